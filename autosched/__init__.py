@@ -1,0 +1,44 @@
+"""An autotuner for compute-near-memory programs.
+
+The names in `__all__` are the public API. Every submodule is private, and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from autosched.errors import InputError, ScheduleError, VerificationError
+
+if TYPE_CHECKING:
+    from autosched.api.programs import apply, run
+    from autosched.api.tuning import Result, tune
+    from autosched.schedule.schedule import Schedule
+
+__all__ = [
+    "InputError",
+    "Result",
+    "Schedule",
+    "ScheduleError",
+    "VerificationError",
+    "apply",
+    "run",
+    "tune",
+]
+
+# Loaded on first use, so that `autosched --help` needs none of xDSL, Optuna and matplotlib.
+_HOMES = {
+    "Result": "api.tuning",
+    "Schedule": "schedule.schedule",
+    "apply": "api.programs",
+    "run": "api.programs",
+    "tune": "api.tuning",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'autosched' has no attribute '{name}'")
+    return getattr(import_module(f"autosched.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The functions behind the public API. Import them from `autosched`."""

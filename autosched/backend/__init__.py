@@ -1,0 +1,1 @@
+"""Compile lowered IR to a numpy function that does a CNM machine's work."""

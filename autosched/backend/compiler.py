@@ -1,0 +1,254 @@
+"""Compiling the ops of a lowered function into actions on a frame."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from math import prod
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import arith, bufferization, memref, scf
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from autosched.backend.elements import Elements, Memory, Scope
+from autosched.backend.values import Action, Frame, Value, combine, extents, run_all
+from autosched.backend.vectorization import Vectorizer, absorbed_by, copied_by, factors_of
+from autosched.ir import cnm
+from autosched.ir.access import Load, Store, accesses_of
+from autosched.ir.accumulation import accumulation_of, overwritten
+from autosched.ir.dtypes import INDEX, Array, dtype_of, is_shaped, row_major, shape_of
+from autosched.ir.expr import box, dot, exprs
+from autosched.ir.kernel import Allocation, tile_level
+from autosched.ir.loops import Loop, ancestors, is_folded, statements, var_of
+from autosched.ir.proofs import within
+from autosched.ir.scalars import constant_of, function_of
+from autosched.ir.text import error_at
+from autosched.ir.views import View
+
+DEADLINE = "deadline"
+"""The key in a frame of the time at which a call gives up."""
+
+
+@dataclass
+class Compiler:
+    """Sizes and byte counts are known after compiling, with no data allocated."""
+
+    storages: dict[object, tuple[int, np.dtype[Any]]] = field(default_factory=dict)
+    constants: dict[object, Array] = field(default_factory=dict)
+    bytes_moved: int = 0
+    vectorizer: Vectorizer = field(default_factory=Vectorizer)
+
+    def block(self, block: Block, scope: Scope) -> list[Action]:
+        return [action for _, actions in self.ops(block, scope) for action in actions]
+
+    def ops(self, block: Block, scope: Scope) -> Iterator[tuple[Operation, list[Action]]]:
+        """Each op with its actions, compiled as it is asked for."""
+        ops = statements(block)
+        absorbed = {inner for op in ops for inner in absorbed_by(op)}
+        for op in ops:
+            if op not in absorbed:
+                yield op, self.op(op, scope)
+
+    def op(self, op: Operation, scope: Scope) -> list[Action]:
+        if isinstance(op, Load | Store | memref.CopyOp | FillOp):
+            return self._access(op, scope)
+        if isinstance(op, Loop):
+            return self._loop(op, scope)
+        if isinstance(op, scf.ForOp):
+            return self._ragged_loop(op, scope)
+        if isinstance(op, scf.IfOp):
+            return self._branch(op, scope)
+        if isinstance(op, Allocation):
+            self._allocate(op, scope)
+        elif isinstance(op, bufferization.ToBufferOp):
+            scope.memories[op.memref] = scope.memories[op.tensor]
+        elif isinstance(op, arith.ConstantOp):
+            self._constant(op.result, scope)
+        elif op.dialect_name() == "cnm":
+            return self._device(op, scope)
+        elif not (isinstance(op, View | bufferization.ToTensorOp) or _is_index_arithmetic(op)):
+            assert (function := function_of(op))
+            return _define(op.results[0], combine(function, *map(scope.value, op.operands)), scope)
+        return []
+
+    def _constant(self, value: SSAValue, scope: Scope) -> None:
+        assert (array := constant_of(value)) is not None
+        if is_shaped(value.type):
+            self.constants[value] = array.reshape(-1)
+            scope.memories[value] = Memory(value)
+        else:
+            scope.values[value] = Value.constant(array)
+
+    def _allocate(self, op: Allocation, scope: Scope) -> None:
+        """Each lane has a copy, but the leaves that share a tile have one between them."""
+        lanes, size = scope.lanes, prod(shape_of(op.memref.type))
+        for launch in (outer for outer in ancestors(op) if isinstance(outer, cnm.LaunchOp)):
+            dims = cnm.dims_of(launch.hierarchy)
+            sharing = dims[len(dims) - tile_level(launch, op) :]
+            lanes = tuple(lane for lane in lanes if lane not in sharing)
+        self.storages[op.memref] = prod(extents(lanes)) * size, dtype_of(op.memref.type)
+        start = dot(exprs(lanes), row_major(extents(lanes))) * size
+        scope.memories[op.memref] = Memory(op.memref, start)
+
+    def _access(self, op: Operation, scope: Scope) -> list[Action]:
+        *sources, access = accesses_of(op)
+        if isinstance(op, Store) and (load := copied_by(op)):
+            sources = accesses_of(load)
+        scope = scope.with_lanes(access.points)
+        actions = [c for a in (*sources, access) for c in scope.checks(a.op, a.buffer, a.indices)]
+        elements = Elements.of(scope, access)
+        if isinstance(op, Load):
+            value = elements.load()
+            if elements.is_view and overwritten(op, access.buffer):
+                value = combine(np.copy, value)
+            return actions + _define(op.results[0], value, scope)
+        if sources:
+            in_kernel = any(isinstance(outer, cnm.LaunchOp) for outer in ancestors(op))
+            if isinstance(op, memref.CopyOp) or not in_kernel:
+                self._count(elements)
+            return [*actions, elements.copy_from(Elements.of(scope, sources[0]))]
+        if accumulation := accumulation_of(op):
+            for term in accumulation.terms:
+                factors = [scope.value(factor) for factor in factors_of(term, op)[0]]
+                actions.append(elements.accumulate(accumulation.combiner, factors))
+            return actions
+        return [*actions, elements.store(scope.value(op.operands[0]))]
+
+    def _count(self, target: Elements) -> None:
+        place, scope = target.place, target.scope
+        lanes = place.lanes if place.address.bounded else scope.lanes
+        self.bytes_moved += scope.repeats * prod(extents(lanes)) * place.dtype.itemsize
+
+    def _loop(self, loop: Loop, scope: Scope) -> list[Action]:
+        counter = var = var_of(loop)
+        width = self.vectorizer.width(loop, scope.lanes)
+        if width == var.extent:
+            return self.block(loop.body.block, scope.with_lanes([var]))
+        if width > 1:
+            counter, lane = box(var, (var.extent // width, width))
+            scope.variables[var] = counter.expr * width + lane.expr
+            scope = scope.with_lanes([lane])
+        scope = replace(scope, repeats=scope.repeats * counter.extent)
+        body = run_all(self.block(loop.body.block, scope))
+
+        def run(frame: Frame) -> None:
+            for frame[counter] in range(counter.extent):
+                _check_deadline(frame)
+                body(frame)
+
+        return [run]
+
+    def _ragged_loop(self, loop: scf.ForOp, scope: Scope) -> list[Action]:
+        """Lanes run in step, and each is switched off when it reaches its own bound."""
+        variable, running = loop.body.block.args[0], object()
+        lower, upper, step = map(scope.value, (loop.lb, loop.ub, loop.step))
+        count = Value((), lambda frame: frame[loop])
+        advance = _define(variable, combine(lambda a, n, s: a + n * s, lower, count, step), scope)
+        left = combine(lambda i, end, s: (i < end) & (s > 0), scope.value(variable), upper, step)
+        assert (mask := scope.masked(left).mask)
+        stored = Value(mask.lanes, lambda frame: frame[running])
+        inner = replace(scope, mask=stored) if left.lanes else scope
+        body = run_all(self.block(loop.body.block, inner))
+
+        def run(frame: Frame) -> None:
+            for frame[loop] in itertools.count():
+                _check_deadline(frame)
+                advance[0](frame)
+                frame[running] = mask.get(frame)
+                if not frame[running].any():
+                    return
+                body(frame)
+
+        return [run]
+
+    def _branch(self, op: scf.IfOp, scope: Scope) -> list[Action]:
+        """Both sides run, each where its condition holds. A side that no lane takes is skipped."""
+        condition = scope.value(op.cond)
+        actions: list[Action] = []
+        sides: list[list[Value]] = []
+        for region, taken in zip(
+            op.regions, (condition, combine(np.logical_not, condition)), strict=True
+        ):
+            if region.blocks:
+                inner = scope.masked(taken) if taken.lanes else scope
+                actions.append(_when(taken, run_all(self.block(region.block, inner))))
+                assert (end := region.block.last_op)
+                sides.append([_if_taken(taken, inner.value(v), v) for v in end.operands])
+        for result, *choices in zip(op.results, *sides, strict=True):
+            actions += _define(result, combine(np.where, condition, *choices), scope)
+        return actions
+
+    def _device(self, op: Operation, scope: Scope) -> list[Action]:
+        match op:
+            case cnm.AllocOp():
+                type = cnm.buffer_type(op.result)
+                self.storages[op.result] = prod(type.full_shape), dtype_of(type)
+                scope.memories[op.result] = _on_device(op.result, op.result)
+            case cnm.RegroupOp():
+                scope.memories[op.result] = _on_device(scope.memories[op.source].storage, op.result)
+            case cnm.SetZeroOp():
+                storage = scope.memories[op.buffer].storage
+                return [lambda frame: frame[storage].fill(0)]
+            case cnm.Transfer():
+                return self._transfer(op, scope)
+            case cnm.LaunchOp():
+                for argument, buffer in zip(op.body.block.args, op.buffers, strict=True):
+                    scope.memories[argument] = scope.memories[buffer]
+                return self.block(op.body.block, scope.with_lanes(cnm.dims_of(op.hierarchy)))
+            case cnm.WorkgroupOp() | cnm.FreeWorkgroupOp():
+                pass
+            case _:
+                raise error_at(op, "it must be lowered before it can run")
+        return []
+
+    def _transfer(self, op: cnm.Transfer, scope: Scope) -> list[Action]:
+        type, window = cnm.buffer_type(op.buffer), op.window
+        tile = box("tile", window.shape)
+        scope = scope.with_lanes((*type.holders, *tile))
+        address = window.address(exprs(tile))
+        safe = within(address, prod(shape_of(window.root.type)))
+        host = Elements(scope, scope.place(window.root, address), safe)
+        device = Elements(
+            scope, scope.place(op.buffer, dot(exprs(tile), row_major(window.shape))), True
+        )
+        self._count(device)
+        source, target = (host, device) if isinstance(op, cnm.ScatterOp) else (device, host)
+        checks = scope.checks(op, op.host, op.indices)
+        if not safe:
+            checks.append(scope.check(op, window.root, address, prod(shape_of(window.root.type))))
+        return [*checks, target.copy_from(source)]
+
+
+def _is_index_arithmetic(op: Operation) -> bool:
+    return op.results[0].type == INDEX and is_folded(op.results[0])
+
+
+def _on_device(storage: object, buffer: SSAValue) -> Memory:
+    type = cnm.buffer_type(buffer)
+    return Memory(storage, dot(exprs(type.holders), row_major(type.full_shape)))
+
+
+def _define(name: SSAValue, value: Value, scope: Scope) -> list[Action]:
+    """Compute a value here, once, for its later uses."""
+    get, slot = value.get, object()
+    scope.values[name] = Value(value.lanes, lambda frame: frame[slot])
+    return [lambda frame: frame.__setitem__(slot, get(frame))]
+
+
+def _when(condition: Value, body: Action) -> Action:
+    return lambda frame: condition.get(frame).any() and body(frame)
+
+
+def _if_taken(condition: Value, value: Value, name: SSAValue) -> Value:
+    """A side's result, or zeros if the side was skipped."""
+    zeros = np.broadcast_to(np.zeros((), dtype_of(name.type)), extents(value.lanes))
+    return Value(
+        value.lanes, lambda frame: value.get(frame) if condition.get(frame).any() else zeros
+    )
+
+
+def _check_deadline(frame: Frame) -> None:
+    if perf_counter() > frame[DEADLINE]:
+        raise TimeoutError

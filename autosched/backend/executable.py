@@ -1,0 +1,95 @@
+"""A lowered function, compiled once and called many times."""
+
+from collections.abc import Sequence
+from math import inf
+
+import numpy as np
+from xdsl.dialects import bufferization, func
+from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import SSAValue
+
+from autosched.backend.compiler import DEADLINE, Compiler
+from autosched.backend.elements import Elements, Memory, Scope
+from autosched.backend.values import Action, Frame, Getter, Value
+from autosched.ir.cnm import SETUP
+from autosched.ir.dtypes import Array, is_shaped
+from autosched.ir.expr import box, exprs
+from autosched.ir.views import layout_of
+
+
+class Executable:
+    """Buffers are allocated by `setup` and reused, so a call overwrites the last one's results."""
+
+    def __init__(self, function: func.FuncOp) -> None:
+        self._parameters = function.args
+        self._compiler, scope = Compiler(), Scope({}, {}, {})
+        for parameter in function.args:
+            if is_shaped(parameter.type):
+                scope.memories[parameter] = Memory(parameter)
+            else:
+                scope.values[parameter] = Value((), lambda frame, key=parameter: frame[key])
+        self._setup: list[Action] = []
+        self._call: list[Action] = []
+        self.bytes_moved = 0
+        """What a call scatters, stages, gathers and copies on the host."""
+        counted = 0
+        for op, actions in self._compiler.ops(function.body.block, scope):
+            (self._setup if SETUP in op.attributes else self._call).extend(actions)
+            if SETUP not in op.attributes:
+                self.bytes_moved += self._compiler.bytes_moved - counted
+            counted = self._compiler.bytes_moved
+        assert (end := function.body.block.last_op)
+        self._results = [_result(value, scope) for value in end.operands]
+        self._frame: Frame = {}
+
+    @property
+    def buffer_bytes(self) -> int:
+        """The memory that `setup` allocates, for the device and on the host."""
+        return sum(size * dtype.itemsize for size, dtype in self._compiler.storages.values())
+
+    @property
+    def has_setup(self) -> bool:
+        return bool(self._setup)
+
+    def setup(self, arguments: Sequence[Array]) -> None:
+        """Allocate the buffers, the first time, and scatter the resident arguments."""
+        if not self._frame:
+            self._frame = dict(self._compiler.constants)
+            for key, (size, dtype) in self._compiler.storages.items():
+                self._frame[key] = np.full(size, 0, dtype)  # Unlike `zeros`, this maps the pages.
+        self._run(self._setup, arguments, inf)
+
+    def __call__(self, arguments: Sequence[Array], deadline: float = inf) -> dict[str, Array]:
+        """`result0`… and, for each memref argument, `argN`, which is changed in place.
+
+        The arguments are contiguous. Raises TimeoutError if a loop is running at `deadline`.
+        """
+        self._run(self._call, arguments, deadline)
+        outputs = {f"result{n}": get(self._frame) for n, get in enumerate(self._results)}
+        for parameter, array in zip(self._parameters, arguments, strict=True):
+            if isinstance(parameter.type, MemRefType):
+                outputs[f"arg{parameter.index}"] = array
+        return outputs
+
+    def _run(self, actions: list[Action], arguments: Sequence[Array], deadline: float) -> None:
+        frame = self._frame
+        frame[DEADLINE] = deadline
+        for parameter, array in zip(self._parameters, arguments, strict=True):
+            assert array.flags.c_contiguous
+            frame[parameter] = array.reshape(-1) if is_shaped(parameter.type) else array
+        with np.errstate(all="ignore"):
+            for action in actions:
+                action(frame)
+
+
+def _result(value: SSAValue, scope: Scope) -> Getter:
+    if isinstance(value.owner, bufferization.ToTensorOp):
+        value = value.owner.memref
+    if not is_shaped(value.type):
+        return scope.value(value).get
+    layout = layout_of(value)
+    points = box("result", layout.shape)
+    scope = scope.with_lanes(points)
+    place = scope.place(layout.root, layout.address(exprs(points)))
+    get = Elements(scope, place, safe=True).load().broadcast(scope.lanes)
+    return lambda frame: get(frame).reshape(layout.shape)

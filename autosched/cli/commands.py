@@ -1,0 +1,147 @@
+"""The commands. Heavy modules are imported inside them, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+import autosched
+from autosched.errors import InputError, VerificationError
+from autosched.files import cause, write_file
+
+_PATH = click.Path(path_type=Path, readable=False)
+_function = click.option(
+    "--function", metavar="F", help="The function to use, if there are several."
+)
+
+
+class _Commands(click.Group):
+    """Exit status: 0 done, 2 the user's input is wrong, 1 anything else."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except KeyboardInterrupt:
+            click.echo("\ninterrupted", err=True)
+            sys.exit(1)
+        except (InputError, VerificationError, OSError, MemoryError) as error:
+            click.echo(f"error: {error or type(error).__name__}", err=True)
+            sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+class _Apply(click.Command):
+    """A bare `--lower` must not take the file after it for its value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        pairs = zip(args, [*args[1:], ""], strict=False)
+        spelled = [
+            f"{a}=cnm" if a == "--lower" and b not in ("cnm", "loops") else a for a, b in pairs
+        ]
+        return super().parse_args(ctx, spelled)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="autosched")
+def main() -> None:
+    """Find fast, verified schedules for compute-near-memory programs."""
+
+
+@main.command()
+@click.argument("config", type=_PATH)
+@click.option("--out", type=_PATH, metavar="DIR", help="The run folder.")
+@click.option(
+    "--trials", type=int, metavar="N", help="Distinct candidates to have measured in all."
+)
+@click.option("--jobs", type=int, metavar="N", help="Candidates to measure at a time.")
+@click.option("--seed", type=int, metavar="N", help="The seed of the sampler and the inputs.")
+@click.option(
+    "--set", "settings", multiple=True, metavar="KEY.PATH=VALUE", help="Change a key of the config."
+)
+def tune(
+    config: Path,
+    out: Path | None,
+    trials: int | None,
+    jobs: int | None,
+    seed: int | None,
+    settings: tuple[str, ...],
+) -> None:
+    """Search for the fastest schedule. Run again to resume or extend."""
+    from autosched.cli.display import progress_bar, summary
+    from autosched.config.config import parse_override
+
+    overrides = dict(map(parse_override, settings))
+    with progress_bar() as progress:
+        result = autosched.tune(
+            config,
+            out=out,
+            trials=trials,
+            jobs=jobs,
+            seed=seed,
+            overrides=overrides,
+            progress=progress,
+        )
+    click.echo(summary(result))
+
+
+@main.command()
+@click.argument("program", type=_PATH)
+@_function
+@click.option("--schedule", type=_PATH, metavar="S", help="A transform script to apply first.")
+@click.option("--inputs", type=_PATH, metavar="IN.npz", required=True, help="arg0, arg1…")
+@click.option(
+    "--outputs",
+    type=_PATH,
+    metavar="OUT.npz",
+    required=True,
+    help="result0…, and argN for memrefs.",
+)
+def run(
+    program: Path, function: str | None, schedule: Path | None, inputs: Path, outputs: Path
+) -> None:
+    """Run an MLIR file or a config's workload on the numpy backend."""
+    from autosched.store.arrays import as_npz
+
+    _write(outputs, as_npz(autosched.run(program, inputs, function=function, schedule=schedule)))
+
+
+@main.command(cls=_Apply)
+@click.argument("program", type=_PATH)
+@click.argument("schedule", type=_PATH, required=False)
+@_function
+@click.option(
+    "--lower",
+    type=click.Choice(["cnm", "loops"]),
+    metavar="[loops]",
+    help="Lower to the granular cnm ops, or to plain loops in upstream dialects.",
+)
+@click.option("--generic", is_flag=True, help="Print MLIR's generic form.")
+@click.option("--trace", is_flag=True, help="Print the IR after each step, to stderr.")
+@click.option("-o", "output", type=_PATH, metavar="FILE", help="Write here, and not to stdout.")
+def apply(
+    program: Path,
+    schedule: Path | None,
+    function: str | None,
+    lower: Literal["cnm", "loops"] | None,
+    generic: bool,
+    trace: bool,
+    output: Path | None,
+) -> None:
+    """Rewrite an MLIR file or a config's workload, and print the MLIR."""
+    show = (lambda text: click.echo(text, err=True)) if trace else None
+    text = autosched.apply(
+        program, schedule, function=function, lower=lower or False, generic=generic, trace=show
+    )
+    if output is None:
+        click.echo(text, nl=False)
+    else:
+        _write(output, text)
+
+
+def _write(path: Path, content: str | bytes) -> None:
+    try:
+        write_file(path, content)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {cause(error)}") from None

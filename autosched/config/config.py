@@ -1,0 +1,118 @@
+"""A whole config: read, overridden, and resolved against the files that it names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from autosched.config.presets import SPACES, TARGETS, built_in, resolve_space, resolve_target
+from autosched.config.sections import Search, Sections, Space, WorkloadSection
+from autosched.documents import Document, parse_document, read_document
+from autosched.errors import InputError, suggest
+from autosched.targets.target import Target
+
+ConfigSource = str | Path | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Config:
+    document: Document
+    """Where each key was typed, for errors."""
+    folder: Path
+    """What the config's paths are relative to."""
+    sections: Sections
+    workload: WorkloadSection
+    target: Target
+    space: Space
+    output: Path
+
+    @property
+    def search(self) -> Search:
+        return self.sections.search
+
+    @property
+    def compare(self) -> dict[str, Path]:
+        return {name: self.folder / path for name, path in self.sections.compare.items()}
+
+    def filled_in(self) -> str:
+        """As YAML with every default, which stands in the run folder and resumes that run."""
+
+        def preset(value: object, folder: Path, section: Target | Space) -> object:
+            name = str(value).strip().lower()
+            return (
+                name
+                if name in built_in(folder)
+                else section.model_dump(mode="json", exclude_none=True)
+            )
+
+        workload = self.workload.model_dump(mode="json", exclude_none=True)
+        if self.workload.file is not None:
+            workload["file"] = str((self.folder / self.workload.file).resolve())
+        data = {
+            "workload": workload,
+            "target": preset(self.sections.target, TARGETS, self.target),
+            "space": preset(self.sections.space, SPACES, self.space),
+            "objective": self.sections.objective,
+            "search": self.search.model_dump(mode="json"),
+            "compare": {name: str(path.resolve()) for name, path in self.compare.items()},
+            "output": ".",
+        }
+        return yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
+
+
+def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
+    """`overrides` maps dotted keys to values."""
+    if isinstance(source, Mapping):
+        document, folder, name = Document(source, "config"), Path(), "config"
+    else:
+        path = Path(source)
+        document, folder, name = read_document(path), path.parent, path.stem
+    data = {} if document.data is None else document.data
+    for dotted, value in (overrides or {}).items():
+        data = _overridden(data, dotted.split("."), value, document, ())
+    sections = document.validate(Sections, data)
+    target = resolve_target(sections.target, document, folder)
+    space = resolve_space(sections.space, document, folder)
+    counts = {level.name: level.count for level in target.hierarchy}
+    for level, units in space.units.items():
+        if level not in counts:
+            raise document.error(
+                f"the target has no such level; {suggest(level, counts)}", "space", "units", level
+            )
+        if min(units) > counts[level]:
+            raise document.error(f"the target has only {counts[level]}", "space", "units", level)
+    output = folder / Path(sections.output or f"runs/{name}").expanduser()
+    return Config(
+        document, folder, sections, sections.workload.with_defaults(), target, space, output
+    )
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """`key.path=value`, whose value is YAML."""
+    key, equals, value = text.partition("=")
+    if not equals or not all(key.strip().split(".")):
+        raise InputError(f"--set {text}: expected key.path=value")
+    return key.strip(), parse_document(value, f"--set {key}").data
+
+
+def _overridden(
+    data: Any, path: list[str], value: Any, document: Document, key: tuple[str, ...]
+) -> Any:
+    if not path:
+        document.places = {k: v for k, v in document.places.items() if k[: len(key)] != key}
+        document.places[key] = "the command line"
+        return value
+    if key in (("target",), ("space",)) and not isinstance(data, Mapping):
+        data = {"base": data or Sections.model_fields[key[0]].default}
+    if data is not None and not isinstance(data, Mapping):
+        raise document.error(f"cannot set '{path[0]}' in it, since it is no mapping", *key)
+    mapping: dict[Any, Any] = dict(data or {})
+    name = path[0]
+    if key not in (("workload", "sizes"), ("compare",)):  # Those keys are the user's own names.
+        name = next(
+            (known for known in mapping if str(known).lower() == name.lower()), name.lower()
+        )
+    mapping[name] = _overridden(mapping.get(name), path[1:], value, document, (*key, name.lower()))
+    return mapping

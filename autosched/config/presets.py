@@ -1,0 +1,99 @@
+"""Targets and spaces: a built-in name, a YAML file, or a mapping that may change a `base`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from autosched.config.sections import Space
+from autosched.documents import Document, Key, read_document
+from autosched.errors import suggest
+from autosched.targets.target import BUILT_IN as TARGETS
+from autosched.targets.target import Level, Target
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the spaces inside the package, and a checkout beside it.
+SPACES = next(filter(Path.is_dir, (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces")))
+_MAX_BASES = 8
+
+
+def built_in(folder: Path) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+@dataclass(frozen=True)
+class _Layer:
+    """A mapping that changes those before it, and where it was typed."""
+
+    data: dict[str, Any]
+    document: Document
+    key: Key
+
+
+def _layers(
+    value: object, origin: _Layer, folder: Path, presets: Path, depth: int = 0
+) -> Iterator[_Layer]:
+    """From the innermost base outwards."""
+    document, key, known = origin.document, origin.key, built_in(presets)
+    if depth > _MAX_BASES:
+        raise document.error(f"bases are nested more than {_MAX_BASES} deep, or in a circle", *key)
+    if isinstance(value, str | Path):
+        path = known.get(str(value).strip().lower()) or folder / value
+        if not (path.suffix or path.is_file()):
+            raise document.error(
+                f"'{value}' is neither built in nor a file; {suggest(str(value), known)}", *key
+            )
+        inner = read_document(path)
+        yield from _layers(inner.data or {}, _Layer({}, inner, ()), path.parent, presets, depth + 1)
+    elif isinstance(value, Mapping):
+        data = document.lowered(value, *key)
+        if (base := data.pop("base", None)) is not None:
+            yield from _layers(
+                base, replace(origin, key=(*key, "base")), folder, presets, depth + 1
+            )
+        yield replace(origin, data=data)
+    else:
+        raise document.error("expected a name, a file or a mapping", *key)
+
+
+def resolve_space(value: object, document: Document, folder: Path) -> Space:
+    origin, data, space = _Layer({}, document, ("space",)), dict[str, Any](), None
+    for source in ("default", value):
+        for layer in _layers(source, origin, folder, SPACES):
+            data |= {key: entry for key, entry in layer.data.items() if entry is not None}
+            space = layer.document.validate(Space, data, *layer.key)
+    assert space is not None
+    return space
+
+
+def resolve_target(value: object, document: Document, folder: Path) -> Target:
+    target = None
+    for layer in _layers(value, _Layer({}, document, ("target",)), folder, TARGETS):
+        changes = dict(layer.data)
+        if "hierarchy" in changes:
+            hierarchy = {"hierarchy": changes.pop("hierarchy")}
+            target = layer.document.validate(Target, hierarchy, *layer.key)
+        elif target is None:
+            layer.document.validate(Target, changes, *layer.key)
+        assert target is not None
+        target = _changed(target, changes, layer)
+    assert target is not None
+    return target
+
+
+def _changed(target: Target, changes: dict[str, Any], layer: _Layer) -> Target:
+    """With the changes to its levels, each under the level's name."""
+    document, levels = layer.document, {level.name: level for level in target.hierarchy}
+    for name, change in changes.items():
+        key = (*layer.key, name)
+        if name not in levels:
+            raise document.error(
+                f"unknown key; {suggest(name, [*levels, 'base', 'hierarchy'])}", *key
+            )
+        if not isinstance(change, Mapping):
+            raise document.error("expected a mapping, such as {count: 2}", *key)
+        old, new = levels[name].model_dump(), document.lowered(change, *key)
+        if old["dma"] and isinstance(new.get("dma"), Mapping):
+            new["dma"] = old["dma"] | document.lowered(new["dma"], *key, "dma")
+        levels[name] = document.validate(Level, old | new, *key)
+    return document.validate(Target, {"hierarchy": tuple(levels.values())}, *layer.key)

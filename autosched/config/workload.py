@@ -1,0 +1,98 @@
+"""From a config's workload to the program that is tuned."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from math import prod
+
+import numpy as np
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, UnitAttr
+
+from autosched.config.config import Config
+from autosched.errors import InputError, suggest
+from autosched.frontends.einsum import Einsum, build_einsum
+from autosched.frontends.mlir import choose_functions
+from autosched.frontends.offload import offload
+from autosched.ir.cnm import RESIDENT
+from autosched.ir.dtypes import Array, dtype_of
+from autosched.ir.text import print_op, read_module
+from autosched.reference.evaluate import Evaluation, evaluate
+from autosched.reference.oracle import Evaluator
+
+
+@dataclass(frozen=True)
+class Workload:
+    source: func.FuncOp
+    """As the front end gave it."""
+    function: func.FuncOp
+    """Offloaded."""
+    reference: Evaluator
+    plain: Callable[[Sequence[Array]], object]
+    """The same computation in plain numpy, to be timed."""
+    fingerprint: str
+    """Differs between workloads, and does not depend on how autosched offloads them."""
+    warnings: list[str] = field(default_factory=list[str])
+
+
+def load_workload(config: Config) -> Workload:
+    section = config.workload
+    if section.einsum is not None:
+        return _einsum_workload(config, Einsum.parse(section.einsum, section.sizes or {}))
+    path = config.folder / (section.file or "")
+    (source,) = choose_functions(read_module(path), str(path), section.function, every=False)
+    fingerprint = _fingerprint(print_op(source), config)
+    function = _offloaded(source, config)
+
+    def reference(inputs: Sequence[Array]) -> Evaluation:
+        return evaluate(function, inputs)
+
+    return Workload(source, function, reference, reference, fingerprint)
+
+
+def _einsum_workload(config: Config, einsum: Einsum) -> Workload:
+    dtype, accumulate = config.workload.dtype or "", config.workload.accumulate or ""
+    source = build_einsum(einsum, dtype, accumulate)
+    try:
+        function = _offloaded(source, config)
+    except InputError as error:
+        if not str(error).startswith("the program: "):
+            raise
+        raise config.document.error(str(error).splitlines()[0][13:], "workload", "sizes") from None
+    result = dtype_of(source.function_type.outputs.data[0])
+    length = prod(einsum.sizes[index] for index in einsum.reduced)
+
+    def reference(inputs: Sequence[Array]) -> Evaluation:
+        exact = einsum.evaluate(inputs, np.dtype(np.float64) if result.kind == "f" else result)
+        return Evaluation({"result0": exact.astype(result, copy=False)}, length)
+
+    warnings: list[str] = []
+    if einsum.reduced and accumulate in ("i8", "i16"):
+        warnings.append(
+            f"{config.document.place('workload', 'dtype')}: sums in {accumulate} overflow "
+            "quickly, and wrap; set workload.accumulate to i32"
+        )
+    fingerprint = _fingerprint(
+        f"{einsum} {sorted(einsum.sizes.items())} {dtype} {accumulate}", config
+    )
+    return Workload(
+        source, function, reference, lambda x: einsum.evaluate(x, result), fingerprint, warnings
+    )
+
+
+def _fingerprint(text: str, config: Config) -> str:
+    return hashlib.sha256(f"{text} {sorted(set(config.workload.resident))}".encode()).hexdigest()
+
+
+def _offloaded(source: func.FuncOp, config: Config) -> func.FuncOp:
+    function = source.clone()
+    names = [f"arg{argument.index}" for argument in function.args]
+    marks = [dict(d.data) for d in function.arg_attrs or [DictionaryAttr({})] * len(names)]
+    for name in config.workload.resident:
+        if name not in names:
+            message = f"there is no argument '{name}'; {suggest(name, names)}"
+            raise config.document.error(message, "workload", "resident")
+        marks[names.index(name)][RESIDENT] = UnitAttr()
+        function.arg_attrs = ArrayAttr(map(DictionaryAttr, marks))
+    offload(function)
+    return function

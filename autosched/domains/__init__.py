@@ -1,0 +1,1 @@
+"""IterDomain and extent classes, and the legality facts drawn from them."""

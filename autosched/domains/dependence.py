@@ -1,0 +1,90 @@
+"""What the iterations of a loop have to do with each other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from math import gcd
+
+from xdsl.ir import Operation, SSAValue
+
+from autosched.ir.access import Access, accesses_in
+from autosched.ir.accumulation import accumulation_of
+from autosched.ir.expr import Expr, Var, variables
+from autosched.ir.kernel import by_buffer
+from autosched.ir.loops import Loop, defined_in, var_of
+from autosched.ir.proofs import determined
+from autosched.ir.scalars import Combiner
+
+
+class Kind(StrEnum):
+    PARALLEL = "parallel"
+    """No iteration touches an element that another writes."""
+    REDUCTION = "reduction"
+    """Iterations meet only where they accumulate, so any order will do."""
+    SEQUENTIAL = "sequential"
+    BROADCAST = "broadcast"
+    """A unit axis that stands for a whole class."""
+
+
+@dataclass(frozen=True)
+class Dependence:
+    reduced: dict[SSAValue, Combiner] = field(default_factory=dict[SSAValue, Combiner])
+    """The buffers into which several iterations accumulate."""
+    carrier: SSAValue | None = None
+    """A buffer through which one iteration may depend on another in any other way."""
+
+    @property
+    def kind(self) -> Kind:
+        if self.carrier is not None:
+            return Kind.SEQUENTIAL
+        return Kind.REDUCTION if self.reduced else Kind.PARALLEL
+
+
+def dependence_of(loop: Loop, scope: Operation | None = None) -> Dependence:
+    """Compare two iterations within one run of `scope`, by default the loop itself.
+
+    With an op around a perfect nest as the scope, the answer holds wherever in that nest
+    the loop is moved.
+    """
+    var, reduced = var_of(loop), dict[SSAValue, Combiner]()
+    for buffer, accesses in by_buffer(accesses_in(loop)).items():
+        private = defined_in(buffer, loop)
+        if private or var.extent == 1 or not any(access.writes for access in accesses):
+            continue
+        if _separates(var, accesses, scope or loop):
+            continue
+        if (combiner := _common_combiner(accesses)) is None:
+            return Dependence(carrier=buffer)
+        reduced[buffer] = combiner
+    return Dependence(reduced)
+
+
+def _separates(var: Var, accesses: Sequence[Access], scope: Operation) -> bool:
+    """Whether accesses at different values of `var` never meet."""
+    axes = zip(*((*access.indices, access.address) for access in accesses), strict=True)
+    known = [_cover(indices, axis) for axis, indices in enumerate(axes)]
+    varying = {
+        other
+        for other in variables(known)
+        if not isinstance(other.key, SSAValue) or defined_in(other.key, scope)
+    }
+    return var in determined(known, varying)
+
+
+def _cover(indices: Sequence[Expr], axis: int) -> Expr:
+    """One expression that can equal each index: their common terms, and a range for the rest."""
+    terms = indices[0].terms.items()
+    common = Expr({a: f for a, f in terms if all(index.terms.get(a) == f for index in indices)})
+    rests = [index - common for index in indices]
+    low, high = min(rest.low for rest in rests), max(rest.high for rest in rests)
+    step = gcd(*(n for rest in rests for n in (rest.constant - low, *rest.terms.values()))) or 1
+    return common + Var(("rest", axis), 0, (high - low) // step).expr * step
+
+
+def _common_combiner(accesses: Sequence[Access]) -> Combiner | None:
+    """The one op with which all these accesses accumulate, if they do nothing else."""
+    found = [accumulation_of(access.op) for access in accesses if access.writes]
+    loads = {accumulation.load for accumulation in found if accumulation}
+    combiners = {accumulation and accumulation.combiner for accumulation in found}
+    only_accumulates = all(access.writes or access.op in loads for access in accesses)
+    return combiners.pop() if only_accumulates and len(combiners) == 1 else None

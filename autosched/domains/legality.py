@@ -1,0 +1,236 @@
+"""Whether a rewrite applies. Each question is answered with the reason against, or None.
+
+The rewrites and the search ask the same questions, so every candidate is legal.
+"""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from math import prod
+
+from xdsl.dialects import arith
+from xdsl.ir import Operation, SSAValue
+
+from autosched.domains.classes import classes_of
+from autosched.domains.dependence import Dependence, Kind, dependence_of
+from autosched.ir.access import Access, Load, accesses_in, accesses_of, footprint, is_pure
+from autosched.ir.accumulation import accumulation_of, product_of
+from autosched.ir.compute import ComputeOp
+from autosched.ir.dtypes import dtype_of
+from autosched.ir.expr import Expr, Var, box, exprs
+from autosched.ir.kernel import by_buffer, is_staging, needs_value, slides
+from autosched.ir.loops import Loop, name_of, perfect_nest, statements, var_of
+from autosched.ir.proofs import determined, injective
+from autosched.ir.views import Layout, root_of
+
+
+def describe(compute: ComputeOp, var: Var) -> str:
+    """The name of the class of a dimension or a loop."""
+    return next(c.name for c in classes_of(compute) if var in c.loops)
+
+
+def _host_name(compute: ComputeOp, buffer: SSAValue) -> str:
+    for argument, operand in zip(compute.kernel.args, compute.distribution, strict=True):
+        if argument is buffer:
+            return name_of(root_of(operand.host))
+    return name_of(buffer)
+
+
+def _why_not_outer(compute: ComputeOp, loop: Loop) -> str | None:
+    """Against moving a loop out of the kernel, whatever its kind."""
+    if loop not in perfect_nest(compute.kernel):
+        return "the kernel has work outside this loop"
+    dependence, var = dependence_of(loop, compute), var_of(loop)
+    if dependence.carrier is not None:
+        name = _host_name(compute, dependence.carrier)
+        return f"it is a sequential class, whose iterations depend on each other through {name}"
+    grouped = by_buffer(accesses_in(compute))
+    for output in compute.kernel.args[len(compute.inputs) :]:
+        accesses = grouped.get(output)
+        if accesses and output not in dependence.reduced and not _cuts(accesses, var):
+            return f"its iterations do not each write one box of {_host_name(compute, output)}"
+    return None
+
+
+def _cuts(accesses: Sequence[Access], var: Var) -> bool:
+    """Whether each value of `var` has a box of the buffer to itself."""
+    if not all(slides(accesses, axis, var) for axis in range(len(accesses[0].indices))):
+        return False
+    tile = footprint(accesses, lambda other: other == var)
+    points = box("tile", tile.shape)
+    axes = zip(tile.offsets, exprs(points), tile.steps, strict=True)
+    return injective([offset + point * step for offset, point, step in axes], (var, *points))
+
+
+def _refusal(verb: str, compute: ComputeOp, var: Var, reason: str | None) -> str | None:
+    return reason and f"cannot {verb} {describe(compute, var)}: {reason}"
+
+
+def why_not_lift(compute: ComputeOp, loop: Loop) -> str | None:
+    reason = _why_not_outer(compute, loop)
+    if not reason and (reduced := dependence_of(loop, compute).reduced):
+        name = _host_name(compute, next(iter(reduced)))
+        reason = f"it is a reduction class of {name}; use split_reduction"
+    return _refusal("spread", compute, var_of(loop), reason)
+
+
+def why_not_split(compute: ComputeOp, loop: Loop, combine: bool = False) -> str | None:
+    reason, reduced = _why_not_outer(compute, loop), dependence_of(loop, compute).reduced
+    if not reason and not reduced:
+        reason = "it is a parallel class; use lift"
+    if not reason and combine:
+        for access in accesses_in(compute):
+            if access.buffer in reduced and var_of(loop) in access.address.vars:
+                name = _host_name(compute, access.buffer)
+                reason = f"its partials cover different parts of {name}, and do not combine"
+    return _refusal("split", compute, var_of(loop), reason)
+
+
+def _overlap(first: Layout, second: Layout) -> bool:
+    a, b = (window.address(exprs(box("tile", window.shape))) for window in (first, second))
+    return first.root is second.root and a.low <= b.high and b.low <= a.high
+
+
+def _aliased(compute: ComputeOp, in_place: bool) -> str | None:
+    """An input that is an output too. `in_place` excuses leaves that read only their own part."""
+    windows = [operand.window for operand in compute.distribution]
+    for read in windows[: len(compute.inputs)]:
+        for written in windows[len(compute.inputs) :]:
+            if _overlap(read, written) and not (in_place and read == written):
+                return f"a launch would overwrite the part of {name_of(read.root)} that others read"
+    return None
+
+
+def why_not_peel_left(compute: ComputeOp, dim: Var) -> str | None:
+    reason = _aliased(compute, in_place=True) if dim.extent > 1 else None
+    return _refusal("make a host loop of", compute, dim, reason)
+
+
+def why_not_peel_reduction(compute: ComputeOp, loop: Loop) -> str | None:
+    reason = _why_not_outer(compute, loop) or _aliased(compute, in_place=False)
+    return _refusal("make a host loop of", compute, var_of(loop), reason)
+
+
+def why_not_peel_right(compute: ComputeOp, dim: Var) -> str | None:
+    reason = None
+    for operand in compute.distribution:
+        offset, name = operand.window.offset, name_of(operand.host)
+        if dim in offset.vars and not offset.bounded:
+            reason = f"the map of {name} has a symbol that is no loop variable"
+        elif offset.partition(lambda var: var == dim) is None:
+            reason = f"the map of {name} divides it together with other dimensions"
+        elif operand.is_output and not _peels_apart(operand.window, dim):
+            reason = f"a leaf's part of {name} would not be a box"
+    return _refusal("move into the kernel", compute, dim, reason)
+
+
+def _peels_apart(window: Layout, dim: Var) -> bool:
+    atoms = [atom for atom in window.offset.terms if dim in atom.vars]
+    return prod(atom.high - atom.low + 1 for atom in atoms) == dim.extent
+
+
+def why_not_absorb(compute: ComputeOp) -> str | None:
+    loop = compute.parent_op()
+    if not isinstance(loop, Loop):
+        return "the compute does not stand directly in a host loop with constant bounds"
+    if any(op is not compute and not is_pure(op) for op in statements(loop.body.block)):
+        return "the host loop has other work than the compute"
+    var = var_of(loop)
+    if not all(operand.window.offset.bounded for operand in compute.distribution):
+        return "a map has a symbol that is no loop variable"
+    outputs = [operand.window for operand in compute.distribution if operand.is_output]
+    for window in outputs:
+        points = box("tile", window.shape)
+        apart = determined([window.address(exprs(points))], (var, *compute.dims, *points))
+        if var not in apart or any(w is not window and _overlap(w, window) for w in outputs):
+            return f"the host loop's iterations write the same part of {name_of(window.root)}"
+    return _aliased(compute, in_place=True)
+
+
+def why_not_share(compute: ComputeOp, number: int, level: int) -> str | None:
+    operand = compute.distribution[number]
+    name = name_of(root_of(operand.host))
+    if operand.is_output:
+        return f"cannot share {name}: it is an output"
+    for dim in compute.dims[len(compute.dims) - level :]:
+        if dim in operand.window.offset.vars:
+            return f"cannot share {name}: it differs along dimension {dim.key} of the workgroup"
+    return None
+
+
+def why_not_reorder(compute: ComputeOp, nest: Sequence[Loop], order: Sequence[Loop]) -> str | None:
+    fixed = [loop for loop in nest if dependence_of(loop, nest[0]).kind == Kind.SEQUENTIAL]
+    for old, new in zip(fixed, (loop for loop in order if loop in fixed), strict=True):
+        if old is not new:
+            first, second = describe(compute, var_of(new)), describe(compute, var_of(old))
+            return f"cannot move {first} outside {second}: both are sequential classes"
+    return None
+
+
+class Filler(Enum):
+    """What makes the padded iterations of a loop harmless."""
+
+    EDGE = auto()
+    """They repeat the last real iteration, and their results are dropped or change nothing."""
+    ZERO = auto()
+    """They add products of zeros."""
+    MASK = auto()
+    """They repeat the last real iteration, and accumulate the identity in place of its terms."""
+
+
+def why_not_pad(compute: ComputeOp, loop: Loop) -> str | None:
+    reason, var = _why_not_outer(compute, loop), var_of(loop)
+    if any(map(is_staging, compute.walk())):
+        reason = "the kernel is staged already"
+    grouped = by_buffer(accesses_in(compute))
+    for argument in compute.kernel.args:
+        accesses = grouped.get(argument, [])
+        for axis in range(len(accesses[0].indices) if accesses else 0):
+            indices = {access.indices[axis] for access in accesses}
+            slid = slides(accesses, axis, var) and any(var in index.vars for index in indices)
+            if slid and indices != {var.expr}:
+                reason = reason or f"it is not a whole axis of {_host_name(compute, argument)}"
+    return _refusal("pad", compute, var, reason)
+
+
+def filler_of(compute: ComputeOp, loop: Loop) -> Filler:
+    dependence, var = dependence_of(loop, compute), var_of(loop)
+    if not needs_value(compute, loop) and _sums_products(compute, dependence, var):
+        return Filler.ZERO
+    repeatable = all(combiner.idempotent for combiner in dependence.reduced.values())
+    return Filler.EDGE if repeatable else Filler.MASK
+
+
+_CASTS = arith.ExtSIOp | arith.ExtUIOp | arith.TruncIOp | arith.ExtFOp | arith.SIToFPOp
+
+
+def _sums_products(compute: ComputeOp, dependence: Dependence, var: Var) -> bool:
+    """Whether all that the kernel does is add products that are 0 when its inputs along var are."""
+    stores = [access for access in accesses_in(compute) if access.writes]
+    for store in stores:
+        accumulation = accumulation_of(store.op)
+        if accumulation is None or store.buffer not in dependence.reduced:
+            return False
+        if accumulation.combiner.op not in (arith.AddiOp, arith.AddfOp) or not store.in_bounds:
+            return False
+        for term in accumulation.terms:
+            addresses = [_address(factor) for factor in product_of(term, store.op)[0]]
+            vanish = [address is not None and var in address.vars for address in addresses]
+            # 0 * inf is a NaN, so every float factor must vanish.
+            enough = all if dtype_of(term.type).kind == "f" else any
+            if None in addresses or not enough(vanish):
+                return False
+    return bool(stores) and not any(op.dialect_name() == "scf" for op in compute.walk())
+
+
+def _address(value: SSAValue) -> Expr | None:
+    """Where a value that is at most converted was loaded from."""
+    op = value.owner
+    if isinstance(op, _CASTS):
+        return _address(op.operands[0])
+    if (
+        isinstance(op, Operation)
+        and isinstance(op, Load)
+        and (read := accesses_of(op)[0]).in_bounds
+    ):
+        return read.address
+    return None

@@ -1,0 +1,24 @@
+"""The errors that autosched raises on purpose."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """The user's input is wrong. The message names the place and the cause."""
+
+
+class ScheduleError(InputError):
+    """A step does not apply to the program."""
+
+
+class VerificationError(Exception):
+    """A candidate failed or disagreed with the reference, which is a bug in autosched."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest known one, or all of them."""
+    known = list(known)
+    if nearest := get_close_matches(word, known, n=1):
+        return f"did you mean '{nearest[0]}'?"
+    return f"choose from {', '.join(known)}"

@@ -1,0 +1,54 @@
+"""Reading the text files that users type, and writing files whole or not at all."""
+
+import codecs
+import os
+from pathlib import Path
+
+from autosched.errors import InputError
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The file's text with plain line ends, whatever editor saved it."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot read it: {cause(error)}") from None
+    if len(data) > limit:
+        raise InputError(f"{path}: the file is larger than the limit of {format_bytes(limit)}")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    """Replace the file in one step, so that an interrupted write loses nothing."""
+    data = content.encode() if isinstance(content, str) else content
+    if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
+        path.write_bytes(data)
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def cause(error: Exception) -> str:
+    """Why a file operation failed, without the path that the caller names already."""
+    return (isinstance(error, OSError) and error.strerror) or str(error)
+
+
+def format_bytes(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return f"{count:.4g} {unit}"
+        count /= 1024
+    return f"{count:.4g} TiB"

@@ -1,0 +1,140 @@
+"""An einsum, as numpy spells it, as a function of one `linalg.generic` on tensors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from string import ascii_letters
+
+import numpy as np
+from xdsl.builder import Builder
+from xdsl.dialects import arith, builtin, func, tensor
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DictionaryAttr, StringAttr, TensorType
+from xdsl.dialects.linalg.attrs import IteratorTypeAttr
+from xdsl.dialects.linalg.ops import FillOp, GenericOp, YieldOp
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.rewriter import InsertPoint
+
+from autosched.ir.cnm import AXES
+from autosched.ir.dtypes import Array, dtype_of
+from autosched.ir.scalars import build_constant, build_conversion
+
+ELLIPSIS = "..."
+MAX_INDICES = 24
+MAX_OPERANDS = 16
+
+
+@dataclass(frozen=True)
+class Einsum:
+    """An einsum with explicit output, and a letter of its own for each axis of an ellipsis."""
+
+    inputs: tuple[str, ...]
+    output: str
+    sizes: Mapping[str, int]
+
+    @staticmethod
+    def parse(subscripts: str, sizes: Mapping[str, int | Sequence[int]]) -> "Einsum":
+        """Raises ValueError with the cause."""
+        left, arrow, output = "".join(subscripts.split()).partition("->")
+        inputs = left.split(",")
+        for term in (*inputs, output):
+            if stray := set(term.replace(ELLIPSIS, "", 1)) - set(ascii_letters):
+                raise ValueError(f"'{min(stray)}' in '{term}' is not an index letter")
+        letters = [letter for letter in left if letter in ascii_letters]
+        names = list(dict.fromkeys(letters)) + [ELLIPSIS] * (ELLIPSIS in left)
+        if not arrow:
+            once = sorted(letter for letter in letters if letters.count(letter) == 1)
+            output = ELLIPSIS + "".join(once)
+        for letter in output.replace(ELLIPSIS, ""):
+            if letter not in letters:
+                raise ValueError(f"the output index '{letter}' is in no operand")
+            if output.count(letter) > 1:
+                raise ValueError(f"the output has the index '{letter}' twice")
+        if missing := [name for name in names if name not in sizes]:
+            raise ValueError(f"sizes has no entry for the index '{missing[0]}'")
+        if extra := [name for name in sizes if name not in names]:
+            raise ValueError(f"sizes names '{extra[0]}', which is not an index of '{subscripts}'")
+        extents = _extents(sizes)
+        batch = "".join(letter for letter in extents if letter not in letters)
+        if batch and ELLIPSIS not in output:
+            raise ValueError("an operand has '...', so the output needs it too")
+        if len(extents) > MAX_INDICES or len(inputs) > MAX_OPERANDS:
+            raise ValueError(f"the limits are {MAX_INDICES} indices and {MAX_OPERANDS} operands")
+        inputs = tuple(term.replace(ELLIPSIS, batch) for term in inputs)
+        return Einsum(inputs, output.replace(ELLIPSIS, batch), extents)
+
+    def __str__(self) -> str:
+        return f"{','.join(self.inputs)}->{self.output}"
+
+    @property
+    def reduced(self) -> str:
+        return "".join(dict.fromkeys(i for i in "".join(self.inputs) if i not in self.output))
+
+    def evaluate(self, operands: Sequence[Array], dtype: np.dtype[np.generic]) -> Array:
+        """As plain numpy computes it: with `@` where that is the whole einsum."""
+        operands = [operand.astype(dtype, copy=False) for operand in operands]
+        if self._is_matmul():
+            return np.asarray(operands[0] @ operands[1])
+        result = np.einsum(str(self), *operands, optimize=True)
+        return np.array(result, order="C", copy=np.may_share_memory(result, operands[0]) or None)
+
+    def _is_matmul(self) -> bool:
+        if len(self.inputs) != 2 or len(k := self.reduced) != 1:
+            return False
+        a, b = self.inputs
+        plain = max(len(a), len(b)) <= 2 and len(set(a + b)) == len(a + b) - 1
+        return plain and a.endswith(k) and b.startswith(k) and self.output == a[:-1] + b[1:]
+
+
+def _extents(sizes: Mapping[str, int | Sequence[int]]) -> dict[str, int]:
+    extents: dict[str, int] = {}
+    spare = [letter for letter in ascii_letters if letter not in sizes]
+    for name, size in sizes.items():
+        if name == ELLIPSIS:
+            extents.update(zip(spare, [size] if isinstance(size, int) else size, strict=False))
+        elif isinstance(size, int):
+            extents[name] = size
+        else:
+            raise ValueError(f"the size of '{name}' must be one number")
+    return extents
+
+
+def build_einsum(einsum: Einsum, dtype: str, accumulate: str) -> func.FuncOp:
+    """`@main`, which takes the operands and returns the result."""
+    element, wide = getattr(builtin, dtype), getattr(builtin, accumulate)
+    inputs = [TensorType(element, [einsum.sizes[i] for i in term]) for term in einsum.inputs]
+    result = TensorType(wide, [einsum.sizes[i] for i in einsum.output])
+    names = [DictionaryAttr({AXES: ArrayAttr(map(StringAttr, term))}) for term in einsum.inputs]
+    function = func.FuncOp("main", (inputs, [result]), arg_attrs=ArrayAttr(names))
+    for argument in function.args:
+        argument.name_hint = f"arg{argument.index}"
+    builder = Builder(InsertPoint.at_end(function.body.block))
+    initial: SSAValue = builder.insert(tensor.EmptyOp([], result)).tensor
+    initial.name_hint = "result"
+    if einsum.reduced:
+        initial = builder.insert(FillOp([build_constant(builder, 0, wide)], [initial])).results[0]
+    loops = einsum.output + einsum.reduced
+    maps = [
+        AffineMap(len(loops), 0, tuple(AffineExpr.dimension(loops.index(i)) for i in term))
+        for term in (*einsum.inputs, einsum.output)
+    ]
+    kinds = [IteratorTypeAttr.parallel()] * len(einsum.output)
+    kinds += [IteratorTypeAttr.reduction()] * len(einsum.reduced)
+    body = Block(arg_types=[*[element] * len(inputs), wide])
+    _multiply_and_add(body, accumulates=bool(einsum.reduced))
+    generic = GenericOp(
+        function.args, [initial], Region(body), list(map(AffineMapAttr, maps)), kinds, [result]
+    )
+    builder.insert(generic)
+    builder.insert(func.ReturnOp(generic))
+    return function
+
+
+def _multiply_and_add(body: Block, accumulates: bool) -> None:
+    builder = Builder(InsertPoint.at_end(body))
+    *factors, total = body.args
+    is_float = dtype_of(total.type).kind == "f"
+    multiply, add = (arith.MulfOp, arith.AddfOp) if is_float else (arith.MuliOp, arith.AddiOp)
+    wide = [build_conversion(builder, factor, total.type) for factor in factors]
+    value = reduce(lambda a, b: builder.insert(multiply(a, b)).result, wide)
+    builder.insert(YieldOp(builder.insert(add(total, value)) if accumulates else value))

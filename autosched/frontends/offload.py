@@ -1,0 +1,65 @@
+"""The one way in: a function of linalg or cnm ops becomes one of normalized memref computes."""
+
+from xdsl.dialects import func
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import SSAValue
+
+from autosched.domains.legality import why_not_lift
+from autosched.frontends.bufferize import bufferize
+from autosched.frontends.support import check_accesses, check_supported
+from autosched.ir.carried import store_carried_values
+from autosched.ir.compute import ComputeOp, Operand
+from autosched.ir.dtypes import is_shaped
+from autosched.ir.kernel import Kernel, lift_loop
+from autosched.ir.loops import ancestors, before, defined_in, move, perfect_nest
+from autosched.ir.normalize import normalize, remove_dead_code
+from autosched.ir.syntax import AffineParallelOp
+from autosched.ir.text import blaming
+from autosched.ir.views import root_of
+
+
+def offload(function: func.FuncOp) -> None:
+    """Each linalg op gets a workgroup dimension for each parallel loop; its reductions stay inside.
+
+    Hand-written computes keep their schedule. Fills stay on the host.
+    """
+    check_supported(function)
+    store_carried_values(function)
+    bufferize(function)
+    computes = [
+        _wrap(op)
+        for op in list(function.walk())
+        if isinstance(op, LinalgStructuredOperation) and not isinstance(op, FillOp)
+        if not any(isinstance(outer, Kernel) for outer in ancestors(op))
+    ]
+    normalize(function)
+    check_accesses(function)
+    for compute in computes:
+        for loop in perfect_nest(compute.kernel):
+            if isinstance(loop, AffineParallelOp) and not why_not_lift(compute, loop):
+                lift_loop(compute, loop)
+        with blaming(compute):
+            compute.verify_()
+    remove_dead_code(function)
+
+
+def _wrap(op: LinalgStructuredOperation) -> ComputeOp:
+    """A compute that runs the op on one leaf. What its body reads directly is an input too."""
+    uses = [
+        (user, position)
+        for user in (*op.body.walk(), op)
+        for position, value in enumerate(user.operands)
+        if is_shaped(value.type) and not defined_in(value, op)
+    ]
+    hosts: list[SSAValue] = [user.operands[position] for user, position in uses]
+    inputs = len(hosts) - len(op.outputs)
+    compute = ComputeOp.get((), [Operand(host, (), n >= inputs) for n, host in enumerate(hosts)])
+    compute.location = op.location
+    before(op).insert(compute)
+    assert compute.kernel.last_op is not None
+    move([op], before(compute.kernel.last_op))
+    for (user, position), host, argument in zip(uses, hosts, compute.kernel.args, strict=True):
+        user.operands[position] = argument
+        argument.name_hint = root_of(host).name_hint
+    return compute

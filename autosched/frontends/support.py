@@ -1,0 +1,150 @@
+"""Refusing, by name and place, what autosched cannot run."""
+
+from collections.abc import Sequence
+from math import prod
+
+from xdsl.dialects import affine, arith, bufferization, func, memref, scf, tensor
+from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.dialects.linalg.ops import IndexOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.traits import IsTerminator
+
+from autosched.errors import InputError
+from autosched.ir import verifiers
+from autosched.ir.access import Load, Store
+from autosched.ir.cnm import BufferType, WorkgroupType
+from autosched.ir.dtypes import ELEMENTS, element_of, is_shaped, row_major, shape_of
+from autosched.ir.effects import effects_of, origin_of, resident_arguments
+from autosched.ir.expr import Expr, box, exprs, from_map
+from autosched.ir.kernel import Allocation, Kernel
+from autosched.ir.loops import Loop, ancestors, indices_of, name_of, ranges_of
+from autosched.ir.scalars import function_of
+from autosched.ir.text import blaming, error_at, place_of
+from autosched.ir.views import View, layout_of, slices_of
+
+MAX_ELEMENTS = 1 << 48
+MAX_RANK = 24
+
+_MEMORY = Load | Store | View | Allocation | memref.CopyOp | memref.DeallocOp
+_CONTROL = func.FuncOp | Loop | scf.ForOp | scf.ParallelOp | scf.IfOp
+_INDICES = affine.ApplyOp | affine.MinOp | IndexOp
+_TENSORS = (
+    tensor.EmptyOp
+    | tensor.ExpandShapeOp
+    | tensor.CollapseShapeOp
+    | tensor.ExtractSliceOp
+    | tensor.InsertSliceOp
+    | tensor.ExtractOp
+    | tensor.InsertOp
+    | bufferization.ToBufferOp
+    | bufferization.ToTensorOp
+)
+
+
+def check_supported(function: func.FuncOp) -> None:
+    """Name every unsupported op and type in one message."""
+    problems: dict[str, str] = {}
+    for op in function.walk():
+        arguments = (a for region in op.regions for block in region.blocks for a in block.args)
+        types = [value.type for value in (*op.operands, *op.results, *arguments)]
+        found = [problem for type in types if (problem := _type_problem(type))]
+        for problem in found or filter(None, [_op_problem(op)]):
+            problems.setdefault(problem, place_of(op))
+    if problems:
+        raise InputError("\n".join(f"{place}: {problem}" for problem, place in problems.items()))
+    for argument in function.args:
+        if isinstance(argument.type, MemRefType) and not _may_be_contiguous(argument.type):
+            raise error_at(function, f"{name_of(argument)} must be contiguous, not {argument.type}")
+    for op in function.walk():
+        with blaming(op):
+            if any(span.step < 1 for span in ranges_of(op) or ()):
+                raise ValueError("the step must be positive")
+            if isinstance(op, affine.LoadOp | affine.StoreOp | affine.ApplyOp):
+                from_map(op.map.data, indices_of(_map_operands(op)))
+
+
+def _map_operands(op: affine.LoadOp | affine.StoreOp | affine.ApplyOp) -> Sequence[SSAValue]:
+    return op.mapOperands if isinstance(op, affine.ApplyOp) else op.indices
+
+
+def _type_problem(type: Attribute) -> str | None:
+    shape = shape_of(type)
+    if isinstance(type, WorkgroupType):
+        return None
+    if element_of(type) not in ELEMENTS or (
+        shape and not (is_shaped(type) or isinstance(type, BufferType))
+    ):
+        known = ", ".join(map(str, ELEMENTS))
+        return f"the type {type} is not supported; elements may be {known}"
+    if 0 in shape:
+        return f"{type} has a size of 0"
+    if any(extent < 0 for extent in shape):
+        return f"{type} has a dynamic size; sizes must be constants"
+    if prod(shape) > MAX_ELEMENTS or len(shape) > MAX_RANK:
+        return f"{type} is past the limits of {MAX_RANK} axes and 2^48 elements"
+    return None
+
+
+def _op_problem(op: Operation) -> str | None:
+    in_kernel = any(isinstance(outer, Kernel) for outer in ancestors(op))
+    scalar = not any(is_shaped(type) for type in op.result_types)
+    if op.has_trait(IsTerminator):
+        return None
+    is_data = isinstance(op, arith.ConstantOp) and not scalar
+    if isinstance(op, _TENSORS) or op.dialect_name() == "cnm" or is_data:
+        return f"{op.name} cannot stand inside a kernel" if in_kernel else None
+    if (isinstance(op, scf.IfOp) and not scalar) or (isinstance(op, scf.ParallelOp) and op.results):
+        return f"{op.name} is not supported with such results"
+    if isinstance(op, _MEMORY | _CONTROL | _INDICES | LinalgStructuredOperation | arith.ConstantOp):
+        return None
+    if op.name == "math.fma" or function_of(op):
+        return None if scalar else f"{op.name} is supported on scalars alone; use linalg.generic"
+    return f"{op.name} is not supported"
+
+
+def _may_be_contiguous(type: MemRefType) -> bool:
+    if not isinstance(type.layout, StridedLayoutAttr):
+        return type.get_strides() is not None
+    strides = zip(type.layout.get_strides(), row_major(type.get_shape()), strict=True)
+    return not type.get_offset() and all(stated in (None, stride) for stated, stride in strides)
+
+
+def check_accesses(function: func.FuncOp) -> None:
+    """Refuse views and accesses that are certain to leave their memref, and writes to constants."""
+    for op in function.walk():
+        if isinstance(op, View | Load | Store):
+            with blaming(op):
+                _check_access(op)
+    for written in map(origin_of, effects_of(function)[1]):
+        if written in resident_arguments(function):
+            raise error_at(function, f"{name_of(written)} is written, so it cannot be resident")
+        if not isinstance(written.type, MemRefType):
+            raise error_at(function, f"the tensor {name_of(written)} is written through a memref")
+
+
+def _check_access(op: Operation) -> None:
+    guarded = any(isinstance(outer, scf.IfOp | scf.ForOp) for outer in ancestors(op))
+    if isinstance(op, View):
+        layout = layout_of(op.results[0])
+        points = exprs(box("view", layout.shape))
+        if isinstance(op, memref.SubviewOp) and not guarded:
+            at, steps, kept = slices_of(op)
+            for axis, point in zip(kept, points, strict=True):
+                at[axis] += point * steps[axis]
+            verifiers.check_bounds(op.source, at)
+        address: Expr = layout.address(points)
+        outside = address.low < 0 or address.high >= prod(shape_of(layout.root.type))
+        if isinstance(op, memref.ReinterpretCastOp) and (
+            outside or min(layout.strides, default=0) < 0
+        ):
+            raise ValueError(f"the view must lie inside {name_of(layout.root)}, and run forwards")
+        return
+    assert isinstance(op, Load | Store)
+    indices = indices_of(op.indices)
+    if isinstance(op, affine.LoadOp | affine.StoreOp):
+        indices = from_map(op.map.data, indices)
+    if len(indices) != len(shape_of(op.memref.type)):
+        raise ValueError(f"{op.memref.type} does not take {len(indices)} indices")
+    if not guarded:
+        verifiers.check_bounds(op.memref, indices)

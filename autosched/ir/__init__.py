@@ -1,0 +1,1 @@
+"""The cnm dialect and its verifiers, affine arithmetic, and reading and printing MLIR."""

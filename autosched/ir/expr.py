@@ -1,0 +1,310 @@
+"""Affine expressions in a normal form, simplified with the bounds of their variables.
+
+xDSL's `AffineExpr` knows no bounds, so it cannot turn `(d0 * 16 + d1) floordiv 16` into
+`d0`. All index arithmetic is done on `Expr`, and converted at the edge of the IR.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
+from math import gcd, isqrt
+from typing import Any, Literal, NamedTuple
+
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineConstantExpr,
+    AffineDimExpr,
+    AffineExpr,
+    AffineMap,
+    AffineSymExpr,
+)
+
+UNBOUNDED = 1 << 62
+
+
+class Var(NamedTuple):
+    """An integer in `low..high`. The key is an SSA value, a dimension's number, or a label."""
+
+    key: Hashable
+    low: int = -UNBOUNDED
+    high: int = UNBOUNDED
+
+    @staticmethod
+    def below(key: Hashable, extent: int) -> Var:
+        return Var(key, 0, extent - 1)
+
+    @property
+    def extent(self) -> int:
+        return self.high - self.low + 1
+
+    @property
+    def bounded(self) -> bool:
+        return self.high < UNBOUNDED
+
+    @property
+    def expr(self) -> Expr:
+        return Expr({self: 1})
+
+    @property
+    def vars(self) -> tuple[Var, ...]:
+        return (self,)
+
+
+class Division(NamedTuple):
+    """A `floordiv` or `mod` that does not simplify."""
+
+    kind: Literal["floordiv", "mod"]
+    dividend: Expr
+    divisor: int
+
+    @property
+    def low(self) -> int:
+        return 0 if self.kind == "mod" else self.dividend.low // self.divisor
+
+    @property
+    def high(self) -> int:
+        return self.divisor - 1 if self.kind == "mod" else self.dividend.high // self.divisor
+
+    @property
+    def expr(self) -> Expr:
+        return Expr({self: 1})
+
+    @property
+    def vars(self) -> tuple[Var, ...]:
+        return self.dividend.vars
+
+
+Atom = Var | Division
+
+
+class Expr:
+    """A constant plus multiples of atoms. Immutable; equal forms compare equal."""
+
+    __slots__ = ("constant", "terms")
+
+    def __init__(self, terms: Mapping[Atom, int] | None = None, constant: int = 0) -> None:
+        self.terms: dict[Atom, int] = {}
+        for atom, factor in (terms or {}).items():
+            if atom.low == atom.high:
+                constant += factor * atom.low
+            elif factor:
+                self.terms[atom] = factor
+        self.constant = constant
+
+    @staticmethod
+    def of(value: Expr | int) -> Expr:
+        return value if isinstance(value, Expr) else Expr(None, value)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Expr):
+            return False
+        return self.constant == other.constant and self.terms == other.terms
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.terms.items()), self.constant))
+
+    def __repr__(self) -> str:
+        return f"Expr({self.terms}, {self.constant})"
+
+    @property
+    def low(self) -> int:
+        return self.constant + sum(f * (a.low if f > 0 else a.high) for a, f in self.terms.items())
+
+    @property
+    def high(self) -> int:
+        return self.constant + sum(f * (a.high if f > 0 else a.low) for a, f in self.terms.items())
+
+    @property
+    def vars(self) -> tuple[Var, ...]:
+        return tuple(dict.fromkeys(var for atom in self.terms for var in atom.vars))
+
+    @property
+    def bounded(self) -> bool:
+        return all(var.bounded for var in self.vars)
+
+    @property
+    def atom(self) -> Atom | None:
+        """The atom, if the expression is nothing else."""
+        if self.constant == 0 and list(self.terms.values()) == [1]:
+            return next(iter(self.terms))
+        return None
+
+    def __add__(self, other: Expr | int) -> Expr:
+        if isinstance(other, int):
+            return Expr(self.terms, self.constant + other)
+        terms = dict(self.terms)
+        for atom, factor in other.terms.items():
+            terms[atom] = terms.get(atom, 0) + factor
+        return Expr(terms, self.constant + other.constant)
+
+    __radd__ = __add__
+
+    def __sub__(self, other: Expr | int) -> Expr:
+        return self + other * -1
+
+    def __mul__(self, factor: int) -> Expr:
+        return Expr({atom: f * factor for atom, f in self.terms.items()}, self.constant * factor)
+
+    def __floordiv__(self, divisor: int) -> Expr:
+        return self._divide(divisor)[0]
+
+    def __mod__(self, divisor: int) -> Expr:
+        return self._divide(divisor)[1]
+
+    def _split(self, unit: int) -> tuple[Expr, Expr]:
+        """`whole` and `rest` such that `self == whole * unit + rest`."""
+        whole = {atom: f // unit for atom, f in self.terms.items() if f % unit == 0}
+        rest = Expr({a: f for a, f in self.terms.items() if a not in whole}, self.constant)
+        carry = rest.low // unit if rest.bounded else 0
+        return Expr(whole, carry), rest - carry * unit
+
+    def _divide(self, divisor: int) -> tuple[Expr, Expr]:
+        whole, rest = self._split(divisor)
+        if rest.low >= 0 and rest.high < divisor:
+            return whole, rest
+        # Digits below a common factor pass through: (8a + b) mod 16 is 8 (a mod 2) + b.
+        for unit in sorted({gcd(f, divisor) for f in rest.terms.values()} - {1}, reverse=True):
+            upper, lower = rest._split(unit)
+            if lower.low >= 0 and lower.high < unit:
+                quotient, remainder = upper._divide(divisor // unit)
+                return whole + quotient, remainder * unit + lower
+        remainder = Division("mod", rest, divisor).expr
+        match rest.atom:
+            case Division("floordiv", dividend, inner):
+                return whole + dividend // (inner * divisor), remainder
+            case Division("mod", dividend, inner) if inner % divisor == 0:
+                return whole + dividend // divisor % (inner // divisor), dividend % divisor
+            case _:
+                return whole + Division("floordiv", rest, divisor).expr, remainder
+
+    def evaluate(self, value_of: Callable[[Var], Any]) -> Any:
+        """The value for given variables, which may be ints, numpy arrays or expressions."""
+        total: Any = self.constant
+        for atom, factor in self.terms.items():
+            if isinstance(atom, Var):
+                value = value_of(atom)
+            elif atom.kind == "mod":
+                value = atom.dividend.evaluate(value_of) % atom.divisor
+            else:
+                value = atom.dividend.evaluate(value_of) // atom.divisor
+            total = total + (value if factor == 1 else value * factor)
+        return total
+
+    def substitute(self, values: Mapping[Var, Expr]) -> Expr:
+        return Expr.of(self.evaluate(lambda var: values.get(var, var.expr))).recombined()
+
+    def recombined(self) -> Expr:
+        """With each `(e floordiv n) * n + e mod n` put back together as `e`."""
+        for atom, factor in self.terms.items():
+            if isinstance(atom, Division) and atom.kind == "mod":
+                quotient = atom.dividend // atom.divisor
+                joined = self + (atom.dividend - quotient * atom.divisor - atom.expr) * factor
+                if joined.terms.keys().isdisjoint(quotient.terms):
+                    return joined.recombined()
+        return self
+
+    def partition(self, chosen: Callable[[Var], bool]) -> tuple[Expr, Expr] | None:
+        """The terms of the chosen variables, and the rest. None if a division mixes them."""
+        terms: dict[Atom, int] = {}
+        for atom, factor in self.terms.items():
+            sides = {chosen(var) for var in atom.vars}
+            if len(sides) == 2:
+                return None
+            if True in sides:
+                terms[atom] = factor
+        return Expr(terms), self - Expr(terms)
+
+    def stride(self, var: Var) -> int | None:
+        """How far one step of `var` moves the value. None if that is not constant."""
+        if any(isinstance(atom, Division) and var in atom.vars for atom in self.terms):
+            return None
+        return self.terms.get(var, 0)
+
+
+def dot(indices: Iterable[Expr], strides: Iterable[int]) -> Expr:
+    """The address of an element. Indices that are left out count as 0."""
+    pairs = zip(indices, strides, strict=False)
+    return sum((index * stride for index, stride in pairs), Expr()).recombined()
+
+
+def digit_in(expr: Expr, among: Sequence[Var]) -> tuple[Var, int] | None:
+    """A variable that a division cuts in two, as after merging dimensions, and the lower extent."""
+    for atom in (atom for atom in expr.terms if isinstance(atom, Division)):
+        for var, factor in atom.dividend.terms.items():
+            base = atom.divisor // gcd(factor, atom.divisor)
+            if isinstance(var, Var) and var in among and base in divisors(var.extent)[1:-1]:
+                return var, base
+        if found := digit_in(atom.dividend, among):
+            return found
+    return None
+
+
+@lru_cache(maxsize=1 << 14)
+def divisors(number: int) -> tuple[int, ...]:
+    small = [n for n in range(1, isqrt(number) + 1) if number % n == 0]
+    return (*small, *(number // n for n in reversed(small) if n * n != number))
+
+
+def exprs(variables: Iterable[Var]) -> tuple[Expr, ...]:
+    return tuple(var.expr for var in variables)
+
+
+def variables(expressions: Iterable[Expr]) -> tuple[Var, ...]:
+    return tuple(dict.fromkeys(var for expr in expressions for var in expr.vars))
+
+
+def box(label: Hashable, shape: Sequence[int]) -> tuple[Var, ...]:
+    """One variable for each axis of a shape."""
+    return tuple(Var.below((label, axis), extent) for axis, extent in enumerate(shape))
+
+
+def from_map(affine_map: AffineMap, arguments: Sequence[Expr]) -> tuple[Expr, ...]:
+    """The results of a map, given its dimensions and then its symbols."""
+
+    def convert(expr: AffineExpr) -> Expr:
+        match expr:
+            case AffineConstantExpr(value=value):
+                return Expr.of(value)
+            case AffineDimExpr(position=position):
+                return arguments[position]
+            case AffineSymExpr(position=position):
+                return arguments[affine_map.num_dims + position]
+            case AffineBinaryOpExpr(kind=kind, lhs=lhs, rhs=rhs):
+                return _combine(kind, convert(lhs), convert(rhs))
+            case _:
+                raise ValueError(f"{expr} is not affine")
+
+    return tuple(convert(result).recombined() for result in affine_map.results)
+
+
+def _combine(kind: AffineBinaryOpKind, left: Expr, right: Expr) -> Expr:
+    if kind == AffineBinaryOpKind.Add:
+        return left + right
+    if kind == AffineBinaryOpKind.Mul and not (left.terms and right.terms):
+        return right * left.constant if right.terms else left * right.constant
+    if right.terms or right.constant <= 0:
+        raise ValueError(f"the right side of '{kind.get_token()}' must be a positive constant")
+    if kind == AffineBinaryOpKind.Mod:
+        return left % right.constant
+    rounding = right.constant - 1 if kind == AffineBinaryOpKind.CeilDiv else 0
+    return (left + rounding) // right.constant
+
+
+def to_map(results: Iterable[Expr], dims: Sequence[Var], symbols: Sequence[Var] = ()) -> AffineMap:
+    names = {var: AffineExpr.dimension(i) for i, var in enumerate(dims)}
+    names |= {var: AffineExpr.symbol(i) for i, var in enumerate(symbols)}
+
+    def convert(expr: Expr) -> AffineExpr:
+        total = AffineExpr.constant(0)
+        for atom, factor in sorted(expr.terms.items(), key=lambda term: -abs(term[1])):
+            if isinstance(atom, Var):
+                total += names[atom] * factor
+            elif atom.kind == "mod":
+                total += convert(atom.dividend) % atom.divisor * factor
+            else:
+                total += convert(atom.dividend) // atom.divisor * factor
+        return total + expr.constant
+
+    return AffineMap(len(dims), len(symbols), tuple(map(convert, results)))

@@ -1,0 +1,1 @@
+"""`cnm.compute` to the granular ops, with no transfer that can be saved; and those to loops."""

@@ -1,0 +1,106 @@
+"""Leaving data on the device, where a later launch wants it where an earlier one had it."""
+
+from math import prod
+
+from xdsl.dialects import func, memref
+from xdsl.ir import Operation, SSAValue
+
+from autosched.ir import cnm
+from autosched.ir.cnm import GatherOp, LaunchOp, ScatterOp, Transfer, buffer_type
+from autosched.ir.dtypes import row_major
+from autosched.ir.effects import effects_of
+from autosched.ir.expr import Expr, Var
+from autosched.ir.loops import after, before, erase, move
+from autosched.ir.views import root_of
+
+
+def forward_buffers(function: func.FuncOp) -> None:
+    """A scatter of what a buffer holds already goes, and so does a gather that nothing reads."""
+    held: list[Transfer] = []
+    for op in list(function.body.block.ops):
+        if isinstance(op, ScatterOp) and _only_feeds(op):
+            source = next((earlier for earlier in held if _holds(earlier, op)), None)
+            if source is not None:
+                _reuse(source, op)
+                continue
+        written = effects_of(op)[1]
+        held = [transfer for transfer in held if root_of(transfer.host) not in written]
+        if isinstance(op, GatherOp) or (isinstance(op, ScatterOp) and _only_feeds(op)):
+            held.append(op)
+    read = effects_of(function)[0]
+    for op in list(function.walk()):
+        if isinstance(op, GatherOp) and _is_forwarded(op) and root_of(op.host) not in read:
+            erase(op)
+
+
+def _only_feeds(scatter: ScatterOp) -> bool:
+    """Whether no launch writes the buffer."""
+    users = (use.operation for use in scatter.buffer.uses)
+    return not any(isinstance(op, LaunchOp) and scatter.buffer in op.outputs for op in users)
+
+
+def _is_forwarded(gather: GatherOp) -> bool:
+    users = [use.operation for use in gather.buffer.uses]
+    reused = any(
+        isinstance(user, cnm.RegroupOp)
+        or (isinstance(user, LaunchOp) and gather.buffer in user.inputs)
+        for user in users
+    )
+    return reused and isinstance(root_of(gather.host).owner, memref.AllocOp)
+
+
+def _holds(earlier: Transfer, scatter: ScatterOp) -> bool:
+    """Whether the units of the device hold, element for element, what the scatter would bring."""
+    old, new = buffer_type(earlier.buffer), buffer_type(scatter.buffer)
+    have, want = earlier.window, scatter.window
+    if have.root is not want.root or old.total_bytes != new.total_bytes or old.level != new.level:
+        return False
+    if old.workgroup == new.workgroup:
+        return old == new and _address(earlier) == _address(scatter)
+    # The partials of neighbouring leaves, which one of them takes over.
+    same_units = earlier.dims[:-1] == scatter.dims[:-1] and len(earlier.dims) == len(scatter.dims)
+    if not same_units or old.level.data or not isinstance(earlier, GatherOp):
+        return False
+    group, rest = divmod(earlier.dims[-1].extent, scatter.dims[-1].extent)
+    if rest or prod(want.shape) != group * prod(have.shape):
+        return False
+    member, element = Var.below("member", group), Var.below("element", prod(have.shape))
+    leaf = {earlier.dims[-1]: scatter.dims[-1].expr * group + member.expr}
+    within = {Var.below("element", prod(want.shape)): member.expr * element.extent + element.expr}
+    return _address(earlier).substitute(leaf) == _address(scatter).substitute(within)
+
+
+def _address(transfer: Transfer) -> Expr:
+    """Where on the host the nth element of a leaf's buffer belongs."""
+    window = transfer.window
+    element = Var.below("element", prod(window.shape)).expr
+    units = zip(row_major(window.shape), window.shape, strict=True)
+    return window.address([element // unit % extent for unit, extent in units])
+
+
+def _reuse(source: Transfer, scatter: ScatterOp) -> None:
+    """The earlier workgroup lives on: in place of the later one, or beside it if they differ."""
+    buffer, workgroup = scatter.buffer, scatter.workgroup
+    replacement = source.buffer
+    if source.workgroup.type != workgroup.type:
+        regroup = cnm.RegroupOp.create(operands=[source.buffer], result_types=[buffer.type])
+        replacement = before(scatter).insert(regroup).result
+        replacement.name_hint = buffer.name_hint
+    erase(scatter)
+    buffer.replace_all_uses_with(replacement)
+    assert isinstance(buffer.owner, Operation) and isinstance(workgroup.owner, Operation)
+    erase(buffer.owner)
+    if source.workgroup is workgroup:
+        return
+    (first,), (second,) = _frees(source.workgroup), _frees(workgroup)
+    if first.is_before_in_block(second):
+        move([first], after(second))
+    if source.workgroup.type == workgroup.type:
+        erase(second)
+        workgroup.replace_all_uses_with(source.workgroup)
+        erase(workgroup.owner)
+
+
+def _frees(workgroup: SSAValue) -> list[Operation]:
+    users = (use.operation for use in workgroup.uses)
+    return [user for user in users if isinstance(user, cnm.FreeWorkgroupOp)]

@@ -1,0 +1,62 @@
+"""Each compute as a workgroup, buffers, scatters, a launch and gathers."""
+
+from math import prod
+
+from xdsl.dialects import func
+from xdsl.ir import SSAValue
+from xdsl.rewriter import Rewriter
+
+from autosched.ir import cnm
+from autosched.ir.compute import ComputeOp, computes_in
+from autosched.ir.dtypes import element_of
+from autosched.ir.kernel import accesses_to, is_overwritten
+from autosched.ir.loops import after, ancestor_in, before, erase
+from autosched.ir.normalize import remove_dead_code
+from autosched.lowering.forwarding import forward_buffers
+from autosched.lowering.hoisting import hoist_transfers
+from autosched.lowering.residency import mark_setup
+from autosched.lowering.zeroing import clear_on_device
+
+
+def lower(function: func.FuncOp) -> None:
+    """Granular ops that the user wrote are left as they are, and then so are ours."""
+    hand_lowered = any(isinstance(op, cnm.WorkgroupOp) for op in function.walk())
+    for compute in computes_in(function).values():
+        _lower_compute(compute, function)
+    if not hand_lowered:
+        hoist_transfers(function)
+        clear_on_device(function)
+        forward_buffers(function)
+    remove_dead_code(function)
+    mark_setup(function)
+
+
+def _lower_compute(compute: ComputeOp, function: func.FuncOp) -> None:
+    """The workgroup and its buffers stand outside all host loops."""
+    outermost = ancestor_in(function.body.block, compute)
+    prologue, here, epilogue = before(outermost), before(compute), after(outermost)
+    type = cnm.WorkgroupType.of(compute.hierarchy)
+    workgroup = prologue.insert(cnm.WorkgroupOp.create(result_types=[type])).result
+    workgroup.name_hint = "workgroup"
+    operands, buffers = compute.distribution, list[SSAValue]()
+    for operand, argument in zip(operands, compute.kernel.args, strict=True):
+        buffer = cnm.BufferType.of(operand.shape, element_of(argument.type), type, operand.level)
+        allocation = cnm.AllocOp.create(operands=[workgroup], result_types=[buffer])
+        buffers.append(prologue.insert(allocation).result)
+        buffers[-1].name_hint = f"{argument.name_hint or 'leaf'}_buffer"
+    for operand, argument, buffer in zip(operands, compute.kernel.args, buffers, strict=True):
+        accesses = accesses_to(argument, compute) if operand.is_output else []
+        if not is_overwritten(accesses, prod(operand.shape), compute):
+            scatter = cnm.ScatterOp.get(operand.host, operand.indices, buffer, workgroup)
+            here.insert(scatter).location = compute.location
+    inputs = len(compute.inputs)
+    kernel = Rewriter.move_region_contents_to_new_regions(compute.body)
+    launch = cnm.LaunchOp(
+        operands=[workgroup, buffers[:inputs], buffers[inputs:]], regions=[kernel]
+    )
+    here.insert(launch).location = compute.location
+    for operand, buffer in zip(operands[inputs:], buffers[inputs:], strict=True):
+        gather = cnm.GatherOp.get(operand.host, operand.indices, buffer, workgroup)
+        here.insert(gather).location = compute.location
+    epilogue.insert(cnm.FreeWorkgroupOp.create(operands=[workgroup]))
+    erase(compute)

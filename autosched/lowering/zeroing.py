@@ -1,0 +1,54 @@
+"""Clearing a buffer on the device, where the host would scatter zeros."""
+
+from math import prod
+
+from xdsl.dialects import func
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Operation
+
+from autosched.ir.cnm import GatherOp, ScatterOp, SetZeroOp
+from autosched.ir.dtypes import shape_of
+from autosched.ir.effects import touches, writes
+from autosched.ir.expr import box, exprs
+from autosched.ir.loops import Loop, before, erase, following, loops_between, var_of
+from autosched.ir.proofs import injective
+from autosched.ir.scalars import constant_of
+from autosched.ir.views import root_of
+
+
+def clear_on_device(function: func.FuncOp) -> None:
+    for fill in [op for op in function.walk() if isinstance(op, FillOp)]:
+        root, value = fill.outputs[0], constant_of(fill.inputs[0])
+        if root_of(root) is not root or value is None or any(value.tobytes()):
+            continue
+        user = next((op for op in following(fill) if touches(op, root)), None)
+        if user is not None:
+            _clear(fill, user)
+
+
+def _clear(fill: FillOp, user: Operation) -> None:
+    """`user` is the next op that touches the zeros: a scatter, or host loops around one."""
+    root = fill.outputs[0]
+    users = [op for op in user.walk() if not isinstance(op, Loop) and touches(op, root)]
+    scatter = users[0] if users else None
+    loops = loops_between(scatter, fill.parent_op()) if scatter else None
+    if not isinstance(scatter, ScatterOp) or loops is None or len(users) > 2:
+        return
+    gather = next((op for op in following(scatter) if touches(op, root)), None)
+    paired = (
+        isinstance(gather, GatherOp)
+        and gather.buffer is scatter.buffer
+        and gather.window == scatter.window
+    )
+    tile = box("tile", scatter.window.shape)
+    points = (*map(var_of, loops), *scatter.dims, *tile)
+    address = scatter.window.address(exprs(tile))
+    once = (
+        paired and users[1:] in ([], [gather]) and address.bounded and injective([address], points)
+    )
+    if writes(user, root) and not once:
+        return
+    before(scatter).insert(SetZeroOp.create(operands=[scatter.buffer]))
+    erase(scatter)
+    if once and prod(var.extent for var in points) == prod(shape_of(root.type)):
+        erase(fill)

@@ -1,0 +1,1 @@
+"""What an unscheduled program computes, found with plain whole-array numpy."""

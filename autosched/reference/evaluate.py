@@ -1,0 +1,276 @@
+"""An interpreter in which each loop that can run at once becomes an array axis.
+
+It judges the backend, so it is kept plain: elements are always reached through index arrays,
+no leaf has a buffer, and nothing is compiled.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import affine, arith, bufferization, func, memref, scf
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from autosched.errors import InputError
+from autosched.ir.access import Access, Load, Store, accesses_in, accesses_of
+from autosched.ir.accumulation import Accumulation, accumulation_of
+from autosched.ir.compute import ComputeOp
+from autosched.ir.dtypes import Array, Shape, dtype_of, is_shaped, row_major, shape_of
+from autosched.ir.expr import Expr, Var, dot
+from autosched.ir.kernel import Allocation, by_buffer
+from autosched.ir.loops import Loop, defined_in, index_of, name_of, statements, var_of
+from autosched.ir.proofs import determined
+from autosched.ir.scalars import constant_of, function_of
+from autosched.ir.text import error_at, place_of
+from autosched.ir.views import View, layout_of
+
+_MAX_LANES = 1 << 21
+
+
+class OutOfRange(InputError):
+    """An index that was computed from the data left its memref."""
+
+    def __init__(self, op: Operation, buffer: SSAValue, index: int, extent: int) -> None:
+        super().__init__(
+            f"{place_of(op)}: {op.name}: the index {index} is out of range "
+            f"for an axis of {name_of(buffer)} that has size {extent}"
+        )
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    outputs: dict[str, Array]
+    """`result0`… for the returned values, and `argN` for each memref argument."""
+    reduction_length: float
+    """The most terms that were accumulated into one element, on average over a memref."""
+
+
+def evaluate(function: func.FuncOp, arguments: Sequence[Array]) -> Evaluation:
+    """Run a function that `offload` gave. The arguments are left unchanged."""
+    with np.errstate(all="ignore"):
+        return _Interpreter().call(function, arguments)
+
+
+@dataclass(frozen=True)
+class _Memory:
+    flat: Array
+    start: Any
+    strides: Shape
+
+
+def _whole(array: Array) -> _Memory:
+    return _Memory(array.reshape(-1), 0, row_major(array.shape))
+
+
+def _runs_at_once(loop: Loop) -> bool:
+    """Each memref that it writes is only accumulated into, or has an element an iteration."""
+    if any(isinstance(op, ComputeOp) for op in loop.walk()):
+        return False
+    for buffer, accesses in by_buffer(accesses_in(loop)).items():
+        sums = [accumulation_of(access.op) for access in accesses if access.writes]
+        if defined_in(buffer, loop) or not sums:
+            continue
+        combiners = {found and found.combiner for found in sums}
+        if len(combiners) == 1 and None not in combiners and len(accesses) == 2 * len(sums):
+            continue
+        address = accesses[0].address
+        inner = [v for v in address.vars if defined_in(v.key, loop) or v in accesses[0].points]
+        same = all(access.address == address for access in accesses)
+        if not same or var_of(loop) not in determined([address], inner):
+            return False
+    return True
+
+
+class _Interpreter:
+    """New axes are put in front, so values from outer loops broadcast as they are."""
+
+    def __init__(self) -> None:
+        self.values: dict[object, Any] = {}
+        self.lanes: Shape = ()
+        self.mask: Any = np.True_
+        self.terms: dict[SSAValue, float] = {}
+        self.at_once: dict[Operation, bool] = {}
+        self.sums: dict[Operation, Accumulation | None] = {}
+        self.absorbed: set[Operation] = set()
+        """The ops whose work an accumulating store does."""
+
+    def call(self, function: func.FuncOp, arguments: Sequence[Array]) -> Evaluation:
+        outputs: dict[str, Array] = {}
+        for parameter, array in zip(function.args, arguments, strict=True):
+            if isinstance(parameter.type, memref.MemRefType):
+                array = outputs[f"arg{parameter.index}"] = array.copy()
+            self.values[parameter] = _whole(array) if is_shaped(parameter.type) else array
+        self.sums = {op: accumulation_of(op) for op in function.walk()}
+        self.absorbed = {op for s in self.sums.values() if s for op in (s.load, *s.steps)}
+        self.run(function.body.block)
+        assert (end := function.body.block.last_op)
+        for number, value in enumerate(end.operands):
+            outputs[f"result{number}"] = self.result(value)
+        return Evaluation(outputs, max(self.terms.values(), default=1))
+
+    def result(self, value: SSAValue) -> Array:
+        if isinstance(value.owner, bufferization.ToTensorOp):
+            value = value.owner.memref
+        if not is_shaped(value.type):
+            return np.asarray(self.values[value])
+        layout = layout_of(value)
+        flat = self.values[layout.root].flat[self.index(layout.offset) :]
+        strides = [stride * flat.itemsize for stride in layout.strides]
+        return np.lib.stride_tricks.as_strided(flat, layout.shape, strides).copy()
+
+    def index(self, expr: Expr) -> Any:
+        return expr.evaluate(lambda var: np.asarray(self.values[var.key], np.int64))
+
+    def run(self, block: Block) -> None:
+        for op in statements(block):
+            if op not in self.absorbed:
+                self.execute(op)
+
+    def execute(self, op: Operation) -> None:
+        values = self.values
+        if isinstance(op, Load):
+            values[op.results[0]] = self.load(*accesses_of(op))
+        elif isinstance(op, Store):
+            self.store(accesses_of(op)[0], values.get(op.value), self.sums[op])
+        elif isinstance(op, memref.CopyOp | FillOp):
+            self.copy(op)
+        elif isinstance(op, Loop):
+            if op not in self.at_once:
+                self.at_once[op] = _runs_at_once(op)
+            self.loop([var_of(op)], lambda: self.run(op.body.block), self.at_once[op])
+        elif isinstance(op, scf.ForOp):
+            self.ragged_loop(op)
+        elif isinstance(op, scf.IfOp):
+            self.branch(op)
+        elif isinstance(op, ComputeOp):
+            self.compute(op)
+        elif isinstance(op, Allocation):
+            shape = shape_of(op.memref.type)
+            flat = np.zeros(prod(self.lanes) * prod(shape), dtype_of(op.memref.type))
+            starts = np.arange(prod(self.lanes)).reshape(self.lanes) * prod(shape)
+            values[op.memref] = _Memory(flat, starts, row_major(shape))
+        elif isinstance(op, arith.ConstantOp):
+            assert (array := constant_of(op.result)) is not None
+            values[op.result] = _whole(array) if is_shaped(op.result.type) else array
+        elif isinstance(op, affine.ApplyOp):
+            values[op.result] = np.asarray(self.index(index_of(op.result)))
+        elif isinstance(op, bufferization.ToBufferOp):
+            values[op.memref] = values[op.tensor]
+        elif function := function_of(op):
+            values[op.results[0]] = np.asarray(function(*(values[x] for x in op.operands)))
+        elif not isinstance(op, View | bufferization.ToTensorOp):
+            raise error_at(op, "a program that is lowered already cannot be tuned")
+
+    def loop(self, points: Sequence[Var], body: Callable[[], None], at_once: bool) -> None:
+        if not points:
+            body()
+            return
+        var, outer = points[0], self.lanes
+        width = max(_MAX_LANES // prod(outer), 1) if at_once else 1
+        for start in range(0, var.extent, width):
+            numbers = np.arange(start, min(start + width, var.extent))
+            self.lanes = (len(numbers), *outer) if len(numbers) > 1 else outer
+            shape = (-1, *[1] * len(outer)) if len(numbers) > 1 else ()
+            self.values[var.key] = numbers.reshape(shape)
+            self.loop(points[1:], body, at_once)
+        self.lanes = outer
+
+    @contextmanager
+    def only_where(self, condition: Any) -> Iterator[bool]:
+        outer, self.mask = self.mask, self.mask & condition
+        yield bool(self.mask.any())
+        self.mask = outer
+
+    def ragged_loop(self, op: scf.ForOp) -> None:
+        variable, step = self.values[op.lb], self.values[op.step]
+        while True:
+            with self.only_where((variable < self.values[op.ub]) & (step > 0)) as any_left:
+                if not any_left:
+                    return
+                self.values[op.body.block.args[0]] = variable
+                self.run(op.body.block)
+            variable = np.asarray(variable + step)
+
+    def branch(self, op: scf.IfOp) -> None:
+        condition = self.values[op.cond]
+        results: list[Any] = [np.zeros((), dtype_of(type)) for type in op.result_types]
+        for region, taken in zip(op.regions, (condition, ~condition), strict=True):
+            with self.only_where(taken) as anywhere:
+                if anywhere and region.blocks:
+                    self.run(region.block)
+                    assert (end := region.block.last_op)
+                    pairs = zip(end.operands, results, strict=True)
+                    results = [np.where(taken, self.values[new], old) for new, old in pairs]
+        self.values.update(zip(op.results, results, strict=True))
+
+    def compute(self, op: ComputeOp) -> None:
+        operands = op.distribution
+        written = {operand.window.root for operand in operands if operand.is_output}
+        flats: list[Array] = []
+        for operand in operands:
+            flat = self.values[operand.window.root].flat
+            aliased = operand.window.root in written and not operand.is_output
+            flats.append(flat.copy() if aliased else flat)
+
+        def leaves() -> None:
+            for argument, operand, flat in zip(op.kernel.args, operands, flats, strict=True):
+                window = operand.window
+                self.check(op, operand.host, operand.indices)
+                self.values[argument] = _Memory(flat, self.index(window.offset), window.strides)
+            self.run(op.kernel)
+
+        self.loop(op.dims, leaves, at_once=True)
+
+    def check(self, op: Operation, buffer: SSAValue, indices: Sequence[Expr]) -> None:
+        for expr, extent in zip(indices, shape_of(buffer.type), strict=False):
+            if expr.low < 0 or expr.high >= extent:
+                index = self.index(expr)
+                index, wrong = np.broadcast_arrays(
+                    index, self.mask & ((index < 0) | (index >= extent))
+                )
+                if wrong.any():
+                    raise OutOfRange(op, buffer, int(index[wrong][0]), extent)
+
+    def address(self, access: Access) -> tuple[Array, Array]:
+        memory = self.values[access.buffer]
+        self.check(access.op, access.buffer, access.indices)
+        address = memory.start + self.index(dot(access.indices, memory.strides))
+        return memory.flat, np.asarray(address)
+
+    def load(self, access: Access) -> Array:
+        flat, address = self.address(access)
+        return np.asarray(flat.take(address, mode="clip"))
+
+    def store(self, access: Access, value: Any, accumulation: Accumulation | None) -> None:
+        flat, address = self.address(access)
+        if accumulation is None:
+            address, value, mask = np.broadcast_arrays(address, value, self.mask)
+            flat[address[mask]] = value[mask]
+            return
+        combiner = accumulation.combiner
+        self.terms[access.buffer] = self.terms.get(access.buffer, 0) + prod(self.lanes) / flat.size
+        address = address.reshape((1,) * (len(self.lanes) - address.ndim) + address.shape)
+        axes = tuple(axis for axis, extent in enumerate(address.shape) if extent == 1)
+        for term in (self.values[term] for term in accumulation.terms):
+            if not self.mask.all():
+                identity = np.array(combiner.identity(flat.dtype)).astype(flat.dtype)
+                term = np.where(self.mask, term, identity)
+            term = combiner.read(np.broadcast_to(term, self.lanes))
+            wide = np.float64 if term.dtype.kind == "f" else term.dtype
+            total = combiner.ufunc.reduce(term, axis=axes, dtype=wide, keepdims=True)
+            places = np.clip(address, 0, flat.size - 1).ravel()
+            combiner.ufunc.at(combiner.read(flat), places, np.ravel(total).astype(term.dtype))
+
+    def copy(self, op: memref.CopyOp | FillOp) -> None:
+        *sources, target = accesses_of(op)
+
+        def body() -> None:
+            self.store(
+                target, self.load(*sources) if sources else self.values[op.operands[0]], None
+            )
+
+        self.loop(target.points, body, at_once=True)

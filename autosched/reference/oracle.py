@@ -1,0 +1,91 @@
+"""Inputs for a program, the outputs that it must give, and how closely."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+from xdsl.dialects import func
+
+from autosched.ir.dtypes import ELEMENTS, Array, element_of
+from autosched.reference.evaluate import Evaluation, OutOfRange
+from autosched.reference.inputs import random_inputs
+
+Evaluator = Callable[[Sequence[Array]], Evaluation]
+
+_ROUNDINGS = 8
+"""The allowed error, in roundings for each square root of the reduction length."""
+_FEW = 64
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Oracle:
+    inputs: list[Array]
+    outputs: dict[str, Array]
+    scales: dict[str, float]
+    """The typical size of each float output, against which cancelled sums are judged."""
+    tolerance: float
+
+    @staticmethod
+    def of(function: func.FuncOp, evaluator: Evaluator, seed: int = 0) -> "Oracle":
+        inputs, evaluation = _evaluate_in_range(function, evaluator, seed)
+        floats = {name: x for name, x in evaluation.outputs.items() if x.dtype.kind == "f"}
+        scales = {name: _magnitude(array) for name, array in floats.items()}
+        if any(array.size < _FEW for array in floats.values()):
+            # A few sums may all cancel by chance. How far they move with the inputs does not.
+            generator = np.random.default_rng(seed)
+            for _ in range(3):
+                moved = evaluator([_nudged(array, generator) for array in inputs]).outputs
+                for name, array in floats.items():
+                    scales[name] = max(scales[name], _magnitude(moved[name] - array) * 1024)
+        types = {element_of(value.type) for op in function.walk() for value in op.results}
+        dtypes = [ELEMENTS[type] for type in types if type in ELEMENTS]
+        dtypes += [array.dtype for array in floats.values()]
+        epsilon = max((float(np.finfo(d).eps) for d in dtypes if d.kind == "f"), default=0.0)
+        tolerance = _ROUNDINGS * epsilon * sqrt(max(evaluation.reduction_length, 4))
+        return Oracle(inputs, evaluation.outputs, scales, tolerance)
+
+    def mismatch(self, outputs: Mapping[str, Array]) -> str | None:
+        """The first element that is wrong, in words."""
+        for name, expected in self.outputs.items():
+            if outputs[name].shape != expected.shape:
+                return f"{name} has the shape {outputs[name].shape}, not {expected.shape}"
+            found, wanted = outputs[name].reshape(-1), expected.reshape(-1)
+            for start in range(0, wanted.size, _CHUNK):
+                got, want = found[start : start + _CHUNK], wanted[start : start + _CHUNK]
+                right = got == want
+                if name in self.scales and not right.all():
+                    slack = self.tolerance * self.scales[name]
+                    right = np.isclose(got, want, self.tolerance, slack, equal_nan=True)
+                if not right.all():
+                    at = start + int(right.argmin())
+                    index = [int(i) for i in np.unravel_index(at, expected.shape)]
+                    return f"{name}{index} is {found[at]}, and should be {wanted[at]}"
+        return None
+
+
+def _evaluate_in_range(
+    function: func.FuncOp, evaluator: Evaluator, seed: int
+) -> tuple[list[Array], Evaluation]:
+    """With ever smaller indices, where the program computes its own from them."""
+    for narrowing in (1, 2, 4, 16, 256):
+        inputs = random_inputs(function, seed, narrowing)
+        with suppress(OutOfRange):
+            return inputs, evaluator(inputs)
+    inputs = random_inputs(function, seed, narrowing=1 << 62)
+    return inputs, evaluator(inputs)
+
+
+def _magnitude(array: Array) -> float:
+    sample = np.ravel(array)[:: array.size // _CHUNK + 1].astype(np.float64)
+    finite = np.abs(sample[np.isfinite(sample)])
+    return float(finite.mean()) if finite.size else 0.0
+
+
+def _nudged(array: Array, generator: np.random.Generator) -> Array:
+    if array.dtype.kind != "f":
+        return array
+    signs = generator.integers(0, 2, array.shape, np.int8) * 2 - 1
+    return np.asarray(array + array * signs / 1024, array.dtype)

@@ -1,0 +1,36 @@
+from dataclasses import dataclass, replace
+
+from autosched.domains.legality import why_not_absorb
+from autosched.ir.cnm import dims_of
+from autosched.ir.compute import ComputeOp
+from autosched.ir.expr import exprs
+from autosched.ir.kernel import redistribute, with_window
+from autosched.ir.loops import Loop, before, defined_in, erase, move, trips, var_of
+from autosched.ir.transform import AbsorbOp
+from autosched.schedule.step import Step, refuse
+
+
+@dataclass(frozen=True)
+class Absorb(Step):
+    """Make the host loop around a compute its first dimension: undo `peel_left`.
+
+    affine.for %t = 0 to 4 { symbols [%t] %a[(j)[t] -> (t, j)] on hierarchy<8> }
+        ==>   %a[(i, j) -> (i, j)] on hierarchy<4x8>
+    """
+
+    op = AbsorbOp
+
+    def rewrite(self, compute: ComputeOp) -> None:
+        refuse(why_not_absorb(compute))
+        loop = compute.parent_op()
+        assert isinstance(loop, Loop)
+        hierarchy = (trips(loop), *compute.hierarchy)
+        values = dict(zip((var_of(loop), *compute.dims), exprs(dims_of(hierarchy)), strict=True))
+        operands = compute.distribution
+        move([compute], before(loop))
+        for position, operand in enumerate(operands):
+            window = replace(operand.window, offset=operand.window.offset.substitute(values))
+            host = window.root if defined_in(operand.host, loop) else operand.host
+            operands[position] = with_window(compute, replace(operand, host=host), window)
+        redistribute(compute, hierarchy, operands)
+        erase(loop)

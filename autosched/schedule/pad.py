@@ -1,0 +1,186 @@
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
+from typing import NamedTuple
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import DenseArrayBase, i1, i64
+from xdsl.ir import Operation, SSAValue
+
+from autosched.domains.dependence import dependence_of
+from autosched.domains.legality import Filler, filler_of, why_not_pad
+from autosched.errors import ScheduleError
+from autosched.ir.access import accesses_in, build_load, build_store
+from autosched.ir.accumulation import accumulation_of
+from autosched.ir.cnm import UNPADDED, dims_of
+from autosched.ir.compute import ComputeOp, Operand
+from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major
+from autosched.ir.expr import Expr, Var, box, dot, exprs
+from autosched.ir.kernel import (
+    accesses_to,
+    add_input,
+    build_buffer,
+    core_of,
+    is_overwritten,
+    pass_variable,
+    rebind,
+    redistribute,
+    with_window,
+)
+from autosched.ir.loops import (
+    Loop,
+    after,
+    before,
+    build_nest,
+    perfect_nest,
+    rebuild_loop,
+    trips,
+    var_of,
+)
+from autosched.ir.scalars import build_constant
+from autosched.ir.syntax import AffineParallelOp
+from autosched.ir.transform import PadOp
+from autosched.ir.views import Layout
+from autosched.schedule.step import Step, refuse
+
+
+class _Axis(NamedTuple):
+    """An axis of an operand's padded copy."""
+
+    var: Var
+    """The real part."""
+    size: int
+    zeros: bool = False
+
+
+@dataclass(frozen=True)
+class Pad(Step):
+    """Grow the dimensions of the workgroup, and then the kernel's outer loops, to `sizes`.
+
+    The host copies each operand that grows. Padding repeats real data, so it divides by no
+    zero and makes no NaN that the program would not; only sums of products get zeros.
+
+    ins(%a : 7x13) outs(%y : 7) on hierarchy<7> { for %k = 0 to 13 }
+        ==>   ins(%a' : 8x16) outs(%y' : 8) on hierarchy<8> { for %k = 0 to 16 };  %y = %y'[:7]
+    """
+
+    op = PadOp
+    sizes: tuple[int, ...]
+
+    def rewrite(self, compute: ComputeOp) -> None:
+        dims, nest = compute.dims, perfect_nest(compute.kernel)
+        extents = (*compute.hierarchy, *map(trips, nest))
+        if len(self.sizes) > len(extents):
+            raise ScheduleError(f"there are only {len(extents)} dimensions and outer loops to pad")
+        sizes = (*self.sizes, *extents[len(self.sizes) :])
+        for extent, size in zip(extents, sizes, strict=True):
+            if size < extent or size > extent == 1:
+                raise ScheduleError(f"cannot pad a size of {extent} to {size}")
+        hierarchy = sizes[: len(dims)]
+        grown = {
+            loop: n for loop, n in zip(nest, sizes[len(dims) :], strict=True) if n > trips(loop)
+        }
+        for loop in grown:
+            refuse(why_not_pad(compute, loop))
+        fillers = {loop: filler_of(compute, loop) for loop in grown}
+        for loop in grown:
+            pass_variable(compute, loop)
+        masks = [_mask(compute, loop) for loop in grown if fillers[loop] == Filler.MASK]
+
+        operands = compute.distribution
+        for position, operand in enumerate(operands):
+            zeroed = operand.host in masks
+            loops = [
+                _Axis(var_of(loop), size, zeroed or fillers[loop] == Filler.ZERO)
+                for loop, size in grown.items()
+            ]
+            operands[position] = _pad_operand(compute, position, operand, hierarchy, loops)
+        redistribute(compute, hierarchy, operands)
+        for loop, size in grown.items():
+            rebuild_loop(loop, size, isinstance(loop, AffineParallelOp))
+
+
+def _mask(compute: ComputeOp, loop: Loop) -> SSAValue:
+    """Accumulate the identity where an input is false. Padding with zeros makes it so."""
+    reduced = dependence_of(loop, compute).reduced
+    stores = [a.op for a in accesses_in(loop) if a.writes and a.buffer in reduced]
+    mask = build_buffer(before(compute), i1, (trips(loop),), "real")
+    builder, at = build_nest(before(compute), [var_of(loop)])
+    build_store(builder, build_constant(builder, 1, i1), mask, at([var_of(loop).expr]))
+    real = build_load(core_of(compute), add_input(compute, mask), [var_of(loop).expr])
+    for store in stores:
+        assert (accumulation := accumulation_of(store))
+        for step in accumulation.steps:
+            for position, term in enumerate(step.operands):
+                if term in accumulation.terms:
+                    number = accumulation.combiner.identity(dtype_of(term.type))
+                    identity = build_constant(before(step), number, term.type)
+                    chosen = before(step).insert(arith.SelectOp(real, term, identity))
+                    step.operands[position] = chosen.result
+    return mask
+
+
+def _pad_operand(
+    compute: ComputeOp, position: int, operand: Operand, hierarchy: Shape, loops: Sequence[_Axis]
+) -> Operand:
+    window, tile = operand.window, box("tile", operand.shape)
+    accesses = accesses_to(compute.kernel.args[position], compute)
+    trailing = [_Axis(var, var.extent) for var in tile]
+    for loop in loops:
+        for axis, index in enumerate(accesses[0].indices if accesses else ()):
+            if index == loop.var.expr:
+                trailing[axis] = loop._replace(var=Var.below(tile[axis].key, loop.var.extent))
+    new_dims = dict(zip(compute.dims, dims_of(hierarchy), strict=True))
+    leading = [_Axis(dim, new.extent) for dim, new in new_dims.items() if dim in window.offset.vars]
+    if all(axis.size == axis.var.extent for axis in (*leading, *trailing)):
+        values = {dim: new.expr if new == dim else Expr() for dim, new in new_dims.items()}
+        return replace(operand, indices=tuple(i.substitute(values) for i in operand.indices))
+
+    # The copy keeps the order of the axes in memory, so that it moves long runs.
+    source = [*operand.indices, *(axis.var.expr for axis in trailing)]
+    address = window.address(source[len(operand.indices) :])
+    axes = sorted((*leading, *trailing), key=lambda axis: -abs(address.stride(axis.var) or 0))
+    shape, points = tuple(axis.size for axis in axes), [axis.var for axis in axes]
+    padded = build_buffer(before(compute), element_of(operand.host.type), shape, "padded")
+    assert isinstance(padded.owner, Operation)
+    padded.owner.attributes[UNPADDED] = DenseArrayBase.from_list(i64, [v.extent for v in points])
+    real = prod(axis.var.extent for axis in trailing)
+    if not (operand.is_output and is_overwritten(accesses, real, compute)):
+        _copy_in(before(compute), operand.host, source, padded, axes)
+    if operand.is_output:
+        builder, at = build_nest(after(compute), points)
+        build_store(
+            builder, build_load(builder, padded, at(exprs(points))), operand.host, at(source)
+        )
+
+    strides = dict(zip(points, row_major(shape), strict=True))
+    window = Layout(
+        padded,
+        dot([new_dims[axis.var].expr for axis in leading], [strides[axis.var] for axis in leading]),
+        tuple(axis.size for axis in trailing),
+        tuple(strides[axis.var] for axis in trailing),
+    )
+    rebind(compute, position, window.shape, lambda access: access.indices)
+    return with_window(compute, replace(operand, host=padded), window)
+
+
+def _copy_in(
+    host: Builder, source: SSAValue, indices: Sequence[Expr], padded: SSAValue, axes: list[_Axis]
+) -> None:
+    """One nest for the real part, and one for each edge and corner of the padding."""
+    choices = [(False, True) if axis.size > axis.var.extent else (False,) for axis in axes]
+    for beyond in product(*choices):
+        tails = [axis for axis, is_tail in zip(axes, beyond, strict=True) if is_tail]
+        points = [
+            Var(axis.var.key, axis.var.extent, axis.size - 1) if axis in tails else axis.var
+            for axis in axes
+        ]
+        builder, at = build_nest(host, points)
+        if any(axis.zeros for axis in tails):
+            value = build_constant(builder, 0, element_of(padded.type))
+        else:
+            edge = {axis.var: Expr.of(axis.var.high) for axis in tails}
+            value = build_load(builder, source, at([index.substitute(edge) for index in indices]))
+        build_store(builder, value, padded, at(exprs(points)))

@@ -1,0 +1,30 @@
+from dataclasses import dataclass
+
+from autosched.domains.legality import why_not_peel_reduction
+from autosched.ir.compute import ComputeOp
+from autosched.ir.kernel import hoist_loop, pass_variable
+from autosched.ir.loops import tile_loop, trips, var_of, wrap_in_loop
+from autosched.ir.transform import PeelReductionOp
+from autosched.schedule.step import Step, loop_at, quotient, refuse
+
+
+@dataclass(frozen=True)
+class PeelReduction(Step):
+    """Run a loop of the kernel in `factor` launches, each with its part of the inputs.
+
+    do (%x: memref<64xi32>, %sum) { for %k = 0 to 64 { … } }
+        ==>   affine.for %t = 0 to 4 { do (%x: memref<16xi32>, %sum) { for %k = 0 to 16 { … } } }
+    """
+
+    op = PeelReductionOp
+    loop: int
+    factor: int
+
+    def rewrite(self, compute: ComputeOp) -> None:
+        loop = loop_at(compute, self.loop)
+        refuse(why_not_peel_reduction(compute, loop))
+        size = quotient(trips(loop), self.factor)
+        pass_variable(compute, loop)
+        outer, _ = tile_loop(loop, size)
+        host = wrap_in_loop([compute], compute, self.factor, parallel=False, name="t")
+        hoist_loop(compute, outer, var_of(host).expr, compute.hierarchy)

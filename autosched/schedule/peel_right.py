@@ -1,0 +1,74 @@
+from dataclasses import dataclass, replace
+
+from autosched.domains.legality import why_not_peel_right
+from autosched.ir.access import Access
+from autosched.ir.compute import ComputeOp, Operand
+from autosched.ir.expr import Expr, Var
+from autosched.ir.kernel import rebind, redistribute, with_window
+from autosched.ir.loops import statements, var_of, wrap_in_loop
+from autosched.ir.normalize import sink
+from autosched.ir.transform import PeelRightOp
+from autosched.ir.views import Layout
+from autosched.schedule.step import Step, dim_at, refuse
+
+
+@dataclass(frozen=True)
+class PeelRight(Step):
+    """Turn the last dimension of the workgroup into a parallel loop around the kernel.
+
+    %a[(i, j) -> (i, j)] on hierarchy<4x8> do (%x: memref<i32>) { … %x[] … }
+        ==>   %a[(i) -> (i)] on hierarchy<4> do (%x: memref<8xi32>) { parallel %j { … %x[%j] … } }
+    """
+
+    op = PeelRightOp
+
+    def rewrite(self, compute: ComputeOp) -> None:
+        dim, end = dim_at(compute, len(compute.dims) - 1), compute.kernel.last_op
+        refuse(why_not_peel_right(compute, dim))
+        assert end is not None
+        loop = wrap_in_loop(statements(compute.kernel), end, dim.extent, parallel=True, name="i")
+        operands = [
+            _widen(compute, position, operand, dim, var_of(loop))
+            for position, operand in enumerate(compute.distribution)
+        ]
+        redistribute(compute, compute.hierarchy[:-1], operands)
+        sink(compute.kernel)
+
+
+def _widen(compute: ComputeOp, position: int, operand: Operand, dim: Var, loop: Var) -> Operand:
+    """Give a leaf the parts of all leaves along `dim`."""
+    window = operand.window
+    assert (parts := window.offset.partition(lambda var: var == dim))
+    moving, offset = parts
+    if not moving.terms:
+        return replace(operand, indices=tuple(i.substitute({dim: Expr()}) for i in operand.indices))
+    for atom, factor in moving.terms.items():
+        index = atom.expr - atom.low if factor > 0 else atom.expr * -1 + atom.high
+        offset += factor * (atom.low if factor > 0 else atom.high)
+        extent, at = atom.high - atom.low + 1, index.substitute({dim: loop.expr})
+        window = _extend(compute, position, window, extent, abs(factor), at)
+    return with_window(compute, operand, replace(window, offset=offset))
+
+
+def _extend(
+    compute: ComputeOp, position: int, window: Layout, extent: int, stride: int, index: Expr
+) -> Layout:
+    """Axes stay in the order of the host's memory, so that the scatter copies long runs."""
+    shape, strides = list(window.shape), list(window.strides)
+    sliding = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis] == stride]
+    if sliding:  # The windows of neighbours overlap, so the leaf holds them once, with a halo.
+        axis = sliding[0]
+        shape[axis] += extent - 1
+    else:
+        axis = sum(other > stride for other in strides)
+        shape.insert(axis, extent)
+        strides.insert(axis, stride)
+
+    def indices(access: Access) -> list[Expr]:
+        old = access.indices
+        if sliding:
+            return [*old[:axis], old[axis] + index, *old[axis + 1 :]]
+        return [*old[:axis], index, *old[axis:]]
+
+    rebind(compute, position, tuple(shape), indices)
+    return replace(window, shape=tuple(shape), strides=tuple(strides))

@@ -1,0 +1,42 @@
+from dataclasses import dataclass
+from itertools import pairwise
+
+from autosched.domains.dependence import Kind, dependence_of
+from autosched.domains.legality import why_not_reorder
+from autosched.errors import ScheduleError
+from autosched.ir.compute import ComputeOp
+from autosched.ir.loops import before, build_loop, erase, inside, move, only_loop, statements, trips
+from autosched.ir.syntax import AffineParallelOp
+from autosched.ir.transform import ReorderOp
+from autosched.schedule.step import Step, loop_at, refuse
+
+
+@dataclass(frozen=True)
+class Reorder(Step):
+    """Put perfectly nested loops of the kernel in the order of `loops`, outermost first.
+
+    loops [1, 0]:   for %i { for %k { … } }   ==>   for %k { for %i { … } }
+    """
+
+    op = ReorderOp
+    loops: tuple[int, ...]
+
+    def rewrite(self, compute: ComputeOp) -> None:
+        order = [loop_at(compute, number) for number in self.loops]
+        nest = [loop for _, loop in sorted(zip(self.loops, order, strict=True), key=lambda p: p[0])]
+        if not nest or any(only_loop(a.body.block) is not b for a, b in pairwise(nest)):
+            raise ScheduleError(f"the loops {list(self.loops)} are not one perfect nest")
+        refuse(why_not_reorder(compute, nest, order))
+        parallel = [
+            isinstance(loop, AffineParallelOp)
+            and dependence_of(loop, nest[0]).kind == Kind.PARALLEL
+            for loop in order
+        ]
+        builder = before(nest[0])
+        for loop, is_parallel in zip(order, parallel, strict=True):
+            variable = loop.body.block.args[0]
+            new = build_loop(builder, trips(loop), is_parallel, variable.name_hint)
+            variable.replace_all_uses_with(new.body.block.args[0])
+            builder = inside(new)
+        move(statements(nest[-1].body.block), builder)
+        erase(nest[0])

@@ -1,0 +1,179 @@
+"""A schedule is a value: a sequence of steps that can be hashed, printed and applied."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from xdsl.dialects import func
+
+from autosched.errors import ScheduleError, suggest
+from autosched.files import read_text
+from autosched.ir.compute import computes_in
+from autosched.ir.normalize import remove_dead_code
+from autosched.ir.text import MAX_BYTES
+from autosched.schedule import script
+from autosched.schedule.absorb import Absorb
+from autosched.schedule.expand_dim import ExpandDim
+from autosched.schedule.lift import Lift
+from autosched.schedule.merge_dims import MergeDims
+from autosched.schedule.pad import Pad
+from autosched.schedule.peel_left import PeelLeft
+from autosched.schedule.peel_reduction import PeelReduction
+from autosched.schedule.peel_right import PeelRight
+from autosched.schedule.reorder import Reorder
+from autosched.schedule.script import Entry
+from autosched.schedule.share import Share
+from autosched.schedule.split_reduction import SplitReduction
+from autosched.schedule.stage import Stage, StageElements
+from autosched.schedule.step import Step
+from autosched.schedule.swap_dims import SwapDims
+from autosched.schedule.tile import Tile
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """An immutable sequence of steps. Each method returns a longer one.
+
+    `str` gives its transform script, and `Schedule.parse` reads that back.
+
+    >>> schedule = Schedule().expand_dim(0, 8).peel_right()
+    >>> Schedule.parse(str(schedule)) == schedule
+    True
+    """
+
+    _entries: tuple[Entry, ...] = ()
+    _selected: str | None = field(default=None, compare=False, repr=False)
+
+    @staticmethod
+    def parse(text: str) -> Schedule:
+        """Read a transform script."""
+        return Schedule(script.parse(text))
+
+    def __str__(self) -> str:
+        return script.print_script(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __add__(self, other: Schedule) -> Schedule:
+        return Schedule(self._entries + other._entries, other._selected)
+
+    def select(self, compute: str | None) -> Schedule:
+        """Aim the next steps at one compute, or with None at all that the program has."""
+        return replace(self, _selected=compute)
+
+    def expand_dim(self, dim: int, factor: int) -> Schedule:
+        """Split a dimension of the workgroup in two, with `factor` outermost."""
+        return self._then(ExpandDim(dim, factor))
+
+    def merge_dims(self, first: int, last: int | None = None) -> Schedule:
+        """Make one dimension of those from `first` to `last`, by default the next."""
+        return self._then(MergeDims(first, first + 1 if last is None else last))
+
+    def swap_dims(self, first: int, second: int) -> Schedule:
+        """Exchange two dimensions."""
+        return self._then(SwapDims(first, second))
+
+    def peel_left(self) -> Schedule:
+        """Turn the first dimension into a host loop."""
+        return self._then(PeelLeft())
+
+    def peel_right(self) -> Schedule:
+        """Turn the last dimension into a loop around the kernel."""
+        return self._then(PeelRight())
+
+    def lift(self, loop: int = 0) -> Schedule:
+        """Make a parallel loop of the kernel the last dimension."""
+        return self._then(Lift(loop))
+
+    def absorb(self) -> Schedule:
+        """Make the host loop around the compute its first dimension."""
+        return self._then(Absorb())
+
+    def split_reduction(self, loop: int, factor: int, combine: int = 1) -> Schedule:
+        """Spread a reduction over `factor` leaves, and fold groups of `combine` on the device."""
+        return self._then(SplitReduction(loop, factor, combine))
+
+    def peel_reduction(self, loop: int, factor: int) -> Schedule:
+        """Run a loop of the kernel in `factor` launches."""
+        return self._then(PeelReduction(loop, factor))
+
+    def pad(self, sizes: Sequence[int]) -> Schedule:
+        """Grow the dimensions, and then the kernel's outer loops, to `sizes`."""
+        return self._then(Pad(tuple(sizes)))
+
+    def share(self, operand: int, level: int) -> Schedule:
+        """Keep one copy of an input for the `level` innermost dimensions."""
+        return self._then(Share(operand, level))
+
+    def tile(self, loop: int, size: int) -> Schedule:
+        """Split a loop of the kernel into tiles of `size`."""
+        return self._then(Tile(loop, size))
+
+    def reorder(self, loops: Sequence[int]) -> Schedule:
+        """Put perfectly nested loops in this order."""
+        return self._then(Reorder(tuple(loops)))
+
+    def stage(
+        self, loop: int | None = None, align: int = 1, shared: bool = False, direct: bool = False
+    ) -> Schedule:
+        """Compute from the scratchpad in each iteration of `loop`, or in the whole kernel."""
+        return self._then(Stage(loop, align, shared, direct))
+
+    def stage_elements(self, align: int = 1) -> Schedule:
+        """Stage each remaining load and store by itself."""
+        return self._then(StageElements(align))
+
+    def _then(self, step: Step) -> Schedule:
+        return replace(self, _entries=(*self._entries, Entry(self._selected, step)))
+
+
+def schedule_of(entries: Sequence[Entry]) -> Schedule:
+    return Schedule(tuple(entries))
+
+
+def read_schedule(path: Path) -> Schedule:
+    return Schedule(script.parse(read_text(path, MAX_BYTES), str(path)))
+
+
+def entries_of(schedule: Schedule) -> tuple[Entry, ...]:
+    return schedule._entries
+
+
+def apply_schedule(
+    function: func.FuncOp,
+    schedule: Schedule,
+    trace: Callable[[Entry, func.FuncOp], None] | None = None,
+) -> func.FuncOp:
+    """A rewritten copy of an offloaded function. `trace` sees it after each step."""
+    function = function.clone()
+    original = list(computes_in(function))
+    for number, entry in enumerate(schedule._entries, start=1):
+        try:
+            _apply(function, entry, original)
+        except (ScheduleError, ValueError) as error:
+            place = entry.place or f"step {number}"
+            raise ScheduleError(f"{place}: {entry.name}: {error}") from None
+        if trace:
+            remove_dead_code(function)
+            trace(entry, function)
+    remove_dead_code(function)
+    return function
+
+
+def _apply(function: func.FuncOp, entry: Entry, original: list[str]) -> None:
+    computes = computes_in(function)
+    if not computes:
+        raise ScheduleError(f"@{function.sym_name.data} has no cnm.compute")
+    if entry.compute is not None and entry.compute not in computes:
+        raise ScheduleError(
+            f"there is no compute '{entry.compute}'; {suggest(entry.compute, computes)}"
+        )
+    for name in original if entry.compute is None else [entry.compute]:
+        try:
+            if name in computes:
+                entry.step.rewrite(computes[name])
+        except ScheduleError as error:
+            raise ScheduleError(f"{error} (in {name})" if len(computes) > 1 else error) from None

@@ -1,0 +1,29 @@
+from dataclasses import dataclass, replace
+
+from autosched.domains.legality import why_not_share
+from autosched.errors import ScheduleError
+from autosched.ir.compute import ComputeOp
+from autosched.ir.transform import ShareOp
+from autosched.schedule.step import Step, refuse
+
+
+@dataclass(frozen=True)
+class Share(Step):
+    """Keep one copy of an input for the `level` innermost dimensions. Level 0 undoes it.
+
+    %x[(i, j) -> (i)] on hierarchy<64x16>:   1,024 copies   ==>   64 copies, at level 1
+    """
+
+    op = ShareOp
+    operand: int
+    level: int
+
+    def rewrite(self, compute: ComputeOp) -> None:
+        operands, rank = compute.distribution, len(compute.dims)
+        if not 0 <= self.operand < len(operands):
+            raise ScheduleError(f"there is no operand {self.operand}: there are {len(operands)}")
+        if not 0 <= self.level <= rank:
+            raise ScheduleError(f"there is no level {self.level}: the workgroup has {rank}")
+        refuse(why_not_share(compute, self.operand, self.level))
+        operands[self.operand] = replace(operands[self.operand], level=self.level)
+        compute.distribute(compute.hierarchy, operands)

@@ -1,0 +1,140 @@
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from xdsl.builder import Builder
+from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import SSAValue
+
+from autosched.domains.dependence import dependence_of
+from autosched.domains.legality import why_not_split
+from autosched.ir.access import build_load, build_store
+from autosched.ir.cnm import dims_of
+from autosched.ir.compute import ComputeOp, Operand, computes_in
+from autosched.ir.dtypes import dtype_of, element_of, row_major
+from autosched.ir.expr import Expr, Var, box, dot, exprs
+from autosched.ir.kernel import build_buffer, core_of, hoist_loop, pass_variable, with_window
+from autosched.ir.loops import after, ancestors, before, build_nest, tile_loop, trips
+from autosched.ir.scalars import Combiner, build_constant
+from autosched.ir.transform import SplitReductionOp
+from autosched.ir.views import Layout
+from autosched.schedule.step import Step, loop_at, quotient, refuse
+
+
+def combiner_name(compute: str) -> str:
+    """The name of the compute that combines another's partial results."""
+    return f"{compute}_combine"
+
+
+@dataclass(frozen=True)
+class SplitReduction(Step):
+    """Spread a reduction over a new last dimension of `factor` leaves.
+
+    Each leaf starts from the identity and writes its own partial result, and the host folds
+    these into the output. With `combine`, the new dimensions are `factor / combine` and
+    `combine`, and a second compute folds the latter on the device.
+
+    outs(%y[(i) -> (i)]) on hierarchy<8> { for %k = 0 to 64 }
+        ==>   outs(%p[(i, s) -> (s, i)]) on hierarchy<8x4> { for %k = 0 to 16 };  %y[i] += %p[s, i]
+    """
+
+    op = SplitReductionOp
+    loop: int
+    factor: int
+    combine: int = 1
+
+    def rewrite(self, compute: ComputeOp) -> None:
+        loop = loop_at(compute, self.loop)
+        refuse(why_not_split(compute, loop, combine=self.combine > 1))
+        size, groups = quotient(trips(loop), self.factor), quotient(self.factor, self.combine)
+        pass_variable(compute, loop)
+        reduced = dependence_of(loop, compute).reduced
+        combiners = {n: reduced[a] for n, a in enumerate(compute.kernel.args) if a in reduced}
+        kept, added = len(compute.dims), (groups, self.combine) if self.combine > 1 else (groups,)
+        dims = dims_of(hierarchy := (*compute.hierarchy, *added))
+        outer, _ = tile_loop(loop, size)
+        hoist_loop(compute, outer, dot(exprs(dims[kept:]), (self.combine, 1)), hierarchy)
+
+        operands, epilogue = compute.distribution, after(compute)
+        outputs = {position: operands[position] for position in combiners}
+        partials = {n: _partial(compute, outputs[n], kept, dims, combiners[n]) for n in combiners}
+        results = partials
+        if self.combine > 1:
+            dims = dims[:-1]
+            results = {
+                n: _partial(compute, outputs[n], kept, dims, combiners[n]) for n in combiners
+            }
+            _combine_on_device(compute, epilogue, partials, results, combiners)
+        for position, combiner in combiners.items():
+            output, result = outputs[position], results[position]
+            tile = box("tile", output.shape)
+            builder, at = build_nest(epilogue, (*dims[kept:], *dims[:kept], *tile))
+            source, target = (at([*o.indices, *exprs(tile)]) for o in (result, output))
+            _accumulate(builder, combiner, result.host, source, output.host, target)
+        compute.distribute(hierarchy, [partials.get(n, old) for n, old in enumerate(operands)])
+
+
+def _partial(
+    compute: ComputeOp, output: Operand, kept: int, dims: Sequence[Var], combiner: Combiner
+) -> Operand:
+    """A host memref of identities: one like the output for each point of `dims[kept:]`."""
+    builder, element = before(compute), element_of(output.host.type)
+    tile = box("tile", output.shape)
+    address = output.window.address(exprs(tile))
+    like_output = sorted((*dims[:kept], *tile), key=lambda var: -abs(address.stride(var) or 0))
+    axes = [*dims[kept:], *like_output]
+    shape = tuple(axis.extent for axis in axes)
+    partial = build_buffer(builder, element, shape, "partial")
+    identity = build_constant(builder, combiner.identity(dtype_of(element)), element)
+    builder.insert(FillOp([identity], [partial], []))
+    strides = dict(zip(axes, row_major(shape), strict=True))
+    offset = dot(exprs(dims), map(strides.__getitem__, dims))
+    window = Layout(partial, offset, output.shape, tuple(strides[var] for var in tile))
+    return with_window(compute, replace(output, host=partial), window)
+
+
+def _accumulate(
+    builder: Builder,
+    combiner: Combiner,
+    source: SSAValue,
+    source_at: list[Expr],
+    target: SSAValue,
+    target_at: list[Expr],
+) -> None:
+    terms = build_load(builder, target, target_at), build_load(builder, source, source_at)
+    build_store(builder, builder.insert(combiner.op(*terms)).results[0], target, target_at)
+
+
+def _combine_on_device(
+    compute: ComputeOp,
+    builder: Builder,
+    partials: dict[int, Operand],
+    results: dict[int, Operand],
+    combiners: dict[int, Combiner],
+) -> None:
+    """A compute without the last dimension, each of whose leaves folds the partials along it."""
+    group, inputs = compute.dims[-1], list[Operand]()
+    for partial in partials.values():
+        window = partial.window
+        stride = window.offset.terms[group]
+        window = replace(
+            window,
+            offset=window.offset.substitute({group: Expr()}),
+            shape=(group.extent, *window.shape),
+            strides=(stride, *window.strides),
+        )
+        inputs.append(with_window(compute, replace(partial, is_output=False), window))
+    second = ComputeOp.get(compute.hierarchy[:-1], [*inputs, *results.values()])
+    names = computes_in(list(ancestors(compute))[-1])
+    name = combiner_name(next(name for name, other in names.items() if other is compute))
+    while name in names:
+        name += "_"
+    second.label, second.location = StringAttr(name), compute.location
+    builder.insert(second)
+    start, arguments = core_of(second), second.kernel.args
+    for number, (position, combiner) in enumerate(combiners.items()):
+        source, target = arguments[number], arguments[number + len(inputs)]
+        source.name_hint, target.name_hint = "partials", "total"
+        tile = box("tile", results[position].shape)
+        body, at = build_nest(start, (*tile, group))
+        _accumulate(body, combiner, source, at(exprs((group, *tile))), target, at(exprs(tile)))

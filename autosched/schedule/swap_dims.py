@@ -1,0 +1,29 @@
+from dataclasses import dataclass
+
+from autosched.ir.cnm import dims_of
+from autosched.ir.compute import ComputeOp
+from autosched.ir.kernel import substitute_dims
+from autosched.ir.transform import SwapDimsOp
+from autosched.schedule.step import Step, dim_at
+
+
+@dataclass(frozen=True)
+class SwapDims(Step):
+    """Exchange two dimensions of the workgroup.
+
+    %a[(i, j) -> (i, j)] on hierarchy<4x8>   ==>   %a[(j, i) -> (i, j)] on hierarchy<8x4>
+    """
+
+    op = SwapDimsOp
+    first: int
+    second: int
+
+    def rewrite(self, compute: ComputeOp) -> None:
+        order = list(compute.dims)
+        order[self.first], order[self.second] = (
+            dim_at(compute, self.second),
+            dim_at(compute, self.first),
+        )
+        hierarchy = tuple(dim.extent for dim in order)
+        new = dims_of(hierarchy)
+        substitute_dims(compute, hierarchy, [new[order.index(dim)].expr for dim in compute.dims])

@@ -1,0 +1,92 @@
+"""The staged tiles that fit a scratchpad, found for all sizes at once."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from autosched.ir.dtypes import Array, Shape
+from autosched.ir.expr import divisors
+from autosched.search.task import Staging, Tile
+from autosched.targets.target import Target
+
+_MAX_GRID = 1 << 14
+
+
+def tiled_classes(staging: Staging) -> list[int]:
+    return sorted({number for nest in staging.nests for number in nest.classes})
+
+
+def largest_tiles(
+    staging: Staging,
+    leaf: Shape,
+    units: Shape,
+    sharing: Mapping[int | None, int],
+    target: Target,
+    powers_of_two: bool,
+) -> list[Shape]:
+    """The tiles that fit and cannot grow: a smaller one only takes more transfers.
+
+    `leaf` is the size of each class in a leaf, and `sharing` the level of inputs' tiles.
+    Tiles whose rows are a multiple of the DMA alignment, or whole, shut out the others.
+    """
+    level, tiled = target.scratchpad_level, tiled_classes(staging)
+    assert level is not None
+    sizes = _sizes([leaf[n] if n in tiled else 1 for n in range(len(leaf))], powers_of_two)
+    varying = [n for n, options in enumerate(sizes) if len(options) > 1]
+    grid: list[Any] = [options[0] for options in sizes]
+    for n, axis in zip(varying, np.ix_(*(np.array(sizes[n], float) for n in varying)), strict=True):
+        grid[n] = axis
+    private = staging.fixed_bytes + sum(map(target.aligned, staging.elements))
+    needed, aligned = private * target.copies(units, level), np.True_
+    for tile in staging.tiles:
+        size, is_aligned = _tile_bytes(tile, grid, leaf, target.align)
+        needed = needed + size * target.copies(units, level, sharing.get(tile.buffer.input, 0))
+        aligned = aligned & is_aligned
+    fits = np.broadcast_to(
+        needed <= target.free_scratchpad(units), [len(sizes[n]) for n in varying]
+    )
+    preferred = fits & aligned
+    found: list[Shape] = []
+    for point in np.argwhere(_maximal(preferred if preferred.any() else fits)).tolist():
+        chosen = dict(zip(varying, point, strict=True))
+        found.append(tuple(options[chosen.get(n, 0)] for n, options in enumerate(sizes)))
+    return found
+
+
+def _sizes(extents: Sequence[int], powers_of_two: bool) -> list[Sequence[int]]:
+    sizes: list[Sequence[int]] = [
+        [d for d in divisors(extent) if not powers_of_two or d & (d - 1) == 0 or d == extent]
+        for extent in extents
+    ]
+    while prod(map(len, sizes)) > _MAX_GRID:
+        longest = max(range(len(sizes)), key=lambda n: len(sizes[n]))
+        sizes[longest] = sizes[longest][::2]
+    return sizes
+
+
+def _tile_bytes(tile: Tile, grid: Sequence[Any], leaf: Shape, align: int) -> tuple[Any, Any]:
+    """With its rows rounded up, and whether they are aligned or whole without that."""
+    wholes = [span.size(leaf) for span in tile.buffer.spans]
+    row = max((axis for axis, size in enumerate(wholes) if size > 1), default=None)
+    sizes = [span.size(grid) for span in tile.spans]
+    if row is None:
+        return -(-tile.buffer.itemsize // align) * align, True
+    length = sizes.pop(row) * tile.buffer.itemsize
+    rounded = -(-length // align) * align
+    whole = length == tile.spans[row].size(leaf) * tile.buffer.itemsize
+    return prod(sizes) * rounded, (rounded == length) | whole
+
+
+def _maximal(allowed: Array) -> Array:
+    """The allowed points beyond which, in every direction, there is no other."""
+    beyond = allowed
+    for axis in range(allowed.ndim):
+        backwards = (*[slice(None)] * axis, slice(None, None, -1))
+        beyond = np.logical_or.accumulate(beyond[backwards], axis)[backwards]
+    maximal = allowed.copy()
+    for axis in range(allowed.ndim):
+        before = (slice(None),) * axis
+        maximal[*before, :-1] &= ~beyond[*before, 1:]
+    return maximal

@@ -1,0 +1,1 @@
+"""The run folder, and the arrays that `autosched run` reads and writes."""

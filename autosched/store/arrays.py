@@ -1,0 +1,89 @@
+"""The arguments and results of a program, as `.npz` files or as arrays in Python."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from xdsl.dialects import func
+from xdsl.ir import Attribute
+
+from autosched.errors import InputError
+from autosched.files import cause
+from autosched.ir.dtypes import Array, Shape, dtype_of, shape_of
+
+Inputs = str | Path | Mapping[str, Any] | Sequence[Any]
+
+
+def read_arguments(inputs: Inputs, function: func.FuncOp) -> list[Array]:
+    """Contiguous copies of `arg0`, `arg1`…, which must have the function's shapes and dtypes."""
+    types = {f"arg{argument.index}": argument.type for argument in function.args}
+    if isinstance(inputs, str | Path):
+        arrays = _read_npz(Path(inputs), types)
+    else:
+        given = (
+            inputs if isinstance(inputs, Mapping) else {f"arg{n}": x for n, x in enumerate(inputs)}
+        )
+        _check_names("inputs", given, types)
+        arrays = {name: np.asarray(given[name]) for name in types}
+        for name, array in arrays.items():
+            _check_type("inputs", name, array.shape, array.dtype, types[name])
+    return [np.array(arrays[name], dtype_of(type), order="C") for name, type in types.items()]
+
+
+def as_npz(arrays: Mapping[str, Any]) -> bytes:
+    content = io.BytesIO()
+    np.savez(content, **arrays)
+    return content.getvalue()
+
+
+def _read_npz(path: Path, types: Mapping[str, Attribute]) -> dict[str, Array]:
+    """Headers are checked first, so nothing is unpickled and nothing oversized is unpacked."""
+    arrays: dict[str, Array] = {}
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = {member.removesuffix(".npy"): member for member in archive.namelist()}
+            _check_names(str(path), members, types)
+            for name, type in types.items():
+                with archive.open(members[name]) as file:
+                    _check_type(str(path), name, *_header(file), type)
+                    file.seek(0)
+                    arrays[name] = npy.read_array(file, allow_pickle=False)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {cause(error)}") from None
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
+        raise InputError(f"{path}: this is not a file from numpy.savez: {error}") from None
+    return arrays
+
+
+def _header(file: IO[bytes]) -> tuple[Shape, np.dtype[Any]]:
+    old = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
+    return shape, dtype
+
+
+def _check_names(source: str, given: Collection[str], types: Mapping[str, Attribute]) -> None:
+    for name, type in types.items():
+        if name not in given:
+            found = ", ".join(list(given)[:8]) or "nothing"
+            raise InputError(f"{source}: {name} ({type}) is missing; there is {found}")
+    for name in given:
+        if re.fullmatch(r"arg\d+", name) and name not in types:
+            raise InputError(
+                f"{source}: there is an {name}, but the program takes {len(types)} arguments"
+            )
+
+
+def _check_type(
+    source: str, name: str, shape: Shape, dtype: np.dtype[Any], type: Attribute
+) -> None:
+    if shape != shape_of(type) or dtype.newbyteorder("=") != dtype_of(type):
+        raise InputError(
+            f"{source}: {name} has the dtype {dtype} and the shape {shape}; "
+            f"the program's {type} needs {dtype_of(type)} and {shape_of(type)}"
+        )

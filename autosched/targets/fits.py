@@ -1,0 +1,121 @@
+"""Whether a lowered program can run on a target."""
+
+from collections.abc import Iterator
+from math import prod
+
+from xdsl.dialects import func
+from xdsl.ir import Operation, SSAValue
+
+from autosched.files import format_bytes
+from autosched.ir import cnm
+from autosched.ir.access import accesses_in
+from autosched.ir.dtypes import Shape, bytes_of, dtype_of, format_shape, shape_of
+from autosched.ir.effects import origin_of, resident_arguments
+from autosched.ir.kernel import (
+    Allocation,
+    computes_from_memory,
+    is_register,
+    is_staged,
+    is_staging,
+    tile_level,
+)
+from autosched.ir.loops import ancestor_in, name_of
+from autosched.targets.target import Target
+
+
+def why_not_fit(function: func.FuncOp, target: Target) -> str | None:
+    """The first limit that the program breaks."""
+    launches = [op for op in function.walk() if isinstance(op, cnm.LaunchOp)]
+    for launch in launches:
+        if reason := _workgroup_problem(launch, target):
+            return reason
+    return next(_problems(function, launches, target), None)
+
+
+def units_of(hierarchy: Shape, target: Target) -> Shape:
+    """How many units of each level a workgroup uses. A short one takes the innermost levels."""
+    return (1,) * (len(target.hierarchy) - len(hierarchy)) + hierarchy
+
+
+def _workgroup_problem(launch: cnm.LaunchOp, target: Target) -> str | None:
+    hierarchy, levels = launch.hierarchy, target.hierarchy
+    if len(hierarchy) > len(levels):
+        return f"the workgroup {format_shape(hierarchy)} has more dimensions than the target has levels"
+    for level, used in zip(levels, units_of(hierarchy, target), strict=True):
+        if used > level.count:
+            return f"the workgroup {format_shape(hierarchy)} needs {used} of the {level.count} {level.name}s"
+    return None
+
+
+def _problems(function: func.FuncOp, launches: list[cnm.LaunchOp], target: Target) -> Iterator[str]:
+    owner = target.hierarchy[target.memory_level].name
+    resident = resident_arguments(function)
+    for op in function.walk():
+        if isinstance(op, cnm.RegroupOp) and target.reach(target.memory_level) == 0:
+            yield f"partials are combined across {owner}s, which share no memory"
+        in_call = isinstance(op, cnm.ScatterOp) and cnm.SETUP not in op.attributes
+        if in_call and origin_of(op.operands[0]) in resident:
+            yield f"the resident {name_of(origin_of(op.operands[0]))} is scattered in each call"
+    for launch in launches:
+        units = units_of(launch.hierarchy, target)
+        if any(_crosses(units, level, target.memory_level) for level in launch.levels):
+            yield f"a buffer is shared across {owner}s, which share no memory"
+        needed = _memory_during(launch, function, target)
+        if needed > target.memory:
+            yield f"it needs {format_bytes(needed)} of a {owner}'s {format_bytes(target.memory)} of memory"
+        if target.scratchpad_level is not None:
+            yield from _scratchpad_problems(launch, target, target.scratchpad_level)
+
+
+def _crosses(units: Shape, sharing: int, level: int) -> bool:
+    """Whether the leaves that share a copy lie in several units of `level`."""
+    return any(count > 1 for count in units[len(units) - sharing : level + 1])
+
+
+def _memory_during(launch: cnm.LaunchOp, function: func.FuncOp, target: Target) -> int:
+    """A buffer takes memory from its allocation to its last use. A resident one always does."""
+    block, needed = function.body.block, 0
+
+    def position(op: Operation) -> int:
+        return block.get_operation_index(ancestor_in(block, op))
+
+    for allocation in (op for op in function.walk() if isinstance(op, cnm.AllocOp)):
+        users, type = list(_users(allocation.result)), cnm.buffer_type(allocation.result)
+        live = position(allocation) <= position(launch) <= max(map(position, users), default=-1)
+        if live or any(cnm.SETUP in user.attributes for user in users):
+            units = units_of(type.workgroup.hierarchy, target)
+            copies = target.copies(units, target.memory_level, type.level.data)
+            needed += target.aligned(bytes_of(type)) * copies
+    copies = target.copies(units_of(launch.hierarchy, target), target.memory_level)
+    for local in (op.memref for op in launch.walk() if isinstance(op, Allocation)):
+        if not (is_staged(local) or is_register(local)):
+            needed += target.aligned(bytes_of(local.type)) * copies
+    return needed
+
+
+def _users(buffer: SSAValue) -> Iterator[Operation]:
+    for user in (use.operation for use in buffer.uses):
+        yield user
+        if isinstance(user, cnm.RegroupOp):
+            yield from _users(user.result)
+
+
+def _scratchpad_problems(launch: cnm.LaunchOp, target: Target, level: int) -> Iterator[str]:
+    units, needed = units_of(launch.hierarchy, target), 0
+    for access in accesses_in(launch):
+        buffer, name = access.buffer, name_of(access.buffer)
+        if computes_from_memory(access):
+            yield f"a kernel computes from {name} in memory, not from the scratchpad; use stage"
+        row = prod(shape_of(buffer.type)[-1:]) * dtype_of(buffer.type).itemsize
+        if is_staging(access.op) and is_staged(buffer) and row % target.align:
+            yield f"the rows of {name} are not aligned to {target.align} bytes; stage with align"
+    for tile in (op for op in launch.walk() if isinstance(op, Allocation) and is_staged(op.memref)):
+        sharing = tile_level(launch, tile)
+        if _crosses(units, sharing, level):
+            yield f"{name_of(tile.memref)} is shared by leaves that share no scratchpad"
+        needed += bytes_of(tile.memref.type) * target.copies(units, level, sharing)
+    if needed > (free := target.free_scratchpad(units)):
+        yield (
+            f"its tiles take {format_bytes(needed)}, and the stacks leave "
+            f"{format_bytes(max(free, 0))} of a scratchpad"
+        )

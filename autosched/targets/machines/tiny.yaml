@@ -1,0 +1,5 @@
+# An invented machine of 16 leaves, small enough for tests and for reading the IR.
+hierarchy:
+  - {name: rank, count: 1}
+  - {name: dpu, count: 4, memory: 1MiB, scratchpad: 4KiB, dma: {align: 8, max: 256}}
+  - {name: tasklet, count: 4, reserved: 128}

@@ -1,0 +1,45 @@
+"""How much of a machine a scheduled program keeps busy."""
+
+from math import prod
+
+import numpy as np
+from xdsl.dialects import func
+from xdsl.dialects.builtin import DenseArrayBase
+from xdsl.ir import Operation
+
+from autosched.ir.cnm import UNPADDED
+from autosched.ir.compute import ComputeOp, computes_in
+from autosched.ir.dtypes import shape_of
+from autosched.ir.loops import Loop, trips
+from autosched.ir.proofs import listable, tabulate
+from autosched.targets.target import Target
+
+
+def occupancy(function: func.FuncOp, target: Target) -> float:
+    """Leaves with real work, not padding, over the target's leaves, in the largest compute."""
+    largest = max(computes_in(function).values(), key=_work)
+    return _busy_leaves(largest) / target.leaves
+
+
+def _work(op: Operation) -> int:
+    inner = sum(_work(x) for region in op.regions for block in region.blocks for x in block.ops)
+    if isinstance(op, ComputeOp):
+        return inner * prod(op.hierarchy)
+    return inner * trips(op) if isinstance(op, Loop) else 1 + inner
+
+
+def _busy_leaves(compute: ComputeOp) -> int:
+    """A leaf is idle if its part of some operand starts in the padding."""
+    if not listable(compute.dims):
+        return prod(compute.hierarchy)
+    busy = np.ones(compute.hierarchy, np.bool_)
+    for window in (operand.window for operand in compute.distribution):
+        owner = window.root.owner
+        real = owner.attributes.get(UNPADDED) if isinstance(owner, Operation) else None
+        if isinstance(real, DenseArrayBase):
+            starts = np.unravel_index(
+                tabulate(window.offset, compute.dims), shape_of(window.root.type)
+            )
+            for start, extent in zip(starts, real.get_values(), strict=True):
+                busy &= start < extent
+    return int(busy.sum())

@@ -1,0 +1,121 @@
+"""A machine as a list of levels, from the outside in."""
+
+import re
+from math import prod
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, PlainSerializer, field_validator, model_validator
+
+from autosched.documents import Section, Word, problem
+
+BUILT_IN = Path(__file__).parent / "machines"
+MAX_LEAVES = 1 << 22
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
+
+
+def _parse_size(value: object) -> int:
+    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?) *([kmg]i?)?(b?)", str(value).strip().lower())
+    if not match or (match[2] and not match[3]):
+        raise problem(f"expected a size such as 2048, 64KiB or 64MiB, not {value!r}")
+    return int(float(match[1]) * _UNITS[match[2] or ""])
+
+
+def _format_size(size: int) -> int | str:
+    for unit in ("Gi", "Mi", "Ki"):
+        if size and size % _UNITS[unit.lower()] == 0:
+            return f"{size // _UNITS[unit.lower()]}{unit}B"
+    return size
+
+
+Size = Annotated[int, BeforeValidator(_parse_size), PlainSerializer(_format_size)]
+
+
+class Dma(Section):
+    """Transfers between `memory` and `scratchpad`. A longer row takes several of them."""
+
+    align: Size = 1
+    max: Annotated[Size, Field(gt=0)] | None = None
+
+    @field_validator("align")
+    @classmethod
+    def _power_of_two(cls, align: int) -> int:
+        if not 1 <= align <= 4096 or align & (align - 1):
+            raise problem(f"expected a power of two up to 4096, not {align}")
+        return align
+
+
+class Level(Section):
+    name: Word
+    count: Annotated[int, Field(gt=0)]
+    memory: Annotated[Size, Field(gt=0)] | None = None
+    """What the host scatters into. Each unit has this much, for all the leaves below it."""
+    scratchpad: Annotated[Size, Field(gt=0)] | None = None
+    """All that kernels can compute from."""
+    dma: Dma | None = None
+    reserved: Size = 0
+    """What each unit that is used takes from the scratchpad, as for a stack."""
+
+
+class Target(Section):
+    hierarchy: Annotated[tuple[Level, ...], Field(min_length=1, max_length=6)]
+
+    @model_validator(mode="after")
+    def _check_levels(self) -> Self:
+        names = [level.name for level in self.hierarchy]
+        if len(set(names)) < len(names):
+            raise problem("two levels have the same name", "hierarchy")
+        if sum(level.memory is not None for level in self.hierarchy) != 1:
+            raise problem("exactly one level must have a memory", "hierarchy")
+        scratchpads = [n for n, level in enumerate(self.hierarchy) if level.scratchpad]
+        if len(scratchpads) > 1 or any(n < self.memory_level for n in scratchpads):
+            raise problem("one level may have a scratchpad, at or below the memory", "hierarchy")
+        if self.leaves > MAX_LEAVES:
+            raise problem(f"the limit is {MAX_LEAVES:,} leaves", "hierarchy")
+        return self
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        return tuple(level.count for level in self.hierarchy)
+
+    @property
+    def leaves(self) -> int:
+        return prod(self.counts)
+
+    @property
+    def memory_level(self) -> int:
+        return next(n for n, level in enumerate(self.hierarchy) if level.memory)
+
+    @property
+    def memory(self) -> int:
+        return self.hierarchy[self.memory_level].memory or 0
+
+    @property
+    def scratchpad_level(self) -> int | None:
+        return next((n for n, level in enumerate(self.hierarchy) if level.scratchpad), None)
+
+    @property
+    def align(self) -> int:
+        return max((level.dma.align for level in self.hierarchy if level.dma), default=1)
+
+    def reach(self, level: int) -> int:
+        """The highest sharing level that stays inside one unit of `level`."""
+        return len(self.hierarchy) - 1 - level
+
+    def copies(self, units: tuple[int, ...], level: int, sharing: int = 0) -> int:
+        """How many copies of a buffer one unit of `level` holds, with `units` used of each level."""
+        return prod(units[level + 1 : len(units) - sharing])
+
+    def free_scratchpad(self, units: tuple[int, ...]) -> int:
+        """What the stacks leave of one scratchpad."""
+        owner = self.scratchpad_level
+        assert owner is not None
+        stacks = sum(
+            self.hierarchy[n].reserved * prod(units[owner + 1 : n + 1])
+            for n in range(owner, len(units))
+        )
+        return (self.hierarchy[owner].scratchpad or 0) - stacks
+
+    def aligned(self, size: int) -> int:
+        return size + -size % self.align

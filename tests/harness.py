@@ -1,0 +1,48 @@
+"""Short ways to take MLIR text through the stages."""
+
+import numpy as np
+
+from autosched.backend.executable import Executable
+from autosched.frontends.mlir import choose_functions
+from autosched.frontends.offload import offload
+from autosched.ir.text import parse_module, print_op, verify
+from autosched.lowering.lower import lower
+
+
+def offloaded(text):
+    (function,) = choose_functions(parse_module(text, "test.mlir"), "test.mlir", None, every=False)
+    offload(function)
+    return function
+
+
+def lowered(function):
+    function = function.clone()
+    lower(function)
+    verify(function)
+    return function
+
+
+def reparsed(function):
+    """The function after printing and parsing, which must not change it."""
+    text = print_op(function)
+    parsed = next(iter(parse_module(text).ops))
+    assert parsed.is_structurally_equivalent(function) or print_op(parsed) == text
+    return parsed.clone()
+
+
+def execute(function, inputs):
+    """The outputs of the second of two calls, so that stale buffers show."""
+    executable = Executable(lowered(function))
+    executable.setup([x.copy() for x in inputs])
+    executable([x.copy() for x in inputs])
+    return executable([x.copy() for x in inputs])
+
+
+def assert_same(found, expected):
+    for name, array in expected.items():
+        assert (found[name].shape, found[name].dtype) == (array.shape, array.dtype)
+        if array.dtype.kind == "f":
+            tolerance = 1000 * np.finfo(array.dtype).eps
+            np.testing.assert_allclose(found[name], array, tolerance, tolerance, err_msg=name)
+        else:
+            np.testing.assert_array_equal(found[name], array, err_msg=name)

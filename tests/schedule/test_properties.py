@@ -1,0 +1,48 @@
+"""Random legal rewrites of random programs keep their meaning, step by step."""
+
+import os
+
+import pytest
+
+from autosched.ir.text import print_op, verify
+from autosched.lowering.to_loops import lower_to_loops
+from autosched.reference.evaluate import evaluate
+from autosched.schedule.schedule import Schedule, apply_schedule
+from tests.harness import assert_same, execute, lowered, offloaded, reparsed
+from tests.mlir_tools import needs_mlir, run_with_mlir
+from tests.random_programs import random_program, random_walk
+
+SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "100"))
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_each_step_verifies_reparses_and_computes_the_result(seed):
+    program = random_program(seed)
+    start = function = offloaded(program.text)
+    assert_same(evaluate(start, program.inputs).outputs, program.outputs)
+    assert_same(execute(start, program.inputs), program.outputs)
+    schedule = Schedule()
+    for step, function in random_walk(seed, start, attempts=14):
+        schedule += step
+        print(schedule)
+        verify(function)
+        assert_same(execute(reparsed(function), program.inputs), program.outputs)
+    assert_same(evaluate(function, program.inputs).outputs, program.outputs)
+    for stored in (function, reparsed(lowered(function))):
+        assert_same(execute(offloaded(print_op(stored)), program.inputs), program.outputs)
+    assert Schedule.parse(str(schedule)) == schedule
+    assert print_op(apply_schedule(start, schedule)) == print_op(function)
+
+
+@needs_mlir
+@pytest.mark.parametrize("seed", range(1000, 1000 + SEEDS // 3))
+def test_mlir_agrees_with_the_backend(seed):
+    program = random_program(seed)
+    start = offloaded(program.text)
+    function = [start, *(after for _, after in random_walk(seed, start, attempts=14))][-1]
+    loops = lowered(function)
+    lower_to_loops(loops)
+    judged = run_with_mlir(print_op(loops), loops, program.inputs)
+    assert_same(judged, program.outputs)
+    assert_same(judged, execute(function, program.inputs))
+    assert_same(execute(offloaded(print_op(loops)), program.inputs), program.outputs)
