@@ -1,5 +1,7 @@
 """Short ways to take MLIR text through the stages."""
 
+import os
+
 import numpy as np
 
 from autosched.backend.executable import Executable
@@ -7,6 +9,9 @@ from autosched.frontends.mlir import choose_functions
 from autosched.frontends.offload import offload
 from autosched.ir.text import parse_module, print_op, verify
 from autosched.lowering.lower import lower
+
+SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "48"))
+"""How many cases the property tests draw."""
 
 
 def offloaded(text):

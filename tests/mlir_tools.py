@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from autosched.ir.dtypes import dtype_of, element_of, shape_of
+from autosched.ir.dtypes import dtype_of, element_of, is_shaped, shape_of
 
 OPT, RUNNER = shutil.which("mlir-opt-19"), shutil.which("mlir-cpu-runner-19")
 needs_mlir = pytest.mark.skipif(
@@ -49,17 +49,20 @@ def run_with_mlir(text, function, inputs):
     """Run the text of a function on memrefs, and give all its arguments and results afterwards."""
     parameters, results = function.function_type.inputs.data, function.function_type.outputs.data
     lines = ["func.func private @printI64(i64)", "func.func private @printNewline()"]
+    body = []
     for n, (type, array) in enumerate(zip(parameters, inputs, strict=True)):
-        lines.append(
-            f'memref.global "private" @data{n} : {type} = dense<"0x{array.tobytes().hex()}">'
-        )
-    lines.append("func.func @judge() {")
-    lines += [f"%arg{n} = memref.get_global @data{n} : {type}" for n, type in enumerate(parameters)]
+        if is_shaped(type):
+            data = f'dense<"0x{array.tobytes().hex()}">'
+            lines.append(f'memref.global "private" @data{n} : {type} = {data}')
+            body.append(f"%arg{n} = memref.get_global @data{n} : {type}")
+        else:
+            body.append(f"%arg{n} = arith.constant {array} : {type}")
+    lines += ["func.func @judge() {", *body]
     returned = ", ".join(f"%result{n}" for n in range(len(results)))
     arguments = ", ".join(f"%arg{n}" for n in range(len(parameters)))
     call = f"func.call @{function.sym_name.data}({arguments}) : {function.function_type}"
     lines.append(f"{returned} = {call}" if returned else call)
-    outputs = {f"arg{n}": type for n, type in enumerate(parameters)}
+    outputs = {f"arg{n}": type for n, type in enumerate(parameters) if is_shaped(type)}
     outputs |= {f"result{n}": type for n, type in enumerate(results)}
     lines += [line for name, type in outputs.items() for line in _print(f"%{name}", type, name)]
     module = "\n".join([text, *lines, "return }"])

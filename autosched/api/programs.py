@@ -38,7 +38,7 @@ def function_override(function: str | None) -> dict[str, str]:
 def _load(
     program: ConfigSource, function: str | None, every: bool
 ) -> tuple[list[func.FuncOp], Schedule]:
-    """The offloaded functions of an MLIR file or a config, and the script that stands in the file."""
+    """The offloaded functions of an MLIR file or a config, and the script in the file."""
     if is_config(program):
         return [
             load_workload(load_config(program, function_override(function))).function
@@ -118,5 +118,6 @@ def run(
     arguments = read_arguments(inputs, chosen)
     executable.setup(arguments)
     return {
-        name: np.require(array, requirements="CW") for name, array in executable(arguments).items()
+        name: np.require(array, requirements=["C", "W"])
+        for name, array in executable(arguments).items()
     }

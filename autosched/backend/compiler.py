@@ -21,7 +21,7 @@ from autosched.ir.accumulation import accumulation_of, overwritten
 from autosched.ir.dtypes import INDEX, Array, dtype_of, is_shaped, row_major, shape_of
 from autosched.ir.expr import box, dot, exprs
 from autosched.ir.kernel import Allocation, tile_level
-from autosched.ir.loops import Loop, ancestors, is_folded, statements, var_of
+from autosched.ir.loops import Loop, ancestors, is_folded, statements, terminator_of, var_of
 from autosched.ir.proofs import within
 from autosched.ir.scalars import constant_of, function_of
 from autosched.ir.text import error_at
@@ -69,12 +69,14 @@ class Compiler:
         elif op.dialect_name() == "cnm":
             return self._device(op, scope)
         elif not (isinstance(op, View | bufferization.ToTensorOp) or _is_index_arithmetic(op)):
-            assert (function := function_of(op))
+            function = function_of(op)
+            assert function is not None
             return _define(op.results[0], combine(function, *map(scope.value, op.operands)), scope)
         return []
 
     def _constant(self, value: SSAValue, scope: Scope) -> None:
-        assert (array := constant_of(value)) is not None
+        array = constant_of(value)
+        assert array is not None
         if is_shaped(value.type):
             self.constants[value] = array.reshape(-1)
             scope.memories[value] = Memory(value)
@@ -134,7 +136,8 @@ class Compiler:
         body = run_all(self.block(loop.body.block, scope))
 
         def run(frame: Frame) -> None:
-            for frame[counter] in range(counter.extent):
+            for iteration in range(counter.extent):
+                frame[counter] = iteration
                 _check_deadline(frame)
                 body(frame)
 
@@ -147,13 +150,15 @@ class Compiler:
         count = Value((), lambda frame: frame[loop])
         advance = _define(variable, combine(lambda a, n, s: a + n * s, lower, count, step), scope)
         left = combine(lambda i, end, s: (i < end) & (s > 0), scope.value(variable), upper, step)
-        assert (mask := scope.masked(left).mask)
+        mask = scope.masked(left).mask
+        assert mask is not None
         stored = Value(mask.lanes, lambda frame: frame[running])
         inner = replace(scope, mask=stored) if left.lanes else scope
         body = run_all(self.block(loop.body.block, inner))
 
         def run(frame: Frame) -> None:
-            for frame[loop] in itertools.count():
+            for iteration in itertools.count():
+                frame[loop] = iteration
                 _check_deadline(frame)
                 advance[0](frame)
                 frame[running] = mask.get(frame)
@@ -174,7 +179,7 @@ class Compiler:
             if region.blocks:
                 inner = scope.masked(taken) if taken.lanes else scope
                 actions.append(_when(taken, run_all(self.block(region.block, inner))))
-                assert (end := region.block.last_op)
+                end = terminator_of(region.block)
                 sides.append([_if_taken(taken, inner.value(v), v) for v in end.operands])
         for result, *choices in zip(op.results, *sides, strict=True):
             actions += _define(result, combine(np.where, condition, *choices), scope)

@@ -14,6 +14,7 @@ from autosched.backend.values import Action, Frame, Getter, Value
 from autosched.ir.cnm import SETUP
 from autosched.ir.dtypes import Array, is_shaped
 from autosched.ir.expr import box, exprs
+from autosched.ir.loops import terminator_of
 from autosched.ir.views import layout_of
 
 
@@ -38,7 +39,7 @@ class Executable:
             if SETUP not in op.attributes:
                 self.bytes_moved += self._compiler.bytes_moved - counted
             counted = self._compiler.bytes_moved
-        assert (end := function.body.block.last_op)
+        end = terminator_of(function.body.block)
         self._results = [_result(value, scope) for value in end.operands]
         self._frame: Frame = {}
 

@@ -1,7 +1,7 @@
 """What `tune` shows: a progress bar on stderr, and a short table on stdout."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import prod
 from time import monotonic
@@ -65,7 +65,8 @@ def summary(result: Result) -> str:
         counts = data["trials"]
         failed = f", {counts['failed']} failed" if counts["failed"] else ""
         lines.append(
-            f"Best of {counts['measured']} verified trials{failed}, in a space of {data['space_size']:,}:"
+            f"Best of {counts['measured']} verified trials{failed}, "
+            f"in a space of {data['space_size']:,}:"
         )
         computes = result.description["computes"]
         for name, compute in computes.items():
@@ -108,7 +109,7 @@ def _in_words(title: str, compute: Mapping[str, Any]) -> list[str]:
     return lines + [f"    {'; '.join(notes)}"] * bool(notes)
 
 
-def _table(rows: list[tuple[str, Mapping[str, Any]]], best: float | None) -> list[str]:
+def _table(rows: Sequence[tuple[str, Mapping[str, Any]]], best: float | None) -> list[str]:
     columns = {
         "wall time": ("wall_s", format_time),
         "vs best": ("wall_s", lambda time: f"{time / best:.2f}x" if best else ""),

@@ -104,6 +104,6 @@ def label_of(axis: Axis) -> str | None:
     if not isinstance(function, func.FuncOp) or function.arg_attrs is None:
         return None
     names = function.arg_attrs.data[argument.index].data.get(AXES)
-    labels = list(names) if isinstance(names, ArrayAttr) else []  # pyright: ignore[reportUnknownArgumentType]
+    labels = list(names) if isinstance(names, ArrayAttr) else []
     label = labels[axis.position] if axis.position < len(labels) else None
     return label.data if isinstance(label, StringAttr) else None

@@ -1,5 +1,7 @@
 """Turning a function's tensors into memrefs. Its arguments and results keep their types."""
 
+from typing import cast
+
 from xdsl.builder import Builder
 from xdsl.dialects import arith, bufferization, func, memref, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, NoneAttr, TensorType
@@ -92,7 +94,7 @@ class _Bufferizer:
                 self.fills[op.results[0]] = op.inputs[0]
                 op.results[0].name_hint = op.results[0].name_hint or op.outputs[0].name_hint
             case arith.ConstantOp(value=DenseIntOrFPElementsAttr() as data) if data.is_splat():
-                number = next(data.iter_values())
+                number = cast(float, next(data.iter_values()))
                 self.fills[op.result] = build_constant(builder, number, element_of(op.result.type))
             case bufferization.ToTensorOp():
                 self.buffers[op.tensor] = op.memref

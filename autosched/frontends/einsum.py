@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from string import ascii_letters
+from typing import Any
 
 import numpy as np
 from xdsl.builder import Builder
@@ -70,7 +70,7 @@ class Einsum:
     def reduced(self) -> str:
         return "".join(dict.fromkeys(i for i in "".join(self.inputs) if i not in self.output))
 
-    def evaluate(self, operands: Sequence[Array], dtype: np.dtype[np.generic]) -> Array:
+    def evaluate(self, operands: Sequence[Array], dtype: np.dtype[Any]) -> Array:
         """As plain numpy computes it: with `@` where that is the whole einsum."""
         operands = [operand.astype(dtype, copy=False) for operand in operands]
         if self._is_matmul():
@@ -136,5 +136,7 @@ def _multiply_and_add(body: Block, accumulates: bool) -> None:
     is_float = dtype_of(total.type).kind == "f"
     multiply, add = (arith.MulfOp, arith.AddfOp) if is_float else (arith.MuliOp, arith.AddiOp)
     wide = [build_conversion(builder, factor, total.type) for factor in factors]
-    value = reduce(lambda a, b: builder.insert(multiply(a, b)).result, wide)
+    value = wide[0]
+    for factor in wide[1:]:
+        value = builder.insert(multiply(value, factor)).result
     builder.insert(YieldOp(builder.insert(add(total, value)) if accumulates else value))

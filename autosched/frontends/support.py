@@ -27,7 +27,7 @@ MAX_ELEMENTS = 1 << 48
 MAX_RANK = 24
 
 _MEMORY = Load | Store | View | Allocation | memref.CopyOp | memref.DeallocOp
-_CONTROL = func.FuncOp | Loop | scf.ForOp | scf.ParallelOp | scf.IfOp
+_CONTROL = func.FuncOp | Loop | scf.ForOp | scf.ParallelOp | scf.IfOp | affine.IfOp
 _INDICES = affine.ApplyOp | affine.MinOp | IndexOp
 _TENSORS = (
     tensor.EmptyOp
@@ -94,7 +94,9 @@ def _op_problem(op: Operation) -> str | None:
     is_data = isinstance(op, arith.ConstantOp) and not scalar
     if isinstance(op, _TENSORS) or op.dialect_name() == "cnm" or is_data:
         return f"{op.name} cannot stand inside a kernel" if in_kernel else None
-    if (isinstance(op, scf.IfOp) and not scalar) or (isinstance(op, scf.ParallelOp) and op.results):
+    if (isinstance(op, scf.IfOp | affine.IfOp) and not scalar) or (
+        isinstance(op, scf.ParallelOp) and op.results
+    ):
         return f"{op.name} is not supported with such results"
     if isinstance(op, _MEMORY | _CONTROL | _INDICES | LinalgStructuredOperation | arith.ConstantOp):
         return None

@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from autosched.ir.access import Load, Store, build_copy, is_pure
 from autosched.ir.dtypes import element_of, memref_type, shape_of
 from autosched.ir.kernel import build_buffer, build_local
-from autosched.ir.loops import after, before, erase, move
+from autosched.ir.loops import after, before, erase, move, terminator_of
 from autosched.ir.text import error_at
 from autosched.ir.views import root_of
 
@@ -33,7 +33,7 @@ def to_tensor(builder: Builder, buffer: SSAValue) -> SSAValue:
 def store_carried_values(function: Operation) -> None:
     for loop in [op for op in function.walk() if isinstance(op, CarryingLoop) and op.results]:
         block = loop.body.block
-        assert (end := block.last_op)
+        end = terminator_of(block)
         if list(end.operand_types) != list(loop.result_types):
             raise error_at(end, "it must yield one value for each of the loop's iter_args")
         if any(isinstance(type, MemRefType) for type in loop.result_types):
@@ -88,7 +88,7 @@ def _accumulate_in_place(loop: CarryingLoop) -> bool:
     if any(root_of(operand) is root for op in loop.walk() for operand in op.operands):
         return False
     block, initial = loop.body.block, loop.operands[-1]
-    assert (end := block.last_op)
+    end = terminator_of(block)
     kind = affine.LoadOp if isinstance(store, affine.StoreOp) else memref.LoadOp
     place = store.operands[1:]
     load = kind.create(operands=place, result_types=[initial.type], properties=store.properties)

@@ -58,6 +58,11 @@ def defined_in(value: object, scope: Operation) -> bool:
     return isinstance(value, SSAValue) and scope.is_ancestor(block_of(value))
 
 
+def terminator_of(block: Block) -> Operation:
+    assert block.last_op is not None
+    return block.last_op
+
+
 def statements(block: Block) -> list[Operation]:
     """The ops of a block, without its terminator."""
     return list(block.ops)[:-1]
@@ -179,8 +184,7 @@ def build_loop(builder: Builder, count: int, parallel: bool, name: str | None) -
 
 def inside(loop: Loop) -> Builder:
     """A builder at the end of the loop's body."""
-    assert (terminator := loop.body.block.last_op)
-    return before(terminator)
+    return before(terminator_of(loop.body.block))
 
 
 def build_nest(

@@ -9,7 +9,7 @@ from functools import reduce
 
 from xdsl.builder import Builder
 from xdsl.dialects import affine, arith, math, memref, scf
-from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.dialects.builtin import AffineMapAttr, i1
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.attrs import IteratorType
 from xdsl.dialects.linalg.ops import FillOp, IndexOp
@@ -37,6 +37,7 @@ from autosched.ir.loops import (
     statements,
     var_of,
 )
+from autosched.ir.scalars import build_constant
 from autosched.ir.syntax import AffineParallelOp
 from autosched.ir.views import root_of
 
@@ -49,6 +50,8 @@ def normalize(function: Operation) -> None:
     for op in list(function.walk(region_first=True)):
         if isinstance(op, Loop | scf.ForOp | scf.ParallelOp):
             _normalize_loop(op)
+        elif isinstance(op, affine.IfOp):
+            _normalize_if(op)
         elif isinstance(op, math.FmaOp):
             product = arith.MulfOp(op.a, op.b)
             Rewriter.replace_op(op, [product, arith.AddfOp(product, op.c)])
@@ -123,6 +126,24 @@ def _normalize_ragged(op: Loop | scf.ForOp | scf.ParallelOp) -> None:
     erase(op)
 
 
+def _normalize_if(op: affine.IfOp) -> None:
+    builder, points = before(op), op.condition.data
+    holds = build_constant(builder, 1, i1)
+    for constraint in points.constraints:
+        difference = AffineMap(
+            points.num_dims, points.num_symbols, (constraint.lhs - constraint.rhs,)
+        )
+        value = builder.insert(affine.ApplyOp(op.args, AffineMapAttr(difference)))
+        predicate = {"==": "eq", ">=": "sge", "<=": "sle"}[constraint.kind.value]
+        test = builder.insert(arith.CmpiOp(value, build_index(builder, Expr()), predicate))
+        holds = builder.insert(arith.AndIOp(holds, test)).result
+    regions = [Rewriter.move_region_contents_to_new_regions(region) for region in op.regions]
+    for end in (block.last_op for region in regions for block in region.blocks):
+        assert end is not None
+        Rewriter.replace_op(end, scf.YieldOp(*end.operands))
+    Rewriter.replace_op(op, scf.IfOp(holds, op.result_types, regions[0], regions[1]))
+
+
 def _extreme(
     user: Operation,
     bounds: AffineMap,
@@ -180,8 +201,8 @@ def remove_dead_code(scope: Operation) -> None:
 
 def sink(block: Block) -> None:
     """Move what only feeds a block's one loop into it, so that nests are perfect."""
-    *feeders, last = statements(block) or [None]
-    if isinstance(last, Loop) and feeders:
+    feeders = statements(block)
+    if len(feeders) > 1 and isinstance(last := feeders.pop(), Loop):
         written = {a.buffer for op in last.walk() for a in accesses_of(op) if a.writes}
         if all(
             is_pure(op) or (isinstance(op, Load) and root_of(op.memref) not in written)

@@ -36,9 +36,8 @@ def determined(known: Iterable[Expr], varying: Collection[Var]) -> set[Var]:
                 if stride <= span:
                     break
                 fixed.add(atom)
-        for atom in fixed:
-            is_remainder = isinstance(atom, Division) and atom.kind == "mod"
-            if is_remainder and not any(map(free, (atom.dividend // atom.divisor).terms)):
+        for atom in (atom for atom in fixed if isinstance(atom, Division)):
+            if atom.kind == "mod" and not any(map(free, (atom.dividend // atom.divisor).terms)):
                 known.add(atom.dividend)
         if (len(known), len(fixed)) == before:
             return {var for var in varying if var in fixed or var.extent == 1}

@@ -155,6 +155,34 @@ class ScfParallelOp(scf.ParallelOp):
         return cls(lower, upper, steps, terminate(parser.parse_region(arguments), scf.ReduceOp()))
 
 
+class AffineIfOp(affine.IfOp):
+    """`affine.if #set(%i)[%n] -> f32 { … } else { … }`"""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def operands(delimiter: Parser.Delimiter) -> list[SSAValue]:
+            found = parser.parse_optional_comma_separated_list(
+                delimiter, lambda: parser.parse_operand(INDEX)
+            )
+            return list(found or [])
+
+        def region() -> Region:
+            return terminate(parser.parse_region([]), affine.YieldOp.get())
+
+        condition = parser.parse_attribute()
+        arguments = operands(parser.Delimiter.PAREN) + operands(parser.Delimiter.SQUARE)
+        types: list[Attribute] = []
+        if parser.parse_optional_punctuation("->"):
+            types += parser.parse_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
+        regions = [region(), region() if parser.parse_optional_keyword("else") else Region()]
+        return cls.create(
+            operands=arguments,
+            result_types=types,
+            properties={"condition": condition},
+            regions=regions,
+        )
+
+
 def _parse_types(parser: Parser, keyword: str) -> tuple[Attribute, Attribute]:
     parser.parse_punctuation(":")
     source = parser.parse_type()
@@ -216,6 +244,31 @@ class ExpandShapeOp(memref.ExpandShapeOp):
             parser.raise_error(f"output_shape {stated} is not the shape of {after}", source.span)
         return cls.get(parser.resolve_operand(source, before), groups, after)
 
+    def print(self, printer: Printer) -> None:
+        _print_reshape(printer, self, f" output_shape {list(shape_of(self.result.type))}")
+
+
+class CollapseShapeOp(memref.CollapseShapeOp):
+    """Prints its groups as MLIR does, without a type on each number."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        source = parser.parse_unresolved_operand()
+        groups: dict[str, Attribute] = {"reassociation": parser.parse_attribute()}
+        before, after = _parse_types(parser, "into")
+        operand = parser.resolve_operand(source, before)
+        return cls.create(operands=[operand], result_types=[after], properties=groups)
+
+    def print(self, printer: Printer) -> None:
+        _print_reshape(printer, self, "")
+
+
+def _print_reshape(printer: Printer, op: ExpandShapeOp | CollapseShapeOp, shape: str) -> None:
+    groups = [[axis.value.data for axis in group] for group in op.reassociation]
+    printer.print_string(" ")
+    printer.print_ssa_value(op.src)
+    printer.print_string(f" {groups}{shape} : {op.src.type} into {op.result.type}")
+
 
 @irdl_op_definition
 class TransposeOp(IRDLOperation):
@@ -254,4 +307,13 @@ class TransposeOp(IRDLOperation):
         printer.print_string(f" : {self.source.type} to {self.result.type}")
 
 
-OPERATIONS = (AffineParallelOp, ScfParallelOp, CopyOp, CastOp, ExpandShapeOp, TransposeOp)
+OPERATIONS = (
+    AffineIfOp,
+    AffineParallelOp,
+    ScfParallelOp,
+    CollapseShapeOp,
+    CopyOp,
+    CastOp,
+    ExpandShapeOp,
+    TransposeOp,
+)

@@ -2,11 +2,12 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from math import prod
 from pathlib import Path
+from typing import TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects import affine, arith, bufferization, builtin, func, math, memref, scf, tensor
@@ -28,6 +29,9 @@ MAX_BYTES = 4 << 20
 MAX_NESTING = 64
 MAX_CONSTANT_ELEMENTS = 1 << 26
 
+T = TypeVar("T")
+
+_SYMBOL = re.compile(r"\bsymbol(?=\(%)")
 _NOT_CODE = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*"|->|[<>]=')
 _ALIAS_DEFINITION = re.compile(r"^\s*([#!][\w$.-]+)\s*=", re.MULTILINE)
 _ALIAS = re.compile(r"[#!][\w$.-]+")
@@ -54,6 +58,7 @@ class _LocatingParser(Parser):
     """Notes on each op where it was read."""
 
     def __init__(self, text: str, name: str) -> None:
+        text = _SYMBOL.sub("      ", text)  # xDSL reads every index as a symbol, but not the word.
         super().__init__(_context(), text, name)
         self.text, self.file = text, StringAttr(name)
         self.line, self.counted = 1, 0
@@ -66,6 +71,15 @@ class _LocatingParser(Parser):
         op = super().parse_operation()
         op.location = location
         return op
+
+    def parse_comma_separated_list(
+        self, delimiter: Parser.Delimiter, parse: Callable[[], T], context_msg: str = ""
+    ) -> list[T]:
+        """MLIR lets a single result type go without parentheses, as in `scf.for … -> f32`."""
+        bare = delimiter == self.Delimiter.PAREN and not self.text.startswith("(", self.pos)
+        if bare and self.text[: self.pos].rstrip().endswith("->"):
+            return [parse()]
+        return super().parse_comma_separated_list(delimiter, parse, context_msg)
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         if self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack) is None:

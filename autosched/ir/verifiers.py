@@ -1,6 +1,7 @@
 """The checks that the verifiers of the cnm ops share."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from xdsl.dialects.builtin import TensorType
@@ -71,7 +72,7 @@ def check_disjoint(windows: Sequence[Layout], dims: Sequence[Var]) -> None:
     addresses = [w.address(exprs(tile)) for w, tile in zip(windows, tiles, strict=True)]
     points = [(*dims, *tile) for tile in tiles]
     ordered = sorted(addresses, key=lambda address: address.low)
-    apart = all(a.high < b.low for a, b in zip(ordered, ordered[1:], strict=False))
+    apart = all(a.high < b.low for a, b in pairwise(ordered))
     if apart and all(injective([a], p) for a, p in zip(addresses, points, strict=True)):
         return
     name = name_of(windows[0].root)

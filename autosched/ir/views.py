@@ -10,6 +10,7 @@ from xdsl.builder import Builder
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    I64,
     AffineMapAttr,
     ArrayAttr,
     DenseArrayBase,
@@ -22,7 +23,7 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 from autosched.ir.dtypes import Shape, element_of, memref_type, row_major, shape_of, space_of
 from autosched.ir.expr import Expr, dot
 from autosched.ir.loops import ancestor_in, before, block_of, index_of, name_of
-from autosched.ir.syntax import ExpandShapeOp, TransposeOp
+from autosched.ir.syntax import CollapseShapeOp, ExpandShapeOp, TransposeOp
 
 View = (
     memref.SubviewOp
@@ -87,13 +88,13 @@ def layout_of(value: SSAValue) -> Layout:
     return source
 
 
-def _mixed(static: DenseArrayBase, dynamic: Sequence[SSAValue]) -> list[Expr]:
+def _mixed(static: DenseArrayBase[I64], dynamic: Sequence[SSAValue]) -> list[Expr]:
     values = iter(dynamic)
     entries = map(int, static.get_values())
     return [index_of(next(values)) if n == DYNAMIC_INDEX else Expr.of(n) for n in entries]
 
 
-def _constants(static: DenseArrayBase, dynamic: Sequence[SSAValue]) -> Shape:
+def _constants(static: DenseArrayBase[I64], dynamic: Sequence[SSAValue]) -> Shape:
     values = _mixed(static, dynamic)
     if any(value.terms for value in values):
         raise ValueError("sizes and strides must be constants")
@@ -193,7 +194,7 @@ def reshape(builder: Builder, source: SSAValue, shape: Shape) -> SSAValue:
     if (groups := _groups(old, shape)) is not None:
         return _insert(builder, ExpandShapeOp.get(source, groups, result))
     if (groups := _groups(shape, old)) is not None:
-        collapse = memref.CollapseShapeOp.create(
+        collapse = CollapseShapeOp.create(
             operands=[source], result_types=[result], properties={"reassociation": groups}
         )
         return _insert(builder, collapse)

@@ -13,7 +13,7 @@ from autosched.ir.access import build_load, build_store
 from autosched.ir.dtypes import element_of, memref_type, shape_of
 from autosched.ir.expr import Expr, box, exprs
 from autosched.ir.kernel import Allocation, accesses_to, build_buffer, redirect_all
-from autosched.ir.loops import before, build_nest, erase, move, statements
+from autosched.ir.loops import before, build_nest, erase, move, statements, terminator_of
 from autosched.ir.normalize import expand_copy, remove_dead_code
 from autosched.ir.scalars import build_constant, constant_of
 from autosched.ir.views import reshape
@@ -90,7 +90,7 @@ def _remove_tensors(function: func.FuncOp) -> None:
             Rewriter.replace_op(op, [], [_stored(before(op), op.result)])
         elif isinstance(op, bufferization.ToBufferOp | bufferization.ToTensorOp):
             Rewriter.replace_op(op, [], [op.operands[0]])
-    assert (end := function.body.block.last_op)
+    end = terminator_of(function.body.block)
     function.function_type = FunctionType.from_lists(
         function.body.block.arg_types, end.operand_types
     )
@@ -98,7 +98,8 @@ def _remove_tensors(function: func.FuncOp) -> None:
 
 def _stored(builder: Builder, constant: SSAValue) -> SSAValue:
     """A memref that holds a dense constant."""
-    assert (data := constant_of(constant)) is not None
+    data = constant_of(constant)
+    assert data is not None
     element = element_of(constant.type)
     buffer = build_buffer(builder, element, data.shape, constant.name_hint)
     for at, number in np.ndenumerate(data):

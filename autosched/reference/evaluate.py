@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import affine, arith, bufferization, func, memref, scf
+from xdsl.dialects.builtin import MemRefType
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -22,7 +23,15 @@ from autosched.ir.compute import ComputeOp
 from autosched.ir.dtypes import Array, Shape, dtype_of, is_shaped, row_major, shape_of
 from autosched.ir.expr import Expr, Var, dot
 from autosched.ir.kernel import Allocation, by_buffer
-from autosched.ir.loops import Loop, defined_in, index_of, name_of, statements, var_of
+from autosched.ir.loops import (
+    Loop,
+    defined_in,
+    index_of,
+    name_of,
+    statements,
+    terminator_of,
+    var_of,
+)
 from autosched.ir.proofs import determined
 from autosched.ir.scalars import constant_of, function_of
 from autosched.ir.text import error_at, place_of
@@ -101,13 +110,13 @@ class _Interpreter:
     def call(self, function: func.FuncOp, arguments: Sequence[Array]) -> Evaluation:
         outputs: dict[str, Array] = {}
         for parameter, array in zip(function.args, arguments, strict=True):
-            if isinstance(parameter.type, memref.MemRefType):
+            if isinstance(parameter.type, MemRefType):
                 array = outputs[f"arg{parameter.index}"] = array.copy()
             self.values[parameter] = _whole(array) if is_shaped(parameter.type) else array
         self.sums = {op: accumulation_of(op) for op in function.walk()}
         self.absorbed = {op for s in self.sums.values() if s for op in (s.load, *s.steps)}
         self.run(function.body.block)
-        assert (end := function.body.block.last_op)
+        end = terminator_of(function.body.block)
         for number, value in enumerate(end.operands):
             outputs[f"result{number}"] = self.result(value)
         return Evaluation(outputs, max(self.terms.values(), default=1))
@@ -154,7 +163,8 @@ class _Interpreter:
             starts = np.arange(prod(self.lanes)).reshape(self.lanes) * prod(shape)
             values[op.memref] = _Memory(flat, starts, row_major(shape))
         elif isinstance(op, arith.ConstantOp):
-            assert (array := constant_of(op.result)) is not None
+            array = constant_of(op.result)
+            assert array is not None
             values[op.result] = _whole(array) if is_shaped(op.result.type) else array
         elif isinstance(op, affine.ApplyOp):
             values[op.result] = np.asarray(self.index(index_of(op.result)))
@@ -202,7 +212,7 @@ class _Interpreter:
             with self.only_where(taken) as anywhere:
                 if anywhere and region.blocks:
                     self.run(region.block)
-                    assert (end := region.block.last_op)
+                    end = terminator_of(region.block)
                     pairs = zip(end.operands, results, strict=True)
                     results = [np.where(taken, self.values[new], old) for new, old in pairs]
         self.values.update(zip(op.results, results, strict=True))

@@ -37,7 +37,7 @@ def random_inputs(function: func.FuncOp, seed: int, narrowing: int = 1) -> list[
 
 
 def _index_limits(function: func.FuncOp) -> dict[SSAValue, int]:
-    """For each value from which an index or a loop bound is computed, the size it must stay below."""
+    """The size below which each source of an index or of a loop bound must stay."""
     pending: list[tuple[SSAValue, int]] = []
 
     def note(buffer: SSAValue, indices: tuple[Expr, ...]) -> None:

@@ -111,7 +111,8 @@ def _mask(compute: ComputeOp, loop: Loop) -> SSAValue:
     build_store(builder, build_constant(builder, 1, i1), mask, at([var_of(loop).expr]))
     real = build_load(core_of(compute), add_input(compute, mask), [var_of(loop).expr])
     for store in stores:
-        assert (accumulation := accumulation_of(store))
+        accumulation = accumulation_of(store)
+        assert accumulation is not None
         for step in accumulation.steps:
             for position, term in enumerate(step.operands):
                 if term in accumulation.terms:

@@ -38,7 +38,8 @@ class PeelRight(Step):
 def _widen(compute: ComputeOp, position: int, operand: Operand, dim: Var, loop: Var) -> Operand:
     """Give a leaf the parts of all leaves along `dim`."""
     window = operand.window
-    assert (parts := window.offset.partition(lambda var: var == dim))
+    parts = window.offset.partition(lambda var: var == dim)
+    assert parts is not None
     moving, offset = parts
     if not moving.terms:
         return replace(operand, indices=tuple(i.substitute({dim: Expr()}) for i in operand.indices))

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from itertools import pairwise
 from math import prod
 from typing import NamedTuple, TypeVar
 
@@ -120,9 +121,7 @@ def _leaf_tile(extent: int, leaves: int, may_pad: bool) -> int:
     """A leaf's share. If it is padded anyway, or could not be tiled, it grows to a round size."""
     size = -(-extent // leaves)
     steps = divisors(size)
-    tileable = size <= _SHORT or all(
-        b <= a * _SMOOTH for a, b in zip(steps, steps[1:], strict=False)
-    )
+    tileable = size <= _SHORT or all(b <= a * _SMOOTH for a, b in pairwise(steps))
     if not may_pad or (size * leaves == extent and tileable):
         return size
     busy, unit = -(-extent // size), 1 << max((size // 16).bit_length() - 1, 0)

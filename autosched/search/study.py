@@ -43,5 +43,6 @@ def search(
             to_beat = best.measurement.wall_s if best else inf
             measured = parallel(delayed(bench.measure)(schedule, to_beat) for *_, schedule in batch)
             for (asked, candidate, _), measurement in zip(batch, measured, strict=True):
+                assert measurement is not None
                 trials.append(journal.record(asked, candidate, measurement))
                 yield trials[-1]

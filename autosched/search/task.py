@@ -15,7 +15,7 @@ from autosched.domains import legality
 from autosched.domains.classes import classes_of
 from autosched.domains.dependence import Kind, dependence_of
 from autosched.ir.access import Access, accesses_in, footprint
-from autosched.ir.compute import ComputeOp
+from autosched.ir.compute import ComputeOp, Operand
 from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
 from autosched.ir.effects import origin_of
 from autosched.ir.expr import Var
@@ -118,12 +118,16 @@ def task_of(compute: ComputeOp, resident: Sequence[SSAValue]) -> Task:
 class _Reader:
     def __init__(self, compute: ComputeOp, resident: Sequence[SSAValue]) -> None:
         self.compute, self.resident = compute, resident
-        self.operands = dict(zip(compute.kernel.args, compute.distribution, strict=True))
+        self.operands: dict[SSAValue, Operand] = dict(
+            zip(compute.kernel.args, compute.distribution, strict=True)
+        )
         self.accesses = accesses_in(compute)
         self.band = _tileable(perfect_nest(compute.kernel), compute)
         self.classes = classes_of(compute)
         self.number = {var: n for n, found in enumerate(self.classes) for var in found.loops}
-        self.locals = [op.memref for op in compute.walk() if isinstance(op, Allocation)]
+        self.locals: list[SSAValue] = [
+            op.memref for op in compute.walk() if isinstance(op, Allocation)
+        ]
         grouped = by_buffer(self.accesses)
         self.buffers = {
             value: self._buffer(value, grouped.get(value, []))
@@ -187,7 +191,7 @@ class _Reader:
         shape, itemsize = shape_of(value.type), dtype_of(value.type).itemsize
         if value not in self.operands:
             return Buffer(name_of(value), itemsize, tuple(map(Span, shape)))
-        operand = self.operands[value]  # pyright: ignore[reportArgumentType]
+        operand = self.operands[value]
         spans = (
             self._spans(accesses, self.band, self.compute) if accesses else [Span(1)] * len(shape)
         )
@@ -227,7 +231,7 @@ class _Reader:
         """With an axis for each dimension, where `peel_right` puts it."""
         if value not in self.operands:
             return tuple(spans)
-        window = self.operands[value].window  # pyright: ignore[reportArgumentType]
+        window = self.operands[value].window
         axes = list(zip(window.strides, spans, strict=True))
         for dim in reversed(self.compute.dims):
             if dim in window.offset.vars:

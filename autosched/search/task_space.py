@@ -189,7 +189,8 @@ class TaskSpace:
     def _tile_decisions(self, leaf: _Leaf, variant: _Variant) -> Tree:
         if self.target.scratchpad_level is None:
             return DONE
-        assert (found := self._staging(leaf, variant))
+        found = self._staging(leaf, variant)
+        assert found is not None
         (staging, tiles), sizes = found, leaf_sizes(self.task, leaf.tile, variant.host)
         tiled = tiled_classes(staging)
 
@@ -228,7 +229,7 @@ class TaskSpace:
         )
 
     def baseline(self) -> Parameters:
-        """What a fixed tiling pass would decide, as far as it differs from each last option."""
+        """What a fair, fixed tiling pass would decide."""
         dims, highest = self.task.dims, max(placement.busy for placement in self.placements)
         placement = max(
             (p for p in self.placements if p.busy >= _FILLED * highest),
@@ -250,25 +251,29 @@ class TaskSpace:
             tile = max(tiles, key=lambda tile: (prod(tile), tile[::-1]))
             sizes, tiled = leaf_sizes(self.task, leaf.tile, variant.host), tiled_classes(staging)
             point |= {f"{self._names[n]}.tile": tile[n] for n in tiled}
-            point |= {"innermost": self._names[n] for n in tiled if tile[n] < sizes[n]}
+            looped = [self._names[n] for n in tiled if tile[n] < sizes[n]]
+            point["innermost"] = looped[-1] if looped else ""
         return point
 
     def obstacle(self) -> str:
         """Which limit leaves the space empty."""
         target, least = self.target, self._least_memory
-        owner = target.hierarchy[target.memory_level].name
         if least is None and self.space.units:
-            return f"its classes cannot be spread over the units that the space asks for: {self.space.units}"
+            asked = ", ".join(f"{name} {list(counts)}" for name, counts in self.space.units.items())
+            return f"it cannot be spread over the units that the space asks for ({asked})"
         if least is None:
             return "its workgroup is larger than the target, and cannot be made into loops"
         if least > self.budget.memory:
             resident = any(buffer.is_resident for buffer in self.task.buffers)
             return (
-                f"{'with its resident operands, ' * resident}it needs at least {format_bytes(least)} "
-                f"of the memory of a {owner}, and has {format_bytes(self.budget.memory)}"
+                f"{'with its resident operands, ' * resident}it needs at least "
+                f"{format_bytes(least)} of the memory of a "
+                f"{target.hierarchy[target.memory_level].name}, "
+                f"and has {format_bytes(self.budget.memory)}"
             )
         if not self._fits_memory:
-            return f"its buffers take more than {format_bytes(self.budget.host_memory)} of this computer's memory"
+            limit = format_bytes(self.budget.host_memory)
+            return f"its buffers take more than {limit} of this computer's memory"
         level = target.hierarchy[target.scratchpad_level or 0]
         return (
             f"its smallest tiles and the reserved stacks do not fit "

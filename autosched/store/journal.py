@@ -28,9 +28,10 @@ class Journal:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         try:
             backend = JournalFileBackend(str(path), JournalFileOpenLock(str(path)))
-            self.study = optuna.create_study(
-                storage=JournalStorage(backend), study_name=STUDY_NAME, load_if_exists=True
-            )
+            storage = JournalStorage(backend)
+            if not storage.get_all_studies():
+                optuna.create_study(storage=storage, study_name=STUDY_NAME)
+            self.study = optuna.load_study(storage=storage, study_name=STUDY_NAME)
         except (ValueError, KeyError, TypeError, AssertionError) as error:
             raise InputError(
                 f"{path}: the study is damaged ({error}); choose another --out"

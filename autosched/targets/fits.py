@@ -39,11 +39,12 @@ def units_of(hierarchy: Shape, target: Target) -> Shape:
 
 def _workgroup_problem(launch: cnm.LaunchOp, target: Target) -> str | None:
     hierarchy, levels = launch.hierarchy, target.hierarchy
+    workgroup = f"the workgroup {format_shape(hierarchy)}"
     if len(hierarchy) > len(levels):
-        return f"the workgroup {format_shape(hierarchy)} has more dimensions than the target has levels"
+        return f"{workgroup} has more dimensions than the target has levels"
     for level, used in zip(levels, units_of(hierarchy, target), strict=True):
         if used > level.count:
-            return f"the workgroup {format_shape(hierarchy)} needs {used} of the {level.count} {level.name}s"
+            return f"{workgroup} needs {used} of the {level.count} {level.name}s"
     return None
 
 
@@ -62,7 +63,8 @@ def _problems(function: func.FuncOp, launches: list[cnm.LaunchOp], target: Targe
             yield f"a buffer is shared across {owner}s, which share no memory"
         needed = _memory_during(launch, function, target)
         if needed > target.memory:
-            yield f"it needs {format_bytes(needed)} of a {owner}'s {format_bytes(target.memory)} of memory"
+            memory = format_bytes(target.memory)
+            yield f"it needs {format_bytes(needed)} of a {owner}'s {memory} of memory"
         if target.scratchpad_level is not None:
             yield from _scratchpad_problems(launch, target, target.scratchpad_level)
 

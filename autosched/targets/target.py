@@ -104,7 +104,7 @@ class Target(Section):
         return len(self.hierarchy) - 1 - level
 
     def copies(self, units: tuple[int, ...], level: int, sharing: int = 0) -> int:
-        """How many copies of a buffer one unit of `level` holds, with `units` used of each level."""
+        """The copies of a buffer in one unit of `level`, with `units` used of each level."""
         return prod(units[level + 1 : len(units) - sharing])
 
     def free_scratchpad(self, units: tuple[int, ...]) -> int:

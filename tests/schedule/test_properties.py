@@ -1,6 +1,6 @@
 """Random legal rewrites of random programs keep their meaning, step by step."""
 
-import os
+from itertools import cycle
 
 import pytest
 
@@ -8,16 +8,21 @@ from autosched.ir.text import print_op, verify
 from autosched.lowering.to_loops import lower_to_loops
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import Schedule, apply_schedule
-from tests.harness import assert_same, execute, lowered, offloaded, reparsed
+from tests.handwritten import NUMPY, handwritten
+from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, reparsed
 from tests.mlir_tools import needs_mlir, run_with_mlir
 from tests.random_programs import random_program, random_walk
 
-SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "100"))
+
+def cases(start, count):
+    """Random programs, and a quarter as many walks from the hand-written ones."""
+    seeds = range(start, start + count)
+    return [(None, seed) for seed in seeds] + list(zip(cycle(NUMPY), seeds[: max(count // 4, 8)]))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
-def test_each_step_verifies_reparses_and_computes_the_result(seed):
-    program = random_program(seed)
+@pytest.mark.parametrize(("name", "seed"), cases(0, SEEDS))
+def test_each_step_verifies_reparses_and_computes_the_result(name, seed):
+    program = handwritten(name) if name else random_program(seed)
     start = function = offloaded(program.text)
     assert_same(evaluate(start, program.inputs).outputs, program.outputs)
     assert_same(execute(start, program.inputs), program.outputs)
@@ -35,9 +40,9 @@ def test_each_step_verifies_reparses_and_computes_the_result(seed):
 
 
 @needs_mlir
-@pytest.mark.parametrize("seed", range(1000, 1000 + SEEDS // 3))
-def test_mlir_agrees_with_the_backend(seed):
-    program = random_program(seed)
+@pytest.mark.parametrize(("name", "seed"), cases(100_000, SEEDS // 3))
+def test_mlir_agrees_with_the_backend(name, seed):
+    program = handwritten(name) if name else random_program(seed)
     start = offloaded(program.text)
     function = [start, *(after for _, after in random_walk(seed, start, attempts=14))][-1]
     loops = lowered(function)

@@ -1,0 +1,30 @@
+"""Timing several things side by side."""
+
+from collections.abc import Callable, Mapping
+from statistics import median
+
+from autosched.backend.executable import Executable
+from autosched.backend.host import one_blas_thread
+from autosched.config.workload import Workload
+from autosched.lowering.lower import lower
+from autosched.objectives.wall import timed
+from autosched.schedule.schedule import Schedule, apply_schedule
+
+ROUNDS = 25
+
+
+def side_by_side(actions: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """The median time of each action. They take turns, and each warms up before it is timed."""
+    times: dict[str, list[float]] = {name: [] for name in actions}
+    with one_blas_thread():
+        for _ in range(ROUNDS):
+            for name, action in actions.items():
+                action()
+                times[name].append(timed(action))
+    return {name: median(values) for name, values in times.items()}
+
+
+def compiled(workload: Workload, schedule: Schedule) -> Executable:
+    function = apply_schedule(workload.function, schedule)
+    lower(function)
+    return Executable(function)

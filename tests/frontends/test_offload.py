@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from autosched import InputError
+from autosched.reference.evaluate import evaluate
+from tests.harness import assert_same, execute, offloaded
+
+
+def test_tensors_keep_their_values_through_loops_slices_and_calls():
+    function = offloaded("""
+    func.func private @twice(%t: tensor<3xi32>) -> tensor<3xi32> {
+      %r = linalg.add ins(%t, %t : tensor<3xi32>, tensor<3xi32>) outs(%t : tensor<3xi32>) -> tensor<3xi32>
+      return %r : tensor<3xi32>
+    }
+    func.func @main(%x: tensor<2x3xi32>, %y: tensor<2x3xi32>) -> (tensor<2x3xi32>, tensor<6xi32>) {
+      %a, %b = affine.for %i = 0 to 2 iter_args(%p = %x, %q = %y) -> (tensor<2x3xi32>, tensor<2x3xi32>) {
+        %row = tensor.extract_slice %p[%i, 0] [1, 3] [1, 1] : tensor<2x3xi32> to tensor<3xi32>
+        %new = func.call @twice(%row) : (tensor<3xi32>) -> tensor<3xi32>
+        %r = tensor.insert_slice %new into %q[%i, 0] [1, 3] [1, 1] : tensor<3xi32> into tensor<2x3xi32>
+        affine.yield %r, %p : tensor<2x3xi32>, tensor<2x3xi32>
+      }
+      %flat = tensor.collapse_shape %b [[0, 1]] : tensor<2x3xi32> into tensor<6xi32>
+      return %a, %flat : tensor<2x3xi32>, tensor<6xi32>
+    }""")
+    x, y = np.arange(12, dtype=np.int32).reshape(2, 2, 3)
+    expected = {"result0": np.stack([x[0], 2 * y[1]]), "result1": np.concatenate([2 * x[0], y[1]])}
+    assert_same(execute(function, [x, y]), expected)
+    assert_same(evaluate(function, [x, y]).outputs, expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("func.func @f(%a: memref<4xf16>, %b: tensor<?xi32>) { return }", "(?s)f16.*dynamic size"),
+        ("func.func @f(%a: memref<0x4xi32>) { return }", "size of 0"),
+        ("func.func @f() { return } func.func @g() { return }", "one of the functions f, g"),
+        ("func.func @f() { func.call @f() : () -> () return }", "recursive"),
+        (
+            "func.func @f(%a: memref<4xi32>) -> i32 { %v = affine.load %a[4] : memref<4xi32> return %v : i32 }",
+            "1:.*out of bounds",
+        ),
+    ],
+)
+def test_what_cannot_run_is_refused_by_name(text, cause):
+    with pytest.raises(InputError, match=cause):
+        offloaded(text)

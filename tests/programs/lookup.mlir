@@ -1,0 +1,14 @@
+// A table that is indexed by data, and is larger than the tiny scratchpad.
+func.func @lookup(%table: memref<1500xf32>, %keys: memref<35xi64>, %y: memref<35xf32>) {
+  cnm.compute
+    ins(%table[(i) -> ()] : memref<1500xf32>, %keys[(i) -> (i)] : memref<35xi64>)
+    outs(%y[(i) -> (i)] : memref<35xf32>)
+    on hierarchy<35>
+    do (%all: memref<1500xf32>, %key: memref<i64>, %out: memref<f32>) {
+      %k = memref.load %key[] : memref<i64>
+      %n = arith.index_cast %k : i64 to index
+      %v = memref.load %all[%n] : memref<1500xf32>
+      memref.store %v, %out[] : memref<f32>
+    }
+  return
+}

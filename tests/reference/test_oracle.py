@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from autosched.config.config import load_config
+from autosched.config.workload import load_workload
+from autosched.reference.oracle import Oracle
+
+
+def oracle_of(einsum, sizes, dtype, seed=0):
+    config = load_config({"workload": {"einsum": einsum, "sizes": sizes, "dtype": dtype}})
+    workload = load_workload(config)
+    return Oracle.of(workload.function, workload.reference, seed)
+
+
+def test_integers_are_full_range_and_checked_exactly():
+    oracle = oracle_of("ik,k->i", {"i": 50, "k": 50}, "i32")
+    a, x = oracle.inputs
+    assert a.min() < -(2**30) and a.max() > 2**30
+    result = a @ x
+    assert oracle.mismatch({"result0": result}) is None
+    result[7] ^= 1
+    assert "result0[7]" in oracle.mismatch({"result0": result})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_floats_may_be_summed_in_any_order_but_lose_no_term(seed):
+    oracle = oracle_of("i,i->", {"i": 4096}, "f32", seed)
+    terms = oracle.inputs[0] * oracle.inputs[1]
+    assert oracle.mismatch({"result0": np.cumsum(terms)[-1:].reshape(())}) is None
+    assert oracle.mismatch({"result0": np.asarray(terms.sum() - terms.max())})
+    assert oracle.mismatch({"result0": np.asarray(np.float32("nan"))})

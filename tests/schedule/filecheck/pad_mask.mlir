@@ -1,0 +1,26 @@
+func.func @gemv(%a: memref<8x13xi32>, %x: memref<13xi32>, %y: memref<8xi32>) {
+  cnm.compute
+    ins(%a[(i) -> (i)] : memref<8x13xi32>, %x[(i) -> ()] : memref<13xi32>)
+    outs(%y[(i) -> (i)] : memref<8xi32>)
+    on hierarchy<8>
+    do (%row: memref<13xi32>, %vec: memref<13xi32>, %out: memref<i32>) {
+      affine.for %k = 0 to 13 {
+        %p = memref.load %row[%k] : memref<13xi32>
+        %q = memref.load %vec[%k] : memref<13xi32>
+        %old = memref.load %out[] : memref<i32>
+        %term = arith.divsi %p, %q : i32
+        %new = arith.addi %old, %term : i32
+        memref.store %new, %out[] : memref<i32>
+      }
+    }
+  return
+}
+
+transform.sequence failures(propagate) {
+^bb0(%c: !transform.op<"cnm.compute">):
+  transform.cnm.pad %c to [8, 16] : (!transform.op<"cnm.compute">) -> ()
+}
+
+// CHECK: do ({{.*}}%real{{.*}}: memref<16xi1>
+// CHECK: arith.divsi
+// CHECK: arith.select
