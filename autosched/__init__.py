@@ -1,6 +1,6 @@
 """An autotuner for compute-near-memory programs.
 
-The names in `__all__` are the public API. Every submodule is private, and may change.
+The names in `__all__` are the public API. Every submodule but `builder` is private, and may change.
 """
 
 from importlib import import_module
@@ -9,23 +9,30 @@ from typing import TYPE_CHECKING, Any
 from autosched.errors import InputError, ScheduleError, VerificationError
 
 if TYPE_CHECKING:
+    from autosched import builder
+    from autosched.api.explaining import Analysis, explain
     from autosched.api.programs import apply, run
     from autosched.api.tuning import Result, tune
     from autosched.schedule.schedule import Schedule
 
 __all__ = [
+    "Analysis",
     "InputError",
     "Result",
     "Schedule",
     "ScheduleError",
     "VerificationError",
     "apply",
+    "builder",
+    "explain",
     "run",
     "tune",
 ]
 
 # Loaded on first use, so that `autosched --help` needs none of xDSL, Optuna and matplotlib.
 _HOMES = {
+    "Analysis": "api.explaining",
+    "explain": "api.explaining",
     "Result": "api.tuning",
     "Schedule": "schedule.schedule",
     "apply": "api.programs",
@@ -35,6 +42,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "builder":
+        return import_module("autosched.builder")
     if name not in _HOMES:
         raise AttributeError(f"module 'autosched' has no attribute '{name}'")
     return getattr(import_module(f"autosched.{_HOMES[name]}"), name)

@@ -25,6 +25,10 @@ def _guarded(x, _):
 
 
 NUMPY = {
+    "host_scalars": lambda a, y, _: {
+        "arg1": np.where(np.arange(4) == 1, y + 1, a),
+        "arg2": np.asarray(y[0]),
+    },
     "row_sums": lambda a, y: {"arg1": y + a.sum(1, dtype=np.int32)},
     "scan": _scan,
     "softmax": lambda x: {"result0": np.exp(x) / np.exp(x).sum(1, keepdims=True)},

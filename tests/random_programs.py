@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from autosched.domains.classes import classes_of
 from autosched.errors import ScheduleError
 from autosched.ir.compute import computes_in
+from autosched.ir.kernel import staged_tiles
 from autosched.ir.loops import loops_in, perfect_nest, trips
 from autosched.schedule.schedule import Schedule, apply_schedule
 
@@ -126,7 +128,12 @@ def random_step(rng, function):
     dim, loop = rng.randrange(len(hierarchy)), rng.randrange(len(counts))
     factor, align = _divisor(rng, counts[loop]), rng.choice([1, 8])
     padded = [n + rng.choice([0, 1, 3]) * (n > 1) for n in (*compute.hierarchy, *nest)]
+    other = rng.choice(list(computes_in(function)))
+    classes = [found.name for found in classes_of(compute)[: len(compute.dims)]]
+    several = 8 * (len(computes_in(function)) > 1)
     steps = {
+        schedule.fuse(other, rng.sample(classes, rng.randint(0, len(classes)))): several,
+        schedule.recompute(other): several,
         schedule.expand_dim(dim, _divisor(rng, hierarchy[dim])): 4,
         schedule.merge_dims(dim): 3,
         schedule.swap_dims(dim, rng.randrange(len(hierarchy))): 3,
@@ -142,6 +149,7 @@ def random_step(rng, function):
         schedule.reorder(rng.sample(range(len(nest)), len(nest))): 2,
         schedule.stage(rng.choice([None, loop]), align, rng.random() < 0.5): 2,
         schedule.stage_elements(align): 0.3,
+        schedule.unstage(): 3 * bool(staged_tiles(compute)),
     }
     return rng.choices(list(steps), list(steps.values()))[0]
 

@@ -1,7 +1,7 @@
 """One run: from a config to its folder."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
@@ -29,6 +29,7 @@ from autosched.store.folder import RunFolder, open_run
 from autosched.store.trial import Measurement, Trial, best_of
 
 AS_WRITTEN = "as written"
+_SLOW_TILES = 10_000
 
 Progress = Callable[[int, int, float | None], object]
 
@@ -112,15 +113,30 @@ class _Run:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None
             self.space = None
-        for warning in workload.warnings:
+        for warning in (*workload.warnings, *self._warnings()):
             _log.warning(warning)
         self.numpy_s: float | None = None
         self.comparisons: dict[str, Measurement] = {}
+
+    def _warnings(self) -> Iterator[str]:
+        if not (self.config.search.trials or self.compared):
+            yield "with no trials and nothing under compare, no schedule is measured"
+        baseline = self.space and self.space.candidate(self.space.baseline())[0].description
+        for compute in baseline["computes"].values() if baseline else ():
+            for name, found in compute["classes"].items():
+                if (found["tile"] or _SLOW_TILES) < 8 and found["kernel"] > _SLOW_TILES:
+                    yield (
+                        f"a leaf stages its {found['kernel']:,} of {name} only {found['tile']} at "
+                        "a time, so trials are slow; a size with small factors, or pad in the "
+                        "space, may help"
+                    )
 
     def measure(self, folder: RunFolder) -> None:
         config, workload, trials = self.config, self.workload, folder.journal.trials()
         self._report(trials)
         oracle = Oracle.of(workload.function, workload.reference, config.search.seed)
+        if oracle.weakness:
+            _log.warning(oracle.weakness)
         bench = Bench(
             workload.function, config.target, WallTime(oracle, config.search.trial_timeout)
         )
@@ -142,6 +158,7 @@ class _Run:
         trials = folder.journal.trials()
         best, schedule = best_of(trials), None
         baseline = next((trial for trial in trials if trial.candidate.is_baseline), None)
+        numpy_is = "numpy reference" if self.config.workload.einsum is None else "plain numpy"
         folder.write_trials(trials)
         if best:
             from autosched.plots.convergence import convergence_png  # matplotlib is slow to load.
@@ -153,7 +170,7 @@ class _Run:
             folder.write("scheduled.mlir", _as_module(function))
             lower(function)
             folder.write("lowered.mlir", _as_module(function))
-            folder.write("plots/convergence.png", convergence_png(trials, self.numpy_s))
+            folder.write("plots/convergence.png", convergence_png(trials, self.numpy_s, numpy_is))
         failed = sum(trial.measurement.state != "complete" for trial in trials)
         summary = {
             "format": 1,
@@ -167,6 +184,7 @@ class _Run:
                 for name, measured in self.comparisons.items()
             },
             "numpy_s": self.numpy_s,
+            "numpy_is": numpy_is,
             "elapsed_s": perf_counter() - start,
         }
         folder.write_json("result.json", summary)

@@ -1,5 +1,6 @@
 """The commands. Heavy modules are imported inside them, so that `--help` is quick."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Any, Literal
@@ -138,6 +139,28 @@ def apply(
         click.echo(text, nl=False)
     else:
         _write(output, text)
+
+
+@main.command()
+@click.argument("program", type=_PATH)
+@_function
+@click.option("--json", "as_json", is_flag=True, help="Print the analysis as JSON.")
+@click.option("--plot", type=_PATH, metavar="FILE", help="Draw both graphs, as PNG, SVG or PDF.")
+def explain(program: Path, function: str | None, as_json: bool, plot: Path | None) -> None:
+    """Show a program's IterDomain classes, what may be spread or fused, and why."""
+    from autosched.cli.explanation import explanation
+
+    format = plot.suffix[1:].lower() if plot else "png"
+    if format not in ("png", "svg", "pdf"):
+        raise InputError(f"{plot}: the name of a plot must end in .png, .svg or .pdf")
+    summary = autosched.explain(program, function=function).summary
+    if plot:
+        from autosched.plots.graph import MAX_ROWS, graph_picture
+
+        if max(len(summary["tensors"]), len(summary["classes"])) > MAX_ROWS:
+            raise InputError(f"{program}: a plot is limited to {MAX_ROWS} tensors and classes")
+        _write(plot, graph_picture(summary, format))
+    click.echo(json.dumps(summary, indent=2) if as_json else explanation(summary))
 
 
 def _write(path: Path, content: str | bytes) -> None:

@@ -70,11 +70,14 @@ def summary(result: Result) -> str:
         )
         computes = result.description["computes"]
         for name, compute in computes.items():
-            lines += _in_words(f"{name}: " if len(computes) > 1 else "", compute)
+            members = [*compute.get("fused", ()), name]
+            lines += _in_words(
+                f"{' + '.join(members)}: " if computes.keys() != {members[0]} else "", compute
+            )
         lines.append("")
     rows = [("best", data["best"]), ("baseline", data["baseline"]), *data["compare"].items()]
     rows = [
-        (name, row) for name, row in (*rows, ("plain numpy", {"wall_s": data["numpy_s"]})) if row
+        (name, row) for name, row in (*rows, (data["numpy_is"], {"wall_s": data["numpy_s"]})) if row
     ]
     lines += _table(rows, data["best"] and data["best"]["wall_s"])
     lines += [f"{name}: {_problem(row)}" for name, row in rows if row.get("problem")]

@@ -50,6 +50,8 @@ class Config:
         workload = self.workload.model_dump(mode="json", exclude_none=True)
         if self.workload.file is not None:
             workload["file"] = str((self.folder / self.workload.file).resolve())
+        if self.workload.python is not None:
+            workload["python"] = str(self.folder.resolve() / self.workload.python)
         data = {
             "workload": workload,
             "target": preset(self.sections.target, TARGETS, self.target),
@@ -68,6 +70,10 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
         document, folder, name = Document(source, "config"), Path(), "config"
     else:
         path = Path(source)
+        if path.suffix.lower() == ".mlir":
+            raise InputError(
+                f"{path}: expected a config, such as one of `workload: {{file: {path.name}}}`"
+            )
         document, folder, name = read_document(path), path.parent, path.stem
     data = {} if document.data is None else document.data
     for dotted, value in (overrides or {}).items():

@@ -1,5 +1,6 @@
 """The sections of a config, as they are typed."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -15,23 +16,14 @@ from autosched.documents import AnyCase, Section, Word, lower_keys, problem
 from autosched.errors import suggest
 from autosched.frontends.einsum import Einsum
 from autosched.frontends.support import MAX_ELEMENTS
-
-_DTYPES = {
-    "i8": ("int8", "byte"),
-    "i16": ("int16", "short"),
-    "i32": ("int32", "intc"),
-    "i64": ("int64", "longlong"),
-    "f32": ("float32", "single"),
-    "f64": ("float64", "double"),
-}
+from autosched.ir.dtypes import DTYPE_NAMES, dtype_name
 
 
-def _dtype(value: Any) -> str:
-    word = str(getattr(value, "__name__", value)).strip().lower()
-    for name, aliases in _DTYPES.items():
-        if word in (name, *aliases):
-            return name
-    raise problem(f"unknown dtype '{value}'; choose from {', '.join(_DTYPES)}")
+def _dtype(value: object) -> str:
+    try:
+        return dtype_name(value)
+    except ValueError as error:
+        raise problem(str(error)) from None
 
 
 def _listed(value: object) -> object:
@@ -70,6 +62,7 @@ Seconds = Annotated[float, Field(gt=0)]
 
 class WorkloadSection(Section):
     einsum: str | None = None
+    python: str | None = None
     file: str | None = None
     function: str | None = None
     sizes: dict[str, Size] | None = None
@@ -79,7 +72,11 @@ class WorkloadSection(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        keys = {"einsum": ("sizes", "dtype", "accumulate"), "file": ("function",)}
+        keys = {
+            "einsum": ("sizes", "dtype", "accumulate"),
+            "python": ("sizes", "dtype"),
+            "file": ("function",),
+        }
         kinds = [kind for kind in keys if getattr(self, kind) is not None]
         if len(kinds) != 1:
             raise problem(f"give exactly one of {', '.join(keys)}")
@@ -90,14 +87,18 @@ class WorkloadSection(Section):
                 Einsum.parse(self.einsum, self.sizes or {})
             except ValueError as error:
                 raise problem(str(error), "sizes" if "size" in str(error) else "einsum") from None
-        order = list(_DTYPES)
+        if self.python is not None and not re.fullmatch(r".+:\w+", self.python):
+            raise problem("expected file.py:function", "python")
+        order = list(DTYPE_NAMES)
         if self.accumulate and order.index(self.accumulate) < order.index(self.dtype or "i32"):
             raise problem(f"{self.accumulate} is narrower than the dtype", "accumulate")
         return self
 
     def with_defaults(self) -> Self:
-        if self.einsum is None:
+        if self.file is not None:
             return self
+        if self.python is not None:
+            return self.model_copy(update={"sizes": self.sizes or {}, "dtype": self.dtype or "f32"})
         dtype = self.dtype or "i32"
         defaults = {
             "sizes": self.sizes or {},

@@ -7,15 +7,17 @@ from math import prod
 
 import numpy as np
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, UnitAttr
+from xdsl.dialects.builtin import UnitAttr
 
 from autosched.config.config import Config
 from autosched.errors import InputError, suggest
 from autosched.frontends.einsum import Einsum, build_einsum
 from autosched.frontends.mlir import choose_functions
 from autosched.frontends.offload import offload
+from autosched.frontends.python import load_python
 from autosched.ir.cnm import RESIDENT
 from autosched.ir.dtypes import Array, dtype_of
+from autosched.ir.effects import mark_argument
 from autosched.ir.text import print_op, read_module
 from autosched.reference.evaluate import Evaluation, evaluate
 from autosched.reference.oracle import Evaluator
@@ -35,12 +37,23 @@ class Workload:
     warnings: list[str] = field(default_factory=list[str])
 
 
-def load_workload(config: Config) -> Workload:
+def load_source(config: Config) -> func.FuncOp:
+    """The workload as its front end gives it."""
     section = config.workload
     if section.einsum is not None:
-        return _einsum_workload(config, Einsum.parse(section.einsum, section.sizes or {}))
+        einsum = Einsum.parse(section.einsum, section.sizes or {})
+        return build_einsum(einsum, section.dtype or "", section.accumulate or "")
+    if section.python is not None:
+        file, _, name = section.python.rpartition(":")
+        return load_python(config.folder / file, name, section.sizes or {}, section.dtype or "")
     path = config.folder / (section.file or "")
-    (source,) = choose_functions(read_module(path), str(path), section.function, every=False)
+    return choose_functions(read_module(path), str(path), section.function, every=False)[0]
+
+
+def load_workload(config: Config, source: func.FuncOp | None = None) -> Workload:
+    section, source = config.workload, source or load_source(config)
+    if section.einsum is not None:
+        return _einsum_workload(config, Einsum.parse(section.einsum, section.sizes or {}), source)
     fingerprint = _fingerprint(print_op(source), config)
     function = _offloaded(source, config)
 
@@ -50,9 +63,8 @@ def load_workload(config: Config) -> Workload:
     return Workload(source, function, reference, reference, fingerprint)
 
 
-def _einsum_workload(config: Config, einsum: Einsum) -> Workload:
+def _einsum_workload(config: Config, einsum: Einsum, source: func.FuncOp) -> Workload:
     dtype, accumulate = config.workload.dtype or "", config.workload.accumulate or ""
-    source = build_einsum(einsum, dtype, accumulate)
     try:
         function = _offloaded(source, config)
     except InputError as error:
@@ -87,12 +99,10 @@ def _fingerprint(text: str, config: Config) -> str:
 def _offloaded(source: func.FuncOp, config: Config) -> func.FuncOp:
     function = source.clone()
     names = [f"arg{argument.index}" for argument in function.args]
-    marks = [dict(d.data) for d in function.arg_attrs or [DictionaryAttr({})] * len(names)]
     for name in config.workload.resident:
         if name not in names:
             message = f"there is no argument '{name}'; {suggest(name, names)}"
             raise config.document.error(message, "workload", "resident")
-        marks[names.index(name)][RESIDENT] = UnitAttr()
-        function.arg_attrs = ArrayAttr(map(DictionaryAttr, marks))
+        mark_argument(function, names.index(name), RESIDENT, UnitAttr())
     offload(function)
     return function

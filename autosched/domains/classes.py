@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
-from xdsl.ir import BlockArgument, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.dependence import Kind, dependence_of
 from autosched.domains.sets import DisjointSets
@@ -77,8 +77,9 @@ def classes_of(compute: ComputeOp) -> list[IterClass]:
             kind = max((kinds[var] for var in loops), key=list(Kind).index)
             still = tuple(number for number, used in moved.items() if used.isdisjoint(loops))
             taken = {known.name for known in classes}
-            names = (*filter(None, map(label_of, axes)), f"c{len(classes)}", f"c{len(classes)}'")
-            name = next(name for name in names if name not in taken)
+            outputs_first = sorted(axes, key=lambda axis: -(axis.operand or 0))
+            labels = [*filter(None, map(label_of, outputs_first)), f"d{len(classes)}"]
+            name = next((label for label in labels if label not in taken), f"{labels[-1]}'")
             classes.append(IterClass(name, loops[0].extent, kind, loops, axes, still))
     return classes
 
@@ -96,14 +97,15 @@ def _whole_axes(address: Expr, root: SSAValue) -> list[tuple[Var, int]]:
 
 
 def label_of(axis: Axis) -> str | None:
-    """The name that the front end gave an argument's axis, such as an einsum's letter."""
-    argument = origin_of(axis.buffer)
-    if not isinstance(argument, BlockArgument):
-        return None
-    function = argument.block.parent_op()
-    if not isinstance(function, func.FuncOp) or function.arg_attrs is None:
-        return None
-    names = function.arg_attrs.data[argument.index].data.get(AXES)
+    """The name that the front end gave an axis, such as an einsum's letter."""
+    origin = origin_of(axis.buffer)
+    owner = origin.owner
+    if isinstance(owner, Operation):
+        names = owner.attributes.get(AXES)
+    else:
+        function = owner.parent_op()
+        marks = function.arg_attrs if isinstance(function, func.FuncOp) else None
+        names = marks and marks.data[owner.args.index(origin)].data.get(AXES)
     labels = list(names) if isinstance(names, ArrayAttr) else []
     label = labels[axis.position] if axis.position < len(labels) else None
     return label.data if isinstance(label, StringAttr) else None

@@ -51,7 +51,7 @@ def dependence_of(loop: Loop, scope: Operation | None = None) -> Dependence:
         private = defined_in(buffer, loop)
         if private or var.extent == 1 or not any(access.writes for access in accesses):
             continue
-        if _separates(var, accesses, scope or loop):
+        if separates(var, accesses, scope or loop):
             continue
         if (combiner := _common_combiner(accesses)) is None:
             return Dependence(carrier=buffer)
@@ -59,14 +59,14 @@ def dependence_of(loop: Loop, scope: Operation | None = None) -> Dependence:
     return Dependence(reduced)
 
 
-def _separates(var: Var, accesses: Sequence[Access], scope: Operation) -> bool:
-    """Whether accesses at different values of `var` never meet."""
+def separates(var: Var, accesses: Sequence[Access], *scopes: Operation) -> bool:
+    """Whether accesses at different values of `var` never meet, in one run of the scopes."""
     axes = zip(*((*access.indices, access.address) for access in accesses), strict=True)
     known = [_cover(indices, axis) for axis, indices in enumerate(axes)]
     varying = {
         other
         for other in variables(known)
-        if not isinstance(other.key, SSAValue) or defined_in(other.key, scope)
+        if not isinstance(other.key, SSAValue) or any(defined_in(other.key, s) for s in scopes)
     }
     return var in determined(known, varying)
 

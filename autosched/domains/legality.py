@@ -15,11 +15,19 @@ from autosched.domains.dependence import Dependence, Kind, dependence_of
 from autosched.ir.access import Access, Load, accesses_in, accesses_of, footprint, is_pure
 from autosched.ir.accumulation import accumulation_of, product_of
 from autosched.ir.compute import ComputeOp
-from autosched.ir.dtypes import dtype_of
+from autosched.ir.dtypes import dtype_of, shape_of
 from autosched.ir.expr import Expr, Var, box, exprs
-from autosched.ir.kernel import by_buffer, is_staging, needs_value, slides
-from autosched.ir.loops import Loop, name_of, perfect_nest, statements, var_of
-from autosched.ir.proofs import determined, injective
+from autosched.ir.kernel import accesses_to, by_buffer, is_staging, needs_value, slides
+from autosched.ir.loops import (
+    Loop,
+    ancestor_in,
+    block_of,
+    name_of,
+    perfect_nest,
+    statements,
+    var_of,
+)
+from autosched.ir.proofs import determined, injective, within
 from autosched.ir.views import Layout, root_of
 
 
@@ -164,6 +172,53 @@ def why_not_reorder(compute: ComputeOp, nest: Sequence[Loop], order: Sequence[Lo
             first, second = describe(compute, var_of(new)), describe(compute, var_of(old))
             return f"cannot move {first} outside {second}: both are sequential classes"
     return None
+
+
+def why_not_unstage(compute: ComputeOp, tile: SSAValue) -> str | None:
+    """A tile must mirror one box of one buffer, which nothing else uses in the meantime."""
+    accesses, block = accesses_to(tile, compute), block_of(tile)
+    copies = [access for access in accesses if is_staging(access.op)]
+    if not copies:
+        return None
+    reason, uses = f"cannot unstage {name_of(tile)}: ", accesses[copies[0].writes :]
+    saved = not copies[-1].writes and copies[-1] is accesses[-1]
+    uses = uses[: len(uses) - saved]
+    if any(use in copies for use in uses) or any(copy.op.parent is not block for copy in copies):
+        return reason + "it is not copied just before and after its uses"
+    if any(use.writes for use in uses) and not saved:
+        return reason + "it is changed, and not copied back"
+    near, boxes = copies[0], set[tuple[SSAValue, Expr, Expr]]()
+    for copy in copies:
+        far, points = (
+            accesses_of(copy.op)[not copy.writes],
+            dict(zip(copy.points, exprs(near.points), strict=False)),
+        )
+        boxes.add((far.buffer, far.address.substitute(points), copy.address.substitute(points)))
+    if len(boxes) > 1 or not all(_stays_in_box(use, near) for use in uses):
+        return reason + "it does not mirror one box of a buffer"
+    ops = statements(block)
+    span = ops[
+        ops.index(ancestor_in(block, accesses[0].op)) : ops.index(
+            ancestor_in(block, accesses[-1].op)
+        )
+        + 1
+    ]
+    source, own = boxes.pop()[0], {copy.op for copy in copies}
+    others = [a for op in span if op not in own for a in accesses_in(op) if a.buffer is source]
+    if others and (saved or any(access.writes for access in others)):
+        return reason + f"{name_of(source)} is used beside it"
+    return None
+
+
+def _stays_in_box(use: Access, copy: Access) -> bool:
+    """Whether an access to a tile stays inside the part that a copy covers."""
+    axes = zip(copy.indices, use.indices, shape_of(copy.buffer.type), strict=True)
+    return all(
+        copied.atom.extent == extent or within(index, copied.atom.extent)
+        if isinstance(copied.atom, Var)
+        else index == copied and not copied.terms
+        for copied, index, extent in axes
+    )
 
 
 class Filler(Enum):

@@ -1,5 +1,7 @@
 """Turning a function's tensors into memrefs. Its arguments and results keep their types."""
 
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import cast
 
 from xdsl.builder import Builder
@@ -10,20 +12,31 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from autosched.ir.access import build_copy
+from autosched.ir.access import build_copy, build_subview
 from autosched.ir.carried import to_buffer, to_tensor
 from autosched.ir.cnm import GatherOp, ScatterOp
 from autosched.ir.compute import ComputeOp
 from autosched.ir.dtypes import element_of, memref_type, row_major, shape_of
+from autosched.ir.expr import box
 from autosched.ir.kernel import build_buffer
-from autosched.ir.loops import after, before, block_of, erase
+from autosched.ir.loops import after, before, block_of, defined_in, erase, move, terminator_of
 from autosched.ir.scalars import build_constant
 from autosched.ir.views import kept_axes, reshape
 
 
-def bufferize(function: func.FuncOp) -> None:
-    """The function's loops must carry no values."""
-    _Bufferizer().run(function)
+def bufferize(function: func.FuncOp) -> dict[SSAValue, SSAValue]:
+    """The function's loops must carry no values. Returns the memref of each former tensor."""
+    bufferizer = _Bufferizer()
+    bufferizer.run(function)
+    return bufferizer.buffers
+
+
+def filler_of(pad: tensor.PadOp) -> SSAValue | None:
+    """The value of the padding, unless it differs from place to place."""
+    value = terminator_of(pad.region.block).operands[0]
+    return (
+        value if isinstance(value.owner, arith.ConstantOp) or not defined_in(value, pad) else None
+    )
 
 
 def _is_tensor(value: SSAValue) -> bool:
@@ -109,6 +122,21 @@ class _Bufferizer:
             case tensor.InsertSliceOp():
                 self.define(op.result, target := self.write(op.dest, op))
                 build_copy(builder, self.read(op.source), _slice(builder, op, target, op.source))
+            case tensor.CastOp():
+                self.buffers[op.dest] = self.read(op.source)
+            case tensor.PadOp():
+                filler = filler_of(op)
+                assert filler is not None
+                if isinstance(filler.owner, Operation) and defined_in(filler, op):
+                    move([filler.owner], builder)
+                self._assemble(
+                    op.result, [(op.source, op.static_low.get_values())], builder, filler
+                )
+            case tensor.ConcatOp():
+                axis, rank = op.dim.value.data, len(shape_of(op.result.type))
+                ends = accumulate((shape_of(part.type)[axis] for part in op.inputs), initial=0)
+                starts = ([end * (n == axis) for n in range(rank)] for end in ends)
+                self._assemble(op.result, list(zip(op.inputs, starts, strict=False)), builder)
             case tensor.ExtractOp():
                 load = builder.insert(memref.LoadOp.get(self.read(op.tensor), op.indices))
                 load.location = op.location
@@ -130,6 +158,23 @@ class _Bufferizer:
             case _:
                 return False
         return True
+
+    def _assemble(
+        self,
+        result: SSAValue,
+        parts: Sequence[tuple[SSAValue, Sequence[int]]],
+        builder: Builder,
+        filler: SSAValue | None = None,
+    ) -> None:
+        """A new memref, with each part copied to where it starts."""
+        buffer = build_buffer(builder, element_of(result.type), shape_of(result.type), None)
+        if filler is not None:
+            builder.insert(FillOp([filler], [buffer], []))
+        for part, starts in parts:
+            points = box("part", shape_of(part.type))
+            at = [point.expr + start for point, start in zip(points, starts, strict=True)]
+            build_copy(builder, self.read(part), build_subview(builder, buffer, at, points))
+        self.define(result, buffer)
 
     def _rebuild(self, op: Operation, outputs: range) -> None:
         """The same op on memrefs, with no results."""

@@ -6,6 +6,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from autosched.errors import InputError, suggest
+from autosched.frontends.spellings import respell
 from autosched.ir.loops import before, statements
 from autosched.ir.text import error_at
 from autosched.ir.transform import SequenceOp
@@ -74,6 +75,7 @@ def _inlined(function: func.FuncOp, functions: dict[str, func.FuncOp]) -> func.F
             pending += [(inner, (*callers, callee)) for inner in _calls(inlined)]
         assert block.last_op is not None
         Rewriter.replace_op(call, [], [values[value] for value in block.last_op.operands])
+    respell(copy)
     return copy
 
 

@@ -1,16 +1,22 @@
 """The one way in: a function of linalg or cnm ops becomes one of normalized memref computes."""
 
-from xdsl.dialects import func
+from xdsl.dialects import func, memref
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue
 
+from autosched.domains.graph import Graph
 from autosched.domains.legality import why_not_lift
+from autosched.domains.naming import Names
 from autosched.frontends.bufferize import bufferize
 from autosched.frontends.support import check_accesses, check_supported
+from autosched.frontends.tensor_nests import wrap_tensor_nests
 from autosched.ir.carried import store_carried_values
+from autosched.ir.cnm import AXES
 from autosched.ir.compute import ComputeOp, Operand
 from autosched.ir.dtypes import is_shaped
+from autosched.ir.effects import mark_argument
 from autosched.ir.kernel import Kernel, lift_loop
 from autosched.ir.loops import ancestors, before, defined_in, move, perfect_nest
 from autosched.ir.normalize import normalize, remove_dead_code
@@ -25,9 +31,12 @@ def offload(function: func.FuncOp) -> None:
     Hand-written computes keep their schedule. Fills stay on the host.
     """
     check_supported(function)
+    classes = _classes_of_tensors(function)
+    nests = {compute.kernel for compute in wrap_tensor_nests(function)}
     store_carried_values(function)
-    bufferize(function)
-    computes = [
+    _label(function, classes, bufferize(function))
+    computes = [op for op in function.walk() if isinstance(op, ComputeOp) and op.kernel in nests]
+    computes += [
         _wrap(op)
         for op in list(function.walk())
         if isinstance(op, LinalgStructuredOperation) and not isinstance(op, FillOp)
@@ -37,11 +46,33 @@ def offload(function: func.FuncOp) -> None:
     check_accesses(function)
     for compute in computes:
         for loop in perfect_nest(compute.kernel):
-            if isinstance(loop, AffineParallelOp) and not why_not_lift(compute, loop):
+            may_spread = isinstance(loop, AffineParallelOp) or compute.kernel in nests
+            if may_spread and not why_not_lift(compute, loop):
                 lift_loop(compute, loop)
         with blaming(compute):
             compute.verify_()
     remove_dead_code(function)
+
+
+def _classes_of_tensors(function: func.FuncOp) -> dict[SSAValue, list[str]]:
+    """A hand-scheduled program's axes are left unnamed."""
+    if any(op.dialect_name() == "cnm" for op in function.walk()):
+        return {}
+    names = Names(Graph(function))
+    nodes = (node for node in names.graph.nodes if not node.original)
+    return {node.value: names.classes_of(node) for node in nodes} if names.graph.sites else {}
+
+
+def _label(
+    function: func.FuncOp, classes: dict[SSAValue, list[str]], buffers: dict[SSAValue, SSAValue]
+) -> None:
+    """Name the axes of arguments and allocations, so that steps call classes as `explain` does."""
+    for value, names in classes.items():
+        labels, owner = ArrayAttr(map(StringAttr, names)), buffers.get(value, value).owner
+        if value in function.args:
+            mark_argument(function, function.args.index(value), AXES, labels)
+        elif isinstance(owner, memref.AllocOp):
+            owner.attributes[AXES] = labels
 
 
 def _wrap(op: LinalgStructuredOperation) -> ComputeOp:

@@ -11,16 +11,17 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from autosched.errors import InputError
+from autosched.frontends.bufferize import filler_of
 from autosched.ir import verifiers
 from autosched.ir.access import Load, Store
 from autosched.ir.cnm import BufferType, WorkgroupType
-from autosched.ir.dtypes import ELEMENTS, element_of, is_shaped, row_major, shape_of
+from autosched.ir.dtypes import ELEMENTS, INDEX, element_of, is_shaped, row_major, shape_of
 from autosched.ir.effects import effects_of, origin_of, resident_arguments
 from autosched.ir.expr import Expr, box, exprs, from_map
 from autosched.ir.kernel import Allocation, Kernel
-from autosched.ir.loops import Loop, ancestors, indices_of, name_of, ranges_of
+from autosched.ir.loops import Loop, ancestors, index_of, indices_of, name_of, ranges_of
 from autosched.ir.scalars import function_of
-from autosched.ir.text import blaming, error_at, place_of
+from autosched.ir.text import blaming, error_at, op_name, place_of
 from autosched.ir.views import View, layout_of, slices_of
 
 MAX_ELEMENTS = 1 << 48
@@ -37,6 +38,9 @@ _TENSORS = (
     | tensor.InsertSliceOp
     | tensor.ExtractOp
     | tensor.InsertOp
+    | tensor.PadOp
+    | tensor.ConcatOp
+    | tensor.CastOp
     | bufferization.ToBufferOp
     | bufferization.ToTensorOp
 )
@@ -58,8 +62,14 @@ def check_supported(function: func.FuncOp) -> None:
             raise error_at(function, f"{name_of(argument)} must be contiguous, not {argument.type}")
     for op in function.walk():
         with blaming(op):
-            if any(span.step < 1 for span in ranges_of(op) or ()):
-                raise ValueError("the step must be positive")
+            for span in ranges_of(op) or ():
+                if span.step < 1 or max(abs(span.start), abs(span.stop)) > MAX_ELEMENTS:
+                    raise ValueError("the step must be positive, and the bounds within 2^48")
+            is_index = isinstance(op, arith.ConstantOp) and op.result.type == INDEX
+            if is_index and not -(1 << 63) <= index_of(op.results[0]).constant < 1 << 63:
+                raise ValueError("an index has 64 bits")
+            if isinstance(op, View):
+                layout_of(op.results[0])
             if isinstance(op, affine.LoadOp | affine.StoreOp | affine.ApplyOp):
                 from_map(op.map.data, indices_of(_map_operands(op)))
 
@@ -89,8 +99,10 @@ def _type_problem(type: Attribute) -> str | None:
 def _op_problem(op: Operation) -> str | None:
     in_kernel = any(isinstance(outer, Kernel) for outer in ancestors(op))
     scalar = not any(is_shaped(type) for type in op.result_types)
-    if op.has_trait(IsTerminator):
+    if op.has_trait(IsTerminator, value_if_unregistered=False):
         return None
+    if isinstance(op, tensor.PadOp) and (op.low or op.high or filler_of(op) is None):
+        return "tensor.pad is supported with constant widths and one value"
     is_data = isinstance(op, arith.ConstantOp) and not scalar
     if isinstance(op, _TENSORS) or op.dialect_name() == "cnm" or is_data:
         return f"{op.name} cannot stand inside a kernel" if in_kernel else None
@@ -102,7 +114,7 @@ def _op_problem(op: Operation) -> str | None:
         return None
     if op.name == "math.fma" or function_of(op):
         return None if scalar else f"{op.name} is supported on scalars alone; use linalg.generic"
-    return f"{op.name} is not supported"
+    return f"{op_name(op)} is not supported"
 
 
 def _may_be_contiguous(type: MemRefType) -> bool:

@@ -6,7 +6,8 @@ from itertools import takewhile
 from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
-from autosched.ir.access import Load, Store, accesses_in, accesses_of
+from autosched.ir.access import Load, Store, accesses_of
+from autosched.ir.effects import writes
 from autosched.ir.loops import following
 from autosched.ir.scalars import Combiner, combiner_of
 
@@ -54,7 +55,7 @@ def accumulation_of(store: Operation) -> Accumulation | None:
 def overwritten(start: Operation, buffer: SSAValue, until: Operation | None = None) -> bool:
     """Whether an op of the same block, after `start` and before `until`, writes the buffer."""
     between = takewhile(lambda op: op is not until, following(start))
-    return any(a.writes and a.buffer is buffer for op in between for a in accesses_in(op))
+    return any(writes(op, buffer) for op in between)
 
 
 def product_of(term: SSAValue, store: Operation) -> tuple[list[SSAValue], list[Operation]]:

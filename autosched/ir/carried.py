@@ -40,7 +40,7 @@ def store_carried_values(function: Operation) -> None:
             raise error_at(loop, "a loop cannot carry a memref; use the memref directly")
         if not _accumulate_in_place(loop):
             _carry_in_buffers(loop, end)
-        _drop_results(loop, end)
+        drop_results(loop)
 
 
 def _carry_in_buffers(loop: CarryingLoop, end: Operation) -> None:
@@ -111,8 +111,9 @@ def _still_holds(value: SSAValue, load: Operation, loop: Operation) -> bool:
     return list(op.operands) == list(load.operands) and op.properties == load.properties
 
 
-def _drop_results(loop: CarryingLoop, end: Operation) -> None:
-    end.operands = []
+def drop_results(loop: CarryingLoop) -> None:
+    """Replace a loop whose carried values are no longer used by one that has none."""
+    terminator_of(loop.body.block).operands = []
     for argument in loop.body.block.args[1:]:
         loop.body.block.erase_arg(argument)
     body = Rewriter.move_region_contents_to_new_regions(loop.body)

@@ -94,9 +94,13 @@ class ComputeOp(IRDLOperation):
 
     @classmethod
     def get(cls, hierarchy: Shape, operands: Sequence[Operand]) -> Self:
-        """A compute on memrefs with an empty kernel."""
+        """A compute with an empty kernel."""
         types = [memref_type(element_of(o.host.type), o.shape) for o in operands]
-        op = cls.create(regions=[Region(Block([TerminatorOp()], arg_types=types))])
+        results = [
+            o.host.type for o in operands if o.is_output and isinstance(o.host.type, TensorType)
+        ]
+        body = Region(Block([TerminatorOp()], arg_types=types))
+        op = cls.create(result_types=results, regions=[body])
         op.distribute(hierarchy, operands)
         return op
 

@@ -26,6 +26,25 @@ ELEMENTS: dict[Attribute, np.dtype[Any]] = {
 }
 
 
+DTYPE_NAMES = {
+    "i8": ("int8", "byte"),
+    "i16": ("int16", "short"),
+    "i32": ("int32", "intc"),
+    "i64": ("int64", "longlong"),
+    "f32": ("float32", "single"),
+    "f64": ("float64", "double"),
+}
+"""What users may ask for, narrowest first, with numpy's names."""
+
+
+def dtype_name(dtype: object) -> str:
+    word = str(getattr(dtype, "__name__", dtype)).strip().lower()
+    for name, aliases in DTYPE_NAMES.items():
+        if word in (name, *aliases):
+            return name
+    raise ValueError(f"unknown dtype '{dtype}'; choose from {', '.join(DTYPE_NAMES)}")
+
+
 def shape_of(type: Attribute) -> Shape:
     """The shape of a tensor, memref or buffer. A scalar's is empty."""
     return type.get_shape() if isinstance(type, builtin.ShapedType) else ()

@@ -1,13 +1,14 @@
 """Which of the host's memrefs an op reads and writes."""
 
 from xdsl.dialects import bufferization, func
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from autosched.ir.access import accesses_of
 from autosched.ir.cnm import RESIDENT, GatherOp, LaunchOp, ScatterOp
 from autosched.ir.compute import ComputeOp
 from autosched.ir.dtypes import is_shaped
-from autosched.ir.views import root_of
+from autosched.ir.views import View, root_of
 
 
 def effects_of(op: Operation) -> tuple[set[SSAValue], set[SSAValue]]:
@@ -42,6 +43,14 @@ def writes(op: Operation, root: SSAValue) -> bool:
     return root in effects_of(op)[1]
 
 
+def users_of(root: SSAValue) -> list[Operation]:
+    """The ops that use a memref or a view of it, each once."""
+    users: list[Operation] = []
+    for user in (use.operation for use in root.uses):
+        users += users_of(user.results[0]) if isinstance(user, View) else [user]
+    return list(dict.fromkeys(users))
+
+
 def origin_of(value: SSAValue) -> SSAValue:
     """The argument, constant or allocation whose elements a memref or a tensor shows."""
     root = root_of(value)
@@ -55,3 +64,9 @@ def resident_arguments(function: func.FuncOp) -> list[SSAValue]:
     return [
         a for a, marks in zip(function.args, attributes, strict=False) if RESIDENT in marks.data
     ]
+
+
+def mark_argument(function: func.FuncOp, number: int, name: str, mark: Attribute) -> None:
+    marks = list(function.arg_attrs or [DictionaryAttr({})] * len(function.args))
+    marks[number] = DictionaryAttr({**marks[number].data, name: mark})
+    function.arg_attrs = ArrayAttr(marks)

@@ -86,6 +86,21 @@ def is_staged(buffer: SSAValue) -> bool:
     return space_of(buffer.type) == SCRATCHPAD
 
 
+def staged_tiles(kernel: Kernel) -> list[SSAValue]:
+    return [
+        op.memref for op in kernel.walk() if isinstance(op, Allocation) and is_staged(op.memref)
+    ]
+
+
+def move_local(old: SSAValue, accesses: Sequence[Access], space: str | None) -> None:
+    """Put a buffer of the kernel into another memory space."""
+    assert isinstance(old.owner, Allocation)
+    type = memref_type(element_of(old.type), shape_of(old.type), space=space)
+    new = build_local(before(old.owner), type, old.name_hint)
+    redirect_all(accesses, new, lambda access: access.indices)
+    erase(old.owner)
+
+
 def is_register(buffer: SSAValue) -> bool:
     """Whether this is a local scalar, which needs no staging."""
     return isinstance(buffer.owner, Allocation) and not shape_of(buffer.type)
@@ -160,6 +175,14 @@ def add_input(compute: ComputeOp, host: SSAValue) -> SSAValue:
     argument = compute.kernel.insert_arg(host.type, position)
     argument.name_hint = host.name_hint
     return argument
+
+
+def remove_operand(compute: ComputeOp, position: int) -> None:
+    """The kernel must no longer use it."""
+    operands = compute.distribution
+    del operands[position]
+    compute.kernel.erase_arg(compute.kernel.args[position])
+    compute.distribute(compute.hierarchy, operands)
 
 
 def core_of(compute: ComputeOp) -> Builder:

@@ -150,8 +150,8 @@ def function_of(op: Operation) -> Function | None:
         return _compare_floats(arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data])
     if op.name in _SIGNED_CASTS:
         return lambda x: _convert(_signed(x), dtype)
-    if op.name in ("arith.extui", "arith.uitofp"):
-        return lambda x: _unsigned(x).astype(dtype)
+    if op.name in ("arith.extui", "arith.uitofp", "arith.index_castui"):
+        return lambda x: _convert(_unsigned(x), dtype)
     if op.name == "arith.fptoui":
         return lambda x: _convert(x.astype(np.uint64), dtype)
     if op.name == "arith.bitcast":
@@ -196,7 +196,7 @@ class Combiner:
         return _unsigned(x) if self.unsigned else x
 
 
-_COMBINERS = {
+COMBINERS = {
     combiner.op: combiner
     for combiner in (
         Combiner(arith.AddiOp, np.add, lambda _: 0),
@@ -219,7 +219,7 @@ _COMBINERS = {
 
 
 def combiner_of(op: object) -> Combiner | None:
-    if not isinstance(op, Operation) or (combiner := _COMBINERS.get(type(op))) is None:  # pyright: ignore[reportArgumentType]
+    if not isinstance(op, Operation) or (combiner := COMBINERS.get(type(op))) is None:  # pyright: ignore[reportArgumentType]
         return None
     on_bits = dtype_of(op.results[0].type).kind == "b"
     return None if on_bits and not combiner.ufunc.__name__.startswith("bitwise") else combiner

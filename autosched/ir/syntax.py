@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Self
 
-from xdsl.dialects import affine, memref, scf
+from xdsl.dialects import affine, memref, scf, tensor
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     ArrayAttr,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
+    IndexType,
     IntegerAttr,
+    IntegerType,
     MemRefType,
     TensorType,
     i32,
@@ -19,6 +21,7 @@ from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, AffineMap
 from xdsl.irdl import (
     IRDLOperation,
+    base,
     irdl_op_definition,
     operand_def,
     prop_def,
@@ -307,7 +310,25 @@ class TransposeOp(IRDLOperation):
         printer.print_string(f" : {self.source.type} to {self.result.type}")
 
 
+class TensorExpandShapeOp(tensor.ExpandShapeOp):
+    """Also lets a tensor of no axes gain unit axes, as MLIR does."""
+
+    def verify_(self) -> None:
+        if shape_of(self.src.type) or set(shape_of(self.result.type)) != {1}:
+            super().verify_()
+
+
+@irdl_op_definition
+class IndexCastUIOp(IRDLOperation):
+    name = "arith.index_castui"
+    input = operand_def(base(IntegerType) | base(IndexType))
+    result = result_def(base(IntegerType) | base(IndexType))
+    assembly_format = "$input attr-dict `:` type($input) `to` type($result)"
+
+
 OPERATIONS = (
+    TensorExpandShapeOp,
+    IndexCastUIOp,
     AffineIfOp,
     AffineParallelOp,
     ScfParallelOp,

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from xdsl.context import Context
 from xdsl.dialects import affine, arith, bufferization, builtin, func, math, memref, scf, tensor
-from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr
+from xdsl.dialects.builtin import FileLineColLoc, IntAttr, ModuleOp, StringAttr, UnregisteredOp
 from xdsl.dialects.linalg import Linalg
 from xdsl.dialects.transform import OperationType
 from xdsl.ir import Dialect, Operation, SSAValue
@@ -83,6 +83,8 @@ class _LocatingParser(Parser):
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         if self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack) is None:
+            if self.text[: self.pos].rstrip().endswith(f'"{name}"'):
+                return UnregisteredOp.with_name(name)  # The generic form needs no definition.
             hint = suggest(name, (op.name for op in self.ctx.loaded_ops))
             start = self.text.rfind(name, 0, self.pos)
             self.raise_error(f"unknown op '{name}'{f'; {hint}' if '?' in hint else ''}", start)
@@ -97,8 +99,12 @@ def place_of(op: Operation) -> str:
     return "the program"
 
 
+def op_name(op: Operation) -> str:
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
 def error_at(op: Operation, message: str) -> InputError:
-    return InputError(f"{place_of(op)}: {op.name}: {message}")
+    return InputError(f"{place_of(op)}: {op_name(op)}: {message}")
 
 
 @contextmanager

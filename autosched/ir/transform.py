@@ -3,7 +3,7 @@
 from typing import Self
 
 from xdsl.dialects import transform
-from xdsl.dialects.builtin import I64, DenseArrayBase, IntegerAttr, StringAttr, UnitAttr
+from xdsl.dialects.builtin import I64, ArrayAttr, DenseArrayBase, IntegerAttr, StringAttr, UnitAttr
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -169,6 +169,27 @@ class StageElementsOp(StepOp):
     name = "transform.cnm.stage_elements"
     align = opt_prop_def(_Integer)
     assembly_format = _syntax("(`align` $align^)?")
+
+
+@irdl_op_definition
+class UnstageOp(StepOp):
+    name = "transform.cnm.unstage"
+    assembly_format = _syntax()
+
+
+@irdl_op_definition
+class FuseOp(StepOp):
+    name = "transform.cnm.fuse"
+    producer = prop_def(StringAttr)
+    at = prop_def(ArrayAttr[StringAttr])
+    assembly_format = _syntax("`producer` $producer `at` $at")
+
+
+@irdl_op_definition
+class RecomputeOp(StepOp):
+    name = "transform.cnm.recompute"
+    producer = prop_def(StringAttr)
+    assembly_format = _syntax("`producer` $producer")
 
 
 OPERATIONS = (SequenceOp, transform.YieldOp, SelectOp, *StepOp.__subclasses__())

@@ -1,6 +1,6 @@
 """Strided views: reading a chain of view ops as one layout, and building the ops for one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from math import prod
@@ -17,12 +17,13 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     i64,
 )
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 
 from autosched.ir.dtypes import Shape, element_of, memref_type, row_major, shape_of, space_of
 from autosched.ir.expr import Expr, dot
 from autosched.ir.loops import ancestor_in, before, block_of, index_of, name_of
+from autosched.ir.proofs import within
 from autosched.ir.syntax import CollapseShapeOp, ExpandShapeOp, TransposeOp
 
 View = (
@@ -46,6 +47,14 @@ class Layout:
 
     def address(self, indices: Sequence[Expr]) -> Expr:
         return (self.offset + dot(indices, self.strides)).recombined()
+
+    def indices_of(self, address: Expr) -> list[Expr] | None:
+        """The indices at which an address lies, if it is certain to be one of these elements."""
+        rest, indices = (address - self.offset).recombined(), [Expr()] * len(self.shape)
+        for axis in sorted(range(len(self.shape)), key=lambda axis: -self.strides[axis]):
+            if self.shape[axis] > 1 and self.strides[axis]:
+                indices[axis], rest = rest // self.strides[axis], rest % self.strides[axis]
+        return indices if rest == Expr() and all(map(within, indices, self.shape)) else None
 
     def at(self, leading: Sequence[Expr]) -> "Layout":
         """What remains when the leading indices are given."""
@@ -104,8 +113,9 @@ def _constants(static: DenseArrayBase[I64], dynamic: Sequence[SSAValue]) -> Shap
 def slices_of(op: memref.SubviewOp) -> tuple[list[Expr], Shape, list[int]]:
     """A subview's offset and step on each axis of its source, and the axes that it keeps."""
     sizes = _constants(op.static_sizes, op.sizes)
-    if len(sizes) != len(shape_of(op.source.type)):
-        raise ValueError(f"{op.source.type} does not take {len(sizes)} sizes")
+    rank = len(shape_of(op.source.type))
+    if {len(sizes), len(op.static_offsets), len(op.static_strides)} != {rank}:
+        raise ValueError(f"{op.source.type} takes {rank} offsets, sizes and strides")
     kept = kept_axes(sizes, shape_of(op.result.type))
     return _mixed(op.static_offsets, op.offsets), _constants(op.static_strides, op.strides), kept
 
@@ -191,9 +201,9 @@ def reshape(builder: Builder, source: SSAValue, shape: Shape) -> SSAValue:
     result = memref_type(element_of(source.type), shape, space=space_of(source.type))
     if old == shape:
         return source
-    if (groups := _groups(old, shape)) is not None:
+    if (groups := reassociation(old, shape)) is not None:
         return _insert(builder, ExpandShapeOp.get(source, groups, result))
-    if (groups := _groups(shape, old)) is not None:
+    if (groups := reassociation(shape, old)) is not None:
         collapse = CollapseShapeOp.create(
             operands=[source], result_types=[result], properties={"reassociation": groups}
         )
@@ -201,7 +211,7 @@ def reshape(builder: Builder, source: SSAValue, shape: Shape) -> SSAValue:
     return reshape(builder, reshape(builder, source, (prod(shape),)), shape)
 
 
-def _groups(coarse: Shape, fine: Shape) -> Attribute | None:
+def reassociation(coarse: Shape, fine: Shape) -> ArrayAttr[ArrayAttr[IntegerAttr]] | None:
     """The axes of `fine` that make up each axis of `coarse`, if they line up."""
     sizes = list(accumulate(fine, mul))
     groups: list[range] = []
@@ -212,6 +222,10 @@ def _groups(coarse: Shape, fine: Shape) -> Attribute | None:
         stop = len(fine) if axis == len(coarse) - 1 else sizes.index(size, start) + 1
         groups.append(range(start, stop))
         start = stop
+    return as_groups(groups) if prod(coarse) == prod(fine) else None
+
+
+def as_groups(groups: Iterable[Iterable[int]]) -> ArrayAttr[ArrayAttr[IntegerAttr]]:
     return ArrayAttr([ArrayAttr([IntegerAttr(axis, i64) for axis in group]) for group in groups])
 
 

@@ -27,8 +27,9 @@ def forward_buffers(function: func.FuncOp) -> None:
         held = [transfer for transfer in held if root_of(transfer.host) not in written]
         if isinstance(op, GatherOp) or (isinstance(op, ScatterOp) and _only_feeds(op)):
             held.append(op)
-    read = effects_of(function)[0]
-    for op in list(function.walk()):
+    read: set[SSAValue] = set()
+    for op in list(reversed(function.body.block.ops)):
+        read |= effects_of(op)[0]
         if isinstance(op, GatherOp) and _is_forwarded(op) and root_of(op.host) not in read:
             erase(op)
 

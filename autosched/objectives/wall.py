@@ -16,6 +16,8 @@ from autosched.reference.oracle import Oracle
 
 _HOPELESS = 10
 """A first run this many times slower than the best so far is not repeated."""
+_LOSING = 1.5
+"""Nor is one repeated again that is still this much slower when it is warm."""
 _SECONDS = 0.08
 _FEWEST, _MOST = 3, 50
 _LONG_RUN = 1.0
@@ -34,7 +36,9 @@ def timed(action: Callable[[], object]) -> float:
     return perf_counter() - start
 
 
-def best_time(run: Callable[[], float], warm_up: float, deadline: float = inf) -> float:
+def best_time(
+    run: Callable[[], float], warm_up: float, deadline: float = inf, best: float = inf
+) -> float:
     """The least of several timed runs. `warm_up` is the time of one that has been made."""
     times: list[float] = []
     fewest = _FEWEST if warm_up < _LONG_RUN else 1
@@ -42,6 +46,8 @@ def best_time(run: Callable[[], float], warm_up: float, deadline: float = inf) -
         if perf_counter() + warm_up > deadline:
             break
         times.append(run())
+        if min(warm_up, *times) > _LOSING * best:
+            break
     return min(times, default=warm_up)
 
 
@@ -83,6 +89,6 @@ class WallTime:
                 raise TimeoutError
             if mismatch := self.oracle.mismatch(outputs):
                 raise VerificationError(mismatch)
-            wall = first if first > _HOPELESS * best else best_time(run, first, deadline)
+            wall = first if first > _HOPELESS * best else best_time(run, first, deadline, best)
             setup = min(set_up(), set_up()) if executable.has_setup else None
         return Timing(wall, setup, executable.bytes_moved)

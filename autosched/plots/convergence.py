@@ -8,21 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
+from autosched.plots.style import BLUE, GREEN, GREY, VERMILION
 from autosched.store.trial import Trial
 
-_BLUE, _ORANGE, _GREEN, _GREY = "#0072B2", "#D55E00", "#009E73", "#999999"  # Okabe and Ito's.
 
-
-def plot_convergence(ax: Axes, trials: Sequence[Trial], numpy_s: float | None) -> None:
+def plot_convergence(
+    ax: Axes, trials: Sequence[Trial], numpy_s: float | None, numpy_is: str
+) -> None:
     timed = [(t, t.measurement.wall_s * 1e3) for t in trials if t.measurement.wall_s is not None]
     numbers, times = [trial.number for trial, _ in timed], [time for _, time in timed]
-    ax.scatter(numbers, times, s=14, color=_GREY, label="trial")
+    ax.scatter(numbers, times, s=14, color=GREY, label="trial")
     best = list(accumulate(times, min))
-    ax.step(numbers, best, where="post", color=_BLUE, linewidth=2, label="best so far")
+    ax.step(numbers, best, where="post", color=BLUE, linewidth=2, label="best so far")
     for time in (time for trial, time in timed if trial.candidate.is_baseline):
-        ax.axhline(time, color=_ORANGE, linestyle="--", label="baseline")
+        ax.axhline(time, color=VERMILION, linestyle="--", label="baseline")
     if numpy_s:
-        ax.axhline(numpy_s * 1e3, color=_GREEN, linestyle=":", label="plain numpy")
+        ax.axhline(numpy_s * 1e3, color=GREEN, linestyle=":", label=numpy_is)
     ax.set(xlabel="trial", ylabel="wall time on the numpy backend (ms)", yscale="log")
     low, high = ax.get_ylim()
     ax.set_ylim(low / 1.3, high * 1.3)
@@ -34,8 +35,8 @@ def plot_convergence(ax: Axes, trials: Sequence[Trial], numpy_s: float | None) -
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, frameon=False)
 
 
-def convergence_png(trials: Sequence[Trial], numpy_s: float | None) -> bytes:
+def convergence_png(trials: Sequence[Trial], numpy_s: float | None, numpy_is: str) -> bytes:
     figure, content = Figure(figsize=(7, 4), dpi=130, layout="constrained"), io.BytesIO()
-    plot_convergence(figure.subplots(), trials, numpy_s)
+    plot_convergence(figure.subplots(), trials, numpy_s, numpy_is)
     figure.savefig(content, format="png")
     return content.getvalue()

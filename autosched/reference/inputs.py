@@ -15,16 +15,21 @@ from autosched.ir.views import root_of
 _LONGEST_RAGGED_LOOP = 16
 
 
-def random_inputs(function: func.FuncOp, seed: int, narrowing: int = 1) -> list[Array]:
-    """Integers that end up as indices stay below the axis's size, divided by `narrowing`."""
+def random_inputs(
+    function: func.FuncOp, seed: int, narrowing: int = 1, spread: float | None = None
+) -> list[Array]:
+    """Integers that end up as indices stay below the axis's size, divided by `narrowing`.
+
+    With `spread`, floats lie that near to 1 and integers are odd, so roots and products survive.
+    """
     generator, limits = np.random.default_rng(seed), _index_limits(function)
     arrays: list[Array] = []
     for argument in function.args:
         shape, dtype = shape_of(argument.type), dtype_of(argument.type)
         if dtype.kind == "f":
             array = np.asarray(generator.random(shape, dtype))
-            array *= 2
-            array -= 1
+            array *= 2 * (spread or 1)
+            array += 1 - spread if spread else -1
         elif dtype.kind == "b":
             array = generator.integers(0, 2, shape, dtype)
         else:
@@ -32,6 +37,7 @@ def random_inputs(function: func.FuncOp, seed: int, narrowing: int = 1) -> list[
             if argument in limits:
                 low, high = 0, min(high, (limits[argument] - 1) // narrowing)
             array = generator.integers(low, high, shape, dtype, endpoint=True)
+            array |= bool(spread and argument not in limits)
         arrays.append(np.asarray(array))
     return arrays
 

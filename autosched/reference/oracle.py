@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from math import sqrt
 
 import numpy as np
@@ -30,7 +31,7 @@ class Oracle:
 
     @staticmethod
     def of(function: func.FuncOp, evaluator: Evaluator, seed: int = 0) -> "Oracle":
-        inputs, evaluation = _evaluate_in_range(function, evaluator, seed)
+        inputs, evaluation = _draw(function, evaluator, seed)
         floats = {name: x for name, x in evaluation.outputs.items() if x.dtype.kind == "f"}
         scales = {name: _magnitude(array) for name, array in floats.items()}
         if any(array.size < _FEW for array in floats.values()):
@@ -46,6 +47,16 @@ class Oracle:
         epsilon = max((float(np.finfo(d).eps) for d in dtypes if d.kind == "f"), default=0.0)
         tolerance = _ROUNDINGS * epsilon * sqrt(max(evaluation.reduction_length, 4))
         return Oracle(inputs, evaluation.outputs, scales, tolerance)
+
+    @property
+    def weakness(self) -> str | None:
+        """Why passing the check would say little."""
+        blank = [name for name in _blank(self.outputs) if name in self.scales]
+        return (
+            f"{blank[0]} is zero or not finite on random inputs: its check is weak"
+            if blank
+            else None
+        )
 
     def mismatch(self, outputs: Mapping[str, Array]) -> str | None:
         """The first element that is wrong, in words."""
@@ -66,15 +77,27 @@ class Oracle:
         return None
 
 
+def _draw(function: func.FuncOp, evaluator: Evaluator, seed: int) -> tuple[list[Array], Evaluation]:
+    """Tamer inputs, if the usual ones give results that a wrong schedule would give too."""
+    usual = _evaluate_in_range(function, evaluator, seed, None)
+    tamer = (_evaluate_in_range(function, evaluator, seed, spread) for spread in (0.5, 0.01))
+    return next((drawn for drawn in chain([usual], tamer) if not _blank(drawn[1].outputs)), usual)
+
+
+def _blank(outputs: Mapping[str, Array]) -> list[str]:
+    """The outputs that are all zero, or mostly NaN and infinite."""
+    return [n for n, x in outputs.items() if not x.any() or np.isfinite(x).mean() < 0.5]
+
+
 def _evaluate_in_range(
-    function: func.FuncOp, evaluator: Evaluator, seed: int
+    function: func.FuncOp, evaluator: Evaluator, seed: int, spread: float | None
 ) -> tuple[list[Array], Evaluation]:
     """With ever smaller indices, where the program computes its own from them."""
     for narrowing in (1, 2, 4, 16, 256):
-        inputs = random_inputs(function, seed, narrowing)
+        inputs = random_inputs(function, seed, narrowing, spread)
         with suppress(OutOfRange):
             return inputs, evaluator(inputs)
-    inputs = random_inputs(function, seed, narrowing=1 << 62)
+    inputs = random_inputs(function, seed, 1 << 62, spread)
     return inputs, evaluator(inputs)
 
 

@@ -16,20 +16,23 @@ from autosched.ir.text import MAX_BYTES
 from autosched.schedule import script
 from autosched.schedule.absorb import Absorb
 from autosched.schedule.expand_dim import ExpandDim
+from autosched.schedule.fuse import Fuse
 from autosched.schedule.lift import Lift
 from autosched.schedule.merge_dims import MergeDims
 from autosched.schedule.pad import Pad
 from autosched.schedule.peel_left import PeelLeft
 from autosched.schedule.peel_reduction import PeelReduction
 from autosched.schedule.peel_right import PeelRight
+from autosched.schedule.recompute import Recompute
 from autosched.schedule.reorder import Reorder
 from autosched.schedule.script import Entry
 from autosched.schedule.share import Share
 from autosched.schedule.split_reduction import SplitReduction
 from autosched.schedule.stage import Stage, StageElements
 from autosched.schedule.step import Step
-from autosched.schedule.swap_dims import SwapDims
+from autosched.schedule.swap_dims import SwapDims, T, swaps
 from autosched.schedule.tile import Tile
+from autosched.schedule.unstage import Unstage
 
 
 @dataclass(frozen=True)
@@ -126,6 +129,18 @@ class Schedule:
         """Stage each remaining load and store by itself."""
         return self._then(StageElements(align))
 
+    def unstage(self) -> Schedule:
+        """Compute from memory again."""
+        return self._then(Unstage())
+
+    def fuse(self, producer: str, at: str | Sequence[str]) -> Schedule:
+        """Compute `producer` in the selected compute's leaves, under one class or several."""
+        return self._then(Fuse(producer, (at,) if isinstance(at, str) else tuple(at)))
+
+    def recompute(self, producer: str) -> Schedule:
+        """Duplicate a pointwise `producer` wherever the selected compute reads its result."""
+        return self._then(Recompute(producer))
+
     def _then(self, step: Step) -> Schedule:
         return replace(self, _entries=(*self._entries, Entry(self._selected, step)))
 
@@ -136,6 +151,13 @@ def schedule_of(entries: Sequence[Entry]) -> Schedule:
 
 def read_schedule(path: Path) -> Schedule:
     return Schedule(script.parse(read_text(path, MAX_BYTES), str(path)))
+
+
+def swapped(schedule: Schedule, dims: Sequence[T], wanted: Sequence[T]) -> Schedule:
+    """With the steps that bring labelled dimensions into the wanted order."""
+    for first, second in swaps(dims, wanted):
+        schedule = schedule.swap_dims(first, second)
+    return schedule
 
 
 def entries_of(schedule: Schedule) -> tuple[Entry, ...]:

@@ -5,7 +5,15 @@ from dataclasses import MISSING, dataclass, field, fields
 from typing import Any
 
 from xdsl.dialects import transform
-from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, ModuleOp, StringAttr, UnitAttr, i64
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseArrayBase,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    UnitAttr,
+    i64,
+)
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from autosched.errors import InputError
@@ -73,18 +81,27 @@ def _entries(sequence: SequenceOp) -> list[Entry]:
 
 
 def _value(attribute: Any) -> object:
-    if isinstance(attribute, UnitAttr):
-        return True
-    return (
-        attribute.value.data
-        if isinstance(attribute, IntegerAttr)
-        else tuple(attribute.get_values())
-    )
+    match attribute:
+        case UnitAttr():
+            return True
+        case IntegerAttr():
+            return attribute.value.data
+        case StringAttr():
+            return attribute.data
+        case ArrayAttr():
+            return tuple(map(_value, attribute))
+        case _:
+            return tuple(attribute.get_values())
 
 
-def _attribute(value: Any) -> Attribute:
+def _attribute(step: Step, name: str) -> Attribute:
+    value = getattr(step, name)
     if value is True:
         return UnitAttr()
+    if isinstance(value, str):
+        return StringAttr(value)
+    if type(step).__annotations__[name] == tuple[str, ...]:
+        return ArrayAttr(map(StringAttr, value))
     if isinstance(value, tuple):
         return DenseArrayBase.from_list(i64, [int(item) for item in value])
     return IntegerAttr(int(value), i64)
@@ -102,7 +119,7 @@ def print_script(entries: Sequence[Entry]) -> str:
                 select.result.name_hint = entry.compute
             block.add_op(select)
             handles[entry.compute] = select.result
-        properties = {n: _attribute(getattr(entry.step, n)) for n in _arguments(entry.step)}
+        properties = {n: _attribute(entry.step, n) for n in _arguments(entry.step)}
         block.add_op(entry.step.op.create(operands=[handles[entry.compute]], properties=properties))
     block.add_op(transform.YieldOp())
     return print_op(SequenceOp(1, [], [], Region(block)))

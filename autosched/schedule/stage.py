@@ -12,11 +12,13 @@ from autosched.ir.compute import ComputeOp
 from autosched.ir.dtypes import dtype_of, element_of, memref_type, shape_of
 from autosched.ir.expr import Expr, box, exprs, variables
 from autosched.ir.kernel import (
+    Allocation,
     accesses_to,
     build_local,
     by_buffer,
     computes_from_memory,
     is_overwritten,
+    move_local,
     redirect_all,
 )
 from autosched.ir.loops import (
@@ -25,7 +27,6 @@ from autosched.ir.loops import (
     ancestors,
     before,
     defined_in,
-    erase,
     rebuild_loop,
     statements,
     trips,
@@ -62,8 +63,8 @@ class Stage(Step):
             accesses = accesses_to(buffer, scope)
             if self.direct and not all(access.address.bounded for access in accesses):
                 continue
-            if isinstance(buffer.owner, Operation) and defined_in(buffer, scope):
-                _move_to_scratchpad(buffer.owner, accesses)
+            if isinstance(buffer.owner, Allocation) and defined_in(buffer, scope):
+                move_local(buffer, accesses, SCRATCHPAD)
                 continue
             tile = _tile_of(accesses, scope)
             first, last = _hoisted(scope, tile, buffer)
@@ -111,14 +112,6 @@ def _sequential(loop: Loop, compute: ComputeOp) -> Loop:
         if isinstance(outer, AffineParallelOp) and compute.is_ancestor(outer):
             rebuild_loop(outer, trips(outer), parallel=False)
     return rebuild_loop(loop, trips(loop), False) if isinstance(loop, AffineParallelOp) else loop
-
-
-def _move_to_scratchpad(allocation: Operation, accesses: Sequence[Access]) -> None:
-    old = allocation.results[0]
-    type = memref_type(element_of(old.type), shape_of(old.type), space=SCRATCHPAD)
-    new = build_local(before(allocation), type, old.name_hint)
-    redirect_all(accesses, new, lambda access: access.indices)
-    erase(allocation)
 
 
 def _row_axis(buffer: SSAValue) -> int | None:

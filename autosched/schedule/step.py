@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from autosched.errors import ScheduleError
-from autosched.ir.compute import ComputeOp
+from xdsl.dialects.builtin import StringAttr
+
+from autosched.errors import ScheduleError, suggest
+from autosched.ir.compute import ComputeOp, computes_in
 from autosched.ir.expr import Var
-from autosched.ir.loops import Loop, loops_in
+from autosched.ir.loops import Loop, ancestors, loops_in
 from autosched.ir.transform import StepOp
 
 
@@ -43,6 +45,18 @@ def loop_at(compute: ComputeOp, number: int) -> Loop:
     if not 0 <= number < len(loops):
         raise ScheduleError(f"there is no loop {number}: the kernel has {len(loops)}")
     return loops[number]
+
+
+def other_compute(compute: ComputeOp, name: str) -> ComputeOp:
+    """The compute that a step may remove. The default names are pinned first, so they stay."""
+    computes = computes_in(list(ancestors(compute))[-1])
+    if computes.get(name, compute) is compute:
+        others = [key for key, other in computes.items() if other is not compute]
+        hint = suggest(name, others) if others and name not in computes else "select the consumer"
+        raise ScheduleError(f"there is no other compute '{name}'; {hint}")
+    for key, other in computes.items():
+        other.label = StringAttr(key)
+    return computes[name]
 
 
 def quotient(extent: int, divisor: int) -> int:

@@ -1,10 +1,23 @@
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from autosched.ir.cnm import dims_of
 from autosched.ir.compute import ComputeOp
 from autosched.ir.kernel import substitute_dims
 from autosched.ir.transform import SwapDimsOp
 from autosched.schedule.step import Step, dim_at
+
+T = TypeVar("T")
+
+
+def swaps(dims: Sequence[T], wanted: Sequence[T]) -> Iterator[tuple[int, int]]:
+    """The exchanges that bring labelled dimensions into the wanted order."""
+    current = list(dims)
+    for position, dim in enumerate(wanted):
+        if (found := current.index(dim)) != position:
+            current[position], current[found] = dim, current[position]
+            yield position, found
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from autosched.domains.legality import why_not_absorb, why_not_lift
 from autosched.errors import ScheduleError
 from autosched.ir.compute import ComputeOp, computes_in
 from autosched.ir.expr import digit_in
+from autosched.ir.kernel import staged_tiles
 from autosched.ir.loops import perfect_nest
 from autosched.schedule.schedule import Schedule, apply_schedule
 
@@ -24,7 +25,7 @@ def take_apart(function: func.FuncOp, names: list[str]) -> tuple[Schedule, func.
             for step in _undoings(Schedule().select(name), computes_in(function)[name]):
                 try:
                     function = apply_schedule(function, step)
-                except ScheduleError:  # A map that no view can follow: this part stays as it is.
+                except ScheduleError:  # This part stays as it is.
                     continue
                 steps, progress = steps + step, True
                 break
@@ -36,6 +37,8 @@ def _undoings(start: Schedule, compute: ComputeOp) -> Iterator[Schedule]:
     for number, operand in enumerate(operands):
         if operand.level:
             yield start.share(number, 0)
+    if staged_tiles(compute):
+        yield start.unstage()
     if not why_not_absorb(compute):
         yield start.absorb()
     for number, loop in enumerate(perfect_nest(compute.kernel)):

@@ -6,7 +6,7 @@ from math import prod
 from typing import Any
 
 from autosched.ir.dtypes import Shape
-from autosched.schedule.schedule import Schedule
+from autosched.schedule.schedule import Schedule, swapped
 from autosched.schedule.split_reduction import combiner_name
 from autosched.search.placements import Placement
 from autosched.search.task import Buffer, ClassModel, Nest, Span, Staging, Task, Tile
@@ -52,7 +52,7 @@ class Plan:
                 "levels": dict(zip(names, levels, strict=True)),
                 "host": self.host[n] if outer else 1,
                 "kernel": self.leaf[n],
-                "tile": self.tile[n] if staging else None,
+                "tile": self.tile[n] if staging and staging.tiles else None,
             }
         order = [n for nest in (staging.nests if staging else ()) for n in self.tile_loops(nest)]
         return {
@@ -127,10 +127,7 @@ class _Writer:
         roles = ["host", *levels, "kernel"]
         # Within a level the classes keep their order, but the one to combine comes last.
         wanted = sorted(self.dims, key=lambda d: (roles.index(d[0]), d[1] == plan.combined, d[1]))
-        for position, dim in enumerate(wanted):
-            if (found := self.dims.index(dim)) != position:
-                self.schedule = self.schedule.swap_dims(position, found)
-                self.dims[position], self.dims[found] = dim, self.dims[position]
+        self.schedule = swapped(self.schedule, self.dims, wanted)
         for _ in (dim for dim in wanted if dim[0] == "host"):
             self.schedule = self.schedule.peel_left()
         for position, n in enumerate(self.loops):

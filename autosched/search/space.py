@@ -1,5 +1,6 @@
 """All legal schedules of a program on a target."""
 
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -14,70 +15,155 @@ from autosched.ir.effects import resident_arguments
 from autosched.ir.views import root_of
 from autosched.schedule.schedule import Schedule, entries_of
 from autosched.search.apart import take_apart
+from autosched.search.fusion import Group, fused_groups, recomputations, segments
 from autosched.search.plan import schedule_of_plan
 from autosched.search.task import Task, task_of
 from autosched.search.task_space import Budget, TaskSpace
-from autosched.search.tree import Option, Product, walk
+from autosched.search.tree import DONE, Option, Product, Tree, choice, walk
 from autosched.store.trial import Candidate, Parameters
 from autosched.targets.target import Target
+
+_UNFUSED = "none"
 
 
 class EmptySpace(InputError):
     """No schedule keeps within the limits of the target and the space."""
 
 
+@dataclass(frozen=True)
+class _Part:
+    """One compute of a candidate, and the prefix of its decisions."""
+
+    group: Group
+    space: TaskSpace
+    prefix: str
+
+
+class _Grouping:
+    """Decides, from the first compute on, up to which later one it is fused; then each task."""
+
+    def __init__(self, steps: Schedule, function: func.FuncOp, owner: "ProgramSpace") -> None:
+        self.steps, self._function, self._owner = steps, function, owner
+        self._computes = computes_in(function)
+        self._weights = {
+            name: sum(bytes_of(root_of(operand.host).type) for operand in compute.distribution) + 1
+            for name, compute in self._computes.items()
+        }
+        singles = {
+            n: self._part(Group((n,), Schedule(), c, function)) for n, c in self._computes.items()
+        }
+        self.singles = singles
+        may_fuse = "fuse" in owner.space.allow
+        self._runs = segments(function) if may_fuse else [[name] for name in singles]
+        self._options: list[dict[Option, tuple[int, list[_Part]]]] = []
+        for start, run in enumerate(self._runs):
+            self._options.append({_UNFUSED: (1, [singles[name] for name in run])})
+            for count, group in fused_groups(function, self._runs[start:]) if may_fuse else ():
+                self._options[-1][group.names[-1]] = count, [self._part(group)]
+        trees: dict[int, Tree] = {len(self._runs): DONE}
+        for start in reversed(range(len(self._runs))):
+            options = {
+                option: Product(
+                    (*(Product((p.space.tree,), p.prefix) for p in parts), trees[start + count])
+                )
+                for option, (count, parts) in self._options[start].items()
+            }
+            trees[start] = (
+                choice(self._decision(start), options) if len(options) > 1 else options[_UNFUSED]
+            )
+        self.tree = trees[0]
+
+    def _decision(self, start: int) -> str:
+        return f"{self._runs[start][0]}.fused_until"
+
+    def _part(self, group: Group) -> _Part:
+        # Buffers may stay on the device while other computes run, so each has its own share.
+        names, weights = group.names, self._weights
+        share = (
+            len(names) / len(weights) + sum(weights[n] for n in names) / sum(weights.values())
+        ) / 2
+        # A fused group must keep as many leaves busy as its widest member could.
+        highest = max(self.singles[name].space.highest for name in names) if len(names) > 1 else 0
+        space = self._owner.task_space(
+            task_of(group.compute, resident_arguments(group.function)), share, highest
+        )
+        label = names[0] if len(names) == 1 else f"{names[0]}-{names[-1]}"
+        return _Part(group, space, f"{label}." if self._owner.has_several else "")
+
+    def parts(self, point: Parameters) -> list[_Part]:
+        found, start = list[_Part](), 0
+        while start < len(self._runs):
+            count, parts = self._options[start][point.get(self._decision(start), _UNFUSED)]
+            found, start = found + parts, start + count
+        return found
+
+    def preferences(self, share: bool) -> Parameters:
+        """Each task's fixed decisions, whatever the grouping."""
+        parts = (
+            part for options in self._options for _, parts in options.values() for part in parts
+        )
+        return {
+            part.prefix + name: option
+            for part in parts
+            if part.space.tree.size
+            for name, option in part.space.baseline(share).items()
+        }
+
+
 class ProgramSpace:
     """Counted and sampled by arithmetic on the tasks; a point becomes IR only to be measured."""
 
     def __init__(self, function: func.FuncOp, target: Target, space: Space) -> None:
-        self._preparation, function = take_apart(function, list(computes_in(function)))
-        computes, resident = computes_in(function), resident_arguments(function)
-        weights = {
-            name: sum(bytes_of(root_of(o.host).type) for o in compute.distribution) + 1
-            for name, compute in computes.items()
-        }
+        self.target, self.space = target, space
+        self.task_space = cache(self.task_space)
+        self.has_several = len(computes_in(function)) > 1
+        steps, function = take_apart(function, list(computes_in(function)))
+        plain = _Grouping(steps, function, self)
+        for name, part in plain.singles.items():
+            if not part.space.tree.size:
+                what = name if self.has_several else "the workload"
+                raise EmptySpace(f"no schedule of {what} fits the target: {part.space.obstacle()}")
+        self._groupings: dict[Option, _Grouping] = {False: plain}
+        self.tree = plain.tree
+        if "fuse" in space.allow and len((recomputed := recomputations(function))[0]):
+            self._groupings[True] = _Grouping(steps + recomputed[0], recomputed[1], self)
+            self.tree = choice("recompute", {k: found.tree for k, found in self._groupings.items()})
 
-        @cache
-        def space_of(task: Task, share: float) -> TaskSpace:
-            budget = Budget(int(target.memory * share), int(total_memory() / 2 * share))
-            return TaskSpace(task, target, space, budget)
-
-        self._spaces: dict[str, TaskSpace] = {}
-        for name, compute in computes.items():
-            # Buffers may stay on the device while other computes run, so each has its own share.
-            share = (1 / len(weights) + weights[name] / sum(weights.values())) / 2
-            self._spaces[name] = found = space_of(task_of(compute, resident), share)
-            if not found.tree.size:
-                what = name if len(computes) > 1 else "the workload"
-                raise EmptySpace(f"no schedule of {what} fits the target: {found.obstacle()}")
-        self.tree = Product(
-            tuple(Product((s.tree,), self._prefix(n)) for n, s in self._spaces.items())
-        )
-
-    def _prefix(self, name: str) -> str:
-        return f"{name}." if len(self._spaces) > 1 else ""
+    def task_space(self, task: Task, share: float, highest: int) -> TaskSpace:
+        budget = Budget(int(self.target.memory * share), int(total_memory() / 2 * share))
+        return TaskSpace(task, self.target, self.space, budget, highest)
 
     def baseline(self) -> Parameters:
-        wanted = {
-            self._prefix(name) + decision: option
-            for name, space in self._spaces.items()
-            for decision, option in space.baseline().items()
-        }
+        return self._fixed(recompute=False, improved=False)
+
+    def first_points(self) -> list[Parameters]:
+        """The baseline, and then the same with all sharing and fusion, which a search tries first."""
+        points = [self.baseline(), *(self._fixed(key, improved=True) for key in self._groupings)]
+        return [point for number, point in enumerate(points) if point not in points[:number]]
+
+    def _fixed(self, recompute: Option, improved: bool) -> Parameters:
+        wanted = {"recompute": recompute, **self._groupings[recompute].preferences(share=improved)}
 
         def pick(name: str, options: list[Option], _: list[int]) -> int:
-            return options.index(wanted[name]) if name in wanted else 0
+            if name.endswith(".fused_until"):
+                return len(options) - 1 if improved else 0
+            return options.index(wanted[name]) if wanted.get(name) in options else 0
 
         return walk(self.tree, pick)
 
     def candidate(self, point: Parameters, is_baseline: bool = False) -> tuple[Candidate, Schedule]:
-        schedule, computes = self._preparation, dict[str, Any]()
-        for name, space in self._spaces.items():
-            prefix = self._prefix(name)
-            plan = space.plan(
-                {k.removeprefix(prefix): v for k, v in point.items() if k.startswith(prefix)}
-            )
-            schedule += schedule_of_plan(plan, name)
-            computes[name] = plan.describe()
+        grouping = self._groupings[point.get("recompute", False)]
+        schedule, parts, computes = grouping.steps, grouping.parts(point), dict[str, Any]()
+        for part in parts:
+            schedule += part.group.steps
+        for part in parts:
+            prefix, names = part.prefix, part.group.names
+            own = {
+                key.removeprefix(prefix): v for key, v in point.items() if key.startswith(prefix)
+            }
+            plan = part.space.plan(own)
+            schedule += schedule_of_plan(plan, names[-1])
+            computes[names[-1]] = plan.describe() | {"fused": list(names[:-1])}
         steps = "; ".join(map(str, entries_of(schedule)))
         description = {"format": 1, "computes": computes}
         return Candidate(point, str(schedule), steps, description, is_baseline), schedule

@@ -23,21 +23,24 @@ def search(
     trials, proposer = journal.trials(), Proposer(space.tree)
     for trial in trials:
         proposer.take(trial.candidate.parameters)
+    baseline, *others = space.first_points()
+    first = [baseline, *(others if settings.sampler == "auto" else ())]
+    first = [point for point in first if all(point != t.candidate.parameters for t in trials)]
     journal.study.sampler = sampler_of(settings.sampler, (settings.seed + len(trials)) % (1 << 32))
     deadline, jobs = perf_counter() + (settings.timeout or inf), min(settings.jobs, cpu_count())
     with Parallel(jobs) as parallel:
         while len(trials) < settings.trials and not proposer.exhausted:
-            needs_baseline = not any(trial.candidate.is_baseline for trial in trials)
-            if perf_counter() > deadline and not needs_baseline:
+            if trials and perf_counter() > deadline:
                 return
             batch: list[tuple[optuna.Trial, Candidate, Schedule]] = []
             while len(batch) < min(jobs, settings.trials - len(trials)) and not proposer.exhausted:
-                is_baseline = needs_baseline and not batch
-                if is_baseline:
-                    journal.study.enqueue_trial(proposer.indices(space.baseline()))
+                planned = first.pop(0) if first else None
+                if planned:
+                    journal.study.enqueue_trial(proposer.indices(planned))
                 asked = journal.study.ask()
-                in_order = settings.sampler == "exhaustive" and not is_baseline
+                in_order = settings.sampler == "exhaustive" and not planned
                 point = proposer.propose(None if in_order else asked)
+                is_baseline = point == baseline
                 batch.append((asked, *space.candidate(point, is_baseline)))
             best = best_of(trials)
             to_beat = best.measurement.wall_s if best else inf

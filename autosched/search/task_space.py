@@ -46,7 +46,10 @@ class _Variant(NamedTuple):
 class TaskSpace:
     """Decides each class's leaves and levels; sharing, combining and host loops; the tile."""
 
-    def __init__(self, task: Task, target: Target, space: Space, budget: Budget) -> None:
+    def __init__(
+        self, task: Task, target: Target, space: Space, budget: Budget, rival: int = 0
+    ) -> None:
+        """`rival` is how many leaves the same work keeps busy elsewhere in the program's space."""
         self.task, self.target, self.space, self.budget = task, target, space, budget
         self._names = [model.name for model in task.classes]
         self._spread = [n for n in range(task.outer) if can_spread(task.classes[n], space)]
@@ -56,7 +59,8 @@ class TaskSpace:
         self._later_decisions = cache(self._later_decisions)
         self._least_memory: int | None = None
         self._fits_memory = False
-        self.placements = self._feasible_placements()
+        self.placements = self._feasible_placements(rival)
+        self.highest = max((placement.busy for placement in self.placements), default=0)
         levels = [level.name for level in target.hierarchy]
         self._decisions = [f"{self._names[n]}.leaves" for n in self._spread]
         self._decisions += [
@@ -72,15 +76,15 @@ class TaskSpace:
         rows = (placement.spread, *placement.factors[::-1])
         return tuple(row[n] for row in rows for n in self._spread)
 
-    def _feasible_placements(self) -> list[Placement]:
+    def _feasible_placements(self, rival: int) -> list[Placement]:
         """The highest occupancy is not known before a placement that fits is found."""
         share = self.space.min_occupancy
         work = prod(self.task.classes[n].extent for n in self._spread)
-        fewest = share * min(self.target.leaves, work)
+        fewest = share * max(min(self.target.leaves, work), rival)
         while True:
             found = placements(self.task, self.target, self.space, fewest)
             feasible = [placement for placement in found if self._variants(self._leaf(placement))]
-            needed = share * max((placement.busy for placement in feasible), default=0)
+            needed = share * max([rival, *(placement.busy for placement in feasible)])
             if fewest <= max(needed, 1):
                 return [placement for placement in feasible if placement.busy >= needed]
             fewest = needed or fewest / 4
@@ -228,9 +232,9 @@ class TaskSpace:
             self._names.index(str(innermost)) if innermost else None,
         )
 
-    def baseline(self) -> Parameters:
-        """What a fair, fixed tiling pass would decide."""
-        dims, highest = self.task.dims, max(placement.busy for placement in self.placements)
+    def baseline(self, share: bool = False) -> Parameters:
+        """What a fair, fixed tiling pass would decide; with `share`, one that shares."""
+        dims, highest = self.task.dims, self.highest
         placement = max(
             (p for p in self.placements if p.busy >= _FILLED * highest),
             key=lambda p: (
@@ -242,7 +246,9 @@ class TaskSpace:
             ),
         )
         leaf = self._leaf(placement)
-        variant = min(self._variants(leaf), key=lambda v: (prod(v.host), v.share, v.combine))
+        variant = min(
+            self._variants(leaf), key=lambda v: (prod(v.host), v.share != share, v.combine != share)
+        )
         point: Parameters = dict(zip(self._decisions, self._values(placement), strict=True))
         point |= {"share": variant.share, "combine": variant.combine}
         point |= {f"{self._names[n]}.host": variant.host[n] for n in self._hosted}

@@ -34,6 +34,11 @@ def test_tensors_keep_their_values_through_loops_slices_and_calls():
         ("func.func @f(%a: memref<4xf16>, %b: tensor<?xi32>) { return }", "(?s)f16.*dynamic size"),
         ("func.func @f(%a: memref<0x4xi32>) { return }", "size of 0"),
         ("func.func @f() { return } func.func @g() { return }", "one of the functions f, g"),
+        ("func.func @f() { %c = arith.constant 99999999999999999999 : index return }", "64 bits"),
+        (
+            "func.func @f(%x: memref<8xi32>) { %v = memref.subview %x[] [8] [1] : memref<8xi32> to memref<8xi32> return }",
+            "takes 1 offsets",
+        ),
         ("func.func @f() { func.call @f() : () -> () return }", "recursive"),
         (
             "func.func @f(%a: memref<4xi32>) -> i32 { %v = affine.load %a[4] : memref<4xi32> return %v : i32 }",

@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 
+from autosched import builder as b
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
+from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
+from tests.harness import offloaded
 
 
 def oracle_of(einsum, sizes, dtype, seed=0):
@@ -29,3 +32,19 @@ def test_floats_may_be_summed_in_any_order_but_lose_no_term(seed):
     assert oracle.mismatch({"result0": np.cumsum(terms)[-1:].reshape(())}) is None
     assert oracle.mismatch({"result0": np.asarray(terms.sum() - terms.max())})
     assert oracle.mismatch({"result0": np.asarray(np.float32("nan"))})
+
+
+@pytest.mark.parametrize("op", ["log", "product"])
+def test_inputs_are_drawn_again_if_the_result_would_hide_a_fault(op):
+    def program():
+        x = b.tensor([4, 1009])
+        return (
+            b.sum(b.log(x), 1)
+            if op == "log"
+            else b.scatter(b.full([1], 1), b.full([4, 1009], 0, "i32"), x, 0, "mul")
+        )
+
+    function = offloaded(b.to_mlir(program))
+    oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs))
+    assert np.isfinite(oracle.outputs["result0"]).all() and oracle.outputs["result0"].all()
+    assert oracle.weakness is None

@@ -17,7 +17,9 @@ from tests.random_programs import random_program, random_walk
 def cases(start, count):
     """Random programs, and a quarter as many walks from the hand-written ones."""
     seeds = range(start, start + count)
-    return [(None, seed) for seed in seeds] + list(zip(cycle(NUMPY), seeds[: max(count // 4, 8)]))
+    return [(None, seed) for seed in seeds] + list(
+        zip(cycle(NUMPY), seeds[: max(count // 4, len(NUMPY))])
+    )
 
 
 @pytest.mark.parametrize(("name", "seed"), cases(0, SEEDS))

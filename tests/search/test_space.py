@@ -1,6 +1,7 @@
 """Every point of a space is legal, fits its target and computes the right result."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -16,6 +17,7 @@ from autosched.targets.fits import why_not_fit
 from autosched.targets.occupancy import occupancy
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import SEEDS, assert_same, execute, lowered, offloaded
+from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 
 TARGETS = [
@@ -49,7 +51,7 @@ def points(space, count, seed=0):
     drawn = (
         walk(space.tree, lambda _, options, __: rng.randrange(len(options))) for _ in range(count)
     )
-    return [space.baseline(), *drawn]
+    return [*space.first_points(), *drawn]
 
 
 def scheduled(space, function, point):
@@ -166,3 +168,21 @@ def test_a_workload_larger_than_the_device_runs_in_launches_unless_it_is_residen
 def test_an_empty_space_names_the_limit(target, space, limit):
     with pytest.raises(EmptySpace, match=limit):
         space_of("ik,k->i", {"i": 16, "k": 16}, target, space)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_points_of_random_graphs_fit_and_are_right(seed):
+    check_points(random_graph(seed), config_of(target=[TARGETS[0], *TARGETS[2:]][seed % 4]), seed)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_stored_winner_is_taken_apart_and_fills_a_larger_machine(seed):
+    program = random_program(seed, extents=(12, 16))
+    small, large = config_of(target={"base": "tiny", "dpu": {"count": 1}}), config_of()
+    function = offloaded(program.text)
+    space = ProgramSpace(function, small.target, small.space)
+    stored = print_op(scheduled(space, function, points(space, 1, seed)[-1]))
+    assert "scratchpad" in stored
+    check_points(replace(program, text=stored), large, seed)
+    space = ProgramSpace(function := offloaded(stored), large.target, large.space)
+    assert occupancy(scheduled(space, function, space.baseline()), large.target) > 0.5

@@ -1,0 +1,85 @@
+"""What the IterDomain analysis finds in a program."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from xdsl.dialects import func
+
+from autosched.api.programs import function_override, is_config
+from autosched.config.config import ConfigSource, load_config
+from autosched.config.workload import load_source, load_workload
+from autosched.domains.graph import Graph
+from autosched.domains.naming import Names
+from autosched.domains.report import report
+from autosched.errors import InputError
+from autosched.frontends.mlir import choose_functions
+from autosched.frontends.offload import offload
+from autosched.ir.compute import computes_in
+from autosched.ir.text import read_module
+from autosched.schedule.by_class import ClassLoops
+from autosched.schedule.schedule import Schedule
+from autosched.search.space import ProgramSpace
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A program's classes. `split`, `merge` and `reorder` act on every tensor of a class at once."""
+
+    summary: dict[str, Any] = field(repr=False)
+    """What `autosched explain --json` prints."""
+    _loops: ClassLoops = field(repr=False)
+    _source: func.FuncOp = field(repr=False)
+
+    @property
+    def order(self) -> list[str]:
+        """The classes, outermost first."""
+        return list(self._loops.order)
+
+    @property
+    def tensors(self) -> dict[str, list[str]]:
+        """For each tensor, the classes that loop over it."""
+        return self._loops.of_tensors()
+
+    def split(self, name: str, factor: int) -> "Analysis":
+        """Cut a class into `name.outer`, of `factor`, and `name.inner`."""
+        return replace(self, _loops=self._loops.split(name, factor))
+
+    def merge(self, outer: str, inner: str) -> "Analysis":
+        """Make `outer*inner` of two classes, wherever both are."""
+        return replace(self, _loops=self._loops.merge(outer, inner))
+
+    def reorder(self, names: Sequence[str]) -> "Analysis":
+        """Put some classes in this order, in the places that they hold."""
+        return replace(self, _loops=self._loops.reorder(names))
+
+    def schedule(self) -> Schedule:
+        """The steps that carry the transforms out on every compute."""
+        function = self._source.clone()
+        offload(function)
+        return self._loops.schedule(function)
+
+
+def explain(program: ConfigSource, *, function: str | None = None) -> Analysis:
+    """Analyse an MLIR file or a config's workload. A config adds the size of its space."""
+    space: dict[str, Any] = {}
+    if is_config(program):
+        config = load_config(program, function_override(function))
+        source = load_source(config)
+    else:
+        path, config = Path(str(program)), None
+        (source,) = choose_functions(read_module(path), str(path), function, every=False)
+    analysed = source
+    if computes_in(source):  # Their kernels are read in the normal form.
+        offload(analysed := source.clone())
+    names = Names(Graph(analysed))
+    if config is not None:
+        try:
+            offloaded = load_workload(config, source).function
+            if not computes_in(offloaded):
+                raise InputError("there is no op to schedule")
+            space["space_size"] = ProgramSpace(offloaded, config.target, config.space).tree.size
+        except InputError as error:
+            space = {"space_size": 0, "space_problem": str(error)}
+    return Analysis(report(names) | space, ClassLoops.of(names), source)

@@ -1,0 +1,153 @@
+"""A graph as plain data, from which `explain` makes its text, JSON and picture."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from autosched.domains.compute_at import compute_at
+from autosched.domains.dependence import Kind
+from autosched.domains.graph import Domain, Node, SelfMapping, Site
+from autosched.domains.naming import Names
+from autosched.domains.rules import LoopRule
+from autosched.ir.text import op_name, place_of
+
+_OBSTACLES = {
+    Kind.REDUCTION: "it is reduced, so each leaf needs a partial result; use split_reduction",
+    Kind.SEQUENTIAL: "its iterations depend on each other, and cannot be reordered",
+}
+
+
+def report(names: Names) -> dict[str, Any]:
+    graph = names.graph
+    permissive, producers = graph.permissive(), {n: s for s in graph.sites for n in s.outputs}
+    edges = {
+        (
+            edge.relation,
+            *(tuple(map(names.class_of, e)) for e in (edge.sources, edge.targets)),
+        ): edge
+        for edge in reversed(graph.edges)
+    }
+    return {
+        "format": 1,
+        "classes": [_class(names, name) for name in names.members],
+        "extent_classes": [
+            {
+                "name": f"e{number}",
+                "extent": graph.extents.extent(graph.extent_key(names.members[group[0]][0])),
+                "classes": group,
+                "members": [member for name in group for member in _axes(names, name)],
+            }
+            for number, group in enumerate(
+                _grouped(names, lambda d: graph.extents.sets.find(graph.extent_key(d)))
+            )
+        ],
+        "permissive_classes": _grouped(names, permissive.find),
+        "edges": [
+            {
+                "type": str(relation),
+                "from": list(sources),
+                "to": list(targets),
+                "op": names.of(edge.site),
+            }
+            for (relation, sources, targets), edge in reversed(edges.items())
+        ],
+        "self_mappings": [_self_mapping(names, found) for found in graph.self_mappings],
+        "tensors": [_tensor(names, node, producers.get(node)) for node in graph.nodes],
+        "ops": [_op(names, site) for site in graph.sites if isinstance(site.rule, LoopRule)],
+        "compute_at": [
+            {
+                "producer": names.of(producer),
+                "consumer": names.of(consumer),
+                "classes": [vars(position) for position in positions],
+            }
+            for producer, consumer, positions in compute_at(names)
+        ],
+        "barriers": [
+            {
+                "op": op_name(site.op),
+                "place": place_of(site.op),
+                "results": list(map(names.of, site.outputs)),
+            }
+            for site in graph.sites
+            if site.rule is None
+        ],
+    }
+
+
+def _grouped(names: Names, key: Callable[[Domain], Hashable]) -> list[list[str]]:
+    groups: dict[Hashable, list[str]] = {}
+    for name, members in names.members.items():
+        groups.setdefault(key(members[0]), []).append(name)
+    return list(groups.values())
+
+
+def _axes(names: Names, name: str) -> list[str]:
+    return [names.member(d) for d in names.members[name] if isinstance(d.owner, Node)]
+
+
+def _class(names: Names, name: str) -> dict[str, Any]:
+    members, graph = names.members[name], names.graph
+    extent = graph.extents.extent(graph.extent_key(members[0]))
+    loops = [
+        (owner, owner.rule, loop)
+        for owner, loop in members
+        if isinstance(owner, Site) and isinstance(owner.rule, LoopRule)
+    ]
+    kinds = {names.of(site): str(rule.kinds[loop]) for site, rule, loop in loops}
+    if any(rule.reduces[loop] for _, rule, loop in loops):
+        kind = Kind.REDUCTION
+    elif Kind.SEQUENTIAL in kinds.values():
+        kind = Kind.SEQUENTIAL
+    else:
+        stands_in = not loops or graph.exact.find(members[0]) in names.broadcast
+        kind = Kind.BROADCAST if extent == 1 and stands_in else Kind.PARALLEL
+    return {
+        "name": name,
+        "members": _axes(names, name),
+        "extent": extent,
+        "kind": str(kind),
+        "ops": kinds,
+    }
+
+
+def _self_mapping(names: Names, found: SelfMapping) -> dict[str, Any]:
+    site = found.loop.owner
+    assert isinstance(site, Site)
+    return {
+        "op": names.of(site),
+        "results": list(map(names.of, site.outputs)),
+        "axis": names.member(found.axis),
+        "class": names.class_of(found.axis),
+        "recomputed_as": names.class_of(found.loop),
+        "copy": names.of(found.copy),
+    }
+
+
+def _tensor(names: Names, node: Node, site: Site | None) -> dict[str, Any]:
+    inputs = [node.original] if node.original else site.inputs if site else []
+    return {
+        "name": names.of(node),
+        "type": str(node.value.type),
+        "classes": names.classes_of(node),
+        "op": "recomputed" if node.original else site and names.of(site),
+        "inputs": [names.of(source) for source in dict.fromkeys(inputs) if source is not node],
+    }
+
+
+def _op(names: Names, site: Site) -> dict[str, Any]:
+    assert isinstance(site.rule, LoopRule)
+    loops = zip(names.classes_of(site), site.rule.kinds, strict=True)
+    return {
+        "name": names.of(site),
+        "op": op_name(site.op),
+        "place": place_of(site.op),
+        "results": list(map(names.of, site.outputs)),
+        "classes": [
+            {
+                "name": name,
+                "kind": str(kind),
+                "spread": kind == Kind.PARALLEL,
+                "reason": _OBSTACLES.get(kind),
+            }
+            for name, kind in loops
+        ],
+    }

@@ -1,0 +1,1 @@
+"""Tensor programs written in Python. `autosched.builder` is its public face."""

@@ -1,0 +1,143 @@
+"""The function that is being built, and the `linalg.generic` that most ops come down to."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from xdsl.builder import Builder
+from xdsl.dialects import func, tensor
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    DictionaryAttr,
+    FileLineColLoc,
+    IntAttr,
+    StringAttr,
+    TensorType,
+)
+from xdsl.dialects.linalg.ops import FillOp, GenericOp, YieldOp
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from autosched.frontends.spellings import iterators, projection
+from autosched.ir.cnm import AXES
+from autosched.ir.dtypes import element_of, shape_of
+from autosched.ir.expr import Expr
+from autosched.ir.loops import build_index
+from autosched.ir.scalars import build_constant
+
+Loops = Sequence[int | None]
+"""The loop that runs over each axis of an operand. None marks a unit axis that is broadcast."""
+Body = Callable[[Builder, Sequence[SSAValue]], SSAValue]
+
+_PACKAGE = str(Path(__file__).parents[2])
+
+
+class Program:
+    def __init__(self) -> None:
+        self.block = Block()
+        self.builder = Builder(
+            InsertPoint.at_end(self.block), operation_insertion_handler=[_locate]
+        )
+        self._axes: list[Sequence[str]] = []
+
+    def add_argument(self, type: Attribute, axes: Sequence[str]) -> SSAValue:
+        self._axes.append(axes)
+        return self.block.insert_arg(type, len(self.block.args))
+
+    def finish(self, results: Sequence[SSAValue]) -> func.FuncOp:
+        self.builder.insert(func.ReturnOp(*results))
+        marks = [{AXES: ArrayAttr(map(StringAttr, a))} if a else {} for a in self._axes]
+        types = self.block.arg_types, [result.type for result in results]
+        arg_attrs = ArrayAttr(map(DictionaryAttr, marks)) if any(marks) else None
+        return func.FuncOp("main", types, Region(self.block), arg_attrs=arg_attrs)
+
+
+_current = ContextVar[Program | None]("program", default=None)
+
+
+@contextmanager
+def building() -> Iterator[Program]:
+    token = _current.set(program := Program())
+    try:
+        yield program
+    finally:
+        _current.reset(token)
+
+
+def current() -> Program:
+    program = _current.get()
+    if program is None:
+        raise ValueError("tensors exist only inside the function that a config or to_mlir names")
+    return program
+
+
+def _locate(op: Operation) -> None:
+    """Messages about an op name the line of the user's code that made it."""
+    frame = sys._getframe()
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_PACKAGE) or "xdsl" in frame.f_globals["__name__"]
+    ):
+        frame = frame.f_back
+    op.location = FileLineColLoc(
+        StringAttr(frame.f_code.co_filename), IntAttr(frame.f_lineno), IntAttr(1)
+    )
+
+
+def build_size(value: SSAValue, axis: int) -> SSAValue:
+    builder = current().builder
+    return builder.insert(tensor.DimOp(value, build_index(builder, Expr.of(axis)))).result
+
+
+def build_filled(type: Attribute, sizes: Sequence[SSAValue], number: float | None) -> SSAValue:
+    builder = current().builder
+    empty = builder.insert(tensor.EmptyOp(sizes, type)).tensor
+    if number is None:
+        return empty
+    return builder.insert(FillOp([build_constant(builder, number, element_of(type))], [empty])).res[
+        0
+    ]
+
+
+def build_generic(
+    inputs: Sequence[tuple[SSAValue, Loops]],
+    kept: Sequence[int],
+    element: Attribute,
+    body: Body,
+    initial: float | None = None,
+    known: dict[int, tuple[SSAValue, int]] | None = None,
+) -> SSAValue:
+    """The loops that are not `kept` are reduced. `body` gets the inputs and then the output.
+
+    `known` gives the axis that sizes each loop over which no input runs.
+    """
+    sources = dict(known or {})
+    for value, loops in inputs:
+        for axis, loop in ((axis, loop) for axis, loop in enumerate(loops) if loop is not None):
+            first, position = sources.setdefault(loop, (value, axis))
+            old, new = shape_of(first.type)[position], shape_of(value.type)[axis]
+            if old == DYNAMIC_INDEX:
+                sources[loop] = value, axis
+            elif new not in (old, DYNAMIC_INDEX):
+                raise ValueError(
+                    f"the sizes {old} of {first.type} and {new} of {value.type} differ"
+                )
+    shape = [shape_of(sources[loop][0].type)[sources[loop][1]] for loop in kept]
+    sizes = [
+        build_size(*sources[n]) for n, e in zip(kept, shape, strict=True) if e == DYNAMIC_INDEX
+    ]
+    output = build_filled(TensorType(element, shape), sizes, initial)
+    block = Block(arg_types=[*(element_of(value.type) for value, _ in inputs), element])
+    inner, count = Builder(InsertPoint.at_end(block)), len(sources)
+    inner.insert(YieldOp(body(inner, block.args)))
+    generic = GenericOp(
+        [value for value, _ in inputs],
+        [output],
+        Region(block),
+        [*(projection(count, loops) for _, loops in inputs), projection(count, kept)],
+        iterators(count, [loop for loop in sources if loop not in kept]),
+        [output.type],
+    )
+    return current().builder.insert(generic).res[0]

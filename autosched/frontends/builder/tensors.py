@@ -1,0 +1,270 @@
+"""The `Tensor` handle, and the pointwise ops, which broadcast as numpy's do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from xdsl.builder import Builder
+from xdsl.dialects import arith, builtin, math
+from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from autosched.frontends.builder.program import Body, build_filled, build_generic, current
+from autosched.ir.dtypes import dtype_name, dtype_of, element_of, shape_of
+from autosched.ir.scalars import build_constant, build_conversion
+
+Binary = Callable[[SSAValue, SSAValue], Operation]
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[[Tensor, Tensor | float], Tensor]:
+    return lambda self, other: binary(name, *((other, self) if reflected else (self, other)))
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """A value of the program that is being built. It has the arithmetic operators, `@` and `.T`."""
+
+    _value: SSAValue
+    __array_ufunc__ = None
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """None stands for an unknown size."""
+        return tuple(None if n == DYNAMIC_INDEX else n for n in shape_of(self._value.type))
+
+    @property
+    def dtype(self) -> str:
+        return str(element_of(self._value.type))
+
+    @property
+    def T(self) -> Tensor:
+        return permute(self, range(len(self.shape))[::-1])
+
+    def named(self, name: str) -> Tensor:
+        """The same tensor, which reports then call `%name`."""
+        self._value.name_hint = name
+        return self
+
+    def __repr__(self) -> str:
+        return str(self._value.type)
+
+    def __bool__(self) -> bool:
+        raise ValueError("a tensor has no value while the program is built; use where")
+
+    def __neg__(self) -> Tensor:
+        return self * -1
+
+    def __abs__(self) -> Tensor:
+        kind = math.AbsFOp if is_float(self) else math.AbsIOp
+        return _pointwise([self], None, lambda builder, x: builder.insert(kind(x[0])).result)
+
+    def __matmul__(self, other: Tensor) -> Tensor:
+        if not (1 <= len(self.shape) <= 2 and 1 <= len(other.shape) <= 2):
+            raise ValueError("@ takes matrices and vectors; use einsum for more axes")
+        rows, columns = [0] * (len(self.shape) - 1), [len(self.shape) - 1] * (len(other.shape) - 1)
+        inner = len(rows + columns)
+        return contract([(self, [*rows, inner]), (other, [inner, *columns])], rows + columns)
+
+    __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
+    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", reflected=True)
+    __pow__, __and__, __or__, __xor__ = map(_operator, ("**", "&", "|", "^"))
+    __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
+    __eq__, __ne__ = map(_operator, ("==", "!="))  # pyright: ignore[reportAssignmentType]
+    __hash__ = object.__hash__
+
+
+def _comparison(on_integers: str, on_floats: str) -> tuple[Binary, Binary]:
+    return (
+        lambda a, b: arith.CmpiOp(a, b, on_integers),
+        lambda a, b: arith.CmpfOp(a, b, on_floats),
+    )
+
+
+_COMPARISONS = {
+    "<": _comparison("slt", "olt"),
+    "<=": _comparison("sle", "ole"),
+    ">": _comparison("sgt", "ogt"),
+    ">=": _comparison("sge", "oge"),
+    "==": _comparison("eq", "oeq"),
+    "!=": _comparison("ne", "une"),
+}
+_BINARY: dict[str, tuple[Binary | None, Binary | None]] = {
+    "+": (arith.AddiOp, arith.AddfOp),
+    "-": (arith.SubiOp, arith.SubfOp),
+    "*": (arith.MuliOp, arith.MulfOp),
+    "/": (None, arith.DivfOp),
+    "//": (arith.FloorDivSIOp, None),
+    "**": (math.IPowIOp, math.PowFOp),
+    "&": (arith.AndIOp, None),
+    "|": (arith.OrIOp, None),
+    "^": (arith.XOrIOp, None),
+    "max": (arith.MaxSIOp, arith.MaximumfOp),
+    "min": (arith.MinSIOp, arith.MinimumfOp),
+    **_COMPARISONS,
+}
+
+
+def value_of(x: object) -> SSAValue:
+    if not isinstance(x, Tensor):
+        raise ValueError(f"expected a tensor, not {type(x).__name__}")
+    return x._value
+
+
+def is_float(x: Tensor) -> bool:
+    return dtype_of(x._value.type).kind == "f"
+
+
+def element_type(dtype: object) -> Attribute:
+    return builtin.i1 if str(dtype) in ("i1", "bool") else getattr(builtin, dtype_name(dtype))
+
+
+def binary_op(name: str, x: Tensor) -> Binary:
+    kind = _BINARY[name][is_float(x)]
+    if kind is None or (x.dtype == "i1" and name not in ("&", "|", "^", "==", "!=")):
+        raise ValueError(f"'{name}' is not defined for {x.dtype}; use cast")
+    return kind
+
+
+def first_of_one_dtype(operands: Sequence[Tensor | float]) -> Tensor:
+    tensors = [x for x in operands if isinstance(x, Tensor)]
+    if len({x.dtype for x in tensors}) != 1:
+        raise ValueError(f"expected tensors of one dtype, not {tensors or 'numbers'}; use cast")
+    return tensors[0]
+
+
+def check_number(number: Any, like: Tensor) -> float:
+    if not isinstance(number, int | float | np.number):
+        raise ValueError(f"expected a tensor or a number, not {type(number).__name__}")
+    if not is_float(like):
+        limits = (0, 1) if like.dtype == "i1" else _range(dtype_of(like._value.type))
+        if not limits[0] <= number <= limits[1] or number != int(number):
+            raise ValueError(f"{number} is no {like.dtype}; use cast")
+    return number  # pyright: ignore[reportReturnType]
+
+
+def _range(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return np.iinfo(dtype).min, np.iinfo(dtype).max
+
+
+def _pointwise(operands: Sequence[Tensor | float], element: Attribute | None, body: Body) -> Tensor:
+    """Numbers become constants in the body, of the last tensor's dtype."""
+    tensors = [x for x in operands if isinstance(x, Tensor)]
+    rank, like = max(len(x.shape) for x in tensors), tensors[-1]
+    wide = {rank - len(x.shape) + axis for x in tensors for axis, n in enumerate(x.shape) if n != 1}
+    inputs: list[tuple[SSAValue, list[int | None]]] = []
+    for x in tensors:
+        loops = zip(range(rank - len(x.shape), rank), x.shape, strict=True)
+        inputs.append((x._value, [None if n == 1 and loop in wide else loop for loop, n in loops]))
+
+    def with_constants(builder: Builder, arguments: Sequence[SSAValue]) -> SSAValue:
+        given, type = iter(arguments), element_of(like._value.type)
+        return body(
+            builder,
+            [
+                next(given)
+                if isinstance(x, Tensor)
+                else build_constant(builder, check_number(x, like), type)
+                for x in operands
+            ],
+        )
+
+    element = element or element_of(like._value.type)
+    return Tensor(build_generic(inputs, range(rank), element, with_constants))
+
+
+def binary(name: str, a: Tensor | float, b: Tensor | float) -> Tensor:
+    kind = binary_op(name, first_of_one_dtype([a, b]))
+    element = builtin.i1 if name in _COMPARISONS else None
+    return _pointwise([a, b], element, lambda builder, x: builder.insert(kind(*x)).results[0])
+
+
+def contract(operands: Sequence[tuple[Tensor, Sequence[int]]], kept: Sequence[int]) -> Tensor:
+    """The product of the operands, summed over the loops that are not kept."""
+    like = first_of_one_dtype([x for x, _ in operands])
+    sums = any(loop not in kept for _, loops in operands for loop in loops)
+
+    def body(builder: Builder, arguments: Sequence[SSAValue]) -> SSAValue:
+        value, *factors, total = arguments
+        for factor in factors:
+            value = builder.insert(binary_op("*", like)(value, factor)).results[0]
+        return builder.insert(binary_op("+", like)(total, value)).results[0] if sums else value
+
+    inputs, element = [(value_of(x), loops) for x, loops in operands], element_type(like.dtype)
+    return Tensor(build_generic(inputs, kept, element, body, 0 if sums else None))
+
+
+def tensor(
+    shape: Sequence[int | None],
+    dtype: object = "f32",
+    name: str | None = None,
+    axes: Sequence[str] = (),
+) -> Tensor:
+    """The next argument of the program. A size may be None; `axes` names the axes."""
+    if any(n is not None and (not isinstance(n, int | np.integer) or n < 1) for n in shape):
+        raise ValueError(f"each size must be a whole number from 1, or None, not {list(shape)}")
+    if axes and len(axes) != len(shape):
+        raise ValueError(f"axes must name each of the {len(shape)} axes")
+    type = TensorType(element_type(dtype), [DYNAMIC_INDEX if n is None else int(n) for n in shape])
+    argument = current().add_argument(type, list(axes))
+    return Tensor(argument).named(name or f"arg{len(current().block.args) - 1}")
+
+
+def full(shape: Sequence[int], number: float, dtype: object = "f32") -> Tensor:
+    """A tensor of one number."""
+    return Tensor(build_filled(TensorType(element_type(dtype), shape), [], number))
+
+
+def permute(x: Tensor, order: Sequence[int]) -> Tensor:
+    """As `numpy.transpose`."""
+    if sorted(order) != list(range(len(x.shape))):
+        raise ValueError(f"{list(order)} is not an order of the axes of {x}")
+    return contract([(x, [list(order).index(axis) for axis in sorted(order)])], sorted(order))
+
+
+def cast(x: Tensor, dtype: object) -> Tensor:
+    """As numpy's `astype`."""
+    element = element_type(dtype)
+    if element == builtin.i1:
+        return x if x.dtype == "i1" else binary("!=", x, 0)
+    return _pointwise([x], element, lambda builder, v: build_conversion(builder, v[0], element))
+
+
+def where(condition: Tensor, a: Tensor | float, b: Tensor | float) -> Tensor:
+    """`a` where a comparison holds, and `b` elsewhere. At least one is a tensor."""
+    first_of_one_dtype([a, b])
+    if element_of(value_of(condition).type) != builtin.i1:
+        raise ValueError(f"the condition must be a comparison, not {condition}")
+    return _pointwise(
+        [condition, a, b], None, lambda builder, x: builder.insert(arith.SelectOp(*x)).result
+    )
+
+
+def maximum(a: Tensor | float, b: Tensor | float) -> Tensor:
+    """The greater of each pair of elements."""
+    return binary("max", a, b)
+
+
+def minimum(a: Tensor | float, b: Tensor | float) -> Tensor:
+    """The lesser of each pair of elements."""
+    return binary("min", a, b)
+
+
+def _function(kind: Callable[[SSAValue], Operation]) -> Callable[[Tensor], Tensor]:
+    def apply(x: Tensor) -> Tensor:
+        """A pointwise function of floats."""
+        if dtype_of(value_of(x).type).kind != "f":
+            raise ValueError(f"this function takes floats, not {x}; use cast")
+        return _pointwise([x], None, lambda builder, v: builder.insert(kind(v[0])).results[0])
+
+    return apply
+
+
+exp, log, sqrt, rsqrt = map(_function, (math.ExpOp, math.LogOp, math.SqrtOp, math.RsqrtOp))
+tanh, erf, sin, cos = map(_function, (math.TanhOp, math.ErfOp, math.SinOp, math.CosOp))
+floor, ceil = map(_function, (math.FloorOp, math.CeilOp))

@@ -1,0 +1,125 @@
+"""The ways to cut a program's computes into groups, each of which is fused into one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+from xdsl.dialects import func
+
+from autosched.domains.classes import classes_of
+from autosched.domains.fusion import recomputed_windows, why_not_fuse, why_not_recompute
+from autosched.ir.access import is_pure
+from autosched.ir.compute import ComputeOp, computes_in
+from autosched.ir.effects import users_of
+from autosched.ir.expr import Division, Var
+from autosched.ir.loops import loops_in
+from autosched.schedule.schedule import Schedule, apply_schedule
+
+_CHEAP_OPS = 4
+_MOST_SEGMENTS = 12
+
+
+@dataclass(frozen=True)
+class Group:
+    names: tuple[str, ...]
+    """Neighbours in the program. The fused compute has the name of the last."""
+    steps: Schedule
+    compute: ComputeOp
+    function: func.FuncOp
+
+
+def segments(function: func.FuncOp) -> list[list[str]]:
+    """Runs of pointwise computes of one shape. Groups start and end only between such runs."""
+    found: list[list[str]] = []
+    previous = None
+    for name, compute in computes_in(function).items():
+        pointwise = previous is not None and not (loops_in(previous) or loops_in(compute))
+        alike = previous is not None and sorted(previous.hierarchy) == sorted(compute.hierarchy)
+        if (
+            previous is not None
+            and pointwise
+            and alike
+            and not why_not_fuse(previous, compute, _wide(compute))
+        ):
+            found[-1].append(name)
+        else:
+            found.append([name])
+        previous = compute
+    return found
+
+
+def fused_groups(function: func.FuncOp, runs: list[list[str]]) -> Iterator[tuple[int, Group]]:
+    """The groups that start with the first run, and how many runs each takes."""
+    names, steps = [runs[0][0]], Schedule()
+    for count, run in enumerate(runs[:_MOST_SEGMENTS], start=1):
+        for name in run[count == 1 :]:
+            computes = computes_in(function)
+            at = _widest_classes(computes[names[-1]], computes[name])
+            if at is None:
+                return
+            step = Schedule().select(name).fuse(names[-1], at)
+            function, steps = apply_schedule(function, step), steps + step
+            names.append(name)
+        if len(names) > 1:
+            yield count, Group(tuple(names), steps, computes_in(function)[names[-1]], function)
+
+
+def _wide(compute: ComputeOp) -> list[Var]:
+    return [dim for dim in compute.dims if dim.extent > 1]
+
+
+def _widest_classes(producer: ComputeOp, consumer: ComputeOp) -> list[str] | None:
+    """As many classes as the two can be fused at. With none, one leaf would do all the work."""
+    singles = [dim for dim in _wide(consumer) if not why_not_fuse(producer, consumer, [dim])]
+    names = [found.name for found in classes_of(consumer)]
+    for size in range(len(singles), 0 if _wide(consumer) or _wide(producer) else -1, -1):
+        for dims in combinations(singles, size):
+            if not why_not_fuse(producer, consumer, dims):
+                return [names[consumer.dims.index(dim)] for dim in dims]
+    return None
+
+
+def recomputations(function: func.FuncOp) -> tuple[Schedule, func.FuncOp]:
+    """Recompute each cheap producer that fusing would not remove, in all of its consumers."""
+    steps = Schedule()
+    for name in list(computes_in(function)):
+        computes = computes_in(function)
+        producer = computes[name]
+        if len(producer.outputs) != 1 or not _is_cheap(producer):
+            continue
+        root = producer.distribution[-1].window.root
+        users = [op for op in users_of(root) if op is not producer]
+        readers = {key: compute for key, compute in computes.items() if compute in users}
+        if len(readers) < len(users) or not all(_follows(producer, c) for c in readers.values()):
+            continue
+        later = list(computes)[list(computes).index(name) + 1 :]
+        if list(readers) == later[:1] and _fuses_away(producer, *readers.values()):
+            continue
+        for reader in readers:
+            step = Schedule().select(reader).recompute(name)
+            function, steps = apply_schedule(function, step), steps + step
+    return steps, function
+
+
+def _is_cheap(producer: ComputeOp) -> bool:
+    work = [op for op in producer.kernel.ops if is_pure(op) and op.operands]
+    return len(work) <= _CHEAP_OPS and all(op.dialect_name() != "math" for op in work)
+
+
+def _follows(producer: ComputeOp, consumer: ComputeOp) -> bool:
+    """Whether the consumer can recompute it with maps that stay linear."""
+    if why_not_recompute(producer, consumer):
+        return False
+    root = producer.distribution[-1].window.root
+    return not any(
+        isinstance(atom, Division)
+        for operand in consumer.distribution
+        if operand.window.root is root
+        for window, _ in recomputed_windows(producer, operand) or ()
+        for atom in window.offset.terms
+    )
+
+
+def _fuses_away(producer: ComputeOp, consumer: ComputeOp) -> bool:
+    """Whether fusing is possible, and costs the consumer none of its dimensions."""
+    return not why_not_fuse(producer, consumer, _wide(consumer))

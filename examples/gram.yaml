@@ -1,0 +1,4 @@
+workload:
+  python: programs.py:gram
+  sizes: {n: 128, d: 64}
+  dtype: f32
