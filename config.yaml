@@ -6,5 +6,5 @@ workload:
 target: upmem-rank
 space: default
 objective: wall
-search: {trials: 64, seed: 0, jobs: 1, sampler: auto}
+search: {trials: 48, seed: 0, jobs: 1, sampler: auto}
 output: runs/gemv

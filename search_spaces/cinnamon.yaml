@@ -1,2 +1,2 @@
-# What the Cinnamon compiler has: level 0 buffers, no split reductions and no padding.
+# What the Cinnamon compiler has: level 0 buffers, no split reductions, padding or fusion.
 allow: []

@@ -25,7 +25,7 @@ from autosched.search.space import ProgramSpace
 
 @dataclass(frozen=True)
 class Analysis:
-    """A program's classes. `split`, `merge` and `reorder` act on every tensor of a class at once."""
+    """A program's classes. `split`, `merge` and `reorder` reach every tensor of a class."""
 
     summary: dict[str, Any] = field(repr=False)
     """What `autosched explain --json` prints."""

@@ -13,7 +13,7 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.backend.elements import Elements, Memory, Scope
-from autosched.backend.values import Action, Frame, Value, combine, extents, run_all
+from autosched.backend.values import Action, Frame, Value, combine, computed, extents, run_all
 from autosched.backend.vectorization import Vectorizer, absorbed_by, copied_by, factors_of
 from autosched.ir import cnm
 from autosched.ir.access import Load, Store, accesses_of
@@ -71,7 +71,7 @@ class Compiler:
         elif not (isinstance(op, View | bufferization.ToTensorOp) or _is_index_arithmetic(op)):
             function = function_of(op)
             assert function is not None
-            return _define(op.results[0], combine(function, *map(scope.value, op.operands)), scope)
+            return _define(op.results[0], computed(function, *map(scope.value, op.operands)), scope)
         return []
 
     def _constant(self, value: SSAValue, scope: Scope) -> None:

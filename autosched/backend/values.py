@@ -63,6 +63,20 @@ def combine(function: Callable[..., Any], *values: Value) -> Value:
     return Value(lanes, lambda frame: np.asarray(function(*[get(frame) for get in getters])))
 
 
+def computed(function: Callable[..., Any], *values: Value) -> Value:
+    """As `combine`, but a ufunc writes into the array that it made the last time."""
+    lanes, slot = union(values), object()
+    if not (lanes and isinstance(function, np.ufunc)):
+        return combine(function, *values)
+    getters = [value.aligned(lanes) for value in values]
+
+    def get(frame: Frame) -> Array:
+        frame[slot] = function(*[get(frame) for get in getters], out=frame.get(slot))
+        return frame[slot]
+
+    return Value(lanes, get)
+
+
 def run_all(actions: Sequence[Action]) -> Action:
     def run(frame: Frame) -> None:
         for action in actions:

@@ -48,16 +48,16 @@ def _class(found: Entry) -> str:
 
 def _self_mapping(found: Entry) -> str:
     return (
-        f"{found['op']} would run over {found['class']} twice to make {', '.join(found['results'])}. "
-        f"It reads {found['axis']} from the copy "
-        f"{found['copy']}, so the class is recomputed as {found['recomputed_as']}, "
-        "and the two spread independently."
+        f"{found['op']} would run over {found['class']} twice to make "
+        f"{', '.join(found['results'])}. It reads {found['axis']} from the copy {found['copy']}, "
+        f"so the class is recomputed as {found['recomputed_as']}, and the two spread independently."
     )
 
 
 def _spreading(op: Entry) -> Iterator[str]:
     free = ", ".join(found["name"] for found in op["classes"] if found["spread"]) or "no class"
-    yield f"{op['name']} = {', '.join(op['results'])} ({op['op']}, {op['place']}): may spread {free}"
+    results = ", ".join(op["results"])
+    yield f"{op['name']} = {results} ({op['op']}, {op['place']}): may spread {free}"
     for found in op["classes"]:
         if not found["spread"]:
             yield f"  not {found['name']}: {found['reason']}"

@@ -105,7 +105,7 @@ def label_of(axis: Axis) -> str | None:
     else:
         function = owner.parent_op()
         marks = function.arg_attrs if isinstance(function, func.FuncOp) else None
-        names = marks and marks.data[owner.args.index(origin)].data.get(AXES)
-    labels = list(names) if isinstance(names, ArrayAttr) else []
+        names = marks.data[owner.args.index(origin)].data.get(AXES) if marks else None
+    labels: list[object] = list(names) if isinstance(names, ArrayAttr) else []
     label = labels[axis.position] if axis.position < len(labels) else None
     return label.data if isinstance(label, StringAttr) else None

@@ -176,14 +176,15 @@ def why_not_recompute(producer: ComputeOp, consumer: ComputeOp) -> str | None:
 
 
 def _why_not_pointwise(producer: ComputeOp) -> str | None:
-    *inputs, output = producer.distribution or [None]
-    *work, store = statements(producer.kernel) or [None]
-    plain = isinstance(store, Store) and all(is_pure(op) or isinstance(op, Load) for op in work)
-    if output is None or not plain or len(producer.outputs) != 1 or prod(output.shape) != 1:
+    ops = statements(producer.kernel)
+    stores = bool(ops) and isinstance(ops[-1], Store) and len(producer.outputs) == 1
+    plain = stores and all(is_pure(op) or isinstance(op, Load) for op in ops[:-1])
+    if not plain or prod(producer.distribution[-1].shape) != 1:
         return "the producer is not pointwise, so it is not cheap"
+    *inputs, output = producer.distribution
     root = output.window.root
     reads_output = len(by_buffer(accesses_in(producer))[producer.kernel.args[-1]]) > 1
-    if reads_output or any(operand and operand.window.root is root for operand in inputs):
+    if reads_output or any(operand.window.root is root for operand in inputs):
         return f"the producer updates {name_of(root)} in place"
     strides = [output.window.offset.stride(dim) for dim in producer.dims if dim.extent > 1]
     return None if all(s and s > 0 for s in strides) else "the producer's map divides a class"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.dialects import bufferization, memref, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX
@@ -239,8 +239,8 @@ def _folds(value: SSAValue, total: SSAValue) -> bool:
 def _element_use(
     value: SSAValue,
     at: Sequence[SSAValue],
-    counters: Mapping[SSAValue, int],
-    moves: Mapping[SSAValue, tuple[int, ...]],
+    counters: Mapping[Any, int],
+    moves: Mapping[Any, tuple[int, ...]],
     extents: Sequence[int | None],
 ) -> Use:
     """An axis is mapped only if a loop's own counter indexes all of it."""

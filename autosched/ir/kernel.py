@@ -35,10 +35,8 @@ from autosched.ir.loops import (
     erase,
     is_folded,
     loops_between,
-    move,
     perfect_nest,
-    replace_variable,
-    statements,
+    remove_loop,
     trips,
     var_of,
 )
@@ -272,9 +270,7 @@ def hoist_loop(compute: ComputeOp, loop: Loop, value: Expr, hierarchy: Shape) ->
         window = narrowed(operand.window, box, {var: value})
         operands[position] = with_window(compute, operand, window)
         rebind(compute, position, window.shape, box.squeezed)
-    replace_variable(loop.body.block.args[0], Expr())
-    move(statements(loop.body.block), before(loop))
-    erase(loop)
+    remove_loop(loop)
     redistribute(compute, hierarchy, operands)
 
 

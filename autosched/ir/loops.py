@@ -235,6 +235,13 @@ def rebuild_loop(loop: Loop, count: int, parallel: bool) -> Loop:
     return new
 
 
+def remove_loop(loop: Loop) -> None:
+    """Replace a loop by its first iteration."""
+    replace_variable(loop.body.block.args[0], Expr())
+    move(statements(loop.body.block), before(loop))
+    erase(loop)
+
+
 def only_loop(block: Block) -> Loop | None:
     """The loop that is all that a block holds."""
     first = block.first_op

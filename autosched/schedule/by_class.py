@@ -113,7 +113,7 @@ class ClassLoops:
                 raise ScheduleError(f"the class '{name}' is given twice")
 
     def schedule(self, function: func.FuncOp) -> Schedule:
-        """Dimensions are expanded, merged and swapped; the kernel's loops are tiled and reordered."""
+        """Dimensions are expanded, merged and swapped; kernel loops are tiled and reordered."""
         schedule, computes = Schedule(), computes_in(function)
         for site in self.names.graph.sites:
             if not isinstance(site.rule, LoopRule):

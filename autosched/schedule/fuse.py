@@ -20,8 +20,10 @@ from autosched.ir.loops import (
     Loop,
     erase,
     following,
+    loops_in,
     move,
     rebuild_loop,
+    remove_loop,
     statements,
     trips,
 )
@@ -57,6 +59,9 @@ class Fuse(Step):
         _join(producer, compute)
         for position in reversed(range(len(compute.inputs), len(compute.maps))):
             _keep_in_leaves(compute, position)
+        for loop in loops_in(compute):
+            if trips(loop) == 1:
+                remove_loop(loop)
         _merge_loops(compute.kernel)
         _forward_stores(compute)
         sink(compute.kernel)

@@ -92,8 +92,8 @@ def recomputations(function: func.FuncOp) -> tuple[Schedule, func.FuncOp]:
         readers = {key: compute for key, compute in computes.items() if compute in users}
         if len(readers) < len(users) or not all(_follows(producer, c) for c in readers.values()):
             continue
-        later = list(computes)[list(computes).index(name) + 1 :]
-        if list(readers) == later[:1] and _fuses_away(producer, *readers.values()):
+        following = list(computes)[list(computes).index(name) + 1 :][:1]
+        if list(readers) == following and all(_fuses_away(producer, c) for c in readers.values()):
             continue
         for reader in readers:
             step = Schedule().select(reader).recompute(name)

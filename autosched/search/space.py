@@ -87,7 +87,7 @@ class _Grouping:
         space = self._owner.task_space(
             task_of(group.compute, resident_arguments(group.function)), share, highest
         )
-        label = names[0] if len(names) == 1 else f"{names[0]}-{names[-1]}"
+        label = "-".join((*names[:1], *names[1:][-1:]))
         return _Part(group, space, f"{label}." if self._owner.has_several else "")
 
     def parts(self, point: Parameters) -> list[_Part]:
@@ -137,7 +137,7 @@ class ProgramSpace:
         return self._fixed(recompute=False, improved=False)
 
     def first_points(self) -> list[Parameters]:
-        """The baseline, and then the same with all sharing and fusion, which a search tries first."""
+        """What a search tries first: the baseline, then the same with all sharing and fusion."""
         points = [self.baseline(), *(self._fixed(key, improved=True) for key in self._groupings)]
         return [point for number, point in enumerate(points) if point not in points[:number]]
 

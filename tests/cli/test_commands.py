@@ -1,5 +1,7 @@
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,6 +50,32 @@ def test_apply_prints_each_form(autosched):
     assert '"cnm.compute"(' in autosched("apply p.mlir --generic").stdout
     traced = autosched("apply p.mlir s.mlir --trace")
     assert traced.stderr.count("// after ") == 2 and "hierarchy<4x6>" in traced.stderr
+
+
+def test_explain_prints_text_json_and_a_picture(autosched):
+    text = autosched("explain c.yaml --plot graph.svg").stdout
+    assert "k (reduction, extent 8): %arg0[1] %arg1[0]" in text and "candidates" in text
+    assert "<svg" in Path("graph.svg").read_text()
+    classes = json.loads(autosched("explain c.yaml --json").stdout)["classes"]
+    assert [(c["name"], c["kind"]) for c in classes] == [("i", "parallel"), ("k", "reduction")]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def f(:", "m.py:2: "),
+        ("def g(): pass", "there is no function 'f'"),
+        ("def f(): return 1", "must return a tensor"),
+        ("def f(sizes): return b.tensor([sizes['n']])", "m.py:2: KeyError: 'n'"),
+        ("def f(): return b.tensor([2]) + b.tensor([3])", "m.py:2: the sizes 2 of"),
+        ("def f(): return b.tensor([2], 'i32') / 2", "m.py:2: '/' is not defined for i32"),
+    ],
+)
+def test_faults_in_a_python_workload_name_their_line(autosched, source, message):
+    Path("m.py").write_text(f"from autosched import builder as b\n{source}")
+    Path("m.yaml").write_text("workload: {python: 'm.py:f'}")
+    done = autosched("explain m.yaml")
+    assert done.exit_code == 2 and message in done.stderr
 
 
 @pytest.mark.parametrize(

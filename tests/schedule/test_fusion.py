@@ -59,7 +59,7 @@ def test_legal_fusions_compute_the_result(seed):
 def elements(compute, root, dim, outputs_only):
     """For each value of a dimension, the elements of a memref that its leaves hold."""
     held = [set() for _ in range(compute.hierarchy[dim])]
-    for operand, affine_map in zip(compute.distribution, compute.maps, strict=True):
+    for operand in compute.distribution:
         window = operand.window
         if window.root is root and (operand.is_output or not outputs_only):
             tile = sum(
