@@ -2,6 +2,7 @@
 
 import codecs
 import os
+from decimal import Decimal
 from pathlib import Path
 
 from autosched.errors import InputError
@@ -52,3 +53,8 @@ def format_bytes(count: float) -> str:
             return f"{count:.4g} {unit}"
         count /= 1024
     return f"{count:.4g} TiB"
+
+
+def format_count(count: int) -> str:
+    """The size of a space may be too large even for a float."""
+    return f"{count:,}" if count < 10**15 else f"{Decimal(count):.2e}"

@@ -8,7 +8,7 @@ from typing import Any
 from xdsl.dialects import func
 
 from autosched.api.programs import function_override, is_config
-from autosched.config.config import ConfigSource, load_config
+from autosched.config.config import Config, ConfigSource, load_config
 from autosched.config.workload import load_source, load_workload
 from autosched.domains.graph import Graph
 from autosched.domains.naming import Names
@@ -20,7 +20,7 @@ from autosched.ir.compute import computes_in
 from autosched.ir.text import read_module
 from autosched.schedule.by_class import ClassLoops
 from autosched.schedule.schedule import Schedule
-from autosched.search.space import ProgramSpace
+from autosched.search.space import ProgramSpace, check_computes
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,6 @@ class Analysis:
 
 def explain(program: ConfigSource, *, function: str | None = None) -> Analysis:
     """Analyse an MLIR file or a config's workload. A config adds the size of its space."""
-    space: dict[str, Any] = {}
     if is_config(program):
         config = load_config(program, function_override(function))
         source = load_source(config)
@@ -74,12 +73,17 @@ def explain(program: ConfigSource, *, function: str | None = None) -> Analysis:
     if computes_in(source):  # Their kernels are read in the normal form.
         offload(analysed := source.clone())
     names = Names(Graph(analysed))
+    summary = report(names)
     if config is not None:
-        try:
-            offloaded = load_workload(config, source).function
-            if not computes_in(offloaded):
-                raise InputError("there is no op to schedule")
-            space["space_size"] = ProgramSpace(offloaded, config.target, config.space).tree.size
-        except InputError as error:
-            space = {"space_size": 0, "space_problem": str(error)}
-    return Analysis(report(names) | space, ClassLoops.of(names), source)
+        summary |= _size_of_space(config, source, len(summary["ops"]))
+    return Analysis(summary, ClassLoops.of(names), source)
+
+
+def _size_of_space(config: Config, source: func.FuncOp, ops: int) -> dict[str, Any]:
+    """A program that cannot be tuned, as one with unknown sizes, is still explained."""
+    try:
+        check_computes(ops)
+        function = load_workload(config, source).function
+        return {"space_size": ProgramSpace(function, config.target, config.space).tree.size}
+    except InputError as error:
+        return {"space_size": 0, "space_problem": str(error)}

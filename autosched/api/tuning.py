@@ -23,7 +23,7 @@ from autosched.objectives.wall import WallTime, time_numpy
 from autosched.reference.oracle import Oracle
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
 from autosched.search.measure import Bench
-from autosched.search.space import EmptySpace, ProgramSpace
+from autosched.search.space import MAX_COMPUTES_TO_FUSE, EmptySpace, ProgramSpace
 from autosched.search.study import search
 from autosched.store.folder import RunFolder, open_run
 from autosched.store.trial import Measurement, Trial, best_of
@@ -121,6 +121,11 @@ class _Run:
     def _warnings(self) -> Iterator[str]:
         if not (self.config.search.trials or self.compared):
             yield "with no trials and nothing under compare, no schedule is measured"
+        if (
+            "fuse" in self.config.space.allow
+            and len(computes_in(self.workload.function)) > MAX_COMPUTES_TO_FUSE
+        ):
+            yield f"fusion is searched only in programs of up to {MAX_COMPUTES_TO_FUSE} ops"
         baseline = self.space and self.space.candidate(self.space.baseline())[0].description
         for compute in baseline["computes"].values() if baseline else ():
             for name, found in compute["classes"].items():

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsed
 from rich.progress import Progress as Bar
 
 from autosched.api.tuning import Progress, Result
-from autosched.files import format_bytes
+from autosched.files import format_bytes, format_count
 
 _SECONDS_BETWEEN_LINES = 5
 
@@ -66,7 +66,7 @@ def summary(result: Result) -> str:
         failed = f", {counts['failed']} failed" if counts["failed"] else ""
         lines.append(
             f"Best of {counts['measured']} verified trials{failed}, "
-            f"in a space of {data['space_size']:,}:"
+            f"in a space of {format_count(data['space_size'])}:"
         )
         computes = result.description["computes"]
         for name, compute in computes.items():

@@ -4,6 +4,8 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from autosched.files import format_count
+
 Entry = Mapping[str, Any]
 
 
@@ -28,7 +30,7 @@ def explanation(summary: Entry) -> str:
     }
     text = [f"{title}\n{_indented(lines) or '  none'}" for title, lines in sections.items()]
     if "space_size" in summary:
-        size = summary.get("space_problem") or f"{summary['space_size']:,} candidates"
+        size = summary.get("space_problem") or f"{format_count(summary['space_size'])} candidates"
         text.append(f"Space\n  {size}")
     return "\n\n".join(text)
 

@@ -125,7 +125,7 @@ def build_einsum(einsum: Einsum, dtype: str, accumulate: str) -> func.FuncOp:
     generic = GenericOp(
         function.args, [initial], Region(body), list(map(AffineMapAttr, maps)), kinds, [result]
     )
-    builder.insert(generic)
+    builder.insert(generic).res[0].name_hint = "result"
     builder.insert(func.ReturnOp(generic))
     return function
 

@@ -1,6 +1,6 @@
 """`cnm.compute`: a workgroup, the part of each operand that a leaf holds, and a kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -225,9 +225,18 @@ class ComputeOp(IRDLOperation):
         printer.print_op_attributes(self.attributes)
 
 
+def _computes(scope: Operation) -> Iterator[ComputeOp]:
+    """Unlike `walk`, this does not enter kernels, which hold most ops."""
+    for op in (op for region in scope.regions for block in region.blocks for op in block.ops):
+        if isinstance(op, ComputeOp):
+            yield op
+        elif op.regions:
+            yield from _computes(op)
+
+
 def computes_in(scope: Operation) -> dict[str, ComputeOp]:
     """The computes by name. Those without one are `op0`, `op1`… in the order of the text."""
-    computes = [op for op in scope.walk() if isinstance(op, ComputeOp)]
+    computes = list(_computes(scope))
     taken = {op.label.data for op in computes if op.label}
     defaults = (name for n in range(len(computes)) if (name := f"op{n}") not in taken)
     return {op.label.data if op.label else next(defaults): op for op in computes}

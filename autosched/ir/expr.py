@@ -225,8 +225,13 @@ class Expr:
 
 def dot(indices: Iterable[Expr], strides: Iterable[int]) -> Expr:
     """The address of an element. Indices that are left out count as 0."""
-    pairs = zip(indices, strides, strict=False)
-    return sum((index * stride for index, stride in pairs), Expr()).recombined()
+    terms: dict[Atom, int] = {}
+    constant = 0
+    for index, stride in zip(indices, strides, strict=False):
+        constant += index.constant * stride
+        for atom, factor in index.terms.items():
+            terms[atom] = terms.get(atom, 0) + factor * stride
+    return Expr(terms, constant).recombined()
 
 
 def digit_in(expr: Expr, among: Sequence[Var]) -> tuple[Var, int] | None:

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.builder import Builder
@@ -21,9 +21,12 @@ from autosched.ir.views import Layout
 from autosched.schedule.step import Step, loop_at, quotient, refuse
 
 
-def combiner_name(compute: str) -> str:
+def combiner_name(compute: str, taken: Collection[str]) -> str:
     """The name of the compute that combines another's partial results."""
-    return f"{compute}_combine"
+    name = f"{compute}_combine"
+    while name in taken:
+        name += "_"
+    return name
 
 
 @dataclass(frozen=True)
@@ -126,9 +129,7 @@ def _combine_on_device(
         inputs.append(with_window(compute, replace(partial, is_output=False), window))
     second = ComputeOp.get(compute.hierarchy[:-1], [*inputs, *results.values()])
     names = computes_in(list(ancestors(compute))[-1])
-    name = combiner_name(next(name for name, other in names.items() if other is compute))
-    while name in names:
-        name += "_"
+    name = combiner_name(next(name for name, other in names.items() if other is compute), names)
     second.label, second.location = StringAttr(name), compute.location
     builder.insert(second)
     start, arguments = core_of(second), second.kernel.args

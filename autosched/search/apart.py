@@ -1,6 +1,7 @@
 """Taking a hand-scheduled compute apart, so that the search starts from whole classes."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import permutations
 
 from xdsl.dialects import func
@@ -17,19 +18,21 @@ from autosched.schedule.schedule import Schedule, apply_schedule
 
 def take_apart(function: func.FuncOp, names: list[str]) -> tuple[Schedule, func.FuncOp]:
     """The steps that give the named computes one dimension a parallel class, and their result."""
-    steps = Schedule()
+    steps, computes = Schedule(), computes_in(function)
     for name in names:
-        progress = True
-        while progress:
-            progress = False
-            for step in _undoings(Schedule().select(name), computes_in(function)[name]):
-                try:
-                    function = apply_schedule(function, step)
-                except ScheduleError:  # This part stays as it is.
-                    continue
-                steps, progress = steps + step, True
-                break
+        while found := _next_undoing(function, Schedule().select(name), computes[name]):
+            steps, function = steps + found[0], found[1]
+            computes = computes_in(function)
     return steps, function
+
+
+def _next_undoing(
+    function: func.FuncOp, start: Schedule, compute: ComputeOp
+) -> tuple[Schedule, func.FuncOp] | None:
+    for step in _undoings(start, compute):
+        with suppress(ScheduleError):  # This part then stays as it is.
+            return step, apply_schedule(function, step)
+    return None
 
 
 def _undoings(start: Schedule, compute: ComputeOp) -> Iterator[Schedule]:

@@ -10,13 +10,15 @@ from autosched.domains.classes import classes_of
 from autosched.domains.fusion import recomputed_windows, why_not_fuse, why_not_recompute
 from autosched.ir.access import is_pure
 from autosched.ir.compute import ComputeOp, computes_in
-from autosched.ir.effects import users_of
+from autosched.ir.effects import resident_arguments, users_of
 from autosched.ir.expr import Division, Var
 from autosched.ir.loops import loops_in
+from autosched.schedule.fuse import Fuse
 from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.search.task import Task, task_of
 
 _CHEAP_OPS = 4
-_MOST_SEGMENTS = 12
+_LONGEST_GROUP = 20
 
 
 @dataclass(frozen=True)
@@ -24,44 +26,48 @@ class Group:
     names: tuple[str, ...]
     """Neighbours in the program. The fused compute has the name of the last."""
     steps: Schedule
-    compute: ComputeOp
-    function: func.FuncOp
+    task: Task
 
 
 def segments(function: func.FuncOp) -> list[list[str]]:
     """Runs of pointwise computes of one shape. Groups start and end only between such runs."""
-    found: list[list[str]] = []
-    previous = None
-    for name, compute in computes_in(function).items():
-        pointwise = previous is not None and not (loops_in(previous) or loops_in(compute))
-        alike = previous is not None and sorted(previous.hierarchy) == sorted(compute.hierarchy)
+    computes, found = computes_in(function), list[list[str]]()
+    for name, compute in computes.items():
         if (
-            previous is not None
-            and pointwise
-            and alike
-            and not why_not_fuse(previous, compute, _wide(compute))
+            found
+            and len(found[-1]) < _LONGEST_GROUP
+            and _continues(computes[found[-1][-1]], compute)
         ):
             found[-1].append(name)
         else:
             found.append([name])
-        previous = compute
     return found
+
+
+def _continues(previous: ComputeOp, compute: ComputeOp) -> bool:
+    pointwise = not (loops_in(previous) or loops_in(compute))
+    alike = sorted(previous.hierarchy) == sorted(compute.hierarchy)
+    return pointwise and alike and _fuses_away(previous, compute)
 
 
 def fused_groups(function: func.FuncOp, runs: list[list[str]]) -> Iterator[tuple[int, Group]]:
     """The groups that start with the first run, and how many runs each takes."""
+    function = function.clone()
+    computes, resident = computes_in(function), resident_arguments(function)
     names, steps = [runs[0][0]], Schedule()
-    for count, run in enumerate(runs[:_MOST_SEGMENTS], start=1):
-        for name in run[count == 1 :]:
-            computes = computes_in(function)
+    for count, run in enumerate(runs, start=1):
+        added = run[1:] if count == 1 else run
+        if len(names) + len(added) > _LONGEST_GROUP:
+            return
+        for name in added:
             at = _widest_classes(computes[names[-1]], computes[name])
             if at is None:
                 return
-            step = Schedule().select(name).fuse(names[-1], at)
-            function, steps = apply_schedule(function, step), steps + step
+            Fuse(names[-1], tuple(at)).rewrite(computes[name])
+            steps = steps.select(name).fuse(names[-1], at)
             names.append(name)
         if len(names) > 1:
-            yield count, Group(tuple(names), steps, computes_in(function)[names[-1]], function)
+            yield count, Group(tuple(names), steps, task_of(computes[names[-1]], resident))
 
 
 def _wide(compute: ComputeOp) -> list[Var]:

@@ -1,6 +1,6 @@
 """The decisions for one compute, and the one canonical schedule that carries them out."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -85,7 +85,8 @@ def tile_sharing(sharing: Mapping[int | None, int], target: Target) -> Mapping[i
     return sharing if reachable else {}
 
 
-def schedule_of_plan(plan: Plan, name: str) -> Schedule:
+def schedule_of_plan(plan: Plan, name: str, taken: Collection[str]) -> Schedule:
+    """`taken` holds the names of the program's computes."""
     writer = _Writer(plan, name)
     writer.pad()
     writer.split_reductions()
@@ -94,7 +95,8 @@ def schedule_of_plan(plan: Plan, name: str) -> Schedule:
     writer.stage()
     if plan.combined is None:
         return writer.schedule
-    return writer.schedule + schedule_of_plan(_combining_plan(plan, order), combiner_name(name))
+    second = _combining_plan(plan, order)
+    return writer.schedule + schedule_of_plan(second, combiner_name(name, taken), taken)
 
 
 class _Writer:

@@ -1,8 +1,7 @@
 """All legal schedules of a program on a target."""
 
-from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.dialects import func
 
@@ -23,6 +22,8 @@ from autosched.search.tree import DONE, Option, Product, Tree, choice, walk
 from autosched.store.trial import Candidate, Parameters
 from autosched.targets.target import Target
 
+MAX_COMPUTES = 500
+MAX_COMPUTES_TO_FUSE = 64
 _UNFUSED = "none"
 
 
@@ -30,8 +31,12 @@ class EmptySpace(InputError):
     """No schedule keeps within the limits of the target and the space."""
 
 
-@dataclass(frozen=True)
-class _Part:
+def check_computes(count: int) -> None:
+    if not 1 <= count <= MAX_COMPUTES:
+        raise EmptySpace(f"it has {count:,} ops to schedule; a space takes 1 to {MAX_COMPUTES}")
+
+
+class _Part(NamedTuple):
     """One compute of a candidate, and the prefix of its decisions."""
 
     group: Group
@@ -39,69 +44,73 @@ class _Part:
     prefix: str
 
 
+class _Cut(NamedTuple):
+    """How some runs of computes are grouped."""
+
+    runs: int
+    parts: list[_Part]
+
+
 class _Grouping:
     """Decides, from the first compute on, up to which later one it is fused; then each task."""
 
     def __init__(self, steps: Schedule, function: func.FuncOp, owner: "ProgramSpace") -> None:
-        self.steps, self._function, self._owner = steps, function, owner
-        self._computes = computes_in(function)
+        self.steps, self._owner = steps, owner
+        computes, resident = computes_in(function), resident_arguments(function)
         self._weights = {
             name: sum(bytes_of(root_of(operand.host).type) for operand in compute.distribution) + 1
-            for name, compute in self._computes.items()
+            for name, compute in computes.items()
         }
-        singles = {
-            n: self._part(Group((n,), Schedule(), c, function)) for n, c in self._computes.items()
+        self.singles = {
+            name: self._part(Group((name,), Schedule(), task_of(compute, resident)), rival=0)
+            for name, compute in computes.items()
         }
-        self.singles = singles
-        may_fuse = "fuse" in owner.space.allow
-        self._runs = segments(function) if may_fuse else [[name] for name in singles]
-        self._options: list[dict[Option, tuple[int, list[_Part]]]] = []
-        for start, run in enumerate(self._runs):
-            self._options.append({_UNFUSED: (1, [singles[name] for name in run])})
-            for count, group in fused_groups(function, self._runs[start:]) if may_fuse else ():
-                self._options[-1][group.names[-1]] = count, [self._part(group)]
+        self._runs = segments(function) if owner.fuses else [list(computes)]
+        self._cuts = [self._cuts_from(start, function) for start in range(len(self._runs))]
         trees: dict[int, Tree] = {len(self._runs): DONE}
-        for start in reversed(range(len(self._runs))):
+        for start, cuts in reversed(list(enumerate(self._cuts))):
             options = {
                 option: Product(
-                    (*(Product((p.space.tree,), p.prefix) for p in parts), trees[start + count])
+                    (
+                        *(Product((p.space.tree,), p.prefix) for p in cut.parts),
+                        trees[start + cut.runs],
+                    )
                 )
-                for option, (count, parts) in self._options[start].items()
+                for option, cut in cuts.items()
             }
-            trees[start] = (
-                choice(self._decision(start), options) if len(options) > 1 else options[_UNFUSED]
-            )
+            several = len(options) > 1
+            trees[start] = choice(self._decision(start), options) if several else options[_UNFUSED]
         self.tree = trees[0]
 
     def _decision(self, start: int) -> str:
         return f"{self._runs[start][0]}.fused_until"
 
-    def _part(self, group: Group) -> _Part:
+    def _cuts_from(self, start: int, function: func.FuncOp) -> dict[Option, _Cut]:
+        cuts: dict[Option, _Cut] = {_UNFUSED: _Cut(1, [self.singles[n] for n in self._runs[start]])}
+        for count, group in fused_groups(function, self._runs[start:]) if self._owner.fuses else ():
+            # A fused group must keep as many leaves busy as its widest member could.
+            rival = max(self.singles[name].space.highest for name in group.names)
+            cuts[group.names[-1]] = _Cut(count, [self._part(group, rival)])
+        return cuts
+
+    def _part(self, group: Group, rival: int) -> _Part:
         # Buffers may stay on the device while other computes run, so each has its own share.
         names, weights = group.names, self._weights
-        share = (
-            len(names) / len(weights) + sum(weights[n] for n in names) / sum(weights.values())
-        ) / 2
-        # A fused group must keep as many leaves busy as its widest member could.
-        highest = max(self.singles[name].space.highest for name in names) if len(names) > 1 else 0
-        space = self._owner.task_space(
-            task_of(group.compute, resident_arguments(group.function)), share, highest
-        )
+        by_size = sum(weights[name] for name in names) / sum(weights.values())
+        space = self._owner.task_space(group.task, (len(names) / len(weights) + by_size) / 2, rival)
         label = "-".join((*names[:1], *names[1:][-1:]))
         return _Part(group, space, f"{label}." if self._owner.has_several else "")
 
     def parts(self, point: Parameters) -> list[_Part]:
         found, start = list[_Part](), 0
         while start < len(self._runs):
-            count, parts = self._options[start][point.get(self._decision(start), _UNFUSED)]
-            found, start = found + parts, start + count
+            cut = self._cuts[start][point.get(self._decision(start), _UNFUSED)]
+            found, start = found + cut.parts, start + cut.runs
         return found
 
     def preferences(self, share: bool) -> Parameters:
         """Each task's fixed decisions, whatever the grouping."""
-        parts = (
-            part for options in self._options for _, parts in options.values() for part in parts
-        )
+        parts = (part for cuts in self._cuts for cut in cuts.values() for part in cut.parts)
         return {
             part.prefix + name: option
             for part in parts
@@ -114,10 +123,13 @@ class ProgramSpace:
     """Counted and sampled by arithmetic on the tasks; a point becomes IR only to be measured."""
 
     def __init__(self, function: func.FuncOp, target: Target, space: Space) -> None:
+        names = list(computes_in(function))
+        check_computes(len(names))
         self.target, self.space = target, space
         self.task_space = cache(self.task_space)
-        self.has_several = len(computes_in(function)) > 1
-        steps, function = take_apart(function, list(computes_in(function)))
+        self.has_several = len(names) > 1
+        self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
+        steps, function = take_apart(function, names)
         plain = _Grouping(steps, function, self)
         for name, part in plain.singles.items():
             if not part.space.tree.size:
@@ -125,13 +137,14 @@ class ProgramSpace:
                 raise EmptySpace(f"no schedule of {what} fits the target: {part.space.obstacle()}")
         self._groupings: dict[Option, _Grouping] = {False: plain}
         self.tree = plain.tree
-        if "fuse" in space.allow and len((recomputed := recomputations(function))[0]):
-            self._groupings[True] = _Grouping(steps + recomputed[0], recomputed[1], self)
+        more, function = recomputations(function) if self.fuses else (Schedule(), function)
+        if len(more):
+            self._groupings[True] = _Grouping(steps + more, function, self)
             self.tree = choice("recompute", {k: found.tree for k, found in self._groupings.items()})
 
-    def task_space(self, task: Task, share: float, highest: int) -> TaskSpace:
+    def task_space(self, task: Task, share: float, rival: int) -> TaskSpace:
         budget = Budget(int(self.target.memory * share), int(total_memory() / 2 * share))
-        return TaskSpace(task, self.target, self.space, budget, highest)
+        return TaskSpace(task, self.target, self.space, budget, rival)
 
     def baseline(self) -> Parameters:
         return self._fixed(recompute=False, improved=False)
@@ -162,7 +175,9 @@ class ProgramSpace:
                 key.removeprefix(prefix): v for key, v in point.items() if key.startswith(prefix)
             }
             plan = part.space.plan(own)
-            schedule += schedule_of_plan(plan, names[-1])
+            schedule += schedule_of_plan(
+                plan, names[-1], [other.group.names[-1] for other in parts]
+            )
             computes[names[-1]] = plan.describe() | {"fused": list(names[:-1])}
         steps = "; ".join(map(str, entries_of(schedule)))
         description = {"format": 1, "computes": computes}

@@ -78,7 +78,8 @@ def _locate(op: Operation) -> None:
     """Messages about an op name the line of the user's code that made it."""
     frame = sys._getframe()
     while frame.f_back and (
-        frame.f_code.co_filename.startswith(_PACKAGE) or "xdsl" in frame.f_globals["__name__"]
+        frame.f_code.co_filename.startswith(_PACKAGE)
+        or "xdsl" in frame.f_globals.get("__name__", "")
     ):
         frame = frame.f_back
     op.location = FileLineColLoc(
