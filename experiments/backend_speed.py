@@ -17,6 +17,7 @@ import autosched
 from autosched.config.config import load_config
 from autosched.config.workload import Workload, load_workload
 from autosched.ir import cnm
+from autosched.ir.buffers import buffer_type
 from autosched.ir.dtypes import bytes_of
 from autosched.ir.kernel import Allocation, tile_level
 from autosched.ir.text import parse_module
@@ -87,7 +88,7 @@ def memory(workload: Workload, schedule: Schedule) -> list[str]:
     function = apply_schedule(workload.function, schedule)
     lower(function)
     allocations = [op for op in function.walk() if isinstance(op, cnm.AllocOp)]
-    scattered = sum(cnm.buffer_type(op.result).total_bytes for op in allocations)
+    scattered = sum(buffer_type(op.result).total_bytes for op in allocations)
     staged = 0
     for launch in (op for op in function.walk() if isinstance(op, cnm.LaunchOp)):
         for tile in (op for op in launch.walk() if isinstance(op, Allocation)):

@@ -68,7 +68,7 @@ def run_with_mlir(text, function, inputs):
     module = "\n".join([text, *lines, "return }"])
     library = next(Path(RUNNER).resolve().parents[1].glob("lib/libmlir_c_runner_utils.so*"))
     options = ["-e=judge", "-entry-point-result=void", f"-shared-libs={library}"]
-    printed = _run([RUNNER, *options], _run([OPT, *PASSES], module))
+    printed = run_tool([RUNNER, *options], run_tool([OPT, *PASSES], module))
     numbers = iter(map(int, re.findall(r"-?\d+", printed)))
     arrays = {}
     for name, type in outputs.items():
@@ -77,7 +77,7 @@ def run_with_mlir(text, function, inputs):
     return arrays
 
 
-def _run(command, text):
+def run_tool(command, text):
     done = subprocess.run(command, input=text, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, f"{done.stderr}\n{text}"
     return done.stdout

@@ -1,7 +1,8 @@
 """What the IterDomain analysis finds in a program."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,19 @@ from autosched.search.space import ProgramSpace, check_computes
 class Analysis:
     """A program's classes. `split`, `merge` and `reorder` reach every tensor of a class."""
 
-    summary: dict[str, Any] = field(repr=False)
-    """What `autosched explain --json` prints."""
+    graph: dict[str, Any] = field(repr=False)
+    """`summary` without the size of the space, which takes longer to find."""
+    _space: Callable[[], dict[str, Any]] = field(repr=False)
     _loops: ClassLoops = field(repr=False)
     _source: func.FuncOp = field(repr=False)
+
+    def __repr__(self) -> str:
+        return f"Analysis(order={self.order})"
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `autosched explain --json` prints."""
+        return self.graph | self._space()
 
     @property
     def order(self) -> list[str]:
@@ -73,10 +83,9 @@ def explain(program: ConfigSource, *, function: str | None = None) -> Analysis:
     if computes_in(source):  # Their kernels are read in the normal form.
         offload(analysed := source.clone())
     names = Names(Graph(analysed))
-    summary = report(names)
-    if config is not None:
-        summary |= _size_of_space(config, source, len(summary["ops"]))
-    return Analysis(summary, ClassLoops.of(names), source)
+    graph = report(names)
+    space = cache(lambda: _size_of_space(config, source, len(graph["ops"])) if config else {})
+    return Analysis(graph, space, ClassLoops.of(names), source)
 
 
 def _size_of_space(config: Config, source: func.FuncOp, ops: int) -> dict[str, Any]:

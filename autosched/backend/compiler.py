@@ -18,6 +18,7 @@ from autosched.backend.vectorization import Vectorizer, absorbed_by, copied_by, 
 from autosched.ir import cnm
 from autosched.ir.access import Load, Store, accesses_of
 from autosched.ir.accumulation import accumulation_of, overwritten
+from autosched.ir.buffers import buffer_type, dims_of
 from autosched.ir.dtypes import INDEX, Array, dtype_of, is_shaped, row_major, shape_of
 from autosched.ir.expr import box, dot, exprs
 from autosched.ir.kernel import Allocation, tile_level
@@ -87,7 +88,7 @@ class Compiler:
         """Each lane has a copy, but the leaves that share a tile have one between them."""
         lanes, size = scope.lanes, prod(shape_of(op.memref.type))
         for launch in (outer for outer in ancestors(op) if isinstance(outer, cnm.LaunchOp)):
-            dims = cnm.dims_of(launch.hierarchy)
+            dims = dims_of(launch.hierarchy)
             sharing = dims[len(dims) - tile_level(launch, op) :]
             lanes = tuple(lane for lane in lanes if lane not in sharing)
         self.storages[op.memref] = prod(extents(lanes)) * size, dtype_of(op.memref.type)
@@ -188,7 +189,7 @@ class Compiler:
     def _device(self, op: Operation, scope: Scope) -> list[Action]:
         match op:
             case cnm.AllocOp():
-                type = cnm.buffer_type(op.result)
+                type = buffer_type(op.result)
                 self.storages[op.result] = prod(type.full_shape), dtype_of(type)
                 scope.memories[op.result] = _on_device(op.result, op.result)
             case cnm.RegroupOp():
@@ -201,7 +202,7 @@ class Compiler:
             case cnm.LaunchOp():
                 for argument, buffer in zip(op.body.block.args, op.buffers, strict=True):
                     scope.memories[argument] = scope.memories[buffer]
-                return self.block(op.body.block, scope.with_lanes(cnm.dims_of(op.hierarchy)))
+                return self.block(op.body.block, scope.with_lanes(dims_of(op.hierarchy)))
             case cnm.WorkgroupOp() | cnm.FreeWorkgroupOp():
                 pass
             case _:
@@ -209,7 +210,7 @@ class Compiler:
         return []
 
     def _transfer(self, op: cnm.Transfer, scope: Scope) -> list[Action]:
-        type, window = cnm.buffer_type(op.buffer), op.window
+        type, window = buffer_type(op.buffer), op.window
         tile = box("tile", window.shape)
         scope = scope.with_lanes((*type.holders, *tile))
         address = window.address(exprs(tile))
@@ -231,7 +232,7 @@ def _is_index_arithmetic(op: Operation) -> bool:
 
 
 def _on_device(storage: object, buffer: SSAValue) -> Memory:
-    type = cnm.buffer_type(buffer)
+    type = buffer_type(buffer)
     return Memory(storage, dot(exprs(type.holders), row_major(type.full_shape)))
 
 

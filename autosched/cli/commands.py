@@ -148,19 +148,23 @@ def apply(
 @click.option("--plot", type=_PATH, metavar="FILE", help="Draw both graphs, as PNG, SVG or PDF.")
 def explain(program: Path, function: str | None, as_json: bool, plot: Path | None) -> None:
     """Show a program's IterDomain classes, what may be spread or fused, and why."""
-    from autosched.cli.explanation import explanation
+    from autosched.cli.explanation import explanation, size_of_space
 
     format = plot.suffix[1:].lower() if plot else "png"
     if format not in ("png", "svg", "pdf"):
         raise InputError(f"{plot}: the name of a plot must end in .png, .svg or .pdf")
-    summary = autosched.explain(program, function=function).summary
+    analysis = autosched.explain(program, function=function)
     if plot:
         from autosched.plots.graph import MAX_ROWS, graph_picture
 
-        if max(len(summary["tensors"]), len(summary["classes"])) > MAX_ROWS:
+        if max(len(analysis.graph["tensors"]), len(analysis.graph["classes"])) > MAX_ROWS:
             raise InputError(f"{program}: a plot is limited to {MAX_ROWS} tensors and classes")
-        _write(plot, graph_picture(summary, format))
-    click.echo(json.dumps(summary, indent=2) if as_json else explanation(summary))
+        _write(plot, graph_picture(analysis.graph, format))
+    if as_json:
+        click.echo(json.dumps(analysis.summary, indent=2))
+    else:
+        click.echo(explanation(analysis.graph))
+        click.echo(size_of_space(analysis.summary), nl=False)
 
 
 def _write(path: Path, content: str | bytes) -> None:

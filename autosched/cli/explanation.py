@@ -29,10 +29,14 @@ def explanation(summary: Entry) -> str:
         "Fusion": (line for pair in summary["compute_at"] for line in _fusion(pair)),
     }
     text = [f"{title}\n{_indented(lines) or '  none'}" for title, lines in sections.items()]
-    if "space_size" in summary:
-        size = summary.get("space_problem") or f"{format_count(summary['space_size'])} candidates"
-        text.append(f"Space\n  {size}")
     return "\n\n".join(text)
+
+
+def size_of_space(summary: Entry) -> str:
+    if "space_size" not in summary:
+        return ""
+    size = summary.get("space_problem") or f"{format_count(summary['space_size'])} candidates"
+    return f"\nSpace\n  {size}\n"
 
 
 def _indented(lines: Iterable[str]) -> str:
@@ -41,11 +45,12 @@ def _indented(lines: Iterable[str]) -> str:
 
 
 def _class(found: Entry) -> str:
-    kinds = found["ops"]
-    special = [op for op, kind in kinds.items() if kind != "parallel"]
-    where = f" in {', '.join(special)}" if 0 < len(special) < len(kinds) else ""
-    members = " ".join(found["members"]) or f"a loop of {', '.join(kinds)}"
-    return f"{found['name']} ({found['kind']}{where}, extent {found['extent'] or '?'}): {members}"
+    ops, kind = found["ops"], found["kind"]
+    special = {k: [op for op in ops if ops[op] == k] for k in ("reduction", "sequential")}
+    if any(special.values()) and set(ops.values()) != {kind}:
+        kind = "; ".join(f"{k} in {', '.join(names)}" for k, names in special.items() if names)
+    members = " ".join(found["members"]) or f"a loop of {', '.join(ops)}"
+    return f"{found['name']} ({kind}, extent {found['extent'] or '?'}): {members}"
 
 
 def _self_mapping(found: Entry) -> str:
@@ -57,21 +62,23 @@ def _self_mapping(found: Entry) -> str:
 
 
 def _spreading(op: Entry) -> Iterator[str]:
-    free = ", ".join(found["name"] for found in op["classes"] if found["spread"]) or "no class"
-    results = ", ".join(op["results"])
-    yield f"{op['name']} = {results} ({op['op']}, {op['place']}): may spread {free}"
+    free = ", ".join(found["name"] for found in op["classes"] if found["spread"])
+    verdict = f"may spread {free}" if free else "no class is parallel"
+    yield f"{op['name']} = {', '.join(op['results'])} ({op['op']}, {op['place']}): {verdict}"
     for found in op["classes"]:
         if not found["spread"]:
             yield f"  not {found['name']}: {found['reason']}"
 
 
 def _fusion(pair: Entry) -> Iterator[str]:
-    free = ", ".join(found["name"] for found in pair["classes"] if found["fusable"]) or "no class"
-    yield f"{pair['producer']} into {pair['consumer']}: may fuse at {free}"
+    free = ", ".join(found["name"] for found in pair["classes"] if found["fusable"])
+    after = f", after fusing it into {', '.join(pair['after'])}" if pair["after"] else ""
+    verdict = f"may fuse at {free}{after}" if free else "cannot fuse at any class"
+    yield f"{pair['producer']} into {pair['consumer']}: {verdict}"
     for found in pair["classes"]:
         if not found["fusable"]:
             cost = (
-                f"recomputes {found['recomputes']}" if found["recomputes"] else "recomputes nothing"
+                found["recomputes"]
+                and f"; computing it there would recompute {found['recomputes']}"
             )
-            there = f"; computing it there {cost}" if found["legal"] else ""
-            yield f"  not at {found['name']}: {found['reason']}{there}"
+            yield f"  not at {found['name']}: {found['reason']}{cost or ''}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from autosched.domains.dependence import Kind
 from autosched.domains.graph import Read, Site
@@ -23,13 +24,39 @@ class Position:
     """Why it is not legal, or not fusable."""
 
 
-def compute_at(names: Names) -> Iterator[tuple[Site, Site, list[Position]]]:
-    """Each producer and consumer, with a position for each loop of the consumer."""
+class Pair(NamedTuple):
+    producer: Site
+    consumer: Site
+    positions: list[Position]
+    """One for each loop of the consumer."""
+    after: list[Site]
+    """The producer's earlier consumers. It cannot move past them, so they are fused first."""
+
+
+def compute_at(names: Names) -> Iterator[Pair]:
+    consumers: dict[Site, list[Site]] = {}
     for consumer in names.graph.sites:
         for producer in dict.fromkeys(read.producer for read in consumer.reads):
             reads = [read for read in consumer.reads if read.producer is producer]
-            loops = range(len(consumer.domains))
-            yield producer, consumer, [_position(names, consumer, n, reads) for n in loops]
+            positions = [_position(names, consumer, n, reads) for n in range(len(consumer.domains))]
+            if hazard := _hazard(names, producer, consumer, reads):
+                positions = [Position(at.name, False, False, None, hazard) for at in positions]
+            yield Pair(producer, consumer, positions, list(consumers.setdefault(producer, [])))
+            consumers[producer].append(consumer)
+
+
+def _hazard(names: Names, producer: Site, consumer: Site, reads: list[Read]) -> str | None:
+    """What can go wrong only on memrefs, which ops overwrite."""
+    for node in producer.inputs:
+        for writer in node.writers:
+            if producer.number < writer.number < consumer.number:
+                return f"{names.of(writer)} overwrites {names.of(node)} between them"
+    assert isinstance(consumer.rule, LoopRule)
+    written = {use.value: use.indices for use in consumer.rule.uses if use.writes}
+    for use in (read.use for read in reads):
+        if written.get(use.value, use.indices) != use.indices:
+            return f"{names.of(consumer)} overwrites what it reads of {names.of(producer)}"
+    return None
 
 
 def _position(names: Names, consumer: Site, loop: int, reads: list[Read]) -> Position:
@@ -43,6 +70,8 @@ def _position(names: Names, consumer: Site, loop: int, reads: list[Read]) -> Pos
     extent = graph.extents.extent(consumer.domains[loop])
     matches = [_matches(read, loop) for read in reads]
     common = set.intersection(*matches)
+    if any(len(found) > 1 for found in matches):
+        return Position(name, False, False, None, f"{second} reads a diagonal along {name}")
     if any(producer.rule.kinds[match] == Kind.PARALLEL for match in common):
         kind = consumer.rule.kinds[loop]
         reason = None if kind == Kind.PARALLEL else f"{name} is a {kind} class of {second}"
@@ -74,4 +103,4 @@ def _position(names: Names, consumer: Site, loop: int, reads: list[Read]) -> Pos
 def _matches(read: Read, loop: int) -> set[int]:
     """The producer's loops that write just the part of the operand that `loop` picks."""
     axes = (axis for axis, index in enumerate(read.use.indices) if index == ((loop,), None))
-    return {read.loops[axis] for axis in axes if axis in read.loops}
+    return {found for found in map(read.loops.get, axes) if isinstance(found, int)}

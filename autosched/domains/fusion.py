@@ -1,6 +1,6 @@
 """Whether one compute may be fused into another, or recomputed there."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from math import prod
@@ -11,9 +11,9 @@ from autosched.domains.classes import classes_of
 from autosched.domains.dependence import Kind, separates
 from autosched.domains.legality import why_not_peel_right
 from autosched.ir.access import Load, Store, accesses_in, is_pure
-from autosched.ir.compute import ComputeOp, Operand
+from autosched.ir.compute import ComputeOp, Operand, name_of_compute
 from autosched.ir.effects import effects_of
-from autosched.ir.expr import Expr, Var, box, exprs
+from autosched.ir.expr import Expr, Var, box, exprs, variables
 from autosched.ir.kernel import by_buffer, is_staging
 from autosched.ir.loops import Loop, following, loops_in, name_of, statements, trips, var_of
 from autosched.ir.views import Layout
@@ -39,7 +39,10 @@ def why_not_neighbours(producer: ComputeOp, consumer: ComputeOp, moves: bool) ->
     for op in between:
         read, written = effects_of(op)
         for root in (written & reads) | (read & writes if moves else set()):
-            return f"an op between them uses {name_of(root)}"
+            if isinstance(op, ComputeOp):
+                name = name_of_compute(op)
+                return f"{name} stands between them, and uses the same data; fuse it first"
+            return f"{op.name} stands between them, and uses {name_of(root)}"
     windows = [
         operand.window for compute in (producer, consumer) for operand in compute.distribution
     ]
@@ -77,7 +80,7 @@ def why_not_fuse(producer: ComputeOp, consumer: ComputeOp, dims: Sequence[Var]) 
     written = effects_of(producer)[1]
     for operand in consumer.distribution:
         root = operand.window.root
-        if root in written and not any(_holders(operand, producer, matched)):
+        if root in written and not _is_held(operand, producer, consumer, matched):
             names = ", ".join(_name(consumer, dim) for dim in dims) or "no class"
             return f"cannot fuse at {names}: a leaf needs parts of {name_of(root)} that others make"
         if root in written and not operand.is_output and not _in_place(operand, consumer):
@@ -108,24 +111,20 @@ def _in_place(operand: Operand, compute: ComputeOp) -> bool:
     return not outputs or (outputs == [window] and not loops_in(compute) and reads_first)
 
 
-def _holders(operand: Operand, producer: ComputeOp, pairs: Pairs) -> Iterator[Operand]:
-    """The producer's outputs of which a fused leaf holds all that the operand needs."""
-    renamed = {
-        partner: Var(("fused", dim), dim.low, dim.high).expr for dim, partner in pairs.items()
-    }
-    window = operand.window
-    address = window.address(exprs(box("tile", window.shape)))
-    address = address.substitute({dim: renamed[partner] for dim, partner in pairs.items()})
-    for output in producer.distribution:
-        made = output.window
-        if output.is_output and made.root is window.root:
-            free = [dim for dim in producer.dims if dim not in renamed]
-            leaf = spanned(made, free)
-            if (
-                replace(leaf, offset=leaf.offset.substitute(renamed)).indices_of(address)
-                is not None
-            ):
-                yield output
+def _is_held(operand: Operand, producer: ComputeOp, consumer: ComputeOp, pairs: Pairs) -> bool:
+    """Whether a fused leaf makes, as part of one output, all that it needs of the operand."""
+    fused = {dim: Var(("fused", dim), dim.low, dim.high).expr for dim in pairs}
+    window, tile = operand.window, box("tile", operand.shape)
+    address = window.address(exprs(tile)).substitute(fused)
+    for output in (
+        o for o in producer.distribution if o.is_output and o.window.root is window.root
+    ):
+        leaf = spanned(output.window, [dim for dim in producer.dims if dim not in pairs.values()])
+        offset = leaf.offset.substitute({partner: fused[dim] for dim, partner in pairs.items()})
+        at = replace(leaf, offset=offset).indices_of(address)
+        if at is not None and {*variables(at)} <= {*tile, *consumer.dims}:
+            return True
+    return False
 
 
 def spanned(window: Layout, dims: Sequence[Var]) -> Layout:

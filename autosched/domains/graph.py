@@ -2,17 +2,21 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.dialects import arith, func, memref, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, MemRefType
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.domains.extents import Extents
 from autosched.domains.rules import AxisRule, End, LoopRule, Relation, Use, measured, rule_of
 from autosched.domains.sets import DisjointSets
+from autosched.ir.access import Load
 from autosched.ir.dtypes import is_shaped, shape_of
+from autosched.ir.views import root_of
+
+_HARMLESS = Load | memref.DimOp | memref.DeallocOp | func.ReturnOp
 
 
 @dataclass(eq=False)
@@ -22,8 +26,9 @@ class Node:
     value: SSAValue
     producer: "Site | None" = None
     """The op that last computed its elements, seen through views."""
-    loops: dict[int, int] = field(default_factory=dict[int, int])
-    """For each axis that the producer runs over in parallel, the producer's loop."""
+    loops: dict[int, Hashable] = field(default_factory=dict[int, Hashable])
+    """For each axis, the producer's loop over it; or, after a reshape, how it came from those."""
+    writers: list["Site"] = field(default_factory=list["Site"])
     original: "Node | None" = None
 
     @property
@@ -34,7 +39,7 @@ class Node:
 class Read(NamedTuple):
     use: Use
     producer: "Site"
-    loops: dict[int, int]
+    loops: dict[int, Hashable]
 
 
 @dataclass(eq=False)
@@ -43,6 +48,7 @@ class Site:
 
     op: Operation
     rule: LoopRule | AxisRule | None
+    number: int
     inputs: list[Node] = field(default_factory=list[Node])
     outputs: list[Node] = field(default_factory=list[Node])
     reads: list[Read] = field(default_factory=list[Read])
@@ -117,7 +123,7 @@ class Graph:
                 continue
             if not any(is_shaped(v.type) for v in (*op.operands, *op.results)) and not op.regions:
                 continue
-            site = Site(op, rule_of(op))
+            site = Site(op, rule_of(op), len(self.sites))
             if isinstance(site.rule, LoopRule):
                 self._add_loops(site, site.rule)
             elif isinstance(site.rule, AxisRule):
@@ -178,7 +184,7 @@ class Graph:
 
     def _add_loops(self, site: Site, rule: LoopRule) -> None:
         self.sites.append(site)
-        loops = site.domains
+        loops, known = site.domains, len(self.nodes)
         for loop, extent in zip(loops, rule.extents, strict=True):
             self._owners[self.exact.find(loop)] = {site}
             self.extents.declare(loop, extent)
@@ -197,6 +203,8 @@ class Graph:
             node = self._node_of[use.value]
             exact = [(a, i.loops[0]) for a, i in enumerate(use.indices) if i.relation is None]
             node.producer, node.loops = site, dict(exact)
+            node.writers.append(site)
+        self.nodes[known:] = sorted(self.nodes[known:], key=site.outputs.__contains__)
         kept = tuple(loops[n] for n, reduced in enumerate(rule.reduces) if not reduced)
         for loop in (loop for loop in loops if rule.reduces[loop.position]):
             self.edges.append(Edge(Relation.REDUCE, (loop,), kept, site))
@@ -256,7 +264,9 @@ class Graph:
             source, view = site.inputs[0], site.outputs[0]
             pairs = (pair if pair[0].value is source.value else pair[::-1] for pair in rule.same)
             view.producer = source.producer
-            view.loops = {b.axis: source.loops[a.axis] for a, b in pairs if a.axis in source.loops}
+            view.loops = _regrouped_loops(rule, source.loops) | {
+                b.axis: source.loops[a.axis] for a, b in pairs if a.axis in source.loops
+            }
 
     def _match_regrouping(self, edge: Edge) -> None:
         """Equal splits of a class give equal classes, and merging them gives that class back."""
@@ -277,10 +287,19 @@ class Graph:
         self._regroupings.update(zip(keys(), (parts, (whole,)), strict=True))
 
     def _add_barrier(self, site: Site) -> None:
+        """What such an op may write is another tensor afterwards, with classes of its own."""
         op = site.op
         makes_data = any(is_shaped(result.type) for result in op.results)
-        if makes_data and not isinstance(op, arith.ConstantOp | memref.AllocaOp):
+        written = (
+            []
+            if isinstance(op, _HARMLESS)
+            else [x for x in op.operands if isinstance(x.type, MemRefType)]
+        )
+        if written or (makes_data and not isinstance(op, arith.ConstantOp | memref.AllocaOp)):
             self._attach(site)
+        for value in dict.fromkeys((*written, *map(root_of, written))):
+            self._node_of.pop(value, None)
+            site.outputs += filter(None, [self._node(value)])
         for block in (block for region in op.regions for block in region.blocks):
             self._visit(block)
 
@@ -291,6 +310,24 @@ class Graph:
 
     def _domains(self, ends: Sequence[End]) -> Iterator[Domain]:
         return (Domain(node, end.axis) for end in ends if (node := self._node(end.value)))
+
+
+def _regrouped_loops(rule: AxisRule, loops: dict[int, Hashable]) -> dict[int, Hashable]:
+    """A split that undoes a merge finds the producer's loops again, and the other way round."""
+    found: dict[int, Hashable] = {}
+    for relation, sources, targets in rule.edges:
+        held: list[Any] = [loops.get(end.axis) for end in sources]
+        parts = targets if relation == Relation.SPLIT else sources
+        factors = tuple(shape_of(end.value.type)[end.axis] for end in parts)
+        if relation == Relation.SPLIT:
+            undoes = isinstance(held[0], tuple) and held[0][:2] == (Relation.MERGE, factors)
+            for n, end in enumerate(targets):
+                found[end.axis] = held[0][2][n] if undoes else (relation, factors, held[0], n)
+        elif relation == Relation.MERGE:
+            whole = held[0][2] if isinstance(held[0], tuple) else None
+            undoes = held == [(Relation.SPLIT, factors, whole, n) for n in range(len(held))]
+            found[targets[0].axis] = whole if undoes else (relation, factors, tuple(held))
+    return found
 
 
 def _is_uniform(value: SSAValue) -> bool:

@@ -4,30 +4,24 @@ The rewrites and the search ask the same questions, so every candidate is legal.
 """
 
 from collections.abc import Sequence
-from enum import Enum, auto
 from math import prod
 
-from xdsl.dialects import arith
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from autosched.domains.classes import classes_of
-from autosched.domains.dependence import Dependence, Kind, dependence_of
-from autosched.ir.access import Access, Load, accesses_in, accesses_of, footprint, is_pure
-from autosched.ir.accumulation import accumulation_of, product_of
+from autosched.domains.dependence import Kind, dependence_of
+from autosched.ir.access import Access, accesses_in, footprint, is_pure
 from autosched.ir.compute import ComputeOp
-from autosched.ir.dtypes import dtype_of, shape_of
-from autosched.ir.expr import Expr, Var, box, exprs
-from autosched.ir.kernel import accesses_to, by_buffer, is_staging, needs_value, slides
+from autosched.ir.expr import Var, box, exprs
+from autosched.ir.kernel import by_buffer, is_staging, slides
 from autosched.ir.loops import (
     Loop,
-    ancestor_in,
-    block_of,
     name_of,
     perfect_nest,
     statements,
     var_of,
 )
-from autosched.ir.proofs import determined, injective, within
+from autosched.ir.proofs import determined, injective
 from autosched.ir.views import Layout, root_of
 
 
@@ -174,64 +168,6 @@ def why_not_reorder(compute: ComputeOp, nest: Sequence[Loop], order: Sequence[Lo
     return None
 
 
-def why_not_unstage(compute: ComputeOp, tile: SSAValue) -> str | None:
-    """A tile must mirror one box of one buffer, which nothing else uses in the meantime."""
-    accesses, block = accesses_to(tile, compute), block_of(tile)
-    copies = [access for access in accesses if is_staging(access.op)]
-    if not copies:
-        return None
-    reason, uses = f"cannot unstage {name_of(tile)}: ", accesses[copies[0].writes :]
-    saved = not copies[-1].writes and copies[-1] is accesses[-1]
-    uses = uses[: len(uses) - saved]
-    if any(use in copies for use in uses) or any(copy.op.parent is not block for copy in copies):
-        return reason + "it is not copied just before and after its uses"
-    if any(use.writes for use in uses) and not saved:
-        return reason + "it is changed, and not copied back"
-    near, boxes = copies[0], set[tuple[SSAValue, Expr, Expr]]()
-    for copy in copies:
-        far, points = (
-            accesses_of(copy.op)[not copy.writes],
-            dict(zip(copy.points, exprs(near.points), strict=False)),
-        )
-        boxes.add((far.buffer, far.address.substitute(points), copy.address.substitute(points)))
-    if len(boxes) > 1 or not all(_stays_in_box(use, near) for use in uses):
-        return reason + "it does not mirror one box of a buffer"
-    ops = statements(block)
-    span = ops[
-        ops.index(ancestor_in(block, accesses[0].op)) : ops.index(
-            ancestor_in(block, accesses[-1].op)
-        )
-        + 1
-    ]
-    source, own = boxes.pop()[0], {copy.op for copy in copies}
-    others = [a for op in span if op not in own for a in accesses_in(op) if a.buffer is source]
-    if others and (saved or any(access.writes for access in others)):
-        return reason + f"{name_of(source)} is used beside it"
-    return None
-
-
-def _stays_in_box(use: Access, copy: Access) -> bool:
-    """Whether an access to a tile stays inside the part that a copy covers."""
-    axes = zip(copy.indices, use.indices, shape_of(copy.buffer.type), strict=True)
-    return all(
-        copied.atom.extent == extent or within(index, copied.atom.extent)
-        if isinstance(copied.atom, Var)
-        else index == copied and not copied.terms
-        for copied, index, extent in axes
-    )
-
-
-class Filler(Enum):
-    """What makes the padded iterations of a loop harmless."""
-
-    EDGE = auto()
-    """They repeat the last real iteration, and their results are dropped or change nothing."""
-    ZERO = auto()
-    """They add products of zeros."""
-    MASK = auto()
-    """They repeat the last real iteration, and accumulate the identity in place of its terms."""
-
-
 def why_not_pad(compute: ComputeOp, loop: Loop) -> str | None:
     reason, var = _why_not_outer(compute, loop), var_of(loop)
     if any(map(is_staging, compute.walk())):
@@ -245,47 +181,3 @@ def why_not_pad(compute: ComputeOp, loop: Loop) -> str | None:
             if slid and indices != {var.expr}:
                 reason = reason or f"it is not a whole axis of {_host_name(compute, argument)}"
     return _refusal("pad", compute, var, reason)
-
-
-def filler_of(compute: ComputeOp, loop: Loop) -> Filler:
-    dependence, var = dependence_of(loop, compute), var_of(loop)
-    if not needs_value(compute, loop) and _sums_products(compute, dependence, var):
-        return Filler.ZERO
-    repeatable = all(combiner.idempotent for combiner in dependence.reduced.values())
-    return Filler.EDGE if repeatable else Filler.MASK
-
-
-_CASTS = arith.ExtSIOp | arith.ExtUIOp | arith.TruncIOp | arith.ExtFOp | arith.SIToFPOp
-
-
-def _sums_products(compute: ComputeOp, dependence: Dependence, var: Var) -> bool:
-    """Whether all that the kernel does is add products that are 0 when its inputs along var are."""
-    stores = [access for access in accesses_in(compute) if access.writes]
-    for store in stores:
-        accumulation = accumulation_of(store.op)
-        if accumulation is None or store.buffer not in dependence.reduced:
-            return False
-        if accumulation.combiner.op not in (arith.AddiOp, arith.AddfOp) or not store.in_bounds:
-            return False
-        for term in accumulation.terms:
-            addresses = [_address(factor) for factor in product_of(term, store.op)[0]]
-            vanish = [address is not None and var in address.vars for address in addresses]
-            # 0 * inf is a NaN, so every float factor must vanish.
-            enough = all if dtype_of(term.type).kind == "f" else any
-            if None in addresses or not enough(vanish):
-                return False
-    return bool(stores) and not any(op.dialect_name() == "scf" for op in compute.walk())
-
-
-def _address(value: SSAValue) -> Expr | None:
-    """Where a value that is at most converted was loaded from."""
-    op = value.owner
-    if isinstance(op, _CASTS):
-        return _address(op.operands[0])
-    if (
-        isinstance(op, Operation)
-        and isinstance(op, Load)
-        and (read := accesses_of(op)[0]).in_bounds
-    ):
-        return read.address
-    return None

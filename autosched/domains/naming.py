@@ -3,11 +3,11 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterator
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 
 from xdsl.ir import BlockArgument
 
-from autosched.domains.classes import Axis, label_of
+from autosched.domains.classes import Axis, classes_of, label_of
 from autosched.domains.graph import Domain, Graph, Node, Site
 from autosched.domains.rules import LoopRule, Relation
 from autosched.ir.compute import ComputeOp
@@ -30,6 +30,13 @@ class Names:
             if edge.relation == Relation.BROADCAST
         }
         """The roots of the classes whose unit axes stand for others."""
+        self._local = {
+            domain: found.name
+            for site in graph.sites
+            if isinstance(site.op, ComputeOp)
+            for domain, found in zip(site.domains, classes_of(site.op), strict=True)
+        }
+        """What steps call the classes of hand-written computes."""
         self._name_owners()
         sets = {graph.exact.find(members[0]): members for members in graph.exact.sets()}
         labels = {root: self._label(members) for root, members in sets.items()}
@@ -38,8 +45,10 @@ class Names:
             labels[root] = labels[root] or labels[graph.exact.find(found.axis)]
         given = set(labels.values())
         numbers = (f"c{n}" for n in count() if f"c{n}" not in given)
+        twins = {graph.exact.find(m.loop): graph.exact.find(m.axis) for m in graph.self_mappings}
+        twins |= {original: recomputed for recomputed, original in twins.items()}
         for root in _ordered(graph, list(sets)):
-            label = labels[root] or next(numbers)
+            label = labels[root] or self._classes.get(twins.get(root, root)) or next(numbers)
             while label in self.members:
                 label += "'"
             self._classes[root], self.members[label] = label, sets[root]
@@ -83,7 +92,8 @@ class Names:
     def _label(self, members: list[Domain]) -> str | None:
         nodes = ((d.owner, d.position) for d in members if isinstance(d.owner, Node))
         labels = (label_of(Axis(node.value, position)) for node, position in nodes)
-        return next(filter(None, labels), None)
+        local = (self._local.get(member) for member in members)
+        return next(filter(None, chain(labels, local)), None)
 
 
 def _ordered(graph: Graph, roots: list[Domain]) -> Iterator[Domain]:

@@ -57,9 +57,10 @@ def report(names: Names) -> dict[str, Any]:
             {
                 "producer": names.of(producer),
                 "consumer": names.of(consumer),
+                "after": list(map(names.of, after)),
                 "classes": [vars(position) for position in positions],
             }
-            for producer, consumer, positions in compute_at(names)
+            for producer, consumer, positions, after in compute_at(names)
         ],
         "barriers": [
             {

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from xdsl.builder import Builder
 from xdsl.dialects import arith, builtin, func, tensor
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DictionaryAttr, StringAttr, TensorType
-from xdsl.dialects.linalg.attrs import IteratorTypeAttr
-from xdsl.dialects.linalg.ops import FillOp, GenericOp, YieldOp
-from xdsl.ir import Block, Region, SSAValue
-from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr, TensorType
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
+from autosched.frontends.generic import build_generic, projection
 from autosched.ir.cnm import AXES
 from autosched.ir.dtypes import Array, dtype_of
 from autosched.ir.scalars import build_constant, build_conversion
@@ -114,29 +113,17 @@ def build_einsum(einsum: Einsum, dtype: str, accumulate: str) -> func.FuncOp:
     if einsum.reduced:
         initial = builder.insert(FillOp([build_constant(builder, 0, wide)], [initial])).results[0]
     loops = einsum.output + einsum.reduced
-    maps = [
-        AffineMap(len(loops), 0, tuple(AffineExpr.dimension(loops.index(i)) for i in term))
-        for term in (*einsum.inputs, einsum.output)
-    ]
-    kinds = [IteratorTypeAttr.parallel()] * len(einsum.output)
-    kinds += [IteratorTypeAttr.reduction()] * len(einsum.reduced)
-    body = Block(arg_types=[*[element] * len(inputs), wide])
-    _multiply_and_add(body, accumulates=bool(einsum.reduced))
-    generic = GenericOp(
-        function.args, [initial], Region(body), list(map(AffineMapAttr, maps)), kinds, [result]
-    )
-    builder.insert(generic).res[0].name_hint = "result"
-    builder.insert(func.ReturnOp(generic))
-    return function
-
-
-def _multiply_and_add(body: Block, accumulates: bool) -> None:
-    builder = Builder(InsertPoint.at_end(body))
-    *factors, total = body.args
-    is_float = dtype_of(total.type).kind == "f"
+    maps = [projection(len(loops), [*map(loops.index, t)]) for t in (*einsum.inputs, einsum.output)]
+    is_float = dtype_of(wide).kind == "f"
     multiply, add = (arith.MulfOp, arith.AddfOp) if is_float else (arith.MuliOp, arith.AddiOp)
-    wide = [build_conversion(builder, factor, total.type) for factor in factors]
-    value = wide[0]
-    for factor in wide[1:]:
-        value = builder.insert(multiply(value, factor)).result
-    builder.insert(YieldOp(builder.insert(add(total, value)) if accumulates else value))
+
+    def body(inner: Builder, values: Sequence[SSAValue]) -> SSAValue:
+        value, *factors, total = (build_conversion(inner, value, wide) for value in values)
+        for factor in factors:
+            value = inner.insert(multiply(value, factor)).result
+        return inner.insert(add(total, value)).result if einsum.reduced else value
+
+    (output,) = build_generic(builder, function.args, [initial], maps, body)
+    output.name_hint = "result"
+    builder.insert(func.ReturnOp(output))
+    return function

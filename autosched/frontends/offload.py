@@ -1,6 +1,6 @@
 """The one way in: a function of linalg or cnm ops becomes one of normalized memref computes."""
 
-from xdsl.dialects import func, memref
+from xdsl.dialects import bufferization, func, memref
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import FillOp
@@ -14,7 +14,7 @@ from autosched.frontends.support import check_accesses, check_supported
 from autosched.frontends.tensor_nests import wrap_tensor_nests
 from autosched.ir.carried import store_carried_values
 from autosched.ir.cnm import AXES
-from autosched.ir.compute import ComputeOp, Operand
+from autosched.ir.compute import ComputeOp, Operand, computes_in
 from autosched.ir.dtypes import is_shaped
 from autosched.ir.effects import mark_argument
 from autosched.ir.kernel import Kernel, lift_loop
@@ -31,7 +31,9 @@ def offload(function: func.FuncOp) -> None:
     Hand-written computes keep their schedule. Fills stay on the host.
     """
     check_supported(function)
-    classes = _classes_of_tensors(function)
+    # Hand-written computes are read in normal form, and need names only if there are several.
+    hand_written = any(op.dialect_name() == "cnm" for op in function.walk())
+    classes = {} if hand_written else _classes_of_tensors(function)
     nests = {compute.kernel for compute in wrap_tensor_nests(function)}
     store_carried_values(function)
     _label(function, classes, bufferize(function))
@@ -52,12 +54,11 @@ def offload(function: func.FuncOp) -> None:
         with blaming(compute):
             compute.verify_()
     remove_dead_code(function)
+    if not classes and len(computes_in(function)) > 1:
+        _label(function, _classes_of_tensors(function), {})
 
 
 def _classes_of_tensors(function: func.FuncOp) -> dict[SSAValue, list[str]]:
-    """A hand-scheduled program's axes are left unnamed."""
-    if any(op.dialect_name() == "cnm" for op in function.walk()):
-        return {}
     names = Names(Graph(function))
     nodes = (node for node in names.graph.nodes if not node.original)
     return {node.value: names.classes_of(node) for node in nodes} if names.graph.sites else {}
@@ -69,8 +70,9 @@ def _label(
     """Name the axes of arguments and allocations, so that steps call classes as `explain` does."""
     for value, names in classes.items():
         labels, owner = ArrayAttr(map(StringAttr, names)), buffers.get(value, value).owner
-        if value in function.args:
-            mark_argument(function, function.args.index(value), AXES, labels)
+        argument = owner.tensor if isinstance(owner, bufferization.ToBufferOp) else value
+        if argument in function.args:
+            mark_argument(function, function.args.index(argument), AXES, labels)
         elif isinstance(owner, memref.AllocOp):
             owner.attributes[AXES] = labels
 

@@ -1,39 +1,61 @@
-"""Rewriting ops that are other spellings of `linalg.generic` and of reshapes."""
+"""Rewriting the ops that are other spellings of `linalg.generic`, of reshapes and of loops."""
 
 from collections.abc import Sequence
-from itertools import accumulate
-from math import prod
-from operator import mul
 
 from xdsl.builder import Builder
 from xdsl.dialects import func, tensor
-from xdsl.dialects.builtin import AffineMapAttr, TensorType
-from xdsl.dialects.linalg import ops as linalg
-from xdsl.dialects.linalg.attrs import IteratorTypeAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
+from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import Rewriter
 
+from autosched.frontends.generic import (
+    build_extract,
+    build_generic,
+    build_reshape,
+    build_updates,
+    projection,
+)
+from autosched.frontends.named import expand_named
 from autosched.ir.access import erase_unused
-from autosched.ir.dtypes import Shape, element_of, shape_of
-from autosched.ir.loops import before, erase
-from autosched.ir.syntax import TensorExpandShapeOp
-from autosched.ir.views import reassociation
+from autosched.ir.dtypes import INDEX, element_of, shape_of
+from autosched.ir.expr import Expr
+from autosched.ir.loops import before, build_index, erase
+from autosched.ir.named import NamedOp
+from autosched.ir.scalars import build_conversion
+from autosched.ir.text import blaming
 
 
 def respell(function: func.FuncOp) -> None:
     for op in list(function.walk()):
-        if isinstance(op, linalg.BroadcastOp | linalg.ReduceOp):
-            _as_generic(op)
-        elif isinstance(op, tensor.ReshapeOp) and _is_static(op.source) and _is_static(op.result):
-            sizes, builder = op.shape, before(op)
-            result = build_reshape(builder, op.source, shape_of(op.result.type))
-            Rewriter.replace_op(op, [], [result])
-            _erase_sizes(sizes)
+        previous = op.prev_op
+        with blaming(op):
+            results = _respelt(op)
+            if results is None:
+                continue
+            new = op.prev_op
+            while new is not None and new is not previous:
+                new.location = op.location
+                for inner in new.walk():
+                    inner.verify_()
+                new = new.prev_op
+            operands = list(op.operands)
+            Rewriter.replace_op(op, [], results)
+        if isinstance(op, tensor.ReshapeOp):
+            _erase_sizes(operands[1])
 
 
-def _is_static(value: SSAValue) -> bool:
-    return all(extent > 0 for extent in shape_of(value.type))
+def _respelt(op: Operation) -> Sequence[SSAValue] | None:
+    """Build the op's other spelling before it, if it has one, and return the results."""
+    static = all(DYNAMIC_INDEX not in shape_of(x.type) for x in (*op.operands, *op.results))
+    if isinstance(op, NamedOp):
+        return {"tensor.gather": _gather, "tensor.scatter": _scatter}.get(op.name, expand_named)(op)
+    if isinstance(op, tensor.ReshapeOp) and static:
+        return [build_reshape(before(op), op.source, shape_of(op.result.type))]
+    on_tensors = op.operands and len(op.results) == 1 and isinstance(op.results[0].type, TensorType)
+    if op.dialect_name() in ("arith", "math") and on_tensors and static:
+        return _pointwise(op)
+    return None
 
 
 def _erase_sizes(sizes: SSAValue) -> None:
@@ -42,57 +64,65 @@ def _erase_sizes(sizes: SSAValue) -> None:
     erase_unused(sizes)
 
 
-def projection(loops: int, kept: Sequence[int | None]) -> AffineMapAttr:
-    """The map that takes these loops. None stands for index 0 of a unit axis."""
-    results = (AffineExpr.constant(0) if n is None else AffineExpr.dimension(n) for n in kept)
-    return AffineMapAttr(AffineMap(loops, 0, tuple(results)))
+def _empty_result(op: Operation) -> SSAValue:
+    if DYNAMIC_INDEX in shape_of(op.results[0].type):
+        raise ValueError("its sizes must be constants")
+    return before(op).insert(tensor.EmptyOp([], op.results[0].type)).tensor
 
 
-def iterators(loops: int, reduced: Sequence[int] = ()) -> list[IteratorTypeAttr]:
-    parallel, reduction = IteratorTypeAttr.parallel(), IteratorTypeAttr.reduction()
-    return [reduction if loop in reduced else parallel for loop in range(loops)]
+def _pointwise(op: Operation) -> Sequence[SSAValue]:
+    output = _empty_result(op)
+    rank = len(shape_of(output.type))
+    maps = [projection(rank, range(len(shape_of(x.type)))) for x in (*op.operands, output)]
+
+    def body(builder: Builder, values: Sequence[SSAValue]) -> SSAValue:
+        types = [element_of(output.type)]
+        scalar = op.create(operands=values[:-1], result_types=types, properties=op.properties)
+        return builder.insert(scalar).results[0]
+
+    return build_generic(before(op), op.operands, [output], maps, body)
 
 
-def _as_generic(op: linalg.BroadcastOp | linalg.ReduceOp) -> None:
-    reduces, listed = isinstance(op, linalg.ReduceOp), op.dimensions.get_values()
-    loops = len(shape_of((op.input if reduces else op.init).type))
-    maps = [
-        projection(loops, range(loops)),
-        projection(loops, [loop for loop in range(loops) if loop not in listed]),
-    ]
-    generic = linalg.GenericOp(
-        [op.input],
-        [op.init],
-        Rewriter.move_region_contents_to_new_regions(op.regions[0]),
-        maps if reduces else maps[::-1],
-        iterators(loops, listed if reduces else ()),
-        op.result_types,
-    )
-    generic.location = op.location
-    Rewriter.replace_op(op, generic)
+def _coordinates(
+    builder: Builder, op: NamedOp, whole: SSAValue, at: Sequence[SSAValue]
+) -> list[SSAValue]:
+    """Where in `whole` the element `at` of a gather's result, or of a scatter's updates, lies.
+
+    Its leading axes pick a row of the indices. The axes that they index are of size 1, or gone.
+    """
+    indices, rank = op.operands[-1], len(shape_of(whole.type))
+    dims = list((op.setting("gather_dims") or op.setting("scatter_dims")).get_values())
+    batch = len(shape_of(indices.type)) - 1
+    rest = list(at[batch:])
+    if shape_of(indices.type)[-1] != len(dims) or len(rest) not in (rank, rank - len(dims)):
+        raise ValueError(f"its types do not suit the indexed axes {dims}")
+    if len(rest) == rank:
+        rest = [value for axis, value in enumerate(rest) if axis not in dims]
+    for number, axis in enumerate(dims):
+        key = build_extract(builder, indices, [*at[:batch], build_index(builder, Expr.of(number))])
+        rest.insert(axis, build_conversion(builder, key, INDEX))
+    return rest
 
 
-def build_reshape(builder: Builder, source: SSAValue, shape: Shape) -> SSAValue:
-    """Merges and then splits, of as few axes as can be: 2x6x4 to 2x4x6 leaves the first alone."""
-    old, element = shape_of(source.type), element_of(source.type)
-    cuts = sorted(set(accumulate(old, mul)) & set(accumulate(shape, mul)) - {1})
-    middle = tuple(cut // previous for cut, previous in zip(cuts, (1, *cuts), strict=False))
-    if old == shape:
-        return source
-    for direct in (old, shape):
-        if reassociation(direct, old) is not None and reassociation(direct, shape) is not None:
-            middle = direct
-    assert prod(middle) == prod(shape)
-    op: Operation
-    if middle != old:
-        groups = {"reassociation": reassociation(middle, old)}
-        op = tensor.CollapseShapeOp.build(
-            operands=[source], result_types=[TensorType(element, middle)], properties=groups
-        )
-        source = builder.insert(op).results[0]
-    if middle != shape:
-        split = reassociation(middle, shape)
-        assert split is not None
-        op = TensorExpandShapeOp(source, [], split, shape, TensorType(element, shape))
-        source = builder.insert(op).results[0]
-    return source
+def _gather(op: NamedOp) -> Sequence[SSAValue]:
+    output, source = _empty_result(op), op.operands[0]
+    loops = range(len(shape_of(output.type)))
+
+    def body(builder: Builder, _: Sequence[SSAValue]) -> SSAValue:
+        at = [builder.insert(IndexOp(loop)).result for loop in loops]
+        return build_extract(builder, source, _coordinates(builder, op, source, at))
+
+    return build_generic(before(op), [], [output], [projection(len(loops), loops)], body)
+
+
+def _scatter(op: NamedOp) -> Sequence[SSAValue]:
+    updates, initial, _ = op.operands
+    if DYNAMIC_INDEX in shape_of(updates.type):
+        raise ValueError("its sizes must be constants")
+
+    def update(
+        builder: Builder, _: SSAValue, at: list[SSAValue]
+    ) -> tuple[SSAValue, list[SSAValue]]:
+        return build_extract(builder, updates, at), _coordinates(builder, op, initial, at)
+
+    return [build_updates(before(op), initial, shape_of(updates.type), update)]

@@ -14,12 +14,20 @@ from autosched.errors import InputError
 from autosched.frontends.bufferize import filler_of
 from autosched.ir import verifiers
 from autosched.ir.access import Load, Store
-from autosched.ir.cnm import BufferType, WorkgroupType
+from autosched.ir.buffers import BufferType, WorkgroupType
 from autosched.ir.dtypes import ELEMENTS, INDEX, element_of, is_shaped, row_major, shape_of
 from autosched.ir.effects import effects_of, origin_of, resident_arguments
 from autosched.ir.expr import Expr, box, exprs, from_map
 from autosched.ir.kernel import Allocation, Kernel
-from autosched.ir.loops import Loop, ancestors, index_of, indices_of, name_of, ranges_of
+from autosched.ir.loops import (
+    Loop,
+    ancestors,
+    index_of,
+    indices_of,
+    name_of,
+    ranges_of,
+    terminator_of,
+)
 from autosched.ir.scalars import function_of
 from autosched.ir.text import blaming, error_at, op_name, place_of
 from autosched.ir.views import View, layout_of, slices_of
@@ -70,8 +78,19 @@ def check_supported(function: func.FuncOp) -> None:
                 raise ValueError("an index has 64 bits")
             if isinstance(op, View):
                 layout_of(op.results[0])
+            if isinstance(op, LinalgStructuredOperation | scf.IfOp):
+                _check_yields(op)
             if isinstance(op, affine.LoadOp | affine.StoreOp | affine.ApplyOp):
                 from_map(op.map.data, indices_of(_map_operands(op)))
+
+
+def _check_yields(op: LinalgStructuredOperation | scf.IfOp) -> None:
+    values = op.results if isinstance(op, scf.IfOp) else op.outputs
+    expected = [element_of(value.type) for value in values]
+    for region in op.regions:
+        found = terminator_of(region.block).operand_types if region.blocks else []
+        if list(found) != expected:
+            raise ValueError(f"it must yield ({', '.join(map(str, expected))})")
 
 
 def _map_operands(op: affine.LoadOp | affine.StoreOp | affine.ApplyOp) -> Sequence[SSAValue]:

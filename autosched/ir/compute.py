@@ -32,17 +32,11 @@ from xdsl.utils.exceptions import VerifyException
 
 from autosched.ir import verifiers
 from autosched.ir.access import erase_unused
-from autosched.ir.cnm import (
-    SHAPED,
-    TerminatorOp,
-    dims_of,
-    parse_hierarchy,
-    parse_symbols,
-    print_symbols,
-)
+from autosched.ir.buffers import dims_of, parse_hierarchy
+from autosched.ir.cnm import SHAPED, TerminatorOp, parse_symbols, print_symbols
 from autosched.ir.dtypes import Shape, element_of, format_shape, memref_type, shape_of
 from autosched.ir.expr import Expr, Var, exprs, from_map, to_map, variables
-from autosched.ir.loops import indices_of, value_of
+from autosched.ir.loops import ancestors, indices_of, value_of
 from autosched.ir.syntax import format_map, parse_map, terminate
 from autosched.ir.views import Layout, layout_of
 
@@ -240,3 +234,12 @@ def computes_in(scope: Operation) -> dict[str, ComputeOp]:
     taken = {op.label.data for op in computes if op.label}
     defaults = (name for n in range(len(computes)) if (name := f"op{n}") not in taken)
     return {op.label.data if op.label else next(defaults): op for op in computes}
+
+
+def computes_beside(compute: ComputeOp) -> dict[str, ComputeOp]:
+    """All computes of the function that holds this one."""
+    return computes_in(list(ancestors(compute))[-1])
+
+
+def name_of_compute(compute: ComputeOp) -> str:
+    return next(name for name, other in computes_beside(compute).items() if other is compute)

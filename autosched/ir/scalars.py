@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, i1
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from autosched.ir.dtypes import INDEX, Array, dtype_of, shape_of
@@ -221,22 +221,27 @@ COMBINERS = {
 def combiner_of(op: object) -> Combiner | None:
     if not isinstance(op, Operation) or (combiner := COMBINERS.get(type(op))) is None:  # pyright: ignore[reportArgumentType]
         return None
-    on_bits = dtype_of(op.results[0].type).kind == "b"
+    on_bits = op.results[0].type == i1
     return None if on_bits and not combiner.ufunc.__name__.startswith("bitwise") else combiner
 
 
-def build_conversion(builder: Builder, value: SSAValue, type: Attribute) -> SSAValue:
-    """The value in another element type, as numpy's `astype` gives it for signed numbers."""
+def build_conversion(
+    builder: Builder, value: SSAValue, type: Attribute, unsigned: bool = False
+) -> SSAValue:
+    """The value in another element type, as numpy's `astype` gives it. A bit is unsigned."""
     old, new = dtype_of(value.type), dtype_of(type)
+    unsigned |= old.kind == "b"
     if value.type == type:
         return value
     wider = new.itemsize > old.itemsize or old.kind == "b"
-    if old.kind == "f":
-        kind = arith.FPToSIOp if new.kind != "f" else arith.ExtFOp if wider else arith.TruncFOp
+    if old.kind == new.kind == "f":
+        kind = arith.ExtFOp if wider else arith.TruncFOp
+    elif old.kind == "f":
+        kind = arith.FPToUIOp if unsigned else arith.FPToSIOp
     elif new.kind == "f":
-        kind = arith.UIToFPOp if old.kind == "b" else arith.SIToFPOp
+        kind = arith.UIToFPOp if unsigned else arith.SIToFPOp
     elif INDEX in (value.type, type):
         kind = arith.IndexCastOp
     else:
-        kind = arith.ExtUIOp if old.kind == "b" else arith.ExtSIOp if wider else arith.TruncIOp
+        kind = arith.TruncIOp if not wider else arith.ExtUIOp if unsigned else arith.ExtSIOp
     return builder.insert(kind.create(operands=[value], result_types=[type])).results[0]

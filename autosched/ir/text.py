@@ -21,7 +21,8 @@ from xdsl.utils.exceptions import ParseError
 
 from autosched.errors import InputError, suggest
 from autosched.files import read_text
-from autosched.ir import cnm, syntax, transform
+from autosched.ir import cnm, named, syntax, transform
+from autosched.ir.buffers import BufferType, WorkgroupType
 from autosched.ir.compute import ComputeOp
 from autosched.ir.loops import ancestors, name_of
 
@@ -43,15 +44,27 @@ def _context() -> Context:
     upstream = (builtin.Builtin, func.Func, arith.Arith, math.Math, affine.Affine, scf.Scf)
     shaped = (memref.MemRef, tensor.Tensor, bufferization.Bufferization, Linalg)
     ours = (
-        Dialect("cnm", [ComputeOp, *cnm.OPERATIONS], [cnm.WorkgroupType, cnm.BufferType]),
+        Dialect("cnm", [ComputeOp, *cnm.OPERATIONS], [WorkgroupType, BufferType]),
         Dialect("transform", list(transform.OPERATIONS), [OperationType]),
     )
     context = Context()
     for dialect in (*upstream, *shaped, *ours):
         operations = {op.name: op for op in dialect.operations}
-        operations |= {op.name: op for op in syntax.OPERATIONS if op.dialect_name() == dialect.name}
-        context.load_dialect(Dialect(dialect.name, [*operations.values()], [*dialect.attributes]))
+        operations |= {
+            op.name: op
+            for op in (*syntax.OPERATIONS, *named.OPERATIONS)
+            if op.dialect_name() == dialect.name
+        }
+        attributes = [*dialect.attributes, *(named.ATTRIBUTES if dialect is Linalg else ())]
+        context.load_dialect(Dialect(dialect.name, [*operations.values()], attributes))
     return context
+
+
+def op_class(name: str) -> type[Operation]:
+    """Raises ValueError if there is none."""
+    if (found := _context().get_optional_op(name)) is None:
+        raise ValueError(f"{name} is not supported")
+    return found
 
 
 class _LocatingParser(Parser):
@@ -75,15 +88,20 @@ class _LocatingParser(Parser):
     def parse_comma_separated_list(
         self, delimiter: Parser.Delimiter, parse: Callable[[], T], context_msg: str = ""
     ) -> list[T]:
-        """MLIR lets a single result type go without parentheses, as in `scf.for … -> f32`."""
-        bare = delimiter == self.Delimiter.PAREN and not self.text.startswith("(", self.pos)
-        if bare and self.text[: self.pos].rstrip().endswith("->"):
-            return [parse()]
+        """MLIR spells result types `-> f32` and `-> (A, B)`; some ops of xDSL know only one."""
+        if parse in (self.parse_type, self.parse_attribute) and self._follows("->"):
+            if not self.text.startswith("(", self.pos) and delimiter == self.Delimiter.PAREN:
+                return [parse()]
+            if self.text.startswith("(", self.pos):
+                delimiter = self.Delimiter.PAREN
         return super().parse_comma_separated_list(delimiter, parse, context_msg)
+
+    def _follows(self, word: str) -> bool:
+        return self.text[max(self.pos - 256, 0) : self.pos].rstrip().endswith(word)
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         if self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack) is None:
-            if self.text[: self.pos].rstrip().endswith(f'"{name}"'):
+            if self._follows(f'"{name}"'):
                 return UnregisteredOp.with_name(name)  # The generic form needs no definition.
             hint = suggest(name, (op.name for op in self.ctx.loaded_ops))
             start = self.text.rfind(name, 0, self.pos)

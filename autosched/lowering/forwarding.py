@@ -6,7 +6,8 @@ from xdsl.dialects import func, memref
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir import cnm
-from autosched.ir.cnm import GatherOp, LaunchOp, ScatterOp, Transfer, buffer_type
+from autosched.ir.buffers import buffer_type
+from autosched.ir.cnm import GatherOp, LaunchOp, ScatterOp, Transfer
 from autosched.ir.dtypes import row_major
 from autosched.ir.effects import effects_of
 from autosched.ir.expr import Expr, Var

@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
 from autosched.ir import cnm
+from autosched.ir.buffers import BufferType, WorkgroupType
 from autosched.ir.compute import ComputeOp, computes_in
 from autosched.ir.dtypes import element_of
 from autosched.ir.kernel import accesses_to, is_overwritten
@@ -35,12 +36,12 @@ def _lower_compute(compute: ComputeOp, function: func.FuncOp) -> None:
     """The workgroup and its buffers stand outside all host loops."""
     outermost = ancestor_in(function.body.block, compute)
     prologue, here, epilogue = before(outermost), before(compute), after(outermost)
-    type = cnm.WorkgroupType.of(compute.hierarchy)
+    type = WorkgroupType.of(compute.hierarchy)
     workgroup = prologue.insert(cnm.WorkgroupOp.create(result_types=[type])).result
     workgroup.name_hint = "workgroup"
     operands, buffers = compute.distribution, list[SSAValue]()
     for operand, argument in zip(operands, compute.kernel.args, strict=True):
-        buffer = cnm.BufferType.of(operand.shape, element_of(argument.type), type, operand.level)
+        buffer = BufferType.of(operand.shape, element_of(argument.type), type, operand.level)
         allocation = cnm.AllocOp.create(operands=[workgroup], result_types=[buffer])
         buffers.append(prologue.insert(allocation).result)
         buffers[-1].name_hint = f"{argument.name_hint or 'leaf'}_buffer"

@@ -10,6 +10,7 @@ from xdsl.rewriter import Rewriter
 
 from autosched.ir import cnm
 from autosched.ir.access import build_load, build_store
+from autosched.ir.buffers import buffer_type, dims_of
 from autosched.ir.dtypes import element_of, memref_type, shape_of
 from autosched.ir.expr import Expr, box, exprs
 from autosched.ir.kernel import Allocation, accesses_to, build_buffer, redirect_all
@@ -40,19 +41,19 @@ def lower_to_loops(function: func.FuncOp) -> None:
 def _lower(op: Operation, memrefs: dict[SSAValue, SSAValue]) -> None:
     match op:
         case cnm.AllocOp():
-            type, name = cnm.buffer_type(op.result), op.result.name_hint
+            type, name = buffer_type(op.result), op.result.name_hint
             memrefs[op.result] = build_buffer(before(op), type.element_type, type.full_shape, name)
         case cnm.RegroupOp():
-            shape = cnm.buffer_type(op.result).full_shape
+            shape = buffer_type(op.result).full_shape
             memrefs[op.result] = reshape(before(op), memrefs[op.source], shape)
         case cnm.SetZeroOp():
-            type = cnm.buffer_type(op.buffer)
+            type = buffer_type(op.buffer)
             points = box("all", type.full_shape)
             builder, at = build_nest(before(op), points)
             zero = build_constant(builder, 0, type.element_type)
             build_store(builder, zero, memrefs[op.buffer], at(exprs(points)))
         case cnm.Transfer():
-            type = cnm.buffer_type(op.buffer)
+            type = buffer_type(op.buffer)
             tile = box("tile", type.get_shape())
             builder, at = build_nest(before(op), (*type.holders, *tile))
             host = op.host, at([*op.indices, *exprs(tile)])
@@ -72,9 +73,9 @@ def _lower_launch(launch: cnm.LaunchOp, memrefs: dict[SSAValue, SSAValue]) -> No
         new = build_buffer(before(launch), element_of(old.type), shape_of(old.type), old.name_hint)
         redirect_all(accesses_to(old, launch), new, lambda access: access.indices)
         erase(local)
-    builder, at = build_nest(before(launch), cnm.dims_of(launch.hierarchy))
+    builder, at = build_nest(before(launch), dims_of(launch.hierarchy))
     for argument, buffer in zip(launch.body.block.args, launch.buffers, strict=True):
-        leaf = at(exprs(cnm.buffer_type(buffer).holders))
+        leaf = at(exprs(buffer_type(buffer).holders))
         accesses = accesses_to(argument, launch)
         redirect_all(accesses, memrefs[buffer], lambda access, leaf=leaf: [*leaf, *access.indices])
     move(statements(launch.body.block), builder)

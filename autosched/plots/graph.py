@@ -113,7 +113,7 @@ def _classes(ax: Axes, summary: Entry, colours: Mapping[str, Any]) -> tuple[floa
         _cell(ax, margin + 0.05, y, cell, f"{name}:{found['extent'] or '?'}", colours[name])
         leaving = (edge for edge in summary["edges"] if name in edge["from"])
         words = [
-            found["kind"],
+            f"{found['kind']} class",
             *(f"{e['type']} → {', '.join(e['to']) or 'scalar'}" for e in leaving),
         ]
         words += [

@@ -17,7 +17,7 @@ Evaluator = Callable[[Sequence[Array]], Evaluation]
 
 _ROUNDINGS = 8
 """The allowed error, in roundings for each square root of the reduction length."""
-_FEW = 64
+_FEW, _SMALL = 64, 1e-4
 _CHUNK = 1 << 20
 
 
@@ -34,17 +34,19 @@ class Oracle:
         inputs, evaluation = _draw(function, evaluator, seed)
         floats = {name: x for name, x in evaluation.outputs.items() if x.dtype.kind == "f"}
         scales = {name: _magnitude(array) for name, array in floats.items()}
-        if any(array.size < _FEW for array in floats.values()):
-            # A few sums may all cancel by chance. How far they move with the inputs does not.
-            generator = np.random.default_rng(seed)
-            for _ in range(3):
-                moved = evaluator([_nudged(array, generator) for array in inputs]).outputs
-                for name, array in floats.items():
-                    scales[name] = max(scales[name], _magnitude(moved[name] - array) * 1024)
         types = {element_of(value.type) for op in function.walk() for value in op.results}
         dtypes = [ELEMENTS[type] for type in types if type in ELEMENTS]
         dtypes += [array.dtype for array in floats.values()]
         epsilon = max((float(np.finfo(d).eps) for d in dtypes if d.kind == "f"), default=0.0)
+        if any(array.size < _FEW or scales[name] < _SMALL for name, array in floats.items()):
+            # Sums may cancel, by chance or by design. Then what counts is how far the result
+            # moves, and how much it is rounded, when the inputs move by a few roundings.
+            generator, nudge = np.random.default_rng(seed), 4 * epsilon
+            for _ in range(3 if any(array.size < _FEW for array in floats.values()) else 1):
+                moved = evaluator([_nudged(array, nudge, generator) for array in inputs]).outputs
+                for name, array in floats.items():
+                    with np.errstate(invalid="ignore"):
+                        scales[name] = max(scales[name], _magnitude(moved[name] - array) / nudge)
         tolerance = _ROUNDINGS * epsilon * sqrt(max(evaluation.reduction_length, 4))
         return Oracle(inputs, evaluation.outputs, scales, tolerance)
 
@@ -107,8 +109,8 @@ def _magnitude(array: Array) -> float:
     return float(finite.mean()) if finite.size else 0.0
 
 
-def _nudged(array: Array, generator: np.random.Generator) -> Array:
+def _nudged(array: Array, nudge: float, generator: np.random.Generator) -> Array:
     if array.dtype.kind != "f":
         return array
     signs = generator.integers(0, 2, array.shape, np.int8) * 2 - 1
-    return np.asarray(array + array * signs / 1024, array.dtype)
+    return np.asarray(array + array * signs * nudge, array.dtype)

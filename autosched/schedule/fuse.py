@@ -22,6 +22,7 @@ from autosched.ir.loops import (
     following,
     loops_in,
     move,
+    name_of,
     rebuild_loop,
     remove_loop,
     statements,
@@ -102,6 +103,8 @@ def _join(producer: ComputeOp, consumer: ComputeOp) -> None:
         found = ((a, o.window.indices_of(window.address(exprs(tile)))) for o, a in sources)
         buffer, at = next(((a, at) for a, at in found if at is not None), (None, None))
         if buffer is None or at is None:
+            if sources:
+                raise ScheduleError(f"cannot fuse: a leaf's parts of {name_of(window.root)} differ")
             kept.append((operand, argument))
             continue
         redirect_all(

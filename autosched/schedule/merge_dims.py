@@ -2,7 +2,7 @@ from dataclasses import dataclass
 from math import prod
 
 from autosched.errors import ScheduleError
-from autosched.ir.cnm import dims_of
+from autosched.ir.buffers import dims_of
 from autosched.ir.compute import ComputeOp
 from autosched.ir.dtypes import row_major
 from autosched.ir.expr import exprs

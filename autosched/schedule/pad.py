@@ -10,11 +10,13 @@ from xdsl.dialects.builtin import DenseArrayBase, i1, i64
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.dependence import dependence_of
-from autosched.domains.legality import Filler, filler_of, why_not_pad
+from autosched.domains.legality import why_not_pad
+from autosched.domains.padding import Filler, filler_of
 from autosched.errors import ScheduleError
 from autosched.ir.access import accesses_in, build_load, build_store
 from autosched.ir.accumulation import accumulation_of
-from autosched.ir.cnm import UNPADDED, dims_of
+from autosched.ir.buffers import dims_of
+from autosched.ir.cnm import UNPADDED
 from autosched.ir.compute import ComputeOp, Operand
 from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major
 from autosched.ir.expr import Expr, Var, box, dot, exprs

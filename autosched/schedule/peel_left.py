@@ -1,7 +1,7 @@
 from dataclasses import dataclass
 
 from autosched.domains.legality import why_not_peel_left
-from autosched.ir.cnm import dims_of
+from autosched.ir.buffers import dims_of
 from autosched.ir.compute import ComputeOp
 from autosched.ir.expr import exprs
 from autosched.ir.kernel import substitute_dims

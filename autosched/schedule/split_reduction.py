@@ -9,12 +9,12 @@ from xdsl.ir import SSAValue
 from autosched.domains.dependence import dependence_of
 from autosched.domains.legality import why_not_split
 from autosched.ir.access import build_load, build_store
-from autosched.ir.cnm import dims_of
-from autosched.ir.compute import ComputeOp, Operand, computes_in
+from autosched.ir.buffers import dims_of
+from autosched.ir.compute import ComputeOp, Operand, computes_beside, name_of_compute
 from autosched.ir.dtypes import dtype_of, element_of, row_major
 from autosched.ir.expr import Expr, Var, box, dot, exprs
 from autosched.ir.kernel import build_buffer, core_of, hoist_loop, pass_variable, with_window
-from autosched.ir.loops import after, ancestors, before, build_nest, tile_loop, trips
+from autosched.ir.loops import after, before, build_nest, tile_loop, trips
 from autosched.ir.scalars import Combiner, build_constant
 from autosched.ir.transform import SplitReductionOp
 from autosched.ir.views import Layout
@@ -128,8 +128,7 @@ def _combine_on_device(
         )
         inputs.append(with_window(compute, replace(partial, is_output=False), window))
     second = ComputeOp.get(compute.hierarchy[:-1], [*inputs, *results.values()])
-    names = computes_in(list(ancestors(compute))[-1])
-    name = combiner_name(next(name for name, other in names.items() if other is compute), names)
+    name = combiner_name(name_of_compute(compute), computes_beside(compute))
     second.label, second.location = StringAttr(name), compute.location
     builder.insert(second)
     start, arguments = core_of(second), second.kernel.args

@@ -7,9 +7,9 @@ from typing import ClassVar
 from xdsl.dialects.builtin import StringAttr
 
 from autosched.errors import ScheduleError, suggest
-from autosched.ir.compute import ComputeOp, computes_in
+from autosched.ir.compute import ComputeOp, computes_beside
 from autosched.ir.expr import Var
-from autosched.ir.loops import Loop, ancestors, loops_in
+from autosched.ir.loops import Loop, loops_in
 from autosched.ir.transform import StepOp
 
 
@@ -49,7 +49,7 @@ def loop_at(compute: ComputeOp, number: int) -> Loop:
 
 def other_compute(compute: ComputeOp, name: str) -> ComputeOp:
     """The compute that a step may remove. The default names are pinned first, so they stay."""
-    computes = computes_in(list(ancestors(compute))[-1])
+    computes = computes_beside(compute)
     if computes.get(name, compute) is compute:
         others = [key for key, other in computes.items() if other is not compute]
         hint = suggest(name, others) if others and name not in computes else "select the consumer"

@@ -2,7 +2,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from autosched.ir.cnm import dims_of
+from autosched.ir.buffers import dims_of
 from autosched.ir.compute import ComputeOp
 from autosched.ir.kernel import substitute_dims
 from autosched.ir.transform import SwapDimsOp

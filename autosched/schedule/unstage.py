@@ -1,8 +1,10 @@
 from dataclasses import dataclass
+from functools import partial
 
-from autosched.domains.legality import why_not_unstage
-from autosched.ir.access import accesses_of
+from autosched.domains.staging import other_side, why_not_unstage
+from autosched.ir.access import Access
 from autosched.ir.compute import ComputeOp
+from autosched.ir.expr import Expr
 from autosched.ir.kernel import accesses_to, is_staging, move_local, redirect_all, staged_tiles
 from autosched.ir.loops import erase
 from autosched.ir.normalize import remove_dead_code, sink
@@ -28,22 +30,16 @@ class Unstage(Step):
             if not copies:
                 move_local(tile, accesses, space=None)
                 continue
-            near, far = copies[0], accesses_of(copies[0].op)[not copies[0].writes]
-            redirect_all(
-                [access for access in accesses if access not in copies],
-                far.buffer,
-                lambda access, near=near, far=far: [
-                    index.substitute(
-                        {
-                            v: at
-                            for own, at in zip(near.indices, access.indices, strict=True)
-                            for v in own.vars
-                        }
-                    )
-                    for index in far.indices
-                ],
-            )
+            uses, far = [a for a in accesses if a not in copies], other_side(copies[0])
+            redirect_all(uses, far.buffer, partial(_in_buffer, copies[0], far))
             for copy in copies:
                 erase(copy.op)
             remove_dead_code(compute)
         sink(compute.kernel)
+
+
+def _in_buffer(near: Access, far: Access, use: Access) -> list[Expr]:
+    """Where a use of the tile falls in the buffer, given both sides of a copy."""
+    pairs = zip(near.indices, use.indices, strict=True)
+    points = {point: index for copied, index in pairs for point in copied.vars}
+    return [index.substitute(points) for index in far.indices]

@@ -14,6 +14,7 @@ from xdsl.ir import Operation, SSAValue
 from autosched.domains import legality
 from autosched.domains.classes import classes_of
 from autosched.domains.dependence import Kind, dependence_of
+from autosched.domains.padding import Filler, filler_of
 from autosched.ir.access import Access, accesses_in, footprint
 from autosched.ir.compute import ComputeOp, Operand
 from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
@@ -183,7 +184,7 @@ class _Reader:
             spans = (Span(1, ((self.number[var_of(loop)], 1),)),)
             if needs_value(self.compute, loop):
                 added.append(Buffer("indices", 8, spans))
-            if legality.filler_of(self.compute, loop) == legality.Filler.MASK:
+            if filler_of(self.compute, loop) == Filler.MASK:
                 added.append(Buffer("mask", 1, spans))
         return added
 

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from autosched.files import format_bytes
 from autosched.ir import cnm
 from autosched.ir.access import accesses_in
+from autosched.ir.buffers import buffer_type
 from autosched.ir.dtypes import Shape, bytes_of, dtype_of, format_shape, shape_of
 from autosched.ir.effects import origin_of, resident_arguments
 from autosched.ir.kernel import (
@@ -82,7 +83,7 @@ def _memory_during(launch: cnm.LaunchOp, function: func.FuncOp, target: Target) 
         return block.get_operation_index(ancestor_in(block, op))
 
     for allocation in (op for op in function.walk() if isinstance(op, cnm.AllocOp)):
-        users, type = list(_users(allocation.result)), cnm.buffer_type(allocation.result)
+        users, type = list(_users(allocation.result)), buffer_type(allocation.result)
         live = position(allocation) <= position(launch) <= max(map(position, users), default=-1)
         if live or any(cnm.SETUP in user.attributes for user in users):
             units = units_of(type.workgroup.hierarchy, target)

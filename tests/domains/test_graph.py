@@ -184,3 +184,34 @@ def test_a_transform_of_a_class_reaches_every_tensor_and_compute(explain, tmp_pa
     assert_same(outputs, {"result0": (2 * x).sum(2, "i4") + bias})
     with pytest.raises(ScheduleError, match="3 does not divide 8"):
         analysis.split("i", 3)
+
+
+def test_on_memrefs_an_unknown_op_and_an_overwrite_stop_fusion(explain):
+    def program(between):
+        return f"""func.func @f(%x: memref<4xf32>, %t: memref<4xf32>, %y: memref<4xf32>) {{
+          linalg.exp ins(%x : memref<4xf32>) outs(%t : memref<4xf32>)
+          {between}
+          linalg.exp ins(%t : memref<4xf32>) outs(%y : memref<4xf32>)
+          return }}"""
+
+    summary = explain(program('"my.sort"(%t) : (memref<4xf32>) -> ()')).summary
+    assert (len(summary["barriers"]), len(summary["classes"]), summary["compute_at"]) == (1, 2, [])
+    (pair,) = explain(
+        program("linalg.abs ins(%y : memref<4xf32>) outs(%x : memref<4xf32>)")
+    ).summary["compute_at"]
+    assert pair["classes"][0]["reason"] == "op1 overwrites %x between them"
+
+
+def test_fusion_sees_through_a_reshape_there_and_back(explain):
+    summary = explain(
+        lambda: b.exp(b.reshape(b.reshape(b.exp(b.tensor([6, 4])), [24]), [6, 4]))
+    ).summary
+    assert [at["fusable"] for at in summary["compute_at"][0]["classes"]] == [True, True]
+
+
+def test_fuse_takes_the_names_that_explain_gives_to_hand_written_computes(explain, tmp_path):
+    text = autosched.apply(EXAMPLES / "softmax.yaml").replace("cnm.axes", "other")
+    pair = explain(text).summary["compute_at"][1]
+    at = [found["name"] for found in pair["classes"] if found["fusable"]]
+    schedule = autosched.Schedule().select(pair["consumer"]).fuse(pair["producer"], at)
+    assert len(at) == 2 and autosched.apply(tmp_path / "p.mlir", schedule).count("cnm.compute") == 4

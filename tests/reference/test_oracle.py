@@ -48,3 +48,16 @@ def test_inputs_are_drawn_again_if_the_result_would_hide_a_fault(op):
     oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs))
     assert np.isfinite(oracle.outputs["result0"]).all() and oracle.outputs["result0"].all()
     assert oracle.weakness is None
+
+
+@pytest.mark.parametrize("rows", [8, 200])
+def test_a_result_that_cancels_is_judged_by_its_terms(rows):
+    def program():
+        x = b.tensor([rows, 64])
+        return b.sum(x - b.sum(x, 1, keepdims=True) / 64, 1)
+
+    function = offloaded(b.to_mlir(program))
+    oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs))
+    centred = oracle.inputs[0] - oracle.inputs[0].mean(1, keepdims=True)
+    assert oracle.mismatch({"result0": centred.cumsum(1)[:, -1]}) is None
+    assert oracle.mismatch({"result0": centred[:, 1:].sum(1)})

@@ -1,7 +1,7 @@
 """The function that is being built, and the `linalg.generic` that most ops come down to."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -17,11 +17,11 @@ from xdsl.dialects.builtin import (
     StringAttr,
     TensorType,
 )
-from xdsl.dialects.linalg.ops import FillOp, GenericOp, YieldOp
+from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from autosched.frontends.spellings import iterators, projection
+from autosched.frontends.generic import Body, build_generic, projection
 from autosched.ir.cnm import AXES
 from autosched.ir.dtypes import element_of, shape_of
 from autosched.ir.expr import Expr
@@ -30,7 +30,6 @@ from autosched.ir.scalars import build_constant
 
 Loops = Sequence[int | None]
 """The loop that runs over each axis of an operand. None marks a unit axis that is broadcast."""
-Body = Callable[[Builder, Sequence[SSAValue]], SSAValue]
 
 _PACKAGE = str(Path(__file__).parents[2])
 
@@ -102,7 +101,7 @@ def build_filled(type: Attribute, sizes: Sequence[SSAValue], number: float | Non
     ]
 
 
-def build_generic(
+def build_loops(
     inputs: Sequence[tuple[SSAValue, Loops]],
     kept: Sequence[int],
     element: Attribute,
@@ -130,15 +129,5 @@ def build_generic(
         build_size(*sources[n]) for n, e in zip(kept, shape, strict=True) if e == DYNAMIC_INDEX
     ]
     output = build_filled(TensorType(element, shape), sizes, initial)
-    block = Block(arg_types=[*(element_of(value.type) for value, _ in inputs), element])
-    inner, count = Builder(InsertPoint.at_end(block)), len(sources)
-    inner.insert(YieldOp(body(inner, block.args)))
-    generic = GenericOp(
-        [value for value, _ in inputs],
-        [output],
-        Region(block),
-        [*(projection(count, loops) for _, loops in inputs), projection(count, kept)],
-        iterators(count, [loop for loop in sources if loop not in kept]),
-        [output.type],
-    )
-    return current().builder.insert(generic).res[0]
+    maps = [projection(len(sources), loops) for loops in (*(loops for _, loops in inputs), kept)]
+    return build_generic(current().builder, [value for value, _ in inputs], [output], maps, body)[0]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xdsl.builder import Builder
 from xdsl.ir import SSAValue
 
-from autosched.frontends.builder.program import build_generic
+from autosched.frontends.builder.program import build_loops
 from autosched.frontends.builder.shapes import axis_of, broadcast
 from autosched.frontends.builder.tensors import Tensor, binary_op, contract, value_of
 from autosched.frontends.einsum import ELLIPSIS, Einsum
@@ -27,7 +27,7 @@ def _reduce(name: str, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
         [n for n in loops if n not in reduced],
         COMBINERS[kind].identity(dtype_of(type)),
     )
-    result = Tensor(build_generic([(value_of(x), loops)], kept, element_of(type), body, identity))
+    result = Tensor(build_loops([(value_of(x), loops)], kept, element_of(type), body, identity))
     return broadcast(result, reduced) if keepdims else result
 
 

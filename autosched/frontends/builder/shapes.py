@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from math import prod
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, scf, tensor
+from xdsl.dialects import arith, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Block, Region, SSAValue
-from xdsl.rewriter import InsertPoint
 
-from autosched.frontends.builder.program import build_generic, build_size, current
+from autosched.frontends.builder.program import build_loops, build_size, current
 from autosched.frontends.builder.tensors import (
     Tensor,
     binary_op,
@@ -19,10 +18,8 @@ from autosched.frontends.builder.tensors import (
     is_float,
     value_of,
 )
-from autosched.frontends.spellings import build_reshape
+from autosched.frontends.generic import build_extract, build_reshape, build_updates
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
-from autosched.ir.expr import Expr
-from autosched.ir.loops import build_index
 from autosched.ir.scalars import build_constant
 from autosched.ir.syntax import TensorExpandShapeOp
 from autosched.ir.views import as_groups
@@ -99,7 +96,9 @@ def pad(x: Tensor, widths: Sequence[tuple[int, int]], value: float = 0) -> Tenso
     shape, builder = _static(x), current().builder
     if len(widths) != len(shape) or any(n < 0 for pair in widths for n in pair):
         raise ValueError(f"{x} needs one pair of widths from 0 for each axis")
-    filler = build_constant(builder, check_number(value, x), element_of(value_of(x).type))
+    filler = build_constant(
+        builder, check_number(value, element_of(value_of(x).type)), element_of(value_of(x).type)
+    )
     body = Region(Block([tensor.YieldOp(filler)], arg_types=[INDEX] * len(shape)))
     result = _like(x, [n + sum(pair) for n, pair in zip(shape, widths, strict=True)])
     low, high = [pair[0] for pair in widths], [pair[1] for pair in widths]
@@ -131,12 +130,12 @@ def gather(x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
     def body(builder: Builder, arguments: Sequence[SSAValue]) -> SSAValue:
         at: list[SSAValue] = [builder.insert(IndexOp(loop)).result for loop in loops.values()]
         at.insert(axis, builder.insert(arith.IndexCastOp(arguments[0], INDEX)).result)
-        return builder.insert(tensor.ExtractOp(value_of(x), at, arguments[1].type)).result
+        return build_extract(builder, value_of(x), at)
 
     inputs = [(value_of(indices), range(axis, axis + inner))]
     known = {loop: (value_of(x), position) for position, loop in loops.items()}
     element = element_of(value_of(x).type)
-    return Tensor(build_generic(inputs, range(len(loops) + inner), element, body, known=known))
+    return Tensor(build_loops(inputs, range(len(loops) + inner), element, body, known=known))
 
 
 def scatter(
@@ -154,30 +153,20 @@ def scatter(
         raise ValueError(f"combine must be one of {', '.join(_COMBINERS)}, not {combine!r}")
     if isinstance(updates, Tensor) and updates.shape != shape:
         raise ValueError(f"the updates need the shape {shape}, not {updates.shape}")
-    host = current().builder
-    zero, one, *stops = (build_index(host, Expr.of(n)) for n in (0, 1, *(shape or (1,))))
+    end = axis + len(indices.shape)
 
-    def update(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> SSAValue:
-        if len(at) < len(stops):
-            block = Block(arg_types=[INDEX, carried.type])
-            inner = Builder(InsertPoint.at_end(block))
-            inner.insert(scf.YieldOp(update(inner, block.args[1], [*at, block.args[0]])))
-            return builder.insert(scf.ForOp(zero, stops[len(at)], one, [carried], block)).res[0]
-
-        def read(source: SSAValue, position: Sequence[SSAValue]) -> SSAValue:
-            return builder.insert(
-                tensor.ExtractOp(source, position, element_of(source.type))
-            ).result
-
-        at, end = at[: len(shape)], axis + len(indices.shape)
-        key = builder.insert(arith.IndexCastOp(read(value_of(indices), at[axis:end]), INDEX))
-        place = [*at[:axis], key.result, *at[end:]]
+    def update(
+        builder: Builder, carried: SSAValue, at: list[SSAValue]
+    ) -> tuple[SSAValue, list[SSAValue]]:
+        key = build_extract(builder, value_of(indices), at[axis:end])
+        place = [*at[:axis], builder.insert(arith.IndexCastOp(key, INDEX)).result, *at[end:]]
         if isinstance(updates, Tensor):
-            value = read(value_of(updates), at)
+            value = build_extract(builder, value_of(updates), at)
         else:
-            value = build_constant(builder, check_number(updates, x), element)
+            value = build_constant(builder, check_number(updates, element), element)
         if name := _COMBINERS[combine]:
-            value = builder.insert(binary_op(name, x)(read(carried, place), value)).results[0]
-        return builder.insert(tensor.InsertOp(value, carried, place)).result
+            old = build_extract(builder, carried, place)
+            value = builder.insert(binary_op(name, x)(old, value)).results[0]
+        return value, place
 
-    return Tensor(update(host, value_of(x), []))
+    return Tensor(build_updates(current().builder, value_of(x), shape, update))

@@ -12,7 +12,8 @@ from xdsl.dialects import arith, builtin, math
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from autosched.frontends.builder.program import Body, build_filled, build_generic, current
+from autosched.frontends.builder.program import build_filled, build_loops, current
+from autosched.frontends.generic import Body
 from autosched.ir.dtypes import dtype_name, dtype_of, element_of, shape_of
 from autosched.ir.scalars import build_constant, build_conversion
 
@@ -45,6 +46,8 @@ class Tensor:
 
     def named(self, name: str) -> Tensor:
         """The same tensor, which reports then call `%name`."""
+        if not SSAValue.is_valid_name(name):
+            raise ValueError(f"a name is a letter, and then letters, digits or _, not {name!r}")
         self._value.name_hint = name
         return self
 
@@ -57,12 +60,15 @@ class Tensor:
     def __neg__(self) -> Tensor:
         return self * -1
 
+    def __invert__(self) -> Tensor:
+        return self ^ (1 if self.dtype == "i1" else -1)
+
     def __abs__(self) -> Tensor:
         kind = math.AbsFOp if is_float(self) else math.AbsIOp
         return _pointwise([self], None, lambda builder, x: builder.insert(kind(x[0])).result)
 
     def __matmul__(self, other: Tensor) -> Tensor:
-        if not (1 <= len(self.shape) <= 2 and 1 <= len(other.shape) <= 2):
+        if not all(1 <= len(shape_of(value_of(x).type)) <= 2 for x in (self, other)):
             raise ValueError("@ takes matrices and vectors; use einsum for more axes")
         rows, columns = [0] * (len(self.shape) - 1), [len(self.shape) - 1] * (len(other.shape) - 1)
         inner = len(rows + columns)
@@ -73,7 +79,8 @@ class Tensor:
     __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
     __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
     __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", reflected=True)
-    __pow__, __and__, __or__, __xor__ = map(_operator, ("**", "&", "|", "^"))
+    __pow__, __rpow__ = _operator("**"), _operator("**", reflected=True)
+    __and__, __or__, __xor__ = __rand__, __ror__, __rxor__ = tuple(map(_operator, "&|^"))
     __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
     __eq__, __ne__ = map(_operator, ("==", "!="))  # pyright: ignore[reportAssignmentType]
     __hash__ = object.__hash__
@@ -133,23 +140,28 @@ def binary_op(name: str, x: Tensor) -> Binary:
 
 def first_of_one_dtype(operands: Sequence[Tensor | float]) -> Tensor:
     tensors = [x for x in operands if isinstance(x, Tensor)]
-    if len({x.dtype for x in tensors}) != 1:
-        raise ValueError(f"expected tensors of one dtype, not {tensors or 'numbers'}; use cast")
+    if not tensors:
+        raise ValueError("at least one of the values must be a tensor, which gives the dtype")
+    if len({x.dtype for x in tensors}) > 1:
+        raise ValueError(f"expected tensors of one dtype, not {tensors}; use cast")
     return tensors[0]
 
 
-def check_number(number: Any, like: Tensor) -> float:
+def check_number(number: Any, element: Attribute) -> Any:
     if not isinstance(number, int | float | np.number):
         raise ValueError(f"expected a tensor or a number, not {type(number).__name__}")
-    if not is_float(like):
-        limits = (0, 1) if like.dtype == "i1" else _range(dtype_of(like._value.type))
-        if not limits[0] <= number <= limits[1] or number != int(number):
-            raise ValueError(f"{number} is no {like.dtype}; use cast")
-    return number  # pyright: ignore[reportReturnType]
+    dtype = dtype_of(element)
+    if dtype.kind != "f":
+        low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        if not low <= number <= high or number != int(number):
+            raise ValueError(f"{number} is no {element}; use cast")
+    return number
 
 
-def _range(dtype: np.dtype[Any]) -> tuple[int, int]:
-    return np.iinfo(dtype).min, np.iinfo(dtype).max
+def _tensor_type(shape: Sequence[int | None], dtype: object) -> TensorType:
+    if any(n is not None and (not isinstance(n, int | np.integer) or n < 1) for n in shape):
+        raise ValueError(f"each size must be a whole number from 1, not {list(shape)}")
+    return TensorType(element_type(dtype), [DYNAMIC_INDEX if n is None else int(n) for n in shape])
 
 
 def _pointwise(operands: Sequence[Tensor | float], element: Attribute | None, body: Body) -> Tensor:
@@ -169,13 +181,13 @@ def _pointwise(operands: Sequence[Tensor | float], element: Attribute | None, bo
             [
                 next(given)
                 if isinstance(x, Tensor)
-                else build_constant(builder, check_number(x, like), type)
+                else build_constant(builder, check_number(x, type), type)
                 for x in operands
             ],
         )
 
     element = element or element_of(like._value.type)
-    return Tensor(build_generic(inputs, range(rank), element, with_constants))
+    return Tensor(build_loops(inputs, range(rank), element, with_constants))
 
 
 def binary(name: str, a: Tensor | float, b: Tensor | float) -> Tensor:
@@ -196,7 +208,7 @@ def contract(operands: Sequence[tuple[Tensor, Sequence[int]]], kept: Sequence[in
         return builder.insert(binary_op("+", like)(total, value)).results[0] if sums else value
 
     inputs, element = [(value_of(x), loops) for x, loops in operands], element_type(like.dtype)
-    return Tensor(build_generic(inputs, kept, element, body, 0 if sums else None))
+    return Tensor(build_loops(inputs, kept, element, body, 0 if sums else None))
 
 
 def tensor(
@@ -206,22 +218,23 @@ def tensor(
     axes: Sequence[str] = (),
 ) -> Tensor:
     """The next argument of the program. A size may be None; `axes` names the axes."""
-    if any(n is not None and (not isinstance(n, int | np.integer) or n < 1) for n in shape):
-        raise ValueError(f"each size must be a whole number from 1, or None, not {list(shape)}")
     if axes and len(axes) != len(shape):
         raise ValueError(f"axes must name each of the {len(shape)} axes")
-    type = TensorType(element_type(dtype), [DYNAMIC_INDEX if n is None else int(n) for n in shape])
-    argument = current().add_argument(type, list(axes))
+    argument = current().add_argument(_tensor_type(shape, dtype), list(axes))
     return Tensor(argument).named(name or f"arg{len(current().block.args) - 1}")
 
 
 def full(shape: Sequence[int], number: float, dtype: object = "f32") -> Tensor:
     """A tensor of one number."""
-    return Tensor(build_filled(TensorType(element_type(dtype), shape), [], number))
+    if None in shape:
+        raise ValueError(f"this op needs known sizes, not {list(shape)}")
+    type = _tensor_type(shape, dtype)
+    return Tensor(build_filled(type, [], check_number(number, type.element_type)))
 
 
 def permute(x: Tensor, order: Sequence[int]) -> Tensor:
     """As `numpy.transpose`."""
+    order = [axis + len(x.shape) * (axis < 0) for axis in order]
     if sorted(order) != list(range(len(x.shape))):
         raise ValueError(f"{list(order)} is not an order of the axes of {x}")
     return contract([(x, [list(order).index(axis) for axis in sorted(order)])], sorted(order))
