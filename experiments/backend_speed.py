@@ -62,7 +62,9 @@ def tuned(
         "space": {"min_occupancy": occupancy},
     }
     with tempfile.TemporaryDirectory() as folder:
-        return load_workload(load_config(config)), autosched.tune(config, out=folder)
+        result = autosched.tune(config, out=folder)
+    assert not result.summary["trials"]["failed"]
+    return load_workload(load_config(config)), result
 
 
 def speed(workload: Workload, schedule: Schedule) -> list[str]:
@@ -92,7 +94,7 @@ def memory(workload: Workload, schedule: Schedule) -> list[str]:
     staged = 0
     for launch in (op for op in function.walk() if isinstance(op, cnm.LaunchOp)):
         for tile in (op for op in launch.walk() if isinstance(op, Allocation)):
-            holders = launch.hierarchy[: len(launch.hierarchy) - tile_level(launch, tile)]
+            holders = launch.hierarchy[: len(launch.hierarchy) - tile_level(launch, tile.memref)]
             staged += bytes_of(tile.memref.type) * prod(holders)
     executable = compiled(workload, schedule)
     tracemalloc.start()
@@ -159,7 +161,8 @@ def main() -> None:
         "Goal: at least 1,000x.",
         table(["backend, ms", "interpreter, ms", "ratio"], [against_interpreter()]),
         "## Peak memory\n\nAs `tracemalloc` sees it over two calls, with the operands. "
-        "Goal: at most the scattered buffers plus 3x the operands.",
+        "Goal: at most the scattered buffers plus 3x the operands. The goal allows nothing for "
+        "the simulated scratchpads, so workloads of a few MiB exceed it, by less than those take.",
         table(["workload", "peak, MiB", "of which scratchpads", "goal, MiB"], memories),
     )
 

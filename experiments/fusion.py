@@ -30,7 +30,7 @@ def compare(name: str) -> list[str]:
         with tempfile.TemporaryDirectory() as folder:
             settings = {"space.allow": allowed}
             result = autosched.tune(path, out=folder, trials=TRIALS, overrides=settings)
-        assert result.schedule is not None
+        assert result.schedule is not None and not result.summary["trials"]["failed"]
         executables[label] = compiled(workload, result.schedule)
         executables[label].setup(inputs)
     times = side_by_side({label: lambda run=run: run(inputs) for label, run in executables.items()})
@@ -69,6 +69,9 @@ def main() -> None:
         "computes keep tensors on the device wherever they distribute them alike. Times are "
         f"medians of {ROUNDS} rounds taken side by side. Goal: a gain of at least 2x.",
         table(header, [compare(name) for name in ("softmax", "layer_norm")]),
+        "A row of 4 KiB does not fit a tasklet's 3 KiB of the scratchpad, so a fused kernel still "
+        "stages it once for each pass. For softmax that leaves 7 of the 10 copies of the data, "
+        "and the same arithmetic.",
         "## Analysis\n\nFrom IR in memory to all that `explain --json` holds; the best of three. "
         "Goal: under a second for 1,000 ops, growing about linearly.",
         table(["linalg ops", "seconds", "µs an op"], list(map(analysis, (250, 1000, 4000)))),

@@ -89,7 +89,7 @@ class Compiler:
         lanes, size = scope.lanes, prod(shape_of(op.memref.type))
         for launch in (outer for outer in ancestors(op) if isinstance(outer, cnm.LaunchOp)):
             dims = dims_of(launch.hierarchy)
-            sharing = dims[len(dims) - tile_level(launch, op) :]
+            sharing = dims[len(dims) - tile_level(launch, op.memref) :]
             lanes = tuple(lane for lane in lanes if lane not in sharing)
         self.storages[op.memref] = prod(extents(lanes)) * size, dtype_of(op.memref.type)
         start = dot(exprs(lanes), row_major(extents(lanes))) * size

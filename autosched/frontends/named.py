@@ -61,7 +61,7 @@ def expand_named(op: NamedOp) -> Sequence[SSAValue]:
     count = sizes.get_values()[1] if sizes else len(op.operands) // 2 if name == "reduce" else 1
     inputs, outputs = list(op.operands[:-count]), list(op.operands[-count:])
     if name == "softmax":
-        return _softmax(builder, *inputs, *outputs, op.setting("dimension").value.data)
+        return _softmax(builder, inputs[0], outputs[0], op.setting("dimension").value.data)
     maps = _maps(op, name, inputs, outputs)
     return build_generic(builder, inputs, outputs, maps, _body(op, name, outputs))
 

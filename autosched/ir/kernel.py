@@ -113,17 +113,17 @@ def computes_from_memory(access: Access) -> bool:
     return not (is_staging(access.op) or is_staged(access.buffer) or is_register(access.buffer))
 
 
-def tile_level(kernel: Kernel, tile: Allocation) -> int:
+def tile_level(kernel: Kernel, tile: SSAValue) -> int:
     """How many innermost dimensions share a tile: as many as hold the same data in it."""
-    if SHARED not in tile.attributes:
+    if not isinstance(tile.owner, Allocation) or SHARED not in tile.owner.attributes:
         return 0
-    levels = dict(zip(kernel.body.block.args, kernel.levels, strict=True))
+    levels: dict[SSAValue, int] = dict(zip(kernel.body.block.args, kernel.levels, strict=True))
     found: list[int] = []
-    for write in (access for access in accesses_to(tile.memref, kernel) if access.writes):
+    for write in (access for access in accesses_to(tile, kernel) if access.writes):
         if not is_staging(write.op) or loops_between(write.op, kernel) is None:
             return 0
         source = accesses_in(write.op)[0]
-        found.append(levels.get(source.buffer, 0) * (source.in_bounds and write.in_bounds))  # pyright: ignore[reportArgumentType, reportCallIssue]
+        found.append(levels.get(source.buffer, 0) if source.in_bounds and write.in_bounds else 0)
     return min(found, default=0)
 
 

@@ -81,7 +81,6 @@ def _address(transfer: Transfer) -> Expr:
 
 
 def _reuse(source: Transfer, scatter: ScatterOp) -> None:
-    """The earlier workgroup lives on: in place of the later one, or beside it if they differ."""
     buffer, workgroup = scatter.buffer, scatter.workgroup
     replacement = source.buffer
     if source.workgroup.type != workgroup.type:
@@ -90,17 +89,25 @@ def _reuse(source: Transfer, scatter: ScatterOp) -> None:
         replacement.name_hint = buffer.name_hint
     erase(scatter)
     buffer.replace_all_uses_with(replacement)
-    assert isinstance(buffer.owner, Operation) and isinstance(workgroup.owner, Operation)
+    assert isinstance(buffer.owner, Operation)
     erase(buffer.owner)
-    if source.workgroup is workgroup:
-        return
-    (first,), (second,) = _frees(source.workgroup), _frees(workgroup)
+    if source.workgroup is not workgroup:
+        _join(source.workgroup, workgroup)
+
+
+def _join(lender: SSAValue, borrower: SSAValue) -> None:
+    """The lender's buffers live as long as the borrower. Two workgroups of one shape become one."""
+    (first,), (second,) = _frees(lender), _frees(borrower)
     if first.is_before_in_block(second):
         move([first], after(second))
-    if source.workgroup.type == workgroup.type:
+    kept, dropped = lender.owner, borrower.owner
+    assert isinstance(kept, Operation) and isinstance(dropped, Operation)
+    if lender.type == borrower.type:
+        if dropped.is_before_in_block(kept):
+            move([kept], before(dropped))
         erase(second)
-        workgroup.replace_all_uses_with(source.workgroup)
-        erase(workgroup.owner)
+        borrower.replace_all_uses_with(lender)
+        erase(dropped)
 
 
 def _frees(workgroup: SSAValue) -> list[Operation]:

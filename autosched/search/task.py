@@ -77,6 +77,7 @@ class Buffer:
 class Tile(NamedTuple):
     buffer: Buffer
     spans: tuple[Span, ...]
+    nest: int = 0
 
 
 class Nest(NamedTuple):
@@ -275,7 +276,9 @@ class _Reader:
             if loop not in taken and simple and not loops_in(nest[-1]):
                 taken += nest
                 nests.append(Nest(number, classes))
-                tiles += self._tiles(nest, loop, direct)
+                tiles += [
+                    (t._replace(nest=len(nests) - 1), a) for t, a in self._tiles(nest, loop, direct)
+                ]
         return self._staging(nests, tiles, direct, [buffer.itemsize for buffer in self.added])
 
     def _staging(

@@ -1,6 +1,7 @@
 """The staged tiles that fit a scratchpad, found for all sizes at once."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from math import prod
 from typing import Any
 
@@ -40,10 +41,18 @@ def largest_tiles(
         grid[n] = axis
     private = staging.fixed_bytes + sum(map(target.aligned, staging.elements))
     needed, aligned = private * target.copies(units, level), np.True_
+    nested: list[Any] = [0] * len(staging.nests)
     for tile in staging.tiles:
         size, is_aligned = _tile_bytes(tile, grid, leaf, target.align)
-        needed = needed + size * target.copies(units, level, sharing.get(tile.buffer.input, 0))
-        aligned = aligned & is_aligned
+        size = size * target.copies(units, level, sharing.get(tile.buffer.input, 0))
+        # Nests in a row reuse the space, but a tile that does not move leaves its nest.
+        moving = {n for span in tile.spans for n, _ in span.paces} & {
+            *staging.nests[tile.nest].classes
+        }
+        stays = reduce(np.logical_or, (grid[n] < leaf[n] for n in moving), np.False_)
+        nested[tile.nest] = nested[tile.nest] + size * stays
+        needed, aligned = needed + size * ~stays, aligned & is_aligned
+    needed = needed + reduce(np.maximum, nested, 0)
     fits = np.broadcast_to(
         needed <= target.free_scratchpad(units), [len(sizes[n]) for n in varying]
     )

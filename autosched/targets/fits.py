@@ -18,6 +18,7 @@ from autosched.ir.kernel import (
     is_register,
     is_staged,
     is_staging,
+    staged_tiles,
     tile_level,
 )
 from autosched.ir.loops import ancestor_in, name_of
@@ -104,7 +105,7 @@ def _users(buffer: SSAValue) -> Iterator[Operation]:
 
 
 def _scratchpad_problems(launch: cnm.LaunchOp, target: Target, level: int) -> Iterator[str]:
-    units, needed = units_of(launch.hierarchy, target), 0
+    units = units_of(launch.hierarchy, target)
     for access in accesses_in(launch):
         buffer, name = access.buffer, name_of(access.buffer)
         if computes_from_memory(access):
@@ -112,11 +113,20 @@ def _scratchpad_problems(launch: cnm.LaunchOp, target: Target, level: int) -> It
         row = prod(shape_of(buffer.type)[-1:]) * dtype_of(buffer.type).itemsize
         if is_staging(access.op) and is_staged(buffer) and row % target.align:
             yield f"the rows of {name} are not aligned to {target.align} bytes; stage with align"
-    for tile in (op for op in launch.walk() if isinstance(op, Allocation) and is_staged(op.memref)):
-        sharing = tile_level(launch, tile)
-        if _crosses(units, sharing, level):
-            yield f"{name_of(tile.memref)} is shared by leaves that share no scratchpad"
-        needed += bytes_of(tile.memref.type) * target.copies(units, level, sharing)
+    for tile in staged_tiles(launch):
+        if _crosses(units, tile_level(launch, tile), level):
+            yield f"{name_of(tile)} is shared by leaves that share no scratchpad"
+
+    def peak(op: Operation) -> int:
+        """A tile lives until the end of its block, so loops in a row reuse the space."""
+        inner = [x for region in op.regions for block in region.blocks for x in block.ops]
+        tiles = [x.memref for x in inner if isinstance(x, Allocation) and is_staged(x.memref)]
+        own = sum(
+            bytes_of(t.type) * target.copies(units, level, tile_level(launch, t)) for t in tiles
+        )
+        return own + max((peak(x) for x in inner if x.regions), default=0)
+
+    needed = peak(launch)
     if needed > (free := target.free_scratchpad(units)):
         yield (
             f"its tiles take {format_bytes(needed)}, and the stacks leave "

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from autosched import Schedule, ScheduleError
+from autosched import builder as b
 from autosched.domains.classes import classes_of
 from autosched.domains.fusion import why_not_fuse, why_not_neighbours
 from autosched.domains.graph import Graph
@@ -16,7 +17,7 @@ from autosched.ir.compute import computes_in
 from autosched.ir.text import parse_module, print_op, verify
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import apply_schedule
-from tests.harness import SEEDS, assert_same, execute, offloaded, reparsed
+from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, reparsed
 from tests.random_graphs import random_graph
 from tests.random_programs import random_walk
 
@@ -106,3 +107,25 @@ def test_the_analysis_agrees_with_brute_force(seed):
                 assert position["fusable"] == local, (pair, number)
                 if not why_not_neighbours(producer, consumer, moves=True):
                     assert (why_not_fuse(producer, consumer, [dim]) is None) == local
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_buffers_are_forwarded_between_any_mix_of_like_workgroups(seed):
+    program, rng = random_graph(seed, length=7), random.Random(seed)
+    function, schedule = offloaded(program.text), Schedule()
+    for name, compute in computes_in(function).items():
+        schedule = schedule.select(name)
+        for _ in compute.dims[rng.choice([0, 1, 1, 1]) :]:
+            schedule = schedule.peel_right()
+    assert_same(execute(apply_schedule(function, schedule), program.inputs), program.outputs)
+
+
+def test_a_launch_may_borrow_from_two_workgroups_in_either_order():
+    def program():
+        first, second = b.tensor([4], "i32") + 1, b.tensor([4], "i32") + 2
+        return first * second, second - first
+
+    x = np.arange(4, dtype="i4")
+    function = offloaded(b.to_mlir(program))
+    assert print_op(lowered(function)).count("cnm.workgroup :") == 1
+    assert_same(execute(function, [x, x]), {"result0": (x + 1) * (x + 2), "result1": x * 0 + 1})

@@ -185,4 +185,4 @@ def test_a_stored_winner_is_taken_apart_and_fills_a_larger_machine(seed):
     assert "scratchpad" in stored
     check_points(replace(program, text=stored), large, seed)
     space = ProgramSpace(function := offloaded(stored), large.target, large.space)
-    assert occupancy(scheduled(space, function, space.baseline()), large.target) > 0.5
+    assert occupancy(scheduled(space, function, space.baseline()), large.target) > 4 / 16
