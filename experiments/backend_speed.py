@@ -162,7 +162,7 @@ def main() -> None:
         table(["backend, ms", "interpreter, ms", "ratio"], [against_interpreter()]),
         "## Peak memory\n\nAs `tracemalloc` sees it over two calls, with the operands. "
         "Goal: at most the scattered buffers plus 3x the operands. The goal allows nothing for "
-        "the simulated scratchpads, so workloads of a few MiB exceed it, by less than those take.",
+        "the simulated scratchpads, so workloads of a few MiB exceed it, by up to what those take.",
         table(["workload", "peak, MiB", "of which scratchpads", "goal, MiB"], memories),
     )
 
