@@ -20,7 +20,6 @@ from autosched.ir.kernel import Allocation
 from autosched.ir.text import print_op
 from autosched.lowering.lower import lower
 from autosched.objectives.wall import WallTime, time_numpy
-from autosched.reference.oracle import Oracle
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
 from autosched.search.measure import Bench
 from autosched.search.space import MAX_COMPUTES_TO_FUSE, EmptySpace, ProgramSpace
@@ -139,7 +138,7 @@ class _Run:
     def measure(self, folder: RunFolder) -> None:
         config, workload, trials = self.config, self.workload, folder.journal.trials()
         self._report(trials)
-        oracle = Oracle.of(workload.function, workload.reference, config.search.seed)
+        oracle = workload.oracle(config.search.seed)
         if oracle.weakness:
             _log.warning(oracle.weakness)
         bench = Bench(

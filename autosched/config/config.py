@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from autosched.config.presets import SPACES, TARGETS, built_in, resolve_space, resolve_target
-from autosched.config.sections import Search, Sections, Space, WorkloadSection
+from autosched.config.sections import Search, Sections, Space
+from autosched.config.workload_section import WorkloadSection
 from autosched.documents import Document, parse_document, read_document
 from autosched.errors import InputError, suggest
 from autosched.targets.target import Target

@@ -1,9 +1,10 @@
 """From a config's workload to the program that is tuned."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
+from typing import Any
 
 import numpy as np
 from xdsl.dialects import func
@@ -20,7 +21,7 @@ from autosched.ir.dtypes import Array, dtype_of
 from autosched.ir.effects import mark_argument
 from autosched.ir.text import print_op, read_module
 from autosched.reference.evaluate import Evaluation, evaluate
-from autosched.reference.oracle import Evaluator
+from autosched.reference.oracle import Evaluator, Oracle
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,14 @@ class Workload:
     fingerprint: str
     """Differs between workloads, and does not depend on how autosched offloads them."""
     warnings: list[str] = field(default_factory=list[str])
+    constants: Mapping[str, Array] = field(default_factory=dict[str, Array])
+    """The values of the function's last arguments, in order."""
+    notes: Mapping[str, Any] = field(default_factory=dict[str, Any])
+    """What its file says besides the computation."""
+
+    def oracle(self, seed: int) -> Oracle:
+        """Its inputs, and the outputs that it must give."""
+        return Oracle.of(self.function, self.reference, seed)
 
 
 def load_source(config: Config) -> func.FuncOp:
