@@ -10,15 +10,15 @@ from xdsl.dialects import func
 
 from autosched.api.programs import function_override, is_config
 from autosched.config.config import Config, ConfigSource, load_config
-from autosched.config.workload import load_source, load_workload
+from autosched.config.workload import load_source, offloaded
 from autosched.domains.graph import Graph
 from autosched.domains.naming import Names
 from autosched.domains.report import report
 from autosched.errors import InputError
-from autosched.frontends.mlir import choose_functions
+from autosched.frontends.load import Request, read_programs
 from autosched.frontends.offload import offload
+from autosched.frontends.program import Program
 from autosched.ir.compute import computes_in
-from autosched.ir.text import read_module
 from autosched.schedule.by_class import ClassLoops
 from autosched.schedule.schedule import Schedule
 from autosched.search.space import ProgramSpace, check_computes
@@ -72,27 +72,27 @@ class Analysis:
 
 
 def explain(program: ConfigSource, *, function: str | None = None) -> Analysis:
-    """Analyse an MLIR file or a config's workload. A config adds the size of its space."""
+    """Analyse an MLIR or ONNX file or a config's workload. A config adds the size of its space."""
     if is_config(program):
         config = load_config(program, function_override(function))
-        source = load_source(config)
+        loaded = load_source(config, values=False)
     else:
-        path, config = Path(str(program)), None
-        (source,) = choose_functions(read_module(path), str(path), function, every=False)
-    analysed = source
+        config = None
+        (loaded,) = read_programs(Path(str(program)), Request(function, values=False))
+    analysed = source = loaded.function
     if computes_in(source):  # Their kernels are read in the normal form.
         offload(analysed := source.clone())
     names = Names(Graph(analysed))
-    graph = report(names)
-    space = cache(lambda: _size_of_space(config, source, len(graph["ops"])) if config else {})
+    graph = report(names) | dict(loaded.notes)
+    space = cache(lambda: _size_of_space(config, loaded, len(graph["ops"])) if config else {})
     return Analysis(graph, space, ClassLoops.of(names), source)
 
 
-def _size_of_space(config: Config, source: func.FuncOp, ops: int) -> dict[str, Any]:
+def _size_of_space(config: Config, program: Program, ops: int) -> dict[str, Any]:
     """A program that cannot be tuned, as one with unknown sizes, is still explained."""
     try:
         check_computes(ops)
-        function = load_workload(config, source).function
+        function = offloaded(program.function, config)
         return {"space_size": ProgramSpace(function, config.target, config.space).tree.size}
     except InputError as error:
         return {"space_size": 0, "space_problem": str(error)}

@@ -1,6 +1,7 @@
 """Rewriting and running a program."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,18 +12,22 @@ from xdsl.dialects.builtin import ModuleOp
 from autosched.backend.executable import Executable
 from autosched.backend.host import check_memory
 from autosched.config.config import ConfigSource, load_config
-from autosched.config.workload import load_workload
+from autosched.config.workload import load_source, offloaded
 from autosched.errors import InputError
-from autosched.frontends.mlir import choose_functions
+from autosched.files import cause
+from autosched.frontends.arrays import Inputs, read_arguments, shapes_in
+from autosched.frontends.constants import write_constants
+from autosched.frontends.lifting import inline_constants
+from autosched.frontends.load import Request, read_programs
 from autosched.frontends.offload import offload
+from autosched.frontends.program import Program
 from autosched.ir.compute import computes_in
 from autosched.ir.dtypes import Array, bytes_of
-from autosched.ir.text import print_op, read_module, verify
+from autosched.ir.text import print_op, verify
 from autosched.lowering.lower import lower as lower_function
 from autosched.lowering.to_loops import lower_to_loops
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule, schedule_of
 from autosched.schedule.script import Entry, entries_in
-from autosched.store.arrays import Inputs, read_arguments
 
 ScheduleSource = Schedule | str | Path
 
@@ -35,19 +40,16 @@ def function_override(function: str | None) -> dict[str, str]:
     return {} if function is None else {"workload.function": function}
 
 
-def _load(
-    program: ConfigSource, function: str | None, every: bool
-) -> tuple[list[func.FuncOp], Schedule]:
-    """The offloaded functions of an MLIR file or a config, and the script in the file."""
+def _load(program: ConfigSource, request: Request) -> list[Program]:
+    """The programs of a file or a config, offloaded."""
     if is_config(program):
-        return [
-            load_workload(load_config(program, function_override(function))).function
-        ], Schedule()
-    module = read_module(Path(str(program)))
-    functions = choose_functions(module, str(program), function, every)
-    for chosen in functions:
-        offload(chosen)
-    return functions, schedule_of(entries_in(module) or ())
+        config = load_config(program, function_override(request.function))
+        loaded = load_source(config, request.seen or None, request.values)
+        return [replace(loaded, function=offloaded(loaded.function, config))]
+    programs = read_programs(Path(str(program)), request)
+    for loaded in programs:
+        offload(loaded.function)
+    return programs
 
 
 def _schedule(source: ScheduleSource) -> Schedule:
@@ -62,17 +64,21 @@ def apply(
     lower: bool | Literal["cnm", "loops"] = False,
     generic: bool = False,
     trace: Callable[[str], object] | None = None,
+    constants: str | Path | None = None,
 ) -> str:
     """Rewrite a program, and return it as MLIR.
 
-    `program` is an MLIR file or a config. With no `schedule`, the script inside the file is
-    used, if it has one. `lower` gives the granular ops, or with `"loops"` plain loops.
-    `trace` is called with the IR after each step.
+    `program` is an MLIR or ONNX file, or a config. With no `schedule`, the script inside the file
+    is used, if it has one. `lower` gives the granular ops, or with `"loops"` plain loops.
+    `trace` is called with the IR after each step. The values of constant arguments, as an ONNX
+    model has, are added to the `.npz` file `constants`.
     """
     if lower not in (False, True, "cnm", "loops"):
         raise InputError(f"lower: expected 'cnm' or 'loops', not {lower!r}")
-    functions, embedded = _load(program, function, every=True)
-    steps = embedded if schedule is None else _schedule(schedule)
+    programs = _load(program, Request(function, every=True, values=False))
+    functions, module = [loaded.function for loaded in programs], programs[0].module
+    embedded = entries_in(module) if module and not is_config(program) else None
+    steps = schedule_of(embedded or ()) if schedule is None else _schedule(schedule)
 
     def report(entry: Entry, rewritten: func.FuncOp) -> None:
         if trace:
@@ -82,12 +88,19 @@ def apply(
     functions = [
         apply_schedule(f, steps, trace and report) if f in scheduled else f for f in functions
     ]
-    for rewritten in functions:
+    for rewritten, loaded in zip(functions, programs, strict=True):
         if lower:
             lower_function(rewritten)
+        inline_constants(rewritten, {name: loaded.constants[name] for name in loaded.inline})
         if lower == "loops":
             lower_to_loops(rewritten)
         verify(rewritten)
+        if constants is not None:
+            outside = {name: x for name, x in loaded.constants.items() if name not in loaded.inline}
+            try:
+                write_constants(Path(constants), outside)
+            except OSError as error:
+                raise InputError(f"{constants}: cannot write it: {cause(error)}") from None
     return print_op(ModuleOp(functions), generic)
 
 
@@ -103,7 +116,8 @@ def run(
     `inputs` is a sequence of arrays, a mapping of `arg0`, `arg1`…, or an `.npz` file. They are
     not changed. The result holds `result0`… and, for each memref argument, `argN`.
     """
-    (chosen,), _ = _load(program, function, every=False)
+    (loaded,) = _load(program, Request(function, seen=shapes_in(inputs)))
+    chosen = loaded.function
     if schedule is not None:
         chosen = apply_schedule(chosen, _schedule(schedule))
     lower_function(chosen)
@@ -115,7 +129,7 @@ def run(
     except MemoryError as error:
         name = program if isinstance(program, str | Path) else "config"
         raise InputError(f"{name}: {error}") from None
-    arguments = read_arguments(inputs, chosen)
+    arguments = [*read_arguments(inputs, chosen), *loaded.constants.values()]
     executable.setup(arguments)
     return {
         name: np.require(array, requirements=["C", "W"])

@@ -102,8 +102,8 @@ def tune(
 def run(
     program: Path, function: str | None, schedule: Path | None, inputs: Path, outputs: Path
 ) -> None:
-    """Run an MLIR file or a config's workload on the numpy backend."""
-    from autosched.store.arrays import as_npz
+    """Run an MLIR or ONNX file or a config's workload on the numpy backend."""
+    from autosched.frontends.arrays import as_npz
 
     _write(outputs, as_npz(autosched.run(program, inputs, function=function, schedule=schedule)))
 
@@ -130,10 +130,18 @@ def apply(
     trace: bool,
     output: Path | None,
 ) -> None:
-    """Rewrite an MLIR file or a config's workload, and print the MLIR."""
+    """Rewrite an MLIR or ONNX file or a config's workload, and print the MLIR."""
     show = (lambda text: click.echo(text, err=True)) if trace else None
     text = autosched.apply(
-        program, schedule, function=function, lower=lower or False, generic=generic, trace=show
+        program,
+        schedule,
+        function=function,
+        lower=lower or False,
+        generic=generic,
+        trace=show,
+        constants=output.with_name("constants.npz")
+        if output and (output.is_file() or not output.exists())
+        else None,
     )
     if output is None:
         click.echo(text, nl=False)

@@ -48,11 +48,7 @@ class Config:
                 else section.model_dump(mode="json", exclude_none=True)
             )
 
-        workload = self.workload.model_dump(mode="json", exclude_none=True)
-        if self.workload.file is not None:
-            workload["file"] = str((self.folder / self.workload.file).resolve())
-        if self.workload.python is not None:
-            workload["python"] = str(self.folder.resolve() / self.workload.python)
+        workload = self.workload.absolute(self.folder).model_dump(mode="json", exclude_none=True)
         data = {
             "workload": workload,
             "target": preset(self.sections.target, TARGETS, self.target),
@@ -71,7 +67,7 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
         document, folder, name = Document(source, "config"), Path(), "config"
     else:
         path = Path(source)
-        if path.suffix.lower() == ".mlir":
+        if path.suffix.lower() in (".mlir", ".onnx"):
             raise InputError(
                 f"{path}: expected a config, such as one of `workload: {{file: {path.name}}}`"
             )

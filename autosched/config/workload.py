@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any
 
@@ -12,14 +12,17 @@ from xdsl.dialects.builtin import UnitAttr
 
 from autosched.config.config import Config
 from autosched.errors import InputError, suggest
+from autosched.frontends.arrays import read_arguments, shapes_in
 from autosched.frontends.einsum import Einsum, build_einsum
-from autosched.frontends.mlir import choose_functions
+from autosched.frontends.load import Request, read_programs
 from autosched.frontends.offload import offload
+from autosched.frontends.program import Program
 from autosched.frontends.python import load_python
 from autosched.ir.cnm import RESIDENT
-from autosched.ir.dtypes import Array, dtype_of
+from autosched.ir.constants import DIGEST, digest_of, marked
+from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.ir.effects import mark_argument
-from autosched.ir.text import print_op, read_module
+from autosched.ir.text import print_op
 from autosched.reference.evaluate import Evaluation, evaluate
 from autosched.reference.oracle import Evaluator, Oracle
 
@@ -40,42 +43,63 @@ class Workload:
     """The values of the function's last arguments, in order."""
     notes: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """What its file says besides the computation."""
+    inputs: Sequence[Array] | None = None
+    """The user's own values of the other arguments."""
 
     def oracle(self, seed: int) -> Oracle:
-        """Its inputs, and the outputs that it must give."""
-        return Oracle.of(self.function, self.reference, seed)
+        """All its arguments, and the outputs that it must give."""
+        known = [*(self.inputs or ()), *self.constants.values()]
+        return Oracle.of(self.function, self.reference, seed, known)
 
 
-def load_source(config: Config) -> func.FuncOp:
-    """The workload as its front end gives it."""
+def load_source(
+    config: Config, seen: Mapping[str, Shape] | None = None, values: bool = True
+) -> Program:
+    """The workload as its front end gives it. `seen` and `values` are those of a `Request`."""
     section = config.workload
     if section.einsum is not None:
         einsum = Einsum.parse(section.einsum, section.sizes or {})
-        return build_einsum(einsum, section.dtype or "", section.accumulate or "")
+        return Program(build_einsum(einsum, section.dtype or "", section.accumulate or ""))
     if section.python is not None:
         file, _, name = section.python.rpartition(":")
-        return load_python(config.folder / file, name, section.sizes or {}, section.dtype or "")
-    path = config.folder / (section.file or "")
-    return choose_functions(read_module(path), str(path), section.function, every=False)[0]
+        path = config.folder / file
+        return Program(load_python(path, name, section.sizes or {}, section.dtype or ""))
+    if seen is None:
+        seen = shapes_in(config.folder / section.inputs) if section.inputs else {}
+    request = Request(
+        section.function, section.sizes or {}, section.shapes or {}, seen, values=values
+    )
+    return read_programs(config.folder / (section.file or ""), request)[0]
 
 
-def load_workload(config: Config, source: func.FuncOp | None = None) -> Workload:
-    section, source = config.workload, source or load_source(config)
+def load_workload(config: Config, program: Program | None = None) -> Workload:
+    section, program = config.workload, program or load_source(config)
+    source = program.function
     if section.einsum is not None:
-        return _einsum_workload(config, Einsum.parse(section.einsum, section.sizes or {}), source)
-    fingerprint = _fingerprint(print_op(source), config)
-    function = _offloaded(source, config)
+        einsum = Einsum.parse(section.einsum, section.sizes or {})
+        workload = _einsum_workload(config, einsum, source)
+    else:
+        # The text holds a digest of each constant, unless a user took it out.
+        unsigned = len(marked(source, DIGEST)) < len(program.constants)
+        digests = map(digest_of, program.constants.values() if unsigned else ())
+        fingerprint = _fingerprint(print_op(source) + "".join(digests), config)
+        function = offloaded(source, config)
 
-    def reference(inputs: Sequence[Array]) -> Evaluation:
-        return evaluate(function, inputs)
+        def reference(inputs: Sequence[Array]) -> Evaluation:
+            return evaluate(function, inputs)
 
-    return Workload(source, function, reference, reference, fingerprint)
+        workload = Workload(source, function, reference, reference, fingerprint)
+    if section.inputs is not None:
+        inputs = read_arguments(config.folder / section.inputs, source)
+        fingerprint = _fingerprint(workload.fingerprint + "".join(map(digest_of, inputs)), config)
+        workload = replace(workload, inputs=inputs, fingerprint=fingerprint)
+    return replace(workload, constants=program.constants, notes=program.notes)
 
 
 def _einsum_workload(config: Config, einsum: Einsum, source: func.FuncOp) -> Workload:
     dtype, accumulate = config.workload.dtype or "", config.workload.accumulate or ""
     try:
-        function = _offloaded(source, config)
+        function = offloaded(source, config)
     except InputError as error:
         if not str(error).startswith("the program: "):
             raise
@@ -105,7 +129,7 @@ def _fingerprint(text: str, config: Config) -> str:
     return hashlib.sha256(f"{text} {sorted(set(config.workload.resident))}".encode()).hexdigest()
 
 
-def _offloaded(source: func.FuncOp, config: Config) -> func.FuncOp:
+def offloaded(source: func.FuncOp, config: Config) -> func.FuncOp:
     function = source.clone()
     names = [f"arg{argument.index}" for argument in function.args]
     for name in config.workload.resident:

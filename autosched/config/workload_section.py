@@ -1,6 +1,7 @@
 """The `workload` section of a config, as it is typed."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import (
@@ -14,6 +15,7 @@ from pydantic import (
 
 from autosched.documents import Section, Word, problem
 from autosched.frontends.einsum import Einsum
+from autosched.frontends.load import is_onnx
 from autosched.frontends.support import MAX_ELEMENTS
 from autosched.ir.dtypes import DTYPE_NAMES, dtype_name
 
@@ -36,6 +38,14 @@ def _size(value: object, validate: ValidatorFunctionWrapHandler) -> object:
         raise problem(f"expected a whole number from 1 to 2^48, not {str(value)[:60]}") from None
 
 
+def _bits(value: object) -> int | None:
+    if value is None:
+        return None
+    if not re.fullmatch(r"[0-9]{1,2}", str(value).strip()) or not 1 <= int(str(value)) <= 64:
+        raise problem(f"expected a whole number from 1 to 64, not {str(value)[:60]}")
+    return int(str(value))
+
+
 Dtype = Annotated[str, BeforeValidator(_dtype)]
 Extent = Annotated[int, Field(gt=0, le=MAX_ELEMENTS)]
 Size = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
@@ -47,6 +57,9 @@ class WorkloadSection(Section):
     file: str | None = None
     function: str | None = None
     sizes: dict[str, Size] | None = None
+    shapes: dict[str, Annotated[tuple[Extent, ...], BeforeValidator(listed)]] | None = None
+    inputs: str | None = None
+    operand_bits: Annotated[int | None, BeforeValidator(_bits)] = None
     dtype: Dtype | None = None
     accumulate: Dtype | None = None
     resident: Annotated[tuple[Word, ...], BeforeValidator(listed)] = ()
@@ -56,12 +69,13 @@ class WorkloadSection(Section):
         keys = {
             "einsum": ("sizes", "dtype", "accumulate"),
             "python": ("sizes", "dtype"),
-            "file": ("function",),
+            "file": ("function", "sizes", "shapes"),
         }
         kinds = [kind for kind in keys if getattr(self, kind) is not None]
         if len(kinds) != 1:
             raise problem(f"give exactly one of {', '.join(keys)}")
-        for key in sorted(self.model_fields_set - {*kinds, *keys[kinds[0]], "resident"}):
+        common = ("resident", "inputs", "operand_bits")
+        for key in sorted(self.model_fields_set - {*kinds, *keys[kinds[0]], *common}):
             raise problem(f"this key does not go with '{kinds[0]}'", key)
         if self.einsum is not None:
             try:
@@ -70,10 +84,23 @@ class WorkloadSection(Section):
                 raise problem(str(error), "sizes" if "size" in str(error) else "einsum") from None
         if self.python is not None and not re.fullmatch(r".+:\w+", self.python):
             raise problem("expected file.py:function", "python")
+        if self.file is not None and self.sizes and not is_onnx(Path(self.file)):
+            raise problem("it names ONNX's dimensions; for MLIR, give shapes", "sizes")
+        for name, size in (self.sizes or {}).items() if self.file is not None else ():
+            if not isinstance(size, int):
+                raise problem("expected one whole number", "sizes", name)
         order = list(DTYPE_NAMES)
         if self.accumulate and order.index(self.accumulate) < order.index(self.dtype or "i32"):
             raise problem(f"{self.accumulate} is narrower than the dtype", "accumulate")
         return self
+
+    def absolute(self, folder: Path) -> Self:
+        """With its paths, which are relative to `folder`, made absolute."""
+        paths = {"file": self.file, "inputs": self.inputs}
+        update = {key: str((folder / path).resolve()) for key, path in paths.items() if path}
+        if self.python is not None:
+            update["python"] = str(folder.resolve() / self.python)
+        return self.model_copy(update=update)
 
     def with_defaults(self) -> Self:
         if self.file is not None:

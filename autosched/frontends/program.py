@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
 
 from autosched.ir.dtypes import Array
 
@@ -16,3 +17,7 @@ class Program:
     """The values of the function's last arguments, in order, by the names that the file gave."""
     notes: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """What the file says besides the computation, for `result.json`."""
+    inline: frozenset[str] = frozenset()
+    """The constants that stood in the text of an MLIR file."""
+    module: ModuleOp | None = None
+    """That file, which may hold a schedule too."""

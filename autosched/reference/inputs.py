@@ -1,5 +1,7 @@
 """Seeded inputs that expose a wrong schedule: full-range integers, and floats of both signs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from xdsl.dialects import func, scf
 from xdsl.ir import BlockArgument, Operation, SSAValue
@@ -16,15 +18,20 @@ _LONGEST_RAGGED_LOOP = 16
 
 
 def random_inputs(
-    function: func.FuncOp, seed: int, narrowing: int = 1, spread: float | None = None
+    function: func.FuncOp,
+    seed: int,
+    narrowing: int = 1,
+    spread: float | None = None,
+    known: Sequence[Array] = (),
 ) -> list[Array]:
     """Integers that end up as indices stay below the axis's size, divided by `narrowing`.
 
     With `spread`, floats lie that near to 1 and integers are odd, so roots and products survive.
+    `known` holds the values of the last arguments.
     """
     generator, limits = np.random.default_rng(seed), _index_limits(function)
     arrays: list[Array] = []
-    for argument in function.args:
+    for argument in function.args[: len(function.args) - len(known)]:
         shape, dtype = shape_of(argument.type), dtype_of(argument.type)
         if dtype.kind == "f":
             array = np.asarray(generator.random(shape, dtype))
@@ -39,7 +46,7 @@ def random_inputs(
             array = generator.integers(low, high, shape, dtype, endpoint=True)
             array |= bool(spread and argument not in limits)
         arrays.append(np.asarray(array))
-    return arrays
+    return [*arrays, *known]
 
 
 def _index_limits(function: func.FuncOp) -> dict[SSAValue, int]:

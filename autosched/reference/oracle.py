@@ -30,8 +30,11 @@ class Oracle:
     tolerance: float
 
     @staticmethod
-    def of(function: func.FuncOp, evaluator: Evaluator, seed: int = 0) -> "Oracle":
-        inputs, evaluation = _draw(function, evaluator, seed)
+    def of(
+        function: func.FuncOp, evaluator: Evaluator, seed: int = 0, known: Sequence[Array] = ()
+    ) -> "Oracle":
+        """`known` holds the values of the last arguments, or of all. The rest are generated."""
+        inputs, evaluation = _draw(function, evaluator, seed, known)
         floats = {name: x for name, x in evaluation.outputs.items() if x.dtype.kind == "f"}
         scales = {name: _magnitude(array) for name, array in floats.items()}
         types = {element_of(value.type) for op in function.walk() for value in op.results}
@@ -55,9 +58,7 @@ class Oracle:
         """Why passing the check would say little."""
         blank = [name for name in _blank(self.outputs) if name in self.scales]
         return (
-            f"{blank[0]} is zero or not finite on random inputs: its check is weak"
-            if blank
-            else None
+            f"{blank[0]} is zero or not finite on the inputs: its check is weak" if blank else None
         )
 
     def mismatch(self, outputs: Mapping[str, Array]) -> str | None:
@@ -79,10 +80,14 @@ class Oracle:
         return None
 
 
-def _draw(function: func.FuncOp, evaluator: Evaluator, seed: int) -> tuple[list[Array], Evaluation]:
+def _draw(
+    function: func.FuncOp, evaluator: Evaluator, seed: int, known: Sequence[Array]
+) -> tuple[list[Array], Evaluation]:
     """Tamer inputs, if the usual ones give results that a wrong schedule would give too."""
-    usual = _evaluate_in_range(function, evaluator, seed, None)
-    tamer = (_evaluate_in_range(function, evaluator, seed, spread) for spread in (0.5, 0.01))
+    if len(known) == len(function.args):
+        return list(known), evaluator(known)
+    usual = _evaluate_in_range(function, evaluator, seed, None, known)
+    tamer = (_evaluate_in_range(function, evaluator, seed, spread, known) for spread in (0.5, 0.01))
     return next((drawn for drawn in chain([usual], tamer) if not _blank(drawn[1].outputs)), usual)
 
 
@@ -92,14 +97,18 @@ def _blank(outputs: Mapping[str, Array]) -> list[str]:
 
 
 def _evaluate_in_range(
-    function: func.FuncOp, evaluator: Evaluator, seed: int, spread: float | None
+    function: func.FuncOp,
+    evaluator: Evaluator,
+    seed: int,
+    spread: float | None,
+    known: Sequence[Array],
 ) -> tuple[list[Array], Evaluation]:
     """With ever smaller indices, where the program computes its own from them."""
     for narrowing in (1, 2, 4, 16, 256):
-        inputs = random_inputs(function, seed, narrowing, spread)
+        inputs = random_inputs(function, seed, narrowing, spread, known)
         with suppress(OutOfRange):
             return inputs, evaluator(inputs)
-    inputs = random_inputs(function, seed, 1 << 62, spread)
+    inputs = random_inputs(function, seed, 1 << 62, spread, known)
     return inputs, evaluator(inputs)
 
 

@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +16,7 @@ from xdsl.ir import Attribute
 
 from autosched.errors import InputError
 from autosched.files import cause
+from autosched.ir.constants import user_arguments
 from autosched.ir.dtypes import Array, Shape, dtype_of, shape_of
 
 Inputs = str | Path | Mapping[str, Any] | Sequence[Any]
@@ -22,7 +24,27 @@ Inputs = str | Path | Mapping[str, Any] | Sequence[Any]
 
 def read_arguments(inputs: Inputs, function: func.FuncOp) -> list[Array]:
     """Contiguous copies of `arg0`, `arg1`…, which must have the function's shapes and dtypes."""
-    types = {f"arg{argument.index}": argument.type for argument in function.args}
+    return read_arrays(inputs, {f"arg{a.index}": a.type for a in user_arguments(function)})
+
+
+def shapes_in(inputs: Inputs) -> dict[str, Shape]:
+    """The shapes of `arg0`, `arg1`… What is wrong with them is left to `read_arguments`."""
+    shapes: dict[str, Shape] = {}
+    with suppress(OSError, zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError):
+        if isinstance(inputs, str | Path):
+            with zipfile.ZipFile(inputs) as archive:
+                for member in archive.namelist():
+                    if re.fullmatch(r"arg\d+(\.npy)?", member):
+                        with archive.open(member) as file:
+                            shapes[member.removesuffix(".npy")] = _header(file)[0]
+        elif isinstance(inputs, Mapping):
+            shapes = {n: np.shape(inputs[n]) for n in inputs if re.fullmatch(r"arg\d+", n)}
+        else:
+            shapes = {f"arg{n}": np.shape(array) for n, array in enumerate(inputs)}
+    return shapes
+
+
+def read_arrays(inputs: Inputs, types: Mapping[str, Attribute]) -> list[Array]:
     if isinstance(inputs, str | Path):
         arrays = _read_npz(Path(inputs), types)
     else:

@@ -1,0 +1,78 @@
+"""`constants.npz`: the values of the constant arguments of the IR files in one folder."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from numpy.lib import format as npy
+from xdsl.dialects import func
+
+from autosched.errors import InputError
+from autosched.files import cause, write_file
+from autosched.frontends.arrays import read_arrays
+from autosched.ir.constants import CONSTANT, DIGEST, digest_of, marked, user_arguments
+from autosched.ir.dtypes import Array
+from autosched.ir.text import error_at
+
+CONSTANTS_FILE = "constants.npz"
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the program's constants: {cause(error)}") from None
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
+        raise InputError(f"{path}: this is not a file from numpy.savez: {error}") from None
+
+
+def write_constants(path: Path, constants: Mapping[str, Array]) -> None:
+    """Add to the file, which other programs may need. A name that is taken gains `@digest`."""
+    if not constants:
+        return
+    stored: dict[str, Array] = {}
+    if path.exists():
+        with _opened(path) as archive:
+            for member in archive.namelist():
+                with archive.open(member) as file:
+                    stored[member.removesuffix(".npy")] = npy.read_array(file, allow_pickle=False)
+    before = len(stored)
+    for name, array in constants.items():
+        if name in stored and digest_of(stored[name]) != digest_of(array):
+            name = f"{name}@{digest_of(array)}"
+        stored.setdefault(name, array)
+    if len(stored) > before:
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:  # numpy.savez reserves some names.
+            for name, array in stored.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    npy.write_array(file, array, allow_pickle=False)
+        write_file(path, content.getvalue())
+
+
+def read_constants(path: Path, function: func.FuncOp) -> dict[str, Array]:
+    """The values of a function's marked arguments, in order."""
+    names, digests = marked(function, CONSTANT), marked(function, DIGEST)
+    if not names:
+        return {}
+    last = function.args[len(user_arguments(function)) :]
+    if list(names) != list(last) or len(set(names.values())) < len(names):
+        raise error_at(function, f"the {CONSTANT} arguments must come last, each with its own name")
+    with _opened(path) as archive:
+        members = set(archive.namelist())
+    keys = {argument: f"{name}@{digests.get(argument)}" for argument, name in names.items()}
+    keys = {a: key if f"{key}.npy" in members else names[a] for a, key in keys.items()}
+    arrays = read_arrays(path, {key: argument.type for argument, key in keys.items()})
+    constants = dict(zip(names.values(), arrays, strict=True))
+    for argument, name in names.items():
+        if argument in digests and digest_of(constants[name]) != digests[argument]:
+            raise InputError(
+                f"{path}: '{name}' is not the constant that the program was written with; "
+                f"restore the file, or remove the argument's {DIGEST}"
+            )
+    return constants
