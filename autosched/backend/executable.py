@@ -12,7 +12,7 @@ from autosched.backend.compiler import DEADLINE, Compiler
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.values import Action, Frame, Getter, Value
 from autosched.ir.cnm import SETUP
-from autosched.ir.dtypes import Array, is_shaped
+from autosched.ir.dtypes import Array, caller_dtypes, is_shaped, signless
 from autosched.ir.expr import box, exprs
 from autosched.ir.loops import terminator_of
 from autosched.ir.views import layout_of
@@ -41,6 +41,7 @@ class Executable:
             counted = self._compiler.bytes_moved
         end = terminator_of(function.body.block)
         self._results = [_result(value, scope) for value in end.operands]
+        self._dtypes = caller_dtypes(function, results=True)
         self._frame: Frame = {}
 
     @property
@@ -66,7 +67,10 @@ class Executable:
         The arguments are contiguous. Raises TimeoutError if a loop is running at `deadline`.
         """
         self._run(self._call, arguments, deadline)
-        outputs = {f"result{n}": get(self._frame) for n, get in enumerate(self._results)}
+        outputs = {
+            f"result{n}": get(self._frame).view(self._dtypes[n])
+            for n, get in enumerate(self._results)
+        }
         for parameter, array in zip(self._parameters, arguments, strict=True):
             if isinstance(parameter.type, MemRefType):
                 outputs[f"arg{parameter.index}"] = array
@@ -77,6 +81,7 @@ class Executable:
         frame[DEADLINE] = deadline
         for parameter, array in zip(self._parameters, arguments, strict=True):
             assert array.flags.c_contiguous
+            array = signless(array)
             frame[parameter] = array.reshape(-1) if is_shaped(parameter.type) else array
         with np.errstate(all="ignore"):
             for action in actions:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects import builtin
+from xdsl.dialects import builtin, func
 from xdsl.dialects.builtin import MemRefType, NoneAttr, StridedLayoutAttr, StringAttr, TensorType
 from xdsl.ir import Attribute
 
@@ -56,6 +56,25 @@ def element_of(type: Attribute) -> Attribute:
 
 def dtype_of(type: Attribute) -> np.dtype[Any]:
     return ELEMENTS[element_of(type)]
+
+
+UNSIGNED = "cnm.unsigned"
+"""Marks an argument or a result whose bits the caller sees as an unsigned integer."""
+
+
+def signless(array: Array) -> Array:
+    """The same bits, as the IR's integers hold them."""
+    return array.view(f"i{array.itemsize}") if array.dtype.kind == "u" else array
+
+
+def caller_dtypes(function: func.FuncOp, results: bool = False) -> list[np.dtype[Any]]:
+    """The dtypes of the arrays that go into a function, or of those that come out."""
+    signature = function.function_type
+    dtypes = list(map(dtype_of, signature.outputs if results else signature.inputs))
+    for number, marks in enumerate((function.res_attrs if results else function.arg_attrs) or ()):
+        if UNSIGNED in marks.data and dtypes[number].kind == "i":
+            dtypes[number] = np.dtype(f"u{dtypes[number].itemsize}")
+    return dtypes
 
 
 def bytes_of(type: Attribute) -> int:

@@ -20,7 +20,16 @@ from autosched.errors import InputError
 from autosched.ir.access import Access, Load, Store, accesses_in, accesses_of
 from autosched.ir.accumulation import Accumulation, accumulation_of
 from autosched.ir.compute import ComputeOp
-from autosched.ir.dtypes import Array, Shape, dtype_of, is_shaped, row_major, shape_of
+from autosched.ir.dtypes import (
+    Array,
+    Shape,
+    caller_dtypes,
+    dtype_of,
+    is_shaped,
+    row_major,
+    shape_of,
+    signless,
+)
 from autosched.ir.expr import Expr, Var, dot
 from autosched.ir.kernel import Allocation, by_buffer
 from autosched.ir.loops import (
@@ -109,7 +118,7 @@ class _Interpreter:
 
     def call(self, function: func.FuncOp, arguments: Sequence[Array]) -> Evaluation:
         outputs: dict[str, Array] = {}
-        for parameter, array in zip(function.args, arguments, strict=True):
+        for parameter, array in zip(function.args, map(signless, arguments), strict=True):
             if isinstance(parameter.type, MemRefType):
                 array = outputs[f"arg{parameter.index}"] = array.copy()
             self.values[parameter] = _whole(array) if is_shaped(parameter.type) else array
@@ -117,8 +126,8 @@ class _Interpreter:
         self.absorbed = {op for s in self.sums.values() if s for op in (s.load, *s.steps)}
         self.run(function.body.block)
         end = terminator_of(function.body.block)
-        for number, value in enumerate(end.operands):
-            outputs[f"result{number}"] = self.result(value)
+        for number, dtype in enumerate(caller_dtypes(function, results=True)):
+            outputs[f"result{number}"] = self.result(end.operands[number]).view(dtype)
         return Evaluation(outputs, max(self.terms.values(), default=1))
 
     def result(self, value: SSAValue) -> Array:

@@ -23,7 +23,7 @@ from xdsl.rewriter import InsertPoint
 
 from autosched.frontends.generic import Body, build_generic, projection
 from autosched.ir.cnm import AXES
-from autosched.ir.dtypes import element_of, shape_of
+from autosched.ir.dtypes import Array, element_of, shape_of
 from autosched.ir.expr import Expr
 from autosched.ir.loops import build_index
 from autosched.ir.scalars import build_constant
@@ -38,9 +38,16 @@ class Program:
     def __init__(self) -> None:
         self.block = Block()
         self.builder = Builder(
-            InsertPoint.at_end(self.block), operation_insertion_handler=[_locate]
+            InsertPoint.at_end(self.block), operation_insertion_handler=[self._locate]
         )
+        self.place: FileLineColLoc | None = None
+        """Where the next ops come from, if not from the user's Python."""
+        self.constants: dict[str, Array] = {}
+        """The values of the last arguments."""
         self._axes: list[Sequence[str]] = []
+
+    def _locate(self, op: Operation) -> None:
+        op.location = self.place or _caller()
 
     def add_argument(self, type: Attribute, axes: Sequence[str]) -> SSAValue:
         self._axes.append(axes)
@@ -73,7 +80,7 @@ def current() -> Program:
     return program
 
 
-def _locate(op: Operation) -> None:
+def _caller() -> FileLineColLoc:
     """Messages about an op name the line of the user's code that made it."""
     frame = sys._getframe()
     while frame.f_back and (
@@ -81,9 +88,7 @@ def _locate(op: Operation) -> None:
         or "xdsl" in frame.f_globals.get("__name__", "")
     ):
         frame = frame.f_back
-    op.location = FileLineColLoc(
-        StringAttr(frame.f_code.co_filename), IntAttr(frame.f_lineno), IntAttr(1)
-    )
+    return FileLineColLoc(StringAttr(frame.f_code.co_filename), IntAttr(frame.f_lineno), IntAttr(1))
 
 
 def build_size(value: SSAValue, axis: int) -> SSAValue:

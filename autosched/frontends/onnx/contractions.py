@@ -1,0 +1,85 @@
+"""Matrix products and einsums."""
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+
+from autosched.frontends.einsum import ELLIPSIS, Einsum
+from autosched.frontends.onnx.nests import Read, Term, broadcast_shape, nest, pointwise, reshape
+from autosched.frontends.onnx.scalars import Scalar
+from autosched.frontends.onnx.values import Node, Translation, Value
+
+
+def product(*factors: Scalar) -> Scalar:
+    return reduce(operator.mul, factors)
+
+
+def matmul(a: Value, b: Value, term: Term = product, offsets: Sequence[Value] = ()) -> Value:
+    """As `numpy.matmul`. `term` also gets the offsets: one by row of `a`, one by column of `b`."""
+    if not a.rank or not b.rank or a.shape[-1] != b.shape[-min(b.rank, 2)]:
+        raise ValueError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
+    batch = broadcast_shape(a.shape[:-2], b.shape[:-2])
+    shape = (*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.rank > 1 else ()))
+    inner = len(shape)
+    left, right = ([*range(len(batch) - len(x.shape[:-2]), len(batch))] for x in (a, b))
+    left += [len(batch), inner] if a.rank > 1 else [inner]
+    right += [inner, inner - 1] if b.rank > 1 else [inner]
+    reads: list[Read] = [(a, left), (b, right)]
+    for offset, loops in zip(offsets, (left, right), strict=False):
+        if offset.rank == 1 and loops is left and a.rank > 1:
+            offset = reshape(offset, (*offset.shape, 1))
+        reads.append((offset, loops[len(loops) - offset.rank :]))
+    return nest(reads, (*shape, a.shape[-1]), range(inner), term)
+
+
+def _gemm(node: Node) -> Value:
+    a, b, alpha, beta = node[0], node[1], node.get("alpha", 1), node.get("beta", 1)
+    if (a.rank, b.rank) != (2, 2):
+        raise ValueError(f"it takes matrices, not the shapes {list(a.shape)} and {list(b.shape)}")
+    (m, k), (other, n) = (
+        x.shape[::-1] if node.get(flag) else x.shape for x, flag in ((a, "transA"), (b, "transB"))
+    )
+    if k != other:
+        raise ValueError(f"the shapes {[m, k]} and {[other, n]} cannot be multiplied")
+    left, right = [2, 0] if node.get("transA") else [0, 2], [1, 2] if node.get("transB") else [2, 1]
+    y = nest([(a, left), (b, right)], (m, n, k), range(2), product)
+
+    def scaled(x: Scalar, factor: float) -> Scalar:
+        if not x.is_float and factor != int(factor):
+            raise ValueError(f"the factor {factor} is not supported on {x.dtype}")
+        return x if factor == 1 else x * factor
+
+    if (c := node.optional(2)) is not None and beta:
+        return pointwise(lambda x, z: scaled(x, alpha) + scaled(z, beta), y, c)
+    return y if alpha == 1 else pointwise(lambda x: scaled(x, alpha), y)
+
+
+def _einsum(node: Node) -> Value:
+    equation, operands = "".join(node.get("equation").split()), node.operands
+    left, arrow, output = equation.partition("->")
+    terms = left.split(",")
+    if len(terms) != len(operands):
+        raise ValueError(f"'{equation}' takes {len(terms)} operands, not {len(operands)}")
+    sizes: dict[str, int | list[int]] = {index: 1 for index in left if index.isalpha()}
+    spans = [x.rank - len(t.replace(ELLIPSIS, "")) for t, x in zip(terms, operands, strict=True)]
+    if ELLIPSIS in left:
+        sizes[ELLIPSIS] = [1] * max(spans)
+    summed = bool(arrow) and ELLIPSIS in left and ELLIPSIS not in output
+    parsed = Einsum.parse(f"{left}->{output}{ELLIPSIS}" if summed else equation, sizes)
+    batch = "".join(index for index in parsed.sizes if index not in sizes)
+    extents = dict.fromkeys(parsed.output + parsed.reduced, 1)
+    reads: list[Read] = []
+    for term, span, x in zip(terms, spans, operands, strict=True):
+        term = term.replace(ELLIPSIS, batch[len(batch) - span :])
+        for index, size in zip(term, x.shape, strict=False):
+            extents[index] = max(extents[index], size)
+        reads.append((x, [list(extents).index(index) for index in term]))
+    kept = range(len(output if summed else parsed.output))
+    return nest(reads, list(extents.values()), kept, product)
+
+
+OPS: dict[str, Translation] = {
+    "Einsum": _einsum,
+    "Gemm": _gemm,
+    "MatMul": lambda node: matmul(node[0], node[1]),
+}

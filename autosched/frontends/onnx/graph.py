@@ -1,0 +1,210 @@
+"""Translating a graph node by node, and naming all that cannot be translated."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    FileLineColLoc,
+    IntAttr,
+    StringAttr,
+    UnitAttr,
+)
+
+from autosched.errors import InputError
+from autosched.frontends.builder.program import building, current
+from autosched.frontends.builder.tensors import Tensor, value_of
+from autosched.frontends.onnx import (
+    contractions,
+    elementwise,
+    movement,
+    quantization,
+    reductions,
+    windows,
+)
+from autosched.frontends.onnx.folding import fold, is_foldable, listed
+from autosched.frontends.onnx.model import array_of, dtype_for, first_line, initializers_of
+from autosched.frontends.onnx.values import (
+    Node,
+    Translation,
+    Value,
+    element_for,
+    name_hint,
+)
+from autosched.frontends.program import Program
+from autosched.ir.dtypes import UNSIGNED
+from autosched.ir.effects import mark_argument
+from autosched.ir.normalize import remove_dead_code
+
+OPS: dict[str, Translation] = {
+    name: translation
+    for family in (contractions, elementwise, movement, quantization, reductions, windows)
+    for name, translation in family.OPS.items()
+}
+_NAMED_NODES = 4
+
+
+def translate(path: Path, model: onnx.ModelProto, inputs: Sequence[Value]) -> Program:
+    versions = (entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
+    translator = _Translator(path, max(versions, default=1))
+    with building() as program:
+        for value in inputs:
+            translator.add_input(value)
+        results = translator.graph(model.graph)
+        tensors: list[Tensor] = []
+        for info, result in zip(model.graph.output, results, strict=True):
+            try:
+                tensors += [result.tensor] if result else []
+            except ValueError as error:
+                translator.refuse(str(error), f"the output '{info.name}'")
+        translator.raise_problems()
+        function = program.finish(list(map(value_of, tensors)))
+    remove_dead_code(function)
+    for number, value in enumerate(inputs):
+        if value.dtype.kind == "u":
+            mark_argument(function, number, UNSIGNED, UnitAttr())
+    marks = [{UNSIGNED: UnitAttr()} if x and x.dtype.kind == "u" else {} for x in results]
+    if any(marks):
+        function.res_attrs = ArrayAttr(map(DictionaryAttr, marks))
+    return Program(function, program.constants)
+
+
+class _Translator:
+    def __init__(self, path: Path, opset: int) -> None:
+        self.path, self.opset = path, opset
+        self.values: dict[str, Value | None] = {}
+        """None stands for the result of a node that was refused, or that needs such a result."""
+        self.varying: set[str] = set()
+        """The names that depend on the inputs' data. The others would fold."""
+        self.problems: dict[str, list[str]] = {}
+        self.context = onnx.checker.C.CheckerContext()
+        self.context.ir_version = onnx.IR_VERSION
+        self.context.opset_imports = {"": opset, "ai.onnx": opset}
+
+    def refuse(self, problem: str, place: str) -> None:
+        self.problems.setdefault(problem, []).append(place)
+
+    def raise_problems(self) -> None:
+        lines: list[str] = []
+        for problem, places in self.problems.items():
+            more = f" and {len(places) - _NAMED_NODES} more" * (len(places) > _NAMED_NODES)
+            lines.append(f"{self.path}: {', '.join(places[:_NAMED_NODES])}{more}: {problem}")
+        if lines:
+            raise InputError("\n".join(lines))
+
+    def add_input(self, value: Value) -> None:
+        self.values[value.name] = value
+        self.varying.add(value.name)
+        try:
+            value.built = Tensor(current().add_argument(value.type, ())).named(
+                name_hint(value.name)
+            )
+        except ValueError as error:
+            self.refuse(str(error), f"the input '{value.name}'")
+
+    def graph(self, graph: onnx.GraphProto) -> list[Value | None]:
+        for name, tensor in initializers_of(graph).items():
+            try:
+                self.values[name] = Value.constant(array_of(tensor), name)
+            except Exception as error:  # Numpy and onnx raise many kinds.
+                self.values[name] = None
+                self.refuse(
+                    f"its data is damaged: {first_line(error)}", f"the initializer '{name}'"
+                )
+        for number, proto in _needed(graph):
+            label = proto.name or next(filter(None, proto.output))
+            current().place = FileLineColLoc(
+                StringAttr(str(self.path)), IntAttr(number + 1), IntAttr(1)
+            )
+            try:
+                results = self.node(proto)
+            except InputError:
+                raise
+            except Exception as error:  # A malformed node may fail anywhere in its translation.
+                self.refuse(first_line(error), f"the {proto.op_type} node '{label}'")
+                results = []
+            self.define(proto, results)
+        for info in graph.output:
+            if info.name not in self.values:
+                self.refuse("no node computes it", f"the output '{info.name}'")
+        outputs = [self.values.get(info.name) for info in graph.output]
+        return [x if x and (x.built is not None or x.data is not None) else None for x in outputs]
+
+    def define(self, proto: onnx.NodeProto, results: Sequence[Value | None]) -> None:
+        if proto.op_type not in ("Shape", "Size") and (
+            self.varying.intersection(proto.input) or not is_foldable(proto)
+        ):
+            self.varying.update(filter(None, proto.output))
+        known = [self.values.get(name) for name in proto.input]
+        for name, result in zip(
+            proto.output, [*results, *[None] * len(proto.output)], strict=False
+        ):
+            self.values[name] = result
+            if result is not None and result not in known:
+                result.name = name
+                if result.built is not None and not value_of(result.built).name_hint:
+                    result.built.named(name_hint(name))
+
+    def node(self, proto: onnx.NodeProto) -> Sequence[Value | None]:
+        standard = proto.domain in ("", "ai.onnx")
+        translation = OPS.get(proto.op_type) if standard else None
+        is_if, constant = (
+            standard and proto.op_type == "If",
+            not self.varying.intersection(proto.input),
+        )
+        foldable = constant and is_foldable(proto) and onnx.defs.has(proto.op_type)
+        if translation is None and not is_if and not foldable:
+            prefix = "" if standard else f"{proto.domain}."
+            raise ValueError(f"the op {prefix}{proto.op_type} is not supported")
+        if missing := [name for name in proto.input if name and name not in self.values]:
+            raise ValueError(f"no earlier node computes its input '{missing[0]}'")
+        inputs = [self.values[name] if name else None for name in proto.input]
+        attributes = {a.name: _attribute(proto, a) for a in proto.attribute}
+        node = Node(proto.op_type, self.opset, inputs, attributes, list(proto.output))
+        if not constant and node.op not in ("Shape", "Size"):
+            for value in node.operands:
+                element_for(value.dtype)
+            if node.op == "Cast":
+                element_for(dtype_for(node.get("to")))
+        if len(node.operands) < len(list(filter(None, proto.input))):
+            return []
+        if is_if:
+            return self.graph(node.get("then_branch" if node.static(0)[0] else "else_branch"))
+        onnx.checker.check_node(proto, self.context)
+        if all(value.data is not None for value in node.operands):
+            return fold(proto, node, translation)
+        assert translation is not None
+        results = listed(translation(node))
+        if any(node.outputs[len(results) :]):
+            raise ValueError(f"only its first {len(results)} outputs are supported")
+        return results
+
+
+def _attribute(node: onnx.NodeProto, attribute: onnx.AttributeProto) -> Any:
+    value = onnx.helper.get_attribute_value(attribute)
+    if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
+        return array_of(value)
+    if isinstance(value, bytes) and (node.op_type, attribute.name) == ("Cast", "to"):
+        return onnx.TensorProto.DataType.Value(value.decode())
+    return value.decode() if isinstance(value, bytes) else value
+
+
+def _reads(node: onnx.NodeProto) -> set[str]:
+    names = set(node.input)
+    for attribute in node.attribute:
+        names.update(info.name for info in attribute.g.output)
+        names.update(*map(_reads, attribute.g.node))
+    return names - {""}
+
+
+def _needed(graph: onnx.GraphProto) -> list[tuple[int, onnx.NodeProto]]:
+    """The nodes that an output depends on, with their numbers."""
+    wanted, nodes = {info.name for info in graph.output} - {""}, list[tuple[int, onnx.NodeProto]]()
+    for number, node in reversed(list(enumerate(graph.node))):
+        if wanted.intersection(node.output):
+            wanted |= _reads(node)
+            nodes.append((number, node))
+    return nodes[::-1]

@@ -1,0 +1,145 @@
+"""The ops between floats and narrow integers, and the products of those integers."""
+
+from math import prod
+
+import numpy as np
+
+from autosched.frontends.builder.shapes import axis_of
+from autosched.frontends.onnx.contractions import matmul
+from autosched.frontends.onnx.model import dtype_for
+from autosched.frontends.onnx.nests import Read, nest, pointwise, reduce, reshape, same, take
+from autosched.frontends.onnx.scalars import Scalar
+from autosched.frontends.onnx.values import (
+    FLOAT,
+    INT32,
+    DType,
+    Node,
+    Translation,
+    Value,
+    element_for,
+)
+from autosched.frontends.onnx.windows import convolve
+
+_UINT8 = np.dtype(np.uint8)
+
+
+def _single(x: Value) -> Value:
+    return reshape(x, ()) if prod(x.shape) == 1 else x
+
+
+def _along(parameter: Value, axis: int) -> Read:
+    """One number for the whole tensor, or one for each index of an axis."""
+    return _single(parameter), [axis] * (prod(parameter.shape) > 1)
+
+
+def _parameter(node: Node, parameter: Value) -> Read:
+    x = node[0]
+    if prod(parameter.shape) == 1:
+        return _single(parameter), []
+    axis = axis_of(node.get("axis", 1), x.rank)
+    if block := node.get("block_size"):
+        blocks = Value.constant(np.arange(x.shape[axis]) // block, "blocks")
+        return take(parameter, blocks, axis), range(x.rank)
+    return parameter, [axis]
+
+
+def _zero_point(node: Node, position: int, dtype: DType) -> Value:
+    """One that is the same everywhere is a number."""
+    zero = node.optional(position) or Value.constant(np.zeros((), dtype))
+    uniform = zero.data is not None and (zero.data == zero.data.flat[0]).all()
+    return Value.constant(zero.data.flat[0]) if uniform and zero.data is not None else _single(zero)
+
+
+def _shifted(x: Scalar, zero: Scalar, zeros: Value) -> Scalar:
+    return x.to(INT32) if zeros.number == 0 else x.to(INT32) - zero.to(INT32)
+
+
+def _saturated(x: Scalar, zero: Scalar) -> Scalar:
+    limits = np.iinfo(zero.dtype)
+    return (x.call("RoundEven") + zero.to(x.dtype)).clip(limits.min, limits.max).to(zero.dtype)
+
+
+def _quantize(node: Node) -> Value:
+    dtype = dtype_for(node.get("output_dtype")) if node.get("output_dtype") else _UINT8
+    element_for(dtype)
+    precision = dtype_for(node.get("precision")) if node.get("precision") else node[1].dtype
+    return pointwise(
+        lambda x, scale, zero: _saturated(x.to(precision) / scale.to(precision), zero),
+        node[0],
+        _parameter(node, node[1]),
+        _parameter(node, _zero_point(node, 2, dtype)),
+    )
+
+
+def _dequantize(node: Node) -> Value:
+    dtype = dtype_for(node.get("output_dtype")) if node.get("output_dtype") else node[1].dtype
+    zeros = _zero_point(node, 2, node[0].dtype)
+    return pointwise(
+        lambda x, scale, zero: _shifted(x, zero, zeros).to(dtype) * scale.to(dtype),
+        node[0],
+        _parameter(node, node[1]),
+        _parameter(node, zeros),
+    )
+
+
+def _dynamic_quantize(node: Node) -> list[Value]:
+    def step(low: Scalar, high: Scalar) -> Scalar:
+        width = high.max(0) - low.min(0)
+        return width.differs(0).select(width / 255, 1)
+
+    x = node[0]
+    low, high = (reduce(combiner, range(x.rank), same, x)[0] for combiner in ("min", "max"))
+    scale = pointwise(step, low, high)
+    zero = pointwise(
+        lambda a, s: (-a.min(0) / s).clip(0, 255).call("RoundEven").to(_UINT8), low, scale
+    )
+    return [pointwise(lambda v, s, z: _saturated(v / s, z), x, scale, zero), scale, zero]
+
+
+def _integer_matmul(node: Node, a: Value, b: Value, positions: tuple[int, int]) -> Value:
+    zeros = [_zero_point(node, position, a.dtype) for position in positions]
+    return matmul(
+        a, b, lambda x, y, p, q: _shifted(x, p, zeros[0]) * _shifted(y, q, zeros[1]), zeros
+    )
+
+
+def _centred(x: Value, zeros: Value, axis: int) -> Value:
+    if x.data is not None and zeros.data is not None:
+        zero = zeros.data.reshape(-1, *[1] * (x.rank - axis - 1))
+        return Value.constant(x.data.astype(INT32) - zero, x.name)
+    reads = [(x, range(x.rank)), _along(zeros, axis)]
+    return nest(reads, x.shape, range(x.rank), lambda v, zero: _shifted(v, zero, zeros))
+
+
+def _integer_conv(node: Node, x: Value, w: Value, positions: tuple[int, int]) -> Value:
+    """The zero points go first, since the padding stands for a real zero."""
+    p, q = (_zero_point(node, position, x.dtype) for position in positions)
+    return convolve(node, _centred(x, p, 1), _centred(w, q, 0))
+
+
+def _requantized(total: Scalar, a: Scalar, b: Scalar, scale: Scalar, zero: Scalar) -> Scalar:
+    return _saturated(total.to(FLOAT) * (a * b / scale), zero)
+
+
+def _qlinear_matmul(node: Node) -> Value:
+    total = _integer_matmul(node, node[0], node[3], (2, 5))
+    rows, *others = (_single(node[position]) for position in (1, 4, 6, 7))
+    rows = reshape(rows, (*rows.shape, 1)) if rows.rank == 1 else rows
+    return pointwise(_requantized, total, rows, *others)
+
+
+def _qlinear_conv(node: Node) -> Value:
+    total, bias = _integer_conv(node, node[0], node[3], (2, 5)), _zero_point(node, 8, INT32)
+    others = (_along(x, 1) for x in (bias, node[1], node[4], node[6], node[7]))
+    return pointwise(lambda t, b, *rest: _requantized(t + b, *rest), total, *others)
+
+
+OPS: dict[str, Translation] = {
+    "ConvInteger": lambda node: _integer_conv(node, node[0], node[1], (2, 3)),
+    "DequantizeLinear": _dequantize,
+    "DynamicQuantizeLinear": _dynamic_quantize,
+    "MatMulInteger": lambda node: _integer_matmul(node, node[0], node[1], (2, 3)),
+    "QLinearConv": _qlinear_conv,
+    "QLinearMatMul": _qlinear_matmul,
+    "QuantizeLinear": _quantize,
+}

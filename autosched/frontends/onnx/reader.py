@@ -1,0 +1,22 @@
+"""The way into the ONNX front end, which works only with the onnx package."""
+
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from autosched.errors import InputError
+from autosched.frontends.program import Program
+
+
+def read_onnx(path: Path, sizes: Mapping[str, int], shapes: Mapping[str, Sequence[int]]) -> Program:
+    """The inputs that have no initializer are the first arguments, and constant data the last.
+
+    `sizes` binds named dimensions. `shapes` gives whole shapes, by `arg0`… or by an input's name.
+    """
+    if find_spec("onnx") is None:
+        raise InputError(f"{path}: ONNX files need an extra: pip install 'autosched[onnx]'")
+    from autosched.frontends.onnx.graph import translate
+    from autosched.frontends.onnx.model import inputs_of, load_model
+
+    model = load_model(path)
+    return translate(path, model, inputs_of(path, model.graph, sizes, shapes))

@@ -1,0 +1,127 @@
+"""One element in the body of a loop nest, with Python's operators and ONNX's dtype."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith, math
+from xdsl.dialects.linalg.ops import IndexOp
+from xdsl.ir import Operation, SSAValue
+
+from autosched.frontends.onnx.values import BOOL, INT64, DType, element_for, number_for
+from autosched.ir.scalars import build_constant, build_conversion
+
+_BINARY: dict[str, tuple[Any, Any, Any]] = {
+    "+": (arith.AddfOp, arith.AddiOp, arith.AddiOp),
+    "-": (arith.SubfOp, arith.SubiOp, arith.SubiOp),
+    "*": (arith.MulfOp, arith.MuliOp, arith.MuliOp),
+    "/": (arith.DivfOp, arith.DivSIOp, arith.DivUIOp),
+    "rem": (None, arith.RemSIOp, arith.RemUIOp),
+    "**": (math.PowFOp, math.IPowIOp, None),
+    "max": (arith.MaximumfOp, arith.MaxSIOp, arith.MaxUIOp),
+    "min": (arith.MinimumfOp, arith.MinSIOp, arith.MinUIOp),
+    "&": (None, arith.AndIOp, arith.AndIOp),
+    "|": (None, arith.OrIOp, arith.OrIOp),
+    "^": (None, arith.XOrIOp, arith.XOrIOp),
+    "<<": (None, arith.ShLIOp, arith.ShLIOp),
+    ">>": (None, arith.ShRSIOp, arith.ShRUIOp),
+}
+"""On floats, on signed integers and on unsigned ones."""
+_ON_BITS = {"max": "|", "min": "&", "&": "&", "|": "|", "^": "^"}
+
+
+def _operator(name: str, reflected: bool = False) -> Callable[[Scalar, Scalar | float], Scalar]:
+    return lambda a, b: a.like(b).binary(name, a) if reflected else a.binary(name, b)
+
+
+def _comparison(name: str) -> Callable[[Scalar, Scalar | float], Scalar]:
+    def compare(a: Scalar, b: Scalar | float) -> Scalar:
+        values = a.value, a.like(b).value
+        if a.is_float:
+            return a.emit(arith.CmpfOp(*values, "une" if name == "ne" else f"o{name}"), BOOL)
+        sign = "" if name in ("eq", "ne") else "s" if a.dtype.kind == "i" else "u"
+        return a.emit(arith.CmpiOp(*values, sign + name), BOOL)
+
+    return compare
+
+
+@dataclass(frozen=True, eq=False)
+class Scalar:
+    builder: Builder
+    value: SSAValue
+    dtype: DType
+
+    @staticmethod
+    def constant(builder: Builder, number: Any, dtype: DType) -> Scalar:
+        value = build_constant(builder, number_for(number, dtype), element_for(dtype))
+        return Scalar(builder, value, dtype)
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype.kind == "f"
+
+    def emit(self, op: Operation, dtype: DType | None = None) -> Scalar:
+        result = self.builder.insert(op).results[0]
+        return Scalar(self.builder, result, self.dtype if dtype is None else dtype)
+
+    def like(self, other: Scalar | float) -> Scalar:
+        if not isinstance(other, Scalar):
+            return Scalar.constant(self.builder, other, self.dtype)
+        if other.dtype != self.dtype:
+            raise ValueError(
+                f"its operands must have one dtype, not {self.dtype} and {other.dtype}"
+            )
+        return other
+
+    def binary(self, name: str, other: Scalar | float) -> Scalar:
+        kinds = _BINARY.get(_ON_BITS.get(name, "") if self.dtype == BOOL else name)
+        kind = kinds and kinds["fiu".find(self.dtype.kind)]
+        if kind is None:
+            raise ValueError(f"it is not supported on {self.dtype}")
+        return self.emit(kind(self.value, self.like(other).value))
+
+    def call(self, function: str) -> Scalar:
+        """A function of the math dialect, by the name of its class: `Exp`."""
+        if not self.is_float:
+            raise ValueError(f"it is not supported on {self.dtype}")
+        return self.emit(getattr(math, f"{function}Op")(self.value))
+
+    def to(self, dtype: DType) -> Scalar:
+        if dtype == BOOL:
+            return self if self.dtype == BOOL else self.differs(0)
+        unsigned = (dtype if self.is_float else self.dtype).kind == "u"
+        value = build_conversion(self.builder, self.value, element_for(dtype), unsigned)
+        return Scalar(self.builder, value, dtype)
+
+    def select(self, a: Scalar, b: Scalar | float) -> Scalar:
+        if self.dtype != BOOL:
+            raise ValueError(f"the condition must be bool, not {self.dtype}")
+        return a.emit(arith.SelectOp(self.value, a.value, a.like(b).value))
+
+    def clip(self, low: Scalar | float, high: Scalar | float) -> Scalar:
+        return self.max(low).min(high)
+
+    def counter(self, loop: int) -> Scalar:
+        """The iteration of a loop around this element."""
+        return self.emit(IndexOp(loop), INT64).to(INT64)
+
+    def __neg__(self) -> Scalar:
+        return self.emit(arith.NegfOp(self.value)) if self.is_float else 0 - self
+
+    def __abs__(self) -> Scalar:
+        kind = math.AbsFOp if self.is_float else math.AbsIOp
+        return self.emit(kind(self.value)) if self.dtype.kind in "fi" else self
+
+    def __invert__(self) -> Scalar:
+        return self ^ -1
+
+    __add__, __radd__ = _operator("+"), _operator("+", reflected=True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", reflected=True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
+    __and__, __or__, __xor__, max, min = map(_operator, ("&", "|", "^", "max", "min"))
+    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("lt", "le", "gt", "ge"))
+    equals, differs = map(_comparison, ("eq", "ne"))

@@ -1,0 +1,140 @@
+"""The values that flow between nodes, and a node as its translation sees it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import TensorType
+from xdsl.ir import Attribute
+
+from autosched.frontends.builder.program import build_filled, current
+from autosched.frontends.builder.tensors import Tensor, value_of
+from autosched.ir.dtypes import Array, Shape, shape_of, signless
+
+DType = np.dtype[Any]
+BOOL, INT32, INT64, FLOAT = map(np.dtype, (np.bool_, np.int32, np.int64, np.float32))
+ELEMENTS: dict[DType, Attribute] = {
+    BOOL: builtin.i1,
+    FLOAT: builtin.f32,
+    np.dtype(np.float64): builtin.f64,
+    **{np.dtype(f"{kind}{n}"): builtin.IntegerType(8 * n) for kind in "iu" for n in (1, 2, 4, 8)},
+}
+"""Unsigned integers are signless in the IR: the ops that read them know their sign."""
+
+
+def element_for(dtype: DType) -> Attribute:
+    if dtype not in ELEMENTS:
+        raise ValueError(f"the dtype {'string' if dtype.kind in 'OUS' else dtype} is not supported")
+    return ELEMENTS[dtype]
+
+
+def number_for(number: Any, dtype: DType) -> Any:
+    """As the IR spells it."""
+    return signless(np.asarray(number).astype(dtype)).item()
+
+
+def name_hint(name: str) -> str:
+    hint = "_".join(re.findall(r"[A-Za-z0-9]+", name.removesuffix("_output_0")))
+    hint = re.sub(r"_(?=\d)", "", hint)  # xDSL drops a number that follows an underscore.
+    return hint if hint[:1].isalpha() else f"v{hint}"
+
+
+@dataclass(eq=False)
+class Value:
+    """A tensor that the program computes, or one whose `data` is known as the model is read."""
+
+    dtype: DType
+    shape: Shape
+    data: Array | None = None
+    name: str = "constant"
+    built: Tensor | None = None
+
+    @staticmethod
+    def constant(data: Any, name: str = "constant") -> Value:
+        data = np.asarray(data)
+        return Value(data.dtype, data.shape, data, name)
+
+    @staticmethod
+    def of(tensor: Tensor, dtype: DType) -> Value:
+        return Value(dtype, shape_of(value_of(tensor).type), built=tensor)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def type(self) -> TensorType:
+        if 0 in self.shape:
+            raise ValueError(f"a size of 0, as in {list(self.shape)}, is not supported")
+        return TensorType(element_for(self.dtype), self.shape)
+
+    @property
+    def number(self) -> Any:
+        """The one number of a scalar constant, or of one that is broadcast; else None."""
+        if self.data is None or not self.data.size:
+            return None
+        varies = any(n > 1 and step for n, step in zip(self.shape, self.data.strides, strict=True))
+        return None if varies else self.data.flat[0]
+
+    @property
+    def tensor(self) -> Tensor:
+        """A constant becomes an argument when it is first needed."""
+        if self.built is None and self.number is not None:
+            self.built = Tensor(build_filled(self.type, [], number_for(self.number, self.dtype)))
+        if self.built is None:
+            program, type, name = current(), self.type, self.name
+            assert self.data is not None
+            while name in program.constants:
+                name += "'"
+            program.constants[name] = signless(np.ascontiguousarray(self.data))
+            self.built = Tensor(program.add_argument(type, ())).named(name_hint(self.name))
+        return self.built
+
+
+@dataclass(frozen=True)
+class Node:
+    op: str
+    opset: int
+    inputs: Sequence[Value | None]
+    attributes: Mapping[str, Any]
+    outputs: Sequence[str]
+
+    def __getitem__(self, position: int) -> Value:
+        if (value := self.optional(position)) is None:
+            raise ValueError(f"its input {position} is missing")
+        return value
+
+    @property
+    def operands(self) -> list[Value]:
+        return [value for value in self.inputs if value is not None]
+
+    def optional(self, position: int) -> Value | None:
+        return self.inputs[position] if position < len(self.inputs) else None
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self.attributes.get(name, default)
+
+    def choice(self, name: str, *known: str) -> str:
+        """An attribute that is one of some words, by default the first."""
+        if (word := self.get(name) or known[0]) not in known:
+            raise ValueError(f"the {name} '{word}' is not supported")
+        return word
+
+    def static(self, position: int, name: str = "", default: Any = None) -> Any:
+        """The numbers of an input that decides a shape. Older opsets had it as an attribute."""
+        if (value := self.optional(position)) is None:
+            return self.get(name, default)
+        if value.data is None:
+            raise ValueError(f"its input '{value.name}' must be a constant")
+        return value.data.reshape(-1).tolist()
+
+    def wants(self, position: int) -> bool:
+        return any(self.outputs[position : position + 1])
+
+
+Translation = Callable[[Node], Value | Sequence[Value]]
