@@ -9,18 +9,21 @@ import numpy as np
 from autosched.backend.values import Frame, Lanes, Value, extents
 from autosched.ir.dtypes import Array
 
+_SHORTEST_CONVERTED = 8
+"""Integers are worth turning into floats if each takes part in this many products."""
+
 
 def contract(factors: Sequence[Value], kept: Lanes, dtype: np.dtype[Any]) -> Value:
     """The product of the factors, summed over their lanes that are not `kept`."""
     kept = tuple(lane for lane in kept if any(lane in factor.lanes for factor in factors))
-    if len(factors) == 2 and dtype.kind == "f":  # BLAS has no integers.
-        product = _matmul(factors[0], factors[1], kept)
+    if len(factors) == 2:
+        product = _matmul(factors[0], factors[1], kept, dtype)
         if product is not None:
             return product
     return _einsum(factors, kept)
 
 
-def _matmul(left: Value, right: Value, kept: Lanes) -> Value | None:
+def _matmul(left: Value, right: Value, kept: Lanes, dtype: np.dtype[Any]) -> Value | None:
     """Lanes that only one factor has, such as leaves that share the other, become rows."""
     if kept and kept[-1] not in right.lanes:
         left, right = right, left
@@ -33,6 +36,8 @@ def _matmul(left: Value, right: Value, kept: Lanes) -> Value | None:
     m, k, n = (prod(extents(lanes)) for lanes in (rows, summed, columns))
     if m * n == 1 and k < 64:  # Too short to pay for a call into BLAS each.
         return None
+    if dtype.kind != "f" and min(m, k, n) < _SHORTEST_CONVERTED:
+        return None
     get_left, get_right = (
         left.aligned([*batch, *rows, *summed]),
         right.aligned([*batch, *summed, *columns]),
@@ -42,10 +47,21 @@ def _matmul(left: Value, right: Value, kept: Lanes) -> Value | None:
 
     def get(frame: Frame) -> Array:
         a, b = get_left(frame).reshape(*leading, m, k), get_right(frame).reshape(*leading, k, n)
+        if dtype.kind != "f":
+            return _integer_matmul(a, b).reshape(shape)
         frame[slot] = np.matmul(a, b, out=frame.get(slot))
         return frame[slot].reshape(shape)
 
     return Value(lanes, get)
+
+
+def _integer_matmul(a: Array, b: Array) -> Array:
+    """BLAS has no integers, but floats are exact while every partial sum fits their mantissa."""
+    bound = a.shape[-1] * prod(max(-int(x.min()), int(x.max())) for x in (a, b))
+    for bits, real, whole in ((24, np.float32, np.int32), (53, np.float64, np.int64)):
+        if bound <= 1 << bits:
+            return (a.astype(real) @ b.astype(real)).astype(whole).astype(a.dtype, copy=False)
+    return np.einsum("...mk,...kn->...mn", a, b)
 
 
 def _einsum(factors: Sequence[Value], kept: Lanes) -> Value:

@@ -17,14 +17,16 @@ from xdsl.ir import Attribute
 from autosched.errors import InputError
 from autosched.files import cause
 from autosched.ir.constants import user_arguments
-from autosched.ir.dtypes import Array, Shape, dtype_of, shape_of
+from autosched.ir.dtypes import Array, Shape, caller_dtypes, dtype_of, shape_of, signless
 
 Inputs = str | Path | Mapping[str, Any] | Sequence[Any]
+DTypes = Mapping[str, np.dtype[Any]]
 
 
 def read_arguments(inputs: Inputs, function: func.FuncOp) -> list[Array]:
     """Contiguous copies of `arg0`, `arg1`…, which must have the function's shapes and dtypes."""
-    return read_arrays(inputs, {f"arg{a.index}": a.type for a in user_arguments(function)})
+    types = {f"arg{a.index}": a.type for a in user_arguments(function)}
+    return read_arrays(inputs, types, dict(zip(types, caller_dtypes(function), strict=False)))
 
 
 def shapes_in(inputs: Inputs) -> dict[str, Shape]:
@@ -44,9 +46,13 @@ def shapes_in(inputs: Inputs) -> dict[str, Shape]:
     return shapes
 
 
-def read_arrays(inputs: Inputs, types: Mapping[str, Attribute]) -> list[Array]:
+def read_arrays(
+    inputs: Inputs, types: Mapping[str, Attribute], dtypes: DTypes | None = None
+) -> list[Array]:
+    """`dtypes` are those that the caller sees, which may be unsigned."""
+    dtypes = dtypes or {name: dtype_of(type) for name, type in types.items()}
     if isinstance(inputs, str | Path):
-        arrays = _read_npz(Path(inputs), types)
+        arrays = _read_npz(Path(inputs), types, dtypes)
     else:
         given = (
             inputs if isinstance(inputs, Mapping) else {f"arg{n}": x for n, x in enumerate(inputs)}
@@ -54,8 +60,8 @@ def read_arrays(inputs: Inputs, types: Mapping[str, Attribute]) -> list[Array]:
         _check_names("inputs", given, types)
         arrays = {name: np.asarray(given[name]) for name in types}
         for name, array in arrays.items():
-            _check_type("inputs", name, array.shape, array.dtype, types[name])
-    return [np.array(arrays[name], dtype_of(type), order="C") for name, type in types.items()]
+            _check_type("inputs", name, array.shape, array.dtype, types[name], dtypes[name])
+    return [signless(np.array(arrays[name], dtypes[name], order="C")) for name in types]
 
 
 def as_npz(arrays: Mapping[str, Any]) -> bytes:
@@ -64,7 +70,7 @@ def as_npz(arrays: Mapping[str, Any]) -> bytes:
     return content.getvalue()
 
 
-def _read_npz(path: Path, types: Mapping[str, Attribute]) -> dict[str, Array]:
+def _read_npz(path: Path, types: Mapping[str, Attribute], dtypes: DTypes) -> dict[str, Array]:
     """Headers are checked first, so nothing is unpickled and nothing oversized is unpacked."""
     arrays: dict[str, Array] = {}
     try:
@@ -73,7 +79,7 @@ def _read_npz(path: Path, types: Mapping[str, Attribute]) -> dict[str, Array]:
             _check_names(str(path), members, types)
             for name, type in types.items():
                 with archive.open(members[name]) as file:
-                    _check_type(str(path), name, *_header(file), type)
+                    _check_type(str(path), name, *_header(file), type, dtypes[name])
                     file.seek(0)
                     arrays[name] = npy.read_array(file, allow_pickle=False)
     except OSError as error:
@@ -102,10 +108,15 @@ def _check_names(source: str, given: Collection[str], types: Mapping[str, Attrib
 
 
 def _check_type(
-    source: str, name: str, shape: Shape, dtype: np.dtype[Any], type: Attribute
+    source: str,
+    name: str,
+    shape: Shape,
+    dtype: np.dtype[Any],
+    type: Attribute,
+    wanted: np.dtype[Any],
 ) -> None:
-    if shape != shape_of(type) or dtype.newbyteorder("=") != dtype_of(type):
+    if shape != shape_of(type) or dtype.newbyteorder("=") != wanted:
         raise InputError(
             f"{source}: {name} has the dtype {dtype} and the shape {shape}; "
-            f"the program's {type} needs {dtype_of(type)} and {shape_of(type)}"
+            f"the program's {type} needs {wanted} and {shape_of(type)}"
         )

@@ -7,6 +7,7 @@ no leaf has a buffer, and nothing is compiled.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
 from typing import Any
 
@@ -18,7 +19,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.errors import InputError
 from autosched.ir.access import Access, Load, Store, accesses_in, accesses_of
-from autosched.ir.accumulation import Accumulation, accumulation_of
+from autosched.ir.accumulation import Accumulation, accumulation_of, product_of
 from autosched.ir.compute import ComputeOp
 from autosched.ir.dtypes import (
     Array,
@@ -45,6 +46,7 @@ from autosched.ir.proofs import determined
 from autosched.ir.scalars import constant_of, function_of
 from autosched.ir.text import error_at, place_of
 from autosched.ir.views import View, layout_of
+from autosched.reference.products import reuse_in, sum_of_products
 
 _MAX_LANES = 1 << 21
 
@@ -115,6 +117,9 @@ class _Interpreter:
         self.sums: dict[Operation, Accumulation | None] = {}
         self.absorbed: set[Operation] = set()
         """The ops whose work an accumulating store does."""
+        self.factors: dict[Operation, list[SSAValue]] = {}
+        """For the stores that add one product."""
+        self.max_lanes = _MAX_LANES
 
     def call(self, function: func.FuncOp, arguments: Sequence[Array]) -> Evaluation:
         outputs: dict[str, Array] = {}
@@ -124,6 +129,12 @@ class _Interpreter:
             self.values[parameter] = _whole(array) if is_shaped(parameter.type) else array
         self.sums = {op: accumulation_of(op) for op in function.walk()}
         self.absorbed = {op for s in self.sums.values() if s for op in (s.load, *s.steps)}
+        for store, found in self.sums.items():
+            if found and found.combiner.ufunc is np.add and len(found.terms) == 1:
+                factors, steps = product_of(found.terms[0], store)
+                if steps:
+                    self.factors[store] = factors
+                    self.absorbed.update(steps)
         self.run(function.body.block)
         end = terminator_of(function.body.block)
         for number, dtype in enumerate(caller_dtypes(function, results=True)):
@@ -189,7 +200,7 @@ class _Interpreter:
             body()
             return
         var, outer = points[0], self.lanes
-        width = max(_MAX_LANES // prod(outer), 1) if at_once else 1
+        width = max(self.max_lanes // prod(outer), 1) if at_once else 1
         for start in range(0, var.extent, width):
             numbers = np.arange(start, min(start + width, var.extent))
             self.lanes = (len(numbers), *outer) if len(numbers) > 1 else outer
@@ -242,7 +253,10 @@ class _Interpreter:
                 self.values[argument] = _Memory(flat, self.index(window.offset), window.strides)
             self.run(op.kernel)
 
+        if self.mask.all():
+            self.max_lanes = _MAX_LANES * reuse_in(op, self.absorbed, self.factors)
         self.loop(op.dims, leaves, at_once=True)
+        self.max_lanes = _MAX_LANES
 
     def check(self, op: Operation, buffer: SSAValue, indices: Sequence[Expr]) -> None:
         for expr, extent in zip(indices, shape_of(buffer.type), strict=False):
@@ -274,14 +288,23 @@ class _Interpreter:
         self.terms[access.buffer] = self.terms.get(access.buffer, 0) + prod(self.lanes) / flat.size
         address = address.reshape((1,) * (len(self.lanes) - address.ndim) + address.shape)
         axes = tuple(axis for axis, extent in enumerate(address.shape) if extent == 1)
-        for term in (self.values[term] for term in accumulation.terms):
+        places = np.clip(address, 0, flat.size - 1).ravel()
+        factors = [np.asarray(self.values[x]) for x in self.factors.get(access.op, ())]
+        if factors and self.mask.all():
+            total = np.broadcast_to(sum_of_products(factors, self.lanes, axes), address.shape)
+            np.add.at(flat, places, total.astype(flat.dtype).ravel())
+            return
+        for term in (
+            [reduce(np.multiply, factors)]
+            if factors
+            else map(self.values.__getitem__, accumulation.terms)
+        ):
             if not self.mask.all():
                 identity = np.array(combiner.identity(flat.dtype)).astype(flat.dtype)
                 term = np.where(self.mask, term, identity)
             term = combiner.read(np.broadcast_to(term, self.lanes))
             wide = np.float64 if term.dtype.kind == "f" else term.dtype
             total = combiner.ufunc.reduce(term, axis=axes, dtype=wide, keepdims=True)
-            places = np.clip(address, 0, flat.size - 1).ravel()
             combiner.ufunc.at(combiner.read(flat), places, np.ravel(total).astype(term.dtype))
 
     def copy(self, op: memref.CopyOp | FillOp) -> None:

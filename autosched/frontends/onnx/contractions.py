@@ -14,35 +14,38 @@ def product(*factors: Scalar) -> Scalar:
     return reduce(operator.mul, factors)
 
 
-def matmul(a: Value, b: Value, term: Term = product, offsets: Sequence[Value] = ()) -> Value:
+def _swap(axes: Sequence[int], wanted: bool) -> list[int]:
+    return [*axes[:-2], *axes[-2:][::-1]] if wanted else list(axes)
+
+
+def matmul(
+    a: Value,
+    b: Value,
+    term: Term = product,
+    offsets: Sequence[Value] = (),
+    swapped: tuple[bool, bool] = (False, False),
+) -> Value:
     """As `numpy.matmul`. `term` also gets the offsets: one by row of `a`, one by column of `b`."""
-    if not a.rank or not b.rank or a.shape[-1] != b.shape[-min(b.rank, 2)]:
-        raise ValueError(f"the shapes {list(a.shape)} and {list(b.shape)} cannot be multiplied")
-    batch = broadcast_shape(a.shape[:-2], b.shape[:-2])
-    shape = (*batch, *a.shape[-2:-1], *(b.shape[-1:] if b.rank > 1 else ()))
+    first, second = _swap(a.shape, swapped[0]), _swap(b.shape, swapped[1])
+    if not a.rank or not b.rank or first[-1] != second[-min(b.rank, 2)]:
+        raise ValueError(f"the shapes {first} and {second} cannot be multiplied")
+    batch = broadcast_shape(first[:-2], second[:-2])
+    shape = (*batch, *first[-2:-1], *(second[-1:] if b.rank > 1 else ()))
     inner = len(shape)
     left, right = ([*range(len(batch) - len(x.shape[:-2]), len(batch))] for x in (a, b))
-    left += [len(batch), inner] if a.rank > 1 else [inner]
-    right += [inner, inner - 1] if b.rank > 1 else [inner]
+    left += _swap([len(batch), inner] if a.rank > 1 else [inner], swapped[0])
+    right += _swap([inner, inner - 1] if b.rank > 1 else [inner], swapped[1])
     reads: list[Read] = [(a, left), (b, right)]
     for offset, loops in zip(offsets, (left, right), strict=False):
         if offset.rank == 1 and loops is left and a.rank > 1:
             offset = reshape(offset, (*offset.shape, 1))
         reads.append((offset, loops[len(loops) - offset.rank :]))
-    return nest(reads, (*shape, a.shape[-1]), range(inner), term)
+    return nest(reads, (*shape, first[-1]), range(inner), term)
 
 
 def _gemm(node: Node) -> Value:
     a, b, alpha, beta = node[0], node[1], node.get("alpha", 1), node.get("beta", 1)
-    if (a.rank, b.rank) != (2, 2):
-        raise ValueError(f"it takes matrices, not the shapes {list(a.shape)} and {list(b.shape)}")
-    (m, k), (other, n) = (
-        x.shape[::-1] if node.get(flag) else x.shape for x, flag in ((a, "transA"), (b, "transB"))
-    )
-    if k != other:
-        raise ValueError(f"the shapes {[m, k]} and {[other, n]} cannot be multiplied")
-    left, right = [2, 0] if node.get("transA") else [0, 2], [1, 2] if node.get("transB") else [2, 1]
-    y = nest([(a, left), (b, right)], (m, n, k), range(2), product)
+    y = matmul(a, b, swapped=(bool(node.get("transA")), bool(node.get("transB"))))
 
     def scaled(x: Scalar, factor: float) -> Scalar:
         if not x.is_float and factor != int(factor):

@@ -108,8 +108,10 @@ def _softmax(node: Node) -> Value:
         return reshape(y, x.shape)
     top = reduce("max", axes, same, x)
     if node.op == "LogSoftmax":
-        total = reduce("+", axes, lambda v, m: (v - m).call("Exp"), x, top)
-        return pointwise(lambda v, m, s: v - m - s.call("Log"), x, top, total)
+        # Summed with the 1 of the greatest element, the others could vanish.
+        ties = reduce("+", axes, lambda v, m: v.equals(m).to(x.dtype), x, top)
+        rest = reduce("+", axes, lambda v, m: v.differs(m).select((v - m).call("Exp"), 0), x, top)
+        return pointwise(lambda v, m, n, s: v - m - (n - 1 + s).call("Log1p"), x, top, ties, rest)
     total = reduce("+", axes, lambda v, m: (v - m).call("Exp"), x, top)
     return pointwise(lambda v, m, s: (v - m).call("Exp") / s, x, top, total)
 

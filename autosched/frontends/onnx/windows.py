@@ -189,6 +189,10 @@ def _max_pool(node: Node) -> list[Value]:
 
 def _average_pool(node: Node) -> Value:
     x, axes = node[0], _axes(node, node[0], node.get("kernel_shape"))
+    overhangs = any(axis.dilation > 1 and axis.widths[1] > axis.after for axis in axes)
+    if overhangs and node.get("count_include_pad"):
+        # Without dilations, exporters and onnxruntime agree that what overhangs does not count.
+        raise ValueError("runtimes disagree on count_include_pad with both ceil_mode and dilations")
     taps = [axis.taps(bool(node.get("count_include_pad"))) for axis in axes]
     counts = reduce(np.multiply.outer, taps).astype(x.dtype)
     divisor = Value.constant(counts if np.ptp(counts) else counts.flat[0], "counts")
