@@ -17,17 +17,17 @@ from autosched.ir.views import root_of
 
 def forward_buffers(function: func.FuncOp) -> None:
     """A scatter of what a buffer holds already goes, and so does a gather that nothing reads."""
-    held: list[Transfer] = []
+    held: dict[SSAValue, list[Transfer]] = {}
     for op in list(function.body.block.ops):
         if isinstance(op, ScatterOp) and _only_feeds(op):
-            source = next((earlier for earlier in held if _holds(earlier, op)), None)
+            source = next((t for t in held.get(root_of(op.host), ()) if _holds(t, op)), None)
             if source is not None:
                 _reuse(source, op)
                 continue
-        written = effects_of(op)[1]
-        held = [transfer for transfer in held if root_of(transfer.host) not in written]
+        for written in effects_of(op)[1]:
+            held.pop(written, None)
         if isinstance(op, GatherOp) or (isinstance(op, ScatterOp) and _only_feeds(op)):
-            held.append(op)
+            held.setdefault(root_of(op.host), []).append(op)
     read: set[SSAValue] = set()
     for op in list(reversed(function.body.block.ops)):
         read |= effects_of(op)[0]
