@@ -40,15 +40,15 @@ def function_override(function: str | None) -> dict[str, str]:
     return {} if function is None else {"workload.function": function}
 
 
-def _load(program: ConfigSource, request: Request) -> list[Program]:
+def _load(program: ConfigSource, request: Request, spread: bool = True) -> list[Program]:
     """The programs of a file or a config, offloaded."""
     if is_config(program):
         config = load_config(program, function_override(request.function))
         loaded = load_source(config, request.seen or None, request.values)
-        return [replace(loaded, function=offloaded(loaded.function, config))]
+        return [replace(loaded, function=offloaded(loaded.function, config, spread))]
     programs = read_programs(Path(str(program)), request)
     for loaded in programs:
-        offload(loaded.function)
+        offload(loaded.function, spread)
     return programs
 
 
@@ -116,7 +116,7 @@ def run(
     `inputs` is a sequence of arrays, a mapping of `arg0`, `arg1`…, or an `.npz` file. They are
     not changed. The result holds `result0`… and, for each memref argument, `argN`.
     """
-    (loaded,) = _load(program, Request(function, seen=shapes_in(inputs)))
+    (loaded,) = _load(program, Request(function, seen=shapes_in(inputs)), schedule is not None)
     chosen = loaded.function
     if schedule is not None:
         chosen = apply_schedule(chosen, _schedule(schedule))

@@ -129,7 +129,7 @@ def _fingerprint(text: str, config: Config) -> str:
     return hashlib.sha256(f"{text} {sorted(set(config.workload.resident))}".encode()).hexdigest()
 
 
-def offloaded(source: func.FuncOp, config: Config) -> func.FuncOp:
+def offloaded(source: func.FuncOp, config: Config, spread: bool = True) -> func.FuncOp:
     function = source.clone()
     names = [f"arg{argument.index}" for argument in function.args]
     for name in config.workload.resident:
@@ -137,5 +137,5 @@ def offloaded(source: func.FuncOp, config: Config) -> func.FuncOp:
             message = f"there is no argument '{name}'; {suggest(name, names)}"
             raise config.document.error(message, "workload", "resident")
         mark_argument(function, names.index(name), RESIDENT, UnitAttr())
-    offload(function)
+    offload(function, spread)
     return function

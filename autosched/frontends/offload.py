@@ -25,10 +25,11 @@ from autosched.ir.text import blaming
 from autosched.ir.views import root_of
 
 
-def offload(function: func.FuncOp) -> None:
+def offload(function: func.FuncOp, spread: bool = True) -> None:
     """Each linalg op gets a workgroup dimension for each parallel loop; its reductions stay inside.
 
-    Hand-written computes keep their schedule. Fills stay on the host.
+    Hand-written computes keep their schedule. Fills stay on the host. Without `spread`, each op
+    stays on one leaf, so no operand is replicated.
     """
     check_supported(function)
     # Hand-written computes are read in normal form, and need names only if there are several.
@@ -47,7 +48,7 @@ def offload(function: func.FuncOp) -> None:
     normalize(function)
     check_accesses(function)
     for compute in computes:
-        for loop in perfect_nest(compute.kernel):
+        for loop in perfect_nest(compute.kernel) if spread else ():
             may_spread = isinstance(loop, AffineParallelOp) or compute.kernel in nests
             if may_spread and not why_not_lift(compute, loop):
                 lift_loop(compute, loop)
