@@ -14,7 +14,7 @@ from autosched.ir.accumulation import accumulation_of, overwritten, product_of
 from autosched.ir.dtypes import INDEX
 from autosched.ir.expr import Var, divisors
 from autosched.ir.kernel import is_staging
-from autosched.ir.loops import Loop, trips
+from autosched.ir.loops import Loop, trips, var_of
 
 _STRIP_ELEMENTS = 1 << 18
 """Temporaries stay about this small, so that they take little memory and stay in the cache."""
@@ -57,9 +57,11 @@ class Vectorizer:
         count = trips(loop)
         if count == 1 or not self._can_run_at_once(loop):
             return 1
-        work = prod(extents(lanes)) * self._volume(loop) // count
-        widest = max(_STRIP_ELEMENTS // work, _SHORTEST_STRIP * count // self._volume(loop), 1)
-        if count <= widest or not _has_temporaries(loop):
+        if not (volume := self._largest_temporary(loop)):
+            return count
+        work = prod(extents(lanes)) * volume // count
+        widest = max(_STRIP_ELEMENTS // work, _SHORTEST_STRIP * count // volume, 1)
+        if count <= widest:
             return count
         width = max(divisor for divisor in divisors(count) if divisor <= widest)
         return width if width * work >= _STRIP_ELEMENTS // 64 else count
@@ -77,15 +79,25 @@ class Vectorizer:
         volume = max(map(self._volume, inner), default=1)
         return volume * trips(op) if isinstance(op, Loop) and self._can_run_at_once(op) else volume
 
+    def _largest_temporary(self, loop: Loop) -> int:
+        """For each outer lane, the elements of the largest array that grows with the loop.
 
-def _has_temporaries(loop: Loop) -> bool:
-    """Copies, folds and contractions make no array as large as their iteration space."""
-    absorbed = {inner for op in loop.walk() for inner in absorbed_by(op)}
-    for op in loop.walk():
-        computes = is_pure(op) and len(op.operands) > 1 and op.results[0].type != INDEX
-        unary = op.dialect_name() == "math"
-        indirect = any(not access.address.bounded for access in accesses_of(op))
-        local = isinstance(op, memref.AllocaOp | memref.AllocOp)
-        if indirect or local or ((computes or unary) and op not in absorbed):
-            return True
-    return False
+        Copies, folds and contractions make none.
+        """
+        ops = list(loop.walk())
+        absorbed = {inner for op in ops for inner in absorbed_by(op)}
+        varies: dict[object, set[Var]] = {}
+        largest = 0
+        for op in ops:
+            if isinstance(op, Loop) and self._can_run_at_once(op):
+                varies[var_of(op).key] = {var_of(op)}
+            indirect = any(not access.address.bounded for access in accesses_of(op))
+            if indirect or isinstance(op, memref.AllocaOp | memref.AllocOp):
+                return self._volume(loop)
+            used = set[Var]().union(*(varies.get(value, ()) for value in op.operands))
+            varies.update(dict.fromkeys(op.results, used))
+            computes = is_pure(op) and len(op.operands) > 1 and op.results[0].type != INDEX
+            grows = var_of(loop) in used and op not in absorbed
+            if grows and (computes or op.dialect_name() == "math"):
+                largest = max(largest, prod(extents(used)))
+        return largest

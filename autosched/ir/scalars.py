@@ -52,7 +52,11 @@ def _leading_zeros(x: Array) -> Array:
     return _ones(~x)
 
 
-_erf = np.vectorize(math.erf, otypes=[np.float64])  # numpy has no erf.
+def _erf(x: Array) -> Array:
+    from scipy.special import erf  # Numpy has none, and scipy takes long to import.
+
+    return erf(x)
+
 
 _FUNCTIONS: dict[str, Function] = {
     "arith.addi": np.add,
@@ -90,7 +94,7 @@ _FUNCTIONS: dict[str, Function] = {
     "math.ctlz": _leading_zeros,
     "math.ctpop": _ones,
     "math.cttz": lambda x: _ones(~x & (x - 1)),
-    "math.erf": lambda x: _erf(x).astype(x.dtype),
+    "math.erf": _erf,
     "math.fpowi": lambda x, n: np.power(x, n.astype(np.float64)).astype(x.dtype),
     "math.ipowi": _power,
     "math.powf": np.power,

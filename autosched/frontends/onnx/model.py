@@ -1,6 +1,6 @@
 """Loading an ONNX file, and binding the shapes of its inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +37,23 @@ def load_model(path: Path) -> onnx.ModelProto:
         raise InputError(broken) from None
     if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):
         raise InputError(f"{broken}: it has no outputs, or names no opset")
+    if any(isinstance(name, bytes) for name in _names(model.graph)):
+        raise InputError(f"{broken}: a name is not UTF-8")
     try:
         onnx.load_external_data_for_model(model, str(path.parent))
     except Exception as error:
         raise InputError(f"{path}: cannot read its external data: {first_line(error)}") from None
     return model
+
+
+def _names(graph: onnx.GraphProto) -> Iterator[object]:
+    yield from initializers_of(graph)
+    for info in (*graph.input, *graph.output):
+        yield from (info.name, *(dim.dim_param for dim in info.type.tensor_type.shape.dim))
+    for node in graph.node:
+        yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
+        for attribute in node.attribute:
+            yield from _names(attribute.g)
 
 
 def first_line(error: Exception) -> str:
