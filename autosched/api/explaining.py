@@ -15,9 +15,9 @@ from autosched.domains.graph import Graph
 from autosched.domains.naming import Names
 from autosched.domains.report import report
 from autosched.errors import InputError
-from autosched.frontends.load import Request, read_programs
+from autosched.frontends.load import read_programs
 from autosched.frontends.offload import offload
-from autosched.frontends.program import Program
+from autosched.frontends.program import Program, Request
 from autosched.ir.compute import computes_in
 from autosched.schedule.by_class import ClassLoops
 from autosched.schedule.schedule import Schedule

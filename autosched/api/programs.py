@@ -18,9 +18,10 @@ from autosched.files import cause
 from autosched.frontends.arrays import Inputs, read_arguments, shapes_in
 from autosched.frontends.constants import write_constants
 from autosched.frontends.lifting import inline_constants
-from autosched.frontends.load import Request, read_programs
+from autosched.frontends.load import read_programs
 from autosched.frontends.offload import offload
-from autosched.frontends.program import Program
+from autosched.frontends.program import Program, Request
+from autosched.frontends.signature import drop_ignored_results, ignored_results
 from autosched.ir.compute import computes_in
 from autosched.ir.dtypes import Array, bytes_of
 from autosched.ir.text import print_op, verify
@@ -91,6 +92,7 @@ def apply(
     for rewritten, loaded in zip(functions, programs, strict=True):
         if lower:
             lower_function(rewritten)
+        drop_ignored_results(rewritten)
         inline_constants(rewritten, {name: loaded.constants[name] for name in loaded.inline})
         if lower == "loops":
             lower_to_loops(rewritten)
@@ -134,4 +136,5 @@ def run(
     return {
         name: np.require(array, requirements=["C", "W"])
         for name, array in executable(arguments).items()
+        if name not in ignored_results(loaded.function)
     }

@@ -29,6 +29,10 @@ def explanation(summary: Entry) -> str:
         "Fusion": (line for pair in summary["compute_at"] for line in _fusion(pair)),
     }
     text = [f"{title}\n{_indented(lines) or '  none'}" for title, lines in sections.items()]
+    if "workgroup_shape" in summary:
+        shapes = [summary["workgroup_shape"], *summary.get("other_workgroup_shapes", ())]
+        stated = ", ".join("x".join(map(str, shape)) for shape in shapes)
+        text.append(f"workgroupShape\n  {stated} in the file; the config's target decides")
     return "\n\n".join(text)
 
 

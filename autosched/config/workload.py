@@ -14,9 +14,9 @@ from autosched.config.config import Config
 from autosched.errors import InputError, suggest
 from autosched.frontends.arrays import read_arguments, shapes_in
 from autosched.frontends.einsum import Einsum, build_einsum
-from autosched.frontends.load import Request, read_programs
+from autosched.frontends.load import read_programs
 from autosched.frontends.offload import offload
-from autosched.frontends.program import Program
+from autosched.frontends.program import Program, Request
 from autosched.frontends.python import load_python
 from autosched.ir.cnm import RESIDENT
 from autosched.ir.constants import DIGEST, digest_of, marked

@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping
 from math import prod
-from typing import Any, cast
 
-import numpy as np
 from xdsl.builder import Builder
 from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import (
     ArrayAttr,
-    BytesAttr,
     DenseIntOrFPElementsAttr,
     DictionaryAttr,
     TensorType,
@@ -18,7 +15,8 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from autosched.ir.constants import CONSTANT, marked
-from autosched.ir.dtypes import ELEMENTS, Array, dtype_of, element_of, shape_of
+from autosched.ir.dense import array_of, dense
+from autosched.ir.dtypes import ELEMENTS, Array, element_of, shape_of
 from autosched.ir.kernel import Kernel
 from autosched.ir.loops import ancestors
 
@@ -36,17 +34,6 @@ def add_argument(function: func.FuncOp, position: int, type: Attribute) -> SSAVa
     return argument
 
 
-def dense(array: Array, type: Attribute) -> DenseIntOrFPElementsAttr:
-    stored = -array.astype(np.int8) if array.dtype.kind == "b" else array
-    return DenseIntOrFPElementsAttr(cast(Any, type), BytesAttr(stored.tobytes()))
-
-
-def _values(data: DenseIntOrFPElementsAttr) -> Array:
-    dtype = dtype_of(data.type)
-    flat = np.frombuffer(data.data.data, np.int8 if dtype.kind == "b" else dtype)
-    return flat.astype(dtype, copy=False).reshape(shape_of(data.type))
-
-
 def lift_constants(function: func.FuncOp) -> dict[str, Array]:
     """Returns the values of the new arguments, which are not marked yet."""
     constants: dict[str, Array] = {}
@@ -59,7 +46,7 @@ def lift_constants(function: func.FuncOp) -> dict[str, Array]:
         small = prod(shape_of(type)) <= MAX_INLINE_ELEMENTS or element_of(type) not in ELEMENTS
         if small or any(isinstance(outer, Kernel) for outer in ancestors(op)):
             continue
-        array, content = _values(data), data.data.data
+        array, content = array_of(data), data.data.data
         if content == content[: array.itemsize] * array.size:
             continue
         if (type, content) not in lifted:

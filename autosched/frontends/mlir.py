@@ -1,67 +1,184 @@
-"""The functions of an MLIR module, each made to stand alone."""
+"""The functions of an MLIR file, each made to stand alone, in the few ops that `offload` takes."""
 
-from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith, func, memref
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, TensorType, UnitAttr, UnregisteredOp
+from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import Rewriter
+from xdsl.ir.affine import AffineDimExpr
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from autosched.errors import InputError, suggest
-from autosched.frontends.spellings import respell
+from autosched.frontends.cinm import inline_regions
+from autosched.frontends.program import Program, Request
+from autosched.frontends.signature import return_ignored_results, take_empty_inputs
+from autosched.frontends.sizes import bind_sizes, is_open, suits
+from autosched.frontends.spellings import respell, respell_constants
+from autosched.frontends.support import unsupported_in
+from autosched.ir.access import build_copy
+from autosched.ir.carried import to_buffer
+from autosched.ir.dtypes import Shape, element_of, shape_of
+from autosched.ir.kernel import build_buffer
 from autosched.ir.loops import before, statements
-from autosched.ir.text import error_at
+from autosched.ir.text import blaming, error_at, parse_source, read_source, verify
 from autosched.ir.transform import SequenceOp
+from autosched.ir.upstream import GlobalOp
 
 MAX_INLINED_OPS = 100_000
 
+Symbols = Mapping[str, func.FuncOp | GlobalOp]
 
-def functions_in(module: ModuleOp, file: str) -> dict[str, func.FuncOp]:
-    """The functions that have a body."""
-    found: dict[str, func.FuncOp] = {}
-    for op in module.ops:
-        if isinstance(op, ModuleOp):
-            found |= functions_in(op, file)
-        elif isinstance(op, func.FuncOp) and not op.is_declaration:
-            found[op.sym_name.data] = op
-        elif not isinstance(op, func.FuncOp | SequenceOp):
-            raise error_at(op, "it must stand inside a func.func")
-    return found
+
+def read_mlir(path: Path, request: Request) -> list[Program]:
+    """Only the chosen functions, and what they use, are parsed."""
+    source = read_source(path)
+    outline = [symbol for symbol in source.symbols if symbol.is_function]
+    if outline:
+        called = {name for symbol in outline for name in symbol.uses - {symbol.name}}
+        private = {symbol.name: symbol.private for symbol in outline}
+        source = source.only(_chosen(private, called, source.name, request))
+    try:
+        return programs_in(parse_source(source), source.name, request)
+    except InputError as error:
+        raise InputError(unsupported_in(source) or str(error)) from None
+
+
+def programs_in(module: ModuleOp, file: str, request: Request) -> list[Program]:
+    symbols = dict(_symbols_in(module))
+    private = {
+        name: op.sym_visibility is not None and op.sym_visibility.data == "private"
+        for name, op in symbols.items()
+        if isinstance(op, func.FuncOp)
+    }
+    called = {call.callee.string_value() for call in _calls(module)}
+    functions = (symbols[name] for name in _chosen(private, called, file, request))
+    return [_program(f, symbols, module, request) for f in functions if isinstance(f, func.FuncOp)]
 
 
 def choose_functions(
     module: ModuleOp, file: str, name: str | None, every: bool
 ) -> list[func.FuncOp]:
+    return [program.function for program in programs_in(module, file, Request(name, every=every))]
+
+
+def _symbols_in(module: ModuleOp) -> Iterator[tuple[str, func.FuncOp | GlobalOp]]:
+    for op in module.ops:
+        if isinstance(op, ModuleOp):
+            yield from _symbols_in(op)
+        elif isinstance(op, GlobalOp):
+            with blaming(op):
+                name = op.setting("sym_name").data
+            yield name, op
+        elif isinstance(op, func.FuncOp) and not op.is_declaration:
+            yield op.sym_name.data, op
+        elif not isinstance(op, func.FuncOp | SequenceOp | UnregisteredOp):
+            raise error_at(op, "it must stand inside a func.func")
+
+
+def _chosen(
+    private: Mapping[str, bool], called: Collection[str], file: str, request: Request
+) -> list[str]:
     """The named function; or else every one, or the only one that no other calls."""
-    functions = functions_in(module, file)
-    if not functions:
+    if not private:
         raise InputError(f"{file}: the file has no function")
-    if name is not None:
-        name = name.removeprefix("@")
-        if name not in functions:
-            raise InputError(f"{file}: there is no function '{name}'; {suggest(name, functions)}")
-        names = [name]
-    elif every:
-        names = list(functions)
-    else:
-        called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
-        entries = [name for name in functions if name not in called] or list(functions)
-        public = [name for name in entries if not _is_private(functions[name])]
-        names = public or entries
-        if len(names) > 1:
-            raise InputError(f"{file}: choose one of the functions {', '.join(names)}")
-    return [_inlined(functions[name], functions) for name in names]
+    if request.function is not None:
+        name = request.function.removeprefix("@")
+        if name not in private:
+            raise InputError(f"{file}: there is no function '{name}'; {suggest(name, private)}")
+        return [name]
+    if request.every:
+        return list(private)
+    entries = [name for name in private if name not in called] or list(private)
+    names = [name for name in entries if not private[name]] or entries
+    if len(names) > 1:
+        raise InputError(
+            f"{file}: choose one of the functions {', '.join(names)}, "
+            "with workload.function or --function"
+        )
+    return names
 
 
-def _is_private(function: func.FuncOp) -> bool:
-    return function.sym_visibility is not None and function.sym_visibility.data == "private"
+def _program(written: func.FuncOp, symbols: Symbols, module: ModuleOp, request: Request) -> Program:
+    function = _inlined(written, symbols)
+    _define_globals(function, symbols)
+    workgroups = inline_regions(function)
+    respell_constants(function)
+    shapes = _given_shapes(function, request)
+    while more := shapes and _implied_shapes(function, shapes):
+        shapes |= more
+    bind_sizes(function, shapes)
+    if shapes:
+        verify(function)
+    take_empty_inputs(function)
+    respell(function)
+    return_ignored_results(function)
+    notes = {"workgroup_shape": workgroups[0]} if workgroups else {}
+    others = {"other_workgroup_shapes": workgroups[1:]} if workgroups[1:] else {}
+    return Program(function, notes={**notes, **others}, module=module)
 
 
-def _inlined(function: func.FuncOp, functions: dict[str, func.FuncOp]) -> func.FuncOp:
+def _given_shapes(function: func.FuncOp, request: Request) -> dict[int, Shape]:
+    arguments = {f"arg{argument.index}": argument for argument in function.args}
+    named = {a.name_hint: a for a in function.args if a.name_hint} | arguments
+    shapes = {
+        argument.index: request.seen[name]
+        for name, argument in arguments.items()
+        if name in request.seen and is_open(argument.type)
+    }
+    for name, shape in request.shapes.items():
+        if (argument := named.get(name.removeprefix("%"), named.get(name.lower()))) is None:
+            known = suggest(name, arguments) if arguments else "it takes none"
+            raise error_at(function, f"workload.shapes: there is no argument '{name}'; {known}")
+        shapes[argument.index] = shape
+    for number, shape in shapes.items():
+        if not suits(shape, type := function.args[number].type):
+            raise error_at(
+                function, f"arg{number} is a {type}, so its shape cannot be {list(shape)}"
+            )
+    return shapes
+
+
+def _implied_shapes(function: func.FuncOp, shapes: Mapping[int, Shape]) -> dict[int, Shape]:
+    """More sizes of arguments, from the loops that they share with operands of known size."""
+    if all(
+        a.index in shapes and min(shapes[a.index], default=0) >= 0
+        for a in function.args
+        if is_open(a.type)
+    ):
+        return {}
+    trial = function.clone()
+    bind_sizes(trial, shapes)
+    with suppress(InputError):
+        respell(trial)
+    implied: dict[int, list[int]] = {}
+    for op in trial.walk():
+        axes = [
+            (operand, axis, index)
+            for operand, at in zip(
+                op.operands, op.indexing_maps if isinstance(op, GenericOp) else (), strict=False
+            )
+            for axis, index in enumerate(at.data.results)
+            if isinstance(index, AffineDimExpr)
+        ]
+        sizes = {loop: shape_of(x.type)[n] for x, n, loop in axes if shape_of(x.type)[n] >= 0}
+        for operand, axis, loop in axes:
+            shape = shape_of(operand.type)
+            if operand in trial.args and shape[axis] == DYNAMIC_INDEX and loop in sizes:
+                implied.setdefault(trial.args.index(operand), list(shape))[axis] = sizes[loop]
+    return {number: tuple(shape) for number, shape in implied.items()}
+
+
+def _inlined(function: func.FuncOp, symbols: Symbols) -> func.FuncOp:
     copy, budget = function.clone(), MAX_INLINED_OPS
     pending = [(call, (function,)) for call in _calls(copy)]
     while pending:
         call, callers = pending.pop()
-        callee = functions.get(call.callee.string_value())
-        if callee is None or callee in callers:
+        callee = symbols.get(call.callee.string_value())
+        if not isinstance(callee, func.FuncOp) or callee in callers:
             raise error_at(
                 call, f"{call.callee} {'is recursive' if callee else 'has no body here'}"
             )
@@ -75,9 +192,36 @@ def _inlined(function: func.FuncOp, functions: dict[str, func.FuncOp]) -> func.F
             pending += [(inner, (*callers, callee)) for inner in _calls(inlined)]
         assert block.last_op is not None
         Rewriter.replace_op(call, [], [values[value] for value in block.last_op.operands])
-    respell(copy)
     return copy
 
 
 def _calls(scope: Operation) -> list[func.CallOp]:
     return [op for op in scope.walk() if isinstance(op, func.CallOp)]
+
+
+def _define_globals(function: func.FuncOp, symbols: Symbols) -> None:
+    """Each call starts with a global's initial value."""
+    builder, buffers = Builder(InsertPoint.at_start(function.body.block)), dict[str, SSAValue]()
+    uses = [op for op in function.walk() if isinstance(op, memref.GetGlobalOp)]
+    for op in uses:
+        name, type = op.name_.string_value(), op.memref.type
+        found = symbols.get(name)
+        data = found.setting("initial_value") if isinstance(found, GlobalOp) else None
+        if not isinstance(found, GlobalOp) or data is None or found.setting("type") != type:
+            raise error_at(op, f"the file defines no global @{name} of the type {type}")
+        if name in buffers:
+            continue
+        contents = None
+        if not isinstance(data, UnitAttr):
+            constant = builder.insert(
+                arith.ConstantOp(data, TensorType(element_of(type), shape_of(type)))
+            )
+            constant.location = found.location
+            constant.result.name_hint = name if SSAValue.is_valid_name(name) else None
+            contents = buffers[name] = to_buffer(builder, constant.result)
+        if contents is None or found.setting("constant") is None:
+            buffers[name] = build_buffer(builder, element_of(type), shape_of(type), None)
+            if contents is not None:
+                build_copy(builder, contents, buffers[name])
+    for op in uses:
+        Rewriter.replace_op(op, [], [buffers[op.name_.string_value()]])

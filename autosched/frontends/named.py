@@ -38,12 +38,12 @@ _ALIASES = {"sum": "add", "max_signed": "max", "min_signed": "min"}
 _ON_BITS = {"add": "arith.ori", "mul": "arith.andi"}
 
 
-def _apply(builder: Builder, function: str, *values: SSAValue) -> SSAValue:
+def build_function(builder: Builder, function: str, *values: SSAValue) -> SSAValue:
     function, type = _ALIASES.get(function, function), values[-1].type
     if function == "square":
-        return _apply(builder, "mul", *values, *values)
+        return build_function(builder, "mul", *values, *values)
     if function == "reciprocal":
-        return _apply(builder, "div", build_constant(builder, 1, type), *values)
+        return build_function(builder, "div", build_constant(builder, 1, type), *values)
     name = _SCALAR_OPS.get(function, (f"math.{function}",) * 2)[dtype_of(type).kind == "f"]
     kind = op_class(_ON_BITS.get(function, name) if type == i1 else name)
     return builder.insert(kind.create(operands=values, result_types=[type])).results[0]
@@ -72,9 +72,7 @@ def _maps(
     if given := op.setting("indexing_maps"):
         return list(given)
     if name in PRODUCTS:
-        terms = PRODUCTS[name].replace("->", ",").split(",")
-        loops = list(dict.fromkeys("".join(reversed(terms))))
-        return [projection(len(loops), list(map(loops.index, term))) for term in terms]
+        return product_maps(name)
     if name in CONVOLUTIONS or name in POOLS:
         return _window_maps(op, name)
     rank = len(shape_of((inputs if name == "reduce" else outputs)[0].type))
@@ -89,6 +87,12 @@ def _maps(
             [part, whole] if name == "broadcast" else [whole] * len(inputs) + [part] * len(outputs)
         )
     return [whole if shape_of(x.type) else projection(rank, []) for x in (*inputs, *outputs)]
+
+
+def product_maps(name: str) -> list[AffineMapAttr]:
+    terms = PRODUCTS[name].replace("->", ",").split(",")
+    loops = list(dict.fromkeys("".join(reversed(terms))))
+    return [projection(len(loops), list(map(loops.index, term))) for term in terms]
 
 
 def _window_maps(op: NamedOp, name: str) -> list[AffineMapAttr]:
@@ -131,15 +135,19 @@ def _body(op: NamedOp, name: str, outputs: list[SSAValue]) -> Body | Region:
             payload.properties |= op.setting("payload_properties").data
             return builder.insert(payload).results[0]
         if name in (*UNARY, *BINARY, "select"):
-            return _apply(builder, name, *values[:-1])
+            return build_function(builder, name, *values[:-1])
+        if name == "elementwise":
+            return build_function(builder, op.setting("kind").data, *values[:-1])
         *terms, total = _converted(builder, values, unsigned)
         if name in POOLS:
-            return _apply(builder, POOLS[name][1], total, terms[0])
-        if name in PRODUCTS or name in CONVOLUTIONS:
-            return _apply(builder, "add", total, _apply(builder, "mul", *terms))
+            return build_function(builder, POOLS[name][1], total, terms[0])
+        if name.startswith("quantized"):
+            terms = [build_function(builder, "sub", *terms[n::2]) for n in (0, 1)]
+        if name in PRODUCTS or name == "contract" or name in CONVOLUTIONS:
+            return build_function(builder, "add", total, build_function(builder, "mul", *terms))
         if name.startswith("elemwise"):
             default = "exp" if len(terms) == 1 else "add"
-            return _apply(builder, function.data if function else default, *terms)
+            return build_function(builder, function.data if function else default, *terms)
         return terms[0]
 
     return body
@@ -170,10 +178,14 @@ def _softmax(builder: Builder, x: SSAValue, output: SSAValue, axis: int) -> Sequ
         maps = [whole if shape_of(v.type) == shape else row for v in (*inputs, into)]
         return (*build_generic(builder, inputs, [into], maps, body), into)[0]
 
-    top = step([x], temporary(kept, -float("inf")), lambda b, v: _apply(b, "max", v[1], v[0]))
-    exps = step(
-        [x, top], temporary(every, None), lambda b, v: _apply(b, "exp", _apply(b, "sub", *v[:2]))
+    top = step(
+        [x], temporary(kept, -float("inf")), lambda b, v: build_function(b, "max", v[1], v[0])
     )
-    total = step([exps], temporary(kept, 0), lambda b, v: _apply(b, "add", v[1], v[0]))
-    result = step([exps, total], output, lambda b, v: _apply(b, "div", *v[:2]))
+    exps = step(
+        [x, top],
+        temporary(every, None),
+        lambda b, v: build_function(b, "exp", build_function(b, "sub", *v[:2])),
+    )
+    total = step([exps], temporary(kept, 0), lambda b, v: build_function(b, "add", v[1], v[0]))
+    result = step([exps, total], output, lambda b, v: build_function(b, "div", *v[:2]))
     return [result] * isinstance(x.type, TensorType)

@@ -1,4 +1,4 @@
-"""What a front end gives: a function, and the constant data that is kept out of its IR."""
+"""What a front end is asked for, and what it gives: a function, with its constant data apart."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,23 @@ from typing import Any
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
-from autosched.ir.dtypes import Array
+from autosched.ir.dtypes import Array, Shape
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which program of a file is wanted, and at which sizes."""
+
+    function: str | None = None
+    sizes: Mapping[str, Any] = field(default_factory=dict[str, Any])
+    """Of ONNX's named dimensions."""
+    shapes: Mapping[str, Shape] = field(default_factory=dict[str, Shape])
+    seen: Mapping[str, Shape] = field(default_factory=dict[str, Shape])
+    """The shapes of the inputs at hand. They bind what `sizes` and `shapes` leave open."""
+    every: bool = False
+    """With no function named: all of them, and not the only entry point."""
+    values: bool = True
+    """Whether a stored program must have its `constants.npz`."""
 
 
 @dataclass(frozen=True)

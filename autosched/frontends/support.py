@@ -1,10 +1,20 @@
 """Refusing, by name and place, what autosched cannot run."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from math import prod
 
 from xdsl.dialects import affine, arith, bufferization, func, memref, scf, tensor
-from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    MemRefType,
+    ModuleOp,
+    StridedLayoutAttr,
+    UnrankedMemRefType,
+    UnrankedTensorType,
+    UnregisteredOp,
+)
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -28,8 +38,10 @@ from autosched.ir.loops import (
     ranges_of,
     terminator_of,
 )
+from autosched.ir.named import ReadOp
 from autosched.ir.scalars import function_of
-from autosched.ir.text import blaming, error_at, op_name, place_of
+from autosched.ir.source import Source
+from autosched.ir.text import blaming, error_at, op_class, op_name, op_names, place_of
 from autosched.ir.views import View, layout_of, slices_of
 
 MAX_ELEMENTS = 1 << 48
@@ -54,17 +66,101 @@ _TENSORS = (
 )
 
 
+_RESPELT = (
+    ReadOp
+    | func.CallOp
+    | ModuleOp
+    | tensor.DimOp
+    | tensor.FromElementsOp
+    | tensor.ReshapeOp
+    | tensor.SplatOp
+    | memref.DimOp
+    | memref.GetGlobalOp
+    | bufferization.AllocTensorOp
+    | bufferization.CloneOp
+    | bufferization.MaterializeInDestinationOp
+)
+_OP_NAME = re.compile(
+    r'(?:^|%[\w$.:-]+\s*=)[ \t]*+(?P<op>"?(?P<name>[a-z_]\w*+\.[\w.]++))(?!\s*[=,])', re.MULTILINE
+)
+_ELEMENT = re.compile(
+    r"(?:(?<=[\d?*]x)|(?<![\w$.@%#!^]))(bf16|tf32|f\d+\w*|[su]?i\d+)\b(?=\s*[>,)\n{])"
+)
+_MAX_PLACES = 8
+
+
+def _listed(problems: Iterable[tuple[str, str]]) -> str:
+    """One line for each problem, with its places."""
+    places: dict[str, dict[str, None]] = {}
+    for problem, place in problems:
+        places.setdefault(problem, {})[place] = None
+    lines: list[str] = []
+    for problem, (first, *others) in places.items():
+        numbers = dict.fromkeys(p.split(":")[-2] for p in (first, *others) if p.count(":") > 1)
+        more = list(numbers)[1:]
+        also = ", ".join(more[:_MAX_PLACES]) + "…" * (len(more) > _MAX_PLACES)
+        lines.append(f"{first}: {problem}" + (f" (also on line {also})" if more else ""))
+    return "\n".join(lines)
+
+
+def unsupported_in(source: Source) -> str:
+    """The ops and dtypes that are unsupported by their names, for a text that cannot be read."""
+    found: list[tuple[int, str]] = []
+    known, elements = op_names(), set(map(str, ELEMENTS))
+    problems: dict[str, str | None] = {"ml_program.global": None}
+    for match in _OP_NAME.finditer(source.code):
+        name = match["name"]
+        if name not in problems and len(problems) < 256:
+            near = [] if name in known else get_close_matches(name, known, 1, 0.9)
+            hint = f"; did you mean '{near[0]}'?" if near else ""
+            supported = name in known and _is_supported(op_class(name))
+            problems[name] = None if supported else f"{name} is not supported{hint}"
+        if problem := problems.get(name):
+            found.append((match.start("op"), problem))
+    for match in _ELEMENT.finditer(source.code):
+        if match[1] not in elements:
+            found.append((match.start(), _unsupported_element(match[1])))
+    shown: dict[str, list[int]] = {}
+    for position, problem in sorted(found):
+        shown.setdefault(problem, []).append(position)
+    return _listed((p, source.place(at)) for p, positions in shown.items() for at in positions[:64])
+
+
+def _is_supported(kind: type[Operation]) -> bool:
+    if kind.dialect_name() in ("arith", "math", "cnm", "transform"):
+        return not kind.name.endswith("_extended")
+    read = _MEMORY | _CONTROL | _INDICES | _TENSORS | _RESPELT | LinalgStructuredOperation
+    return issubclass(kind, read) or kind.has_trait(IsTerminator)
+
+
+def _unsupported_element(element: object) -> str:
+    return f"the type {element} is not supported; elements may be {', '.join(map(str, ELEMENTS))}"
+
+
 def check_supported(function: func.FuncOp) -> None:
     """Name every unsupported op and type in one message."""
-    problems: dict[str, str] = {}
+    problems: list[tuple[str, str]] = []
+    unbound = [
+        a
+        for a in function.args
+        if DYNAMIC_INDEX in shape_of(a.type)
+        or isinstance(a.type, UnrankedTensorType | UnrankedMemRefType)
+    ]
+    for argument in unbound:
+        name = f"arg{argument.index}"
+        advice = f"bind it in a config, with workload.shapes: {{{name}: […]}}"
+        problems.append(
+            (f"{name}, a {argument.type}, has a dynamic size; {advice}", place_of(function))
+        )
     for op in function.walk():
         arguments = (a for region in op.regions for block in region.blocks for a in block.args)
         types = [value.type for value in (*op.operands, *op.results, *arguments)]
         found = [problem for type in types if (problem := _type_problem(type))]
-        for problem in found or filter(None, [_op_problem(op)]):
-            problems.setdefault(problem, place_of(op))
+        if not found or not _is_supported(type(op)) or isinstance(op, UnregisteredOp):
+            found += filter(None, [_op_problem(op)])
+        problems += [(p, place_of(op)) for p in found if not (unbound and "dynamic size" in p)]
     if problems:
-        raise InputError("\n".join(f"{place}: {problem}" for problem, place in problems.items()))
+        raise InputError(_listed(problems))
     for argument in function.args:
         if isinstance(argument.type, MemRefType) and not _may_be_contiguous(argument.type):
             raise error_at(function, f"{name_of(argument)} must be contiguous, not {argument.type}")
@@ -101,15 +197,16 @@ def _type_problem(type: Attribute) -> str | None:
     shape = shape_of(type)
     if isinstance(type, WorkgroupType):
         return None
-    if element_of(type) not in ELEMENTS or (
-        shape and not (is_shaped(type) or isinstance(type, BufferType))
-    ):
-        known = ", ".join(map(str, ELEMENTS))
-        return f"the type {type} is not supported; elements may be {known}"
+    if isinstance(type, UnrankedTensorType | UnrankedMemRefType):
+        return f"{type} has a dynamic size; sizes must follow from the arguments' shapes"
+    if shape and not (is_shaped(type) or isinstance(type, BufferType)):
+        return _unsupported_element(type)
+    if element_of(type) not in ELEMENTS:
+        return _unsupported_element(element_of(type))
     if 0 in shape:
         return f"{type} has a size of 0"
     if any(extent < 0 for extent in shape):
-        return f"{type} has a dynamic size; sizes must be constants"
+        return f"{type} has a dynamic size; sizes must follow from the arguments' shapes"
     if prod(shape) > MAX_ELEMENTS or len(shape) > MAX_RANK:
         return f"{type} is past the limits of {MAX_RANK} axes and 2^48 elements"
     return None
@@ -131,6 +228,8 @@ def _op_problem(op: Operation) -> str | None:
         return f"{op.name} is not supported with such results"
     if isinstance(op, _MEMORY | _CONTROL | _INDICES | LinalgStructuredOperation | arith.ConstantOp):
         return None
+    if any(element_of(type) not in ELEMENTS for type in op.result_types):
+        return f"{op_name(op)} is not supported"
     if op.name == "math.fma" or function_of(op):
         return None if scalar else f"{op.name} is supported on scalars alone; use linalg.generic"
     return f"{op_name(op)} is not supported"

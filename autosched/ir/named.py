@@ -27,6 +27,8 @@ PRODUCTS = {
     "batch_matmul_transpose_a": "bkm,bkn->bmn",
     "batch_matmul_transpose_b": "bmk,bnk->bmn",
     "batch_reduce_matmul": "bmk,bkn->mn",
+    "quantized_matmul": "mk,kn,,->mn",
+    "quantized_batch_matmul": "bmk,bkn,,->bmn",
     "matvec": "mk,k->m",
     "vecmat": "k,kn->n",
     "batch_matvec": "bmk,bk->bm",
@@ -62,6 +64,7 @@ UNARY = ("exp", "log", "abs", "ceil", "floor", "negf", "reciprocal", "round", "s
 UNARY += ("square", "tanh", "erf")
 BINARY = ("add", "sub", "mul", "div", "div_unsigned", "max", "min", "powf")
 _OTHERS = ("copy", "select", "elemwise_unary", "elemwise_binary", "map", "reduce", "softmax")
+_OTHERS += ("contract", "elementwise")
 
 
 class _Function(Data[str]):
@@ -76,8 +79,17 @@ class _Function(Data[str]):
         printer.print_string(f"<{self.data}>")
 
 
-class NamedOp(Operation):
-    """`linalg.name {attributes} ins(…) outs(…) -> results`, and the variations on it."""
+def parse_value(parser: Parser) -> SSAValue:
+    """An operand whose type the syntax does not repeat."""
+    name = parser.parse_unresolved_operand()
+    values = parser.ssa_values.get(name.operand_name, ())
+    if name.index >= len(values):
+        parser.raise_error(f"%{name.operand_name} is not defined", name.span)
+    return values[name.index]
+
+
+class ReadOp(Operation):
+    """An op that the front end rewrites as soon as it is read."""
 
     traits = traits_def()
 
@@ -85,7 +97,11 @@ class NamedOp(Operation):
         return self.properties.get(name, self.attributes.get(name))
 
     def verify_(self) -> None:
-        """Its `linalg.generic` is verified instead."""
+        """What it becomes is verified instead."""
+
+
+class NamedOp(ReadOp):
+    """`linalg.name {attributes} ins(…) outs(…) -> results`, and the variations on it."""
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -94,6 +110,10 @@ class NamedOp(Operation):
             parser.parse_keyword("dimension")
             with parser.in_parens():
                 settings["dimension"] = IntegerAttr(parser.parse_integer(), i64)
+        if cls.name == "linalg.elementwise":
+            parser.parse_keyword("kind")
+            parser.parse_punctuation("=")
+            settings["kind"] = parser.parse_attribute()
         if cls.name in ("linalg.map", "linalg.reduce") and parser.parse_optional_punctuation("{"):
             settings["payload"] = StringAttr(parser.parse_identifier())
             settings["payload_properties"] = DictionaryAttr(parser.parse_optional_attr_dict())
@@ -107,6 +127,7 @@ class NamedOp(Operation):
         )
         if arguments is not None:
             regions.append(parser.parse_region(arguments))
+            settings |= parser.parse_optional_attr_dict()
         if parser.parse_optional_punctuation("->"):
             parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
         settings["operandSegmentSizes"] = DenseArrayBase.from_list(i32, [len(inputs), len(outputs)])
@@ -157,6 +178,7 @@ class _IndexingOp(NamedOp):
         with parser.in_parens():
             settings = {key: _parse_integers(parser)}
         parser.parse_optional_keyword("unique")
+        parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         type = parser.parse_function_type()
         operands = parser.resolve_operands(names, type.inputs.data, parser.pos)
@@ -170,5 +192,5 @@ OPERATIONS: list[type[Operation]] = [
 ]
 ATTRIBUTES = [
     irdl_attr_definition(type(name, (_Function,), {"name": f"linalg.{name}"}))
-    for name in ("unary_fn", "binary_fn", "type_fn")
+    for name in ("unary_fn", "binary_fn", "type_fn", "elementwise_kind")
 ]

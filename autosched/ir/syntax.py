@@ -1,10 +1,11 @@
 """Upstream ops and spellings that xDSL lacks, added by subclassing."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, TypeVar
 
 from xdsl.dialects import affine, memref, scf, tensor
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
     AffineMapAttr,
     ArrayAttr,
     DenseArrayBase,
@@ -17,6 +18,7 @@ from xdsl.dialects.builtin import (
     i32,
     i64,
 )
+from xdsl.dialects.utils import parse_dynamic_index_list_without_types
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, AffineMap
 from xdsl.irdl import (
@@ -34,6 +36,8 @@ from xdsl.traits import IsTerminator, NoMemoryEffect
 from xdsl.utils.exceptions import VerifyException
 
 from autosched.ir.dtypes import INDEX, shape_of
+
+OpT = TypeVar("OpT", bound=Operation)
 
 
 def parse_map(parser: Parser) -> AffineMapAttr:
@@ -187,6 +191,7 @@ class AffineIfOp(affine.IfOp):
 
 
 def _parse_types(parser: Parser, keyword: str) -> tuple[Attribute, Attribute]:
+    parser.parse_optional_attr_dict()
     parser.parse_punctuation(":")
     source = parser.parse_type()
     parser.parse_keyword(keyword)
@@ -224,9 +229,26 @@ class CastOp(memref.CastOp):
         printer.print_string(f" : {self.source.type} to {self.dest.type}")
 
 
-class ExpandShapeOp(memref.ExpandShapeOp):
-    """Also reads the older spelling, which has no `output_shape`."""
+def _parse_expansion(kind: type[OpT], parser: Parser) -> OpT:
+    """The older spelling has no `output_shape`."""
+    source, groups = parser.parse_unresolved_operand(), parser.parse_attribute()
+    sizes, stated = [], None
+    if parser.parse_optional_keyword("output_shape"):
+        names, stated = parse_dynamic_index_list_without_types(parser, DYNAMIC_INDEX)
+        sizes = [parser.resolve_operand(name, INDEX) for name in names]
+    before, after = _parse_types(parser, "into")
+    shape = shape_of(after) if stated is None else tuple(stated)
+    if shape != shape_of(after) and DYNAMIC_INDEX not in (*shape, *shape_of(after)):
+        parser.raise_error(f"output_shape {stated} is not the shape of {after}", source.span)
+    static = DenseArrayBase.from_list(i64, shape)
+    return kind.create(
+        operands=[parser.resolve_operand(source, before), *sizes],
+        result_types=[after],
+        properties={"reassociation": groups, "static_output_shape": static},
+    )
 
+
+class ExpandShapeOp(memref.ExpandShapeOp):
     @classmethod
     def get(cls, source: SSAValue, groups: Attribute, result: Attribute) -> Self:
         shape = DenseArrayBase.from_list(i64, shape_of(result))
@@ -235,17 +257,7 @@ class ExpandShapeOp(memref.ExpandShapeOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        source = parser.parse_unresolved_operand()
-        groups = parser.parse_attribute()
-        stated = None
-        if parser.parse_optional_keyword("output_shape"):
-            stated = parser.parse_comma_separated_list(
-                parser.Delimiter.SQUARE, parser.parse_integer
-            )
-        before, after = _parse_types(parser, "into")
-        if stated is not None and tuple(stated) != shape_of(after):
-            parser.raise_error(f"output_shape {stated} is not the shape of {after}", source.span)
-        return cls.get(parser.resolve_operand(source, before), groups, after)
+        return _parse_expansion(cls, parser)
 
     def print(self, printer: Printer) -> None:
         _print_reshape(printer, self, f" output_shape {list(shape_of(self.result.type))}")
@@ -313,8 +325,13 @@ class TransposeOp(IRDLOperation):
 class TensorExpandShapeOp(tensor.ExpandShapeOp):
     """Also lets a tensor of no axes gain unit axes, as MLIR does."""
 
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return _parse_expansion(cls, parser)
+
     def verify_(self) -> None:
-        if shape_of(self.src.type) or set(shape_of(self.result.type)) != {1}:
+        shape = shape_of(self.result.type)
+        if DYNAMIC_INDEX not in shape and (shape_of(self.src.type) or set(shape) != {1}):
             super().verify_()
 
 

@@ -1,91 +1,73 @@
 """Seeded inputs that expose a wrong schedule: full-range integers, and floats of both signs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
-from xdsl.dialects import func, scf
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.dialects import func
+from xdsl.ir import SSAValue
 
-from autosched.ir.access import Load, accesses_in
-from autosched.ir.compute import ComputeOp
 from autosched.ir.dtypes import Array, dtype_of, shape_of
-from autosched.ir.effects import effects_of, origin_of
-from autosched.ir.expr import Expr
-from autosched.ir.loops import value_of
-from autosched.ir.views import root_of
-
-_LONGEST_RAGGED_LOOP = 16
+from autosched.reference.flow import Uses, uses_of
 
 
-def random_inputs(
-    function: func.FuncOp,
-    seed: int,
-    narrowing: int = 1,
-    spread: float | None = None,
-    known: Sequence[Array] = (),
-) -> list[Array]:
-    """Integers that end up as indices stay below the axis's size, divided by `narrowing`.
+@dataclass(frozen=True)
+class Draw:
+    """How large the numbers are."""
 
-    With `spread`, floats lie that near to 1 and integers are odd, so roots and products survive.
-    `known` holds the values of the last arguments.
-    """
-    generator, limits = np.random.default_rng(seed), _index_limits(function)
-    arrays: list[Array] = []
-    for argument in function.args[: len(function.args) - len(known)]:
-        shape, dtype = shape_of(argument.type), dtype_of(argument.type)
-        if dtype.kind == "f":
-            array = np.asarray(generator.random(shape, dtype))
-            array *= 2 * (spread or 1)
-            array += 1 - spread if spread else -1
-        elif dtype.kind == "b":
-            array = generator.integers(0, 2, shape, dtype)
-        else:
-            low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-            if argument in limits:
-                low, high = 0, min(high, (limits[argument] - 1) // narrowing)
-            array = generator.integers(low, high, shape, dtype, endpoint=True)
-            array |= bool(spread and argument not in limits)
-        arrays.append(np.asarray(array))
-    return [*arrays, *known]
+    scale: float = 1
+    """Of floats."""
+    bits: int = 64
+    """Of integers, at most."""
+    spread: float | None = None
+    """Floats lie this near to 1 and integers are odd, so that roots and products survive."""
+    narrowing: float = 1
+    """What ends up as an index stays below the axis's size, divided by this."""
 
 
-def _index_limits(function: func.FuncOp) -> dict[SSAValue, int]:
-    """The size below which each source of an index or of a loop bound must stay."""
-    pending: list[tuple[SSAValue, int]] = []
-
-    def note(buffer: SSAValue, indices: tuple[Expr, ...]) -> None:
-        for index, extent in zip(indices, shape_of(buffer.type), strict=False):
-            pending.extend((value_of(var), extent) for var in index.vars if not var.bounded)
-
-    for access in accesses_in(function):
-        note(access.buffer, access.indices)
-    for op in function.walk():
-        if isinstance(op, scf.ForOp):
-            pending += [(bound, _LONGEST_RAGGED_LOOP) for bound in (op.lb, op.ub)]
-        for operand in op.distribution if isinstance(op, ComputeOp) else ():
-            note(operand.host, operand.indices)
-    limits: dict[SSAValue, int] = {}
-    while pending:
-        value, limit = pending.pop()
-        if limit < limits.get(value, limit + 1):
-            limits[value] = limit
-            pending += [(source, limit) for source in _sources(value, function)]
-    return limits
+def random_inputs(function: func.FuncOp, seed: int) -> list[Array]:
+    return drawn(function.args, uses_of(function), seed, Draw())
 
 
-def _sources(value: SSAValue, function: func.FuncOp) -> list[SSAValue]:
-    """The scalars and memrefs from which a scalar or a memref takes its content."""
-    owner = value.owner
-    if isinstance(owner, Load):
-        return [origin_of(owner.memref)]
-    parent = value.block.parent_op() if isinstance(value, BlockArgument) else None
-    sources: list[SSAValue] = []
-    if isinstance(value, BlockArgument) and isinstance(parent, ComputeOp):
-        sources.append(origin_of(parent.distribution[value.index].host))
-    elif isinstance(owner, Operation):
-        sources += owner.operands
-    for op in function.body.block.ops:
-        if root_of(value) in effects_of(op)[1]:
-            sources += map(origin_of, effects_of(op)[0])
-    stores = (access for access in accesses_in(function) if access.writes)
-    return sources + [origin_of(a.op.operands[0]) for a in stores if a.buffer is value]
+def drawn(arguments: Sequence[SSAValue], uses: Uses, seed: int, draw: Draw) -> list[Array]:
+    generator = np.random.default_rng(seed)
+    return [
+        np.asarray(
+            (_floats if dtype_of(a.type).kind == "f" else _integers)(a, uses, draw, generator)
+        )
+        for a in arguments
+    ]
+
+
+def _floats(argument: SSAValue, uses: Uses, draw: Draw, generator: np.random.Generator) -> Array:
+    array = np.asarray(generator.random(shape_of(argument.type), dtype_of(argument.type)))
+    low, high = (1 - draw.spread, 1 + draw.spread) if draw.spread else (-draw.scale, draw.scale)
+    if argument in uses.limits:
+        low, high = 0, uses.limits[argument] / draw.narrowing * (1 - 2**-20)
+    elif argument in uses.positive and not draw.spread:
+        low, high = 0.25, 2
+    array *= high - low
+    array += low
+    if argument in uses.divisors and low < 0:
+        array += np.copysign(high / 4, array, dtype=array.dtype)
+    return array
+
+
+def _integers(argument: SSAValue, uses: Uses, draw: Draw, generator: np.random.Generator) -> Array:
+    shape, dtype = shape_of(argument.type), dtype_of(argument.type)
+    if dtype.kind == "b":
+        return generator.integers(0, 2, shape, dtype)
+    width, divides = 8 * dtype.itemsize, argument in uses.divisors
+    # A divisor as wide as its dividend would leave quotients of 0 and 1.
+    bits = min(max(draw.bits // 2, 2), width // 2) if divides else min(draw.bits, width)
+    low, high = -(1 << bits - 1), (1 << bits - 1) - 1
+    if argument in uses.limits:
+        reach = ceil(uses.limits[argument] / draw.narrowing) - 1
+        low, high = 0, min(np.iinfo(dtype).max, reach)
+    array = np.asarray(generator.integers(low, high, shape, dtype, endpoint=True))
+    if draw.spread and argument not in uses.limits:
+        array |= 1
+    if divides:
+        array[array == 0] = max(high, 1)
+    return array

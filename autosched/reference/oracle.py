@@ -1,17 +1,17 @@
 """Inputs for a program, the outputs that it must give, and how closely."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain
-from math import sqrt
+from dataclasses import dataclass, replace
+from math import prod, sqrt
 
 import numpy as np
 from xdsl.dialects import func
 
+from autosched.ir.compute import computes_in
 from autosched.ir.dtypes import ELEMENTS, Array, element_of
 from autosched.reference.evaluate import Evaluation, OutOfRange
-from autosched.reference.inputs import random_inputs
+from autosched.reference.flow import uses_of
+from autosched.reference.inputs import Draw, drawn
 
 Evaluator = Callable[[Sequence[Array]], Evaluation]
 
@@ -19,6 +19,12 @@ _ROUNDINGS = 8
 """The allowed error, in roundings for each square root of the reduction length."""
 _FEW, _SMALL = 64, 1e-4
 _CHUNK = 1 << 20
+_SOUND = 0.1
+"""The strength from which inputs are good enough."""
+_SMALLER = (Draw(1 / 4, 16), Draw(1 / 16, 6), Draw(1 / 64, 4), Draw(1 / 256, 3), Draw(1 / 8, 2))
+_NEAR_ONE = (Draw(spread=0.5), Draw(spread=0.01))
+_WIDENINGS = tuple(2.0**-bits for bits in (24, 16, 12, 8, 6, 4, 3, 2, 1))
+_NARROWINGS = (1, 2, 4, 16, 256, 1 << 16, 1 << 62)
 
 
 @dataclass(frozen=True)
@@ -33,20 +39,73 @@ class Oracle:
     def of(
         function: func.FuncOp, evaluator: Evaluator, seed: int = 0, known: Sequence[Array] = ()
     ) -> "Oracle":
-        """`known` holds the values of the last arguments, or of all. The rest are generated."""
-        inputs, evaluation = _draw(function, evaluator, seed, known)
+        """`known` holds the values of the last arguments, or of all. The rest are generated.
+
+        They are drawn again, tamer, while a wrong schedule might give the same results.
+        """
+        arguments, uses = function.args[: len(function.args) - len(known)], uses_of(function)
+        narrowings = [*(_WIDENINGS if uses.shrinks_indices else ()), *_NARROWINGS]
+
+        def attempt(draw: Draw) -> Oracle:
+            while True:
+                inputs = [
+                    *drawn(arguments, uses, seed, replace(draw, narrowing=narrowings[0])),
+                    *known,
+                ]
+                try:
+                    return Oracle._at(function, evaluator, seed, inputs, uses.steep)
+                except OutOfRange:
+                    del narrowings[0]
+                    if not (narrowings and uses.limits.keys() & set(arguments)):
+                        raise
+
+        best = attempt(Draw())
+        draws = (
+            (*_NEAR_ONE, *_SMALLER)
+            if _blank(best.outputs) and not uses.steep
+            else (*_SMALLER, *_NEAR_ONE)
+        )
+        for draw in draws if arguments else ():
+            if min(best._strengths(), default=1) >= _SOUND:
+                break
+            other = attempt(draw)
+            if _merit(other._strengths()) > 2 * _merit(best._strengths()):
+                best = other
+        return best
+
+    def _strengths(self) -> list[float]:
+        """For each output, from 0 to 1: how varied it is, and how little rounding blurs it."""
+        blank, found = _blank(self.outputs), list[float]()
+        for name, array in self.outputs.items():
+            strength = 0 if name in blank else _variety(array)
+            if strength and name in self.scales and array.size >= _FEW:
+                strength = min(strength, 4 * _magnitude(array) / self.scales[name])
+            found.append(strength)
+        return found
+
+    @staticmethod
+    def _at(
+        function: func.FuncOp, evaluator: Evaluator, seed: int, inputs: list[Array], steep: bool
+    ) -> "Oracle":
+        evaluation = evaluator(inputs)
         floats = {name: x for name, x in evaluation.outputs.items() if x.dtype.kind == "f"}
         scales = {name: _magnitude(array) for name, array in floats.items()}
         types = {element_of(value.type) for op in function.walk() for value in op.results}
         dtypes = [ELEMENTS[type] for type in types if type in ELEMENTS]
         dtypes += [array.dtype for array in floats.values()]
         epsilon = max((float(np.finfo(d).eps) for d in dtypes if d.kind == "f"), default=0.0)
-        if any(array.size < _FEW or scales[name] < _SMALL for name, array in floats.items()):
-            # Sums may cancel, by chance or by design. Then what counts is how far the result
-            # moves, and how much it is rounded, when the inputs move by a few roundings.
+        amplifies = steep and floats and len(computes_in(function)) > 1
+        if amplifies or any(
+            array.size < _FEW or scales[name] < _SMALL for name, array in floats.items()
+        ):
+            # Sums may cancel, by chance or by design, and layers may amplify errors. Then what
+            # counts is how far the result moves when the inputs move by a few roundings.
             generator, nudge = np.random.default_rng(seed), 4 * epsilon
             for _ in range(3 if any(array.size < _FEW for array in floats.values()) else 1):
-                moved = evaluator([_nudged(array, nudge, generator) for array in inputs]).outputs
+                try:
+                    moved = evaluator([_nudged(x, nudge, generator) for x in inputs]).outputs
+                except OutOfRange:  # A float at the very edge of its bin.
+                    continue
                 for name, array in floats.items():
                     with np.errstate(invalid="ignore"):
                         scales[name] = max(scales[name], _magnitude(moved[name] - array) / nudge)
@@ -80,36 +139,24 @@ class Oracle:
         return None
 
 
-def _draw(
-    function: func.FuncOp, evaluator: Evaluator, seed: int, known: Sequence[Array]
-) -> tuple[list[Array], Evaluation]:
-    """Tamer inputs, if the usual ones give results that a wrong schedule would give too."""
-    if len(known) == len(function.args):
-        return list(known), evaluator(known)
-    usual = _evaluate_in_range(function, evaluator, seed, None, known)
-    tamer = (_evaluate_in_range(function, evaluator, seed, spread, known) for spread in (0.5, 0.01))
-    return next((drawn for drawn in chain([usual], tamer) if not _blank(drawn[1].outputs)), usual)
+def _merit(strengths: Sequence[float]) -> float:
+    return prod(min(strength, 2 * _SOUND) + 1e-3 for strength in strengths)
+
+
+def _variety(array: Array) -> float:
+    """The share of elements that are none of the few values at which functions saturate."""
+    sample = np.ravel(array)[:: array.size // (1 << 16) | 1]
+    if sample.dtype.kind == "f":
+        finite = sample[np.isfinite(sample)].astype(np.float64)
+        sample = np.round(finite / (_magnitude(finite) or 1) * 1000)
+    counts = np.sort(np.unique(sample, return_counts=True)[1])
+    common = 1 if sample.dtype.kind == "b" or sample.size < _FEW else 2
+    return 1 - counts[-common:].sum() / sample.size if sample.size > 4 else 1
 
 
 def _blank(outputs: Mapping[str, Array]) -> list[str]:
     """The outputs that are all zero, or mostly NaN and infinite."""
     return [n for n, x in outputs.items() if not x.any() or np.isfinite(x).mean() < 0.5]
-
-
-def _evaluate_in_range(
-    function: func.FuncOp,
-    evaluator: Evaluator,
-    seed: int,
-    spread: float | None,
-    known: Sequence[Array],
-) -> tuple[list[Array], Evaluation]:
-    """With ever smaller indices, where the program computes its own from them."""
-    for narrowing in (1, 2, 4, 16, 256):
-        inputs = random_inputs(function, seed, narrowing, spread, known)
-        with suppress(OutOfRange):
-            return inputs, evaluator(inputs)
-    inputs = random_inputs(function, seed, 1 << 62, spread, known)
-    return inputs, evaluator(inputs)
 
 
 def _magnitude(array: Array) -> float:

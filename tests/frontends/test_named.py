@@ -38,6 +38,8 @@ def windowed(name, image, window):
 def cases():
     for name, spec in named.PRODUCTS.items():
         shapes = [[SIZES[i] for i in term] for term in spec.replace("->", ",").split(",")]
+        if "quantized" in name:
+            continue
         yield case(name, shapes, ["i32"] * 3) if "reduce" in name else case(name, shapes)
     yield case("matmul", [[2, 2]] * 3, before="{cast = #linalg.type_fn<cast_unsigned>}")
     for name, (image, window) in named.CONVOLUTIONS.items():

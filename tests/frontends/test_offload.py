@@ -31,7 +31,7 @@ def test_tensors_keep_their_values_through_loops_slices_and_calls():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("func.func @f(%a: memref<4xf16>, %b: tensor<?xi32>) { return }", "(?s)f16.*dynamic size"),
+        ("func.func @f(%a: memref<4xf16>, %b: tensor<?xi32>) { return }", "(?s)dynamic size.*f16"),
         ("func.func @f(%a: memref<0x4xi32>) { return }", "size of 0"),
         ("func.func @f() { return } func.func @g() { return }", "one of the functions f, g"),
         ("func.func @f() { %c = arith.constant 99999999999999999999 : index return }", "64 bits"),

@@ -1,0 +1,53 @@
+"""Dense constants, to and from numpy arrays and the ways that MLIR files hold them."""
+
+from math import prod
+from typing import Any, cast
+
+import numpy as np
+from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr
+from xdsl.ir import Attribute
+
+from autosched.ir.dtypes import Array, dtype_of, element_of, shape_of
+
+
+def dense(array: Array, type: Attribute) -> DenseIntOrFPElementsAttr:
+    stored = -array.astype(np.int8) if array.dtype.kind == "b" else array
+    return DenseIntOrFPElementsAttr(cast(Any, type), BytesAttr(stored.tobytes()))
+
+
+def array_of(data: DenseIntOrFPElementsAttr) -> Array:
+    dtype = dtype_of(data.type)
+    flat = np.frombuffer(data.data.data, np.int8 if dtype.kind == "b" else dtype)
+    return flat.astype(dtype, copy=False).reshape(shape_of(data.type))
+
+
+def from_hex(digits: str, type: Attribute) -> Array:
+    """Raises ValueError. One element stands for all, and bits may be packed."""
+    shape, dtype = shape_of(type), dtype_of(type)
+    try:
+        content = np.frombuffer(bytes.fromhex(digits), np.uint8)
+    except ValueError:
+        raise ValueError("the constant's data is not hexadecimal") from None
+    count = prod(shape)
+    if dtype.kind == "b" and content.size == -(-count // 8):
+        return np.unpackbits(content, count=count, bitorder="little").astype(dtype).reshape(shape)
+    if content.size not in (dtype.itemsize, count * dtype.itemsize):
+        raise ValueError(f"{type} takes {count * dtype.itemsize} bytes, not {content.size}")
+    flat = content.astype(dtype) if dtype.kind == "b" else content.view(dtype)
+    return np.broadcast_to(flat, count).reshape(shape)
+
+
+def from_numbers(numbers: Array, type: Attribute) -> Array:
+    """Raises ValueError. An integer may be written signed or unsigned."""
+    dtype = dtype_of(type)
+    if numbers.shape != shape_of(type):
+        raise ValueError(f"the constant has the shape {list(numbers.shape)}, unlike {type}")
+    bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
+    if dtype.kind != "f" and (
+        numbers.dtype.kind == "f"
+        or int(numbers.min()) < -(1 << bits - 1)
+        or int(numbers.max()) >= 1 << bits
+    ):
+        raise ValueError(f"the constant has a number that is no {element_of(type)}")
+    with np.errstate(over="ignore"):
+        return numbers.astype(dtype)

@@ -1,0 +1,121 @@
+"""What a program does with its arguments' elements: index with them, divide by them, and so on."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from xdsl.dialects import func, memref, scf
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from autosched.ir.access import Load, Store, accesses_in
+from autosched.ir.compute import ComputeOp
+from autosched.ir.dtypes import dtype_of, is_shaped, shape_of
+from autosched.ir.effects import origin_of
+from autosched.ir.expr import Expr
+from autosched.ir.loops import terminator_of, value_of
+
+_LONGEST_RAGGED_LOOP = 16
+_DIVISIONS = ("divsi", "divui", "floordivsi", "ceildivsi", "ceildivui", "remsi", "remui", "divf")
+_SHIFTS = ("shli", "shrsi", "shrui")
+_ROOTS = ("sqrt", "rsqrt", "log", "log2", "log10", "powf")
+_CASTS = ("extsi", "extui", "trunci", "extf", "truncf", "sitofp", "uitofp", "index_cast")
+_STEEP = ("exp", "exp2", "expm1", "tanh", "erf", "sinh", "cosh", "sin", "cos", "tan")
+
+
+def _word(owner: Operation | Block) -> str:
+    return owner.name.partition(".")[2] if isinstance(owner, Operation) else ""
+
+
+@dataclass(frozen=True)
+class Uses:
+    limits: dict[SSAValue, int]
+    """The size below which each source of an index, a loop bound or a shift must stay."""
+    divisors: set[SSAValue]
+    positive: set[SSAValue]
+    """What reaches a root or a logarithm with its sign, as a variance does."""
+    shrinks_indices: bool
+    """An index is a quotient, as a histogram's bin is, so its sources may be far larger."""
+    steep: bool
+    """The program has a function that saturates or explodes on large floats."""
+
+
+def uses_of(function: func.FuncOp) -> Uses:
+    ops, sources = list(function.walk()), _sources(function)
+
+    def reached(starts: Iterable[SSAValue], passes: Callable[[str], bool]) -> set[SSAValue]:
+        found, pending = set[SSAValue](), list(starts)
+        while pending:
+            if (value := pending.pop()) not in found:
+                found.add(value)
+                owner = value.owner
+                inert = not isinstance(owner, Operation) or owner.dialect_name() not in (
+                    "arith",
+                    "math",
+                )
+                if inert or passes(_word(owner)):
+                    pending += sources[value]
+        return found
+
+    bounded = _bounded(function)
+    for op in (op for op in ops if _word(op) in _SHIFTS):
+        bounded[8 * dtype_of(op.operands[1].type).itemsize].append(op.operands[1])
+    limits: dict[SSAValue, int] = {}
+    for limit in sorted(bounded, reverse=True):
+        limits |= dict.fromkeys(reached(bounded[limit], lambda w: not w.startswith("cmp")), limit)
+    divisors = (op.operands[1] for op in ops if _word(op) in _DIVISIONS)
+    radicands = (op.operands[0] for op in ops if _word(op) in _ROOTS)
+    makers = {_word(value.owner) for value in limits}
+    return Uses(
+        limits,
+        reached(divisors, lambda word: word in _CASTS),
+        reached(radicands, lambda word: word in (*_CASTS, "addf")),
+        any(word.startswith("shr") or "div" in word for word in makers),
+        any(_word(op) in _STEEP for op in ops),
+    )
+
+
+def _bounded(function: func.FuncOp) -> dict[int, list[SSAValue]]:
+    found: dict[int, list[SSAValue]] = defaultdict(list)
+
+    def note(buffer: SSAValue, indices: tuple[Expr, ...]) -> None:
+        for index, extent in zip(indices, shape_of(buffer.type), strict=False):
+            if unbounded := [value_of(var) for var in index.vars if not var.bounded]:
+                found[extent] += unbounded
+
+    for access in accesses_in(function):
+        note(access.buffer, access.indices)
+    for op in function.walk():
+        if isinstance(op, scf.ForOp):
+            found[_LONGEST_RAGGED_LOOP] += (op.lb, op.ub)
+        for operand in op.distribution if isinstance(op, ComputeOp) else ():
+            note(operand.host, operand.indices)
+    return found
+
+
+def _sources(function: func.FuncOp) -> dict[SSAValue, list[SSAValue]]:
+    """For each scalar and memref, those from which it takes its content."""
+    sources: dict[SSAValue, list[SSAValue]] = defaultdict(list)
+
+    def flows(source: SSAValue, target: SSAValue) -> None:
+        source, target = (origin_of(x) if is_shaped(x.type) else x for x in (source, target))
+        sources[target].append(source)
+
+    for op in function.walk():
+        if isinstance(op, Load):
+            flows(op.memref, op.results[0])
+        elif isinstance(op, Store | memref.CopyOp | FillOp):
+            flows(op.operands[0], op.operands[1])
+        elif isinstance(op, ComputeOp):
+            for argument, operand in zip(op.kernel.args, op.distribution, strict=True):
+                flows(operand.host, argument)
+                if operand.is_output:
+                    flows(argument, operand.host)
+        elif isinstance(op, scf.IfOp):
+            for block in (block for region in op.regions for block in region.blocks):
+                for value, result in zip(terminator_of(block).operands, op.results, strict=True):
+                    flows(value, result)
+        else:
+            for result in (result for result in op.results if not is_shaped(result.type)):
+                sources[result] += op.operands
+    return sources
