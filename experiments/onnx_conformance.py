@@ -15,11 +15,14 @@ from onnx.backend.test.case.node import collect_testcases
 from autosched.backend.executable import Executable
 from autosched.errors import InputError
 from autosched.frontends.offload import offload
+from autosched.frontends.onnx.functions import FUNCTIONS
 from autosched.frontends.onnx.graph import OPS
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.ir.text import verify
 from autosched.lowering.lower import lower
 from autosched.reference.evaluate import evaluate
+
+CLAIMED = sorted([*OPS, *FUNCTIONS])
 
 
 def node_tests() -> list[Any]:
@@ -28,7 +31,7 @@ def node_tests() -> list[Any]:
         warnings.simplefilter("ignore")
         cases = collect_testcases(None)
     single = (case for case in cases if len(case.model.graph.node) == 1)
-    return [case for case in single if case.model.graph.node[0].op_type in OPS]
+    return [case for case in single if case.model.graph.node[0].op_type in CLAIMED]
 
 
 def as_array(x: Any) -> Any:
@@ -76,7 +79,7 @@ def run_case(case: Any, path: Path) -> tuple[str, str]:
 def main() -> int:
     from report import publish, table
 
-    counts: dict[str, Counter[str]] = {op: Counter() for op in sorted(OPS)}
+    counts: dict[str, Counter[str]] = {op: Counter() for op in CLAIMED}
     reasons: dict[str, set[str]] = defaultdict(set)
     with tempfile.TemporaryDirectory() as folder:
         for case in node_tests():

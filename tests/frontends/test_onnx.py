@@ -119,6 +119,12 @@ NODES = [
     ("ConvInteger", 10, [whole(U, 1, 2, 4), whole(U, 3, 2, 3), U(9), U(130)], {"pads": [1, 1]}),
     ("BatchNormalization", 9, [real(2, 3, 4), real(3), real(3), real(3), real(3) ** 2], {}),
     ("LayerNormalization", 17, [real(2, 3, 4), real(3, 4)], {"axis": 1}),
+    ("Upsample", 9, [real(1, 2, 3, 2), F([1, 1, 2, 3])], {}),
+    ("Resize", 10, [real(1, 1, 10, 4), F([1, 1, 0.7, 1.5])], {}),
+    ("Resize", 10, [real(1, 1, 10, 4), F([1, 1, 0.7, 1.5])], {"mode": "linear"}),
+    ("Resize", 13, [real(1, 1, 14, 6), F([]), F([]), [1, 1, 20, 9]], {"mode": "cubic"}),
+    ("ScatterND", 16, [real(3, 2), [[-1], [0], [2]], real(3, 2)], {"reduction": "add"}),
+    ("OneHot", 11, [[[-1, 0], [3, -4]], np.int64(3), F([2, 5])], {"axis": 1}),
     ("ConvTranspose", 11, [real(1, 4, 3), real(4, 3, 2), real(6)], {"group": 2, "strides": [3]}),
 ]
 

@@ -120,7 +120,7 @@ def _dropout(node: Node) -> list[Value]:
 
 _FUNCTIONS = (
     *("Exp", "Log", "Sqrt", "Erf", "Floor", "Ceil", "Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh"),
-    *("Asin", "Acos", "Atan", "Asinh", "Acosh", "Atanh"),
+    *("Asin", "Acos", "Atan", "Asinh", "Acosh", "Atanh", "Log1p"),
 )
 _FOLDS = {
     "Add": "+",
@@ -151,6 +151,7 @@ OPS: dict[str, Translation] = {
     "Dropout": _dropout,
     "Elu": _with(_elu, alpha=1),
     "Equal": _plain(Scalar.equals),
+    "Expm1": _plain(lambda x: x.call("ExpM1")),
     "Gelu": _gelu,
     "Greater": _plain(operator.gt),
     "GreaterOrEqual": _plain(operator.ge),

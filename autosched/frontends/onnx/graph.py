@@ -23,9 +23,12 @@ from autosched.frontends.onnx import (
     movement,
     quantization,
     reductions,
+    resizing,
+    scatters,
     windows,
 )
 from autosched.frontends.onnx.folding import fold, is_foldable, listed
+from autosched.frontends.onnx.functions import FUNCTIONS, definition_of
 from autosched.frontends.onnx.model import array_of, dtype_for, first_line, initializers_of
 from autosched.frontends.onnx.values import (
     Node,
@@ -41,7 +44,16 @@ from autosched.ir.normalize import remove_dead_code
 
 OPS: dict[str, Translation] = {
     name: translation
-    for family in (contractions, elementwise, movement, quantization, reductions, windows)
+    for family in (
+        contractions,
+        elementwise,
+        movement,
+        quantization,
+        reductions,
+        resizing,
+        scatters,
+        windows,
+    )
     for name, translation in family.OPS.items()
 }
 _NAMED_NODES = 4
@@ -53,7 +65,7 @@ def translate(path: Path, model: onnx.ModelProto, inputs: Sequence[Value]) -> Pr
     with building() as program:
         for value in inputs:
             translator.add_input(value)
-        results = translator.graph(model.graph)
+        results = translator.graph(model.graph, outermost=True)
         tensors: list[Tensor] = []
         for info, result in zip(model.graph.output, results, strict=True):
             try:
@@ -105,7 +117,7 @@ class _Translator:
         except ValueError as error:
             self.refuse(str(error), f"the input '{value.name}'")
 
-    def graph(self, graph: onnx.GraphProto) -> list[Value | None]:
+    def graph(self, graph: onnx.GraphProto, outermost: bool = False) -> list[Value | None]:
         for name, tensor in initializers_of(graph).items():
             try:
                 self.values[name] = Value.constant(array_of(tensor), name)
@@ -116,9 +128,10 @@ class _Translator:
                 )
         for number, proto in _needed(graph):
             label = proto.name or next(filter(None, proto.output))
-            current().place = FileLineColLoc(
-                StringAttr(str(self.path)), IntAttr(number + 1), IntAttr(1)
-            )
+            if outermost:
+                current().place = FileLineColLoc(
+                    StringAttr(str(self.path)), IntAttr(number + 1), IntAttr(1)
+                )
             try:
                 results = self.node(proto)
             except InputError:
@@ -156,7 +169,8 @@ class _Translator:
             not self.varying.intersection(proto.input),
         )
         foldable = constant and is_foldable(proto) and onnx.defs.has(proto.op_type)
-        if translation is None and not is_if and not foldable:
+        is_function = standard and proto.op_type in FUNCTIONS
+        if not (translation or is_if or is_function or foldable):
             prefix = "" if standard else f"{proto.domain}."
             raise ValueError(f"the op {prefix}{proto.op_type} is not supported")
         if missing := [name for name in proto.input if name and name not in self.values]:
@@ -176,11 +190,22 @@ class _Translator:
         onnx.checker.check_node(proto, self.context)
         if all(value.data is not None for value in node.operands):
             return fold(proto, node, translation)
-        assert translation is not None
+        if translation is None:
+            return self.function(proto, node)
         results = listed(translation(node))
         if any(node.outputs[len(results) :]):
             raise ValueError(f"only its first {len(results)} outputs are supported")
         return results
+
+    def function(self, proto: onnx.NodeProto, node: Node) -> list[Value | None]:
+        graph, opset = definition_of(proto, node)
+        inner = _Translator(self.path, opset)
+        inner.values = {info.name: x for info, x in zip(graph.input, node.inputs, strict=False)}
+        inner.varying = {name for name, x in inner.values.items() if x and x.data is None}
+        results = iter(inner.graph(graph))
+        if inner.problems:
+            raise ValueError(next(iter(inner.problems)))
+        return [next(results) if name else None for name in node.outputs]
 
 
 def _attribute(node: onnx.NodeProto, attribute: onnx.AttributeProto) -> Any:

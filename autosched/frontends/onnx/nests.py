@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from xdsl.builder import Builder
-from xdsl.dialects import arith
 from xdsl.dialects.builtin import AffineMapAttr, TensorType, i8
 from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Block, SSAValue
@@ -18,8 +17,8 @@ from autosched.frontends.builder.program import build_filled, current
 from autosched.frontends.builder.tensors import Tensor, value_of
 from autosched.frontends.generic import build_extract, build_generic, projection
 from autosched.frontends.onnx.scalars import Scalar
-from autosched.frontends.onnx.values import BOOL, INT64, DType, Value, element_for, number_for
-from autosched.ir.dtypes import INDEX, Shape
+from autosched.frontends.onnx.values import BOOL, DType, Value, element_for, number_for
+from autosched.ir.dtypes import Shape
 
 Read = tuple[Value, Sequence[int | AffineExpr]]
 """An operand, with the loop or the expression of loops that indexes each of its axes."""
@@ -231,16 +230,11 @@ def look_up(x: Value, keys: Sequence[Read], at: Sequence[int | None], shape: Sha
         builder, pending = given[0].builder, zip(given, keys, strict=True)
         place: list[SSAValue] = []
         for loop, size in zip(at, x.shape, strict=True):
-            op: arith.IndexCastOp | IndexOp
             if loop is None:
                 key, (indices, _) = next(pending)
-                if indices.data is None:
-                    key = key.to(INT64)
-                    key = ((key < 0) & (key >= -size)).select(key + size, key)
-                op = arith.IndexCastOp(key.value, INDEX)
+                place.append(key.as_index(size if indices.data is None else None))
             else:
-                op = IndexOp(loop)
-            place.append(builder.insert(op).result)
+                place.append(builder.insert(IndexOp(loop)).result)
         return Scalar(builder, build_extract(builder, source, place), x.dtype)
 
     return nest(keys, shape, range(len(shape)), term)

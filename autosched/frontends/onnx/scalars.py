@@ -12,6 +12,7 @@ from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Operation, SSAValue
 
 from autosched.frontends.onnx.values import BOOL, INT64, DType, element_for, number_for
+from autosched.ir.dtypes import INDEX
 from autosched.ir.scalars import build_constant, build_conversion
 
 _BINARY: dict[str, tuple[Any, Any, Any]] = {
@@ -107,6 +108,14 @@ class Scalar:
     def counter(self, loop: int) -> Scalar:
         """The iteration of a loop around this element."""
         return self.emit(IndexOp(loop), INT64).to(INT64)
+
+    def as_index(self, size: int | None = None) -> SSAValue:
+        """With the `size` of its axis, it may count from the back."""
+        key = self
+        if size is not None:
+            key = key.to(INT64)
+            key = ((key < 0) & (key >= -size)).select(key + size, key)
+        return self.builder.insert(arith.IndexCastOp(key.value, INDEX)).result
 
     def __neg__(self) -> Scalar:
         return self.emit(arith.NegfOp(self.value)) if self.is_float else 0 - self
