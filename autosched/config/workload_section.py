@@ -16,7 +16,7 @@ from pydantic import (
 from autosched.documents import Section, Word, problem
 from autosched.frontends.einsum import Einsum
 from autosched.frontends.load import is_onnx
-from autosched.frontends.support import MAX_ELEMENTS
+from autosched.frontends.unsupported import MAX_ELEMENTS
 from autosched.ir.dtypes import DTYPE_NAMES, dtype_name
 
 

@@ -15,10 +15,14 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from autosched.errors import InputError, suggest
 from autosched.frontends.cinm import inline_regions
 from autosched.frontends.program import Program, Request
-from autosched.frontends.signature import return_ignored_results, take_empty_inputs
+from autosched.frontends.signature import (
+    return_ignored_results,
+    take_empty_inputs,
+    zero_accumulators,
+)
 from autosched.frontends.sizes import bind_sizes, is_open, suits
 from autosched.frontends.spellings import respell, respell_constants
-from autosched.frontends.support import unsupported_in
+from autosched.frontends.unsupported import unbound_arguments, unsupported_in
 from autosched.ir.access import build_copy
 from autosched.ir.carried import to_buffer
 from autosched.ir.dtypes import Shape, element_of, shape_of
@@ -114,7 +118,12 @@ def _program(written: func.FuncOp, symbols: Symbols, module: ModuleOp, request: 
     if shapes:
         verify(function)
     take_empty_inputs(function)
-    respell(function)
+    try:
+        respell(function)
+    except InputError as error:
+        unbound = "" if shapes else unbound_arguments(function)
+        raise InputError(unbound or str(error)) from None
+    zero_accumulators(function)
     return_ignored_results(function)
     notes = {"workgroup_shape": workgroups[0]} if workgroups else {}
     others = {"other_workgroup_shapes": workgroups[1:]} if workgroups[1:] else {}

@@ -16,8 +16,8 @@ from autosched.ir.expr import Expr
 from autosched.ir.kernel import build_buffer
 from autosched.ir.loops import before, build_index
 from autosched.ir.named import BINARY, CONVOLUTIONS, POOLS, PRODUCTS, UNARY, NamedOp
+from autosched.ir.parser import op_class
 from autosched.ir.scalars import build_constant, build_conversion
-from autosched.ir.text import op_class
 
 _SCALAR_OPS = {
     "add": ("arith.addi", "arith.addf"),
@@ -175,7 +175,7 @@ def _softmax(builder: Builder, x: SSAValue, output: SSAValue, axis: int) -> Sequ
         return fill.res[0] if results else value
 
     def step(inputs: list[SSAValue], into: SSAValue, body: Body) -> SSAValue:
-        maps = [whole if shape_of(v.type) == shape else row for v in (*inputs, into)]
+        maps = [whole if len(shape_of(v.type)) == len(shape) else row for v in (*inputs, into)]
         return (*build_generic(builder, inputs, [into], maps, body), into)[0]
 
     top = step(

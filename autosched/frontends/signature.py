@@ -4,7 +4,7 @@ from xdsl.builder import Builder
 from xdsl.dialects import affine, arith, bufferization, func, memref, scf, tensor
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, TensorType, UnitAttr
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.dialects.linalg.ops import FillOp
+from xdsl.dialects.linalg.ops import FillOp, GenericOp
 from xdsl.ir import Operation, SSAValue, Use
 from xdsl.rewriter import InsertPoint
 
@@ -14,11 +14,12 @@ from autosched.ir.access import build_copy, is_pure
 from autosched.ir.carried import to_buffer, to_tensor
 from autosched.ir.cinm import CinmOp
 from autosched.ir.constants import user_arguments
-from autosched.ir.dtypes import element_of, shape_of
+from autosched.ir.dtypes import ELEMENTS, element_of, shape_of
 from autosched.ir.effects import users_of
 from autosched.ir.kernel import Kernel, build_buffer
 from autosched.ir.loops import after, ancestors, before, erase, terminator_of
 from autosched.ir.named import NamedOp
+from autosched.ir.scalars import build_constant
 from autosched.ir.views import View, root_of
 
 IGNORED = "cnm.ignored"
@@ -68,6 +69,42 @@ def _is_carried_input(use: Use) -> bool:
         return False
     uses = loop.body.block.args[use.index - len(loop.operands)].uses
     return any(_reads(inner) and inner.operation.dialect_name() != "tensor" for inner in uses)
+
+
+def zero_accumulators(function: func.FuncOp) -> None:
+    """A sum into a new tensor or memref is undefined. Here it starts from 0, in every call."""
+    order = {op: number for number, op in enumerate(function.walk())}
+    for op in order:
+        if not op.results or element_of((value := op.results[0]).type) not in ELEMENTS:
+            continue
+        uses: list[Use] = []
+        if isinstance(op, tensor.EmptyOp):
+            uses = [use for use in value.uses if _accumulates(use)]
+        elif isinstance(op, memref.AllocOp | memref.AllocaOp):
+            first = min(users_of(value), key=order.__getitem__, default=op)
+            operands = enumerate(first.operands if _is_work(first) else ())
+            uses = [
+                Use(first, n)
+                for n, x in operands
+                if root_of(x) is value and _accumulates(Use(first, n))
+            ]
+        if uses:
+            builder, results = after(op), [value.type] * isinstance(op, tensor.EmptyOp)
+            zero = build_constant(builder, 0, element_of(value.type))
+            fill = builder.insert(FillOp([zero], [value], results))
+            for use in uses if results else ():
+                use.operation.operands[use.index] = fill.res[0]
+
+
+def _accumulates(use: Use) -> bool:
+    op = use.operation
+    if isinstance(op, _VIEWS):
+        return any(map(_accumulates, op.results[0].uses))
+    if isinstance(op, scf.ForOp | affine.ForOp):
+        return any(map(_accumulates, op.body.block.args[use.index - len(op.operands)].uses))
+    if isinstance(op, GenericOp) and use.index >= len(op.inputs):
+        return op.body.block.args[use.index].first_use is not None
+    return False
 
 
 def _is_work(op: Operation) -> bool:

@@ -9,18 +9,12 @@ from xdsl.parser import Parser
 from xdsl.traits import IsTerminator
 
 from autosched.ir.dtypes import element_of
-from autosched.ir.named import ReadOp, parse_value
+from autosched.ir.named import ReadOp, parse_results, parse_value
 from autosched.ir.syntax import terminate
 
 ARITHMETIC = ("add", "sub", "mul", "div")
 PRODUCTS = {"gemv": "matvec", "gemm": "matmul"}
 REDUCTIONS = ("reduce", "min", "max")
-
-
-def _parse_results(parser: Parser) -> list[Attribute]:
-    if not parser.parse_optional_punctuation("->"):
-        return []
-    return list(parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type))
 
 
 class YieldOp(ReadOp):
@@ -50,7 +44,7 @@ class RegionOp(ReadOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         settings = parser.parse_optional_attr_dict_with_keyword()
-        results = _parse_results(parser)
+        results = parse_results(parser)
         settings = settings or parser.parse_optional_attr_dict_with_keyword()
         body = terminate(parser.parse_region([]), YieldOp.create())
         return cls.create(
@@ -84,7 +78,7 @@ class CinmOp(ReadOp):
         for operand, type in zip(operands, types, strict=False):
             if operand.type != type:
                 parser.raise_error(f"the operand is a {operand.type}, not a {type}", position)
-        results = _parse_results(parser)
+        results = parse_results(parser)
         if not results and kind in PRODUCTS:
             parser.raise_error("expected '->' and the type of the result")
         default = element_of(types[0]) if kind in REDUCTIONS else types[0]

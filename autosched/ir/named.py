@@ -88,6 +88,12 @@ def parse_value(parser: Parser) -> SSAValue:
     return values[name.index]
 
 
+def parse_results(parser: Parser) -> list[Attribute]:
+    if not parser.parse_optional_punctuation("->"):
+        return []
+    return list(parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type))
+
+
 class ReadOp(Operation):
     """An op that the front end rewrites as soon as it is read."""
 
@@ -119,7 +125,7 @@ class NamedOp(ReadOp):
             settings["payload_properties"] = DictionaryAttr(parser.parse_optional_attr_dict())
             parser.parse_punctuation("}")
         settings |= _parse_settings(parser)
-        inputs, outputs = _parse_operands(parser, "ins"), _parse_operands(parser, "outs")
+        inputs, outputs = parse_operands(parser, "ins"), parse_operands(parser, "outs")
         settings |= _parse_settings(parser)
         regions: list[Region] = []
         arguments = parser.parse_optional_comma_separated_list(
@@ -128,8 +134,7 @@ class NamedOp(ReadOp):
         if arguments is not None:
             regions.append(parser.parse_region(arguments))
             settings |= parser.parse_optional_attr_dict()
-        if parser.parse_optional_punctuation("->"):
-            parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+        parse_results(parser)
         settings["operandSegmentSizes"] = DenseArrayBase.from_list(i32, [len(inputs), len(outputs)])
         results = [output.type for output in outputs if isinstance(output.type, TensorType)]
         return cls.create(
@@ -152,7 +157,7 @@ def _parse_integers(parser: Parser) -> Attribute:
     return DenseArrayBase.from_list(i64, numbers)
 
 
-def _parse_operands(parser: Parser, keyword: str) -> list[SSAValue]:
+def parse_operands(parser: Parser, keyword: str) -> list[SSAValue]:
     if not parser.parse_optional_keyword(keyword):
         return []
     with parser.in_parens():

@@ -18,7 +18,7 @@ from xdsl.irdl import traits_def
 from xdsl.parser import Parser
 
 from autosched.ir.dtypes import INDEX, element_of, is_shaped, shape_of
-from autosched.ir.named import ReadOp, parse_value
+from autosched.ir.named import ReadOp, parse_operands, parse_results, parse_value
 
 _PREDICATES = {
     "arith.cmpi": arith.CMPI_COMPARISON_OPERATIONS,
@@ -206,6 +206,13 @@ class _ReshapeOp(tensor.ReshapeOp):
 
 class _FillOp(linalg.FillOp):
     """Also fills with an index."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Any:
+        parser.parse_optional_attr_dict()
+        inputs, outputs = parse_operands(parser, "ins"), parse_operands(parser, "outs")
+        parser.parse_optional_attr_dict()
+        return cls(inputs, outputs, parse_results(parser))
 
     def verify_(self) -> None:
         if len(self.inputs) != 1 or len(self.outputs) != 1 or is_shaped(self.inputs[0].type):

@@ -28,6 +28,19 @@ def test_tensors_keep_their_values_through_loops_slices_and_calls():
     assert_same(evaluate(function, [x, y]).outputs, expected)
 
 
+def test_a_sum_into_new_memory_starts_from_zero_in_every_call():
+    function = offloaded("""
+    func.func @f(%x: tensor<4xi32>, %y: memref<4xi32>) -> tensor<i32> {
+      %empty = tensor.empty() {my.note} : tensor<i32>
+      %xx = linalg.dot ins(%x, %x : tensor<4xi32>, tensor<4xi32>) outs(%empty : tensor<i32>) -> tensor<i32>
+      %yy = memref.alloc() : memref<i32>
+      linalg.dot ins(%y, %y : memref<4xi32>, memref<4xi32>) outs(%yy : memref<i32>)
+      return %xx : tensor<i32>
+    }""")
+    x, y = np.arange(8, dtype=np.int32).reshape(2, 4)
+    assert_same(execute(function, [x, y]), {"result0": x @ x, "result1": y @ y})
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
