@@ -69,26 +69,36 @@ def resolve_space(value: object, document: Document, folder: Path) -> Space:
 def resolve_target(value: object, document: Document, folder: Path) -> Target:
     target = None
     for layer in _layers(value, _Layer({}, document, ("target",)), folder, TARGETS):
-        changes = dict(layer.data)
+        changes, costs = dict(layer.data), target and target.costs
+        if "costs" in changes:
+            costs = _changed_costs(costs, changes.pop("costs"), layer)
         if "hierarchy" in changes:
             hierarchy = {"hierarchy": changes.pop("hierarchy")}
             target = layer.document.validate(Target, hierarchy, *layer.key)
         elif target is None:
             layer.document.validate(Target, changes, *layer.key)
         assert target is not None
-        target = _changed(target, changes, layer)
+        data = {"hierarchy": _changed_levels(target, changes, layer), "costs": costs}
+        target = layer.document.validate(Target, data, *layer.key)
     assert target is not None
     return target
 
 
-def _changed(target: Target, changes: dict[str, Any], layer: _Layer) -> Target:
-    """With the changes to its levels, each under the level's name."""
+def _changed_costs(costs: Any, changes: Any, layer: _Layer) -> Any:
+    """A constant that is given replaces the base's, with its source. An empty key drops all."""
+    if not isinstance(changes, Mapping):
+        return changes
+    return {**(costs or {}), **layer.document.lowered(changes, *layer.key, "costs")}
+
+
+def _changed_levels(target: Target, changes: dict[str, Any], layer: _Layer) -> tuple[Level, ...]:
+    """Each change stands under its level's name."""
     document, levels = layer.document, {level.name: level for level in target.hierarchy}
     for name, change in changes.items():
         key = (*layer.key, name)
         if name not in levels:
             raise document.error(
-                f"unknown key; {suggest(name, [*levels, 'base', 'hierarchy'])}", *key
+                f"unknown key; {suggest(name, [*levels, 'base', 'hierarchy', 'costs'])}", *key
             )
         if not isinstance(change, Mapping):
             raise document.error("expected a mapping, such as {count: 2}", *key)
@@ -96,4 +106,4 @@ def _changed(target: Target, changes: dict[str, Any], layer: _Layer) -> Target:
         if old["dma"] and isinstance(new.get("dma"), Mapping):
             new["dma"] = old["dma"] | document.lowered(new["dma"], *key, "dma")
         levels[name] = document.validate(Level, old | new, *key)
-    return document.validate(Target, {"hierarchy": tuple(levels.values())}, *layer.key)
+    return tuple(levels.values())

@@ -1,6 +1,7 @@
 """A machine as a list of levels, from the outside in."""
 
 import re
+from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import Annotated, Self
@@ -8,6 +9,7 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, field_validator, model_validator
 
 from autosched.documents import Section, Word, problem
+from autosched.targets.costs import Costs
 
 BUILT_IN = Path(__file__).parent / "machines"
 MAX_LEAVES = 1 << 22
@@ -60,6 +62,8 @@ class Level(Section):
 
 class Target(Section):
     hierarchy: Annotated[tuple[Level, ...], Field(min_length=1, max_length=6)]
+    costs: Costs | None = None
+    """The constants of the device model. Without them the target has no device time."""
 
     @model_validator(mode="after")
     def _check_levels(self) -> Self:
@@ -75,29 +79,36 @@ class Target(Section):
             raise problem(f"the limit is {MAX_LEAVES:,} leaves", "hierarchy")
         return self
 
-    @property
+    @cached_property
     def counts(self) -> tuple[int, ...]:
         return tuple(level.count for level in self.hierarchy)
 
-    @property
+    @cached_property
     def leaves(self) -> int:
         return prod(self.counts)
 
-    @property
+    @cached_property
     def memory_level(self) -> int:
         return next(n for n, level in enumerate(self.hierarchy) if level.memory)
 
-    @property
+    @cached_property
     def memory(self) -> int:
         return self.hierarchy[self.memory_level].memory or 0
 
-    @property
+    @cached_property
     def scratchpad_level(self) -> int | None:
         return next((n for n, level in enumerate(self.hierarchy) if level.scratchpad), None)
 
-    @property
+    @cached_property
     def align(self) -> int:
         return max((level.dma.align for level in self.hierarchy if level.dma), default=1)
+
+    @cached_property
+    def longest_dma(self) -> int | None:
+        return min((x.dma.max for x in self.hierarchy if x.dma and x.dma.max), default=None)
+
+    def __hash__(self) -> int:
+        return hash(self.hierarchy)
 
     def reach(self, level: int) -> int:
         """The highest sharing level that stays inside one unit of `level`."""

@@ -1,4 +1,6 @@
 # An invented machine of 16 leaves, small enough for tests and for reading the IR.
+# It borrows the cost constants of a UPMEM rank.
+base: upmem-rank
 hierarchy:
   - {name: rank, count: 1}
   - {name: dpu, count: 4, memory: 1MiB, scratchpad: 4KiB, dma: {align: 8, max: 256}}

@@ -1,3 +1,12 @@
 # A server of 16 UPMEM DIMMs: 2,048 DPUs.
 base: upmem-rank
 rank: {count: 32}
+
+# It is another machine than the one behind upmem-rank, and has other fixed costs.
+costs:
+  launch_us:
+    value: 50
+    measured: true
+    source: &server fitted to a server of 2,048 DPUs timed by the Cinnamon project (tud-ccc/Cinnamon; MIT)
+  scatter_us: {value: 140, measured: true, source: *server}
+  gather_us: {value: 200, measured: true, source: *server}

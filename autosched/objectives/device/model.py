@@ -1,0 +1,108 @@
+"""The time of a profile on a device. It is modelled, never measured."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+from typing import Any, NamedTuple
+
+from xdsl.dialects import func
+
+from autosched.objectives.device.profile import Counts, Launch, Profile, Transfer
+from autosched.objectives.device.reading import profile_of
+from autosched.targets.costs import NEUTRAL, values_of
+from autosched.targets.target import Target
+
+Values = Mapping[str, float]
+
+_RELEVANT = 0.05
+"""A result rests on a constant that accounts for this share of it."""
+
+
+class Breakdown(NamedTuple):
+    """The phases of a call, which do not overlap."""
+
+    scatter_s: float
+    kernel_s: float
+    gather_s: float
+    host_s: float
+
+
+def breakdown_of(profile: Profile, values: Values) -> Breakdown:
+    scatter = gather = 0.0
+    for transfer in profile.transfers:
+        if transfer.kind == "gather":
+            gather += transfer_time(transfer, values)
+        else:
+            scatter += transfer_time(transfer, values)
+    kernel = sum(launch_time(launch, values) for launch in profile.launches)
+    host = profile.host_ops * values["host_op_ns"] + profile.host_bytes / values["host_copy_gbps"]
+    return Breakdown(scatter, kernel, gather, host * 1e-9)
+
+
+def transfer_time(transfer: Transfer, values: Values) -> float:
+    """Groups work side by side, but share the host's memory."""
+    kind, times, size, (groups, units, _) = transfer
+    way = "gather" if kind == "gather" else "scatter"
+    distinct = size if kind == "broadcast" else size * units
+    group_rate = values[f"{kind}_group_gbps"]
+    if group_rate == inf:
+        group_rate = values[f"{way}_group_gbps"]
+    in_group = size / values[f"{way}_unit_gbps"] + size * units / group_rate
+    if way == "scatter":
+        uncached = distinct / (distinct + values["host_cache_mib"] * (1 << 20))
+        in_group *= 1 + values["uncached_slowdown"] * uncached
+    on_host = distinct * groups / values[f"{way}_host_gbps"]
+    fixed = values[f"{way}_us"] + (groups - 1) * values[f"{way}_group_us"]
+    return times * (fixed * 1e-6 + (in_group + on_host) * 1e-9)
+
+
+def launch_time(launch: Launch, values: Values) -> float:
+    """A unit is bound by one leaf's own pace, by its pipeline, or by its one DMA engine."""
+    groups, _, leaves = launch.spread
+    issued, moved = _cycles(launch.instructions, values), _cycles(launch.dma, values)
+    alone = issued * values["issue_interval"] + moved
+    pipeline, engine = leaves * issued / values["issue_width"], leaves * moved
+    # Leaves that queue for the one leave the other idle for a part of the time.
+    exposed = values["dma_exposed"] * min(pipeline, engine) * (1 - 1 / leaves)
+    cycles = max(alone, pipeline, engine) + exposed
+    fixed = values["launch_us"] + (groups - 1) * values["launch_group_us"]
+    return launch.times * (fixed + cycles / values["clock_mhz"]) * 1e-6
+
+
+def _cycles(counts: Counts, values: Values) -> float:
+    return sum(count * values[name] for name, count in counts.items())
+
+
+@dataclass(frozen=True)
+class DeviceModel:
+    target: Target
+    operand_bits: int | None = None
+
+    @cached_property
+    def values(self) -> Values:
+        assert self.target.costs is not None
+        return values_of(self.target.costs)
+
+    def predict(self, lowered: func.FuncOp) -> tuple[float, dict[str, Any]]:
+        """The time of a call, and its parts as `result.json` gives them."""
+        profile = profile_of(lowered, self.target, self.operand_bits)
+        parts = breakdown_of(profile, self.values)
+        setup = sum(transfer_time(transfer, self.values) for transfer in profile.setup)
+        details = {"setup_s": setup or None, "extrapolated": self.extrapolated(profile)}
+        return sum(parts), parts._asdict() | details
+
+    def extrapolated(self, profile: Profile) -> list[str]:
+        """The constants that matter to a profile's time, and that no measurement covers."""
+        total, found = sum(breakdown_of(profile, self.values)), list[str]()
+        paid = {n for launch in profile.launches for n in (*launch.instructions, *launch.dma)}
+        for name, constant in (self.target.costs or {}).items():
+            covered = constant.measured and profile.multiplied_bits <= (constant.up_to or inf)
+            if covered or (name.endswith("_cycles") and name not in paid):
+                continue
+            worse = constant.value / 2 if NEUTRAL[name] == inf else constant.value * 2
+            changed = sum(breakdown_of(profile, {**self.values, name: worse}))
+            if abs(changed - total) > _RELEVANT * total:
+                found.append(name)
+        found += sorted(paid - set(self.target.costs or ()))
+        return found + ["the trips of a loop that data decides"] * profile.has_guesses
