@@ -1,19 +1,20 @@
 """The ways to spread a task's classes over the levels of a target."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
 from math import prod
 from typing import NamedTuple, TypeVar
 
 from autosched.config.sections import Space
+from autosched.ir.dtypes import Shape
 from autosched.ir.expr import divisors
 from autosched.search.task import ClassModel, Task
 from autosched.targets.target import Target
 
 MAX_PLACEMENTS = 1500
-"""Past this, a fixed sample of the placements stands for them all."""
+"""Past this, the most tightly packed and a fixed sample of the rest stand for them all."""
 _SHORT, _SMOOTH = 256, 64
 
 T = TypeVar("T")
@@ -65,11 +66,12 @@ def placements(task: Task, target: Target, space: Space, fewest: float) -> list[
                     ):
                         factors = (_with(here, chosen, factor), *below)
                         grown.append((factors, _with(spread, chosen, spread[chosen] * factor)))
-            states = _thinned(grown, 8 * MAX_PLACEMENTS)
+            states = _thinned(grown, 8 * MAX_PLACEMENTS, lambda state: _packing(state[0], target))
         states = [state for state in states if not allowed or prod(state[0][0]) in allowed]
     found = (_placement(classes, factors, spread, space) for factors, spread in states)
     enough = [placement for placement in found if placement.busy >= fewest]
-    return _thinned(sorted(enough, key=lambda p: (p.busy, p.spread)), MAX_PLACEMENTS)
+    enough.sort(key=lambda p: (p.busy, p.spread))
+    return _thinned(enough, MAX_PLACEMENTS, lambda p: _packing(p.factors, target))
 
 
 def can_spread(model: ClassModel, space: Space) -> bool:
@@ -83,12 +85,20 @@ def _with(values: tuple[int, ...], position: int, value: int) -> tuple[int, ...]
     return (*values[:position], value, *values[position + 1 :])
 
 
-def _thinned(items: list[T], most: int) -> list[T]:
+def _packing(factors: Sequence[Shape], target: Target) -> float:
+    """The used share of the units that a placement occupies, below the outermost level."""
+    inner = list(zip(reversed(factors), reversed(target.counts[1:]), strict=False))
+    return prod(prod(row) / count for row, count in inner)
+
+
+def _thinned(items: list[T], most: int, merit: Callable[[T], float]) -> list[T]:
     """The last few always stay, since they give the first classes the largest factors."""
     if len(items) <= most:
         return items
-    sample = random.Random(0).sample(range(len(items) - 8), most - 8)
-    return [items[n] for n in sorted(sample)] + items[-8:]
+    order = random.Random(0).sample(range(len(items) - 8), len(items) - 8)
+    sample, rest = order[: most // 3], order[most // 3 :]
+    rest.sort(key=lambda n: -merit(items[n]))
+    return [items[n] for n in sorted(sample + rest[: most - 8 - len(sample)])] + items[-8:]
 
 
 @lru_cache(maxsize=1 << 14)

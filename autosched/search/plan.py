@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -30,7 +31,7 @@ class Plan:
     innermost: int | None = None
     """The class whose tile loop runs fastest."""
 
-    @property
+    @cached_property
     def leaf(self) -> Shape:
         return leaf_sizes(self.task, self.placement.tile, self.host)
 

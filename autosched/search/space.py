@@ -1,6 +1,7 @@
 """All legal schedules of a program on a target."""
 
 from functools import cache
+from math import inf
 from typing import Any, NamedTuple
 
 from xdsl.dialects import func
@@ -15,7 +16,7 @@ from autosched.ir.views import root_of
 from autosched.schedule.schedule import Schedule, entries_of
 from autosched.search.apart import take_apart
 from autosched.search.fusion import Group, fused_groups, recomputations, segments
-from autosched.search.plan import schedule_of_plan
+from autosched.search.plan import Plan, schedule_of_plan
 from autosched.search.task import Task, task_of
 from autosched.search.task_space import Budget, TaskSpace
 from autosched.search.tree import DONE, Option, Product, Tree, choice, walk
@@ -42,6 +43,10 @@ class _Part(NamedTuple):
     group: Group
     space: TaskSpace
     prefix: str
+
+    def plan(self, point: Parameters) -> Plan:
+        own = (item for item in point.items() if item[0].startswith(self.prefix))
+        return self.space.plan({name.removeprefix(self.prefix): value for name, value in own})
 
 
 class _Cut(NamedTuple):
@@ -122,10 +127,22 @@ class _Grouping:
 class ProgramSpace:
     """Counted and sampled by arithmetic on the tasks; a point becomes IR only to be measured."""
 
-    def __init__(self, function: func.FuncOp, target: Target, space: Space) -> None:
+    def __init__(
+        self,
+        function: func.FuncOp,
+        target: Target,
+        space: Space,
+        share: float = 1,
+        is_executed: bool = True,
+    ) -> None:
+        """`share` is the function's part of the memories. Unless candidates are executed,
+        they need not fit this computer."""
         names = list(computes_in(function))
         check_computes(len(names))
         self.target, self.space = target, space
+        self._budget = Budget(
+            target.memory * share, total_memory() / 2 * share if is_executed else inf
+        )
         self.task_space = cache(self.task_space)
         self.has_several = len(names) > 1
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
@@ -143,7 +160,7 @@ class ProgramSpace:
             self.tree = choice("recompute", {k: found.tree for k, found in self._groupings.items()})
 
     def task_space(self, task: Task, share: float, rival: int) -> TaskSpace:
-        budget = Budget(int(self.target.memory * share), int(total_memory() / 2 * share))
+        budget = Budget(*(limit * share for limit in self._budget))
         return TaskSpace(task, self.target, self.space, budget, rival)
 
     def baseline(self) -> Parameters:
@@ -164,17 +181,17 @@ class ProgramSpace:
 
         return walk(self.tree, pick)
 
+    def plans(self, point: Parameters) -> list[Plan]:
+        parts = self._groupings[point.get("recompute", False)].parts(point)
+        return [part.plan(point) for part in parts]
+
     def candidate(self, point: Parameters, is_baseline: bool = False) -> tuple[Candidate, Schedule]:
         grouping = self._groupings[point.get("recompute", False)]
         schedule, parts, computes = grouping.steps, grouping.parts(point), dict[str, Any]()
         for part in parts:
             schedule += part.group.steps
         for part in parts:
-            prefix, names = part.prefix, part.group.names
-            own = {
-                key.removeprefix(prefix): v for key, v in point.items() if key.startswith(prefix)
-            }
-            plan = part.space.plan(own)
+            plan, names = part.plan(point), part.group.names
             schedule += schedule_of_plan(
                 plan, names[-1], [other.group.names[-1] for other in parts]
             )

@@ -6,6 +6,7 @@ sizes are upper bounds: overlapping windows are counted as if they did not overl
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
@@ -24,12 +25,14 @@ from autosched.ir.kernel import (
     Allocation,
     by_buffer,
     computes_from_memory,
+    is_overwritten,
     is_register,
     is_staged,
     needs_value,
 )
 from autosched.ir.loops import Loop, defined_in, loops_in, name_of, perfect_nest, var_of
 from autosched.ir.views import root_of
+from autosched.search.work import Work, starts_at_zero, work_of
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,10 @@ class Span(NamedTuple):
     paces: tuple[tuple[int, int], ...] = ()
 
     def size(self, tile: Sequence[Any]) -> Any:
-        return self.base + sum(pace * (tile[number] - 1) for number, pace in self.paces)
+        size = self.base
+        for number, pace in self.paces:
+            size = size + pace * (tile[number] - 1)
+        return size
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,10 @@ class Buffer:
     """Its position among the compute's inputs."""
     is_output: bool = False
     is_resident: bool = False
+    is_overwritten: bool = False
+    starts_at_zero: bool = False
 
-    @property
+    @cached_property
     def classes(self) -> set[int]:
         return {number for span in self.spans for number, _ in span.paces}
 
@@ -111,6 +119,7 @@ class Task:
     buffers: tuple[Buffer, ...]
     stagings: tuple[Staging, ...]
     """In order of preference."""
+    work: tuple[Work, ...] = ()
 
 
 def task_of(compute: ComputeOp, resident: Sequence[SSAValue]) -> Task:
@@ -149,7 +158,8 @@ class _Reader:
         if len(loops_in(self.compute)) > len(self.band):
             stagings += [self._by_nest(direct) for direct in options]
         buffers = (*self.buffers.values(), *self.added)
-        return Task(tuple(models), dims, outer, buffers, tuple(stagings))
+        work = work_of(self.compute, self.number)
+        return Task(tuple(models), dims, outer, buffers, tuple(stagings), work)
 
     def _dimension(self, dim: Var, model: ClassModel) -> ClassModel:
         offsets = [operand.window.offset for operand in self.operands.values()]
@@ -208,6 +218,8 @@ class _Reader:
             None if operand.is_output else list(self.operands).index(value),
             operand.is_output,
             origin_of(operand.host) in self.resident,
+            operand.is_output and is_overwritten(accesses, prod(shape), self.compute),
+            operand.is_output and starts_at_zero(operand),
         )
 
     def _spans(

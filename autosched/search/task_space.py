@@ -22,9 +22,9 @@ _FILLED = 0.75
 
 
 class Budget(NamedTuple):
-    memory: int
+    memory: float
     """What the task may take of one memory of the target."""
-    host_memory: int
+    host_memory: float
     """What its buffers may take of this computer, which simulates all memories."""
 
 
@@ -56,6 +56,7 @@ class TaskSpace:
         self._hosted = [n for n in range(task.outer) if self._may_loop_on_host(n)]
         self._variants = cache(self._variants)
         self._tiles = cache(self._tiles)
+        self._leaf = cache(self._leaf)
         self._later_decisions = cache(self._later_decisions)
         self._least_memory: int | None = None
         self._fits_memory = False
