@@ -1,11 +1,17 @@
 """Reading the text files that users type, and writing files whole or not at all."""
 
 import codecs
+import csv
+import io
 import os
+import re
+from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
 
 from autosched.errors import InputError
+
+_FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -40,6 +46,16 @@ def write_file(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    """A spreadsheet must not run the user's text as a formula, so such a cell is quoted."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        for row in rows
+    )
+    return text.getvalue()
 
 
 def cause(error: Exception) -> str:

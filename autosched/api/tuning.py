@@ -1,36 +1,36 @@
 """One run: from a config to its folder."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from optuna.samplers import BaseSampler
 
-from autosched.backend.host import check_memory
-from autosched.config.config import Config, ConfigSource, load_config
-from autosched.config.workload import Workload, load_workload
+from autosched.api.preparation import Preparation
+from autosched.api.summary import agreement, outcome, task_table
+from autosched.backend.host import machine
+from autosched.config.config import ConfigSource, load_config
 from autosched.errors import VerificationError
-from autosched.ir.compute import ComputeOp, computes_in
-from autosched.ir.dtypes import bytes_of
-from autosched.ir.kernel import Allocation
-from autosched.ir.text import print_op
+from autosched.ir.constants import write_constants
+from autosched.ir.text import print_function
 from autosched.lowering.lower import lower
-from autosched.objectives.wall import WallTime, time_numpy
-from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
-from autosched.search.measure import Bench
-from autosched.search.space import MAX_COMPUTES_TO_FUSE, EmptySpace, ProgramSpace
-from autosched.search.study import search
+from autosched.objectives.command import Timer
+from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.search.bench import BUG
+from autosched.search.finals import Finals, Heat
+from autosched.search.study import Study
 from autosched.store.folder import RunFolder, open_run
-from autosched.store.trial import Measurement, Trial, best_of
-
-AS_WRITTEN = "as written"
-_SLOW_TILES = 10_000
+from autosched.store.trial import TIMES, Measurement, Trial, pareto_front
 
 Progress = Callable[[int, int, float | None], object]
+
+_DISAGREEMENT = 0.3
+"""Below this rank correlation, wall time is no guide to device time."""
+_MOST_COMPLAINTS = 5
 
 _log = logging.getLogger("autosched")
 
@@ -57,157 +57,138 @@ def tune(
     seed: int | None = None,
     overrides: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
+    objective: Timer | None = None,
+    sampler: BaseSampler | None = None,
 ) -> Result:
     """Search for the fastest schedule, and write the run folder. Call again to resume or extend.
 
     `config` is a YAML file, or a mapping of the same shape. `overrides` maps dotted keys to
     values. `progress` is called with the trials done, the trials to do, and the best time.
+    `objective` is given the paths of a candidate's files, under the keys `lowered`,
+    `scheduled`, `schedule` and `params`, and returns seconds. `sampler` is any of Optuna's.
     """
     start = perf_counter()
     settings = {"search.trials": trials, "search.jobs": jobs, "search.seed": seed}
     given = {key: value for key, value in settings.items() if value is not None}
-    run = _Run(load_config(config, {**(overrides or {}), **given}), progress)
-    identity = {
-        "workload": run.workload.fingerprint,
-        "target": run.config.target.model_dump_json(exclude_defaults=True),
-        "space": run.config.space.model_dump_json(),
-        "objective": run.config.sections.objective,
-    }
-    with open_run(run.config.output if out is None else Path(out), identity) as folder:
-        folder.write("config.yaml", run.config.filled_in())
-        folder.write("program.mlir", _as_module(run.workload.function))
+    prepared = Preparation(load_config(config, {**(overrides or {}), **given}), objective)
+    for warning in dict.fromkeys(prepared.warnings()):
+        _log.warning(warning)
+    path = prepared.config.output if out is None else Path(out)
+    with open_run(path, prepared.identity, len(TIMES[prepared.objective])) as folder:
+        run = _Run(prepared, folder, start)
         try:
-            run.measure(folder)
-        finally:  # Also after Ctrl-C, the best so far is written.
-            result = run.write(folder, start)
+            run.search(progress, sampler)
+            result = run.finish(prepared.excuse)
+        except (KeyboardInterrupt, OSError):
+            with suppress(OSError):  # The best so far is written, as far as the disk allows.
+                run.finish("the run was interrupted", is_interrupted=True)
+            raise
     if result.summary["trials"]["failed"] and result.schedule is None:
         raise VerificationError(f"every trial failed; see {folder.path / 'trials.csv'}")
     return result
 
 
-def _as_module(function: func.FuncOp) -> str:
-    return print_op(ModuleOp([function.clone()]))
-
-
 class _Run:
-    def __init__(self, config: Config, progress: Progress | None) -> None:
-        """Finds all that can be wrong with the input, before any long work."""
-        self.config, self.progress = config, progress
-        self.workload = workload = load_workload(config)
-        if not computes_in(workload.function):
-            raise config.document.error("it has no cnm.compute or linalg op to tune", "workload")
-        self.compared = {name: read_schedule(path) for name, path in config.compare.items()}
-        for schedule in self.compared.values():
-            apply_schedule(workload.function, schedule)
-        if any(isinstance(op, ComputeOp) for op in workload.source.walk()):
-            self.compared.setdefault(AS_WRITTEN, Schedule())
-        try:
-            check_memory(
-                _operand_bytes(workload) * 4, "its operands, with the copies that verify them,"
+    def __init__(self, prepared: Preparation, folder: RunFolder, start: float) -> None:
+        self.prepared, self.folder, self.start = prepared, folder, start
+        folder.write("config.yaml", prepared.config.filled_in())
+        folder.write("program.mlir", print_function(prepared.division.function))
+        constants = [folder.path / "constants.npz"] * bool(prepared.workload.constants)
+        for path in (path for path in constants if not path.exists()):
+            write_constants(path, prepared.workload.constants)
+        self.crew, self.complaints = prepared.crew(constants), 0
+        self.machines = folder.journal.note_machine(machine()) if prepared.is_timed else []
+        if others := [name for name in self.machines if name != machine()]:
+            _log.warning(
+                "%s holds times from another computer (%s). New ones are scaled to them by a "
+                "control candidate, and the reported ones are all taken here",
+                folder.path,
+                others[0],
             )
-            self.space = ProgramSpace(workload.function, config.target, config.space)
-        except MemoryError as error:
-            raise config.document.error(str(error), "workload") from None
-        except EmptySpace as error:
-            if config.search.trials:
-                raise config.document.error(str(error), "workload") from None
-            self.space = None
-        for warning in (*workload.warnings, *self._warnings()):
-            _log.warning(warning)
-        self.numpy_s: float | None = None
-        self.comparisons: dict[str, Measurement] = {}
 
-    def _warnings(self) -> Iterator[str]:
-        if not (self.config.search.trials or self.compared):
-            yield "with no trials and nothing under compare, no schedule is measured"
-        if (
-            "fuse" in self.config.space.allow
-            and len(computes_in(self.workload.function)) > MAX_COMPUTES_TO_FUSE
-        ):
-            yield f"fusion is searched only in programs of up to {MAX_COMPUTES_TO_FUSE} ops"
-        baseline = self.space and self.space.candidate(self.space.baseline())[0].description
-        for compute in baseline["computes"].values() if baseline else ():
-            for name, found in compute["classes"].items():
-                if (found["tile"] or _SLOW_TILES) < 8 and found["kernel"] > _SLOW_TILES:
-                    yield (
-                        f"a leaf stages its {found['kernel']:,} of {name} only {found['tile']} at "
-                        "a time, so trials are slow; a size with small factors, or pad in the "
-                        "space, may help"
-                    )
+    def search(self, progress: Progress | None, sampler: BaseSampler | None) -> None:
+        prepared, journal = self.prepared, self.folder.journal
+        tasks, settings = prepared.division.tasks, prepared.config.search
+        study = Study(tasks, self.crew, journal, prepared.objective, settings, sampler)
 
-    def measure(self, folder: RunFolder) -> None:
-        config, workload, trials = self.config, self.workload, folder.journal.trials()
-        self._report(trials)
-        oracle = workload.oracle(config.search.seed)
-        if oracle.weakness:
-            _log.warning(oracle.weakness)
-        bench = Bench(
-            workload.function, config.target, WallTime(oracle, config.search.trial_timeout)
-        )
-        for trial in search(self.space, bench, folder.journal, config.search) if self.space else ():
-            trials.append(trial)
-            _complain(f"trial {trial.number}", trial.measurement, trial.candidate.script)
-            self._report(trials)
-        self.numpy_s = time_numpy(workload.plain, oracle.inputs)
-        for name, schedule in self.compared.items():
-            self.comparisons[name] = bench.measure(schedule, must_fit=False)
-            _complain(f"the schedule '{name}'", self.comparisons[name], str(schedule))
+        def report(trial: Trial | None = None) -> None:
+            if trial:
+                self._complain(f"trial {trial.number}", trial.measurement, trial.candidate.script)
+            if progress and tasks:
+                progress(len(journal.trials), study.goal, study.best)
 
-    def _report(self, trials: list[Trial]) -> None:
-        if self.progress and self.space:
-            best, wanted = best_of(trials), min(self.config.search.trials, self.space.tree.size)
-            self.progress(len(trials), max(wanted, len(trials)), best and best.measurement.wall_s)
+        report()
+        study.run(report)
 
-    def write(self, folder: RunFolder, start: float) -> Result:
-        trials = folder.journal.trials()
-        best, schedule = best_of(trials), None
-        baseline = next((trial for trial in trials if trial.candidate.is_baseline), None)
-        numpy_is = "numpy reference" if self.config.workload.einsum is None else "plain numpy"
-        folder.write_trials(trials)
-        if best:
-            from autosched.plots.convergence import convergence_png  # matplotlib is slow to load.
-
-            schedule = Schedule.parse(best.candidate.script)
-            function = apply_schedule(self.workload.function, schedule)
-            folder.write("schedule.mlir", best.candidate.script)
-            folder.write_json("schedule.json", best.candidate.description)
-            folder.write("scheduled.mlir", _as_module(function))
-            lower(function)
-            folder.write("lowered.mlir", _as_module(function))
-            folder.write("plots/convergence.png", convergence_png(trials, self.numpy_s, numpy_is))
+    def finish(self, excuse: str | None, is_interrupted: bool = False) -> Result:
+        prepared, folder, trials = self.prepared, self.folder, self.folder.journal.trials
+        division, objective = prepared.division, prepared.objective
+        folder.write_trials("trials.csv", trials)
+        if objective == "both":
+            folder.write_trials("pareto.csv", pareto_front(trials))
+        with self.crew.worker() as worker:
+            compared = {} if is_interrupted else prepared.compared
+            finals = Finals(self.crew, worker, objective, excuse)
+            heat, heats = finals.hold(division.tasks, trials, compared)
+        self._review(heat)
         failed = sum(trial.measurement.state != "complete" for trial in trials)
         summary = {
             "format": 1,
-            "objective": self.config.sections.objective,
-            "space_size": self.space.tree.size if self.space else 0,
+            "objective": objective,
+            "space_size": division.space_size if division.tasks else 0,
             "trials": {"measured": len(trials) - failed, "failed": failed},
-            "best": best and best.measurement.summary(),
-            "baseline": baseline and baseline.measurement.summary(),
-            "compare": {
-                name: measured.summary() | {"problem": measured.problem}
-                for name, measured in self.comparisons.items()
-            },
-            "numpy_s": self.numpy_s,
-            "numpy_is": numpy_is,
-            "elapsed_s": perf_counter() - start,
+            **outcome(heat, objective),
+            "numpy_is": "plain numpy" if prepared.config.workload.einsum else "numpy reference",
+            "device_is": "modelled" if prepared.config.target.costs else None,
+            **agreement(trials, objective),
+            "tasks": task_table(division.tasks, heats, trials, objective),
+            "constants": prepared.residency,
+            "notes": dict(prepared.workload.notes),
+            "machine": machine(),
+            "other_machines": [name for name in self.machines if name != machine()],
+            "interrupted": is_interrupted,
+            "elapsed_s": perf_counter() - self.start,
         }
+        if objective == "both" and (summary["rank_correlation"] or 1) < _DISAGREEMENT:
+            _log.warning(
+                "wall time and modelled device time disagree on this workload (rank correlation "
+                "%.2f); for the device, tune with objective: device",
+                summary["rank_correlation"],
+            )
+        winner = heat.winner
+        description = dict(winner.description or {}) if winner else None
+        if winner and description:
+            self._write_winner(winner.schedule, description)
         folder.write_json("result.json", summary)
-        return Result(folder.path, schedule, summary, best and best.candidate.description)
+        if winner:
+            from autosched.plots.convergence import convergence_png  # matplotlib is slow to load.
 
+            picture = convergence_png(trials, summary["numpy_s"], summary["numpy_is"])
+            folder.write("plots/convergence.png", picture)
+        return Result(folder.path, winner and winner.schedule, summary, description)
 
-def _operand_bytes(workload: Workload) -> int:
-    function = workload.function
-    buffers = (op.memref for op in function.walk() if isinstance(op, Allocation))
-    return sum(bytes_of(value.type) for value in (*function.args, *buffers))
+    def _write_winner(self, schedule: Schedule, description: Mapping[str, Any]) -> None:
+        function = apply_schedule(self.prepared.division.function, schedule)
+        self.folder.write("schedule.mlir", str(schedule))
+        self.folder.write_json("schedule.json", description)
+        self.folder.write("scheduled.mlir", print_function(function))
+        lower(function)
+        self.folder.write("lowered.mlir", print_function(function))
 
+    def _review(self, heat: Heat) -> None:
+        named = {f"the schedule '{name}'": entrant for name, entrant in heat.compared.items()}
+        named |= {f"finalist {n + 1}": entrant for n, entrant in enumerate(heat.finalists)}
+        if heat.baseline and (heat.baseline.trial is None or heat.baseline.measurement.state == "mismatch"):
+            named["the baseline"] = heat.baseline
+        for name, entrant in named.items():
+            self._complain(name, entrant.measurement, str(entrant.schedule))
 
-def _complain(what: str, measurement: Measurement, script: str) -> None:
-    if measurement.state == "timeout":
-        _log.warning("%s is left out: %s", what, measurement.problem)
-    elif measurement.state != "complete":
-        bug = (
-            ""
-            if "MemoryError" in str(measurement.problem)
-            else " This is a bug in autosched; please report it."
-        )
-        _log.error("%s failed: %s.%s Its schedule:\n%s", what, measurement.problem, bug, script)
+    def _complain(self, what: str, measurement: Measurement, script: str) -> None:
+        if measurement.state == "complete":
+            return
+        self.complaints += 1
+        if str(measurement.problem).endswith(BUG):
+            _log.error("%s failed: %s Its schedule:\n%s", what, measurement.problem, script)
+        elif self.complaints <= _MOST_COMPLAINTS:
+            more = "; later failures are in trials.csv" * (self.complaints == _MOST_COMPLAINTS)
+            _log.warning("%s is left out: %s%s", what, measurement.problem, more)

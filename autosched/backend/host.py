@@ -1,9 +1,12 @@
 """The computer that the backend runs on: its memory and its BLAS."""
 
+import platform
+import re
 from contextlib import AbstractContextManager, suppress
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import psutil
 from threadpoolctl import ThreadpoolController
 
@@ -24,10 +27,23 @@ def total_memory() -> int:
     return min(limit for limit in limits if limit > 0)
 
 
+def free_memory() -> int:
+    return min(psutil.virtual_memory().available, total_memory())
+
+
+@cache
+def machine() -> str:
+    """What tells this computer's times from another's."""
+    processor = platform.processor() or platform.machine()
+    with suppress(OSError):
+        found = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+        processor = found[1].strip() if found else processor
+    return f"{processor}, {psutil.cpu_count()} cores, {platform.system()}, numpy {np.__version__}"
+
+
 def check_memory(needed: int, what: str) -> None:
     """Raises MemoryError, before the system would kill the process."""
-    free = min(psutil.virtual_memory().available, total_memory())
-    if needed > free:
+    if needed > (free := free_memory()):
         raise MemoryError(
             f"{what} would take {format_bytes(needed)} of memory, "
             f"and this computer has {format_bytes(free)} free"

@@ -1,5 +1,6 @@
 """A whole config: read, overridden, and resolved against the files that it names."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,17 @@ class Config:
     def compare(self) -> dict[str, Path]:
         return {name: self.folder / path for name, path in self.sections.compare.items()}
 
+    @property
+    def command(self) -> list[str]:
+        """The objective's command, or nothing. A word that names a file beside the config
+        becomes its whole path, so that the run can be resumed from anywhere."""
+        objective = self.sections.objective
+        words = () if isinstance(objective, str) else objective.command
+        return [
+            os.path.abspath(path) if os.path.isfile(path := self.folder / word) else word
+            for word in words
+        ]
+
     def filled_in(self) -> str:
         """As YAML with every default, which stands in the run folder and resumes that run."""
 
@@ -53,7 +65,8 @@ class Config:
             "workload": workload,
             "target": preset(self.sections.target, TARGETS, self.target),
             "space": preset(self.sections.space, SPACES, self.space),
-            "objective": self.sections.objective,
+            "objective": {"command": self.command} if self.command else self.sections.objective,
+            "verify": self.sections.verify,
             "search": self.search.model_dump(mode="json"),
             "compare": {name: str(path.resolve()) for name, path in self.compare.items()},
             "output": ".",
@@ -86,6 +99,12 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
             )
         if min(units) > counts[level]:
             raise document.error(f"the target has only {counts[level]}", "space", "units", level)
+    if sections.objective in ("device", "both") and target.costs is None:
+        raise document.error(
+            "the target has no cost constants, so it has no device time; give it `costs`, or "
+            "`base: upmem-rank` to borrow them",
+            "objective",
+        )
     output = folder / Path(sections.output or f"runs/{name}").expanduser()
     return Config(
         document, folder, sections, sections.workload.with_defaults(), target, space, output

@@ -5,20 +5,24 @@ from typing import Annotated, Any, Literal
 from pydantic import (
     BeforeValidator,
     Field,
+    WrapValidator,
+    field_validator,
 )
 
 from autosched.config.workload_section import Extent, WorkloadSection, listed
 from autosched.documents import AnyCase, Section, lower_keys, problem
 from autosched.errors import suggest
+from autosched.targets.target import Size
+
+
+def _word(value: object, words: tuple[str, ...]) -> str:
+    if (word := str(value).strip().lower()) not in words:
+        raise problem(f"unknown value '{value}'; {suggest(word, words)}")
+    return word
 
 
 def _one_of(*words: str) -> BeforeValidator:
-    def check(value: object) -> str:
-        if (word := str(value).strip().lower()) not in words:
-            raise problem(f"unknown value '{value}'; {suggest(word, words)}")
-        return word
-
-    return BeforeValidator(check)
+    return BeforeValidator(lambda value: _word(value, words))
 
 
 def _units(value: Any) -> object:
@@ -55,19 +59,38 @@ class Search(Section):
     sampler: Annotated[str, _one_of("auto", "tpe", "random", "exhaustive")] = "auto"
     timeout: Seconds | None = None
     trial_timeout: Seconds | None = None
+    trial_memory: Annotated[Size, Field(gt=0)] | None = None
 
 
-def _objective(value: object) -> str:
-    if str(value).strip().lower() != "wall":
-        raise problem(f"this version has only the objective 'wall', not '{value}'")
-    return "wall"
+class CommandSection(Section):
+    command: Annotated[tuple[str, ...], Field(min_length=1)]
+    """A program and its arguments. No shell reads them."""
+
+    @field_validator("command", mode="before")
+    @classmethod
+    def _words(cls, value: object) -> object:
+        if isinstance(value, str):
+            raise problem("expected a list, such as [./simulate, '{lowered}']")
+        for word in value if isinstance(value, list) else ():
+            if isinstance(word, dict):
+                raise problem("put an argument with braces in quotes, such as '{lowered}'")
+        return [str(word) for word in value] if isinstance(value, list | tuple) else value
+
+
+def _objective(value: object, _: object) -> object:
+    if isinstance(value, dict | CommandSection):
+        return CommandSection.model_validate(value)
+    return _word(value, ("wall", "device", "both"))
 
 
 class Sections(Section):
     workload: WorkloadSection
     target: Any = "upmem-rank"
     space: Any = "default"
-    objective: Annotated[str, BeforeValidator(_objective)] = "wall"
+    objective: Annotated[
+        Literal["wall", "device", "both"] | CommandSection, WrapValidator(_objective)
+    ] = "wall"
+    verify: bool = True
     search: Search = Search()
     compare: dict[str, str] = Field(default_factory=dict[str, str])
     output: str | None = None

@@ -166,3 +166,8 @@ def print_op(op: Operation, generic: bool = False) -> str:
     stream = io.StringIO()
     Printer(stream=stream, print_generic_format=generic).print_op(op)
     return stream.getvalue() + "\n"
+
+
+def print_function(function: func.FuncOp) -> str:
+    """As a file of its own."""
+    return print_op(ModuleOp([function.clone()]))

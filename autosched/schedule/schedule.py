@@ -10,7 +10,7 @@ from xdsl.dialects import func
 
 from autosched.errors import ScheduleError, suggest
 from autosched.files import read_text
-from autosched.ir.compute import computes_in
+from autosched.ir.compute import ComputeOp, computes_in
 from autosched.ir.normalize import remove_dead_code
 from autosched.ir.text import MAX_BYTES
 from autosched.schedule import script
@@ -171,10 +171,14 @@ def apply_schedule(
 ) -> func.FuncOp:
     """A rewritten copy of an offloaded function. `trace` sees it after each step."""
     function = function.clone()
-    original = list(computes_in(function))
+    computes = computes_in(function)
+    original = list(computes)
     for number, entry in enumerate(schedule._entries, start=1):
         try:
-            _apply(function, entry, original)
+            known = computes.get(entry.compute or "")
+            if known is None or known.parent is None:  # Only then can the names have changed.
+                computes = computes_in(function)
+            _apply(function, entry, computes, original)
         except (ScheduleError, ValueError) as error:
             place = entry.place or f"step {number}"
             raise ScheduleError(f"{place}: {entry.name}: {error}") from None
@@ -185,8 +189,9 @@ def apply_schedule(
     return function
 
 
-def _apply(function: func.FuncOp, entry: Entry, original: list[str]) -> None:
-    computes = computes_in(function)
+def _apply(
+    function: func.FuncOp, entry: Entry, computes: dict[str, ComputeOp], original: list[str]
+) -> None:
     if not computes:
         raise ScheduleError(f"@{function.sym_name.data} has no cnm.compute")
     if entry.compute is not None and entry.compute not in computes:

@@ -17,7 +17,7 @@ from autosched.objectives.device.profile import (
     no_counts,
 )
 from autosched.search.plan import Plan, tile_sharing
-from autosched.search.task import Buffer, Span, Tile
+from autosched.search.outline import Buffer, Span, Tile
 
 
 @dataclass
@@ -51,7 +51,7 @@ class Effort:
 
 def estimate(plan: Plan, operand_bits: int | None) -> tuple[Profile, Effort]:
     counter = _Counter(plan)
-    for buffer in plan.task.buffers:
+    for buffer in plan.outline.buffers:
         if buffer.input is not None or buffer.is_output:
             counter.transfer(buffer)
     counter.instructions(operand_bits)
@@ -79,14 +79,14 @@ class _Counter:
         self.launch = Launch(self.launches, self.spread, no_counts(), no_counts())
         self.profile, self.effort = Profile(launches=[self.launch]), Effort()
         padded = [a * b for a, b in zip(placement.spread, placement.tile, strict=True)]
-        self.extents = [model.extent for model in plan.task.classes]
+        self.extents = [model.extent for model in plan.outline.classes]
         self.padded = [*padded, *self.extents[len(padded) :]]
 
     def transfer(self, buffer: Buffer) -> None:
-        plan, target, profile, task = self.plan, self.plan.target, self.profile, self.plan.task
+        plan, target, profile, outline = self.plan, self.plan.target, self.profile, self.plan.outline
         if buffer.is_resident and not buffer.is_output:
             return
-        classes = [n for n in buffer.classes if n < task.outer]
+        classes = [n for n in buffer.classes if n < outline.outer]
         copies = target.copies(self.units, target.memory_level, plan.sharing.get(buffer.input, 0))
         size = buffer.bytes(self.leaf) * copies
         # A transfer leaves the inner host loops that it does not change with.
@@ -99,7 +99,7 @@ class _Counter:
             is_same = self.spread.units > 1 and not varies
             kinds.append(Transfer("broadcast" if is_same else "scatter", times, size, self.spread))
         else:
-            partials = prod(plan.placement.spread[task.dims :])
+            partials = prod(plan.placement.spread[outline.dims :])
             is_cleared = buffer.starts_at_zero and not is_padded
             if not (buffer.is_overwritten or is_cleared or partials > 1):
                 kinds.append(Transfer("scatter", times, size, self.spread))
@@ -134,7 +134,7 @@ class _Counter:
 
     def instructions(self, operand_bits: int | None) -> None:
         paid, everywhere = self.launch.instructions, self.leaves * self.launches
-        for classes, once_a_tile, name, amount, times in self.plan.task.work:
+        for classes, once_a_tile, name, amount, times in self.plan.outline.work:
             count = times * prod(self.leaf[n] for n in classes)
             if once_a_tile is not None:
                 count /= self.tile[once_a_tile]
@@ -148,7 +148,7 @@ class _Counter:
             else:
                 self.effort.operations += everywhere * count
         if elements := len(self.plan.staging.elements) if self.plan.staging else 0:
-            count = elements * prod(self.leaf[: self.plan.task.outer])
+            count = elements * prod(self.leaf[: self.plan.outline.outer])
             count_dma(self.launch.dma, count, 1, 4, False, self.plan.target)
             self.effort.rows += everywhere * count
 
@@ -164,7 +164,7 @@ class _Counter:
         times = prod(leaf[n] // self.tile[n] for n in loops)
         sizes: Sequence[int] = self.tile
         if nest.first is not None:  # The outer loops run one iteration at a time.
-            times *= prod(leaf[: plan.task.outer])
+            times *= prod(leaf[: plan.outline.outer])
             sizes = [size if n in nest.classes else 1 for n, size in enumerate(self.tile)]
         row = _row(tile.spans, sizes, leaf)
         rows = prod(span.size(sizes) for span in tile.spans) // row

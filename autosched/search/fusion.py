@@ -15,10 +15,10 @@ from autosched.ir.expr import Division, Var
 from autosched.ir.loops import loops_in
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.schedule import Schedule, apply_schedule
-from autosched.search.task import Task, task_of
+from autosched.search.outline import Outline, outline_of
 
 _CHEAP_OPS = 4
-_LONGEST_GROUP = 20
+LONGEST_GROUP = 20
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Group:
     names: tuple[str, ...]
     """Neighbours in the program. The fused compute has the name of the last."""
     steps: Schedule
-    task: Task
+    outline: Outline
 
 
 def segments(function: func.FuncOp) -> list[list[str]]:
@@ -35,7 +35,7 @@ def segments(function: func.FuncOp) -> list[list[str]]:
     for name, compute in computes.items():
         if (
             found
-            and len(found[-1]) < _LONGEST_GROUP
+            and len(found[-1]) < LONGEST_GROUP
             and _continues(computes[found[-1][-1]], compute)
         ):
             found[-1].append(name)
@@ -57,24 +57,24 @@ def fused_groups(function: func.FuncOp, runs: list[list[str]]) -> Iterator[tuple
     names, steps = [runs[0][0]], Schedule()
     for count, run in enumerate(runs, start=1):
         added = run[1:] if count == 1 else run
-        if len(names) + len(added) > _LONGEST_GROUP:
+        if len(names) + len(added) > LONGEST_GROUP:
             return
         for name in added:
-            at = _widest_classes(computes[names[-1]], computes[name])
+            at = widest_classes(computes[names[-1]], computes[name])
             if at is None:
                 return
             Fuse(names[-1], tuple(at)).rewrite(computes[name])
             steps = steps.select(name).fuse(names[-1], at)
             names.append(name)
         if len(names) > 1:
-            yield count, Group(tuple(names), steps, task_of(computes[names[-1]], resident))
+            yield count, Group(tuple(names), steps, outline_of(computes[names[-1]], resident))
 
 
 def _wide(compute: ComputeOp) -> list[Var]:
     return [dim for dim in compute.dims if dim.extent > 1]
 
 
-def _widest_classes(producer: ComputeOp, consumer: ComputeOp) -> list[str] | None:
+def widest_classes(producer: ComputeOp, consumer: ComputeOp) -> list[str] | None:
     """As many classes as the two can be fused at. With none, one leaf would do all the work."""
     singles = [dim for dim in _wide(consumer) if not why_not_fuse(producer, consumer, [dim])]
     names = [found.name for found in classes_of(consumer)]

@@ -1,4 +1,4 @@
-"""The ways to spread a task's classes over the levels of a target."""
+"""The ways to spread a compute's classes over the levels of a target."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 from autosched.config.sections import Space
 from autosched.ir.dtypes import Shape
 from autosched.ir.expr import divisors
-from autosched.search.task import ClassModel, Task
+from autosched.search.outline import ClassModel, Outline
 from autosched.targets.target import Target
 
 MAX_PLACEMENTS = 1500
@@ -39,9 +39,9 @@ def is_allowed(factor: int, space: Space) -> bool:
     return space.factors == "any" or factor & (factor - 1) == 0
 
 
-def placements(task: Task, target: Target, space: Space, fewest: float) -> list[Placement]:
+def placements(outline: Outline, target: Target, space: Space, fewest: float) -> list[Placement]:
     """Those in which at least `fewest` leaves have real work."""
-    classes = task.classes[: task.outer]
+    classes = outline.classes[: outline.outer]
     spreadable = [number for number, c in enumerate(classes) if can_spread(c, space)]
     ones = (1,) * len(classes)
     states: list[tuple[tuple[tuple[int, ...], ...], tuple[int, ...]]] = [((), ones)]

@@ -10,14 +10,14 @@ from autosched.ir.dtypes import Shape
 from autosched.schedule.schedule import Schedule, swapped
 from autosched.schedule.split_reduction import combiner_name
 from autosched.search.placements import Placement
-from autosched.search.task import Buffer, ClassModel, Nest, Span, Staging, Task, Tile
+from autosched.search.outline import Buffer, ClassModel, Nest, Span, Staging, Outline, Tile
 from autosched.search.tiles import largest_tiles
 from autosched.targets.target import Target
 
 
 @dataclass(frozen=True)
 class Plan:
-    task: Task
+    outline: Outline
     target: Target
     placement: Placement
     host: Shape
@@ -33,7 +33,7 @@ class Plan:
 
     @cached_property
     def leaf(self) -> Shape:
-        return leaf_sizes(self.task, self.placement.tile, self.host)
+        return leaf_sizes(self.outline, self.placement.tile, self.host)
 
     def tile_loops(self, nest: Nest) -> list[int]:
         """The classes of a nest that have several tiles, outermost first."""
@@ -43,9 +43,9 @@ class Plan:
     def describe(self) -> dict[str, Any]:
         """As `schedule.json` gives it."""
         names = [level.name for level in self.target.hierarchy]
-        task, staging, classes = self.task, self.staging, dict[str, Any]()
-        for n, model in enumerate(task.classes):
-            outer = n < task.outer
+        outline, staging, classes = self.outline, self.staging, dict[str, Any]()
+        for n, model in enumerate(outline.classes):
+            outer = n < outline.outer
             levels = [factors[n] if outer else 1 for factors in self.placement.factors]
             classes[model.name] = {
                 "kind": str(model.kind),
@@ -59,24 +59,24 @@ class Plan:
         return {
             "units": dict(zip(names, self.placement.units, strict=True)),
             "classes": classes,
-            "loop_order": [task.classes[n].name for n in dict.fromkeys(order)],
+            "loop_order": [outline.classes[n].name for n in dict.fromkeys(order)],
             "sharing": [
                 {
                     "operand": buffer.input,
                     "name": buffer.name,
                     "level": self.sharing.get(buffer.input, 0),
                 }
-                for buffer in task.buffers
+                for buffer in outline.buffers
                 if buffer.input is not None
             ],
-            "combine": None if self.combined is None else task.classes[self.combined].name,
+            "combine": None if self.combined is None else outline.classes[self.combined].name,
         }
 
 
-def leaf_sizes(task: Task, tile: Shape, host: Shape) -> Shape:
+def leaf_sizes(outline: Outline, tile: Shape, host: Shape) -> Shape:
     """How much of each class a leaf holds in one launch."""
     outer = (size // trips for size, trips in zip(tile, host, strict=True))
-    return (*outer, *(model.extent for model in task.classes[task.outer :]))
+    return (*outer, *(model.extent for model in outline.classes[outline.outer :]))
 
 
 def tile_sharing(sharing: Mapping[int | None, int], target: Target) -> Mapping[int | None, int]:
@@ -104,16 +104,16 @@ class _Writer:
     """Emits steps, and follows what they do to the numbering of dimensions and loops."""
 
     def __init__(self, plan: Plan, name: str) -> None:
-        self.plan, self.task, self.schedule = plan, plan.task, Schedule().select(name)
-        self.dims: list[tuple[Hashable, int]] = [("whole", n) for n in range(self.task.dims)]
+        self.plan, self.outline, self.schedule = plan, plan.outline, Schedule().select(name)
+        self.dims: list[tuple[Hashable, int]] = [("whole", n) for n in range(self.outline.dims)]
         """Each dimension's role and class."""
-        self.loops = list(range(self.task.dims, self.task.outer))
+        self.loops = list(range(self.outline.dims, self.outline.outer))
         """The class of each outer loop."""
 
     def pad(self) -> None:
         placement = self.plan.placement
         sizes = [a * b for a, b in zip(placement.spread, placement.tile, strict=True)]
-        if sizes != [model.extent for model in self.task.classes[: self.task.outer]]:
+        if sizes != [model.extent for model in self.outline.classes[: self.outline.outer]]:
             self.schedule = self.schedule.pad(sizes)
 
     def split_reductions(self) -> None:
@@ -184,7 +184,7 @@ class _Writer:
         if staging is None:
             return
         shared = bool(tile_sharing(plan.sharing, plan.target))
-        peeled = len(self.loops) - (self.task.outer - self.task.dims)
+        peeled = len(self.loops) - (self.outline.outer - self.outline.dims)
         for nest in reversed(staging.nests if staging.tiles else ()):
             loop = self._tile(nest, 0 if nest.first is None else nest.first + peeled)
             self.schedule = self.schedule.stage(loop, align, shared, staging.direct)
@@ -215,17 +215,17 @@ def _combining_plan(plan: Plan, order: Sequence[int]) -> Plan:
 
     `order` holds the class of each dimension of the first compute, after its splits.
     """
-    task, placement, combined = plan.task, plan.placement, plan.combined
+    outline, placement, combined = plan.outline, plan.placement, plan.combined
     dims = list(order[:-1])
-    output = next(buffer for buffer in task.buffers if buffer.is_output)
+    output = next(buffer for buffer in outline.buffers if buffer.is_output)
     factors = [[row[n] for n in dims] for row in placement.factors]
     assert combined is not None
     group, factors[-1][-1] = placement.factors[-1][combined], 1
     spread = [prod(row[position] for row in factors) for position in range(len(dims))]
-    tile = [plan.leaf[n] if n < task.dims else 1 for n in dims]
+    tile = [plan.leaf[n] if n < outline.dims else 1 for n in dims]
     spans: list[Span] = []
     for span in output.spans:
-        if span.paces and span.paces[0][0] < task.dims:
+        if span.paces and span.paces[0][0] < outline.dims:
             spans.append(span)
         elif (size := span.size(plan.leaf)) > 1:
             spans.append(Span(1, ((len(tile), 1),)))
@@ -236,12 +236,12 @@ def _combining_plan(plan: Plan, order: Sequence[int]) -> Plan:
     total = Buffer("total", output.itemsize, tuple(spans), is_output=True)
     partials = Buffer("partials", output.itemsize, (Span(1, ((len(tile) - 1, 1),)), *spans), 0)
     classes = tuple(
-        ClassModel("", a * b, task.classes[combined].kind)
+        ClassModel("", a * b, outline.classes[combined].kind)
         for a, b in zip(spread, tile, strict=True)
     )
     tiles = tuple(Tile(buffer, buffer.spans) for buffer in (partials, total))
     staging = Staging((Nest(None, tuple(range(len(tile)))),), tiles, False, (), 0)
-    second = Task(classes, len(dims), len(tile), (partials, total), (staging,))
+    second = Outline(classes, len(dims), len(tile), (partials, total), (staging,))
     rows = tuple((*row, *[1] * loops) for row in factors)
     placed = Placement(rows, tuple(spread), tuple(tile), 0)
     if plan.staging is None:

@@ -16,9 +16,10 @@ from autosched.ir.views import root_of
 from autosched.schedule.schedule import Schedule, entries_of
 from autosched.search.apart import take_apart
 from autosched.search.fusion import Group, fused_groups, recomputations, segments
+from autosched.search.memory import capacity_of, shares_of
 from autosched.search.plan import Plan, schedule_of_plan
-from autosched.search.task import Task, task_of
-from autosched.search.task_space import Budget, TaskSpace
+from autosched.search.outline import Outline, outline_of
+from autosched.search.compute_space import Budget, ComputeSpace
 from autosched.search.tree import DONE, Option, Product, Tree, choice, walk
 from autosched.store.trial import Candidate, Parameters
 from autosched.targets.target import Target
@@ -31,6 +32,10 @@ _UNFUSED = "none"
 class EmptySpace(InputError):
     """No schedule keeps within the limits of the target and the space."""
 
+    def __init__(self, message: str, compute: str | None = None) -> None:
+        super().__init__(message)
+        self.compute = compute
+
 
 def check_computes(count: int) -> None:
     if not 1 <= count <= MAX_COMPUTES:
@@ -41,7 +46,7 @@ class _Part(NamedTuple):
     """One compute of a candidate, and the prefix of its decisions."""
 
     group: Group
-    space: TaskSpace
+    space: ComputeSpace
     prefix: str
 
     def plan(self, point: Parameters) -> Plan:
@@ -57,17 +62,14 @@ class _Cut(NamedTuple):
 
 
 class _Grouping:
-    """Decides, from the first compute on, up to which later one it is fused; then each task."""
+    """Decides, from the first compute on, up to which later one it is fused; then each compute."""
 
     def __init__(self, steps: Schedule, function: func.FuncOp, owner: "ProgramSpace") -> None:
         self.steps, self._owner = steps, owner
         computes, resident = computes_in(function), resident_arguments(function)
-        self._weights = {
-            name: sum(bytes_of(root_of(operand.host).type) for operand in compute.distribution) + 1
-            for name, compute in computes.items()
-        }
+        self._shares = shares_of(function, owner.capacity)
         self.singles = {
-            name: self._part(Group((name,), Schedule(), task_of(compute, resident)), rival=0)
+            name: self._part(Group((name,), Schedule(), outline_of(compute, resident)), rival=0)
             for name, compute in computes.items()
         }
         self._runs = segments(function) if owner.fuses else [list(computes)]
@@ -99,10 +101,9 @@ class _Grouping:
         return cuts
 
     def _part(self, group: Group, rival: int) -> _Part:
-        # Buffers may stay on the device while other computes run, so each has its own share.
-        names, weights = group.names, self._weights
-        by_size = sum(weights[name] for name in names) / sum(weights.values())
-        space = self._owner.task_space(group.task, (len(names) / len(weights) + by_size) / 2, rival)
+        names = group.names
+        share = sum(self._shares[name] for name in names)
+        space = self._owner.compute_space(group.outline, share, rival)
         label = "-".join((*names[:1], *names[1:][-1:]))
         return _Part(group, space, f"{label}." if self._owner.has_several else "")
 
@@ -114,7 +115,7 @@ class _Grouping:
         return found
 
     def preferences(self, share: bool) -> Parameters:
-        """Each task's fixed decisions, whatever the grouping."""
+        """Each compute's fixed decisions, whatever the grouping."""
         parts = (part for cuts in self._cuts for cut in cuts.values() for part in cut.parts)
         return {
             part.prefix + name: option
@@ -125,7 +126,7 @@ class _Grouping:
 
 
 class ProgramSpace:
-    """Counted and sampled by arithmetic on the tasks; a point becomes IR only to be measured."""
+    """Counted and sampled by arithmetic on outlines; a point becomes IR only to be measured."""
 
     def __init__(
         self,
@@ -139,19 +140,19 @@ class ProgramSpace:
         they need not fit this computer."""
         names = list(computes_in(function))
         check_computes(len(names))
-        self.target, self.space = target, space
+        self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._budget = Budget(
             target.memory * share, total_memory() / 2 * share if is_executed else inf
         )
-        self.task_space = cache(self.task_space)
+        self.compute_space = cache(self.compute_space)
         self.has_several = len(names) > 1
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
         steps, function = take_apart(function, names)
         plain = _Grouping(steps, function, self)
         for name, part in plain.singles.items():
             if not part.space.tree.size:
-                what = name if self.has_several else "the workload"
-                raise EmptySpace(f"no schedule of {what} fits the target: {part.space.obstacle()}")
+                what = name if self.has_several or share < 1 else "the workload"
+                raise EmptySpace(f"no schedule of {what} fits the target: {part.space.obstacle()}", name)
         self._groupings: dict[Option, _Grouping] = {False: plain}
         self.tree = plain.tree
         more, function = recomputations(function) if self.fuses else (Schedule(), function)
@@ -159,9 +160,9 @@ class ProgramSpace:
             self._groupings[True] = _Grouping(steps + more, function, self)
             self.tree = choice("recompute", {k: found.tree for k, found in self._groupings.items()})
 
-    def task_space(self, task: Task, share: float, rival: int) -> TaskSpace:
+    def compute_space(self, outline: Outline, share: float, rival: int) -> ComputeSpace:
         budget = Budget(*(limit * share for limit in self._budget))
-        return TaskSpace(task, self.target, self.space, budget, rival)
+        return ComputeSpace(outline, self.target, self.space, budget, rival)
 
     def baseline(self) -> Parameters:
         return self._fixed(recompute=False, improved=False)

@@ -9,7 +9,7 @@ import numpy as np
 
 from autosched.ir.dtypes import Array, Shape
 from autosched.ir.expr import divisors
-from autosched.search.task import Staging, Tile
+from autosched.search.outline import Staging, Tile
 from autosched.targets.target import Target
 
 _MAX_GRID = 1 << 14

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 from autosched.store.trial import Parameters
 
@@ -77,3 +78,13 @@ def walk(tree: Tree, pick: Picker, later: int = 1, prefix: str = "") -> Paramete
         remaining //= part.size
         point |= walk(part, pick, later * remaining, prefix + tree.prefix)
     return point
+
+
+def points_of(tree: Tree, prefix: str = "") -> Iterator[Parameters]:
+    """All of them, for a tree that is small."""
+    if isinstance(tree, Choice):
+        for option, subtree in tree.options.items():
+            yield from ({prefix + tree.name: option} | rest for rest in points_of(subtree, prefix))
+        return
+    for parts in product(*(points_of(part, prefix + tree.prefix) for part in tree.parts)):
+        yield {name: option for part in parts for name, option in part.items()}

@@ -1,7 +1,5 @@
 """The files of a run."""
 
-import csv
-import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,11 +9,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from autosched.errors import InputError
-from autosched.files import cause, write_file
+from autosched.files import as_csv, cause, write_file
 from autosched.store.journal import Journal
 from autosched.store.trial import Trial
 
-_JOURNAL = "study.log"
+JOURNAL = "study.log"
 _FILES = (
     "config.yaml",
     "result.json",
@@ -27,8 +25,10 @@ _FILES = (
     "lowered.mlir",
     "report.html",
     "plots",
+    "pareto.csv",
+    "constants.npz",
 )
-_COLUMNS = ("number", "schedule", "state", "wall_s", "device_s", "occupancy")
+_MEASURED = ("state", "wall_s", "device_s", "occupancy")
 
 
 class RunFolder:
@@ -42,30 +42,32 @@ class RunFolder:
     def write_json(self, name: str, data: Mapping[str, Any]) -> None:
         self.write(name, json.dumps(data, indent=2) + "\n")
 
-    def write_trials(self, trials: Sequence[Trial]) -> None:
-        names = list(dict.fromkeys(name for t in trials for name in t.candidate.parameters))
-        text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(map(_as_text, (*_COLUMNS, *names)))
-        for trial in trials:
-            candidate, measured = trial.candidate, trial.measurement
-            row = [trial.number, candidate.steps, measured.state, measured.wall_s, None]
-            row += [measured.occupancy, *map(candidate.parameters.get, names)]
-            writer.writerow(map(_as_text, row))
-        self.write("trials.csv", text.getvalue())
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet must not run the user's names as formulas."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+    def write_trials(self, name: str, trials: Sequence[Trial]) -> None:
+        """The last three columns stand only where some trial fills them."""
+        rows = [
+            {
+                "number": trial.number,
+                "schedule": trial.candidate.steps,
+                **{column: getattr(trial.measurement, column) for column in _MEASURED},
+                **trial.candidate.parameters,
+                "task": trial.task or None,
+                "command_s": trial.measurement.command_s,
+                "problem": trial.measurement.problem,
+            }
+            for trial in trials
+        ]
+        parameters = dict.fromkeys(key for t in trials for key in t.candidate.parameters)
+        extras = [c for c in ("task", "command_s", "problem") if any(row[c] for row in rows)]
+        columns = ["number", "schedule", *_MEASURED, *parameters, *extras]
+        self.write(name, as_csv([columns, *([*map(row.get, columns)] for row in rows)]))
 
 
 @contextmanager
-def open_run(path: Path, identity: Mapping[str, str]) -> Iterator[RunFolder]:
+def open_run(path: Path, identity: Mapping[str, str], directions: int = 1) -> Iterator[RunFolder]:
     """A new or earlier run of the same identity, locked against other processes."""
     lock = FileLock(path / ".lock", blocking=False)
     try:
-        if not (path / _JOURNAL).exists():
+        if not (path / JOURNAL).exists():
             for name in (name for name in _FILES if (path / name).exists()):
                 raise InputError(
                     f"{path}: this is not a run folder, and a run would overwrite its {name}; "
@@ -78,6 +80,6 @@ def open_run(path: Path, identity: Mapping[str, str]) -> Iterator[RunFolder]:
     except OSError as error:
         raise InputError(f"{path}: cannot use it as the run folder: {cause(error)}") from None
     try:
-        yield RunFolder(path, Journal(path / _JOURNAL, identity))
+        yield RunFolder(path, Journal(path / JOURNAL, identity, directions))
     finally:
         lock.release()

@@ -1,54 +1,112 @@
 """The Optuna study of a run, kept in a journal that one process writes."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+import json
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import optuna
 from optuna.storages import JournalStorage
-from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
-from optuna.trial import TrialState
+from optuna.storages.journal import BaseJournalBackend
+from optuna.trial import FrozenTrial, TrialState
 
 from autosched.errors import InputError
+from autosched.files import cause
 from autosched.store.trial import Candidate, Measurement, Trial
 
 STUDY_NAME = "autosched"
 FORMAT = 1
 
+_DAMAGE = (ValueError, KeyError, TypeError, AssertionError, IndexError, AttributeError)
+
+
+class _Log(BaseJournalBackend):
+    """The format of Optuna's file backend, with one write for a trial and not one for each call."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._unwritten = path, list[dict[str, Any]]()
+        content = path.read_bytes() if path.exists() else b""
+        if not content.startswith(b'{"op_code"'[: len(content)]):
+            raise InputError(f"{path}: this is not an Optuna journal; choose another --out")
+        self._size = content.rfind(b"\n") + 1  # What follows is a torn line.
+        self._logs = [json.loads(line) for line in content[: self._size].splitlines()]
+
+    def read_logs(self, log_number_from: int) -> Iterable[dict[str, Any]]:
+        return self._logs[log_number_from:]
+
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        self._logs += logs
+        self._unwritten += logs
+
+    def flush(self) -> None:
+        lines = "".join(json.dumps(log, separators=(",", ":")) + "\n" for log in self._unwritten)
+        try:
+            with self._path.open("ab") as file:
+                file.truncate(self._size)
+                file.write(lines.encode())
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise OSError(
+                f"{self._path}: cannot write it: {cause(error)}; "
+                "the same command resumes from the trials that it holds"
+            ) from None
+        self._size, self._unwritten = self._size + len(lines), []
+
+
+def _open(path: Path, log: _Log, directions: int) -> tuple[optuna.Study, list[Trial]]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        storage = JournalStorage(log)
+        if not storage.get_all_studies():
+            optuna.create_study(
+                storage=storage, study_name=STUDY_NAME, directions=["minimize"] * directions
+            )
+        sampler = optuna.samplers.RandomSampler()
+        study = optuna.load_study(storage=storage, study_name=STUDY_NAME, sampler=sampler)
+        if study.user_attrs.get("identity", {}).get("format", FORMAT) > FORMAT:
+            raise InputError(f"{path}: a later version of autosched wrote this run")
+        frozen = study.get_trials(deepcopy=False)
+        return study, [_trial_of(trial) for trial in frozen if "record" in trial.user_attrs]
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+def _trial_of(frozen: FrozenTrial) -> Trial:
+    record = frozen.user_attrs["record"]
+    return Trial(
+        frozen.number,
+        Candidate(**record["candidate"]),
+        Measurement(**record["measurement"]),
+        record["task"],
+        record["values"] and tuple(record["values"]),
+    )
+
+
+def read_trials(path: Path) -> list[Trial]:
+    """The measured trials of a journal, which is left as it is."""
+    try:
+        return _open(path, _Log(path), 1)[1]
+    except _DAMAGE as error:
+        raise InputError(f"{path}: the study is damaged ({error})") from None
+
 
 class Journal:
     """The caller holds the folder's lock. What an interrupted run left behind is cleared."""
 
-    def __init__(self, path: Path, identity: Mapping[str, str]) -> None:
+    def __init__(self, path: Path, identity: Mapping[str, str], directions: int = 1) -> None:
         """`identity` is what must stay the same for times to be comparable."""
-        path.with_name(f"{path.name}.lock").unlink(missing_ok=True)
-        if path.exists():
-            _cut_torn_line(path)
-        verbosity = optuna.logging.get_verbosity()
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
         try:
-            backend = JournalFileBackend(str(path), JournalFileOpenLock(str(path)))
-            storage = JournalStorage(backend)
-            if not storage.get_all_studies():
-                optuna.create_study(storage=storage, study_name=STUDY_NAME)
-            self.study = optuna.load_study(storage=storage, study_name=STUDY_NAME)
-        except (ValueError, KeyError, TypeError, AssertionError) as error:
+            self._log = _Log(path)
+            self.study, self.trials = _open(path, self._log, directions)
+        except _DAMAGE as error:
             raise InputError(
                 f"{path}: the study is damaged ({error}); choose another --out"
             ) from None
-        finally:
-            optuna.logging.set_verbosity(verbosity)
-        self._check_identity(path, identity)
-        for _ in self.study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
-            self.study.ask()
-        for left in self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
-            record = left.user_attrs.get("record")
-            self._finish(left.number, record and record["measurement"]["wall_s"])
-
-    def _check_identity(self, path: Path, identity: Mapping[str, str]) -> None:
         stored = self.study.user_attrs.get("identity", {})
-        if stored.get("format", FORMAT) > FORMAT:
-            raise InputError(f"{path}: a later version of autosched wrote this run")
         for key, value in identity.items():
             if stored.get(key, value) != value:
                 raise InputError(
@@ -57,31 +115,34 @@ class Journal:
                 )
         if not stored:
             self.study.set_user_attr("identity", {"format": FORMAT, **identity})
+        for _ in self.study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
+            self.study.ask()
+        for left in self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+            self._finish(left.number, left.user_attrs.get("record", {}).get("values"))
+        self._log.flush()
 
-    def trials(self) -> list[Trial]:
-        """Those that were measured. One that was interrupted is not among them."""
-        frozen = self.study.get_trials(deepcopy=False)
-        records = [(t.number, t.user_attrs["record"]) for t in frozen if "record" in t.user_attrs]
-        return [
-            Trial(number, Candidate(**record["candidate"]), Measurement(**record["measurement"]))
-            for number, record in records
-        ]
+    def note_machine(self, machine: str) -> list[str]:
+        """All the computers on which this run has timed candidates, this one included."""
+        known: list[str] = self.study.user_attrs.get("machines", []) if self.trials else []
+        machines = list(dict.fromkeys([*known, machine]))
+        if machines != known:
+            self.study.set_user_attr("machines", machines)
+        return machines
 
-    def record(self, asked: optuna.Trial, candidate: Candidate, measurement: Measurement) -> Trial:
-        record = {"candidate": asdict(candidate), "measurement": asdict(measurement)}
+    def record(self, asked: optuna.Trial, trial: Trial) -> None:
+        record = {
+            "candidate": vars(trial.candidate),
+            "measurement": vars(trial.measurement),
+            "task": trial.task,
+            "values": trial.values,
+        }
         asked.set_user_attr("record", record)
-        self._finish(asked.number, measurement.wall_s)
-        return Trial(asked.number, candidate, measurement)
+        self._finish(asked.number, trial.values)
+        self._log.flush()
+        self.trials.append(trial)
 
-    def _finish(self, number: int, wall_s: float | None) -> None:
-        self.study.tell(number, wall_s, TrialState.FAIL if wall_s is None else TrialState.COMPLETE)
-
-
-def _cut_torn_line(path: Path) -> None:
-    """Optuna cannot read a journal once something is appended to half a line."""
-    with path.open("rb+") as file:
-        content = file.read()
-        if content and not content.startswith(b'{"op_code"'[: len(content)]):
-            raise InputError(f"{path}: this is not an Optuna journal; choose another --out")
-        if not content.endswith(b"\n"):
-            file.truncate(content.rfind(b"\n") + 1)
+    def _finish(self, number: int, values: tuple[float, ...] | None) -> None:
+        state = TrialState.FAIL if values is None else TrialState.COMPLETE
+        # A sampler that has run out calls `Study.stop`, which only `Study.optimize` allows.
+        with suppress(RuntimeError):
+            self.study.tell(number, values, state)

@@ -1,32 +1,49 @@
 """One candidate, measured."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, Literal
 
 Parameters = dict[str, int | str | bool]
+Objective = Literal["wall", "device", "both", "command"]
+
+TIMES: dict[Objective, tuple[str, ...]] = {
+    "wall": ("wall_s",),
+    "device": ("device_s",),
+    "both": ("wall_s", "device_s"),
+    "command": ("command_s",),
+}
+"""The fields of a measurement that each objective makes small."""
 
 
 @dataclass(frozen=True)
 class Measurement:
     state: Literal["complete", "mismatch", "timeout", "failed"]
-    """Only a complete candidate was verified and has a time."""
+    """Only a complete candidate has times."""
     wall_s: float | None = None
+    device_s: float | None = None
+    command_s: float | None = None
     setup_s: float | None = None
     occupancy: float | None = None
     bytes_moved: int | None = None
+    device: dict[str, Any] | None = None
+    """The parts of `device_s`, and the constants under it that were never measured."""
+    interval_s: tuple[float, float] | None = None
+    """Of `wall_s`, once it was timed again beside its rivals."""
+    drift: float = 1
+    """How much slower than at first the computer ran. `wall_s` is divided by it already."""
     problem: str | None = None
     """Why it failed, or which limit of the target a user's own schedule breaks."""
 
-    def summary(self) -> dict[str, Any]:
-        """As `result.json` gives it."""
-        return {
-            "wall_s": self.wall_s,
-            "device_s": None,
-            "setup_s": self.setup_s,
-            "occupancy": self.occupancy,
-            "bytes_moved": self.bytes_moved,
-            "verified": self.state == "complete",
-        }
+    @property
+    def is_verified(self) -> bool:
+        """Whatever is executed is checked."""
+        return self.wall_s is not None
+
+    def times(self, objective: Objective) -> tuple[float, ...] | None:
+        times = tuple(getattr(self, name) for name in TIMES[objective])
+        return times if self.state == "complete" and None not in times else None
 
 
 @dataclass(frozen=True)
@@ -46,8 +63,23 @@ class Trial:
     number: int
     candidate: Candidate
     measurement: Measurement
+    task: str = ""
+    """Its task's name, where the program is cut into tasks."""
+    values: tuple[float, ...] | None = None
+    """What the study is told: the whole program's times, with the other tasks at their best."""
 
 
-def best_of(trials: list[Trial]) -> Trial | None:
-    complete = [trial for trial in trials if trial.measurement.state == "complete"]
-    return min(complete, key=lambda trial: trial.measurement.wall_s or 0, default=None)
+def ranked(trials: Iterable[Trial], objective: Objective) -> list[Trial]:
+    """Those with times, best first. Two times count by their product."""
+    timed = [(times, t) for t in trials if (times := t.measurement.times(objective))]
+    return [trial for _, trial in sorted(timed, key=lambda pair: prod(pair[0]))]
+
+
+def pareto_front(trials: Iterable[Trial]) -> list[Trial]:
+    """Those that no other beats in both wall and device time, by rising wall time."""
+    timed = [(times, t) for t in trials if (times := t.measurement.times("both"))]
+    front: list[tuple[float, Trial]] = []
+    for (_, device), trial in sorted(timed, key=lambda pair: pair[0]):
+        if not front or device < front[-1][0]:
+            front.append((device, trial))
+    return [trial for _, trial in front]

@@ -1,4 +1,4 @@
-"""All legal plans of one task on a target, as a decision tree."""
+"""All legal plans of one compute on a target, as a decision tree."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -11,7 +11,7 @@ from autosched.ir.dtypes import Shape
 from autosched.ir.expr import divisors
 from autosched.search.placements import Placement, can_spread, is_allowed, placements
 from autosched.search.plan import Plan, leaf_sizes, tile_sharing
-from autosched.search.task import Staging, Task
+from autosched.search.outline import Staging, Outline
 from autosched.search.tiles import largest_tiles, tiled_classes
 from autosched.search.tree import DONE, Choice, Option, Tree, choice, trie
 from autosched.store.trial import Parameters
@@ -23,7 +23,7 @@ _FILLED = 0.75
 
 class Budget(NamedTuple):
     memory: float
-    """What the task may take of one memory of the target."""
+    """What the compute may take of one memory of the target."""
     host_memory: float
     """What its buffers may take of this computer, which simulates all memories."""
 
@@ -43,17 +43,17 @@ class _Variant(NamedTuple):
     host: Shape
 
 
-class TaskSpace:
+class ComputeSpace:
     """Decides each class's leaves and levels; sharing, combining and host loops; the tile."""
 
     def __init__(
-        self, task: Task, target: Target, space: Space, budget: Budget, rival: int = 0
+        self, outline: Outline, target: Target, space: Space, budget: Budget, rival: int = 0
     ) -> None:
         """`rival` is how many leaves the same work keeps busy elsewhere in the program's space."""
-        self.task, self.target, self.space, self.budget = task, target, space, budget
-        self._names = [model.name for model in task.classes]
-        self._spread = [n for n in range(task.outer) if can_spread(task.classes[n], space)]
-        self._hosted = [n for n in range(task.outer) if self._may_loop_on_host(n)]
+        self.outline, self.target, self.space, self.budget = outline, target, space, budget
+        self._names = [model.name for model in outline.classes]
+        self._spread = [n for n in range(outline.outer) if can_spread(outline.classes[n], space)]
+        self._hosted = [n for n in range(outline.outer) if self._may_loop_on_host(n)]
         self._variants = cache(self._variants)
         self._tiles = cache(self._tiles)
         self._leaf = cache(self._leaf)
@@ -80,10 +80,10 @@ class TaskSpace:
     def _feasible_placements(self, rival: int) -> list[Placement]:
         """The highest occupancy is not known before a placement that fits is found."""
         share = self.space.min_occupancy
-        work = prod(self.task.classes[n].extent for n in self._spread)
+        work = prod(self.outline.classes[n].extent for n in self._spread)
         fewest = share * max(min(self.target.leaves, work), rival)
         while True:
-            found = placements(self.task, self.target, self.space, fewest)
+            found = placements(self.outline, self.target, self.space, fewest)
             feasible = [placement for placement in found if self._variants(self._leaf(placement))]
             needed = share * max([rival, *(placement.busy for placement in feasible)])
             if fewest <= max(needed, 1):
@@ -93,24 +93,24 @@ class TaskSpace:
     def _leaf(self, placement: Placement) -> _Leaf:
         target, rows, units = self.target, placement.factors, placement.units
         sharing: list[tuple[int | None, int]] = []
-        for buffer in self.task.buffers if "share" in self.space.allow else ():
+        for buffer in self.outline.buffers if "share" in self.space.allow else ():
             level = 0
             while level < target.reach(target.memory_level):
-                if any(rows[-1 - level][n] > 1 for n in buffer.classes if n < self.task.outer):
+                if any(rows[-1 - level][n] > 1 for n in buffer.classes if n < self.outline.outer):
                     break
                 level += 1
             if buffer.input is not None and prod(units[len(units) - level :]) > 1:
                 sharing.append((buffer.input, level))
-        split = [n for n in range(self.task.dims, self.task.outer) if rows[-1][n] > 1]
+        split = [n for n in range(self.outline.dims, self.outline.outer) if rows[-1][n] > 1]
         combines = len(split) == 1 and target.reach(target.memory_level) > 0
-        combined = split[0] if combines and self.task.classes[split[0]].can_combine else None
+        combined = split[0] if combines and self.outline.classes[split[0]].can_combine else None
         return _Leaf(placement.tile, units, tuple(sharing), combined)
 
     def _may_loop_on_host(self, number: int) -> bool:
         """A resident operand is on the device whole, so no host loop brings it in parts."""
-        resident = (buffer for buffer in self.task.buffers if buffer.is_resident)
+        resident = (buffer for buffer in self.outline.buffers if buffer.is_resident)
         brings_in = any(number in buffer.classes for buffer in resident)
-        return self.task.classes[number].can_loop_on_host and not brings_in
+        return self.outline.classes[number].can_loop_on_host and not brings_in
 
     def _variants(self, leaf: _Leaf) -> list[_Variant]:
         return [
@@ -123,12 +123,12 @@ class TaskSpace:
 
     def _host_loops(self, leaf: _Leaf, share: bool, combine: bool) -> list[_Variant]:
         """None; or the shortest that fits over one class; or else several that fit together."""
-        classes = self.task.classes
+        classes = self.outline.classes
         least = tuple(
             1 if c.can_loop_in_kernel else n for c, n in zip(classes, leaf.tile, strict=False)
         )
         # Partials are combined in place only if all of them are on the device at once.
-        free = [n for n in self._hosted if not (combine and n < self.task.dims)]
+        free = [n for n in self._hosted if not (combine and n < self.outline.dims)]
         if any(trips > 1 and n not in free for n, trips in enumerate(least)):
             return []
 
@@ -147,13 +147,13 @@ class TaskSpace:
         return found
 
     def _memory(self, leaf: _Leaf, variant: _Variant) -> int:
-        target, sizes = self.target, leaf_sizes(self.task, leaf.tile, variant.host)
+        target, sizes = self.target, leaf_sizes(self.outline, leaf.tile, variant.host)
         sharing = dict(leaf.sharing) if variant.share else {}
         return sum(
             target.aligned(buffer.bytes(sizes))
             * target.copies(leaf.units, target.memory_level, sharing.get(buffer.input, 0))
             * (2 if variant.combine and buffer.is_output else 1)
-            for buffer in self.task.buffers
+            for buffer in self.outline.buffers
         )
 
     def _fits(self, leaf: _Leaf, variant: _Variant) -> bool:
@@ -164,7 +164,7 @@ class TaskSpace:
         return fits
 
     def _staging(self, leaf: _Leaf, variant: _Variant) -> tuple[Staging, list[Shape]] | None:
-        sizes = leaf_sizes(self.task, leaf.tile, variant.host)
+        sizes = leaf_sizes(self.outline, leaf.tile, variant.host)
         level = self.target.scratchpad_level
         assert level is not None
         units = (*[1] * (level + 1), *leaf.units[level + 1 :])
@@ -175,7 +175,7 @@ class TaskSpace:
     ) -> tuple[Staging, list[Shape]] | None:
         """The first way of staging for which a tile fits, and its largest tiles."""
         shared, pow2 = tile_sharing(dict(sharing), self.target), self.space.factors == "pow2"
-        for staging in self.task.stagings:
+        for staging in self.outline.stagings:
             if tiles := largest_tiles(staging, sizes, units, shared, self.target, pow2):
                 return staging, tiles
         return None
@@ -196,7 +196,7 @@ class TaskSpace:
             return DONE
         found = self._staging(leaf, variant)
         assert found is not None
-        (staging, tiles), sizes = found, leaf_sizes(self.task, leaf.tile, variant.host)
+        (staging, tiles), sizes = found, leaf_sizes(self.outline, leaf.tile, variant.host)
         tiled = tiled_classes(staging)
 
         def orders(tile: Shape) -> list[str]:
@@ -217,12 +217,12 @@ class TaskSpace:
     def plan(self, point: Parameters) -> Plan:
         placement = self._by_values[tuple(point[name] for name in self._decisions)]
         leaf = self._leaf(placement)
-        host = tuple(int(point.get(f"{name}.host", 1)) for name in self._names[: self.task.outer])
+        host = tuple(int(point.get(f"{name}.host", 1)) for name in self._names[: self.outline.outer])
         variant = _Variant(bool(point["share"]), bool(point["combine"]), host)
         found = None if self.target.scratchpad_level is None else self._staging(leaf, variant)
         innermost = point.get("innermost")
         return Plan(
-            self.task,
+            self.outline,
             self.target,
             placement,
             host,
@@ -235,7 +235,7 @@ class TaskSpace:
 
     def baseline(self, share: bool = False) -> Parameters:
         """What a fair, fixed tiling pass would decide; with `share`, one that shares."""
-        dims, highest = self.task.dims, self.highest
+        dims, highest = self.outline.dims, self.highest
         placement = max(
             (p for p in self.placements if p.busy >= _FILLED * highest),
             key=lambda p: (
@@ -256,7 +256,7 @@ class TaskSpace:
         if self.target.scratchpad_level is not None and (found := self._staging(leaf, variant)):
             staging, tiles = found
             tile = max(tiles, key=lambda tile: (prod(tile), tile[::-1]))
-            sizes, tiled = leaf_sizes(self.task, leaf.tile, variant.host), tiled_classes(staging)
+            sizes, tiled = leaf_sizes(self.outline, leaf.tile, variant.host), tiled_classes(staging)
             point |= {f"{self._names[n]}.tile": tile[n] for n in tiled}
             looped = [self._names[n] for n in tiled if tile[n] < sizes[n]]
             point["innermost"] = looped[-1] if looped else ""
@@ -271,7 +271,7 @@ class TaskSpace:
         if least is None:
             return "its workgroup is larger than the target, and cannot be made into loops"
         if least > self.budget.memory:
-            resident = any(buffer.is_resident for buffer in self.task.buffers)
+            resident = any(buffer.is_resident for buffer in self.outline.buffers)
             return (
                 f"{'with its resident operands, ' * resident}it needs at least "
                 f"{format_bytes(least)} of the memory of a "

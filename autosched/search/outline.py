@@ -110,7 +110,7 @@ class Staging:
 
 
 @dataclass(frozen=True)
-class Task:
+class Outline:
     classes: tuple[ClassModel, ...]
     """The dimensions, then the outer loops, then the classes of the inner loops."""
     dims: int
@@ -122,8 +122,8 @@ class Task:
     work: tuple[Work, ...] = ()
 
 
-def task_of(compute: ComputeOp, resident: Sequence[SSAValue]) -> Task:
-    return _Reader(compute, resident).task()
+def outline_of(compute: ComputeOp, resident: Sequence[SSAValue]) -> Outline:
+    return _Reader(compute, resident).outline()
 
 
 class _Reader:
@@ -147,7 +147,7 @@ class _Reader:
         }
         self.added = self._added_buffers()
 
-    def task(self) -> Task:
+    def outline(self) -> Outline:
         dims, outer = len(self.compute.dims), len(self.compute.dims) + len(self.band)
         models = [ClassModel(found.name, found.extent, found.kind) for found in self.classes]
         models[:dims] = map(self._dimension, self.compute.dims, models)
@@ -159,7 +159,7 @@ class _Reader:
             stagings += [self._by_nest(direct) for direct in options]
         buffers = (*self.buffers.values(), *self.added)
         work = work_of(self.compute, self.number)
-        return Task(tuple(models), dims, outer, buffers, tuple(stagings), work)
+        return Outline(tuple(models), dims, outer, buffers, tuple(stagings), work)
 
     def _dimension(self, dim: Var, model: ClassModel) -> ClassModel:
         offsets = [operand.window.offset for operand in self.operands.values()]

@@ -1,0 +1,105 @@
+"""The user's own simulator or hardware as the objective."""
+
+import re
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from math import isfinite
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
+
+import psutil
+
+from autosched.files import cause
+
+FILES = {
+    "lowered": "lowered.mlir",
+    "scheduled": "scheduled.mlir",
+    "schedule": "schedule.mlir",
+    "params": "schedule.json",
+}
+"""The files that a candidate is given as, by their placeholders."""
+
+Timer = Callable[[Mapping[str, Path]], float]
+"""Given the paths of a candidate's files, its time in seconds."""
+
+_PLACEHOLDER = re.compile(rf"\{{({'|'.join(FILES)})\}}")
+_KEPT_BYTES = 4000
+
+
+class CommandError(Exception):
+    """The user's objective gave no time. That is no bug of ours."""
+
+
+def time_with(timer: Timer, texts: Mapping[str, str], beside: Sequence[Path] = ()) -> float:
+    """The candidate's files last for one call. The files of `beside` are linked next to them."""
+    with TemporaryDirectory(prefix="autosched-") as folder:
+        paths = {key: Path(folder, name) for key, name in FILES.items()}
+        for key, path in paths.items():
+            path.write_text(texts[key], encoding="utf-8")
+        for path in beside:
+            Path(folder, path.name).symlink_to(path.resolve())
+        try:
+            seconds = float(timer(paths))
+        except (CommandError, TimeoutError):
+            raise
+        except Exception as error:
+            raise CommandError(f"the objective raised {type(error).__name__}: {error}") from None
+    if not (isfinite(seconds) and seconds > 0):
+        raise CommandError(f"the objective gave {seconds}, which is no time")
+    return seconds
+
+
+@dataclass(frozen=True)
+class Command:
+    words: Sequence[str]
+    folder: Path
+    """Where it runs."""
+    timeout: float | None = None
+
+    def __call__(self, paths: Mapping[str, Path]) -> float:
+        words = [_PLACEHOLDER.sub(lambda match: str(paths[match[1]]), w) for w in self.words]
+        # With pipes, a process that the command leaves behind would keep us waiting.
+        with TemporaryFile() as out, TemporaryFile() as err:
+            status = self._run(words, out, err)
+            last, complaint = _tail(out).rpartition("\n")[2].strip(), _tail(err)
+        said = f"; its stderr: {complaint}" if complaint else ""
+        if status is None:
+            raise TimeoutError(f"the command took over {self.timeout:g} s{said}")
+        if status:
+            raise CommandError(f"the command ended with status {status}{said}")
+        with suppress(ValueError):
+            if isfinite(seconds := float(last)) and seconds > 0:
+                return seconds
+        raise CommandError(f"the command's last line, {last[:80]!r}, is no time in seconds{said}")
+
+    def _run(self, words: list[str], out: IO[bytes], err: IO[bytes]) -> int | None:
+        """The exit status, or None after a timeout."""
+        try:
+            process = subprocess.Popen(
+                words, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=out, stderr=err
+            )
+        except (OSError, ValueError) as error:
+            raise CommandError(f"cannot run {words[0]}: {cause(error)}") from None
+        try:
+            return process.wait(self.timeout)
+        except subprocess.TimeoutExpired:
+            kill_tree(process.pid)
+            process.wait()
+            return None
+
+
+def kill_tree(pid: int) -> None:
+    """A process, and all that it started."""
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.Error):
+                process.kill()
+
+
+def _tail(file: IO[bytes]) -> str:
+    file.seek(max(file.seek(0, 2) - _KEPT_BYTES, 0))
+    return file.read().decode("utf-8-sig", "replace").strip()

@@ -1,0 +1,116 @@
+"""From a program to its tasks and their spaces, with as many constants resident as fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import UnitAttr
+
+from autosched.config.sections import Space
+from autosched.ir.cnm import RESIDENT
+from autosched.ir.compute import computes_in
+from autosched.ir.dtypes import bytes_of
+from autosched.ir.effects import mark_argument, origin_of, resident_arguments
+from autosched.search.cutting import extract, pieces_of, shape_key
+from autosched.search.memory import capacity_of, fitting_together, shares_of
+from autosched.search.space import EmptySpace, ProgramSpace
+from autosched.search.tasks import Task
+from autosched.targets.target import Target
+
+MAX_COMPUTES = 5000
+
+
+@dataclass(frozen=True)
+class Division:
+    function: func.FuncOp
+    """With its resident constants marked."""
+    tasks: list[Task]
+
+    @property
+    def space_size(self) -> int:
+        size = 1
+        for task in self.tasks:
+            size *= task.space.tree.size
+        return size
+
+
+def divide(
+    function: func.FuncOp,
+    constants: int,
+    target: Target,
+    space: Space,
+    may_cut: bool,
+    is_executed: bool,
+) -> Division:
+    """The last `constants` arguments become resident where they can. Raises EmptySpace."""
+    if (count := len(computes_in(function))) > MAX_COMPUTES:
+        raise EmptySpace(f"it has {count:,} ops to schedule; the limit is {MAX_COMPUTES:,}")
+    given = [function.args.index(argument) for argument in resident_arguments(function)]
+    numbers = range(len(function.args) - constants, len(function.args))
+    wanted = fitting_together(function, (n for n in numbers if n not in given), target)
+    pieces: dict[str, func.FuncOp] = {}
+
+    @cache
+    def space_of(key: str, share: float) -> ProgramSpace:
+        return ProgramSpace(pieces[key], target, space, share, is_executed)
+
+    while True:
+        marked = function.clone()
+        for number in wanted:
+            mark_argument(marked, number, RESIDENT, UnitAttr())
+        shares, tasks, dropped = shares_of(marked, capacity_of(target)), list[Task](), set[int]()
+        for key, instances in _equal_pieces(marked, target, may_cut).items():
+            key += str(list(computes_in(instances[0])))
+            pieces.setdefault(key, instances[0])
+            share = min(sum(shares[name] for name in computes_in(x)) for x in instances)
+            is_whole = instances[0] is marked
+            try:
+                found = space_of(key, 1 if is_whole else share)
+                tasks.append(Task("" if is_whole else _name(instances[0]), instances, found))
+            except EmptySpace as error:
+                if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):
+                    raise
+                dropped |= blamed
+        if not dropped:
+            return Division(marked, tasks)
+        wanted = [number for number in wanted if number not in dropped]
+
+
+def _equal_pieces(
+    function: func.FuncOp, target: Target, may_cut: bool
+) -> dict[str, list[func.FuncOp]]:
+    pieces = pieces_of(function, target.leaves) if may_cut else []
+    if len(pieces) < 2:
+        return {str([a.index for a in function.args if a in resident_arguments(function)]): [function]}
+    names = {compute: name for name, compute in computes_in(function).items()}
+    equal: dict[str, list[func.FuncOp]] = {}
+    for piece in pieces:
+        extracted = extract(piece, function, [names[compute] for compute in piece])
+        equal.setdefault(shape_key(extracted), []).append(extracted)
+    return equal
+
+
+def _name(piece: func.FuncOp) -> str:
+    names = list(computes_in(piece))
+    return "-".join((*names[:1], *names[1:][-1:]))
+
+
+def _to_give_up(
+    function: func.FuncOp, instances: Sequence[func.FuncOp], name: str | None, wanted: list[int]
+) -> set[int]:
+    """In each instance, the largest resident constant of the compute that has no schedule;
+    or if it has none, the program's largest, to make room."""
+    computes, dropped = computes_in(function), set[int]()
+
+    def largest(numbers: Sequence[int]) -> list[int]:
+        return sorted(numbers, key=lambda n: bytes_of(function.args[n].type))[-1:]
+
+    if name is None:
+        return dropped
+    position = list(computes_in(instances[0])).index(name)
+    for instance in instances:
+        read = {*map(origin_of, computes[list(computes_in(instance))[position]].inputs)}
+        dropped.update(largest([n for n in wanted if function.args[n] in read]))
+    by_size = sorted(wanted, key=lambda n: bytes_of(function.args[n].type))
+    return dropped or set(by_size[len(by_size) // 2 :])

@@ -1,0 +1,36 @@
+"""A control candidate, timed now and then, that tells how the computer's speed has changed."""
+
+from math import inf
+from statistics import median
+from time import perf_counter
+
+_NOTICED = 1.05
+"""A smaller change is the control's own noise."""
+_SECONDS, _SHARE = 2.0, 0.05
+"""It is timed at most this often, and takes at most this share of the search."""
+
+
+class Drift:
+    def __init__(self, reference: float, is_resumed: bool) -> None:
+        """`reference` is the control's time as the study has it."""
+        self._reference = reference
+        self._times = [] if is_resumed else [reference]
+        self._due = perf_counter() + _SECONDS * (not is_resumed)
+
+    def claim(self) -> bool:
+        """Whether the control is due. If so, the caller must time it and `note` that."""
+        is_due = perf_counter() >= self._due
+        self._due = inf if is_due else self._due
+        return is_due
+
+    def note(self, seconds: float | None, cost: float) -> None:
+        self._times += [seconds] if seconds else []
+        is_sure = len(self._times) >= 3
+        self._due = perf_counter() + max(_SECONDS * is_sure, cost / _SHARE)
+
+    @property
+    def factor(self) -> float:
+        """How much slower the computer is now. One slow timing is no drift yet."""
+        latest = self._times[-3:] or [self._reference]
+        factor = (median(latest) if len(latest) == 3 else min(latest)) / self._reference
+        return factor if max(factor, 1 / factor) > _NOTICED else 1

@@ -1,0 +1,153 @@
+"""Choosing candidates: by their static estimate, corrected by a surrogate of the measurements."""
+
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from autosched.ir.dtypes import Array
+from autosched.search.surrogate import Surrogate
+from autosched.search.tree import Option, Tree, points_of, walk
+from autosched.store.trial import Parameters
+
+_LISTED = 2000
+"""A space up to this size is estimated whole. Of a larger one, a pool stands for the rest."""
+_SAMPLED, _GENERATIONS, _CHILDREN = 500, 30, 40
+_NEW_EACH_TIME = 12
+_SHORTLIST = 600
+_FAILED = 4
+"""A candidate that failed counts as this many times slower than its estimate."""
+
+Key = tuple[Option, ...]
+
+
+class Estimate(NamedTuple):
+    times: tuple[float, ...]
+    """One for each objective."""
+    features: Mapping[str, float]
+
+
+class Guide:
+    def __init__(
+        self,
+        tree: Tree,
+        estimate: Callable[[Parameters], Estimate],
+        seed: int,
+        starts: Sequence[Parameters] = (),
+    ) -> None:
+        """`starts` are points that are worth a look. Nothing is estimated before `choose`."""
+        self._tree, self._estimate, self._starts = tree, estimate, starts
+        self._random, self._is_filled = random.Random(seed), False
+        self._numbers: dict[Key, int] = {}
+        self._points: list[Parameters] = []
+        self._priors: list[list[float]] = []
+        self._surrogate = Surrogate(seed)
+        self._taken: set[int] = set()
+        self._measured: dict[int, list[float] | None] = {}
+        self._shortlist: list[int] = []
+        self._ranked_at = 0
+
+    def take(self, point: Parameters) -> None:
+        """It is not chosen again."""
+        self._taken.add(self._add(point))
+
+    def observe(self, point: Parameters, times: Sequence[float] | None) -> None:
+        self.take(point)
+        self._measured[self._add(point)] = [log(time) for time in times] if times else None
+
+    def choose(self) -> Parameters | None:
+        """The most promising point that is free. None if it knows of none."""
+        if not self._is_filled:
+            self._fill()
+        self._shortlist = [n for n in self._shortlist if n not in self._taken]
+        # Once many are measured, one more changes little, so a ranking serves several trials.
+        is_stale = len(self._measured) - self._ranked_at > len(self._measured) // 32
+        if is_stale or not self._shortlist:
+            self._shortlist, self._ranked_at = self._ranking(), len(self._measured)
+        return self._points[self._shortlist[0]] if self._shortlist else None
+
+    def _ranking(self) -> list[int]:
+        weights = np.array([self._random.random() + 1e-3 for _ in self._priors[0]])
+        weights /= weights.sum()
+        timed = {n: float(weights @ x) for n, x in self._measured.items() if x is not None}
+        if self._tree.size > _LISTED:
+            parents = sorted(timed, key=timed.__getitem__)[:8] or [0]
+            count = _NEW_EACH_TIME * (1 + len(self._measured) // 64)
+            self._add_all(self._children(parents, count, self._random))
+        priors = np.array(self._priors) @ weights
+        free = np.setdiff1d(np.arange(len(priors)), list(self._taken))
+        if not (timed and free.size):
+            return free[np.argsort(priors[free], kind="stable")].tolist()
+        errors = {n: time - priors[n] for n, time in timed.items()}
+        failed = float(np.median(list(errors.values()))) + log(_FAILED)
+        errors |= {n: failed for n in self._measured if n not in timed}
+        hopes = self._surrogate.hopes(priors, errors, free, min(timed.values()))
+        return free[np.argsort(-hopes, kind="stable")][:_SHORTLIST].tolist()
+
+    def _fill(self) -> None:
+        """Evolve a pool under the estimate alone. It is the same for every seed."""
+        self._is_filled, generator = True, random.Random(0)
+        self._add_all(self._starts)
+        if self._tree.size <= _LISTED:
+            self._add_all(points_of(self._tree))
+            return
+        self._add_all(_sample(self._tree, generator) for _ in range(_SAMPLED))
+        for generation in range(_GENERATIONS):
+            priors: Array = np.array(self._priors)[:, generation % len(self._priors[0])]
+            best = np.argsort(priors, kind="stable")[: max(4, 2 * (_GENERATIONS - generation))]
+            self._add_all(self._children(best.tolist(), _CHILDREN, generator))
+
+    def _children(
+        self, parents: Sequence[int], count: int, generator: random.Random
+    ) -> Iterator[Parameters]:
+        for _ in range(count):
+            one, other = (self._points[generator.choice(parents)] for _ in range(2))
+            yield _mutated(self._tree, one, other, generator)
+
+    def _add_all(self, points: Iterable[Parameters]) -> None:
+        for point in points:
+            self._add(point)
+
+    def _add(self, point: Parameters) -> int:
+        key = tuple(point.values())
+        if key not in self._numbers:
+            self._numbers[key], estimate = len(self._points), self._estimate(point)
+            self._points.append(point)
+            self._priors.append([log(time) for time in estimate.times])
+            self._surrogate.add(estimate.features)
+        return self._numbers[key]
+
+
+def _sample(tree: Tree, generator: random.Random) -> Parameters:
+    def pick(_: str, options: list[Option], sizes: list[int]) -> int:
+        weights = [(size / max(sizes)) ** 0.5 for size in sizes]
+        return generator.choices(range(len(options)), weights)[0]
+
+    return walk(tree, pick)
+
+
+def _mutated(
+    tree: Tree, point: Parameters, other: Parameters, generator: random.Random
+) -> Parameters:
+    """A few decisions change, and the later ones stay as near as they can. Decisions that
+    the point has not made are taken from another."""
+    names = list(point)
+    changed = generator.sample(names, min(len(names), 1 + int(generator.expovariate(0.5))))
+    wanted = other | point
+
+    def pick(name: str, options: list[Option], _: list[int]) -> int:
+        wish, everything = wanted.get(name), range(len(options))
+        if wish in options:
+            nearest = options.index(wish)
+        elif isinstance(wish, int):
+            nearest = min(everything, key=lambda n: abs(log((int(options[n]) + 1) / (wish + 1))))
+        else:
+            return generator.choice(everything)
+        if name not in changed or len(options) == 1:
+            return nearest
+        reach = 1 if generator.random() < 0.5 else len(options)
+        return generator.choice([n for n in everything if 0 < abs(n - nearest) <= reach])
+
+    return walk(tree, pick)

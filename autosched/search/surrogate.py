@@ -1,0 +1,47 @@
+"""A model of how far the measurements stray from the static estimate."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from autosched.ir.dtypes import Array
+
+_MOST_POINTS = 128
+"""The fit grows with the cube of their number. The best and the latest are kept."""
+_NOISE = 0.03
+
+
+class Surrogate:
+    """A Gaussian process over the error of the estimate's logarithm."""
+
+    def __init__(self, seed: int) -> None:
+        self._generator = np.random.default_rng(seed)
+        self._columns: dict[str, int] = {}
+        self._matrix, self._rows = np.zeros((64, 8), np.float32), 0
+
+    def add(self, features: Mapping[str, float]) -> None:
+        """Describe the next point. Features are logarithms, or flags."""
+        columns = [self._columns.setdefault(name, len(self._columns)) for name in features]
+        rows, width = self._matrix.shape
+        if self._rows == rows or len(self._columns) > width:
+            grown = (0, rows * (self._rows == rows)), (0, max(len(self._columns) - width, 0))
+            self._matrix = np.pad(self._matrix, grown)
+        self._matrix[self._rows, columns] = list(features.values())
+        self._rows += 1
+
+    def hopes(self, priors: Array, errors: Mapping[int, float], free: Array, best: float) -> Array:
+        """For each free point, how promising it is. All times are logarithms."""
+        from sklearn.gaussian_process import GaussianProcessRegressor  # It is slow to load.
+        from sklearn.gaussian_process.kernels import RBF, DotProduct
+
+        known = list(errors)
+        if len(known) > _MOST_POINTS:
+            fastest = sorted(known, key=lambda n: priors[n] + errors[n])[: _MOST_POINTS // 2]
+            known = list(dict.fromkeys([*fastest, *reversed(known)]))[:_MOST_POINTS]
+        y = np.array([errors[n] for n in known])
+        x = np.column_stack([self._matrix[: self._rows], priors])
+        x = (x - x[known].mean(0)) / (x.std(0) + 0.3) / np.sqrt(x.shape[1])
+        kernel = 0.1 * RBF(1.0) + 0.1 * DotProduct(1.0)
+        process = GaussianProcessRegressor(kernel, alpha=_NOISE**2, optimizer=None)
+        mean, deviation = process.fit(x[known], y - y.mean()).predict(x[free], return_std=True)
+        return best - (priors[free] + y.mean() + mean - deviation)

@@ -1,0 +1,161 @@
+"""A process in which candidates run, so that a hang or a crash costs one trial."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from math import inf
+from multiprocessing.connection import Connection
+from pathlib import Path
+from time import monotonic, sleep
+from typing import Any, Literal, Self, TypeVar
+
+import psutil
+
+from autosched.files import format_bytes
+from autosched.objectives.command import kill_tree
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.1
+_STARTING = threading.Lock()
+
+
+class WorkerError(Exception):
+    def __init__(self, state: Literal["timeout", "failed"], problem: str) -> None:
+        super().__init__(problem)
+        self.state: Literal["timeout", "failed"] = state
+
+
+class Worker:
+    """It is forked, so it starts at once and shares the operands with its parent.
+
+    It starts with its first call, and again after a failure. Where a system cannot fork,
+    calls run in this process, and only the limits that they keep by themselves hold.
+    """
+
+    def __init__(self, subject: Any, core: int | None = None, memory: float = inf) -> None:
+        """Each call is given `subject`. `memory` limits what one may allocate."""
+        self._subject, self._core, self._memory = subject, core, memory
+        self._running: tuple[multiprocessing.process.BaseProcess, Connection] | None = None
+        self._inherited, self.is_closed = 0, False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.is_closed = True
+        self._stop()
+
+    def call(self, action: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
+        """`action(subject, *arguments)`. Raises WorkerError if it does not return."""
+        if not hasattr(os, "fork"):
+            return action(self._subject, *arguments)
+        process, connection = self._started()
+        deadline = monotonic() + (timeout or inf)
+        try:
+            connection.send((action, arguments))
+            while not connection.poll(_POLL_SECONDS):
+                if monotonic() > deadline:
+                    raise WorkerError("timeout", f"it was stopped after {timeout:g} s")
+                if psutil.Process(process.pid).memory_info().rss - self._inherited > self._memory:
+                    limit = format_bytes(self._memory)
+                    raise WorkerError("failed", f"it took more than {limit} of memory")
+            answer = connection.recv()
+        except (EOFError, OSError, psutil.Error):
+            self._stop()
+            raise WorkerError("failed", _obituary(process.exitcode)) from None
+        except BaseException:
+            self._stop()
+            raise
+        if isinstance(answer, _Raised):
+            raise WorkerError("failed", answer)
+        return answer
+
+    def _started(self) -> tuple[multiprocessing.process.BaseProcess, Connection]:
+        with _STARTING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            if self.is_closed:
+                raise WorkerError("failed", "the run was interrupted")
+            if self._running is None:
+                # A daemon, such as a worker of Dask, may have children that end with it.
+                multiprocessing.current_process().daemon = False
+                ours, theirs = multiprocessing.Pipe()
+                process = multiprocessing.get_context("fork").Process(
+                    target=_serve, args=(self._subject, theirs, self._core, os.getpid())
+                )
+                process.start()
+                theirs.close()
+                self._running, self._inherited = (process, ours), psutil.Process().memory_info().rss
+            return self._running
+
+    def _stop(self) -> None:
+        with _STARTING:
+            running, self._running = self._running, None
+            if running is not None and (pid := running[0].pid):
+                kill_tree(pid)
+                with suppress(OSError):
+                    os.killpg(pid, signal.SIGKILL)
+                running[0].join()
+
+
+class _Raised(str):
+    """What a call raised, in words."""
+
+
+def _obituary(status: int | None) -> str:
+    if status == -signal.SIGKILL:
+        return "its worker was killed, perhaps for lack of memory"
+    return f"its worker crashed ({signal.strsignal(-status) if status and status < 0 else status})"
+
+
+def _serve(subject: Any, connection: Connection, core: int | None, parent: int) -> None:
+    os.setsid()  # Ctrl-C is the parent's to handle.
+    gc.freeze()  # Collecting the parent's objects would copy their pages.
+    # The run folder's lock must not outlive the parent.
+    for lock in (f for f in psutil.Process().open_files() if f.path.endswith(".lock")):
+        os.close(lock.fd)
+    if sys.platform == "linux":
+        with suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        if core is not None:
+            os.sched_setaffinity(0, {core})
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    with suppress(EOFError, OSError):
+        while True:
+            action, arguments = connection.recv()
+            try:
+                answer = action(subject, *arguments)
+            except Exception as error:
+                answer = _Raised(str(error) or type(error).__name__)
+            connection.send(answer)
+    os._exit(0)
+
+
+def _end_with(parent: int) -> None:
+    while os.getppid() == parent:
+        sleep(2 * _POLL_SECONDS)
+    os.killpg(0, signal.SIGKILL)
+
+
+def idle_cores(count: int) -> list[int | None]:
+    """One for each of several workers. A single one is left to the system, which knows of
+    other runs."""
+    if count == 1 or sys.platform != "linux":
+        return [None] * count
+    allowed = sorted(os.sched_getaffinity(0))
+    load = psutil.cpu_percent(0.05, percpu=True) if len(allowed) > count else []
+    order = sorted(allowed, key=lambda n: (_is_second_thread(n), n < len(load) and load[n] > 50))
+    return [*order, *[None] * count][:count]
+
+
+def _is_second_thread(core: int) -> bool:
+    """Whether it shares its physical core with one of a lower number."""
+    with suppress(OSError, ValueError):
+        siblings = Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list")
+        return int(siblings.read_text().replace("-", ",").split(",")[0]) != core
+    return False
