@@ -74,3 +74,9 @@ def format_bytes(count: float) -> str:
 def format_count(count: int) -> str:
     """The size of a space may be too large even for a float."""
     return f"{count:,}" if count < 10**15 else f"{Decimal(count):.2e}"
+
+
+def format_time(seconds: float) -> str:
+    if seconds >= 99.95:
+        return f"{seconds:,.0f} s"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"

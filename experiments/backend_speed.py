@@ -22,7 +22,7 @@ from autosched.ir.dtypes import bytes_of
 from autosched.ir.kernel import Allocation, tile_level
 from autosched.ir.text import parse_module
 from autosched.lowering.lower import lower
-from autosched.objectives.wall import timed
+from autosched.objectives.timing import timed
 from autosched.reference.inputs import random_inputs
 from autosched.schedule.schedule import Schedule, apply_schedule
 

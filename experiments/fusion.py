@@ -14,7 +14,7 @@ from autosched.domains.graph import Graph
 from autosched.domains.naming import Names
 from autosched.domains.report import report
 from autosched.frontends.python import build
-from autosched.objectives.wall import timed
+from autosched.objectives.timing import timed
 from autosched.reference.inputs import random_inputs
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

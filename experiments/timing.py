@@ -7,7 +7,7 @@ from autosched.backend.executable import Executable
 from autosched.backend.host import one_blas_thread
 from autosched.config.workload import Workload
 from autosched.lowering.lower import lower
-from autosched.objectives.wall import timed
+from autosched.objectives.timing import timed
 from autosched.schedule.schedule import Schedule, apply_schedule
 
 ROUNDS = 25

@@ -21,7 +21,8 @@ from autosched.frontends.program import Program, Request
 from autosched.ir.compute import computes_in
 from autosched.schedule.by_class import ClassLoops
 from autosched.schedule.schedule import Schedule
-from autosched.search.space import ProgramSpace, check_computes
+from autosched.search.division import MAX_COMPUTES, divide
+from autosched.search.space import check_computes
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,10 @@ def explain(program: ConfigSource, *, function: str | None = None) -> Analysis:
 def _size_of_space(config: Config, program: Program, ops: int) -> dict[str, Any]:
     """A program that cannot be tuned, as one with unknown sizes, is still explained."""
     try:
-        check_computes(ops)
-        function = offloaded(program.function, config)
-        return {"space_size": ProgramSpace(function, config.target, config.space).tree.size}
+        check_computes(ops, MAX_COMPUTES)
+        function, objective = offloaded(program.function, config), config.objective
+        return {
+            "space_size": divide(function, 0, config.target, config.space, objective).space_size
+        }
     except InputError as error:
         return {"space_size": 0, "space_problem": str(error)}

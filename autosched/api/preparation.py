@@ -40,8 +40,7 @@ class Preparation:
     def __init__(self, config: Config, timer: Timer | None = None) -> None:
         """`timer` stands in for the config's objective."""
         self.config, self.timer = config, timer or _command_of(config)
-        named = config.sections.objective
-        self.objective: Objective = named if isinstance(named, str) and not timer else "command"
+        self.objective: Objective = "command" if timer else config.objective
         self.is_timed = "wall_s" in TIMES[self.objective]
         self.workload = workload = load_workload(config)
         if not computes_in(workload.function):
@@ -70,12 +69,9 @@ class Preparation:
 
     def _divide(self) -> Division:
         config, function = self.config, self.workload.function
-        space = config.space if self.is_timed else config.space.model_copy(update={"min_occupancy": 0})
-        # A front of two times does not add up over tasks, and a command is given the whole.
-        may_cut = self.objective in ("wall", "device")
         try:
             constants = len(self.workload.constants)
-            return divide(function, constants, config.target, space, may_cut, self.is_timed)
+            return divide(function, constants, config.target, config.space, self.objective)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None

@@ -94,4 +94,4 @@ def rank_correlation(pairs: Sequence[Sequence[float]]) -> float | None:
     sides = list(zip(*pairs, strict=True))
     if any(len(set(side)) == 1 for side in sides):
         return None
-    return float(spearmanr(*sides).statistic)  # pyright: ignore[reportAttributeAccessIssue]
+    return float(spearmanr(sides[0], sides[1]).statistic)  # pyright: ignore[reportAttributeAccessIssue]

@@ -15,7 +15,7 @@ from autosched.api.summary import agreement, outcome, task_table
 from autosched.backend.host import machine
 from autosched.config.config import ConfigSource, load_config
 from autosched.errors import VerificationError
-from autosched.ir.constants import write_constants
+from autosched.frontends.constants import write_constants
 from autosched.ir.text import print_function
 from autosched.lowering.lower import lower
 from autosched.objectives.command import Timer
@@ -178,7 +178,9 @@ class _Run:
     def _review(self, heat: Heat) -> None:
         named = {f"the schedule '{name}'": entrant for name, entrant in heat.compared.items()}
         named |= {f"finalist {n + 1}": entrant for n, entrant in enumerate(heat.finalists)}
-        if heat.baseline and (heat.baseline.trial is None or heat.baseline.measurement.state == "mismatch"):
+        if heat.baseline and (
+            heat.baseline.trial is None or heat.baseline.measurement.state == "mismatch"
+        ):
             named["the baseline"] = heat.baseline
         for name, entrant in named.items():
             self._complain(name, entrant.measurement, str(entrant.schedule))

@@ -70,7 +70,8 @@ def tune(
     settings: tuple[str, ...],
 ) -> None:
     """Search for the fastest schedule. Run again to resume or extend."""
-    from autosched.cli.display import progress_bar, summary
+    from autosched.cli.display import summary
+    from autosched.cli.progress import progress_bar
     from autosched.config.config import parse_override
 
     overrides = dict(map(parse_override, settings))

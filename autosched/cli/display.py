@@ -1,128 +1,127 @@
-"""What `tune` shows: a progress bar on stderr, and a short table on stdout."""
+"""What `tune` prints: the winner in words, and short tables."""
 
-import logging
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from math import prod
-from time import monotonic
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as Bar
+from autosched.api.tuning import Result
+from autosched.files import format_bytes, format_count, format_time
+from autosched.store.trial import TIMES
+from autosched.store.words import in_words
 
-from autosched.api.tuning import Progress, Result
-from autosched.files import format_bytes, format_count
+Row = Mapping[str, Any]
+Columns = Mapping[str, Callable[[Row], str | None]]
 
-_SECONDS_BETWEEN_LINES = 5
-
-
-class _Handler(logging.Handler):
-    def __init__(self, console: Console) -> None:
-        super().__init__()
-        self._console = console
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._console.out(f"{record.levelname.lower()}: {record.getMessage()}", highlight=False)
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """Where stderr is no terminal, a line now and then stands in for the bar."""
-    console, log, shown = Console(stderr=True), logging.getLogger("autosched"), -float("inf")
-    columns = ("tuning", BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))
-    # The bar is drawn between trials alone: a thread that redraws it would disturb the timing.
-    bar = Bar(*columns, TimeElapsedColumn(), console=console, auto_refresh=False)
-    task = bar.add_task("")
-
-    def report(done: int, total: int, best: float | None) -> None:
-        nonlocal shown
-        note = f"best {format_time(best)}" if best else ""
-        if console.is_terminal and total:
-            bar.update(task, completed=done, total=total, description=note)
-            bar.start()
-            bar.refresh()
-        elif best and (done == total or monotonic() > shown + _SECONDS_BETWEEN_LINES):
-            shown = monotonic()
-            console.out(f"tuning {done}/{total} {note}", highlight=False)
-
-    log.addHandler(handler := _Handler(console))
-    try:
-        yield report
-    finally:
-        log.removeHandler(handler)
-        if bar.live.is_started:
-            bar.stop()
-
-
-def format_time(seconds: float) -> str:
-    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
+_PHASES = ("scatter", "kernel", "gather", "host")
 
 
 def summary(result: Result) -> str:
-    data, lines = result.summary, list[str]()
-    if result.description:
-        counts = data["trials"]
-        failed = f", {counts['failed']} failed" if counts["failed"] else ""
-        lines.append(
-            f"Best of {counts['measured']} verified trials{failed}, "
-            f"in a space of {format_count(data['space_size'])}:"
-        )
-        computes = result.description["computes"]
-        for name, compute in computes.items():
-            members = [*compute.get("fused", ()), name]
-            lines += _in_words(
-                f"{' + '.join(members)}: " if computes.keys() != {members[0]} else "", compute
-            )
-        lines.append("")
-    rows = [("best", data["best"]), ("baseline", data["baseline"]), *data["compare"].items()]
-    rows = [
-        (name, row) for name, row in (*rows, (data["numpy_is"], {"wall_s": data["numpy_s"]})) if row
+    data = result.summary
+    named = [("best", data["best"]), ("baseline", data["baseline"]), *data["compare"].items()]
+    named += [(data["numpy_is"], {"wall_s": data["numpy_s"]})] * bool(data["numpy_s"])
+    rows = [(name, row) for name, row in named if row]
+    paragraphs = [
+        list(_winner(result)),
+        table(rows, _time_columns(data)) if rows else [],
+        list(_remarks(data, rows)),
+        [*_legend(rows), f"Run folder: {result.folder}"],
     ]
-    lines += _table(rows, data["best"] and data["best"]["wall_s"])
-    lines += [f"{name}: {_problem(row)}" for name, row in rows if row.get("problem")]
-    lines += ["", "Times are measured with numpy on this computer. They are not device times."]
-    return "\n".join([*lines, f"Run folder: {result.folder}"])
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
-def _problem(row: Mapping[str, Any]) -> str:
-    return f"would not run on the target: {row['problem']}" if row["verified"] else row["problem"]
-
-
-def _in_words(title: str, compute: Mapping[str, Any]) -> list[str]:
-    def count(number: int, unit: str) -> str:
-        return f"{number} {unit}{'s' * (number > 1)}"
-
-    lines = [f"  {title}on {' x '.join(count(n, level) for level, n in compute['units'].items())}"]
-    for name, found in compute["classes"].items():
-        parts = [count(n, level) for level, n in found["levels"].items() if n > 1]
-        parts += [f"{found['host']} launches"] * (found["host"] > 1)
-        parts.append(f"{found['kernel']} in a leaf")
-        size = prod(found["levels"].values()) * found["host"] * found["kernel"]
-        padded = f" padded to {size}" * (size > found["extent"])
-        staged = f", staged {found['tile']} at a time" if found["tile"] else ""
-        lines.append(
-            f"    {name} ({found['kind']}, {found['extent']}{padded}): {' x '.join(parts)}{staged}"
-        )
-    notes = [f"tile loops {', '.join(compute['loop_order'])}"] if compute["loop_order"] else []
-    notes += [f"{entry['name']} is shared" for entry in compute["sharing"] if entry["level"]]
-    notes += [f"partials of {compute['combine']} are combined on the device"] * bool(
-        compute["combine"]
-    )
-    return lines + [f"    {'; '.join(notes)}"] * bool(notes)
-
-
-def _table(rows: Sequence[tuple[str, Mapping[str, Any]]], best: float | None) -> list[str]:
-    columns = {
-        "wall time": ("wall_s", format_time),
-        "vs best": ("wall_s", lambda time: f"{time / best:.2f}x" if best else ""),
-        "set-up": ("setup_s", format_time),
-        "moved": ("bytes_moved", format_bytes),
-        "occupancy": ("occupancy", "{:.1%}".format),
+def _winner(result: Result) -> Iterator[str]:
+    data, counts = result.summary, result.summary["trials"]
+    if not result.description:
+        return
+    failed = f", {counts['failed']} failed" if counts["failed"] else ""
+    kind = "verified " if "wall_s" in TIMES[data["objective"]] else ""
+    size = format_count(data["space_size"])
+    yield f"Best of {counts['measured']} {kind}trials{failed}, in a space of {size}:"
+    if not data["tasks"]:
+        yield from in_words(result.description)
+        return
+    columns: Columns = {
+        "instances": _cell("count", str),
+        "trials": _cell("trials", str),
+        "baseline": _cell("baseline_s", format_time),
+        "best": _cell("best_s", format_time),
+        "gain": _cell("gain", "{:.2f}x".format),
+        "share": _cell("share", "{:.1%}".format),
     }
+    yield from table([(f"  task {task['name']}", task) for task in data["tasks"]], columns)
+
+
+def _cell(key: str, show: Callable[[Any], str]) -> Callable[[Row], str | None]:
+    return lambda row: None if row.get(key) is None else show(row[key])
+
+
+def _time_columns(data: Row) -> Columns:
+    key = TIMES[data["objective"]][-1]
+    best = data["best"] and data["best"][key]
+
+    def ratio(row: Row) -> str | None:
+        if row.get("tied_with_best"):
+            return "tie"
+        return f"{row[key] / best:.2f}x" if best and row.get(key) else None
+
+    def interval(row: Row) -> str | None:
+        ends = row.get("wall_interval_s")
+        return ends and f"±{max(abs(end / row['wall_s'] - 1) for end in ends):.0%}"
+
+    def device(row: Row) -> str | None:
+        return row.get("device_s") and format_time(row["device_s"]) + "*" * row["extrapolated"]
+
+    times = {
+        "wall_s": {"wall time": _cell("wall_s", format_time), "": interval},
+        "device_s": {"device (modelled)": device},
+        "command_s": {"command": _cell("command_s", format_time)},
+    }
+    times[key] |= {"vs best": ratio}
+    return {title: cell for group in times.values() for title, cell in group.items()} | {
+        "set-up": _cell("setup_s", format_time),
+        "moved": _cell("bytes_moved", format_bytes),
+        "occupancy": _cell("occupancy", "{:.1%}".format),
+    }
+
+
+def _remarks(data: Row, rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
+    best = data["best"] or {}
+    if parts := best.get("device_breakdown"):
+        phases = ", ".join(f"{phase} {format_time(parts[f'{phase}_s'])}" for phase in _PHASES)
+        yield f"The best, modelled: {phases}."
+    if unmeasured := dict.fromkeys(x for _, row in rows for x in row.get("extrapolated_from", ())):
+        yield f"* Extrapolated: no measurement covers {', '.join(unmeasured)}."
+    if best and not best["verified"]:
+        yield f"The best is not verified: {best['unverified_reason']}."
+    if ties := [
+        f"trial {x['trial']}" for x in data["finalists"] if x["tied_with_best"] and x["trial"]
+    ]:
+        yield f"The best, trial {best['trial']}, ties with {', '.join(ties)}."
+    if "pareto" in data:
+        found = data["rank_correlation"]
+        rank = "" if found is None else f"; their rank correlation is {found:.2f}"
+        yield f"{len(data['pareto'])} on the Pareto front of wall and device time{rank}."
+    for name, row in rows:
+        if problem := row.get("problem"):
+            yield f"{name}: {'would not run on the target: ' * row['verified']}{problem}"
+    if left := data["constants"]["not_resident"]:
+        more = f" and {len(left) - 5} more" if len(left) > 5 else ""
+        yield f"Not resident, for lack of device memory: {', '.join(left[:5])}{more}."
+    if shape := data["notes"].get("workgroup_shape"):
+        yield f"The file asks for the workgroup {shape}; the config's target decides."
+
+
+def _legend(rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
+    if any(row["wall_s"] for _, row in rows):
+        yield "Wall times are measured with numpy on this computer. They are not device times."
+    if not any(row.get("device_s") or row.get("problem") for _, row in rows) and rows[1:]:
+        yield "The target has no cost constants, so there is no device time."
+
+
+def table(rows: Sequence[tuple[str, Row]], columns: Columns) -> list[str]:
+    """Columns that are empty are left out."""
     cells = [["", *(name for name, _ in rows)]]
-    for title, (key, show) in columns.items():
-        column = ["" if row.get(key) is None else show(row[key]) for _, row in rows]
+    for title, show in columns.items():
+        column = [show(row) or "" for _, row in rows]
         cells += [[title, *column]] if any(column) else []
     widths = [max(map(len, column)) for column in cells]
     aligned = [

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
@@ -37,6 +37,11 @@ class Config:
     @property
     def compare(self) -> dict[str, Path]:
         return {name: self.folder / path for name, path in self.sections.compare.items()}
+
+    @property
+    def objective(self) -> Literal["wall", "device", "both", "command"]:
+        named = self.sections.objective
+        return named if isinstance(named, str) else "command"
 
     @property
     def command(self) -> list[str]:

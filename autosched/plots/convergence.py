@@ -15,7 +15,7 @@ from autosched.store.trial import Trial
 def plot_convergence(
     ax: Axes, trials: Sequence[Trial], numpy_s: float | None, numpy_is: str
 ) -> None:
-    timed = [(t, t.measurement.wall_s * 1e3) for t in trials if t.measurement.wall_s is not None]
+    timed = [(t, t.values[0] * 1e3) for t in trials if t.values]
     numbers, times = [trial.number for trial, _ in timed], [time for _, time in timed]
     ax.scatter(numbers, times, s=14, color=GREY, label="trial")
     best = list(accumulate(times, min))

@@ -9,9 +9,9 @@ from autosched.config.sections import Space
 from autosched.files import format_bytes
 from autosched.ir.dtypes import Shape
 from autosched.ir.expr import divisors
+from autosched.search.outline import Outline, Staging
 from autosched.search.placements import Placement, can_spread, is_allowed, placements
 from autosched.search.plan import Plan, leaf_sizes, tile_sharing
-from autosched.search.outline import Staging, Outline
 from autosched.search.tiles import largest_tiles, tiled_classes
 from autosched.search.tree import DONE, Choice, Option, Tree, choice, trie
 from autosched.store.trial import Parameters
@@ -217,7 +217,9 @@ class ComputeSpace:
     def plan(self, point: Parameters) -> Plan:
         placement = self._by_values[tuple(point[name] for name in self._decisions)]
         leaf = self._leaf(placement)
-        host = tuple(int(point.get(f"{name}.host", 1)) for name in self._names[: self.outline.outer])
+        host = tuple(
+            int(point.get(f"{name}.host", 1)) for name in self._names[: self.outline.outer]
+        )
         variant = _Variant(bool(point["share"]), bool(point["combine"]), host)
         found = None if self.target.scratchpad_level is None else self._staging(leaf, variant)
         innermost = point.get("innermost")

@@ -14,8 +14,9 @@ from autosched.ir.dtypes import bytes_of
 from autosched.ir.effects import mark_argument, origin_of, resident_arguments
 from autosched.search.cutting import extract, pieces_of, shape_key
 from autosched.search.memory import capacity_of, fitting_together, shares_of
-from autosched.search.space import EmptySpace, ProgramSpace
+from autosched.search.space import EmptySpace, ProgramSpace, check_computes
 from autosched.search.tasks import Task
+from autosched.store.trial import TIMES, Objective
 from autosched.targets.target import Target
 
 MAX_COMPUTES = 5000
@@ -40,12 +41,14 @@ def divide(
     constants: int,
     target: Target,
     space: Space,
-    may_cut: bool,
-    is_executed: bool,
+    objective: Objective,
 ) -> Division:
     """The last `constants` arguments become resident where they can. Raises EmptySpace."""
-    if (count := len(computes_in(function))) > MAX_COMPUTES:
-        raise EmptySpace(f"it has {count:,} ops to schedule; the limit is {MAX_COMPUTES:,}")
+    check_computes(len(computes_in(function)), MAX_COMPUTES)
+    # A front of two times does not add up over tasks, and a command is given the whole program.
+    may_cut, is_executed = objective in ("wall", "device"), "wall_s" in TIMES[objective]
+    if not is_executed:  # A small kernel may well be fastest on a part of the machine.
+        space = space.model_copy(update={"min_occupancy": 0})
     given = [function.args.index(argument) for argument in resident_arguments(function)]
     numbers = range(len(function.args) - constants, len(function.args))
     wanted = fitting_together(function, (n for n in numbers if n not in given), target)
@@ -82,7 +85,9 @@ def _equal_pieces(
 ) -> dict[str, list[func.FuncOp]]:
     pieces = pieces_of(function, target.leaves) if may_cut else []
     if len(pieces) < 2:
-        return {str([a.index for a in function.args if a in resident_arguments(function)]): [function]}
+        return {
+            str([a.index for a in function.args if a in resident_arguments(function)]): [function]
+        }
     names = {compute: name for name, compute in computes_in(function).items()}
     equal: dict[str, list[func.FuncOp]] = {}
     for piece in pieces:

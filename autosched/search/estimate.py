@@ -16,8 +16,8 @@ from autosched.objectives.device.profile import (
     count_dma,
     no_counts,
 )
-from autosched.search.plan import Plan, tile_sharing
 from autosched.search.outline import Buffer, Span, Tile
+from autosched.search.plan import Plan, tile_sharing
 
 
 @dataclass
@@ -83,7 +83,12 @@ class _Counter:
         self.padded = [*padded, *self.extents[len(padded) :]]
 
     def transfer(self, buffer: Buffer) -> None:
-        plan, target, profile, outline = self.plan, self.plan.target, self.profile, self.plan.outline
+        plan, target, profile, outline = (
+            self.plan,
+            self.plan.target,
+            self.profile,
+            self.plan.outline,
+        )
         if buffer.is_resident and not buffer.is_output:
             return
         classes = [n for n in buffer.classes if n < outline.outer]

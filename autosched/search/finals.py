@@ -40,7 +40,10 @@ class Heat:
 
     def is_tied(self, entrant: Entrant) -> bool:
         """Whether its interval of wall time overlaps the winner's."""
-        own, best = entrant.measurement.interval_s, self.winner and self.winner.measurement.interval_s
+        own, best = (
+            entrant.measurement.interval_s,
+            self.winner and self.winner.measurement.interval_s,
+        )
         return bool(own and best and own[0] <= best[1] and best[0] <= own[1])
 
 
@@ -92,14 +95,20 @@ class Finals:
         return self._entrant(self.crew.whole, whole, {"format": 1, "computes": computes})
 
     def _heat(
-        self, bench: Bench, trials: Sequence[Trial], others: Mapping[str, Entrant], excuse: str | None
+        self,
+        bench: Bench,
+        trials: Sequence[Trial],
+        others: Mapping[str, Entrant],
+        excuse: str | None,
     ) -> Heat:
         baseline = next((_entered(t) for t in trials if t.candidate.is_baseline), None)
         order = ranked(pareto_front(trials) if self.objective == "both" else trials, self.objective)
         if self._is_timed:
             limit = _CLOSE * prod(order[0].measurement.times(self.objective) or ()) if order else 0
             close = [t for t in order if prod(t.measurement.times(self.objective) or ()) <= limit]
-            return self._judge(bench, [*map(_entered, close[:_FINALISTS])], baseline, others, excuse)
+            return self._judge(
+                bench, [*map(_entered, close[:_FINALISTS])], baseline, others, excuse
+            )
         wrong: list[Entrant] = []
         while True:
             heat = self._judge(bench, [*map(_entered, order[:1])], baseline, others, excuse)
@@ -137,7 +146,9 @@ class Finals:
         sound = [entrant for entrant in field if entrant.measurement.state == "complete"]
         timed = [(t, e) for e in sound if (t := e.measurement.times(self.objective))]
         if limits := baseline and baseline.measurement.times(self.objective):
-            timed = [(t, e) for t, e in timed if all(a <= b for a, b in zip(t, limits, strict=True))]
+            timed = [
+                (t, e) for t, e in timed if all(a <= b for a, b in zip(t, limits, strict=True))
+            ]
         return min(timed, key=lambda pair: prod(pair[0]))[1] if timed else next(iter(sound), None)
 
 
@@ -154,5 +165,7 @@ def _updated(entrant: Entrant, fresh: Measurement | None, excuse: str | None) ->
         return entrant if old.is_verified else replace(entrant, unverified=reason)
     if fresh.state == "mismatch":
         return replace(entrant, measurement=fresh)
-    facts = {name: getattr(fresh, name) for name in ("wall_s", "interval_s", "setup_s", "bytes_moved")}
+    facts = {
+        name: getattr(fresh, name) for name in ("wall_s", "interval_s", "setup_s", "bytes_moved")
+    }
     return replace(entrant, measurement=replace(old, drift=1, **facts))

@@ -9,8 +9,8 @@ from typing import Any
 from autosched.ir.dtypes import Shape
 from autosched.schedule.schedule import Schedule, swapped
 from autosched.schedule.split_reduction import combiner_name
+from autosched.search.outline import Buffer, ClassModel, Nest, Outline, Span, Staging, Tile
 from autosched.search.placements import Placement
-from autosched.search.outline import Buffer, ClassModel, Nest, Span, Staging, Outline, Tile
 from autosched.search.tiles import largest_tiles
 from autosched.targets.target import Target
 

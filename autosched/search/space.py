@@ -10,16 +10,14 @@ from autosched.backend.host import total_memory
 from autosched.config.sections import Space
 from autosched.errors import InputError
 from autosched.ir.compute import computes_in
-from autosched.ir.dtypes import bytes_of
 from autosched.ir.effects import resident_arguments
-from autosched.ir.views import root_of
 from autosched.schedule.schedule import Schedule, entries_of
 from autosched.search.apart import take_apart
+from autosched.search.compute_space import Budget, ComputeSpace
 from autosched.search.fusion import Group, fused_groups, recomputations, segments
 from autosched.search.memory import capacity_of, shares_of
-from autosched.search.plan import Plan, schedule_of_plan
 from autosched.search.outline import Outline, outline_of
-from autosched.search.compute_space import Budget, ComputeSpace
+from autosched.search.plan import Plan, schedule_of_plan
 from autosched.search.tree import DONE, Option, Product, Tree, choice, walk
 from autosched.store.trial import Candidate, Parameters
 from autosched.targets.target import Target
@@ -37,9 +35,9 @@ class EmptySpace(InputError):
         self.compute = compute
 
 
-def check_computes(count: int) -> None:
-    if not 1 <= count <= MAX_COMPUTES:
-        raise EmptySpace(f"it has {count:,} ops to schedule; a space takes 1 to {MAX_COMPUTES}")
+def check_computes(count: int, most: int) -> None:
+    if not 1 <= count <= most:
+        raise EmptySpace(f"it has {count:,} ops to schedule; a space takes 1 to {most:,}")
 
 
 class _Part(NamedTuple):
@@ -139,7 +137,7 @@ class ProgramSpace:
         """`share` is the function's part of the memories. Unless candidates are executed,
         they need not fit this computer."""
         names = list(computes_in(function))
-        check_computes(len(names))
+        check_computes(len(names), MAX_COMPUTES)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._budget = Budget(
             target.memory * share, total_memory() / 2 * share if is_executed else inf
@@ -152,7 +150,9 @@ class ProgramSpace:
         for name, part in plain.singles.items():
             if not part.space.tree.size:
                 what = name if self.has_several or share < 1 else "the workload"
-                raise EmptySpace(f"no schedule of {what} fits the target: {part.space.obstacle()}", name)
+                raise EmptySpace(
+                    f"no schedule of {what} fits the target: {part.space.obstacle()}", name
+                )
         self._groupings: dict[Option, _Grouping] = {False: plain}
         self.tree = plain.tree
         more, function = recomputations(function) if self.fuses else (Schedule(), function)

@@ -37,7 +37,8 @@ class _Progress:
     def __init__(
         self, task: Task, bench: Bench, objective: Objective, sampler: str | BaseSampler, seed: int
     ) -> None:
-        self.task, self.bench, self._objective = task, bench, objective
+        self.task, self.bench = task, bench
+        self._objective: Objective = objective
         space, starts = task.space, task.space.first_points()
         self.baseline, self.planned = starts[0], starts[:1]
         self.proposer = Proposer(space.tree, task.name and f"{task.name}/")
@@ -136,7 +137,7 @@ class Study:
             for worker in (workers := self._crew.workers()):
                 idle.put(stack.enter_context(worker))
             try:
-                Parallel(len(workers), backend="threading", batch_size=1)(turns())
+                Parallel(len(workers), backend="threading")(turns())
             finally:
                 with self._lock:  # A trial that Ctrl-C cuts short is not recorded.
                     self._is_stopped = True
@@ -150,7 +151,11 @@ class Study:
         # A candidate that is slow in wall time may still lie on the front.
         best = progress.best_wall * (1 if self._objective == "wall" else 4)
         measurement = self._crew.measure(
-            worker, progress.bench, schedule, candidate.description, best if self._is_timed else None
+            worker,
+            progress.bench,
+            schedule,
+            candidate.description,
+            best if self._is_timed else None,
         )
         with self._lock:
             if worker.is_closed:
@@ -179,7 +184,10 @@ class Study:
     def _whole_times(self, own: _Progress, measurement: Measurement) -> tuple[float, ...] | None:
         times = measurement.times(self._objective)
         return times and tuple(
-            sum(len(p.task.instances) * (t if p is own else p.times[n]) for p in self._tasks.values())
+            sum(
+                len(p.task.instances) * (t if p is own else p.times[n])
+                for p in self._tasks.values()
+            )
             for n, t in enumerate(times)
         )
 

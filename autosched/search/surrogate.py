@@ -42,6 +42,6 @@ class Surrogate:
         x = np.column_stack([self._matrix[: self._rows], priors])
         x = (x - x[known].mean(0)) / (x.std(0) + 0.3) / np.sqrt(x.shape[1])
         kernel = 0.1 * RBF(1.0) + 0.1 * DotProduct(1.0)
-        process = GaussianProcessRegressor(kernel, alpha=_NOISE**2, optimizer=None)
+        process = GaussianProcessRegressor(kernel, alpha=_NOISE**2, optimizer=None)  # pyright: ignore[reportArgumentType]
         mean, deviation = process.fit(x[known], y - y.mean()).predict(x[free], return_std=True)
         return best - (priors[free] + y.mean() + mean - deviation)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from math import inf
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from time import monotonic, sleep
 from typing import Any, Literal, Self, TypeVar
@@ -42,7 +43,7 @@ class Worker:
     def __init__(self, subject: Any, core: int | None = None, memory: float = inf) -> None:
         """Each call is given `subject`. `memory` limits what one may allocate."""
         self._subject, self._core, self._memory = subject, core, memory
-        self._running: tuple[multiprocessing.process.BaseProcess, Connection] | None = None
+        self._running: tuple[BaseProcess, Connection] | None = None
         self._inherited, self.is_closed = 0, False
 
     def __enter__(self) -> Self:
@@ -77,7 +78,7 @@ class Worker:
             raise WorkerError("failed", answer)
         return answer
 
-    def _started(self) -> tuple[multiprocessing.process.BaseProcess, Connection]:
+    def _started(self) -> tuple[BaseProcess, Connection]:
         with _STARTING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             if self.is_closed:
                 raise WorkerError("failed", "the run was interrupted")

@@ -10,6 +10,7 @@ from typing import Any
 import optuna
 from optuna.storages import JournalStorage
 from optuna.storages.journal import BaseJournalBackend
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from autosched.errors import InputError
@@ -63,7 +64,9 @@ def _open(path: Path, log: _Log, directions: int) -> tuple[optuna.Study, list[Tr
         storage = JournalStorage(log)
         if not storage.get_all_studies():
             optuna.create_study(
-                storage=storage, study_name=STUDY_NAME, directions=["minimize"] * directions
+                storage=storage,
+                study_name=STUDY_NAME,
+                directions=[StudyDirection.MINIMIZE] * directions,
             )
         sampler = optuna.samplers.RandomSampler()
         study = optuna.load_study(storage=storage, study_name=STUDY_NAME, sampler=sampler)

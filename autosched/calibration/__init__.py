@@ -1,0 +1,1 @@
+"""Fitting the device model to times that were measured on hardware."""
