@@ -10,6 +10,7 @@ from autosched.errors import InputError, ScheduleError, VerificationError
 
 if TYPE_CHECKING:
     from autosched import builder
+    from autosched.api.calibrating import Calibration, calibrate, predict
     from autosched.api.explaining import Analysis, explain
     from autosched.api.programs import apply, run
     from autosched.api.tuning import Result, tune
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Analysis",
+    "Calibration",
     "InputError",
     "Result",
     "Schedule",
@@ -24,7 +26,9 @@ __all__ = [
     "VerificationError",
     "apply",
     "builder",
+    "calibrate",
     "explain",
+    "predict",
     "run",
     "tune",
 ]
@@ -33,6 +37,9 @@ __all__ = [
 _HOMES = {
     "Analysis": "api.explaining",
     "explain": "api.explaining",
+    "Calibration": "api.calibrating",
+    "calibrate": "api.calibrating",
+    "predict": "api.calibrating",
     "Result": "api.tuning",
     "Schedule": "schedule.schedule",
     "apply": "api.programs",

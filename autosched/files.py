@@ -14,8 +14,8 @@ from autosched.errors import InputError
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 
 
-def read_text(path: Path, limit: int) -> str:
-    """The file's text with plain line ends, whatever editor saved it."""
+def read_text(path: Path, limit: int, fallback: str | None = None) -> str:
+    """The file's text with plain line ends. `fallback` is its encoding if that is no Unicode."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -27,8 +27,10 @@ def read_text(path: Path, limit: int) -> str:
     try:
         text = data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
+        if fallback is None or b"\0" in data:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
+        text = data.decode(fallback, "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 
@@ -46,6 +48,14 @@ def write_file(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_output(path: Path, content: str | bytes) -> None:
+    """A file that the user named: if it cannot be written, the input is wrong."""
+    try:
+        write_file(path, content)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {cause(error)}") from None
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:

@@ -9,7 +9,7 @@ import click
 
 import autosched
 from autosched.errors import InputError, VerificationError
-from autosched.files import cause, write_file
+from autosched.files import write_output
 
 _PATH = click.Path(path_type=Path, readable=False)
 _function = click.option(
@@ -106,7 +106,9 @@ def run(
     """Run an MLIR or ONNX file or a config's workload on the numpy backend."""
     from autosched.frontends.arrays import as_npz
 
-    _write(outputs, as_npz(autosched.run(program, inputs, function=function, schedule=schedule)))
+    write_output(
+        outputs, as_npz(autosched.run(program, inputs, function=function, schedule=schedule))
+    )
 
 
 @main.command(cls=_Apply)
@@ -147,7 +149,7 @@ def apply(
     if output is None:
         click.echo(text, nl=False)
     else:
-        _write(output, text)
+        write_output(output, text)
 
 
 @main.command()
@@ -168,7 +170,7 @@ def explain(program: Path, function: str | None, as_json: bool, plot: Path | Non
 
         if max(len(analysis.graph["tensors"]), len(analysis.graph["classes"])) > MAX_ROWS:
             raise InputError(f"{program}: a plot is limited to {MAX_ROWS} tensors and classes")
-        _write(plot, graph_picture(analysis.graph, format))
+        write_output(plot, graph_picture(analysis.graph, format))
     if as_json:
         click.echo(json.dumps(analysis.summary, indent=2))
     else:
@@ -176,8 +178,21 @@ def explain(program: Path, function: str | None, as_json: bool, plot: Path | Non
         click.echo(size_of_space(analysis.summary), nl=False)
 
 
-def _write(path: Path, content: str | bytes) -> None:
-    try:
-        write_file(path, content)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {cause(error)}") from None
+@main.command()
+@click.argument("times", type=_PATH, metavar="TIMES.csv")
+@click.option("--target", required=True, metavar="T", help="A built-in target, or a file.")
+@click.option("-o", "output", type=_PATH, metavar="FILE", help="Fit, and write the target here.")
+@click.option("--predict", type=_PATH, metavar="OUT.csv", help="Add modelled times, with no fit.")
+@click.option("--keep", multiple=True, metavar="NAME", help="Leave a constant out of the fit.")
+def calibrate(
+    times: Path, target: str, output: Path | None, predict: Path | None, keep: tuple[str, ...]
+) -> None:
+    """Fit a target's cost constants to times that were measured on hardware."""
+    if (output is None) == (predict is None):
+        raise InputError("give either -o FILE, to fit, or --predict OUT.csv")
+    if predict:
+        write_output(predict, autosched.predict(times, target))
+    elif output:
+        from autosched.cli.calibration import findings
+
+        click.echo(findings(autosched.calibrate(times, target, output, keep=keep)))

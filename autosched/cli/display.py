@@ -1,15 +1,12 @@
 """What `tune` prints: the winner in words, and short tables."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from autosched.api.tuning import Result
+from autosched.cli.tables import Columns, Row, cell, table
 from autosched.files import format_bytes, format_count, format_time
 from autosched.store.trial import TIMES
 from autosched.store.words import in_words
-
-Row = Mapping[str, Any]
-Columns = Mapping[str, Callable[[Row], str | None]]
 
 _PHASES = ("scatter", "kernel", "gather", "host")
 
@@ -40,18 +37,14 @@ def _winner(result: Result) -> Iterator[str]:
         yield from in_words(result.description)
         return
     columns: Columns = {
-        "instances": _cell("count", str),
-        "trials": _cell("trials", str),
-        "baseline": _cell("baseline_s", format_time),
-        "best": _cell("best_s", format_time),
-        "gain": _cell("gain", "{:.2f}x".format),
-        "share": _cell("share", "{:.1%}".format),
+        "instances": cell("count", str),
+        "trials": cell("trials", str),
+        "baseline": cell("baseline_s", format_time),
+        "best": cell("best_s", format_time),
+        "gain": cell("gain", "{:.2f}x".format),
+        "share": cell("share", "{:.1%}".format),
     }
     yield from table([(f"  task {task['name']}", task) for task in data["tasks"]], columns)
-
-
-def _cell(key: str, show: Callable[[Any], str]) -> Callable[[Row], str | None]:
-    return lambda row: None if row.get(key) is None else show(row[key])
 
 
 def _time_columns(data: Row) -> Columns:
@@ -71,15 +64,15 @@ def _time_columns(data: Row) -> Columns:
         return row.get("device_s") and format_time(row["device_s"]) + "*" * row["extrapolated"]
 
     times = {
-        "wall_s": {"wall time": _cell("wall_s", format_time), "": interval},
+        "wall_s": {"wall time": cell("wall_s", format_time), "": interval},
         "device_s": {"device (modelled)": device},
-        "command_s": {"command": _cell("command_s", format_time)},
+        "command_s": {"command": cell("command_s", format_time)},
     }
     times[key] |= {"vs best": ratio}
     return {title: cell for group in times.values() for title, cell in group.items()} | {
-        "set-up": _cell("setup_s", format_time),
-        "moved": _cell("bytes_moved", format_bytes),
-        "occupancy": _cell("occupancy", "{:.1%}".format),
+        "set-up": cell("setup_s", format_time),
+        "moved": cell("bytes_moved", format_bytes),
+        "occupancy": cell("occupancy", "{:.1%}".format),
     }
 
 
@@ -115,17 +108,3 @@ def _legend(rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
         yield "Wall times are measured with numpy on this computer. They are not device times."
     if not any(row.get("device_s") or row.get("problem") for _, row in rows) and rows[1:]:
         yield "The target has no cost constants, so there is no device time."
-
-
-def table(rows: Sequence[tuple[str, Row]], columns: Columns) -> list[str]:
-    """Columns that are empty are left out."""
-    cells = [["", *(name for name, _ in rows)]]
-    for title, show in columns.items():
-        column = [show(row) or "" for _, row in rows]
-        cells += [[title, *column]] if any(column) else []
-    widths = [max(map(len, column)) for column in cells]
-    aligned = [
-        [c.rjust(w) if n else c.ljust(w) for c in column]
-        for n, (column, w) in enumerate(zip(cells, widths, strict=True))
-    ]
-    return ["  ".join(row).rstrip() for row in zip(*aligned, strict=True)]

@@ -30,8 +30,10 @@ def test_the_run_folder_keeps_the_contract(tmp_path):
     assert summary == result.summary
     assert summary["trials"] == {"measured": 4, "failed": 0}
     assert summary["best"]["verified"] and summary["best"]["occupancy"] >= 0.75
-    assert summary["best"]["wall_s"] == min(float(row["wall_s"]) for row in rows(tmp_path))
-    assert summary["baseline"]["wall_s"] == float(rows(tmp_path)[0]["wall_s"])
+    low, high = summary["best"]["wall_interval_s"]
+    assert low <= summary["best"]["wall_s"] <= min(high, summary["baseline"]["wall_s"])
+    assert summary["baseline"]["wall_s"] not in [float(row["wall_s"]) for row in rows(tmp_path)]
+    assert summary["baseline"]["device_s"] == float(rows(tmp_path)[0]["device_s"])
     assert list(rows(tmp_path)[0])[:6] == [
         "number",
         "schedule",
@@ -42,9 +44,8 @@ def test_the_run_folder_keeps_the_contract(tmp_path):
     ]
     assert (tmp_path / "plots/convergence.png").read_bytes().startswith(b"\x89PNG")
     storage = JournalStorage(JournalFileBackend(str(tmp_path / "study.log")))
-    assert (
-        optuna.load_study(study_name=None, storage=storage).best_value == summary["best"]["wall_s"]
-    )
+    fastest = min(float(row["wall_s"]) for row in rows(tmp_path))
+    assert optuna.load_study(study_name=None, storage=storage).best_value == fastest
     applied = autosched.apply(tmp_path / "program.mlir", tmp_path / "schedule.mlir")
     assert applied.count("\n") == (tmp_path / "scheduled.mlir").read_text().count("\n")
     a, x = np.arange(30 * 64, dtype=np.int32).reshape(30, 64), np.arange(64, dtype=np.int32)
@@ -103,7 +104,7 @@ def test_a_wrong_candidate_is_reported_and_never_wins(tmp_path, monkeypatch, cap
     monkeypatch.undo()
     summary = autosched.tune(GEMV, out=tmp_path, trials=3).summary
     assert [row["state"] for row in rows(tmp_path)] == ["mismatch", "mismatch", "complete"]
-    assert summary["best"]["wall_s"] == float(rows(tmp_path)[2]["wall_s"])
+    assert summary["best"]["trial"] == 2
 
 
 def test_an_interrupted_run_writes_the_best_so_far(tmp_path):

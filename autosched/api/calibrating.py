@@ -1,0 +1,128 @@
+"""Fitting a target's cost constants to times that were measured on hardware."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from autosched.calibration.fit import Fit, error_table, fit, held_out
+from autosched.calibration.observations import PHASES, Observation, observation_of
+from autosched.calibration.sheets import read_sheet
+from autosched.config.presets import resolve_target
+from autosched.documents import Document
+from autosched.errors import InputError, suggest
+from autosched.files import as_csv, write_output
+from autosched.targets.costs import NEUTRAL, Constant, values_of
+from autosched.targets.target import Target
+
+TargetSource = str | Path | Mapping[str, Any]
+
+_STRUCTURAL = ("issue_interval", "issue_width", "integer_cycles")
+"""They say what a cycle is, so a fit leaves them."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a fit found."""
+
+    target: Path
+    plot: Path
+    errors: dict[str, dict[str, float]]
+    """For each phase: `rows`, and the `mean`, `median` and `max` error on rows left out."""
+    fitted: dict[str, tuple[float, float]]
+    """The constants that the data determines, before and after."""
+    entangled: dict[str, tuple[float, float]]
+    """Those that moved with the fit, though the data does not pin them down."""
+    untouched: list[str]
+    """Those on which no row bears."""
+
+
+def calibrate(
+    times: str | Path, target: TargetSource, out: str | Path, *, keep: Collection[str] = ()
+) -> Calibration:
+    """Fit the constants to the CSV file `times`, and write a target file and a plot beside it.
+
+    The constants in `keep` stay as they are. A target with none starts from UPMEM's.
+    """
+    from autosched.plots.calibration import calibration_png  # matplotlib is slow to load.
+
+    path, out, machine = Path(times), Path(out), _target(target)
+    plot = out.with_suffix(".png") if out.name else out
+    if out.is_dir() or path.resolve() in (out.resolve(), plot.resolve()) or plot == out:
+        raise InputError(f"{out}: choose another name for the target file, such as fitted.yaml")
+    for name in (name for name in keep if name not in NEUTRAL):
+        raise InputError(f"--keep {name}: unknown constant; {suggest(name, NEUTRAL)}")
+    rows = [observation_of(row, path.parent, machine, True) for row in read_sheet(path).rows]
+    if not (rows := [row for row in rows if row.seconds]):
+        raise InputError(f"{path}: no row has a time under scatter_ms, kernel_ms or gather_ms")
+    costs = machine.costs or _borrowed_costs()
+    start, free = values_of(costs), [n for n in costs if n not in (*_STRUCTURAL, *keep)]
+    found, predicted = fit(rows, start, free), held_out(rows, start, free)
+    write_output(out, _as_yaml(machine, {**costs, **_constants(found, costs, rows, path.name)}))
+    pairs = list(zip(rows, predicted, strict=True))
+    points = {x: [(o.seconds[x], p[x]) for o, p in pairs if x in o.seconds] for x in PHASES}
+    write_output(plot, calibration_png(points))
+    fitted, entangled = (
+        {name: (start[name], found.values[name]) for name in names}
+        for names in (found.determined, found.entangled)
+    )
+    untouched = [name for name in free if name not in fitted | entangled]
+    return Calibration(out, plot, error_table(rows, predicted), fitted, entangled, untouched)
+
+
+def predict(times: str | Path, target: TargetSource) -> str:
+    """The CSV file `times`, with the modelled time of each phase added to each row."""
+    path, machine = Path(times), _target(target)
+    if machine.costs is None:
+        raise InputError(f"{target}: it has no cost constants, so it has no device time")
+    sheet, values = read_sheet(path), values_of(machine.costs)
+    added = [f"model_{phase}_ms" for phase in PHASES]
+    kept = [n for n, name in enumerate(sheet.header) if name.strip().lower() not in added]
+    lines: list[list[object]] = [[*(sheet.header[n] for n in kept), *added]]
+    for row in sheet.rows:
+        modelled = observation_of(row, path.parent, machine, False).modelled(values)
+        lines.append(
+            [*(row.cells[n] for n in kept), *(f"{s * 1e3:.6g}" for s in modelled.values())]
+        )
+    return as_csv(lines)
+
+
+def _target(source: TargetSource) -> Target:
+    return resolve_target(source, Document(None, "the command line"), Path())
+
+
+def _borrowed_costs() -> dict[str, Constant]:
+    return {
+        name: Constant(value=constant.value, source="borrowed from UPMEM, as a first guess")
+        for name, constant in (_target("upmem-rank").costs or {}).items()
+        if name not in _STRUCTURAL
+    }
+
+
+def _constants(
+    found: Fit, costs: Mapping[str, Constant], rows: Sequence[Observation], source: str
+) -> dict[str, Constant]:
+    """The rows cover a constant if they bear on it, even where they fix only a sum of several."""
+    bits = max(row.profile.multiplied_bits for row in rows)
+    return {
+        name: Constant(
+            value=found.values[name],
+            source=f"fitted to {source}" + ", which does not determine it" * is_entangled,
+            measured=not is_entangled or costs[name].measured,
+            up_to=bits if name == "multiply_bit_cycles" else None,
+        )
+        for names, is_entangled in ((found.determined, False), (found.entangled, True))
+        for name in names
+    }
+
+
+def _as_yaml(target: Target, costs: Mapping[str, Constant]) -> str:
+    data = {
+        "hierarchy": [x.model_dump(mode="json", exclude_defaults=True) for x in target.hierarchy],
+        "costs": {name: x.model_dump(exclude_none=True) for name, x in costs.items()},
+    }
+    return yaml.safe_dump(
+        data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=200
+    )
