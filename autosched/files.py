@@ -37,8 +37,10 @@ def read_text(path: Path, limit: int, fallback: str | None = None) -> str:
 def write_file(path: Path, content: str | bytes) -> None:
     """Replace the file in one step, so that an interrupted write loses nothing."""
     data = content.encode() if isinstance(content, str) else content
-    if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
-        path.write_bytes(data)
+    is_stream = path.parent in (Path("/dev"), Path("/dev/fd"))
+    if path.exists() and (is_stream or not path.is_file()):  # It cannot be replaced.
+        with path.open("ab") as file:
+            file.write(data)
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)

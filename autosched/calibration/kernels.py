@@ -13,6 +13,8 @@ from autosched import builder
 from autosched.frontends.einsum import Einsum, build_einsum
 from autosched.frontends.offload import offload
 from autosched.frontends.python import build
+from autosched.ir.compute import computes_in
+from autosched.ir.loops import loops_in
 from autosched.lowering.lower import lower
 from autosched.objectives.device.profile import Launch, Profile, Spread, count_dma, no_counts
 from autosched.objectives.device.reading import profile_of
@@ -39,15 +41,12 @@ class Kernel:
 @lru_cache(maxsize=1024)
 def profile_of_kernel(kernel: Kernel, target: Target) -> Profile:
     """The last block of a leaf may be short. It is built whole, and counted in part."""
-    leaves, own = kernel.dpus * kernel.tasklets, -(-kernel.rows // kernel.dpus // kernel.tasklets)
+    own = -(-kernel.rows // kernel.dpus // kernel.tasklets)
     itemsize = int(kernel.dtype[1:]) // 8
     length = kernel.cols if kernel.name == "gemv" else own
     block = min(max(kernel.dma_bytes // itemsize, 1), length)
     blocks = -(-length // block)
-    function, schedule = _program(kernel, leaves, own, block, blocks, target.align)
-    offload(function)
-    lowered = apply_schedule(function, schedule)
-    lower(lowered)
+    lowered = _lowered(kernel, own, block, blocks, target.align)
     dma = next((level.dma for level in target.hierarchy if level.dma), None)
     unit = Level(name="unit", count=1, memory=target.memory, dma=dma)
     profile = profile_of(
@@ -73,23 +72,25 @@ def profile_of_kernel(kernel: Kernel, target: Target) -> Profile:
     return profile
 
 
-def _program(
-    kernel: Kernel, leaves: int, own: int, block: int, blocks: int, align: int
-) -> tuple[func.FuncOp, Schedule]:
-    dtype, length, start = kernel.dtype, block * blocks, Schedule()
-    if kernel.name == "gemv":
-        einsum = Einsum.parse("ik,k->i", {"i": leaves * own, "k": length})
-        schedule = start.expand_dim(0, leaves).peel_right().expand_dim(0, kernel.dpus).share(1, 1)
-        tiled = schedule.tile(int(own > 1), block).stage(int(own > 1), align)
-        return build_einsum(einsum, dtype, dtype), tiled if block > 1 else schedule
-    if kernel.name == "sum":
-        function = build_einsum(Einsum.parse("i->", {"i": leaves * length}), dtype, dtype)
-        schedule = start.split_reduction(0, leaves) if leaves * length > 1 else None
-    else:
-        shape = [leaves * length]
+def _lowered(kernel: Kernel, own: int, block: int, blocks: int, align: int) -> func.FuncOp:
+    """`own` is a leaf's rows of a gemv."""
+    dtype, length, leaves = kernel.dtype, block * blocks, kernel.dpus * kernel.tasklets
+    schedule = Schedule().expand_dim(0, leaves).peel_right().expand_dim(0, kernel.dpus)
+    if kernel.name == "add":
+        shape = [max(leaves * length, 2)]
         function = build(lambda: builder.tensor(shape, dtype) + builder.tensor(shape, dtype))
-        schedule = start.expand_dim(0, leaves).peel_right()
-    if schedule is None:
-        return function, start
-    schedule = schedule.expand_dim(0, kernel.dpus)
-    return function, schedule.tile(0, block).stage(0, align) if block > 1 else schedule
+    elif kernel.name == "sum":
+        function = build_einsum(Einsum.parse("i->", {"i": max(leaves * length, 2)}), dtype, dtype)
+        schedule = Schedule().split_reduction(0, leaves).expand_dim(0, kernel.dpus)
+    else:
+        sizes = {"i": max(leaves * own, 2), "k": max(length, 2)}
+        function = build_einsum(Einsum.parse("ik,k->i", sizes), dtype, dtype)
+        schedule = schedule.share(1, 1)
+    offload(function)
+    function = apply_schedule(function, schedule)
+    (compute,) = computes_in(function).values()
+    last = len(loops_in(compute)) - 1
+    staging = Schedule().tile(last, block).stage(last, align)
+    function = apply_schedule(function, staging if last >= 0 else Schedule().stage(None, align))
+    lower(function)
+    return function

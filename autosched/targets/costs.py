@@ -44,8 +44,6 @@ NEUTRAL: Mapping[str, float] = {
         for name in ("us", "group_us", "unit_gbps", "group_gbps", "host_gbps")
     },
     "broadcast_group_gbps": inf,
-    "host_cache_mib": inf,
-    "uncached_slowdown": 0,
     "host_op_ns": 0,
     "host_copy_gbps": inf,
 }

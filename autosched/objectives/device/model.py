@@ -49,9 +49,6 @@ def transfer_time(transfer: Transfer, values: Values) -> float:
     if group_rate == inf:
         group_rate = values[f"{way}_group_gbps"]
     in_group = size / values[f"{way}_unit_gbps"] + size * units / group_rate
-    if way == "scatter":
-        uncached = distinct / (distinct + values["host_cache_mib"] * (1 << 20))
-        in_group *= 1 + values["uncached_slowdown"] * uncached
     on_host = distinct * groups / values[f"{way}_host_gbps"]
     fixed = values[f"{way}_us"] + (groups - 1) * values[f"{way}_group_us"]
     return times * (fixed * 1e-6 + (in_group + on_host) * 1e-9)

@@ -4,7 +4,7 @@ hierarchy:
   - {name: dpu, count: 64, memory: 64MiB, scratchpad: 64KiB, dma: {align: 8, max: 2048}}
   - {name: tasklet, count: 16, reserved: 1KiB}
 
-# `experiments/device_model.py` refits the fitted values, and prints them for this file.
+# `experiments/device_model.py` makes the fitted values.
 costs:
   clock_mhz: {value: 350, measured: true, source: &prim "Gómez-Luna et al., arXiv 2105.03814"}
   issue_interval: {value: 11, measured: true, source: *prim}
@@ -16,32 +16,30 @@ costs:
   f64_add_cycles: {value: 100, measured: true, source: *prim}
 
   launch_us:
-    value: 250
+    value: 254.2
     measured: true
     source: &kaist fitted to PrIM kernels timed by the VIA Research Group at KAIST (uPIMulator, HPCA 2024; MIT)
-  loop_cycles: {value: 2, measured: true, source: *kaist}
-  access_cycles: {value: 1.5, measured: true, source: *kaist}
-  multiply_cycles: {value: 8, measured: true, source: *kaist}
-  multiply_bit_cycles: {value: 1, measured: true, up_to: 6, source: *kaist}
-  dma_exposed: {value: 0.3, measured: true, source: *kaist}
-  scatter_us: {value: 100, measured: true, source: *kaist}
-  scatter_unit_gbps: {value: 0.6, measured: true, source: *kaist}
-  scatter_group_gbps: {value: 6.68, measured: true, source: *kaist}
-  host_cache_mib: {value: 8, measured: true, source: *kaist}
-  uncached_slowdown: {value: 1, measured: true, source: *kaist}
-  gather_us: {value: 130, measured: true, source: *kaist}
-  gather_unit_gbps: {value: 0.12, measured: true, source: *kaist}
-  gather_group_gbps: {value: 4.74, measured: true, source: *kaist}
+  loop_cycles: {value: 3.675, measured: true, source: *kaist}
+  access_cycles: {value: 1.437, measured: true, source: *kaist}
+  multiply_cycles: {value: 8.022, measured: true, source: *kaist}
+  multiply_bit_cycles: {value: 0.675, measured: true, up_to: 6, source: *kaist}
+  dma_exposed: {value: 0.2243, measured: true, source: *kaist}
+  scatter_us: {value: 29.72, measured: true, source: *kaist}
+  scatter_unit_gbps: {value: 0.4487, measured: true, source: *kaist}
+  scatter_group_gbps: {value: 8.362, measured: true, source: *kaist}
+  gather_us: {value: 139, measured: true, source: *kaist}
+  gather_unit_gbps: {value: 0.1267, measured: true, source: *kaist}
+  gather_group_gbps: {value: 2.163, measured: true, source: *kaist}
 
   launch_group_us:
-    value: 7
+    value: 6.959
     measured: true
     source: &server fitted to a server of 2,048 DPUs timed by the Cinnamon project (tud-ccc/Cinnamon; MIT)
-  scatter_group_us: {value: 10, measured: true, source: *server}
-  scatter_host_gbps: {value: 14, measured: true, source: *server}
-  gather_group_us: {value: 15, measured: true, source: *server}
-  gather_host_gbps: {value: 14, measured: true, source: *server}
-  host_op_ns: {value: 0.5, measured: true, source: *server}
+  scatter_group_us: {value: 10.98, measured: true, source: *server}
+  scatter_host_gbps: {value: 13.14, measured: true, source: *server}
+  gather_group_us: {value: 14.84, measured: true, source: *server}
+  gather_host_gbps: {value: 12.88, measured: true, source: *server}
+  host_op_ns: {value: 0.9279, measured: true, source: *server}
 
   dma_read_cycles: {value: 77, source: &recalled "unconfirmed: recalled from arXiv 2105.03814"}
   dma_write_cycles: {value: 61, source: *recalled}

@@ -5,8 +5,8 @@ rank: {count: 32}
 # It is another machine than the one behind upmem-rank, and has other fixed costs.
 costs:
   launch_us:
-    value: 50
+    value: 49.39
     measured: true
     source: &server fitted to a server of 2,048 DPUs timed by the Cinnamon project (tud-ccc/Cinnamon; MIT)
-  scatter_us: {value: 140, measured: true, source: *server}
-  gather_us: {value: 200, measured: true, source: *server}
+  scatter_us: {value: 143.9, measured: true, source: *server}
+  gather_us: {value: 170.7, measured: true, source: *server}

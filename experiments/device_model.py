@@ -1,0 +1,194 @@
+"""The device model against UPMEM hardware: its fit, its error, and the ATiM table.
+
+python experiments/device_model.py [upmem_times.csv]
+
+The CSV holds PrIM kernels that the VIA Research Group at KAIST timed, from uPIMulator's
+`tools/upmem_reg_model/data/input.xlsx` (MIT), in the columns of `docs/targets.md`. The figures
+of the server, below, were measured by the Cinnamon project (tud-ccc/Cinnamon, MIT).
+"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+from report import RESULTS, publish, table
+
+import autosched
+from autosched.calibration.fit import error_table, fit, held_out
+from autosched.calibration.observations import PHASES, Observation, observation_of
+from autosched.calibration.sheets import read_sheet
+from autosched.config.config import load_config
+from autosched.objectives.device.profile import Launch, Profile, Spread, Transfer, no_counts
+from autosched.plots.calibration import calibration_png
+from autosched.targets.costs import values_of
+from autosched.targets.target import Target
+
+TIMES = Path(__file__).parents[2] / "shared/data/upmem_times.csv"
+GOALS = {"scatter": "median 22%", "kernel": "mean 8%", "gather": "median 22%"}
+
+# Where the fits start: published figures or plain guesses, none of them taken from the rows.
+RANK_START = {
+    "launch_us": 100,
+    "loop_cycles": 2,
+    "access_cycles": 1.5,
+    "multiply_cycles": 8,
+    "multiply_bit_cycles": 1,
+    "dma_exposed": 0.3,
+    "scatter_us": 100,
+    "scatter_unit_gbps": 0.33,
+    "scatter_group_gbps": 6.68,
+    "gather_us": 100,
+    "gather_unit_gbps": 0.12,
+    "gather_group_gbps": 4.74,
+}
+SERVER_START = {
+    "launch_us": 50,
+    "launch_group_us": 10,
+    "scatter_us": 100,
+    "scatter_group_us": 10,
+    "scatter_host_gbps": 15,
+    "gather_us": 100,
+    "gather_group_us": 10,
+    "gather_host_gbps": 15,
+    "host_op_ns": 0.5,
+}
+
+LAUNCH_US = {64: 48, 128: 58, 256: 78, 512: 89, 1024: 127, 2048: 298}
+MIB = 1 << 20
+# DPUs, bytes in all, and the ms of a scatter and of a gather.
+TRANSFERS = [
+    (256, 0, 0.18, 0.18),
+    (2048, 0, 0.47, 0.47),
+    (2048, 4 * MIB, 0.87, 1.05),
+    (2048, 64 * MIB, 5.9, 7.3),
+    (2048, 256 * MIB, 21.9, 24.95),
+]
+# ATiM's schedules (arXiv 2412.19630) on the server: the sizes, DPUs, the i32 values that are
+# gathered, and the ms of the gather and in all.
+ATIM = [
+    ((1024, 1024), 256, 256 * 16 * 4, 0.32, 0.89),
+    ((4096, 4096), 2048, 2048 * 8 * 8, 1.05, 2.70),
+    ((8192, 8192), 2048, 2048 * 16 * 8, 1.17, 4.08),
+    ((8192, 16384), 2048, 2048 * 16 * 16, 1.42, 5.24),
+    ((1 << 20,), 1024, 1 << 20, 1.14, 1.48),
+    ((1 << 24,), 2048, 1 << 24, 7.12, 7.67),
+    ((1 << 26,), 2048, 1 << 26, 24.53, 25.78),
+]
+ADD = """
+from autosched import builder as b
+
+def add(sizes, dtype):
+    return b.tensor([sizes["n"]], dtype) + b.tensor([sizes["n"]], dtype)
+"""
+
+
+def built_in(name: str) -> Target:
+    return load_config({"workload": {"einsum": ",->"}, "target": name}).target
+
+
+def server_rows() -> list[Observation]:
+    def transfer(kind: str, dpus: int, size: float, ms: float, folded: int = 0) -> Observation:
+        moved = Transfer(kind, 1, size / dpus, Spread(dpus // 64, 64, 16))
+        return Observation(
+            Profile([moved], host_ops=folded, host_bytes=4 * folded), {kind: ms / 1e3}
+        )
+
+    rows = [
+        Observation(
+            Profile(launches=[Launch(1, Spread(dpus // 64, 64, 1), no_counts(), no_counts())]),
+            {"kernel": us / 1e6},
+        )
+        for dpus, us in LAUNCH_US.items()
+    ]
+    for dpus, size, scatter, gather in TRANSFERS:
+        rows += [transfer("scatter", dpus, size, scatter), transfer("gather", dpus, size, gather)]
+    for sizes, dpus, values, gather, _ in ATIM:
+        rows.append(transfer("gather", dpus, 4 * values, gather, values * (len(sizes) - 1)))
+    return rows
+
+
+def fitted(times: Path) -> list[str]:
+    rank, server = built_in("upmem-rank"), built_in("upmem-server")
+    rows = [observation_of(row, times.parent, rank, True) for row in read_sheet(times).rows]
+    start = values_of(rank.costs) | RANK_START
+    predicted = held_out(rows, start, RANK_START)
+    pairs = list(zip(rows, predicted, strict=True))
+    points = {phase: [(o.seconds[phase], p[phase]) for o, p in pairs] for phase in PHASES}
+    (RESULTS / "device_model.png").write_bytes(calibration_png(points))
+    errors = [
+        [
+            phase,
+            found["rows"],
+            *(f"{found[x]:.1%}" for x in ("mean", "median", "max")),
+            GOALS[phase],
+        ]
+        for phase, found in error_table(rows, predicted).items()
+    ]
+    on_rank = fit(rows, start, RANK_START).values
+    on_server = fit(server_rows(), {**on_rank, **SERVER_START}, SERVER_START).values
+    constants = [
+        [f"`{name}`", machine, f"{values[name]:g}", f"{target.costs[name].value:g}"]
+        for machine, target, names, values in (
+            ("rank", rank, RANK_START, on_rank),
+            ("server", server, SERVER_START, on_server),
+        )
+        for name in names
+    ]
+    return [
+        "## Error on rows left out of the fit",
+        "Tenfold cross-validation over the PrIM kernels that the VIA Research Group at KAIST timed "
+        "on 1 to 64 DPUs. Each fit starts from published figures, not from the built-in target.",
+        table(["phase", "rows", "mean", "median", "largest", "goal"], errors),
+        "![Modelled against measured times](device_model.png)",
+        "## Fitted constants",
+        table(["constant", "machine", "this fit", "built in"], constants),
+    ]
+
+
+def atim() -> list[str]:
+    rows = []
+    for sizes, dpus, _, _, total in ATIM:
+        with TemporaryDirectory() as folder:
+            if len(sizes) == 2:
+                name = f"gemv {sizes[0]}x{sizes[1]}"
+                workload = {"einsum": "ik,k->i", "sizes": dict(zip("ik", sizes, strict=True))}
+            else:
+                name = f"add 2^{sizes[0].bit_length() - 1}"
+                Path(folder, "add.py").write_text(ADD)
+                workload = {"python": f"{folder}/add.py:add", "sizes": {"n": sizes[0]}}
+            resident = ["arg0"] if len(sizes) == 2 else ["arg0", "arg1"]
+            workload |= {"dtype": "i32", "operand_bits": 4, "resident": resident}
+            config = {"target": "upmem-server", "objective": "device", "verify": False}
+            start = perf_counter()
+            result = autosched.tune(config | {"workload": workload}, out=Path(folder, "run"))
+            elapsed, ms = perf_counter() - start, result.summary["best"]["device_s"] * 1e3
+        units = result.description["computes"]["op0"]["units"]
+        used = units["rank"] * units["dpu"]
+        rows.append(
+            [name, dpus, total, used, f"{ms:.2f}", f"{ms / total:.2f}x", f"{elapsed:.1f} s"]
+        )
+    header = [
+        "kernel",
+        "ATiM's DPUs",
+        "measured, ms",
+        "our DPUs",
+        "modelled, ms",
+        "ratio",
+        "to tune",
+    ]
+    return [
+        "## The ATiM table",
+        "ATiM's schedules as the Cinnamon project timed them on 2,048 DPUs, beside the modelled "
+        "time of ours (`upmem-server`, 64 trials, `verify: false`). The goals are a ratio of 0.6x "
+        "to 1.25x, and a minute to tune. The server's gather constants are fitted to this table's "
+        "gather times, among others; its kernel constants come from the other machine.",
+        table(header, rows),
+    ]
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1]) if sys.argv[1:] else TIMES
+    if not path.is_file():
+        sys.exit(f"{path}: not found; name the CSV of UPMEM times, which is not part of autosched")
+    publish(__file__, "The device model", *fitted(path), *atim())
