@@ -168,6 +168,6 @@ def print_op(op: Operation, generic: bool = False) -> str:
     return stream.getvalue() + "\n"
 
 
-def print_function(function: func.FuncOp) -> str:
+def print_function(function: Operation) -> str:
     """As a file of its own."""
     return print_op(ModuleOp([function.clone()]))
