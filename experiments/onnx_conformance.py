@@ -39,6 +39,14 @@ def as_array(x: Any) -> Any:
     return np.asarray(x) if isinstance(x, np.generic | int | float) else x
 
 
+def execute(function: Any, arguments: list[Any]) -> dict[str, Any]:
+    lower(function)
+    verify(function)
+    executable = Executable(function)
+    executable.setup(arguments)
+    return executable(arguments)
+
+
 def run_case(case: Any, path: Path) -> tuple[str, str]:
     """`passed`, `bound` or `refused`, with the reason. Raises on a wrong answer."""
     model = onnx.ModelProto()
@@ -51,6 +59,7 @@ def run_case(case: Any, path: Path) -> tuple[str, str]:
             program = read_onnx(
                 path, {}, {n: x.shape for n, x in feeds.items() if hasattr(x, "shape")}
             )
+            one_leaf = program.function.clone()
             offload(program.function)
             break
         except InputError as error:
@@ -63,11 +72,8 @@ def run_case(case: Any, path: Path) -> tuple[str, str]:
             )
     arguments = [np.array(x, order="C") for x in (*feeds.values(), *program.constants.values())]
     reference = evaluate(program.function, arguments).outputs
-    lower(program.function)
-    verify(program.function)
-    executable = Executable(program.function)
-    executable.setup(arguments)
-    for outputs in (executable(arguments), reference):
+    offload(one_leaf, spread=False)
+    for outputs in (execute(program.function, arguments), execute(one_leaf, arguments), reference):
         for got, wanted in zip(outputs.values(), map(as_array, expected), strict=True):
             if wanted.dtype.kind == "f":
                 np.testing.assert_allclose(got, wanted, case.rtol, case.atol, strict=True)
@@ -112,7 +118,8 @@ def main() -> int:
     publish(
         __file__,
         "ONNX conformance",
-        f"Each test of one node in onnx {onnx.__version__} runs on the numpy backend and on the "
+        f"Each test of one node in onnx {onnx.__version__} runs on the numpy backend, "
+        "both with a leaf for each element and on one leaf, and on the "
         "reference. Shapes and dtypes must match, integers exactly, and floats within the test's "
         "own tolerance. Shapes are static here, so an input that decides one, such as Reshape's "
         "second, is made an initializer: *bound* counts the passes that needed this.",

@@ -160,6 +160,12 @@ def test_windows_agree_with_onnxruntime(tmp_path, seed):
     assert_as_onnxruntime(one_node(tmp_path, op, 19, inputs, 1, **attributes), inputs[:1])
 
 
+def test_broadcasts_of_opset_6_start_at_an_axis(tmp_path):
+    a, b = real(2, 3, 3), real(3)
+    path = one_node(tmp_path, "Sub", 6, [a, b], 2, broadcast=1, axis=1)
+    np.testing.assert_array_equal(autosched.run(path, [a, b])["result0"], a - b[:, None])
+
+
 def test_transformer_block_with_external_data(tmp_path):
     script = runpy.run_path(str(EXPERIMENTS / "workloads" / "transformer_block.py"))
     path = tmp_path / "block.onnx"

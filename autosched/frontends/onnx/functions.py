@@ -1,5 +1,7 @@
 """The ops that are read as the graphs of other ops by which ONNX defines them."""
 
+from typing import Any
+
 import onnx
 from onnx import helper
 
@@ -10,7 +12,7 @@ FUNCTIONS = ("Attention", "GeGLU", "MeanVarianceNormalization", "RotaryEmbedding
 
 def definition_of(proto: onnx.NodeProto, node: Node) -> tuple[onnx.GraphProto, int]:
     """The graph has the node's inputs and outputs, in order. It comes with its opset."""
-    schema = onnx.defs.get_schema(node.op, node.opset)
+    schema: Any = onnx.defs.get_schema(node.op, node.opset)
     if schema.has_function:
         function = schema.function_body
     else:
@@ -35,8 +37,8 @@ def definition_of(proto: onnx.NodeProto, node: Node) -> tuple[onnx.GraphProto, i
             if not attribute.type:
                 inner.attribute.remove(attribute)
     outputs = [name for name, wanted in zip(function.output, node.outputs, strict=False) if wanted]
-    ends = (
+    inputs, results = (
         [*map(helper.make_empty_tensor_value_info, names)] for names in (function.input, outputs)
     )
     opset = next(entry.version for entry in function.opset_import if not entry.domain)
-    return helper.make_graph(function.node, node.op, *ends), opset
+    return helper.make_graph(function.node, node.op, inputs, results), opset

@@ -137,7 +137,9 @@ class _Translator:
             except InputError:
                 raise
             except Exception as error:  # A malformed node may fail anywhere in its translation.
-                self.refuse(first_line(error), f"the {proto.op_type} node '{label}'")
+                worded = isinstance(error, ValueError | MemoryError)
+                problem = ("" if worded else "it is malformed: ") + first_line(error)
+                self.refuse(problem, f"the {proto.op_type} node '{label}'")
                 results = []
             self.define(proto, results)
         for info in graph.output:

@@ -42,8 +42,6 @@ def _sources(node: Node, extent: int, size: int, scale: float) -> Array:
     }
     old = node.op == "Upsample" or node.opset < 11
     mode = "asymmetric" if old else node.choice("coordinate_transformation_mode", *modes)
-    if mode == "align_corners" and abs(extent * scale - size) > 1e-3:
-        raise ValueError("runtimes disagree on align_corners where a scale gives no whole size")
     return np.round(modes[mode], 6)  # A tie stays a tie.
 
 
