@@ -27,7 +27,7 @@ from autosched.ir.access import build_copy
 from autosched.ir.carried import to_buffer
 from autosched.ir.dtypes import Shape, element_of, shape_of
 from autosched.ir.kernel import build_buffer
-from autosched.ir.loops import before, statements
+from autosched.ir.loops import before, statements, terminator_of
 from autosched.ir.text import blaming, error_at, parse_source, read_source, verify
 from autosched.ir.transform import SequenceOp
 from autosched.ir.upstream import GlobalOp
@@ -41,6 +41,9 @@ def read_mlir(path: Path, request: Request) -> list[Program]:
     """Only the chosen functions, and what they use, are parsed."""
     source = read_source(path)
     outline = [symbol for symbol in source.symbols if symbol.is_function]
+    first = {symbol.name: symbol for symbol in reversed(outline)}
+    for symbol in (symbol for symbol in outline if symbol is not first[symbol.name]):
+        raise InputError(f"{source.place(symbol.start)}: there is a @{symbol.name} already")
     if outline:
         called = {name for symbol in outline for name in symbol.uses - {symbol.name}}
         private = {symbol.name: symbol.private for symbol in outline}
@@ -108,6 +111,8 @@ def _chosen(
 
 def _program(written: func.FuncOp, symbols: Symbols, module: ModuleOp, request: Request) -> Program:
     function = _inlined(written, symbols)
+    if not isinstance(terminator_of(function.body.block), func.ReturnOp):
+        raise error_at(function, "it must end with a return")
     _define_globals(function, symbols)
     workgroups = inline_regions(function)
     respell_constants(function)

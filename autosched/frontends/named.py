@@ -75,6 +75,9 @@ def _maps(
         return product_maps(name)
     if name in CONVOLUTIONS or name in POOLS:
         return _window_maps(op, name)
+    if name.endswith("_q"):
+        *terms, result = _window_maps(op, name.removesuffix("_q"))
+        return [*terms, *[projection(result.data.num_dims, [])] * 2, result]
     rank = len(shape_of((inputs if name == "reduce" else outputs)[0].type))
     whole = projection(rank, range(rank))
     if name == "transpose":
@@ -141,9 +144,9 @@ def _body(op: NamedOp, name: str, outputs: list[SSAValue]) -> Body | Region:
         *terms, total = _converted(builder, values, unsigned)
         if name in POOLS:
             return build_function(builder, POOLS[name][1], total, terms[0])
-        if name.startswith("quantized"):
+        if name.startswith("quantized") or name.endswith("_q"):
             terms = [build_function(builder, "sub", *terms[n::2]) for n in (0, 1)]
-        if name in PRODUCTS or name == "contract" or name in CONVOLUTIONS:
+        if name in PRODUCTS or name == "contract" or name.removesuffix("_q") in CONVOLUTIONS:
             return build_function(builder, "add", total, build_function(builder, "mul", *terms))
         if name.startswith("elemwise"):
             default = "exp" if len(terms) == 1 else "add"

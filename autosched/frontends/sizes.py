@@ -93,9 +93,7 @@ def bind_sizes(function: func.FuncOp, shapes: Mapping[int, Shape]) -> None:
     for value in reversed(binder.unused):
         if isinstance(value.owner, Operation) and value.owner.parent is not None:
             erase_unused(value)
-    end = function.body.block.last_op
-    if isinstance(end, func.ReturnOp):
-        function.update_function_type()
+    function.update_function_type()
 
 
 class _Binder:

@@ -35,6 +35,7 @@ PRODUCTS = {
     "batch_vecmat": "bk,bkn->bn",
     "dot": "k,k->",
     "mmt4d": "mkpr,nkqr->mnpq",
+    "batch_mmt4d": "bmkpr,bnkqr->bmnpq",
 }
 _CONVOLUTIONS = {
     "conv_1d": "nwc_wcf ncw_fcw",
@@ -65,6 +66,7 @@ UNARY += ("square", "tanh", "erf")
 BINARY = ("add", "sub", "mul", "div", "div_unsigned", "max", "min", "powf")
 _OTHERS = ("copy", "select", "elemwise_unary", "elemwise_binary", "map", "reduce", "softmax")
 _OTHERS += ("contract", "elementwise")
+_OTHERS += tuple(f"{name}_q" for name in CONVOLUTIONS if "_n" in name)  # With zero points.
 
 
 class _Function(Data[str]):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, partial
+from math import prod
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
@@ -26,8 +27,10 @@ from autosched.ir import cinm, cnm, named, syntax, transform, upstream
 from autosched.ir.buffers import BufferType, WorkgroupType
 from autosched.ir.compute import ComputeOp
 from autosched.ir.dense import array_of, dense, from_hex, from_numbers
-from autosched.ir.dtypes import ELEMENTS, element_of
+from autosched.ir.dtypes import ELEMENTS, element_of, shape_of
 from autosched.ir.source import ELIDED, Source
+
+MAX_CONSTANT_ELEMENTS = 1 << 26
 
 T = TypeVar("T")
 
@@ -115,6 +118,8 @@ class LocatingParser(Parser):
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
         """With the data that `Source` set aside, and floats that are written as their bits."""
         position = self.pos
+        if type is not None and prod(shape_of(type)) > MAX_CONSTANT_ELEMENTS:
+            self.raise_error(f"a constant is limited to {MAX_CONSTANT_ELEMENTS} elements", position)
         if not self.text.startswith('<"@', position):
             return self._with_float_bits(
                 super().parse_dense_int_or_fp_elements_attr(type), position

@@ -13,15 +13,18 @@ from typing import Any
 
 import numpy as np
 
+from autosched.errors import InputError
 from autosched.ir.dtypes import Array
 
+MAX_BYTES = 4 << 20
+"""Of code: spaces, comments, locations and the data of long constants do not count."""
 ELIDED = "__elided__"
 
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"?'  # One that never ends is matched too, so only once.
 _WORDS = re.compile(rf"//[^\n]*|{_STRING}")
 _ASIDE = re.compile(
     r'//[^\n]*|dense<\s*"0x(?P<hex>\w*+)"\s*>|dense<(?P<list>\[[^<>"]{2048,}+)>'
-    rf"|dense_resource<(?P<resource>[^<>\n]+)>|(?P<metadata>\{{-\#(?s:.*?)\#-\}})|{_STRING}"
+    rf"|dense_resource<(?P<resource>[^<>\n]+)>|(?P<metadata>\{{-\#(?s:.*?)(?:\#-\}}|\Z))|{_STRING}"
 )
 _RESOURCE = re.compile(rf'(?<![\w$.-])([\w$.-]++|{_STRING})\s*:\s*"0x(\w*+)"')
 _LOCATION = re.compile(r"(=\s*+)?(?<![\w$.@%#!^])loc\s*\(")
@@ -64,7 +67,11 @@ class Source:
     def of(text: str, name: str) -> "Source":
         data: dict[str, str | Array] = {}
         text = _ASIDE.sub(lambda match: _set_aside(match, data), text)
-        return Source(name, _without_locations(text), data)
+        hopeless = len(text) > 16 * MAX_BYTES
+        text = text if hopeless else _without_locations(text)
+        if hopeless or sum(map(len, re.sub(r"//.*", "", text).split())) > MAX_BYTES:
+            raise InputError(f"{name}: its code is larger than the limit of {MAX_BYTES >> 20} MiB")
+        return Source(name, text, data)
 
     @cached_property
     def code(self) -> str:
@@ -144,7 +151,7 @@ def _end_of(code: str, generic: bool) -> tuple[int, bool]:
 
 def _set_aside(match: re.Match[str], data: dict[str, Any]) -> str:
     key = str(len(data))
-    if match["metadata"]:
+    if (match["metadata"] or "").endswith("#-}"):
         for name, digits in _RESOURCE.findall(match["metadata"]):
             data["resource " + name.strip('"')] = digits[8:]  # They start with an alignment.
         return "\n" * match[0].count("\n")
@@ -163,6 +170,8 @@ def _set_aside(match: re.Match[str], data: dict[str, Any]) -> str:
 
 
 def _without_locations(text: str) -> str:
+    if not re.search(r"loc\s*\(", text):
+        return text
     code, parenthesis = _code(text), re.compile(r"[()]")
     pieces, position = list[str](), 0
     while found := _LOCATION.search(code, position):

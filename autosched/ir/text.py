@@ -20,17 +20,14 @@ from xdsl.utils.exceptions import ParseError
 from autosched.errors import InputError
 from autosched.files import read_text
 from autosched.ir.loops import ancestors, name_of
-from autosched.ir.parser import LocatingParser
-from autosched.ir.source import Source
+from autosched.ir.parser import MAX_CONSTANT_ELEMENTS, LocatingParser
+from autosched.ir.source import MAX_BYTES, Source
 
 MAX_FILE_BYTES = 1 << 30
-MAX_BYTES = 4 << 20
-"""Of code: comments, locations and the data of long constants do not count."""
 MAX_NESTING = 64
-MAX_CONSTANT_ELEMENTS = 1 << 26
 
-_NOT_CODE = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*"|->|[<>]=')
-_ALIAS_DEFINITION = re.compile(r"^\s*([#!][\w$.-]+)\s*=", re.MULTILINE)
+_NOT_CODE = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*+"?|->|[<>]=')
+_ALIAS_DEFINITION = re.compile(r"^[ \t]*+([#!][\w$.-]+)\s*=", re.MULTILINE)
 _ALIAS = re.compile(r"[#!][\w$.-]+")
 _CONSTANT_SHAPE = re.compile(r"dense<[^<>]*>\s*:\s*\w+<((?:\d{1,30}x)+)")
 
@@ -100,8 +97,6 @@ def parse_source(source: Source) -> ModuleOp:
 
 def _check_limits(source: Source) -> None:
     name, code = source.name, _NOT_CODE.sub(lambda match: " " * len(match[0]), source.text)
-    if len(code) - code.count(" ") > MAX_BYTES:
-        raise InputError(f"{name}: its code is larger than the limit of {MAX_BYTES >> 20} MiB")
     if not code.strip():
         raise InputError(f"{name}: the file holds no MLIR")
     depth = 0

@@ -58,6 +58,18 @@ def test_stored_programs_share_a_file_of_constants(tmp_path):
         autosched.run(tmp_path / "0.mlir", [X])
 
 
+@pytest.mark.parametrize("form", ["list", "hex"])
+def test_long_constants_keep_their_values_and_the_lines_after_them(form, tmp_path):
+    w = np.arange(4800, dtype=np.int32).reshape(600, 8) - 99
+    data = str(w.tolist()).replace("], ", "],\n") if form == "list" else f'"0x{w.tobytes().hex()}"'
+    text = gemv(f"dense<{data}>").replace("<12x", "<600x")
+    (path := tmp_path / "f.mlir").write_text(text)
+    assert np.array_equal(autosched.run(path, [X])["result0"], w @ X)
+    path.write_text(text.replace("return", "my.end"))
+    with pytest.raises(autosched.InputError, match=f"f.mlir:{text.count(chr(10)) - 1}:3: my.end"):
+        autosched.run(path, [X])
+
+
 def test_given_inputs_are_used(tmp_path):
     np.savez(tmp_path / "x.npz", arg0=X)
     workload = workload_of(tmp_path, inputs=str(tmp_path / "x.npz"))

@@ -1,5 +1,5 @@
-// A strided, dilated convolution, a pool, an argmax and a quantized product, on tensors.
-func.func @main(%x: tensor<1x2x9x9xf32>, %w: tensor<3x2x2x2xf32>, %q: tensor<3x3xi8>) -> (tensor<3xi32>, tensor<3x4xf32>, tensor<3x3xi32>) {
+// A strided, dilated convolution, a pool, an argmax and quantized products, on tensors.
+func.func @main(%x: tensor<1x2x9x9xf32>, %w: tensor<3x2x2x2xf32>, %q: tensor<3x3xi8>) -> (tensor<3xi32>, tensor<3x4xf32>, tensor<3x3xi32>, tensor<1x3x2x2xi32>) {
   %zero = arith.constant 0.0 : f32
   %lowest = arith.constant 0xFF800000 : f32
   %e = bufferization.alloc_tensor() : tensor<1x3x4x4xf32>
@@ -42,5 +42,10 @@ func.func @main(%x: tensor<1x2x9x9xf32>, %w: tensor<3x2x2x2xf32>, %q: tensor<3x3
   %zb = arith.constant -5 : i32
   %acc = arith.constant dense<1> : tensor<3x3xi32>
   %qq = linalg.quantized_matmul ins(%q, %q, %za, %zb : tensor<3x3xi8>, tensor<3x3xi8>, i32, i32) outs(%acc : tensor<3x3xi32>) -> tensor<3x3xi32>
-  return %r#1, %m, %qq : tensor<3xi32>, tensor<3x4xf32>, tensor<3x3xi32>
+  %image = tensor.expand_shape %q [[0, 1], [2, 3]] output_shape [1, 3, 3, 1] : tensor<3x3xi8> into tensor<1x3x3x1xi8>
+  %filter = arith.constant dense<[[[[1, -2]], [[3, 4]]]]> : tensor<1x2x1x2xi8>
+  %start = arith.constant dense<0> : tensor<1x3x2x2xi32>
+  %qc = linalg.conv_2d_nhwc_hwcf_q ins(%image, %filter, %za, %zb : tensor<1x3x3x1xi8>, tensor<1x2x1x2xi8>, i32, i32)
+    outs(%start : tensor<1x3x2x2xi32>) -> tensor<1x3x2x2xi32>
+  return %r#1, %m, %qq, %qc : tensor<3xi32>, tensor<3x4xf32>, tensor<3x3xi32>, tensor<1x3x2x2xi32>
 }
