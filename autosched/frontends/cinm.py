@@ -5,7 +5,13 @@ from collections.abc import Sequence
 
 from xdsl.builder import Builder
 from xdsl.dialects import func, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, DenseArrayBase, TensorType
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    AffineMapAttr,
+    ArrayAttr,
+    DenseArrayBase,
+    TensorType,
+)
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import Rewriter
@@ -14,7 +20,8 @@ from autosched.frontends.generic import build_extract, build_generic, projection
 from autosched.frontends.named import build_function, product_maps
 from autosched.ir.cinm import PRODUCTS, REDUCTIONS, CinmOp, RegionOp, YieldOp
 from autosched.ir.dtypes import Shape, dtype_of, element_of, shape_of
-from autosched.ir.loops import before, move, statements
+from autosched.ir.expr import Expr
+from autosched.ir.loops import before, build_index, move, statements
 from autosched.ir.named import UNARY
 from autosched.ir.scalars import build_constant, build_conversion
 from autosched.ir.text import blaming
@@ -87,9 +94,26 @@ def result_shape(op: CinmOp) -> Shape:
     return tuple(size for axis, size in enumerate(shapes[0]) if axis not in reduced)
 
 
-def _start(builder: Builder, type: TensorType, fold: str | None) -> SSAValue:
-    """A new tensor, of the numbers that `fold` leaves others unchanged with."""
-    empty = builder.insert(tensor.EmptyOp([], type)).tensor
+def _empty(
+    builder: Builder, type: TensorType, inputs: Sequence[SSAValue], maps: Sequence[AffineMapAttr]
+) -> SSAValue:
+    """For the result. A dynamic size is that of an input's axis on the same loop."""
+    axes = {
+        loop: (x, n)
+        for x, at in zip(inputs, maps, strict=False)
+        for n, loop in enumerate(at.data.results)
+    }
+    loops = zip(maps[-1].data.results, type.get_shape(), strict=True)
+    unknown = (axes[loop] for loop, size in loops if size == DYNAMIC_INDEX)
+    sizes = [
+        builder.insert(tensor.DimOp(x, build_index(builder, Expr.of(n)))).result for x, n in unknown
+    ]
+    return builder.insert(tensor.EmptyOp(sizes, type)).tensor
+
+
+def _start(builder: Builder, empty: SSAValue, fold: str | None) -> SSAValue:
+    """Filled with the number that `fold` leaves others unchanged with."""
+    type = empty.type
     if fold is None:
         return empty
     dtype = dtype_of(type)
@@ -97,7 +121,7 @@ def _start(builder: Builder, type: TensorType, fold: str | None) -> SSAValue:
     identity = {"add": 0, "mul": 1, "min": top, "max": -top - 1}[fold]
     if dtype.kind == "b" and fold in ("min", "max"):
         identity = fold == "max"  # Signed, a set bit is -1.
-    number = build_constant(builder, identity, type.element_type)
+    number = build_constant(builder, identity, element_of(type))
     return builder.insert(FillOp([number], [empty], [type])).res[0]
 
 
@@ -105,11 +129,10 @@ def expand_cinm(op: CinmOp) -> Sequence[SSAValue]:
     """Build the op's linalg form before it, and return the result. Raises ValueError."""
     builder, shape, declared = before(op), result_shape(op), op.results[0].type
     element, inputs = element_of(declared), list(op.operands)
-    if DYNAMIC_INDEX in shape:
-        raise ValueError("it has a dynamic size; bind the arguments' with workload.shapes")
-    if shape != shape_of(declared):
+    pairs = zip(shape, shape_of(declared), strict=False)
+    if len(shape) != len(shape_of(declared)) or any(a not in (b, DYNAMIC_INDEX) for a, b in pairs):
         raise ValueError(f"its result should have the shape {list(shape)}, not be a {declared}")
-    type, rank = TensorType(element, shape), len(shape_of(inputs[0].type))
+    type, rank = TensorType(element, shape_of(declared)), len(shape_of(inputs[0].type))
     whole = projection(rank, range(rank))
     function = fold = None
     if op.kind in PRODUCTS:
@@ -120,7 +143,11 @@ def expand_cinm(op: CinmOp) -> Sequence[SSAValue]:
     else:
         function = _function(op, _FUNCTIONS) if len(inputs) == 1 else op.kind.removesuffix("s")
         maps = [*(whole if shape_of(x.type) else projection(rank, []) for x in inputs), whole]
-    output = inputs.pop() if len(inputs) == 3 else _start(builder, type, fold)
+    output = (
+        inputs.pop()
+        if len(inputs) == 3
+        else _start(builder, _empty(builder, type, inputs, maps), fold)
+    )
     if output.type != type:
         raise ValueError(f"what follows 'plus' must be a {type}")
 

@@ -1,5 +1,7 @@
 """The cinm dialect against plain numpy."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -97,6 +99,14 @@ def test_a_benchmark_with_no_signature_is_tuned_and_verified(tmp_path):
     assert autosched.run(path, [x, w]) == {}
     assert autosched.apply(config).count("cnm.compute") == 3
     assert autosched.tune(config, out=tmp_path / "run", trials=2).summary["best"]["verified"]
+
+
+def test_unbound_sizes_are_explained_but_not_applied():
+    path = Path(__file__).parents[2] / "experiments" / "workloads" / "kernels.mlir"
+    classes = autosched.explain(path, function="gemv").graph["classes"]
+    assert [found["kind"] for found in classes] == ["parallel", "reduction"]
+    with pytest.raises(InputError, match=r"arg0, a tensor<\?x\?xi32>, has a dynamic size"):
+        autosched.apply(path, function="gemv")
 
 
 @pytest.mark.parametrize(
