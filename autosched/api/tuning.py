@@ -16,7 +16,7 @@ from autosched.backend.host import machine
 from autosched.config.config import ConfigSource, load_config
 from autosched.errors import VerificationError
 from autosched.frontends.constants import write_constants
-from autosched.ir.text import print_function
+from autosched.ir.text import print_function, verify
 from autosched.lowering.lower import lower
 from autosched.objectives.command import Timer
 from autosched.schedule.schedule import Schedule, apply_schedule
@@ -173,6 +173,7 @@ class _Run:
         self.folder.write_json("schedule.json", description)
         self.folder.write("scheduled.mlir", print_function(function))
         lower(function)
+        verify(function)
         self.folder.write("lowered.mlir", print_function(function))
 
     def _review(self, heat: Heat) -> None:

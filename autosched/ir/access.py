@@ -11,15 +11,25 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
-from autosched.ir.dtypes import Shape, element_of, memref_type, row_major, shape_of, space_of
+from autosched.ir.dtypes import (
+    Shape,
+    element_of,
+    is_shaped,
+    memref_type,
+    row_major,
+    shape_of,
+    space_of,
+)
 from autosched.ir.expr import Expr, Var, box, dot, exprs, from_map, to_map, variables
 from autosched.ir.loops import before, build_index, erase, indices_of, value_of
 from autosched.ir.proofs import within
 from autosched.ir.syntax import CopyOp
-from autosched.ir.views import View, kept_axes, layout_of, slices_of
+from autosched.ir.views import View, kept_axes, layout_of, root_of, slices_of
+from autosched.ir.walking import Kinds
 
 Load = memref.LoadOp | affine.LoadOp
 Store = memref.StoreOp | affine.StoreOp
+ACCESSING = Kinds(Load | Store | memref.CopyOp | FillOp)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +52,8 @@ class Access:
 
 def accesses_of(op: Operation) -> list[Access]:
     """What the op itself reads and writes. A copy gives its source, then its destination."""
+    if not ACCESSING[type(op)]:
+        return []
     match op:
         case memref.LoadOp() | memref.StoreOp():
             return [_access(op, isinstance(op, Store), op.memref, indices_of(op.indices))]
@@ -58,7 +70,17 @@ def accesses_of(op: Operation) -> list[Access]:
 
 def accesses_in(scope: Operation) -> list[Access]:
     """All accesses in an op, in program order."""
-    return [access for op in scope.walk() for access in accesses_of(op)]
+    return [access for op in ACCESSING.within(scope) for access in accesses_of(op)]
+
+
+def buffers_of(op: Operation) -> list[tuple[SSAValue, bool]]:
+    """The buffer of each access of an op, and whether it is written. It finds no addresses."""
+    if not ACCESSING[type(op)]:
+        return []
+    if isinstance(op, Load | Store):
+        return [(root_of(op.memref), isinstance(op, Store))]
+    *sources, target = op.operands
+    return [(root_of(x), False) for x in sources if is_shaped(x.type)] + [(root_of(target), True)]
 
 
 def _whole(op: Operation, writes: bool, view: SSAValue) -> Access:
@@ -201,9 +223,12 @@ def build_copy(builder: Builder, source: SSAValue, destination: SSAValue) -> Non
     builder.insert(CopyOp(source, destination))
 
 
+_ADDRESSING = Kinds(affine.ApplyOp | View)
+
+
 def is_pure(op: Operation) -> bool:
     """Whether the op only computes its results from its operands."""
-    arithmetic = op.dialect_name() in ("arith", "math") or isinstance(op, affine.ApplyOp | View)
+    arithmetic = op.dialect_name() in ("arith", "math") or _ADDRESSING[type(op)]
     return arithmetic and not op.has_trait(IsTerminator)
 
 

@@ -4,35 +4,39 @@ from xdsl.dialects import bufferization, func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from autosched.ir.access import accesses_of
+from autosched.ir.access import buffers_of
 from autosched.ir.cnm import RESIDENT, GatherOp, LaunchOp, ScatterOp
 from autosched.ir.compute import ComputeOp
 from autosched.ir.dtypes import is_shaped
 from autosched.ir.views import View, root_of
+from autosched.ir.walking import Kinds
+
+_WHOLE = Kinds(
+    ComputeOp | ScatterOp | GatherOp | LaunchOp | func.ReturnOp | bufferization.ToTensorOp
+)
+"""Ops that touch whole operands, and nothing of the host's from inside."""
 
 
 def effects_of(op: Operation) -> tuple[set[SSAValue], set[SSAValue]]:
     """The roots that the op, with all inside it, reads, and those that it writes."""
-    match op:
-        case ComputeOp():
-            return {*map(root_of, (*op.inputs, *op.outputs))}, {*map(root_of, op.outputs)}
-        case ScatterOp():
-            return {root_of(op.host)}, set()
-        case GatherOp():
-            return set(), {root_of(op.host)}
-        case LaunchOp():
-            return set(), set()
-        case func.ReturnOp() | bufferization.ToTensorOp():
-            return {root_of(value) for value in op.operands if is_shaped(value.type)}, set()
-        case _:
-            accesses = accesses_of(op)
-    reads = {access.buffer for access in accesses if not access.writes}
-    writes = {access.buffer for access in accesses if access.writes}
-    for inner in (inner for region in op.regions for block in region.blocks for inner in block.ops):
-        inner_reads, inner_writes = effects_of(inner)
-        reads |= inner_reads
-        writes |= inner_writes
+    reads, writes = set[SSAValue](), set[SSAValue]()
+    _add_effects(op, reads, writes)
     return reads, writes
+
+
+def _add_effects(op: Operation, reads: set[SSAValue], writes: set[SSAValue]) -> None:
+    if not _WHOLE[type(op)]:
+        for buffer, is_written in buffers_of(op):
+            (writes if is_written else reads).add(buffer)
+        for inner in (x for region in op.regions for block in region.blocks for x in block.ops):
+            _add_effects(inner, reads, writes)
+    elif isinstance(op, ComputeOp):
+        reads.update(map(root_of, (*op.inputs, *op.outputs)))
+        writes.update(map(root_of, op.outputs))
+    elif isinstance(op, ScatterOp | GatherOp):
+        (reads if isinstance(op, ScatterOp) else writes).add(root_of(op.host))
+    elif not isinstance(op, LaunchOp):
+        reads.update(root_of(value) for value in op.operands if is_shaped(value.type))
 
 
 def touches(op: Operation, root: SSAValue) -> bool:

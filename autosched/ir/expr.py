@@ -22,6 +22,7 @@ from xdsl.ir.affine import (
 )
 
 UNBOUNDED = 1 << 62
+_CACHED = 512
 
 
 class Var(NamedTuple):
@@ -82,16 +83,16 @@ Atom = Var | Division
 class Expr:
     """A constant plus multiples of atoms. Immutable; equal forms compare equal."""
 
-    __slots__ = ("constant", "terms")
+    __slots__ = ("_hash", "constant", "terms")
 
     def __init__(self, terms: Mapping[Atom, int] | None = None, constant: int = 0) -> None:
         self.terms: dict[Atom, int] = {}
-        for atom, factor in (terms or {}).items():
+        for atom, factor in terms.items() if terms else ():
             if atom.low == atom.high:
                 constant += factor * atom.low
             elif factor:
                 self.terms[atom] = factor
-        self.constant = constant
+        self.constant, self._hash = constant, 0
 
     @staticmethod
     def of(value: Expr | int) -> Expr:
@@ -103,7 +104,8 @@ class Expr:
         return self.constant == other.constant and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash((frozenset(self.terms.items()), self.constant))
+        self._hash = self._hash or hash((frozenset(self.terms.items()), self.constant))
+        return self._hash
 
     def __repr__(self) -> str:
         return f"Expr({self.terms}, {self.constant})"
@@ -133,7 +135,7 @@ class Expr:
 
     def __add__(self, other: Expr | int) -> Expr:
         if isinstance(other, int):
-            return Expr(self.terms, self.constant + other)
+            return Expr(self.terms, self.constant + other) if other else self
         terms = dict(self.terms)
         for atom, factor in other.terms.items():
             terms[atom] = terms.get(atom, 0) + factor
@@ -145,13 +147,15 @@ class Expr:
         return self + other * -1
 
     def __mul__(self, factor: int) -> Expr:
+        if factor == 1:
+            return self
         return Expr({atom: f * factor for atom, f in self.terms.items()}, self.constant * factor)
 
     def __floordiv__(self, divisor: int) -> Expr:
-        return self._divide(divisor)[0]
+        return _divided(self, divisor)[0]
 
     def __mod__(self, divisor: int) -> Expr:
-        return self._divide(divisor)[1]
+        return _divided(self, divisor)[1]
 
     def _split(self, unit: int) -> tuple[Expr, Expr]:
         """`whole` and `rest` such that `self == whole * unit + rest`."""
@@ -197,6 +201,10 @@ class Expr:
 
     def recombined(self) -> Expr:
         """With each `(e floordiv n) * n + e mod n` put back together as `e`."""
+        has_division = Division in map(type, self.terms)
+        return _recombined(self) if has_division else self
+
+    def _recombine(self) -> Expr:
         for atom, factor in self.terms.items():
             if isinstance(atom, Division) and atom.kind == "mod":
                 quotient = atom.dividend // atom.divisor
@@ -221,6 +229,11 @@ class Expr:
         if any(isinstance(atom, Division) and var in atom.vars for atom in self.terms):
             return None
         return self.terms.get(var, 0)
+
+
+# A candidate's few addresses are simplified again by each step and each analysis.
+_divided = lru_cache(_CACHED)(Expr._divide)
+_recombined = lru_cache(_CACHED)(Expr._recombine)
 
 
 def dot(indices: Iterable[Expr], strides: Iterable[int]) -> Expr:
@@ -267,6 +280,21 @@ def box(label: Hashable, shape: Sequence[int]) -> tuple[Var, ...]:
 
 def from_map(affine_map: AffineMap, arguments: Sequence[Expr]) -> tuple[Expr, ...]:
     """The results of a map, given its dimensions and then its symbols."""
+    return _results(_ByIdentity(affine_map), tuple(arguments))
+
+
+class _ByIdentity(NamedTuple):
+    """A map as a key. Hashing it by its structure takes as long as converting it."""
+
+    map: AffineMap
+
+    def __hash__(self) -> int:
+        return id(self.map)
+
+
+@lru_cache(_CACHED)
+def _results(key: _ByIdentity, arguments: tuple[Expr, ...]) -> tuple[Expr, ...]:
+    affine_map = key.map
 
     def convert(expr: AffineExpr) -> Expr:
         match expr:

@@ -13,11 +13,14 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from autosched.ir.access import (
+    ACCESSING,
     Access,
     Footprint,
     Load,
     Store,
     accesses_in,
+    accesses_of,
+    buffers_of,
     build_load,
     build_store,
     footprint,
@@ -55,7 +58,8 @@ def by_buffer(accesses: Sequence[Access]) -> dict[SSAValue, list[Access]]:
 
 
 def accesses_to(buffer: SSAValue, scope: Operation) -> list[Access]:
-    return [access for access in accesses_in(scope) if access.buffer is buffer]
+    ops = (op for op in ACCESSING.within(scope) if any(b is buffer for b, _ in buffers_of(op)))
+    return [access for op in ops for access in accesses_of(op) if access.buffer is buffer]
 
 
 def redirect_all(

@@ -12,10 +12,12 @@ from xdsl.rewriter import InsertPoint
 from autosched.ir.dtypes import INDEX
 from autosched.ir.expr import Expr, Var, from_map, to_map
 from autosched.ir.syntax import AffineParallelOp
+from autosched.ir.walking import Kinds
 
 Loop = affine.ForOp | AffineParallelOp
 """After `normalize`, a loop of one variable that counts from 0 to a constant."""
 
+_LOOPS = Kinds(Loop)
 _WIDE = {INDEX, i32, i64}
 
 
@@ -262,7 +264,7 @@ def perfect_nest(block: Block) -> list[Loop]:
 
 def loops_in(scope: Operation) -> list[Loop]:
     """The loops inside an op, in the order in which they are printed."""
-    return [op for op in scope.walk() if isinstance(op, Loop) and op is not scope]
+    return [op for op in _LOOPS.within(scope) if op is not scope]
 
 
 def loops_between(op: Operation, scope: Operation | None) -> list[Loop] | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from math import prod
 from operator import mul
+from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import memref
@@ -25,6 +26,7 @@ from autosched.ir.expr import Expr, dot
 from autosched.ir.loops import ancestor_in, before, block_of, index_of, name_of
 from autosched.ir.proofs import within
 from autosched.ir.syntax import CollapseShapeOp, ExpandShapeOp, TransposeOp
+from autosched.ir.walking import Kinds
 
 View = (
     memref.SubviewOp
@@ -34,6 +36,7 @@ View = (
     | memref.CastOp
     | TransposeOp
 )
+_VIEWS = Kinds(View)
 
 
 @dataclass(frozen=True)
@@ -63,15 +66,15 @@ class Layout:
 
 
 def root_of(value: SSAValue) -> SSAValue:
-    while isinstance(value.owner, View):
-        value = value.owner.operands[0]
+    while _VIEWS[type(owner := value.owner)]:
+        value = cast(Operation, owner).operands[0]
     return value
 
 
 def layout_of(value: SSAValue) -> Layout:
     """Raises ValueError if a view op does not suit its source."""
     op, shape = value.owner, shape_of(value.type)
-    if not isinstance(op, View):
+    if not (_VIEWS[type(op)] and isinstance(op, View)):
         return Layout(value, Expr(), shape, row_major(shape))
     source = layout_of(op.operands[0])
     match op:

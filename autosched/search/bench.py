@@ -65,7 +65,8 @@ class Bench:
             scheduled = print_function(function) if self.timer else ""
             found = Measurement("complete", occupancy=occupancy(function, self.target))
             lower(function)
-            verify(function)
+            if self.timer:  # Otherwise only the winner's IR is handed on, and it is verified then.
+                verify(function)
             if problem := why_not_fit(function, self.target):
                 if description is not None:
                     return Measurement("failed", problem=f"it does not fit: {problem}. {BUG}")
