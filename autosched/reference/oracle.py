@@ -1,14 +1,16 @@
 """Inputs for a program, the outputs that it must give, and how closely."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from math import prod, sqrt
 
 import numpy as np
-from xdsl.dialects import func
+from xdsl.dialects import arith, func
 
 from autosched.ir.compute import computes_in
 from autosched.ir.dtypes import ELEMENTS, Array, element_of
+from autosched.ir.loops import Loop
 from autosched.reference.evaluate import Evaluation, OutOfRange
 from autosched.reference.flow import uses_of
 from autosched.reference.inputs import Draw, drawn
@@ -19,6 +21,9 @@ _ROUNDINGS = 8
 """The allowed error, in roundings for each square root of the reduction length."""
 _FEW, _SMALL = 64, 1e-4
 _CHUNK = 1 << 20
+_ROUNDING_OPS = {"arith.fptosi", "arith.fptoui"} | {
+    f"math.{name}" for name in ("roundeven", "round", "floor", "ceil", "trunc")
+}
 _SOUND = 0.1
 """The strength from which inputs are good enough."""
 _SMALLER = (Draw(1 / 4, 16), Draw(1 / 16, 6), Draw(1 / 64, 4), Draw(1 / 256, 3), Draw(1 / 8, 2))
@@ -34,6 +39,8 @@ class Oracle:
     scales: dict[str, float]
     """The typical size of each float output, against which cancelled sums are judged."""
     tolerance: float
+    steps: dict[str, float] = field(default_factory=dict[str, float])
+    """How far each output may jump, where the program rounds sums of floats to whole numbers."""
 
     @staticmethod
     def of(
@@ -110,7 +117,8 @@ class Oracle:
                     with np.errstate(invalid="ignore"):
                         scales[name] = max(scales[name], _magnitude(moved[name] - array) / nudge)
         tolerance = _ROUNDINGS * epsilon * sqrt(max(evaluation.reduction_length, 4))
-        return Oracle(inputs, evaluation.outputs, scales, tolerance)
+        steps = _steps(evaluator, inputs, evaluation, tolerance) if _rounds_sums(function) else {}
+        return Oracle(inputs, evaluation.outputs, scales, tolerance, steps)
 
     @property
     def weakness(self) -> str | None:
@@ -132,11 +140,39 @@ class Oracle:
                 if name in self.scales and not right.all():
                     slack = self.tolerance * self.scales[name]
                     right = np.isclose(got, want, self.tolerance, slack, equal_nan=True)
+                if self.steps.get(name) and not right.all():
+                    right |= np.abs(got.astype(np.float64) - want) <= self.steps[name]
                 if not right.all():
                     at = start + int(right.argmin())
                     index = [int(i) for i in np.unravel_index(at, expected.shape)]
                     return f"{name}{index} is {found[at]}, and should be {wanted[at]}"
         return None
+
+
+def _rounds_sums(function: func.FuncOp) -> bool:
+    """Then the order of a sum can tip a value to the next step, as in a quantized model."""
+    has_summed = False
+    for op in function.walk():
+        has_summed |= isinstance(op, arith.AddfOp) and isinstance(op.parent_op(), Loop)
+        if has_summed and op.name in _ROUNDING_OPS:
+            return True
+    return False
+
+
+def _steps(
+    evaluator: Evaluator, inputs: Sequence[Array], evaluation: Evaluation, tolerance: float
+) -> dict[str, float]:
+    """Twice the furthest that an output moves when all inputs move by the tolerance."""
+    generator, steps = np.random.default_rng(0), dict.fromkeys(evaluation.outputs, 0.0)
+    for _ in range(3):
+        with suppress(OutOfRange), np.errstate(invalid="ignore"):
+            moved = evaluator([_nudged(x, tolerance, generator) for x in inputs]).outputs
+            for name, array in evaluation.outputs.items():
+                jumps = np.abs(moved[name].astype(np.float64) - array)
+                steps[name] = float(
+                    2 * jumps.max(initial=steps[name] / 2, where=np.isfinite(jumps))
+                )
+    return steps
 
 
 def _merit(strengths: Sequence[float]) -> float:

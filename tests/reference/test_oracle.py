@@ -4,6 +4,8 @@ import pytest
 from autosched import builder as b
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
+from autosched.frontends.offload import offload
+from autosched.frontends.python import build
 from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
 from tests.harness import offloaded
@@ -61,3 +63,17 @@ def test_a_result_that_cancels_is_judged_by_its_terms(rows):
     centred = oracle.inputs[0] - oracle.inputs[0].mean(1, keepdims=True)
     assert oracle.mismatch({"result0": centred.cumsum(1)[:, -1]}) is None
     assert oracle.mismatch({"result0": centred[:, 1:].sum(1)})
+
+
+def test_a_rounded_sum_may_tip_one_step_but_no_further():
+    def quantized():
+        x, w = b.tensor([256, 64], "f32"), b.tensor([64, 64], "f32")
+        return b.cast(b.floor(b.einsum("ik,kj->ij", x, w) * 20), "i32")
+
+    offload(function := build(quantized))
+    oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs))
+    tipped = oracle.outputs["result0"].copy()
+    tipped[3, 5] += 1
+    assert oracle.mismatch({"result0": tipped}) is None
+    tipped[3, 5] += 2
+    assert "result0[3, 5]" in oracle.mismatch({"result0": tipped})

@@ -1,0 +1,89 @@
+import csv
+import io
+import random
+
+import pytest
+import yaml
+
+import autosched
+from autosched import InputError
+from autosched.calibration.sheets import read_sheet
+
+HEADER = "kernel,rows,cols,dtype,operand_bits,layers,dpus,tasklets,dma_bytes"
+KERNELS = [
+    f"{kernel},{rows},{cols},i32,4,1,{dpus},16,1024"
+    for kernel, cols, sizes in (("add", "", (5000, 1 << 20)), ("gemv", 300, (1000, 9000)))
+    for rows in sizes
+    for dpus in (1, 8, 64)
+]
+TRUTH = {"launch_us": 90, "multiply_cycles": 20, "gather_unit_gbps": 0.4}
+
+
+def predicted(path, target):
+    return list(csv.DictReader(io.StringIO(autosched.predict(path, target))))
+
+
+def test_a_fit_recovers_the_constants_behind_the_times(tmp_path):
+    (path := tmp_path / "times.csv").write_text("\n".join([HEADER, *KERNELS]))
+    path.write_text(
+        autosched.predict(path, {"base": "upmem-rank", "costs": TRUTH}).replace("model_", "")
+    )
+    keep = ["clock_mhz", "multiply_bit_cycles"]
+    found = autosched.calibrate(path, "upmem-rank", tmp_path / "mine.yaml", keep=keep)
+    for name, value in TRUTH.items():
+        assert found.fitted[name][1] == pytest.approx(value, rel=0.12)
+    assert all(errors["median"] < 0.05 for errors in found.errors.values())
+    assert "f32_multiply_cycles" in found.untouched and found.plot.exists()
+    assert "times.csv" in yaml.safe_load(found.target.read_text())["costs"]["launch_us"]["source"]
+    for row in predicted(path, found.target):
+        assert float(row["model_kernel_ms"]) == pytest.approx(float(row["kernel_ms"]), rel=0.05)
+
+
+def test_a_program_row_is_predicted_as_tune_models_it(tmp_path):
+    config = {"workload": {"einsum": "ik->k", "sizes": {"i": 999, "k": 8}}, "objective": "device"}
+    best = autosched.tune(config, out=tmp_path / "run", trials=2).summary["best"]
+    (tmp_path / "t.csv").write_text("program\nrun/scheduled.mlir\nrun/lowered.mlir\n")
+    for row in predicted(tmp_path / "t.csv", "upmem-rank"):
+        total = sum(float(value) for key, value in row.items() if key.startswith("model_"))
+        assert total == pytest.approx(best["device_s"] * 1e3, rel=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_spreadsheets_file_reads_alike(tmp_path, seed):
+    pick = random.Random(seed).choice
+    delimiter, encoding = pick(",;\t"), pick(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+    group, point = pick([("", "."), (",", "."), ("", ","), (".", ",")][2 * (delimiter == ";") :])
+    rows = [
+        [pick(["rows", " Rows ", "ROWS"]), pick(["kernel_ms", "Kernel ms"]), "né", ""],
+        [f"1{group}048{group}576", f"1{group}234{point}5", "x", ""],
+        ["", "", "", ""],
+        [pick(["1000", f"1{point}00E+03"]), f"0{point}125"],
+    ]
+    text = io.StringIO()
+    quoting = pick([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
+    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows(rows)
+    (tmp_path / "t.csv").write_bytes(
+        (pick(["", f"sep={delimiter}\r\n"]) + text.getvalue()).encode(encoding)
+    )
+    read = [
+        (r.count("rows", 1 << 30), r.number("kernel_ms"))
+        for r in read_sheet(tmp_path / "t.csv").rows
+    ]
+    assert read == [(1048576, 1234.5), (1000, 0.125)]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("gemm,8,8,i32,,,1,1,,1", r"t.csv:2: kernel: .*did you mean 'gemv'"),
+        ("gemv,8,,i32,,,1,1,,1", r"t.csv:2: cols: "),
+        ("add,8.5,,i32,,,1,1,,1", r"t.csv:2: rows: expected a whole number"),
+        ("add,8,,i32,,,1,1,,-1", r"t.csv:2: kernel_ms: expected a number above 0"),
+        ("add,8,,i32,,,1,1,,", "no row has a time"),
+    ],
+)
+def test_a_bad_row_is_named(tmp_path, row, message):
+    (tmp_path / "t.csv").write_text(f"{HEADER},kernel_ms\n{row}\n")
+    with pytest.raises(InputError, match=message):
+        autosched.calibrate(tmp_path / "t.csv", "upmem-rank", tmp_path / "mine.yaml")
+    assert not (tmp_path / "mine.yaml").exists()

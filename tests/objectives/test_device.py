@@ -1,0 +1,143 @@
+import random
+
+import pytest
+
+import autosched
+from autosched import InputError, Schedule
+from autosched.backend.executable import Executable
+from autosched.config.config import load_config
+from autosched.config.workload import load_workload
+from autosched.lowering.lower import lower
+from autosched.objectives.device.model import DeviceModel, breakdown_of
+from autosched.objectives.device.reading import profile_of
+from autosched.schedule.schedule import apply_schedule
+from autosched.search.estimate import estimate
+from autosched.search.space import ProgramSpace
+from autosched.search.tree import walk
+
+GEMV = {"einsum": "ik,k->i", "sizes": {"i": 64, "k": 128}}
+ROUND = {
+    "hierarchy": [
+        {"name": "dpu", "count": 4, "memory": "1MiB", "scratchpad": "64KiB", "dma": {"max": 128}},
+        {"name": "tasklet", "count": 16},
+    ],
+    "costs": {"clock_mhz": 1, "scatter_unit_gbps": 1, "gather_unit_gbps": 0.5},
+}
+
+
+def lowered(workload, schedule, target="upmem-rank"):
+    config = load_config({"workload": workload, "target": target})
+    function = apply_schedule(load_workload(config).function, schedule)
+    lower(function)
+    return function, DeviceModel(config.target, config.workload.operand_bits)
+
+
+def rows_over(tasklets, dpus=4):
+    spread = Schedule().expand_dim(0, dpus * tasklets).peel_right().expand_dim(0, dpus)
+    return spread.tile(1, 64).stage(1, 8)
+
+
+def parts(workload, schedule, target="upmem-rank"):
+    function, model = lowered(workload, schedule, target)
+    return model.predict(function)[1]
+
+
+def test_counts_are_those_of_the_schedule():
+    function, model = lowered(GEMV, rows_over(4), ROUND)
+    profile = profile_of(function, model.target)
+    assert [(t.kind, t.bytes) for t in profile.transfers] == [
+        ("scatter", 16 * 128 * 4),
+        ("broadcast", 4 * 128 * 4),
+        ("gather", 16 * 4),
+    ]
+    (launch,) = profile.launches
+    assert launch.instructions["multiply_cycles"] == 4 * 128
+    # Four rows of two tiles of two operands, of two transfers each; and each row's sum.
+    assert launch.dma["dma_read_cycles"] == 4 * 2 * 2 * 2 + 4
+    found = model.predict(function)[1]
+    assert (found["scatter_s"], found["gather_s"]) == pytest.approx((10240e-9, 128e-9))
+
+
+def test_eleven_tasklets_fill_the_pipeline():
+    workload = GEMV | {"sizes": {"i": 4 * 11 * 16 * 8, "k": 512}}
+    times = {n: parts(workload, rows_over(n))["kernel_s"] for n in (1, 2, 11, 16)}
+    assert times[1] / times[2] == pytest.approx(2, rel=0.03)
+    assert times[11] / times[16] == pytest.approx(1, abs=0.03)
+
+
+def test_a_multiply_depends_on_the_width_and_only_measured_ones_are_trusted():
+    large = GEMV | {"sizes": {"i": 1024, "k": 1024}, "resident": "arg0"}
+    kinds = [{"dtype": "i8", "accumulate": "i32"}, {"operand_bits": 4}, {}, {"dtype": "f32"}]
+    found = [parts(large | kind, rows_over(16)) for kind in kinds]
+    assert [x["kernel_s"] for x in found] == sorted({x["kernel_s"] for x in found})
+    assert [x["extrapolated"] for x in found] == [
+        ["dma_read_cycles", "multiply_i8_cycles"],
+        [],
+        ["multiply_bit_cycles"],
+        ["f32_multiply_cycles"],
+    ]
+    assert found[1]["setup_s"] > 10 * found[1]["scatter_s"]
+
+
+@pytest.mark.parametrize("einsum", ["ik,k->i", "ik,kj->ij", "ik->k", "ik,ik->ki"])
+def test_the_estimate_and_the_backend_agree_with_the_model(einsum):
+    sizes = {name: size for name, size in {"i": 48, "j": 20, "k": 256}.items() if name in einsum}
+    space = {"min_occupancy": 0, "allow": ["split_reduction", "share"]}
+    config = load_config(
+        {"workload": {"einsum": einsum, "sizes": sizes}, "target": "tiny", "space": space}
+    )
+    function, model = load_workload(config).function, DeviceModel(config.target)
+    space, generator = ProgramSpace(function, config.target, config.space), random.Random(0)
+    for _ in range(10):
+        point = walk(space.tree, lambda _, options, __: generator.randrange(len(options)))
+        program = apply_schedule(function, space.candidate(point)[1])
+        lower(program)
+        profile, effort = estimate(space.plans(point)[0], None)
+        guess = sum(breakdown_of(profile, model.values))
+        assert guess == pytest.approx(model.predict(program)[0], rel=0.35), point
+        moved = effort.transferred_bytes + effort.staged_bytes
+        assert moved == pytest.approx(Executable(program).bytes_moved, rel=0.35), point
+
+
+def test_the_device_objective_executes_only_the_winner_and_the_baseline(tmp_path):
+    config = {"workload": GEMV, "objective": "device", "search": {"trials": 8}}
+    first, again = (autosched.tune(config, out=tmp_path / name) for name in "ab")
+    best, baseline = first.summary["best"], first.summary["baseline"]
+    assert best["verified"] and baseline["verified"] and best["device_s"] < baseline["device_s"]
+    assert first.summary["space_size"] > autosched.explain({"workload": GEMV}).summary["space_size"]
+    phases = [best["device_breakdown"][f"{x}_s"] for x in ("scatter", "kernel", "gather", "host")]
+    assert sum(phases) == pytest.approx(best["device_s"])
+    trials = (first.folder / "trials.csv").read_text()
+    assert trials == (again.folder / "trials.csv").read_text() and trials.count(",complete,,") == 8
+
+
+@pytest.mark.parametrize(
+    ("size", "verify", "reason"), [(64, False, "verify: false"), (1 << 20, True, "memory")]
+)
+def test_a_run_that_cannot_be_verified_says_why(tmp_path, size, verify, reason):
+    workload = GEMV | {"sizes": {"i": size, "k": size}}
+    config = {"workload": workload, "objective": "device", "verify": verify}
+    best = autosched.tune(config, out=tmp_path, trials=2).summary["best"]
+    assert (best["verified"], best["wall_s"]) == (False, None) and best["device_s"] > 0
+    assert reason in best["unverified_reason"]
+
+
+def test_both_gives_the_pareto_front(tmp_path):
+    config = {"workload": GEMV, "target": "tiny", "objective": "both"}
+    summary = autosched.tune(config, out=tmp_path, trials=8).summary
+    walls, devices = ([x[key] for x in summary["pareto"]] for key in ("wall_s", "device_s"))
+    assert walls == sorted(walls) and devices == sorted(devices, reverse=True)
+    assert -1 <= summary["rank_correlation"] <= 1
+    assert len((tmp_path / "pareto.csv").read_text().splitlines()) == len(walls) + 1
+    assert all(summary["best"][x] <= summary["baseline"][x] for x in ("wall_s", "device_s"))
+
+
+def test_a_target_of_another_shape_has_a_device_time_only_with_constants(tmp_path):
+    hierarchy = [{"name": "bank", "count": 8, "memory": "1MiB"}, {"name": "lane", "count": 4}]
+    config = {"workload": GEMV, "target": {"hierarchy": hierarchy}}
+    assert autosched.tune(config, out=tmp_path / "a", trials=2).summary["best"]["device_s"] is None
+    with pytest.raises(InputError, match="no cost constants"):
+        autosched.tune(config | {"objective": "device"}, out=tmp_path / "b")
+    overrides = {"objective": "device", "target.costs": ROUND["costs"]}
+    best = autosched.tune(config, out=tmp_path / "b", trials=4, overrides=overrides).summary["best"]
+    assert best["verified"] and best["extrapolated"] and best["occupancy"] == 1
