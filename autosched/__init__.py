@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from autosched.api.calibrating import Calibration, calibrate, predict
     from autosched.api.explaining import Analysis, explain
     from autosched.api.programs import apply, run
+    from autosched.api.reporting import report
     from autosched.api.tuning import Result, tune
     from autosched.schedule.schedule import Schedule
 
@@ -29,6 +30,7 @@ __all__ = [
     "calibrate",
     "explain",
     "predict",
+    "report",
     "run",
     "tune",
 ]
@@ -43,6 +45,7 @@ _HOMES = {
     "Result": "api.tuning",
     "Schedule": "schedule.schedule",
     "apply": "api.programs",
+    "report": "api.reporting",
     "run": "api.programs",
     "tune": "api.tuning",
 }

@@ -59,6 +59,7 @@ def tune(
     progress: Progress | None = None,
     objective: Timer | None = None,
     sampler: BaseSampler | None = None,
+    report: bool = True,
 ) -> Result:
     """Search for the fastest schedule, and write the run folder. Call again to resume or extend.
 
@@ -66,6 +67,7 @@ def tune(
     values. `progress` is called with the trials done, the trials to do, and the best time.
     `objective` is given the paths of a candidate's files, under the keys `lowered`,
     `scheduled`, `schedule` and `params`, and returns seconds. `sampler` is any of Optuna's.
+    Without `report`, no picture and no `report.html` is made.
     """
     start = perf_counter()
     settings = {"search.trials": trials, "search.jobs": jobs, "search.seed": seed}
@@ -78,7 +80,7 @@ def tune(
         run = _Run(prepared, folder, start)
         try:
             run.search(progress, sampler)
-            result = run.finish(prepared.excuse)
+            result = run.finish(prepared.excuse, report=report)
         except (KeyboardInterrupt, OSError):
             with suppress(OSError):  # The best so far is written, as far as the disk allows.
                 run.finish("the run was interrupted", is_interrupted=True)
@@ -120,7 +122,9 @@ class _Run:
         report()
         study.run(report)
 
-    def finish(self, excuse: str | None, is_interrupted: bool = False) -> Result:
+    def finish(
+        self, excuse: str | None, is_interrupted: bool = False, report: bool = False
+    ) -> Result:
         prepared, folder, trials = self.prepared, self.folder, self.folder.journal.trials
         division, objective = prepared.division, prepared.objective
         folder.write_trials("trials.csv", trials)
@@ -160,7 +164,7 @@ class _Run:
         if winner and description:
             self._write_winner(winner.schedule, description)
         folder.write_json("result.json", summary)
-        if winner:
+        if winner and report:
             from autosched.plots.convergence import convergence_png  # matplotlib is slow to load.
 
             picture = convergence_png(trials, summary["numpy_s"], summary["numpy_is"])
