@@ -73,6 +73,18 @@ def tune(
     settings = {"search.trials": trials, "search.jobs": jobs, "search.seed": seed}
     given = {key: value for key, value in settings.items() if value is not None}
     prepared = Preparation(load_config(config, {**(overrides or {}), **given}), objective)
+    return carry_out(prepared, out, start, progress, sampler, report)
+
+
+def carry_out(
+    prepared: Preparation,
+    out: str | Path | None,
+    start: float,
+    progress: Progress | None = None,
+    sampler: BaseSampler | None = None,
+    report: bool = True,
+) -> Result:
+    """All of `tune` that follows its preparation, which began at `start`."""
     for warning in dict.fromkeys(prepared.warnings()):
         _log.warning(warning)
     path = prepared.config.output if out is None else Path(out)

@@ -25,23 +25,29 @@ class _Handler(logging.Handler):
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int, float | None], None]]:
-    """Where stderr is no terminal, a line now and then stands in for the bar."""
+    """For a run: its trials, and the best time."""
+    with counter("tuning") as count:
+        yield lambda done, total, best: count(done, total, best and f"best {format_time(best)}")
+
+
+@contextmanager
+def counter(title: str) -> Iterator[Callable[[int, int, object], None]]:
+    """Where stderr is no terminal, a line now and then, with a note, stands in for the bar."""
     console, log, shown = Console(stderr=True), logging.getLogger("autosched"), -float("inf")
-    columns = ("tuning", BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))
+    columns = (title, BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"))
     # The bar is drawn between trials alone: a thread that redraws it would disturb the timing.
     bar = Bar(*columns, TimeElapsedColumn(), console=console, auto_refresh=False)
     task = bar.add_task("")
 
-    def report(done: int, total: int, best: float | None) -> None:
+    def report(done: int, total: int, note: object) -> None:
         nonlocal shown
-        note = f"best {format_time(best)}" if best else ""
         if console.is_terminal and total:
-            bar.update(task, completed=done, total=total, description=note)
+            bar.update(task, completed=done, total=total, description=str(note or ""))
             bar.start()
             bar.refresh()
-        elif best and (done == total or monotonic() > shown + _SECONDS_BETWEEN_LINES):
+        elif note and (done == total or monotonic() > shown + _SECONDS_BETWEEN_LINES):
             shown = monotonic()
-            console.out(f"tuning {done}/{total} {note}", highlight=False)
+            console.out(f"{title} {done}/{total} {note}", highlight=False)
 
     log.addHandler(handler := _Handler(console))
     try:

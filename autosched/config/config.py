@@ -90,10 +90,14 @@ def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None
                 f"{path}: expected a config, such as one of `workload: {{file: {path.name}}}`"
             )
         document, folder, name = read_document(path), path.parent, path.stem
-    data = {} if document.data is None else document.data
     for dotted, value in (overrides or {}).items():
-        data = _overridden(data, dotted.split("."), value, document, ())
-    sections = document.validate(Sections, data)
+        override(document, dotted, value, "the command line")
+    return config_of(document, folder, name)
+
+
+def config_of(document: Document, folder: Path, name: str) -> Config:
+    """`name` is that of the run folder, where the config gives none."""
+    sections = document.validate(Sections, {} if document.data is None else document.data)
     target = resolve_target(sections.target, document, folder)
     space = resolve_space(sections.space, document, folder)
     counts = {level.name: level.count for level in target.hierarchy}
@@ -124,12 +128,18 @@ def parse_override(text: str) -> tuple[str, Any]:
     return key.strip(), parse_document(value, f"--set {key}").data
 
 
+def override(document: Document, dotted: str, value: Any, place: str) -> None:
+    """Set a key, which was typed at `place`. The data and places that it had stay as they are."""
+    document.data = _overridden(document.data, dotted.split("."), value, document, ())
+    key = tuple(dotted.lower().split("."))
+    kept = {k: v for k, v in document.places.items() if k[: len(key)] != key}
+    document.places = {key[: n + 1]: place for n in range(len(key))} | kept
+
+
 def _overridden(
     data: Any, path: list[str], value: Any, document: Document, key: tuple[str, ...]
 ) -> Any:
     if not path:
-        document.places = {k: v for k, v in document.places.items() if k[: len(key)] != key}
-        document.places[key] = "the command line"
         return value
     if key in (("target",), ("space",)) and not isinstance(data, Mapping):
         data = {"base": data or Sections.model_fields[key[0]].default}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the spaces inside the package, and a checkout beside it.
 SPACES = next(filter(Path.is_dir, (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces")))
 _MAX_BASES = 8
+_read_built_in = cache(read_document)
 
 
 def built_in(folder: Path) -> dict[str, Path]:
@@ -43,7 +45,7 @@ def _layers(
             raise document.error(
                 f"'{value}' is neither built in nor a file; {suggest(str(value), known)}", *key
             )
-        inner = read_document(path)
+        inner = _read_built_in(path) if path.parent == presets else read_document(path)
         yield from _layers(inner.data or {}, _Layer({}, inner, ()), path.parent, presets, depth + 1)
     elif isinstance(value, Mapping):
         data = document.lowered(value, *key)

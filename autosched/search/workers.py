@@ -116,6 +116,7 @@ def _obituary(status: int | None) -> str:
 
 def _serve(subject: Any, connection: Connection, core: int | None, parent: int) -> None:
     os.setsid()  # Ctrl-C is the parent's to handle.
+    _STARTING.release()  # It was held at the fork, and a sweep's cell has workers of its own.
     gc.freeze()  # Collecting the parent's objects would copy their pages.
     # The run folder's lock must not outlive the parent.
     for lock in (f for f in psutil.Process().open_files() if f.path.endswith(".lock")):
