@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from autosched.api.reporting import report
     from autosched.api.tuning import Result, tune
     from autosched.schedule.schedule import Schedule
+    from autosched.sweeps.sweeping import Sweep, sweep
 
 __all__ = [
     "Analysis",
@@ -24,6 +25,7 @@ __all__ = [
     "Result",
     "Schedule",
     "ScheduleError",
+    "Sweep",
     "VerificationError",
     "apply",
     "builder",
@@ -32,6 +34,7 @@ __all__ = [
     "predict",
     "report",
     "run",
+    "sweep",
     "tune",
 ]
 
@@ -47,6 +50,8 @@ _HOMES = {
     "apply": "api.programs",
     "report": "api.reporting",
     "run": "api.programs",
+    "Sweep": "sweeps.sweeping",
+    "sweep": "sweeps.sweeping",
     "tune": "api.tuning",
 }
 

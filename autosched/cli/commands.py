@@ -8,6 +8,8 @@ from typing import Any, Literal
 import click
 
 import autosched
+from autosched.cli.setup import init, list_presets, schema
+from autosched.cli.sweep import sweep
 from autosched.errors import InputError, VerificationError
 from autosched.files import write_output
 
@@ -48,6 +50,10 @@ class _Apply(click.Command):
 @click.version_option(package_name="autosched")
 def main() -> None:
     """Find fast, verified schedules for compute-near-memory programs."""
+
+
+for _command in (init, list_presets, schema, sweep):
+    main.add_command(_command)
 
 
 @main.command()

@@ -14,6 +14,9 @@ from autosched.documents import AnyCase, Section, lower_keys, problem
 from autosched.errors import suggest
 from autosched.targets.target import Size
 
+REWRITES = ("split_reduction", "pad", "share", "fuse")
+SAMPLERS = ("auto", "tpe", "random", "exhaustive")
+
 
 def _word(value: object, words: tuple[str, ...]) -> str:
     if (word := str(value).strip().lower()) not in words:
@@ -40,7 +43,7 @@ class Space(Section):
     """What a search may choose from. The defaults are those of `search_spaces/default.yaml`."""
 
     allow: Annotated[
-        tuple[Annotated[str, _one_of("split_reduction", "pad", "share", "fuse")], ...],
+        tuple[Annotated[str, _one_of(*REWRITES)], ...],
         BeforeValidator(listed),
     ]
     factors: Annotated[Literal["any", "pow2"], AnyCase]
@@ -56,7 +59,7 @@ class Search(Section):
     trials: Annotated[int, Field(ge=0)] = 64
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
     jobs: Annotated[int, Field(ge=1)] = 1
-    sampler: Annotated[str, _one_of("auto", "tpe", "random", "exhaustive")] = "auto"
+    sampler: Annotated[str, _one_of(*SAMPLERS)] = "auto"
     timeout: Seconds | None = None
     trial_timeout: Seconds | None = None
     trial_memory: Annotated[Size, Field(gt=0)] | None = None

@@ -1,0 +1,61 @@
+"""The command `sweep`, and what it prints."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+import autosched
+from autosched.cli.tables import cell, table
+from autosched.files import format_time
+
+if TYPE_CHECKING:
+    from autosched import Sweep
+
+_PATH = click.Path(path_type=Path, readable=False)
+_TIMES = {"wall_s": "wall (numpy)", "device_s": "device (modelled)", "command_s": "command"}
+_MOST_ROWS = 40
+_MOST_PROBLEMS = 10
+
+
+@click.command()
+@click.argument("file", type=_PATH, metavar="SWEEP")
+@click.option("--jobs", type=int, metavar="N", help="Cells to run at a time.")
+@click.option("--out", type=_PATH, metavar="DIR", help="The sweep folder.")
+@click.option("--dry-run", is_flag=True, help="Validate and list the cells, and run none.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+def sweep(
+    file: Path, jobs: int | None, out: Path | None, dry_run: bool, scheduler: str | None
+) -> None:
+    """Tune every cell of a grid of configs. Run again to do what is missing."""
+    from autosched.cli.progress import counter
+
+    with counter("cells") as count:
+        found = autosched.sweep(
+            file,
+            out=out,
+            jobs=jobs,
+            dry_run=dry_run,
+            scheduler=scheduler,
+            progress=lambda done, total, failed: count(done, total, f"({failed} failed)"),
+        )
+    click.echo(_listing(found, dry_run))
+    failed = [row for row in found.cells if row["state"] == "failed"]
+    for row in failed[:_MOST_PROBLEMS]:
+        click.echo(f"error: the cell {row['cell']} failed: {row['problem']}", err=True)
+    sys.exit(1 if failed else 0)
+
+
+def _listing(found: "Sweep", dry_run: bool) -> str:
+    columns = {key: cell(key, str) for key in (*found.keys, "state")}
+    columns |= {title: cell(key, format_time) for key, title in _TIMES.items()}
+    rows = [(row["cell"] if dry_run else "", row) for row in found.cells]
+    lines = [*table(rows, columns), ""] if dry_run or len(rows) <= _MOST_ROWS else []
+    states = Counter(row["state"] for row in found.cells)
+    counts = ", ".join(f"{count} {state}" for state, count in states.items())
+    lines.append(f"{len(rows)} cell{'s' * (len(rows) > 1)}: {counts}")
+    files = {"Summary": found.folder / "summary.csv", "Report": found.folder / "report.html"}
+    lines += [f"{title}: {path}" for title, path in files.items() if path.exists() and not dry_run]
+    return "\n".join(lines)

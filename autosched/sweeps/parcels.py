@@ -1,0 +1,92 @@
+"""A cell with its files, for a computer that shares no disk with this one."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from autosched.config.config import config_of
+from autosched.documents import Document
+from autosched.files import write_file
+from autosched.store.folder import JOURNAL
+from autosched.sweeps.paths import with_paths
+from autosched.sweeps.running import Job
+
+Files = dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Parcel:
+    name: str
+    config: Document
+    folder: str
+    operand_bytes: int
+    files: Files
+    """By their paths on the sender's disk."""
+    programs: frozenset[str]
+    """Those of the files that may be executed."""
+    run: Files
+    """What the run folder holds so far."""
+
+
+def pack(job: Job, files: Iterable[Path], sweep_folder: Path) -> Parcel:
+    """Of a command's files, only those under the sweep's or the base's folder travel."""
+    config = job.config
+    homes = (config.folder.resolve(), sweep_folder.resolve())
+    named = (Path(word) for word in config.command if os.path.isfile(word))
+    own = [path for path in named if any(map(path.resolve().is_relative_to, homes))]
+    data: dict[str, Any] = yaml.safe_load(config.filled_in())
+    data["workload"] = config.workload.model_dump(mode="json", exclude_none=True)
+    data["compare"] = dict(config.sections.compare)
+    return Parcel(
+        job.name,
+        Document(data, config.document.name, config.document.places),
+        str(homes[0]),
+        job.operand_bytes,
+        {str(path): path.read_bytes() for path in (*files, *own)},
+        frozenset(str(path) for path in own if os.access(path, os.X_OK)),
+        read_run(job.out),
+    )
+
+
+def unpack(parcel: Parcel, root: Path) -> Job:
+    """The sender's files keep their places to one another, under `root`."""
+
+    def moved(path: str) -> Path:
+        return root / "files" / Path(path).relative_to(Path(path).anchor)
+
+    for path, content in parcel.files.items():
+        write_file(moved(path), content)
+    for path in parcel.programs:
+        moved(path).chmod(0o700)
+    moved(parcel.folder).mkdir(parents=True, exist_ok=True)
+    write_run(root / "run", parcel.run)
+    data = with_paths(
+        parcel.config.data, (), lambda path, _: str(moved(path)) if path in parcel.files else path
+    )
+    document = Document(data, parcel.config.name, parcel.config.places)
+    config = config_of(document, moved(parcel.folder), parcel.name)
+    return Job(parcel.name, config, root / "run", parcel.operand_bytes)
+
+
+def at_home(text: str, root: Path, out: str) -> str:
+    """A message about the files under `root`, with the sender's paths."""
+    return text.replace(str(root / "files"), "").replace(str(root / "run"), out)
+
+
+def read_run(folder: Path) -> Files:
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in _visible(folder)}
+
+
+def _visible(folder: Path) -> Iterator[Path]:
+    return (path for path in folder.rglob("[!.]*") if path.is_file())
+
+
+def write_run(folder: Path, files: Files) -> None:
+    """The journal comes first, since it is what makes a run folder."""
+    for name in sorted(files, key=lambda name: name != JOURNAL):
+        if (folder / name).resolve().is_relative_to(folder.resolve()):
+            write_file(folder / name, files[name])

@@ -1,0 +1,43 @@
+"""The paths in a config's data."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from autosched.config.presets import SPACES, TARGETS, built_in
+
+Key = tuple[str, ...]
+
+_PRESETS = {"target": built_in(TARGETS), "space": built_in(SPACES)}
+
+
+def with_paths(data: Any, key: Key, change: Callable[[str, bool], str]) -> Any:
+    """`data`, which stands under `key`, with each path changed.
+
+    `change` is also told whether the text is a word of a command, which need not be a path.
+    """
+    if isinstance(data, Mapping):
+        return {k: with_paths(v, (*key, str(k).lower()), change) for k, v in data.items()}
+    match key, data:
+        case ("objective", "command"), list():
+            return [change(word, True) if isinstance(word, str) else word for word in data]
+        case ("workload", "python"), str() if ":" in data:
+            file, _, function = data.rpartition(":")
+            return f"{change(file, False)}:{function}"
+        case ("workload", "file" | "inputs") | ("compare", _), str():
+            return change(data, False)
+        case ("target" | "space" as kind, *rest), str() if set(rest) <= {"base"}:
+            return data if data.strip().lower() in _PRESETS[kind] else change(data, False)
+        case _:
+            return data
+
+
+def anchored(data: Any, key: Key, folder: Path) -> Any:
+    """With its paths, which are relative to `folder`, made absolute."""
+
+    def absolute(text: str, is_word: bool) -> str:
+        is_path = os.path.isfile(folder / text) or (Path(text).suffix and not is_word)
+        return os.path.abspath(folder.resolve() / text) if is_path else text
+
+    return with_paths(data, key, absolute)

@@ -1,0 +1,135 @@
+"""One sweep: from its file to its folder."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from joblib import cpu_count
+
+from autosched.api.reporting import report
+from autosched.config.config import ConfigSource
+from autosched.errors import InputError
+from autosched.sweeps.folder import SweepFolder, check_folder, locked
+from autosched.sweeps.grid import Grid, read_grid
+from autosched.sweeps.running import Job, Outcome, run_here
+from autosched.sweeps.survey import Survey, survey
+
+SweepProgress = Callable[[int, int, int], object]
+
+_SECONDS_BETWEEN_WRITES = 1
+_MOST_WARNINGS = 10
+
+_log = logging.getLogger("autosched")
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What a sweep found."""
+
+    folder: Path
+    keys: list[str]
+    """The dotted keys that its cells set."""
+    cells: list[dict[str, Any]]
+    """The rows of `summary.csv`."""
+
+
+def sweep(
+    sweep: ConfigSource,
+    *,
+    out: str | Path | None = None,
+    jobs: int | None = None,
+    dry_run: bool = False,
+    scheduler: str | None = None,
+    progress: SweepProgress | None = None,
+) -> Sweep:
+    """Tune every cell, and write the sweep folder. Call again to do what is missing.
+
+    `sweep` is a YAML file, or a mapping of the same shape. `jobs` cells run at a time, here or
+    on the Dask cluster at the address `scheduler`. `progress` is called with the cells that
+    have ended, all cells, and those that failed. A dry run only validates, and writes nothing.
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs {jobs}: expected at least 1")
+    if scheduler is not None and find_spec("distributed") is None:
+        raise InputError("--scheduler needs Dask: pip install 'autosched[cluster]'")
+    grid = read_grid(sweep)
+    check_folder(path := grid.output if out is None else Path(out))
+    surveys = survey(grid.cells)
+    for warning in _warnings(grid, 1 if scheduler else jobs or 1):
+        _log.warning(warning)
+    if dry_run:
+        return Sweep(path, grid.keys, SweepFolder(path, grid, surveys).table)
+    with ExitStack() as stack:
+        run = _runner(stack, scheduler, jobs, grid, surveys)
+        stack.enter_context(locked(path))
+        folder = SweepFolder(path, grid, surveys)
+        left = [
+            Job(cell.name, cell.config, path / cell.name, surveys[cell.name].operand_bytes)
+            for cell in grid.cells
+            if folder.rows[cell.name]["state"] == "pending"
+        ]
+        folder.begin()
+        _collect(run(left) if left else iter(()), folder, progress or (lambda *_: None))
+        if len(folder.machines) > 1:
+            _log.warning(
+                "the wall times come from unlike machines, and do not compare: %s",
+                "; ".join(sorted(folder.machines)),
+            )
+        if folder.names("complete"):
+            report(path)
+    return Sweep(path, grid.keys, folder.table)
+
+
+def _runner(
+    stack: ExitStack,
+    scheduler: str | None,
+    count: int | None,
+    grid: Grid,
+    surveys: Mapping[str, Survey],
+) -> Callable[[list[Job]], Iterator[Outcome]]:
+    if scheduler is None:
+        return lambda jobs: stack.enter_context(run_here(jobs, count or 1))
+    from autosched.sweeps.cluster import connected, run_there  # Dask is an extra.
+
+    client = stack.enter_context(connected(scheduler))
+    return partial(run_there, client, count=count, surveys=surveys, folder=grid.folder)
+
+
+def _collect(outcomes: Iterator[Outcome], folder: SweepFolder, progress: SweepProgress) -> None:
+    total, done, failed = len(folder.rows), len(folder.names("complete")), 0
+    said, written = set[str](), monotonic()
+    progress(done, total, failed)
+    try:
+        for outcome in outcomes:
+            folder.record(outcome.name, outcome.problem)
+            done, failed = done + 1, failed + bool(outcome.problem)
+            for warning in outcome.warnings:
+                if warning not in said and len(said) < _MOST_WARNINGS:
+                    said.add(warning)
+                    _log.warning("%s: %s", outcome.name, warning)
+            if monotonic() > written + _SECONDS_BETWEEN_WRITES:
+                folder.write()
+                written = monotonic()
+            progress(done, total, failed)
+    except BaseException:
+        with suppress(OSError):
+            folder.write()
+        raise
+    folder.write()
+
+
+def _warnings(grid: Grid, jobs: int) -> Iterator[str]:
+    timed = [cell.config for cell in grid.cells if cell.config.objective == "wall"]
+    if any(config.target != timed[0].target for config in timed):
+        yield (
+            "the target varies under objective: wall, which times this computer and not the "
+            "device; to compare targets, use objective: device"
+        )
+    if timed and min(jobs, len(timed)) > cpu_count():
+        yield f"{cpu_count()} of {jobs} jobs run while cells are timed, for lack of cores"

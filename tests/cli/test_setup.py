@@ -1,0 +1,83 @@
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from click.testing import CliRunner
+
+import autosched
+from autosched.cli import main
+from autosched.config.config import load_config
+from autosched.config.presets import SPACES, TARGETS, built_in
+from autosched.config.schema import schema
+
+ROOT = Path(__file__).parents[2]
+WORKLOAD = {"workload": {"einsum": "i->", "sizes": {"i": 8}}}
+
+
+def command(*words):
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def validator():
+    printed = json.loads(command("schema").stdout)
+    jsonschema.Draft7Validator.check_schema(printed)
+    return jsonschema.Draft7Validator(printed)
+
+
+def test_the_stored_schema_is_current(validator):
+    assert validator.schema == schema(), "run python -m autosched.config.schema"
+
+
+def test_the_schema_accepts_every_config_target_and_space(validator):
+    folders = (ROOT, ROOT / "examples", ROOT / "experiments" / "workloads")
+    for path in (path for folder in folders for path in folder.glob("*.yaml")):
+        validator.validate(yaml.safe_load(path.read_text()))
+    validator.validate(yaml.safe_load(re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/config.md").read_text())[0]))  # fmt: skip
+    for key, folder in (("target", TARGETS), ("space", SPACES)):
+        for path in built_in(folder).values():
+            config = WORKLOAD | {key: yaml.safe_load(path.read_text())}
+            validator.validate(config)
+            validator.validate(yaml.safe_load(load_config(config).filled_in()))
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        "serch: {}",
+        "search: {trails: 3}",
+        "search: {sampler: best}",
+        "workload: {einsum: i, size: {i: 3}}",
+        "workload: {einsum: i, sizes: {i: 3}, dtype: i33}",
+        "objective: devise",
+        "target: upmem-rnak",
+        "target: {base: tiny, dpu: {scratchpd: 1KiB}}",
+        "target: {base: tiny, costs: {clock: 3}}",
+        "space: {alow: []}",
+    ],
+)
+def test_the_schema_rejects_what_autosched_does(validator, wrong):
+    config = WORKLOAD | yaml.safe_load(wrong)
+    assert not validator.is_valid(config)
+    with pytest.raises(autosched.InputError):
+        load_config(config)
+
+
+def test_init_writes_a_config_that_tunes_and_never_overwrites(tmp_path, validator):
+    file = tmp_path / "new" / "mine.yaml"
+    assert command("init", file).exit_code == 0
+    validator.validate(yaml.safe_load(file.read_text()))
+    named = file.parent / re.search(r"\$schema=(\S+)", file.read_text())[1]
+    assert json.loads(named.read_text()) == validator.schema
+    assert autosched.tune(file, trials=1, report=False).summary["best"]["verified"]
+    file.write_text("mine")
+    assert command("init", file).exit_code == 2 and file.read_text() == "mine"
+
+
+def test_list_shows_every_target_and_space():
+    shown = command("list").stdout
+    assert all(f"  {name} " in shown for name in built_in(TARGETS) | built_in(SPACES))
+    assert "rank[32] x dpu[64] x tasklet[16]" in shown

@@ -1,0 +1,122 @@
+import csv
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+import yaml
+from click.testing import CliRunner
+
+import autosched
+from autosched.cli import main
+from tests.simulator import calls, is_alive, simulator, wait_for
+
+
+def spec(trials=2, sizes=(16,), **base):
+    workload = {"einsum": "ik,k->i", "sizes": {"k": 8}}
+    base = {"workload": workload, "target": "tiny", "objective": "device", **base}
+    return {"base": {"search": {"trials": trials}, **base}, "grid": {"workload.sizes.i": [*sizes]}}
+
+
+def rows(folder):
+    return list(csv.DictReader((folder / "summary.csv").read_text().splitlines()))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+def test_a_sweep_records_failures_resumes_extends_and_refuses_another_base(tmp_path):
+    file, out = tmp_path / "s.yaml", tmp_path / "runs" / "s"
+    file.write_text(yaml.safe_dump(spec(sizes=[16, 1 << 30])))
+    done = CliRunner().invoke(main, ["sweep", str(file), "--jobs", "2"], catch_exceptions=False)
+    assert done.exit_code == 1 and "1 complete, 1 failed" in done.stdout
+    good, bad = rows(out)
+    assert bad["state"] == "failed" and bad["problem"] in done.stderr and not bad["device_s"]
+    index = json.loads((out / "sweep.json").read_text())
+    assert index["keys"] == ["workload.sizes.i"]
+    assert index["cells"][0] == {"name": good["cell"], "keys": {"workload.sizes.i": "16"}, "state": "complete", "problem": None}  # fmt: skip
+    assert (out / "report.html").exists()
+
+    alone = autosched.tune(out / good["cell"] / "config.yaml", out=tmp_path / "alone", report=False)
+    assert float(good["device_s"]) == alone.summary["best"]["device_s"]
+    phases = sum(float(good[f"{phase}_s"]) for phase in ("scatter", "kernel", "gather", "host"))
+    assert phases == pytest.approx(float(good["device_s"]))
+    [compute] = alone.description["computes"].values()
+    assert {level: int(good[f"units.{level}"]) for level in compute["units"]} == compute["units"]
+    assert (good["verified"], good["trials"]) == ("true", "2")
+
+    before = contents(out / good["cell"])
+    again = autosched.sweep(out / "sweep.yaml", dry_run=True)
+    assert [row["state"] for row in again.cells] == ["complete", "pending"]
+    for change, key in [({"space": "pow2"}, "space"), ({"search": {"seed": 5}}, "seed")]:
+        with pytest.raises(autosched.InputError, match=f"a run of another {key}"):
+            autosched.sweep(spec(**change), out=out)
+    autosched.sweep(spec(), out=out)
+    assert contents(out / good["cell"]) == before
+
+    assert autosched.sweep(spec(trials=3), out=out).cells[0]["trials"] == 3
+    journal = out / good["cell"] / "study.log"
+    assert journal.read_bytes().startswith(before[journal])
+
+
+def test_a_killed_cell_fails_alone_and_failed_cells_are_retried(tmp_path):
+    sweep = spec(objective=simulator(tmp_path, hold=True), sizes=[16, 32], verify=False)
+    sweep["folder"], out = str(tmp_path), tmp_path / "out"
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(autosched.sweep, sweep, out=out)
+        wait_for(lambda: len(calls(tmp_path)) == 2)
+        (tmp_path / "broken").touch()
+        psutil.Process(calls(tmp_path)[1]).parent().parent().kill()
+        killed, broken = running.result().cells
+    assert "killed" in killed["problem"] and "every trial failed" in broken["problem"]
+    (tmp_path / "broken").unlink()
+    assert [row["command_s"] for row in autosched.sweep(sweep, out=out).cells] == [0.5, 0.5]
+    assert len(calls(tmp_path)) == 4 + 3  # The killed cell has kept its first trial.
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_an_ended_sweep_leaves_no_process_and_keeps_its_trials(tmp_path, how):
+    file, out = tmp_path / "s.yaml", tmp_path / "runs" / "s"
+    file.write_text(yaml.safe_dump(spec(objective=simulator(tmp_path, hold=True), verify=False)))
+    command = [sys.executable, "-m", "autosched", "sweep", file, "--jobs", "2"]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            wait_for(lambda: len(calls(tmp_path)) == 2)
+            with pytest.raises(autosched.InputError, match="another autosched"):
+                autosched.sweep(file)
+            family = psutil.Process(process.pid).children(recursive=True)
+        finally:
+            os.kill(process.pid, how)
+        said = process.communicate(timeout=60)[1]
+    assert "Traceback" not in said and "Warning" not in said
+    wait_for(lambda: not any(map(is_alive, family)))
+    [row] = rows(out)
+    assert row["state"] == "pending"
+    assert (out / row["cell"] / "study.log").read_text().count('"measurement"') == 1
+
+
+def test_wall_times_of_unlike_machines_are_flagged(tmp_path, caplog):
+    sweep = spec(trials=1, objective="wall")
+    [row] = autosched.sweep(sweep, out=tmp_path).cells
+    assert "unlike" not in caplog.text
+    result = tmp_path / row["cell"] / "result.json"
+    result.write_text(json.dumps(json.loads(result.read_text()) | {"other_machines": ["a VAX"]}))
+    autosched.sweep(sweep, out=tmp_path)
+    assert "unlike machines" in caplog.text and "a VAX" in caplog.text
+
+
+def test_a_folder_of_other_files_is_refused(tmp_path):
+    (tmp_path / "summary.csv").write_text("mine")
+    with pytest.raises(autosched.InputError, match="not a sweep folder"):
+        autosched.sweep(spec(), out=tmp_path)
+    assert (tmp_path / "summary.csv").read_text() == "mine"
