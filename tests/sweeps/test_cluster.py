@@ -99,7 +99,7 @@ def python_workload(folder):
     (folder / "parts" / "n.txt").write_text("16")
     (folder / "p.py").write_text(
         "from autosched import builder as b\nfrom parts.extents import N\n"
-        "def f():\n    x = b.input((N,), 'i32')\n    return x + x\n"
+        "def f():\n    x = b.tensor([N], 'i32')\n    return x + x\n"
     )
     np.savez(folder / "in.npz", arg0=np.arange(16, dtype=np.int32))
     return {"python": "p.py:f", "inputs": "in.npz"}

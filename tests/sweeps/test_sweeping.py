@@ -13,6 +13,7 @@ from click.testing import CliRunner
 
 import autosched
 from autosched.cli import main
+from autosched.store.journal import read_trials
 from tests.simulator import calls, is_alive, simulator, wait_for
 
 
@@ -32,14 +33,16 @@ def contents(folder):
 
 def test_a_sweep_records_failures_resumes_extends_and_refuses_another_base(tmp_path):
     file, out = tmp_path / "s.yaml", tmp_path / "runs" / "s"
-    file.write_text(yaml.safe_dump(spec(sizes=[16, 1 << 30])))
+    file.write_text(
+        yaml.safe_dump(spec() | {"cases": [{"workload.sizes.i": 4, "target.dpu.scratchpad": 8}]})
+    )
     done = CliRunner().invoke(main, ["sweep", str(file), "--jobs", "2"], catch_exceptions=False)
     assert done.exit_code == 1 and "1 complete, 1 failed" in done.stdout
     good, bad = rows(out)
     assert bad["state"] == "failed" and bad["problem"] in done.stderr and not bad["device_s"]
     index = json.loads((out / "sweep.json").read_text())
-    assert index["keys"] == ["workload.sizes.i"]
-    assert index["cells"][0] == {"name": good["cell"], "keys": {"workload.sizes.i": "16"}, "state": "complete", "problem": None}  # fmt: skip
+    assert index["keys"] == ["workload.sizes.i", "target.dpu.scratchpad"]
+    assert index["cells"][0] == {"name": good["cell"], "keys": {"workload.sizes.i": "16", "target.dpu.scratchpad": "4KiB"}, "state": "complete", "problem": None}  # fmt: skip
     assert (out / "report.html").exists()
 
     alone = autosched.tune(out / good["cell"] / "config.yaml", out=tmp_path / "alone", report=False)
@@ -102,7 +105,7 @@ def test_an_ended_sweep_leaves_no_process_and_keeps_its_trials(tmp_path, how):
     wait_for(lambda: not any(map(is_alive, family)))
     [row] = rows(out)
     assert row["state"] == "pending"
-    assert (out / row["cell"] / "study.log").read_text().count('"measurement"') == 1
+    assert len(read_trials(out / row["cell"] / "study.log")) == 1
 
 
 def test_wall_times_of_unlike_machines_are_flagged(tmp_path, caplog):
