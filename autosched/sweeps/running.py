@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from time import perf_counter
 from typing import cast
 
 from joblib import Parallel, cpu_count, delayed
 
+from autosched import plots
 from autosched.api.preparation import Preparation
 from autosched.api.tuning import carry_out
 from autosched.backend.host import free_memory, one_blas_thread
@@ -24,7 +26,7 @@ _PROCESS_BYTES = 200 << 20
 """About what a cell's processes take besides its data."""
 _COPIES = 4
 """Of the operands, in a cell that verifies."""
-_SLOW_IMPORTS = ("sklearn.gaussian_process", "scipy.stats", "autosched.plots.convergence")
+_SLOW_IMPORTS = ("sklearn.gaussian_process", "scipy.stats", "matplotlib.backends.backend_agg")
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class Gate:
 
 def open_gate() -> Gate:
     """For this computer. What every cell needs is loaded now, once, since cells are forked."""
-    for module in _SLOW_IMPORTS:
+    drawing = (found.name for found in iter_modules(plots.__path__, "autosched.plots."))
+    for module in (*_SLOW_IMPORTS, *drawing):
         import_module(module)
     return Gate(0.9 * free_memory(), cpu_count())
 
