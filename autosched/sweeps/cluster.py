@@ -34,7 +34,7 @@ _opening = threading.Lock()
 @contextmanager
 def connected(address: str) -> Iterator[Client]:
     """To a scheduler that has workers, all with this version of autosched."""
-    log = logging.getLogger("distributed")
+    log = logging.getLogger("distributed.client")
     level = log.level
     log.setLevel(logging.CRITICAL)  # It logs tracebacks of what is reported here in one line.
     try:
@@ -145,7 +145,9 @@ def _run_parcel(name: str, wanted: str, out: str, parcel: bytes) -> tuple[Outcom
         except (InputError, OSError) as error:
             return Outcome(name, f"on the worker {host.address}: {error}"), {}
         worker, task = Worker(Run(job)), host.state.tasks[host.get_current_task()]
-        with _ending(worker, lambda: task.state == "cancelled"):
+        with _ending(
+            worker, lambda: task.state == "cancelled" or host.status.name.startswith("clos")
+        ):
             outcome = run_job(job, worker, _gates[0])
         problem = outcome.problem and at_home(outcome.problem, root, out)
         said = [at_home(warning, root, out) for warning in outcome.warnings]
