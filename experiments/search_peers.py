@@ -13,7 +13,7 @@ import optuna
 from search_tables import Table
 
 from autosched.search.guide import Estimate, Guide
-from autosched.search.priors import prior_of
+from autosched.search.priors import NOISE, prior_of
 from autosched.search.sampling import GuidedSampler, Proposer
 from autosched.store.trial import Parameters
 
@@ -58,7 +58,10 @@ class Replay:
     def _optuna(self, name: str, seed: int) -> list[float]:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         space, noise = self.table.space, random.Random(seed)
-        proposer, guide = Proposer(space.tree), Guide(space.tree, self._estimate, seed)
+        proposer, guide = (
+            Proposer(space.tree),
+            Guide(space.tree, self._estimate, seed, NOISE["wall"]),
+        )
         tpe = optuna.samplers.TPESampler(seed=seed, multivariate=False)
         study = optuna.create_study(
             sampler=GuidedSampler(guide, proposer, seed) if name == "auto" else tpe

@@ -110,7 +110,7 @@ def main() -> None:
         *section("Held out", {name: results[name] for name in HELD_OUT}),
         "![Distance from the optimum against trials](search_quality.png)",
         "## The tables",
-        f"Every point is timed once, and those near the best in {PASSES} shuffled passes. Its "
+        f"Each point is timed as in a trial, and those near the best in up to {PASSES} passes. Its "
         "time is the mean of its faster half; a strategy sees one pass, drawn at random. Noise is "
         "the median difference between the best of the even and of the odd passes. Kernel Tuner's "
         f"strategy is, for each workload, the best in hindsight of {len(KERNEL_TUNER)}.",

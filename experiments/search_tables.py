@@ -8,6 +8,7 @@ Tables are kept in `runs/search_tables`. Delete one to measure it again.
 import json
 import random
 from dataclasses import dataclass
+from functools import cache
 from math import inf
 from pathlib import Path
 from typing import Any
@@ -16,17 +17,21 @@ import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
 from autosched.api.preparation import Preparation
-from autosched.backend.host import machine
+from autosched.backend.host import machine, one_blas_thread
 from autosched.config.config import load_config
 from autosched.files import write_file
+from autosched.lowering.lower import lower
+from autosched.objectives.timing import stable_time
+from autosched.objectives.wall import CheckedProgram
+from autosched.schedule.schedule import apply_schedule
 from autosched.search.space import ProgramSpace
 from autosched.search.tree import points_of
 from autosched.store.trial import Parameters
 
 FOLDER = Path(__file__).parents[1] / "runs/search_tables"
-PASSES = 8
-"""Over the points that are near the best. One pass times a point as a trial does."""
-NEAR, MOST_NEAR = 1.6, 120
+STAGES = ((1, 5000, inf), (3, 300, 3.0), (12, 80, 1.4))
+"""So many passes, over at most so many points, within this factor of the best."""
+PASSES = sum(passes for passes, _, _ in STAGES)
 
 
 def _einsum(einsum: str, dtype: str, space: dict[str, Any], **sizes: int) -> dict[str, Any]:
@@ -76,15 +81,22 @@ def _measure(name: str, points: list[Parameters]) -> list[list[float]]:
     prepared = Preparation(load_config(WORKLOADS[name]))
     space, bench = prepared.division.tasks[0].space, prepared.crew([]).whole
     passes: list[list[float]] = [[] for _ in points]
-    chosen, best, generator = list(range(len(points))), inf, random.Random(0)
-    for _ in range(PASSES):
-        for number in generator.sample(chosen, len(chosen)):
-            found = bench.measure(space.candidate(points[number])[1], {}, NEAR * best / 1.5)
-            assert found.wall_s, found.problem
-            passes[number].append(found.wall_s)
-            best = min(best, found.wall_s)
-        order = sorted(chosen, key=lambda number: min(passes[number]))[:MOST_NEAR]
-        chosen = [number for number in order if min(passes[number]) < NEAR * best]
+    best, generator, oracle = inf, random.Random(0), bench.oracle
+
+    def program_of(number: int) -> CheckedProgram:
+        function = apply_schedule(bench.function, space.candidate(points[number])[1])
+        lower(function)
+        return CheckedProgram(function, oracle)
+
+    for count, most, factor in STAGES:
+        order = sorted(range(len(points)), key=lambda number: min(passes[number], default=0))
+        chosen = [n for n in order[:most] if min(passes[n], default=0) < factor * best]
+        kept = cache(program_of) if count > 1 else program_of
+        for number in (n for _ in range(count) for n in generator.sample(chosen, len(chosen))):
+            with one_blas_thread():
+                program = kept(number)
+                passes[number].append(stable_time(program.run, program.run(), best))
+            best = min(best, passes[number][-1])
     return passes
 
 

@@ -16,7 +16,7 @@ _LOSING = 1.5
 _STABLE = 1.02
 """An estimate is stable when the three fastest runs lie this close."""
 _LONG_RUN = 1.0
-_TRIAL_SECONDS, _MOST_RUNS = 0.15, 60
+_LEAST_SECONDS, _TRIAL_SECONDS, _MOST_RUNS = 0.02, 0.1, 100
 _FINAL_SECONDS, _FEWEST_ROUNDS, _MOST_ROUNDS = 2.0, 7, 21
 _TURN_SECONDS = 0.005
 
@@ -33,7 +33,8 @@ def stable_time(run: Run, first: float, best: float = inf, deadline: float = inf
     while first <= _HOPELESS * best and perf_counter() + first < deadline:
         times = sorted([*times, run()])
         spent = sum(times) > _TRIAL_SECONDS or len(times) > _MOST_RUNS
-        is_settled = len(times) > 3 and (spent or times[2] <= _STABLE * times[0])
+        is_long = len(times) > 3 and sum(times) > _LEAST_SECONDS
+        is_settled = (spent and len(times) > 3) or (is_long and times[2] <= _STABLE * times[0])
         if is_settled or times[0] > min(_LOSING * best, _LONG_RUN):
             break
     return times[0]

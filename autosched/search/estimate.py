@@ -39,13 +39,13 @@ class Effort:
     def seconds(self) -> float:
         """On a typical core. The weights need only be in proportion: a surrogate corrects them."""
         return 1e-9 * (
-            0.15 * self.transferred_bytes
-            + 0.1 * self.staged_bytes
-            + 6 * self.rows
-            + 5000 * self.calls
-            + 0.03 * self.operations
+            0.08 * self.transferred_bytes
+            + 0.15 * self.staged_bytes
+            + 3 * self.rows
+            + 6000 * self.calls
+            + 0.015 * self.operations
             + 2 * self.inner_loops
-            + 0.5 * self.host_ops
+            + 0.2 * self.host_ops
         )
 
 

@@ -12,7 +12,7 @@ from autosched.search.tasks import Task
 from autosched.search.workers import Worker
 from autosched.store.trial import TIMES, Measurement, Objective, Trial, pareto_front, ranked
 
-_FINALISTS, _CLOSE = 4, 1.3
+_FINALISTS, _CLOSE = 6, 1.5
 _TRIES = 3
 """How many winners in a row may fail their check before the baseline takes over."""
 

@@ -16,7 +16,6 @@ _LISTED = 2000
 """A space up to this size is estimated whole. Of a larger one, a pool stands for the rest."""
 _SAMPLED, _GENERATIONS, _CHILDREN = 500, 30, 40
 _NEW_EACH_TIME = 12
-_SHORTLIST = 600
 _FAILED = 4
 """A candidate that failed counts as this many times slower than its estimate."""
 
@@ -35,15 +34,16 @@ class Guide:
         tree: Tree,
         estimate: Callable[[Parameters], Estimate],
         seed: int,
+        noise: float,
         starts: Sequence[Parameters] = (),
     ) -> None:
-        """`starts` are points that are worth a look. Nothing is estimated before `choose`."""
+        """`noise` is the relative error of a measurement, and `starts` are worth a look."""
         self._tree, self._estimate, self._starts = tree, estimate, starts
         self._random, self._is_filled = random.Random(seed), False
         self._numbers: dict[Key, int] = {}
         self._points: list[Parameters] = []
         self._priors: list[list[float]] = []
-        self._surrogate = Surrogate(seed)
+        self._surrogate = Surrogate(noise, seed)
         self._taken: set[int] = set()
         self._measured: dict[int, list[float] | None] = {}
         self._shortlist: list[int] = []
@@ -83,8 +83,7 @@ class Guide:
         errors = {n: time - priors[n] for n, time in timed.items()}
         failed = float(np.median(list(errors.values()))) + log(_FAILED)
         errors |= {n: failed for n in self._measured if n not in timed}
-        hopes = self._surrogate.hopes(priors, errors, free, min(timed.values()))
-        return free[np.argsort(-hopes, kind="stable")][:_SHORTLIST].tolist()
+        return self._surrogate.ranking(priors, errors, free)
 
     def _fill(self) -> None:
         """Evolve a pool under the estimate alone. It is the same for every seed."""

@@ -8,6 +8,9 @@ from autosched.search.guide import Estimate
 from autosched.search.space import ProgramSpace
 from autosched.store.trial import TIMES, Objective, Parameters
 
+NOISE: dict[Objective, float] = {"wall": 0.1, "device": 0.01, "both": 0.05, "command": 0.05}
+"""The relative error that a trial's time is expected to have."""
+
 
 def prior_of(
     space: ProgramSpace, objective: Objective, model: DeviceModel | None, point: Parameters

@@ -20,7 +20,7 @@ from autosched.search.bench import Bench
 from autosched.search.crew import Crew
 from autosched.search.drift import Drift
 from autosched.search.guide import Guide
-from autosched.search.priors import prior_of
+from autosched.search.priors import NOISE, prior_of
 from autosched.search.sampling import GuidedSampler, Proposer
 from autosched.search.tasks import Task
 from autosched.search.workers import Worker
@@ -46,7 +46,9 @@ class _Progress:
         self.times: tuple[float, ...] = prior(self.baseline).times
         """The best so far. Before any is measured, the baseline's estimate."""
         self.best_wall, self._is_measured = inf, False
-        self.guide = Guide(space.tree, prior, seed, starts) if sampler == "auto" else None
+        self.guide = (
+            Guide(space.tree, prior, seed, NOISE[objective], starts) if sampler == "auto" else None
+        )
         if self.guide:
             self.sampler: BaseSampler = GuidedSampler(self.guide, self.proposer, seed)
             # The estimate does not see all that fusion saves, so these are tried in any case.

@@ -4,18 +4,23 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from autosched.backend.host import one_blas_thread
 from autosched.ir.dtypes import Array
 
 _MOST_POINTS = 128
 """The fit grows with the cube of their number. The best and the latest are kept."""
-_NOISE = 0.03
+_DOUBTED = 200
+"""Only for so many of the most promising points is the uncertainty worked out."""
+_HOPE = 1.5
+"""A point counts as this many standard deviations faster than is expected."""
 
 
 class Surrogate:
     """A Gaussian process over the error of the estimate's logarithm."""
 
-    def __init__(self, seed: int) -> None:
-        self._generator = np.random.default_rng(seed)
+    def __init__(self, noise: float, seed: int) -> None:
+        """`noise` is the relative error of a measurement."""
+        self._noise, self._generator = noise, np.random.default_rng(seed)
         self._columns: dict[str, int] = {}
         self._matrix, self._rows = np.zeros((64, 8), np.float32), 0
 
@@ -29,8 +34,8 @@ class Surrogate:
         self._matrix[self._rows, columns] = list(features.values())
         self._rows += 1
 
-    def hopes(self, priors: Array, errors: Mapping[int, float], free: Array, best: float) -> Array:
-        """For each free point, how promising it is. All times are logarithms."""
+    def ranking(self, priors: Array, errors: Mapping[int, float], free: Array) -> list[int]:
+        """The most promising of the free points, best first. All times are logarithms."""
         from sklearn.gaussian_process import GaussianProcessRegressor  # It is slow to load.
         from sklearn.gaussian_process.kernels import RBF, DotProduct
 
@@ -41,7 +46,12 @@ class Surrogate:
         y = np.array([errors[n] for n in known])
         x = np.column_stack([self._matrix[: self._rows], priors])
         x = (x - x[known].mean(0)) / (x.std(0) + 0.3) / np.sqrt(x.shape[1])
-        kernel = 0.1 * RBF(1.0) + 0.1 * DotProduct(1.0)
-        process = GaussianProcessRegressor(kernel, alpha=_NOISE**2, optimizer=None)  # pyright: ignore[reportArgumentType]
-        mean, deviation = process.fit(x[known], y - y.mean()).predict(x[free], return_std=True)
-        return best - (priors[free] + y.mean() + mean - deviation)
+        kernel = max(y.var(), 4 * self._noise**2) * (RBF() + DotProduct())
+        process = GaussianProcessRegressor(kernel, alpha=self._noise**2, optimizer=None)  # pyright: ignore[reportArgumentType]
+        with one_blas_thread():  # Its threads would disturb the candidates that are being timed.
+            expected = priors[free] + process.fit(x[known], y - y.mean()).predict(x[free])
+            near = np.argsort(expected, kind="stable")[:_DOUBTED]
+            deviation = process.predict(x[free[near]], return_std=True)[1]
+        # The seed decides among points that look alike.
+        hope = _HOPE * self._generator.uniform(0.9, 1.1, len(near))
+        return free[near[np.argsort(expected[near] - hope * deviation)]].tolist()

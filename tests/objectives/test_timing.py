@@ -22,8 +22,8 @@ def scripted(*times):
     ],
 )
 def test_runs_are_repeated_until_stable_or_clearly_losing(times, best, runs):
-    run, calls = scripted(*(time * 1e-3 for time in times))
-    assert stable_time(run, 2e-3, best * 1e-3) == (1e-3 if runs else 2e-3)
+    run, calls = scripted(*(time * 0.01 for time in times))
+    assert stable_time(run, 0.02, best * 0.01) == (0.01 if runs else 0.02)
     assert len(calls) == runs
 
 

@@ -18,7 +18,7 @@ def searched(tree, believed, true, trials):
     def estimate(point):
         return Estimate((believed(point),), {name: log(value) for name, value in point.items()})
 
-    guide, found = Guide(tree, estimate, seed=0), []
+    guide, found = Guide(tree, estimate, seed=0, noise=0.05), []
     while len(found) < trials and (point := guide.choose()):
         guide.observe(point, [true(point)])
         found.append(point)
