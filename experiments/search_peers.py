@@ -12,12 +12,17 @@ import numpy as np
 import optuna
 from search_tables import Table
 
-from autosched.search.guide import Estimate, Guide
-from autosched.search.priors import NOISE, prior_of
+from autosched.search.priors import Priors
 from autosched.search.sampling import GuidedSampler, Proposer
-from autosched.store.trial import Parameters
 
-KERNEL_TUNER = ("genetic_algorithm", "simulated_annealing", "greedy_ils", "pso", "diff_evo")
+KERNEL_TUNER = (
+    "genetic_algorithm",
+    "simulated_annealing",
+    "greedy_ils",
+    "pso",
+    "diff_evo",
+    "dual_annealing",
+)
 
 IsDone = Callable[[Sequence[float]], bool]
 
@@ -27,15 +32,12 @@ class Replay:
         """A strategy sees one pass's time of a point, as a trial would, and is judged by all."""
         self.table, self.is_done, self.times = table, is_done, table.times
         self._numbers = {tuple(point.values()): n for n, point in enumerate(table.points)}
-        self._prior = cache(lambda n: prior_of(table.space, "wall", None, table.points[n]))
+        self._priors = Priors(table.space, "wall", None)
 
     def strategies(self) -> dict[str, Callable[[int], list[float]]]:
         own = {name: partial(self._optuna, name) for name in ("auto", "tpe")}
         others = {name: partial(self._kernel_tuner, name) for name in KERNEL_TUNER}
         return own | {"estimate alone": self._by_estimate, "random": self._random} | others
-
-    def _estimate(self, point: Parameters) -> Estimate:
-        return self._prior(self._numbers[tuple(point.values())])
 
     def _until_done(self, numbers: Iterator[int]) -> list[float]:
         found: list[float] = []
@@ -52,16 +54,14 @@ class Replay:
     def _by_estimate(self, _: int) -> list[float]:
         """After the baseline, as `tune` would."""
         baseline = self._numbers[tuple(self.table.space.baseline().values())]
-        order = sorted(range(len(self.times)), key=lambda n: (n != baseline, self._prior(n).times))
+        guesses = [self._priors.of(point).times for point in self.table.points]
+        order = sorted(range(len(guesses)), key=lambda n: (n != baseline, guesses[n]))
         return self._until_done(iter(order))
 
     def _optuna(self, name: str, seed: int) -> list[float]:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         space, noise = self.table.space, random.Random(seed)
-        proposer, guide = (
-            Proposer(space.tree),
-            Guide(space.tree, self._estimate, seed, NOISE["wall"]),
-        )
+        proposer, guide = Proposer(space.tree), self._priors.guide(seed)
         tpe = optuna.samplers.TPESampler(seed=seed, multivariate=False)
         study = optuna.create_study(
             sampler=GuidedSampler(guide, proposer, seed) if name == "auto" else tpe
@@ -97,7 +97,8 @@ class Replay:
         with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()):
             for _ in range(20):  # A strategy that ends early starts again.
                 options["budget"] = util.TuningBudget(None, 300)
-                with suppress(_Done, util.StopCriterionReached):
+                # A TypeError ends a walk that finds no legal neighbour.
+                with suppress(_Done, util.StopCriterionReached, TypeError):
                     strategy_map[name].tune(space, runner, options)
                 if self.is_done(runner.found):
                     break
@@ -106,11 +107,14 @@ class Replay:
 
 @cache
 def _searchspace(replay: Replay) -> Any:
-    """Each decision is a parameter whose values are numbered in their natural order."""
+    """Each decision is a parameter whose values are numbered in their natural order.
+
+    A class's leaves are left out: they follow from its factors, and would hide neighbours.
+    """
     from kernel_tuner.searchspace import Searchspace
 
     points = replay.table.points
-    names = dict.fromkeys(name for point in points for name in point)
+    names = dict.fromkeys(name for point in points for name in point if "leaves" not in name)
     options = {name: sorted({point[name] for point in points if name in point}) for name in names}
     options = {name: found for name, found in options.items() if len(found) > 1}
     configs = [{name: found.index(p[name]) for name, found in options.items()} for p in points]

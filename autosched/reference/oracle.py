@@ -78,7 +78,7 @@ class Oracle:
             other = attempt(draw)
             if _merit(other._strengths()) > 2 * _merit(best._strengths()):
                 best = other
-        return best
+        return replace(best, steps=_steps(evaluator, best)) if _rounds_sums(function) else best
 
     def _strengths(self) -> list[float]:
         """For each output, from 0 to 1: how varied it is, and how little rounding blurs it."""
@@ -117,8 +117,7 @@ class Oracle:
                     with np.errstate(invalid="ignore"):
                         scales[name] = max(scales[name], _magnitude(moved[name] - array) / nudge)
         tolerance = _ROUNDINGS * epsilon * sqrt(max(evaluation.reduction_length, 4))
-        steps = _steps(evaluator, inputs, evaluation, tolerance) if _rounds_sums(function) else {}
-        return Oracle(inputs, evaluation.outputs, scales, tolerance, steps)
+        return Oracle(inputs, evaluation.outputs, scales, tolerance)
 
     @property
     def weakness(self) -> str | None:
@@ -159,15 +158,15 @@ def _rounds_sums(function: func.FuncOp) -> bool:
     return False
 
 
-def _steps(
-    evaluator: Evaluator, inputs: Sequence[Array], evaluation: Evaluation, tolerance: float
-) -> dict[str, float]:
+def _steps(evaluator: Evaluator, oracle: Oracle) -> dict[str, float]:
     """Twice the furthest that an output moves when all inputs move by the tolerance."""
-    generator, steps = np.random.default_rng(0), dict.fromkeys(evaluation.outputs, 0.0)
+    generator, steps = np.random.default_rng(0), dict.fromkeys(oracle.outputs, 0.0)
     for _ in range(3):
         with suppress(OutOfRange), np.errstate(invalid="ignore"):
-            moved = evaluator([_nudged(x, tolerance, generator) for x in inputs]).outputs
-            for name, array in evaluation.outputs.items():
+            moved = evaluator(
+                [_nudged(x, oracle.tolerance, generator) for x in oracle.inputs]
+            ).outputs
+            for name, array in oracle.outputs.items():
                 jumps = np.abs(moved[name].astype(np.float64) - array)
                 steps[name] = float(
                     2 * jumps.max(initial=steps[name] / 2, where=np.isfinite(jumps))

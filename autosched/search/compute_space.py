@@ -26,6 +26,7 @@ class Budget(NamedTuple):
     """What the compute may take of one memory of the target."""
     host_memory: float
     """What its buffers may take of this computer, which simulates all memories."""
+    placements: int
 
 
 class _Leaf(NamedTuple):
@@ -83,7 +84,9 @@ class ComputeSpace:
         work = prod(self.outline.classes[n].extent for n in self._spread)
         fewest = share * max(min(self.target.leaves, work), rival)
         while True:
-            found = placements(self.outline, self.target, self.space, fewest)
+            found = placements(
+                self.outline, self.target, self.space, fewest, self.budget.placements
+            )
             feasible = [placement for placement in found if self._variants(self._leaf(placement))]
             needed = share * max([rival, *(placement.busy for placement in feasible)])
             if fewest <= max(needed, 1):

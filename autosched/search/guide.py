@@ -35,11 +35,14 @@ class Guide:
         estimate: Callable[[Parameters], Estimate],
         seed: int,
         noise: float,
-        starts: Sequence[Parameters] = (),
+        starts: Callable[[], Iterable[Parameters]] = tuple,
+        thoroughness: float = 1,
     ) -> None:
-        """`noise` is the relative error of a measurement, and `starts` are worth a look."""
+        """`noise` is the relative error of a measurement, and `starts` are worth a look.
+        `thoroughness` scales the pool."""
         self._tree, self._estimate, self._starts = tree, estimate, starts
         self._random, self._is_filled = random.Random(seed), False
+        self._thoroughness, self._is_listed = thoroughness, tree.size <= _LISTED * thoroughness
         self._numbers: dict[Key, int] = {}
         self._points: list[Parameters] = []
         self._priors: list[list[float]] = []
@@ -72,9 +75,9 @@ class Guide:
         weights = np.array([self._random.random() + 1e-3 for _ in self._priors[0]])
         weights /= weights.sum()
         timed = {n: float(weights @ x) for n, x in self._measured.items() if x is not None}
-        if self._tree.size > _LISTED:
-            parents = sorted(timed, key=timed.__getitem__)[:8] or [0]
-            count = _NEW_EACH_TIME * (1 + len(self._measured) // 64)
+        if not self._is_listed:
+            parents = sorted(timed, key=timed.__getitem__)[:8]
+            count = bool(parents) * _NEW_EACH_TIME * (1 + len(self._measured) // 64)
             self._add_all(self._children(parents, count, self._random))
         priors = np.array(self._priors) @ weights
         free = np.setdiff1d(np.arange(len(priors)), list(self._taken))
@@ -88,15 +91,18 @@ class Guide:
     def _fill(self) -> None:
         """Evolve a pool under the estimate alone. It is the same for every seed."""
         self._is_filled, generator = True, random.Random(0)
-        self._add_all(self._starts)
-        if self._tree.size <= _LISTED:
+        self._add_all(self._starts())
+        if self._is_listed:
             self._add_all(points_of(self._tree))
             return
-        self._add_all(_sample(self._tree, generator) for _ in range(_SAMPLED))
+        self._add_all(
+            _sample(self._tree, generator) for _ in range(int(_SAMPLED * self._thoroughness))
+        )
+        children = int(_CHILDREN * self._thoroughness)
         for generation in range(_GENERATIONS):
             priors: Array = np.array(self._priors)[:, generation % len(self._priors[0])]
             best = np.argsort(priors, kind="stable")[: max(4, 2 * (_GENERATIONS - generation))]
-            self._add_all(self._children(best.tolist(), _CHILDREN, generator))
+            self._add_all(self._children(best.tolist(), children, generator))
 
     def _children(
         self, parents: Sequence[int], count: int, generator: random.Random

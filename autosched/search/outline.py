@@ -121,6 +121,12 @@ class Outline:
     """In order of preference."""
     work: tuple[Work, ...] = ()
 
+    @property
+    def contracts(self) -> bool:
+        """Whether it sums products."""
+        products = (work for work in self.work if "multiply" in work.name)
+        return any(self.classes[n].kind != Kind.PARALLEL for w in products for n in w.classes)
+
 
 def outline_of(compute: ComputeOp, resident: Sequence[SSAValue]) -> Outline:
     return _Reader(compute, resident).outline()

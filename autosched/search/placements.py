@@ -13,8 +13,6 @@ from autosched.ir.expr import divisors
 from autosched.search.outline import ClassModel, Outline
 from autosched.targets.target import Target
 
-MAX_PLACEMENTS = 1500
-"""Past this, the most tightly packed and a fixed sample of the rest stand for them all."""
 _SHORT, _SMOOTH = 256, 64
 
 T = TypeVar("T")
@@ -39,8 +37,13 @@ def is_allowed(factor: int, space: Space) -> bool:
     return space.factors == "any" or factor & (factor - 1) == 0
 
 
-def placements(outline: Outline, target: Target, space: Space, fewest: float) -> list[Placement]:
-    """Those in which at least `fewest` leaves have real work."""
+def placements(
+    outline: Outline, target: Target, space: Space, fewest: float, kept: int
+) -> list[Placement]:
+    """Those in which at least `fewest` leaves have real work.
+
+    Past `kept`, the most tightly packed and a fixed sample of the rest stand for them all.
+    """
     classes = outline.classes[: outline.outer]
     spreadable = [number for number, c in enumerate(classes) if can_spread(c, space)]
     ones = (1,) * len(classes)
@@ -66,12 +69,12 @@ def placements(outline: Outline, target: Target, space: Space, fewest: float) ->
                     ):
                         factors = (_with(here, chosen, factor), *below)
                         grown.append((factors, _with(spread, chosen, spread[chosen] * factor)))
-            states = _thinned(grown, 8 * MAX_PLACEMENTS, lambda state: _packing(state[0], target))
+            states = _thinned(grown, 8 * kept, lambda state: _packing(state[0], target))
         states = [state for state in states if not allowed or prod(state[0][0]) in allowed]
     found = (_placement(classes, factors, spread, space) for factors, spread in states)
     enough = [placement for placement in found if placement.busy >= fewest]
     enough.sort(key=lambda p: (p.busy, p.spread))
-    return _thinned(enough, MAX_PLACEMENTS, lambda p: _packing(p.factors, target))
+    return _thinned(enough, kept, lambda p: _packing(p.factors, target))
 
 
 def can_spread(model: ClassModel, space: Space) -> bool:

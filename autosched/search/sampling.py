@@ -9,7 +9,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
 from autosched.search.guide import Guide
-from autosched.search.tree import Option, Tree, walk
+from autosched.search.tree import Option, Tree, nearest, walk
 from autosched.store.trial import Parameters
 
 
@@ -35,11 +35,7 @@ class Proposer:
 
     def take(self, point: Parameters) -> bool:
         """Note a point that was measured earlier, and say whether the space still has it."""
-
-        def pick(name: str, options: list[Option], _: list[int]) -> int:
-            return options.index(point[name]) if point.get(name) in options else 0
-
-        if (found := walk(self._tree, pick)) == point:
+        if (found := nearest(self._tree, point)) == point:
             self._count(found)
         return found == point
 

@@ -25,6 +25,8 @@ from autosched.targets.target import Target
 MAX_COMPUTES = 500
 MAX_COMPUTES_TO_FUSE = 64
 _UNFUSED = "none"
+_PLACEMENTS, _PLACEMENTS_OF_CONTRACTION, _PLACEMENTS_OF_OTHER = 1500, 600, 120
+"""How many are kept for a compute that stands alone, and for each of several."""
 
 
 class EmptySpace(InputError):
@@ -40,23 +42,26 @@ def check_computes(count: int, most: int) -> None:
         raise EmptySpace(f"it has {count:,} ops to schedule; a space takes 1 to {most:,}")
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """One compute of a candidate, and the prefix of its decisions."""
 
     group: Group
     space: ComputeSpace
     prefix: str
 
-    def plan(self, point: Parameters) -> Plan:
+    def decisions(self, point: Parameters) -> Parameters:
         own = (item for item in point.items() if item[0].startswith(self.prefix))
-        return self.space.plan({name.removeprefix(self.prefix): value for name, value in own})
+        return {name.removeprefix(self.prefix): value for name, value in own}
+
+    def plan(self, point: Parameters) -> Plan:
+        return self.space.plan(self.decisions(point))
 
 
 class _Cut(NamedTuple):
     """How some runs of computes are grouped."""
 
     runs: int
-    parts: list[_Part]
+    parts: list[Part]
 
 
 class _Grouping:
@@ -98,15 +103,15 @@ class _Grouping:
             cuts[group.names[-1]] = _Cut(count, [self._part(group, rival)])
         return cuts
 
-    def _part(self, group: Group, rival: int) -> _Part:
+    def _part(self, group: Group, rival: int) -> Part:
         names = group.names
         share = sum(self._shares[name] for name in names)
         space = self._owner.compute_space(group.outline, share, rival)
         label = "-".join((*names[:1], *names[1:][-1:]))
-        return _Part(group, space, f"{label}." if self._owner.has_several else "")
+        return Part(group, space, f"{label}." if self._owner.has_several else "")
 
-    def parts(self, point: Parameters) -> list[_Part]:
-        found, start = list[_Part](), 0
+    def parts(self, point: Parameters) -> list[Part]:
+        found, start = list[Part](), 0
         while start < len(self._runs):
             cut = self._cuts[start][point.get(self._decision(start), _UNFUSED)]
             found, start = found + cut.parts, start + cut.runs
@@ -139,9 +144,7 @@ class ProgramSpace:
         names = list(computes_in(function))
         check_computes(len(names), MAX_COMPUTES)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
-        self._budget = Budget(
-            target.memory * share, total_memory() / 2 * share if is_executed else inf
-        )
+        self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
         self.compute_space = cache(self.compute_space)
         self.has_several = len(names) > 1
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
@@ -161,7 +164,9 @@ class ProgramSpace:
             self.tree = choice("recompute", {k: found.tree for k, found in self._groupings.items()})
 
     def compute_space(self, outline: Outline, share: float, rival: int) -> ComputeSpace:
-        budget = Budget(*(limit * share for limit in self._budget))
+        memory, host_memory = (limit * share for limit in self._memories)
+        shared = _PLACEMENTS_OF_CONTRACTION if outline.contracts else _PLACEMENTS_OF_OTHER
+        budget = Budget(memory, host_memory, shared if self.has_several else _PLACEMENTS)
         return ComputeSpace(outline, self.target, self.space, budget, rival)
 
     def baseline(self) -> Parameters:
@@ -182,9 +187,11 @@ class ProgramSpace:
 
         return walk(self.tree, pick)
 
+    def parts(self, point: Parameters) -> list[Part]:
+        return self._groupings[point.get("recompute", False)].parts(point)
+
     def plans(self, point: Parameters) -> list[Plan]:
-        parts = self._groupings[point.get("recompute", False)].parts(point)
-        return [part.plan(point) for part in parts]
+        return [part.plan(point) for part in self.parts(point)]
 
     def candidate(self, point: Parameters, is_baseline: bool = False) -> tuple[Candidate, Schedule]:
         grouping = self._groupings[point.get("recompute", False)]

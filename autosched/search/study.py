@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from math import inf, prod
 from queue import SimpleQueue
 from threading import Lock
@@ -19,8 +18,7 @@ from autosched.schedule.schedule import Schedule
 from autosched.search.bench import Bench
 from autosched.search.crew import Crew
 from autosched.search.drift import Drift
-from autosched.search.guide import Guide
-from autosched.search.priors import NOISE, prior_of
+from autosched.search.priors import Priors
 from autosched.search.sampling import GuidedSampler, Proposer
 from autosched.search.tasks import Task
 from autosched.search.workers import Worker
@@ -42,13 +40,11 @@ class _Progress:
         space, starts = task.space, task.space.first_points()
         self.baseline, self.planned = starts[0], starts[:1]
         self.proposer = Proposer(space.tree, task.name and f"{task.name}/")
-        prior = partial(prior_of, space, objective, bench.model)
-        self.times: tuple[float, ...] = prior(self.baseline).times
+        priors = Priors(space, objective, bench.model)
+        self.times: tuple[float, ...] = priors.of(self.baseline).times
         """The best so far. Before any is measured, the baseline's estimate."""
         self.best_wall, self._is_measured = inf, False
-        self.guide = (
-            Guide(space.tree, prior, seed, NOISE[objective], starts) if sampler == "auto" else None
-        )
+        self.guide = priors.guide(seed) if sampler == "auto" else None
         if self.guide:
             self.sampler: BaseSampler = GuidedSampler(self.guide, self.proposer, seed)
             # The estimate does not see all that fusion saves, so these are tried in any case.

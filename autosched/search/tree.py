@@ -80,6 +80,15 @@ def walk(tree: Tree, pick: Picker, later: int = 1, prefix: str = "") -> Paramete
     return point
 
 
+def nearest(tree: Tree, wanted: Parameters) -> Parameters:
+    """The point that takes the wanted option wherever it has it, and else the first."""
+
+    def pick(name: str, options: list[Option], _: list[int]) -> int:
+        return options.index(wanted[name]) if wanted.get(name) in options else 0
+
+    return walk(tree, pick)
+
+
 def points_of(tree: Tree, prefix: str = "") -> Iterator[Parameters]:
     """All of them, for a tree that is small."""
     if isinstance(tree, Choice):

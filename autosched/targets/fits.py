@@ -1,6 +1,7 @@
 """Whether a lowered program can run on a target."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from math import prod
 
 from xdsl.dialects import func
@@ -59,11 +60,12 @@ def _problems(function: func.FuncOp, launches: list[cnm.LaunchOp], target: Targe
         in_call = isinstance(op, cnm.ScatterOp) and cnm.SETUP not in op.attributes
         if in_call and origin_of(op.operands[0]) in resident:
             yield f"the resident {name_of(origin_of(op.operands[0]))} is scattered in each call"
+    taken = _buffer_bytes(function, target)
     for launch in launches:
         units = units_of(launch.hierarchy, target)
         if any(_crosses(units, level, target.memory_level) for level in launch.levels):
             yield f"a buffer is shared across {owner}s, which share no memory"
-        needed = _memory_during(launch, function, target)
+        needed = taken[ancestor_in(function.body.block, launch)] + _local_bytes(launch, target)
         if needed > target.memory:
             memory = format_bytes(target.memory)
             yield f"it needs {format_bytes(needed)} of a {owner}'s {memory} of memory"
@@ -76,20 +78,28 @@ def _crosses(units: Shape, sharing: int, level: int) -> bool:
     return any(count > 1 for count in units[len(units) - sharing : level + 1])
 
 
-def _memory_during(launch: cnm.LaunchOp, function: func.FuncOp, target: Target) -> int:
-    """A buffer takes memory from its allocation to its last use. A resident one always does."""
-    block, needed = function.body.block, 0
+def _buffer_bytes(function: func.FuncOp, target: Target) -> dict[Operation, int]:
+    """What the buffers take of one memory, during each op of the function's body.
 
-    def position(op: Operation) -> int:
-        return block.get_operation_index(ancestor_in(block, op))
-
+    A buffer takes memory from its allocation to its last use. A resident one always does.
+    """
+    block = function.body.block
+    positions = {op: number for number, op in enumerate(block.ops)}
+    changes = [0] * (len(positions) + 1)
     for allocation in (op for op in function.walk() if isinstance(op, cnm.AllocOp)):
         users, type = list(_users(allocation.result)), buffer_type(allocation.result)
-        live = position(allocation) <= position(launch) <= max(map(position, users), default=-1)
-        if live or any(cnm.SETUP in user.attributes for user in users):
-            units = units_of(type.workgroup.hierarchy, target)
-            copies = target.copies(units, target.memory_level, type.level.data)
-            needed += target.aligned(bytes_of(type)) * copies
+        span = [positions[ancestor_in(block, op)] for op in (allocation, *users)]
+        if any(cnm.SETUP in user.attributes for user in users):
+            span = [0, len(positions) - 1]
+        units = units_of(type.workgroup.hierarchy, target)
+        copies = target.copies(units, target.memory_level, type.level.data)
+        changes[span[0]] += (size := target.aligned(bytes_of(type)) * copies)
+        changes[max(span) + 1] -= size
+    return dict(zip(positions, accumulate(changes), strict=False))
+
+
+def _local_bytes(launch: cnm.LaunchOp, target: Target) -> int:
+    needed = 0
     copies = target.copies(units_of(launch.hierarchy, target), target.memory_level)
     for local in (op.memref for op in launch.walk() if isinstance(op, Allocation)):
         if not (is_staged(local) or is_register(local)):
