@@ -35,7 +35,7 @@ class Priors:
         return self._summed((self._counts(p.space, p.decisions(point)) for p in parts), point)
 
     def _starts(self) -> Iterator[Parameters]:
-        """The fixed points; and as the estimate is a sum, the same with each compute at its best."""
+        """The fixed points, and the same with each compute at its best estimate."""
         for point in self._space.first_points():
             yield point
             for part in self._space.parts(point) if self._space.has_several else ():

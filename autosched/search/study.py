@@ -47,8 +47,8 @@ class _Progress:
         self.guide = priors.guide(seed) if sampler == "auto" else None
         if self.guide:
             self.sampler: BaseSampler = GuidedSampler(self.guide, self.proposer, seed)
-            # The estimate does not see all that fusion saves, so these are tried in any case.
-            self.planned = starts if space.has_several else starts[:1]
+            # The estimate of wall time is rough where computes meet, so these are always tried.
+            self.planned = starts if space.has_several and objective != "device" else starts[:1]
         elif sampler == "tpe":
             self.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=False)
         else:
@@ -133,7 +133,8 @@ class Study:
 
         with ExitStack() as stack:
             for worker in (workers := self._crew.workers()):
-                idle.put(stack.enter_context(worker))
+                stack.enter_context(worker).start()  # Forking is safest before there are threads.
+                idle.put(worker)
             try:
                 Parallel(len(workers), backend="threading")(turns())
             finally:

@@ -36,7 +36,7 @@ class WorkerError(Exception):
 class Worker:
     """It is forked, so it starts at once and shares the operands with its parent.
 
-    It starts with its first call, and again after a failure. Where a system cannot fork,
+    A call starts it if need be, as after a failure. Where a system cannot fork,
     calls run in this process, and only the limits that they keep by themselves hold.
     """
 
@@ -52,6 +52,10 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.is_closed = True
         self._stop()
+
+    def start(self) -> None:
+        if hasattr(os, "fork"):
+            self._started()
 
     def call(self, action: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
         """`action(subject, *arguments)`. Raises WorkerError if it does not return."""
