@@ -1,6 +1,6 @@
 """An autotuner for compute-near-memory programs.
 
-The names in `__all__` are the public API. Every submodule but `builder` is private, and may change.
+The names in `__all__` are the public API. Every submodule but `builder` and `plot` is private.
 """
 
 from importlib import import_module
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from autosched.errors import InputError, ScheduleError, VerificationError
 
 if TYPE_CHECKING:
-    from autosched import builder
+    from autosched import builder, plot
     from autosched.api.calibrating import Calibration, calibrate, predict
     from autosched.api.explaining import Analysis, explain
     from autosched.api.programs import apply, run
@@ -31,6 +31,7 @@ __all__ = [
     "builder",
     "calibrate",
     "explain",
+    "plot",
     "predict",
     "report",
     "run",
@@ -57,8 +58,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "builder":
-        return import_module("autosched.builder")
+    if name in ("builder", "plot"):
+        return import_module(f"autosched.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'autosched' has no attribute '{name}'")
     return getattr(import_module(f"autosched.{_HOMES[name]}"), name)

@@ -1,15 +1,101 @@
 """Pictures and `report.html`, from stored files alone."""
 
-import html
+import os
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
-from autosched.files import read_text, write_output
+from autosched.errors import InputError, suggest
+from autosched.files import write_output
+from autosched.store.folder import JOURNAL
+from autosched.store.stored_run import StoredRun, read_run
+from autosched.store.stored_sweep import MANIFEST, read_sweep
+
+if TYPE_CHECKING:
+    from autosched.plots.style import Picture
+
+FORMATS = ("png", "svg", "pdf")
+_RUN_PICTURE = re.compile(
+    r"schedule(-\d)?|breakdown|tasks|convergence(-device)?|spread|choices|front"
+)
 
 
-def report(folder: str | Path) -> Path:
-    """Write `report.html` for a run or a sweep, and return its path."""
-    folder = Path(folder)
-    name = "summary.csv" if (folder / "sweep.json").exists() else "trials.csv"
-    text = html.escape(read_text(folder / name, 1 << 30))
-    write_output(folder / "report.html", f"<!doctype html><meta charset=utf-8><pre>{text}</pre>")
-    return folder / "report.html"
+def report(
+    *folders: str | Path,
+    out: str | Path | None = None,
+    format: Literal["png", "svg", "pdf"] = "png",
+) -> Path:
+    """Write `plots/` and `report.html` for a run, a sweep or several runs. Returns the latter.
+
+    They go into `out`: by default the folder itself, or `comparison` for several.
+    """
+    paths = list({os.path.realpath(folder): Path(folder) for folder in folders}.values())
+    if (suffix := format.lower()) not in FORMATS:
+        raise InputError(f"there is no picture format '{format}'; {suggest(suffix, FORMATS)}")
+    if not paths:
+        raise InputError("name the folder of a run or a sweep")
+    for path in paths:
+        _check(path, is_alone=len(paths) == 1)
+    target = Path(out) if out is not None else paths[0] if len(paths) == 1 else Path("comparison")
+    is_own = len(paths) == 1 and os.path.realpath(target) == os.path.realpath(paths[0])
+    if not is_own and any(os.path.isfile(target / name) for name in (JOURNAL, MANIFEST)):
+        raise InputError(f"{target}: this would replace its own report; choose another --out")
+
+    from autosched.plots.markup import figure
+
+    pictures, page = _contents(paths)
+    files = {f"{picture.name}.{suffix}": picture.file(suffix) for picture in pictures}
+    figures = [
+        figure(picture.file("png"), "png", picture.caption)
+        if suffix == "pdf"
+        else figure(content, suffix, picture.caption)
+        for picture, content in zip(pictures, files.values(), strict=True)
+    ]
+    text = page(figures)
+    for name, content in files.items():
+        write_output(target / "plots" / name, content)
+    write_output(target / "report.html", text.encode(errors="replace"))
+    for old in (target / "plots").glob(f"*.{suffix}") if is_own else ():
+        if old.name not in files and _RUN_PICTURE.fullmatch(old.stem):  # Of an earlier winner.
+            old.unlink()
+    return target / "report.html"
+
+
+def _check(path: Path, is_alone: bool) -> None:
+    is_sweep = os.path.isfile(path / MANIFEST)
+    if is_sweep and not is_alone:
+        raise InputError(f"{path}: only runs can be compared; report on this sweep by itself")
+    if not (is_sweep or os.path.isfile(path / JOURNAL)):
+        why = "this is a file" if os.path.isfile(path) else "there is no such folder"
+        why = f"it has no {JOURNAL} or {MANIFEST}" if path.is_dir() else why
+        raise InputError(f"{path}: expected the folder of a run or a sweep, but {why}")
+
+
+def _contents(paths: Sequence[Path]) -> tuple[list["Picture"], Callable[[Sequence[str]], str]]:
+    """The pictures, and what makes the page from their HTML."""
+    from autosched.ir.text import print_function
+    from autosched.plots import gallery, pages  # matplotlib is slow to load.
+    from autosched.plots.operands import winner_function
+
+    if len(paths) > 1:
+        runs = _named([read_run(path) for path in paths])
+        return gallery.of_runs(runs), partial(pages.comparison_page, runs)
+    if (paths[0] / MANIFEST).is_file():
+        sweep = read_sweep(paths[0])
+        return gallery.of_sweep(sweep), partial(pages.sweep_page, sweep)
+    run = read_run(paths[0])
+    function = winner_function(run)
+    text = function and (
+        run.text("scheduled.mlir") if run.is_finished else print_function(function)
+    )
+    return gallery.of_run(run, function), partial(pages.run_page, run, text)
+
+
+def _named(runs: Sequence[StoredRun]) -> dict[str, StoredRun]:
+    """By as much of the end of their paths as tells them apart."""
+    parts, length = [Path(os.path.abspath(run.folder)).parts for run in runs], 1
+    while len({path[-length:] for path in parts}) < len(runs):
+        length += 1
+    return {"/".join(path[-length:]): run for path, run in zip(parts, runs, strict=True)}

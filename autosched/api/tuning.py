@@ -10,6 +10,7 @@ from typing import Any
 
 from optuna.samplers import BaseSampler
 
+from autosched.api import reporting
 from autosched.api.preparation import Preparation
 from autosched.api.summary import agreement, outcome, task_table
 from autosched.backend.host import machine
@@ -92,14 +93,25 @@ def carry_out(
         run = _Run(prepared, folder, start)
         try:
             run.search(progress, sampler)
-            result = run.finish(prepared.excuse, report=report)
-        except (KeyboardInterrupt, OSError):
+            result = run.finish(prepared.excuse)
+        except (KeyboardInterrupt, OSError) as error:
             with suppress(OSError):  # The best so far is written, as far as the disk allows.
                 run.finish("the run was interrupted", is_interrupted=True)
+                if report and isinstance(error, KeyboardInterrupt):
+                    _draw(folder.path)
             raise
+        if report:
+            _draw(folder.path)
     if result.summary["trials"]["failed"] and result.schedule is None:
         raise VerificationError(f"every trial failed; see {folder.path / 'trials.csv'}")
     return result
+
+
+def _draw(folder: Path) -> None:
+    try:
+        reporting.report(folder)
+    except Exception as error:  # The results are on disk, and no picture is worth losing them.
+        _log.warning("the results are saved, but the report could not be made: %s", error)
 
 
 class _Run:
@@ -134,9 +146,7 @@ class _Run:
         report()
         study.run(report)
 
-    def finish(
-        self, excuse: str | None, is_interrupted: bool = False, report: bool = False
-    ) -> Result:
+    def finish(self, excuse: str | None, is_interrupted: bool = False) -> Result:
         prepared, folder, trials = self.prepared, self.folder, self.folder.journal.trials
         division, objective = prepared.division, prepared.objective
         folder.write_trials("trials.csv", trials)
@@ -176,11 +186,6 @@ class _Run:
         if winner and description:
             self._write_winner(winner.schedule, description)
         folder.write_json("result.json", summary)
-        if winner and report:
-            from autosched.plots.convergence import convergence_png  # matplotlib is slow to load.
-
-            picture = convergence_png(trials, summary["numpy_s"], summary["numpy_is"])
-            folder.write("plots/convergence.png", picture)
         return Result(folder.path, winner and winner.schedule, summary, description)
 
     def _write_winner(self, schedule: Schedule, description: Mapping[str, Any]) -> None:

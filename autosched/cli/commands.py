@@ -8,6 +8,7 @@ from typing import Any, Literal
 import click
 
 import autosched
+from autosched.cli.reporting import report
 from autosched.cli.setup import init, list_presets, schema
 from autosched.cli.sweep import sweep
 from autosched.errors import InputError, VerificationError
@@ -54,6 +55,7 @@ def main() -> None:
 
 for _command in (init, list_presets, schema, sweep):
     main.add_command(_command)
+main.add_command(report)
 
 
 @main.command()

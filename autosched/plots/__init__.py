@@ -1,1 +1,1 @@
-"""Pictures of a run."""
+"""Pictures of runs and sweeps, and the page that holds them."""

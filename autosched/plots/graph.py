@@ -3,19 +3,17 @@
 Both are arc diagrams with one row a node, so that no label hides another at any size.
 """
 
-import io
 import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, Rectangle
 from matplotlib.path import Path
 
-from autosched.plots.style import OKABE_ITO
+from autosched.plots.style import DARK, OKABE_ITO, ink_on, saved
 
 MAX_ROWS = 400
 _ROW = 0.3
@@ -53,8 +51,7 @@ def graph_picture(summary: Entry, format: str) -> bytes:
         ax.set_axis_off()
         _text(ax, span / 2, -0.35, title, ha="center", size=12, weight="bold")
         start += span + 0.2
-    figure.savefig(content := io.BytesIO(), format=format, dpi=110)
-    return content.getvalue()
+    return saved(figure, format, dpi=110)
 
 
 def _text(ax: Axes, x: float, y: float, text: str, **style: Any) -> None:
@@ -68,9 +65,7 @@ def _width(texts: Sequence[str]) -> float:
 
 def _cell(ax: Axes, x: float, y: float, width: float, text: str, colour: Any) -> None:
     ax.add_patch(Rectangle((x, y - 0.11), width - 0.04, 0.22, facecolor=colour))
-    red, green, blue = to_rgb(colour)
-    ink = "black" if 0.3 * red + 0.59 * green + 0.11 * blue > 0.5 else "white"
-    _text(ax, x + width / 2 - 0.02, y, text, ha="center", color=ink)
+    _text(ax, x + width / 2 - 0.02, y, text, ha="center", color=ink_on(colour))
 
 
 def _arc(ax: Axes, x: float, start: float, end: float, reach: float, **style: Any) -> None:
@@ -96,9 +91,9 @@ def _tensors(
         _text(ax, margin + 0.05, y, tensor["name"])
         for axis, name in enumerate(tensor["classes"]):
             _cell(ax, cells + axis * cell, y, cell, labels[name], colours[name])
-        _text(ax, ops, y, tensor["op"] or "input", color="#555555")
+        _text(ax, ops, y, tensor["op"] or "input", color=DARK)
         for source in tensor["inputs"]:
-            _arc(ax, margin, rows[source], y, _reach(abs(y - rows[source])), color="#666666")
+            _arc(ax, margin, rows[source], y, _reach(abs(y - rows[source])), color=DARK)
     return ops + _width([tensor["op"] or "input" for tensor in tensors]), len(tensors) * _ROW
 
 
@@ -126,9 +121,7 @@ def _classes(ax: Axes, summary: Entry, colours: Mapping[str, Any]) -> tuple[floa
             " ".join(found["members"]), 60, max_lines=_MEMBER_LINES, placeholder=" …"
         )
         for number, line in enumerate((*head, *members)):
-            _text(
-                ax, margin + cell + 0.1, y, line, color="black" if number < len(head) else "#555555"
-            )
+            _text(ax, margin + cell + 0.1, y, line, color="black" if number < len(head) else DARK)
             lines.append(line)
             y += 0.17
         y += 0.16

@@ -1,4 +1,155 @@
-"""Colours that colour-blind readers can tell apart, after Okabe and Ito."""
+"""One look for all pictures. The colours suit colour-blind readers, after Okabe and Ito."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from matplotlib import colormaps, rc_context
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#999999"
-OKABE_ITO = (BLUE, "#E69F00", GREEN, "#CC79A7", "#56B4E9", VERMILION, "#000000")
+ORANGE, PURPLE, SKY = "#E69F00", "#CC79A7", "#56B4E9"
+OKABE_ITO = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, "#000000")
+DARK, PALE = "#444444", "#E6E6E6"
+SHADES = colormaps["viridis"]
+MARKERS = "osD^vPX"
+
+WIDTH, HEIGHT = 6.5, 3.6
+"""In inches: the text width of a one-column paper."""
+SMALL, NORMAL = 8, 9
+_DPI = 160
+_FILES: Any = {"pdf.fonttype": 42, "svg.hashsalt": "autosched"}
+"""Publishers refuse Type 3 fonts, and the same data should give the same file."""
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    """Of its file, with no suffix."""
+    caption: str
+    draw: Callable[[Axes], object]
+    size: tuple[float, float] = (WIDTH, HEIGHT)
+    has_margins: bool = True
+
+    def on(self, ax: Axes | None = None) -> Axes:
+        if ax is None:
+            figure = Figure(self.size, _DPI, layout="constrained" if self.has_margins else "none")
+            FigureCanvasAgg(figure)
+            ax = figure.subplots() if self.has_margins else figure.add_axes((0, 0, 1, 1))
+        self.draw(ax)
+        return ax
+
+    def file(self, format: str) -> bytes:
+        figure = self.on().figure
+        assert isinstance(figure, Figure)
+        return saved(figure, format)
+
+
+def saved(figure: Figure, format: str, dpi: int = _DPI) -> bytes:
+    with rc_context(_FILES), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        content = io.BytesIO()
+        figure.savefig(content, format=format, dpi=dpi, metadata=_UNDATED.get(format))
+    return content.getvalue()
+
+
+def shortened(text: str, limit: int) -> str:
+    """On one line, and cut in the middle, since names often differ only at the end."""
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    head = (limit - 1) // 2
+    return text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}"
+
+
+def plain(text: str, limit: int = 30) -> str:
+    """A user's text as a label, which matplotlib must not take for a formula."""
+    return shortened(text, limit).replace("$", r"\$")
+
+
+def time_name(time: str, is_extrapolated: bool = False) -> str:
+    return {
+        "wall_s": "wall time, measured with numpy",
+        "device_s": f"device time, modelled{' and extrapolated' * is_extrapolated}",
+        "command_s": "time reported by the command",
+    }[time]
+
+
+def time_label(time: str, is_extrapolated: bool = False, width: int = 60) -> str:
+    return textwrap.fill(f"{time_name(time, is_extrapolated)} (ms)", width)
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
+def ink_on(colour: Any) -> str:
+    red, green, blue = to_rgb(colour)
+    return "black" if 0.3 * red + 0.59 * green + 0.11 * blue > 0.5 else "white"
+
+
+def dress(ax: Axes, xlabel: str, ylabel: str, grid: Literal["x", "y", "both"] | None = "y") -> None:
+    ax.set_xlabel(xlabel, size=NORMAL)
+    ax.set_ylabel(ylabel, size=NORMAL)
+    ax.tick_params(labelsize=SMALL, color=DARK)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(DARK)
+    ax.set_axisbelow(True)
+    if grid:
+        ax.grid(axis=grid, color=PALE, linewidth=0.6)
+
+
+def legend(ax: Axes, columns: int = 4) -> None:
+    """Above the data, so that it hides none."""
+    place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": columns}
+    ax.legend(**place, frameon=False, fontsize=SMALL, columnspacing=1.4)
+
+
+def log_scale(ax: Axes, side: Literal["x", "y"], values: Sequence[float]) -> None:
+    """With room for the values, and plain numbers at the ticks however narrow the range."""
+    margin = max((max(values) / min(values)) ** 0.06, 1.05)
+    low, high = min(values) / margin, max(values) * margin
+    ax.set(**{f"{side}scale": "log", f"{side}lim": (low, high)})
+    log_ticks(ax.xaxis if side == "x" else ax.yaxis, high / low)
+
+
+def log_ticks(axis: Axis, ratio: float) -> None:
+    steps = LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,))
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]) if ratio < 8 else steps)
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.8g}"))
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> None:
+    """For bars that lie, the first on top."""
+    ax.set_yticks(range(len(names)), names)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+
+
+def note_bars(ax: Axes, ends: Sequence[float], notes: Sequence[str], room: float = 0.2) -> None:
+    """A note after each row's bar, in the last part `room` of the axis."""
+    style: dict[str, Any] = {"textcoords": "offset points", "va": "center", "size": SMALL}
+    for row, (end, note) in enumerate(zip(ends, notes, strict=True)):
+        ax.annotate(note, (end, row), (4, 0), **style)
+    ax.set_xlim(0, max(ends) / (1 - room) or 1)
+
+
+def rows_size(rows: int, each: float = 0.26) -> tuple[float, float]:
+    return WIDTH, 1.1 + rows * each
+
+
+def side_legend(ax: Axes, marks: Sequence[Any], names: Sequence[str], title: str = "") -> None:
+    """For users' names, which may be long, or start with the `_` that hides a label."""
+    place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
+    names = [f"\N{ZERO WIDTH SPACE}{name}" if name.startswith("_") else name for name in names]
+    ax.legend(
+        marks, names, title=title, frameon=False, fontsize=SMALL, title_fontsize=SMALL, **place
+    )

@@ -24,7 +24,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_the_run_folder_keeps_the_contract(tmp_path):
+def test_the_run_folder_keeps_the_contract(tmp_path, pictures):
     result = autosched.tune(GEMV, out=tmp_path, trials=4)
     summary = json.loads((tmp_path / "result.json").read_text())
     assert summary == result.summary

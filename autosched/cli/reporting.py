@@ -1,0 +1,28 @@
+"""The command `report`."""
+
+from pathlib import Path
+from typing import Literal
+
+import click
+
+import autosched
+
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+@click.command()
+@click.argument("folders", type=_PATH, metavar="DIR...", nargs=-1, required=True)
+@click.option(
+    "--out", type=_PATH, metavar="DIR", help="By default DIR itself, or `comparison` for several."
+)
+@click.option(
+    "--format",
+    type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),
+    default="png",
+    help="Of the files in plots/.",
+)
+def report(
+    folders: tuple[Path, ...], out: Path | None, format: Literal["png", "svg", "pdf"]
+) -> None:
+    """Draw a run or a sweep, or compare runs: plots/ and report.html."""
+    click.echo(autosched.report(*folders, out=out, format=format))

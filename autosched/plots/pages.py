@@ -1,0 +1,226 @@
+"""`report.html`, for a run, for several, and for a sweep. `figures` are HTML already."""
+
+import os
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from textwrap import dedent
+
+from autosched.files import format_bytes, format_count, format_time, read_text
+from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
+from autosched.plots.style import time_name
+from autosched.plots.times import machines_of
+from autosched.store.stored_run import MAX_BYTES, Row, StoredRun
+from autosched.store.stored_sweep import Cell, StoredSweep
+from autosched.store.words import in_words
+
+_TIMES = {
+    "wall_s": "wall time (numpy)",
+    "device_s": "device time (modelled)",
+    "command_s": "command's time",
+}
+_LEGEND = (
+    "Wall times are measured with numpy on a CPU, and are not device times. Device times are "
+    "modelled; * marks those that are extrapolated from constants that no measurement covers."
+)
+_MOST_PROBLEMS = 10
+
+
+def _time(seconds: float | None, is_extrapolated: bool = False) -> str:
+    return format_time(seconds) + "*" * is_extrapolated if seconds else ""
+
+
+def _times(row: Row | None) -> list[str]:
+    is_flagged = bool(row and row.extrapolated_from)
+    return [_time(getattr(row, t, None), is_flagged and t == "device_s") for t in _TIMES]
+
+
+def _ratio(slow: Row | None, fast: Row | None, time: str) -> str:
+    above, below = getattr(slow, time, None), getattr(fast, time, None)
+    return f"{above / below:.2f}×" if above and below else ""
+
+
+def _name(folder: Path) -> str:
+    return Path(os.path.abspath(folder)).name
+
+
+def _command(verb: str, folder: Path, file: str) -> str:
+    whole = os.path.abspath(folder)
+    return shlex.join(["autosched", verb, str(Path(whole, file)), "--out", f"{whole}-again"])
+
+
+def _unlike(machines: Sequence[str]) -> str:
+    if len(machines) < 2:
+        return paragraph("".join(f"Wall times were taken on {name}." for name in machines))
+    return warning(
+        f"Wall times come from unlike computers, and cannot be compared: {'; '.join(machines)}."
+    )
+
+
+def _subject(run: StoredRun) -> str:
+    workload, target = run.config["workload"], run.config.get("target")
+    source = workload.get("file") or workload.get("python") or ""
+    what = workload.get("einsum") or Path(str(source)).name
+    details = [workload.get("function"), workload.get("dtype")]
+    if isinstance(sizes := workload.get("sizes"), Mapping):
+        details += [f"{name} = {size}" for name, size in sizes.items()]
+    inside = ", ".join(str(detail) for detail in details if detail)
+    where = target if isinstance(target, str) else "a target of its own"
+    return f"{what}{f' ({inside})' if inside else ''} on {where}"
+
+
+def _verdict(run: StoredRun) -> str:
+    summary, counts = run.summary, run.summary.trials
+    measured, failed = counts.get("measured", 0), counts.get("failed", 0)
+    words = f"{_subject(run)}: {measured:,} trial{'s' * (measured != 1)} measured"
+    words += f" and {failed:,} failed" * bool(failed)
+    words += f", in a space of {format_count(summary.space_size)}." if summary.space_size else "."
+    for time in run.times:
+        if summary.best and (seconds := getattr(summary.best, time)):
+            name = time_name(time, bool(summary.best.extrapolated_from))
+            gain = _ratio(summary.baseline, summary.best, time)
+            words += f" The best takes {format_time(seconds)} ({name})"
+            words += f", a speed-up of {gain} over the baseline." if gain else "."
+    return words
+
+
+def _caveats(run: StoredRun) -> Iterator[str]:
+    summary = run.summary
+    if not run.is_finished:
+        yield "The run did not finish. These figures come from its trials alone."
+    elif summary.interrupted:
+        yield "The run was interrupted. This is the best so far, and it was not timed again."
+    if summary.best and not summary.best.verified:
+        yield f"The best is not verified: {summary.best.unverified_reason or 'it was not run'}."
+
+
+def _winner(run: StoredRun) -> str:
+    return code(dedent("\n".join(in_words(run.description)))) if run.description else ""
+
+
+def _results(run: StoredRun) -> Iterator[str]:
+    summary = run.summary
+    rows = [
+        [
+            name,
+            *_times(row),
+            "tie" if row.tied_with_best else _ratio(row, summary.best, run.times[-1]),
+            format_bytes(row.bytes_moved) if row.bytes_moved else "",
+            f"{row.occupancy:.1%}" if row.occupancy else "",
+            "yes" if row.verified else "no",
+            row.problem or "",
+        ]
+        for name, row in run.rows
+    ]
+    rows += [[summary.numpy_is, _time(summary.numpy_s), *[""] * 7]] * bool(summary.numpy_s)
+    against = f"vs best{' (device)' * (len(run.times) > 1)}"
+    yield table(["", *_TIMES.values(), against, "moved", "occupancy", "verified", "problem"], rows)
+    yield paragraph(_LEGEND * bool(rows))
+    if unmeasured := dict.fromkeys(x for _, row in run.rows for x in row.extrapolated_from):
+        yield paragraph(f"* No measurement covers {', '.join(unmeasured)}.")
+    yield _unlike(machines_of({"": run}))
+
+
+def _tasks(run: StoredRun) -> str:
+    rows = [
+        [
+            task.name,
+            *map(str, (task.count, task.trials)),
+            *map(_time, (task.baseline_s, task.best_s)),
+            f"{task.gain:.2f}×" if task.gain else "",
+            f"{task.share:.1%}" if task.share else "",
+        ]
+        for task in run.summary.tasks
+    ]
+    titles = ["task", "instances", "trials", "baseline", "best", "gain", "share"]
+    return table(titles, rows) + paragraph(
+        f"For one instance by itself: {time_name(run.times[0])}." * bool(rows)
+    )
+
+
+def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> str:
+    failures = Counter(
+        trial.measurement.problem or trial.measurement.state
+        for trial in run.trials
+        if trial.measurement.state != "complete"
+    )
+    problems = [[problem, str(count)] for problem, count in failures.most_common(_MOST_PROBLEMS)]
+    is_python = run.summary.objective == "command" and isinstance(run.config.get("objective"), str)
+    files = [
+        listing("schedule.mlir", run.script, is_open=len(run.script or "") < 4000),
+        listing("scheduled.mlir", scheduled),
+        listing("lowered.mlir", run.text("lowered.mlir") if run.is_finished and scheduled else ""),
+        listing("program.mlir", run.text("program.mlir")),
+    ]
+    again = [
+        code(_command("tune", run.folder, "config.yaml")),
+        paragraph("The objective was a Python function: pass it to autosched.tune." * is_python),
+        listing("config.yaml", run.text("config.yaml")),
+    ]
+    parts = [
+        paragraph(_verdict(run)),
+        *map(warning, _caveats(run)),
+        section("Results", _results(run)),
+        section("Tasks", [_tasks(run)]),
+        section("The winner", [_winner(run)]),
+        section("Pictures", figures),
+        section("Failed trials", [table(["problem", "trials"], problems)]),
+        section("Script and IR", files),
+        section("To reproduce it", again),
+    ]
+    return page(f"autosched run: {_name(run.folder)}", parts)
+
+
+def comparison_page(runs: Mapping[str, StoredRun], figures: Sequence[str]) -> str:
+    rows = [
+        [
+            name,
+            run.summary.objective,
+            str(len(run.trials)),
+            *_times(run.summary.best),
+            ", ".join(
+                filter(None, (_ratio(run.summary.baseline, run.summary.best, t) for t in run.times))
+            ),
+        ]
+        for name, run in runs.items()
+    ]
+    results = table(["run", "objective", "trials", *_TIMES.values(), "speed-up"], rows)
+    parts = [
+        section("Winners", [results, paragraph(_LEGEND), _unlike(machines_of(runs))]),
+        section("Pictures", figures),
+    ]
+    for name, run in runs.items():
+        about = [paragraph(_verdict(run)), *map(warning, _caveats(run)), _winner(run)]
+        again = code(_command("tune", run.folder, "config.yaml"))
+        parts.append(section(name, [*about, listing("schedule.mlir", run.script), again]))
+    return page(f"autosched: {len(runs)} runs compared", parts)
+
+
+def sweep_page(sweep: StoredSweep, figures: Sequence[str]) -> str:
+    def row(cell: Cell) -> list[str]:
+        times = [_time(cell.times.get(t), cell.is_extrapolated and t == "device_s") for t in _TIMES]
+        gains = ", ".join(f"{gain:.2f}×" for t in sweep.times if (gain := cell.speedup(t)))
+        verified = ("yes" if cell.is_verified else "no") * bool(cell.times)
+        return [cell.name, *cell.keys.values(), cell.state, *times, gains, verified]
+
+    states = Counter(cell.state for cell in sweep.cells)
+    words = f"{len(sweep.cells):,} cell{'s' * (len(sweep.cells) != 1)}"
+    words += f" over {', '.join(sweep.keys)}" * bool(sweep.keys)
+    words += f": {', '.join(f'{count} {state}' for state, count in states.items())}."
+    keys = [key.replace(".", ".\N{ZERO WIDTH SPACE}") for key in sweep.keys]
+    titles = ["cell", *keys, "state", *_TIMES.values(), "speed-up", "verified"]
+    problems = [[cell.name, cell.problem] for cell in sweep.cells if cell.problem]
+    source, again = sweep.folder / "sweep.yaml", list[str]()
+    if source.is_file():
+        again = [code(_command("sweep", sweep.folder, source.name))]
+        again.append(listing(source.name, read_text(source, MAX_BYTES)))
+    parts = [
+        paragraph(words),
+        _unlike(sweep.machines),
+        section("Pictures", figures),
+        section("Cells", [table(titles, list(map(row, sweep.cells))), paragraph(_LEGEND)]),
+        section("Problems", [table(["cell", "problem"], problems)]),
+        section("To reproduce it", again),
+    ]
+    return page(f"autosched sweep: {_name(sweep.folder)}", parts)

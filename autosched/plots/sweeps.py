@@ -1,0 +1,249 @@
+"""Pictures of a sweep. Only seeds are ever pooled; other keys are drawn apart, or held fixed."""
+
+import re
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import geometric_mean, median
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.lines import Line2D
+from matplotlib.ticker import NullLocator
+
+from autosched.plots import style
+from autosched.plots.style import BLUE, DARK, SHADES, SMALL, VERMILION, Picture, plain, shortened
+from autosched.store.stored_sweep import SEED, Cell, StoredSweep, in_order, quantity
+
+_MOST_CURVES = len(style.OKABE_ITO)
+_MOST_BARS = 40
+_MOST_TICKS = 14
+
+Groups = dict[tuple[str, ...], list[Cell]]
+
+
+def varying(sweep: StoredSweep, cells: Iterable[Cell] | None = None) -> list[str]:
+    """The keys that take several values, but for the seed."""
+    cells = list(sweep.cells if cells is None else cells)
+    return [k for k in sweep.keys if k != SEED and len({cell.keys[k] for cell in cells}) > 1]
+
+
+def is_numeric(sweep: StoredSweep, key: str) -> bool:
+    return all(quantity(cell.keys[key]) is not None for cell in sweep.cells)
+
+
+def _grouped(cells: Sequence[Cell], keys: Sequence[str]) -> Groups:
+    ranks = [{v: n for n, v in enumerate(in_order(c.keys[k] for c in cells))} for k in keys]
+    groups: Groups = defaultdict(list)
+    for cell in cells:
+        groups[tuple(cell.keys[key] for key in keys)].append(cell)
+    order = sorted(groups, key=lambda values: [r[v] for r, v in zip(ranks, values, strict=True)])
+    return {values: groups[values] for values in order}
+
+
+def _free(sweep: StoredSweep, cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:
+    """The other keys, without those that only follow the axes, as in weak scaling."""
+    count = len(_grouped(cells, axes))
+    return [k for k in varying(sweep, cells) if len(_grouped(cells, [*axes, k])) > count]
+
+
+def _held(cells: Sequence[Cell], key: str, time: str) -> list[Cell]:
+    """Those at the value that has the most results."""
+    ((value, _),) = Counter(cell.keys[key] for cell in cells if time in cell.times).most_common(1)
+    return [cell for cell in cells if cell.keys[key] == value]
+
+
+def _short(sweep: StoredSweep, key: str) -> str:
+    """The end of a dotted key, as far as it is telling."""
+    parts = key.split(".")
+    for length in range(2 if parts[-1] == "count" else 1, len(parts)):
+        end = ".".join(parts[-length:])
+        if sum(other.endswith(f".{end}") for other in sweep.keys) == 1:
+            return end
+    return key
+
+
+def _title(ax: Axes, sweep: StoredSweep, cells: Sequence[Cell], where: Mapping[str, str]) -> None:
+    fixed = [key for key in varying(sweep) if key not in varying(sweep, cells)]
+    words = [f"{_short(sweep, k)} = {cells[0].keys[k]}" for k in dict.fromkeys([*where, *fixed])]
+    if words:
+        ax.set_title(plain(f"at {', '.join(words)}", 70), size=SMALL, color=DARK, loc="left")
+
+
+def _label(sweep: StoredSweep, cells: Sequence[Cell], time: str) -> str:
+    label = style.time_label(time, any(cell.is_extrapolated for cell in cells), 34)
+    return label + "\non unlike computers" * (time == "wall_s" and len(sweep.machines) > 1)
+
+
+def _name(sweep: StoredSweep, kind: str, keys: Sequence[str], time: str) -> str:
+    words = [kind, *(re.sub(r"[^\w.]", "_", key)[-60:] for key in keys)]
+    return "-".join(words + [time.removesuffix("_s")] * (len(sweep.times) > 1))
+
+
+def _selected(sweep: StoredSweep, where: Mapping[str, str]) -> list[Cell]:
+    return [c for c in sweep.cells if all(c.keys[key] == value for key, value in where.items())]
+
+
+def _milliseconds(cells: Iterable[Cell], time: str) -> list[float]:
+    return [cell.times[time] * 1e3 for cell in cells if time in cell.times]
+
+
+def _tick_x(ax: Axes, places: Sequence[float], values: Sequence[str]) -> None:
+    """Ticks that would crowd the one before them are left out."""
+    spots = ax.xaxis.get_transform().transform(np.array(places, float))
+    gap, kept = (spots[-1] - spots[0]) / (_MOST_TICKS + 2), [0]
+    for n in range(1, len(places)):
+        kept += [n] * bool(spots[n] - spots[kept[-1]] >= gap)
+    closest = min(np.diff(spots[kept]) / (spots[-1] - spots[0]), default=1) if gap else 1
+    names = [plain(values[n], 18) for n in kept]
+    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    is_tight = max(map(len, names)) + 1 > closest * 42
+    ax.set_xticks([places[n] for n in kept], names, **(slant if is_tight else {}))  # pyright: ignore[reportArgumentType]
+    ax.xaxis.set_minor_locator(NullLocator())
+
+
+def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> Picture | None:
+    cells = _selected(sweep, where)
+    if not _milliseconds(cells, time):
+        return None
+    while len(_grouped(cells, others := _free(sweep, cells, [x]))) > _MOST_CURVES:
+        if len(others) == 1:  # A few of its values, evenly spaced, say more than one.
+            groups = list(_grouped([c for c in cells if time in c.times], others).values())
+            picks = np.unique(np.linspace(0, len(groups) - 1, _MOST_CURVES).round().astype(int))
+            cells = [cell for pick in picks for cell in groups[pick]]
+        else:
+            cells = _held(cells, others[-1], time)
+    values = in_order(cell.keys[x] for cell in cells)
+    curves = _grouped([cell for cell in cells if time in cell.times], others)
+    if len({cell.keys[x] for curve in curves.values() for cell in curve}) < 2:
+        return None
+    numeric = is_numeric(sweep, x)
+    places = [quantity(v) or 0 for v in values] if numeric else list(map(float, range(len(values))))
+    seeds = max(len(group) for group in _grouped(cells, [x, *others]).values())
+    following = [_short(sweep, k) for k in varying(sweep, cells) if k not in (x, *others)]
+
+    def draw(ax: Axes) -> None:
+        marks, shown = list[Line2D](), list[float]()
+        names = [plain(", ".join(key), 26) or "tuned" for key in curves]
+
+        def line(curve: Sequence[Cell], column: str) -> np.ndarray:
+            found = [_milliseconds((c for c in curve if c.keys[x] == v), column) for v in values]
+            shown.extend(ms for group in found for ms in group)
+            return np.array([[f(g) if g else np.nan for g in found] for f in (min, median, max)])
+
+        for curve, colour, marker in zip(
+            curves.values(), style.OKABE_ITO, style.MARKERS, strict=False
+        ):
+            low, middle, high = line(curve, time)
+            look = {"color": colour, "linestyle": "-" if numeric else "", "markersize": 4.5}
+            marks += ax.plot(places, middle, marker=marker, **look)
+            if seeds > 1 and numeric:
+                ax.fill_between(places, low, high, color=colour, alpha=0.2, linewidth=0)
+            elif seeds > 1:
+                ax.vlines(places, low, high, color=colour, alpha=0.3, linewidth=5)
+            if len(curves) <= 3:
+                look |= {"linestyle": "--" if numeric else "", "linewidth": 1, "fillstyle": "none"}
+                ax.plot(places, line(curve, f"baseline_{time}")[1], marker=marker, **look)
+        if len(curves) <= 3 and _milliseconds(cells, f"baseline_{time}"):
+            hollow = {"marker": "o", "markersize": 4.5, "fillstyle": "none", "linewidth": 1}
+            marks.append(Line2D([], [], color=DARK, linestyle="--" if numeric else "", **hollow))
+            names.append("baseline")
+        if numeric and places[0] > 0 and places[-1] >= 4 * places[0]:
+            ax.set_xscale("log")
+        ax.margins(x=0.05 if numeric else 0.15)
+        style.log_scale(ax, "y", shown)
+        _tick_x(ax, places, values)
+        also = f" (with {', '.join(following)})" * bool(following)
+        style.dress(ax, plain(x + also, 60), _label(sweep, cells, time))
+        title = textwrap.fill(shortened(", ".join(_short(sweep, k) for k in others), 70), 26)
+        style.side_legend(ax, marks, names, title.replace("$", r"\$"))
+        _title(ax, sweep, cells, where)
+
+    caption = f"The best time against {x}."
+    caption += f" Points are medians of up to {seeds} seeds, and bands their range." * (seeds > 1)
+    return Picture(_name(sweep, "scaling", [x], time), caption, draw)
+
+
+def heat_map(
+    sweep: StoredSweep, x: str, y: str, time: str, where: Mapping[str, str]
+) -> Picture | None:
+    cells = _selected(sweep, where)
+    if not _milliseconds(cells, time):
+        return None
+    while others := _free(sweep, cells, [x, y]):
+        cells = _held(cells, others[-1], time)
+    columns, rows = (in_order(cell.keys[key] for cell in cells) for key in (x, y))
+    groups = _grouped(cells, [x, y])
+    if len(groups) <= max(len(columns), len(rows)):
+        return None
+    times = {at: median(ms) for at, group in groups.items() if (ms := _milliseconds(group, time))}
+
+    def draw(ax: Axes) -> None:
+        grid = np.array([[times.get((a, b), np.nan) for a in columns] for b in rows])
+        ends = [min(times.values()) / 1.01, max(times.values()) * 1.01]
+        norm, edges = LogNorm(*ends), [np.arange(len(side) + 1) - 0.5 for side in (columns, rows)]
+        mesh = ax.pcolormesh(*edges, grid, cmap=SHADES, norm=norm, edgecolors="white", lw=0.5)
+        for (a, b), group in groups.items() if len(columns) <= 10 and len(rows) <= 24 else ():
+            ms = times.get((a, b))
+            state = "–" if group[0].state == "complete" else plain(group[0].state, 8)
+            ink = style.ink_on(SHADES(norm(ms))) if ms else DARK
+            look = {
+                "ha": "center",
+                "va": "center",
+                "size": SMALL - (len(columns) > 6),
+                "color": ink,
+            }
+            ax.text(columns.index(a), rows.index(b), style.number(ms) if ms else state, **look)
+        _tick_x(ax, range(len(columns)), columns)
+        every = -(-len(rows) // 24)
+        ax.set_yticks(range(0, len(rows), every), [plain(row, 18) for row in rows[::every]])
+        style.dress(ax, plain(x, 60), plain(y, 40), None)
+        bar = ax.figure.colorbar(mesh, ax=ax)
+        style.log_ticks(bar.ax.yaxis, ends[1] / ends[0])
+        bar.ax.tick_params(labelsize=SMALL)
+        bar.set_label(_label(sweep, cells, time), size=style.NORMAL)
+        _title(ax, sweep, cells, where)
+
+    caption = f"The best time by {x} and {y}."
+    caption += " Each is the median of its seeds." * (len(cells) > len(groups))
+    size = style.WIDTH, min(max(3.2, 1.2 + 0.24 * len(rows)), 7)
+    return Picture(_name(sweep, "heat", [x, y], time), caption, draw, size)
+
+
+def speedups(sweep: StoredSweep, time: str, where: Mapping[str, str]) -> Picture | None:
+    cells = _selected(sweep, where)
+    keys = varying(sweep, cells)
+    bars = [
+        (", ".join(shortened(v, 44 // len(at)) for v in at) or "all cells", gains)
+        for at, group in _grouped(cells, keys).items()
+        if (gains := [gain for cell in group if (gain := cell.speedup(time))])
+    ]
+    if not bars:
+        return None
+    mean = geometric_mean(median(gains) for _, gains in bars)
+    caption = "The baseline's time over the tuned time."
+    caption += " Bars are medians of seeds, and lines their range." * any(g[1:] for _, g in bars)
+    note = ""
+    if len(bars) > _MOST_BARS:
+        note = f"\nthe {_MOST_BARS // 2} highest and lowest of {len(bars)}; the mean is of all"
+        bars.sort(key=lambda bar: -median(bar[1]))
+        bars[_MOST_BARS // 2 : -_MOST_BARS // 2] = []
+
+    def draw(ax: Axes) -> None:
+        low, middle, high = ([f(gains) for _, gains in bars] for f in (min, median, max))
+        ax.barh(range(len(bars)), middle, 0.65, color=BLUE)
+        ax.hlines(range(len(bars)), low, high, color="black", linewidth=1)
+        ax.axvline(1, color=VERMILION, linestyle="--", linewidth=1.2, label="baseline")
+        ax.axvline(mean, color=DARK, linestyle=":", label=f"geometric mean, {mean:.2f}×")
+        style.name_rows(ax, [plain(name, 50) for name, _ in bars])
+        style.note_bars(ax, [max(*high, 1)] * len(bars), [f"{x:.2f}×" for x in middle], 0.14)
+        name = style.time_name(time, any(cell.is_extrapolated for cell in cells))
+        style.dress(ax, f"speed-up over the baseline (×), in\n{name}{note}", "", "x")
+        heading = "\n".join(plain(_short(sweep, key), 18) + "," for key in keys)[:-1]
+        place = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "right"}
+        ax.annotate(heading, (0, 1), (-4, 2), va="bottom", size=SMALL, style="italic", **place)
+        style.legend(ax)
+
+    size = style.WIDTH, 1.2 + 0.12 * len(keys) + 0.2 * len(bars)
+    return Picture(_name(sweep, "speedups", [], time), caption, draw, size)

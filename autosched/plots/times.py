@@ -1,0 +1,129 @@
+"""Bars of the final times: by phase, by task, and by run."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, cycle
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from autosched.files import format_time
+from autosched.plots import style
+from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, Picture, plain
+from autosched.plots.trials import history, is_extrapolated
+from autosched.store.stored_run import PHASES, Row, StoredRun
+
+_MOST_TASKS = 16
+_MOST_CURVES = 14
+
+
+def breakdown(rows: Sequence[tuple[str, Row]]) -> Picture | None:
+    found = [(name, row, parts) for name, row in rows if (parts := row.device_breakdown)]
+    if not found:
+        return None
+    flags = [bool(row.extrapolated_from) for _, row, _ in found]
+
+    def draw(ax: Axes) -> None:
+        ends = np.zeros(len(found))
+        for phase, colour in zip(PHASES, (ORANGE, BLUE, GREEN, PURPLE), strict=True):
+            widths = np.array([(parts.get(f"{phase}_s") or 0) * 1e3 for _, _, parts in found])
+            ax.barh(range(len(found)), widths, 0.6, left=ends, color=colour, label=phase)
+            ends = ends + widths
+        style.name_rows(ax, [plain(name) for name, _, _ in found])
+        totals = [format_time(ms / 1e3) + "*" * flag for ms, flag in zip(ends, flags, strict=True)]
+        style.note_bars(ax, ends.tolist(), totals, 0.15)
+        style.dress(ax, style.time_label("device_s") + "; * extrapolated" * any(flags), "", "x")
+        style.legend(ax)
+
+    caption = "Where the modelled time of a call goes. Setting up resident operands is left out."
+    return Picture("breakdown", caption, draw, style.rows_size(len(found), 0.36))
+
+
+def _pairs(
+    ax: Axes, names: Sequence[str], pairs: Sequence[tuple[float, float]], notes: Sequence[str]
+) -> None:
+    """The seconds of the baseline and of the best, for each name."""
+    rows, times = np.arange(len(names)), np.array(pairs) * 1e3
+    ax.barh(rows - 0.19, times[:, 0], 0.36, color=GREY, label="baseline")
+    ax.barh(rows + 0.19, times[:, 1], 0.36, color=BLUE, label="tuned")
+    style.name_rows(ax, names)
+    style.note_bars(ax, times.max(axis=1).tolist(), notes, 0.36)
+    style.legend(ax)
+
+
+def _gain(baseline: float, best: float) -> str:
+    return f", gain {baseline / best:.2f}×" if baseline else ""
+
+
+def tasks(run: StoredRun) -> Picture | None:
+    timed = sorted((t for t in run.summary.tasks if t.best_s), key=lambda t: -(t.share or 0))
+    if not timed:
+        return None
+    names = [plain(task.name, 26) + f" ×{task.count}" * (task.count > 1) for task in timed]
+    pairs = [((t.baseline_s or 0) * t.count, (t.best_s or 0) * t.count) for t in timed]
+    if len(timed) > _MOST_TASKS:
+        kept = _MOST_TASKS - 1
+        names[kept:] = [f"{len(timed) - kept} other tasks"]
+        pairs[kept:] = [(sum(a for a, _ in pairs[kept:]), sum(b for _, b in pairs[kept:]))]
+    total = sum(best for _, best in pairs)
+
+    def draw(ax: Axes) -> None:
+        _pairs(ax, names, pairs, [f"share {b / total:.0%}{_gain(a, b)}" for a, b in pairs])
+        style.dress(ax, style.time_label(run.times[0], is_extrapolated(run.trials)), "", "x")
+
+    caption = (
+        "Each task by itself, all instances counted: its share of the tuned time, and its gain."
+    )
+    return Picture("tasks", caption, draw, style.rows_size(len(names), 0.34))
+
+
+def machines_of(runs: Mapping[str, StoredRun]) -> list[str]:
+    """The computers on which wall times were taken."""
+    timed = [run.summary for run in runs.values() if any(row.wall_s for _, row in run.rows)]
+    return list(dict.fromkeys(m for s in timed for m in (s.machine, *s.other_machines) if m))
+
+
+def _label(runs: Mapping[str, StoredRun], time: str) -> str:
+    label = style.time_label(time, any(is_extrapolated(run.trials) for run in runs.values()))
+    return label + "\non unlike computers" * (time == "wall_s" and len(machines_of(runs)) > 1)
+
+
+def winners(runs: Mapping[str, StoredRun], time: str) -> Picture | None:
+    pairs = {
+        name: (getattr(run.summary.baseline, time, 0) or 0, best)
+        for name, run in runs.items()
+        if (best := getattr(run.summary.best, time, None))
+    }
+    if not pairs:
+        return None
+
+    def draw(ax: Axes) -> None:
+        notes = [format_time(best) + _gain(baseline, best) for baseline, best in pairs.values()]
+        _pairs(ax, [plain(name) for name in pairs], list(pairs.values()), notes)
+        style.dress(ax, _label(runs, time), "", "x")
+
+    name, size = f"winners-{time.removesuffix('_s')}", style.rows_size(len(pairs), 0.4)
+    return Picture(name, "Each run's winner beside its baseline.", draw, size)
+
+
+def searches(runs: Mapping[str, StoredRun], time: str) -> Picture | None:
+    curves = {name: found for name, run in runs.items() if (found := history(run, time))[0]}
+    if not 2 <= len(curves) <= _MOST_CURVES:
+        return None
+
+    def draw(ax: Axes) -> None:
+        looks = zip(cycle(style.OKABE_ITO), cycle(style.MARKERS), cycle(["-", "--"]))
+        lines, shown = [], list[float]()
+        for (numbers, times, _), (colour, marker, dash) in zip(
+            curves.values(), looks, strict=False
+        ):
+            best = list(accumulate(times, min))
+            look = {"color": colour, "marker": marker, "markevery": [-1], "linestyle": dash}
+            lines += ax.step(numbers, best, where="post", markersize=5, **look)
+            shown += best
+        style.log_scale(ax, "y", shown)
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        style.dress(ax, "trial", _label(runs, time))
+        style.side_legend(ax, lines, [plain(name, 24) for name in curves])
+
+    return Picture(f"searches-{time.removesuffix('_s')}", "Each run's best so far.", draw)

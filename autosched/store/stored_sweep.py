@@ -1,0 +1,149 @@
+"""A sweep folder, read back from `sweep.json` and `summary.csv`."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from math import isfinite
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from autosched.errors import InputError
+from autosched.files import read_text
+from autosched.store.stored_run import MAX_BYTES, read_json
+from autosched.store.trial import TIMES
+
+MANIFEST = "sweep.json"
+SEED = "search.seed"
+UNSET = "base"
+"""The value of a key that a case leaves alone."""
+
+_TIMES = ("wall_s", "device_s", "command_s")
+_QUANTITY = re.compile(r"(\d[\d_]*\.?\d*(?:e[+-]?\d+)?)\s*(?:([kmgt])(i?)b?|b)?", re.IGNORECASE)
+
+
+class _Entry(BaseModel):
+    name: str
+    keys: dict[str, Any]
+    state: str = "pending"
+    problem: str | None = None
+
+
+class _Manifest(BaseModel):
+    format: Literal[1]
+    keys: list[str]
+    cells: list[_Entry]
+
+
+@dataclass(frozen=True)
+class Cell:
+    name: str
+    keys: Mapping[str, str]
+    state: str
+    objective: str
+    times: Mapping[str, float]
+    """By column, such as `wall_s` and `baseline_wall_s`. Only a complete cell has any."""
+    is_extrapolated: bool
+    is_verified: bool
+    machine: str
+    problem: str
+
+    def speedup(self, time: str) -> float | None:
+        best, baseline = self.times.get(time), self.times.get(f"baseline_{time}")
+        return baseline / best if best and baseline else None
+
+
+@dataclass(frozen=True)
+class StoredSweep:
+    folder: Path
+    keys: list[str]
+    cells: list[Cell]
+
+    @property
+    def times(self) -> list[str]:
+        """Those that some cell was tuned for."""
+        known = {time for name, times in TIMES.items() for time in times if self._has(name, time)}
+        return [time for time in _TIMES if time in known]
+
+    @property
+    def machines(self) -> list[str]:
+        """The computers on which wall times were taken."""
+        return list(
+            dict.fromkeys(c.machine for c in self.cells if c.machine and "wall_s" in c.times)
+        )
+
+    def _has(self, objective: str, time: str) -> bool:
+        return any(cell.objective == objective and time in cell.times for cell in self.cells)
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def quantity(value: str) -> float | None:
+    """
+    >>> quantity("64KiB"), quantity("1e3"), quantity("i32")
+    (65536.0, 1000.0, None)
+    """
+    if not (match := _QUANTITY.fullmatch(value.strip())):
+        return None
+    power = " kmgt".index((match[2] or " ").lower())
+    number = float(match[1].replace("_", "")) * (1024 if match[3] else 1000) ** power
+    return number if isfinite(number) else None
+
+
+def in_order(values: Iterable[str]) -> list[str]:
+    """Numbers and sizes by value, and then words as they were typed."""
+    distinct = list(dict.fromkeys(values))
+    return sorted(distinct, key=lambda value: (quantity(value) is None, quantity(value) or 0))
+
+
+def read_sweep(folder: Path) -> StoredSweep:
+    if not (folder / MANIFEST).is_file():
+        why = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise InputError(f"{folder}: expected the folder of a sweep, but {why}")
+    manifest, path = read_json(folder / MANIFEST, _Manifest), folder / "summary.csv"
+    rows = _rows(path) if path.exists() else {}
+    cells: list[Cell] = []
+    for entry in manifest.cells:
+        line, row = rows.get(entry.name) or rows.get(f"'{entry.name}") or (0, {})
+        if not row and entry.state == "complete":
+            raise InputError(f"{path}: it lacks the cell {entry.name}; run the sweep again")
+        state = row.get("state") or entry.state
+        cell = Cell(
+            entry.name,
+            {key: as_text(entry.keys.get(key, UNSET)) for key in manifest.keys},
+            state,
+            row.get("objective", ""),
+            _times(row, f"{path}:{line}") if state == "complete" else {},
+            row.get("extrapolated", "").lower() == "true",
+            row.get("verified", "").lower() == "true",
+            row.get("machine", ""),
+            entry.problem or row.get("problem", ""),
+        )
+        cells.append(cell)
+    return StoredSweep(folder, manifest.keys, cells)
+
+
+def _rows(path: Path) -> dict[str, tuple[int, dict[str, str]]]:
+    reader = csv.DictReader(io.StringIO(read_text(path, MAX_BYTES)), restval="")
+    try:
+        if not {"cell", "state"} <= set(reader.fieldnames or ()):
+            raise csv.Error("the columns 'cell' and 'state' are missing")
+        return {row["cell"]: (reader.line_num, row) for row in reader}
+    except csv.Error as error:
+        raise InputError(f"{path}:{reader.line_num}: the file is damaged ({error})") from None
+
+
+def _times(row: Mapping[str, str], place: str) -> dict[str, float]:
+    times: dict[str, float] = {}
+    for column in (prefix + time for prefix in ("", "baseline_") for time in _TIMES):
+        if text := row.get(column, "").strip():
+            if not re.fullmatch(r"[\d.]+(e[+-]?\d+)?", text, re.I) or quantity(text) is None:
+                raise InputError(f"{place}: {column}: expected seconds, not '{text[:40]}'")
+            times[column] = float(text)
+    return {column: seconds for column, seconds in times.items() if seconds}

@@ -1,0 +1,19 @@
+"""Drawing takes longer than most tests' runs, so `tune` draws only for a test that asks."""
+
+import pytest
+
+from autosched.api import tuning
+
+_DRAW = tuning._draw
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_pictures():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tuning, "_draw", lambda folder: None)
+        yield
+
+
+@pytest.fixture
+def pictures(monkeypatch):
+    monkeypatch.setattr(tuning, "_draw", _DRAW)
