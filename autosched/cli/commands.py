@@ -53,9 +53,8 @@ def main() -> None:
     """Find fast, verified schedules for compute-near-memory programs."""
 
 
-for _command in (init, list_presets, schema, sweep):
+for _command in (init, list_presets, report, schema, sweep):
     main.add_command(_command)
-main.add_command(report)
 
 
 @main.command()

@@ -97,7 +97,7 @@ def _named(operand: Operand, compute: ComputeOp) -> NamedOperand:
     for _ in range(3):  # The partial results of a padded copy of an output, at most.
         if not (_is_partial(source) or _real(source) != shape_of(source.type)):
             break
-        role = "partial results" if _is_partial(source) else role
+        role = "partials" if _is_partial(source) else role
         source = _partner(source, compute) or source
     known = _real(source)
     labels = [label_of(Axis(source, axis)) or f"axis {axis}" for axis in range(len(known))]
@@ -105,10 +105,22 @@ def _named(operand: Operand, compute: ComputeOp) -> NamedOperand:
     if extra < 0 or any(a < b for a, b in zip(real[extra:], known, strict=True)):
         axes = [f"axis {axis}" for axis in range(len(shape))]
     else:
-        axes = ["part" if role == "partial results" else "tile"] * extra + labels
+        axes = ["part" if role == "partials" else "tile"] * extra + labels
     name = name_of(origin_of(source))
-    name = name[1:] if name.startswith("%") else "temporary"
+    name = (
+        name[1:]
+        if name.startswith("%")
+        else "result"
+        if _is_returned(source, compute)
+        else "temporary"
+    )
     return NamedOperand(name, role, axes, window, operand.level, real)
+
+
+def _is_returned(buffer: SSAValue, compute: ComputeOp) -> bool:
+    function = next(op for op in ancestors(compute) if isinstance(op, func.FuncOp))
+    returned = function.get_return_op()
+    return any(origin_of(value) is buffer for value in (returned.operands if returned else ()))
 
 
 def _is_partial(buffer: SSAValue) -> bool:

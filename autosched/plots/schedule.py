@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from autosched.plots import style
 from autosched.plots.operands import LAUNCH, Distribution, NamedOperand
 from autosched.plots.style import DARK, PALE, SHADES, Picture, plain, shortened
-from autosched.plots.tiling import Tier, Tiling, tiling
+from autosched.plots.tiling import Tier, Tiling, changes, tiling
 
 _MOST_OPERANDS = 4
 _LEFT, _HEAD, _FOOT = 1.15, 0.75, 0.3
@@ -41,7 +41,7 @@ def schedule(found: Distribution, name: str, is_alone: bool) -> Picture:
     units = " × ".join(
         f"{t.count:,} {shortened(t.name, 10)}{'s' * (t.count > 1)}" for t in found.levels
     )
-    title = f"{'' if is_alone else f'{shortened(found.name, 24)} '}on {units or 'one leaf'}"
+    title = f"{'On' if is_alone else f'{shortened(found.name, 24)} on'} {units or 'one leaf'}"
     title += f", in {found.launches.count:,} launches" * (found.launches.count > 1)
     if len(operands) < len(found.operands):
         title += f" ({len(operands)} of {len(found.operands)} operands)"
@@ -93,7 +93,11 @@ class _Sheet:
         hatched = {"facecolor": "none", "linewidth": 0}
         x, y = _LEFT + _GUTTER, self.size[1] - _FOOT / 2
         for mark, words, look in (
-            ("several", "on several; the first's colour", {"hatch": "///", "edgecolor": "white"}),
+            (
+                "several",
+                "on several (coloured as the first)",
+                {"hatch": "///", "edgecolor": "#FFFFFF60"},
+            ),
             ("padding", "padding", {"hatch": "xxxx", "edgecolor": style.VERMILION}),
             ("none", "on none of these", {"facecolor": PALE}),
         ):
@@ -143,23 +147,25 @@ def _panel(sheet: _Sheet, box: Box, found: Distribution, operand: NamedOperand, 
         top, bottom = (top + bottom - _STRIP) / 2, (top + bottom + _STRIP) / 2
     ys, xs = _edges(tiles, down, top, bottom), _edges(tiles, across, left, right)
     holders = tiles.holders.reshape(-1, len(ys) - 1, len(xs) - 1)
+    sheet.marks["padding"] += [(left, a, right, b) for a, b in _padding(tiles, down, operand, ys)]
+    sheet.marks["padding"] += [(a, top, b, bottom) for a, b in _padding(tiles, across, operand, xs)]
+    rows, columns = changes(holders, 1), changes(holders, 2)
+    holders, ys, xs = holders[:, rows][:, :, columns], ys[[*rows, -1]], xs[[*columns, -1]]
     counts, firsts = holders.sum(axis=0), holders.argmax(axis=0)
     blocks, colours = list[Box](), list[Any]()
     for row, column in np.ndindex(counts.shape):
-        block = (xs[column], ys[row], xs[column + 1], ys[row + 1])
+        block = (xs.item(column), ys.item(row), xs.item(column + 1), ys.item(row + 1))
         if counts[row, column] != 1:
             sheet.marks["several" if counts[row, column] else "none"].append(block)
         if counts[row, column]:
             blocks.append(block)
             colours.append(_shade(firsts[row, column], tier.count))
             _label(sheet, block, holders[:, row, column], tier, colours[-1])
-    is_coarse = min(np.median(np.diff(xs)), np.median(np.diff(ys))) > 0.014
+    is_coarse = min(np.median(np.diff(xs)), np.median(np.diff(ys))) > 0.02
     lines = {"edgecolors": "white" if is_coarse else "face", "linewidths": 0.25 * sheet.scale}
     sheet.boxes(blocks, facecolors=colours, **lines)
     frame = (left, top, right, bottom)
     sheet.boxes([frame], facecolor="none", edgecolor=DARK, linewidth=0.5, zorder=3)
-    sheet.marks["padding"] += [(left, a, right, b) for a, b in _padding(tiles, down, operand, ys)]
-    sheet.marks["padding"] += [(a, top, b, bottom) for a, b in _padding(tiles, across, operand, xs)]
     _ticks(sheet, frame, tiles, (down, across), operand)
     notes = _notes(found, operand, depth, tiles, (down, across))
     for line, note in enumerate(notes[:2]):
@@ -186,7 +192,7 @@ def _label(sheet: _Sheet, block: Box, holds: NDArray[np.bool_], tier: Tier, colo
     length = len(text) * _LETTER + 0.01
     if length <= max(width, height):
         x, y = (block[0] + block[2]) / 2, (block[1] + block[3]) / 2
-        backing = {"facecolor": colour, "linewidth": 0, "pad": 0.4} if steps else None
+        backing = {"facecolor": colour, "linewidth": 0, "pad": 0.9} if steps else None
         look = {"color": style.ink_on(colour), "rotation": 90 * (length > width), "bbox": backing}
         sheet.text(x, y + 0.006, text, 6, ha="center", zorder=4, **look)
 
@@ -231,7 +237,13 @@ def _ticks(
             sheet.text(left - 0.03, top + 0.04, shortened(first, 10), 6.5, ha="right")
             end = shortened(last, 10) * (last != first)
             sheet.text(left - 0.03, bottom - 0.04, end, 6.5, ha="right")
-            sheet.text(left - 0.1, (top + bottom) / 2, plain(name, 15), rotation=90, **look)
+            sheet.text(
+                left - 0.12,
+                (top + bottom) / 2,
+                plain(name, 15),
+                rotation=90 * (len(name) > 2),
+                **look,
+            )
 
 
 def _notes(
@@ -244,7 +256,7 @@ def _notes(
     tier, notes = found.tiers[depth], list[str]()
     name = shortened(tier.name, 10)
     if tiles.is_cropped:
-        notes.append("only the start: it is finely cut")
+        notes.append("cropped: too finely cut")
     if len(tiles.holders) < tier.count:
         notes.append(f"only the first {len(tiles.holders):,} are shown")
     is_same = tier.count > 1 and not set(tier.variables) & set(operand.window.offset.vars)

@@ -42,7 +42,7 @@ class Picture:
 
     def on(self, ax: Axes | None = None) -> Axes:
         if ax is None:
-            figure = Figure(self.size, _DPI, layout="constrained" if self.has_margins else "none")
+            figure = Figure(self.size, _DPI, layout="constrained" if self.has_margins else None)
             FigureCanvasAgg(figure)
             ax = figure.subplots() if self.has_margins else figure.add_axes((0, 0, 1, 1))
         self.draw(ax)
@@ -116,7 +116,7 @@ def log_scale(ax: Axes, side: Literal["x", "y"], values: Sequence[float]) -> Non
     """With room for the values, and plain numbers at the ticks however narrow the range."""
     margin = max((max(values) / min(values)) ** 0.06, 1.05)
     low, high = min(values) / margin, max(values) * margin
-    ax.set(**{f"{side}scale": "log", f"{side}lim": (low, high)})
+    ax.set(**{f"{side}lim": (low, high), f"{side}scale": "log"})
     log_ticks(ax.xaxis if side == "x" else ax.yaxis, high / low)
 
 

@@ -5,6 +5,7 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import geometric_mean, median
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -99,7 +100,7 @@ def _tick_x(ax: Axes, places: Sequence[float], values: Sequence[str]) -> None:
     names = [plain(values[n], 18) for n in kept]
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     is_tight = max(map(len, names)) + 1 > closest * 42
-    ax.set_xticks([places[n] for n in kept], names, **(slant if is_tight else {}))  # pyright: ignore[reportArgumentType]
+    ax.set_xticks([places[n] for n in kept], names, **(slant if is_tight else {}))
     ax.xaxis.set_minor_locator(NullLocator())
 
 
@@ -182,7 +183,10 @@ def heat_map(
     def draw(ax: Axes) -> None:
         grid = np.array([[times.get((a, b), np.nan) for a in columns] for b in rows])
         ends = [min(times.values()) / 1.01, max(times.values()) * 1.01]
-        norm, edges = LogNorm(*ends), [np.arange(len(side) + 1) - 0.5 for side in (columns, rows)]
+        norm, edges = (
+            LogNorm(ends[0], ends[1]),
+            [np.arange(len(side) + 1) - 0.5 for side in (columns, rows)],
+        )
         mesh = ax.pcolormesh(*edges, grid, cmap=SHADES, norm=norm, edgecolors="white", lw=0.5)
         for (a, b), group in groups.items() if len(columns) <= 10 and len(rows) <= 24 else ():
             ms = times.get((a, b))
@@ -241,7 +245,11 @@ def speedups(sweep: StoredSweep, time: str, where: Mapping[str, str]) -> Picture
         name = style.time_name(time, any(cell.is_extrapolated for cell in cells))
         style.dress(ax, f"speed-up over the baseline (×), in\n{name}{note}", "", "x")
         heading = "\n".join(plain(_short(sweep, key), 18) + "," for key in keys)[:-1]
-        place = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": "right"}
+        place: dict[str, Any] = {
+            "xycoords": "axes fraction",
+            "textcoords": "offset points",
+            "ha": "right",
+        }
         ax.annotate(heading, (0, 1), (-4, 2), va="bottom", size=SMALL, style="italic", **place)
         style.legend(ax)
 

@@ -68,20 +68,32 @@ def tiling(window: Layout, tiers: Sequence[Tier], depth: int) -> Tiling:
             boxes = _coalesced(found)
             spans = [_spans(boxes, a, int(n) if depth == 0 else None) for a, n in enumerate(limits)]
             sizes = [len(starts) for starts, _ in spans]
-            most = max(_MOST_STRIPES, 2 * count + 2)
-            if max(sizes) <= most and prod(sizes) <= max(_MOST_BLOCKS, 4 * count):
-                break
+            if len(boxes) <= 8 * _MOST_BLOCKS and count * prod(sizes) <= _MOST_BLOCKS**2:
+                holders = _painted(boxes, [starts for starts, _ in spans], count)
+                sizes = [len(changes(holders, axis + 1)) for axis in range(len(sizes))]
+                most = max(_MOST_STRIPES, 2 * count + 2)
+                if max(sizes) <= most and prod(sizes) <= max(_MOST_BLOCKS, 4 * count):
+                    starts, stops = map(list, zip(*spans, strict=True))
+                    return Tiling(axes, starts, stops, holders, tuple(limits) != shape)
             crowded = int(np.argmax(sizes))
         reach = int(limits[crowded] - origin[crowded])
         if not isinstance(found, int):
             reach = min(reach, int(found[:, 2 + 2 * crowded].max() - origin[crowded]))
         limits[crowded] = origin[crowded] + max(reach // 2, 1)
-    holders = np.zeros((count, *sizes), np.bool_)
-    places = [np.searchsorted(s, boxes[:, 1 + 2 * a : 3 + 2 * a]) for a, (s, _) in enumerate(spans)]
+
+
+def changes(holders: NDArray[np.bool_], axis: int) -> Integers:
+    """The blocks along an axis whose holders are not those of the block before."""
+    others = tuple(other for other in range(holders.ndim) if other != axis)
+    return np.flatnonzero(np.insert(np.diff(holders, axis=axis).any(axis=others), 0, True))
+
+
+def _painted(boxes: Integers, starts: Sequence[Integers], count: int) -> NDArray[np.bool_]:
+    holders = np.zeros((count, *map(len, starts)), np.bool_)
+    places = [np.searchsorted(s, boxes[:, 1 + 2 * a : 3 + 2 * a]) for a, s in enumerate(starts)]
     for unit, *ranges in zip(boxes[:, 0].tolist(), *(p.tolist() for p in places), strict=True):
         holders[(unit, *(slice(*ends) for ends in ranges))] = True
-    is_cropped = tuple(limits) != shape
-    return Tiling(axes, [s for s, _ in spans], [s for _, s in spans], holders, is_cropped)
+    return holders
 
 
 def _offsets(window: Layout, tiers: Sequence[Tier], depth: int) -> tuple[Integers, Integers, int]:
@@ -116,7 +128,7 @@ def _separated(
 
     Two axes become one where a window runs over the end of a row, or along a diagonal.
     """
-    axes = [(axis,) for axis in range(len(whole))] or [()]
+    axes: list[tuple[int, ...]] = [(axis,) for axis in range(len(whole))] or [()]
     while True:
         shape = tuple(prod(whole[axis] for axis in group) for group in axes)
         corners = np.stack(np.unravel_index(offsets, shape), axis=1).astype(np.int64)
@@ -154,7 +166,7 @@ def _boxes(
                 continue
             count = min(count, -((boxes[:, start].min() - limits[axis]) // step))
             pieces[axis] *= count
-            if count > 1 and len(boxes) * count > 4 * _MOST_BOXES:
+            if count > 1 and len(boxes) * count > _MOST_BOXES:
                 return int(np.argmax(pieces))
             boxes = np.repeat(boxes, count, axis=0)
             boxes[:, start] += np.arange(len(boxes)) % count * step

@@ -110,10 +110,10 @@ def spread(run: StoredRun, time: str) -> Picture | None:
         style.dress(ax, label, "candidates")
         style.legend(ax)
 
-    caption = (
-        f"The slowest candidate takes {style.number(max(times) / min(times))}× as long as the "
-        "fastest. These are the ones that the search tried, not an even sample of the space."
-    )
+    caption = "The candidates that the search tried, which are no even sample of the space."
+    if not run.is_cut:
+        ratio = style.number(max(times) / min(times))
+        caption += f" The slowest takes {ratio}× as long as the fastest."
     return Picture(file_name("spread", time, run.times[0]), caption, draw, (style.WIDTH, 2.8))
 
 

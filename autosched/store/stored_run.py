@@ -165,7 +165,7 @@ def read_run(folder: Path) -> StoredRun:
 def _unfinished(folder: Path, config: Mapping[str, Any], trials: list[Trial]) -> StoredRun:
     """A run that was killed, or still runs. The trials of tasks make no whole winner."""
     named = config.get("objective")
-    objective: Objective = next((known for known in TIMES if known == named), "command")
+    objective: Objective = named if named in ("wall", "device", "both") else "command"
     if any(trial.measurement.command_s for trial in trials):  # A Python function is in no config.
         objective = "command"
     whole = ranked((trial for trial in trials if not trial.task), objective)

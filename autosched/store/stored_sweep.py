@@ -143,7 +143,7 @@ def _times(row: Mapping[str, str], place: str) -> dict[str, float]:
     times: dict[str, float] = {}
     for column in (prefix + time for prefix in ("", "baseline_") for time in _TIMES):
         if text := row.get(column, "").strip():
-            if not re.fullmatch(r"[\d.]+(e[+-]?\d+)?", text, re.I) or quantity(text) is None:
+            if not text[-1].isdigit() or quantity(text) is None:
                 raise InputError(f"{place}: {column}: expected seconds, not '{text[:40]}'")
-            times[column] = float(text)
+            times[column] = quantity(text) or 0
     return {column: seconds for column, seconds in times.items() if seconds}
