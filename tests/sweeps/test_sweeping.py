@@ -1,9 +1,8 @@
 import csv
 import json
+import multiprocessing
 import os
 import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -83,24 +82,26 @@ def test_a_killed_cell_fails_alone_and_failed_cells_are_retried(tmp_path):
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_an_ended_sweep_leaves_no_process_and_keeps_its_trials(tmp_path, how):
+def test_an_ended_sweep_leaves_no_process_and_keeps_its_trials(tmp_path, capfd, how):
     file, out = tmp_path / "s.yaml", tmp_path / "runs" / "s"
     file.write_text(yaml.safe_dump(spec(objective=simulator(tmp_path, hold=True), verify=False)))
-    command = [sys.executable, "-m", "autosched", "sweep", file, "--jobs", "2"]
-    with subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as process:
-        try:
-            wait_for(lambda: len(calls(tmp_path)) == 2)
-            with pytest.raises(autosched.InputError, match="another autosched"):
-                autosched.sweep(file)
-            family = psutil.Process(process.pid).children(recursive=True)
-        finally:
-            os.kill(process.pid, how)
-        said = process.communicate(timeout=60)[1]
+
+    def command():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        main(["sweep", str(file), "--jobs", "2"])
+
+    process = multiprocessing.get_context("fork").Process(target=command)
+    process.start()
+    try:
+        wait_for(lambda: len(calls(tmp_path)) == 2)
+        with pytest.raises(autosched.InputError, match="another autosched"):
+            autosched.sweep(file)
+        family = psutil.Process(process.pid).children(recursive=True)
+    finally:
+        os.kill(process.pid, how)
+    wait_for(lambda: not process.is_alive())
+    said = capfd.readouterr().err
+    assert ("interrupted" in said) == (how == signal.SIGINT)
     assert "Traceback" not in said and "Warning" not in said
     wait_for(lambda: not any(map(is_alive, family)))
     [row] = rows(out)
