@@ -76,13 +76,9 @@ def sweep(
         ]
         folder.begin()
         _collect(run(left) if left else iter(()), folder, progress or (lambda *_: None))
-        if len(folder.machines) > 1:
-            _log.warning(
-                "the wall times come from unlike machines, and do not compare: %s",
-                "; ".join(sorted(folder.machines)),
-            )
-        if folder.names("complete"):
-            report(path)
+        for warning in _caveats(grid, folder):
+            _log.warning(warning)
+        report(path)
     return Sweep(path, grid.keys, folder.table)
 
 
@@ -133,3 +129,12 @@ def _warnings(grid: Grid, jobs: int) -> Iterator[str]:
         )
     if timed and min(jobs, len(timed)) > cpu_count():
         yield f"{cpu_count()} of {jobs} jobs run while cells are timed, for lack of cores"
+
+
+def _caveats(grid: Grid, folder: SweepFolder) -> Iterator[str]:
+    """Why the cells may not compare."""
+    if len(folder.machines) > 1:
+        names = "; ".join(sorted(folder.machines))
+        yield f"the wall times come from unlike machines, and do not compare: {names}"
+    if any(folder.rows[c.name].get("trials", 0) > c.config.search.trials for c in grid.cells):
+        yield "some cells keep more trials than are now asked for; summary.csv has their counts"

@@ -30,7 +30,7 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
-def test_a_sweep_records_failures_resumes_extends_and_refuses_another_base(tmp_path):
+def test_a_sweep_records_failures_resumes_extends_and_refuses_another_base(tmp_path, caplog):
     file, out = tmp_path / "s.yaml", tmp_path / "runs" / "s"
     file.write_text(
         yaml.safe_dump(spec() | {"cases": [{"workload.sizes.i": 4, "target.dpu.scratchpad": 8}]})
@@ -64,6 +64,8 @@ def test_a_sweep_records_failures_resumes_extends_and_refuses_another_base(tmp_p
     assert autosched.sweep(spec(trials=3), out=out).cells[0]["trials"] == 3
     journal = out / good["cell"] / "study.log"
     assert journal.read_bytes().startswith(before[journal])
+    assert "more trials" not in caplog.text
+    assert autosched.sweep(spec(), out=out).cells[0]["trials"] == 3 and "more trials" in caplog.text
 
 
 def test_a_killed_cell_fails_alone_and_failed_cells_are_retried(tmp_path):
