@@ -19,7 +19,8 @@ TRIALS = 24
 
 def grid(cells: int, trials: int) -> dict[str, object]:
     base = {
-        "workload": {"einsum": "ik,k->i", "sizes": {"i": 1024, "k": 256}},
+        "workload": {"einsum": "ik,k->i", "sizes": {"i": 64, "k": 32}},
+        "target": "tiny",
         "objective": "device",
         "search": {"trials": trials},
     }
