@@ -54,7 +54,7 @@ def observation_of(row: Row, folder: Path, target: Target, with_times: bool) -> 
 
 def _kernel(row: Row, target: Target, bits: int | None) -> Kernel:
     if (name := row.text("kernel").lower()) not in KERNELS:
-        raise row.error("kernel", f"unknown kernel '{name[:40]}'; {suggest(name, KERNELS)}")
+        raise row.error("kernel", f"unknown kernel {name[:40]!r}; {suggest(name, KERNELS)}")
     try:
         dtype = dtype_name(row.text("dtype") or "i32")
     except ValueError as error:

@@ -13,6 +13,7 @@ from autosched.files import read_text
 MAX_BYTES = 4 << 20
 MAX_ROWS = 5000
 
+_HEADER = re.compile(r'(?im)^(.*[,;\t])?[" ]*(kernel|program)[" ]*([,;\t]|$)')
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u202f])\d{3}(\1\d{3})*")
 
 
@@ -67,9 +68,10 @@ class Sheet:
 
 
 def read_sheet(path: Path) -> Sheet:
-    """Commas, semicolons or tabs part the cells. Empty rows are skipped."""
+    """Commas, semicolons or tabs part the cells. Empty rows, and titles, are skipped."""
     text = read_text(path, MAX_BYTES, fallback="cp1252")
-    text = re.sub(r'\A"?sep=.\"?\n', "\n", text, flags=re.IGNORECASE)
+    if found := _HEADER.search(text):  # Lines above it are blanked, so that numbers stay true.
+        text = "\n" * text.count("\n", 0, found.start()) + text[found.start() :]
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:

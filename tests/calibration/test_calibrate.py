@@ -54,8 +54,8 @@ def test_any_spreadsheets_file_reads_alike(tmp_path, seed):
     delimiter, encoding = pick(",;\t"), pick(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
     group, point = pick([("", "."), (",", "."), ("", ","), (".", ",")][2 * (delimiter == ";") :])
     rows = [
-        [pick(["rows", " Rows ", "ROWS"]), pick(["kernel_ms", "Kernel ms"]), "né", ""],
-        [f"1{group}048{group}576", f"1{group}234{point}5", "x", ""],
+        [pick(["rows", " Rows ", "ROWS"]), pick(["kernel_ms", "Kernel ms"]), "Kernel", "né", ""],
+        [f"1{group}048{group}576", f"1{group}234{point}5", "add", "x", ""],
         ["", "", "", ""],
         [pick(["1000", f"1{point}00E+03"]), f"0{point}125"],
     ]
@@ -63,7 +63,9 @@ def test_any_spreadsheets_file_reads_alike(tmp_path, seed):
     quoting = pick([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows(rows)
     (tmp_path / "t.csv").write_bytes(
-        (pick(["", f"sep={delimiter}\r\n"]) + text.getvalue()).encode(encoding)
+        (pick(["", f"sep={delimiter}\r\n", "Our kernel times\n\n"]) + text.getvalue()).encode(
+            encoding
+        )
     )
     read = [
         (r.count("rows", 1 << 30), r.number("kernel_ms"))
