@@ -23,7 +23,7 @@ th, td { padding: .3em .7em; text-align: right; border-bottom: 1px solid #ddd;
          overflow-wrap: normal; vertical-align: top }
 th { vertical-align: bottom }
 td { white-space: nowrap }
-th:first-child, td:first-child, td.long { text-align: left }
+th:first-child, td:first-child, .long { text-align: left }
 .long { white-space: normal; overflow-wrap: anywhere; min-width: 11em }
 .warning { border-left: 4px solid #D55E00; background: #fdf3ec; padding: .5em .8em }
 """
@@ -73,10 +73,11 @@ def figure(content: bytes, format: str, caption: str) -> str:
 def table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Columns that are empty are left out."""
     kept = [n for n in range(len(titles)) if any(row[n] for row in rows)]
+    is_long = [any(len(row[n]) > 32 for row in rows) for n in range(len(titles))]
 
     def line(tag: str, cells: Sequence[str]) -> str:
         opening = {False: f"<{tag}>", True: f'<{tag} class="long">'}
-        parts = (f"{opening[len(cells[n]) > 32]}{escape(cells[n])}</{tag}>" for n in kept)
+        parts = (f"{opening[is_long[n]]}{escape(cells[n])}</{tag}>" for n in kept)
         return f"<tr>{''.join(parts)}</tr>"
 
     lines = "\n".join([line("th", titles), *(line("td", row) for row in rows)])

@@ -109,13 +109,15 @@ def _results(run: StoredRun) -> Iterator[str]:
             format_bytes(row.bytes_moved) if row.bytes_moved else "",
             f"{row.occupancy:.1%}" if row.occupancy else "",
             "yes" if row.verified else "no",
-            row.problem or "",
         ]
         for name, row in run.rows
     ]
-    rows += [[summary.numpy_is, _time(summary.numpy_s), *[""] * 7]] * bool(summary.numpy_s)
+    rows += [[summary.numpy_is, _time(summary.numpy_s), *[""] * 6]] * bool(summary.numpy_s)
     against = f"vs best{' (device)' * (len(run.times) > 1)}"
-    yield table(["", *_TIMES.values(), against, "moved", "occupancy", "verified", "problem"], rows)
+    yield table(["", *_TIMES.values(), against, "moved", "occupancy", "verified"], rows)
+    for name, row in run.rows:
+        if row.problem:
+            yield warning(f"{name}: {'would not run on the target: ' * row.verified}{row.problem}")
     yield paragraph(_LEGEND * bool(rows))
     if unmeasured := dict.fromkeys(x for _, row in run.rows for x in row.extrapolated_from):
         yield paragraph(f"* No measurement covers {', '.join(unmeasured)}.")
@@ -202,14 +204,14 @@ def sweep_page(sweep: StoredSweep, figures: Sequence[str]) -> str:
         times = [_time(cell.times.get(t), cell.is_extrapolated and t == "device_s") for t in _TIMES]
         gains = ", ".join(f"{gain:.2f}×" for t in sweep.times if (gain := cell.speedup(t)))
         verified = ("yes" if cell.is_verified else "no") * bool(cell.times)
-        return [cell.name, *cell.keys.values(), cell.state, *times, gains, verified]
+        return [*cell.keys.values(), cell.state, *times, gains, verified]
 
     states = Counter(cell.state for cell in sweep.cells)
     words = f"{len(sweep.cells):,} cell{'s' * (len(sweep.cells) != 1)}"
     words += f" over {', '.join(sweep.keys)}" * bool(sweep.keys)
     words += f": {', '.join(f'{count} {state}' for state, count in states.items())}."
     keys = [key.replace(".", ".\N{ZERO WIDTH SPACE}") for key in sweep.keys]
-    titles = ["cell", *keys, "state", *_TIMES.values(), "speed-up", "verified"]
+    titles = [*keys, "state", *_TIMES.values(), "speed-up", "verified"]
     problems = [[cell.name, cell.problem] for cell in sweep.cells if cell.problem]
     source, again = sweep.folder / "sweep.yaml", list[str]()
     if source.is_file():

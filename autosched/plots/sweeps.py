@@ -73,7 +73,7 @@ def _title(ax: Axes, sweep: StoredSweep, cells: Sequence[Cell], where: Mapping[s
 
 
 def _label(sweep: StoredSweep, cells: Sequence[Cell], time: str) -> str:
-    label = style.time_label(time, any(cell.is_extrapolated for cell in cells), 34)
+    label = style.time_label(time, any(cell.is_extrapolated for cell in cells), 36)
     return label + "\non unlike computers" * (time == "wall_s" and len(sweep.machines) > 1)
 
 
@@ -108,11 +108,13 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
     cells = _selected(sweep, where)
     if not _milliseconds(cells, time):
         return None
+    left_out = 0
     while len(_grouped(cells, others := _free(sweep, cells, [x]))) > _MOST_CURVES:
         if len(others) == 1:  # A few of its values, evenly spaced, say more than one.
             groups = list(_grouped([c for c in cells if time in c.times], others).values())
             picks = np.unique(np.linspace(0, len(groups) - 1, _MOST_CURVES).round().astype(int))
             cells = [cell for pick in picks for cell in groups[pick]]
+            left_out = len(groups) - len(picks)
         else:
             cells = _held(cells, others[-1], time)
     values = in_order(cell.keys[x] for cell in cells)
@@ -158,6 +160,7 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
         also = f" (with {', '.join(following)})" * bool(following)
         style.dress(ax, plain(x + also, 60), _label(sweep, cells, time))
         title = textwrap.fill(shortened(", ".join(_short(sweep, k) for k in others), 70), 26)
+        title += f" ({len(curves)} of {len(curves) + left_out})" * bool(left_out)
         style.side_legend(ax, marks, names, title.replace("$", r"\$"))
         _title(ax, sweep, cells, where)
 
@@ -176,9 +179,10 @@ def heat_map(
         cells = _held(cells, others[-1], time)
     columns, rows = (in_order(cell.keys[key] for cell in cells) for key in (x, y))
     groups = _grouped(cells, [x, y])
-    if len(groups) <= max(len(columns), len(rows)):
-        return None
     times = {at: median(ms) for at, group in groups.items() if (ms := _milliseconds(group, time))}
+    filled = [len({at[side] for at in times}) for side in (0, 1)]
+    if min(filled) < 2 or len(groups) <= max(len(columns), len(rows)):
+        return None
 
     def draw(ax: Axes) -> None:
         grid = np.array([[times.get((a, b), np.nan) for a in columns] for b in rows])

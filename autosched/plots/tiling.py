@@ -20,7 +20,7 @@ Run = tuple[int, int]
 """A count, and the step between the indices."""
 
 _MOST_BOXES = 1 << 17
-_MOST_STRIPES = 96
+_MOST_STRIPES = 56
 _MOST_BLOCKS = 1 << 12
 
 

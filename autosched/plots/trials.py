@@ -81,6 +81,7 @@ def convergence(run: StoredRun, time: str) -> Picture | None:
         style.legend(ax, 5)
 
     caption = "Each trial and the best so far, beside the baseline."
+    caption += " These are the search's own timings, not those of the finals." * (time == "wall_s")
     caption += " A trial changes one task, and the others count at their best." * run.is_cut
     return Picture(file_name("convergence", time, run.times[0]), caption, draw)
 

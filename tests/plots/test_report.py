@@ -108,9 +108,10 @@ def test_a_killed_run_is_drawn_from_its_trials_and_left_as_it_is(copy, tmp_path)
     assert before == {path: path.read_bytes() for path in copy.iterdir()}
 
 
-def test_runs_from_unlike_computers_are_compared_with_a_warning(run, copy, tmp_path):
+def test_runs_from_unlike_computers_are_compared_with_a_warning(run, copy, tmp_path, monkeypatch):
     summary = json.loads((copy / "result.json").read_text())
     (copy / "result.json").write_text(json.dumps(summary | {"machine": "an abacus"}))
+    monkeypatch.setattr(gallery, "of_runs", lambda runs, every=gallery.of_runs: every(runs)[:1])
     page = autosched.report(run, copy, out=tmp_path / "both", format="pdf").read_text()
     assert "unlike computers" in page and "an abacus" in page
     content = (tmp_path / "both/plots/winners-wall.pdf").read_bytes()
@@ -151,10 +152,13 @@ def test_a_drawing_fault_loses_no_result(tmp_path, pictures, monkeypatch, caplog
 
 
 def test_no_trials_and_failed_trials_make_a_report_too(tmp_path, pictures):
-    autosched.tune(GEMV, out=tmp_path / "none", trials=0)
+    autosched.tune(GEMV | {"objective": "device"}, out=tmp_path / "none", trials=0)
     assert "0 trials measured" in (tmp_path / "none/report.html").read_text()
     times = iter([1.0, -1.0])
-    autosched.tune(GEMV, out=tmp_path / "some", trials=2, objective=lambda _: next(times))
+    target = {"hierarchy": [{"name": "core", "count": 16, "memory": "1MiB"}]}
+    config = GEMV | {"target": target, "verify": False}
+    autosched.tune(config, out=tmp_path / "some", trials=2, objective=lambda _: next(times))
+    assert {path.stem for path in tmp_path.glob("some/plots/*")} == {"schedule", "convergence"}
     assert "Failed trials" in (tmp_path / "some/report.html").read_text()
     ax = plot.convergence(tmp_path / "some")
     assert list(ax.lines[-1].get_xdata()) == [1] and "command" in ax.get_ylabel()

@@ -15,7 +15,11 @@ from autosched.ir.expr import Expr, Var
 from autosched.ir.text import parse_module
 from autosched.ir.views import Layout
 from autosched.plots.operands import distribution_of
+from autosched.plots.schedule import schedule
 from autosched.plots.tiling import Tier, tiling
+from tests.handwritten import NUMPY, handwritten
+from tests.harness import SEEDS, offloaded, reparsed
+from tests.random_programs import random_program, random_walk
 
 
 def window_on(shape, offset, tile, strides):
@@ -90,8 +94,8 @@ def test_a_scalar_is_one_block():
     assert tiles.holders.tolist() == [[True]] * 4
 
 
-def distributed(sizes, schedule):
-    text = autosched.apply({"workload": {"einsum": "ik,k->i", "sizes": sizes}}, schedule)
+def distributed(sizes, steps):
+    text = autosched.apply({"workload": {"einsum": "ik,k->i", "sizes": sizes}}, steps)
     name, compute = next(iter(computes_in(parse_module(text)).items()))
     return distribution_of(name, compute, ["rank", "dpu", "tasklet"])
 
@@ -120,3 +124,15 @@ def test_padded_copies_keep_the_names_of_their_operands():
         ("arg1", ["k"], (13,), (16,)),
         ("result", ["i"], (7,), (8,)),
     ]
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 8))
+def test_any_schedule_is_drawn_within_its_sheet(seed):
+    program = random_program(seed) if seed % 3 else handwritten(list(NUMPY)[seed // 3 % len(NUMPY)])
+    start = offloaded(program.text)
+    function = [start, *(after for _, after in random_walk(seed, start, attempts=10))][-1]
+    name, compute = next(iter(computes_in(reparsed(function)).items()))
+    ax = schedule(distribution_of(name, compute, ["dpu", "tasklet"]), "schedule", True).on()
+    boxes = [text.get_window_extent() for text in ax.texts if text.get_text()]
+    assert all(ax.figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert not any(a.padded(-1).overlaps(b.padded(-1)) for a, b in itertools.combinations(boxes, 2))
