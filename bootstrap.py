@@ -45,6 +45,8 @@ def run(command: list[str], folder: Path | None = None) -> None:
 
 
 def main(arguments: list[str]) -> None:
+    # Packages are installed uncompiled, which is quicker, so Python must keep what it compiles.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     install("run")
     if arguments[:1] == ["test"]:
         install("test")

@@ -29,7 +29,7 @@ def report(
 ) -> Path:
     """Write `plots/` and `report.html` for a run, a sweep or several runs. Returns the latter.
 
-    They go into `out`: by default the folder itself, or `comparison` for several.
+    They go into `out`: by default the first folder.
     """
     paths = list({os.path.realpath(folder): Path(folder) for folder in folders}.values())
     if (suffix := format.lower()) not in FORMATS:
@@ -38,9 +38,9 @@ def report(
         raise InputError("name the folder of a run or a sweep")
     for path in paths:
         _check(path, is_alone=len(paths) == 1)
-    target = Path(out) if out is not None else paths[0] if len(paths) == 1 else Path("comparison")
-    is_own = len(paths) == 1 and os.path.realpath(target) == os.path.realpath(paths[0])
-    if not is_own and any(os.path.isfile(target / name) for name in (JOURNAL, MANIFEST)):
+    target = Path(out) if out is not None else paths[0]
+    is_first = os.path.realpath(target) == os.path.realpath(paths[0])
+    if not is_first and any(os.path.isfile(target / name) for name in (JOURNAL, MANIFEST)):
         raise InputError(f"{target}: this would replace its own report; choose another --out")
 
     from autosched.plots.markup import figure
@@ -57,7 +57,7 @@ def report(
     for name, content in files.items():
         write_output(target / "plots" / name, content)
     write_output(target / "report.html", text.encode(errors="replace"))
-    for old in (target / "plots").glob(f"*.{suffix}") if is_own else ():
+    for old in (target / "plots").glob(f"*.{suffix}") if is_first and len(paths) == 1 else ():
         if old.name not in files and _RUN_PICTURE.fullmatch(old.stem):  # Of an earlier winner.
             old.unlink()
     return target / "report.html"

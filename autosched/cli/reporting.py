@@ -12,9 +12,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 
 @click.command()
 @click.argument("folders", type=_PATH, metavar="DIR...", nargs=-1, required=True)
-@click.option(
-    "--out", type=_PATH, metavar="DIR", help="By default DIR itself, or `comparison` for several."
-)
+@click.option("--out", type=_PATH, metavar="DIR", help="By default the first DIR.")
 @click.option(
     "--format",
     type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),

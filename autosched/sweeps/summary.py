@@ -8,7 +8,14 @@ from typing import Any
 _PHASES = ("scatter_s", "kernel_s", "gather_s", "host_s", "setup_s")
 _BEFORE_UNITS = (
     *("state", "objective", "wall_s", "device_s", "command_s"),
-    *("baseline_wall_s", "baseline_device_s", "numpy_s", *_PHASES, "occupancy"),
+    *(
+        "baseline_wall_s",
+        "baseline_device_s",
+        "baseline_command_s",
+        "numpy_s",
+        *_PHASES,
+        "occupancy",
+    ),
 )
 _AFTER_UNITS = ("verified", "extrapolated", "trials", "machine", "problem")
 
@@ -38,7 +45,7 @@ def figures(folder: Path, result: Mapping[str, Any]) -> dict[str, Any]:
     own = ("wall_s", "device_s", "command_s", "occupancy", "verified", "extrapolated")
     return {
         **{key: best.get(key) for key in own},
-        **{f"baseline_{key}": baseline.get(key) for key in ("wall_s", "device_s")},
+        **{f"baseline_{key}": baseline.get(key) for key in ("wall_s", "device_s", "command_s")},
         **{key: result[key] for key in ("numpy_s", "machine")},
         **{phase: phases.get(phase) for phase in _PHASES},
         **units,

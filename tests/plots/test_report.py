@@ -117,6 +117,7 @@ def test_runs_from_unlike_computers_are_compared_with_a_warning(run, copy, tmp_p
     content = (tmp_path / "both/plots/winners-wall.pdf").read_bytes()
     assert content.startswith(b"%PDF") and b"/Type3" not in content
     assert "would replace its own report" in command(run, copy, "--out", copy).stderr
+    assert autosched.report(copy, run) == copy / "report.html"
 
 
 @pytest.mark.parametrize(
