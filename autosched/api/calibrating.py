@@ -1,15 +1,17 @@
 """Fitting a target's cost constants to times that were measured on hardware."""
 
+import logging
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from autosched.calibration.fit import Fit, error_table, fit, held_out
-from autosched.calibration.observations import PHASES, Observation, observation_of
-from autosched.calibration.sheets import read_sheet
+from autosched.calibration.observations import COLUMNS, PHASES, Observation, observation_of
+from autosched.calibration.sheets import Sheet, read_sheet
 from autosched.config.presets import resolve_target
 from autosched.documents import Document
 from autosched.errors import InputError, suggest
@@ -19,8 +21,10 @@ from autosched.targets.target import Target
 
 TargetSource = str | Path | Mapping[str, Any]
 
-_STRUCTURAL = ("issue_interval", "issue_width", "integer_cycles")
-"""They say what a cycle is, so a fit leaves them."""
+_PIPELINE = ("issue_interval", "issue_width")
+"""They say what a cycle is, so a fit leaves them where the target gives them."""
+
+_log = logging.getLogger("autosched")
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ def calibrate(
 ) -> Calibration:
     """Fit the constants to the CSV file `times`, and write a target file and a plot beside it.
 
-    The constants in `keep` stay as they are. A target with none starts from UPMEM's.
+    The constants in `keep` stay as they are. Those that the target lacks start from UPMEM's.
     """
     from autosched.plots.calibration import calibration_png  # matplotlib is slow to load.
 
@@ -54,12 +58,17 @@ def calibrate(
         raise InputError(f"{out}: choose another name for the target file, such as fitted.yaml")
     for name in (name for name in keep if name not in NEUTRAL):
         raise InputError(f"--keep {name}: unknown constant; {suggest(name, NEUTRAL)}")
-    rows = [observation_of(row, path.parent, machine, True) for row in read_sheet(path).rows]
+    rows = [observation_of(row, path.parent, machine, True) for row in _sheet(path).rows]
     if not (rows := [row for row in rows if row.seconds]):
         raise InputError(f"{path}: no row has a time under scatter_ms, kernel_ms or gather_ms")
-    costs = machine.costs or _borrowed_costs()
-    start, free = values_of(costs), [n for n in costs if n not in (*_STRUCTURAL, *keep)]
+    given = machine.costs or {}
+    costs = {n: x for n, x in _borrowed_costs().items() if not (given and n in keep)} | given
+    fixed = (*keep, "integer_cycles", *(name for name in _PIPELINE if name in given))
+    start, free = values_of(costs), [name for name in costs if name not in fixed]
     found, predicted = fit(rows, start, free), held_out(rows, start, free)
+    if given:  # What the target leaves out stays out, unless the rows need it.
+        needed = {*given, *found.determined, *found.entangled, *_PIPELINE}
+        costs = {name: constant for name, constant in costs.items() if name in needed}
     write_output(out, _as_yaml(machine, {**costs, **_constants(found, costs, rows, path.name)}))
     pairs = list(zip(rows, predicted, strict=True))
     points = {x: [(o.seconds[x], p[x]) for o, p in pairs if x in o.seconds] for x in PHASES}
@@ -68,7 +77,7 @@ def calibrate(
         {name: (start[name], found.values[name]) for name in names}
         for names in (found.determined, found.entangled)
     )
-    untouched = [name for name in free if name not in fitted | entangled]
+    untouched = [name for name in free if name in costs and name not in fitted | entangled]
     return Calibration(out, plot, error_table(rows, predicted), fitted, entangled, untouched)
 
 
@@ -77,7 +86,7 @@ def predict(times: str | Path, target: TargetSource) -> str:
     path, machine = Path(times), _target(target)
     if machine.costs is None:
         raise InputError(f"{target}: it has no cost constants, so it has no device time")
-    sheet, values = read_sheet(path), values_of(machine.costs)
+    sheet, values = _sheet(path), values_of(machine.costs)
     added = [f"model_{phase}_ms" for phase in PHASES]
     kept = [n for n, name in enumerate(sheet.header) if name.strip().lower() not in added]
     lines: list[list[object]] = [[*(sheet.header[n] for n in kept), *added]]
@@ -89,6 +98,17 @@ def predict(times: str | Path, target: TargetSource) -> str:
     return as_csv(lines)
 
 
+def _sheet(path: Path) -> Sheet:
+    """Other columns are the user's own, but a misspelt one would silently get its default."""
+    sheet = read_sheet(path)
+    names = sheet.rows[0].columns
+    missing = [name for name in COLUMNS if name not in names]
+    for name in (name for name in names if name not in COLUMNS and not name.startswith("model_")):
+        for meant in get_close_matches(name, missing, n=1, cutoff=0.75):
+            _log.warning("%s: the column '%s' is not read; did you mean '%s'?", path, name, meant)
+    return sheet
+
+
 def _target(source: TargetSource) -> Target:
     return resolve_target(source, Document(None, "the command line"), Path())
 
@@ -97,7 +117,6 @@ def _borrowed_costs() -> dict[str, Constant]:
     return {
         name: Constant(value=constant.value, source="borrowed from UPMEM, as a first guess")
         for name, constant in (_target("upmem-rank").costs or {}).items()
-        if name not in _STRUCTURAL
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from math import prod
 from pathlib import Path
 
 from autosched.calibration.kernels import KERNELS, Kernel, profile_of_kernel
@@ -20,6 +21,10 @@ from autosched.targets.fits import why_not_fit
 from autosched.targets.target import Target
 
 PHASES = ("scatter", "kernel", "gather")
+COLUMNS = (
+    *("program", "function", "kernel", "rows", "cols", "dtype", "operand_bits", "layers"),
+    *("dpus", "tasklets", "dma_bytes", *(f"{phase}_ms" for phase in PHASES)),
+)
 
 _MOST = 1 << 40
 
@@ -69,7 +74,7 @@ def _kernel(row: Row, target: Target, bits: int | None) -> Kernel:
         dtype,
         bits,
         row.count("dpus", 1 << 16),
-        row.count("tasklets", 64, default=target.counts[-1]),
+        row.count("tasklets", 64, default=prod(target.counts[target.memory_level + 1 :])),
         row.count("dma_bytes", 1 << 20, default=1024),
     )
 

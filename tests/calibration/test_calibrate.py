@@ -89,3 +89,31 @@ def test_a_bad_row_is_named(tmp_path, row, message):
     with pytest.raises(InputError, match=message):
         autosched.calibrate(tmp_path / "t.csv", "upmem-rank", tmp_path / "mine.yaml")
     assert not (tmp_path / "mine.yaml").exists()
+
+
+@pytest.mark.parametrize(
+    "costs", [None, {"clock_mhz": 500, "scatter_unit_gbps": 1, "gather_unit_gbps": 1}]
+)
+def test_constants_that_the_target_lacks_are_fitted_too(tmp_path, costs):
+    rows = [row.replace(",16,", f",{n},") for row, n in zip(KERNELS, (2, 16) * 6, strict=True)]
+    (path := tmp_path / "times.csv").write_text("\n".join([HEADER, *rows]))
+    path.write_text(autosched.predict(path, "upmem-rank").replace("model_", ""))
+    levels = [{"name": "unit", "count": 64, "memory": "64MiB"}, {"name": "leaf", "count": 16}]
+    found = autosched.calibrate(path, {"hierarchy": levels, "costs": costs}, tmp_path / "mine.yaml")
+    for row in predicted(path, found.target):
+        for phase in ("scatter", "kernel", "gather"):
+            measured = float(row[f"{phase}_ms"])
+            assert float(row[f"model_{phase}_ms"]) == pytest.approx(measured, rel=0.1)
+    assert ("f32_add_cycles" in found.target.read_text()) == (costs is None)
+
+
+def test_a_misspelt_column_is_named_and_a_unit_with_no_leaves_has_one(tmp_path, caplog):
+    (path := tmp_path / "t.csv").write_text("kernel,rows,dpus,tasklet,note\nadd,800,8,3,mine\n")
+    costs = {"clock_mhz": 1, "scatter_unit_gbps": 1, "gather_unit_gbps": 1}
+    target = {"hierarchy": [{"name": "unit", "count": 8, "memory": "1MiB"}], "costs": costs}
+    (default,) = predicted(path, target)
+    assert caplog.messages == [
+        f"{path}: the column 'tasklet' is not read; did you mean 'tasklets'?"
+    ]
+    path.write_text("kernel,rows,dpus,tasklets\nadd,800,8,1\n")
+    assert predicted(path, target)[0]["model_kernel_ms"] == default["model_kernel_ms"]
