@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import shutil
 from collections.abc import Iterator
 from functools import partial
@@ -87,8 +88,8 @@ class Preparation:
             "space": config.space.model_dump_json(),
             "objective": self.objective,
         }
-        if isinstance(self.timer, Command):  # The folder may have moved, with its files.
-            identity["command"] = json.dumps([Path(word).name for word in self.timer.words])
+        if isinstance(self.timer, Command):
+            identity["command"] = json.dumps(self.timer.identity)
         if target.costs and "device_s" in TIMES[self.objective]:
             model = [values_of(target.costs), config.workload.operand_bits]
             identity["device model"] = json.dumps(model, sort_keys=True)
@@ -113,6 +114,7 @@ class Preparation:
             target=config.target,
             operand_bits=config.workload.operand_bits,
             timeout=config.search.trial_timeout or (None if self.timer else _TRIAL_SECONDS),
+            memory=config.search.trial_memory,
             timer=self.timer,
             constants=constants,
         )
@@ -175,10 +177,13 @@ class Preparation:
 def _command_of(config: Config) -> Command | None:
     if not (words := config.command):
         return None
-    if shutil.which(words[0]) is None:
-        why = "is not executable" if Path(words[0]).is_file() else "is not found"
+    if not (folder := config.command_folder).is_dir():
+        raise config.document.error(f"{folder} is no folder", "objective", "folder")
+    program = folder / words[0] if Path(words[0]).name != words[0] else words[0]
+    if shutil.which(program) is None:
+        why = "is not executable" if os.path.isfile(folder / program) else "is not found"
         raise config.document.error(f"the program '{words[0]}' {why}", "objective", "command")
-    return Command(words, config.folder.resolve(), config.search.trial_timeout)
+    return Command(words, folder, config.search.trial_timeout)
 
 
 def _operand_bytes(function: func.FuncOp) -> int:

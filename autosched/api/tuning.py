@@ -15,15 +15,15 @@ from autosched.api.preparation import Preparation
 from autosched.api.summary import agreement, outcome, task_table
 from autosched.backend.host import machine
 from autosched.config.config import ConfigSource, load_config
-from autosched.errors import VerificationError
+from autosched.errors import InputError, VerificationError
 from autosched.frontends.constants import write_constants
 from autosched.ir.text import print_function, verify
 from autosched.lowering.lower import lower
-from autosched.objectives.command import Timer
+from autosched.objectives.command import Command, Timer
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.search.bench import BUG
 from autosched.search.finals import Finals, Heat
-from autosched.search.study import Study
+from autosched.search.study import SamplerError, Study
 from autosched.store.folder import RunFolder, open_run
 from autosched.store.trial import TIMES, Measurement, Trial, pareto_front
 
@@ -58,8 +58,8 @@ def tune(
     seed: int | None = None,
     overrides: Mapping[str, Any] | None = None,
     progress: Progress | None = None,
-    objective: Timer | None = None,
-    sampler: BaseSampler | None = None,
+    objective: Timer | str | None = None,
+    sampler: BaseSampler | str | None = None,
     report: bool = True,
 ) -> Result:
     """Search for the fastest schedule, and write the run folder. Call again to resume or extend.
@@ -68,10 +68,19 @@ def tune(
     values. `progress` is called with the trials done, the trials to do, and the best time.
     `objective` is given the paths of a candidate's files, under the keys `lowered`,
     `scheduled`, `schedule` and `params`, and returns seconds. `sampler` is any of Optuna's.
+    Either may also be a name, as in a config.
     Without `report`, no picture and no `report.html` is made.
     """
     start = perf_counter()
-    settings = {"search.trials": trials, "search.jobs": jobs, "search.seed": seed}
+    settings: dict[str, Any] = {"search.trials": trials, "search.jobs": jobs, "search.seed": seed}
+    if isinstance(sampler, str):
+        settings["search.sampler"], sampler = sampler, None
+    if isinstance(objective, str):
+        settings["objective"], objective = objective, None
+    if not isinstance(sampler, BaseSampler | None):
+        raise InputError(f"sampler: expected a name, or one such as TPESampler(), not {sampler!r}")
+    if not (objective is None or callable(objective)):
+        raise InputError(f"objective: expected a name or a function, not {objective!r}")
     given = {key: value for key, value in settings.items() if value is not None}
     prepared = Preparation(load_config(config, {**(overrides or {}), **given}), objective)
     return carry_out(prepared, out, start, progress, sampler, report)
@@ -94,7 +103,7 @@ def carry_out(
         try:
             run.search(progress, sampler)
             result = run.finish(prepared.excuse)
-        except (KeyboardInterrupt, OSError) as error:
+        except (KeyboardInterrupt, OSError, SamplerError) as error:
             with suppress(OSError):  # The best so far is written, as far as the disk allows.
                 run.finish("the run was interrupted", is_interrupted=True)
                 if report and isinstance(error, KeyboardInterrupt):
@@ -123,14 +132,32 @@ class _Run:
         for path in (path for path in constants if not path.exists()):
             write_constants(path, prepared.workload.constants)
         self.crew, self.complaints = prepared.crew(constants), 0
-        self.machines = folder.journal.note_machine(machine()) if prepared.is_timed else []
-        if others := [name for name in self.machines if name != machine()]:
+        self.other_machines = self._resume()
+
+    def _resume(self) -> list[str]:
+        """Say what has changed since the stored trials. Returns the other computers."""
+        prepared, folder, journal = self.prepared, self.folder, self.folder.journal
+        goal = min(prepared.config.search.trials, prepared.division.space_size)
+        if journal.has_only_failures and 0 < goal <= len(journal.trials):
+            _log.warning("every trial in %s had failed, so the search starts again", folder.path)
+            journal.start_again()
+        if isinstance(timer := prepared.timer, Command) and journal.others(
+            "programs", timer.version
+        ):
+            _log.warning(
+                "%s holds times from another version of the command's program; if they do not "
+                "compare with new ones, choose another folder with --out",
+                folder.path,
+            )
+        others = journal.others("machines", machine()) if prepared.is_timed else []
+        if others:
             _log.warning(
                 "%s holds times from another computer (%s). New ones are scaled to them by a "
                 "control candidate, and the reported ones are all taken here",
                 folder.path,
                 others[0],
             )
+        return others
 
     def search(self, progress: Progress | None, sampler: BaseSampler | None) -> None:
         prepared, journal = self.prepared, self.folder.journal
@@ -171,17 +198,23 @@ class _Run:
             "constants": prepared.residency,
             "notes": dict(prepared.workload.notes),
             "machine": machine(),
-            "other_machines": [name for name in self.machines if name != machine()],
+            "other_machines": self.other_machines,
             "interrupted": is_interrupted,
             "elapsed_s": perf_counter() - self.start,
         }
-        if objective == "both" and (summary["rank_correlation"] or 1) < _DISAGREEMENT:
+        correlation = summary["rank_correlation"]
+        if objective == "both" and correlation is not None and correlation < _DISAGREEMENT:
             _log.warning(
                 "wall time and modelled device time disagree on this workload (rank correlation "
                 "%.2f); for the device, tune with objective: device",
-                summary["rank_correlation"],
+                correlation,
             )
         winner = heat.winner
+        if winner and prepared.is_timed and not (is_interrupted or winner.measurement.interval_s):
+            _log.warning(
+                "the finalists could not be timed again, so the wall times are those of the "
+                "search; the same command tries once more"
+            )
         description = dict(winner.description or {}) if winner else None
         if winner and description:
             self._write_winner(winner.schedule, description)

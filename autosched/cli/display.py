@@ -20,7 +20,7 @@ def summary(result: Result) -> str:
         list(_winner(result)),
         table(rows, _time_columns(data)) if rows else [],
         list(_remarks(data, rows)),
-        [*_legend(rows), f"Run folder: {result.folder}"],
+        [*_legend(data, rows), f"Run folder: {result.folder}"],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
@@ -95,7 +95,8 @@ def _remarks(data: Row, rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
         yield f"{len(data['pareto'])} on the Pareto front of wall and device time{rank}."
     for name, row in rows:
         if problem := row.get("problem"):
-            yield f"{name}: {'would not run on the target: ' * row['verified']}{problem}"
+            is_unfit = row["occupancy"] is not None  # One that failed has no figures at all.
+            yield f"{name}: {'would not run on the target: ' * is_unfit}{problem}"
     if left := data["constants"]["not_resident"]:
         more = f" and {len(left) - 5} more" if len(left) > 5 else ""
         yield f"Not resident, for lack of device memory: {', '.join(left[:5])}{more}."
@@ -103,8 +104,8 @@ def _remarks(data: Row, rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
         yield f"The file asks for the workgroup {shape}; the config's target decides."
 
 
-def _legend(rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
+def _legend(data: Row, rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
     if any(row["wall_s"] for _, row in rows):
         yield "Wall times are measured with numpy on this computer. They are not device times."
-    if not any(row.get("device_s") or row.get("problem") for _, row in rows) and rows[1:]:
+    if rows and not data["device_is"]:
         yield "The target has no cost constants, so there is no device time."

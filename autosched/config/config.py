@@ -44,13 +44,19 @@ class Config:
         return named if isinstance(named, str) else "command"
 
     @property
+    def command_folder(self) -> Path:
+        objective = self.sections.objective
+        folder = "." if isinstance(objective, str) else objective.folder
+        return (self.folder / folder).resolve()
+
+    @property
     def command(self) -> list[str]:
-        """The objective's command, or nothing. A word that names a file beside the config
+        """The objective's command, or nothing. A word that names a file in its folder
         becomes its whole path, so that the run can be resumed from anywhere."""
         objective = self.sections.objective
         words = () if isinstance(objective, str) else objective.command
         return [
-            os.path.abspath(path) if os.path.isfile(path := self.folder / word) else word
+            os.path.abspath(path) if os.path.isfile(path := self.command_folder / word) else word
             for word in words
         ]
 
@@ -66,11 +72,12 @@ class Config:
             )
 
         workload = self.workload.absolute(self.folder).model_dump(mode="json", exclude_none=True)
+        command = {"command": self.command, "folder": str(self.command_folder)}
         data = {
             "workload": workload,
             "target": preset(self.sections.target, TARGETS, self.target),
             "space": preset(self.sections.space, SPACES, self.space),
-            "objective": {"command": self.command} if self.command else self.sections.objective,
+            "objective": command if self.command else self.sections.objective,
             "verify": self.sections.verify,
             "search": self.search.model_dump(mode="json"),
             "compare": {name: str(path.resolve()) for name, path in self.compare.items()},

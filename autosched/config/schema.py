@@ -50,7 +50,10 @@ _DESCRIPTIONS = {
         "trial_timeout": "Seconds after which a trial fails.",
         "trial_memory": "What a trial may allocate, such as 2GiB.",
     },
-    "CommandSection": {"command": "A program and its arguments. Its last line is the seconds."},
+    "CommandSection": {
+        "command": "A program and its arguments. Its last line is the seconds.",
+        "folder": "Where it runs. By default, the config's folder.",
+    },
     "Space": {
         "base": "The built-in space, or the file, that this one changes.",
         "allow": "The optional rewrites that the search may use.",

@@ -68,6 +68,8 @@ class Search(Section):
 class CommandSection(Section):
     command: Annotated[tuple[str, ...], Field(min_length=1)]
     """A program and its arguments. No shell reads them."""
+    folder: str = "."
+    """Where it runs, from the config's folder."""
 
     @field_validator("command", mode="before")
     @classmethod

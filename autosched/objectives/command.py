@@ -1,13 +1,16 @@
 """The user's own simulator or hardware as the objective."""
 
+import hashlib
+import os
 import re
+import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
 from typing import IO
 
 import psutil
@@ -26,6 +29,7 @@ Timer = Callable[[Mapping[str, Path]], float]
 """Given the paths of a candidate's files, its time in seconds."""
 
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(FILES)})\}}")
+_PLAIN_PATH = re.compile(r"[\w./~+-]+")
 _KEPT_BYTES = 4000
 
 
@@ -35,7 +39,7 @@ class CommandError(Exception):
 
 def time_with(timer: Timer, texts: Mapping[str, str], beside: Sequence[Path] = ()) -> float:
     """The candidate's files last for one call. The files of `beside` are linked next to them."""
-    with TemporaryDirectory(prefix="autosched-") as folder:
+    with TemporaryDirectory(prefix=f"autosched-{os.getpid()}-") as folder:
         paths = {key: Path(folder, name) for key, name in FILES.items()}
         for key, path in paths.items():
             path.write_text(texts[key], encoding="utf-8")
@@ -52,12 +56,36 @@ def time_with(timer: Timer, texts: Mapping[str, str], beside: Sequence[Path] = (
     return seconds
 
 
+def clear_files_of(pid: int) -> None:
+    """The candidate's files that a process leaves behind if it is killed."""
+    with suppress(OSError):
+        for folder in Path(gettempdir()).glob(f"autosched-{pid}-*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 @dataclass(frozen=True)
 class Command:
     words: Sequence[str]
     folder: Path
     """Where it runs."""
     timeout: float | None = None
+
+    @property
+    def identity(self) -> list[str]:
+        """Its words, with a path cut to its name, since a folder may move with its files."""
+        return [
+            Path(word).name if _PLAIN_PATH.fullmatch(word) or os.path.isfile(word) else word
+            for word in self.words
+        ]
+
+    @property
+    def version(self) -> str:
+        """A digest of its program, and of the script that an interpreter is given."""
+        digests: list[str] = []
+        for path in filter(os.path.isfile, filter(os.path.isabs, self.words[:2])):
+            with suppress(OSError), Path(path).open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest()[:16])
+        return " ".join(digests)
 
     def __call__(self, paths: Mapping[str, Path]) -> float:
         words = [_PLACEHOLDER.sub(lambda match: str(paths[match[1]]), w) for w in self.words]
@@ -68,6 +96,8 @@ class Command:
         said = f"; its stderr: {complaint}" if complaint else ""
         if status is None:
             raise TimeoutError(f"the command took over {self.timeout:g} s{said}")
+        if status < 0:
+            raise CommandError(f"the command was ended by signal {-status}{said}")
         if status:
             raise CommandError(f"the command ended with status {status}{said}")
         with suppress(ValueError):

@@ -8,6 +8,7 @@ from xdsl.dialects import func
 from autosched.backend.executable import Executable
 from autosched.backend.host import check_memory
 from autosched.errors import VerificationError
+from autosched.files import format_bytes
 from autosched.ir.dtypes import Array
 from autosched.ir.effects import effects_of
 from autosched.objectives.timing import timed
@@ -17,10 +18,16 @@ from autosched.reference.oracle import Oracle
 class CheckedProgram:
     """A lowered program that has run once and given the right result."""
 
-    def __init__(self, lowered: func.FuncOp, oracle: Oracle, deadline: float = inf) -> None:
+    def __init__(
+        self, lowered: func.FuncOp, oracle: Oracle, deadline: float = inf, memory: int | None = None
+    ) -> None:
         """Raises VerificationError for a wrong result, TimeoutError and MemoryError."""
         self.executable, self._inputs = Executable(lowered), oracle.inputs
-        check_memory(self.executable.buffer_bytes, "its buffers")
+        needed = self.executable.buffer_bytes
+        if memory and needed > memory:
+            limit = f"trial_memory is {format_bytes(memory)}"
+            raise MemoryError(f"its buffers would take {format_bytes(needed)}, and {limit}")
+        check_memory(needed, "its buffers")
         written = effects_of(lowered)[1]
         self._arguments = [
             array.copy() if parameter in written else array

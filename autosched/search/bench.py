@@ -39,6 +39,8 @@ class Bench:
     make_oracle: Callable[[], Oracle]
     operand_bits: int | None = None
     timeout: float | None = None
+    memory: int | None = None
+    """What the buffers of one candidate may take."""
     timer: Timer | None = None
     """The user's own objective."""
     constants: Sequence[Path] = ()
@@ -85,7 +87,7 @@ class Bench:
             if best is None:
                 return found
             with one_blas_thread():
-                program = CheckedProgram(function, self.oracle, deadline)
+                program = CheckedProgram(function, self.oracle, deadline, self.memory)
                 wall_s = stable_time(program.run, program.first_s, best, deadline)
                 return replace(found, wall_s=wall_s, **_facts(program))
         except Exception as error:
@@ -120,7 +122,8 @@ class Bench:
             try:
                 function = apply_schedule(self.function, schedule)
                 lower(function)
-                program = CheckedProgram(function, oracle, perf_counter() + (self.timeout or inf))
+                deadline = perf_counter() + (self.timeout or inf)
+                program = CheckedProgram(function, oracle, deadline, self.memory)
                 run, first, facts = program.run, program.first_s, _facts(program)
                 if 2 * program.executable.buffer_bytes > free_memory():  # It must make room.
                     run = partial(_run_anew, function, oracle)

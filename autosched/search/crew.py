@@ -35,10 +35,14 @@ class Crew:
         cores = idle_cores(self.jobs) if self.is_timed else [None] * self.jobs
         # Workers seldom reach their peaks together.
         memory = self.memory or free_memory() * min(1, 2 / self.jobs)
-        return [Worker(self, core, memory) for core in cores]
+        has_commands = bool(
+            self.memory and self.whole.timer
+        )  # Only a limit that was set binds them.
+        return [Worker(self, core, memory, has_commands) for core in cores]
 
     def worker(self) -> Worker:
-        return Worker(self, None, self.memory or free_memory())
+        """For the finals. It holds all finalists at once, so a trial's limit is not its own."""
+        return Worker(self, None, free_memory())
 
     def measure(
         self,

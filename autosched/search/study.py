@@ -14,6 +14,7 @@ from joblib import Parallel, delayed
 from optuna.samplers import BaseSampler
 
 from autosched.config.sections import Search
+from autosched.errors import InputError
 from autosched.schedule.schedule import Schedule
 from autosched.search.bench import Bench
 from autosched.search.crew import Crew
@@ -27,6 +28,10 @@ from autosched.store.trial import TIMES, Measurement, Objective, Parameters, Tri
 
 _FIRST_TRIALS = 2
 """Each task gets this many before any gets more: its baseline, and one try."""
+
+
+class SamplerError(InputError):
+    """The user's own sampler raised."""
 
 
 class _Progress:
@@ -86,6 +91,7 @@ class Study:
         self._crew, self._journal, self._settings = crew, journal, settings
         self._objective: Objective = objective
         self._is_timed = "wall_s" in TIMES[objective]
+        self._own_sampler = sampler
         self._in_order = sampler is None and settings.sampler == "exhaustive"
         seed = (settings.seed + len(journal.trials)) % (1 << 32)
         self._tasks = {
@@ -174,8 +180,18 @@ class Study:
         study.sampler, progress.planned = progress.sampler, progress.planned[1:]
         for point in planned:
             study.enqueue_trial(progress.proposer.indices(point))
-        asked = study.ask()
-        point = progress.proposer.propose(None if self._in_order and not planned else asked)
+        try:
+            asked = study.ask()
+            point = progress.proposer.propose(None if self._in_order and not planned else asked)
+        except Exception as error:
+            if self._own_sampler is None:
+                raise
+            names = ", ".join(progress.proposer.indices(progress.baseline))
+            raise SamplerError(
+                f"sampler: {type(self._own_sampler).__name__} raised {type(error).__name__}: "
+                f"{error} (its parameters are decisions such as {names}, each an index into the "
+                "options that the earlier ones leave)"
+            ) from error
         if progress.guide:
             progress.guide.take(point)
         return asked, point

@@ -19,7 +19,7 @@ from typing import Any, Literal, Self, TypeVar
 import psutil
 
 from autosched.files import format_bytes
-from autosched.objectives.command import kill_tree
+from autosched.objectives.command import clear_files_of, kill_tree
 
 T = TypeVar("T")
 
@@ -40,8 +40,12 @@ class Worker:
     calls run in this process, and only the limits that they keep by themselves hold.
     """
 
-    def __init__(self, subject: Any, core: int | None = None, memory: float = inf) -> None:
-        """Each call is given `subject`. `memory` limits what one may allocate."""
+    def __init__(
+        self, subject: Any, core: int | None = None, memory: float = inf, has_commands: bool = False
+    ) -> None:
+        """Each call is given `subject`. `memory` limits what one may allocate, and with
+        `has_commands` the processes that it starts count too."""
+        self._has_commands = has_commands
         self._subject, self._core, self._memory = subject, core, memory
         self._running: tuple[BaseProcess, Connection] | None = None
         self._inherited, self.is_closed = 0, False
@@ -61,6 +65,8 @@ class Worker:
         """`action(subject, *arguments)`. Raises WorkerError if it does not return."""
         if not hasattr(os, "fork"):
             return action(self._subject, *arguments)
+        if self._running and not self._running[0].is_alive():  # No trial is to blame for that.
+            self._stop()
         process, connection = self._started()
         deadline = monotonic() + (timeout or inf)
         try:
@@ -68,7 +74,10 @@ class Worker:
             while not connection.poll(_POLL_SECONDS):
                 if monotonic() > deadline:
                     raise WorkerError("timeout", f"it was stopped after {timeout:g} s")
-                if psutil.Process(process.pid).memory_info().rss - self._inherited > self._memory:
+                if (
+                    _resident_bytes(process.pid, self._has_commands) - self._inherited
+                    > self._memory
+                ):
                     limit = format_bytes(self._memory)
                     raise WorkerError("failed", f"it took more than {limit} of memory")
             answer = connection.recv()
@@ -90,8 +99,11 @@ class Worker:
                 # A daemon, such as a worker of Dask, may have children that end with it.
                 multiprocessing.current_process().daemon = False
                 ours, theirs = multiprocessing.Pipe()
+                # As a daemon, it ends with us even if a second Ctrl-C cuts `_stop` short.
                 process = multiprocessing.get_context("fork").Process(
-                    target=_serve, args=(self._subject, theirs, self._core, os.getpid())
+                    target=_serve,
+                    args=(self._subject, theirs, self._core, os.getpid()),
+                    daemon=True,
                 )
                 process.start()
                 theirs.close()
@@ -106,10 +118,21 @@ class Worker:
                 with suppress(OSError):
                     os.killpg(pid, signal.SIGKILL)
                 running[0].join()
+                clear_files_of(pid)
 
 
 class _Raised(str):
     """What a call raised, in words."""
+
+
+def _resident_bytes(pid: int | None, with_children: bool) -> int:
+    """Of a process, and of the command that it runs."""
+    process = psutil.Process(pid)
+    total = process.memory_info().rss
+    for child in process.children(recursive=True) if with_children else ():
+        with suppress(psutil.Error):
+            total += child.memory_info().rss
+    return total
 
 
 def _obituary(status: int | None) -> str:
@@ -145,6 +168,7 @@ def _serve(subject: Any, connection: Connection, core: int | None, parent: int) 
 def _end_with(parent: int) -> None:
     while os.getppid() == parent:
         sleep(2 * _POLL_SECONDS)
+    clear_files_of(os.getpid())
     os.killpg(0, signal.SIGKILL)
 
 

@@ -34,6 +34,10 @@ class _Log(BaseJournalBackend):
         self._size = content.rfind(b"\n") + 1  # What follows is a torn line.
         self._logs = [json.loads(line) for line in content[: self._size].splitlines()]
 
+    def clear(self) -> None:
+        """The file is emptied at the next flush."""
+        self._size, self._logs, self._unwritten = 0, [], []
+
     def read_logs(self, log_number_from: int) -> Iterable[dict[str, Any]]:
         return self._logs[log_number_from:]
 
@@ -109,14 +113,17 @@ class Journal:
             raise InputError(
                 f"{path}: the study is damaged ({error}); choose another --out"
             ) from None
+        self._path, self._identity, self._directions = path, identity, directions
         stored = self.study.user_attrs.get("identity", {})
-        for key, value in identity.items():
-            if stored.get(key, value) != value:
-                raise InputError(
-                    f"{path.parent}: this folder holds a run of another {key}, and is left "
-                    "as it is; choose another folder with --out"
-                )
-        if not stored:
+        changed = [key for key, value in identity.items() if stored.get(key, value) != value]
+        if changed == ["command"] and self.has_only_failures:
+            self.start_again()
+        elif changed:
+            raise InputError(
+                f"{path.parent}: this folder holds a run of another {changed[0]}, and is left "
+                "as it is; choose another folder with --out"
+            )
+        elif not stored:
             self.study.set_user_attr("identity", {"format": FORMAT, **identity})
         for _ in self.study.get_trials(deepcopy=False, states=[TrialState.WAITING]):
             self.study.ask()
@@ -124,13 +131,22 @@ class Journal:
             self._finish(left.number, left.user_attrs.get("record", {}).get("values"))
         self._log.flush()
 
-    def note_machine(self, machine: str) -> list[str]:
-        """All the computers on which this run has timed candidates, this one included."""
-        known: list[str] = self.study.user_attrs.get("machines", []) if self.trials else []
-        machines = list(dict.fromkeys([*known, machine]))
-        if machines != known:
-            self.study.set_user_attr("machines", machines)
-        return machines
+    @property
+    def has_only_failures(self) -> bool:
+        """Whether no trial gave a time, nor a wrong result that is worth a report."""
+        return all(trial.measurement.state in ("failed", "timeout") for trial in self.trials)
+
+    def start_again(self) -> None:
+        self._log.clear()
+        self.study, self.trials = _open(self._path, self._log, self._directions)
+        self.study.set_user_attr("identity", {"format": FORMAT, **self._identity})
+
+    def others(self, key: str, value: str) -> list[str]:
+        """Note what times are now taken with, and give what else they were taken with."""
+        known: list[str] = [] if self.has_only_failures else self.study.user_attrs.get(key, [])
+        if value not in known:
+            self.study.set_user_attr(key, [*known, value])
+        return [other for other in known if other != value]
 
     def record(self, asked: optuna.Trial, trial: Trial) -> None:
         record = {

@@ -41,6 +41,8 @@ def pack(job: Job, files: Iterable[Path], sweep_folder: Path) -> Parcel:
     data: dict[str, Any] = yaml.safe_load(config.filled_in())
     data["workload"] = config.workload.model_dump(mode="json", exclude_none=True)
     data["compare"] = dict(config.sections.compare)
+    if config.command:
+        data["objective"]["folder"] = os.path.relpath(config.command_folder, homes[0])
     return Parcel(
         job.name,
         Document(data, config.document.name, config.document.places),

@@ -1,6 +1,7 @@
 import csv
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +48,49 @@ def test_a_function_is_called_in_the_callers_process(tmp_path):
 
     best = autosched.tune(GEMV, out=tmp_path, trials=4, objective=length).summary["best"]
     assert len(seen) == 4 and best["command_s"] == min(seen)
+
+
+def scripted(tmp_path, script, *words, **search):
+    (tmp_path / "simulate.sh").write_text(script)
+    objective = {"command": ["sh", "simulate.sh", *words]}
+    config = GEMV | {"objective": objective, "verify": False, "search": search, "output": "run"}
+    (tmp_path / "config.yaml").write_text(json.dumps(config))
+    return tmp_path / "config.yaml"
+
+
+def test_a_resumed_command_runs_where_it_first_ran(tmp_path):
+    (tmp_path / "seconds").write_text("2")
+    autosched.tune(scripted(tmp_path, "cat seconds"), trials=1)
+    resumed = autosched.tune(tmp_path / "run/config.yaml", trials=2)
+    assert resumed.summary["trials"] == {"measured": 2, "failed": 0}
+
+
+@pytest.mark.parametrize("words", [(), ("--corrected",)])
+def test_a_run_of_failures_starts_again(tmp_path, words):
+    with pytest.raises(autosched.VerificationError):
+        autosched.tune(scripted(tmp_path, "exit 1"), trials=2)
+    for _ in range(2):
+        summary = autosched.tune(scripted(tmp_path, "echo 1", *words), trials=2).summary
+        assert summary["trials"] == {"measured": 2, "failed": 0}
+
+
+def test_times_of_another_command_are_not_mixed_in_silently(tmp_path, caplog):
+    for trials in (1, 2):
+        autosched.tune(scripted(tmp_path, "echo 1", "--model=old/dpu"), trials=trials)
+    with pytest.raises(InputError, match="another command"):
+        autosched.tune(scripted(tmp_path, "echo 1", "--model=new/dpu"))
+    assert "another version" not in caplog.text
+    autosched.tune(scripted(tmp_path, "echo 2", "--model=old/dpu"), trials=3)
+    assert "another version" in caplog.text
+
+
+def test_a_command_keeps_the_memory_limit_and_leaves_no_files(tmp_path):
+    swell = "import time; held = b'x' * (99 << 20); time.sleep(30)"
+    script = f'echo "$1" > seen; "{sys.executable}" -c "{swell}"'
+    with pytest.raises(autosched.VerificationError):
+        autosched.tune(scripted(tmp_path, script, "{lowered}", trial_memory="50MiB"), trials=1)
+    assert "more than 50 MiB" in (tmp_path / "run/trials.csv").read_text()
+    assert not Path((tmp_path / "seen").read_text().strip()).parent.exists()
 
 
 @pytest.mark.parametrize(

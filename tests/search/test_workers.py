@@ -32,6 +32,10 @@ def swell(_):
     return held
 
 
+def own_pid(_):
+    return os.getpid()
+
+
 def cores(_):
     return os.sched_getaffinity(0)
 
@@ -122,3 +126,37 @@ def test_any_optuna_sampler_may_choose(config):
 
     folder = autosched.tune(config, trials=2, sampler=Last()).folder
     assert read_trials(folder / "study.log")[1].candidate.parameters["i.leaves"] >= 96
+
+
+def test_a_sampler_that_raises_is_named_and_the_best_so_far_is_written(config):
+    with pytest.raises(autosched.InputError, match=r"GridSampler raised .* such as i\.leaves"):
+        autosched.tune(config, trials=2, sampler=optuna.samplers.GridSampler({"x": [0]}))
+    assert (config.with_name("run") / "schedule.mlir").exists()
+
+
+def test_a_sampler_or_an_objective_may_be_a_name_but_nothing_else(config):
+    folder = autosched.tune(config, trials=1, sampler="exhaustive", objective="device").folder
+    assert "sampler: exhaustive" in (text := (folder / "config.yaml").read_text())
+    assert "objective: device" in text
+    for wrong in ({"sampler": optuna.samplers.TPESampler}, {"sampler": "tp"}, {"objective": 3}):
+        with pytest.raises(autosched.InputError, match=next(iter(wrong))):
+            autosched.tune(config, **wrong)
+
+
+def test_a_worker_that_is_killed_between_calls_costs_no_call():
+    with Worker("subject") as worker:
+        os.kill(pid := worker.call(own_pid), signal.SIGKILL)
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        assert worker.call(len) == 7
+
+
+def test_the_memory_limit_binds_a_trial_however_short(config):
+    with pytest.raises(autosched.VerificationError):
+        autosched.tune(config, trials=1, overrides={"search.trial_memory": "1KiB"})
+    assert "trial_memory is 1 KiB" in (config.with_name("run") / "trials.csv").read_text()
+
+
+def test_a_crash_in_the_finals_is_told(config, monkeypatch, caplog):
+    monkeypatch.setattr(Bench, "time_together", lambda *_: crash(None))
+    assert autosched.tune(config, trials=1).summary["best"]["wall_interval_s"] is None
+    assert "could not be timed again" in caplog.text
