@@ -1,6 +1,7 @@
 """Which pictures a report has. One that does not apply is left out."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations, islice
 
 from xdsl.dialects import func
@@ -52,9 +53,10 @@ def of_run(run: StoredRun, function: func.FuncOp | None) -> list[Picture]:
 def of_runs(runs: Mapping[str, StoredRun]) -> list[Picture]:
     tuned_for = dict.fromkeys(time for run in runs.values() for time in run.times)
     best = [(name, run.summary.best) for name, run in runs.items() if run.summary.best]
+    phases = times.breakdown(best)
     pictures = [
         *(times.winners(runs, time) for time in tuned_for),
-        times.breakdown(best),
+        phases and replace(phases, name="breakdowns"),  # It may lie beside the first run's own.
         *(times.searches(runs, time) for time in tuned_for),
     ]
     return [picture for picture in pictures if picture]
