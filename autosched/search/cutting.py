@@ -74,12 +74,19 @@ def extract(piece: Sequence[ComputeOp], function: func.FuncOp, names: Sequence[s
 
 
 def _with_host_ops(piece: Sequence[ComputeOp]) -> Iterator[Operation]:
-    """Last first, back to the compute before the piece."""
+    """Last first, back to the compute before the piece.
+
+    An op that depends on an earlier compute of the piece stays too, since it may forbid a fusion.
+    """
     op: Operation | None = piece[-1]
     touched: set[SSAValue] = set()
+    earlier = {compute: effects_of(compute) for compute in piece}
     while op is not None and (op in piece or not isinstance(op, ComputeOp)):
         reads, writes = effects_of(op)
-        if op in piece or writes & touched:
+        if isinstance(op, ComputeOp):
+            del earlier[op]
+        depends = any(read & writes or written & reads for read, written in earlier.values())
+        if op in piece or depends or writes & touched:
             touched |= reads | writes
             yield op
         op = op.prev_op
