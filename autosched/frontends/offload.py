@@ -34,6 +34,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     check_supported(function)
     # Hand-written computes are read in normal form, and need names only if there are several.
     hand_written = any(op.dialect_name() == "cnm" for op in function.walk())
+    is_labelled = hand_written and _is_labelled(function)
     classes = {} if hand_written else _classes_of_tensors(function)
     nests = {compute.kernel for compute in wrap_tensor_nests(function)}
     store_carried_values(function)
@@ -55,8 +56,16 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
         with blaming(compute):
             compute.verify_()
     remove_dead_code(function)
-    if not classes and len(computes_in(function)) > 1:
+    if not (classes or is_labelled) and len(computes_in(function)) > 1:
         _label(function, _classes_of_tensors(function), {})
+
+
+def _is_labelled(function: func.FuncOp) -> bool:
+    """Whether it was offloaded before. Its schedules then rely on the names that it was given."""
+    marks = [marks.data for marks in function.arg_attrs or ()]
+    shaped = (own for a, own in zip(function.args, marks, strict=False) if is_shaped(a.type))
+    on_arguments = bool(marks) and all(AXES in own for own in shaped)
+    return on_arguments or any(AXES in op.attributes for op in function.walk())
 
 
 def _classes_of_tensors(function: func.FuncOp) -> dict[SSAValue, list[str]]:

@@ -50,3 +50,38 @@ def test_constants_are_resident_as_far_as_they_fit(config, memory, left_out):
     ).function
     marks = [("cnm.resident" in marks.data) for marks in function.arg_attrs]
     assert [n for n, is_resident in enumerate(marks) if not is_resident] == [0, *left_out]
+
+
+@pytest.mark.parametrize("copy", ["%t, %d", "%d, %a"], ids=["reads", "overwrites"])
+def test_a_task_is_not_fused_across_a_host_op_that_forbids_it(tmp_path, copy):
+    layer = f"""
+        linalg.matmul ins(%a, %b : !m, !m) outs(%t : !m)
+        memref.copy {copy} : !m to !m
+        linalg.add ins(%t, %t : !m, !m) outs(%b : !m)"""
+    (tmp_path / "f.mlir").write_text(
+        f"""!m = memref<8x8xi32>
+        func.func @f(%a: !m, %b: !m, %t: !m, %d: !m) {{ {layer * 2} return }}"""
+    )
+    loaded = load_config({"workload": {"file": str(tmp_path / "f.mlir")}, "target": "tiny"}, {})
+    (task,) = divide(load_workload(loaded).function, 0, loaded.target, loaded.space, "device").tasks
+    _, schedule = task.space.candidate(task.space.first_points()[-1])
+    assert len(task.instances) == 2 and "fuse" not in str(schedule)
+
+
+def test_the_stored_schedule_applies_to_the_stored_program(tmp_path):
+    onnx = pytest.importorskip("onnx")
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["": 17]>
+        gated (float[4,16] x, float[16,16] w) => (float[4,16] y, float[4,8] a) {
+            h = MatMul(x, w)  a, b = Split<axis=1>(h)  g = Mul(a, b)
+            c = Concat<axis=1>(g, g)  k = MatMul(c, w)  y = Relu(k)
+        }""")
+    onnx.save(model, tmp_path / "gated.onnx")
+    program = tmp_path / "program.mlir"
+    program.write_text(autosched.apply(tmp_path / "gated.onnx"))
+    schedule = autosched.Schedule().select("op3").fuse("op2", ["c0", "c2"])
+    x, w = (np.random.default_rng(0).random(shape, np.float32) for shape in ((4, 16), (16, 16)))
+    expected = np.tile((x @ w)[:, :8] * (x @ w)[:, 8:], 2) @ w
+    for source in (tmp_path / "gated.onnx", program):
+        found = autosched.run(source, [x, w], schedule=schedule)
+        np.testing.assert_allclose(found["result0"], expected, rtol=1e-5)
