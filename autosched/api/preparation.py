@@ -45,7 +45,8 @@ class Preparation:
         self.is_timed = "wall_s" in TIMES[self.objective]
         self.workload = workload = load_workload(config)
         if not computes_in(workload.function):
-            raise config.document.error("it has no cnm.compute or linalg op to tune", "workload")
+            message = "nothing to tune: it has no cnm.compute or linalg op, and at most moves data"
+            raise config.document.error(message, "workload")
         self.compared = {name: read_schedule(path) for name, path in config.compare.items()}
         for schedule in self.compared.values():
             apply_schedule(workload.function, schedule)
@@ -158,6 +159,8 @@ class Preparation:
         yield from self.workload.warnings
         if not (config.search.trials or self.compared):
             yield "with no trials and nothing under compare, no schedule is measured"
+        if 0 < config.search.trials < (needed := 2 * len(self.division.tasks)) and needed > 2:
+            yield f"with fewer than {needed} trials, some tasks keep their baseline"
         if self.is_timed and not config.sections.verify:
             yield "verify: false is ignored, since a candidate that is timed is always checked"
         for task in self.division.tasks:

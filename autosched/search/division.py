@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
@@ -52,25 +51,19 @@ def divide(
     given = [function.args.index(argument) for argument in resident_arguments(function)]
     numbers = range(len(function.args) - constants, len(function.args))
     wanted = fitting_together(function, (n for n in numbers if n not in given), target)
-    pieces: dict[str, func.FuncOp] = {}
-
-    @cache
-    def space_of(key: str, share: float) -> ProgramSpace:
-        return ProgramSpace(pieces[key], target, space, share, is_executed)
-
     while True:
         marked = function.clone()
         for number in wanted:
             mark_argument(marked, number, RESIDENT, UnitAttr())
         shares, tasks, dropped = shares_of(marked, capacity_of(target)), list[Task](), set[int]()
-        for key, instances in _equal_pieces(marked, target, may_cut).items():
-            key += str(list(computes_in(instances[0])))
-            pieces.setdefault(key, instances[0])
-            share = min(sum(shares[name] for name in computes_in(x)) for x in instances)
-            is_whole = instances[0] is marked
+        for instances in _equal_pieces(marked, target) if may_cut else [[marked]]:
+            name, share = "", 1.0
+            if instances[0] is not marked:
+                name = _name(instances[0])
+                share = min(sum(shares[compute] for compute in computes_in(x)) for x in instances)
             try:
-                found = space_of(key, 1 if is_whole else share)
-                tasks.append(Task("" if is_whole else _name(instances[0]), instances, found))
+                found = ProgramSpace(instances[0], target, space, share, is_executed)
+                tasks.append(Task(name, instances, found))
             except EmptySpace as error:
                 if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):
                     raise
@@ -80,20 +73,16 @@ def divide(
         wanted = [number for number in wanted if number not in dropped]
 
 
-def _equal_pieces(
-    function: func.FuncOp, target: Target, may_cut: bool
-) -> dict[str, list[func.FuncOp]]:
-    pieces = pieces_of(function, target.leaves) if may_cut else []
-    if len(pieces) < 2:
-        return {
-            str([a.index for a in function.args if a in resident_arguments(function)]): [function]
-        }
+def _equal_pieces(function: func.FuncOp, target: Target) -> list[list[func.FuncOp]]:
+    """A program of one piece is given as it is."""
+    if len(pieces := pieces_of(function, target.leaves)) < 2:
+        return [[function]]
     names = {compute: name for name, compute in computes_in(function).items()}
     equal: dict[str, list[func.FuncOp]] = {}
     for piece in pieces:
         extracted = extract(piece, function, [names[compute] for compute in piece])
         equal.setdefault(shape_key(extracted), []).append(extracted)
-    return equal
+    return list(equal.values())
 
 
 def _name(piece: func.FuncOp) -> str:
@@ -105,7 +94,7 @@ def _to_give_up(
     function: func.FuncOp, instances: Sequence[func.FuncOp], name: str | None, wanted: list[int]
 ) -> set[int]:
     """In each instance, the largest resident constant of the compute that has no schedule;
-    or if it has none, the program's largest, to make room."""
+    or if it has none, the larger half of the program's, to make room."""
     computes, dropped = computes_in(function), set[int]()
 
     def largest(numbers: Sequence[int]) -> list[int]:
