@@ -31,7 +31,7 @@ def fit(observations: Sequence[Observation], start: Values, free: Collection[str
     """Each constant is drawn weakly to where it starts, so one that the data leaves open stays."""
     values, determined, entangled = dict(start), list[str](), list[str]()
     for phase in PHASES:  # No constant bears on two.
-        rows = [o for o in observations if phase in o.seconds and o.modelled(start)[phase] > 0]
+        rows = [o for o in observations if phase in o.seconds and o.time(phase, start) > 0]
         usual = _errors(rows, phase, start)
         names = [
             name
@@ -46,7 +46,7 @@ def fit(observations: Sequence[Observation], start: Values, free: Collection[str
 
 
 def _errors(rows: Iterable[Observation], phase: str, values: Values) -> Array:
-    return np.array([log(row.modelled(values)[phase] / row.seconds[phase]) for row in rows])
+    return np.array([log(row.time(phase, values) / row.seconds[phase]) for row in rows])
 
 
 def _solve(

@@ -12,7 +12,7 @@ from autosched.frontends.load import Request, read_programs
 from autosched.frontends.offload import offload
 from autosched.ir.dtypes import dtype_name
 from autosched.lowering.lower import lower
-from autosched.objectives.device.model import Values, breakdown_of
+from autosched.objectives.device.model import Values, host_time, launch_time, transfer_time
 from autosched.objectives.device.profile import Profile
 from autosched.objectives.device.reading import profile_of
 from autosched.schedule.schedule import apply_schedule, schedule_of
@@ -38,10 +38,16 @@ class Observation:
     """So many ran in a row, and only the last one's result was gathered."""
 
     def modelled(self, values: Values) -> dict[str, float]:
+        return {phase: self.time(phase, values) for phase in PHASES}
+
+    def time(self, phase: str, values: Values) -> float:
         """The host's own work counts with the gather."""
-        scatter, kernel, gather, host = breakdown_of(self.profile, values)
-        times = (self.layers * scatter, self.layers * kernel, gather + host)
-        return dict(zip(PHASES, times, strict=True))
+        if phase == "kernel":
+            return self.layers * sum(launch_time(x, values) for x in self.profile.launches)
+        is_gather = phase == "gather"
+        transfers = (x for x in self.profile.transfers if (x.kind == "gather") == is_gather)
+        total = sum(transfer_time(transfer, values) for transfer in transfers)
+        return total + host_time(self.profile, values) if is_gather else self.layers * total
 
 
 def observation_of(row: Row, folder: Path, target: Target, with_times: bool) -> Observation:

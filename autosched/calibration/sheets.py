@@ -14,6 +14,7 @@ MAX_BYTES = 4 << 20
 MAX_ROWS = 5000
 
 _HEADER = re.compile(r'(?im)^(.*[,;\t])?[" ]*(kernel|program)[" ]*([,;\t]|$)')
+_DECIMAL_COMMA = re.compile(r"\d[\d. ]*,\d+([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u202f])\d{3}(\1\d{3})*")
 
 
@@ -87,7 +88,11 @@ def read_sheet(path: Path) -> Sheet:
     for name in (name for name in names if name and names.count(name) > 1):
         raise InputError(f"{path}:{first}: the column '{name}' is given twice")
     columns = {name: number for number, name in enumerate(names)}
-    decimal_comma = delimiter == ";" or bool(re.search(r"\b0,\d|\d,\d{4}", _quoted(body)))
+    decimal_comma = delimiter == ";" or any(
+        _DECIMAL_COMMA.fullmatch(cell.strip()) and not _GROUPED.fullmatch(cell.strip())
+        for _, cells in body
+        for cell in cells
+    )
     rows: list[Row] = []
     for line, cells in body:
         if any(map(str.strip, cells[len(header) :])):
@@ -95,7 +100,3 @@ def read_sheet(path: Path) -> Sheet:
         padded = (cells + [""] * len(header))[: len(header)]
         rows.append(Row(f"{path}:{line}", padded, columns, decimal_comma))
     return Sheet(header, rows)
-
-
-def _quoted(lines: list[tuple[int, list[str]]]) -> str:
-    return " ".join(cell for _, cells in lines for cell in cells)

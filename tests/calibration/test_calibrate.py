@@ -117,3 +117,11 @@ def test_a_misspelt_column_is_named_and_a_unit_with_no_leaves_has_one(tmp_path, 
     ]
     path.write_text("kernel,rows,dpus,tasklets\nadd,800,8,1\n")
     assert predicted(path, target)[0]["model_kernel_ms"] == default["model_kernel_ms"]
+
+
+@pytest.mark.parametrize(
+    ("other", "value"), [("36,41", 3.077), ("1.036,4", 3.077), ("36.41", 3077)]
+)
+def test_the_other_cells_tell_a_decimal_comma_from_a_thousands_one(tmp_path, other, value):
+    (tmp_path / "t.csv").write_text(f"kernel\tkernel_ms\nadd\t3,077\nadd\t{other}\n")
+    assert read_sheet(tmp_path / "t.csv").rows[0].number("kernel_ms") == value

@@ -36,8 +36,12 @@ def breakdown_of(profile: Profile, values: Values) -> Breakdown:
         else:
             scatter += transfer_time(transfer, values)
     kernel = sum(launch_time(launch, values) for launch in profile.launches)
+    return Breakdown(scatter, kernel, gather, host_time(profile, values))
+
+
+def host_time(profile: Profile, values: Values) -> float:
     host = profile.host_ops * values["host_op_ns"] + profile.host_bytes / values["host_copy_gbps"]
-    return Breakdown(scatter, kernel, gather, host * 1e-9)
+    return host * 1e-9
 
 
 def transfer_time(transfer: Transfer, values: Values) -> float:
