@@ -65,7 +65,8 @@ def calibrate(
     costs = {n: x for n, x in _borrowed_costs().items() if not (given and n in keep)} | given
     fixed = (*keep, "integer_cycles", *(name for name in _PIPELINE if name in given))
     start, free = values_of(costs), [name for name in costs if name not in fixed]
-    found, predicted = fit(rows, start, free), held_out(rows, start, free)
+    guessed = [name for name in costs if name not in given]
+    found, predicted = fit(rows, start, free, guessed), held_out(rows, start, free, guessed)
     if given:  # What the target leaves out stays out, unless the rows need it.
         needed = {*given, *found.determined, *found.entangled, *_PIPELINE}
         costs = {name: constant for name, constant in costs.items() if name in needed}
@@ -123,7 +124,7 @@ def _borrowed_costs() -> dict[str, Constant]:
 def _constants(
     found: Fit, costs: Mapping[str, Constant], rows: Sequence[Observation], source: str
 ) -> dict[str, Constant]:
-    """The rows cover a constant if they bear on it, even where they fix only a sum of several."""
+    """One that the rows do not determine counts as measured only if it did before."""
     bits = max(row.profile.multiplied_bits for row in rows)
     return {
         name: Constant(

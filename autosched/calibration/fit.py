@@ -16,6 +16,8 @@ _NOISE = {"scatter": 0.2, "kernel": 0.05, "gather": 0.2}
 """How far a measurement is expected to stray. One that strays further counts less."""
 _DETERMINED = 0.5
 """A constant starts uncertain by a factor of e. The data determines it if that shrinks to this."""
+_GUESS = 5
+"""A guess starts uncertain by this power of e."""
 _FOLDS = 10
 
 
@@ -27,8 +29,16 @@ class Fit:
     """They bear on the data, but too weakly, or only together with others."""
 
 
-def fit(observations: Sequence[Observation], start: Values, free: Collection[str]) -> Fit:
-    """Each constant is drawn weakly to where it starts, so one that the data leaves open stays."""
+def fit(
+    observations: Sequence[Observation],
+    start: Values,
+    free: Collection[str],
+    guessed: Collection[str] = (),
+) -> Fit:
+    """Each constant is drawn weakly to where it starts, so one that the data leaves open stays.
+
+    The `guessed` ones start from another machine's values, and are drawn far more weakly.
+    """
     values, determined, entangled = dict(start), list[str](), list[str]()
     for phase in PHASES:  # No constant bears on two.
         rows = [o for o in observations if phase in o.seconds and o.time(phase, start) > 0]
@@ -39,7 +49,9 @@ def fit(observations: Sequence[Observation], start: Values, free: Collection[str
             if 0 < start[name] < inf
             and not np.allclose(_errors(rows, phase, {**start, name: 2 * start[name]}), usual)
         ]
-        for name, value, spread in zip(names, *_solve(rows, phase, start, names), strict=True):
+        widths = np.array([_GUESS if name in guessed else 1 for name in names])
+        solved = _solve(rows, phase, start, names, widths)
+        for name, value, spread in zip(names, *solved, strict=True):
             values[name] = float(f"{value:.4g}")
             (determined if spread < _DETERMINED else entangled).append(name)
     return Fit(values, determined, entangled)
@@ -50,7 +62,7 @@ def _errors(rows: Iterable[Observation], phase: str, values: Values) -> Array:
 
 
 def _solve(
-    rows: Sequence[Observation], phase: str, start: Values, names: Sequence[str]
+    rows: Sequence[Observation], phase: str, start: Values, names: Sequence[str], widths: Array
 ) -> tuple[Array, Array]:
     """The constants, and the standard deviations of their logarithms."""
     origin = np.array([start[name] for name in names])
@@ -60,7 +72,7 @@ def _solve(
     def residuals(x: Array) -> Array:
         values = {**start, **dict(zip(names, (origin * np.exp(x)).tolist(), strict=True))}
         errors = _errors(rows, phase, values) / _NOISE[phase]
-        return np.concatenate([errors * np.sqrt(2 / (1 + np.hypot(1, errors))), x])
+        return np.concatenate([errors * np.sqrt(2 / (1 + np.hypot(1, errors))), x / widths])
 
     found = least_squares(residuals, np.zeros(len(names)), bounds=(-20, 20), ftol=1e-4)
     covariance = np.linalg.inv(found.jac.T @ found.jac)
@@ -68,14 +80,17 @@ def _solve(
 
 
 def held_out(
-    observations: Sequence[Observation], start: Values, free: Collection[str]
+    observations: Sequence[Observation],
+    start: Values,
+    free: Collection[str],
+    guessed: Collection[str] = (),
 ) -> list[dict[str, float]]:
     """For each row, the times that a fit without it predicts. A tenth is left out at a time."""
     order = random.Random(0).sample(range(len(observations)), len(observations))
     predicted: dict[int, dict[str, float]] = {}
     for left_out in ({*order[fold::_FOLDS]} for fold in range(min(_FOLDS, len(order)))):
         kept = [row for n, row in enumerate(observations) if n not in left_out]
-        values = fit(kept, start, free).values
+        values = fit(kept, start, free, guessed).values
         predicted |= {n: observations[n].modelled(values) for n in left_out}
     return [predicted[n] for n in range(len(observations))]
 

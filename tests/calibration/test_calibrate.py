@@ -107,6 +107,16 @@ def test_constants_that_the_target_lacks_are_fitted_too(tmp_path, costs):
     assert ("f32_add_cycles" in found.target.read_text()) == (costs is None)
 
 
+def test_borrowed_constants_give_way_to_a_machine_with_no_fixed_costs(tmp_path):
+    costs = {"clock_mhz": 1000, "scatter_unit_gbps": 10, "gather_unit_gbps": 10}
+    levels = [{"name": "unit", "count": 64, "memory": "64MiB"}, {"name": "leaf", "count": 16}]
+    target = {"hierarchy": levels, "costs": costs}
+    (path := tmp_path / "times.csv").write_text("\n".join([HEADER, *KERNELS]))
+    path.write_text(autosched.predict(path, target).replace("model_", ""))
+    found = autosched.calibrate(path, target, tmp_path / "mine.yaml")
+    assert all(errors["median"] < 0.1 for errors in found.errors.values())
+
+
 def test_a_misspelt_column_is_named_and_a_unit_with_no_leaves_has_one(tmp_path, caplog):
     (path := tmp_path / "t.csv").write_text("kernel,rows,dpus,tasklet,note\nadd,800,8,3,mine\n")
     costs = {"clock_mhz": 1, "scatter_unit_gbps": 1, "gather_unit_gbps": 1}
