@@ -17,8 +17,10 @@ if TYPE_CHECKING:
     from autosched.plots.style import Picture
 
 FORMATS = ("png", "svg", "pdf")
-_RUN_PICTURE = re.compile(
+_OWN_PICTURE = re.compile(
     r"schedule(-\d)?|breakdown|tasks|convergence(-device)?|spread|choices|front"
+    r"|(scaling|heat)(-(workload|target|space|objective|verify|search|compare)(\.[\w.]+)?){1,2}"
+    r"(-wall|-device|-command)?|speedups(-wall|-device|-command)?"
 )
 
 
@@ -58,7 +60,7 @@ def report(
         write_output(target / "plots" / name, content)
     write_output(target / "report.html", text.encode(errors="replace"))
     for old in (target / "plots").glob(f"*.{suffix}") if is_first and len(paths) == 1 else ():
-        if old.name not in files and _RUN_PICTURE.fullmatch(old.stem):  # Of an earlier winner.
+        if old.name not in files and _OWN_PICTURE.fullmatch(old.stem):  # It is out of date.
             old.unlink()
     return target / "report.html"
 

@@ -7,6 +7,7 @@ from itertools import combinations, islice
 from xdsl.dialects import func
 
 from autosched.plots import sweeps, times, trials
+from autosched.plots.cells import is_numeric, varying
 from autosched.plots.operands import distribution_of, heaviest_first
 from autosched.plots.schedule import schedule
 from autosched.plots.style import Picture
@@ -65,14 +66,14 @@ def of_runs(runs: Mapping[str, StoredRun]) -> list[Picture]:
 def axes_of(sweep: StoredSweep) -> list[str]:
     """Numbers before words, and then those with the most values."""
     return sorted(
-        sweeps.varying(sweep),
-        key=lambda k: (not sweeps.is_numeric(sweep, k), -len({c.keys[k] for c in sweep.cells})),
+        varying(sweep),
+        key=lambda k: (not is_numeric(sweep, k), -len({c.keys[k] for c in sweep.cells})),
     )
 
 
 def of_sweep(sweep: StoredSweep) -> list[Picture]:
     axes, pictures = axes_of(sweep)[:_MOST_AXES], list[Picture | None]()
-    curves = [key for key in axes if sweeps.is_numeric(sweep, key)] or axes[:1]
+    curves = [key for key in axes if is_numeric(sweep, key)] or axes[:1]
     for time in sweep.times:
         pictures += [sweeps.scaling(sweep, x, time, {}) for x in curves]
         pictures += [sweeps.heat_map(sweep, x, y, time, {}) for x, y in combinations(axes[:3], 2)]

@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import geometric_mean, median
 from typing import Any
@@ -14,62 +13,37 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
 from autosched.plots import style
+from autosched.plots.cells import free, grouped, held, is_numeric, labels, short, varying
 from autosched.plots.style import BLUE, DARK, SHADES, SMALL, VERMILION, Picture, plain, shortened
-from autosched.store.stored_sweep import SEED, Cell, StoredSweep, in_order, quantity
+from autosched.store.stored_sweep import Cell, StoredSweep, in_order, quantity
 
 _MOST_CURVES = len(style.OKABE_ITO)
 _MOST_BARS = 40
 _MOST_TICKS = 14
 
-Groups = dict[tuple[str, ...], list[Cell]]
-
-
-def varying(sweep: StoredSweep, cells: Iterable[Cell] | None = None) -> list[str]:
-    """The keys that take several values, but for the seed."""
-    cells = list(sweep.cells if cells is None else cells)
-    return [k for k in sweep.keys if k != SEED and len({cell.keys[k] for cell in cells}) > 1]
-
-
-def is_numeric(sweep: StoredSweep, key: str) -> bool:
-    return all(quantity(cell.keys[key]) is not None for cell in sweep.cells)
-
-
-def _grouped(cells: Sequence[Cell], keys: Sequence[str]) -> Groups:
-    ranks = [{v: n for n, v in enumerate(in_order(c.keys[k] for c in cells))} for k in keys]
-    groups: Groups = defaultdict(list)
-    for cell in cells:
-        groups[tuple(cell.keys[key] for key in keys)].append(cell)
-    order = sorted(groups, key=lambda values: [r[v] for r, v in zip(ranks, values, strict=True)])
-    return {values: groups[values] for values in order}
-
-
-def _free(sweep: StoredSweep, cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:
-    """The other keys, without those that only follow the axes, as in weak scaling."""
-    count = len(_grouped(cells, axes))
-    return [k for k in varying(sweep, cells) if len(_grouped(cells, [*axes, k])) > count]
-
-
-def _held(cells: Sequence[Cell], key: str, time: str) -> list[Cell]:
-    """Those at the value that has the most results."""
-    ((value, _),) = Counter(cell.keys[key] for cell in cells if time in cell.times).most_common(1)
-    return [cell for cell in cells if cell.keys[key] == value]
-
-
-def _short(sweep: StoredSweep, key: str) -> str:
-    """The end of a dotted key, as far as it is telling."""
-    parts = key.split(".")
-    for length in range(2 if parts[-1] == "count" else 1, len(parts)):
-        end = ".".join(parts[-length:])
-        if sum(other.endswith(f".{end}") for other in sweep.keys) == 1:
-            return end
-    return key
-
 
 def _title(ax: Axes, sweep: StoredSweep, cells: Sequence[Cell], where: Mapping[str, str]) -> None:
     fixed = [key for key in varying(sweep) if key not in varying(sweep, cells)]
-    words = [f"{_short(sweep, k)} = {cells[0].keys[k]}" for k in dict.fromkeys([*where, *fixed])]
+    words = [
+        f"{short(sweep, key)} = {labels(sweep, key, 30)[cells[0].keys[key]]}"
+        for key in dict.fromkeys([*where, *fixed])
+    ]
     if words:
         ax.set_title(plain(f"at {', '.join(words)}", 70), size=SMALL, color=DARK, loc="left")
+
+
+def _axis_label(sweep: StoredSweep, key: str, cells: Sequence[Cell], apart: Sequence[str]) -> str:
+    """With the keys that change along it, and are not drawn `apart`."""
+    along = [short(sweep, k) for k in varying(sweep, cells) if k not in (key, *apart)]
+    return key + f" (with {', '.join(along)})" * bool(along)
+
+
+def _names(
+    sweep: StoredSweep, keys: Sequence[str], rows: Iterable[Sequence[str]], limit: int
+) -> list[str]:
+    """For the values of several keys."""
+    known = [labels(sweep, key, max(limit // len(keys), 8)) for key in keys]
+    return [", ".join(names[v] for names, v in zip(known, row, strict=True)) for row in rows]
 
 
 def _label(sweep: StoredSweep, cells: Sequence[Cell], time: str) -> str:
@@ -90,14 +64,18 @@ def _milliseconds(cells: Iterable[Cell], time: str) -> list[float]:
     return [cell.times[time] * 1e3 for cell in cells if time in cell.times]
 
 
-def _tick_x(ax: Axes, places: Sequence[float], values: Sequence[str]) -> None:
+def _ticks(sweep: StoredSweep, key: str, values: Iterable[str]) -> list[str]:
+    return [plain(name) for name in map(labels(sweep, key, 18).__getitem__, values)]
+
+
+def _tick_x(ax: Axes, places: Sequence[float], ticks: Sequence[str]) -> None:
     """Ticks that would crowd the one before them are left out."""
     spots = ax.xaxis.get_transform().transform(np.array(places, float))
     gap, kept = (spots[-1] - spots[0]) / (_MOST_TICKS + 2), [0]
     for n in range(1, len(places)):
         kept += [n] * bool(spots[n] - spots[kept[-1]] >= gap)
     closest = min(np.diff(spots[kept]) / (spots[-1] - spots[0]), default=1) if gap else 1
-    names = [plain(values[n], 18) for n in kept]
+    names = [ticks[n] for n in kept]
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     is_tight = max(map(len, names)) + 1 > closest * 42
     ax.set_xticks([places[n] for n in kept], names, **(slant if is_tight else {}))
@@ -109,26 +87,26 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
     if not _milliseconds(cells, time):
         return None
     left_out = 0
-    while len(_grouped(cells, others := _free(sweep, cells, [x]))) > _MOST_CURVES:
+    while len(grouped(cells, others := free(sweep, cells, [x]))) > _MOST_CURVES:
         if len(others) == 1:  # A few of its values, evenly spaced, say more than one.
-            groups = list(_grouped([c for c in cells if time in c.times], others).values())
+            groups = list(grouped([c for c in cells if time in c.times], others).values())
             picks = np.unique(np.linspace(0, len(groups) - 1, _MOST_CURVES).round().astype(int))
             cells = [cell for pick in picks for cell in groups[pick]]
             left_out = len(groups) - len(picks)
         else:
-            cells = _held(cells, others[-1], time)
+            cells = held(cells, others[-1], time)
     values = in_order(cell.keys[x] for cell in cells)
-    curves = _grouped([cell for cell in cells if time in cell.times], others)
-    if len({cell.keys[x] for curve in curves.values() for cell in curve}) < 2:
-        return None
+    curves = grouped([cell for cell in cells if time in cell.times], others)
     numeric = is_numeric(sweep, x)
+    steps = [{cell.keys[x] for cell in curve} for curve in curves.values()]
+    if (max(map(len, steps)) if numeric else len(set().union(*steps))) < 2:
+        return None
     places = [quantity(v) or 0 for v in values] if numeric else list(map(float, range(len(values))))
-    seeds = max(len(group) for group in _grouped(cells, [x, *others]).values())
-    following = [_short(sweep, k) for k in varying(sweep, cells) if k not in (x, *others)]
+    seeds = max(len(group) for group in grouped(cells, [x, *others]).values())
 
     def draw(ax: Axes) -> None:
         marks, shown = list[Line2D](), list[float]()
-        names = [plain(", ".join(key), 26) or "tuned" for key in curves]
+        names = [plain(name, 40) or "tuned" for name in _names(sweep, others, curves, 28)]
 
         def line(curve: Sequence[Cell], column: str) -> np.ndarray:
             found = [_milliseconds((c for c in curve if c.keys[x] == v), column) for v in values]
@@ -156,10 +134,9 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
             ax.set_xscale("log")
         ax.margins(x=0.05 if numeric else 0.15)
         style.log_scale(ax, "y", shown)
-        _tick_x(ax, places, values)
-        also = f" (with {', '.join(following)})" * bool(following)
-        style.dress(ax, plain(x + also, 60), _label(sweep, cells, time))
-        title = textwrap.fill(shortened(", ".join(_short(sweep, k) for k in others), 70), 26)
+        _tick_x(ax, places, _ticks(sweep, x, values))
+        style.dress(ax, plain(_axis_label(sweep, x, cells, others), 60), _label(sweep, cells, time))
+        title = textwrap.fill(shortened(", ".join(short(sweep, k) for k in others), 70), 26)
         title += f" ({len(curves)} of {len(curves) + left_out})" * bool(left_out)
         style.side_legend(ax, marks, names, title.replace("$", r"\$"))
         _title(ax, sweep, cells, where)
@@ -175,10 +152,10 @@ def heat_map(
     cells = _selected(sweep, where)
     if not _milliseconds(cells, time):
         return None
-    while others := _free(sweep, cells, [x, y]):
-        cells = _held(cells, others[-1], time)
+    while others := free(sweep, cells, [x, y]):
+        cells = held(cells, others[-1], time)
     columns, rows = (in_order(cell.keys[key] for cell in cells) for key in (x, y))
-    groups = _grouped(cells, [x, y])
+    groups = grouped(cells, [x, y])
     times = {at: median(ms) for at, group in groups.items() if (ms := _milliseconds(group, time))}
     filled = [len({at[side] for at in times}) for side in (0, 1)]
     if min(filled) < 2 or len(groups) <= max(len(columns), len(rows)):
@@ -203,10 +180,13 @@ def heat_map(
                 "color": ink,
             }
             ax.text(columns.index(a), rows.index(b), style.number(ms) if ms else state, **look)
-        _tick_x(ax, range(len(columns)), columns)
+        _tick_x(ax, range(len(columns)), _ticks(sweep, x, columns))
         every = -(-len(rows) // 24)
-        ax.set_yticks(range(0, len(rows), every), [plain(row, 18) for row in rows[::every]])
-        style.dress(ax, plain(x, 60), plain(y, 40), None)
+        ax.set_yticks(range(0, len(rows), every), _ticks(sweep, y, rows[::every]))
+        with_y = [k for k in varying(sweep, cells) if len(grouped(cells, [y, k])) == len(rows)]
+        with_x = [k for k in varying(sweep, cells) if k not in with_y]
+        across, up = _axis_label(sweep, x, cells, with_y), _axis_label(sweep, y, cells, with_x)
+        style.dress(ax, plain(across, 60), plain(up, 40), None)
         bar = ax.figure.colorbar(mesh, ax=ax)
         style.log_ticks(bar.ax.yaxis, ends[1] / ends[0])
         bar.ax.tick_params(labelsize=SMALL)
@@ -222,9 +202,10 @@ def heat_map(
 def speedups(sweep: StoredSweep, time: str, where: Mapping[str, str]) -> Picture | None:
     cells = _selected(sweep, where)
     keys = varying(sweep, cells)
+    groups = grouped(cells, keys)
     bars = [
-        (", ".join(shortened(v, 44 // len(at)) for v in at) or "all cells", gains)
-        for at, group in _grouped(cells, keys).items()
+        (name or "all cells", gains)
+        for name, group in zip(_names(sweep, keys, groups, 44), groups.values(), strict=True)
         if (gains := [gain for cell in group if (gain := cell.speedup(time))])
     ]
     if not bars:
@@ -248,7 +229,7 @@ def speedups(sweep: StoredSweep, time: str, where: Mapping[str, str]) -> Picture
         style.note_bars(ax, [max(*high, 1)] * len(bars), [f"{x:.2f}×" for x in middle], 0.14)
         name = style.time_name(time, any(cell.is_extrapolated for cell in cells))
         style.dress(ax, f"speed-up over the baseline (×), in\n{name}{note}", "", "x")
-        heading = "\n".join(plain(_short(sweep, key), 18) + "," for key in keys)[:-1]
+        heading = "\n".join(plain(short(sweep, key), 18) + "," for key in keys)[:-1]
         place: dict[str, Any] = {
             "xycoords": "axes fraction",
             "textcoords": "offset points",

@@ -21,8 +21,8 @@ MANIFEST = "sweep.json"
 SEED = "search.seed"
 UNSET = "base"
 """The value of a key that a case leaves alone."""
+TIME_COLUMNS = ("wall_s", "device_s", "command_s")
 
-_TIMES = ("wall_s", "device_s", "command_s")
 _QUANTITY = re.compile(r"(\d[\d_]*\.?\d*(?:e[+-]?\d+)?)\s*(?:([kmgt])(i?)b?|b)?", re.IGNORECASE)
 
 
@@ -67,7 +67,7 @@ class StoredSweep:
     def times(self) -> list[str]:
         """Those that some cell was tuned for."""
         known = {time for name, times in TIMES.items() for time in times if self._has(name, time)}
-        return [time for time in _TIMES if time in known]
+        return [time for time in TIME_COLUMNS if time in known]
 
     @property
     def machines(self) -> list[str]:
@@ -141,7 +141,7 @@ def _rows(path: Path) -> dict[str, tuple[int, dict[str, str]]]:
 
 def _times(row: Mapping[str, str], place: str) -> dict[str, float]:
     times: dict[str, float] = {}
-    for column in (prefix + time for prefix in ("", "baseline_") for time in _TIMES):
+    for column in (prefix + time for prefix in ("", "baseline_") for time in TIME_COLUMNS):
         if text := row.get(column, "").strip():
             if not text[-1].isdigit() or quantity(text) is None:
                 raise InputError(f"{place}: {column}: expected seconds, not '{text[:40]}'")

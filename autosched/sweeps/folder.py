@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from autosched.errors import InputError
 from autosched.files import as_csv, cause, write_file
 from autosched.store.folder import JOURNAL
+from autosched.store.stored_sweep import MANIFEST
 from autosched.store.trial import TIMES
 from autosched.sweeps.grid import Cell, Grid
 from autosched.sweeps.summary import columns, figures, read_json
@@ -19,7 +20,6 @@ from autosched.sweeps.survey import Survey
 from autosched.targets.costs import values_of
 
 FORMAT = 1
-_INDEX = "sweep.json"
 _STAMP = ".cell.json"
 """In a cell's folder: what it is a run of, and what it has finished."""
 
@@ -131,7 +131,7 @@ class SweepFolder:
         ]
         varied = [key for key in named if len({row[key] for row in rows}) > 1]
         index = {"format": FORMAT, "keys": varied or named, "cells": cells}
-        write_file(self.path / _INDEX, json.dumps(index, indent=2) + "\n")
+        write_file(self.path / MANIFEST, json.dumps(index, indent=2) + "\n")
         body = (
             [str(value).lower() if isinstance(value, bool) else value for value in row.values()]
             for row in rows
@@ -141,9 +141,9 @@ class SweepFolder:
 
 def check_folder(path: Path) -> None:
     """It must be new, or a sweep's."""
-    if read_json(path / _INDEX).get("format", FORMAT) != FORMAT:
+    if read_json(path / MANIFEST).get("format", FORMAT) != FORMAT:
         raise InputError(f"{path}: a later version of autosched wrote this sweep")
-    if (path / _INDEX).exists() or any(path.glob(f"*/{_STAMP}")):
+    if (path / MANIFEST).exists() or any(path.glob(f"*/{_STAMP}")):
         return
     for name in ("sweep.yaml", "summary.csv", "report.html", "plots", JOURNAL):
         if (path / name).exists():

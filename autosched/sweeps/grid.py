@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -103,14 +104,14 @@ def read_grid(source: ConfigSource) -> Grid:
         list(cells.values()),
         list(dict.fromkeys(key for cell in cells.values() for key in cell.keys)),
         folder,
-        beside / Path(sections.output or f"runs/{name}").expanduser(),
+        beside / os.path.expanduser(sections.output or f"runs/{name}"),  # noqa: PTH111
         yaml.safe_dump(data, sort_keys=False, allow_unicode=True),
     )
 
 
 def _base(value: Any, sweep: Document, folder: Path) -> tuple[Document, Path]:
     if isinstance(value, str):
-        if not (path := folder / value).is_file():
+        if not os.path.isfile(path := folder / value):
             raise sweep.error(f"there is no file {path}", "base")
         base, folder = read_document(path), path.parent
     else:

@@ -5,17 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-_PHASES = ("scatter_s", "kernel_s", "gather_s", "host_s", "setup_s")
+from autosched.store.stored_run import PHASES
+from autosched.store.stored_sweep import TIME_COLUMNS
+
+_PHASES = [f"{phase}_s" for phase in (*PHASES, "setup")]
 _BEFORE_UNITS = (
-    *("state", "objective", "wall_s", "device_s", "command_s"),
-    *(
-        "baseline_wall_s",
-        "baseline_device_s",
-        "baseline_command_s",
-        "numpy_s",
-        *_PHASES,
-        "occupancy",
-    ),
+    *("state", "objective", *TIME_COLUMNS),
+    *(f"baseline_{time}" for time in TIME_COLUMNS),
+    *("numpy_s", *_PHASES, "occupancy"),
 )
 _AFTER_UNITS = ("verified", "extrapolated", "trials", "machine", "problem")
 
@@ -42,10 +39,10 @@ def figures(folder: Path, result: Mapping[str, Any]) -> dict[str, Any]:
     for compute in read_json(folder / "schedule.json").get("computes", {}).values():
         for level, count in compute["units"].items():
             units[f"units.{level}"] = max(count, units.get(f"units.{level}", 0))
-    own = ("wall_s", "device_s", "command_s", "occupancy", "verified", "extrapolated")
+    own = (*TIME_COLUMNS, "occupancy", "verified", "extrapolated")
     return {
         **{key: best.get(key) for key in own},
-        **{f"baseline_{key}": baseline.get(key) for key in ("wall_s", "device_s", "command_s")},
+        **{f"baseline_{key}": baseline.get(key) for key in TIME_COLUMNS},
         **{key: result[key] for key in ("numpy_s", "machine")},
         **{phase: phases.get(phase) for phase in _PHASES},
         **units,

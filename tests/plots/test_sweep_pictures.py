@@ -59,6 +59,46 @@ def test_keys_that_grow_together_make_one_curve_and_no_heat_map(tmp_path):
         plot.heat_map(folder)
 
 
+def test_a_case_on_another_machine_joins_no_curve_and_no_heat_map(tmp_path):
+    cells = grid(workload__sizes__i=[1, 2], target__dpu__count=[8, 16], target__rank__count=[1])
+    cells += grid(workload__sizes__i=[4], target__dpu__count=[16], target__rank__count=[4])
+    folder = write_sweep(tmp_path, cells, lambda cell: cell["target.rank.count"] / 1000)
+    names = texts(plot.scaling(folder).get_legend().texts)
+    assert names == ["8, 1", "16, 1", "16, 4", "baseline"]
+    ax = plot.heat_map(folder)
+    assert texts(ax.texts) == ["1"] * 4 and ax.get_title("left") == "at rank.count = 1"
+    with pytest.raises(InputError, match="at two values"):
+        plot.scaling(folder, x="target.rank.count")
+
+
+def test_keys_that_follow_an_axis_are_named_on_it(tmp_path):
+    cells = [c | {"m": 2 * c["a"], "n": 3 * c["b"]} for c in grid(a=[1, 2], b=[1, 2])]
+    ax = plot.heat_map(write_sweep(tmp_path, cells, lambda _: 1), x="a", y="b")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("a (with m)", "b (with n)")
+
+
+@pytest.mark.parametrize(
+    ("value", "label"),
+    [
+        ("/home/me/projects/all/models/{}/exported/model.onnx", "{}"),
+        ('{{einsum: "ik,kj->ij", sizes: {{i: 1024, k: {}, j: 1024}}}}', "k: {}"),
+    ],
+)
+def test_long_values_keep_what_tells_them_apart(tmp_path, value, label):
+    cells = grid(workload=[value.format(n) for n in (16, 32)])
+    folder, expected = write_sweep(tmp_path, cells, lambda _: 1), [*map(label.format, (16, 32))]
+    assert texts(plot.scaling(folder).get_xticklabels()) == expected
+    assert texts(plot.speedups(folder).get_yticklabels()) == expected
+
+
+def test_pictures_of_keys_that_left_the_sweep_are_removed(tmp_path):
+    (plots := tmp_path / "plots").mkdir()
+    for name in ("scaling-target.dpu.count", "heat-space-workload.dtype-wall", "scaling-mine"):
+        (plots / f"{name}.png").touch()
+    autosched.report(write_sweep(tmp_path, grid(a=[1, 2]), lambda _: None))
+    assert [path.name for path in plots.iterdir()] == ["scaling-mine.png"]
+
+
 def test_unlike_computers_are_flagged_and_words_stay_words(tmp_path):
     cells = grid(workload__file=[r"$\bad{$.mlir", "_<b>.mlir"], workload__sizes__i=[1, 2])
     folder = write_sweep(tmp_path, cells, lambda _: 1, "wall", ("one", "two"))

@@ -37,6 +37,12 @@ def test_cases_follow_the_grid_and_show_the_base_where_they_set_nothing(tmp_path
     assert found.folder == tmp_path / "runs" / "s" and not found.folder.exists()
 
 
+def test_impossible_paths_are_no_crash(tmp_path):
+    assert names(tmp_path, "grid: {search.seed: [0]}\noutput: ~nobody-at-all/x")
+    with pytest.raises(autosched.InputError, match="there is no file"):
+        read_grid({"base": "x" * 300, "grid": {"search.seed": [0]}})
+
+
 def test_paths_are_relative_to_the_file_that_names_them(tmp_path):
     (tmp_path / "far").mkdir()
     (tmp_path / "far" / "c.yaml").write_text("workload: {file: a.mlir, inputs: in.npz}")

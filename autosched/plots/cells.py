@@ -1,0 +1,75 @@
+"""Which cells of a sweep a picture keeps together, and what it calls them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from autosched.plots.style import shortened
+from autosched.store.stored_sweep import SEED, Cell, StoredSweep, in_order, quantity
+
+_PART = re.compile(r'(?:"[^"]*"|[^/,{} ])(?:"[^"]*"|[^/,{}])*')
+
+Groups = dict[tuple[str, ...], list[Cell]]
+
+
+def varying(sweep: StoredSweep, cells: Iterable[Cell] | None = None) -> list[str]:
+    """The keys that take several values, but for the seed."""
+    cells = list(sweep.cells if cells is None else cells)
+    return [k for k in sweep.keys if k != SEED and len({cell.keys[k] for cell in cells}) > 1]
+
+
+def is_numeric(sweep: StoredSweep, key: str) -> bool:
+    return all(quantity(cell.keys[key]) is not None for cell in sweep.cells)
+
+
+def grouped(cells: Sequence[Cell], keys: Sequence[str]) -> Groups:
+    ranks = [{v: n for n, v in enumerate(in_order(c.keys[k] for c in cells))} for k in keys]
+    groups: Groups = defaultdict(list)
+    for cell in cells:
+        groups[tuple(cell.keys[key] for key in keys)].append(cell)
+    order = sorted(groups, key=lambda values: [r[v] for r, v in zip(ranks, values, strict=True)])
+    return {values: groups[values] for values in order}
+
+
+def free(sweep: StoredSweep, cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:
+    """The other keys, without those that change at each step of an axis, as in weak scaling."""
+
+    def count(*keys: str) -> int:
+        return len(grouped(cells, keys))
+
+    others = [key for key in varying(sweep, cells) if key not in axes]
+    apart = [k for k in others if not any(count(a) == count(k) == count(a, k) for a in axes)]
+    if count(*axes, *apart) > count(*apart):
+        return apart
+    # No two points would be left together, as when two sizes take turns to grow.
+    return [key for key in others if count(*axes, key) > count(*axes)]
+
+
+def held(cells: Sequence[Cell], key: str, time: str) -> list[Cell]:
+    """Those at the value that has the most results."""
+    ((value, _),) = Counter(cell.keys[key] for cell in cells if time in cell.times).most_common(1)
+    return [cell for cell in cells if cell.keys[key] == value]
+
+
+def short(sweep: StoredSweep, key: str) -> str:
+    """The end of a dotted key, as far as it is telling."""
+    parts = key.split(".")
+    for length in range(2 if parts[-1] == "count" else 1, len(parts)):
+        end = ".".join(parts[-length:])
+        if sum(other.endswith(f".{end}") for other in sweep.keys) == 1:
+            return end
+    return key
+
+
+def labels(sweep: StoredSweep, key: str, limit: int) -> dict[str, str]:
+    """For each value of a key. Long paths and mappings lose the parts that all of them have."""
+    values = list(dict.fromkeys(cell.keys[key] for cell in sweep.cells))
+    if len(values) < 2 or max(map(len, values)) <= limit:
+        return {value: shortened(value, limit) for value in values}
+    parts = [_PART.findall(value) for value in values]
+    common = set(parts[0]).intersection(*parts)
+    own = [" ".join(part for part in each if part not in common) or "…" for each in parts]
+    names = [shortened(name, limit) for name in (own if len(set(own)) == len(own) else values)]
+    if len(set(names)) < len(names):
+        names = [f"{n + 1}: {shortened(name, max(limit - 4, 3))}" for n, name in enumerate(names)]
+    return dict(zip(values, names, strict=True))
