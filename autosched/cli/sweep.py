@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 import click
 
 import autosched
-from autosched.cli.tables import cell, table
+from autosched.cli.tables import Row, cell, table
 from autosched.files import format_time
 
 if TYPE_CHECKING:
     from autosched import Sweep
 
 _PATH = click.Path(path_type=Path, readable=False)
-_TIMES = {"wall_s": "wall (numpy)", "device_s": "device (modelled)", "command_s": "command"}
 _MOST_ROWS = 40
 _MOST_PROBLEMS = 10
 
@@ -48,11 +47,21 @@ def sweep(
     sys.exit(1 if failed else 0)
 
 
+def _device_time(row: Row) -> str | None:
+    return row["device_s"] and format_time(row["device_s"]) + "*" * bool(row["extrapolated"])
+
+
 def _listing(found: "Sweep", dry_run: bool) -> str:
     columns = {key: cell(key, str) for key in (*found.keys, "state")}
-    columns |= {title: cell(key, format_time) for key, title in _TIMES.items()}
+    columns |= {
+        "wall (numpy)": cell("wall_s", format_time),
+        "device (modelled)": _device_time,
+        "command": cell("command_s", format_time),
+    }
     rows = [(row["cell"] if dry_run else "", row) for row in found.cells]
     lines = [*table(rows, columns), ""] if dry_run or len(rows) <= _MOST_ROWS else []
+    if lines and any(row["extrapolated"] for row in found.cells):
+        lines.append("* Extrapolated from constants that no measurement covers.")
     states = Counter(row["state"] for row in found.cells)
     counts = ", ".join(f"{count} {state}" for state, count in states.items())
     lines.append(f"{len(rows)} cell{'s' * (len(rows) > 1)}: {counts}")

@@ -42,7 +42,7 @@ def _names(
     sweep: StoredSweep, keys: Sequence[str], rows: Iterable[Sequence[str]], limit: int
 ) -> list[str]:
     """For the values of several keys."""
-    known = [labels(sweep, key, max(limit // len(keys), 8)) for key in keys]
+    known = [labels(sweep, key, max(limit // len(keys), 12)) for key in keys]
     return [", ".join(names[v] for names, v in zip(known, row, strict=True)) for row in rows]
 
 
@@ -95,13 +95,17 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
             left_out = len(groups) - len(picks)
         else:
             cells = held(cells, others[-1], time)
-    values = in_order(cell.keys[x] for cell in cells)
     curves = grouped([cell for cell in cells if time in cell.times], others)
     numeric = is_numeric(sweep, x)
     steps = [{cell.keys[x] for cell in curve} for curve in curves.values()]
     if (max(map(len, steps)) if numeric else len(set().union(*steps))) < 2:
         return None
+    values = in_order(cell.keys[x] for cell in cells)
+    if numeric:  # Cells with no result must not stretch the axis.
+        timed = [values.index(value) for step in steps for value in step]
+        values = values[min(timed) : max(timed) + 1]
     places = [quantity(v) or 0 for v in values] if numeric else list(map(float, range(len(values))))
+    tried = grouped(cells, others)
     seeds = max(len(group) for group in grouped(cells, [x, *others]).values())
 
     def draw(ax: Axes) -> None:
@@ -109,30 +113,33 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
         names = [plain(name, 40) or "tuned" for name in _names(sweep, others, curves, 28)]
 
         def line(curve: Sequence[Cell], column: str) -> np.ndarray:
-            found = [_milliseconds((c for c in curve if c.keys[x] == v), column) for v in values]
+            """It has a gap where its own cells have no result, and not where it has no cell."""
+            own = grouped(curve, [x])
+            spots = [place for place, v in zip(places, values, strict=True) if (v,) in own]
+            found = [_milliseconds(own[v,], column) for v in values if (v,) in own]
             shown.extend(ms for group in found for ms in group)
-            return np.array([[f(g) if g else np.nan for g in found] for f in (min, median, max)])
+            spans = ([f(g) if g else np.nan for g in found] for f in (min, median, max))
+            return np.array([spots, *spans])
 
-        for curve, colour, marker in zip(
-            curves.values(), style.OKABE_ITO, style.MARKERS, strict=False
-        ):
-            low, middle, high = line(curve, time)
+        for key, colour, marker in zip(curves, style.OKABE_ITO, style.MARKERS, strict=False):
+            spots, low, middle, high = line(tried[key], time)
             look = {"color": colour, "linestyle": "-" if numeric else "", "markersize": 4.5}
-            marks += ax.plot(places, middle, marker=marker, **look)
+            marks += ax.plot(spots, middle, marker=marker, **look)
             if seeds > 1 and numeric:
-                ax.fill_between(places, low, high, color=colour, alpha=0.2, linewidth=0)
+                ax.fill_between(spots, low, high, color=colour, alpha=0.2, linewidth=0)
             elif seeds > 1:
-                ax.vlines(places, low, high, color=colour, alpha=0.3, linewidth=5)
+                ax.vlines(spots, low, high, color=colour, alpha=0.3, linewidth=5)
             if len(curves) <= 3:
                 look |= {"linestyle": "--" if numeric else "", "linewidth": 1, "fillstyle": "none"}
-                ax.plot(places, line(curve, f"baseline_{time}")[1], marker=marker, **look)
+                ax.plot(spots, line(tried[key], f"baseline_{time}")[2], marker=marker, **look)
         if len(curves) <= 3 and _milliseconds(cells, f"baseline_{time}"):
             hollow = {"marker": "o", "markersize": 4.5, "fillstyle": "none", "linewidth": 1}
             marks.append(Line2D([], [], color=DARK, linestyle="--" if numeric else "", **hollow))
             names.append("baseline")
         if numeric and places[0] > 0 and places[-1] >= 4 * places[0]:
             ax.set_xscale("log")
-        ax.margins(x=0.05 if numeric else 0.15)
+        if not numeric:
+            ax.set_xlim(-0.5, len(places) - 0.5)
         style.log_scale(ax, "y", shown)
         _tick_x(ax, places, _ticks(sweep, x, values))
         style.dress(ax, plain(_axis_label(sweep, x, cells, others), 60), _label(sweep, cells, time))

@@ -98,7 +98,7 @@ def winners(runs: Mapping[str, StoredRun], time: str) -> Picture | None:
         return None
 
     def draw(ax: Axes) -> None:
-        notes = [format_time(best) + _gain(baseline, best) for baseline, best in pairs.values()]
+        notes = [f"tuned {format_time(best)}{_gain(base, best)}" for base, best in pairs.values()]
         _pairs(ax, [plain(name) for name in pairs], list(pairs.values()), notes)
         style.dress(ax, _label(runs, time), "", "x")
 

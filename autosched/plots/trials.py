@@ -159,7 +159,10 @@ def choices(run: StoredRun, time: str) -> Picture | None:
     def draw(ax: Axes) -> None:
         ax.barh(range(len(shares)), list(shares.values()), 0.65, color=BLUE)
         style.name_rows(ax, [plain(name) for name in shares])
-        notes = [f"fastest: {plain(str(fastest[n]), 12)}" if n in fastest else "" for n in shares]
+        notes = [
+            f"fastest: {plain(str(fastest[n]), 12) or 'none'}" if n in fastest else ""
+            for n in shares
+        ]
         style.note_bars(ax, list(shares.values()), notes, 0.28)
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(PercentFormatter(1, 0))

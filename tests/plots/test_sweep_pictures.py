@@ -71,6 +71,15 @@ def test_a_case_on_another_machine_joins_no_curve_and_no_heat_map(tmp_path):
         plot.scaling(folder, x="target.rank.count")
 
 
+def test_only_a_curves_own_failures_break_it_and_none_stretches_the_axis(tmp_path):
+    cells = grid(a=[1, 64, 128, 512], b=["p", "q"]) + grid(a=[256], b=["q"])
+    folder = write_sweep(tmp_path, cells, lambda c: None if c["a"] in (1, 256) else 1)
+    ax = plot.scaling(folder)
+    assert texts(ax.get_xticklabels()) == ["64", "128", "256", "512"]
+    assert list(ax.lines[0].get_xdata()) == [64, 128, 512]
+    assert [ms == 1000 for ms in ax.lines[2].get_ydata()] == [True, True, False, True]
+
+
 def test_keys_that_follow_an_axis_are_named_on_it(tmp_path):
     cells = [c | {"m": 2 * c["a"], "n": 3 * c["b"]} for c in grid(a=[1, 2], b=[1, 2])]
     ax = plot.heat_map(write_sweep(tmp_path, cells, lambda _: 1), x="a", y="b")

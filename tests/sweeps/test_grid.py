@@ -4,6 +4,7 @@ import threading
 import pytest
 
 import autosched
+from autosched.cli.sweep import _listing
 from autosched.sweeps.grid import read_grid
 from autosched.sweeps.running import Claim, Gate
 
@@ -35,6 +36,12 @@ def test_cases_follow_the_grid_and_show_the_base_where_they_set_nothing(tmp_path
     pairs = [(row["workload.sizes.i"], row["target.dpu.scratchpad"]) for row in found.cells]
     assert pairs == [("8", "4KiB"), ("16", "8KiB"), ("16", "4KiB")]
     assert found.folder == tmp_path / "runs" / "s" and not found.folder.exists()
+
+
+def test_the_listing_marks_extrapolated_times(tmp_path):
+    cells = [{"state": "complete", "device_s": n, "extrapolated": n > 1} for n in (1, 2)]
+    lines = _listing(autosched.Sweep(tmp_path, [], cells), False).splitlines()
+    assert ["*" in line for line in lines[1:5]] == [False, True, False, True]
 
 
 def test_impossible_paths_are_no_crash(tmp_path):
