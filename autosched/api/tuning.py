@@ -16,7 +16,7 @@ from autosched.api.summary import agreement, outcome, task_table
 from autosched.backend.host import machine
 from autosched.config.config import ConfigSource, load_config
 from autosched.errors import InputError, VerificationError
-from autosched.frontends.constants import write_constants
+from autosched.frontends.constants import read_constants, write_constants
 from autosched.ir.text import print_function, verify
 from autosched.lowering.lower import lower
 from autosched.objectives.command import Command, Timer
@@ -129,8 +129,12 @@ class _Run:
         folder.write("config.yaml", prepared.config.filled_in())
         folder.write("program.mlir", print_function(prepared.division.function))
         constants = [folder.path / "constants.npz"] * bool(prepared.workload.constants)
-        for path in (path for path in constants if not path.exists()):
-            write_constants(path, prepared.workload.constants)
+        for path in constants:
+            try:
+                read_constants(path, prepared.division.function)
+            except InputError:  # It is missing, or damaged.
+                path.unlink(missing_ok=True)
+                write_constants(path, prepared.workload.constants)
         self.crew, self.complaints = prepared.crew(constants), 0
         self.other_machines = self._resume()
 

@@ -166,7 +166,11 @@ class ProgramSpace:
     def compute_space(self, outline: Outline, share: float, rival: int) -> ComputeSpace:
         memory, host_memory = (limit * share for limit in self._memories)
         shared = _PLACEMENTS_OF_CONTRACTION if outline.contracts else _PLACEMENTS_OF_OTHER
-        budget = Budget(memory, host_memory, shared if self.has_several else _PLACEMENTS)
+        kept = shared if self.has_several else _PLACEMENTS
+        # The work on one placement grows with about the square of the classes.
+        wide = sum(model.extent > 1 for model in outline.classes[: outline.outer])
+        kept = min(kept, max(_PLACEMENTS * 3**2 // max(wide, 1) ** 2, _PLACEMENTS_OF_OTHER))
+        budget = Budget(memory, host_memory, kept)
         return ComputeSpace(outline, self.target, self.space, budget, rival)
 
     def baseline(self) -> Parameters:

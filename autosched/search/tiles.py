@@ -12,7 +12,8 @@ from autosched.ir.expr import divisors
 from autosched.search.outline import Staging, Tile
 from autosched.targets.target import Target
 
-_MAX_GRID = 1 << 14
+_MAX_GRID = 1 << 12
+_MAX_TILES = 96
 
 
 def tiled_classes(staging: Staging) -> list[int]:
@@ -58,7 +59,8 @@ def largest_tiles(
     )
     preferred = fits & aligned
     found: list[Shape] = []
-    for point in np.argwhere(_maximal(preferred if preferred.any() else fits)).tolist():
+    points = np.argwhere(_maximal(preferred if preferred.any() else fits))
+    for point in points[:: len(points) // _MAX_TILES + 1].tolist():
         chosen = dict(zip(varying, point, strict=True))
         found.append(tuple(options[chosen.get(n, 0)] for n, options in enumerate(sizes)))
     return found
@@ -71,7 +73,8 @@ def _sizes(extents: Sequence[int], powers_of_two: bool) -> list[Sequence[int]]:
     ]
     while prod(map(len, sizes)) > _MAX_GRID:
         longest = max(range(len(sizes)), key=lambda n: len(sizes[n]))
-        sizes[longest] = sizes[longest][::2]
+        options = sizes[longest]  # Of three or more, the smallest and the whole stay.
+        sizes[longest] = [*options[:-1:2], *options[-1:]] if len(options) > 2 else options[:1]
     return sizes
 
 
