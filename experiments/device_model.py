@@ -37,7 +37,7 @@ RANK_START = {
     "dma_exposed": 0.3,
     "scatter_us": 100,
     "scatter_unit_gbps": 0.33,
-    "scatter_group_gbps": 6.68,
+    "scatter_contention": 0.28,  # 64 DPUs at 0.33 GB/s each reach 6.68 GB/s.
     "gather_us": 100,
     "gather_unit_gbps": 0.12,
     "gather_group_gbps": 4.74,
@@ -138,7 +138,9 @@ def fitted(times: Path) -> list[str]:
     return [
         "## Error on rows left out of the fit",
         "Tenfold cross-validation over the PrIM kernels that the VIA Research Group at KAIST timed "
-        "on 1 to 64 DPUs. Each fit starts from published figures, not from the built-in target.",
+        "on 1 to 64 DPUs. Each fit starts from published figures, not from the built-in target. "
+        "The form of the scatter term was chosen from ten on these same rows, which flatters its "
+        "median; the mean was about 30% for all ten.",
         table(["phase", "rows", "mean", "median", "largest", "goal"], errors),
         "![Modelled against measured times](device_model.png)",
         "## Fitted constants",

@@ -8,13 +8,13 @@ from typing import Any, Literal
 import click
 
 import autosched
+from autosched.cli.paths import PATH
 from autosched.cli.reporting import report
 from autosched.cli.setup import init, list_presets, schema
 from autosched.cli.sweep import sweep
 from autosched.errors import InputError, VerificationError
 from autosched.files import write_output
 
-_PATH = click.Path(path_type=Path, readable=False)
 _function = click.option(
     "--function", metavar="F", help="The function to use, if there are several."
 )
@@ -58,8 +58,8 @@ for _command in (init, list_presets, report, schema, sweep):
 
 
 @main.command()
-@click.argument("config", type=_PATH)
-@click.option("--out", type=_PATH, metavar="DIR", help="The run folder.")
+@click.argument("config", type=PATH)
+@click.option("--out", type=PATH, metavar="DIR", help="The run folder.")
 @click.option(
     "--trials", type=int, metavar="N", help="Distinct candidates to have measured in all."
 )
@@ -96,13 +96,13 @@ def tune(
 
 
 @main.command()
-@click.argument("program", type=_PATH)
+@click.argument("program", type=PATH)
 @_function
-@click.option("--schedule", type=_PATH, metavar="S", help="A transform script to apply first.")
-@click.option("--inputs", type=_PATH, metavar="IN.npz", required=True, help="arg0, arg1…")
+@click.option("--schedule", type=PATH, metavar="S", help="A transform script to apply first.")
+@click.option("--inputs", type=PATH, metavar="IN.npz", required=True, help="arg0, arg1…")
 @click.option(
     "--outputs",
-    type=_PATH,
+    type=PATH,
     metavar="OUT.npz",
     required=True,
     help="result0…, and argN for memrefs.",
@@ -119,8 +119,8 @@ def run(
 
 
 @main.command(cls=_Apply)
-@click.argument("program", type=_PATH)
-@click.argument("schedule", type=_PATH, required=False)
+@click.argument("program", type=PATH)
+@click.argument("schedule", type=PATH, required=False)
 @_function
 @click.option(
     "--lower",
@@ -130,7 +130,7 @@ def run(
 )
 @click.option("--generic", is_flag=True, help="Print MLIR's generic form.")
 @click.option("--trace", is_flag=True, help="Print the IR after each step, to stderr.")
-@click.option("-o", "output", type=_PATH, metavar="FILE", help="Write here, and not to stdout.")
+@click.option("-o", "output", type=PATH, metavar="FILE", help="Write here, and not to stdout.")
 def apply(
     program: Path,
     schedule: Path | None,
@@ -160,10 +160,10 @@ def apply(
 
 
 @main.command()
-@click.argument("program", type=_PATH)
+@click.argument("program", type=PATH)
 @_function
 @click.option("--json", "as_json", is_flag=True, help="Print the analysis as JSON.")
-@click.option("--plot", type=_PATH, metavar="FILE", help="Draw both graphs, as PNG, SVG or PDF.")
+@click.option("--plot", type=PATH, metavar="FILE", help="Draw both graphs, as PNG, SVG or PDF.")
 def explain(program: Path, function: str | None, as_json: bool, plot: Path | None) -> None:
     """Show a program's IterDomain classes, what may be spread or fused, and why."""
     from autosched.cli.explanation import explanation, size_of_space
@@ -186,10 +186,10 @@ def explain(program: Path, function: str | None, as_json: bool, plot: Path | Non
 
 
 @main.command()
-@click.argument("times", type=_PATH, metavar="TIMES.csv")
+@click.argument("times", type=PATH, metavar="TIMES.csv")
 @click.option("--target", required=True, metavar="T", help="A built-in target, or a file.")
-@click.option("-o", "output", type=_PATH, metavar="FILE", help="Fit, and write the target here.")
-@click.option("--predict", type=_PATH, metavar="OUT.csv", help="Add modelled times, with no fit.")
+@click.option("-o", "output", type=PATH, metavar="FILE", help="Fit, and write the target here.")
+@click.option("--predict", type=PATH, metavar="OUT.csv", help="Add modelled times, with no fit.")
 @click.option("--keep", multiple=True, metavar="NAME", help="Leave a constant out of the fit.")
 def calibrate(
     times: Path, target: str, output: Path | None, predict: Path | None, keep: tuple[str, ...]

@@ -6,13 +6,12 @@ from typing import Literal
 import click
 
 import autosched
-
-_PATH = click.Path(path_type=Path, readable=False)
+from autosched.cli.paths import PATH
 
 
 @click.command()
-@click.argument("folders", type=_PATH, metavar="DIR...", nargs=-1, required=True)
-@click.option("--out", type=_PATH, metavar="DIR", help="By default the first DIR.")
+@click.argument("folders", type=PATH, metavar="DIR...", nargs=-1, required=True)
+@click.option("--out", type=PATH, metavar="DIR", help="By default the first DIR.")
 @click.option(
     "--format",
     type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING
 import click
 
 import autosched
+from autosched.cli.paths import PATH
 from autosched.cli.tables import Row, cell, table
 from autosched.files import format_time
 
 if TYPE_CHECKING:
     from autosched import Sweep
 
-_PATH = click.Path(path_type=Path, readable=False)
 _MOST_ROWS = 40
 _MOST_PROBLEMS = 10
 
 
 @click.command()
-@click.argument("file", type=_PATH, metavar="SWEEP")
+@click.argument("file", type=PATH, metavar="SWEEP")
 @click.option("--jobs", type=int, metavar="N", help="Cells to run at a time.")
-@click.option("--out", type=_PATH, metavar="DIR", help="The sweep folder.")
+@click.option("--out", type=PATH, metavar="DIR", help="The sweep folder.")
 @click.option("--dry-run", is_flag=True, help="Validate and list the cells, and run none.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
 def sweep(

@@ -121,7 +121,7 @@ def config_of(document: Document, folder: Path, name: str) -> Config:
             "`base: upmem-rank` to borrow them",
             "objective",
         )
-    output = folder / Path(sections.output or f"runs/{name}").expanduser()
+    output = folder / os.path.expanduser(sections.output or f"runs/{name}")
     return Config(
         document, folder, sections, sections.workload.with_defaults(), target, space, output
     )

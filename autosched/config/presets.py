@@ -1,5 +1,6 @@
 """Targets and spaces: a built-in name, a YAML file, or a mapping that may change a `base`."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -41,7 +42,7 @@ def _layers(
         raise document.error(f"bases are nested more than {_MAX_BASES} deep, or in a circle", *key)
     if isinstance(value, str | Path):
         path = known.get(str(value).strip().lower()) or folder / value
-        if not (path.suffix or path.is_file()):
+        if not (path.suffix or os.path.isfile(path)):
             raise document.error(
                 f"'{value}' is neither built in nor a file; {suggest(str(value), known)}", *key
             )

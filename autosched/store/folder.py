@@ -1,6 +1,7 @@
 """The files of a run."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -65,21 +66,27 @@ class RunFolder:
 @contextmanager
 def open_run(path: Path, identity: Mapping[str, str], directions: int = 1) -> Iterator[RunFolder]:
     """A new or earlier run of the same identity, locked against other processes."""
+    for name in () if os.path.exists(path / JOURNAL) else _FILES:
+        if os.path.exists(path / name):
+            raise InputError(
+                f"{path}: this is not a run folder, and a run would overwrite its {name}; "
+                "choose another folder with --out"
+            )
+    with locked(path):
+        yield RunFolder(path, Journal(path / JOURNAL, identity, directions))
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
     lock = FileLock(path / ".lock", blocking=False)
     try:
-        if not (path / JOURNAL).exists():
-            for name in (name for name in _FILES if (path / name).exists()):
-                raise InputError(
-                    f"{path}: this is not a run folder, and a run would overwrite its {name}; "
-                    "choose another folder with --out"
-                )
         path.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
-        raise InputError(f"{path}: another autosched is tuning in this folder") from None
+        raise InputError(f"{path}: another autosched is at work in this folder") from None
     except OSError as error:
-        raise InputError(f"{path}: cannot use it as the run folder: {cause(error)}") from None
+        raise InputError(f"{path}: cannot use it as a folder for results: {cause(error)}") from None
     try:
-        yield RunFolder(path, Journal(path / JOURNAL, identity, directions))
+        yield
     finally:
         lock.release()

@@ -2,15 +2,12 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from autosched.errors import InputError
-from autosched.files import as_csv, cause, write_file
+from autosched.files import as_csv, write_file
 from autosched.store.folder import JOURNAL
 from autosched.store.stored_sweep import MANIFEST
 from autosched.store.trial import TIMES
@@ -151,19 +148,3 @@ def check_folder(path: Path) -> None:
                 f"{path}: this is not a sweep folder, and it has a {name}; "
                 "choose another folder with --out"
             )
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    lock = FileLock(path / ".lock", blocking=False)
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"{path}: another autosched is at work in this folder") from None
-    except OSError as error:
-        raise InputError(f"{path}: cannot use it as the sweep folder: {cause(error)}") from None
-    try:
-        yield
-    finally:
-        lock.release()

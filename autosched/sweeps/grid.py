@@ -104,7 +104,7 @@ def read_grid(source: ConfigSource) -> Grid:
         list(cells.values()),
         list(dict.fromkeys(key for cell in cells.values() for key in cell.keys)),
         folder,
-        beside / os.path.expanduser(sections.output or f"runs/{name}"),  # noqa: PTH111
+        beside / os.path.expanduser(sections.output or f"runs/{name}"),
         yaml.safe_dump(data, sort_keys=False, allow_unicode=True),
     )
 

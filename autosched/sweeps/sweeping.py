@@ -15,7 +15,8 @@ from joblib import cpu_count
 from autosched.api.reporting import report
 from autosched.config.config import ConfigSource
 from autosched.errors import InputError
-from autosched.sweeps.folder import SweepFolder, check_folder, locked
+from autosched.store.folder import locked
+from autosched.sweeps.folder import SweepFolder, check_folder
 from autosched.sweeps.grid import Grid, read_grid
 from autosched.sweeps.running import Job, Outcome, run_here
 from autosched.sweeps.survey import Survey, survey

@@ -41,7 +41,7 @@ NEUTRAL: Mapping[str, float] = {
     **{
         f"{direction}_{name}": inf if name.endswith("gbps") else 0
         for direction in ("scatter", "gather")
-        for name in ("us", "group_us", "unit_gbps", "group_gbps", "host_gbps")
+        for name in ("us", "group_us", "unit_gbps", "contention", "group_gbps", "host_gbps")
     },
     "broadcast_group_gbps": inf,
     "host_op_ns": 0,

@@ -85,7 +85,7 @@ def test_faults_in_a_python_workload_name_their_line(autosched, source, message)
         ("tune c.yaml --set search.trials", "expected key.path=value"),
         ("tune c.yaml --trials -1", "the command line: search.trials"),
         ("tune c.yaml --set workload.sizes.i=1000000000000", "this computer has"),
-        ("tune c.yaml --out p.mlir/run", "cannot use it as the run folder"),
+        ("tune c.yaml --out p.mlir/run", "cannot use it as a folder for results"),
         ("apply c.yaml s.mlir", "s.mlir:3:3: lift: cannot spread k"),
         ("apply p.mlir p.mlir", "p.mlir: there is no transform.sequence"),
         ("apply p.mlir --function rowsums", "did you mean 'row_sums'"),

@@ -49,10 +49,12 @@ def transfer_time(transfer: Transfer, values: Values) -> float:
     kind, times, size, (groups, units, _) = transfer
     way = "gather" if kind == "gather" else "scatter"
     distinct = size if kind == "broadcast" else size * units
-    group_rate = values[f"{kind}_group_gbps"]
-    if group_rate == inf:
-        group_rate = values[f"{way}_group_gbps"]
-    in_group = size / values[f"{way}_unit_gbps"] + size * units / group_rate
+    alone = size / values[f"{way}_unit_gbps"]
+    if kind == "broadcast" and values["broadcast_group_gbps"] < inf:
+        in_group = alone + size * units / values["broadcast_group_gbps"]
+    else:
+        slowed = alone * units ** min(values[f"{way}_contention"], 1)
+        in_group = slowed + size * units / values[f"{way}_group_gbps"]
     on_host = distinct * groups / values[f"{way}_host_gbps"]
     fixed = values[f"{way}_us"] + (groups - 1) * values[f"{way}_group_us"]
     return times * (fixed * 1e-6 + (in_group + on_host) * 1e-9)

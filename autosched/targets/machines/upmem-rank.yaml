@@ -24,22 +24,22 @@ costs:
   multiply_cycles: {value: 8.022, measured: true, source: *kaist}
   multiply_bit_cycles: {value: 0.675, measured: true, up_to: 6, source: *kaist}
   dma_exposed: {value: 0.2243, measured: true, source: *kaist}
-  scatter_us: {value: 29.72, measured: true, source: *kaist}
-  scatter_unit_gbps: {value: 0.4487, measured: true, source: *kaist}
-  scatter_group_gbps: {value: 8.362, measured: true, source: *kaist}
-  gather_us: {value: 139, measured: true, source: *kaist}
+  scatter_us: {value: 31.23, measured: true, source: *kaist}
+  scatter_unit_gbps: {value: 0.5899, measured: true, source: *kaist}
+  scatter_contention: {value: 0.39, measured: true, source: *kaist}
+  gather_us: {value: 138.9, measured: true, source: *kaist}
   gather_unit_gbps: {value: 0.1267, measured: true, source: *kaist}
-  gather_group_gbps: {value: 2.163, measured: true, source: *kaist}
+  gather_group_gbps: {value: 2.193, measured: true, source: *kaist}
 
   launch_group_us:
     value: 6.959
     measured: true
     source: &server fitted to a server of 2,048 DPUs timed by the Cinnamon project (tud-ccc/Cinnamon; MIT)
   scatter_group_us: {value: 10.98, measured: true, source: *server}
-  scatter_host_gbps: {value: 13.14, measured: true, source: *server}
+  scatter_host_gbps: {value: 13.03, measured: true, source: *server}
   gather_group_us: {value: 14.84, measured: true, source: *server}
-  gather_host_gbps: {value: 12.88, measured: true, source: *server}
-  host_op_ns: {value: 0.9279, measured: true, source: *server}
+  gather_host_gbps: {value: 12.85, measured: true, source: *server}
+  host_op_ns: {value: 0.9277, measured: true, source: *server}
 
   dma_read_cycles: {value: 77, source: &recalled "unconfirmed: recalled from arXiv 2105.03814"}
   dma_write_cycles: {value: 61, source: *recalled}
