@@ -102,7 +102,8 @@ class Finals:
         excuse: str | None,
     ) -> Heat:
         baseline = next((_entered(t) for t in trials if t.candidate.is_baseline), None)
-        if baseline and baseline.measurement.state == "failed":  # The cause may have passed.
+        has_rival = bool(ranked(trials, self.objective))
+        if baseline and baseline.measurement.state == "failed" and has_rival:  # It may pass now.
             baseline = self._entrant(bench, baseline.schedule, baseline.description)
         order = ranked(pareto_front(trials) if self.objective == "both" else trials, self.objective)
         if self._is_timed:
