@@ -65,7 +65,8 @@ def main() -> None:
         ),
         "## Wall time as a guide to device time",
         "The rank correlation is Spearman's, over the trials of the wall search. Those crowd near "
-        "its optimum, so it shows whether wall time tells good schedules apart.",
+        "its optimum, so it shows whether wall time tells good schedules apart. A space of under "
+        "five points has none.",
         table(
             ["workload", "rank correlation", "the wall winner's device time, over the best"],
             agreement,
