@@ -83,15 +83,15 @@ def agreement(trials: Sequence[Trial], objective: Objective) -> Mapping[str, Any
         {"trial": t.number, "wall_s": t.measurement.wall_s, "device_s": t.measurement.device_s}
         for t in pareto_front(trials)
     ]
-    correlation = rank_correlation(pairs) if len(pairs) >= _FEWEST_TO_CORRELATE else None
+    correlation = rank_correlation(pairs)
     return {"rank_correlation": correlation} | ({"pareto": front} if objective == "both" else {})
 
 
 def rank_correlation(pairs: Sequence[Sequence[float]]) -> float | None:
-    """Spearman's. None where one side is constant."""
+    """Spearman's. None for a few pairs, or where one side is constant."""
     from scipy.stats import spearmanr  # It is slow to load.
 
     sides = list(zip(*pairs, strict=True))
-    if any(len(set(side)) == 1 for side in sides):
+    if len(pairs) < _FEWEST_TO_CORRELATE or any(len(set(side)) == 1 for side in sides):
         return None
     return float(spearmanr(sides[0], sides[1]).statistic)  # pyright: ignore[reportAttributeAccessIssue]

@@ -52,8 +52,8 @@ class _Progress:
         self.guide = priors.guide(seed) if sampler == "auto" else None
         if self.guide:
             self.sampler: BaseSampler = GuidedSampler(self.guide, self.proposer, seed)
-            # The estimate of wall time is rough where computes meet, so these are always tried.
-            self.planned = starts if space.has_several and objective != "device" else starts[:1]
+            # The estimate does not see what stays on the device, so these are always tried.
+            self.planned = starts if space.has_several else starts[:1]
         elif sampler == "tpe":
             self.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=False)
         else:
@@ -176,8 +176,10 @@ class Study:
             report(trial)
 
     def _ask(self, progress: _Progress) -> tuple[optuna.Trial, Parameters]:
-        study, planned = self._journal.study, progress.planned[:1]
-        study.sampler, progress.planned = progress.sampler, progress.planned[1:]
+        # A task may get only one try, and in device time the estimate makes the best guess.
+        is_guessed = self._objective == "device" and progress.proposer.taken == 1
+        study, planned = self._journal.study, [] if is_guessed else progress.planned[:1]
+        study.sampler, progress.planned = progress.sampler, progress.planned[len(planned) :]
         for point in planned:
             study.enqueue_trial(progress.proposer.indices(point))
         try:
@@ -192,6 +194,7 @@ class Study:
                 f"{error} (its parameters are decisions such as {names}, each an index into the "
                 "options that the earlier ones leave)"
             ) from error
+        progress.planned = [other for other in progress.planned if other != point]
         if progress.guide:
             progress.guide.take(point)
         return asked, point
