@@ -107,7 +107,7 @@ class Worker:
                 )
                 process.start()
                 theirs.close()
-                self._running, self._inherited = (process, ours), psutil.Process().memory_info().rss
+                self._running, self._inherited = (process, ours), _own_bytes(psutil.Process())
             return self._running
 
     def _stop(self) -> None:
@@ -125,13 +125,19 @@ class _Raised(str):
     """What a call raised, in words."""
 
 
+def _own_bytes(process: psutil.Process) -> int:
+    """Without mapped files: a fork starts with none of their pages, however many its parent has."""
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
+
+
 def _resident_bytes(pid: int | None, with_children: bool) -> int:
     """Of a process, and of the command that it runs."""
     process = psutil.Process(pid)
-    total = process.memory_info().rss
+    total = _own_bytes(process)
     for child in process.children(recursive=True) if with_children else ():
         with suppress(psutil.Error):
-            total += child.memory_info().rss
+            total += _own_bytes(child)
     return total
 
 
