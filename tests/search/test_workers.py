@@ -96,7 +96,8 @@ def test_a_run_that_is_ended_keeps_its_trials_and_leaves_no_worker(config, endin
         "measured": count,
         "failed": 0,
     }
-    assert read_trials(journal)[: len(before)] == before
+    after = read_trials(journal)  # With two jobs, trials end out of order.
+    assert all(trial in after for trial in before)
 
 
 def test_a_full_disk_loses_no_finished_trial(config):
