@@ -12,6 +12,7 @@ from autosched.ir.compute import computes_in
 from autosched.ir.dtypes import bytes_of
 from autosched.ir.effects import mark_argument, origin_of, resident_arguments
 from autosched.search.cutting import extract, pieces_of, shape_key
+from autosched.search.fusion import span_name
 from autosched.search.memory import capacity_of, fitting_together, shares_of
 from autosched.search.space import EmptySpace, ProgramSpace, check_computes
 from autosched.search.tasks import Task
@@ -59,7 +60,7 @@ def divide(
         for instances in _equal_pieces(marked, target) if may_cut else [[marked]]:
             name, share = "", 1.0
             if instances[0] is not marked:
-                name = _name(instances[0])
+                name = span_name(list(computes_in(instances[0])))
                 share = min(sum(shares[compute] for compute in computes_in(x)) for x in instances)
             try:
                 found = ProgramSpace(instances[0], target, space, share, is_executed)
@@ -83,11 +84,6 @@ def _equal_pieces(function: func.FuncOp, target: Target) -> list[list[func.FuncO
         extracted = extract(piece, function, [names[compute] for compute in piece])
         equal.setdefault(shape_key(extracted), []).append(extracted)
     return list(equal.values())
-
-
-def _name(piece: func.FuncOp) -> str:
-    names = list(computes_in(piece))
-    return "-".join((*names[:1], *names[1:][-1:]))
 
 
 def _to_give_up(

@@ -1,6 +1,6 @@
 """The ways to cut a program's computes into groups, each of which is fused into one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -27,6 +27,11 @@ class Group:
     """Neighbours in the program. The fused compute has the name of the last."""
     steps: Schedule
     outline: Outline
+
+
+def span_name(names: Sequence[str]) -> str:
+    """What a run of neighbouring computes is called: by its first and its last."""
+    return "-".join((*names[:1], *names[1:][-1:]))
 
 
 def segments(function: func.FuncOp) -> list[list[str]]:

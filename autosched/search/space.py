@@ -14,7 +14,7 @@ from autosched.ir.effects import resident_arguments
 from autosched.schedule.schedule import Schedule, entries_of
 from autosched.search.apart import take_apart
 from autosched.search.compute_space import Budget, ComputeSpace
-from autosched.search.fusion import Group, fused_groups, recomputations, segments
+from autosched.search.fusion import Group, fused_groups, recomputations, segments, span_name
 from autosched.search.memory import capacity_of, shares_of
 from autosched.search.outline import Outline, outline_of
 from autosched.search.plan import Plan, schedule_of_plan
@@ -107,8 +107,7 @@ class _Grouping:
         names = group.names
         share = sum(self._shares[name] for name in names)
         space = self._owner.compute_space(group.outline, share, rival)
-        label = "-".join((*names[:1], *names[1:][-1:]))
-        return Part(group, space, f"{label}." if self._owner.has_several else "")
+        return Part(group, space, f"{span_name(names)}." if self._owner.has_several else "")
 
     def parts(self, point: Parameters) -> list[Part]:
         found, start = list[Part](), 0
@@ -146,6 +145,7 @@ class ProgramSpace:
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
         self.compute_space = cache(self.compute_space)
+        self._fixed = cache(self._fixed)
         self.has_several = len(names) > 1
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
         steps, function = take_apart(function, names)

@@ -11,7 +11,7 @@ from autosched.ir.access import Load, Store
 from autosched.ir.buffers import buffer_type
 from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
 from autosched.ir.kernel import is_staged, tile_level
-from autosched.ir.views import View, layout_of, root_of
+from autosched.ir.views import layout_of, root_of
 from autosched.objectives.device.instructions import (
     Place,
     instructions_of,
@@ -93,7 +93,7 @@ class _Reader:
             elif isinstance(op, Load | Store) and stays_in_register(op, inner):
                 innermost = inner.loops[-1]
                 times /= max(trips_of(innermost, longest)[0], 1)  # pyright: ignore[reportArgumentType]
-            paid = {} if isinstance(op, View) else instructions_of(op, self.operand_bits)
+            paid = instructions_of(op, self.operand_bits)
             for name, count in paid.items():
                 instructions[name] += times * count
             bits = int(paid.get("multiply_bit_cycles", 0))
