@@ -16,11 +16,11 @@ from xdsl.interpreters.utils.ptr import TypedPtr
 import autosched
 from autosched.config.config import load_config
 from autosched.config.workload import Workload, load_workload
-from autosched.ir import cnm
-from autosched.ir.buffers import buffer_type
+from autosched.ir.dialect import cnm
+from autosched.ir.dialect.buffers import buffer_type
+from autosched.ir.dialect.kernel import Allocation, tile_level
 from autosched.ir.dtypes import bytes_of
-from autosched.ir.kernel import Allocation, tile_level
-from autosched.ir.text import parse_module
+from autosched.ir.text.mlir import parse_module
 from autosched.lowering.lower import lower
 from autosched.objectives.timing import timed
 from autosched.reference.inputs import random_inputs

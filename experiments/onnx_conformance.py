@@ -14,12 +14,12 @@ from onnx.backend.test.case.node import collect_testcases
 
 from autosched.backend.executable import Executable
 from autosched.errors import InputError
-from autosched.frontends.offload import offload
 from autosched.frontends.onnx.functions import FUNCTIONS
 from autosched.frontends.onnx.graph import OPS
 from autosched.frontends.onnx.reader import read_onnx
-from autosched.ir.text import verify
+from autosched.ir.text.mlir import verify
 from autosched.lowering.lower import lower
+from autosched.passes.offload import offload
 from autosched.reference.evaluate import evaluate
 
 CLAIMED = sorted([*OPS, *FUNCTIONS])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from autosched.backend.host import machine
+from autosched.computer import machine
 
 RESULTS = Path(__file__).parents[1] / "results"
 

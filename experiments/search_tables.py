@@ -16,16 +16,16 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 
-from autosched.api.preparation import Preparation
-from autosched.backend.host import machine, one_blas_thread
+from autosched.computer import machine, one_blas_thread
 from autosched.config.config import load_config
+from autosched.driver.preparation import Preparation
 from autosched.files import write_file
 from autosched.lowering.lower import lower
 from autosched.objectives.timing import stable_time
 from autosched.objectives.wall import CheckedProgram
 from autosched.schedule.schedule import apply_schedule
-from autosched.search.space import ProgramSpace
-from autosched.search.tree import points_of
+from autosched.space.program_space import ProgramSpace
+from autosched.space.tree import points_of
 from autosched.store.trial import Parameters
 
 FOLDER = Path(__file__).parents[1] / "runs/search_tables"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from statistics import median
 
 from autosched.backend.executable import Executable
-from autosched.backend.host import one_blas_thread
+from autosched.computer import one_blas_thread
 from autosched.config.workload import Workload
 from autosched.lowering.lower import lower
 from autosched.objectives.timing import timed

@@ -13,7 +13,7 @@ from typing import Any
 from report import publish, table
 
 import autosched
-from autosched.api.summary import rank_correlation
+from autosched.driver.summary import rank_correlation
 from autosched.files import format_time
 from autosched.store.journal import read_trials
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from autosched.backend.executable import Executable
 from autosched.frontends.mlir import choose_functions
-from autosched.frontends.offload import offload
-from autosched.ir.text import parse_module, print_op, verify
+from autosched.ir.text.mlir import parse_module, print_op, verify
 from autosched.lowering.lower import lower
+from autosched.passes.offload import offload
 
 SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "48"))
 """How many cases the property tests draw."""

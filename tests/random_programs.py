@@ -7,9 +7,9 @@ import numpy as np
 
 from autosched.domains.classes import classes_of
 from autosched.errors import ScheduleError
-from autosched.ir.compute import computes_in
-from autosched.ir.kernel import staged_tiles
-from autosched.ir.loops import loops_in, perfect_nest, trips
+from autosched.ir.analysis.loops import loops_in, perfect_nest, trips
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.kernel import staged_tiles
 from autosched.schedule.schedule import Schedule, apply_schedule
 
 DTYPES = {"i8": "i1", "i16": "i2", "i32": "i4", "i64": "i8", "f32": "f4", "f64": "f8"}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from autosched.ir.text import parse_module
+from autosched.ir.text.mlir import parse_module
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -16,13 +16,13 @@ from autosched.domains.naming import Names
 from autosched.domains.report import report
 from autosched.errors import InputError
 from autosched.frontends.load import read_programs
-from autosched.frontends.offload import offload
 from autosched.frontends.program import Program, Request
-from autosched.ir.compute import computes_in
+from autosched.ir.dialect.compute import computes_in
+from autosched.partition.partition import MAX_COMPUTES, divide
+from autosched.passes.offload import offload
 from autosched.schedule.by_class import ClassLoops
 from autosched.schedule.schedule import Schedule
-from autosched.search.division import MAX_COMPUTES, divide
-from autosched.search.space import check_computes
+from autosched.space.program_space import check_computes
 
 
 @dataclass(frozen=True)

@@ -10,23 +10,23 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from autosched.backend.executable import Executable
-from autosched.backend.host import check_memory
+from autosched.computer import check_memory
 from autosched.config.config import ConfigSource, load_config
 from autosched.config.workload import load_source, offloaded
 from autosched.errors import InputError
 from autosched.files import cause
 from autosched.frontends.arrays import Inputs, read_arguments, shapes_in
 from autosched.frontends.constants import write_constants
-from autosched.frontends.lifting import inline_constants
 from autosched.frontends.load import read_programs
-from autosched.frontends.offload import offload
 from autosched.frontends.program import Program, Request
-from autosched.frontends.signature import drop_ignored_results, ignored_results
-from autosched.ir.compute import computes_in
+from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dtypes import Array, bytes_of
-from autosched.ir.text import print_op, verify
+from autosched.ir.text.mlir import print_op, verify
 from autosched.lowering.lower import lower as lower_function
 from autosched.lowering.to_loops import lower_to_loops
+from autosched.passes.lift_constants import inline_constants
+from autosched.passes.offload import offload
+from autosched.passes.signature import drop_ignored_results, ignored_results
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule, schedule_of
 from autosched.schedule.script import Entry, entries_in
 

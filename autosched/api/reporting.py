@@ -77,7 +77,7 @@ def _check(path: Path, is_alone: bool) -> None:
 
 def _contents(paths: Sequence[Path]) -> tuple[list["Picture"], Callable[[Sequence[str]], str]]:
     """The pictures, and what makes the page from their HTML."""
-    from autosched.ir.text import print_function
+    from autosched.ir.text.mlir import print_function
     from autosched.plots import gallery, pages  # matplotlib is slow to load.
     from autosched.plots.operands import winner_function
 

@@ -11,17 +11,17 @@ from typing import Any
 from optuna.samplers import BaseSampler
 
 from autosched.api import reporting
-from autosched.api.preparation import Preparation
-from autosched.api.summary import agreement, outcome, task_table
-from autosched.backend.host import machine
+from autosched.computer import machine
 from autosched.config.config import ConfigSource, load_config
+from autosched.driver.preparation import Preparation
+from autosched.driver.summary import agreement, outcome, task_table
 from autosched.errors import InputError, VerificationError
 from autosched.frontends.constants import read_constants, write_constants
-from autosched.ir.text import print_function, verify
+from autosched.ir.text.mlir import print_function, verify
 from autosched.lowering.lower import lower
 from autosched.objectives.command import Command, Timer
+from autosched.runner.measure import BUG
 from autosched.schedule.schedule import Schedule, apply_schedule
-from autosched.search.bench import BUG
 from autosched.search.finals import Finals, Heat
 from autosched.search.study import SamplerError, Study
 from autosched.store.folder import RunFolder, open_run

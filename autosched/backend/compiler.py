@@ -15,18 +15,25 @@ from xdsl.ir import Block, Operation, SSAValue
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.values import Action, Frame, Value, combine, computed, extents, run_all
 from autosched.backend.vectorization import Vectorizer, absorbed_by, copied_by, factors_of
-from autosched.ir import cnm
-from autosched.ir.access import Load, Store, accesses_of
-from autosched.ir.accumulation import accumulation_of, overwritten
-from autosched.ir.buffers import buffer_type, dims_of
+from autosched.ir.analysis.access import Load, Store, accesses_of
+from autosched.ir.analysis.expr import box, dot, exprs
+from autosched.ir.analysis.loops import (
+    Loop,
+    ancestors,
+    is_folded,
+    statements,
+    terminator_of,
+    var_of,
+)
+from autosched.ir.analysis.proofs import within
+from autosched.ir.analysis.views import View
+from autosched.ir.dialect import cnm
+from autosched.ir.dialect.accumulation import accumulation_of, overwritten
+from autosched.ir.dialect.buffers import buffer_type, dims_of
+from autosched.ir.dialect.kernel import Allocation, tile_level
 from autosched.ir.dtypes import INDEX, Array, dtype_of, is_shaped, row_major, shape_of
-from autosched.ir.expr import box, dot, exprs
-from autosched.ir.kernel import Allocation, tile_level
-from autosched.ir.loops import Loop, ancestors, is_folded, statements, terminator_of, var_of
-from autosched.ir.proofs import within
 from autosched.ir.scalars import constant_of, function_of
-from autosched.ir.text import error_at
-from autosched.ir.views import View
+from autosched.ir.text.mlir import error_at
 
 DEADLINE = "deadline"
 """The key in a frame of the time at which a call gives up."""

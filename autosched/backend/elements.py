@@ -11,13 +11,13 @@ from xdsl.ir import Operation, SSAValue
 from autosched.backend.contraction import contract
 from autosched.backend.memory import Place, gather, strided_copy
 from autosched.backend.values import Action, Frame, Lanes, Value, combine, union
-from autosched.ir.access import Access
+from autosched.ir.analysis.access import Access
+from autosched.ir.analysis.expr import Expr, Var
+from autosched.ir.analysis.loops import index_of, name_of, value_of
+from autosched.ir.analysis.proofs import injective, within
 from autosched.ir.dtypes import Array, dtype_of, shape_of
-from autosched.ir.expr import Expr, Var
-from autosched.ir.loops import index_of, name_of, value_of
-from autosched.ir.proofs import injective, within
 from autosched.ir.scalars import Combiner
-from autosched.ir.text import error_at
+from autosched.ir.text.mlir import error_at
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ from xdsl.ir import SSAValue
 from autosched.backend.compiler import DEADLINE, Compiler
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.values import Action, Frame, Getter, Value
-from autosched.ir.cnm import SETUP
+from autosched.ir.analysis.expr import box, exprs
+from autosched.ir.analysis.loops import terminator_of
+from autosched.ir.analysis.views import layout_of
+from autosched.ir.dialect.cnm import SETUP
 from autosched.ir.dtypes import Array, caller_dtypes, is_shaped, signless
-from autosched.ir.expr import box, exprs
-from autosched.ir.loops import terminator_of
-from autosched.ir.views import layout_of
 
 
 class Executable:

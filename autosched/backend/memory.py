@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from autosched.backend.values import Action, Frame, Lanes, Value, extents
+from autosched.ir.analysis.expr import Expr, Var, digit_in
 from autosched.ir.dtypes import Array
-from autosched.ir.expr import Expr, Var, digit_in
 
 _LONGEST_PACKED_RUN = 1024
 

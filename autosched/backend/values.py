@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from autosched.ir.analysis.expr import Var
 from autosched.ir.dtypes import Array, Shape
-from autosched.ir.expr import Var
 
 Frame = dict[object, Any]
 """The state of a call: the storage of memrefs, the counters of loops, and computed values."""

@@ -9,12 +9,12 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.backend.values import extents
 from autosched.domains.dependence import Kind, dependence_of
-from autosched.ir.access import Load, Store, accesses_of, is_pure
-from autosched.ir.accumulation import accumulation_of, overwritten, product_of
+from autosched.ir.analysis.access import Load, Store, accesses_of, is_pure
+from autosched.ir.analysis.expr import Var, divisors
+from autosched.ir.analysis.loops import Loop, trips, var_of
+from autosched.ir.dialect.accumulation import accumulation_of, overwritten, product_of
+from autosched.ir.dialect.kernel import is_staging
 from autosched.ir.dtypes import INDEX
-from autosched.ir.expr import Var, divisors
-from autosched.ir.kernel import is_staging
-from autosched.ir.loops import Loop, trips, var_of
 
 _STRIP_ELEMENTS = 1 << 18
 """Temporaries stay about this small, so that they take little memory and stay in the cache."""

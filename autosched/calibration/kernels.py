@@ -11,13 +11,13 @@ from xdsl.dialects import func
 
 from autosched import builder
 from autosched.frontends.einsum import Einsum, build_einsum
-from autosched.frontends.offload import offload
 from autosched.frontends.python import build
-from autosched.ir.compute import computes_in
-from autosched.ir.loops import loops_in
+from autosched.ir.analysis.loops import loops_in
+from autosched.ir.dialect.compute import computes_in
 from autosched.lowering.lower import lower
 from autosched.objectives.device.profile import Launch, Profile, Spread, count_dma, no_counts
 from autosched.objectives.device.reading import profile_of
+from autosched.passes.offload import offload
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.targets.target import Level, Target
 

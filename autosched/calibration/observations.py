@@ -9,12 +9,12 @@ from autosched.calibration.kernels import KERNELS, Kernel, profile_of_kernel
 from autosched.calibration.sheets import Row
 from autosched.errors import InputError, suggest
 from autosched.frontends.load import Request, read_programs
-from autosched.frontends.offload import offload
 from autosched.ir.dtypes import dtype_name
 from autosched.lowering.lower import lower
 from autosched.objectives.device.model import Values, host_time, launch_time, transfer_time
 from autosched.objectives.device.profile import Profile
 from autosched.objectives.device.reading import profile_of
+from autosched.passes.offload import offload
 from autosched.schedule.schedule import apply_schedule, schedule_of
 from autosched.schedule.script import entries_in
 from autosched.targets.fits import why_not_fit

@@ -15,14 +15,14 @@ from autosched.errors import InputError, suggest
 from autosched.frontends.arrays import read_arguments, shapes_in
 from autosched.frontends.einsum import Einsum, build_einsum
 from autosched.frontends.load import read_programs
-from autosched.frontends.offload import offload
 from autosched.frontends.program import Program, Request
 from autosched.frontends.python import load_python
-from autosched.ir.cnm import RESIDENT
-from autosched.ir.constants import DIGEST, digest_of, marked
+from autosched.ir.dialect.cnm import RESIDENT
+from autosched.ir.dialect.constants import DIGEST, digest_of, marked
+from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.dtypes import Array, Shape, dtype_of
-from autosched.ir.effects import mark_argument
-from autosched.ir.text import print_op
+from autosched.ir.text.mlir import print_op
+from autosched.passes.offload import offload
 from autosched.reference.evaluate import Evaluation, evaluate
 from autosched.reference.oracle import Evaluator, Oracle
 

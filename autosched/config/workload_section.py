@@ -16,8 +16,8 @@ from pydantic import (
 from autosched.documents import Section, Word, problem
 from autosched.frontends.einsum import Einsum
 from autosched.frontends.load import is_onnx
-from autosched.frontends.unsupported import MAX_ELEMENTS
 from autosched.ir.dtypes import DTYPE_NAMES, dtype_name
+from autosched.passes.unsupported import MAX_ELEMENTS
 
 
 def _dtype(value: object) -> str:

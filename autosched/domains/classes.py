@@ -9,13 +9,13 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.dependence import Kind, dependence_of
 from autosched.domains.sets import DisjointSets
-from autosched.ir.access import accesses_in
-from autosched.ir.cnm import AXES
-from autosched.ir.compute import ComputeOp
+from autosched.ir.analysis.access import accesses_in
+from autosched.ir.analysis.expr import Expr, Var
+from autosched.ir.analysis.loops import loops_in, perfect_nest, var_of
+from autosched.ir.dialect.cnm import AXES
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dtypes import row_major, shape_of
-from autosched.ir.effects import origin_of
-from autosched.ir.expr import Expr, Var
-from autosched.ir.loops import loops_in, perfect_nest, var_of
 
 
 class Axis(NamedTuple):

@@ -7,12 +7,12 @@ from math import gcd
 
 from xdsl.ir import Operation, SSAValue
 
-from autosched.ir.access import Access, accesses_in
-from autosched.ir.accumulation import accumulation_of
-from autosched.ir.expr import Expr, Var, variables
-from autosched.ir.kernel import by_buffer
-from autosched.ir.loops import Loop, defined_in, var_of
-from autosched.ir.proofs import determined
+from autosched.ir.analysis.access import Access, accesses_in
+from autosched.ir.analysis.expr import Expr, Var, variables
+from autosched.ir.analysis.loops import Loop, defined_in, var_of
+from autosched.ir.analysis.proofs import determined
+from autosched.ir.dialect.accumulation import accumulation_of
+from autosched.ir.dialect.kernel import by_buffer
 from autosched.ir.scalars import Combiner
 
 

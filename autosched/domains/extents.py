@@ -6,7 +6,7 @@ from xdsl.ir import Operation
 
 from autosched.domains.sets import DisjointSets
 from autosched.errors import InputError
-from autosched.ir.text import place_of
+from autosched.ir.text.mlir import place_of
 
 
 class Extents:

@@ -10,13 +10,21 @@ from xdsl.ir import Operation
 from autosched.domains.classes import classes_of
 from autosched.domains.dependence import Kind, separates
 from autosched.domains.legality import why_not_peel_right
-from autosched.ir.access import Load, Store, accesses_in, is_pure
-from autosched.ir.compute import ComputeOp, Operand, name_of_compute
-from autosched.ir.effects import effects_of
-from autosched.ir.expr import Expr, Var, box, exprs, variables
-from autosched.ir.kernel import by_buffer, is_staging
-from autosched.ir.loops import Loop, following, loops_in, name_of, statements, trips, var_of
-from autosched.ir.views import Layout
+from autosched.ir.analysis.access import Load, Store, accesses_in, is_pure
+from autosched.ir.analysis.expr import Expr, Var, box, exprs, variables
+from autosched.ir.analysis.loops import (
+    Loop,
+    following,
+    loops_in,
+    name_of,
+    statements,
+    trips,
+    var_of,
+)
+from autosched.ir.analysis.views import Layout
+from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
+from autosched.ir.dialect.effects import effects_of
+from autosched.ir.dialect.kernel import by_buffer, is_staging
 
 Pairs = Mapping[Var, Var]
 """For each dimension of the consumer that stays one, the producer's."""

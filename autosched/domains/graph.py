@@ -12,9 +12,9 @@ from xdsl.ir import Block, Operation, SSAValue
 from autosched.domains.extents import Extents
 from autosched.domains.rules import AxisRule, End, LoopRule, Relation, Use, measured, rule_of
 from autosched.domains.sets import DisjointSets
-from autosched.ir.access import Load
+from autosched.ir.analysis.access import Load
+from autosched.ir.analysis.views import root_of
 from autosched.ir.dtypes import is_shaped, shape_of
-from autosched.ir.views import root_of
 
 _HARMLESS = Load | memref.DimOp | memref.DeallocOp | func.ReturnOp
 

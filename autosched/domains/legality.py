@@ -10,19 +10,19 @@ from xdsl.ir import SSAValue
 
 from autosched.domains.classes import classes_of
 from autosched.domains.dependence import Kind, dependence_of
-from autosched.ir.access import Access, accesses_in, footprint, is_pure
-from autosched.ir.compute import ComputeOp
-from autosched.ir.expr import Var, box, exprs
-from autosched.ir.kernel import by_buffer, is_staging, slides
-from autosched.ir.loops import (
+from autosched.ir.analysis.access import Access, accesses_in, footprint, is_pure
+from autosched.ir.analysis.expr import Var, box, exprs
+from autosched.ir.analysis.loops import (
     Loop,
     name_of,
     perfect_nest,
     statements,
     var_of,
 )
-from autosched.ir.proofs import determined, injective
-from autosched.ir.views import Layout, root_of
+from autosched.ir.analysis.proofs import determined, injective
+from autosched.ir.analysis.views import Layout, root_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import by_buffer, is_staging, slides
 
 
 def describe(compute: ComputeOp, var: Var) -> str:

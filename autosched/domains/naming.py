@@ -10,8 +10,8 @@ from xdsl.ir import BlockArgument
 from autosched.domains.classes import Axis, classes_of, label_of
 from autosched.domains.graph import Domain, Graph, Node, Site
 from autosched.domains.rules import LoopRule, Relation
-from autosched.ir.compute import ComputeOp
-from autosched.ir.text import op_name
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.text.mlir import op_name
 
 
 class Names:

@@ -6,16 +6,16 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.dependence import Dependence, dependence_of
-from autosched.ir.access import Load, accesses_in, accesses_of
-from autosched.ir.accumulation import accumulation_of, product_of
-from autosched.ir.compute import ComputeOp
-from autosched.ir.dtypes import dtype_of
-from autosched.ir.expr import Expr, Var
-from autosched.ir.kernel import needs_value
-from autosched.ir.loops import (
+from autosched.ir.analysis.access import Load, accesses_in, accesses_of
+from autosched.ir.analysis.expr import Expr, Var
+from autosched.ir.analysis.loops import (
     Loop,
     var_of,
 )
+from autosched.ir.dialect.accumulation import accumulation_of, product_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import needs_value
+from autosched.ir.dtypes import dtype_of
 
 
 class Filler(Enum):

@@ -8,7 +8,7 @@ from autosched.domains.dependence import Kind
 from autosched.domains.graph import Domain, Node, SelfMapping, Site
 from autosched.domains.naming import Names
 from autosched.domains.rules import LoopRule
-from autosched.ir.text import op_name, place_of
+from autosched.ir.text.mlir import op_name, place_of
 
 _OBSTACLES = {
     Kind.REDUCTION: "it is reduced, so each leaf needs a partial result; use split_reduction",

@@ -16,14 +16,14 @@ from xdsl.ir.affine import AffineDimExpr
 
 from autosched.domains.classes import classes_of
 from autosched.domains.dependence import Kind
-from autosched.ir.access import accesses_in
-from autosched.ir.compute import ComputeOp
+from autosched.ir.analysis.access import accesses_in
+from autosched.ir.analysis.loops import index_of, ranges_of, terminator_of
+from autosched.ir.analysis.tensor_nests import TensorNest, tensor_nest
+from autosched.ir.analysis.views import kept_axes
+from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dtypes import row_major, shape_of
-from autosched.ir.loops import index_of, ranges_of, terminator_of
 from autosched.ir.scalars import combiner_of
-from autosched.ir.syntax import TransposeOp
-from autosched.ir.tensor_nests import TensorNest, tensor_nest
-from autosched.ir.views import kept_axes
+from autosched.ir.upstream.syntax import TransposeOp
 
 
 class Relation(StrEnum):

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 
-from autosched.ir.access import Access, accesses_in, accesses_of
-from autosched.ir.compute import ComputeOp
+from autosched.ir.analysis.access import Access, accesses_in, accesses_of
+from autosched.ir.analysis.expr import Expr, Var, exprs
+from autosched.ir.analysis.loops import ancestor_in, block_of, name_of, statements
+from autosched.ir.analysis.proofs import within
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import accesses_to, is_staging
 from autosched.ir.dtypes import shape_of
-from autosched.ir.expr import Expr, Var, exprs
-from autosched.ir.kernel import accesses_to, is_staging
-from autosched.ir.loops import ancestor_in, block_of, name_of, statements
-from autosched.ir.proofs import within
 
 
 def other_side(copy: Access) -> Access:

@@ -1,1 +1,1 @@
-"""One file for each input format, and `offload`, which turns what they give into computes."""
+"""One reader for each input format."""

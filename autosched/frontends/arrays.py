@@ -16,7 +16,7 @@ from xdsl.ir import Attribute
 
 from autosched.errors import InputError
 from autosched.files import cause
-from autosched.ir.constants import user_arguments
+from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dtypes import Array, Shape, caller_dtypes, dtype_of, shape_of, signless
 
 Inputs = str | Path | Mapping[str, Any] | Sequence[Any]

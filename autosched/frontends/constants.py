@@ -13,9 +13,9 @@ from xdsl.dialects import func
 from autosched.errors import InputError
 from autosched.files import cause, write_file
 from autosched.frontends.arrays import read_arrays
-from autosched.ir.constants import CONSTANT, DIGEST, digest_of, marked, user_arguments
+from autosched.ir.dialect.constants import CONSTANT, DIGEST, digest_of, marked, user_arguments
 from autosched.ir.dtypes import Array
-from autosched.ir.text import error_at
+from autosched.ir.text.mlir import error_at
 
 CONSTANTS_FILE = "constants.npz"
 

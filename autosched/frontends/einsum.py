@@ -13,10 +13,10 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
-from autosched.frontends.generic import build_generic, projection
-from autosched.ir.cnm import AXES
+from autosched.ir.dialect.cnm import AXES
 from autosched.ir.dtypes import Array, dtype_of
 from autosched.ir.scalars import build_constant, build_conversion
+from autosched.passes.generic import build_generic, projection
 
 ELLIPSIS = "..."
 MAX_INDICES = 24

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants
-from autosched.frontends.lifting import lift_constants
 from autosched.frontends.mlir import read_mlir
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.frontends.program import Program, Request
-from autosched.ir.constants import mark_constants
+from autosched.ir.dialect.constants import mark_constants
+from autosched.passes.lift_constants import lift_constants
 
 
 def is_onnx(path: Path) -> bool:

@@ -13,24 +13,24 @@ from xdsl.ir.affine import AffineDimExpr
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from autosched.errors import InputError, suggest
-from autosched.frontends.cinm import inline_regions
 from autosched.frontends.program import Program, Request
-from autosched.frontends.signature import (
+from autosched.ir.analysis.access import build_copy
+from autosched.ir.analysis.loops import before, statements, terminator_of
+from autosched.ir.dialect.kernel import build_buffer
+from autosched.ir.dialect.transform import SequenceOp
+from autosched.ir.dtypes import Shape, element_of, shape_of
+from autosched.ir.text.mlir import blaming, error_at, parse_source, read_source, verify
+from autosched.ir.upstream.exported import GlobalOp
+from autosched.passes.canonicalize import respell, respell_constants
+from autosched.passes.cinm_to_linalg import inline_regions
+from autosched.passes.infer_shapes import bind_sizes, is_open, suits
+from autosched.passes.iter_args import to_buffer
+from autosched.passes.signature import (
     return_ignored_results,
     take_empty_inputs,
     zero_accumulators,
 )
-from autosched.frontends.sizes import bind_sizes, is_open, suits
-from autosched.frontends.spellings import respell, respell_constants
-from autosched.frontends.unsupported import unbound_arguments, unsupported_in
-from autosched.ir.access import build_copy
-from autosched.ir.carried import to_buffer
-from autosched.ir.dtypes import Shape, element_of, shape_of
-from autosched.ir.kernel import build_buffer
-from autosched.ir.loops import before, statements, terminator_of
-from autosched.ir.text import blaming, error_at, parse_source, read_source, verify
-from autosched.ir.transform import SequenceOp
-from autosched.ir.upstream import GlobalOp
+from autosched.passes.unsupported import unbound_arguments, unsupported_in
 
 MAX_INLINED_OPS = 100_000
 

@@ -16,7 +16,7 @@ from autosched.errors import InputError, suggest
 from autosched.files import cause
 from autosched.frontends.builder.program import building
 from autosched.frontends.builder.tensors import Tensor, value_of
-from autosched.ir.text import print_op, verify
+from autosched.ir.text.mlir import print_op, verify
 
 
 def build(function: Callable[..., Any], *arguments: Any) -> func.FuncOp:

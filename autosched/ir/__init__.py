@@ -1,1 +1,1 @@
-"""The cnm dialect and its verifiers, affine arithmetic, and reading and printing MLIR."""
+"""The IR: upstream ops, analyses of them, the cnm dialect, and MLIR text."""

@@ -5,14 +5,14 @@ from math import prod
 from xdsl.dialects import func, memref
 from xdsl.ir import Operation, SSAValue
 
-from autosched.ir import cnm
-from autosched.ir.buffers import buffer_type
-from autosched.ir.cnm import GatherOp, LaunchOp, ScatterOp, Transfer
+from autosched.ir.analysis.expr import Expr, Var
+from autosched.ir.analysis.loops import after, before, erase, move
+from autosched.ir.analysis.views import root_of
+from autosched.ir.dialect import cnm
+from autosched.ir.dialect.buffers import buffer_type
+from autosched.ir.dialect.cnm import GatherOp, LaunchOp, ScatterOp, Transfer
+from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dtypes import row_major
-from autosched.ir.effects import effects_of
-from autosched.ir.expr import Expr, Var
-from autosched.ir.loops import after, before, erase, move
-from autosched.ir.views import root_of
 
 
 def forward_buffers(function: func.FuncOp) -> None:

@@ -2,10 +2,10 @@
 
 from xdsl.dialects import func
 
-from autosched.ir.cnm import GatherOp, ScatterOp, Transfer
-from autosched.ir.effects import touches, writes
-from autosched.ir.loops import Loop, after, before, defined_in, move
-from autosched.ir.views import root_of
+from autosched.ir.analysis.loops import Loop, after, before, defined_in, move
+from autosched.ir.analysis.views import root_of
+from autosched.ir.dialect.cnm import GatherOp, ScatterOp, Transfer
+from autosched.ir.dialect.effects import touches, writes
 
 
 def hoist_transfers(function: func.FuncOp) -> None:

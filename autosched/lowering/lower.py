@@ -6,17 +6,17 @@ from xdsl.dialects import func
 from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
-from autosched.ir import cnm
-from autosched.ir.buffers import BufferType, WorkgroupType
-from autosched.ir.compute import ComputeOp, computes_in
+from autosched.ir.analysis.loops import after, ancestor_in, before, erase
+from autosched.ir.dialect import cnm
+from autosched.ir.dialect.buffers import BufferType, WorkgroupType
+from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.kernel import accesses_to, is_overwritten
 from autosched.ir.dtypes import element_of
-from autosched.ir.kernel import accesses_to, is_overwritten
-from autosched.ir.loops import after, ancestor_in, before, erase
-from autosched.ir.normalize import remove_dead_code
 from autosched.lowering.forwarding import forward_buffers
 from autosched.lowering.hoisting import hoist_transfers
 from autosched.lowering.residency import mark_setup
 from autosched.lowering.zeroing import clear_on_device
+from autosched.passes.normalize import remove_dead_code
 
 
 def lower(function: func.FuncOp) -> None:

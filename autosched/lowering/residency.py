@@ -4,11 +4,11 @@ from xdsl.dialects import arith, func, memref
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
-from autosched.ir.access import accesses_in
-from autosched.ir.cnm import SETUP, LaunchOp, ScatterOp
+from autosched.ir.analysis.access import accesses_in
+from autosched.ir.analysis.loops import defined_in
+from autosched.ir.dialect.cnm import SETUP, LaunchOp, ScatterOp
+from autosched.ir.dialect.effects import effects_of, origin_of, resident_arguments
 from autosched.ir.dtypes import is_shaped
-from autosched.ir.effects import effects_of, origin_of, resident_arguments
-from autosched.ir.loops import defined_in
 
 
 def mark_setup(function: func.FuncOp) -> None:

@@ -8,16 +8,16 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
-from autosched.ir import cnm
-from autosched.ir.access import build_load, build_store
-from autosched.ir.buffers import buffer_type, dims_of
+from autosched.ir.analysis.access import build_load, build_store
+from autosched.ir.analysis.expr import Expr, box, exprs
+from autosched.ir.analysis.loops import before, build_nest, erase, move, statements, terminator_of
+from autosched.ir.analysis.views import reshape
+from autosched.ir.dialect import cnm
+from autosched.ir.dialect.buffers import buffer_type, dims_of
+from autosched.ir.dialect.kernel import Allocation, accesses_to, build_buffer, redirect_all
 from autosched.ir.dtypes import element_of, memref_type, shape_of
-from autosched.ir.expr import Expr, box, exprs
-from autosched.ir.kernel import Allocation, accesses_to, build_buffer, redirect_all
-from autosched.ir.loops import before, build_nest, erase, move, statements, terminator_of
-from autosched.ir.normalize import expand_copy, remove_dead_code
 from autosched.ir.scalars import build_constant, constant_of
-from autosched.ir.views import reshape
+from autosched.passes.normalize import expand_copy, remove_dead_code
 
 
 def lower_to_loops(function: func.FuncOp) -> None:

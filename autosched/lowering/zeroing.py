@@ -6,14 +6,14 @@ from xdsl.dialects import func
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation
 
-from autosched.ir.cnm import GatherOp, ScatterOp, SetZeroOp
+from autosched.ir.analysis.expr import box, exprs
+from autosched.ir.analysis.loops import Loop, before, erase, following, loops_between, var_of
+from autosched.ir.analysis.proofs import injective
+from autosched.ir.analysis.views import root_of
+from autosched.ir.dialect.cnm import GatherOp, ScatterOp, SetZeroOp
+from autosched.ir.dialect.effects import touches, writes
 from autosched.ir.dtypes import shape_of
-from autosched.ir.effects import touches, writes
-from autosched.ir.expr import box, exprs
-from autosched.ir.loops import Loop, before, erase, following, loops_between, var_of
-from autosched.ir.proofs import injective
 from autosched.ir.scalars import constant_of
-from autosched.ir.views import root_of
 
 
 def clear_on_device(function: func.FuncOp) -> None:

@@ -6,11 +6,11 @@ from time import perf_counter
 from xdsl.dialects import func
 
 from autosched.backend.executable import Executable
-from autosched.backend.host import check_memory
+from autosched.computer import check_memory
 from autosched.errors import VerificationError
 from autosched.files import format_bytes
+from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dtypes import Array
-from autosched.ir.effects import effects_of
 from autosched.objectives.timing import timed
 from autosched.reference.oracle import Oracle
 

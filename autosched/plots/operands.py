@@ -11,15 +11,15 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.classes import Axis, label_of
 from autosched.errors import InputError
-from autosched.ir.access import buffers_of
-from autosched.ir.cnm import UNPADDED
-from autosched.ir.compute import ComputeOp, Operand, computes_in
+from autosched.ir.analysis.access import buffers_of
+from autosched.ir.analysis.expr import variables
+from autosched.ir.analysis.loops import ancestors, name_of, ranges_of
+from autosched.ir.analysis.views import Layout
+from autosched.ir.dialect.cnm import UNPADDED
+from autosched.ir.dialect.compute import ComputeOp, Operand, computes_in
+from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dtypes import Shape, shape_of
-from autosched.ir.effects import origin_of
-from autosched.ir.expr import variables
-from autosched.ir.loops import ancestors, name_of, ranges_of
-from autosched.ir.text import read_module
-from autosched.ir.views import Layout
+from autosched.ir.text.mlir import read_module
 from autosched.plots.tiling import Tier
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.store.stored_run import StoredRun

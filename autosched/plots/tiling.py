@@ -11,9 +11,9 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
+from autosched.ir.analysis.expr import Var
+from autosched.ir.analysis.views import Layout
 from autosched.ir.dtypes import Shape, row_major, shape_of
-from autosched.ir.expr import Var
-from autosched.ir.views import Layout
 
 Integers = NDArray[np.int64]
 Run = tuple[int, int]

@@ -18,9 +18,22 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.errors import InputError
-from autosched.ir.access import Access, Load, Store, accesses_in, accesses_of
-from autosched.ir.accumulation import Accumulation, accumulation_of, product_of
-from autosched.ir.compute import ComputeOp
+from autosched.ir.analysis.access import Access, Load, Store, accesses_in, accesses_of
+from autosched.ir.analysis.expr import Expr, Var, dot
+from autosched.ir.analysis.loops import (
+    Loop,
+    defined_in,
+    index_of,
+    name_of,
+    statements,
+    terminator_of,
+    var_of,
+)
+from autosched.ir.analysis.proofs import determined
+from autosched.ir.analysis.views import View, layout_of
+from autosched.ir.dialect.accumulation import Accumulation, accumulation_of, product_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import Allocation, by_buffer
 from autosched.ir.dtypes import (
     Array,
     Shape,
@@ -31,21 +44,8 @@ from autosched.ir.dtypes import (
     shape_of,
     signless,
 )
-from autosched.ir.expr import Expr, Var, dot
-from autosched.ir.kernel import Allocation, by_buffer
-from autosched.ir.loops import (
-    Loop,
-    defined_in,
-    index_of,
-    name_of,
-    statements,
-    terminator_of,
-    var_of,
-)
-from autosched.ir.proofs import determined
 from autosched.ir.scalars import constant_of, function_of
-from autosched.ir.text import error_at, place_of
-from autosched.ir.views import View, layout_of
+from autosched.ir.text.mlir import error_at, place_of
 from autosched.reference.products import reuse_in, sum_of_products
 
 _MAX_LANES = 1 << 21

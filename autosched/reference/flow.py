@@ -8,12 +8,12 @@ from xdsl.dialects import func, memref, scf
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from autosched.ir.access import Load, Store, accesses_in
-from autosched.ir.compute import ComputeOp
+from autosched.ir.analysis.access import Load, Store, accesses_in
+from autosched.ir.analysis.expr import Expr
+from autosched.ir.analysis.loops import terminator_of, value_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dtypes import dtype_of, is_shaped, shape_of
-from autosched.ir.effects import origin_of
-from autosched.ir.expr import Expr
-from autosched.ir.loops import terminator_of, value_of
 
 _LONGEST_RAGGED_LOOP = 16
 _DIVISIONS = ("divsi", "divui", "floordivsi", "ceildivsi", "ceildivui", "remsi", "remui", "divf")

@@ -8,9 +8,9 @@ from math import prod, sqrt
 import numpy as np
 from xdsl.dialects import arith, func
 
-from autosched.ir.compute import computes_in
+from autosched.ir.analysis.loops import Loop
+from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dtypes import ELEMENTS, Array, element_of
-from autosched.ir.loops import Loop
 from autosched.reference.evaluate import Evaluation, OutOfRange
 from autosched.reference.flow import uses_of
 from autosched.reference.inputs import Draw, drawn

@@ -8,12 +8,12 @@ import numpy as np
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
-from autosched.ir.access import Store
-from autosched.ir.compute import ComputeOp
+from autosched.ir.analysis.access import Store
+from autosched.ir.analysis.expr import Var
+from autosched.ir.analysis.loops import Loop, var_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import Array, Shape
-from autosched.ir.expr import Var
-from autosched.ir.kernel import Allocation
-from autosched.ir.loops import Loop, var_of
 
 
 def sum_of_products(factors: Sequence[Array], lanes: Shape, summed: Collection[int]) -> Array:

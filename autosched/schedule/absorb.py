@@ -1,12 +1,12 @@
 from dataclasses import dataclass, replace
 
 from autosched.domains.legality import why_not_absorb
-from autosched.ir.buffers import dims_of
-from autosched.ir.compute import ComputeOp
-from autosched.ir.expr import exprs
-from autosched.ir.kernel import redistribute, with_window
-from autosched.ir.loops import Loop, before, defined_in, erase, move, trips, var_of
-from autosched.ir.transform import AbsorbOp
+from autosched.ir.analysis.expr import exprs
+from autosched.ir.analysis.loops import Loop, before, defined_in, erase, move, trips, var_of
+from autosched.ir.dialect.buffers import dims_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import redistribute, with_window
+from autosched.ir.dialect.transform import AbsorbOp
 from autosched.schedule.step import Step, refuse
 
 

@@ -9,8 +9,8 @@ from autosched.domains.graph import Node, Site
 from autosched.domains.naming import Names
 from autosched.domains.rules import LoopRule
 from autosched.errors import ScheduleError, suggest
-from autosched.ir.compute import computes_in
-from autosched.ir.loops import perfect_nest
+from autosched.ir.analysis.loops import perfect_nest
+from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule, apply_schedule, swapped
 from autosched.schedule.step import quotient
 

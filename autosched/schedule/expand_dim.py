@@ -1,10 +1,10 @@
 from dataclasses import dataclass
 
-from autosched.ir.buffers import dims_of
-from autosched.ir.compute import ComputeOp
-from autosched.ir.expr import exprs
-from autosched.ir.kernel import substitute_dims
-from autosched.ir.transform import ExpandDimOp
+from autosched.ir.analysis.expr import exprs
+from autosched.ir.dialect.buffers import dims_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import substitute_dims
+from autosched.ir.dialect.transform import ExpandDimOp
 from autosched.schedule.step import Step, dim_at, quotient
 
 

@@ -10,13 +10,9 @@ from xdsl.rewriter import InsertPoint
 from autosched.domains.classes import classes_of
 from autosched.domains.fusion import can_merge, partner_of, why_not_fuse
 from autosched.errors import ScheduleError, suggest
-from autosched.ir.access import Load, Store, accesses_of
-from autosched.ir.accumulation import accumulation_of, overwritten
-from autosched.ir.compute import ComputeOp, Operand
-from autosched.ir.effects import users_of
-from autosched.ir.expr import Var, box, exprs
-from autosched.ir.kernel import accesses_to, build_local, redirect_all, remove_operand
-from autosched.ir.loops import (
+from autosched.ir.analysis.access import Load, Store, accesses_of
+from autosched.ir.analysis.expr import Var, box, exprs
+from autosched.ir.analysis.loops import (
     Loop,
     erase,
     following,
@@ -28,9 +24,13 @@ from autosched.ir.loops import (
     statements,
     trips,
 )
-from autosched.ir.normalize import expand_copy, remove_dead_code, sink
+from autosched.ir.dialect.accumulation import accumulation_of, overwritten
+from autosched.ir.dialect.compute import ComputeOp, Operand
+from autosched.ir.dialect.effects import users_of
+from autosched.ir.dialect.kernel import accesses_to, build_local, redirect_all, remove_operand
+from autosched.ir.dialect.transform import FuseOp
 from autosched.ir.scalars import constant_of
-from autosched.ir.transform import FuseOp
+from autosched.passes.normalize import expand_copy, remove_dead_code, sink
 from autosched.schedule.peel_right import PeelRight
 from autosched.schedule.step import Step, other_compute, refuse
 from autosched.schedule.swap_dims import SwapDims, swaps

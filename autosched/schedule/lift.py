@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
 from autosched.domains.legality import why_not_lift
-from autosched.ir.compute import ComputeOp
-from autosched.ir.kernel import lift_loop
-from autosched.ir.transform import LiftOp
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import lift_loop
+from autosched.ir.dialect.transform import LiftOp
 from autosched.schedule.step import Step, loop_at, refuse
 
 

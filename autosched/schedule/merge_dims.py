@@ -2,12 +2,12 @@ from dataclasses import dataclass
 from math import prod
 
 from autosched.errors import ScheduleError
-from autosched.ir.buffers import dims_of
-from autosched.ir.compute import ComputeOp
+from autosched.ir.analysis.expr import exprs
+from autosched.ir.dialect.buffers import dims_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import substitute_dims
+from autosched.ir.dialect.transform import MergeDimsOp
 from autosched.ir.dtypes import row_major
-from autosched.ir.expr import exprs
-from autosched.ir.kernel import substitute_dims
-from autosched.ir.transform import MergeDimsOp
 from autosched.schedule.step import Step, dim_at
 
 

@@ -13,14 +13,24 @@ from autosched.domains.dependence import dependence_of
 from autosched.domains.legality import why_not_pad
 from autosched.domains.padding import Filler, filler_of
 from autosched.errors import ScheduleError
-from autosched.ir.access import accesses_in, build_load, build_store
-from autosched.ir.accumulation import accumulation_of
-from autosched.ir.buffers import dims_of
-from autosched.ir.cnm import UNPADDED
-from autosched.ir.compute import ComputeOp, Operand
-from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major
-from autosched.ir.expr import Expr, Var, box, dot, exprs
-from autosched.ir.kernel import (
+from autosched.ir.analysis.access import accesses_in, build_load, build_store
+from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
+from autosched.ir.analysis.loops import (
+    Loop,
+    after,
+    before,
+    build_nest,
+    perfect_nest,
+    rebuild_loop,
+    trips,
+    var_of,
+)
+from autosched.ir.analysis.views import Layout
+from autosched.ir.dialect.accumulation import accumulation_of
+from autosched.ir.dialect.buffers import dims_of
+from autosched.ir.dialect.cnm import UNPADDED
+from autosched.ir.dialect.compute import ComputeOp, Operand
+from autosched.ir.dialect.kernel import (
     accesses_to,
     add_input,
     build_buffer,
@@ -31,20 +41,10 @@ from autosched.ir.kernel import (
     redistribute,
     with_window,
 )
-from autosched.ir.loops import (
-    Loop,
-    after,
-    before,
-    build_nest,
-    perfect_nest,
-    rebuild_loop,
-    trips,
-    var_of,
-)
+from autosched.ir.dialect.transform import PadOp
+from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major
 from autosched.ir.scalars import build_constant
-from autosched.ir.syntax import AffineParallelOp
-from autosched.ir.transform import PadOp
-from autosched.ir.views import Layout
+from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.schedule.step import Step, refuse
 
 

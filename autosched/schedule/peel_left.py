@@ -1,12 +1,12 @@
 from dataclasses import dataclass
 
 from autosched.domains.legality import why_not_peel_left
-from autosched.ir.buffers import dims_of
-from autosched.ir.compute import ComputeOp
-from autosched.ir.expr import exprs
-from autosched.ir.kernel import substitute_dims
-from autosched.ir.loops import var_of, wrap_in_loop
-from autosched.ir.transform import PeelLeftOp
+from autosched.ir.analysis.expr import exprs
+from autosched.ir.analysis.loops import var_of, wrap_in_loop
+from autosched.ir.dialect.buffers import dims_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import substitute_dims
+from autosched.ir.dialect.transform import PeelLeftOp
 from autosched.schedule.step import Step, dim_at, refuse
 
 

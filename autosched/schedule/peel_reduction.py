@@ -1,10 +1,10 @@
 from dataclasses import dataclass
 
 from autosched.domains.legality import why_not_peel_reduction
-from autosched.ir.compute import ComputeOp
-from autosched.ir.kernel import hoist_loop, pass_variable
-from autosched.ir.loops import tile_loop, trips, var_of, wrap_in_loop
-from autosched.ir.transform import PeelReductionOp
+from autosched.ir.analysis.loops import tile_loop, trips, var_of, wrap_in_loop
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import hoist_loop, pass_variable
+from autosched.ir.dialect.transform import PeelReductionOp
 from autosched.schedule.step import Step, loop_at, quotient, refuse
 
 

@@ -1,14 +1,14 @@
 from dataclasses import dataclass, replace
 
 from autosched.domains.legality import why_not_peel_right
-from autosched.ir.access import Access
-from autosched.ir.compute import ComputeOp, Operand
-from autosched.ir.expr import Expr, Var
-from autosched.ir.kernel import rebind, redistribute, with_window
-from autosched.ir.loops import statements, var_of, wrap_in_loop
-from autosched.ir.normalize import sink
-from autosched.ir.transform import PeelRightOp
-from autosched.ir.views import Layout
+from autosched.ir.analysis.access import Access
+from autosched.ir.analysis.expr import Expr, Var
+from autosched.ir.analysis.loops import statements, var_of, wrap_in_loop
+from autosched.ir.analysis.views import Layout
+from autosched.ir.dialect.compute import ComputeOp, Operand
+from autosched.ir.dialect.kernel import rebind, redistribute, with_window
+from autosched.ir.dialect.transform import PeelRightOp
+from autosched.passes.normalize import sink
 from autosched.schedule.step import Step, dim_at, refuse
 
 

@@ -4,16 +4,16 @@ from xdsl.dialects import memref
 from xdsl.ir import SSAValue
 
 from autosched.domains.fusion import recomputed_windows, why_not_recompute
-from autosched.ir.access import Access, accesses_of, build_load
-from autosched.ir.compute import ComputeOp, Operand
+from autosched.ir.analysis.access import Access, accesses_of, build_load
+from autosched.ir.analysis.expr import variables
+from autosched.ir.analysis.loops import before, erase, index_of, statements, value_of
+from autosched.ir.analysis.views import View
+from autosched.ir.dialect.compute import ComputeOp, Operand
+from autosched.ir.dialect.effects import users_of
+from autosched.ir.dialect.kernel import accesses_to, remove_operand, with_window
+from autosched.ir.dialect.transform import RecomputeOp
 from autosched.ir.dtypes import element_of, memref_type
-from autosched.ir.effects import users_of
-from autosched.ir.expr import variables
-from autosched.ir.kernel import accesses_to, remove_operand, with_window
-from autosched.ir.loops import before, erase, index_of, statements, value_of
-from autosched.ir.normalize import remove_dead_code
-from autosched.ir.transform import RecomputeOp
-from autosched.ir.views import View
+from autosched.passes.normalize import remove_dead_code
 from autosched.schedule.step import Step, other_compute, refuse
 
 

@@ -4,10 +4,19 @@ from itertools import pairwise
 from autosched.domains.dependence import Kind, dependence_of
 from autosched.domains.legality import why_not_reorder
 from autosched.errors import ScheduleError
-from autosched.ir.compute import ComputeOp
-from autosched.ir.loops import before, build_loop, erase, inside, move, only_loop, statements, trips
-from autosched.ir.syntax import AffineParallelOp
-from autosched.ir.transform import ReorderOp
+from autosched.ir.analysis.loops import (
+    before,
+    build_loop,
+    erase,
+    inside,
+    move,
+    only_loop,
+    statements,
+    trips,
+)
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.transform import ReorderOp
+from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.schedule.step import Step, loop_at, refuse
 
 

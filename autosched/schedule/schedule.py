@@ -10,9 +10,9 @@ from xdsl.dialects import func
 
 from autosched.errors import ScheduleError, suggest
 from autosched.files import read_text
-from autosched.ir.compute import ComputeOp, computes_in
-from autosched.ir.normalize import remove_dead_code
-from autosched.ir.text import MAX_BYTES
+from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.text.mlir import MAX_BYTES
+from autosched.passes.normalize import remove_dead_code
 from autosched.schedule import script
 from autosched.schedule.absorb import Absorb
 from autosched.schedule.expand_dim import ExpandDim

@@ -17,9 +17,9 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from autosched.errors import InputError
-from autosched.ir.loops import statements
-from autosched.ir.text import error_at, parse_module, place_of, print_op
-from autosched.ir.transform import HANDLE, SelectOp, SequenceOp, StepOp
+from autosched.ir.analysis.loops import statements
+from autosched.ir.dialect.transform import HANDLE, SelectOp, SequenceOp, StepOp
+from autosched.ir.text.mlir import error_at, parse_module, place_of, print_op
 from autosched.schedule.step import Step
 
 

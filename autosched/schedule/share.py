@@ -2,8 +2,8 @@ from dataclasses import dataclass, replace
 
 from autosched.domains.legality import why_not_share
 from autosched.errors import ScheduleError
-from autosched.ir.compute import ComputeOp
-from autosched.ir.transform import ShareOp
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.transform import ShareOp
 from autosched.schedule.step import Step, refuse
 
 

@@ -8,16 +8,22 @@ from xdsl.ir import SSAValue
 
 from autosched.domains.dependence import dependence_of
 from autosched.domains.legality import why_not_split
-from autosched.ir.access import build_load, build_store
-from autosched.ir.buffers import dims_of
-from autosched.ir.compute import ComputeOp, Operand, computes_beside, name_of_compute
+from autosched.ir.analysis.access import build_load, build_store
+from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
+from autosched.ir.analysis.loops import after, before, build_nest, tile_loop, trips
+from autosched.ir.analysis.views import Layout
+from autosched.ir.dialect.buffers import dims_of
+from autosched.ir.dialect.compute import ComputeOp, Operand, computes_beside, name_of_compute
+from autosched.ir.dialect.kernel import (
+    build_buffer,
+    core_of,
+    hoist_loop,
+    pass_variable,
+    with_window,
+)
+from autosched.ir.dialect.transform import SplitReductionOp
 from autosched.ir.dtypes import dtype_of, element_of, row_major
-from autosched.ir.expr import Expr, Var, box, dot, exprs
-from autosched.ir.kernel import build_buffer, core_of, hoist_loop, pass_variable, with_window
-from autosched.ir.loops import after, before, build_nest, tile_loop, trips
 from autosched.ir.scalars import Combiner, build_constant
-from autosched.ir.transform import SplitReductionOp
-from autosched.ir.views import Layout
 from autosched.schedule.step import Step, loop_at, quotient, refuse
 
 

@@ -6,22 +6,16 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
 from autosched.errors import ScheduleError
-from autosched.ir.access import Access, Footprint, accesses_in, build_copy, build_subview, footprint
-from autosched.ir.cnm import SCRATCHPAD, SHARED
-from autosched.ir.compute import ComputeOp
-from autosched.ir.dtypes import dtype_of, element_of, memref_type, shape_of
-from autosched.ir.expr import Expr, box, exprs, variables
-from autosched.ir.kernel import (
-    Allocation,
-    accesses_to,
-    build_local,
-    by_buffer,
-    computes_from_memory,
-    is_overwritten,
-    move_local,
-    redirect_all,
+from autosched.ir.analysis.access import (
+    Access,
+    Footprint,
+    accesses_in,
+    build_copy,
+    build_subview,
+    footprint,
 )
-from autosched.ir.loops import (
+from autosched.ir.analysis.expr import Expr, box, exprs, variables
+from autosched.ir.analysis.loops import (
     Loop,
     after,
     ancestors,
@@ -32,8 +26,21 @@ from autosched.ir.loops import (
     trips,
     var_of,
 )
-from autosched.ir.syntax import AffineParallelOp
-from autosched.ir.transform import StageElementsOp, StageOp
+from autosched.ir.dialect.cnm import SCRATCHPAD, SHARED
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import (
+    Allocation,
+    accesses_to,
+    build_local,
+    by_buffer,
+    computes_from_memory,
+    is_overwritten,
+    move_local,
+    redirect_all,
+)
+from autosched.ir.dialect.transform import StageElementsOp, StageOp
+from autosched.ir.dtypes import dtype_of, element_of, memref_type, shape_of
+from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.schedule.step import Step, loop_at
 
 

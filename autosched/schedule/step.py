@@ -7,10 +7,10 @@ from typing import ClassVar
 from xdsl.dialects.builtin import StringAttr
 
 from autosched.errors import ScheduleError, suggest
-from autosched.ir.compute import ComputeOp, computes_beside
-from autosched.ir.expr import Var
-from autosched.ir.loops import Loop, loops_in
-from autosched.ir.transform import StepOp
+from autosched.ir.analysis.expr import Var
+from autosched.ir.analysis.loops import Loop, loops_in
+from autosched.ir.dialect.compute import ComputeOp, computes_beside
+from autosched.ir.dialect.transform import StepOp
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from autosched.ir.buffers import dims_of
-from autosched.ir.compute import ComputeOp
-from autosched.ir.kernel import substitute_dims
-from autosched.ir.transform import SwapDimsOp
+from autosched.ir.dialect.buffers import dims_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import substitute_dims
+from autosched.ir.dialect.transform import SwapDimsOp
 from autosched.schedule.step import Step, dim_at
 
 T = TypeVar("T")

@@ -1,8 +1,8 @@
 from dataclasses import dataclass
 
-from autosched.ir.compute import ComputeOp
-from autosched.ir.loops import tile_loop, trips
-from autosched.ir.transform import TileOp
+from autosched.ir.analysis.loops import tile_loop, trips
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.transform import TileOp
 from autosched.schedule.step import Step, loop_at, quotient
 
 

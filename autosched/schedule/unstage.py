@@ -2,13 +2,19 @@ from dataclasses import dataclass
 from functools import partial
 
 from autosched.domains.staging import other_side, why_not_unstage
-from autosched.ir.access import Access
-from autosched.ir.compute import ComputeOp
-from autosched.ir.expr import Expr
-from autosched.ir.kernel import accesses_to, is_staging, move_local, redirect_all, staged_tiles
-from autosched.ir.loops import erase
-from autosched.ir.normalize import remove_dead_code, sink
-from autosched.ir.transform import UnstageOp
+from autosched.ir.analysis.access import Access
+from autosched.ir.analysis.expr import Expr
+from autosched.ir.analysis.loops import erase
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import (
+    accesses_to,
+    is_staging,
+    move_local,
+    redirect_all,
+    staged_tiles,
+)
+from autosched.ir.dialect.transform import UnstageOp
+from autosched.passes.normalize import remove_dead_code, sink
 from autosched.schedule.step import Step, refuse
 
 

@@ -1,1 +1,1 @@
-"""Spaces, the Optuna study, and the measuring of candidates."""
+"""The Optuna study, the model-based sampler, and the final re-measurement."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any
 
+from autosched.partition.tasks import Task
+from autosched.runner.measure import Bench
+from autosched.runner.pool import Crew
+from autosched.runner.worker import Worker
 from autosched.schedule.schedule import Schedule
-from autosched.search.bench import Bench
-from autosched.search.crew import Crew
-from autosched.search.tasks import Task
-from autosched.search.workers import Worker
 from autosched.store.trial import TIMES, Measurement, Objective, Trial, pareto_front, ranked
 
 _FINALISTS, _CLOSE = 6, 1.5

@@ -9,7 +9,7 @@ import numpy as np
 
 from autosched.ir.dtypes import Array
 from autosched.search.surrogate import Surrogate
-from autosched.search.tree import Option, Tree, points_of, walk
+from autosched.space.tree import Option, Tree, points_of, walk
 from autosched.store.trial import Parameters
 
 _LISTED = 2000

@@ -5,11 +5,11 @@ from functools import partial
 from math import log
 
 from autosched.objectives.device.model import DeviceModel, breakdown_of
-from autosched.search.compute_space import ComputeSpace
-from autosched.search.estimate import estimate
+from autosched.objectives.estimate import estimate
 from autosched.search.guide import Estimate, Guide
-from autosched.search.space import ProgramSpace
-from autosched.search.tree import nearest
+from autosched.space.compute_space import ComputeSpace
+from autosched.space.program_space import ProgramSpace
+from autosched.space.tree import nearest
 from autosched.store.trial import TIMES, Objective, Parameters
 
 _NOISE: dict[Objective, float] = {"wall": 0.1, "device": 0.01, "both": 0.05, "command": 0.05}

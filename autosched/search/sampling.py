@@ -9,7 +9,7 @@ from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial
 
 from autosched.search.guide import Guide
-from autosched.search.tree import Option, Tree, nearest, walk
+from autosched.space.tree import Option, Tree, nearest, walk
 from autosched.store.trial import Parameters
 
 

@@ -15,14 +15,14 @@ from optuna.samplers import BaseSampler
 
 from autosched.config.sections import Search
 from autosched.errors import InputError
+from autosched.partition.tasks import Task
+from autosched.runner.drift import Drift
+from autosched.runner.measure import Bench
+from autosched.runner.pool import Crew
+from autosched.runner.worker import Worker
 from autosched.schedule.schedule import Schedule
-from autosched.search.bench import Bench
-from autosched.search.crew import Crew
-from autosched.search.drift import Drift
 from autosched.search.priors import Priors
 from autosched.search.sampling import GuidedSampler, Proposer
-from autosched.search.tasks import Task
-from autosched.search.workers import Worker
 from autosched.store.journal import Journal
 from autosched.store.trial import TIMES, Measurement, Objective, Parameters, Trial
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from autosched.backend.host import one_blas_thread
+from autosched.computer import one_blas_thread
 from autosched.ir.dtypes import Array
 
 _MOST_POINTS = 128

@@ -17,7 +17,7 @@ from joblib import Parallel, delayed
 from joblib._dask import DaskDistributedBackend
 
 from autosched.errors import InputError
-from autosched.search.workers import Worker
+from autosched.runner.worker import Worker
 from autosched.sweeps.parcels import Files, at_home, pack, read_run, unpack, write_run
 from autosched.sweeps.running import Gate, Job, Outcome, Run, open_gate, run_job
 from autosched.sweeps.survey import Survey

@@ -15,11 +15,11 @@ from typing import cast
 from joblib import Parallel, cpu_count, delayed
 
 from autosched import plots
-from autosched.api.preparation import Preparation
 from autosched.api.tuning import carry_out
-from autosched.backend.host import free_memory, one_blas_thread
+from autosched.computer import free_memory, one_blas_thread
 from autosched.config.config import Config
-from autosched.search.workers import Worker, WorkerError
+from autosched.driver.preparation import Preparation
+from autosched.runner.worker import Worker, WorkerError
 from autosched.store.trial import TIMES
 
 _PROCESS_BYTES = 200 << 20

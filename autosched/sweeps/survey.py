@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from autosched.api.preparation import Preparation
 from autosched.config.config import Config
+from autosched.driver.preparation import Preparation
 from autosched.frontends.constants import CONSTANTS_FILE
 from autosched.frontends.load import is_onnx
 from autosched.ir.dtypes import bytes_of
-from autosched.search.division import Division
-from autosched.search.workers import Worker, WorkerError
+from autosched.partition.partition import Division
+from autosched.runner.worker import Worker, WorkerError
 from autosched.sweeps.grid import Cell
 
 _LIBRARIES = {"site-packages", "dist-packages", "__pycache__"}

@@ -8,12 +8,12 @@ from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 
 from autosched.files import format_bytes
-from autosched.ir import cnm
-from autosched.ir.access import accesses_in
-from autosched.ir.buffers import buffer_type
-from autosched.ir.dtypes import Shape, bytes_of, dtype_of, format_shape, shape_of
-from autosched.ir.effects import origin_of, resident_arguments
-from autosched.ir.kernel import (
+from autosched.ir.analysis.access import accesses_in
+from autosched.ir.analysis.loops import ancestor_in, name_of
+from autosched.ir.dialect import cnm
+from autosched.ir.dialect.buffers import buffer_type
+from autosched.ir.dialect.effects import origin_of, resident_arguments
+from autosched.ir.dialect.kernel import (
     Allocation,
     computes_from_memory,
     is_register,
@@ -22,7 +22,7 @@ from autosched.ir.kernel import (
     staged_tiles,
     tile_level,
 )
-from autosched.ir.loops import ancestor_in, name_of
+from autosched.ir.dtypes import Shape, bytes_of, dtype_of, format_shape, shape_of
 from autosched.targets.target import Target
 
 

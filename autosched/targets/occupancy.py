@@ -7,11 +7,11 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Operation
 
-from autosched.ir.cnm import UNPADDED
-from autosched.ir.compute import ComputeOp, computes_in
+from autosched.ir.analysis.loops import Loop, trips
+from autosched.ir.analysis.proofs import listable, tabulate
+from autosched.ir.dialect.cnm import UNPADDED
+from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dtypes import shape_of
-from autosched.ir.loops import Loop, trips
-from autosched.ir.proofs import listable, tabulate
 from autosched.targets.target import Target
 
 

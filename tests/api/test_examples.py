@@ -11,7 +11,7 @@ import autosched
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.reference.inputs import random_inputs
-from autosched.search.space import ProgramSpace
+from autosched.space.program_space import ProgramSpace
 from tests.harness import assert_same
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

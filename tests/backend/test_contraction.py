@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from autosched.frontends.einsum import Einsum, build_einsum
-from autosched.frontends.offload import offload
+from autosched.passes.offload import offload
 from autosched.reference.evaluate import evaluate
 from tests.harness import execute
 

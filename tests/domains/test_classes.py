@@ -2,8 +2,8 @@ import pytest
 
 from autosched.domains.classes import classes_of
 from autosched.frontends.einsum import Einsum, build_einsum
-from autosched.frontends.offload import offload
-from autosched.ir.compute import computes_in
+from autosched.ir.dialect.compute import computes_in
+from autosched.passes.offload import offload
 from tests.handwritten import handwritten
 from tests.harness import offloaded
 

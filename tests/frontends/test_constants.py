@@ -5,7 +5,7 @@ import autosched
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.frontends.constants import write_constants
-from autosched.ir.text import print_op
+from autosched.ir.text.mlir import print_op
 
 W = np.arange(96, dtype=np.int32).reshape(12, 8) - 40
 X = np.arange(8, dtype=np.int32) * 3 - 7

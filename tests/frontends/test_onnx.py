@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 import autosched
 from autosched.errors import InputError
 from autosched.frontends.onnx.reader import read_onnx
-from autosched.ir.text import print_op
+from autosched.ir.text.mlir import print_op
 from tests.harness import SEEDS
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from autosched import InputError
-from autosched.ir.text import parse_module, print_op
+from autosched.ir.text.mlir import parse_module, print_op
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import SEEDS, assert_same, execute, lowered, offloaded
 

@@ -5,8 +5,8 @@ from itertools import product
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from autosched.ir.expr import Expr, Var, exprs, from_map, to_map
-from autosched.ir.proofs import determined
+from autosched.ir.analysis.expr import Expr, Var, exprs, from_map, to_map
+from autosched.ir.analysis.proofs import determined
 
 VARS = (Var.below(0, 4), Var.below(1, 6), Var(2, -2, 2))
 POINTS = list(product(*(range(var.low, var.high + 1) for var in VARS)))

@@ -10,10 +10,10 @@ from autosched.config.workload import load_workload
 from autosched.lowering.lower import lower
 from autosched.objectives.device.model import DeviceModel, breakdown_of
 from autosched.objectives.device.reading import profile_of
+from autosched.objectives.estimate import estimate
 from autosched.schedule.schedule import apply_schedule
-from autosched.search.estimate import estimate
-from autosched.search.space import ProgramSpace
-from autosched.search.tree import walk
+from autosched.space.program_space import ProgramSpace
+from autosched.space.tree import walk
 
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 64, "k": 128}}
 ROUND = {

@@ -3,7 +3,7 @@ from itertools import chain, repeat
 import pytest
 
 from autosched.objectives.timing import Interval, side_by_side, stable_time
-from autosched.search.drift import Drift
+from autosched.runner.drift import Drift
 
 
 def scripted(*times):

@@ -10,10 +10,10 @@ from xdsl.dialects.builtin import MemRefType, i32
 from xdsl.ir import Block
 
 import autosched
-from autosched.ir.compute import computes_in
-from autosched.ir.expr import Expr, Var
-from autosched.ir.text import parse_module
-from autosched.ir.views import Layout
+from autosched.ir.analysis.expr import Expr, Var
+from autosched.ir.analysis.views import Layout
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.text.mlir import parse_module
 from autosched.plots.operands import distribution_of
 from autosched.plots.schedule import schedule
 from autosched.plots.tiling import Tier, tiling

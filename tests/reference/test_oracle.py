@@ -4,8 +4,8 @@ import pytest
 from autosched import builder as b
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.frontends.offload import offload
 from autosched.frontends.python import build
+from autosched.passes.offload import offload
 from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
 from tests.harness import offloaded

@@ -13,8 +13,8 @@ from autosched.domains.fusion import why_not_fuse, why_not_neighbours
 from autosched.domains.graph import Graph
 from autosched.domains.naming import Names
 from autosched.domains.report import report
-from autosched.ir.compute import computes_in
-from autosched.ir.text import parse_module, print_op, verify
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.text.mlir import parse_module, print_op, verify
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import apply_schedule
 from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, reparsed

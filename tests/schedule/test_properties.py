@@ -4,7 +4,7 @@ from itertools import cycle
 
 import pytest
 
-from autosched.ir.text import print_op, verify
+from autosched.ir.text.mlir import print_op, verify
 from autosched.lowering.to_loops import lower_to_loops
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import Schedule, apply_schedule

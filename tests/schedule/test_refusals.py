@@ -4,7 +4,7 @@ import pytest
 
 from autosched import InputError, Schedule, ScheduleError
 from autosched.frontends.einsum import Einsum, build_einsum
-from autosched.ir.text import print_op
+from autosched.ir.text.mlir import print_op
 from autosched.schedule.schedule import apply_schedule
 from tests.handwritten import handwritten
 from tests.harness import offloaded

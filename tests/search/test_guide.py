@@ -3,7 +3,7 @@ from math import log
 import pytest
 
 from autosched.search.guide import Estimate, Guide
-from autosched.search.tree import DONE, Product, choice, points_of
+from autosched.space.tree import DONE, Product, choice, points_of
 
 
 def grid(decisions, options):

@@ -12,7 +12,7 @@ import yaml
 from distributed import Client, LocalCluster
 
 import autosched
-from autosched.api.preparation import Preparation
+from autosched.driver.preparation import Preparation
 from autosched.sweeps import cluster
 from autosched.sweeps.grid import read_grid
 from autosched.sweeps.parcels import pack, unpack

@@ -21,12 +21,12 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from autosched.frontends.generic import Body, build_generic, projection
-from autosched.ir.cnm import AXES
+from autosched.ir.analysis.expr import Expr
+from autosched.ir.analysis.loops import build_index
+from autosched.ir.dialect.cnm import AXES
 from autosched.ir.dtypes import Array, element_of, shape_of
-from autosched.ir.expr import Expr
-from autosched.ir.loops import build_index
 from autosched.ir.scalars import build_constant
+from autosched.passes.generic import Body, build_generic, projection
 
 Loops = Sequence[int | None]
 """The loop that runs over each axis of an operand. None marks a unit axis that is broadcast."""

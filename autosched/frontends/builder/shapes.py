@@ -18,11 +18,11 @@ from autosched.frontends.builder.tensors import (
     is_float,
     value_of,
 )
-from autosched.frontends.generic import build_extract, build_reshape, build_updates
+from autosched.ir.analysis.views import as_groups
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
 from autosched.ir.scalars import build_constant
-from autosched.ir.syntax import TensorExpandShapeOp
-from autosched.ir.views import as_groups
+from autosched.ir.upstream.syntax import TensorExpandShapeOp
+from autosched.passes.generic import build_extract, build_reshape, build_updates
 
 _COMBINERS = {"add": "+", "mul": "*", "min": "min", "max": "max", "set": None}
 

@@ -13,9 +13,9 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from autosched.frontends.builder.program import build_filled, build_loops, current
-from autosched.frontends.generic import Body
 from autosched.ir.dtypes import dtype_name, dtype_of, element_of, shape_of
 from autosched.ir.scalars import build_constant, build_conversion
+from autosched.passes.generic import Body
 
 Binary = Callable[[SSAValue, SSAValue], Operation]
 

@@ -8,8 +8,8 @@ import onnx
 
 from autosched.frontends.builder.program import building
 from autosched.frontends.builder.tensors import Tensor, value_of
-from autosched.frontends.offload import offload
 from autosched.frontends.onnx.values import ELEMENTS, Node, Translation, Value
+from autosched.passes.offload import offload
 from autosched.reference.evaluate import evaluate
 
 _ON_ARRAYS = {

@@ -38,9 +38,9 @@ from autosched.frontends.onnx.values import (
     name_hint,
 )
 from autosched.frontends.program import Program
+from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.dtypes import UNSIGNED
-from autosched.ir.effects import mark_argument
-from autosched.ir.normalize import remove_dead_code
+from autosched.passes.normalize import remove_dead_code
 
 OPS: dict[str, Translation] = {
     name: translation

@@ -15,10 +15,10 @@ from xdsl.rewriter import InsertPoint
 from autosched.frontends.builder import shapes
 from autosched.frontends.builder.program import build_filled, current
 from autosched.frontends.builder.tensors import Tensor, value_of
-from autosched.frontends.generic import build_extract, build_generic, projection
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import BOOL, DType, Value, element_for, number_for
 from autosched.ir.dtypes import Shape
+from autosched.passes.generic import build_extract, build_generic, projection
 
 Read = tuple[Value, Sequence[int | AffineExpr]]
 """An operand, with the loop or the expression of loops that indexes each of its axes."""

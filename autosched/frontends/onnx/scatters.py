@@ -8,10 +8,10 @@ from xdsl.ir import SSAValue
 from autosched.frontends.builder.program import current
 from autosched.frontends.builder.shapes import axis_of
 from autosched.frontends.builder.tensors import Tensor, value_of
-from autosched.frontends.generic import build_extract, build_updates
 from autosched.frontends.onnx.nests import checked_indices, nest, take
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import INT64, Node, Translation, Value
+from autosched.passes.generic import build_extract, build_updates
 
 Place = Callable[[Builder, list[SSAValue]], list[SSAValue]]
 _COMBINERS = {"none": None, "add": "+", "mul": "*", "max": "max", "min": "min"}

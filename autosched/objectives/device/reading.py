@@ -6,20 +6,12 @@ from xdsl.dialects import func, memref, scf
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation, SSAValue
 
-from autosched.ir import cnm
-from autosched.ir.access import Load, Store
-from autosched.ir.buffers import buffer_type
+from autosched.ir.analysis.access import Load, Store
+from autosched.ir.analysis.views import layout_of, root_of
+from autosched.ir.dialect import cnm
+from autosched.ir.dialect.buffers import buffer_type
+from autosched.ir.dialect.kernel import is_staged, tile_level
 from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
-from autosched.ir.kernel import is_staged, tile_level
-from autosched.ir.views import layout_of, root_of
-from autosched.objectives.device.instructions import (
-    Place,
-    instructions_of,
-    longest_axis,
-    placed,
-    stays_in_register,
-    trips_of,
-)
 from autosched.objectives.device.profile import (
     Counts,
     Launch,
@@ -30,6 +22,14 @@ from autosched.objectives.device.profile import (
     no_counts,
 )
 from autosched.targets.fits import units_of
+from autosched.targets.instructions import (
+    Place,
+    instructions_of,
+    longest_axis,
+    placed,
+    stays_in_register,
+    trips_of,
+)
 from autosched.targets.target import Target
 
 

@@ -1,0 +1,1 @@
+"""One run, from its checked inputs to its folder."""

@@ -1,0 +1,1 @@
+"""Affine expressions, loops, strided views and memory accesses, read from upstream ops."""

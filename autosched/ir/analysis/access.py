@@ -1,0 +1,242 @@
+"""The reads and writes that ops make, with views folded away."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import gcd
+
+from xdsl.builder import Builder
+from xdsl.dialects import affine, memref
+from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.traits import IsTerminator
+
+from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs, from_map, to_map, variables
+from autosched.ir.analysis.loops import before, build_index, erase, indices_of, value_of
+from autosched.ir.analysis.proofs import within
+from autosched.ir.analysis.views import View, kept_axes, layout_of, root_of, slices_of
+from autosched.ir.analysis.walking import Kinds
+from autosched.ir.dtypes import (
+    Shape,
+    element_of,
+    is_shaped,
+    memref_type,
+    row_major,
+    shape_of,
+    space_of,
+)
+from autosched.ir.upstream.syntax import CopyOp
+
+Load = memref.LoadOp | affine.LoadOp
+Store = memref.StoreOp | affine.StoreOp
+ACCESSING = Kinds(Load | Store | memref.CopyOp | FillOp)
+
+
+@dataclass(frozen=True, eq=False)
+class Access:
+    """One op's reading or writing of one memref."""
+
+    op: Operation
+    writes: bool
+    buffer: SSAValue
+    """The memref that owns the elements; never a view."""
+    indices: tuple[Expr, ...]
+    address: Expr
+    points: tuple[Var, ...] = ()
+    """The loops that are implicit in a copy or a fill."""
+
+    @property
+    def in_bounds(self) -> bool:
+        return all(map(within, self.indices, shape_of(self.buffer.type)))
+
+
+def accesses_of(op: Operation) -> list[Access]:
+    """What the op itself reads and writes. A copy gives its source, then its destination."""
+    if not ACCESSING[type(op)]:
+        return []
+    match op:
+        case memref.LoadOp() | memref.StoreOp():
+            return [_access(op, isinstance(op, Store), op.memref, indices_of(op.indices))]
+        case affine.LoadOp() | affine.StoreOp():
+            indices = from_map(op.map.data, indices_of(op.indices))
+            return [_access(op, isinstance(op, Store), op.memref, indices)]
+        case memref.CopyOp():
+            return [_whole(op, False, op.source), _whole(op, True, op.destination)]
+        case FillOp():
+            return [_whole(op, True, op.outputs[0])]
+        case _:
+            return []
+
+
+def accesses_in(scope: Operation) -> list[Access]:
+    """All accesses in an op, in program order."""
+    return [access for op in ACCESSING.within(scope) for access in accesses_of(op)]
+
+
+def buffers_of(op: Operation) -> list[tuple[SSAValue, bool]]:
+    """The buffer of each access of an op, and whether it is written. It finds no addresses."""
+    if not ACCESSING[type(op)]:
+        return []
+    if isinstance(op, Load | Store):
+        return [(root_of(op.memref), isinstance(op, Store))]
+    *sources, target = op.operands
+    return [(root_of(x), False) for x in sources if is_shaped(x.type)] + [(root_of(target), True)]
+
+
+def _whole(op: Operation, writes: bool, view: SSAValue) -> Access:
+    points = box(op, shape_of(view.type))
+    return _access(op, writes, view, exprs(points), points)
+
+
+def _access(
+    op: Operation, writes: bool, view: SSAValue, at: Sequence[Expr], points: tuple[Var, ...] = ()
+) -> Access:
+    layout = layout_of(view)
+    address = layout.address(at)
+    while isinstance(subview := view.owner, memref.SubviewOp):
+        offsets, steps, kept = slices_of(subview)
+        for axis, index in zip(kept, at, strict=True):
+            offsets[axis] += index * steps[axis]
+        view, at = subview.source, offsets
+    if view is not layout.root:
+        shape = shape_of(layout.root.type)
+        digits = [address // stride for stride in row_major(shape)]
+        at = [*digits[:1], *(d % n for d, n in zip(digits[1:], shape[1:], strict=True))]
+    return Access(op, writes, layout.root, tuple(at), address, points)
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The box of a buffer that some accesses touch while their inner variables run."""
+
+    offsets: tuple[Expr, ...]
+    shape: Shape
+    steps: Shape
+
+    def local(self, access: Access) -> list[Expr]:
+        """Where in the box an access falls."""
+        axes = zip(access.indices, self.offsets, self.steps, strict=True)
+        return [(index - offset) // step for index, offset, step in axes]
+
+    def squeezed(self, access: Access) -> list[Expr]:
+        """Where in the box an access falls, without the box's unit axes."""
+        return [i for i, extent in zip(self.local(access), self.shape, strict=True) if extent > 1]
+
+
+def footprint(accesses: Sequence[Access], is_outer: Callable[[Var], bool]) -> Footprint:
+    """An axis is taken whole where the accesses do not move along it together."""
+    axes: list[tuple[Expr, int, int]] = []
+    for axis, extent in enumerate(shape_of(accesses[0].buffer.type)):
+        indices = [access.indices[axis] for access in accesses]
+        parts = [part for index in indices if (part := index.partition(is_outer))]
+        outers = {outer for outer, _ in parts}
+        in_bounds = all(index.low >= 0 and index.high < extent for index in indices)
+        if len(parts) < len(indices) or len(outers) > 1 or not in_bounds:
+            axes.append((Expr(), extent, 1))
+            continue
+        inners = [inner for _, inner in parts]
+        low, high = min(inner.low for inner in inners), max(inner.high for inner in inners)
+        step = gcd(*(n for e in inners for n in (e.constant - low, *e.terms.values()))) or 1
+        axes.append((outers.pop() + low, (high - low) // step + 1, step))
+    return Footprint(
+        tuple(axis[0] for axis in axes),
+        tuple(axis[1] for axis in axes),
+        tuple(axis[2] for axis in axes),
+    )
+
+
+def build_load(builder: Builder, buffer: SSAValue, indices: Sequence[Expr]) -> SSAValue:
+    if _needs_map(indices):
+        return builder.insert(affine.LoadOp(buffer, *_as_map(indices))).result
+    values = [build_index(builder, index) for index in indices]
+    return builder.insert(memref.LoadOp.get(buffer, values)).res
+
+
+def build_store(builder: Builder, value: SSAValue, buffer: SSAValue, at: Sequence[Expr]) -> None:
+    if _needs_map(at):
+        builder.insert(affine.StoreOp(value, buffer, *_as_map(at)))
+    else:
+        builder.insert(memref.StoreOp.get(value, buffer, [build_index(builder, i) for i in at]))
+
+
+def _needs_map(indices: Sequence[Expr]) -> bool:
+    computed = any(not isinstance(index.atom, Var) for index in indices)
+    return computed and all(index.bounded for index in indices)
+
+
+def _as_map(indices: Sequence[Expr]) -> tuple[list[SSAValue], AffineMapAttr]:
+    used = variables(indices)
+    return list(map(value_of, used)), AffineMapAttr(to_map(indices, used))
+
+
+def build_subview(
+    builder: Builder, buffer: SSAValue, indices: Sequence[Expr], points: Sequence[Var]
+) -> SSAValue:
+    """The elements `buffer[indices]`, with one axis for each of `points`.
+
+    Raises ValueError if they are not a box in the order of the buffer's axes.
+    """
+    shape, extents = shape_of(buffer.type), tuple(var.extent for var in points)
+    if shape == extents and tuple(indices) == exprs(points):
+        return buffer
+    moving = [[var for var in index.vars if var in points] for index in indices]
+    steps = [(i.stride(m[0]) or 0) if m else 1 for i, m in zip(indices, moving, strict=True)]
+    ordered = [var for m in moving for var in m] == [var for var in points if var.extent > 1]
+    if not ordered or any(len(m) > 1 for m in moving) or any(step < 1 for step in steps):
+        raise ValueError("a copy in the kernel would no longer be a box of its buffer")
+    offsets = [index.substitute(dict.fromkeys(points, Expr())) for index in indices]
+    sizes = [m[0].extent if m else 1 for m in moving]
+    strides = [step * stride for step, stride in zip(steps, row_major(shape), strict=True)]
+    start = dot(offsets, row_major(shape))
+    result = memref_type(
+        element_of(buffer.type),
+        extents,
+        tuple(strides[axis] for axis in kept_axes(sizes, extents)),
+        None if any(offset.terms for offset in offsets) else start.constant,
+        space_of(buffer.type),
+    )
+    starts = [build_index(builder, o) if o.terms else o.constant for o in offsets]
+    return builder.insert(memref.SubviewOp.get(buffer, starts, sizes, steps, result)).result
+
+
+def redirect(access: Access, buffer: SSAValue, indices: Sequence[Expr]) -> None:
+    """Make an access reach `buffer[indices]`."""
+    op, builder = access.op, before(access.op)
+    if isinstance(op, Load):
+        value = build_load(builder, buffer, indices)
+        value.name_hint = op.results[0].name_hint
+        op.results[0].replace_all_uses_with(value)
+    elif isinstance(op, Store):
+        build_store(builder, op.value, buffer, indices)
+    else:
+        old = op.operands[access.writes]
+        op.operands[access.writes] = build_subview(builder, buffer, indices, access.points)
+        erase_unused(old)
+        return
+    operands = list(op.operands)
+    erase(op)
+    for operand in operands:
+        erase_unused(operand)
+
+
+def build_copy(builder: Builder, source: SSAValue, destination: SSAValue) -> None:
+    builder.insert(CopyOp(source, destination))
+
+
+_ADDRESSING = Kinds(affine.ApplyOp | View)
+
+
+def is_pure(op: Operation) -> bool:
+    """Whether the op only computes its results from its operands."""
+    arithmetic = op.dialect_name() in ("arith", "math") or _ADDRESSING[type(op)]
+    return arithmetic and not op.has_trait(IsTerminator)
+
+
+def erase_unused(value: SSAValue) -> None:
+    """Erase the pure ops that computed a value that is no longer used."""
+    op = value.owner
+    if isinstance(op, Operation) and op.parent and is_pure(op) and value.first_use is None:
+        operands = list(op.operands)
+        erase(op)
+        for operand in operands:
+            erase_unused(operand)

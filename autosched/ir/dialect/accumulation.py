@@ -1,0 +1,64 @@
+"""Stores of the form `buffer[i] = buffer[i] ⊕ term`, from which reductions are made."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+
+from xdsl.dialects import arith
+from xdsl.ir import Operation, SSAValue
+
+from autosched.ir.analysis.access import Load, Store, accesses_of
+from autosched.ir.analysis.loops import following
+from autosched.ir.dialect.effects import writes
+from autosched.ir.scalars import Combiner, combiner_of
+
+
+@dataclass(frozen=True)
+class Accumulation:
+    combiner: Combiner
+    terms: tuple[SSAValue, ...]
+    load: Operation
+    steps: tuple[Operation, ...]
+    """The combining ops. Like the load, they serve the store alone."""
+
+
+def _flatten(
+    value: SSAValue, kinds: tuple[type, ...], user: Operation, steps: list[Operation]
+) -> list[SSAValue]:
+    """The leaves of a tree of like ops that stand beside `user` and have no other use."""
+    op = value.owner
+    if type(op) in kinds and op.parent is user.parent and value.has_one_use():
+        assert isinstance(op, Operation)
+        steps.append(op)
+        return [leaf for operand in op.operands for leaf in _flatten(operand, kinds, user, steps)]
+    return [value]
+
+
+def accumulation_of(store: Operation) -> Accumulation | None:
+    if not isinstance(store, Store) or (combiner := combiner_of(store.value.owner)) is None:
+        return None
+    steps: list[Operation] = []
+    leaves = _flatten(store.value, (type(store.value.owner),), store, steps)
+    (written,) = accesses_of(store)
+    for leaf in leaves:
+        load = leaf.owner
+        if not (isinstance(load, Load) and load.parent is store.parent and leaf.has_one_use()):
+            continue
+        (read,) = accesses_of(load)
+        same_place = read.buffer is written.buffer and read.address == written.address
+        if same_place and not overwritten(load, read.buffer, until=store):
+            return Accumulation(
+                combiner, tuple(x for x in leaves if x is not leaf), load, (*steps,)
+            )
+    return None
+
+
+def overwritten(start: Operation, buffer: SSAValue, until: Operation | None = None) -> bool:
+    """Whether an op of the same block, after `start` and before `until`, writes the buffer."""
+    between = takewhile(lambda op: op is not until, following(start))
+    return any(writes(op, buffer) for op in between)
+
+
+def product_of(term: SSAValue, store: Operation) -> tuple[list[SSAValue], list[Operation]]:
+    """The factors of a term, and the multiplications that serve nothing else."""
+    steps: list[Operation] = []
+    return _flatten(term, (arith.MuliOp, arith.MulfOp), store, steps), steps

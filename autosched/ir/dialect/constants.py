@@ -1,0 +1,39 @@
+"""Constant data as arguments: a function's last ones, each marked with its name and a digest."""
+
+import hashlib
+from collections.abc import Mapping
+
+import numpy as np
+from xdsl.dialects import func
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import BlockArgument
+
+from autosched.ir.dialect.effects import mark_argument
+from autosched.ir.dtypes import Array
+
+CONSTANT = "cnm.constant"
+DIGEST = "cnm.digest"
+
+
+def digest_of(array: Array) -> str:
+    content = hashlib.sha256(f"{array.dtype} {array.shape}".encode())
+    content.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return content.hexdigest()[:16]
+
+
+def mark_constants(function: func.FuncOp, constants: Mapping[str, Array]) -> None:
+    for number, (name, array) in enumerate(constants.items(), len(function.args) - len(constants)):
+        mark_argument(function, number, CONSTANT, StringAttr(name))
+        mark_argument(function, number, DIGEST, StringAttr(digest_of(array)))
+
+
+def marked(function: func.FuncOp, key: str) -> dict[BlockArgument, str]:
+    """The arguments that have a text under `CONSTANT`, or under `DIGEST`."""
+    pairs = zip(function.args, function.arg_attrs or (), strict=False)
+    found = ((argument, marks.data.get(key)) for argument, marks in pairs)
+    return {argument: mark.data for argument, mark in found if isinstance(mark, StringAttr)}
+
+
+def user_arguments(function: func.FuncOp) -> list[BlockArgument]:
+    constants = marked(function, CONSTANT)
+    return [argument for argument in function.args if argument not in constants]

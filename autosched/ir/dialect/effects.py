@@ -1,0 +1,76 @@
+"""Which of the host's memrefs an op reads and writes."""
+
+from xdsl.dialects import bufferization, func
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from autosched.ir.analysis.access import buffers_of
+from autosched.ir.analysis.views import View, root_of
+from autosched.ir.analysis.walking import Kinds
+from autosched.ir.dialect.cnm import RESIDENT, GatherOp, LaunchOp, ScatterOp
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dtypes import is_shaped
+
+_WHOLE = Kinds(
+    ComputeOp | ScatterOp | GatherOp | LaunchOp | func.ReturnOp | bufferization.ToTensorOp
+)
+"""Ops that touch whole operands, and nothing of the host's from inside."""
+
+
+def effects_of(op: Operation) -> tuple[set[SSAValue], set[SSAValue]]:
+    """The roots that the op, with all inside it, reads, and those that it writes."""
+    reads, writes = set[SSAValue](), set[SSAValue]()
+    _add_effects(op, reads, writes)
+    return reads, writes
+
+
+def _add_effects(op: Operation, reads: set[SSAValue], writes: set[SSAValue]) -> None:
+    if not _WHOLE[type(op)]:
+        for buffer, is_written in buffers_of(op):
+            (writes if is_written else reads).add(buffer)
+        for inner in (x for region in op.regions for block in region.blocks for x in block.ops):
+            _add_effects(inner, reads, writes)
+    elif isinstance(op, ComputeOp):
+        reads.update(map(root_of, (*op.inputs, *op.outputs)))
+        writes.update(map(root_of, op.outputs))
+    elif isinstance(op, ScatterOp | GatherOp):
+        (reads if isinstance(op, ScatterOp) else writes).add(root_of(op.host))
+    elif not isinstance(op, LaunchOp):
+        reads.update(root_of(value) for value in op.operands if is_shaped(value.type))
+
+
+def touches(op: Operation, root: SSAValue) -> bool:
+    return any(root in roots for roots in effects_of(op))
+
+
+def writes(op: Operation, root: SSAValue) -> bool:
+    return root in effects_of(op)[1]
+
+
+def users_of(root: SSAValue) -> list[Operation]:
+    """The ops that use a memref or a view of it, each once."""
+    users: list[Operation] = []
+    for user in (use.operation for use in root.uses):
+        users += users_of(user.results[0]) if isinstance(user, View) else [user]
+    return list(dict.fromkeys(users))
+
+
+def origin_of(value: SSAValue) -> SSAValue:
+    """The argument, constant or allocation whose elements a memref or a tensor shows."""
+    root = root_of(value)
+    if isinstance(root.owner, bufferization.ToBufferOp | bufferization.ToTensorOp):
+        return origin_of(root.owner.operands[0])
+    return root
+
+
+def resident_arguments(function: func.FuncOp) -> list[SSAValue]:
+    attributes = function.arg_attrs.data if function.arg_attrs else ()
+    return [
+        a for a, marks in zip(function.args, attributes, strict=False) if RESIDENT in marks.data
+    ]
+
+
+def mark_argument(function: func.FuncOp, number: int, name: str, mark: Attribute) -> None:
+    marks = list(function.arg_attrs or [DictionaryAttr({})] * len(function.args))
+    marks[number] = DictionaryAttr({**marks[number].data, name: mark})
+    function.arg_attrs = ArrayAttr(marks)

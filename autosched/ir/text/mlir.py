@@ -1,0 +1,168 @@
+"""Reading, verifying and printing MLIR, with errors that name the file and the line."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+
+from xdsl.dialects import builtin
+from xdsl.dialects.builtin import (
+    FileLineColLoc,
+    ModuleOp,
+    UnregisteredOp,
+)
+from xdsl.ir import Operation, SSAValue
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import ParseError
+
+from autosched.errors import InputError
+from autosched.files import read_text
+from autosched.ir.analysis.loops import ancestors, name_of
+from autosched.ir.text.parser import MAX_CONSTANT_ELEMENTS, LocatingParser
+from autosched.ir.text.source import MAX_BYTES, Source
+
+MAX_FILE_BYTES = 1 << 30
+MAX_NESTING = 64
+
+_NOT_CODE = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*+"?|->|[<>]=')
+_ALIAS_DEFINITION = re.compile(r"^[ \t]*+([#!][\w$.-]+)\s*=", re.MULTILINE)
+_ALIAS = re.compile(r"[#!][\w$.-]+")
+_CONSTANT_SHAPE = re.compile(r"dense<[^<>]*>\s*:\s*\w+<((?:\d{1,30}x)+)")
+
+
+def place_of(op: Operation) -> str:
+    """`file:line:column` of the op, or of the nearest op around it that was read from a file."""
+    for located in (op, *ancestors(op)):
+        if isinstance(at := located.location, FileLineColLoc):
+            return f"{at.filename.data}:{at.line.data}:{at.column.data}"
+    return "the program"
+
+
+def op_name(op: Operation) -> str:
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
+def error_at(op: Operation, message: str) -> InputError:
+    return InputError(f"{place_of(op)}: {op_name(op)}: {message}")
+
+
+@contextmanager
+def blaming(op: Operation) -> Iterator[None]:
+    """Report what a check raises as an error in the user's op."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # xDSL's verifiers raise many kinds, and a bare Exception too.
+        lines = str(error).strip().splitlines() or ["it is malformed"]
+        raise error_at(op, lines[-1] if len(lines) == 2 else lines[0]) from error
+
+
+def read_source(path: Path) -> Source:
+    return Source.of(read_text(path, MAX_FILE_BYTES), str(path))
+
+
+def read_module(path: Path) -> ModuleOp:
+    return parse_source(read_source(path))
+
+
+def parse_module(text: str, name: str = "<text>") -> ModuleOp:
+    return parse_source(Source.of(text, name))
+
+
+def parse_source(source: Source) -> ModuleOp:
+    """A parsed and verified module."""
+    _check_limits(source)
+    text, parser = source.text, None
+    try:
+        parser = LocatingParser(source)
+        module = parser.parse_module()
+    except ParseError as error:
+        position, message = error.span.start, error.msg
+        if not source.code[position:].strip() and source.code.count("{") > source.code.count("}"):
+            message = "the file ends before a '}' that is due"
+        if parser and (missing := re.search(r"not defined: \[(%[^\],]+)", message)):
+            use = re.search(re.escape(missing[1]) + r"(?![\w$.-])", text)
+            position, message = use.start() if use else position, f"{missing[1]} is not defined"
+        raise InputError(f"{source.place(position)}: {message}") from None
+    except Exception as error:  # Attributes and ops check themselves while they are parsed.
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        place = source.place(parser.pos if parser else 0)
+        raise InputError(f"{place}: {(cause.splitlines() or ['malformed MLIR'])[0]}") from None
+    verify(module)
+    return module
+
+
+def _check_limits(source: Source) -> None:
+    name, code = source.name, _NOT_CODE.sub(lambda match: " " * len(match[0]), source.text)
+    if not code.strip():
+        raise InputError(f"{name}: the file holds no MLIR")
+    depth = 0
+    for bracket in re.finditer(r"[][(){}<>]", code):
+        depth = max(depth + (1 if bracket[0] in "[({<" else -1), 0)
+        if depth > MAX_NESTING:
+            place = source.place(bracket.start())
+            raise InputError(f"{place}: nested deeper than the limit of {MAX_NESTING} levels")
+    for constant in _CONSTANT_SHAPE.finditer(code):
+        if prod(map(int, constant[1].split("x")[:-1])) > MAX_CONSTANT_ELEMENTS:
+            place = source.place(constant.start())
+            raise InputError(f"{place}: a constant is limited to {MAX_CONSTANT_ELEMENTS} elements")
+    sizes: dict[str, int] = {}
+    definitions = list(_ALIAS_DEFINITION.finditer(code))
+    ends = [*(definition.start() for definition in definitions[1:]), len(code)]
+    for definition, end in zip(definitions, ends, strict=False):
+        body = code[definition.end() : end]
+        sizes[definition[1]] = len(body) + sum(sizes.get(used, 0) for used in _ALIAS.findall(body))
+        if sizes[definition[1]] > 4 * MAX_BYTES:
+            place = source.place(definition.start(1))
+            raise InputError(f"{place}: aliases expand past the limit of {4 * MAX_BYTES >> 20} MiB")
+
+
+def verify(root: Operation) -> None:
+    """Verify an op and all inside it. Raises InputError at the first fault."""
+    _check_dominance(root, set())
+    for op in root.walk(region_first=True):
+        with blaming(op):
+            if not _is_pointwise(op):
+                op.verify_()
+            for region in op.regions:
+                if len(region.blocks) > 1:
+                    raise ValueError("branches are not supported; use scf or affine ops")
+    for op in root.walk():
+        if op.next_op is None and op.parent is not None:
+            with blaming(op):
+                op.verify(verify_nested_ops=False)  # Is a terminator due here?
+
+
+def _is_pointwise(op: Operation) -> bool:
+    """Arithmetic on tensors, which is verified once it is a `linalg.generic`."""
+    on_tensors = any(isinstance(type, builtin.TensorType) for type in op.operand_types)
+    return on_tensors and op.dialect_name() in ("arith", "math") and len(op.results) == 1
+
+
+def _check_dominance(op: Operation, visible: set[SSAValue]) -> None:
+    """xDSL lets a value be used before, or outside the region of, its definition."""
+    for operand in op.operands:
+        if operand not in visible:
+            raise error_at(op, f"{name_of(operand)} is used before it is defined")
+    for block in (block for region in op.regions for block in region.blocks):
+        defined: list[SSAValue] = list(block.args)
+        visible.update(defined)
+        for inner in block.ops:
+            _check_dominance(inner, visible)
+            defined += inner.results
+            visible.update(inner.results)
+        visible.difference_update(defined)
+
+
+def print_op(op: Operation, generic: bool = False) -> str:
+    stream = io.StringIO()
+    Printer(stream=stream, print_generic_format=generic).print_op(op)
+    return stream.getvalue() + "\n"
+
+
+def print_function(function: Operation) -> str:
+    """As a file of its own."""
+    return print_op(ModuleOp([function.clone()]))

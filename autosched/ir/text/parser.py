@@ -1,0 +1,198 @@
+"""xDSL's parser, with our dialects, and taught what it lacks of MLIR's syntax."""
+
+import re
+from collections.abc import Callable
+from functools import cache, partial
+from math import prod
+from types import SimpleNamespace
+from typing import Any, TypeVar, cast
+
+from xdsl.context import Context
+from xdsl.dialects import affine, arith, bufferization, builtin, func, math, memref, scf, tensor
+from xdsl.dialects.builtin import (
+    DenseResourceAttr,
+    FileLineColLoc,
+    IntAttr,
+    StringAttr,
+    UnregisteredOp,
+)
+from xdsl.dialects.linalg import Linalg
+from xdsl.dialects.transform import OperationType
+from xdsl.ir import Attribute, Dialect, Operation
+from xdsl.irdl import IRDLOperation
+from xdsl.parser import Parser
+
+from autosched.errors import suggest
+from autosched.ir.dense import array_of, dense, from_hex, from_numbers
+from autosched.ir.dialect import cnm, transform
+from autosched.ir.dialect.buffers import BufferType, WorkgroupType
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dtypes import ELEMENTS, element_of, shape_of
+from autosched.ir.text.source import ELIDED, Source
+from autosched.ir.upstream import cinm, named, syntax
+from autosched.ir.upstream import exported as upstream
+
+MAX_CONSTANT_ELEMENTS = 1 << 26
+
+T = TypeVar("T")
+
+_HINTS = {"alignment", "fastmath", "isExact", "nonNeg", "nontemporal", "no_inline", "overflowFlags"}
+"""Properties that some versions of MLIR have, and that change no defined result."""
+_FOREIGN_GLOBAL = re.compile(r"^[ \t]*ml_program\.global\b.*", re.MULTILINE)
+_NAMELESS = re.compile(r"<\s*+[^a-zA-Z_]")
+_SYMBOL = re.compile(r"\bsymbol(?=\(%)")
+
+
+class _Context(Context):
+    """Takes any dialect's attributes and types, but only known ops."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.unknown = Context(allow_unregistered=True)
+
+    def get_optional_attr(self, name: str) -> type[Attribute] | None:
+        return super().get_optional_attr(name) or self.unknown.get_optional_attr(name)
+
+    def get_optional_type(self, name: str) -> Any:
+        return super().get_optional_type(name) or self.unknown.get_optional_type(name)
+
+
+@cache
+def _context() -> Context:
+    scalar = (builtin.Builtin, func.Func, arith.Arith, math.Math, affine.Affine, scf.Scf)
+    shaped = (memref.MemRef, tensor.Tensor, bufferization.Bufferization, Linalg)
+    ours = (
+        Dialect("cnm", [ComputeOp, *cnm.OPERATIONS], [WorkgroupType, BufferType]),
+        Dialect("cinm", cinm.OPERATIONS),
+        Dialect("cf"),
+        Dialect("transform", list(transform.OPERATIONS), [OperationType]),
+    )
+    context = _Context()
+    for dialect in (*scalar, *shaped, *ours):
+        operations = {op.name: op for op in dialect.operations}
+        operations |= {
+            op.name: op
+            for op in (*syntax.OPERATIONS, *named.OPERATIONS, *upstream.OPERATIONS)
+            if op.dialect_name() == dialect.name
+        }
+        attributes = [*dialect.attributes, *(named.ATTRIBUTES if dialect is Linalg else ())]
+        context.load_dialect(Dialect(dialect.name, [*operations.values()], attributes))
+    return context
+
+
+def op_class(name: str) -> type[Operation]:
+    """Raises ValueError if there is none."""
+    if (found := _context().get_optional_op(name)) is None:
+        raise ValueError(f"{name} is not supported")
+    return found
+
+
+def op_names() -> list[str]:
+    return [op.name for op in _context().loaded_ops]
+
+
+class LocatingParser(Parser):
+    """Notes on each op where it was read."""
+
+    def __init__(self, source: Source) -> None:
+        # xDSL reads every index as a symbol, but not the word.
+        text = _SYMBOL.sub("      ", source.text)
+        text = _FOREIGN_GLOBAL.sub(lambda line: " " * len(line[0]), text)
+        super().__init__(_context(), text, source.name)
+        self.text, self.file, self.data = text, StringAttr(source.name), source.data
+        self.line, self.counted = 1, 0
+
+    def parse_operation(self) -> Operation:
+        self.line += self.text.count("\n", self.counted, self.pos)
+        self.counted = self.pos
+        column = self.pos - self.text.rfind("\n", 0, self.pos)
+        location = FileLineColLoc(self.file, IntAttr(self.line), IntAttr(column))
+        op = super().parse_operation()
+        op.location = location
+        self.parse_optional_attr_dict()  # Some ops of xDSL take none after their region.
+        if isinstance(op, IRDLOperation) and op.dialect_name() not in ("cnm", "transform"):
+            for name in (
+                op.properties.keys() - op.get_irdl_definition().properties.keys()
+            ) & _HINTS:
+                del op.properties[name]
+        return op
+
+    def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
+        """With the data that `Source` set aside, and floats that are written as their bits."""
+        position = self.pos
+        if type is not None and prod(shape_of(type)) > MAX_CONSTANT_ELEMENTS:
+            self.raise_error(f"a constant is limited to {MAX_CONSTANT_ELEMENTS} elements", position)
+        if not self.text.startswith('<"@', position):
+            return self._with_float_bits(
+                super().parse_dense_int_or_fp_elements_attr(type), position
+            )
+        with self.in_angle_brackets():
+            key = self.parse_str_literal()[1:]
+        if type is None:
+            self.parse_punctuation(":")
+            type = self.parse_type()
+        name = key.removeprefix("resource ")
+        if name == ELIDED or element_of(type) not in ELEMENTS:
+            return DenseResourceAttr.from_params(ELIDED, type)
+        if (data := self.data.get(key)) is None:
+            self.raise_error(f"the file holds no resource '{name}'", position)
+        try:
+            array = from_hex(data, type) if isinstance(data, str) else from_numbers(data, type)
+        except ValueError as error:
+            self.raise_error(str(error), position)
+        return dense(array, type)
+
+    def _with_float_bits(self, data: Any, start: int) -> Any:
+        literal = self.text[start : self.text.index(">", start)]
+        if "0x" not in literal or element_of(data.type) not in (builtin.f32, builtin.f64):
+            return data
+        words, array = re.findall(r"[\w.+-]+", literal), array_of(data).copy()
+        bits = array.reshape(-1).view(f"u{array.itemsize}")
+        for number, word in enumerate(words):
+            if word.startswith("0x"):
+                bits[number if len(words) > 1 else slice(None)] = int(word, 16)
+        return dense(array, data.type)
+
+    def parse_comma_separated_list(
+        self, delimiter: Parser.Delimiter, parse: Callable[[], T], context_msg: str = ""
+    ) -> list[T]:
+        """MLIR spells result types `-> f32` and `-> (A, B)`; some ops of xDSL know only one."""
+        if parse in (self.parse_type, self.parse_attribute) and self._follows("->"):
+            if not self.text.startswith("(", self.pos) and delimiter == self.Delimiter.PAREN:
+                return [parse()]
+            if self.text.startswith("(", self.pos):
+                delimiter = self.Delimiter.PAREN
+        return super().parse_comma_separated_list(delimiter, parse, context_msg)
+
+    def _parse_extended_type_or_attribute(self, attr_or_dialect_name: str, is_type: Any) -> Any:
+        """xDSL expects a name in `#dialect<…>`, where MLIR takes anything."""
+        nameless = "." not in attr_or_dialect_name and _NAMELESS.match(self.text, self.pos)
+        name = f"{attr_or_dialect_name}.opaque" if nameless else attr_or_dialect_name
+        return super()._parse_extended_type_or_attribute(name, is_type)
+
+    def parse_punctuation(self, punctuation: Any, context_msg: str = "") -> Any:
+        """Some ops of xDSL take no attributes before their types."""
+        if punctuation == ":":
+            self.parse_optional_attr_dict()
+        return super().parse_punctuation(punctuation, context_msg)
+
+    def parse_characters(self, text: str, context_msg: str = "") -> str:
+        if text == ":":
+            self.parse_optional_attr_dict()
+        return super().parse_characters(text, context_msg)
+
+    def _follows(self, word: str) -> bool:
+        return self.text[max(self.pos - 256, 0) : self.pos].rstrip().endswith(word)
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        if self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack) is None:
+            if self._follows(f'"{name}"'):
+                return UnregisteredOp.with_name(name)  # The generic form needs no definition.
+            hint = suggest(name, (op.name for op in self.ctx.loaded_ops))
+            start = self.text.rfind(name, 0, self.pos)
+            self.raise_error(f"unknown op '{name}'{f'; {hint}' if '?' in hint else ''}", start)
+        kind = super()._get_op_by_name(name)
+        if name in upstream.PARSERS and not self._follows(f'"{name}"'):
+            parse = partial(upstream.PARSERS[name], kind)
+            return cast(Any, SimpleNamespace(parse=parse, dialect_name=kind.dialect_name))
+        return kind

@@ -1,0 +1,203 @@
+"""The syntax of linalg's named ops, and of `tensor.gather` and `tensor.scatter`.
+
+They are only read. `passes.generalize_named` holds what each means, and rewrites it at once.
+"""
+
+from typing import Any, Self
+
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    DictionaryAttr,
+    IntegerAttr,
+    StringAttr,
+    TensorType,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, Data, Operation, Region, SSAValue
+from xdsl.irdl import irdl_attr_definition, traits_def
+from xdsl.parser import AttrParser, Parser
+from xdsl.printer import Printer
+
+PRODUCTS = {
+    "matmul": "mk,kn->mn",
+    "matmul_transpose_a": "km,kn->mn",
+    "matmul_transpose_b": "mk,nk->mn",
+    "batch_matmul": "bmk,bkn->bmn",
+    "batch_matmul_transpose_a": "bkm,bkn->bmn",
+    "batch_matmul_transpose_b": "bmk,bnk->bmn",
+    "batch_reduce_matmul": "bmk,bkn->mn",
+    "quantized_matmul": "mk,kn,,->mn",
+    "quantized_batch_matmul": "bmk,bkn,,->bmn",
+    "matvec": "mk,k->m",
+    "vecmat": "k,kn->n",
+    "batch_matvec": "bmk,bk->bm",
+    "batch_vecmat": "bk,bkn->bn",
+    "dot": "k,k->",
+    "mmt4d": "mkpr,nkqr->mnpq",
+    "batch_mmt4d": "bmkpr,bnkqr->bmnpq",
+}
+_CONVOLUTIONS = {
+    "conv_1d": "nwc_wcf ncw_fcw",
+    "conv_2d": "nhwc_hwcf nhwc_fhwc nchw_fchw ngchw_fgchw ngchw_gfchw",
+    "conv_3d": "ndhwc_dhwcf ncdhw_fcdhw",
+    "depthwise_conv_1d": "nwc_wc ncw_cw nwc_wcm",
+    "depthwise_conv_2d": "nhwc_hwc nchw_chw nhwc_hwcm",
+    "depthwise_conv_3d": "ndhwc_dhwc ncdhw_cdhw ndhwc_dhwcm",
+}
+CONVOLUTIONS = {
+    "conv_1d": ("w", "w"),
+    "conv_2d": ("hw", "hw"),
+    "conv_3d": ("dhw", "dhw"),
+    **{
+        f"{kind}_{pair}": tuple(pair.split("_"))
+        for kind, pairs in _CONVOLUTIONS.items()
+        for pair in pairs.split()
+    },
+}
+"""The layouts of the image and of the filter."""
+POOLS = {
+    f"pooling_{layout}_{fold}": (layout, fold)
+    for layout in ("nwc", "ncw", "nhwc", "nchw", "ndhwc")
+    for fold in ("sum", "max", "min", "max_unsigned", "min_unsigned")
+}
+UNARY = ("exp", "log", "abs", "ceil", "floor", "negf", "reciprocal", "round", "sqrt", "rsqrt")
+UNARY += ("square", "tanh", "erf")
+BINARY = ("add", "sub", "mul", "div", "div_unsigned", "max", "min", "powf")
+_OTHERS = ("copy", "select", "elemwise_unary", "elemwise_binary", "map", "reduce", "softmax")
+_OTHERS += ("contract", "elementwise")
+_OTHERS += tuple(f"{name}_q" for name in CONVOLUTIONS if "_n" in name)  # With zero points.
+
+
+class _Function(Data[str]):
+    """`#linalg.unary_fn<exp>`"""
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> str:
+        with parser.in_angle_brackets():
+            return parser.parse_identifier()
+
+    def print_parameter(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.data}>")
+
+
+def parse_value(parser: Parser) -> SSAValue:
+    """An operand whose type the syntax does not repeat."""
+    name = parser.parse_unresolved_operand()
+    values = parser.ssa_values.get(name.operand_name, ())
+    if name.index >= len(values):
+        parser.raise_error(f"%{name.operand_name} is not defined", name.span)
+    return values[name.index]
+
+
+def parse_results(parser: Parser) -> list[Attribute]:
+    if not parser.parse_optional_punctuation("->"):
+        return []
+    return list(parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type))
+
+
+class ReadOp(Operation):
+    """An op that the front end rewrites as soon as it is read."""
+
+    traits = traits_def()
+
+    def setting(self, name: str) -> Any:
+        return self.properties.get(name, self.attributes.get(name))
+
+    def verify_(self) -> None:
+        """What it becomes is verified instead."""
+
+
+class NamedOp(ReadOp):
+    """`linalg.name {attributes} ins(…) outs(…) -> results`, and the variations on it."""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        settings: dict[str, Attribute] = {}
+        if cls.name == "linalg.softmax":
+            parser.parse_keyword("dimension")
+            with parser.in_parens():
+                settings["dimension"] = IntegerAttr(parser.parse_integer(), i64)
+        if cls.name == "linalg.elementwise":
+            parser.parse_keyword("kind")
+            parser.parse_punctuation("=")
+            settings["kind"] = parser.parse_attribute()
+        if cls.name in ("linalg.map", "linalg.reduce") and parser.parse_optional_punctuation("{"):
+            settings["payload"] = StringAttr(parser.parse_identifier())
+            settings["payload_properties"] = DictionaryAttr(parser.parse_optional_attr_dict())
+            parser.parse_punctuation("}")
+        settings |= _parse_settings(parser)
+        inputs, outputs = parse_operands(parser, "ins"), parse_operands(parser, "outs")
+        settings |= _parse_settings(parser)
+        regions: list[Region] = []
+        arguments = parser.parse_optional_comma_separated_list(
+            parser.Delimiter.PAREN, parser.parse_argument
+        )
+        if arguments is not None:
+            regions.append(parser.parse_region(arguments))
+            settings |= parser.parse_optional_attr_dict()
+        parse_results(parser)
+        settings["operandSegmentSizes"] = DenseArrayBase.from_list(i32, [len(inputs), len(outputs)])
+        results = [output.type for output in outputs if isinstance(output.type, TensorType)]
+        return cls.create(
+            operands=inputs + outputs, result_types=results, attributes=settings, regions=regions
+        )
+
+
+def _parse_settings(parser: Parser) -> dict[str, Attribute]:
+    settings: dict[str, Attribute] = {}
+    if key := parser.parse_optional_keyword_in(("dimensions", "permutation", "indexing_maps")):
+        parser.parse_punctuation("=")
+        settings[key] = (
+            parser.parse_attribute() if key == "indexing_maps" else _parse_integers(parser)
+        )
+    return settings | parser.parse_optional_attr_dict()
+
+
+def _parse_integers(parser: Parser) -> Attribute:
+    numbers = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
+    return DenseArrayBase.from_list(i64, numbers)
+
+
+def parse_operands(parser: Parser, keyword: str) -> list[SSAValue]:
+    if not parser.parse_optional_keyword(keyword):
+        return []
+    with parser.in_parens():
+        names = parser.parse_comma_separated_list(
+            parser.Delimiter.NONE, parser.parse_unresolved_operand
+        )
+        parser.parse_punctuation(":")
+        types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+    return list(parser.resolve_operands(names, types, parser.pos))
+
+
+class _IndexingOp(NamedOp):
+    """`tensor.scatter %updates into %t[%indices] scatter_dims([0]) unique : (U, T, I) -> T`"""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        names, key = [parser.parse_unresolved_operand()], f"{cls.name.partition('.')[2]}_dims"
+        if parser.parse_optional_keyword("into"):
+            names.append(parser.parse_unresolved_operand())
+        with parser.in_square_brackets():
+            names.append(parser.parse_unresolved_operand())
+        parser.parse_keyword(key)
+        with parser.in_parens():
+            settings = {key: _parse_integers(parser)}
+        parser.parse_optional_keyword("unique")
+        parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        type = parser.parse_function_type()
+        operands = parser.resolve_operands(names, type.inputs.data, parser.pos)
+        return cls.create(operands=operands, result_types=type.outputs.data, attributes=settings)
+
+
+_NAMES = (*PRODUCTS, *CONVOLUTIONS, *POOLS, *UNARY, *BINARY, *_OTHERS, "transpose", "broadcast")
+OPERATIONS: list[type[Operation]] = [
+    *(type(name, (NamedOp,), {"name": f"linalg.{name}"}) for name in _NAMES),
+    *(type(name, (_IndexingOp,), {"name": f"tensor.{name}"}) for name in ("gather", "scatter")),
+]
+ATTRIBUTES = [
+    irdl_attr_definition(type(name, (_Function,), {"name": f"linalg.{name}"}))
+    for name in ("unary_fn", "binary_fn", "type_fn", "elementwise_kind")
+]

@@ -1,0 +1,106 @@
+"""From a program to its tasks and their spaces, with as many constants resident as fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import UnitAttr
+
+from autosched.config.sections import Space
+from autosched.ir.dialect.cnm import RESIDENT
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.effects import mark_argument, origin_of, resident_arguments
+from autosched.ir.dtypes import bytes_of
+from autosched.partition.cutting import extract, pieces_of, shape_key
+from autosched.partition.tasks import Task
+from autosched.space.fusion import span_name
+from autosched.space.memory import capacity_of, fitting_together, shares_of
+from autosched.space.program_space import EmptySpace, ProgramSpace, check_computes
+from autosched.store.trial import TIMES, Objective
+from autosched.targets.target import Target
+
+MAX_COMPUTES = 5000
+
+
+@dataclass(frozen=True)
+class Division:
+    function: func.FuncOp
+    """With its resident constants marked."""
+    tasks: list[Task]
+
+    @property
+    def space_size(self) -> int:
+        size = 1
+        for task in self.tasks:
+            size *= task.space.tree.size
+        return size
+
+
+def divide(
+    function: func.FuncOp,
+    constants: int,
+    target: Target,
+    space: Space,
+    objective: Objective,
+) -> Division:
+    """The last `constants` arguments become resident where they can. Raises EmptySpace."""
+    check_computes(len(computes_in(function)), MAX_COMPUTES)
+    # A front of two times does not add up over tasks, and a command is given the whole program.
+    may_cut, is_executed = objective in ("wall", "device"), "wall_s" in TIMES[objective]
+    if not is_executed:  # A small kernel may well be fastest on a part of the machine.
+        space = space.model_copy(update={"min_occupancy": 0})
+    given = [function.args.index(argument) for argument in resident_arguments(function)]
+    numbers = range(len(function.args) - constants, len(function.args))
+    wanted = fitting_together(function, (n for n in numbers if n not in given), target)
+    while True:
+        marked = function.clone()
+        for number in wanted:
+            mark_argument(marked, number, RESIDENT, UnitAttr())
+        shares, tasks, dropped = shares_of(marked, capacity_of(target)), list[Task](), set[int]()
+        for instances in _equal_pieces(marked, target) if may_cut else [[marked]]:
+            name, share = "", 1.0
+            if instances[0] is not marked:
+                name = span_name(list(computes_in(instances[0])))
+                share = min(sum(shares[compute] for compute in computes_in(x)) for x in instances)
+            try:
+                found = ProgramSpace(instances[0], target, space, share, is_executed)
+                tasks.append(Task(name, instances, found))
+            except EmptySpace as error:
+                if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):
+                    raise
+                dropped |= blamed
+        if not dropped:
+            return Division(marked, tasks)
+        wanted = [number for number in wanted if number not in dropped]
+
+
+def _equal_pieces(function: func.FuncOp, target: Target) -> list[list[func.FuncOp]]:
+    """A program of one piece is given as it is."""
+    if len(pieces := pieces_of(function, target.leaves)) < 2:
+        return [[function]]
+    names = {compute: name for name, compute in computes_in(function).items()}
+    equal: dict[str, list[func.FuncOp]] = {}
+    for piece in pieces:
+        extracted = extract(piece, function, [names[compute] for compute in piece])
+        equal.setdefault(shape_key(extracted), []).append(extracted)
+    return list(equal.values())
+
+
+def _to_give_up(
+    function: func.FuncOp, instances: Sequence[func.FuncOp], name: str | None, wanted: list[int]
+) -> set[int]:
+    """In each instance, the largest resident constant of the compute that has no schedule;
+    or if it has none, the larger half of the program's, to make room."""
+    computes, dropped = computes_in(function), set[int]()
+
+    def largest(numbers: Sequence[int]) -> list[int]:
+        return sorted(numbers, key=lambda n: bytes_of(function.args[n].type))[-1:]
+
+    if name is None:
+        return dropped
+    position = list(computes_in(instances[0])).index(name)
+    for instance in instances:
+        read = {*map(origin_of, computes[list(computes_in(instance))[position]].inputs)}
+        dropped.update(largest([n for n in wanted if function.args[n] in read]))
+    by_size = sorted(wanted, key=lambda n: bytes_of(function.args[n].type))
+    return dropped or set(by_size[len(by_size) // 2 :])

@@ -1,0 +1,221 @@
+"""Turning a function's tensors into memrefs. Its arguments and results keep their types."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import cast
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith, bufferization, func, memref, tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, NoneAttr, TensorType
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from autosched.ir.analysis.access import build_copy, build_subview
+from autosched.ir.analysis.expr import box
+from autosched.ir.analysis.loops import (
+    after,
+    before,
+    block_of,
+    defined_in,
+    erase,
+    move,
+    terminator_of,
+)
+from autosched.ir.analysis.views import kept_axes, reshape
+from autosched.ir.dialect.cnm import GatherOp, ScatterOp
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import build_buffer
+from autosched.ir.dtypes import element_of, memref_type, row_major, shape_of
+from autosched.ir.scalars import build_constant
+from autosched.passes.iter_args import to_buffer, to_tensor
+
+
+def bufferize(function: func.FuncOp) -> dict[SSAValue, SSAValue]:
+    """The function's loops must carry no values. Returns the memref of each former tensor."""
+    bufferizer = _Bufferizer()
+    bufferizer.run(function)
+    return bufferizer.buffers
+
+
+def filler_of(pad: tensor.PadOp) -> SSAValue | None:
+    """The value of the padding, unless it differs from place to place."""
+    value = terminator_of(pad.region.block).operands[0]
+    return (
+        value if isinstance(value.owner, arith.ConstantOp) or not defined_in(value, pad) else None
+    )
+
+
+def _is_tensor(value: SSAValue) -> bool:
+    return isinstance(value.type, TensorType)
+
+
+class _Bufferizer:
+    def __init__(self) -> None:
+        self.buffers: dict[SSAValue, SSAValue] = {}
+        self.owned: set[SSAValue] = set()
+        """Tensors whose memref nothing else can see, so that their only user may overwrite it."""
+        self.fills: dict[SSAValue, SSAValue | None] = {}
+        """Tensors of one value, or of none yet. Each user gets a memref of its own."""
+
+    def run(self, function: func.FuncOp) -> None:
+        ops = [op for op in function.walk() if any(map(_is_tensor, (*op.operands, *op.results)))]
+        replaced = [op for op in ops if self._convert(op, before(op))]
+        for op in reversed(replaced):
+            erase(op)
+
+    def read(self, value: SSAValue) -> SSAValue:
+        if not _is_tensor(value):
+            return value
+        if value not in self.buffers:
+            owner = value.owner
+            builder = (
+                Builder(InsertPoint.at_start(owner)) if isinstance(owner, Block) else after(owner)
+            )
+            is_fill = value in self.fills
+            self.buffers[value] = (
+                self.copy(value, builder) if is_fill else to_buffer(builder, value)
+            )
+        return self.buffers[value]
+
+    def write(self, value: SSAValue, user: Operation) -> SSAValue:
+        if not _is_tensor(value):
+            return value
+        if value in self.owned and value.has_one_use() and block_of(value) is user.parent:
+            return self.buffers[value]
+        return self.copy(value, before(user))
+
+    def copy(self, value: SSAValue, builder: Builder) -> SSAValue:
+        buffer = build_buffer(
+            builder, element_of(value.type), shape_of(value.type), value.name_hint
+        )
+        if value not in self.fills:
+            build_copy(builder, self.read(value), buffer)
+        elif (filler := self.fills[value]) is not None:
+            builder.insert(FillOp([filler], [buffer], []))
+        return buffer
+
+    def contiguous(self, value: SSAValue, builder: Builder) -> SSAValue:
+        buffer = self.read(value)
+        plain = isinstance(getattr(buffer.type, "layout", None), NoneAttr)
+        return buffer if plain else self.copy(value, builder)
+
+    def define(self, result: SSAValue, buffer: SSAValue) -> None:
+        self.buffers[result] = buffer
+        self.owned.add(result)
+        buffer.name_hint = result.name_hint or buffer.name_hint
+
+    def _convert(self, op: Operation, builder: Builder) -> bool:
+        """Build the op's counterpart on memrefs. True if the op itself is to go."""
+        match op:
+            case tensor.EmptyOp():
+                self.fills[op.tensor] = None
+            case FillOp():
+                self.fills[op.results[0]] = op.inputs[0]
+                op.results[0].name_hint = op.results[0].name_hint or op.outputs[0].name_hint
+            case arith.ConstantOp(value=DenseIntOrFPElementsAttr() as data) if data.is_splat():
+                number = cast(float, next(data.iter_values()))
+                self.fills[op.result] = build_constant(builder, number, element_of(op.result.type))
+            case bufferization.ToTensorOp():
+                self.buffers[op.tensor] = op.memref
+            case bufferization.ToBufferOp():
+                op.memref.replace_all_uses_with(self.contiguous(op.tensor, builder))
+            case tensor.ExpandShapeOp() | tensor.CollapseShapeOp():
+                source = self.contiguous(op.src, builder)
+                self.buffers[op.result] = reshape(builder, source, shape_of(op.result.type))
+            case tensor.ExtractSliceOp():
+                source = self.contiguous(op.source, builder)
+                self.buffers[op.result] = _slice(builder, op, source, op.result)
+            case tensor.InsertSliceOp():
+                self.define(op.result, target := self.write(op.dest, op))
+                build_copy(builder, self.read(op.source), _slice(builder, op, target, op.source))
+            case tensor.CastOp():
+                self.buffers[op.dest] = self.read(op.source)
+            case tensor.PadOp():
+                filler = filler_of(op)
+                assert filler is not None
+                if isinstance(filler.owner, Operation) and defined_in(filler, op):
+                    move([filler.owner], builder)
+                self._assemble(
+                    op.result, [(op.source, op.static_low.get_values())], builder, filler
+                )
+            case tensor.ConcatOp():
+                axis, rank = op.dim.value.data, len(shape_of(op.result.type))
+                ends = accumulate((shape_of(part.type)[axis] for part in op.inputs), initial=0)
+                starts = ([end * (n == axis) for n in range(rank)] for end in ends)
+                self._assemble(op.result, list(zip(op.inputs, starts, strict=False)), builder)
+            case tensor.ExtractOp():
+                load = builder.insert(memref.LoadOp.get(self.read(op.tensor), op.indices))
+                load.location = op.location
+                op.result.replace_all_uses_with(load.res)
+            case tensor.InsertOp():
+                self.define(op.result, target := self.write(op.dest, op))
+                builder.insert(memref.StoreOp.get(op.scalar, target, op.indices))
+            case ComputeOp() | LinalgStructuredOperation():
+                self._rebuild(op, range(len(op.operands) - len(op.outputs), len(op.operands)))
+            case GatherOp():
+                self._rebuild(op, range(1))
+            case ScatterOp():
+                self._rebuild(op, range(0))
+            case func.ReturnOp():
+                for position, value in enumerate(op.operands):
+                    if _is_tensor(value):
+                        op.operands[position] = to_tensor(builder, self.contiguous(value, builder))
+                return False
+            case _:
+                return False
+        return True
+
+    def _assemble(
+        self,
+        result: SSAValue,
+        parts: Sequence[tuple[SSAValue, Sequence[int]]],
+        builder: Builder,
+        filler: SSAValue | None = None,
+    ) -> None:
+        """A new memref, with each part copied to where it starts."""
+        buffer = build_buffer(builder, element_of(result.type), shape_of(result.type), None)
+        if filler is not None:
+            builder.insert(FillOp([filler], [buffer], []))
+        for part, starts in parts:
+            points = box("part", shape_of(part.type))
+            at = [point.expr + start for point, start in zip(points, starts, strict=True)]
+            build_copy(builder, self.read(part), build_subview(builder, buffer, at, points))
+        self.define(result, buffer)
+
+    def _rebuild(self, op: Operation, outputs: range) -> None:
+        """The same op on memrefs, with no results."""
+        operands = [
+            self.write(value, op) if position in outputs else self.read(value)
+            for position, value in enumerate(op.operands)
+        ]
+        written = [operands[position] for position in outputs if _is_tensor(op.operands[position])]
+        for result, buffer in zip(op.results, written, strict=True):
+            self.define(result, buffer)
+        rebuilt = type(op).create(
+            operands=operands,
+            properties=op.properties,
+            attributes=op.attributes,
+            regions=list(map(Rewriter.move_region_contents_to_new_regions, op.regions)),
+            location=op.location,
+        )
+        before(op).insert(rebuilt)
+
+
+def _slice(
+    builder: Builder,
+    op: tensor.ExtractSliceOp | tensor.InsertSliceOp,
+    whole: SSAValue,
+    part: SSAValue,
+) -> SSAValue:
+    """The subview of a contiguous memref that a slice op names."""
+    offsets, sizes = op.static_offsets.get_values(), op.static_sizes.get_values()
+    steps, units = op.static_strides.get_values(), row_major(shape_of(whole.type))
+    shape = shape_of(part.type)
+    strides = tuple(units[axis] * steps[axis] for axis in kept_axes(sizes, shape))
+    start = None if DYNAMIC_INDEX in offsets else sum(map(int.__mul__, offsets, units))
+    result = memref_type(element_of(part.type), shape, strides, start)
+    view = memref.SubviewOp(whole, op.offsets, op.sizes, op.strides, offsets, sizes, steps, result)
+    view.location = op.location
+    return builder.insert(view).result

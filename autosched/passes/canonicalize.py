@@ -1,0 +1,222 @@
+"""Rewriting the ops that are other spellings of `linalg.generic`, of reshapes and of loops."""
+
+from collections.abc import Sequence
+from itertools import compress, product
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith, bufferization, func, scf, tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseResourceAttr, MemRefType, TensorType
+from xdsl.dialects.linalg.ops import FillOp, IndexOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import Rewriter
+
+from autosched.ir.analysis.access import build_copy
+from autosched.ir.analysis.expr import Expr
+from autosched.ir.analysis.loops import before, build_index, move, statements, terminator_of
+from autosched.ir.analysis.views import reshape
+from autosched.ir.dialect.kernel import build_buffer
+from autosched.ir.dtypes import ELEMENTS, INDEX, element_of, shape_of
+from autosched.ir.scalars import build_conversion
+from autosched.ir.text.mlir import blaming
+from autosched.ir.upstream.cinm import CinmOp
+from autosched.ir.upstream.exported import (
+    AssumeAlignmentOp,
+    GenerateOp,
+    MemrefReshapeOp,
+    ToMemrefOp,
+    is_dynamic,
+)
+from autosched.ir.upstream.named import NamedOp
+from autosched.passes.cinm_to_linalg import expand_cinm
+from autosched.passes.generalize_named import expand_named
+from autosched.passes.generic import (
+    build_extract,
+    build_generic,
+    build_reshape,
+    build_updates,
+    projection,
+)
+from autosched.passes.iter_args import to_buffer
+
+
+def respell_constants(function: func.FuncOp) -> None:
+    """A constant whose data was elided has no known elements, like a new tensor."""
+    for op in list(function.walk()):
+        elided = isinstance(op, arith.ConstantOp) and isinstance(op.value, DenseResourceAttr)
+        if elided or (isinstance(op, bufferization.AllocTensorOp) and not op.copy):
+            sizes = (
+                [] if elided else op.operands[: shape_of(op.results[0].type).count(DYNAMIC_INDEX)]
+            )
+            empty = tensor.EmptyOp(sizes, op.results[0].type)
+            empty.location = op.location
+            Rewriter.replace_op(op, empty)
+
+
+def respell(function: func.FuncOp) -> None:
+    """Ops on unsupported types stay, to be refused together."""
+    for op in list(function.body.walk(region_first=True)):
+        if any(element_of(x.type) not in ELEMENTS for x in (*op.operands, *op.results)):
+            continue
+        previous = op.prev_op
+        with blaming(op):
+            results = _respelt(op)
+            if results is None:
+                continue
+            new = op.prev_op
+            while new is not None and new is not previous:
+                new.location = op.location
+                for inner in new.walk():
+                    inner.verify_()
+                new = new.prev_op
+            Rewriter.replace_op(op, [], results)
+
+
+def _respelt(op: Operation) -> Sequence[SSAValue] | None:
+    """Build the op's other spelling before it, if it has one, and return the results."""
+    if isinstance(op, NamedOp):
+        return {"tensor.gather": _gather, "tensor.scatter": _scatter}.get(op.name, expand_named)(op)
+    if isinstance(op, CinmOp):
+        return expand_cinm(op)
+    if isinstance(op, AssumeAlignmentOp | bufferization.AllocTensorOp):
+        return op.operands[: len(op.results)]
+    if isinstance(op, FillOp) and op.inputs[0].type != (element := element_of(op.outputs[0].type)):
+        number = build_conversion(before(op), op.inputs[0], element)
+        return before(op).insert(FillOp([number], op.outputs, op.result_types)).res
+    if isinstance(op, scf.ForOp):
+        return _without_fixed_memrefs(op)
+    return None if is_dynamic(op) else _respelt_static(op)
+
+
+def _respelt_static(op: Operation) -> Sequence[SSAValue] | None:
+    builder = before(op)
+    match op:
+        case tensor.ReshapeOp():
+            return [build_reshape(builder, op.source, shape_of(op.result.type))]
+        case MemrefReshapeOp():
+            return [reshape(builder, op.operands[0], shape_of(op.results[0].type))]
+        case tensor.SplatOp():
+            return builder.insert(FillOp([op.input], [_empty_result(op)], op.result_types)).res
+        case tensor.FromElementsOp():
+            result = _empty_result(op)
+            for value, at in zip(
+                op.elements, product(*map(range, shape_of(result.type))), strict=True
+            ):
+                indices = [build_index(builder, Expr.of(index)) for index in at]
+                result = builder.insert(tensor.InsertOp(value, result, indices)).result
+            return [result]
+        case GenerateOp():
+            return _generate(op)
+        case bufferization.CloneOp():
+            copy = build_buffer(builder, element_of(op.input.type), shape_of(op.input.type), None)
+            build_copy(builder, op.input, copy)
+            return [copy]
+        case bufferization.MaterializeInDestinationOp():
+            if not op.results:
+                build_copy(builder, to_buffer(builder, op.source), op.dest)
+            return [op.source] * len(op.results)
+        case ToMemrefOp():
+            return [to_buffer(builder, op.operands[0])]
+        case _:
+            on_tensors = len(op.results) == 1 and isinstance(op.results[0].type, TensorType)
+    arithmetic = op.operands and op.dialect_name() in ("arith", "math")
+    return _pointwise(op) if on_tensors and arithmetic else None
+
+
+def _without_fixed_memrefs(loop: scf.ForOp) -> Sequence[SSAValue] | None:
+    """Bufferization leaves loops that carry a memref, and yield it as it came."""
+    block, end = loop.body.block, terminator_of(loop.body.block)
+    carried = list(zip(block.args[1:], loop.iter_args, end.operands, strict=False))
+    fixed = [
+        isinstance(new.type, MemRefType) and new in (old, first) for old, first, new in carried
+    ]
+    if not any(fixed):
+        return None
+    kept = [triple for triple, stays in zip(carried, fixed, strict=True) if not stays]
+    end.operands = [new for _, _, new in kept]
+    for old, first, _ in compress(carried, fixed):
+        old.replace_all_uses_with(first)
+        block.erase_arg(old)
+    body = Rewriter.move_region_contents_to_new_regions(loop.body)
+    rebuilt = scf.ForOp(loop.lb, loop.ub, loop.step, [first for _, first, _ in kept], body)
+    results = iter(before(loop).insert(rebuilt).results)
+    return [
+        first if stays else next(results)
+        for first, stays in zip(loop.iter_args, fixed, strict=True)
+    ]
+
+
+def _generate(op: GenerateOp) -> Sequence[SSAValue]:
+    output, block = _empty_result(op), op.regions[0].block
+    loops = range(len(shape_of(output.type)))
+
+    def body(builder: Builder, _: Sequence[SSAValue]) -> SSAValue:
+        for loop, argument in zip(loops, block.args, strict=True):
+            argument.replace_all_uses_with(builder.insert(IndexOp(loop)).result)
+        move(statements(block), builder)
+        return terminator_of(block).operands[0]
+
+    return build_generic(before(op), [], [output], [projection(len(loops), loops)], body)
+
+
+def _empty_result(op: Operation) -> SSAValue:
+    if DYNAMIC_INDEX in shape_of(op.results[0].type):
+        raise ValueError("its sizes must be constants")
+    return before(op).insert(tensor.EmptyOp([], op.results[0].type)).tensor
+
+
+def _pointwise(op: Operation) -> Sequence[SSAValue]:
+    output = _empty_result(op)
+    rank = len(shape_of(output.type))
+    maps = [projection(rank, range(len(shape_of(x.type)))) for x in (*op.operands, output)]
+
+    def body(builder: Builder, values: Sequence[SSAValue]) -> SSAValue:
+        types = [element_of(output.type)]
+        scalar = op.create(operands=values[:-1], result_types=types, properties=op.properties)
+        return builder.insert(scalar).results[0]
+
+    return build_generic(before(op), op.operands, [output], maps, body)
+
+
+def _coordinates(
+    builder: Builder, op: NamedOp, whole: SSAValue, at: Sequence[SSAValue]
+) -> list[SSAValue]:
+    """Where in `whole` the element `at` of a gather's result, or of a scatter's updates, lies.
+
+    Its leading axes pick a row of the indices. The axes that they index are of size 1, or gone.
+    """
+    indices, rank = op.operands[-1], len(shape_of(whole.type))
+    dims = list((op.setting("gather_dims") or op.setting("scatter_dims")).get_values())
+    batch = len(shape_of(indices.type)) - 1
+    rest = list(at[batch:])
+    if shape_of(indices.type)[-1] != len(dims) or len(rest) not in (rank, rank - len(dims)):
+        raise ValueError(f"its types do not suit the indexed axes {dims}")
+    if len(rest) == rank:
+        rest = [value for axis, value in enumerate(rest) if axis not in dims]
+    for number, axis in enumerate(dims):
+        key = build_extract(builder, indices, [*at[:batch], build_index(builder, Expr.of(number))])
+        rest.insert(axis, build_conversion(builder, key, INDEX))
+    return rest
+
+
+def _gather(op: NamedOp) -> Sequence[SSAValue]:
+    output, source = _empty_result(op), op.operands[0]
+    loops = range(len(shape_of(output.type)))
+
+    def body(builder: Builder, _: Sequence[SSAValue]) -> SSAValue:
+        at = [builder.insert(IndexOp(loop)).result for loop in loops]
+        return build_extract(builder, source, _coordinates(builder, op, source, at))
+
+    return build_generic(before(op), [], [output], [projection(len(loops), loops)], body)
+
+
+def _scatter(op: NamedOp) -> Sequence[SSAValue]:
+    updates, initial, _ = op.operands
+    if DYNAMIC_INDEX in shape_of(updates.type):
+        raise ValueError("its sizes must be constants")
+
+    def update(
+        builder: Builder, _: SSAValue, at: list[SSAValue]
+    ) -> tuple[SSAValue, list[SSAValue]]:
+        return build_extract(builder, updates, at), _coordinates(builder, op, initial, at)
+
+    return [build_updates(before(op), initial, shape_of(updates.type), update)]

@@ -1,0 +1,95 @@
+"""Building the few tensor ops that all front ends come down to."""
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from operator import mul
+
+from xdsl.builder import Builder
+from xdsl.dialects import scf, tensor
+from xdsl.dialects.builtin import AffineMapAttr, TensorType
+from xdsl.dialects.linalg.attrs import IteratorTypeAttr
+from xdsl.dialects.linalg.ops import GenericOp, YieldOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.rewriter import InsertPoint
+
+from autosched.ir.analysis.expr import Expr
+from autosched.ir.analysis.loops import build_index
+from autosched.ir.analysis.views import reassociation
+from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
+from autosched.ir.upstream.syntax import TensorExpandShapeOp
+
+Body = Callable[[Builder, Sequence[SSAValue]], SSAValue]
+"""Given an element of each input and of the output, the new element of the output."""
+Update = Callable[[Builder, SSAValue, list[SSAValue]], tuple[SSAValue, Sequence[SSAValue]]]
+"""Given the tensor so far and the loops' variables, an element and where it goes."""
+
+
+def projection(loops: int, kept: Sequence[int | None]) -> AffineMapAttr:
+    """The map that takes these loops. None stands for index 0 of a unit axis."""
+    results = (AffineExpr.constant(0) if n is None else AffineExpr.dimension(n) for n in kept)
+    return AffineMapAttr(AffineMap(loops, 0, tuple(results)))
+
+
+def build_generic(
+    builder: Builder,
+    inputs: Sequence[SSAValue],
+    outputs: Sequence[SSAValue],
+    maps: Sequence[AffineMapAttr],
+    body: Body | Region,
+) -> Sequence[SSAValue]:
+    """The loops that the outputs' map leaves out are reductions."""
+    if not isinstance(body, Region):
+        block = Block(arg_types=[element_of(value.type) for value in (*inputs, *outputs)])
+        inner = Builder(InsertPoint.at_end(block))
+        inner.insert(YieldOp(body(inner, block.args)))
+        body = Region(block)
+    parallel, reduction = IteratorTypeAttr.parallel(), IteratorTypeAttr.reduction()
+    kinds = [parallel if kept else reduction for kept in maps[-1].data.used_dims_bit_vector()]
+    results = [output.type for output in outputs if isinstance(output.type, TensorType)]
+    return builder.insert(GenericOp(inputs, outputs, body, maps, kinds, results)).res
+
+
+def build_extract(builder: Builder, source: SSAValue, at: Sequence[SSAValue]) -> SSAValue:
+    return builder.insert(tensor.ExtractOp(source, at, element_of(source.type))).result
+
+
+def build_updates(host: Builder, initial: SSAValue, shape: Shape, update: Update) -> SSAValue:
+    """Loops over `shape`, each of whose iterations replaces one element of a tensor."""
+    zero, one, *stops = (build_index(host, Expr.of(n)) for n in (0, 1, *(shape or (1,))))
+
+    def nest(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> SSAValue:
+        if len(at) == len(stops):
+            value, place = update(builder, carried, at[: len(shape)])
+            return builder.insert(tensor.InsertOp(value, carried, place)).result
+        block = Block(arg_types=[INDEX, carried.type])
+        inner = Builder(InsertPoint.at_end(block))
+        inner.insert(scf.YieldOp(nest(inner, block.args[1], [*at, block.args[0]])))
+        return builder.insert(scf.ForOp(zero, stops[len(at)], one, [carried], block)).res[0]
+
+    return nest(host, initial, [])
+
+
+def build_reshape(builder: Builder, source: SSAValue, shape: Shape) -> SSAValue:
+    """Merges and then splits, of as few axes as can be: 2x6x4 to 2x4x6 leaves the first alone."""
+    old, element = shape_of(source.type), element_of(source.type)
+    cuts = sorted(set(accumulate(old, mul)) & set(accumulate(shape, mul)) - {1})
+    middle = tuple(cut // previous for cut, previous in zip(cuts, (1, *cuts), strict=False))
+    if old == shape:
+        return source
+    for direct in (old, shape):
+        if reassociation(direct, old) is not None and reassociation(direct, shape) is not None:
+            middle = direct
+    op: Operation
+    if middle != old:
+        groups = {"reassociation": reassociation(middle, old)}
+        op = tensor.CollapseShapeOp.build(
+            operands=[source], result_types=[TensorType(element, middle)], properties=groups
+        )
+        source = builder.insert(op).results[0]
+    if middle != shape:
+        split = reassociation(middle, shape)
+        assert split is not None
+        op = TensorExpandShapeOp(source, [], split, shape, TensorType(element, shape))
+        source = builder.insert(op).results[0]
+    return source

@@ -1,0 +1,128 @@
+"""Moving the values that loops carry (`iter_args`) into memory.
+
+All dependences then pass through loads and stores, where one analysis sees them.
+"""
+
+from xdsl.builder import Builder
+from xdsl.dialects import affine, bufferization, memref, scf
+from xdsl.dialects.builtin import MemRefType, TensorType
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from autosched.ir.analysis.access import Load, Store, build_copy, is_pure
+from autosched.ir.analysis.loops import after, before, erase, move, terminator_of
+from autosched.ir.analysis.views import root_of
+from autosched.ir.dialect.kernel import build_buffer, build_local
+from autosched.ir.dtypes import element_of, memref_type, shape_of
+from autosched.ir.text.mlir import error_at
+
+CarryingLoop = affine.ForOp | scf.ForOp
+
+
+def to_buffer(builder: Builder, tensor: SSAValue) -> SSAValue:
+    type = memref_type(element_of(tensor.type), shape_of(tensor.type))
+    op = bufferization.ToBufferOp.create(operands=[tensor], result_types=[type])
+    op.memref.name_hint = tensor.name_hint
+    return builder.insert(op).memref
+
+
+def to_tensor(builder: Builder, buffer: SSAValue) -> SSAValue:
+    return builder.insert(bufferization.ToTensorOp(buffer, restrict=True)).tensor
+
+
+def store_carried_values(function: Operation) -> None:
+    for loop in [op for op in function.walk() if isinstance(op, CarryingLoop) and op.results]:
+        block = loop.body.block
+        end = terminator_of(block)
+        if list(end.operand_types) != list(loop.result_types):
+            raise error_at(end, "it must yield one value for each of the loop's iter_args")
+        if any(isinstance(type, MemRefType) for type in loop.result_types):
+            raise error_at(loop, "a loop cannot carry a memref; use the memref directly")
+        if not _accumulate_in_place(loop):
+            _carry_in_buffers(loop, end)
+        drop_results(loop)
+
+
+def _carry_in_buffers(loop: CarryingLoop, end: Operation) -> None:
+    start = Builder(InsertPoint.at_start(loop.body.block))
+    initials = loop.operands[-len(loop.results) :]
+    carried = loop.body.block.args[1:]
+    for position, value in enumerate(carried):
+        if isinstance(value.type, TensorType) and len(carried) > 1:
+            # Through a copy, since tensors may trade places.
+            end.operands[position] = _read(before(end), _write(before(end), end.operands[position]))
+    for initial, argument, yielded, result in zip(
+        initials, carried, end.operands, loop.results, strict=True
+    ):
+        buffer = _write(before(loop), initial)
+        buffer.name_hint = argument.name_hint
+        _write(before(end), yielded, buffer)
+        argument.replace_all_uses_with(_read(start, buffer))
+        result.replace_all_uses_with(_read(after(loop), buffer))
+
+
+def _write(builder: Builder, value: SSAValue, buffer: SSAValue | None = None) -> SSAValue:
+    if isinstance(value.type, TensorType):
+        buffer = buffer or build_buffer(builder, element_of(value.type), shape_of(value.type), None)
+        build_copy(builder, to_buffer(builder, value), buffer)
+    else:
+        buffer = buffer or build_local(builder, memref_type(value.type, ()), None)
+        builder.insert(memref.StoreOp.get(value, buffer, []))
+    return buffer
+
+
+def _read(builder: Builder, buffer: SSAValue) -> SSAValue:
+    if isinstance(buffer.owner, memref.AllocOp):
+        return to_tensor(builder, buffer)
+    return builder.insert(memref.LoadOp.get(buffer, [])).res
+
+
+def _accumulate_in_place(loop: CarryingLoop) -> bool:
+    """Carry a result in the element that it is stored to, which keeps the nest perfect."""
+    store = loop.next_op
+    if len(loop.results) > 1 or not isinstance(store, Store):
+        return False
+    if store.value is not loop.results[0] or not store.value.has_one_use():
+        return False
+    root = root_of(store.memref)
+    if any(root_of(operand) is root for op in loop.walk() for operand in op.operands):
+        return False
+    block, initial = loop.body.block, loop.operands[-1]
+    end = terminator_of(block)
+    kind = affine.LoadOp if isinstance(store, affine.StoreOp) else memref.LoadOp
+    place = store.operands[1:]
+    load = kind.create(operands=place, result_types=[initial.type], properties=store.properties)
+    if not _still_holds(initial, load, loop):
+        before(loop).insert(store.clone({store.value: initial}))
+    move([store], before(end))
+    store.operands[0] = end.operands[0]
+    Builder(InsertPoint.at_start(block)).insert(load)
+    block.args[1].replace_all_uses_with(load.results[0])
+    return True
+
+
+def _still_holds(value: SSAValue, load: Operation, loop: Operation) -> bool:
+    """Whether `value` was loaded, just before the loop, from the element that `load` reads."""
+    op = loop.prev_op
+    while op is not None and op is not value.owner and (is_pure(op) or isinstance(op, Load)):
+        op = op.prev_op
+    if op is None or op is not value.owner or op.name != load.name:
+        return False
+    return list(op.operands) == list(load.operands) and op.properties == load.properties
+
+
+def drop_results(loop: CarryingLoop) -> None:
+    """Replace a loop whose carried values are no longer used by one that has none."""
+    terminator_of(loop.body.block).operands = []
+    for argument in loop.body.block.args[1:]:
+        loop.body.block.erase_arg(argument)
+    body = Rewriter.move_region_contents_to_new_regions(loop.body)
+    if isinstance(loop, scf.ForOp):
+        plain = scf.ForOp(loop.lb, loop.ub, loop.step, [], body)
+    else:
+        bounds = loop.lowerBoundOperands, loop.upperBoundOperands
+        maps = loop.lowerBoundMap, loop.upperBoundMap
+        plain = affine.ForOp.from_region(*bounds, [], [], *maps, body, loop.step)
+    plain.location = loop.location
+    before(loop).insert(plain)
+    erase(loop)

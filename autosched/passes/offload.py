@@ -1,0 +1,108 @@
+"""The one way in: a function of linalg or cnm ops becomes one of normalized memref computes."""
+
+from xdsl.dialects import bufferization, func, memref
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import SSAValue
+
+from autosched.domains.graph import Graph
+from autosched.domains.legality import why_not_lift
+from autosched.domains.naming import Names
+from autosched.ir.analysis.loops import ancestors, before, defined_in, move, perfect_nest
+from autosched.ir.analysis.views import root_of
+from autosched.ir.dialect.cnm import AXES
+from autosched.ir.dialect.compute import ComputeOp, Operand, computes_in
+from autosched.ir.dialect.effects import mark_argument
+from autosched.ir.dialect.kernel import Kernel, lift_loop
+from autosched.ir.dtypes import is_shaped
+from autosched.ir.text.mlir import blaming
+from autosched.ir.upstream.syntax import AffineParallelOp
+from autosched.passes.bufferize import bufferize
+from autosched.passes.iter_args import store_carried_values
+from autosched.passes.normalize import normalize, remove_dead_code
+from autosched.passes.support import check_accesses, check_supported
+from autosched.passes.tensor_nests import wrap_tensor_nests
+
+
+def offload(function: func.FuncOp, spread: bool = True) -> None:
+    """Each linalg op gets a workgroup dimension for each parallel loop; its reductions stay inside.
+
+    Hand-written computes keep their schedule. Fills stay on the host. Without `spread`, each op
+    stays on one leaf, so no operand is replicated.
+    """
+    check_supported(function)
+    # Hand-written computes are read in normal form, and need names only if there are several.
+    hand_written = any(op.dialect_name() == "cnm" for op in function.walk())
+    is_labelled = hand_written and _is_labelled(function)
+    classes = {} if hand_written else _classes_of_tensors(function)
+    nests = {compute.kernel for compute in wrap_tensor_nests(function)}
+    store_carried_values(function)
+    _label(function, classes, bufferize(function))
+    computes = [op for op in function.walk() if isinstance(op, ComputeOp) and op.kernel in nests]
+    computes += [
+        _wrap(op)
+        for op in list(function.walk())
+        if isinstance(op, LinalgStructuredOperation) and not isinstance(op, FillOp)
+        if not any(isinstance(outer, Kernel) for outer in ancestors(op))
+    ]
+    normalize(function)
+    check_accesses(function)
+    for compute in computes:
+        for loop in perfect_nest(compute.kernel) if spread else ():
+            may_spread = isinstance(loop, AffineParallelOp) or compute.kernel in nests
+            if may_spread and not why_not_lift(compute, loop):
+                lift_loop(compute, loop)
+        with blaming(compute):
+            compute.verify_()
+    remove_dead_code(function)
+    if not (classes or is_labelled) and len(computes_in(function)) > 1:
+        _label(function, _classes_of_tensors(function), {})
+
+
+def _is_labelled(function: func.FuncOp) -> bool:
+    """Whether it was offloaded before. Its schedules then rely on the names that it was given."""
+    marks = [marks.data for marks in function.arg_attrs or ()]
+    shaped = (own for a, own in zip(function.args, marks, strict=False) if is_shaped(a.type))
+    on_arguments = bool(marks) and all(AXES in own for own in shaped)
+    return on_arguments or any(AXES in op.attributes for op in function.walk())
+
+
+def _classes_of_tensors(function: func.FuncOp) -> dict[SSAValue, list[str]]:
+    names = Names(Graph(function))
+    nodes = (node for node in names.graph.nodes if not node.original)
+    return {node.value: names.classes_of(node) for node in nodes} if names.graph.sites else {}
+
+
+def _label(
+    function: func.FuncOp, classes: dict[SSAValue, list[str]], buffers: dict[SSAValue, SSAValue]
+) -> None:
+    """Name the axes of arguments and allocations, so that steps call classes as `explain` does."""
+    for value, names in classes.items():
+        labels, owner = ArrayAttr(map(StringAttr, names)), buffers.get(value, value).owner
+        argument = owner.tensor if isinstance(owner, bufferization.ToBufferOp) else value
+        if argument in function.args:
+            mark_argument(function, function.args.index(argument), AXES, labels)
+        elif isinstance(owner, memref.AllocOp):
+            owner.attributes[AXES] = labels
+
+
+def _wrap(op: LinalgStructuredOperation) -> ComputeOp:
+    """A compute that runs the op on one leaf. What its body reads directly is an input too."""
+    uses = [
+        (user, position)
+        for user in (*op.body.walk(), op)
+        for position, value in enumerate(user.operands)
+        if is_shaped(value.type) and not defined_in(value, op)
+    ]
+    hosts: list[SSAValue] = [user.operands[position] for user, position in uses]
+    inputs = len(hosts) - len(op.outputs)
+    compute = ComputeOp.get((), [Operand(host, (), n >= inputs) for n, host in enumerate(hosts)])
+    compute.location = op.location
+    before(op).insert(compute)
+    assert compute.kernel.last_op is not None
+    move([op], before(compute.kernel.last_op))
+    for (user, position), host, argument in zip(uses, hosts, compute.kernel.args, strict=True):
+        user.operands[position] = argument
+        argument.name_hint = root_of(host).name_hint
+    return compute

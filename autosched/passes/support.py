@@ -1,0 +1,112 @@
+"""Refusing, by name and place, what autosched cannot run."""
+
+from collections.abc import Sequence
+from math import prod
+
+from xdsl.dialects import affine, arith, func, memref, scf
+from xdsl.dialects.builtin import (
+    MemRefType,
+    StridedLayoutAttr,
+)
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.ir import Operation, SSAValue
+
+from autosched.errors import InputError
+from autosched.ir.analysis.access import Load, Store
+from autosched.ir.analysis.expr import Expr, box, exprs, from_map
+from autosched.ir.analysis.loops import (
+    ancestors,
+    index_of,
+    indices_of,
+    name_of,
+    ranges_of,
+    terminator_of,
+)
+from autosched.ir.analysis.views import View, layout_of, slices_of
+from autosched.ir.dialect import verifiers
+from autosched.ir.dialect.effects import effects_of, origin_of, resident_arguments
+from autosched.ir.dtypes import INDEX, element_of, row_major, shape_of
+from autosched.ir.text.mlir import blaming, error_at
+from autosched.passes.unsupported import MAX_ELEMENTS, unsupported_ops
+
+
+def check_supported(function: func.FuncOp) -> None:
+    if problems := unsupported_ops(function):
+        raise InputError(problems)
+    for argument in function.args:
+        if isinstance(argument.type, MemRefType) and not _may_be_contiguous(argument.type):
+            raise error_at(function, f"{name_of(argument)} must be contiguous, not {argument.type}")
+    for op in function.walk():
+        with blaming(op):
+            for span in ranges_of(op) or ():
+                if span.step < 1 or max(abs(span.start), abs(span.stop)) > MAX_ELEMENTS:
+                    raise ValueError("the step must be positive, and the bounds within 2^48")
+            is_index = isinstance(op, arith.ConstantOp) and op.result.type == INDEX
+            if is_index and not -(1 << 63) <= index_of(op.results[0]).constant < 1 << 63:
+                raise ValueError("an index has 64 bits")
+            if isinstance(op, View):
+                layout_of(op.results[0])
+            if isinstance(op, LinalgStructuredOperation | scf.IfOp):
+                _check_yields(op)
+            if isinstance(op, affine.LoadOp | affine.StoreOp | affine.ApplyOp):
+                from_map(op.map.data, indices_of(_map_operands(op)))
+
+
+def _check_yields(op: LinalgStructuredOperation | scf.IfOp) -> None:
+    values = op.results if isinstance(op, scf.IfOp) else op.outputs
+    expected = [element_of(value.type) for value in values]
+    for region in op.regions:
+        found = terminator_of(region.block).operand_types if region.blocks else []
+        if list(found) != expected:
+            raise ValueError(f"it must yield ({', '.join(map(str, expected))})")
+
+
+def _map_operands(op: affine.LoadOp | affine.StoreOp | affine.ApplyOp) -> Sequence[SSAValue]:
+    return op.mapOperands if isinstance(op, affine.ApplyOp) else op.indices
+
+
+def _may_be_contiguous(type: MemRefType) -> bool:
+    if not isinstance(type.layout, StridedLayoutAttr):
+        return type.get_strides() is not None
+    strides = zip(type.layout.get_strides(), row_major(type.get_shape()), strict=True)
+    return not type.get_offset() and all(stated in (None, stride) for stated, stride in strides)
+
+
+def check_accesses(function: func.FuncOp) -> None:
+    """Refuse views and accesses that are certain to leave their memref, and writes to constants."""
+    for op in function.walk():
+        if isinstance(op, View | Load | Store):
+            with blaming(op):
+                _check_access(op)
+    for written in map(origin_of, effects_of(function)[1]):
+        if written in resident_arguments(function):
+            raise error_at(function, f"{name_of(written)} is written, so it cannot be resident")
+        if not isinstance(written.type, MemRefType):
+            raise error_at(function, f"the tensor {name_of(written)} is written through a memref")
+
+
+def _check_access(op: Operation) -> None:
+    guarded = any(isinstance(outer, scf.IfOp | scf.ForOp) for outer in ancestors(op))
+    if isinstance(op, View):
+        layout = layout_of(op.results[0])
+        points = exprs(box("view", layout.shape))
+        if isinstance(op, memref.SubviewOp) and not guarded:
+            at, steps, kept = slices_of(op)
+            for axis, point in zip(kept, points, strict=True):
+                at[axis] += point * steps[axis]
+            verifiers.check_bounds(op.source, at)
+        address: Expr = layout.address(points)
+        outside = address.low < 0 or address.high >= prod(shape_of(layout.root.type))
+        if isinstance(op, memref.ReinterpretCastOp) and (
+            outside or min(layout.strides, default=0) < 0
+        ):
+            raise ValueError(f"the view must lie inside {name_of(layout.root)}, and run forwards")
+        return
+    assert isinstance(op, Load | Store)
+    indices = indices_of(op.indices)
+    if isinstance(op, affine.LoadOp | affine.StoreOp):
+        indices = from_map(op.map.data, indices)
+    if len(indices) != len(shape_of(op.memref.type)):
+        raise ValueError(f"{op.memref.type} does not take {len(indices)} indices")
+    if not guarded:
+        verifiers.check_bounds(op.memref, indices)

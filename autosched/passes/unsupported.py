@@ -1,0 +1,191 @@
+"""Naming, in one message, every op and type that autosched does not take."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from math import prod
+
+from xdsl.dialects import affine, arith, bufferization, func, memref, scf, tensor
+from xdsl.dialects.builtin import (
+    ModuleOp,
+    UnrankedMemRefType,
+    UnrankedTensorType,
+    UnregisteredOp,
+)
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.dialects.linalg.ops import IndexOp
+from xdsl.ir import Attribute, Operation
+from xdsl.traits import IsTerminator
+
+from autosched.ir.analysis.access import Load, Store
+from autosched.ir.analysis.loops import (
+    Loop,
+    ancestors,
+)
+from autosched.ir.analysis.views import View
+from autosched.ir.dialect.buffers import BufferType, WorkgroupType
+from autosched.ir.dialect.kernel import Allocation, Kernel
+from autosched.ir.dtypes import ELEMENTS, element_of, is_shaped, shape_of
+from autosched.ir.scalars import function_of
+from autosched.ir.text.mlir import op_name, place_of
+from autosched.ir.text.parser import op_class, op_names
+from autosched.ir.text.source import Source
+from autosched.ir.upstream.named import ReadOp
+from autosched.passes.bufferize import filler_of
+from autosched.passes.infer_shapes import is_open
+
+MAX_ELEMENTS = 1 << 48
+MAX_RANK = 24
+
+_MEMORY = Load | Store | View | Allocation | memref.CopyOp | memref.DeallocOp
+_CONTROL = func.FuncOp | Loop | scf.ForOp | scf.ParallelOp | scf.IfOp | affine.IfOp
+_INDICES = affine.ApplyOp | affine.MinOp | IndexOp
+_TENSORS = (
+    tensor.EmptyOp
+    | tensor.ExpandShapeOp
+    | tensor.CollapseShapeOp
+    | tensor.ExtractSliceOp
+    | tensor.InsertSliceOp
+    | tensor.ExtractOp
+    | tensor.InsertOp
+    | tensor.PadOp
+    | tensor.ConcatOp
+    | tensor.CastOp
+    | bufferization.ToBufferOp
+    | bufferization.ToTensorOp
+)
+
+
+_RESPELT = (
+    ReadOp
+    | func.CallOp
+    | ModuleOp
+    | tensor.DimOp
+    | tensor.FromElementsOp
+    | tensor.ReshapeOp
+    | tensor.SplatOp
+    | memref.DimOp
+    | memref.GetGlobalOp
+    | bufferization.AllocTensorOp
+    | bufferization.CloneOp
+    | bufferization.MaterializeInDestinationOp
+)
+_OP_NAME = re.compile(
+    r'(?:^|%[\w$.:-]+\s*=)[ \t]*+(?P<op>"?(?P<name>[a-z_]\w*+\.[\w.]++))(?!\s*[=,])', re.MULTILINE
+)
+_ELEMENT = re.compile(
+    r"(?:(?<=[\d?*]x)|(?<![\w$.@%#!^]))(bf16|tf32|f\d+\w*|[su]?i\d+)\b(?=\s*[>,)\n{])"
+)
+_MAX_PLACES = 8
+
+
+def _listed(problems: Iterable[tuple[str, str]]) -> str:
+    """One line for each problem, with its places."""
+    places: dict[str, dict[str, None]] = {}
+    for problem, place in problems:
+        places.setdefault(problem, {})[place] = None
+    lines: list[str] = []
+    for problem, (first, *others) in places.items():
+        numbers = dict.fromkeys(p.split(":")[-2] for p in (first, *others) if p.count(":") > 1)
+        more = list(numbers)[1:]
+        also = ", ".join(more[:_MAX_PLACES]) + "…" * (len(more) > _MAX_PLACES)
+        lines.append(f"{first}: {problem}" + (f" (also on line {also})" if more else ""))
+    return "\n".join(lines)
+
+
+def unsupported_in(source: Source) -> str:
+    """The ops and dtypes that are unsupported by their names, for a text that cannot be read."""
+    found: list[tuple[int, str]] = []
+    known, elements = op_names(), set(map(str, ELEMENTS))
+    problems: dict[str, str | None] = {"ml_program.global": None}
+    for match in _OP_NAME.finditer(source.code):
+        name = match["name"]
+        if name not in problems and len(problems) < 256:
+            near = [] if name in known else get_close_matches(name, known, 1, 0.9)
+            hint = f"; did you mean '{near[0]}'?" if near else ""
+            supported = name in known and _is_supported(op_class(name))
+            problems[name] = None if supported else f"{name} is not supported{hint}"
+        if problem := problems.get(name):
+            found.append((match.start("op"), problem))
+    for match in _ELEMENT.finditer(source.code):
+        if match[1] not in elements:
+            found.append((match.start(), _unsupported_element(match[1])))
+    shown: dict[str, list[int]] = {}
+    for position, problem in sorted(found):
+        shown.setdefault(problem, []).append(position)
+    return _listed((p, source.place(at)) for p, positions in shown.items() for at in positions[:64])
+
+
+def _is_supported(kind: type[Operation]) -> bool:
+    if kind.dialect_name() in ("arith", "math", "cnm", "transform"):
+        return not kind.name.endswith("_extended")
+    read = _MEMORY | _CONTROL | _INDICES | _TENSORS | _RESPELT | LinalgStructuredOperation
+    return issubclass(kind, read) or kind.has_trait(IsTerminator)
+
+
+def _unsupported_element(element: object) -> str:
+    return f"the type {element} is not supported; elements may be {', '.join(map(str, ELEMENTS))}"
+
+
+def unbound_arguments(function: func.FuncOp) -> str:
+    return "\n".join(
+        f"{place_of(function)}: arg{argument.index}, a {argument.type}, has a dynamic size; "
+        f"bind it in a config, with workload.shapes: {{arg{argument.index}: […]}}"
+        for argument in function.args
+        if is_open(argument.type)
+    )
+
+
+def unsupported_ops(function: func.FuncOp) -> str:
+    """As `unsupported_in`, for a function that was read."""
+    problems, unbound = list[tuple[str, str]](), unbound_arguments(function)
+    for op in function.walk():
+        arguments = (a for region in op.regions for block in region.blocks for a in block.args)
+        types = [value.type for value in (*op.operands, *op.results, *arguments)]
+        found = [problem for type in types if (problem := _type_problem(type))]
+        if not found or not _is_supported(type(op)) or isinstance(op, UnregisteredOp):
+            found += filter(None, [_op_problem(op)])
+        problems += [(p, place_of(op)) for p in found if not (unbound and "dynamic size" in p)]
+    return f"{unbound}\n{_listed(problems)}".strip()
+
+
+def _type_problem(type: Attribute) -> str | None:
+    shape = shape_of(type)
+    if isinstance(type, WorkgroupType):
+        return None
+    if isinstance(type, UnrankedTensorType | UnrankedMemRefType):
+        return f"{type} has a dynamic size; sizes must follow from the arguments' shapes"
+    if shape and not (is_shaped(type) or isinstance(type, BufferType)):
+        return _unsupported_element(type)
+    if element_of(type) not in ELEMENTS:
+        return _unsupported_element(element_of(type))
+    if 0 in shape:
+        return f"{type} has a size of 0"
+    if any(extent < 0 for extent in shape):
+        return f"{type} has a dynamic size; sizes must follow from the arguments' shapes"
+    if prod(shape) > MAX_ELEMENTS or len(shape) > MAX_RANK:
+        return f"{type} is past the limits of {MAX_RANK} axes and 2^48 elements"
+    return None
+
+
+def _op_problem(op: Operation) -> str | None:
+    in_kernel = any(isinstance(outer, Kernel) for outer in ancestors(op))
+    scalar = not any(is_shaped(type) for type in op.result_types)
+    if op.has_trait(IsTerminator, value_if_unregistered=False):
+        return None
+    if isinstance(op, tensor.PadOp) and (op.low or op.high or filler_of(op) is None):
+        return "tensor.pad is supported with constant widths and one value"
+    is_data = isinstance(op, arith.ConstantOp) and not scalar
+    if isinstance(op, _TENSORS) or op.dialect_name() == "cnm" or is_data:
+        return f"{op.name} cannot stand inside a kernel" if in_kernel else None
+    if (isinstance(op, scf.IfOp | affine.IfOp) and not scalar) or (
+        isinstance(op, scf.ParallelOp) and op.results
+    ):
+        return f"{op.name} is not supported with such results"
+    if isinstance(op, _MEMORY | _CONTROL | _INDICES | LinalgStructuredOperation | arith.ConstantOp):
+        return None
+    if any(element_of(type) not in ELEMENTS for type in op.result_types):
+        return f"{op_name(op)} is not supported"
+    if op.name == "math.fma" or function_of(op):
+        return None if scalar else f"{op.name} is supported on scalars alone; use linalg.generic"
+    return f"{op_name(op)} is not supported"

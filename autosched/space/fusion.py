@@ -1,0 +1,136 @@
+"""The ways to cut a program's computes into groups, each of which is fused into one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from xdsl.dialects import func
+
+from autosched.domains.classes import classes_of
+from autosched.domains.fusion import recomputed_windows, why_not_fuse, why_not_recompute
+from autosched.ir.analysis.access import is_pure
+from autosched.ir.analysis.expr import Division, Var
+from autosched.ir.analysis.loops import loops_in
+from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.effects import resident_arguments, users_of
+from autosched.schedule.fuse import Fuse
+from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.space.outline import Outline, outline_of
+
+_CHEAP_OPS = 4
+LONGEST_GROUP = 20
+
+
+@dataclass(frozen=True)
+class Group:
+    names: tuple[str, ...]
+    """Neighbours in the program. The fused compute has the name of the last."""
+    steps: Schedule
+    outline: Outline
+
+
+def span_name(names: Sequence[str]) -> str:
+    """What a run of neighbouring computes is called: by its first and its last."""
+    return "-".join((*names[:1], *names[1:][-1:]))
+
+
+def segments(function: func.FuncOp) -> list[list[str]]:
+    """Runs of pointwise computes of one shape. Groups start and end only between such runs."""
+    computes, found = computes_in(function), list[list[str]]()
+    for name, compute in computes.items():
+        if (
+            found
+            and len(found[-1]) < LONGEST_GROUP
+            and _continues(computes[found[-1][-1]], compute)
+        ):
+            found[-1].append(name)
+        else:
+            found.append([name])
+    return found
+
+
+def _continues(previous: ComputeOp, compute: ComputeOp) -> bool:
+    pointwise = not (loops_in(previous) or loops_in(compute))
+    alike = sorted(previous.hierarchy) == sorted(compute.hierarchy)
+    return pointwise and alike and _fuses_away(previous, compute)
+
+
+def fused_groups(function: func.FuncOp, runs: list[list[str]]) -> Iterator[tuple[int, Group]]:
+    """The groups that start with the first run, and how many runs each takes."""
+    function = function.clone()
+    computes, resident = computes_in(function), resident_arguments(function)
+    names, steps = [runs[0][0]], Schedule()
+    for count, run in enumerate(runs, start=1):
+        added = run[1:] if count == 1 else run
+        if len(names) + len(added) > LONGEST_GROUP:
+            return
+        for name in added:
+            at = widest_classes(computes[names[-1]], computes[name])
+            if at is None:
+                return
+            Fuse(names[-1], tuple(at)).rewrite(computes[name])
+            steps = steps.select(name).fuse(names[-1], at)
+            names.append(name)
+        if len(names) > 1:
+            yield count, Group(tuple(names), steps, outline_of(computes[names[-1]], resident))
+
+
+def _wide(compute: ComputeOp) -> list[Var]:
+    return [dim for dim in compute.dims if dim.extent > 1]
+
+
+def widest_classes(producer: ComputeOp, consumer: ComputeOp) -> list[str] | None:
+    """As many classes as the two can be fused at. With none, one leaf would do all the work."""
+    singles = [dim for dim in _wide(consumer) if not why_not_fuse(producer, consumer, [dim])]
+    names = [found.name for found in classes_of(consumer)]
+    for size in range(len(singles), 0 if _wide(consumer) or _wide(producer) else -1, -1):
+        for dims in combinations(singles, size):
+            if not why_not_fuse(producer, consumer, dims):
+                return [names[consumer.dims.index(dim)] for dim in dims]
+    return None
+
+
+def recomputations(function: func.FuncOp) -> tuple[Schedule, func.FuncOp]:
+    """Recompute each cheap producer that fusing would not remove, in all of its consumers."""
+    steps = Schedule()
+    for name in list(computes_in(function)):
+        computes = computes_in(function)
+        producer = computes[name]
+        if len(producer.outputs) != 1 or not _is_cheap(producer):
+            continue
+        root = producer.distribution[-1].window.root
+        users = [op for op in users_of(root) if op is not producer]
+        readers = {key: compute for key, compute in computes.items() if compute in users}
+        if len(readers) < len(users) or not all(_follows(producer, c) for c in readers.values()):
+            continue
+        following = list(computes)[list(computes).index(name) + 1 :][:1]
+        if list(readers) == following and all(_fuses_away(producer, c) for c in readers.values()):
+            continue
+        for reader in readers:
+            step = Schedule().select(reader).recompute(name)
+            function, steps = apply_schedule(function, step), steps + step
+    return steps, function
+
+
+def _is_cheap(producer: ComputeOp) -> bool:
+    work = [op for op in producer.kernel.ops if is_pure(op) and op.operands]
+    return len(work) <= _CHEAP_OPS and all(op.dialect_name() != "math" for op in work)
+
+
+def _follows(producer: ComputeOp, consumer: ComputeOp) -> bool:
+    """Whether the consumer can recompute it with maps that stay linear."""
+    if why_not_recompute(producer, consumer):
+        return False
+    root = producer.distribution[-1].window.root
+    return not any(
+        isinstance(atom, Division)
+        for operand in consumer.distribution
+        if operand.window.root is root
+        for window, _ in recomputed_windows(producer, operand) or ()
+        for atom in window.offset.terms
+    )
+
+
+def _fuses_away(producer: ComputeOp, consumer: ComputeOp) -> bool:
+    """Whether fusing is possible, and costs the consumer none of its dimensions."""
+    return not why_not_fuse(producer, consumer, _wide(consumer))

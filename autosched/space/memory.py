@@ -1,0 +1,55 @@
+"""How the device's memory is divided among the computes, and which constants stay in it."""
+
+from collections.abc import Iterable
+from math import prod
+
+from xdsl.dialects import func
+
+from autosched.ir.analysis.views import root_of
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.effects import origin_of, resident_arguments
+from autosched.ir.dtypes import bytes_of
+from autosched.targets.target import Target
+
+_RESIDENT = 0.9
+"""The share of the memory that resident operands may take. The rest is for each call's data."""
+
+
+def capacity_of(target: Target) -> int:
+    return target.memory * prod(target.counts[: target.memory_level + 1])
+
+
+def shares_of(function: func.FuncOp, capacity: float) -> dict[str, float]:
+    """Buffers may stay on the device while other computes run, so each has its own share.
+
+    It holds the compute's resident operands, and a part of what all of those leave.
+    """
+    resident, sizes, fixed = resident_arguments(function), dict[str, int](), dict[str, int]()
+    for name, compute in computes_in(function).items():
+        roots = [root_of(host) for host in (*compute.inputs, *compute.outputs)]
+        sizes[name] = 1 + sum(bytes_of(root.type) for root in roots)
+        fixed[name] = sum(bytes_of(root.type) for root in roots if origin_of(root) in resident)
+    capacity, total = max(capacity, sum(fixed.values())), sum(sizes.values())
+    left = 1 - sum(fixed.values()) / capacity
+    return {
+        name: fixed[name] / capacity + left * (1 / len(sizes) + size / total) / 2
+        for name, size in sizes.items()
+    }
+
+
+def fitting_together(function: func.FuncOp, wanted: Iterable[int], target: Target) -> list[int]:
+    """Of the arguments with these numbers, as many as fit beside the resident ones, largest
+    first. Each compute that reads one has its own copy."""
+    needed = dict.fromkeys(function.args, 0)
+    for compute in computes_in(function).values():
+        for origin in map(origin_of, compute.inputs):
+            if origin in needed:
+                needed[origin] += bytes_of(origin.type)  # pyright: ignore[reportArgumentType]
+    room = _RESIDENT * capacity_of(target)
+    room -= sum(size for value, size in needed.items() if value in resident_arguments(function))
+    chosen: list[int] = []
+    for number in sorted(wanted, key=lambda n: -needed[function.args[n]]):
+        if (size := needed[function.args[number]]) <= room:
+            chosen.append(number)
+            room -= size
+    return sorted(chosen)

@@ -1,0 +1,213 @@
+"""All legal schedules of a program on a target."""
+
+from functools import cache
+from math import inf
+from typing import Any, NamedTuple
+
+from xdsl.dialects import func
+
+from autosched.computer import total_memory
+from autosched.config.sections import Space
+from autosched.errors import InputError
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.effects import resident_arguments
+from autosched.schedule.schedule import Schedule, entries_of
+from autosched.space.compute_space import Budget, ComputeSpace
+from autosched.space.fusion import Group, fused_groups, recomputations, segments, span_name
+from autosched.space.memory import capacity_of, shares_of
+from autosched.space.outline import Outline, outline_of
+from autosched.space.plan import Plan, schedule_of_plan
+from autosched.space.tree import DONE, Option, Product, Tree, choice, walk
+from autosched.space.unschedule import take_apart
+from autosched.store.trial import Candidate, Parameters
+from autosched.targets.target import Target
+
+MAX_COMPUTES = 500
+MAX_COMPUTES_TO_FUSE = 64
+_UNFUSED = "none"
+_PLACEMENTS, _PLACEMENTS_OF_CONTRACTION, _PLACEMENTS_OF_OTHER = 1500, 600, 120
+"""How many are kept for a compute that stands alone, and for each of several."""
+
+
+class EmptySpace(InputError):
+    """No schedule keeps within the limits of the target and the space."""
+
+    def __init__(self, message: str, compute: str | None = None) -> None:
+        super().__init__(message)
+        self.compute = compute
+
+
+def check_computes(count: int, most: int) -> None:
+    if not 1 <= count <= most:
+        raise EmptySpace(f"it has {count:,} ops to schedule; a space takes 1 to {most:,}")
+
+
+class Part(NamedTuple):
+    """One compute of a candidate, and the prefix of its decisions."""
+
+    group: Group
+    space: ComputeSpace
+    prefix: str
+
+    def decisions(self, point: Parameters) -> Parameters:
+        own = (item for item in point.items() if item[0].startswith(self.prefix))
+        return {name.removeprefix(self.prefix): value for name, value in own}
+
+    def plan(self, point: Parameters) -> Plan:
+        return self.space.plan(self.decisions(point))
+
+
+class _Cut(NamedTuple):
+    """How some runs of computes are grouped."""
+
+    runs: int
+    parts: list[Part]
+
+
+class _Grouping:
+    """Decides, from the first compute on, up to which later one it is fused; then each compute."""
+
+    def __init__(self, steps: Schedule, function: func.FuncOp, owner: "ProgramSpace") -> None:
+        self.steps, self._owner = steps, owner
+        computes, resident = computes_in(function), resident_arguments(function)
+        self._shares = shares_of(function, owner.capacity)
+        self.singles = {
+            name: self._part(Group((name,), Schedule(), outline_of(compute, resident)), rival=0)
+            for name, compute in computes.items()
+        }
+        self._runs = segments(function) if owner.fuses else [list(computes)]
+        self._cuts = [self._cuts_from(start, function) for start in range(len(self._runs))]
+        trees: dict[int, Tree] = {len(self._runs): DONE}
+        for start, cuts in reversed(list(enumerate(self._cuts))):
+            options = {
+                option: Product(
+                    (
+                        *(Product((p.space.tree,), p.prefix) for p in cut.parts),
+                        trees[start + cut.runs],
+                    )
+                )
+                for option, cut in cuts.items()
+            }
+            several = len(options) > 1
+            trees[start] = choice(self._decision(start), options) if several else options[_UNFUSED]
+        self.tree = trees[0]
+
+    def _decision(self, start: int) -> str:
+        return f"{self._runs[start][0]}.fused_until"
+
+    def _cuts_from(self, start: int, function: func.FuncOp) -> dict[Option, _Cut]:
+        cuts: dict[Option, _Cut] = {_UNFUSED: _Cut(1, [self.singles[n] for n in self._runs[start]])}
+        for count, group in fused_groups(function, self._runs[start:]) if self._owner.fuses else ():
+            # A fused group must keep as many leaves busy as its widest member could.
+            rival = max(self.singles[name].space.highest for name in group.names)
+            cuts[group.names[-1]] = _Cut(count, [self._part(group, rival)])
+        return cuts
+
+    def _part(self, group: Group, rival: int) -> Part:
+        names = group.names
+        share = sum(self._shares[name] for name in names)
+        space = self._owner.compute_space(group.outline, share, rival)
+        return Part(group, space, f"{span_name(names)}." if self._owner.has_several else "")
+
+    def parts(self, point: Parameters) -> list[Part]:
+        found, start = list[Part](), 0
+        while start < len(self._runs):
+            cut = self._cuts[start][point.get(self._decision(start), _UNFUSED)]
+            found, start = found + cut.parts, start + cut.runs
+        return found
+
+    def preferences(self, share: bool) -> Parameters:
+        """Each compute's fixed decisions, whatever the grouping."""
+        parts = (part for cuts in self._cuts for cut in cuts.values() for part in cut.parts)
+        return {
+            part.prefix + name: option
+            for part in parts
+            if part.space.tree.size
+            for name, option in part.space.baseline(share).items()
+        }
+
+
+class ProgramSpace:
+    """Counted and sampled by arithmetic on outlines; a point becomes IR only to be measured."""
+
+    def __init__(
+        self,
+        function: func.FuncOp,
+        target: Target,
+        space: Space,
+        share: float = 1,
+        is_executed: bool = True,
+    ) -> None:
+        """`share` is the function's part of the memories. Unless candidates are executed,
+        they need not fit this computer."""
+        names = list(computes_in(function))
+        check_computes(len(names), MAX_COMPUTES)
+        self.target, self.space, self.capacity = target, space, capacity_of(target) * share
+        self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
+        self.compute_space = cache(self.compute_space)
+        self._fixed = cache(self._fixed)
+        self.has_several = len(names) > 1
+        self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
+        steps, function = take_apart(function, names)
+        plain = _Grouping(steps, function, self)
+        for name, part in plain.singles.items():
+            if not part.space.tree.size:
+                what = name if self.has_several or share < 1 else "the workload"
+                raise EmptySpace(
+                    f"no schedule of {what} fits the target: {part.space.obstacle()}", name
+                )
+        self._groupings: dict[Option, _Grouping] = {False: plain}
+        self.tree = plain.tree
+        more, function = recomputations(function) if self.fuses else (Schedule(), function)
+        if len(more):
+            self._groupings[True] = _Grouping(steps + more, function, self)
+            self.tree = choice("recompute", {k: found.tree for k, found in self._groupings.items()})
+
+    def compute_space(self, outline: Outline, share: float, rival: int) -> ComputeSpace:
+        memory, host_memory = (limit * share for limit in self._memories)
+        shared = _PLACEMENTS_OF_CONTRACTION if outline.contracts else _PLACEMENTS_OF_OTHER
+        kept = shared if self.has_several else _PLACEMENTS
+        # The work on one placement grows with about the square of the classes.
+        wide = sum(model.extent > 1 for model in outline.classes[: outline.outer])
+        kept = min(kept, max(_PLACEMENTS * 3**2 // max(wide, 1) ** 2, _PLACEMENTS_OF_OTHER))
+        budget = Budget(memory, host_memory, kept)
+        return ComputeSpace(outline, self.target, self.space, budget, rival)
+
+    def baseline(self) -> Parameters:
+        return self._fixed(recompute=False, improved=False)
+
+    def first_points(self) -> list[Parameters]:
+        """What a search tries first: the baseline, then the same with all sharing and fusion."""
+        points = [self.baseline(), *(self._fixed(key, improved=True) for key in self._groupings)]
+        return [point for number, point in enumerate(points) if point not in points[:number]]
+
+    def _fixed(self, recompute: Option, improved: bool) -> Parameters:
+        wanted = {"recompute": recompute, **self._groupings[recompute].preferences(share=improved)}
+
+        def pick(name: str, options: list[Option], _: list[int]) -> int:
+            if name.endswith(".fused_until"):
+                return len(options) - 1 if improved else 0
+            return options.index(wanted[name]) if wanted.get(name) in options else 0
+
+        return walk(self.tree, pick)
+
+    def parts(self, point: Parameters) -> list[Part]:
+        return self._groupings[point.get("recompute", False)].parts(point)
+
+    def plans(self, point: Parameters) -> list[Plan]:
+        return [part.plan(point) for part in self.parts(point)]
+
+    def candidate(self, point: Parameters, is_baseline: bool = False) -> tuple[Candidate, Schedule]:
+        grouping = self._groupings[point.get("recompute", False)]
+        schedule, parts, computes = grouping.steps, grouping.parts(point), dict[str, Any]()
+        for part in parts:
+            schedule += part.group.steps
+        for part in parts:
+            plan, names = part.plan(point), part.group.names
+            schedule += schedule_of_plan(
+                plan, names[-1], [other.group.names[-1] for other in parts]
+            )
+            computes[names[-1]] = plan.describe() | {"fused": list(names[:-1])}
+        steps = "; ".join(map(str, entries_of(schedule)))
+        description = {"format": 1, "computes": computes}
+        return Candidate(point, str(schedule), steps, description, is_baseline), schedule

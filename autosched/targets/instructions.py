@@ -1,0 +1,139 @@
+"""The instructions that a leaf issues for the ops of a kernel."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from xdsl.dialects import affine, arith, scf
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Block, Operation, SSAValue
+
+from autosched.ir.analysis.access import Load, Store
+from autosched.ir.analysis.loops import Loop, defined_in, index_of, statements, trips
+from autosched.ir.dialect.kernel import Allocation, is_register
+from autosched.ir.dtypes import INDEX, dtype_of, is_shaped, shape_of
+
+_FREE = {"arith.constant", "arith.index_cast", "arith.trunci", "arith.bitcast", "affine.apply"}
+_WIDENING = arith.ExtSIOp | arith.ExtUIOp
+_SIGN_ONLY = {"arith.negf", "math.absf", "math.copysign", "arith.select"}
+_DIVISIONS = ("div", "rem")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an op stands in a kernel."""
+
+    loops: tuple[Operation, ...] = ()
+    """Those of several trips, outermost first."""
+    times: float = 1
+
+    def within(self, loop: Operation, count: float) -> "Place":
+        return self if count == 1 else Place((*self.loops, loop), self.times * count)
+
+
+def trips_of(loop: Loop | scf.ForOp, longest: int) -> tuple[float, bool]:
+    """The mean trips, and whether they are known. Where data decides, the worst case counts."""
+    if isinstance(loop, Loop):
+        return trips(loop), True
+    span, step = index_of(loop.ub) - index_of(loop.lb), max(index_of(loop.step).low, 1)
+    if not span.bounded:
+        return longest / step, False
+    return max(max(span.low, 0) + span.high, 0) / 2 / step, True
+
+
+def longest_axis(kernel: Block) -> int:
+    return max((n for a in kernel.args if is_shaped(a.type) for n in shape_of(a.type)), default=1)
+
+
+def placed(block: Block, place: Place, longest: int) -> Iterator[tuple[Operation, Place]]:
+    """Each op with its place. A loop stands inside itself, and a branch takes its longer side."""
+    for op in statements(block):
+        if isinstance(op, Loop | scf.ForOp):
+            inner = place.within(op, trips_of(op, longest)[0])
+            if inner is not place:
+                yield op, inner
+            yield from placed(op.body.block, inner, longest)
+        elif isinstance(op, scf.IfOp):
+            yield op, place
+            sides = (list(placed(r.block, place, longest)) for r in op.regions if r.blocks)
+            yield from max(sides, key=lambda side: sum(inner.times for _, inner in side))
+        else:
+            yield op, place
+
+
+def stays_in_register(access: Load | Store, place: Place) -> bool:
+    """Whether a compiler would keep the element out of memory during the innermost loop."""
+    return bool(place.loops) and not any(
+        _varies(value, place.loops[-1]) for value in (access.memref, *access.indices)
+    )
+
+
+def _varies(value: SSAValue, loop: Operation) -> bool:
+    owner = value.owner
+    if not defined_in(value, loop):
+        return False
+    if isinstance(owner, Block | Load | Allocation):
+        return True
+    return any(_varies(operand, loop) for operand in owner.operands)
+
+
+def instructions_of(op: Operation, operand_bits: int | None) -> Mapping[str, float]:
+    """The constants that one execution pays. Views and affine indices are part of an access."""
+    if isinstance(op, Loop | scf.ForOp):
+        return {"loop_cycles": 1}
+    if isinstance(op, Load | Store):
+        return {} if is_register(op.memref) else {"access_cycles": 1}
+    if isinstance(op, scf.IfOp | affine.MinOp):
+        return {"integer_cycles": 1}
+    if op.name in _FREE or op.dialect_name() not in ("arith", "math"):
+        return {}
+    if isinstance(op, _WIDENING) and isinstance(op.input.owner, Load):
+        return {}  # A load widens by itself.
+    types = [value.type for value in (*op.operands, *op.results)]
+    floats = [dtype.itemsize for dtype in map(dtype_of, types) if dtype.kind == "f"]
+    if floats and op.name not in _SIGN_ONLY:
+        return {f"f{8 * max(floats)}_{_float_family(op)}_cycles": 1}
+    is_wide = any(type != INDEX and dtype_of(type).itemsize == 8 for type in types)
+    by_shift = len(op.operands) == 2 and _is_power_of_two(op.operands[1])
+    if isinstance(op, arith.MuliOp) and not (by_shift or _is_power_of_two(op.lhs)):
+        return _multiply(op, is_wide, operand_bits)
+    if any(word in op.name for word in (*_DIVISIONS, "ipowi")) and not by_shift:
+        return {"divide_i64_cycles" if is_wide else "divide_cycles": 1}
+    return {"integer_cycles": 1 + is_wide}
+
+
+def _float_family(op: Operation) -> str:
+    if isinstance(op, arith.MulfOp):
+        return "multiply"
+    if any(word in op.name for word in _DIVISIONS):
+        return "divide"
+    rounds = any(word in op.name for word in ("ceil", "floor", "round", "trunc"))
+    return "math" if op.dialect_name() == "math" and not rounds else "add"
+
+
+def _multiply(op: arith.MuliOp, is_wide: bool, operand_bits: int | None) -> Mapping[str, float]:
+    """By shift and add, with one step for each bit of the narrower operand."""
+    widths = [_bits(value) for value in op.operands]
+    if max(widths) <= 8:
+        return {"multiply_i8_cycles": 1}
+    steps = {"multiply_cycles": 1, "multiply_bit_cycles": min(*widths, operand_bits or 64)}
+    return steps | {"multiply_i64_cycles": 1} if is_wide else steps
+
+
+def _bits(value: SSAValue) -> int:
+    """What the compiler knows of a value's width."""
+    if isinstance(value.owner, _WIDENING):
+        return _bits(value.owner.input)
+    if (constant := _integer(value)) is not None and constant >= 0:
+        return constant.bit_length()
+    return 32 if value.type == INDEX else 8 * dtype_of(value.type).itemsize
+
+
+def _integer(value: SSAValue) -> int | None:
+    owner = value.owner
+    if isinstance(owner, arith.ConstantOp) and isinstance(owner.value, IntegerAttr):
+        return owner.value.value.data
+    return None
+
+
+def _is_power_of_two(value: SSAValue) -> bool:
+    return (constant := _integer(value)) is not None and constant > 0 and constant.bit_count() == 1
