@@ -1,0 +1,5 @@
+workload:
+  file: model.onnx
+objective: device
+search:
+  trials: 6

@@ -1,0 +1,13 @@
+base:
+  workload:
+    einsum: ik,k->i
+    sizes:
+      i: 64
+      k: 32
+  objective: device
+  search:
+    trials: 3
+grid:
+  target.dpu.count:
+  - 8
+  - 64
