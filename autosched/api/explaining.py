@@ -18,6 +18,7 @@ from autosched.errors import InputError
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Program, Request
 from autosched.ir.dialect.compute import computes_in
+from autosched.objectives.registry import objective_of
 from autosched.partition.partition import MAX_COMPUTES, divide
 from autosched.passes.offload import offload
 from autosched.schedule.by_class import ClassLoops
@@ -93,7 +94,7 @@ def _size_of_space(config: Config, program: Program, ops: int) -> dict[str, Any]
     """A program that cannot be tuned, as one with unknown sizes, is still explained."""
     try:
         check_computes(ops, MAX_COMPUTES)
-        function, objective = offloaded(program.function, config), config.objective
+        function, objective = offloaded(program.function, config), objective_of(config)
         return {
             "space_size": divide(function, 0, config.target, config.space, objective).space_size
         }

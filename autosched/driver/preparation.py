@@ -19,6 +19,7 @@ from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of
 from autosched.objectives.command import Command, Timer
 from autosched.objectives.estimate import estimate
+from autosched.objectives.registry import objective_of
 from autosched.partition.partition import Division, divide
 from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
@@ -26,7 +27,7 @@ from autosched.runner.measure import Bench
 from autosched.runner.pool import Crew, possible_jobs
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
 from autosched.space.program_space import MAX_COMPUTES_TO_FUSE, EmptySpace
-from autosched.store.trial import TIMES, Objective
+from autosched.store.trial import TIMES, ObjectiveName
 from autosched.targets.costs import values_of
 
 AS_WRITTEN = "as written"
@@ -41,7 +42,7 @@ class Preparation:
     def __init__(self, config: Config, timer: Timer | None = None) -> None:
         """`timer` stands in for the config's objective."""
         self.config, self.timer = config, timer or _command_of(config)
-        self.objective: Objective = "command" if timer else config.objective
+        self.objective: ObjectiveName = "command" if timer else config.objective
         self.is_timed = "wall_s" in TIMES[self.objective]
         self.workload = workload = load_workload(config)
         if not computes_in(workload.function):
@@ -73,7 +74,9 @@ class Preparation:
         config, function = self.config, self.workload.function
         try:
             constants = len(self.workload.constants)
-            return divide(function, constants, config.target, config.space, self.objective)
+            return divide(
+                function, constants, config.target, config.space, objective_of(config, self.timer)
+            )
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None
@@ -147,7 +150,7 @@ class Preparation:
         sizes = [
             _operand_bytes(task.instances[0])
             + sum(
-                estimate(plan, None)[1].transferred_bytes
+                estimate([plan], None)[1].transferred_bytes
                 for plan in task.space.plans(task.space.baseline())
             )
             for task in self.division.tasks

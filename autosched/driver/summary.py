@@ -6,12 +6,12 @@ from typing import Any
 from autosched.ir.dialect.compute import computes_in
 from autosched.partition.tasks import Task
 from autosched.search.finals import Entrant, Heat
-from autosched.store.trial import Objective, Trial, pareto_front
+from autosched.store.trial import ObjectiveName, Trial, pareto_front
 
 _FEWEST_TO_CORRELATE = 5
 
 
-def outcome(heat: Heat, objective: Objective) -> dict[str, Any]:
+def outcome(heat: Heat, objective: ObjectiveName) -> dict[str, Any]:
     def row(entrant: Entrant) -> dict[str, Any]:
         is_rival = heat.winner is not None and entrant.schedule != heat.winner.schedule
         is_tied = objective == "wall" and is_rival and heat.is_tied(entrant)
@@ -26,7 +26,7 @@ def outcome(heat: Heat, objective: Objective) -> dict[str, Any]:
     }
 
 
-def _row(entrant: Entrant, objective: Objective) -> dict[str, Any]:
+def _row(entrant: Entrant, objective: ObjectiveName) -> dict[str, Any]:
     measured, device = entrant.measurement, dict(entrant.measurement.device or {})
     extrapolated = device.pop("extrapolated", [])
     return {
@@ -48,7 +48,7 @@ def _row(entrant: Entrant, objective: Objective) -> dict[str, Any]:
 
 
 def task_table(
-    tasks: Sequence[Task], heats: Sequence[Heat], trials: Sequence[Trial], objective: Objective
+    tasks: Sequence[Task], heats: Sequence[Heat], trials: Sequence[Trial], objective: ObjectiveName
 ) -> list[dict[str, Any]]:
     """Times are those of one instance by itself. Shares count all instances."""
 
@@ -76,7 +76,7 @@ def task_table(
     return rows
 
 
-def agreement(trials: Sequence[Trial], objective: Objective) -> Mapping[str, Any]:
+def agreement(trials: Sequence[Trial], objective: ObjectiveName) -> Mapping[str, Any]:
     """How wall and device time relate, over the trials that have both."""
     pairs = [times for t in trials if not t.task and (times := t.measurement.times("both"))]
     front = [

@@ -1,13 +1,14 @@
-"""The user's own simulator or hardware as the objective."""
+"""The objective `command`: the time that the user's own simulator or hardware gives."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
@@ -16,6 +17,13 @@ from typing import IO
 import psutil
 
 from autosched.files import cause
+from autosched.ir.text.mlir import print_function, verify
+from autosched.objectives.base import Estimate, LoweredCandidate, Objective
+from autosched.objectives.device.objective import DeviceTime
+from autosched.objectives.wall import WallTime
+from autosched.schedule.schedule import apply_schedule
+from autosched.space.plan import Plan
+from autosched.store.trial import Measurement
 
 FILES = {
     "lowered": "lowered.mlir",
@@ -35,6 +43,46 @@ _KEPT_BYTES = 4000
 
 class CommandError(Exception):
     """The user's objective gave no time. That is no bug of ours."""
+
+
+@dataclass(frozen=True)
+class CommandTime(Objective):
+    timer: Timer
+    """A `Command`, or the user's Python function."""
+
+    name = "command"
+    noise = 0.05
+    is_external = True
+
+    @property
+    def runs_in_caller(self) -> bool:
+        return not isinstance(self.timer, Command)
+
+    @property
+    def command(self) -> list[str] | None:
+        return self.timer.identity if isinstance(self.timer, Command) else None
+
+    @property
+    def version(self) -> str | None:
+        return self.timer.version if isinstance(self.timer, Command) else None
+
+    def measure(self, candidate: LoweredCandidate, priced: Measurement) -> Measurement:
+        verify(candidate.lowered)  # The IR leaves autosched here.
+        texts = {
+            "lowered": print_function(candidate.lowered),
+            "scheduled": print_function(apply_schedule(candidate.source, candidate.schedule)),
+            "schedule": str(candidate.schedule),
+            "params": json.dumps(candidate.description, indent=2) + "\n",
+        }
+        return replace(priced, command_s=time_with(self.timer, texts, candidate.constants))
+
+    def estimate(self, plans: Sequence[Plan]) -> Estimate:
+        """The command is expected to behave like the device, if the target has a model."""
+        wall = WallTime(self.model).estimate(plans)
+        if self.model is None:
+            return wall
+        device = DeviceTime(self.model).estimate(plans)
+        return Estimate(device.times, {**wall.features, **device.features})
 
 
 def time_with(timer: Timer, texts: Mapping[str, str], beside: Sequence[Path] = ()) -> float:

@@ -49,15 +49,24 @@ class Effort:
         )
 
 
-def estimate(plan: Plan, operand_bits: int | None) -> tuple[Profile, Effort]:
-    counter = _Counter(plan)
-    for buffer in plan.outline.buffers:
-        if buffer.input is not None or buffer.is_output:
-            counter.transfer(buffer)
-    counter.instructions(operand_bits)
-    for tile in plan.staging.tiles if plan.staging else ():
-        counter.stage(tile)
-    return counter.profile, counter.effort
+def estimate(plans: Sequence[Plan], operand_bits: int | None) -> tuple[Profile, Effort]:
+    """Count what a whole candidate does, from the plans of its computes."""
+    profile, effort = Profile(), Effort()
+    for plan in plans:
+        counter = _Counter(plan)
+        for buffer in plan.outline.buffers:
+            if buffer.input is not None or buffer.is_output:
+                counter.transfer(buffer)
+        counter.instructions(operand_bits)
+        for tile in plan.staging.tiles if plan.staging else ():
+            counter.stage(tile)
+        profile.launches += counter.profile.launches
+        profile.transfers += counter.profile.transfers
+        profile.host_ops += counter.profile.host_ops
+        profile.host_bytes += counter.profile.host_bytes
+        for name, count in vars(counter.effort).items():
+            setattr(effort, name, getattr(effort, name) + count)
+    return profile, effort
 
 
 def _row(spans: Sequence[Span], part: Sequence[int], whole: Sequence[int]) -> int:

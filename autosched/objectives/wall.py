@@ -1,18 +1,49 @@
-"""Wall time on the numpy backend. It is this computer's time, never the device's."""
+"""The objective `wall`: this computer's time on the numpy backend, never the device's."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 from time import perf_counter
 
 from xdsl.dialects import func
 
 from autosched.backend.executable import Executable
-from autosched.computer import check_memory
+from autosched.computer import check_memory, one_blas_thread
 from autosched.errors import VerificationError
 from autosched.files import format_bytes
 from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dtypes import Array
-from autosched.objectives.timing import timed
+from autosched.objectives.base import Estimate, LoweredCandidate, Objective
+from autosched.objectives.estimate import estimate
+from autosched.objectives.timing import stable_time, timed
 from autosched.reference.oracle import Oracle
+from autosched.space.plan import Plan
+from autosched.store.trial import Measurement
+
+
+class WallTime(Objective):
+    name = "wall"
+    noise = 0.1
+    executes = True
+    is_additive = True
+
+    def measure(self, candidate: LoweredCandidate, priced: Measurement) -> Measurement:
+        best, deadline = candidate.best_wall_s, candidate.deadline
+        if best is None:
+            return priced
+        oracle = candidate.oracle()
+        with one_blas_thread():
+            program = CheckedProgram(candidate.lowered, oracle, deadline, candidate.memory)
+            return replace(
+                priced,
+                wall_s=stable_time(program.run, program.first_s, best, deadline),
+                setup_s=program.setup_time(),
+                bytes_moved=program.executable.bytes_moved,
+            )
+
+    def estimate(self, plans: Sequence[Plan]) -> Estimate:
+        _, effort = estimate(plans, None)
+        return Estimate((effort.seconds,), vars(effort) | {"wall_s": effort.seconds * 1e6})
 
 
 class CheckedProgram:
@@ -42,14 +73,14 @@ class CheckedProgram:
             raise VerificationError(mismatch)
 
     def run(self, deadline: float = inf) -> float:
-        """The time of one call, from the original inputs."""
+        """Return the time of one call, from the original inputs."""
         for argument, original in zip(self._arguments, self._inputs, strict=True):
             if argument is not original:
                 argument[...] = original
         return timed(lambda: self._outputs.update(self.executable(self._arguments, deadline)))
 
     def setup_time(self) -> float | None:
-        """Of scattering the resident operands, if there are any."""
+        """Return the time of scattering the resident operands, if there are any."""
         return min(self._set_up(), self._set_up()) if self.executable.has_setup else None
 
     def _set_up(self) -> float:

@@ -11,12 +11,12 @@ from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_argument, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
+from autosched.objectives.base import Objective
 from autosched.partition.cutting import extract, pieces_of, shape_key
 from autosched.partition.tasks import Task
 from autosched.space.fusion import span_name
 from autosched.space.memory import capacity_of, fitting_together, shares_of
 from autosched.space.program_space import EmptySpace, ProgramSpace, check_computes
-from autosched.store.trial import TIMES, Objective
 from autosched.targets.target import Target
 
 MAX_COMPUTES = 5000
@@ -45,8 +45,7 @@ def divide(
 ) -> Division:
     """The last `constants` arguments become resident where they can. Raises EmptySpace."""
     check_computes(len(computes_in(function)), MAX_COMPUTES)
-    # A front of two times does not add up over tasks, and a command is given the whole program.
-    may_cut, is_executed = objective in ("wall", "device"), "wall_s" in TIMES[objective]
+    may_cut, is_executed = objective.is_additive, objective.executes
     if not is_executed:  # A small kernel may well be fastest on a part of the machine.
         space = space.model_copy(update={"min_occupancy": 0})
     given = [function.args.index(argument) for argument in resident_arguments(function)]

@@ -10,7 +10,7 @@ from autosched.runner.measure import Bench
 from autosched.runner.pool import Crew
 from autosched.runner.worker import Worker
 from autosched.schedule.schedule import Schedule
-from autosched.store.trial import TIMES, Measurement, Objective, Trial, pareto_front, ranked
+from autosched.store.trial import TIMES, Measurement, ObjectiveName, Trial, pareto_front, ranked
 
 _FINALISTS, _CLOSE = 6, 1.5
 _TRIES = 3
@@ -51,7 +51,7 @@ class Heat:
 class Finals:
     crew: Crew
     worker: Worker
-    objective: Objective
+    objective: ObjectiveName
     excuse: str | None
     """Why nothing may be executed."""
 

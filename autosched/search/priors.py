@@ -10,9 +10,9 @@ from autosched.search.guide import Estimate, Guide
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
-from autosched.store.trial import TIMES, Objective, Parameters
+from autosched.store.trial import TIMES, ObjectiveName, Parameters
 
-_NOISE: dict[Objective, float] = {"wall": 0.1, "device": 0.01, "both": 0.05, "command": 0.05}
+_NOISE: dict[ObjectiveName, float] = {"wall": 0.1, "device": 0.01, "both": 0.05, "command": 0.05}
 """The relative error that a trial's time is expected to have."""
 
 
@@ -20,7 +20,7 @@ class Priors:
     """The user's command is expected to behave like the device, if the target has a model."""
 
     def __init__(
-        self, space: ProgramSpace, objective: Objective, model: DeviceModel | None
+        self, space: ProgramSpace, objective: ObjectiveName, model: DeviceModel | None
     ) -> None:
         self._space, self._model = space, None if objective == "wall" else model
         self._keys, self._noise = TIMES[objective], _NOISE[objective]
@@ -51,7 +51,7 @@ class Priors:
         """Times are in microseconds."""
         if (key := (space, *decisions.values())) not in self._known:
             model = self._model
-            profile, effort = estimate(space.plan(decisions), model and model.operand_bits)
+            profile, effort = estimate([space.plan(decisions)], model and model.operand_bits)
             counts = vars(effort) | {"wall_s": effort.seconds * 1e6}
             if model:
                 parts = breakdown_of(profile, model.values)

@@ -24,7 +24,7 @@ from autosched.schedule.schedule import Schedule
 from autosched.search.priors import Priors
 from autosched.search.sampling import GuidedSampler, Proposer
 from autosched.store.journal import Journal
-from autosched.store.trial import TIMES, Measurement, Objective, Parameters, Trial
+from autosched.store.trial import TIMES, Measurement, ObjectiveName, Parameters, Trial
 
 _FIRST_TRIALS = 2
 """Each task gets this many before any gets more: its baseline, and one try."""
@@ -38,10 +38,15 @@ class _Progress:
     """How far the search of one task has come."""
 
     def __init__(
-        self, task: Task, bench: Bench, objective: Objective, sampler: str | BaseSampler, seed: int
+        self,
+        task: Task,
+        bench: Bench,
+        objective: ObjectiveName,
+        sampler: str | BaseSampler,
+        seed: int,
     ) -> None:
         self.task, self.bench = task, bench
-        self._objective: Objective = objective
+        self._objective: ObjectiveName = objective
         space, starts = task.space, task.space.first_points()
         self.baseline, self.planned = starts[0], starts[:1]
         self.proposer = Proposer(space.tree, task.name and f"{task.name}/")
@@ -84,12 +89,12 @@ class Study:
         tasks: Sequence[Task],
         crew: Crew,
         journal: Journal,
-        objective: Objective,
+        objective: ObjectiveName,
         settings: Search,
         sampler: BaseSampler | None = None,
     ) -> None:
         self._crew, self._journal, self._settings = crew, journal, settings
-        self._objective: Objective = objective
+        self._objective: ObjectiveName = objective
         self._is_timed = "wall_s" in TIMES[objective]
         self._own_sampler = sampler
         self._in_order = sampler is None and settings.sampler == "exhaustive"

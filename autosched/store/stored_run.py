@@ -12,7 +12,7 @@ from autosched.errors import InputError
 from autosched.files import cause, read_text
 from autosched.store.folder import JOURNAL
 from autosched.store.journal import read_trials
-from autosched.store.trial import TIMES, Objective, Trial, ranked
+from autosched.store.trial import TIMES, ObjectiveName, Trial, ranked
 
 MAX_BYTES = 1 << 30
 PHASES = ("scatter", "kernel", "gather", "host")
@@ -52,7 +52,7 @@ class Summary(BaseModel):
     """What reports use of `result.json`."""
 
     format: Literal[1]
-    objective: Objective
+    objective: ObjectiveName
     trials: dict[str, int]
     space_size: int | None = None
     best: Row | None = None
@@ -165,7 +165,7 @@ def read_run(folder: Path) -> StoredRun:
 def _unfinished(folder: Path, config: Mapping[str, Any], trials: list[Trial]) -> StoredRun:
     """A run that was killed, or still runs. The trials of tasks make no whole winner."""
     named = config.get("objective")
-    objective: Objective = named if named in ("wall", "device", "both") else "command"
+    objective: ObjectiveName = named if named in ("wall", "device", "both") else "command"
     if any(trial.measurement.command_s for trial in trials):  # A Python function is in no config.
         objective = "command"
     whole = ranked((trial for trial in trials if not trial.task), objective)

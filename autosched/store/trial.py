@@ -6,9 +6,9 @@ from math import prod
 from typing import Any, Literal
 
 Parameters = dict[str, int | str | bool]
-Objective = Literal["wall", "device", "both", "command"]
+ObjectiveName = Literal["wall", "device", "both", "command"]
 
-TIMES: dict[Objective, tuple[str, ...]] = {
+TIMES: dict[ObjectiveName, tuple[str, ...]] = {
     "wall": ("wall_s",),
     "device": ("device_s",),
     "both": ("wall_s", "device_s"),
@@ -41,7 +41,7 @@ class Measurement:
         """Whatever is executed is checked."""
         return self.wall_s is not None
 
-    def times(self, objective: Objective) -> tuple[float, ...] | None:
+    def times(self, objective: ObjectiveName) -> tuple[float, ...] | None:
         times = tuple(getattr(self, name) for name in TIMES[objective])
         return times if self.state == "complete" and None not in times else None
 
@@ -69,7 +69,7 @@ class Trial:
     """What the study is told: the whole program's times, with the other tasks at their best."""
 
 
-def ranked(trials: Iterable[Trial], objective: Objective) -> list[Trial]:
+def ranked(trials: Iterable[Trial], objective: ObjectiveName) -> list[Trial]:
     """Those with times, best first. Two times count by their product."""
     timed = [(times, t) for t in trials if (times := t.measurement.times(objective))]
     return [trial for _, trial in sorted(timed, key=lambda pair: prod(pair[0]))]

@@ -92,7 +92,7 @@ def test_the_estimate_and_the_backend_agree_with_the_model(einsum):
         point = walk(space.tree, lambda _, options, __: generator.randrange(len(options)))
         program = apply_schedule(function, space.candidate(point)[1])
         lower(program)
-        profile, effort = estimate(space.plans(point)[0], None)
+        profile, effort = estimate(space.plans(point), None)
         guess = sum(breakdown_of(profile, model.values))
         assert guess == pytest.approx(model.predict(program)[0], rel=0.35), point
         moved = effort.transferred_bytes + effort.staged_bytes

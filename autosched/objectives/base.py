@@ -1,0 +1,91 @@
+"""The protocol of objectives. An objective is what a search minimizes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from xdsl.dialects import func
+
+from autosched.objectives.device.model import DeviceModel
+from autosched.reference.oracle import Oracle
+from autosched.schedule.schedule import Schedule
+from autosched.space.plan import Plan
+from autosched.store.trial import TIMES, Measurement, ObjectiveName
+
+
+class Estimate(NamedTuple):
+    """What is known of a candidate before any IR is built."""
+
+    times: tuple[float, ...]
+    """The seconds of each time that the objective minimizes."""
+    features: Mapping[str, float]
+    """The counts behind those times, from which a surrogate learns the estimate's error."""
+
+
+@dataclass(frozen=True)
+class LoweredCandidate:
+    """A candidate that is rewritten and lowered, with the limits on measuring it."""
+
+    source: func.FuncOp
+    schedule: Schedule
+    lowered: func.FuncOp
+    description: Mapping[str, Any]
+    oracle: Callable[[], Oracle]
+    """Returns the inputs and the expected outputs, which are computed on first use."""
+    constants: Sequence[Path] = ()
+    """The files that hold the program's constants."""
+    best_wall_s: float | None = None
+    """The wall time to beat. With None, the candidate is executed later, beside its rivals."""
+    deadline: float = inf
+    memory: int | None = None
+
+
+@dataclass(frozen=True)
+class Objective(ABC):
+    """An objective measures a lowered candidate, and estimates one from its plans."""
+
+    model: DeviceModel | None
+    """The target's device model, if the target has cost constants."""
+
+    name: ClassVar[ObjectiveName]
+    noise: ClassVar[float]
+    """The relative error of one measurement. With 0, the estimate needs no surrogate."""
+    executes: ClassVar[bool] = False
+    """Whether each trial runs on this computer, and so is verified and must fit its memory."""
+    is_additive: ClassVar[bool] = False
+    """Whether a program's time is the sum of its tasks' times, so that it can be cut."""
+    needs_model: ClassVar[bool] = False
+    """Whether the device model's constants decide the winner."""
+    is_external: ClassVar[bool] = False
+    """Whether the user's own code measures, whose time and resources we cannot foresee."""
+
+    @property
+    def times(self) -> tuple[str, ...]:
+        """The fields of a measurement that this objective minimizes."""
+        return TIMES[self.name]
+
+    @property
+    def runs_in_caller(self) -> bool:
+        """Whether `measure` needs the state of the calling process, and cannot use a worker."""
+        return False
+
+    @property
+    def command(self) -> list[str] | None:
+        """The words that identify the program that measures, if there is one."""
+        return None
+
+    @property
+    def version(self) -> str | None:
+        """A digest of the program that measures, if there is one."""
+        return None
+
+    @abstractmethod
+    def measure(self, candidate: LoweredCandidate, priced: Measurement) -> Measurement:
+        """Add this objective's times to `priced`, which holds the occupancy and modelled time."""
+
+    @abstractmethod
+    def estimate(self, plans: Sequence[Plan]) -> Estimate:
+        """Estimate a whole candidate from the plans of its computes, in program order."""

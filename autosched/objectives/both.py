@@ -1,0 +1,31 @@
+"""The objective `both`: the Pareto front of wall time and modelled device time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from autosched.objectives.base import Estimate, LoweredCandidate, Objective
+from autosched.objectives.device.objective import DeviceTime
+from autosched.objectives.wall import WallTime
+from autosched.space.plan import Plan
+from autosched.store.trial import Measurement
+
+_WALL_SLACK = 4
+"""A candidate this many times slower in wall time may still be on the front, so it is timed
+as carefully as the fastest."""
+
+
+class WallAndDeviceTime(Objective):
+    name = "both"
+    noise = 0.05
+    executes = True
+    needs_model = True
+
+    def measure(self, candidate: LoweredCandidate, priced: Measurement) -> Measurement:
+        if candidate.best_wall_s is not None:
+            candidate = replace(candidate, best_wall_s=_WALL_SLACK * candidate.best_wall_s)
+        return WallTime(self.model).measure(candidate, priced)
+
+    def estimate(self, plans: Sequence[Plan]) -> Estimate:
+        wall = WallTime(self.model).estimate(plans)
+        device = DeviceTime(self.model).estimate(plans)
+        return Estimate(wall.times + device.times, {**wall.features, **device.features})

@@ -1,0 +1,24 @@
+"""The objectives by name, and the one that a config asks for."""
+
+from autosched.config.config import Config
+from autosched.objectives.base import Objective
+from autosched.objectives.both import WallAndDeviceTime
+from autosched.objectives.command import Command, CommandTime, Timer
+from autosched.objectives.device.model import DeviceModel
+from autosched.objectives.device.objective import DeviceTime
+from autosched.objectives.wall import WallTime
+
+OBJECTIVES: dict[str, type[Objective]] = {
+    kind.name: kind for kind in (WallTime, DeviceTime, WallAndDeviceTime, CommandTime)
+}
+
+
+def objective_of(config: Config, timer: Timer | None = None) -> Objective:
+    """Return the config's objective, unless the user's function `timer` replaces it."""
+    target = config.target
+    model = DeviceModel(target, config.workload.operand_bits) if target.costs else None
+    if timer is None and config.command:
+        timer = Command(config.command, config.command_folder, config.search.trial_timeout)
+    if timer is not None:
+        return CommandTime(model, timer)
+    return OBJECTIVES[config.objective](model)
