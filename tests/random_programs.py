@@ -7,7 +7,7 @@ import numpy as np
 
 from autosched.domains.classes import classes_of
 from autosched.errors import ScheduleError
-from autosched.ir.analysis.loops import loops_in, perfect_nest, trips
+from autosched.ir.analysis.loops import loop_name, loops_in, perfect_nest, trips
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.kernel import staged_tiles
 from autosched.schedule.schedule import Schedule, apply_schedule
@@ -131,23 +131,29 @@ def random_step(rng, function):
     other = rng.choice(list(computes_in(function)))
     classes = [found.name for found in classes_of(compute)[: len(compute.dims)]]
     several = 8 * (len(computes_in(function)) > 1)
+    dim_at = rng.choice([dim, *compute.dim_names[dim : dim + 1]])
+    loop_at = rng.choice([loop, *map(loop_name, loops_in(compute)[loop : loop + 1])])
+    groups = [[] for _ in range(rng.randint(1, 3))]
+    for dim_name in rng.sample(compute.dim_names, len(compute.dims)):
+        rng.choice(groups).append(dim_name)
     steps = {
+        schedule.arrange(groups): 2,
         schedule.fuse(other, rng.sample(classes, rng.randint(0, len(classes)))): several,
         schedule.recompute(other): several,
-        schedule.expand_dim(dim, _divisor(rng, hierarchy[dim])): 4,
-        schedule.merge_dims(dim): 3,
-        schedule.swap_dims(dim, rng.randrange(len(hierarchy))): 3,
-        schedule.peel_left(): 2,
-        schedule.peel_right(): 4,
-        schedule.lift(loop): 3,
+        schedule.expand_dim(dim_at, _divisor(rng, hierarchy[dim])): 4,
+        schedule.merge_dims(dim_at): 3,
+        schedule.swap_dims(dim_at, rng.randrange(len(hierarchy))): 3,
+        schedule.peel_left(rng.choice([0, dim_at])): 2,
+        schedule.peel_right(rng.choice([None, dim_at])): 4,
+        schedule.lift(loop_at): 3,
         schedule.absorb(): 2,
-        schedule.split_reduction(loop, factor, rng.choice([1, _divisor(rng, factor)])): 4,
-        schedule.peel_reduction(loop, factor): 1,
+        schedule.split_reduction(loop_at, factor, rng.choice([1, _divisor(rng, factor)])): 4,
+        schedule.peel_reduction(loop_at, factor): 1,
         schedule.pad(padded): 2,
         schedule.share(rng.randrange(len(compute.maps)), rng.randint(0, len(hierarchy))): 3,
-        schedule.tile(loop, factor): 2,
+        schedule.tile(loop_at, factor): 2,
         schedule.reorder(rng.sample(range(len(nest)), len(nest))): 2,
-        schedule.stage(rng.choice([None, loop]), align, rng.random() < 0.5): 2,
+        schedule.stage(rng.choice([None, loop_at]), align, rng.random() < 0.5): 2,
         schedule.stage_elements(align): 0.3,
         schedule.unstage(): 3 * bool(staged_tiles(compute)),
     }

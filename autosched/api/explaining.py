@@ -81,13 +81,25 @@ def explain(program: ConfigSource, *, function: str | None = None) -> Analysis:
     else:
         config = None
         (loaded,) = read_programs(Path(str(program)), Request(function, values=False))
-    analysed = source = loaded.function
-    if computes_in(source):  # Their kernels are read in the normal form.
-        offload(analysed := source.clone())
-    names = Names(Graph(analysed))
-    graph = report(names) | dict(loaded.notes)
+    source = loaded.function
+    rewritable = _offloaded(source)
+    # The graph reads hand-written kernels in their normal form.
+    names = Names(Graph(rewritable if rewritable and computes_in(source) else source))
+    graph = report(names, computes_in(rewritable) if rewritable else {}) | dict(loaded.notes)
     space = cache(lambda: _size_of_space(config, loaded, len(graph["ops"])) if config else {})
     return Analysis(graph, space, ClassLoops.of(names), source)
+
+
+def _offloaded(source: func.FuncOp) -> func.FuncOp | None:
+    """Return the program as steps see it. One with unknown sizes or ops is only analysed."""
+    function = source.clone()
+    try:
+        offload(function)
+    except InputError:
+        if computes_in(source):
+            raise
+        return None
+    return function
 
 
 def _size_of_space(config: Config, program: Program, ops: int) -> dict[str, Any]:

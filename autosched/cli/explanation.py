@@ -76,8 +76,10 @@ def _spreading(op: Entry) -> Iterator[str]:
 
 def _fusion(pair: Entry) -> Iterator[str]:
     free = ", ".join(found["name"] for found in pair["classes"] if found["fusable"])
-    after = f", after fusing it into {', '.join(pair['after'])}" if pair["after"] else ""
-    verdict = f"may fuse at {free}{after}" if free else "cannot fuse at any class"
+    verdict = f"may fuse at {free}" if free else "cannot fuse at any class"
+    if pair["after"]:
+        yield f"{pair['producer']} into {pair['consumer']}: fuse {', '.join(pair['after'])} first"
+        return
     yield f"{pair['producer']} into {pair['consumer']}: {verdict}"
     for found in pair["classes"]:
         if not found["fusable"]:

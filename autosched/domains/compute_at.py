@@ -1,13 +1,16 @@
 """Under which classes of a consumer each of its producers may be computed, and at what cost."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from autosched.domains.classes import names_in
 from autosched.domains.dependence import Kind
-from autosched.domains.graph import Read, Site
+from autosched.domains.fusion import obstacles_between, why_not_at_class, why_not_fuse_at
+from autosched.domains.graph import Site
 from autosched.domains.naming import Names
 from autosched.domains.rules import LoopRule, Relation
+from autosched.ir.dialect.compute import ComputeOp, name_of_compute
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,12 @@ class Position:
     name: str
     """The class of that loop."""
     legal: bool
+    """Whether it keeps the program's meaning, if need be by recomputing the producer."""
     fusable: bool
-    """Whether `fuse` takes it: nothing is recomputed, and both ops can spread it."""
+    """Whether `fuse` takes it."""
     recomputes: str | None
     reason: str | None
-    """Why it is not legal, or not fusable."""
+    """Why `fuse` refuses it."""
 
 
 class Pair(NamedTuple):
@@ -29,78 +33,51 @@ class Pair(NamedTuple):
     consumer: Site
     positions: list[Position]
     """One for each loop of the consumer."""
-    after: list[Site]
-    """The producer's earlier consumers. It cannot move past them, so they are fused first."""
+    after: list[str]
+    """The computes that must run between the two, and so must be fused first."""
 
 
-def compute_at(names: Names) -> Iterator[Pair]:
-    consumers: dict[Site, list[Site]] = {}
+def compute_at(names: Names, computes: Mapping[str, ComputeOp]) -> Iterator[Pair]:
+    """Answer for each producer and consumer of the graph, by the question that `fuse` asks.
+
+    `computes` are those of the offloaded program. One with unknown sizes has none, and is
+    answered from the kinds of its classes alone.
+    """
     for consumer in names.graph.sites:
         for producer in dict.fromkeys(read.producer for read in consumer.reads):
-            reads = [read for read in consumer.reads if read.producer is producer]
-            positions = [_position(names, consumer, n, reads) for n in range(len(consumer.domains))]
-            if hazard := _hazard(names, producer, consumer, reads):
-                positions = [Position(at.name, False, False, None, hazard) for at in positions]
-            yield Pair(producer, consumer, positions, list(consumers.setdefault(producer, [])))
-            consumers[producer].append(consumer)
+            first, second = (computes.get(names.of(site)) for site in (producer, consumer))
+            ours, theirs = kinds_of(names, producer), kinds_of(names, consumer)
+            positions, after = list[Position](), list[str]()
+            if first and second and first.parent is second.parent:
+                between = obstacles_between(first, second)
+                after = [name_of_compute(op) for op in between if isinstance(op, ComputeOp)]
+            for loop, (name, kind) in enumerate(theirs.items()):
+                if first and second and name in names_in(second).values():
+                    reason = why_not_fuse_at(first, second, [name])
+                else:
+                    reason = why_not_at_class(name, kind, ours.get(name))
+                if reason is None:
+                    positions.append(Position(name, True, True, None, None))
+                    continue
+                recomputes = None if name in ours else _recomputed(names, producer, consumer, loop)
+                legal = recomputes is not None or (
+                    kind != Kind.PARALLEL and ours.get(name) == Kind.PARALLEL
+                )
+                cause = reason.partition(": ")[2] or reason
+                positions.append(Position(name, legal, False, recomputes, cause))
+            yield Pair(producer, consumer, positions, after)
 
 
-def _hazard(names: Names, producer: Site, consumer: Site, reads: list[Read]) -> str | None:
-    """What can go wrong only on memrefs, which ops overwrite."""
-    for node in producer.inputs:
-        for writer in node.writers:
-            if producer.number < writer.number < consumer.number:
-                return f"{names.of(writer)} overwrites {names.of(node)} between them"
-    assert isinstance(consumer.rule, LoopRule)
-    written = {use.value: use.indices for use in consumer.rule.uses if use.writes}
-    for use in (read.use for read in reads):
-        if written.get(use.value, use.indices) != use.indices:
-            return f"{names.of(consumer)} overwrites what it reads of {names.of(producer)}"
-    return None
+def kinds_of(names: Names, site: Site) -> dict[str, Kind]:
+    assert isinstance(site.rule, LoopRule)
+    return dict(zip(names.classes_of(site), site.rule.kinds, strict=True))
 
 
-def _position(names: Names, consumer: Site, loop: int, reads: list[Read]) -> Position:
-    producer, graph = reads[0].producer, names.graph
-    assert isinstance(producer.rule, LoopRule) and isinstance(consumer.rule, LoopRule)
-    name, first, second = (
-        names.class_of(consumer.domains[loop]),
-        names.of(producer),
-        names.of(consumer),
-    )
-    extent = graph.extents.extent(consumer.domains[loop])
-    matches = [_matches(read, loop) for read in reads]
-    common = set.intersection(*matches)
-    if any(len(found) > 1 for found in matches):
-        return Position(name, False, False, None, f"{second} reads a diagonal along {name}")
-    if any(producer.rule.kinds[match] == Kind.PARALLEL for match in common):
-        kind = consumer.rule.kinds[loop]
-        reason = None if kind == Kind.PARALLEL else f"{name} is a {kind} class of {second}"
-        return Position(name, True, reason is None, None, reason)
-    if name in (
-        c
-        for c, kind in zip(names.classes_of(producer), producer.rule.kinds, strict=True)
-        if kind != Kind.PARALLEL
-    ):
-        reason = f"{first} reduces {name}, and must be complete before {second} reads it"
-        return Position(name, False, False, None, reason)
-    indices = [index for read in reads for index in read.use.indices if loop in index.loops]
-    relations = {index.relation for index in indices} - {Relation.BROADCAST}
-    if relations - {None}:
-        reason = f"{second} reaches the result of {first} along {name} through an index or a window"
-        return Position(name, False, False, None, reason)
-    if relations and not any(matches):
-        return Position(
-            name, False, False, None, f"a reshape or a slice lies between them along {name}"
-        )
-    if any(matches):
-        reason = f"{second} reads the result of {first} both along {name} and across it"
-    else:
-        reason = f"{first} does not run over {name}"
+def _recomputed(names: Names, producer: Site, consumer: Site, loop: int) -> str | None:
+    """Say how often the producer would run, if the consumer reads all of it in each iteration."""
+    for read in (read for read in consumer.reads if read.producer is producer):
+        if any(loop in i.loops and i.relation != Relation.BROADCAST for i in read.use.indices):
+            return None
+    extent = names.graph.extents.extent(consumer.domains[loop])
     times = "once for each value" if extent is None else f"{extent} times"
-    return Position(name, True, False, f"{first}, {times}", reason)
-
-
-def _matches(read: Read, loop: int) -> set[int]:
-    """The producer's loops that write just the part of the operand that `loop` picks."""
-    axes = (axis for axis, index in enumerate(read.use.indices) if index == ((loop,), None))
-    return {found for found in map(read.loops.get, axes) if isinstance(found, int)}
+    return f"{names.of(producer)}, {times}"

@@ -37,7 +37,7 @@ class Extents:
                 f"where {other.name} at {place_of(other)} needs {held}"
             )
         blamed = next((self._blame[root] for root in roots if root in self._blame), None)
-        self.sets.union(*roots)
+        self.sets.union_left(*roots)
         root, extent = self.sets.find(first), a if a is not None else b
         if extent is not None:
             self._known[root] = extent

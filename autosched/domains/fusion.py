@@ -1,23 +1,22 @@
-"""Whether one compute may be fused into another, or recomputed there."""
+"""Whether one compute may be fused into another, and at which classes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
-from math import prod
+from itertools import combinations, takewhile
 
 from xdsl.ir import Operation
 
 from autosched.domains.classes import classes_of
+from autosched.domains.dataflow import Effects, dependents, uses_result
 from autosched.domains.dependence import Kind, separates
-from autosched.domains.legality import why_not_peel_right
-from autosched.ir.analysis.access import Load, Store, accesses_in, is_pure
+from autosched.domains.legality import describe, why_not_peel_right
+from autosched.ir.analysis.access import accesses_in
 from autosched.ir.analysis.expr import Expr, Var, box, exprs, variables
 from autosched.ir.analysis.loops import (
     Loop,
     following,
     loops_in,
     name_of,
-    statements,
     trips,
     var_of,
 )
@@ -30,82 +29,143 @@ Pairs = Mapping[Var, Var]
 """For each dimension of the consumer that stays one, the producer's."""
 
 
-def _between(producer: ComputeOp, consumer: ComputeOp) -> list[Operation] | None:
-    if producer.parent is not consumer.parent or not producer.is_before_in_block(consumer):
-        return None
-    return list(takewhile(lambda op: op is not consumer, following(producer)))
+def ops_between(first: Operation, second: Operation) -> list[Operation]:
+    return list(takewhile(lambda op: op is not second, following(first)))
 
 
-def why_not_neighbours(producer: ComputeOp, consumer: ComputeOp, moves: bool) -> str | None:
-    """Against doing the producer's work at the consumer; with `moves`, only there."""
-    between = _between(producer, consumer)
-    if between is None:
+def in_text_order(one: ComputeOp, other: ComputeOp) -> tuple[ComputeOp, ComputeOp]:
+    return (one, other) if one.is_before_in_block(other) else (other, one)
+
+
+def why_not_comparable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
+    if producer.parent is not consumer.parent:
         return "the producer must come before the consumer, in the same block"
     if any(is_staging(op) for compute in (producer, consumer) for op in compute.walk()):
         return "a kernel is staged already"
-    reads, writes = effects_of(producer)
-    for op in between:
-        read, written = effects_of(op)
-        for root in (written & reads) | (read & writes if moves else set()):
-            if isinstance(op, ComputeOp):
-                name = name_of_compute(op)
-                return f"{name} stands between them, and uses the same data; fuse it first"
-            return f"{op.name} stands between them, and uses {name_of(root)}"
-    windows = [
-        operand.window for compute in (producer, consumer) for operand in compute.distribution
-    ]
+    windows = [operand.window for op in (producer, consumer) for operand in op.distribution]
     return None if all(w.offset.bounded for w in windows) else "a symbol is no loop variable"
 
 
-def partner_of(dim: Var, producer: ComputeOp, consumer: ComputeOp) -> Var | None:
-    """The producer's dimension in the class of one of the consumer's."""
-    outputs_first = sorted(producer.distribution, key=lambda operand: not operand.is_output)
-    for ours in (operand.window for operand in outputs_first):
-        for theirs in (operand.window for operand in consumer.distribution):
-            stride = theirs.offset.stride(dim) if ours.root is theirs.root else None
-            for other in producer.dims if stride else ():
-                if other.extent == dim.extent and ours.offset.stride(other) == stride:
-                    return other
+def obstacles_between(producer: ComputeOp, consumer: ComputeOp) -> list[Operation]:
+    """Return the ops that must run after the one compute and before the other.
+
+    Any other op between the two can move out of the way.
+    """
+    first, second = in_text_order(producer, consumer)
+    effects = Effects.of(second)
+    return [
+        op
+        for op in dependents(first, ops_between(first, second))
+        if Effects.of(op).conflicts(effects) or uses_result(second, op)
+    ]
+
+
+def why_not_neighbours(producer: ComputeOp, consumer: ComputeOp) -> str | None:
+    """Return why the producer cannot be moved to just before the consumer, or None."""
+    if reason := why_not_comparable(producer, consumer):
+        return reason
+    if consumer.is_before_in_block(producer) and Effects.of(producer).conflicts(
+        Effects.of(consumer)
+    ):
+        return "the producer must come before the consumer, in the same block"
+    for op in obstacles_between(producer, consumer):
+        if isinstance(op, ComputeOp):
+            return (
+                f"{name_of_compute(op)} stands between them, and uses the same data; fuse it first"
+            )
+        return f"{op.name} stands between them, and uses the same data"
     return None
 
 
-def why_not_fuse(producer: ComputeOp, consumer: ComputeOp, dims: Sequence[Var]) -> str | None:
-    """Against one compute over `dims` of the consumer, whose leaves run both kernels."""
-    if reason := why_not_neighbours(producer, consumer, moves=True):
+def partner_of(dim: Var, producer: ComputeOp, consumer: ComputeOp) -> Var | None:
+    """Return the producer's dimension in the class of one of the consumer's.
+
+    Where the graph resolved a self-mapping, the consumer reads the producer's axis under another
+    name. The axis then decides, as it does for the parts that steps have cut from a class.
+    """
+    name = describe(consumer, dim)
+    alike = [other for other in producer.dims if other.extent == dim.extent]
+    same_class = [other for other in alike if describe(producer, other) == name]
+    same_axis = [
+        other
+        for ours in sorted(producer.distribution, key=lambda operand: not operand.is_output)
+        for theirs in consumer.distribution
+        if ours.window.root is theirs.window.root and (stride := theirs.window.offset.stride(dim))
+        for other in alike
+        if ours.window.offset.stride(other) == stride
+    ]
+    return next(iter(same_axis or same_class), None)
+
+
+def why_not_at_class(name: str, kind: Kind, kind_in_producer: Kind | None) -> str | None:
+    """Return why a class of the consumer cannot be spread over a fused compute, or None.
+
+    This part of the question needs no sizes. `kind_in_producer` is None if it lacks the class.
+    """
+    if kind != Kind.PARALLEL:
+        return f"it is a {kind} class of the consumer"
+    if kind_in_producer is None:
+        return f"the producer does not run over {name}"
+    if kind_in_producer != Kind.PARALLEL:
+        return "the producer reduces it, and must be complete first"
+    return None
+
+
+def why_not_fuse_at(producer: ComputeOp, consumer: ComputeOp, names: Sequence[str]) -> str | None:
+    """Return why the two cannot be one compute that spreads these classes, or None."""
+    dims = dict(zip(consumer.dim_names, consumer.dims, strict=True))
+    for name in (name for name in names if name not in dims):
+        return _unmatched(name, producer, consumer)
+    return _why_not_fuse(producer, consumer, [dims[name] for name in names])
+
+
+def _why_not_fuse(producer: ComputeOp, consumer: ComputeOp, dims: Sequence[Var]) -> str | None:
+    if reason := why_not_neighbours(producer, consumer):
         return f"cannot fuse: {reason}"
     pairs = {dim: partner_of(dim, producer, consumer) for dim in dims}
     for dim, partner in pairs.items():
         if partner is None or list(pairs.values()).count(partner) > 1:
-            return _unmatched(dim, producer, consumer)
+            return _unmatched(describe(consumer, dim), producer, consumer)
     matched = {dim: partner for dim, partner in pairs.items() if partner}
     for compute, kept in ((producer, matched.values()), (consumer, matched)):
         for dim in (dim for dim in compute.dims if dim not in kept):
             nonlinear = any(o.window.offset.stride(dim) is None for o in compute.distribution)
-            if reason := why_not_peel_right(compute, dim) or (
-                nonlinear and "a map divides a class"
-            ):
+            if reason := why_not_peel_right(compute, dim):
                 return f"cannot fuse: {reason}"
+            if nonlinear:
+                return "cannot fuse: a map divides a class"
     written = effects_of(producer)[1]
     for operand in consumer.distribution:
         root = operand.window.root
         if root in written and not _is_held(operand, producer, consumer, matched):
-            names = ", ".join(_name(consumer, dim) for dim in dims) or "no class"
+            names = ", ".join(describe(consumer, dim) for dim in dims) or "no class"
             return f"cannot fuse at {names}: a leaf needs parts of {name_of(root)} that others make"
         if root in written and not operand.is_output and not _in_place(operand, consumer):
             return f"cannot fuse: the consumer both reads and writes {name_of(root)}"
     return None
 
 
-def _name(compute: ComputeOp, dim: Var) -> str:
-    return classes_of(compute)[compute.dims.index(dim)].name
+def _unmatched(name: str, producer: ComputeOp, consumer: ComputeOp) -> str:
+    ours, theirs = ({c.name: c.kind for c in classes_of(op)} for op in (producer, consumer))
+    reason = why_not_at_class(name, theirs[name], ours.get(name))
+    return f"cannot fuse at {name}: {reason or 'the two do not spread it alike'}"
 
 
-def _unmatched(dim: Var, producer: ComputeOp, consumer: ComputeOp) -> str:
-    name = _name(consumer, dim)
-    reduced = [found.name for found in classes_of(producer) if found.kind != Kind.PARALLEL]
-    if name in reduced:
-        return f"cannot fuse at {name}: the producer reduces it, and must be complete first"
-    return f"cannot fuse at {name}: the producer does not spread that class"
+def widest_classes(producer: ComputeOp, consumer: ComputeOp) -> list[str] | None:
+    """Return as many classes as the two can be fused at, or None if one leaf would do all."""
+    wide = wide_classes(consumer)
+    singles = [name for name in wide if not why_not_fuse_at(producer, consumer, [name])]
+    fewest = 1 if wide or wide_classes(producer) else 0
+    for size in reversed(range(fewest, len(singles) + 1)):
+        for names in combinations(singles, size):
+            if not why_not_fuse_at(producer, consumer, names):
+                return list(names)
+    return None
+
+
+def wide_classes(compute: ComputeOp) -> list[str]:
+    """Return the classes that the workgroup spreads over more than one leaf."""
+    return [name for name, n in zip(compute.dim_names, compute.hierarchy, strict=True) if n > 1]
 
 
 def _in_place(operand: Operand, compute: ComputeOp) -> bool:
@@ -166,61 +226,3 @@ def can_merge(first: Loop, second: Loop) -> bool:
         ):
             return False
     return True
-
-
-def why_not_recompute(producer: ComputeOp, consumer: ComputeOp) -> str | None:
-    reason = why_not_neighbours(producer, consumer, moves=False) or _why_not_pointwise(producer)
-    if reason is None:
-        root = producer.distribution[-1].window.root
-        readers = [o for o in consumer.distribution if o.window.root is root]
-        if not readers or any(operand.is_output for operand in readers):
-            reason = f"{name_of(root)} is not just an input of the consumer"
-        elif any(recomputed_windows(producer, operand) is None for operand in readers):
-            reason = (
-                f"the consumer reads {name_of(root)} through a view that its inputs cannot follow"
-            )
-    return reason and f"cannot recompute: {reason}"
-
-
-def _why_not_pointwise(producer: ComputeOp) -> str | None:
-    ops = statements(producer.kernel)
-    stores = bool(ops) and isinstance(ops[-1], Store) and len(producer.outputs) == 1
-    plain = stores and all(is_pure(op) or isinstance(op, Load) for op in ops[:-1])
-    if not plain or prod(producer.distribution[-1].shape) != 1:
-        return "the producer is not pointwise, so it is not cheap"
-    *inputs, output = producer.distribution
-    root = output.window.root
-    reads_output = len(by_buffer(accesses_in(producer))[producer.kernel.args[-1]]) > 1
-    if reads_output or any(operand.window.root is root for operand in inputs):
-        return f"the producer updates {name_of(root)} in place"
-    strides = [output.window.offset.stride(dim) for dim in producer.dims if dim.extent > 1]
-    return None if all(s and s > 0 for s in strides) else "the producer's map divides a class"
-
-
-def recomputed_windows(
-    producer: ComputeOp, operand: Operand
-) -> list[tuple[Layout, list[int]]] | None:
-    """What a leaf of the consumer needs of each input of the producer, in place of `operand`.
-
-    With each window come the axes of `operand` that its leading axes follow.
-    """
-    *inputs, output = producer.distribution
-    tile = box("tile", operand.shape)
-    at = spanned(output.window, producer.dims).indices_of(operand.window.address(exprs(tile)))
-    if at is None:
-        return None
-    found: list[tuple[Layout, list[int]]] = []
-    for window in (source.window for source in inputs):
-        offset = window.offset.substitute(dict(zip(producer.dims, at, strict=False)))
-        strides = [offset.stride(point) for point in tile]
-        if any(stride is None or stride < 0 for stride in strides):
-            return None
-        axes = sorted((n for n, s in enumerate(strides) if s), key=lambda n: -(strides[n] or 0))
-        layout = Layout(
-            window.root,
-            offset.substitute(dict.fromkeys(tile, Expr())),
-            (*(tile[axis].extent for axis in axes), *window.shape),
-            (*(strides[axis] or 0 for axis in axes), *window.strides),
-        )
-        found.append((layout, axes))
-    return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects import arith, func, memref, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, MemRefType
@@ -26,9 +26,6 @@ class Node:
     value: SSAValue
     producer: "Site | None" = None
     """The op that last computed its elements, seen through views."""
-    loops: dict[int, Hashable] = field(default_factory=dict[int, Hashable])
-    """For each axis, the producer's loop over it; or, after a reshape, how it came from those."""
-    writers: list["Site"] = field(default_factory=list["Site"])
     original: "Node | None" = None
 
     @property
@@ -39,7 +36,6 @@ class Node:
 class Read(NamedTuple):
     use: Use
     producer: "Site"
-    loops: dict[int, Hashable]
 
 
 @dataclass(eq=False)
@@ -103,10 +99,10 @@ class Graph:
         sets = DisjointSets[Domain]()
         for members in self.exact.sets():
             for member in members:
-                sets.union(members[0], member)
+                sets.union_left(members[0], member)
         for edge in self.edges:
             for target in edge.targets if edge.relation == Relation.BROADCAST else ():
-                sets.union(target, edge.sources[0])
+                sets.union_left(target, edge.sources[0])
         return sets
 
     def extent_key(self, domain: Domain) -> Hashable:
@@ -178,7 +174,7 @@ class Graph:
             a, b = b, a
         if not self._owners[b].isdisjoint(self._owners[a]):
             return False
-        self.exact.union(a, b)
+        self.exact.union_left(a, b)
         self._owners[a] |= self._owners.pop(b)
         return True
 
@@ -198,12 +194,9 @@ class Graph:
             if node := self._node(use.value):
                 (site.outputs if use.writes else site.inputs).append(self._connect(site, use, node))
                 if node.producer and not use.writes:
-                    site.reads.append(Read(use, node.producer, node.loops))
+                    site.reads.append(Read(use, node.producer))
         for use in (use for use in rule.uses if use.writes):
-            node = self._node_of[use.value]
-            exact = [(a, i.loops[0]) for a, i in enumerate(use.indices) if i.relation is None]
-            node.producer, node.loops = site, dict(exact)
-            node.writers.append(site)
+            self._node_of[use.value].producer = site
         self.nodes[known:] = sorted(self.nodes[known:], key=site.outputs.__contains__)
         kept = tuple(loops[n] for n, reduced in enumerate(rule.reduces) if not reduced)
         for loop in (loop for loop in loops if rule.reduces[loop.position]):
@@ -261,12 +254,7 @@ class Graph:
             if relation in (Relation.SPLIT, Relation.MERGE) and edge.sources:
                 self._match_regrouping(edge)
         if rule.is_view and site.inputs and site.outputs:
-            source, view = site.inputs[0], site.outputs[0]
-            pairs = (pair if pair[0].value is source.value else pair[::-1] for pair in rule.same)
-            view.producer = source.producer
-            view.loops = _regrouped_loops(rule, source.loops) | {
-                b.axis: source.loops[a.axis] for a, b in pairs if a.axis in source.loops
-            }
+            site.outputs[0].producer = site.inputs[0].producer
 
     def _match_regrouping(self, edge: Edge) -> None:
         """Equal splits of a class give equal classes, and merging them gives that class back."""
@@ -310,24 +298,6 @@ class Graph:
 
     def _domains(self, ends: Sequence[End]) -> Iterator[Domain]:
         return (Domain(node, end.axis) for end in ends if (node := self._node(end.value)))
-
-
-def _regrouped_loops(rule: AxisRule, loops: dict[int, Hashable]) -> dict[int, Hashable]:
-    """A split that undoes a merge finds the producer's loops again, and the other way round."""
-    found: dict[int, Hashable] = {}
-    for relation, sources, targets in rule.edges:
-        held: list[Any] = [loops.get(end.axis) for end in sources]
-        parts = targets if relation == Relation.SPLIT else sources
-        factors = tuple(shape_of(end.value.type)[end.axis] for end in parts)
-        if relation == Relation.SPLIT:
-            undoes = isinstance(held[0], tuple) and held[0][:2] == (Relation.MERGE, factors)
-            for n, end in enumerate(targets):
-                found[end.axis] = held[0][2][n] if undoes else (relation, factors, held[0], n)
-        elif relation == Relation.MERGE:
-            whole = held[0][2] if isinstance(held[0], tuple) else None
-            undoes = held == [(Relation.SPLIT, factors, whole, n) for n in range(len(held))]
-            found[targets[0].axis] = whole if undoes else (relation, factors, tuple(held))
-    return found
 
 
 def _is_uniform(value: SSAValue) -> bool:

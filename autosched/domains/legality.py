@@ -8,7 +8,7 @@ from math import prod
 
 from xdsl.ir import SSAValue
 
-from autosched.domains.classes import classes_of
+from autosched.domains.classes import names_in
 from autosched.domains.dependence import Kind, dependence_of
 from autosched.ir.analysis.access import Access, accesses_in, footprint, is_pure
 from autosched.ir.analysis.expr import Var, box, exprs
@@ -26,8 +26,8 @@ from autosched.ir.dialect.kernel import by_buffer, is_staging, slides
 
 
 def describe(compute: ComputeOp, var: Var) -> str:
-    """The name of the class of a dimension or a loop."""
-    return next(c.name for c in classes_of(compute) if var in c.loops)
+    """Return what messages call a dimension or a loop."""
+    return names_in(compute).get(var, "a loop")
 
 
 def _host_name(compute: ComputeOp, buffer: SSAValue) -> str:
@@ -38,7 +38,7 @@ def _host_name(compute: ComputeOp, buffer: SSAValue) -> str:
 
 
 def _why_not_outer(compute: ComputeOp, loop: Loop) -> str | None:
-    """Against moving a loop out of the kernel, whatever its kind."""
+    """Return why the loop cannot be hoisted out of the kernel, or None."""
     if loop not in perfect_nest(compute.kernel):
         return "the kernel has work outside this loop"
     dependence, var = dependence_of(loop, compute), var_of(loop)
@@ -93,7 +93,10 @@ def _overlap(first: Layout, second: Layout) -> bool:
 
 
 def _aliased(compute: ComputeOp, in_place: bool) -> str | None:
-    """An input that is an output too. `in_place` excuses leaves that read only their own part."""
+    """Return why an input that aliases an output forbids several launches, or None.
+
+    With `in_place`, leaves may read the very part that they write.
+    """
     windows = [operand.window for operand in compute.distribution]
     for read in windows[: len(compute.inputs)]:
         for written in windows[len(compute.inputs) :]:

@@ -2,12 +2,13 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Set
 from itertools import chain, count, pairwise
 
 from xdsl.ir import BlockArgument
 
-from autosched.domains.classes import Axis, classes_of, label_of
+from autosched.domains.axes import Axis, label_of
+from autosched.domains.classes import classes_of, fresh_name
 from autosched.domains.graph import Domain, Graph, Node, Site
 from autosched.domains.rules import LoopRule, Relation
 from autosched.ir.dialect.compute import ComputeOp
@@ -17,47 +18,53 @@ from autosched.ir.text.mlir import op_name
 class Names:
     """An op that becomes a compute has that compute's name."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, made_up: Mapping[ComputeOp, Set[str]] | None = None) -> None:
+        """The classes of computes keep their names, but for those that are only `made_up`."""
         self.graph = graph
-        self.members: dict[str, list[Domain]] = {}
-        """The classes by name, outermost first."""
-        self._classes: dict[Domain, str] = {}
         self._owners: dict[Node | Site, str] = {}
         self._taken = Counter[str]()
+        self._name_owners()
         self.broadcast = {
             graph.exact.find(edge.sources[0])
             for edge in graph.edges
             if edge.relation == Relation.BROADCAST
         }
         """The roots of the classes whose unit axes stand for others."""
-        self._local = {
-            domain: found.name
-            for site in graph.sites
-            if isinstance(site.op, ComputeOp)
-            for domain, found in zip(site.domains, classes_of(site.op), strict=True)
-        }
-        """What steps call the classes of hand-written computes."""
-        self._name_owners()
-        sets = {graph.exact.find(members[0]): members for members in graph.exact.sets()}
-        labels = {root: self._label(members) for root, members in sets.items()}
-        for found in graph.self_mappings:
-            root = graph.exact.find(found.loop)
-            labels[root] = labels[root] or labels[graph.exact.find(found.axis)]
-        given = set(labels.values())
-        numbers = (f"c{n}" for n in count() if f"c{n}" not in given)
-        twins = {graph.exact.find(m.loop): graph.exact.find(m.axis) for m in graph.self_mappings}
+        self._kept: dict[Domain, str] = {}
+        self._suggested: dict[Domain, str] = {}
+        for site in graph.sites:
+            if isinstance(site.op, ComputeOp):
+                loose = (made_up or {}).get(site.op, ())
+                for domain, found in zip(site.domains, classes_of(site.op), strict=True):
+                    (self._suggested if found.name in loose else self._kept)[domain] = found.name
+        self._classes: dict[Domain, str] = {}
+        self.members: dict[str, list[Domain]] = {}
+        """The classes by name, outermost first."""
+        self._name_classes()
+
+    def _name_classes(self) -> None:
+        graph, find = self.graph, self.graph.exact.find
+        sets = {find(members[0]): members for members in graph.exact.sets()}
+        kept = {find(domain): name for domain, name in reversed(self._kept.items())}
+        labels = {root: kept.get(root) or self._label(members) for root, members in sets.items()}
+        twins = {find(found.loop): find(found.axis) for found in graph.self_mappings}
+        for recomputed, original in twins.items():
+            labels[recomputed] = labels[recomputed] or labels[original]
         twins |= {original: recomputed for recomputed, original in twins.items()}
+        given, taken = set(labels.values()), set(self._kept.values())
+        numbers = (f"c{n}" for n in count() if f"c{n}" not in given)
         for root in _ordered(graph, list(sets)):
             label = labels[root] or self._classes.get(twins.get(root, root)) or next(numbers)
-            while label in self.members:
-                label += "'"
-            self._classes[root], self.members[label] = label, sets[root]
+            self._classes[root] = kept.get(root) or fresh_name(label, taken)
+            taken.add(self._classes[root])
+            for domain in sets[root]:
+                self.members.setdefault(self.class_of(domain), []).append(domain)
 
     def of(self, owner: Node | Site) -> str:
         return self._owners[owner]
 
     def class_of(self, domain: Domain) -> str:
-        return self._classes[self.graph.exact.find(domain)]
+        return self._kept.get(domain) or self._classes[self.graph.exact.find(domain)]
 
     def classes_of(self, owner: Node | Site) -> list[str]:
         return list(map(self.class_of, owner.domains))
@@ -92,7 +99,7 @@ class Names:
     def _label(self, members: list[Domain]) -> str | None:
         nodes = ((d.owner, d.position) for d in members if isinstance(d.owner, Node))
         labels = (label_of(Axis(node.value, position)) for node, position in nodes)
-        local = (self._local.get(member) for member in members)
+        local = (self._suggested.get(member) for member in members)
         return next(filter(None, chain(labels, local)), None)
 
 

@@ -1,13 +1,17 @@
 """A graph as plain data, from which `explain` makes its text, JSON and picture."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-from autosched.domains.compute_at import compute_at
+from autosched.domains.classes import classes_of
+from autosched.domains.compute_at import compute_at, kinds_of
 from autosched.domains.dependence import Kind
 from autosched.domains.graph import Domain, Node, SelfMapping, Site
+from autosched.domains.legality import why_not_lift
 from autosched.domains.naming import Names
 from autosched.domains.rules import LoopRule
+from autosched.ir.analysis.loops import loop_name, loops_in
+from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.text.mlir import op_name, place_of
 
 _OBSTACLES = {
@@ -16,7 +20,8 @@ _OBSTACLES = {
 }
 
 
-def report(names: Names) -> dict[str, Any]:
+def report(names: Names, computes: Mapping[str, ComputeOp]) -> dict[str, Any]:
+    """`computes` are those of the offloaded program, if it can be offloaded."""
     graph = names.graph
     permissive, producers = graph.permissive(), {n: s for s in graph.sites for n in s.outputs}
     edges = {
@@ -52,15 +57,19 @@ def report(names: Names) -> dict[str, Any]:
         ],
         "self_mappings": [_self_mapping(names, found) for found in graph.self_mappings],
         "tensors": [_tensor(names, node, producers.get(node)) for node in graph.nodes],
-        "ops": [_op(names, site) for site in graph.sites if isinstance(site.rule, LoopRule)],
+        "ops": [
+            _op(names, site, computes.get(names.of(site)))
+            for site in graph.sites
+            if isinstance(site.rule, LoopRule)
+        ],
         "compute_at": [
             {
                 "producer": names.of(producer),
                 "consumer": names.of(consumer),
-                "after": list(map(names.of, after)),
+                "after": after,
                 "classes": [vars(position) for position in positions],
             }
-            for producer, consumer, positions, after in compute_at(names)
+            for producer, consumer, positions, after in compute_at(names, computes)
         ],
         "barriers": [
             {
@@ -134,21 +143,23 @@ def _tensor(names: Names, node: Node, site: Site | None) -> dict[str, Any]:
     }
 
 
-def _op(names: Names, site: Site) -> dict[str, Any]:
-    assert isinstance(site.rule, LoopRule)
-    loops = zip(names.classes_of(site), site.rule.kinds, strict=True)
+def _op(names: Names, site: Site, compute: ComputeOp | None) -> dict[str, Any]:
+    kinds = kinds_of(names, site)
+    reasons = {name: _OBSTACLES.get(kind) for name, kind in kinds.items()}
+    if compute is not None:
+        kinds |= {found.name: found.kind for found in classes_of(compute) if found.name in kinds}
+        reasons |= dict.fromkeys(compute.dim_names)
+        for loop in loops_in(compute):
+            if (name := loop_name(loop)) in kinds:
+                reason = why_not_lift(compute, loop)
+                reasons[name] = reason and reason.partition(": ")[2]
     return {
         "name": names.of(site),
         "op": op_name(site.op),
         "place": place_of(site.op),
         "results": list(map(names.of, site.outputs)),
         "classes": [
-            {
-                "name": name,
-                "kind": str(kind),
-                "spread": kind == Kind.PARALLEL,
-                "reason": _OBSTACLES.get(kind),
-            }
-            for name, kind in loops
+            {"name": name, "kind": str(kind), "spread": not reasons[name], "reason": reasons[name]}
+            for name, kind in kinds.items()
         ],
     }

@@ -14,6 +14,7 @@ from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
+from autosched.domains.axes import Axis, whole_axes
 from autosched.domains.classes import classes_of
 from autosched.domains.dependence import Kind
 from autosched.ir.analysis.access import accesses_in
@@ -290,20 +291,21 @@ def _compute(op: ComputeOp) -> LoopRule:
     classes, operands = classes_of(op), op.distribution
     number = {var: n for n, found in enumerate(classes) for var in found.loops}
     accesses, uses = accesses_in(op), list[Use]()
+    over = {axis: number[var] for var, axis in reversed(whole_axes(op))}
     for position, (operand, argument) in enumerate(zip(operands, op.kernel.args, strict=True)):
         window = operand.window
         shape = shape_of(window.root.type)
         addresses = [window.address(a.indices) for a in accesses if a.buffer is argument]
         indices: list[Index] = []
         for axis, (unit, size) in enumerate(zip(row_major(shape), shape, strict=True)):
-            whole = [n for n, c in enumerate(classes) if (window.root, axis, position) in c.axes]
+            whole = over.get(Axis(window.root, axis, position))
             moving = [var for address in addresses for var in (address // unit % size).vars]
             loops = tuple(dict.fromkeys(number[var] for var in moving if var in number))
             covers = prod(classes[n].extent for n in loops) <= size and all(
                 v.bounded for v in moving
             )
             relation = Relation.SPLIT if covers and len(loops) > 1 else Relation.INDEX
-            indices.append(Index((whole[0],)) if whole else Index(loops, relation))
+            indices.append(Index(loops, relation) if whole is None else Index((whole,)))
         uses.append(Use(window.root, tuple(indices), operand.is_output))
     uses.sort(key=lambda use: not use.writes)
     kinds = [found.kind for found in classes]

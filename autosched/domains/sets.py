@@ -1,31 +1,32 @@
 """Union-find, from which every kind of class is made."""
 
 from collections.abc import Hashable, Iterable
-from typing import Generic, TypeVar
+from typing import TypeVar
+
+from xdsl.utils.disjoint_set import DisjointSet
 
 T = TypeVar("T", bound=Hashable)
 
 
-class DisjointSets(Generic[T]):
-    """Sets that keep the order in which their members were first seen."""
+class DisjointSets(DisjointSet[T]):
+    """xDSL's disjoint sets, which here also take new members on first use, and can be listed."""
 
     def __init__(self, members: Iterable[T] = ()) -> None:
-        self._parent = {member: member for member in members}
+        self._members = dict.fromkeys(members)
+        super().__init__(list(self._members))
 
-    def find(self, member: T) -> T:
-        parent = self._parent
-        parent.setdefault(member, member)
-        while parent[member] != member:
-            parent[member] = parent[parent[member]]
-            member = parent[member]
-        return member
+    def find(self, value: T) -> T:
+        if value not in self._members:
+            self._members[value] = None
+            self.add(value)
+        return super().find(value)
 
-    def union(self, first: T, second: T) -> None:
-        root = self.find(first)
-        self._parent[self.find(second)] = root
+    def union_left(self, lhs: T, rhs: T) -> bool:
+        return super().union_left(self.find(lhs), self.find(rhs))
 
     def sets(self) -> list[list[T]]:
+        """List the sets and their members, in the order in which they were first seen."""
         grouped: dict[T, list[T]] = {}
-        for member in list(self._parent):
+        for member in self._members:
             grouped.setdefault(self.find(member), []).append(member)
         return list(grouped.values())

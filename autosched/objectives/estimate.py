@@ -177,7 +177,7 @@ class _Counter:
             loops.pop()
         times = prod(leaf[n] // self.tile[n] for n in loops)
         sizes: Sequence[int] = self.tile
-        if nest.first is not None:  # The outer loops run one iteration at a time.
+        if nest.loops is not None:  # The outer loops run one iteration at a time.
             times *= prod(leaf[: plan.outline.outer])
             sizes = [size if n in nest.classes else 1 for n, size in enumerate(self.tile)]
         row = _row(tile.spans, sizes, leaf)

@@ -9,11 +9,13 @@ from xdsl.dialects.builtin import StringAttr, TensorType, UnitAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from autosched.domains.classes import classes_of
+from autosched.domains.classes import class_name, classes_of, names_in
+from autosched.domains.dataflow import Effects, dependents
+from autosched.domains.fusion import ops_between, widest_classes
 from autosched.ir.analysis.access import is_pure
-from autosched.ir.analysis.loops import ancestor_in, defined_in, loops_in
+from autosched.ir.analysis.loops import CLASS, ancestor_in, defined_in, loops_in
 from autosched.ir.analysis.views import View
-from autosched.ir.dialect.cnm import AXES, RESIDENT
+from autosched.ir.dialect.cnm import AXES, CLASSES, RESIDENT
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import (
     effects_of,
@@ -25,14 +27,17 @@ from autosched.ir.dialect.effects import (
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.ir.text.mlir import print_op
-from autosched.space.fusion import LONGEST_GROUP, widest_classes
+from autosched.space.fusion import LONGEST_GROUP
 
 _FILLED = 0.75
 
 
 def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
-    """A piece is a contraction and what follows it. In a small program, a cut is not made
-    where fusing across it would still fill the machine."""
+    """Cut the computes, which stand in dataflow order, before each contraction.
+
+    A small program is also cut between chains that have neither a class nor data in common, and
+    is not cut where fusing across the cut would still fill the machine.
+    """
     computes, block = list(computes_in(function).values()), function.body.block
     if any(op.parent is not block for op in computes):  # Host loops tie them together.
         return [computes]
@@ -44,10 +49,25 @@ def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
             not is_small
             or (any(map(_is_contraction, last)) and not _fuses_well(last[-1], compute, leaves))
         )
-        if starts or not 0 < len(last) < LONGEST_GROUP:
+        if (
+            starts
+            or not 0 < len(last) < LONGEST_GROUP
+            or (is_small and _is_new_chain(compute, computes))
+        ):
             pieces.append([])
         pieces[-1].append(compute)
     return pieces
+
+
+def _is_new_chain(compute: ComputeOp, computes: Sequence[ComputeOp]) -> bool:
+    """Whether the computes from this one on are unrelated to all before it."""
+    earlier = computes[: computes.index(compute)]
+    return not any(_related(a, b) for a in earlier for b in computes[len(earlier) :])
+
+
+def _related(first: ComputeOp, second: ComputeOp) -> bool:
+    shares_data = Effects.of(first).reads & Effects.of(second).reads
+    return bool(shares_data or {*names_in(first).values()} & {*names_in(second).values()})
 
 
 def _is_contraction(compute: ComputeOp) -> bool:
@@ -80,13 +100,14 @@ def _with_host_ops(piece: Sequence[ComputeOp]) -> Iterator[Operation]:
     """
     op: Operation | None = piece[-1]
     touched: set[SSAValue] = set()
-    earlier = {compute: effects_of(compute) for compute in piece}
+    tied = {
+        later
+        for compute in piece[:-1]
+        for later in dependents(compute, ops_between(compute, piece[-1]))
+    }
     while op is not None and (op in piece or not isinstance(op, ComputeOp)):
         reads, writes = effects_of(op)
-        if isinstance(op, ComputeOp):
-            del earlier[op]
-        depends = any(read & writes or written & reads for read, written in earlier.values())
-        if op in piece or depends or writes & touched:
+        if op in piece or (op in tied and not is_pure(op)) or writes & touched:
             touched |= reads | writes
             yield op
         op = op.prev_op
@@ -152,15 +173,25 @@ class _Extractor:
         return marks.data[self._function.args.index(origin)].data.get(AXES) if marks else None
 
 
+def class_names(piece: func.FuncOp) -> list[str]:
+    """List the classes of a piece in the order in which they first appear."""
+    names = (name for op in computes_in(piece).values() for name in names_in(op).values())
+    return list(dict.fromkeys(map(class_name, names)))
+
+
 def shape_key(piece: func.FuncOp) -> str:
     """The same for pieces that differ only in names."""
     piece = piece.clone()
     resident = [piece.args.index(argument) for argument in resident_arguments(piece)]
-    piece.arg_attrs = None
+    piece.arg_attrs, order = None, class_names(piece)
+    classes = [
+        [order.index(class_name(name)) for name in names_in(compute).values()]
+        for compute in computes_in(piece).values()
+    ]
     for op in piece.walk():
-        op.attributes.pop(AXES, None)
-        op.attributes.pop("name", None)
+        for name in (AXES, CLASS, CLASSES, "name"):
+            op.attributes.pop(name, None)
         blocks = [block for region in op.regions for block in region.blocks]
         for value in (*op.results, *(a for block in blocks for a in block.args)):
             value.name_hint = None
-    return f"{resident} {print_op(piece)}"
+    return f"{resident} {classes} {print_op(piece)}"

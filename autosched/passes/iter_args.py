@@ -123,6 +123,6 @@ def drop_results(loop: CarryingLoop) -> None:
         bounds = loop.lowerBoundOperands, loop.upperBoundOperands
         maps = loop.lowerBoundMap, loop.upperBoundMap
         plain = affine.ForOp.from_region(*bounds, [], [], *maps, body, loop.step)
-    plain.location = loop.location
+    plain.location, plain.attributes = loop.location, loop.attributes
     before(loop).insert(plain)
     erase(loop)

@@ -9,7 +9,7 @@ from functools import reduce
 
 from xdsl.builder import Builder
 from xdsl.dialects import affine, arith, math, memref, scf
-from xdsl.dialects.builtin import AffineMapAttr, i1
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, i1
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.attrs import IteratorType
 from xdsl.dialects.linalg.ops import FillOp, IndexOp
@@ -20,6 +20,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from autosched.ir.analysis.access import Load, accesses_of, build_load, build_store, is_pure
 from autosched.ir.analysis.expr import Expr, from_map
 from autosched.ir.analysis.loops import (
+    CLASS,
     Loop,
     before,
     build_index,
@@ -28,13 +29,16 @@ from autosched.ir.analysis.loops import (
     defined_in,
     erase,
     inside,
+    loop_name,
     move,
+    name_loop,
     ranges_of,
     replace_variable,
     statements,
     var_of,
 )
 from autosched.ir.analysis.views import root_of
+from autosched.ir.dialect.cnm import CLASSES
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Kernel, add_input, build_buffer, is_staging
 from autosched.ir.dtypes import INDEX, is_shaped
@@ -100,6 +104,8 @@ def _normalize_loop(op: Loop | scf.ForOp | scf.ParallelOp) -> None:
             parallel = isinstance(op, AffineParallelOp | scf.ParallelOp)
             loop = build_loop(builder, len(span), parallel, variable.name_hint)
             loop.location = op.location
+            if len(ranges) == 1 and (name := loop_name(op)):
+                name_loop(loop, name)
             replace_variable(variable, var_of(loop).expr * span.step + span.start)
             builder = inside(loop)
         move(statements(block), builder)
@@ -165,6 +171,8 @@ def _expand_structured(op: LinalgStructuredOperation) -> None:
     for dim in sorted(range(len(extents)), key=lambda dim: not parallel[dim]):
         loop = build_loop(builder, extents[dim], parallel[dim], "i" if parallel[dim] else "k")
         loop.location = op.location
+        if isinstance(names := op.attributes.get(CLASSES), ArrayAttr) and dim < len(names):
+            loop.attributes[CLASS] = names.data[dim]
         at[dim], builder = var_of(loop).expr, inside(loop)
     places = [from_map(affine_map.data, at) for affine_map in op.get_indexing_maps()]
     block = op.body.block

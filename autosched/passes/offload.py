@@ -1,26 +1,23 @@
 """The one way in: a function of linalg or cnm ops becomes one of normalized memref computes."""
 
-from xdsl.dialects import bufferization, func, memref
-from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.dialects import func
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue
 
-from autosched.domains.graph import Graph
 from autosched.domains.legality import why_not_lift
-from autosched.domains.naming import Names
 from autosched.ir.analysis.loops import ancestors, before, defined_in, move, perfect_nest
 from autosched.ir.analysis.views import root_of
-from autosched.ir.dialect.cnm import AXES
-from autosched.ir.dialect.compute import ComputeOp, Operand, computes_in
-from autosched.ir.dialect.effects import mark_argument
+from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.kernel import Kernel, lift_loop
 from autosched.ir.dtypes import is_shaped
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.passes.bufferize import bufferize
 from autosched.passes.iter_args import store_carried_values
+from autosched.passes.name_classes import name_axes, name_computes, name_source_loops
 from autosched.passes.normalize import normalize, remove_dead_code
+from autosched.passes.order_by_dataflow import order_by_dataflow
 from autosched.passes.support import check_accesses, check_supported
 from autosched.passes.tensor_nests import wrap_tensor_nests
 
@@ -32,13 +29,12 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     stays on one leaf, so no operand is replicated.
     """
     check_supported(function)
-    # Hand-written computes are read in normal form, and need names only if there are several.
+    # The graph reads hand-written computes in normal form, so their classes are found last.
     hand_written = any(op.dialect_name() == "cnm" for op in function.walk())
-    is_labelled = hand_written and _is_labelled(function)
-    classes = {} if hand_written else _classes_of_tensors(function)
+    axes = {} if hand_written else name_source_loops(function)
     nests = {compute.kernel for compute in wrap_tensor_nests(function)}
     store_carried_values(function)
-    _label(function, classes, bufferize(function))
+    name_axes(function, axes, bufferize(function))
     computes = [op for op in function.walk() if isinstance(op, ComputeOp) and op.kernel in nests]
     computes += [
         _wrap(op)
@@ -56,35 +52,8 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
         with blaming(compute):
             compute.verify_()
     remove_dead_code(function)
-    if not (classes or is_labelled) and len(computes_in(function)) > 1:
-        _label(function, _classes_of_tensors(function), {})
-
-
-def _is_labelled(function: func.FuncOp) -> bool:
-    """Whether it was offloaded before. Its schedules then rely on the names that it was given."""
-    marks = [marks.data for marks in function.arg_attrs or ()]
-    shaped = (own for a, own in zip(function.args, marks, strict=False) if is_shaped(a.type))
-    on_arguments = bool(marks) and all(AXES in own for own in shaped)
-    return on_arguments or any(AXES in op.attributes for op in function.walk())
-
-
-def _classes_of_tensors(function: func.FuncOp) -> dict[SSAValue, list[str]]:
-    names = Names(Graph(function))
-    nodes = (node for node in names.graph.nodes if not node.original)
-    return {node.value: names.classes_of(node) for node in nodes} if names.graph.sites else {}
-
-
-def _label(
-    function: func.FuncOp, classes: dict[SSAValue, list[str]], buffers: dict[SSAValue, SSAValue]
-) -> None:
-    """Name the axes of arguments and allocations, so that steps call classes as `explain` does."""
-    for value, names in classes.items():
-        labels, owner = ArrayAttr(map(StringAttr, names)), buffers.get(value, value).owner
-        argument = owner.tensor if isinstance(owner, bufferization.ToBufferOp) else value
-        if argument in function.args:
-            mark_argument(function, function.args.index(argument), AXES, labels)
-        elif isinstance(owner, memref.AllocOp):
-            owner.attributes[AXES] = labels
+    name_computes(function)
+    order_by_dataflow(function)
 
 
 def _wrap(op: LinalgStructuredOperation) -> ComputeOp:

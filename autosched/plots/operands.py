@@ -9,7 +9,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Operation, SSAValue
 
-from autosched.domains.classes import Axis, label_of
+from autosched.domains.axes import Axis, label_of
 from autosched.errors import InputError
 from autosched.ir.analysis.access import buffers_of
 from autosched.ir.analysis.expr import variables

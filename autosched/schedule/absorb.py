@@ -1,8 +1,18 @@
 from dataclasses import dataclass, replace
 
+from autosched.domains.classes import fresh_name, names_in
 from autosched.domains.legality import why_not_absorb
 from autosched.ir.analysis.expr import exprs
-from autosched.ir.analysis.loops import Loop, before, defined_in, erase, move, trips, var_of
+from autosched.ir.analysis.loops import (
+    Loop,
+    before,
+    defined_in,
+    erase,
+    loop_name,
+    move,
+    trips,
+    var_of,
+)
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import redistribute, with_window
@@ -26,11 +36,13 @@ class Absorb(Step):
         assert isinstance(loop, Loop)
         hierarchy = (trips(loop), *compute.hierarchy)
         values = dict(zip((var_of(loop), *compute.dims), exprs(dims_of(hierarchy)), strict=True))
-        operands = compute.distribution
+        operands, names = compute.distribution, names_in(compute).values()
         move([compute], before(loop))
         for position, operand in enumerate(operands):
             window = replace(operand.window, offset=operand.window.offset.substitute(values))
             host = window.root if defined_in(operand.host, loop) else operand.host
             operands[position] = with_window(compute, replace(operand, host=host), window)
         redistribute(compute, hierarchy, operands)
+        name = fresh_name(loop_name(loop) or "host", names)
+        compute.name_dims([name, *compute.dim_names])
         erase(loop)

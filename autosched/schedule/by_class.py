@@ -7,11 +7,11 @@ from xdsl.dialects import func
 
 from autosched.domains.graph import Node, Site
 from autosched.domains.naming import Names
-from autosched.domains.rules import LoopRule
 from autosched.errors import ScheduleError, suggest
-from autosched.ir.analysis.loops import perfect_nest
+from autosched.ir.analysis.loops import loop_name, perfect_nest
 from autosched.ir.dialect.compute import computes_in
-from autosched.schedule.schedule import Schedule, apply_schedule, swapped
+from autosched.schedule.arrange import merged_name
+from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.schedule.step import quotient
 
 
@@ -114,39 +114,39 @@ class ClassLoops:
 
     def schedule(self, function: func.FuncOp) -> Schedule:
         """Dimensions are expanded, merged and swapped; kernel loops are tiled and reordered."""
-        schedule, computes = Schedule(), computes_in(function)
-        for site in self.names.graph.sites:
-            if not isinstance(site.rule, LoopRule):
-                continue
-            name, classes = self.names.of(site), self.names.classes_of(site)
-            dims = [classes[loop] for loop in site.rule.dims]
-            if tuple(self.extents[dim] for dim in dims) != computes[name].hierarchy:
+        schedule = Schedule()
+        for name, compute in computes_in(function).items():
+            dims = compute.dim_names
+            if tuple(map(self.extents.get, dims)) != compute.hierarchy:
                 raise ScheduleError(
                     f"the workgroup of {name} is not one dimension a parallel class"
                 )
-            loops = [c for c in classes if c not in dims][
-                : len(perfect_nest(computes[name].kernel))
-            ]
+            loops = [loop_name(loop) or "" for loop in perfect_nest(compute.kernel)]
             schedule = self._steps(schedule.select(name), dims, loops)
         apply_schedule(function, schedule)
         return schedule.select(None)
 
     def _steps(self, schedule: Schedule, dims: list[str], loops: list[str]) -> Schedule:
+        in_ir = {name: name for name in (*dims, *loops)}  # There, `i.inner` is still called `i`.
         for step in self.transforms:
-            if isinstance(step, _Split):
+            if isinstance(step, _Split) and step.name in in_ir:
+                (outer, inner), whole = step.parts, in_ir.pop(step.name)
                 if step.name in dims:
-                    schedule = schedule.expand_dim(dims.index(step.name), step.factor)
-                if step.name in loops:
-                    schedule = schedule.tile(loops.index(step.name), step.size or 1)
-                dims, loops = step.of(dims), step.of(loops)
-            elif step.outer in dims and step.inner in dims:
-                others = [dim for dim in dims if dim not in (step.outer, step.inner)]
-                schedule = swapped(schedule, dims, [step.outer, step.inner, *others]).merge_dims(0)
-                dims = [step.name, *others]
-            elif {step.outer, step.inner} <= {*dims, *loops}:
-                raise ScheduleError(
-                    f"cannot merge {step.outer} and {step.inner}: an op reduces one"
-                )
+                    schedule = schedule.expand_dim(whole, step.factor, outer)
+                else:
+                    schedule = schedule.tile(whole, step.size or 1, outer)
+                in_ir |= {outer: outer, inner: whole}
+            elif isinstance(step, _Merge) and {step.outer, step.inner} <= in_ir.keys():
+                if step.outer in loops or step.inner in loops:
+                    raise ScheduleError(
+                        f"cannot merge {step.outer} and {step.inner}: an op reduces one"
+                    )
+                parts = in_ir.pop(step.outer), in_ir.pop(step.inner)
+                schedule = schedule.arrange([parts, *(in_ir[d] for d in dims if d in in_ir)])
+                in_ir[step.name] = merged_name(parts)
+            dims, loops = step.of(dims), step.of(loops)
         if (wanted := self._sorted(loops)) != loops:
-            schedule = schedule.reorder([loops.index(name) for name in wanted])
-        return swapped(schedule, dims, self._sorted(dims))
+            schedule = schedule.reorder([in_ir[name] for name in wanted])
+        if self.transforms or self._sorted(dims) != dims:
+            schedule = schedule.arrange([in_ir[name] for name in self._sorted(dims)])
+        return schedule

@@ -5,7 +5,7 @@ from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import substitute_dims
 from autosched.ir.dialect.transform import ExpandDimOp
-from autosched.schedule.step import Step, dim_at, quotient
+from autosched.schedule.step import Reference, Step, dim_at, outer_name, quotient
 
 
 @dataclass(frozen=True)
@@ -16,14 +16,16 @@ class ExpandDim(Step):
     """
 
     op = ExpandDimOp
-    dim: int
+    dim: Reference
     factor: int
+    outer: str | None = None
+    """The name of the outer part. By default that of `i` is `i.outer`."""
 
     def rewrite(self, compute: ComputeOp) -> None:
-        old, at = compute.hierarchy, self.dim
-        inner = quotient(dim_at(compute, at).extent, self.factor)
+        dim, old, names = dim_at(compute, self.dim), compute.hierarchy, compute.dim_names
+        at, inner = compute.dims.index(dim), quotient(dim.extent, self.factor)
         hierarchy = (*old[:at], self.factor, inner, *old[at + 1 :])
+        names.insert(at, outer_name(compute, dim, "outer", self.outer))
         new = exprs(dims_of(hierarchy))
-        substitute_dims(
-            compute, hierarchy, [*new[:at], new[at] * inner + new[at + 1], *new[at + 2 :]]
-        )
+        values = [*new[:at], new[at] * inner + new[at + 1], *new[at + 2 :]]
+        substitute_dims(compute, hierarchy, names, values)

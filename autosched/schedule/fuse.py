@@ -7,13 +7,22 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from autosched.domains.classes import classes_of
-from autosched.domains.fusion import can_merge, partner_of, why_not_fuse
-from autosched.errors import ScheduleError, suggest
+from autosched.domains.axes import name_unnamed
+from autosched.domains.classes import class_name, names_in
+from autosched.domains.dataflow import dependents
+from autosched.domains.fusion import (
+    can_merge,
+    in_text_order,
+    ops_between,
+    partner_of,
+    why_not_fuse_at,
+)
+from autosched.errors import ScheduleError
 from autosched.ir.analysis.access import Load, Store, accesses_of
 from autosched.ir.analysis.expr import Var, box, exprs
 from autosched.ir.analysis.loops import (
     Loop,
+    after,
     erase,
     following,
     loops_in,
@@ -27,13 +36,18 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.dialect.accumulation import accumulation_of, overwritten
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import users_of
-from autosched.ir.dialect.kernel import accesses_to, build_local, redirect_all, remove_operand
+from autosched.ir.dialect.kernel import (
+    accesses_to,
+    build_local,
+    permute_dims,
+    redirect_all,
+    remove_operand,
+)
 from autosched.ir.dialect.transform import FuseOp
 from autosched.ir.scalars import constant_of
 from autosched.passes.normalize import expand_copy, remove_dead_code, sink
 from autosched.schedule.peel_right import PeelRight
-from autosched.schedule.step import Step, other_compute, refuse
-from autosched.schedule.swap_dims import SwapDims, swaps
+from autosched.schedule.step import Step, dim_at, other_compute, refuse, unknown_name
 
 
 @dataclass(frozen=True)
@@ -52,11 +66,13 @@ class Fuse(Step):
     at: tuple[str, ...]
 
     def rewrite(self, compute: ComputeOp) -> None:
-        producer, dims = other_compute(compute, self.producer), self._dims(compute)
-        refuse(why_not_fuse(producer, compute, dims))
+        producer, names = other_compute(compute, self.producer), self._classes(compute)
+        refuse(why_not_fuse_at(producer, compute, names))
+        dims = [dim_at(compute, name) for name in names]
         partners = [partner_of(dim, producer, compute) for dim in dims]
         _keep_only(producer, [partner for partner in partners if partner])
         _keep_only(compute, dims)
+        _make_way(producer, compute)
         _join(producer, compute)
         for position in reversed(range(len(compute.inputs), len(compute.maps))):
             _keep_in_leaves(compute, position)
@@ -66,25 +82,29 @@ class Fuse(Step):
         _merge_loops(compute.kernel)
         _forward_stores(compute)
         sink(compute.kernel)
+        name_unnamed(compute)
 
-    def _dims(self, compute: ComputeOp) -> list[Var]:
-        classes = {found.name: found for found in classes_of(compute)}
-        for name in self.at:
-            if name not in classes:
-                raise ScheduleError(f"there is no class '{name}'; {suggest(name, classes)}")
-            if classes[name].loops[0] not in compute.dims:
-                raise ScheduleError(
-                    f"cannot fuse at {name}: it is a {classes[name].kind} class "
-                    "in the consumer's kernel, and no dimension of its workgroup"
-                )
-        return [classes[name].loops[0] for name in dict.fromkeys(self.at)]
+    def _classes(self, compute: ComputeOp) -> list[str]:
+        """`d0`, `d1`… also stand for the dimensions by position, where no class has that name."""
+        names = {f"d{number}": name for number, name in enumerate(compute.dim_names)}
+        names |= {name: class_name(name) for name in names_in(compute).values()}
+        for name in (name for name in self.at if name not in names):
+            raise unknown_name(compute, name, "unknown")
+        return list(dict.fromkeys(names[name] for name in self.at))
+
+
+def _make_way(producer: ComputeOp, consumer: ComputeOp) -> None:
+    """Move what depends on the earlier of the two behind the later, where the consumer goes."""
+    first, second = in_text_order(producer, consumer)
+    move(dependents(first, ops_between(first, second)), after(second))
+    if consumer is first:
+        move([consumer], after(producer))
 
 
 def _keep_only(compute: ComputeOp, dims: Sequence[Var]) -> None:
     """Make these the dimensions, in this order. The others keep theirs, as loops."""
     others = [dim for dim in compute.dims if dim not in dims]
-    for first, second in swaps(compute.dims, [*dims, *others]):
-        SwapDims(first, second).rewrite(compute)
+    permute_dims(compute, [*dims, *others])
     for _ in others:
         PeelRight().rewrite(compute)
 

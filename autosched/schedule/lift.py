@@ -4,7 +4,7 @@ from autosched.domains.legality import why_not_lift
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import lift_loop
 from autosched.ir.dialect.transform import LiftOp
-from autosched.schedule.step import Step, loop_at, refuse
+from autosched.schedule.step import Reference, Step, loop_at, refuse
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Lift(Step):
     """
 
     op = LiftOp
-    loop: int = 0
+    loop: Reference = 0
 
     def rewrite(self, compute: ComputeOp) -> None:
         loop = loop_at(compute, self.loop)

@@ -1,14 +1,10 @@
 from dataclasses import dataclass
-from math import prod
 
 from autosched.errors import ScheduleError
-from autosched.ir.analysis.expr import exprs
-from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.kernel import substitute_dims
 from autosched.ir.dialect.transform import MergeDimsOp
-from autosched.ir.dtypes import row_major
-from autosched.schedule.step import Step, dim_at
+from autosched.schedule.arrange import arrange
+from autosched.schedule.step import Reference, Step, dim_at
 
 
 @dataclass(frozen=True)
@@ -19,17 +15,17 @@ class MergeDims(Step):
     """
 
     op = MergeDimsOp
-    first: int
-    last: int
+    first: Reference
+    last: Reference | None = None
+    """By default the dimension after `first`."""
 
     def rewrite(self, compute: ComputeOp) -> None:
-        first, last, old = self.first, self.last, compute.hierarchy
-        dim_at(compute, first)
-        dim_at(compute, last)
+        dims = compute.dims
+        first = dims.index(dim_at(compute, self.first))
+        last = dims.index(dim_at(compute, first + 1 if self.last is None else self.last))
         if first >= last:
-            raise ScheduleError(f"name the outer dimension first: {first} is not before {last}")
-        parts = old[first : last + 1]
-        hierarchy = (*old[:first], prod(parts), *old[last + 1 :])
-        new = exprs(dims_of(hierarchy))
-        digits = [new[first] // unit % n for unit, n in zip(row_major(parts), parts, strict=True)]
-        substitute_dims(compute, hierarchy, [*new[:first], *digits, *new[first + 1 :]])
+            raise ScheduleError(
+                f"name the outer dimension first: {self.first} is not before {self.last}"
+            )
+        outer, inner = ([[dim] for dim in part] for part in (dims[:first], dims[last + 1 :]))
+        arrange(compute, [*outer, dims[first : last + 1], *inner])

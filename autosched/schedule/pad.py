@@ -9,6 +9,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseArrayBase, i1, i64
 from xdsl.ir import Operation, SSAValue
 
+from autosched.domains.classes import names_in
 from autosched.domains.dependence import dependence_of
 from autosched.domains.legality import why_not_pad
 from autosched.domains.padding import Filler, filler_of
@@ -45,7 +46,7 @@ from autosched.ir.dialect.transform import PadOp
 from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major
 from autosched.ir.scalars import build_constant
 from autosched.ir.upstream.syntax import AffineParallelOp
-from autosched.schedule.step import Step, refuse
+from autosched.schedule.step import Step, refuse, unknown_name
 
 
 class _Axis(NamedTuple):
@@ -70,13 +71,13 @@ class Pad(Step):
 
     op = PadOp
     sizes: tuple[int, ...]
+    classes: tuple[str, ...] = ()
+    """The class of each size. By default the sizes go by position."""
 
     def rewrite(self, compute: ComputeOp) -> None:
         dims, nest = compute.dims, perfect_nest(compute.kernel)
         extents = (*compute.hierarchy, *map(trips, nest))
-        if len(self.sizes) > len(extents):
-            raise ScheduleError(f"there are only {len(extents)} dimensions and outer loops to pad")
-        sizes = (*self.sizes, *extents[len(self.sizes) :])
+        sizes = self._sizes(compute, extents)
         for extent, size in zip(extents, sizes, strict=True):
             if size < extent or size > extent == 1:
                 raise ScheduleError(f"cannot pad a size of {extent} to {size}")
@@ -102,6 +103,20 @@ class Pad(Step):
         redistribute(compute, hierarchy, operands)
         for loop, size in grown.items():
             rebuild_loop(loop, size, isinstance(loop, AffineParallelOp))
+
+    def _sizes(self, compute: ComputeOp, extents: Shape) -> Shape:
+        """Return the new size of every dimension and outer loop."""
+        if not self.classes:
+            if len(self.sizes) > len(extents):
+                count = len(extents)
+                raise ScheduleError(f"there are only {count} dimensions and outer loops to pad")
+            return (*self.sizes, *extents[len(self.sizes) :])
+        if not len(self.sizes) == len(self.classes) == len(set(self.classes)):
+            raise ScheduleError("each class takes one size")
+        sizes = dict(zip(names_in(compute).values(), extents, strict=False))
+        for name in (name for name in self.classes if name not in sizes):
+            raise unknown_name(compute, name, "an inner loop, which cannot be padded")
+        return tuple((sizes | dict(zip(self.classes, self.sizes, strict=True))).values())
 
 
 def _mask(compute: ComputeOp, loop: Loop) -> SSAValue:

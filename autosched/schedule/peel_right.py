@@ -3,30 +3,35 @@ from dataclasses import dataclass, replace
 from autosched.domains.legality import why_not_peel_right
 from autosched.ir.analysis.access import Access
 from autosched.ir.analysis.expr import Expr, Var
-from autosched.ir.analysis.loops import statements, var_of, wrap_in_loop
+from autosched.ir.analysis.loops import name_loop, statements, terminator_of, var_of, wrap_in_loop
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.kernel import rebind, redistribute, with_window
+from autosched.ir.dialect.kernel import permute_dims, rebind, redistribute, with_window
 from autosched.ir.dialect.transform import PeelRightOp
 from autosched.passes.normalize import sink
-from autosched.schedule.step import Step, dim_at, refuse
+from autosched.schedule.step import Reference, Step, dim_at, refuse
 
 
 @dataclass(frozen=True)
 class PeelRight(Step):
-    """Turn the last dimension of the workgroup into a parallel loop around the kernel.
+    """Turn a dimension of the workgroup, by default the last, into a loop around the kernel.
 
     %a[(i, j) -> (i, j)] on hierarchy<4x8> do (%x: memref<i32>) { … %x[] … }
         ==>   %a[(i) -> (i)] on hierarchy<4> do (%x: memref<8xi32>) { parallel %j { … %x[%j] … } }
     """
 
     op = PeelRightOp
+    dim: Reference | None = None
 
     def rewrite(self, compute: ComputeOp) -> None:
-        dim, end = dim_at(compute, len(compute.dims) - 1), compute.kernel.last_op
+        dim = dim_at(compute, len(compute.dims) - 1 if self.dim is None else self.dim)
         refuse(why_not_peel_right(compute, dim))
-        assert end is not None
+        permute_dims(compute, [*(other for other in compute.dims if other != dim), dim])
+        dim, end = compute.dims[-1], terminator_of(compute.kernel)
         loop = wrap_in_loop(statements(compute.kernel), end, dim.extent, parallel=True, name="i")
+        *names, name = compute.dim_names
+        name_loop(loop, name)
+        compute.name_dims(names)
         operands = [
             _widen(compute, position, operand, dim, var_of(loop))
             for position, operand in enumerate(compute.distribution)

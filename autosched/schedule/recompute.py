@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from xdsl.dialects import memref
 from xdsl.ir import SSAValue
 
-from autosched.domains.fusion import recomputed_windows, why_not_recompute
+from autosched.domains.recomputation import recomputed_windows, why_not_recompute
 from autosched.ir.analysis.access import Access, accesses_of, build_load
 from autosched.ir.analysis.expr import variables
 from autosched.ir.analysis.loops import before, erase, index_of, statements, value_of

@@ -9,6 +9,7 @@ from autosched.ir.analysis.loops import (
     build_loop,
     erase,
     inside,
+    loops_in,
     move,
     only_loop,
     statements,
@@ -17,7 +18,7 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.transform import ReorderOp
 from autosched.ir.upstream.syntax import AffineParallelOp
-from autosched.schedule.step import Step, loop_at, refuse
+from autosched.schedule.step import Reference, Step, loop_at, refuse
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,16 @@ class Reorder(Step):
     """
 
     op = ReorderOp
-    loops: tuple[int, ...]
+    loops: tuple[Reference, ...]
 
     def rewrite(self, compute: ComputeOp) -> None:
-        order = [loop_at(compute, number) for number in self.loops]
-        nest = [loop for _, loop in sorted(zip(self.loops, order, strict=True), key=lambda p: p[0])]
+        order = [loop_at(compute, reference) for reference in self.loops]
+        nest = sorted(order, key=loops_in(compute).index)
         if not nest or any(only_loop(a.body.block) is not b for a, b in pairwise(nest)):
             raise ScheduleError(f"the loops {list(self.loops)} are not one perfect nest")
         refuse(why_not_reorder(compute, nest, order))
+        if order == nest:
+            return
         parallel = [
             isinstance(loop, AffineParallelOp)
             and dependence_of(loop, nest[0]).kind == Kind.PARALLEL
@@ -45,6 +48,7 @@ class Reorder(Step):
         for loop, is_parallel in zip(order, parallel, strict=True):
             variable = loop.body.block.args[0]
             new = build_loop(builder, trips(loop), is_parallel, variable.name_hint)
+            new.attributes = dict(loop.attributes)
             variable.replace_all_uses_with(new.body.block.args[0])
             builder = inside(new)
         move(statements(nest[-1].body.block), builder)

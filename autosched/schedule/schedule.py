@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from autosched.ir.text.mlir import MAX_BYTES
 from autosched.passes.normalize import remove_dead_code
 from autosched.schedule import script
 from autosched.schedule.absorb import Absorb
+from autosched.schedule.arrange import Arrange
 from autosched.schedule.expand_dim import ExpandDim
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.lift import Lift
@@ -29,8 +30,8 @@ from autosched.schedule.script import Entry
 from autosched.schedule.share import Share
 from autosched.schedule.split_reduction import SplitReduction
 from autosched.schedule.stage import Stage, StageElements
-from autosched.schedule.step import Step
-from autosched.schedule.swap_dims import SwapDims, T, swaps
+from autosched.schedule.step import Reference, Step
+from autosched.schedule.swap_dims import SwapDims
 from autosched.schedule.tile import Tile
 from autosched.schedule.unstage import Unstage
 
@@ -39,9 +40,10 @@ from autosched.schedule.unstage import Unstage
 class Schedule:
     """An immutable sequence of steps. Each method returns a longer one.
 
+    A dimension or a loop is given by its name, as `explain` shows it, or by its position.
     `str` gives its transform script, and `Schedule.parse` reads that back.
 
-    >>> schedule = Schedule().expand_dim(0, 8).peel_right()
+    >>> schedule = Schedule().expand_dim("i", 8).peel_right("i")
     >>> Schedule.parse(str(schedule)) == schedule
     True
     """
@@ -67,27 +69,34 @@ class Schedule:
         """Aim the next steps at one compute, or with None at all that the program has."""
         return replace(self, _selected=compute)
 
-    def expand_dim(self, dim: int, factor: int) -> Schedule:
-        """Split a dimension of the workgroup in two, with `factor` outermost."""
-        return self._then(ExpandDim(dim, factor))
+    def expand_dim(self, dim: Reference, factor: int, outer: str | None = None) -> Schedule:
+        """Split a dimension of the workgroup in two, with `factor` outermost and named `outer`."""
+        return self._then(ExpandDim(dim, factor, outer))
 
-    def merge_dims(self, first: int, last: int | None = None) -> Schedule:
+    def merge_dims(self, first: Reference, last: Reference | None = None) -> Schedule:
         """Make one dimension of those from `first` to `last`, by default the next."""
-        return self._then(MergeDims(first, first + 1 if last is None else last))
+        if last is None and not isinstance(first, str):
+            last = first + 1
+        return self._then(MergeDims(first, last))
 
-    def swap_dims(self, first: int, second: int) -> Schedule:
+    def swap_dims(self, first: Reference, second: Reference) -> Schedule:
         """Exchange two dimensions."""
         return self._then(SwapDims(first, second))
 
-    def peel_left(self) -> Schedule:
-        """Turn the first dimension into a host loop."""
-        return self._then(PeelLeft())
+    def arrange(self, groups: Sequence[Reference | Sequence[Reference]]) -> Schedule:
+        """Make one dimension of each group, such as one for each level of a target."""
+        nested = ((group,) if isinstance(group, str | int) else tuple(group) for group in groups)
+        return self._then(Arrange(tuple(nested)))
 
-    def peel_right(self) -> Schedule:
-        """Turn the last dimension into a loop around the kernel."""
-        return self._then(PeelRight())
+    def peel_left(self, dim: Reference = 0) -> Schedule:
+        """Turn a dimension, by default the first, into a host loop."""
+        return self._then(PeelLeft(dim))
 
-    def lift(self, loop: int = 0) -> Schedule:
+    def peel_right(self, dim: Reference | None = None) -> Schedule:
+        """Turn a dimension, by default the last, into a loop around the kernel."""
+        return self._then(PeelRight(dim))
+
+    def lift(self, loop: Reference = 0) -> Schedule:
         """Make a parallel loop of the kernel the last dimension."""
         return self._then(Lift(loop))
 
@@ -95,32 +104,40 @@ class Schedule:
         """Make the host loop around the compute its first dimension."""
         return self._then(Absorb())
 
-    def split_reduction(self, loop: int, factor: int, combine: int = 1) -> Schedule:
+    def split_reduction(
+        self, loop: Reference, factor: int, combine: int = 1, outer: str | None = None
+    ) -> Schedule:
         """Spread a reduction over `factor` leaves, and fold groups of `combine` on the device."""
-        return self._then(SplitReduction(loop, factor, combine))
+        return self._then(SplitReduction(loop, factor, combine, outer))
 
-    def peel_reduction(self, loop: int, factor: int) -> Schedule:
+    def peel_reduction(self, loop: Reference, factor: int) -> Schedule:
         """Run a loop of the kernel in `factor` launches."""
         return self._then(PeelReduction(loop, factor))
 
-    def pad(self, sizes: Sequence[int]) -> Schedule:
-        """Grow the dimensions, and then the kernel's outer loops, to `sizes`."""
+    def pad(self, sizes: Sequence[int] | Mapping[str, int]) -> Schedule:
+        """Grow the named classes, or the dimensions and then the outer loops, to `sizes`."""
+        if isinstance(sizes, Mapping):
+            return self._then(Pad(tuple(sizes.values()), tuple(sizes)))
         return self._then(Pad(tuple(sizes)))
 
     def share(self, operand: int, level: int) -> Schedule:
         """Keep one copy of an input for the `level` innermost dimensions."""
         return self._then(Share(operand, level))
 
-    def tile(self, loop: int, size: int) -> Schedule:
+    def tile(self, loop: Reference, size: int, outer: str | None = None) -> Schedule:
         """Split a loop of the kernel into tiles of `size`."""
-        return self._then(Tile(loop, size))
+        return self._then(Tile(loop, size, outer))
 
-    def reorder(self, loops: Sequence[int]) -> Schedule:
+    def reorder(self, loops: Sequence[Reference]) -> Schedule:
         """Put perfectly nested loops in this order."""
         return self._then(Reorder(tuple(loops)))
 
     def stage(
-        self, loop: int | None = None, align: int = 1, shared: bool = False, direct: bool = False
+        self,
+        loop: Reference | None = None,
+        align: int = 1,
+        shared: bool = False,
+        direct: bool = False,
     ) -> Schedule:
         """Compute from the scratchpad in each iteration of `loop`, or in the whole kernel."""
         return self._then(Stage(loop, align, shared, direct))
@@ -151,13 +168,6 @@ def schedule_of(entries: Sequence[Entry]) -> Schedule:
 
 def read_schedule(path: Path) -> Schedule:
     return Schedule(script.parse(read_text(path, MAX_BYTES), str(path)))
-
-
-def swapped(schedule: Schedule, dims: Sequence[T], wanted: Sequence[T]) -> Schedule:
-    """With the steps that bring labelled dimensions into the wanted order."""
-    for first, second in swaps(dims, wanted):
-        schedule = schedule.swap_dims(first, second)
-    return schedule
 
 
 def entries_of(schedule: Schedule) -> tuple[Entry, ...]:

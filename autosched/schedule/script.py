@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, field, fields
+from operator import index
 from typing import Any
 
 from xdsl.dialects import transform
@@ -20,6 +21,7 @@ from autosched.errors import InputError
 from autosched.ir.analysis.loops import statements
 from autosched.ir.dialect.transform import HANDLE, SelectOp, SequenceOp, StepOp
 from autosched.ir.text.mlir import error_at, parse_module, place_of, print_op
+from autosched.schedule.pad import Pad
 from autosched.schedule.step import Step
 
 
@@ -94,17 +96,21 @@ def _value(attribute: Any) -> object:
             return tuple(attribute.get_values())
 
 
-def _attribute(step: Step, name: str) -> Attribute:
-    value = getattr(step, name)
+def _attribute(value: object) -> Attribute:
     if value is True:
         return UnitAttr()
     if isinstance(value, str):
         return StringAttr(value)
-    if type(step).__annotations__[name] == tuple[str, ...]:
-        return ArrayAttr(map(StringAttr, value))
     if isinstance(value, tuple):
-        return DenseArrayBase.from_list(i64, [int(item) for item in value])
-    return IntegerAttr(int(value), i64)
+        return ArrayAttr(map(_attribute, value))
+    return IntegerAttr(index(value), i64)  # pyright: ignore[reportArgumentType]
+
+
+def _properties(step: Step) -> dict[str, Attribute]:
+    properties = {name: _attribute(getattr(step, name)) for name in _arguments(step)}
+    if isinstance(step, Pad):
+        properties["sizes"] = DenseArrayBase.from_list(i64, list(map(index, step.sizes)))
+    return properties
 
 
 def print_script(entries: Sequence[Entry]) -> str:
@@ -119,7 +125,7 @@ def print_script(entries: Sequence[Entry]) -> str:
                 select.result.name_hint = entry.compute
             block.add_op(select)
             handles[entry.compute] = select.result
-        properties = {n: _attribute(entry.step, n) for n in _arguments(entry.step)}
+        properties = _properties(entry.step)
         block.add_op(entry.step.op.create(operands=[handles[entry.compute]], properties=properties))
     block.add_op(transform.YieldOp())
     return print_op(SequenceOp(1, [], [], Region(block)))

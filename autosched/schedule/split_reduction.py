@@ -6,11 +6,22 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue
 
+from autosched.domains.classes import fresh_name, make_names_unique
 from autosched.domains.dependence import dependence_of
 from autosched.domains.legality import why_not_split
 from autosched.ir.analysis.access import build_load, build_store
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
-from autosched.ir.analysis.loops import after, before, build_nest, tile_loop, trips
+from autosched.ir.analysis.loops import (
+    after,
+    before,
+    build_nest,
+    loop_name,
+    loops_in,
+    name_loop,
+    tile_loop,
+    trips,
+    var_of,
+)
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, computes_beside, name_of_compute
@@ -24,7 +35,7 @@ from autosched.ir.dialect.kernel import (
 from autosched.ir.dialect.transform import SplitReductionOp
 from autosched.ir.dtypes import dtype_of, element_of, row_major
 from autosched.ir.scalars import Combiner, build_constant
-from autosched.schedule.step import Step, loop_at, quotient, refuse
+from autosched.schedule.step import Reference, Step, loop_at, outer_name, quotient, refuse
 
 
 def combiner_name(compute: str, taken: Collection[str]) -> str:
@@ -33,6 +44,11 @@ def combiner_name(compute: str, taken: Collection[str]) -> str:
     while name in taken:
         name += "_"
     return name
+
+
+def element_loop(number: int) -> str:
+    """Name a loop of the combining compute, over an axis of the partial results."""
+    return f"element{number}"
 
 
 @dataclass(frozen=True)
@@ -48,14 +64,19 @@ class SplitReduction(Step):
     """
 
     op = SplitReductionOp
-    loop: int
+    loop: Reference
     factor: int
     combine: int = 1
+    outer: str | None = None
+    """The name of the new dimension: by default `k.split`. That of `combine` is `k.combine`."""
 
     def rewrite(self, compute: ComputeOp) -> None:
         loop = loop_at(compute, self.loop)
         refuse(why_not_split(compute, loop, combine=self.combine > 1))
         size, groups = quotient(trips(loop), self.factor), quotient(self.factor, self.combine)
+        names = [*compute.dim_names, outer_name(compute, var_of(loop), "split", self.outer)]
+        if self.combine > 1:
+            names.append(fresh_name(outer_name(compute, var_of(loop), "combine"), names))
         pass_variable(compute, loop)
         reduced = dependence_of(loop, compute).reduced
         combiners = {n: reduced[a] for n, a in enumerate(compute.kernel.args) if a in reduced}
@@ -63,6 +84,7 @@ class SplitReduction(Step):
         dims = dims_of(hierarchy := (*compute.hierarchy, *added))
         outer, _ = tile_loop(loop, size)
         hoist_loop(compute, outer, dot(exprs(dims[kept:]), (self.combine, 1)), hierarchy)
+        compute.name_dims(names)
 
         operands, epilogue = compute.distribution, after(compute)
         outputs = {position: operands[position] for position in combiners}
@@ -136,6 +158,7 @@ def _combine_on_device(
     second = ComputeOp.get(compute.hierarchy[:-1], [*inputs, *results.values()])
     name = combiner_name(name_of_compute(compute), computes_beside(compute))
     second.label, second.location = StringAttr(name), compute.location
+    second.name_dims(compute.dim_names[:-1])
     builder.insert(second)
     start, arguments = core_of(second), second.kernel.args
     for number, (position, combiner) in enumerate(combiners.items()):
@@ -144,3 +167,8 @@ def _combine_on_device(
         tile = box("tile", results[position].shape)
         body, at = build_nest(start, (*tile, group))
         _accumulate(body, combiner, source, at(exprs((group, *tile))), target, at(exprs(tile)))
+        *elements, innermost = [op for op in loops_in(second) if loop_name(op) is None]
+        name_loop(innermost, compute.dim_names[-1])
+        for axis, loop in enumerate(elements):
+            name_loop(loop, element_loop(axis))
+    make_names_unique(second)

@@ -41,7 +41,7 @@ from autosched.ir.dialect.kernel import (
 from autosched.ir.dialect.transform import StageElementsOp, StageOp
 from autosched.ir.dtypes import dtype_of, element_of, memref_type, shape_of
 from autosched.ir.upstream.syntax import AffineParallelOp
-from autosched.schedule.step import Step, loop_at
+from autosched.schedule.step import Reference, Step, loop_at
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Stage(Step):
     """
 
     op = StageOp
-    loop: int | None = None
+    loop: Reference | None = None
     align: int = 1
     shared: bool = False
     direct: bool = False

@@ -4,13 +4,15 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from xdsl.dialects.builtin import StringAttr
-
+from autosched.domains.classes import class_name, fresh_name, names_in
 from autosched.errors import ScheduleError, suggest
 from autosched.ir.analysis.expr import Var
-from autosched.ir.analysis.loops import Loop, loops_in
-from autosched.ir.dialect.compute import ComputeOp, computes_beside
+from autosched.ir.analysis.loops import Loop, ancestors, loop_name, loops_in
+from autosched.ir.dialect.compute import ComputeOp, computes_beside, pin_names
 from autosched.ir.dialect.transform import StepOp
+
+Reference = int | str
+"""A dimension or a loop, by its position or by its name."""
 
 
 @dataclass(frozen=True)
@@ -29,33 +31,58 @@ def refuse(reason: str | None) -> None:
         raise ScheduleError(reason)
 
 
-def dim_at(compute: ComputeOp, number: int) -> Var:
-    if not compute.dims:
+def dim_at(compute: ComputeOp, reference: Reference) -> Var:
+    dims, names = compute.dims, compute.dim_names
+    if not dims:
         raise ScheduleError("the workgroup has no dimension left")
-    if not 0 <= number < len(compute.dims):
-        raise ScheduleError(
-            f"there is no dimension {number}: the workgroup has {len(compute.dims)}"
-        )
-    return compute.dims[number]
+    if isinstance(reference, str):
+        if reference not in names:
+            raise unknown_name(compute, reference, "a loop of the kernel, and no dimension")
+        return dims[names.index(reference)]
+    if not 0 <= reference < len(dims):
+        raise ScheduleError(f"there is no dimension {reference}: the workgroup has {len(dims)}")
+    return dims[reference]
 
 
-def loop_at(compute: ComputeOp, number: int) -> Loop:
+def loop_at(compute: ComputeOp, reference: Reference) -> Loop:
     """Loops are numbered from 0, in the order in which they are printed."""
     loops = loops_in(compute)
-    if not 0 <= number < len(loops):
-        raise ScheduleError(f"there is no loop {number}: the kernel has {len(loops)}")
-    return loops[number]
+    if isinstance(reference, str):
+        for loop in loops:
+            if loop_name(loop) == reference:
+                return loop
+        raise unknown_name(compute, reference, "a dimension of the workgroup, and no loop")
+    if not 0 <= reference < len(loops):
+        raise ScheduleError(f"there is no loop {reference}: the kernel has {len(loops)}")
+    return loops[reference]
+
+
+def unknown_name(compute: ComputeOp, name: str, otherwise: str) -> ScheduleError:
+    """`otherwise` says what the name stands for if the compute has it after all."""
+    known = list(names_in(compute).values())
+    if name in known:
+        return ScheduleError(f"'{name}' is {otherwise}")
+    return ScheduleError(f"there is no class '{name}'; {suggest(name, known)}")
+
+
+def outer_name(compute: ComputeOp, whole: Var, suffix: str, given: str | None = None) -> str:
+    """Name the outer part that a step cuts from a class. The inner part keeps the class's name."""
+    names = names_in(compute)
+    if given is None:
+        return fresh_name(f"{names[whole]}.{suffix}", names.values())
+    if not given or class_name(given) in names.values():
+        raise ScheduleError(f"the new part needs a name of its own, not '{given}'")
+    return given
 
 
 def other_compute(compute: ComputeOp, name: str) -> ComputeOp:
-    """The compute that a step may remove. The default names are pinned first, so they stay."""
+    """Return the compute that a step may remove. The others keep their names all the same."""
     computes = computes_beside(compute)
     if computes.get(name, compute) is compute:
         others = [key for key, other in computes.items() if other is not compute]
         hint = suggest(name, others) if others and name not in computes else "select the consumer"
         raise ScheduleError(f"there is no other compute '{name}'; {hint}")
-    for key, other in computes.items():
-        other.label = StringAttr(key)
+    pin_names(list(ancestors(compute))[-1])
     return computes[name]
 
 

@@ -1,23 +1,9 @@
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
-from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.kernel import substitute_dims
+from autosched.ir.dialect.kernel import permute_dims
 from autosched.ir.dialect.transform import SwapDimsOp
-from autosched.schedule.step import Step, dim_at
-
-T = TypeVar("T")
-
-
-def swaps(dims: Sequence[T], wanted: Sequence[T]) -> Iterator[tuple[int, int]]:
-    """The exchanges that bring labelled dimensions into the wanted order."""
-    current = list(dims)
-    for position, dim in enumerate(wanted):
-        if (found := current.index(dim)) != position:
-            current[position], current[found] = dim, current[position]
-            yield position, found
+from autosched.schedule.step import Reference, Step, dim_at
 
 
 @dataclass(frozen=True)
@@ -28,15 +14,10 @@ class SwapDims(Step):
     """
 
     op = SwapDimsOp
-    first: int
-    second: int
+    first: Reference
+    second: Reference
 
     def rewrite(self, compute: ComputeOp) -> None:
-        order = list(compute.dims)
-        order[self.first], order[self.second] = (
-            dim_at(compute, self.second),
-            dim_at(compute, self.first),
-        )
-        hierarchy = tuple(dim.extent for dim in order)
-        new = dims_of(hierarchy)
-        substitute_dims(compute, hierarchy, [new[order.index(dim)].expr for dim in compute.dims])
+        first, second = dim_at(compute, self.first), dim_at(compute, self.second)
+        exchanged = {first: second, second: first}
+        permute_dims(compute, [exchanged.get(dim, dim) for dim in compute.dims])

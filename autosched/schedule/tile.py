@@ -1,9 +1,9 @@
 from dataclasses import dataclass
 
-from autosched.ir.analysis.loops import tile_loop, trips
+from autosched.ir.analysis.loops import name_loop, tile_loop, trips, var_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.transform import TileOp
-from autosched.schedule.step import Step, loop_at, quotient
+from autosched.schedule.step import Reference, Step, loop_at, outer_name, quotient
 
 
 @dataclass(frozen=True)
@@ -14,10 +14,14 @@ class Tile(Step):
     """
 
     op = TileOp
-    loop: int
+    loop: Reference
     size: int
+    outer: str | None = None
+    """The name of the loop over the tiles. By default that of `k` is `k.tile`."""
 
     def rewrite(self, compute: ComputeOp) -> None:
         loop = loop_at(compute, self.loop)
         quotient(trips(loop), self.size)
-        tile_loop(loop, self.size)
+        name = outer_name(compute, var_of(loop), "tile", self.outer)
+        outer, _ = tile_loop(loop, self.size)
+        name_loop(outer, name)

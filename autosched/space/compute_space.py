@@ -212,7 +212,7 @@ class ComputeSpace:
                 ([tile[n] for n in tiled], choice("innermost", dict.fromkeys(orders(tile), DONE)))
                 for tile in tiles
             ]
-            style = "nests" if staging.nests[:1] and staging.nests[0].first is not None else "whole"
+            style = "nests" if staging.nests[:1] and staging.nests[0].loops is not None else "whole"
             return {style: trie([f"{self._names[n]}.tile" for n in tiled], rows)}
 
         return Choice("staging", sum(len(orders(tile)) for tile in tiles), expand)

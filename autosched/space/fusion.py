@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 from xdsl.dialects import func
 
-from autosched.domains.classes import classes_of
-from autosched.domains.fusion import recomputed_windows, why_not_fuse, why_not_recompute
+from autosched.domains.fusion import why_not_fuse_at, wide_classes, widest_classes
+from autosched.domains.recomputation import recomputed_windows, why_not_recompute
 from autosched.ir.analysis.access import is_pure
-from autosched.ir.analysis.expr import Division, Var
+from autosched.ir.analysis.expr import Division
 from autosched.ir.analysis.loops import loops_in
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import resident_arguments, users_of
@@ -24,7 +23,7 @@ LONGEST_GROUP = 20
 @dataclass(frozen=True)
 class Group:
     names: tuple[str, ...]
-    """Neighbours in the program. The fused compute has the name of the last."""
+    """Neighbours in dataflow order. The fused compute has the name of the last."""
     steps: Schedule
     outline: Outline
 
@@ -75,21 +74,6 @@ def fused_groups(function: func.FuncOp, runs: list[list[str]]) -> Iterator[tuple
             yield count, Group(tuple(names), steps, outline_of(computes[names[-1]], resident))
 
 
-def _wide(compute: ComputeOp) -> list[Var]:
-    return [dim for dim in compute.dims if dim.extent > 1]
-
-
-def widest_classes(producer: ComputeOp, consumer: ComputeOp) -> list[str] | None:
-    """As many classes as the two can be fused at. With none, one leaf would do all the work."""
-    singles = [dim for dim in _wide(consumer) if not why_not_fuse(producer, consumer, [dim])]
-    names = [found.name for found in classes_of(consumer)]
-    for size in range(len(singles), 0 if _wide(consumer) or _wide(producer) else -1, -1):
-        for dims in combinations(singles, size):
-            if not why_not_fuse(producer, consumer, dims):
-                return [names[consumer.dims.index(dim)] for dim in dims]
-    return None
-
-
 def recomputations(function: func.FuncOp) -> tuple[Schedule, func.FuncOp]:
     """Recompute each cheap producer that fusing would not remove, in all of its consumers."""
     steps = Schedule()
@@ -133,4 +117,4 @@ def _follows(producer: ComputeOp, consumer: ComputeOp) -> bool:
 
 def _fuses_away(producer: ComputeOp, consumer: ComputeOp) -> bool:
     """Whether fusing is possible, and costs the consumer none of its dimensions."""
-    return not why_not_fuse(producer, consumer, _wide(consumer))
+    return not why_not_fuse_at(producer, consumer, wide_classes(consumer))

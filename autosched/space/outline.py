@@ -18,7 +18,15 @@ from autosched.domains.dependence import Kind, dependence_of
 from autosched.domains.padding import Filler, filler_of
 from autosched.ir.analysis.access import Access, accesses_in, footprint
 from autosched.ir.analysis.expr import Var
-from autosched.ir.analysis.loops import Loop, defined_in, loops_in, name_of, perfect_nest, var_of
+from autosched.ir.analysis.loops import (
+    Loop,
+    defined_in,
+    loop_name,
+    loops_in,
+    name_of,
+    perfect_nest,
+    var_of,
+)
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import origin_of
@@ -91,8 +99,8 @@ class Tile(NamedTuple):
 class Nest(NamedTuple):
     """Perfectly nested loops that are tiled and staged together."""
 
-    first: int | None
-    """The number of its first loop. None for the dimensions and the outer loops together."""
+    loops: tuple[str, ...] | None
+    """The names of its loops. None for the dimensions and the outer loops together."""
     classes: tuple[int, ...]
 
 
@@ -287,13 +295,13 @@ class _Reader:
         loops, nests = loops_in(self.compute), list[Nest]()
         tiles: list[tuple[Tile, list[Access]]] = []
         taken: list[Loop] = list(self.band)
-        for number, loop in enumerate(loops):
+        for loop in loops:
             nest = [loop, *perfect_nest(loop.body.block)]
             classes = tuple(self.number[var_of(inner)] for inner in nest)
             simple = len(set(classes)) == len(nest) and _tileable(nest, loop) == nest
             if loop not in taken and simple and not loops_in(nest[-1]):
                 taken += nest
-                nests.append(Nest(number, classes))
+                nests.append(Nest(tuple(loop_name(inner) or "" for inner in nest), classes))
                 tiles += [
                     (t._replace(nest=len(nests) - 1), a) for t, a in self._tiles(nest, loop, direct)
                 ]

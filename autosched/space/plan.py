@@ -1,14 +1,14 @@
-"""The decisions for one compute, and the one canonical schedule that carries them out."""
+"""The decisions for one compute, as numbers."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import Any
 
+from autosched.domains.classes import fresh_name
 from autosched.ir.dtypes import Shape
-from autosched.schedule.schedule import Schedule, swapped
-from autosched.schedule.split_reduction import combiner_name
+from autosched.schedule.split_reduction import element_loop
 from autosched.space.outline import Buffer, ClassModel, Nest, Outline, Span, Staging, Tile
 from autosched.space.placements import Placement
 from autosched.space.tiles import largest_tiles
@@ -86,158 +86,61 @@ def tile_sharing(sharing: Mapping[int | None, int], target: Target) -> Mapping[i
     return sharing if reachable else {}
 
 
-def schedule_of_plan(plan: Plan, name: str, taken: Collection[str]) -> Schedule:
-    """`taken` holds the names of the program's computes."""
-    writer = _Writer(plan, name)
-    writer.pad()
-    writer.split_reductions()
-    order = [n for _, n in writer.dims]
-    writer.distribute()
-    writer.stage()
-    if plan.combined is None:
-        return writer.schedule
-    second = _combining_plan(plan, order)
-    return writer.schedule + schedule_of_plan(second, combiner_name(name, taken), taken)
+def split_classes(plan: Plan) -> list[int]:
+    """Return the reductions that are spread over several leaves. The combined one comes last."""
+    outline = plan.outline
+    split = [n for n in range(outline.dims, outline.outer) if plan.placement.spread[n] > 1]
+    return sorted(split, key=lambda number: number == plan.combined)
 
 
-class _Writer:
-    """Emits steps, and follows what they do to the numbering of dimensions and loops."""
-
-    def __init__(self, plan: Plan, name: str) -> None:
-        self.plan, self.outline, self.schedule = plan, plan.outline, Schedule().select(name)
-        self.dims: list[tuple[Hashable, int]] = [("whole", n) for n in range(self.outline.dims)]
-        """Each dimension's role and class."""
-        self.loops = list(range(self.outline.dims, self.outline.outer))
-        """The class of each outer loop."""
-
-    def pad(self) -> None:
-        placement = self.plan.placement
-        sizes = [a * b for a, b in zip(placement.spread, placement.tile, strict=True)]
-        if sizes != [model.extent for model in self.outline.classes[: self.outline.outer]]:
-            self.schedule = self.schedule.pad(sizes)
-
-    def split_reductions(self) -> None:
-        plan = self.plan
-        for n in sorted(self.loops, key=lambda number: number == plan.combined):
-            if (leaves := plan.placement.spread[n]) > 1:
-                group = plan.placement.factors[-1][n] if n == plan.combined else 1
-                self.schedule = self.schedule.split_reduction(self.loops.index(n), leaves, group)
-                self.dims += [("split", n), *[(len(plan.placement.factors) - 1, n)] * (group > 1)]
-
-    def distribute(self) -> None:
-        plan, levels = self.plan, range(len(self.plan.placement.factors))
-        self._expand()
-        roles = ["host", *levels, "kernel"]
-        # Within a level the classes keep their order, but the one to combine comes last.
-        wanted = sorted(self.dims, key=lambda d: (roles.index(d[0]), d[1] == plan.combined, d[1]))
-        self.schedule = swapped(self.schedule, self.dims, wanted)
-        for _ in (dim for dim in wanted if dim[0] == "host"):
-            self.schedule = self.schedule.peel_left()
-        for position, n in enumerate(self.loops):
-            if plan.host[n] > 1:
-                self.schedule = self.schedule.peel_reduction(position, plan.host[n])
-        for _, n in reversed([dim for dim in wanted if dim[0] == "kernel"]):
-            self.schedule = self.schedule.peel_right()
-            self.loops.insert(0, n)
-        self._merge([sum(role == level for role, _ in wanted) for level in levels])
-        for number, level in plan.sharing.items():
-            assert number is not None
-            self.schedule = self.schedule.share(number, level)
-
-    def _expand(self) -> None:
-        """Cut each dimension into its factors: the levels', the host's and the kernel's."""
-        plan, cut = self.plan, list[tuple[Hashable, int]]()
-        innermost = len(plan.placement.factors) - 1
-        for role, n in self.dims:
-            parts: list[tuple[Hashable, int]] = []
-            if role in ("whole", "split"):
-                parts += [(level, row[n]) for level, row in enumerate(plan.placement.factors)]
-            if role == "whole":
-                parts += [("host", plan.host[n]), ("kernel", plan.leaf[n])]
-            elif role == "split" and n == plan.combined:
-                parts.pop()
-            # A dimension of 1 cannot go, but merges into a level without trace.
-            parts = [part for part in parts if part[1] > 1] or [
-                (innermost if role == innermost else 0, 1)
-            ]
-            for part, factor in parts[:-1]:
-                self.schedule = self.schedule.expand_dim(len(cut), factor)
-                cut.append((part, n))
-            cut.append((parts[-1][0], n))
-        self.dims = cut
-
-    def _merge(self, counts: Sequence[int]) -> None:
-        """Give each level one dimension, from the `counts` that it has."""
-        if not any(counts):
-            return
-        units = self.plan.placement.units
-        for level, count in enumerate(counts):
-            if count > 1:
-                self.schedule = self.schedule.merge_dims(level, level + count - 1)
-            elif count == 0 and any(counts[level:]):
-                self.schedule = self.schedule.expand_dim(level, 1)
-            elif count == 0:
-                self.schedule = self.schedule.expand_dim(level - 1, units[level - 1])
-
-    def stage(self) -> None:
-        plan, staging, align = self.plan, self.plan.staging, self.plan.target.align
-        if staging is None:
-            return
-        shared = bool(tile_sharing(plan.sharing, plan.target))
-        peeled = len(self.loops) - (self.outline.outer - self.outline.dims)
-        for nest in reversed(staging.nests if staging.tiles else ()):
-            loop = self._tile(nest, 0 if nest.first is None else nest.first + peeled)
-            self.schedule = self.schedule.stage(loop, align, shared, staging.direct)
-        if staging.elements:
-            self.schedule = self.schedule.stage_elements(align)
-
-    def _tile(self, nest: Nest, first: int) -> int | None:
-        """Bring the loops over tiles to the front, and return the number of the last."""
-        plan, looped = self.plan, self.plan.tile_loops(nest)
-        if not looped and nest.first is not None:
-            looped = [nest.classes[0]]  # Staging needs a loop to stand in, if only of one trip.
-        loops: list[tuple[bool, int]] = []
-        for n in self.loops if nest.first is None else nest.classes:
-            if n in looped:
-                loops.append((True, n))
-            if n in looped and plan.tile[n] > 1:
-                self.schedule = self.schedule.tile(first + len(loops) - 1, plan.tile[n])
-            if n not in looped or plan.tile[n] > 1:
-                loops.append((False, n))
-        wanted = [(True, n) for n in looped] + [loop for loop in loops if not loop[0]]
-        if wanted != loops:
-            self.schedule = self.schedule.reorder([first + loops.index(loop) for loop in wanted])
-        return first + len(looped) - 1 if looped else None
+def split_name(plan: Plan, number: int) -> str:
+    """Name the dimension that splitting a reduction adds, after the innermost level it spans."""
+    levels = list(zip(plan.target.hierarchy, plan.placement.factors, strict=True))
+    if number == plan.combined:
+        levels.pop()  # The partials that are combined have a dimension of their own.
+    spanned = [level.name for level, factors in levels if factors[number] > 1]
+    return level_part(plan, number, spanned[-1] if spanned else "split")
 
 
-def _combining_plan(plan: Plan, order: Sequence[int]) -> Plan:
-    """The second compute of a split reduction, placed so that the partials need not move.
+def part_name(plan: Plan, whole: str, role: str) -> str:
+    """Name a part that is cut from a class, such as `k.tile`, apart from the other classes."""
+    return fresh_name(f"{whole}.{role}", [model.name for model in plan.outline.classes])
 
-    `order` holds the class of each dimension of the first compute, after its splits.
-    """
+
+def level_part(plan: Plan, number: int, level: str) -> str:
+    """Name the part of a class that a level spreads. A level may itself be called `tile`."""
+    role = fresh_name(level, ("tile", "host", "combine"))
+    return part_name(plan, plan.outline.classes[number].name, role)
+
+
+def combining_plan(plan: Plan) -> Plan:
+    """Plan the second compute of a split reduction, so that the partials need not move."""
     outline, placement, combined = plan.outline, plan.placement, plan.combined
-    dims = list(order[:-1])
-    output = next(buffer for buffer in outline.buffers if buffer.is_output)
-    factors = [[row[n] for n in dims] for row in placement.factors]
     assert combined is not None
+    dims = [*range(outline.dims), *split_classes(plan)]
+    names = [outline.classes[n].name if n < outline.dims else split_name(plan, n) for n in dims]
+    factors = [[row[n] for n in dims] for row in placement.factors]
     group, factors[-1][-1] = placement.factors[-1][combined], 1
     spread = [prod(row[position] for row in factors) for position in range(len(dims))]
     tile = [plan.leaf[n] if n < outline.dims else 1 for n in dims]
+    output = next(buffer for buffer in outline.buffers if buffer.is_output)
     spans: list[Span] = []
     for span in output.spans:
         if span.paces and span.paces[0][0] < outline.dims:
             spans.append(span)
         elif (size := span.size(plan.leaf)) > 1:
             spans.append(Span(1, ((len(tile), 1),)))
+            names.append(element_loop(len(tile) - len(dims)))
             tile.append(size)
+    names.append(part_name(plan, outline.classes[combined].name, "combine"))
     tile.append(group)
     loops = len(tile) - len(dims)
     spread += [1] * loops
     total = Buffer("total", output.itemsize, tuple(spans), is_output=True)
     partials = Buffer("partials", output.itemsize, (Span(1, ((len(tile) - 1, 1),)), *spans), 0)
     classes = tuple(
-        ClassModel("", a * b, outline.classes[combined].kind)
-        for a, b in zip(spread, tile, strict=True)
+        ClassModel(name, leaves * size, outline.classes[combined].kind)
+        for name, leaves, size in zip(names, spread, tile, strict=True)
     )
     tiles = tuple(Tile(buffer, buffer.spans) for buffer in (partials, total))
     staging = Staging((Nest(None, tuple(range(len(tile)))),), tiles, False, (), 0)

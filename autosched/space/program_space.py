@@ -16,9 +16,10 @@ from autosched.space.compute_space import Budget, ComputeSpace
 from autosched.space.fusion import Group, fused_groups, recomputations, segments, span_name
 from autosched.space.memory import capacity_of, shares_of
 from autosched.space.outline import Outline, outline_of
-from autosched.space.plan import Plan, schedule_of_plan
+from autosched.space.plan import Plan
+from autosched.space.steps import schedule_of_plan
 from autosched.space.tree import DONE, Option, Product, Tree, choice, walk
-from autosched.space.unschedule import take_apart
+from autosched.space.unschedule import unschedule
 from autosched.store.trial import Candidate, Parameters
 from autosched.targets.target import Target
 
@@ -148,7 +149,7 @@ class ProgramSpace:
         self._fixed = cache(self._fixed)
         self.has_several = len(names) > 1
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
-        steps, function = take_apart(function, names)
+        steps, function = unschedule(function)
         plain = _Grouping(steps, function, self)
         for name, part in plain.singles.items():
             if not part.space.tree.size:

@@ -1,5 +1,6 @@
 import pytest
 
+from autosched.domains.axes import whole_axes
 from autosched.domains.classes import classes_of
 from autosched.frontends.einsum import Einsum, build_einsum
 from autosched.ir.dialect.compute import computes_in
@@ -11,14 +12,15 @@ from tests.harness import offloaded
 def test_a_product_has_two_parallel_classes_and_a_reduction():
     function = build_einsum(Einsum.parse("ik,kj", dict.fromkeys("ijk", 4)), "f32", "f32")
     offload(function)
+    compute = computes_in(function)["op0"]
     found = {
-        c.name: (c.kind, {(axis.operand, axis.position) for axis in c.axes}, c.broadcast)
-        for c in classes_of(computes_in(function)["op0"])
+        c.name: (c.kind, {(a.operand, a.position) for v, a in whole_axes(compute) if v in c.loops})
+        for c in classes_of(compute)
     }
     assert found == {
-        "i": ("parallel", {(0, 0), (2, 0)}, (1,)),
-        "j": ("parallel", {(1, 1), (2, 1)}, (0,)),
-        "k": ("reduction", {(0, 1), (1, 0)}, (2,)),
+        "i": ("parallel", {(0, 0), (2, 0)}),
+        "j": ("parallel", {(1, 1), (2, 1)}),
+        "k": ("reduction", {(0, 1), (1, 0)}),
     }
 
 

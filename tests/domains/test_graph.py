@@ -199,7 +199,7 @@ def test_on_memrefs_an_unknown_op_and_an_overwrite_stop_fusion(explain):
     (pair,) = explain(
         program("linalg.abs ins(%y : memref<4xf32>) outs(%x : memref<4xf32>)")
     ).summary["compute_at"]
-    assert pair["classes"][0]["reason"] == "op1 overwrites %x between them"
+    assert pair["classes"][0]["reason"].startswith("op1 stands between them")
 
 
 def test_fusion_sees_through_a_reshape_there_and_back(explain):

@@ -54,12 +54,12 @@ def test_constants_are_resident_as_far_as_they_fit(config, memory, left_out):
     assert [n for n, is_resident in enumerate(marks) if not is_resident] == [0, *left_out]
 
 
-@pytest.mark.parametrize("copy", ["%t, %d", "%d, %a"], ids=["reads", "overwrites"])
+@pytest.mark.parametrize("copy", ["%t, %d", "%d, %t"], ids=["reads", "overwrites"])
 def test_a_task_is_not_fused_across_a_host_op_that_forbids_it(tmp_path, copy):
     layer = f"""
         linalg.matmul ins(%a, %b : !m, !m) outs(%t : !m)
         memref.copy {copy} : !m to !m
-        linalg.add ins(%t, %t : !m, !m) outs(%b : !m)"""
+        linalg.add ins(%t, %d : !m, !m) outs(%b : !m)"""
     (tmp_path / "f.mlir").write_text(
         f"""!m = memref<8x8xi32>
         func.func @f(%a: !m, %b: !m, %t: !m, %d: !m) {{ {layer * 2} return }}"""

@@ -6,15 +6,13 @@ from itertools import combinations, product
 import numpy as np
 import pytest
 
+import autosched
 from autosched import Schedule, ScheduleError
 from autosched import builder as b
 from autosched.domains.classes import classes_of
-from autosched.domains.fusion import why_not_fuse, why_not_neighbours
-from autosched.domains.graph import Graph
-from autosched.domains.naming import Names
-from autosched.domains.report import report
+from autosched.domains.fusion import why_not_fuse_at, why_not_neighbours, wide_classes
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.text.mlir import parse_module, print_op, verify
+from autosched.ir.text.mlir import print_op, verify
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import apply_schedule
 from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, reparsed
@@ -84,29 +82,65 @@ def is_local(producer, consumer, dim):
     return any(len(m) == len(needed) and all(map(set.issubset, needed, m)) for m in made)
 
 
+def applies(function, schedule):
+    try:
+        apply_schedule(function, schedule)
+    except ScheduleError:
+        return False
+    return True
+
+
 @pytest.mark.parametrize("seed", range(2 * SEEDS))
-def test_the_analysis_agrees_with_brute_force(seed):
+def test_what_explain_offers_applies_and_what_it_refuses_does_not(tmp_path, seed):
     program = random_graph(seed, length=4)
-    summary = report(Names(Graph(next(iter(parse_module(program.text).ops)))))
-    computes = computes_in(offloaded(program.text))
-    assert [op["name"] for op in summary["ops"]] == list(computes)
+    (tmp_path / "p.mlir").write_text(program.text)
+    summary, function = autosched.explain(tmp_path / "p.mlir").summary, offloaded(program.text)
+    computes = computes_in(function)
+    assert {op["name"] for op in summary["ops"]} == set(computes)
     for tensor in summary["tensors"]:
         assert len(set(tensor["classes"])) == len(tensor["classes"])
-    for pair, op in product(summary["compute_at"], summary["ops"]):
-        producer, consumer = computes[pair["producer"]], computes[pair["consumer"]]
+    for op in summary["ops"]:
+        start = Schedule().select(op["name"])
+        for found in op["classes"]:
+            spreads = start.expand_dim(found["name"], 1), start.lift(found["name"])
+            assert any(applies(function, step) for step in spreads) == found["spread"]
+    for pair in summary["compute_at"]:
+        for position in pair["classes"]:
+            step = Schedule().select(pair["consumer"]).fuse(pair["producer"], position["name"])
+            assert applies(function, step) == position["fusable"], (pair, position)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_fusing_neighbours_is_legal_where_brute_force_finds_the_data_local(seed):
+    computes = computes_in(offloaded(random_graph(seed, length=4).text)).values()
+    for producer, consumer in combinations(computes, 2):
         root = producer.distribution[-1].window.root
-        direct = any(operand.window.root is root for operand in consumer.distribution)
-        if op["name"] != pair["consumer"] or not direct:
-            continue
-        spread = [
-            at for at, found in zip(pair["classes"], op["classes"], strict=True) if found["spread"]
-        ]
-        for number, (position, dim) in enumerate(zip(spread, consumer.dims, strict=False)):
-            if dim.extent > 1:
-                local = is_local(producer, consumer, number)
-                assert position["fusable"] == local, (pair, number)
-                if not why_not_neighbours(producer, consumer, moves=True):
-                    assert (why_not_fuse(producer, consumer, [dim]) is None) == local
+        reads_result = any(operand.window.root is root for operand in consumer.distribution)
+        if reads_result and not why_not_neighbours(producer, consumer):
+            for name in wide_classes(consumer):
+                local = is_local(producer, consumer, consumer.dim_names.index(name))
+                assert (why_not_fuse_at(producer, consumer, [name]) is None) == local
+
+
+def test_a_class_of_one_element_has_the_same_name_for_explain_and_for_fuse(tmp_path):
+    path = tmp_path / "p.mlir"
+    path.write_text(b.to_mlir(lambda: b.exp(b.max(b.tensor([4, 6]), 1, keepdims=True)) + 1))
+    pair = autosched.explain(path).summary["compute_at"][-1]
+    at = [position["name"] for position in pair["classes"] if position["fusable"]]
+    assert len(at) == 2
+    schedule = Schedule().select(pair["consumer"]).fuse(pair["producer"], at)
+    assert autosched.apply(path, schedule).count("cnm.compute") == 2
+
+
+def test_an_independent_op_between_two_computes_moves_out_of_the_way():
+    def program():
+        shared = b.tensor([4], "i32", axes="i") + 1
+        return shared * 2, shared * 3
+
+    x, function = np.arange(4, dtype="i4"), offloaded(b.to_mlir(program))
+    for consumer, producer in (("op2", "op0"), ("op1", "op2")):
+        fused = apply_schedule(function, Schedule().select(consumer).fuse(producer, "i"))
+        assert_same(execute(fused, [x]), {"result0": 2 * x + 2, "result1": 3 * x + 3})
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 2))

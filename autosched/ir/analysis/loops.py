@@ -5,7 +5,7 @@ from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import affine, arith, scf
-from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, i32, i64
+from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, StringAttr, i32, i64
 from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -16,6 +16,9 @@ from autosched.ir.upstream.syntax import AffineParallelOp
 
 Loop = affine.ForOp | AffineParallelOp
 """After `normalize`, a loop of one variable that counts from 0 to a constant."""
+
+CLASS = "cnm.class"
+"""On a loop: the name by which steps address it, which is that of its IterDomain class."""
 
 _LOOPS = Kinds(Loop)
 _WIDE = {INDEX, i32, i64}
@@ -118,6 +121,15 @@ def var_of(loop: Loop) -> Var:
     return Var.below(loop.body.block.args[0], trips(loop))
 
 
+def loop_name(loop: Operation) -> str | None:
+    name = loop.attributes.get(CLASS)
+    return name.data if isinstance(name, StringAttr) else None
+
+
+def name_loop(loop: Operation, name: str) -> None:
+    loop.attributes[CLASS] = StringAttr(name)
+
+
 def value_of(var: Var) -> SSAValue:
     """The SSA value behind a variable that `index_of` made."""
     return cast(SSAValue, var.key)
@@ -209,10 +221,11 @@ def build_nest(
 
 
 def tile_loop(loop: Loop, size: int) -> tuple[Loop, Loop]:
-    """Replace a loop by one over its tiles and one inside a tile."""
+    """Replace a loop by one over its tiles and one inside a tile, which keeps its name."""
     parallel, name = isinstance(loop, AffineParallelOp), loop.body.block.args[0].name_hint
     outer = build_loop(before(loop), trips(loop) // size, parallel, name and f"{name}t")
     inner = build_loop(inside(outer), size, parallel, name)
+    inner.attributes = dict(loop.attributes)
     replace_variable(loop.body.block.args[0], var_of(outer).expr * size + var_of(inner).expr)
     move(statements(loop.body.block), inside(inner))
     erase(loop)
@@ -237,6 +250,7 @@ def wrap_in_loop(
 def rebuild_loop(loop: Loop, count: int, parallel: bool) -> Loop:
     """Replace a loop by one with the same body."""
     new = build_loop(before(loop), count, parallel, loop.body.block.args[0].name_hint)
+    new.attributes = dict(loop.attributes)
     loop.body.block.args[0].replace_all_uses_with(new.body.block.args[0])
     move(statements(loop.body.block), inside(new))
     erase(loop)

@@ -51,6 +51,8 @@ UNPADDED = "cnm.unpadded"
 """On a padded copy of an operand: the shape of the part that is real data."""
 AXES = "cnm.axes"
 """On an argument: the names of its axes, for reports."""
+CLASSES = "cnm.classes"
+"""On a compute: the class of each dimension. On a linalg op: the class of each loop."""
 
 SHAPED = base(MemRefType) | base(TensorType)
 

@@ -36,7 +36,7 @@ from autosched.ir.analysis.loops import ancestors, indices_of, value_of
 from autosched.ir.analysis.views import Layout, layout_of
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.buffers import dims_of, parse_hierarchy
-from autosched.ir.dialect.cnm import SHAPED, TerminatorOp, parse_symbols, print_symbols
+from autosched.ir.dialect.cnm import CLASSES, SHAPED, TerminatorOp, parse_symbols, print_symbols
 from autosched.ir.dtypes import Shape, element_of, format_shape, memref_type, shape_of
 from autosched.ir.upstream.syntax import format_map, parse_map, terminate
 
@@ -71,7 +71,7 @@ class ComputeOp(IRDLOperation):
           on hierarchy<16>
           do (%row: memref<8xi32>, %sum: memref<i32>) { … }
 
-    The optional attributes `name` and `levels` follow the kernel.
+    The optional attributes `name`, `levels` and `cnm.classes` follow the kernel.
     """
 
     name = "cnm.compute"
@@ -83,6 +83,7 @@ class ComputeOp(IRDLOperation):
     extents = prop_def(DenseArrayBase[I64], prop_name="hierarchy")
     label = opt_attr_def(StringAttr, attr_name="name")
     sharing = opt_attr_def(DenseArrayBase[I64], attr_name="levels")
+    classes = opt_attr_def(ArrayAttr[StringAttr], attr_name=CLASSES)
     body = region_def("single_block")
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
@@ -105,6 +106,14 @@ class ComputeOp(IRDLOperation):
     @property
     def dims(self) -> tuple[Var, ...]:
         return dims_of(self.hierarchy)
+
+    @property
+    def dim_names(self) -> list[str]:
+        """The name of each dimension. A compute has none until it is offloaded."""
+        return [name.data for name in self.classes or ()]
+
+    def name_dims(self, names: Sequence[str]) -> None:
+        self.classes = ArrayAttr(map(StringAttr, names)) if names else None
 
     @property
     def kernel(self) -> Block:
@@ -146,6 +155,8 @@ class ComputeOp(IRDLOperation):
         hosts = (*self.inputs, *self.outputs)
         if not len(hosts) == len(self.maps) == len(self.levels):
             raise VerifyException("each operand needs one map and one level")
+        if self.classes and len(self.classes) != len(self.hierarchy):
+            raise VerifyException(f"{CLASSES} needs one name for each dimension of the workgroup")
         verifiers.check_hierarchy(self.hierarchy)
         verifiers.check_results(self.outputs, self.result_types)
         for host, affine_map in zip(hosts, self.maps, strict=True):
@@ -243,3 +254,9 @@ def computes_beside(compute: ComputeOp) -> dict[str, ComputeOp]:
 
 def name_of_compute(compute: ComputeOp) -> str:
     return next(name for name, other in computes_beside(compute).items() if other is compute)
+
+
+def pin_names(scope: Operation) -> None:
+    """Write each compute's name on it, so that it stays when computes are moved or removed."""
+    for name, compute in computes_in(scope).items():
+        compute.label = StringAttr(name)

@@ -34,6 +34,7 @@ from autosched.ir.analysis.loops import (
     build_nest,
     erase,
     is_folded,
+    loop_name,
     loops_between,
     perfect_nest,
     remove_loop,
@@ -42,6 +43,7 @@ from autosched.ir.analysis.loops import (
 )
 from autosched.ir.analysis.proofs import injective
 from autosched.ir.analysis.views import Layout, View, place
+from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.cnm import SCRATCHPAD, SHARED, LaunchOp
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dtypes import INDEX, Shape, element_of, memref_type, shape_of, space_of
@@ -283,6 +285,8 @@ def lift_loop(compute: ComputeOp, loop: Loop) -> None:
     pass_variable(compute, loop)
     dim = Var.below(len(compute.hierarchy), trips(loop))
     hoist_loop(compute, loop, dim.expr, (*compute.hierarchy, dim.extent))
+    if name := loop_name(loop):
+        compute.name_dims([*compute.dim_names, name])
 
 
 def redistribute(compute: ComputeOp, hierarchy: Shape, operands: Sequence[Operand]) -> None:
@@ -303,11 +307,23 @@ def redistribute(compute: ComputeOp, hierarchy: Shape, operands: Sequence[Operan
     compute.distribute(hierarchy, [replace(o, level=level(o)) for o in operands])
 
 
-def substitute_dims(compute: ComputeOp, hierarchy: Shape, values: Sequence[Expr]) -> None:
-    """Set a new workgroup, given each old coordinate in terms of the new ones."""
+def substitute_dims(
+    compute: ComputeOp, hierarchy: Shape, names: Sequence[str], values: Sequence[Expr]
+) -> None:
+    """Set a new workgroup with these names, given each old coordinate in terms of the new ones."""
+    compute.name_dims(names)
     mapping = dict(zip(compute.dims, values, strict=True))
     operands = [
         replace(operand, indices=tuple(index.substitute(mapping) for index in operand.indices))
         for operand in compute.distribution
     ]
     redistribute(compute, hierarchy, operands)
+
+
+def permute_dims(compute: ComputeOp, order: Sequence[Var]) -> None:
+    """Put the dimensions of the workgroup in this order."""
+    old, names = compute.dims, compute.dim_names
+    if tuple(order) != old:
+        hierarchy = tuple(dim.extent for dim in order)
+        values = [dims_of(hierarchy)[order.index(dim)].expr for dim in old]
+        substitute_dims(compute, hierarchy, [names[old.index(dim)] for dim in order], values)

@@ -129,7 +129,9 @@ class AffineParallelOp(affine.ParallelOp):
         if parser.parse_optional_keyword("reduce"):
             parser.raise_error("'reduce' is not supported; use affine.for with iter_args")
         body = terminate(parser.parse_region(arguments), affine.YieldOp.get())
-        return cls.get(lower, upper, steps, body)
+        op = cls.get(lower, upper, steps, body)
+        op.attributes = parser.parse_optional_attr_dict()
+        return op
 
     def print(self, printer: Printer) -> None:
         def joined(field: str) -> str:
@@ -141,6 +143,7 @@ class AffineParallelOp(affine.ParallelOp):
         if any(loop.step != 1 for loop in self.ranges()):
             printer.print_string(f"step ({joined('step')}) ")
         printer.print_region(self.body, print_entry_block_args=False, print_block_terminators=False)
+        printer.print_op_attributes(self.attributes)
 
 
 class ScfParallelOp(scf.ParallelOp):

@@ -22,5 +22,5 @@ transform.sequence failures(propagate) {
 // CHECK-NEXT: affine.for %k = 0 to 8 {
 // CHECK: arith.mulf
 // CHECK: arith.addf
-// CHECK: {name = "op1"}
+// CHECK: name = "op1"
 // CHECK-NOT: cnm.compute

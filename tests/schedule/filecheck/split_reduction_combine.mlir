@@ -24,4 +24,4 @@ transform.sequence failures(propagate) {
 // CHECK: on hierarchy<8x2x2>
 // CHECK: on hierarchy<8x2>
 // CHECK: do (%partials: memref<2xi32>, %total: memref<i32>)
-// CHECK: {name = "op0_combine"}
+// CHECK: name = "op0_combine"

@@ -1,0 +1,84 @@
+"""Whether a pointwise compute may be recomputed in a consumer."""
+
+from math import prod
+
+from autosched.domains.dataflow import Effects
+from autosched.domains.fusion import ops_between, spanned, why_not_comparable
+from autosched.ir.analysis.access import Load, Store, accesses_in, is_pure
+from autosched.ir.analysis.expr import Expr, box, exprs
+from autosched.ir.analysis.loops import name_of, statements
+from autosched.ir.analysis.views import Layout
+from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
+from autosched.ir.dialect.kernel import by_buffer
+
+
+def why_not_recompute(producer: ComputeOp, consumer: ComputeOp) -> str | None:
+    reason = _why_not_repeatable(producer, consumer) or _why_not_pointwise(producer)
+    if reason is None:
+        root = producer.distribution[-1].window.root
+        readers = [o for o in consumer.distribution if o.window.root is root]
+        if not readers or any(operand.is_output for operand in readers):
+            reason = f"{name_of(root)} is not just an input of the consumer"
+        elif any(recomputed_windows(producer, operand) is None for operand in readers):
+            reason = (
+                f"the consumer reads {name_of(root)} through a view that its inputs cannot follow"
+            )
+    return reason and f"cannot recompute: {reason}"
+
+
+def _why_not_repeatable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
+    """Return why the producer would give another result at the consumer's place, or None."""
+    if reason := why_not_comparable(producer, consumer):
+        return reason
+    if consumer.is_before_in_block(producer):
+        return "the producer must come before the consumer, in the same block"
+    reads = Effects.of(producer).reads
+    for op in ops_between(producer, consumer):
+        for memory in Effects.of(op).writes & reads:
+            writer = name_of_compute(op) if isinstance(op, ComputeOp) else op.name
+            return f"{writer} stands between them, and overwrites {name_of(memory)}"
+    return None
+
+
+def _why_not_pointwise(producer: ComputeOp) -> str | None:
+    ops = statements(producer.kernel)
+    stores = bool(ops) and isinstance(ops[-1], Store) and len(producer.outputs) == 1
+    plain = stores and all(is_pure(op) or isinstance(op, Load) for op in ops[:-1])
+    if not plain or prod(producer.distribution[-1].shape) != 1:
+        return "the producer is not pointwise, so it is not cheap"
+    *inputs, output = producer.distribution
+    root = output.window.root
+    reads_output = len(by_buffer(accesses_in(producer))[producer.kernel.args[-1]]) > 1
+    if reads_output or any(operand.window.root is root for operand in inputs):
+        return f"the producer updates {name_of(root)} in place"
+    strides = [output.window.offset.stride(dim) for dim in producer.dims if dim.extent > 1]
+    return None if all(s and s > 0 for s in strides) else "the producer's map divides a class"
+
+
+def recomputed_windows(
+    producer: ComputeOp, operand: Operand
+) -> list[tuple[Layout, list[int]]] | None:
+    """What a leaf of the consumer needs of each input of the producer, in place of `operand`.
+
+    With each window come the axes of `operand` that its leading axes follow.
+    """
+    *inputs, output = producer.distribution
+    tile = box("tile", operand.shape)
+    at = spanned(output.window, producer.dims).indices_of(operand.window.address(exprs(tile)))
+    if at is None:
+        return None
+    found: list[tuple[Layout, list[int]]] = []
+    for window in (source.window for source in inputs):
+        offset = window.offset.substitute(dict(zip(producer.dims, at, strict=False)))
+        strides = [offset.stride(point) for point in tile]
+        if any(stride is None or stride < 0 for stride in strides):
+            return None
+        axes = sorted((n for n, s in enumerate(strides) if s), key=lambda n: -(strides[n] or 0))
+        layout = Layout(
+            window.root,
+            offset.substitute(dict.fromkeys(tile, Expr())),
+            (*(tile[axis].extent for axis in axes), *window.shape),
+            (*(strides[axis] or 0 for axis in axes), *window.strides),
+        )
+        found.append((layout, axes))
+    return found

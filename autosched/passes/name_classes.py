@@ -1,0 +1,65 @@
+"""Writing the names of the graph's classes into the IR, where rewrites and spaces read them."""
+
+from collections.abc import Mapping
+
+from xdsl.dialects import bufferization, func, memref
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.ir import SSAValue
+
+from autosched.domains.axes import name_unnamed
+from autosched.domains.classes import class_name, classes_of, make_names_unique
+from autosched.domains.graph import Graph
+from autosched.domains.naming import Names
+from autosched.ir.analysis.loops import loop_name, loops_in, name_loop
+from autosched.ir.analysis.tensor_nests import tensor_nest
+from autosched.ir.dialect.cnm import AXES, CLASSES
+from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.effects import mark_argument
+
+
+def name_source_loops(function: func.FuncOp) -> dict[SSAValue, list[str]]:
+    """Name the loops of the ops that become computes, and return the classes of each tensor."""
+    names = Names(Graph(function))
+    for site in names.graph.sites:
+        if isinstance(site.op, LinalgStructuredOperation):
+            site.op.attributes[CLASSES] = ArrayAttr(map(StringAttr, names.classes_of(site)))
+        elif site.domains and (nest := tensor_nest(site.op)):
+            for loop, name in zip(nest.loops, names.classes_of(site), strict=True):
+                name_loop(loop, name)
+    return _axes_of_tensors(names)
+
+
+def name_computes(function: func.FuncOp) -> None:
+    """Name what is still unnamed. Where several computes meet, the graph joins their classes."""
+    made_up = {compute: name_unnamed(compute) for compute in computes_in(function).values()}
+    if len(made_up) < 2 or not any(made_up.values()):
+        return
+    names = Names(Graph(function), made_up)
+    for site in names.graph.sites:
+        if isinstance(compute := site.op, ComputeOp):
+            old = (found.name for found in classes_of(compute))
+            new = dict(zip(old, names.classes_of(site), strict=True))
+            compute.name_dims([new[name] for name in compute.dim_names])
+            for loop in loops_in(compute):
+                name_loop(loop, new[class_name(loop_name(loop) or "")])
+            make_names_unique(compute)
+    name_axes(function, _axes_of_tensors(names), {})
+
+
+def _axes_of_tensors(names: Names) -> dict[SSAValue, list[str]]:
+    nodes = (node for node in names.graph.nodes if not node.original)
+    return {node.value: names.classes_of(node) for node in nodes} if names.graph.sites else {}
+
+
+def name_axes(
+    function: func.FuncOp, axes: Mapping[SSAValue, list[str]], buffers: Mapping[SSAValue, SSAValue]
+) -> None:
+    """Name the axes of arguments and allocations. `buffers` gives the memref of each tensor."""
+    for value, names in axes.items():
+        labels, owner = ArrayAttr(map(StringAttr, names)), buffers.get(value, value).owner
+        argument = owner.tensor if isinstance(owner, bufferization.ToBufferOp) else value
+        if argument in function.args:
+            mark_argument(function, function.args.index(argument), AXES, labels)
+        elif isinstance(owner, memref.AllocOp):
+            owner.attributes[AXES] = labels
