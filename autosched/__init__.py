@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from autosched.api.explaining import Analysis, explain
     from autosched.api.programs import apply, run
     from autosched.api.reporting import report
-    from autosched.api.tuning import Result, tune
+    from autosched.api.tuning import tune
+    from autosched.driver.run import Result
     from autosched.schedule.schedule import Schedule
     from autosched.sweeps.sweeping import Sweep, sweep
 
@@ -46,7 +47,7 @@ _HOMES = {
     "Calibration": "api.calibrating",
     "calibrate": "api.calibrating",
     "predict": "api.calibrating",
-    "Result": "api.tuning",
+    "Result": "driver.run",
     "Schedule": "schedule.schedule",
     "apply": "api.programs",
     "report": "api.reporting",

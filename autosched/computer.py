@@ -1,11 +1,13 @@
-"""The computer that the backend runs on: its memory and its BLAS."""
+"""The computer that the backend runs on: its memory, its processes and its BLAS."""
 
 import platform
 import re
+import shutil
 import sys
 from contextlib import AbstractContextManager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from tempfile import gettempdir
 
 import numpy as np
 import psutil
@@ -18,7 +20,7 @@ _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 
 @cache
 def total_memory() -> int:
-    """The computer's, or less where a container or a resource limit says so."""
+    """Return the computer's memory, or less where a container or a resource limit says so."""
     limits = [psutil.virtual_memory().total]
     for path in _CGROUP_LIMITS:
         with suppress(OSError, ValueError):
@@ -34,7 +36,7 @@ def free_memory() -> int:
 
 @cache
 def machine() -> str:
-    """What tells this computer's times from another's."""
+    """Return what tells this computer's times from another's."""
     processor = platform.processor() or platform.machine()
     with suppress(OSError):
         found = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
@@ -43,12 +45,33 @@ def machine() -> str:
 
 
 def check_memory(needed: int, what: str) -> None:
-    """Raises MemoryError, before the system would kill the process."""
+    """Raise MemoryError, before the system would kill the process."""
     if needed > (free := free_memory()):
         raise MemoryError(
             f"{what} would take {format_bytes(needed)} of memory, "
             f"and this computer has {format_bytes(free)} free"
         )
+
+
+def kill_tree(pid: int) -> None:
+    """Kill a process, and all that it started."""
+    with suppress(psutil.Error):
+        root = psutil.Process(pid)
+        for process in (root, *root.children(recursive=True)):
+            with suppress(psutil.Error):
+                process.kill()
+
+
+def scratch_prefix(pid: int) -> str:
+    """Return how the names of a process's temporary folders begin."""
+    return f"autosched-{pid}-"
+
+
+def remove_scratch(pid: int) -> None:
+    """Remove the temporary folders that a process leaves behind if it is killed."""
+    with suppress(OSError):
+        for folder in Path(gettempdir()).glob(f"{scratch_prefix(pid)}*"):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 @lru_cache(maxsize=1)

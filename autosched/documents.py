@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar, cast
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from autosched.errors import InputError, suggest
@@ -35,6 +42,15 @@ Word = Annotated[str, AnyCase]
 def problem(message: str, *key: str | int) -> PydanticCustomError:
     """For validators: what is wrong, and under which of the value's keys."""
     return PydanticCustomError("problem", "{message}", {"message": message, "key": key})
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise problem("a path cannot hold a NUL character")
+    return text
+
+
+PathText = Annotated[str, AfterValidator(_without_nul)]
 
 
 def lower_keys(mapping: Mapping[Any, Any]) -> dict[str, Any]:

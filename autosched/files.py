@@ -14,8 +14,7 @@ from autosched.errors import InputError
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 
 
-def read_text(path: Path, limit: int, fallback: str | None = None) -> str:
-    """The file's text with plain line ends. `fallback` is its encoding if that is no Unicode."""
+def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -23,6 +22,11 @@ def read_text(path: Path, limit: int, fallback: str | None = None) -> str:
         raise InputError(f"{path}: cannot read it: {cause(error)}") from None
     if len(data) > limit:
         raise InputError(f"{path}: the file is larger than the limit of {format_bytes(limit)}")
+    return data
+
+
+def read_text(path: Path, limit: int, fallback: str | None = None) -> str:
+    data = read_bytes(path, limit)
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if wide else "utf-8-sig")
@@ -58,6 +62,14 @@ def write_output(path: Path, content: str | bytes) -> None:
         write_file(path, content)
     except OSError as error:
         raise InputError(f"{path}: cannot write it: {cause(error)}") from None
+
+
+def relative_path(path: Path, start: Path) -> str:
+    """Return the way from the folder `start` to `path`. A file that is a link keeps its name."""
+    path = path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+    if path.anchor != start.resolve().anchor:  # No way leads from one drive to another.
+        return str(path)
+    return Path(os.path.relpath(path, start.resolve())).as_posix()
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:

@@ -12,8 +12,9 @@ import numpy as np
 import optuna
 from search_tables import Table
 
-from autosched.search.priors import Priors
-from autosched.search.sampling import GuidedSampler, Proposer
+from autosched.objectives.wall import WallTime
+from autosched.search.estimator import Estimator
+from autosched.search.sampling import OptunaSampler, Points
 
 KERNEL_TUNER = (
     "genetic_algorithm",
@@ -32,10 +33,10 @@ class Replay:
         """A strategy sees one pass's time of a point, as a trial would, and is judged by all."""
         self.table, self.is_done, self.times = table, is_done, table.times
         self._numbers = {tuple(point.values()): n for n, point in enumerate(table.points)}
-        self._priors = Priors(table.space, "wall", None)
+        self._estimator = Estimator(table.space, WallTime(None))
 
     def strategies(self) -> dict[str, Callable[[int], list[float]]]:
-        own = {name: partial(self._optuna, name) for name in ("auto", "tpe")}
+        own = {"auto": self._auto, "tpe": self._tpe}
         others = {name: partial(self._kernel_tuner, name) for name in KERNEL_TUNER}
         return own | {"estimate alone": self._by_estimate, "random": self._random} | others
 
@@ -54,26 +55,34 @@ class Replay:
     def _by_estimate(self, _: int) -> list[float]:
         """After the baseline, as `tune` would."""
         baseline = self._numbers[tuple(self.table.space.baseline().values())]
-        guesses = [self._priors.of(point).times for point in self.table.points]
+        guesses = [self._estimator.estimate(point).times for point in self.table.points]
         order = sorted(range(len(guesses)), key=lambda n: (n != baseline, guesses[n]))
         return self._until_done(iter(order))
 
-    def _optuna(self, name: str, seed: int) -> list[float]:
-        optuna.logging.set_verbosity(optuna.logging.ERROR)
-        space, noise = self.table.space, random.Random(seed)
-        proposer, guide = Proposer(space.tree), self._priors.guide(seed)
-        tpe = optuna.samplers.TPESampler(seed=seed, multivariate=False)
-        study = optuna.create_study(
-            sampler=GuidedSampler(guide, proposer, seed) if name == "auto" else tpe
-        )
-        study.enqueue_trial(proposer.indices(space.baseline()))
+    def _auto(self, seed: int) -> list[float]:
+        sampler, noise = self._estimator.sampler(seed), random.Random(seed)
 
         def numbers() -> Iterator[int]:
-            while True:
-                point = proposer.propose(trial := study.ask())
+            point = self.table.space.baseline()
+            while point is not None:
                 number = self._numbers[tuple(point.values())]
-                study.tell(trial, seen := noise.choice(self.table.passes[number]))
-                guide.observe(point, [seen])
+                sampler.observe(point, [noise.choice(self.table.passes[number])])
+                yield number
+                point = sampler.choose()
+
+        return self._until_done(numbers())
+
+    def _tpe(self, seed: int) -> list[float]:
+        space, noise = self.table.space, random.Random(seed)
+        points = Points(space.tree)
+        sampler = OptunaSampler(optuna.samplers.TPESampler(seed=seed, multivariate=False), 1, [])
+
+        def numbers() -> Iterator[int]:
+            while points.free:
+                point, asked = sampler.ask(points, None if points.taken else space.baseline())
+                number = self._numbers[tuple(point.values())]
+                seen = noise.choice(self.table.passes[number])
+                sampler.tell(asked, points.as_indices(point), [seen])
                 yield number
 
         return self._until_done(numbers())

@@ -23,6 +23,7 @@ from autosched.files import write_file
 from autosched.lowering.lower import lower
 from autosched.objectives.timing import stable_time
 from autosched.objectives.wall import CheckedProgram
+from autosched.runner.pool import WHOLE
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import points_of
@@ -79,12 +80,12 @@ def table_of(name: str) -> Table:
 
 def _measure(name: str, points: list[Parameters]) -> list[list[float]]:
     prepared = Preparation(load_config(WORKLOADS[name]))
-    space, bench = prepared.division.tasks[0].space, prepared.crew([]).whole
+    space, evaluator = prepared.division.tasks[0].space, prepared.worker_pool().evaluators[WHOLE]
     passes: list[list[float]] = [[] for _ in points]
-    best, generator, oracle = inf, random.Random(0), bench.oracle
+    best, generator, oracle = inf, random.Random(0), evaluator.oracle
 
     def program_of(number: int) -> CheckedProgram:
-        function = apply_schedule(bench.function, space.candidate(points[number])[1])
+        function = apply_schedule(evaluator.function, space.candidate(points[number])[1])
         lower(function)
         return CheckedProgram(function, oracle)
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Literal
 from autosched.errors import InputError, suggest
 from autosched.files import write_output
 from autosched.store.folder import JOURNAL
+from autosched.store.manifest import MANIFEST
 from autosched.store.stored_run import StoredRun, read_run
-from autosched.store.stored_sweep import MANIFEST, read_sweep
+from autosched.store.stored_sweep import read_sweep
 
 if TYPE_CHECKING:
     from autosched.plots.style import Picture

@@ -80,18 +80,24 @@ def tune(
     from autosched.cli.display import summary
     from autosched.cli.progress import progress_bar
     from autosched.config.config import parse_override
+    from autosched.driver.run import Interrupted
 
     overrides = dict(map(parse_override, settings))
-    with progress_bar() as progress:
-        result = autosched.tune(
-            config,
-            out=out,
-            trials=trials,
-            jobs=jobs,
-            seed=seed,
-            overrides=overrides,
-            progress=progress,
-        )
+    try:
+        with progress_bar() as progress:
+            result = autosched.tune(
+                config,
+                out=out,
+                trials=trials,
+                jobs=jobs,
+                seed=seed,
+                overrides=overrides,
+                progress=progress,
+            )
+    except Interrupted as interrupted:
+        click.echo(f"\n{summary(interrupted.result)}")
+        click.echo("The same command resumes the run.")
+        raise
     click.echo(summary(result))
 
 

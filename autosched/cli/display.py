@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from autosched.api.tuning import Result
-from autosched.cli.tables import Columns, Row, cell, table
+from autosched.cli.tables import Columns, Row, cell, device_time, table
+from autosched.driver.run import Result
 from autosched.files import format_bytes, format_count, format_time
+from autosched.objectives.registry import OBJECTIVES
+from autosched.store.result import PHASES
 from autosched.store.trial import TIMES
 from autosched.store.words import in_words
-
-_PHASES = ("scatter", "kernel", "gather", "host")
 
 
 def summary(result: Result) -> str:
     data = result.summary
     named = [("best", data["best"]), ("baseline", data["baseline"]), *data["compare"].items()]
-    named += [(data["numpy_is"], {"wall_s": data["numpy_s"]})] * bool(data["numpy_s"])
+    if data["numpy_s"]:
+        named.append((data["numpy_is"], {"wall_s": data["numpy_s"]}))
     rows = [(name, row) for name, row in named if row]
     paragraphs = [
         list(_winner(result)),
@@ -30,9 +31,10 @@ def _winner(result: Result) -> Iterator[str]:
     if not result.description:
         return
     failed = f", {counts['failed']} failed" if counts["failed"] else ""
-    kind = "verified " if "wall_s" in TIMES[data["objective"]] else ""
+    kind = "verified " if OBJECTIVES[data["objective"]].executes else ""
     size = format_count(data["space_size"])
-    yield f"Best of {counts['measured']} {kind}trials{failed}, in a space of {size}:"
+    best = "Best so far" if data["interrupted"] else "Best"
+    yield f"{best} of {counts['measured']} {kind}trials{failed}, in a space of {size}:"
     if not data["tasks"]:
         yield from in_words(result.description)
         return
@@ -60,17 +62,19 @@ def _time_columns(data: Row) -> Columns:
         ends = row.get("wall_interval_s")
         return ends and f"±{max(abs(end / row['wall_s'] - 1) for end in ends):.0%}"
 
-    def device(row: Row) -> str | None:
-        return row.get("device_s") and format_time(row["device_s"]) + "*" * row["extrapolated"]
+    def modelled_setup(row: Row) -> str | None:
+        seconds = (row.get("device_breakdown") or {}).get("setup_s")
+        return format_time(seconds) if seconds else None
 
     times = {
         "wall_s": {"wall time": cell("wall_s", format_time), "": interval},
-        "device_s": {"device (modelled)": device},
+        "device_s": {"device (modelled)": device_time},
         "command_s": {"command": cell("command_s", format_time)},
     }
     times[key] |= {"vs best": ratio}
     return {title: cell for group in times.values() for title, cell in group.items()} | {
-        "set-up": cell("setup_s", format_time),
+        "set-up (numpy)": cell("setup_s", format_time),
+        "set-up (modelled)": modelled_setup,
         "moved": cell("bytes_moved", format_bytes),
         "occupancy": cell("occupancy", "{:.1%}".format),
     }
@@ -79,7 +83,7 @@ def _time_columns(data: Row) -> Columns:
 def _remarks(data: Row, rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
     best = data["best"] or {}
     if parts := best.get("device_breakdown"):
-        phases = ", ".join(f"{phase} {format_time(parts[f'{phase}_s'])}" for phase in _PHASES)
+        phases = ", ".join(f"{phase} {format_time(parts[f'{phase}_s'])}" for phase in PHASES)
         yield f"The best, modelled: {phases}."
     if unmeasured := dict.fromkeys(x for _, row in rows for x in row.get("extrapolated_from", ())):
         yield f"* Extrapolated: no measurement covers {', '.join(unmeasured)}."
@@ -89,14 +93,18 @@ def _remarks(data: Row, rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
         f"trial {x['trial']}" for x in data["finalists"] if x["tied_with_best"] and x["trial"]
     ]:
         yield f"The best, trial {best['trial']}, ties with {', '.join(ties)}."
+    for name, row in data["compare"].items():
+        if row["beats_best"]:
+            yield f"Your schedule '{name}' beats the best that the search found."
     if "pareto" in data:
         found = data["rank_correlation"]
         rank = "" if found is None else f"; their rank correlation is {found:.2f}"
         yield f"{len(data['pareto'])} on the Pareto front of wall and device time{rank}."
     for name, row in rows:
         if problem := row.get("problem"):
-            is_unfit = row["occupancy"] is not None  # One that failed has no figures at all.
-            yield f"{name}: {'would not run on the target: ' * is_unfit}{problem}"
+            if row["occupancy"] is not None:  # One that failed has no figures at all.
+                problem = f"would not run on the target: {problem}"
+            yield f"{name}: {problem}"
     if left := data["constants"]["not_resident"]:
         more = f" and {len(left) - 5} more" if len(left) > 5 else ""
         yield f"Not resident, for lack of device memory: {', '.join(left[:5])}{more}."

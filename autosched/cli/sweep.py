@@ -9,7 +9,7 @@ import click
 
 import autosched
 from autosched.cli.paths import PATH
-from autosched.cli.tables import Row, cell, table
+from autosched.cli.tables import cell, device_time, table
 from autosched.files import format_time
 
 if TYPE_CHECKING:
@@ -47,15 +47,11 @@ def sweep(
     sys.exit(1 if failed else 0)
 
 
-def _device_time(row: Row) -> str | None:
-    return row["device_s"] and format_time(row["device_s"]) + "*" * bool(row["extrapolated"])
-
-
 def _listing(found: "Sweep", dry_run: bool) -> str:
     columns = {key: cell(key, str) for key in (*found.keys, "state")}
     columns |= {
         "wall (numpy)": cell("wall_s", format_time),
-        "device (modelled)": _device_time,
+        "device (modelled)": device_time,
         "command": cell("command_s", format_time),
     }
     rows = [(row["cell"] if dry_run else "", row) for row in found.cells]

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from autosched.files import format_time
+
 Row = Mapping[str, Any]
 Columns = Mapping[str, Callable[[Row], str | None]]
 
@@ -23,3 +25,10 @@ def table(rows: Sequence[tuple[str, Row]], columns: Columns) -> list[str]:
         for n, (column, w) in enumerate(zip(cells, widths, strict=True))
     ]
     return ["  ".join(row).rstrip() for row in zip(*aligned, strict=True)]
+
+
+def device_time(row: Row) -> str | None:
+    """Format a row's modelled time, with a star if it is extrapolated."""
+    if not row.get("device_s"):
+        return None
+    return format_time(row["device_s"]) + ("*" if row["extrapolated"] else "")

@@ -8,11 +8,12 @@ from typing import Any, Literal
 
 import yaml
 
-from autosched.config.presets import SPACES, TARGETS, built_in, resolve_space, resolve_target
-from autosched.config.sections import Search, Sections, Space
+from autosched.config.presets import present_presets, resolve_space, resolve_target
+from autosched.config.sections import CommandSection, Search, Sections, Space
 from autosched.config.workload_section import WorkloadSection
-from autosched.documents import Document, parse_document, read_document
+from autosched.documents import MAX_NESTING, Document, parse_document, read_document
 from autosched.errors import InputError, suggest
+from autosched.files import relative_path
 from autosched.targets.target import Target
 
 ConfigSource = str | Path | Mapping[str, Any]
@@ -60,30 +61,44 @@ class Config:
             for word in words
         ]
 
-    def filled_in(self) -> str:
-        """As YAML with every default, which stands in the run folder and resumes that run."""
+    def filled_in(self, run_folder: Path) -> str:
+        """Return YAML with every default, which stands in `run_folder` and resumes that run.
 
-        def preset(value: object, folder: Path, section: Target | Space) -> object:
-            name = str(value).strip().lower()
-            return (
-                name
-                if name in built_in(folder)
-                else section.model_dump(mode="json", exclude_none=True)
-            )
+        Its paths are relative, so the folder can move with its project.
+        """
 
-        workload = self.workload.absolute(self.folder).model_dump(mode="json", exclude_none=True)
-        command = {"command": self.command, "folder": str(self.command_folder)}
+        def preset(kind: str, resolved: Target | Space) -> object:
+            name = str(getattr(self.sections, kind)).strip().lower()
+            if name in present_presets()[kind]:
+                return name
+            return resolved.model_dump(mode="json", exclude_none=True)
+
+        def relative(path: str | Path) -> str:
+            return relative_path(self.folder / path, run_folder)
+
+        objective: object = self.sections.objective
+        if isinstance(objective, CommandSection):
+            words = [self._relative_word(word) for word in objective.command]
+            objective = {"command": words, "folder": relative(objective.folder)}
         data = {
-            "workload": workload,
-            "target": preset(self.sections.target, TARGETS, self.target),
-            "space": preset(self.sections.space, SPACES, self.space),
-            "objective": command if self.command else self.sections.objective,
+            "workload": self.workload.with_paths(relative).model_dump(
+                mode="json", exclude_none=True
+            ),
+            "target": preset("target", self.target),
+            "space": preset("space", self.space),
+            "objective": objective,
             "verify": self.sections.verify,
             "search": self.search.model_dump(mode="json"),
-            "compare": {name: str(path.resolve()) for name, path in self.compare.items()},
+            "compare": {name: relative(path) for name, path in self.sections.compare.items()},
             "output": ".",
         }
         return yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
+
+    def _relative_word(self, word: str) -> str:
+        """A file under the command's folder moves with it, unlike an installed program."""
+        if os.path.isfile(word) and Path(word).is_relative_to(self.command_folder):
+            return f"./{Path(word).relative_to(self.command_folder).as_posix()}"
+        return word
 
 
 def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> Config:
@@ -128,7 +143,7 @@ def config_of(document: Document, folder: Path, name: str) -> Config:
 
 
 def parse_override(text: str) -> tuple[str, Any]:
-    """`key.path=value`, whose value is YAML."""
+    """Parse `key.path=value`, whose value is YAML."""
     key, equals, value = text.partition("=")
     if not equals or not all(key.strip().split(".")):
         raise InputError(f"--set {text}: expected key.path=value")
@@ -137,6 +152,8 @@ def parse_override(text: str) -> tuple[str, Any]:
 
 def override(document: Document, dotted: str, value: Any, place: str) -> None:
     """Set a key, which was typed at `place`. The data and places that it had stay as they are."""
+    if dotted.count(".") >= MAX_NESTING:
+        raise InputError(f"{place}: {dotted[:40]}…: a key has at most {MAX_NESTING} levels")
     document.data = _overridden(document.data, dotted.split("."), value, document, ())
     key = tuple(dotted.lower().split("."))
     kept = {k: v for k, v in document.places.items() if k[: len(key)] != key}

@@ -16,12 +16,29 @@ from autosched.targets.target import Level, Target
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the spaces inside the package, and a checkout beside it.
 SPACES = next(filter(Path.is_dir, (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces")))
+_FOLDERS = {"target": TARGETS, "space": SPACES}
 _MAX_BASES = 8
-_read_built_in = cache(read_document)
+
+Presets = dict[str, dict[str, Any]]
+"""The data of the built-in targets and spaces: under `target` and `space`, by name."""
 
 
 def built_in(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+@cache
+def present_presets() -> Presets:
+    return {
+        kind: {name: read_document(path).data for name, path in built_in(folder).items()}
+        for kind, folder in _FOLDERS.items()
+    }
+
+
+@cache
+def first_presets() -> Presets:
+    """Return those of release 0.1.0, whose runs do not record them."""
+    return read_document(Path(__file__).with_name("presets-0.1.0.yaml")).data
 
 
 @dataclass(frozen=True)
@@ -34,44 +51,49 @@ class _Layer:
 
 
 def _layers(
-    value: object, origin: _Layer, folder: Path, presets: Path, depth: int = 0
+    value: object, origin: _Layer, folder: Path, known: Mapping[str, Any], depth: int = 0
 ) -> Iterator[_Layer]:
-    """From the innermost base outwards."""
-    document, key, known = origin.document, origin.key, built_in(presets)
+    """Yield the layers from the innermost base outwards. `known` holds the built-in ones."""
+    document, key = origin.document, origin.key
     if depth > _MAX_BASES:
         raise document.error(f"bases are nested more than {_MAX_BASES} deep, or in a circle", *key)
     if isinstance(value, str | Path):
-        path = known.get(str(value).strip().lower()) or folder / value
-        if not (path.suffix or os.path.isfile(path)):
+        name, path = str(value).strip().lower(), folder / value
+        if name in known:
+            inner = Document(known[name], f"the built-in {name}")
+        elif path.suffix or os.path.isfile(path):
+            inner = read_document(path)
+        else:
             raise document.error(
                 f"'{value}' is neither built in nor a file; {suggest(str(value), known)}", *key
             )
-        inner = _read_built_in(path) if path.parent == presets else read_document(path)
-        yield from _layers(inner.data or {}, _Layer({}, inner, ()), path.parent, presets, depth + 1)
+        yield from _layers(inner.data or {}, _Layer({}, inner, ()), path.parent, known, depth + 1)
     elif isinstance(value, Mapping):
         data = document.lowered(value, *key)
         if (base := data.pop("base", None)) is not None:
-            yield from _layers(
-                base, replace(origin, key=(*key, "base")), folder, presets, depth + 1
-            )
+            yield from _layers(base, replace(origin, key=(*key, "base")), folder, known, depth + 1)
         yield replace(origin, data=data)
     else:
         raise document.error("expected a name, a file or a mapping", *key)
 
 
-def resolve_space(value: object, document: Document, folder: Path) -> Space:
+def resolve_space(
+    value: object, document: Document, folder: Path, presets: Presets | None = None
+) -> Space:
     origin, data, space = _Layer({}, document, ("space",)), dict[str, Any](), None
     for source in ("default", value):
-        for layer in _layers(source, origin, folder, SPACES):
+        for layer in _layers(source, origin, folder, (presets or present_presets())["space"]):
             data |= {key: entry for key, entry in layer.data.items() if entry is not None}
             space = layer.document.validate(Space, data, *layer.key)
     assert space is not None
     return space
 
 
-def resolve_target(value: object, document: Document, folder: Path) -> Target:
-    target = None
-    for layer in _layers(value, _Layer({}, document, ("target",)), folder, TARGETS):
+def resolve_target(
+    value: object, document: Document, folder: Path, presets: Presets | None = None
+) -> Target:
+    target, known = None, (presets or present_presets())["target"]
+    for layer in _layers(value, _Layer({}, document, ("target",)), folder, known):
         changes, costs = dict(layer.data), target and target.costs
         if "costs" in changes:
             costs = _changed_costs(costs, changes.pop("costs"), layer)

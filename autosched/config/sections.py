@@ -10,7 +10,7 @@ from pydantic import (
 )
 
 from autosched.config.workload_section import Extent, WorkloadSection, listed
-from autosched.documents import AnyCase, Section, lower_keys, problem
+from autosched.documents import AnyCase, PathText, Section, lower_keys, problem
 from autosched.errors import suggest
 from autosched.targets.target import Size
 
@@ -66,9 +66,9 @@ class Search(Section):
 
 
 class CommandSection(Section):
-    command: Annotated[tuple[str, ...], Field(min_length=1)]
+    command: Annotated[tuple[PathText, ...], Field(min_length=1)]
     """A program and its arguments. No shell reads them."""
-    folder: str = "."
+    folder: PathText = "."
     """Where it runs, from the config's folder."""
 
     @field_validator("command", mode="before")
@@ -97,5 +97,5 @@ class Sections(Section):
     ] = "wall"
     verify: bool = True
     search: Search = Search()
-    compare: dict[str, str] = Field(default_factory=dict[str, str])
-    output: str | None = None
+    compare: dict[str, PathText] = Field(default_factory=dict[str, str])
+    output: PathText | None = None

@@ -1,6 +1,7 @@
 """The `workload` section of a config, as it is typed."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -13,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from autosched.documents import Section, Word, problem
+from autosched.documents import PathText, Section, Word, problem
 from autosched.frontends.einsum import Einsum
 from autosched.frontends.load import is_onnx
 from autosched.ir.dtypes import DTYPE_NAMES, dtype_name
@@ -53,12 +54,12 @@ Size = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
 
 class WorkloadSection(Section):
     einsum: str | None = None
-    python: str | None = None
-    file: str | None = None
+    python: PathText | None = None
+    file: PathText | None = None
     function: str | None = None
     sizes: dict[str, Size] | None = None
     shapes: dict[str, Annotated[tuple[Extent, ...], BeforeValidator(listed)]] | None = None
-    inputs: str | None = None
+    inputs: PathText | None = None
     operand_bits: Annotated[int | None, BeforeValidator(_bits)] = None
     dtype: Dtype | None = None
     accumulate: Dtype | None = None
@@ -94,12 +95,18 @@ class WorkloadSection(Section):
             raise problem(f"{self.accumulate} is narrower than the dtype", "accumulate")
         return self
 
-    def absolute(self, folder: Path) -> Self:
-        """With its paths, which are relative to `folder`, made absolute."""
+    @property
+    def source_file(self) -> str | None:
+        """The file that holds the program. An einsum has none."""
+        return self.file if self.python is None else self.python.rpartition(":")[0]
+
+    def with_paths(self, change: Callable[[str], str]) -> Self:
+        """Return the section with each of its paths changed."""
         paths = {"file": self.file, "inputs": self.inputs}
-        update = {key: str((folder / path).resolve()) for key, path in paths.items() if path}
+        update = {key: change(path) for key, path in paths.items() if path}
         if self.python is not None:
-            update["python"] = str(folder.resolve() / self.python)
+            file, _, function = self.python.rpartition(":")
+            update["python"] = f"{change(file)}:{function}"
         return self.model_copy(update=update)
 
     def with_defaults(self) -> Self:

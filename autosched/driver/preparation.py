@@ -1,37 +1,37 @@
 """All that a run needs before its first trial. Whatever is wrong with the input shows here."""
 
-import json
 import logging
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 
 from xdsl.dialects import func
 
 from autosched.computer import check_memory
 from autosched.config.config import Config
-from autosched.config.workload import load_workload
-from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.driver.identity import RunIdentity
+from autosched.driver.inputs import load_inputs
+from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of
-from autosched.objectives.command import Command, Timer
+from autosched.objectives.command import Timer
 from autosched.objectives.estimate import estimate
 from autosched.objectives.registry import objective_of
 from autosched.partition.partition import Division, divide
+from autosched.partition.tasks import Task
 from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
-from autosched.runner.measure import Bench
-from autosched.runner.pool import Crew, possible_jobs
-from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
+from autosched.runner.evaluator import Evaluator
+from autosched.runner.pool import WHOLE, WorkerPool, possible_jobs
 from autosched.space.program_space import MAX_COMPUTES_TO_FUSE, EmptySpace
-from autosched.store.trial import TIMES, ObjectiveName
-from autosched.targets.costs import values_of
+from autosched.store.description import Description
 
-AS_WRITTEN = "as written"
-_SLOW_TILES = 10_000
+_SMALL_TILE, _LONG_LOOP = 8, 10_000
 _TRIAL_SECONDS = 600
 """The time limit of a trial where none is set. The user's own objective has none."""
 
@@ -41,30 +41,25 @@ _log = logging.getLogger("autosched")
 class Preparation:
     def __init__(self, config: Config, timer: Timer | None = None) -> None:
         """`timer` stands in for the config's objective."""
-        self.config, self.timer = config, timer or _command_of(config)
-        self.objective: ObjectiveName = "command" if timer else config.objective
-        self.is_timed = "wall_s" in TIMES[self.objective]
-        self.workload = workload = load_workload(config)
-        if not computes_in(workload.function):
-            message = "nothing to tune: it has no cnm.compute or linalg op, and at most moves data"
-            raise config.document.error(message, "workload")
-        self.compared = {name: read_schedule(path) for name, path in config.compare.items()}
-        for schedule in self.compared.values():
-            apply_schedule(workload.function, schedule)
-        if any(isinstance(op, ComputeOp) for op in workload.source.walk()):
-            self.compared.setdefault(AS_WRITTEN, Schedule())
-        self.excuse = self._why_not_execute()
-        """Why not even the winner is executed."""
+        self.started = perf_counter()
+        if timer is None:
+            check_command(config)
+        self.config, self.objective = config, objective_of(config, timer)
+        self.inputs = load_inputs(config)
+        self.workload = self.inputs.workload
+        self.identity = RunIdentity(config, self.objective, self.workload.fingerprint)
+        self.skip_reason = self._why_not_execute()
+        """Why not even the winner is executed, if so."""
         self.division = self._divide()
 
     def _why_not_execute(self) -> str | None:
-        if not (self.is_timed or self.config.sections.verify):
+        if not (self.objective.executes or self.config.sections.verify):
             return "the config says verify: false"
         try:
             needed = 4 * _operand_bytes(self.workload.function)
             check_memory(needed, "its operands, with the copies that verify them,")
         except MemoryError as error:
-            if self.is_timed:
+            if self.objective.executes:
                 message = f"{error}; objective: device needs no memory for them"
                 raise self.config.document.error(message, "workload") from None
             return str(error)
@@ -74,30 +69,11 @@ class Preparation:
         config, function = self.config, self.workload.function
         try:
             constants = len(self.workload.constants)
-            return divide(
-                function, constants, config.target, config.space, objective_of(config, self.timer)
-            )
+            return divide(function, constants, config.target, config.space, self.objective)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None
             return Division(function, [])
-
-    @property
-    def identity(self) -> dict[str, str]:
-        """What must stay the same in a run folder."""
-        config, target = self.config, self.config.target
-        identity = {
-            "workload": self.workload.fingerprint,
-            "target": target.model_dump_json(include={"hierarchy"}, exclude_defaults=True),
-            "space": config.space.model_dump_json(),
-            "objective": self.objective,
-        }
-        if isinstance(self.timer, Command):
-            identity["command"] = json.dumps(self.timer.identity)
-        if target.costs and "device_s" in TIMES[self.objective]:
-            model = [values_of(target.costs), config.workload.operand_bits]
-            identity["device model"] = json.dumps(model, sort_keys=True)
-        return identity
 
     @property
     def residency(self) -> dict[str, list[str]]:
@@ -110,35 +86,38 @@ class Preparation:
             for key, wanted in (("resident", True), ("not_resident", False))
         }
 
-    def crew(self, constants: list[Path]) -> Crew:
-        """Operands that are timed are made here, once, so that all workers share them."""
-        config, tasks, seed = self.config, self.division.tasks, self.config.search.seed
-        bench = partial(
-            Bench,
-            target=config.target,
-            operand_bits=config.workload.operand_bits,
-            timeout=config.search.trial_timeout or (None if self.timer else _TRIAL_SECONDS),
-            memory=config.search.trial_memory,
-            timer=self.timer,
+    def worker_pool(self, constants: Sequence[Path] = ()) -> WorkerPool:
+        """`constants` are the files that hold the program's constants."""
+        settings, objective = self.config.search, self.objective
+        whole = Evaluator(
+            function=self.division.function,
+            target=self.config.target,
+            objective=objective,
+            make_oracle=partial(self.workload.oracle, settings.seed),
+            timeout=settings.trial_timeout or (None if objective.is_external else _TRIAL_SECONDS),
+            memory=settings.trial_memory,
             constants=constants,
         )
-        whole = bench(self.division.function, make_oracle=partial(self.workload.oracle, seed))
-        pieces = [task.instances[0] for task in tasks if task.name]
-        benches = [
-            bench(piece, make_oracle=partial(Oracle.of, piece, partial(evaluate, piece), seed))
-            for piece in pieces
-        ] or [whole] * len(tasks)
-        for timed in (whole, *benches) if self.is_timed else ():
-            if timed.oracle.weakness and timed is whole:
-                _log.warning(whole.oracle.weakness)
-        memory = config.search.trial_memory
-        return Crew(benches, whole, self.workload.plain, self._jobs(), memory, self.is_timed)
+        evaluators = {WHOLE: whole}
+        for task in self.division.tasks:
+            if task.name != WHOLE:
+                piece = task.instances[0]
+                make_oracle = partial(Oracle.of, piece, partial(evaluate, piece), settings.seed)
+                evaluators[task.name] = replace(whole, function=piece, make_oracle=make_oracle)
+        if objective.executes:
+            # The operands are made here, before workers are forked, so that all share them.
+            oracles = {name: evaluator.oracle for name, evaluator in evaluators.items()}
+            if weakness := oracles[WHOLE].weakness:
+                _log.warning(weakness)
+        return WorkerPool(evaluators, self.workload.plain, self._jobs())
 
     def _jobs(self) -> int:
         wanted = min(self.config.search.jobs, max(self.config.search.trials, 1))
-        if self.timer or wanted == 1:
+        if self.objective.is_external or wanted == 1:
             return wanted
-        needed = self.config.search.trial_memory or self.is_timed * self.trial_bytes
+        needed = self.config.search.trial_memory or (
+            self.trial_bytes if self.objective.executes else 0
+        )
         jobs, limit = possible_jobs(wanted, needed)
         if jobs < wanted:
             _log.warning("%d of %d jobs run, for lack of %s", jobs, wanted, limit)
@@ -149,10 +128,7 @@ class Preparation:
         """About what executing one candidate takes: twice the largest baseline's buffers."""
         sizes = [
             _operand_bytes(task.instances[0])
-            + sum(
-                estimate([plan], None)[1].transferred_bytes
-                for plan in task.space.plans(task.space.baseline())
-            )
+            + estimate(task.space.plans(task.space.baseline()), None)[1].transferred_bytes
             for task in self.division.tasks
         ]
         return 2 * max(sizes, default=0)
@@ -160,36 +136,43 @@ class Preparation:
     def warnings(self) -> Iterator[str]:
         config = self.config
         yield from self.workload.warnings
-        if not (config.search.trials or self.compared):
+        if not (config.search.trials or self.inputs.compared):
             yield "with no trials and nothing under compare, no schedule is measured"
-        if 0 < config.search.trials < (needed := 2 * len(self.division.tasks)) and needed > 2:
+        needed = 2 * len(self.division.tasks)
+        if len(self.division.tasks) > 1 and 0 < config.search.trials < needed:
             yield f"with fewer than {needed} trials, some tasks keep their baseline"
-        if self.is_timed and not config.sections.verify:
+        if self.objective.executes and not config.sections.verify:
             yield "verify: false is ignored, since a candidate that is timed is always checked"
         for task in self.division.tasks:
             size = len(computes_in(task.instances[0]))
             if "fuse" in config.space.allow and size > MAX_COMPUTES_TO_FUSE:
                 yield f"fusion is searched only in programs of up to {MAX_COMPUTES_TO_FUSE} ops"
-            for plan in task.space.plans(task.space.baseline()) if self.is_timed else ():
-                for name, found in plan.describe()["classes"].items():
-                    if (found["tile"] or _SLOW_TILES) < 8 and found["kernel"] > _SLOW_TILES:
-                        yield (
-                            f"a leaf stages its {found['kernel']:,} of {name} only "
-                            f"{found['tile']} at a time, so trials are slow; a size with small "
-                            "factors, or pad in the space, may help"
-                        )
+            if self.objective.executes:
+                yield from _slow_staging(task)
 
 
-def _command_of(config: Config) -> Command | None:
+def _slow_staging(task: Task) -> Iterator[str]:
+    baseline, _ = task.space.candidate(task.space.baseline())
+    for compute in Description.model_validate(baseline.description).computes.values():
+        for name, factors in compute.classes.items():
+            if factors.tile and factors.tile < _SMALL_TILE and factors.kernel > _LONG_LOOP:
+                yield (
+                    f"a leaf stages its {factors.kernel:,} of {name} only {factors.tile} at a "
+                    "time, so trials are slow; a size with small factors, or pad in the space, "
+                    "may help"
+                )
+
+
+def check_command(config: Config) -> None:
+    """Raise InputError if the objective is a command that cannot be started."""
     if not (words := config.command):
-        return None
+        return
     if not (folder := config.command_folder).is_dir():
         raise config.document.error(f"{folder} is no folder", "objective", "folder")
     program = folder / words[0] if Path(words[0]).name != words[0] else words[0]
     if shutil.which(program) is None:
         why = "is not executable" if os.path.isfile(folder / program) else "is not found"
         raise config.document.error(f"the program '{words[0]}' {why}", "objective", "command")
-    return Command(words, folder, config.search.trial_timeout)
 
 
 def _operand_bytes(function: func.FuncOp) -> int:

@@ -1,97 +1,122 @@
-"""The content of `result.json`."""
+"""Filling in `result.json` from the trials and the final comparison."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
+from autosched.computer import machine
+from autosched.driver.preparation import Preparation
 from autosched.ir.dialect.compute import computes_in
+from autosched.objectives.base import Objective
 from autosched.partition.tasks import Task
-from autosched.search.finals import Entrant, Heat
-from autosched.store.trial import ObjectiveName, Trial, pareto_front
+from autosched.search.finals import Comparison, MeasuredSchedule
+from autosched.store.result import ParetoPoint, ScheduleRow, Summary, TaskRow
+from autosched.store.schema import FORMAT
+from autosched.store.trial import Trial, count_trials, pareto_front, wall_and_device
 
 _FEWEST_TO_CORRELATE = 5
 
 
-def outcome(heat: Heat, objective: ObjectiveName) -> dict[str, Any]:
-    def row(entrant: Entrant) -> dict[str, Any]:
-        is_rival = heat.winner is not None and entrant.schedule != heat.winner.schedule
-        is_tied = objective == "wall" and is_rival and heat.is_tied(entrant)
-        return _row(entrant, objective) | {"tied_with_best": is_tied}
+def summarize(
+    prepared: Preparation,
+    trials: Sequence[Trial],
+    outcome: Comparison,
+    per_task: Sequence[Comparison],
+) -> Summary:
+    objective, division, winner = prepared.objective, prepared.division, outcome.winner
 
-    return {
-        "best": heat.winner and _row(heat.winner, objective),
-        "baseline": heat.baseline and row(heat.baseline),
-        "compare": {name: row(entrant) for name, entrant in heat.compared.items()},
-        "finalists": [row(entrant) for entrant in heat.finalists],
-        "numpy_s": heat.numpy_s,
-    }
+    def rival(measured: MeasuredSchedule) -> ScheduleRow:
+        row = _row(measured)
+        row.tied_with_best = winner is not None and _is_tied(measured, winner, objective)
+        return row
+
+    def compared(measured: MeasuredSchedule) -> ScheduleRow:
+        row = rival(measured)
+        is_faster = winner is not None and _dominates(measured, winner, objective)
+        row.beats_best = is_faster and not (row.tied_with_best or row.problem)
+        return row
+
+    pairs = [pair for trial in trials if not trial.task and (pair := wall_and_device(trial))]
+    summary = Summary(
+        format=FORMAT,
+        objective=objective.name,
+        space_size=division.space_size if division.tasks else 0,
+        trials=count_trials(trials),
+        best=winner and _row(winner),
+        baseline=outcome.baseline and rival(outcome.baseline),
+        compare={name: compared(measured) for name, measured in outcome.compared.items()},
+        finalists=[rival(measured) for measured in outcome.finalists],
+        numpy_s=outcome.numpy_s,
+        numpy_is="plain numpy" if prepared.config.workload.einsum else "numpy reference",
+        device_is="modelled" if objective.model else None,
+        rank_correlation=rank_correlation(pairs),
+        tasks=_task_rows(division.tasks, per_task, trials, objective),
+        constants=prepared.residency,
+        notes=dict(prepared.workload.notes),
+        machine=machine(),
+    )
+    if objective.has_front:
+        summary.pareto = [
+            ParetoPoint(
+                trial=t.number, wall_s=t.measurement.wall_s, device_s=t.measurement.device_s
+            )
+            for t in pareto_front(trials)
+        ]
+    return summary
 
 
-def _row(entrant: Entrant, objective: ObjectiveName) -> dict[str, Any]:
-    measured, device = entrant.measurement, dict(entrant.measurement.device or {})
-    extrapolated = device.pop("extrapolated", [])
-    return {
-        "trial": entrant.trial,
-        "wall_s": measured.wall_s,
-        "wall_interval_s": measured.interval_s and list(measured.interval_s),
-        "device_s": measured.device_s,
-        "device_breakdown": device or None,
-        "extrapolated": bool(extrapolated),
-        "extrapolated_from": extrapolated,
-        **({"command_s": measured.command_s} if objective == "command" else {}),
-        "setup_s": measured.setup_s,
-        "occupancy": measured.occupancy,
-        "bytes_moved": measured.bytes_moved,
-        "verified": measured.is_verified,
-        "unverified_reason": entrant.unverified,
-        "problem": measured.problem,
-    }
+def _row(measured: MeasuredSchedule) -> ScheduleRow:
+    return ScheduleRow.of(measured.measurement, measured.trial, measured.unverified_reason)
 
 
-def task_table(
-    tasks: Sequence[Task], heats: Sequence[Heat], trials: Sequence[Trial], objective: ObjectiveName
-) -> list[dict[str, Any]]:
-    """Times are those of one instance by itself. Shares count all instances."""
+def _is_tied(rival: MeasuredSchedule, winner: MeasuredSchedule, objective: Objective) -> bool:
+    """Whether wall time alone decides, and the confidence intervals of the two overlap."""
+    if not objective.executes or objective.has_front or rival.schedule == winner.schedule:
+        return False
+    own, best = rival.measurement.interval_s, winner.measurement.interval_s
+    return bool(own and best and own[0] <= best[1] and best[0] <= own[1])
 
-    def time(entrant: Entrant | None) -> float | None:
-        times = entrant and entrant.measurement.times(objective)
+
+def _dominates(rival: MeasuredSchedule, winner: MeasuredSchedule, objective: Objective) -> bool:
+    own, best = rival.measurement.times(objective.name), winner.measurement.times(objective.name)
+    if own is None or best is None or rival.schedule == winner.schedule:
+        return False
+    return own != best and all(a <= b for a, b in zip(own, best, strict=True))
+
+
+def _task_rows(
+    tasks: Sequence[Task],
+    outcomes: Sequence[Comparison],
+    trials: Sequence[Trial],
+    objective: Objective,
+) -> list[TaskRow]:
+    def seconds(measured: MeasuredSchedule | None) -> float | None:
+        times = measured and measured.measurement.times(objective.name)
         return times[0] if times else None
 
-    rows: list[dict[str, Any]] = [
-        {
-            "name": task.name,
-            "computes": [list(computes_in(instance)) for instance in task.instances],
-            "count": len(task.instances),
-            "space_size": task.space.tree.size,
-            "trials": sum(trial.task == task.name for trial in trials),
-            "baseline_s": time(heat.baseline),
-            "best_s": time(heat.winner),
-        }
-        for task, heat in zip(tasks, heats, strict=False)
-    ]
-    total = sum((row["best_s"] or 0) * row["count"] for row in rows)
-    for row in rows:
-        best, baseline = row["best_s"], row["baseline_s"]
-        row |= {"share": best and best * row["count"] / total}
-        row |= {"gain": best and baseline and baseline / best}
+    pairs = list(zip(tasks, outcomes, strict=False))
+    total = sum((seconds(outcome.winner) or 0) * len(task.instances) for task, outcome in pairs)
+    rows: list[TaskRow] = []
+    for task, outcome in pairs:
+        best, baseline = seconds(outcome.winner), seconds(outcome.baseline)
+        row = TaskRow(
+            name=task.name,
+            computes=[list(computes_in(instance)) for instance in task.instances],
+            count=len(task.instances),
+            space_size=task.space.tree.size,
+            trials=sum(trial.task == task.name for trial in trials),
+            baseline_s=baseline,
+            best_s=best,
+            share=best * len(task.instances) / total if best else None,
+            gain=baseline / best if best and baseline else None,
+        )
+        rows.append(row)
     return rows
 
 
-def agreement(trials: Sequence[Trial], objective: ObjectiveName) -> Mapping[str, Any]:
-    """How wall and device time relate, over the trials that have both."""
-    pairs = [times for t in trials if not t.task and (times := t.measurement.times("both"))]
-    front = [
-        {"trial": t.number, "wall_s": t.measurement.wall_s, "device_s": t.measurement.device_s}
-        for t in pareto_front(trials)
-    ]
-    correlation = rank_correlation(pairs)
-    return {"rank_correlation": correlation} | ({"pareto": front} if objective == "both" else {})
-
-
 def rank_correlation(pairs: Sequence[Sequence[float]]) -> float | None:
-    """Spearman's. None for a few pairs, or where one side is constant."""
-    from scipy.stats import spearmanr  # It is slow to load.
-
+    """Return Spearman's correlation, or None for a few pairs or where one side is constant."""
     sides = list(zip(*pairs, strict=True))
     if len(pairs) < _FEWEST_TO_CORRELATE or any(len(set(side)) == 1 for side in sides):
         return None
+    from scipy.stats import spearmanr  # It is slow to load.
+
     return float(spearmanr(sides[0], sides[1]).statistic)  # pyright: ignore[reportAttributeAccessIssue]

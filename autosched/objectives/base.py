@@ -16,6 +16,10 @@ from autosched.space.plan import Plan
 from autosched.store.trial import TIMES, Measurement, ObjectiveName
 
 
+class ObjectiveError(Exception):
+    """The user's own objective gave no time. That is no bug of ours."""
+
+
 class Estimate(NamedTuple):
     """What is known of a candidate before any IR is built."""
 
@@ -66,6 +70,11 @@ class Objective(ABC):
     def times(self) -> tuple[str, ...]:
         """The fields of a measurement that this objective minimizes."""
         return TIMES[self.name]
+
+    @property
+    def has_front(self) -> bool:
+        """Whether it minimizes several times, so that its result is a Pareto front."""
+        return len(self.times) > 1
 
     @property
     def runs_in_caller(self) -> bool:

@@ -4,21 +4,19 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import isfinite
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile, gettempdir
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
-import psutil
-
+from autosched.computer import kill_tree, scratch_prefix
 from autosched.files import cause
 from autosched.ir.text.mlir import print_function, verify
-from autosched.objectives.base import Estimate, LoweredCandidate, Objective
+from autosched.objectives.base import Estimate, LoweredCandidate, Objective, ObjectiveError
 from autosched.objectives.device.objective import DeviceTime
 from autosched.objectives.wall import WallTime
 from autosched.schedule.schedule import apply_schedule
@@ -39,10 +37,6 @@ Timer = Callable[[Mapping[str, Path]], float]
 _PLACEHOLDER = re.compile(rf"\{{({'|'.join(FILES)})\}}")
 _PLAIN_PATH = re.compile(r"[\w./~+-]+")
 _KEPT_BYTES = 4000
-
-
-class CommandError(Exception):
-    """The user's objective gave no time. That is no bug of ours."""
 
 
 @dataclass(frozen=True)
@@ -86,8 +80,8 @@ class CommandTime(Objective):
 
 
 def time_with(timer: Timer, texts: Mapping[str, str], beside: Sequence[Path] = ()) -> float:
-    """The candidate's files last for one call. The files of `beside` are linked next to them."""
-    with TemporaryDirectory(prefix=f"autosched-{os.getpid()}-") as folder:
+    """Call the timer on a candidate's files, with the files of `beside` linked next to them."""
+    with TemporaryDirectory(prefix=scratch_prefix(os.getpid())) as folder:
         paths = {key: Path(folder, name) for key, name in FILES.items()}
         for key, path in paths.items():
             path.write_text(texts[key], encoding="utf-8")
@@ -95,20 +89,13 @@ def time_with(timer: Timer, texts: Mapping[str, str], beside: Sequence[Path] = (
             Path(folder, path.name).symlink_to(path.resolve())
         try:
             seconds = float(timer(paths))
-        except (CommandError, TimeoutError):
+        except (ObjectiveError, TimeoutError):
             raise
         except Exception as error:
-            raise CommandError(f"the objective raised {type(error).__name__}: {error}") from None
+            raise ObjectiveError(f"the objective raised {type(error).__name__}: {error}") from None
     if not (isfinite(seconds) and seconds > 0):
-        raise CommandError(f"the objective gave {seconds}, which is no time")
+        raise ObjectiveError(f"the objective gave {seconds}, which is no time")
     return seconds
-
-
-def clear_files_of(pid: int) -> None:
-    """The candidate's files that a process leaves behind if it is killed."""
-    with suppress(OSError):
-        for folder in Path(gettempdir()).glob(f"autosched-{pid}-*"):
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -140,42 +127,33 @@ class Command:
         # With pipes, a process that the command leaves behind would keep us waiting.
         with TemporaryFile() as out, TemporaryFile() as err:
             status = self._run(words, out, err)
-            last, complaint = _tail(out).rpartition("\n")[2].strip(), _tail(err)
-        said = f"; its stderr: {complaint}" if complaint else ""
+            last, stderr = _tail(out).rpartition("\n")[2].strip(), _tail(err)
+        said = f"; its stderr: {stderr}" if stderr else ""
         if status is None:
             raise TimeoutError(f"the command took over {self.timeout:g} s{said}")
         if status < 0:
-            raise CommandError(f"the command was ended by signal {-status}{said}")
+            raise ObjectiveError(f"the command was ended by signal {-status}{said}")
         if status:
-            raise CommandError(f"the command ended with status {status}{said}")
+            raise ObjectiveError(f"the command ended with status {status}{said}")
         with suppress(ValueError):
             if isfinite(seconds := float(last)) and seconds > 0:
                 return seconds
-        raise CommandError(f"the command's last line, {last[:80]!r}, is no time in seconds{said}")
+        raise ObjectiveError(f"the command's last line, {last[:80]!r}, is no time in seconds{said}")
 
     def _run(self, words: list[str], out: IO[bytes], err: IO[bytes]) -> int | None:
-        """The exit status, or None after a timeout."""
+        """Return the exit status, or None after a timeout."""
         try:
             process = subprocess.Popen(
                 words, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=out, stderr=err
             )
         except (OSError, ValueError) as error:
-            raise CommandError(f"cannot run {words[0]}: {cause(error)}") from None
+            raise ObjectiveError(f"cannot run {words[0]}: {cause(error)}") from None
         try:
             return process.wait(self.timeout)
         except subprocess.TimeoutExpired:
             kill_tree(process.pid)
             process.wait()
             return None
-
-
-def kill_tree(pid: int) -> None:
-    """A process, and all that it started."""
-    with suppress(psutil.Error):
-        root = psutil.Process(pid)
-        for process in (root, *root.children(recursive=True)):
-            with suppress(psutil.Error):
-                process.kill()
 
 
 def _tail(file: IO[bytes]) -> str:

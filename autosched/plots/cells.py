@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from autosched.plots.style import shortened
-from autosched.store.stored_sweep import SEED, Cell, StoredSweep, in_order, quantity
+from autosched.store.stored_sweep import SEED, StoredCell, StoredSweep, in_order, quantity
 
 _PART = re.compile(r'(?:"[^"]*"|[^/,{} ])(?:"[^"]*"|[^/,{}])*')
 
-Groups = dict[tuple[str, ...], list[Cell]]
+Groups = dict[tuple[str, ...], list[StoredCell]]
 
 
-def varying(sweep: StoredSweep, cells: Iterable[Cell] | None = None) -> list[str]:
+def varying(sweep: StoredSweep, cells: Iterable[StoredCell] | None = None) -> list[str]:
     """The keys that take several values, but for the seed."""
     cells = list(sweep.cells if cells is None else cells)
     return [k for k in sweep.keys if k != SEED and len({cell.keys[k] for cell in cells}) > 1]
@@ -22,7 +22,7 @@ def is_numeric(sweep: StoredSweep, key: str) -> bool:
     return all(quantity(cell.keys[key]) is not None for cell in sweep.cells)
 
 
-def grouped(cells: Sequence[Cell], keys: Sequence[str]) -> Groups:
+def grouped(cells: Sequence[StoredCell], keys: Sequence[str]) -> Groups:
     ranks = [{v: n for n, v in enumerate(in_order(c.keys[k] for c in cells))} for k in keys]
     groups: Groups = defaultdict(list)
     for cell in cells:
@@ -31,7 +31,7 @@ def grouped(cells: Sequence[Cell], keys: Sequence[str]) -> Groups:
     return {values: groups[values] for values in order}
 
 
-def free(sweep: StoredSweep, cells: Sequence[Cell], axes: Sequence[str]) -> list[str]:
+def free(sweep: StoredSweep, cells: Sequence[StoredCell], axes: Sequence[str]) -> list[str]:
     """The other keys, without those that change at each step of an axis, as in weak scaling."""
 
     def count(*keys: str) -> int:
@@ -45,7 +45,7 @@ def free(sweep: StoredSweep, cells: Sequence[Cell], axes: Sequence[str]) -> list
     return [key for key in others if count(*axes, key) > count(*axes)]
 
 
-def held(cells: Sequence[Cell], key: str, time: str) -> list[Cell]:
+def held(cells: Sequence[StoredCell], key: str, time: str) -> list[StoredCell]:
     """Those at the value that has the most results."""
     ((value, _),) = Counter(cell.keys[key] for cell in cells if time in cell.times).most_common(1)
     return [cell for cell in cells if cell.keys[key] == value]

@@ -11,8 +11,10 @@ from autosched.files import format_bytes, format_count, format_time, read_text
 from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
 from autosched.plots.style import time_name
 from autosched.plots.times import machines_of
-from autosched.store.stored_run import MAX_BYTES, Row, StoredRun
-from autosched.store.stored_sweep import Cell, StoredSweep
+from autosched.store.result import ScheduleRow
+from autosched.store.schema import MAX_BYTES
+from autosched.store.stored_run import StoredRun
+from autosched.store.stored_sweep import StoredCell, StoredSweep
 from autosched.store.words import in_words
 
 _TIMES = {
@@ -31,12 +33,12 @@ def _time(seconds: float | None, is_extrapolated: bool = False) -> str:
     return format_time(seconds) + "*" * is_extrapolated if seconds else ""
 
 
-def _times(row: Row | None) -> list[str]:
+def _times(row: ScheduleRow | None) -> list[str]:
     is_flagged = bool(row and row.extrapolated_from)
     return [_time(getattr(row, t, None), is_flagged and t == "device_s") for t in _TIMES]
 
 
-def _ratio(slow: Row | None, fast: Row | None, time: str) -> str:
+def _ratio(slow: ScheduleRow | None, fast: ScheduleRow | None, time: str) -> str:
     above, below = getattr(slow, time, None), getattr(fast, time, None)
     return f"{above / below:.2f}×" if above and below else ""
 
@@ -200,7 +202,7 @@ def comparison_page(runs: Mapping[str, StoredRun], figures: Sequence[str]) -> st
 
 
 def sweep_page(sweep: StoredSweep, figures: Sequence[str]) -> str:
-    def row(cell: Cell) -> list[str]:
+    def row(cell: StoredCell) -> list[str]:
         times = [_time(cell.times.get(t), cell.is_extrapolated and t == "device_s") for t in _TIMES]
         gains = ", ".join(f"{gain:.2f}×" for t in sweep.times if (gain := cell.speedup(t)))
         verified = ("yes" if cell.is_verified else "no") * bool(cell.times)

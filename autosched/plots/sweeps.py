@@ -15,14 +15,16 @@ from matplotlib.ticker import NullLocator
 from autosched.plots import style
 from autosched.plots.cells import free, grouped, held, is_numeric, labels, short, varying
 from autosched.plots.style import BLUE, DARK, SHADES, SMALL, VERMILION, Picture, plain, shortened
-from autosched.store.stored_sweep import Cell, StoredSweep, in_order, quantity
+from autosched.store.stored_sweep import StoredCell, StoredSweep, in_order, quantity
 
 _MOST_CURVES = len(style.OKABE_ITO)
 _MOST_BARS = 40
 _MOST_TICKS = 14
 
 
-def _title(ax: Axes, sweep: StoredSweep, cells: Sequence[Cell], where: Mapping[str, str]) -> None:
+def _title(
+    ax: Axes, sweep: StoredSweep, cells: Sequence[StoredCell], where: Mapping[str, str]
+) -> None:
     fixed = [key for key in varying(sweep) if key not in varying(sweep, cells)]
     words = [
         f"{short(sweep, key)} = {labels(sweep, key, 30)[cells[0].keys[key]]}"
@@ -32,7 +34,9 @@ def _title(ax: Axes, sweep: StoredSweep, cells: Sequence[Cell], where: Mapping[s
         ax.set_title(plain(f"at {', '.join(words)}", 70), size=SMALL, color=DARK, loc="left")
 
 
-def _axis_label(sweep: StoredSweep, key: str, cells: Sequence[Cell], apart: Sequence[str]) -> str:
+def _axis_label(
+    sweep: StoredSweep, key: str, cells: Sequence[StoredCell], apart: Sequence[str]
+) -> str:
     """With the keys that change along it, and are not drawn `apart`."""
     along = [short(sweep, k) for k in varying(sweep, cells) if k not in (key, *apart)]
     return key + f" (with {', '.join(along)})" * bool(along)
@@ -46,7 +50,7 @@ def _names(
     return [", ".join(names[v] for names, v in zip(known, row, strict=True)) for row in rows]
 
 
-def _label(sweep: StoredSweep, cells: Sequence[Cell], time: str) -> str:
+def _label(sweep: StoredSweep, cells: Sequence[StoredCell], time: str) -> str:
     label = style.time_label(time, any(cell.is_extrapolated for cell in cells), 36)
     return label + "\non unlike computers" * (time == "wall_s" and len(sweep.machines) > 1)
 
@@ -56,11 +60,11 @@ def _name(sweep: StoredSweep, kind: str, keys: Sequence[str], time: str) -> str:
     return "-".join(words + [time.removesuffix("_s")] * (len(sweep.times) > 1))
 
 
-def _selected(sweep: StoredSweep, where: Mapping[str, str]) -> list[Cell]:
+def _selected(sweep: StoredSweep, where: Mapping[str, str]) -> list[StoredCell]:
     return [c for c in sweep.cells if all(c.keys[key] == value for key, value in where.items())]
 
 
-def _milliseconds(cells: Iterable[Cell], time: str) -> list[float]:
+def _milliseconds(cells: Iterable[StoredCell], time: str) -> list[float]:
     return [cell.times[time] * 1e3 for cell in cells if time in cell.times]
 
 
@@ -112,7 +116,7 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
         marks, shown = list[Line2D](), list[float]()
         names = [plain(name, 40) or "tuned" for name in _names(sweep, others, curves, 28)]
 
-        def line(curve: Sequence[Cell], column: str) -> np.ndarray:
+        def line(curve: Sequence[StoredCell], column: str) -> np.ndarray:
             """It has a gap where its own cells have no result, and not where it has no cell."""
             own = grouped(curve, [x])
             spots = [place for place, v in zip(places, values, strict=True) if (v,) in own]

@@ -11,13 +11,14 @@ from autosched.files import format_time
 from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, Picture, plain
 from autosched.plots.trials import history, is_extrapolated
-from autosched.store.stored_run import PHASES, Row, StoredRun
+from autosched.store.result import PHASES, ScheduleRow
+from autosched.store.stored_run import StoredRun
 
 _MOST_TASKS = 16
 _MOST_CURVES = 14
 
 
-def breakdown(rows: Sequence[tuple[str, Row]]) -> Picture | None:
+def breakdown(rows: Sequence[tuple[str, ScheduleRow]]) -> Picture | None:
     found = [(name, row, parts) for name, row in rows if (parts := row.device_breakdown)]
     if not found:
         return None

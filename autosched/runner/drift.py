@@ -15,7 +15,7 @@ class Drift:
         """`reference` is the control's time as the study has it."""
         self._reference = reference
         self._times = [] if is_resumed else [reference]
-        self._due = perf_counter() + _SECONDS * (not is_resumed)
+        self._due = perf_counter() + (0 if is_resumed else _SECONDS)
 
     def claim(self) -> bool:
         """Whether the control is due. If so, the caller must time it and `note` that."""
@@ -24,9 +24,10 @@ class Drift:
         return is_due
 
     def note(self, seconds: float | None, cost: float) -> None:
-        self._times += [seconds] if seconds else []
-        is_sure = len(self._times) >= 3
-        self._due = perf_counter() + max(_SECONDS * is_sure, cost / _SHARE)
+        if seconds:
+            self._times.append(seconds)
+        pause = _SECONDS if len(self._times) >= 3 else 0
+        self._due = perf_counter() + max(pause, cost / _SHARE)
 
     @property
     def factor(self) -> float:

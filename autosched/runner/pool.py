@@ -1,4 +1,4 @@
-"""The workers of a run: how many there are, their limits, and what they are asked."""
+"""The worker pool of a run: how many workers there are, and their limits."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,84 +8,63 @@ from joblib import cpu_count
 
 from autosched.computer import free_memory
 from autosched.ir.dtypes import Array
-from autosched.objectives.command import Command
-from autosched.runner.measure import Bench
+from autosched.runner.evaluator import Evaluator
 from autosched.runner.worker import Worker, WorkerError, idle_cores
 from autosched.schedule.schedule import Schedule
 from autosched.store.trial import Measurement
 
+WHOLE = ""
+"""The name of the task that is the whole program."""
+
 _GRACE_SECONDS = 2
 """A candidate keeps its time limit by itself where it can. This much later, it is killed."""
-_FINAL_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Crew:
-    benches: Sequence[Bench]
-    """One for each task."""
-    whole: Bench
+class WorkerPool:
+    evaluators: Mapping[str, Evaluator]
+    """One for each task by its name, and always one for the whole program."""
     plain: Callable[[Sequence[Array]], object]
     """The whole program in plain numpy."""
     jobs: int = 1
-    memory: int | None = None
-    """What one worker may allocate. By default, its share of what is free."""
-    is_timed: bool = True
 
     def workers(self) -> list[Worker]:
-        cores = idle_cores(self.jobs) if self.is_timed else [None] * self.jobs
-        # Workers seldom reach their peaks together.
-        memory = self.memory or free_memory() * min(1, 2 / self.jobs)
-        has_commands = bool(
-            self.memory and self.whole.timer
-        )  # Only a limit that was set binds them.
-        return [Worker(self, core, memory, has_commands) for core in cores]
+        """Return the workers of the search, which start at their first call."""
+        objective, limit = self.evaluators[WHOLE].objective, self.evaluators[WHOLE].memory
+        cores = idle_cores(self.jobs) if objective.executes else [None] * self.jobs
+        memory = limit or free_memory() * min(1, 2 / self.jobs)  # They seldom peak together.
+        limits_children = objective.is_external and limit is not None
+        return [Worker(self, core, memory, limits_children) for core in cores]
 
-    def worker(self) -> Worker:
-        """For the finals. It holds all finalists at once, so a trial's limit is not its own."""
+    def final_worker(self) -> Worker:
+        """Return a worker that holds all finalists at once, and so has no trial's limit."""
         return Worker(self, None, free_memory())
 
     def measure(
         self,
         worker: Worker,
-        bench: Bench,
+        task: str,
         schedule: Schedule,
         description: Mapping[str, Any] | None,
-        best: float | None = None,
+        best_wall_s: float | None = None,
     ) -> Measurement:
-        """As `Bench.measure`. A user's function is called in this process, which has its state."""
-        if bench.timer and not isinstance(bench.timer, Command):
-            return bench.measure(schedule, description, best)
-        limit = bench.timeout and bench.timeout + _GRACE_SECONDS
+        """Call the task's `Evaluator.measure` in a worker."""
+        evaluator = self.evaluators[task]
+        if evaluator.objective.runs_in_caller:
+            return evaluator.measure(schedule, description, best_wall_s)
+        limit = evaluator.timeout and evaluator.timeout + _GRACE_SECONDS
         try:
-            number = self._number(bench)
-            return worker.call(Crew._measure, number, schedule, description, best, timeout=limit)
+            return worker.call(_measure, task, schedule, description, best_wall_s, timeout=limit)
         except WorkerError as error:
             return Measurement(error.state, problem=str(error))
 
-    def time_together(
-        self, worker: Worker, bench: Bench, schedules: Sequence[Schedule]
-    ) -> list[Measurement]:
-        """As `Bench.time_together`. For the whole program, plain numpy comes last."""
-        count = len(schedules) + (bench is self.whole)
-        limit = bench.timeout and 3 * count * bench.timeout + _FINAL_SECONDS
-        try:
-            return worker.call(Crew._time_together, self._number(bench), schedules, timeout=limit)
-        except WorkerError as error:
-            return [Measurement(error.state, problem=str(error))] * count
 
-    def _number(self, bench: Bench) -> int:
-        return next(n for n, known in enumerate([*self.benches, self.whole]) if known is bench)
-
-    def _measure(self, number: int, *arguments: Any) -> Measurement:
-        return [*self.benches, self.whole][number].measure(*arguments)
-
-    def _time_together(self, number: int, schedules: Sequence[Schedule]) -> list[Measurement]:
-        bench = [*self.benches, self.whole][number]
-        return bench.time_together(schedules, self.plain if bench is self.whole else None)
+def _measure(pool: WorkerPool, task: str, *arguments: Any) -> Measurement:
+    return pool.evaluators[task].measure(*arguments)
 
 
 def possible_jobs(wanted: int, needed_bytes: float) -> tuple[int, str]:
-    """How many timing workers can run, each with `needed_bytes`; and what limits them."""
+    """Return how many timing workers of `needed_bytes` each can run, and what limits them."""
     limits = [
         (wanted, ""),
         (cpu_count(), "cores"),

@@ -18,8 +18,8 @@ from typing import Any, Literal, Self, TypeVar
 
 import psutil
 
+from autosched.computer import kill_tree, remove_scratch
 from autosched.files import format_bytes
-from autosched.objectives.command import clear_files_of, kill_tree
 
 T = TypeVar("T")
 
@@ -41,11 +41,15 @@ class Worker:
     """
 
     def __init__(
-        self, subject: Any, core: int | None = None, memory: float = inf, has_commands: bool = False
+        self,
+        subject: Any,
+        core: int | None = None,
+        memory: float = inf,
+        limits_children: bool = False,
     ) -> None:
         """Each call is given `subject`. `memory` limits what one may allocate, and with
-        `has_commands` the processes that it starts count too."""
-        self._has_commands = has_commands
+        `limits_children` the processes that it starts count too."""
+        self._limits_children = limits_children
         self._subject, self._core, self._memory = subject, core, memory
         self._running: tuple[BaseProcess, Connection] | None = None
         self._inherited, self.is_closed = 0, False
@@ -62,7 +66,7 @@ class Worker:
             self._started()
 
     def call(self, action: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
-        """`action(subject, *arguments)`. Raises WorkerError if it does not return."""
+        """Return `action(subject, *arguments)`, or raise WorkerError if it does not return."""
         if not hasattr(os, "fork"):
             return action(self._subject, *arguments)
         if self._running and not self._running[0].is_alive():  # No trial is to blame for that.
@@ -74,16 +78,14 @@ class Worker:
             while not connection.poll(_POLL_SECONDS):
                 if monotonic() > deadline:
                     raise WorkerError("timeout", f"it was stopped after {timeout:g} s")
-                if (
-                    _resident_bytes(process.pid, self._has_commands) - self._inherited
-                    > self._memory
-                ):
+                used = _resident_bytes(process.pid, self._limits_children) - self._inherited
+                if used > self._memory:
                     limit = format_bytes(self._memory)
                     raise WorkerError("failed", f"it took more than {limit} of memory")
             answer = connection.recv()
         except (EOFError, OSError, psutil.Error):
             self._stop()
-            raise WorkerError("failed", _obituary(process.exitcode)) from None
+            raise WorkerError("failed", _exit_reason(process.exitcode)) from None
         except BaseException:
             self._stop()
             raise
@@ -118,21 +120,21 @@ class Worker:
                 with suppress(OSError):
                     os.killpg(pid, signal.SIGKILL)
                 running[0].join()
-                clear_files_of(pid)
+                remove_scratch(pid)
 
 
 class _Raised(str):
-    """What a call raised, in words."""
+    """The message of an exception that a call raised."""
 
 
 def _own_bytes(process: psutil.Process) -> int:
-    """Without mapped files: a fork starts with none of their pages, however many its parent has."""
+    """Return the resident bytes without mapped files, none of whose pages a fork starts with."""
     memory = process.memory_info()
     return memory.rss - getattr(memory, "shared", 0)
 
 
 def _resident_bytes(pid: int | None, with_children: bool) -> int:
-    """Of a process, and of the command that it runs."""
+    """Return the memory of a process, and if asked that of the command that it runs."""
     process = psutil.Process(pid)
     total = _own_bytes(process)
     for child in process.children(recursive=True) if with_children else ():
@@ -141,7 +143,7 @@ def _resident_bytes(pid: int | None, with_children: bool) -> int:
     return total
 
 
-def _obituary(status: int | None) -> str:
+def _exit_reason(status: int | None) -> str:
     if status == -signal.SIGKILL:
         return "its worker was killed, perhaps for lack of memory"
     return f"its worker crashed ({signal.strsignal(-status) if status and status < 0 else status})"
@@ -174,13 +176,12 @@ def _serve(subject: Any, connection: Connection, core: int | None, parent: int) 
 def _end_with(parent: int) -> None:
     while os.getppid() == parent:
         sleep(2 * _POLL_SECONDS)
-    clear_files_of(os.getpid())
+    remove_scratch(os.getpid())
     os.killpg(0, signal.SIGKILL)
 
 
 def idle_cores(count: int) -> list[int | None]:
-    """One for each of several workers. A single one is left to the system, which knows of
-    other runs."""
+    """Return a core for each worker. A single one is left to the system, which sees other runs."""
     if count == 1 or sys.platform != "linux":
         return [None] * count
     allowed = sorted(os.sched_getaffinity(0))

@@ -1,174 +1,198 @@
-"""The end of a search: the finalists are checked and timed again, beside the baseline."""
+"""The end of a search: the finalists are verified and timed again, beside the baseline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import prod
-from typing import Any
+from math import inf, prod
+from typing import Any, Self
 
+from autosched.objectives.base import Objective
 from autosched.partition.tasks import Task
-from autosched.runner.measure import Bench
-from autosched.runner.pool import Crew
-from autosched.runner.worker import Worker
+from autosched.runner.pool import WHOLE
 from autosched.schedule.schedule import Schedule
-from autosched.store.trial import TIMES, Measurement, ObjectiveName, Trial, pareto_front, ranked
+from autosched.store.schema import FORMAT
+from autosched.store.trial import Measurement, Trial, pareto_front, ranked
 
-_FINALISTS, _CLOSE = 6, 1.5
-_TRIES = 3
-"""How many winners in a row may fail their check before the baseline takes over."""
+_MAX_FINALISTS = 6
+_FINALIST_RATIO = 1.5
+"""A trial that is more than this many times slower than the best is no finalist."""
+_MAX_MISMATCHES = 3
+"""After this many winners in a row have failed verification, the baseline wins."""
 
 
 @dataclass(frozen=True)
-class Entrant:
+class MeasuredSchedule:
     schedule: Schedule
     description: Mapping[str, Any] | None
-    """None for a schedule of the user's."""
+    """This is None for a schedule of the user's."""
     measurement: Measurement
     trial: int | None = None
-    unverified: str | None = None
-    """Why it was not executed."""
+    unverified_reason: str | None = None
+
+    @classmethod
+    def of(cls, trial: Trial) -> Self:
+        schedule = Schedule.parse(trial.candidate.script)
+        return cls(schedule, trial.candidate.description, trial.measurement, trial.number)
+
+    def updated(self, fresh: Measurement | None, skip_reason: str | None) -> Self:
+        """Return it with the outcome of its final measurement, if it had one."""
+        if fresh is None or fresh.state in ("failed", "timeout"):
+            return replace(self, unverified_reason=fresh.problem if fresh else skip_reason)
+        if fresh.state == "mismatch":
+            return replace(self, measurement=fresh)
+        measurement = replace(
+            self.measurement,
+            drift=1,
+            wall_s=fresh.wall_s,
+            interval_s=fresh.interval_s,
+            setup_s=fresh.setup_s,
+            bytes_moved=fresh.bytes_moved,
+        )
+        return replace(self, measurement=measurement)
 
 
 @dataclass(frozen=True)
-class Heat:
+class Comparison:
     """The outcome for one task, or for the whole program."""
 
-    winner: Entrant | None = None
-    baseline: Entrant | None = None
-    finalists: Sequence[Entrant] = ()
-    compared: Mapping[str, Entrant] = field(default_factory=dict[str, Entrant])
+    winner: MeasuredSchedule | None = None
+    baseline: MeasuredSchedule | None = None
+    finalists: Sequence[MeasuredSchedule] = ()
+    compared: Mapping[str, MeasuredSchedule] = field(default_factory=dict[str, MeasuredSchedule])
     numpy_s: float | None = None
-
-    def is_tied(self, entrant: Entrant) -> bool:
-        """Whether its interval of wall time overlaps the winner's."""
-        own, best = (
-            entrant.measurement.interval_s,
-            self.winner and self.winner.measurement.interval_s,
-        )
-        return bool(own and best and own[0] <= best[1] and best[0] <= own[1])
 
 
 @dataclass(frozen=True)
 class Finals:
-    crew: Crew
-    worker: Worker
-    objective: ObjectiveName
-    excuse: str | None
-    """Why nothing may be executed."""
+    objective: Objective
+    measure: Callable[[str, Schedule, Mapping[str, Any] | None], Measurement]
+    """Measures a schedule of the named task, and leaves executing it to `remeasure`."""
+    remeasure: Callable[[str, Sequence[Schedule]], list[Measurement]]
+    """Verifies schedules of the named task, and times them in turns."""
+    skip_reason: str | None
+    """Why nothing may be executed, if so."""
 
-    def hold(
+    def select(
         self, tasks: Sequence[Task], trials: Sequence[Trial], compared: Mapping[str, Schedule]
-    ) -> tuple[Heat, list[Heat]]:
-        """The outcome for the program, and for each of its tasks if it was cut."""
-        whole = self.crew.whole
-        others = {name: self._entrant(whole, x, None) for name, x in compared.items()}
-        if not (tasks and tasks[0].name):
-            return self._heat(whole, trials, others, self.excuse), []
-        # A task is executed only to be timed. The program as a whole is checked in any case.
-        excuse = self.excuse if self._is_timed else "the whole program is checked"
-        heats = [
-            self._heat(bench, [t for t in trials if t.task == task.name], {}, excuse)
-            for task, bench in zip(tasks, self.crew.benches, strict=True)
-        ]
-        if not any(heat.winner for heat in heats):
-            return self._judge(whole, [], None, others, self.excuse), heats
-        tuned = self._composed(tasks, [heat.winner for heat in heats])
+    ) -> tuple[Comparison, list[Comparison]]:
+        """Return the outcome for the program, and for each of its tasks if it is cut."""
+        others = {name: self._measured(WHOLE, schedule) for name, schedule in compared.items()}
+        of_whole = [trial for trial in trials if trial.task == WHOLE]
+        # Stored trials may have stopped fitting, or belong to tasks that are no longer cut out.
+        has_result = any(trial.measurement.state in ("complete", "unfit") for trial in trials)
+        if all(task.name == WHOLE for task in tasks):
+            baseline = self._baseline(tasks[0] if tasks else None, of_whole, has_result)
+            return self._among_trials(WHOLE, of_whole, baseline, others, self.skip_reason), []
+        # A task is executed only to be timed. The program as a whole is verified in any case.
+        reason = self.skip_reason if self.objective.executes else "the whole program is checked"
+        per_task: list[Comparison] = []
+        for task in tasks:
+            own = [trial for trial in trials if trial.task == task.name]
+            baseline = self._baseline(task, own, bool(ranked(own, self.objective.name)))
+            per_task.append(self._among_trials(task.name, own, baseline, {}, reason))
+        if not has_result:
+            return self._compare(WHOLE, [], None, others, self.skip_reason), per_task
+        finalists = [self._composed(tasks, [outcome.winner for outcome in per_task])]
+        finalists += map(MeasuredSchedule.of, ranked(of_whole, self.objective.name)[:1])
         baseline = self._composed(tasks, [None] * len(tasks))
-        return self._judge(whole, [tuned], baseline, others, self.excuse), heats
+        return self._compare(WHOLE, finalists, baseline, others, self.skip_reason), per_task
 
-    @property
-    def _is_timed(self) -> bool:
-        return "wall_s" in TIMES[self.objective]
+    def _measured(
+        self, task: str, schedule: Schedule, description: Mapping[str, Any] | None = None
+    ) -> MeasuredSchedule:
+        return MeasuredSchedule(schedule, description, self.measure(task, schedule, description))
 
-    def _entrant(
-        self, bench: Bench, schedule: Schedule, description: Mapping[str, Any] | None
-    ) -> Entrant:
-        measurement = self.crew.measure(self.worker, bench, schedule, description)
-        return Entrant(schedule, description, measurement)
-
-    def _composed(self, tasks: Sequence[Task], chosen: Sequence[Entrant | None]) -> Entrant:
-        """A task with no choice keeps its baseline."""
-        whole, computes = Schedule(), dict[str, Any]()
-        for task, entrant in zip(tasks, chosen, strict=True):
+    def _baseline(
+        self, task: Task | None, trials: Sequence[Trial], is_needed: bool
+    ) -> MeasuredSchedule | None:
+        """Return the baseline's trial. If that failed or no longer fits, measure one anew."""
+        stored = next((trial for trial in reversed(trials) if trial.candidate.is_baseline), None)
+        if task and is_needed and (not stored or stored.measurement.state in ("failed", "unfit")):
             candidate, schedule = task.space.candidate(task.space.baseline())
-            whole += task.in_program(entrant.schedule if entrant else schedule)
-            computes |= task.described((entrant and entrant.description) or candidate.description)
-        return self._entrant(self.crew.whole, whole, {"format": 1, "computes": computes})
+            return self._measured(task.name, schedule, candidate.description)
+        return stored and MeasuredSchedule.of(stored)
 
-    def _heat(
+    def _composed(
+        self, tasks: Sequence[Task], chosen: Sequence[MeasuredSchedule | None]
+    ) -> MeasuredSchedule:
+        """Join one schedule of each task. A task with none keeps its baseline."""
+        whole, computes = Schedule(), dict[str, Any]()
+        for task, choice in zip(tasks, chosen, strict=True):
+            if choice and choice.description:
+                schedule, description = choice.schedule, choice.description
+            else:
+                candidate, schedule = task.space.candidate(task.space.baseline())
+                description = candidate.description
+            whole += task.in_program(schedule)
+            computes |= task.described(description)
+        return self._measured(WHOLE, whole, {"format": FORMAT, "computes": computes})
+
+    def _among_trials(
         self,
-        bench: Bench,
+        task: str,
         trials: Sequence[Trial],
-        others: Mapping[str, Entrant],
-        excuse: str | None,
-    ) -> Heat:
-        baseline = next((_entered(t) for t in trials if t.candidate.is_baseline), None)
-        has_rival = bool(ranked(trials, self.objective))
-        if baseline and baseline.measurement.state == "failed" and has_rival:  # It may pass now.
-            baseline = self._entrant(bench, baseline.schedule, baseline.description)
-        order = ranked(pareto_front(trials) if self.objective == "both" else trials, self.objective)
-        if self._is_timed:
-            limit = _CLOSE * prod(order[0].measurement.times(self.objective) or ()) if order else 0
-            close = [t for t in order if prod(t.measurement.times(self.objective) or ()) <= limit]
-            return self._judge(
-                bench, [*map(_entered, close[:_FINALISTS])], baseline, others, excuse
-            )
-        wrong: list[Entrant] = []
+        baseline: MeasuredSchedule | None,
+        others: Mapping[str, MeasuredSchedule],
+        skip_reason: str | None,
+    ) -> Comparison:
+        order = ranked(
+            pareto_front(trials) if self.objective.has_front else trials, self.objective.name
+        )
+        if self.objective.executes:
+            limit = _FINALIST_RATIO * self._cost(order[0].measurement) if order else 0
+            close = [trial for trial in order if self._cost(trial.measurement) <= limit]
+            finalists = [MeasuredSchedule.of(trial) for trial in close[:_MAX_FINALISTS]]
+            return self._compare(task, finalists, baseline, others, skip_reason)
+        # No trial has been verified yet, so the next best stands in for one that is wrong.
+        wrong: list[MeasuredSchedule] = []
         while True:
-            heat = self._judge(bench, [*map(_entered, order[:1])], baseline, others, excuse)
-            failed = [e for e in heat.finalists if e.measurement.state == "mismatch"]
-            if not failed or len(wrong) + 1 == _TRIES:
-                return replace(heat, finalists=[*wrong, *heat.finalists])
+            finalists = [MeasuredSchedule.of(trial) for trial in order[:1]]
+            outcome = self._compare(task, finalists, baseline, others, skip_reason)
+            failed = [x for x in outcome.finalists if x.measurement.state == "mismatch"]
+            if not failed or len(wrong) + 1 == _MAX_MISMATCHES:
+                return replace(outcome, finalists=[*wrong, *outcome.finalists])
             wrong, order = wrong + failed, order[1:]
 
-    def _judge(
+    def _compare(
         self,
-        bench: Bench,
-        finalists: Sequence[Entrant],
-        baseline: Entrant | None,
-        others: Mapping[str, Entrant],
-        excuse: str | None,
-    ) -> Heat:
-        entrants = [*finalists, *filter(None, [baseline]), *others.values()]
-        schedules = list(
-            dict.fromkeys(e.schedule for e in entrants if e.measurement.state == "complete")
-        )
-        times = [] if excuse else self.crew.time_together(self.worker, bench, schedules)
+        task: str,
+        finalists: Sequence[MeasuredSchedule],
+        baseline: MeasuredSchedule | None,
+        others: Mapping[str, MeasuredSchedule],
+        skip_reason: str | None,
+    ) -> Comparison:
+        everyone = [*finalists, baseline, *others.values()]
+        complete = [x.schedule for x in everyone if x and x.measurement.state == "complete"]
+        schedules = list(dict.fromkeys(complete))
+        times = [] if skip_reason else self.remeasure(task, schedules)
         fresh = dict(zip(schedules, times, strict=False))
 
-        def again(entrant: Entrant) -> Entrant:
-            return _updated(entrant, fresh.get(entrant.schedule), excuse)
+        def updated(measured: MeasuredSchedule) -> MeasuredSchedule:
+            return measured.updated(fresh.get(measured.schedule), skip_reason)
 
-        finalists, baseline = [*map(again, finalists)], baseline and again(baseline)
-        numpy_s = times[-1].wall_s if len(times) > len(schedules) else None
-        compared = {name: again(entrant) for name, entrant in others.items()}
-        return Heat(self._winner(finalists, baseline), baseline, finalists, compared, numpy_s)
+        finalists = [updated(finalist) for finalist in finalists]
+        baseline = baseline and updated(baseline)
+        return Comparison(
+            winner=self._winner(finalists, baseline),
+            baseline=baseline,
+            finalists=finalists,
+            compared={name: updated(other) for name, other in others.items()},
+            numpy_s=times[-1].wall_s if len(times) > len(schedules) else None,
+        )
 
-    def _winner(self, finalists: Sequence[Entrant], baseline: Entrant | None) -> Entrant | None:
-        """It is behind the baseline in no objective."""
-        field = [*finalists, *filter(None, [baseline])]
-        sound = [entrant for entrant in field if entrant.measurement.state == "complete"]
-        timed = [(t, e) for e in sound if (t := e.measurement.times(self.objective))]
-        if limits := baseline and baseline.measurement.times(self.objective):
-            timed = [
-                (t, e) for t, e in timed if all(a <= b for a, b in zip(t, limits, strict=True))
-            ]
-        return min(timed, key=lambda pair: prod(pair[0]))[1] if timed else next(iter(sound), None)
+    def _winner(
+        self, finalists: Sequence[MeasuredSchedule], baseline: MeasuredSchedule | None
+    ) -> MeasuredSchedule | None:
+        """Return the fastest of those that are behind the baseline in none of the times."""
+        name = self.objective.name
+        limits = (baseline and baseline.measurement.times(name)) or ()
+        eligible = [
+            x
+            for x in (*finalists, baseline)
+            if x
+            and x.measurement.state == "complete"
+            and all(a <= b for a, b in zip(x.measurement.times(name) or (), limits, strict=False))
+        ]
+        return min(eligible, key=lambda x: self._cost(x.measurement), default=None)
 
-
-def _entered(trial: Trial) -> Entrant:
-    candidate = trial.candidate
-    schedule = Schedule.parse(candidate.script)
-    return Entrant(schedule, candidate.description, trial.measurement, trial.number)
-
-
-def _updated(entrant: Entrant, fresh: Measurement | None, excuse: str | None) -> Entrant:
-    old = entrant.measurement
-    if fresh is None or fresh.state in ("failed", "timeout"):
-        reason = fresh.problem if fresh else excuse
-        return entrant if old.is_verified else replace(entrant, unverified=reason)
-    if fresh.state == "mismatch":
-        return replace(entrant, measurement=fresh)
-    facts = {
-        name: getattr(fresh, name) for name in ("wall_s", "interval_s", "setup_s", "bytes_moved")
-    }
-    return replace(entrant, measurement=replace(old, drift=1, **facts))
+    def _cost(self, measurement: Measurement) -> float:
+        return prod(measurement.times(self.objective.name) or (inf,))

@@ -1,105 +1,126 @@
-"""Asking Optuna for points of a space, none of them twice."""
+"""The points of a space that are still free, and how Optuna sees and suggests a point."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import optuna
-from optuna.distributions import BaseDistribution
+from optuna.distributions import CategoricalDistribution, IntDistribution
 from optuna.samplers import BaseSampler
-from optuna.trial import FrozenTrial
+from optuna.trial import FrozenTrial, TrialState
 
-from autosched.search.guide import Guide
 from autosched.space.tree import Option, Tree, nearest, walk
+from autosched.store.journal import OptunaParameters, finished_trial, open_study
 from autosched.store.trial import Parameters
 
 
-class Proposer:
-    """Optuna's parameters are indices into the options that are legal at each decision.
-
-    Where all points under the wished option are taken, the nearest option with a free one
-    stands in for it.
-    """
+class Points:
+    """The points of one task's space. Each can be taken once."""
 
     def __init__(self, tree: Tree, prefix: str = "") -> None:
-        """`prefix` keeps the parameters of several tasks apart."""
+        """`prefix` keeps the Optuna parameters of several tasks apart."""
         self._tree, self._prefix = tree, prefix
         self._taken = Counter[tuple[Option, ...]]()
+        """How many points are taken under each sequence of first decisions."""
+
+    def __contains__(self, point: Parameters) -> bool:
+        return nearest(self._tree, point) == point
 
     @property
     def taken(self) -> int:
         return self._taken[()]
 
     @property
-    def exhausted(self) -> bool:
-        return self.taken >= self._tree.size
+    def free(self) -> int:
+        return self._tree.size - self.taken
 
-    def take(self, point: Parameters) -> bool:
-        """Note a point that was measured earlier, and say whether the space still has it."""
-        if (found := nearest(self._tree, point)) == point:
-            self._count(found)
-        return found == point
+    def take(self, point: Parameters) -> Parameters:
+        """Take a point of the space, and return it with its decisions in the tree's order."""
+        point = nearest(self._tree, point)
+        path = tuple(point.values())
+        if not self._taken[path]:
+            self._taken.update(path[:length] for length in range(len(path) + 1))
+        return point
 
-    def indices(self, point: Parameters) -> dict[str, int]:
-        """The Optuna parameters that lead to a point."""
-        found: dict[str, int] = {}
+    def take_nearest(self, suggest: Callable[[str, int], int] = lambda *_: 0) -> Parameters:
+        """Take the free point nearest to a suggestion, or by default the first.
+
+        `suggest` is given a decision's name and its last option's index, and returns an index.
+        """
+        path: list[Option] = []
+
+        def pick(name: str, options: list[Option], sizes: list[int]) -> int:
+            wanted = suggest(self._prefix + name, len(options) - 1) if len(options) > 1 else 0
+            free = [n for n, size in enumerate(sizes) if self._taken[*path, options[n]] < size]
+            chosen = min(free, key=lambda n: abs(n - wanted))
+            path.append(options[chosen])
+            return chosen
+
+        return self.take(walk(self._tree, pick))
+
+    def as_indices(self, point: Parameters) -> OptunaParameters:
+        """Give each decision as an index into the options that the earlier ones leave."""
+        found = OptunaParameters({}, {})
+        for name, option, options in self._decisions(point):
+            if len(options) > 1:
+                found.values[name] = options.index(option)
+                found.distributions[name] = IntDistribution(0, len(options) - 1)
+        return found
+
+    def as_factors(self, point: Parameters) -> OptunaParameters:
+        """Give each decision as the option itself, such as a tile's size."""
+        found = OptunaParameters({}, {})
+        for name, option, options in self._decisions(point):
+            found.values[name] = option
+            numbers = [number for number in options if type(number) is int]
+            if len(numbers) == len(options):
+                found.distributions[name] = IntDistribution(min(numbers), max(numbers))
+            else:
+                found.distributions[name] = CategoricalDistribution(options)
+        return found
+
+    def _decisions(self, point: Parameters) -> list[tuple[str, Option, list[Option]]]:
+        found: list[tuple[str, Option, list[Option]]] = []
 
         def pick(name: str, options: list[Option], _: list[int]) -> int:
-            found[self._prefix + name] = index = options.index(point[name])
-            return index
+            found.append((self._prefix + name, point[name], options))
+            return options.index(point[name])
 
         walk(self._tree, pick)
         return found
 
-    def propose(self, trial: optuna.Trial | None) -> Parameters:
-        """The free point nearest to what the trial suggests, or without one the first."""
-        path: list[Option] = []
 
-        def pick(name: str, options: list[Option], sizes: list[int]) -> int:
-            last = len(options) - 1
-            wished = trial.suggest_int(self._prefix + name, 0, last) if trial and last else 0
-            free = [n for n, size in enumerate(sizes) if self._taken[*path, options[n]] < size]
-            chosen = min(free, key=lambda n: abs(n - wished))
-            path.append(options[chosen])
-            return chosen
+class OptunaSampler:
+    """Asks one of Optuna's samplers for points, and tells it the points that were measured.
 
-        point = walk(self._tree, pick)
-        self._count(point)
-        return point
+    It has a study of its own, in memory, so a suggestion that was replaced is in no journal.
+    """
 
-    def _count(self, point: Parameters) -> None:
-        path = tuple(point.values())
-        self._taken.update(path[:length] for length in range(len(path) + 1))
+    def __init__(self, sampler: BaseSampler, directions: int, earlier: list[FrozenTrial]) -> None:
+        self._study = open_study(None, directions)
+        self._study.sampler = sampler
+        self._study.add_trials(earlier)
 
+    def ask(self, points: Points, fixed: Parameters | None) -> tuple[Parameters, optuna.Trial]:
+        """Take the free point nearest to the sampler's suggestion, or else the `fixed` one."""
+        if fixed is not None:
+            self._study.enqueue_trial(points.as_indices(fixed).values)
+        asked = self._study.ask()
+        return points.take_nearest(lambda name, last: asked.suggest_int(name, 0, last)), asked
 
-class GuidedSampler(BaseSampler):
-    """`sampler: auto`. It chooses a whole point at once, and then answers for each decision."""
-
-    def __init__(self, guide: Guide, proposer: Proposer, seed: int) -> None:
-        self._guide, self._proposer = guide, proposer
-        self._fallback = optuna.samplers.RandomSampler(seed)
-        self._trial, self._indices = -1, dict[str, int]()
-
-    def infer_relative_search_space(
-        self, study: optuna.Study, trial: FrozenTrial
-    ) -> dict[str, BaseDistribution]:
-        return {}  # Each decision's options depend on those before it.
-
-    def sample_relative(
-        self, study: optuna.Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    def tell(
+        self, asked: optuna.Trial, measured: OptunaParameters, times: Sequence[float] | None
     ) -> dict[str, Any]:
-        return {}
-
-    def sample_independent(
-        self,
-        study: optuna.Study,
-        trial: FrozenTrial,
-        param_name: str,
-        param_distribution: BaseDistribution,
-    ) -> Any:
-        if trial.number != self._trial:
-            point = self._guide.choose()
-            self._trial = trial.number
-            self._indices = {} if point is None else self._proposer.indices(point)
-        if param_name in self._indices:
-            return self._indices[param_name]
-        return self._fallback.sample_independent(study, trial, param_name, param_distribution)
+        """Return what the sampler has noted on the trial, which it needs again after a resume."""
+        is_replaced = asked.params != measured.values
+        # A sampler that has run out calls `Study.stop`, which only `Study.optimize` allows.
+        with suppress(RuntimeError):
+            if is_replaced or times is None:
+                self._study.tell(asked, state=TrialState.FAIL)
+            else:
+                self._study.tell(asked, times)
+        if is_replaced:
+            self._study.add_trial(finished_trial(measured, times))
+            return {}
+        return self._study.get_trials(deepcopy=False)[asked.number].system_attrs

@@ -1,8 +1,10 @@
-"""The search: ask Optuna for candidates, have workers measure them, and keep the results."""
+"""The search: choose candidates, have workers measure them, and record the trials."""
 
+import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 from math import inf, prod
 from queue import SimpleQueue
 from threading import Lock
@@ -11,74 +13,85 @@ from typing import Any
 
 import optuna
 from joblib import Parallel, delayed
-from optuna.samplers import BaseSampler
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 
 from autosched.config.sections import Search
 from autosched.errors import InputError
+from autosched.objectives.base import Objective
 from autosched.partition.tasks import Task
 from autosched.runner.drift import Drift
-from autosched.runner.measure import Bench
-from autosched.runner.pool import Crew
+from autosched.runner.pool import WorkerPool
 from autosched.runner.worker import Worker
 from autosched.schedule.schedule import Schedule
-from autosched.search.priors import Priors
-from autosched.search.sampling import GuidedSampler, Proposer
-from autosched.store.journal import Journal
-from autosched.store.trial import TIMES, Measurement, ObjectiveName, Parameters, Trial
+from autosched.search.estimator import Estimator
+from autosched.search.sampling import OptunaSampler, Points
+from autosched.store.identity import Identity
+from autosched.store.journal import Journal, OptunaParameters
+from autosched.store.trial import Measurement, Parameters, Trial
 
 _FIRST_TRIALS = 2
 """Each task gets this many before any gets more: its baseline, and one try."""
 
 
 class SamplerError(InputError):
-    """The user's own sampler raised."""
+    """The user's own sampler raised an exception."""
 
 
-class _Progress:
-    """How far the search of one task has come."""
+class _TaskSearch:
+    """The state of the search of one task."""
 
-    def __init__(
-        self,
-        task: Task,
-        bench: Bench,
-        objective: ObjectiveName,
-        sampler: str | BaseSampler,
-        seed: int,
-    ) -> None:
-        self.task, self.bench = task, bench
-        self._objective: ObjectiveName = objective
-        space, starts = task.space, task.space.first_points()
-        self.baseline, self.planned = starts[0], starts[:1]
-        self.proposer = Proposer(space.tree, task.name and f"{task.name}/")
-        priors = Priors(space, objective, bench.model)
-        self.times: tuple[float, ...] = priors.of(self.baseline).times
-        """The best so far. Before any is measured, the baseline's estimate."""
-        self.best_wall, self._is_measured = inf, False
-        self.guide = priors.guide(seed) if sampler == "auto" else None
-        if self.guide:
-            self.sampler: BaseSampler = GuidedSampler(self.guide, self.proposer, seed)
-            # The estimate does not see what stays on the device, so these are always tried.
-            self.planned = starts if space.has_several else starts[:1]
-        elif sampler == "tpe":
-            self.sampler = optuna.samplers.TPESampler(seed=seed, multivariate=False)
-        else:
-            is_own = isinstance(sampler, BaseSampler)
-            self.sampler = sampler if is_own else optuna.samplers.RandomSampler(seed)
+    def __init__(self, task: Task, objective: Objective, is_model_based: bool, seed: int) -> None:
+        self.task, self._objective = task, objective
+        self.points = Points(task.space.tree, f"{task.name}/" if task.name else "")
+        first_points, estimator = task.space.first_points(), Estimator(task.space, objective)
+        self.baseline = first_points[0]
+        self.sampler = estimator.sampler(seed) if is_model_based else None
+        tries_all = is_model_based and task.space.has_several
+        self._planned = first_points if tries_all else [self.baseline]
+        """These points are measured whatever a sampler thinks of them."""
+        self.times = estimator.estimate(self.baseline).times
+        """The best times so far. Before any is measured, they are the baseline's estimate."""
+        self.best_wall_s, self._is_measured = inf, False
 
     @property
-    def urgency(self) -> tuple[int, float]:
-        """Trials are dealt in proportion to the tasks' time."""
-        taken, time = self.proposer.taken, prod(self.times) * len(self.task.instances)
+    def priority(self) -> tuple[int, float]:
+        """Trials go to the tasks in proportion to their time."""
+        taken, time = self.points.taken, prod(self.times) * len(self.task.instances)
         return -min(taken, _FIRST_TRIALS), time / (taken + 1)
 
-    def learn(self, point: Parameters, measurement: Measurement) -> None:
-        times = measurement.times(self._objective)
-        self.planned = [planned for planned in self.planned if planned != point]
-        if self.guide:
-            self.guide.observe(point, times)
-        if times and (not self._is_measured or prod(times) < prod(self.times)):
-            self.times, self._is_measured = times, True
-        self.best_wall = min(self.best_wall, measurement.wall_s or inf)
+    def planned_point(self) -> Parameters | None:
+        # A task may get only one try, and an exact estimate makes the best use of it.
+        if self.sampler and not self._objective.noise and self.points.taken == 1:
+            return self.baseline if self.baseline in self._planned else None
+        return next(iter(self._planned), None)
+
+    def take(self, point: Parameters) -> Parameters:
+        """Note that a point is being measured, so that it is not chosen again."""
+        point = self.points.take(point)
+        self._planned = [planned for planned in self._planned if planned != point]
+        if self.sampler:
+            self.sampler.take(point)
+        return point
+
+    def learn(self, trial: Trial) -> None:
+        """A stored trial that is no longer a point of the space still counts for the best time."""
+        times = trial.measurement.times(self._objective.name)
+        if trial.candidate.parameters in self.points:
+            point = self.take(trial.candidate.parameters)
+            if self.sampler:
+                self.sampler.observe(point, times)
+        if times:
+            if not self._is_measured or prod(times) < prod(self.times):
+                self.times, self._is_measured = times, True
+            self.best_wall_s = min(self.best_wall_s, trial.measurement.wall_s or inf)
+
+
+@dataclass(frozen=True)
+class _Control:
+    """The candidate that is timed now and then, to follow the computer's speed."""
+
+    trial: Trial
+    drift: Drift
 
 
 class Study:
@@ -87,143 +100,175 @@ class Study:
     def __init__(
         self,
         tasks: Sequence[Task],
-        crew: Crew,
+        objective: Objective,
+        pool: WorkerPool,
         journal: Journal,
-        objective: ObjectiveName,
         settings: Search,
         sampler: BaseSampler | None = None,
     ) -> None:
-        self._crew, self._journal, self._settings = crew, journal, settings
-        self._objective: ObjectiveName = objective
-        self._is_timed = "wall_s" in TIMES[objective]
-        self._own_sampler = sampler
-        self._in_order = sampler is None and settings.sampler == "exhaustive"
-        seed = (settings.seed + len(journal.trials)) % (1 << 32)
-        self._tasks = {
-            task.name: _Progress(task, bench, objective, sampler or settings.sampler, seed)
-            for task, bench in zip(tasks, crew.benches, strict=True)
+        """`sampler` is the user's own, and replaces the one that `settings` names."""
+        self._objective, self._pool, self._journal = objective, pool, journal
+        self._settings, self._own_sampler = settings, sampler
+        self._seed = (settings.seed + len(journal.trials)) % (1 << 32)
+        self._random = random.Random(self._seed)
+        self._is_model_based = sampler is None and settings.sampler == "auto"
+        self._searches = {
+            task.name: _TaskSearch(task, objective, self._is_model_based, self._seed)
+            for task in tasks
         }
-        self._control: tuple[_Progress, Trial, Drift] | None = None
-        for trial in journal.trials:
-            progress = self._tasks.get(trial.task)
-            if progress and progress.proposer.take(trial.candidate.parameters):
-                self._learn(progress, trial, is_resumed=True)
+        self._optuna: OptunaSampler | None = None
+        self._control: _Control | None = None
         self._lock, self._is_stopped = Lock(), False
-        free = sum(p.task.space.tree.size - p.proposer.taken for p in self._tasks.values())
-        self.goal = max(min(settings.trials, len(journal.trials) + free), len(journal.trials))
-        """How many trials the study has when it is done."""
+        self.goal = len(journal.trials)
+        """The number of trials that the study has when it is done."""
+
+    def resume(self, identity: Identity, trials: Sequence[Trial]) -> None:
+        """Learn from the journal's trials, as they are priced now, and bring it up to date."""
+        is_repriced = list(trials) != self._journal.trials
+        restated: list[Trial] = []
+        for trial in trials:
+            search = self._searches.get(trial.task)
+            if is_repriced:
+                trial = replace(trial, values=self._program_times(trial.task, trial.measurement))
+            if search:
+                self._learn(search, trial, is_resumed=True)
+            restated.append(trial)
+        self._journal.update(identity, restated, self._parameters_of)
+        if sampler := self._own_sampler or _named_sampler(self._settings.sampler, self._seed):
+            earlier = self._journal.study.get_trials(deepcopy=False)
+            self._optuna = OptunaSampler(sampler, len(self._objective.times), earlier)
+        free = sum(search.points.free for search in self._searches.values())
+        self.goal = max(min(self._settings.trials, len(trials) + free), len(trials))
 
     @property
     def best(self) -> float | None:
-        """The first objective's least time so far, for the whole program."""
+        """The whole program's least time so far, in the objective's first time."""
         if not any(trial.values for trial in self._journal.trials):
             return None
-        return sum(p.times[0] * len(p.task.instances) for p in self._tasks.values())
+        return sum(s.times[0] * len(s.task.instances) for s in self._searches.values())
 
-    def run(self, report: Callable[[Trial], object]) -> None:
-        """Each of joblib's threads keeps one worker process busy."""
+    def run(self, on_trial: Callable[[Trial], object]) -> None:
+        """Measure until the goal or the timeout. Each of joblib's threads keeps one worker busy."""
         deadline = perf_counter() + (self._settings.timeout or inf)
         idle: SimpleQueue[Worker] = SimpleQueue()
 
-        def turns() -> Iterator[Any]:
+        def calls() -> Iterator[Any]:
             for _ in range(self.goal - len(self._journal.trials)):
                 if self._is_stopped:
                     return
-                yield delayed(turn)()
+                yield delayed(run_one)()
 
-        def turn() -> None:
+        def run_one() -> None:
             if self._is_stopped or (self._journal.trials and perf_counter() > deadline):
                 self._is_stopped = True
                 return
             worker = idle.get()
             try:
                 self._check_drift(worker)
-                self._trial(worker, report)
+                self._run_trial(worker, on_trial)
             finally:
                 idle.put(worker)
 
+        workers = self._pool.workers()
         with ExitStack() as stack:
-            for worker in (workers := self._crew.workers()):
+            for worker in workers:
                 stack.enter_context(worker).start()  # Forking is safest before there are threads.
                 idle.put(worker)
             try:
-                Parallel(len(workers), backend="threading")(turns())
+                Parallel(len(workers), backend="threading")(calls())
             finally:
                 with self._lock:  # A trial that Ctrl-C cuts short is not recorded.
                     self._is_stopped = True
 
-    def _trial(self, worker: Worker, report: Callable[[Trial], object]) -> None:
+    def _run_trial(self, worker: Worker, on_trial: Callable[[Trial], object]) -> None:
         with self._lock:
-            open_tasks = (p for p in self._tasks.values() if not p.proposer.exhausted)
-            progress = max(open_tasks, key=lambda progress: progress.urgency)
-            asked, point = self._ask(progress)
-            candidate, schedule = progress.task.space.candidate(point, point == progress.baseline)
-        # A candidate that is slow in wall time may still lie on the front.
-        best = progress.best_wall * (1 if self._objective == "wall" else 4)
-        measurement = self._crew.measure(
-            worker,
-            progress.bench,
-            schedule,
-            candidate.description,
-            best if self._is_timed else None,
+            unfinished = (search for search in self._searches.values() if search.points.free)
+            search = max(unfinished, key=lambda search: search.priority)
+            point, asked = self._choose(search)
+            point, name = search.take(point), search.task.name
+            candidate, schedule = search.task.space.candidate(point, point == search.baseline)
+        started = datetime.now()
+        measurement = self._pool.measure(
+            worker, name, schedule, candidate.description, search.best_wall_s
         )
         with self._lock:
             if worker.is_closed:
                 return
             if self._control and measurement.wall_s:
-                drift = self._control[2].factor
+                drift = self._control.drift.factor
                 measurement = replace(measurement, wall_s=measurement.wall_s / drift, drift=drift)
-            values = self._whole_times(progress, measurement)
-            trial = Trial(asked.number, candidate, measurement, progress.task.name, values)
-            self._journal.study.sampler = progress.sampler
-            self._journal.record(asked, trial)
-            self._learn(progress, trial, is_resumed=False)
-            report(trial)
+            times = self._program_times(name, measurement)
+            trial = Trial(self._journal.next_number, candidate, measurement, name, times)
+            parameters = self._parameters_of(trial)
+            state = self._optuna.tell(asked, parameters, times) if self._optuna and asked else {}
+            self._journal.append(trial, parameters, started, state)
+            self._learn(search, trial, is_resumed=False)
+            on_trial(trial)
 
-    def _ask(self, progress: _Progress) -> tuple[optuna.Trial, Parameters]:
-        # A task may get only one try, and in device time the estimate makes the best guess.
-        is_guessed = self._objective == "device" and progress.proposer.taken == 1
-        study, planned = self._journal.study, [] if is_guessed else progress.planned[:1]
-        study.sampler, progress.planned = progress.sampler, progress.planned[len(planned) :]
-        for point in planned:
-            study.enqueue_trial(progress.proposer.indices(point))
+    def _choose(self, search: _TaskSearch) -> tuple[Parameters, optuna.Trial | None]:
+        """Return a free point, and the trial of the Optuna sampler that suggested it, if any."""
+        point = search.planned_point()
+        if self._optuna:
+            return self._ask(self._optuna, search, point)
+        if point is None and search.sampler:
+            point = search.sampler.choose()
+            if point is None:  # Its pool is used up, though the space is not.
+                point = search.points.take_nearest(lambda _, last: self._random.randint(0, last))
+        return search.points.take_nearest() if point is None else point, None
+
+    def _ask(
+        self, sampler: OptunaSampler, search: _TaskSearch, fixed: Parameters | None
+    ) -> tuple[Parameters, optuna.Trial]:
         try:
-            asked = study.ask()
-            point = progress.proposer.propose(None if self._in_order and not planned else asked)
+            return sampler.ask(search.points, fixed)
         except Exception as error:
             if self._own_sampler is None:
                 raise
-            names = ", ".join(progress.proposer.indices(progress.baseline))
+            names = ", ".join(search.points.as_indices(search.baseline).values)
             raise SamplerError(
                 f"sampler: {type(self._own_sampler).__name__} raised {type(error).__name__}: "
                 f"{error} (its parameters are decisions such as {names}, each an index into the "
                 "options that the earlier ones leave)"
             ) from error
-        progress.planned = [other for other in progress.planned if other != point]
-        if progress.guide:
-            progress.guide.take(point)
-        return asked, point
 
-    def _whole_times(self, own: _Progress, measurement: Measurement) -> tuple[float, ...] | None:
-        times = measurement.times(self._objective)
-        return times and tuple(
-            sum(
-                len(p.task.instances) * (t if p is own else p.times[n])
-                for p in self._tasks.values()
-            )
-            for n, t in enumerate(times)
-        )
+    def _parameters_of(self, trial: Trial) -> OptunaParameters:
+        """Return the parameters that the journal shows. A point of another space has none."""
+        search, point = self._searches.get(trial.task), trial.candidate.parameters
+        if search is None or point not in search.points:
+            return OptunaParameters({}, {})
+        if self._is_model_based:
+            return search.points.as_factors(point)
+        return search.points.as_indices(point)
 
-    def _learn(self, progress: _Progress, trial: Trial, is_resumed: bool) -> None:
-        progress.learn(trial.candidate.parameters, trial.measurement)
-        if self._control is None and trial.measurement.wall_s:
-            self._control = progress, trial, Drift(trial.measurement.wall_s, is_resumed)
+    def _program_times(self, task: str, measurement: Measurement) -> tuple[float, ...] | None:
+        """Return the whole program's times, with the other tasks at their best so far."""
+        times = measurement.times(self._objective.name)
+        if times is None or task not in self._searches:
+            return None if task else times
+        totals = [0.0] * len(times)
+        for name, search in self._searches.items():
+            for number, time in enumerate(times if name == task else search.times):
+                totals[number] += len(search.task.instances) * time
+        return tuple(totals)
+
+    def _learn(self, search: _TaskSearch, trial: Trial, is_resumed: bool) -> None:
+        search.learn(trial)
+        measurement = trial.measurement
+        if self._control is None and measurement.state == "complete" and measurement.wall_s:
+            self._control = _Control(trial, Drift(measurement.wall_s, is_resumed))
 
     def _check_drift(self, worker: Worker) -> None:
         with self._lock:
-            if self._control is None or not self._control[2].claim():
+            control, start = self._control, perf_counter()
+            if control is None or not control.drift.claim():
                 return
-            (progress, trial, drift), start = self._control, perf_counter()
-            schedule: Schedule = progress.task.space.candidate(trial.candidate.parameters)[1]
-        found = self._crew.measure(worker, progress.bench, schedule, {}, inf)
-        drift.note(found.wall_s, perf_counter() - start)
+            schedule = Schedule.parse(control.trial.candidate.script)
+        found = self._pool.measure(worker, control.trial.task, schedule, {}, inf)
+        control.drift.note(found.wall_s, perf_counter() - start)
+
+
+def _named_sampler(name: str, seed: int) -> BaseSampler | None:
+    """Return Optuna's sampler of that name. `auto` and `exhaustive` are not Optuna's."""
+    if name == "tpe":
+        return TPESampler(seed=seed, multivariate=False)
+    return RandomSampler(seed) if name == "random" else None

@@ -1,1 +1,1 @@
-"""The run folder, and the arrays that `autosched run` reads and writes."""
+"""The files of runs and sweeps. Each has one schema, which writes it and reads it."""

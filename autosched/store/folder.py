@@ -1,33 +1,35 @@
 """The files of a run."""
 
-import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from autosched.errors import InputError
 from autosched.files import as_csv, cause, write_file
+from autosched.store.description import DESCRIPTION
 from autosched.store.journal import Journal
+from autosched.store.result import RESULT, Summary
 from autosched.store.trial import Trial
 
 JOURNAL = "study.log"
+COPIES = "run-inputs"
+"""The folder with copies of the arrays and schedules that the config names."""
+
+_WINNER_FILES = ("schedule.mlir", DESCRIPTION, "scheduled.mlir", "lowered.mlir")
 _FILES = (
     "config.yaml",
-    "result.json",
+    RESULT,
     "trials.csv",
     "program.mlir",
-    "schedule.mlir",
-    "schedule.json",
-    "scheduled.mlir",
-    "lowered.mlir",
+    *_WINNER_FILES,
     "report.html",
     "plots",
     "pareto.csv",
     "constants.npz",
+    COPIES,
 )
 _MEASURED = ("state", "wall_s", "device_s", "occupancy")
 
@@ -40,11 +42,19 @@ class RunFolder:
         assert name.split("/")[0] in _FILES
         write_file(self.path / name, content)
 
-    def write_json(self, name: str, data: Mapping[str, Any]) -> None:
-        self.write(name, json.dumps(data, indent=2) + "\n")
+    def mark_unfinished(self) -> None:
+        """Keep an earlier `result.json` from claiming a finished run, should this one be killed."""
+        summary = Summary.read_if_sound(self.path / RESULT)
+        if summary is not None:
+            summary.interrupted = True
+            summary.write(self.path / RESULT)
+
+    def remove_winner(self) -> None:
+        for name in _WINNER_FILES:
+            (self.path / name).unlink(missing_ok=True)
 
     def write_trials(self, name: str, trials: Sequence[Trial]) -> None:
-        """The last three columns stand only where some trial fills them."""
+        """Write one row a trial. The last three columns appear only if some trial fills them."""
         rows = [
             {
                 "number": trial.number,
@@ -64,8 +74,8 @@ class RunFolder:
 
 
 @contextmanager
-def open_run(path: Path, identity: Mapping[str, str], directions: int = 1) -> Iterator[RunFolder]:
-    """A new or earlier run of the same identity, locked against other processes."""
+def open_run(path: Path, directions: int = 1) -> Iterator[RunFolder]:
+    """Open a new or earlier run, locked against other processes."""
     for name in () if os.path.exists(path / JOURNAL) else _FILES:
         if os.path.exists(path / name):
             raise InputError(
@@ -73,18 +83,18 @@ def open_run(path: Path, identity: Mapping[str, str], directions: int = 1) -> It
                 "choose another folder with --out"
             )
     with locked(path):
-        yield RunFolder(path, Journal(path / JOURNAL, identity, directions))
+        yield RunFolder(path, Journal(path / JOURNAL, directions))
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    lock = FileLock(path / ".lock", blocking=False)
     try:
         path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path / ".lock", blocking=False)
         lock.acquire()
     except Timeout:
         raise InputError(f"{path}: another autosched is at work in this folder") from None
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot use it as a folder for results: {cause(error)}") from None
     try:
         yield

@@ -8,39 +8,22 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import isfinite
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import BaseModel
 
 from autosched.errors import InputError
 from autosched.files import read_text
-from autosched.store.stored_run import MAX_BYTES, read_json
+from autosched.store.manifest import MANIFEST, TABLE, TIME_COLUMNS, Manifest
+from autosched.store.schema import MAX_BYTES
 from autosched.store.trial import TIMES
 
-MANIFEST = "sweep.json"
 SEED = "search.seed"
 UNSET = "base"
 """The value of a key that a case leaves alone."""
-TIME_COLUMNS = ("wall_s", "device_s", "command_s")
 
 _QUANTITY = re.compile(r"(\d[\d_]*\.?\d*(?:e[+-]?\d+)?)\s*(?:([kmgt])(i?)b?|b)?", re.IGNORECASE)
 
 
-class _Entry(BaseModel):
-    name: str
-    keys: dict[str, Any]
-    state: str = "pending"
-    problem: str | None = None
-
-
-class _Manifest(BaseModel):
-    format: Literal[1]
-    keys: list[str]
-    cells: list[_Entry]
-
-
 @dataclass(frozen=True)
-class Cell:
+class StoredCell:
     name: str
     keys: Mapping[str, str]
     state: str
@@ -61,11 +44,11 @@ class Cell:
 class StoredSweep:
     folder: Path
     keys: list[str]
-    cells: list[Cell]
+    cells: list[StoredCell]
 
     @property
     def times(self) -> list[str]:
-        """Those that some cell was tuned for."""
+        """The times that some cell was tuned for."""
         known = {time for name, times in TIMES.items() for time in times if self._has(name, time)}
         return [time for time in TIME_COLUMNS if time in known]
 
@@ -97,7 +80,7 @@ def quantity(value: str) -> float | None:
 
 
 def in_order(values: Iterable[str]) -> list[str]:
-    """Numbers and sizes by value, and then words as they were typed."""
+    """Sort numbers and sizes by value, and then words as they were typed."""
     distinct = list(dict.fromkeys(values))
     return sorted(distinct, key=lambda value: (quantity(value) is None, quantity(value) or 0))
 
@@ -106,15 +89,15 @@ def read_sweep(folder: Path) -> StoredSweep:
     if not (folder / MANIFEST).is_file():
         why = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder}: expected the folder of a sweep, but {why}")
-    manifest, path = read_json(folder / MANIFEST, _Manifest), folder / "summary.csv"
+    manifest, path = Manifest.read(folder / MANIFEST), folder / TABLE
     rows = _rows(path) if path.exists() else {}
-    cells: list[Cell] = []
+    cells: list[StoredCell] = []
     for entry in manifest.cells:
         line, row = rows.get(entry.name) or rows.get(f"'{entry.name}") or (0, {})
         if not row and entry.state == "complete":
             raise InputError(f"{path}: it lacks the cell {entry.name}; run the sweep again")
         state = row.get("state") or entry.state
-        cell = Cell(
+        cell = StoredCell(
             entry.name,
             {key: as_text(entry.keys.get(key, UNSET)) for key in manifest.keys},
             state,

@@ -1,6 +1,6 @@
-"""One candidate, measured."""
+"""A trial is one candidate, measured. These classes are the schema of its record in a journal."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from math import prod
 from typing import Any, Literal
@@ -19,8 +19,8 @@ TIMES: dict[ObjectiveName, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class Measurement:
-    state: Literal["complete", "mismatch", "timeout", "failed"]
-    """Only a complete candidate has times."""
+    state: Literal["complete", "mismatch", "timeout", "failed", "unfit"]
+    """Only a complete candidate can win. An unfit one was complete until the target changed."""
     wall_s: float | None = None
     device_s: float | None = None
     command_s: float | None = None
@@ -30,7 +30,7 @@ class Measurement:
     device: dict[str, Any] | None = None
     """The parts of `device_s`, and the constants under it that were never measured."""
     interval_s: tuple[float, float] | None = None
-    """Of `wall_s`, once it was timed again beside its rivals."""
+    """The confidence interval of `wall_s`, once it was timed again beside its rivals."""
     drift: float = 1
     """How much slower than at first the computer ran. `wall_s` is divided by it already."""
     problem: str | None = None
@@ -70,14 +70,25 @@ class Trial:
 
 
 def ranked(trials: Iterable[Trial], objective: ObjectiveName) -> list[Trial]:
-    """Those with times, best first. Two times count by their product."""
+    """Return the trials that have times, best first. Two times count by their product."""
     timed = [(times, t) for t in trials if (times := t.measurement.times(objective))]
     return [trial for _, trial in sorted(timed, key=lambda pair: prod(pair[0]))]
 
 
+def count_trials(trials: Sequence[Trial]) -> dict[str, int]:
+    """Count the trials as `result.json` does."""
+    measured = sum(trial.measurement.state == "complete" for trial in trials)
+    return {"measured": measured, "failed": len(trials) - measured}
+
+
+def wall_and_device(trial: Trial) -> tuple[float, ...] | None:
+    """Return both times of a complete trial that has them, whatever it was tuned for."""
+    return trial.measurement.times("both")
+
+
 def pareto_front(trials: Iterable[Trial]) -> list[Trial]:
-    """Those that no other beats in both wall and device time, by rising wall time."""
-    timed = [(times, t) for t in trials if (times := t.measurement.times("both"))]
+    """Return the trials that no other beats in both times, by rising wall time."""
+    timed = [(times, t) for t in trials if (times := wall_and_device(t))]
     front: list[tuple[float, Trial]] = []
     for (_, device), trial in sorted(timed, key=lambda pair: pair[0]):
         if not front or device < front[-1][0]:

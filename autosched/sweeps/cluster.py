@@ -1,39 +1,52 @@
-"""Running cells on a Dask cluster, through joblib's Dask backend."""
+"""Running cells on a Dask cluster."""
 
 import logging
 import pickle
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
-from distributed import Client, get_worker
-from joblib import Parallel, delayed
-from joblib._dask import DaskDistributedBackend
+from distributed import Client, Future, as_completed, get_worker
 
 from autosched.errors import InputError
 from autosched.runner.worker import Worker
-from autosched.sweeps.parcels import Files, at_home, pack, read_run, unpack, write_run
-from autosched.sweeps.running import Gate, Job, Outcome, Run, open_gate, run_job
-from autosched.sweeps.survey import Survey
+from autosched.sweeps.bundles import (
+    Files,
+    pack,
+    read_folder,
+    unpack,
+    with_senders_paths,
+    write_folder,
+)
+from autosched.sweeps.preflight import Preflight
+from autosched.sweeps.running import (
+    AdmissionControl,
+    Job,
+    JobState,
+    Outcome,
+    admission_control,
+    run_job,
+)
 
 _CONNECT_SECONDS = 3
 _WORKER_SECONDS = 10
 _POLL_SECONDS = 0.5
 
-_gates: list[Gate] = []
-"""The one gate of a worker's process, once it has had a cell."""
+_admission: list[AdmissionControl] = []
+"""The admission control of a worker's process, once it has had a cell."""
 _opening = threading.Lock()
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Client]:
-    """To a scheduler that has workers, all with this version of autosched."""
+    """Connect to a scheduler that has workers, all with this version of autosched."""
     log = logging.getLogger("distributed.client")
     level = log.level
     log.setLevel(logging.CRITICAL)  # It logs tracebacks of what is reported here in one line.
@@ -74,84 +87,68 @@ def _mismatch(worker: str, theirs: object, ours: str) -> str:
     return f"the worker {worker} has {has}; install autosched {ours} on every worker"
 
 
-class _Backend(DaskDistributedBackend):
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return 2  # At one, joblib would run the cells here. `pre_dispatch` sets how many run.
-
-    def submit(self, func: Any, callback: Any = None) -> Any:
-        """joblib would wait forever for a task that Dask has given up."""
-        name = func.items[0][1][0]
-
-        def give_up(future: Future[Any]) -> None:
-            if error := future.exception():
-                callback([(Outcome(name, f"the cluster gave it up: {error}"), {})])
-
-        future: Any = super().submit(func, callback)
-        future.add_done_callback(give_up)
-        return future
-
-    def retrieve_result_callback(self, out: Any) -> Any:
-        if isinstance(out, CancelledError):
-            raise OSError("the Dask scheduler is gone; the same command resumes the sweep")
-        return super().retrieve_result_callback(out)
-
-
-def run_there(
+def run_on_cluster(
     client: Client,
     jobs: Sequence[Job],
     count: int | None,
-    surveys: Mapping[str, Survey],
+    preflights: Mapping[str, Preflight],
     folder: Path,
 ) -> Iterator[Outcome]:
-    """`count` at a time, or as many as the cluster has threads. `folder` is the sweep file's."""
+    """Run `count` jobs at a time, or fill the cluster. `folder` is that of the sweep's file."""
     threads: Any = client.nthreads()
-    parallel = Parallel(
-        backend=_Backend(client=client),
-        batch_size=1,  # pyright: ignore[reportArgumentType]
-        pre_dispatch=count or 2 * sum(threads.values()),  # pyright: ignore[reportArgumentType]
-        return_as="generator_unordered",
-    )
-    # Bytes travel in the task. Objects would be scattered, and be lost with the worker.
-    calls = (
-        delayed(_run_parcel)(
-            job.name,
-            version("autosched"),
-            str(job.out),
-            pickle.dumps(pack(job, surveys[job.name].files, folder)),
-        )
-        for job in jobs
-    )
-    named = {job.name: job for job in jobs}
-    answers: Any = parallel(calls)
-    for outcome, files in answers:
-        job = named[outcome.name]
+    waiting, running, finished = iter(jobs), dict[Future, Job](), as_completed(loop=client.loop)
+
+    def submit(number: int) -> None:
+        for job in islice(waiting, number):
+            # Bytes travel in the task. Scattered objects would be lost with their worker.
+            bundle = pickle.dumps(pack(job, preflights[job.name].files, folder))
+            arguments = (job.name, version("autosched"), str(job.out), bundle)
+            future = client.submit(_run_bundle, *arguments, pure=False)
+            running[future] = job
+            finished.add(future)
+
+    submit(count or 2 * sum(threads.values()))
+    for future in cast(Iterator[Future], finished):
+        job = running.pop(future)
+        outcome, files = _result_of(future, job)
         if "config.yaml" in files:
-            files["config.yaml"] = job.config.filled_in().encode()
-        write_run(job.out, files)
+            files["config.yaml"] = job.config.filled_in(job.out).encode()
+        write_folder(job.out, files)
         yield outcome
+        submit(1)
 
 
-def _run_parcel(name: str, wanted: str, out: str, parcel: bytes) -> tuple[Outcome, Files]:
-    """On a worker of Dask, which may have joined after the others were checked."""
+def _result_of(future: Future, job: Job) -> tuple[Outcome, Files]:
+    try:
+        return cast(tuple[Outcome, Files], future.result())
+    except CancelledError:
+        raise OSError("the Dask scheduler is gone; the same command resumes the sweep") from None
+    except Exception as error:  # For one, Dask gives up a task that has killed several workers.
+        return Outcome(job.name, f"the cluster gave it up: {error}"), {}
+
+
+def _run_bundle(name: str, wanted: str, out: str, bundle: bytes) -> tuple[Outcome, Files]:
+    """Run a cell on a worker of Dask, which may have joined after the others were checked."""
     host = get_worker()
     if (own := version("autosched")) != wanted:
         return Outcome(name, _mismatch(host.address, own, wanted)), {}
     with _opening:
-        _gates[:] = _gates or [open_gate()]
+        if not _admission:
+            _admission.append(admission_control())
     with TemporaryDirectory(prefix="autosched-", dir=host.local_directory) as temporary:
         root = Path(temporary).resolve()
         try:
-            job = unpack(pickle.loads(parcel), root)
+            job = unpack(pickle.loads(bundle), root)
         except (InputError, OSError) as error:
             return Outcome(name, f"on the worker {host.address}: {error}"), {}
-        worker, task = Worker(Run(job)), host.state.tasks[host.get_current_task()]
+        worker, task = Worker(JobState(job)), host.state.tasks[host.get_current_task()]
         with _ending(
             worker, lambda: task.state == "cancelled" or host.status.name.startswith("clos")
         ):
-            outcome = run_job(job, worker, _gates[0])
-        problem = outcome.problem and at_home(outcome.problem, root, out)
-        said = [at_home(warning, root, out) for warning in outcome.warnings]
-        return Outcome(name, problem, said), read_run(job.out)
+            outcome = run_job(job, worker, _admission[0])
+        problem = outcome.problem and with_senders_paths(outcome.problem, root, out)
+        said = [with_senders_paths(warning, root, out) for warning in outcome.warnings]
+        return Outcome(name, problem, said), read_folder(job.out)
 
 
 @contextmanager

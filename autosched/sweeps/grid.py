@@ -15,20 +15,21 @@ import yaml
 
 from autosched.config.config import Config, ConfigSource, config_of, override
 from autosched.config.sections import Sections
-from autosched.documents import Document, Section, read_document
+from autosched.documents import Document, PathText, Section, read_document
 from autosched.errors import InputError, suggest
-from autosched.sweeps.paths import anchored
+from autosched.files import relative_path
+from autosched.sweeps.paths import anchored, with_paths
 
 MAX_CELLS = 10_000
 _NAME_LENGTH = 72
 
 
-class _Sections(Section):
+class _SweepSections(Section):
     base: Any = None
     grid: Any = None
     cases: Any = None
-    folder: str = "."
-    output: str | None = None
+    folder: PathText = "."
+    output: PathText | None = None
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class Cell:
     config: Config
     place: str
 
-    def refusal(self, problem: object) -> InputError:
-        return _refusal(problem, self.keys, self.place)
+    def error(self, problem: object) -> InputError:
+        return _cell_error(problem, self.keys, self.place)
 
     def value_of(self, key: str) -> str | None:
         """Its own value, or the one that it has from the base."""
@@ -74,8 +75,25 @@ class Grid:
     folder: Path
     """What the paths in `grid` and `cases` are relative to."""
     output: Path
-    filled_in: str
-    """As YAML that stands in the sweep folder, and resumes the sweep."""
+    data: dict[str, Any]
+    """The sweep with its base filled in, whose paths are absolute."""
+
+    def filled_in(self, sweep_folder: Path) -> str:
+        """Return YAML that stands in `sweep_folder` and resumes the sweep, with relative paths."""
+        home = self.folder.resolve()
+
+        def relative(text: str, is_word: bool) -> str:
+            is_own = os.path.isfile(text) and Path(text).is_relative_to(home)
+            if not Path(text).is_absolute() or (is_word and not is_own):
+                return text
+            return f"./{relative_path(Path(text), home)}"
+
+        data = self.data | {
+            "base": with_paths(self.data["base"], (), relative),
+            "folder": relative_path(home, sweep_folder),
+            "output": ".",
+        }
+        return yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
 
 
 def read_grid(source: ConfigSource) -> Grid:
@@ -86,7 +104,7 @@ def read_grid(source: ConfigSource) -> Grid:
         document, beside, name = read_document(Path(source)), Path(source).parent, Path(source).stem
     if isinstance(document.data, Mapping) and "workload" in document.lowered(document.data):
         raise document.error("this is a config; a sweep names one as its `base`", "workload")
-    sections = document.validate(_Sections, document.data or {})
+    sections = document.validate(_SweepSections, document.data or {})
     folder = beside / sections.folder
     base, base_folder = _base(sections.base, document, folder)
     cells: dict[str, Cell] = {}
@@ -97,15 +115,13 @@ def read_grid(source: ConfigSource) -> Grid:
     data = {
         "base": base.data | {k: v for k, v in defaults.items() if base.data.get(k) is None},
         **sections.model_dump(include={"grid", "cases"}, exclude_none=True),
-        "folder": str(folder.resolve()),
-        "output": ".",
     }
     return Grid(
         list(cells.values()),
         list(dict.fromkeys(key for cell in cells.values() for key in cell.keys)),
         folder,
         beside / os.path.expanduser(sections.output or f"runs/{name}"),
-        yaml.safe_dump(data, sort_keys=False, allow_unicode=True),
+        data,
     )
 
 
@@ -123,7 +139,7 @@ def _base(value: Any, sweep: Document, folder: Path) -> tuple[Document, Path]:
     return replace(base, data=anchored(data, (), folder)), folder
 
 
-def _combinations(sections: _Sections, document: Document) -> Iterator[Sequence[_Setting]]:
+def _combinations(sections: _SweepSections, document: Document) -> Iterator[Sequence[_Setting]]:
     """The grid's product, and then the cases."""
     grid, cases = sections.grid or {}, sections.cases or []
     if not isinstance(grid, Mapping):
@@ -133,9 +149,11 @@ def _combinations(sections: _Sections, document: Document) -> Iterator[Sequence[
     if not (grid or cases):
         raise document.error("it has no cells; give it a `grid`, or `cases`")
     axes = [_axis(key, values, document) for key, values in grid.items()]
-    if (count := prod(map(len, axes)) * bool(axes) + len(cases)) > MAX_CELLS:
+    count = len(cases) + (prod(map(len, axes)) if axes else 0)
+    if count > MAX_CELLS:
         raise document.error(f"it has {count:,} cells, and the limit is {MAX_CELLS:,}", "grid")
-    yield from itertools.product(*axes) if axes else ()
+    if axes:
+        yield from itertools.product(*axes)
     for number, case in enumerate(cases):
         if not isinstance(case, Mapping):
             raise document.error("expected a mapping, such as {search.seed: 1}", "cases", number)
@@ -178,10 +196,10 @@ def _cell(settings: Sequence[_Setting], base: Document, base_folder: Path, folde
         return Cell(_name(keys), keys, config_of(document, base_folder, "cell"), place)
     except InputError as error:
         is_placed = str(error).startswith(tuple(f"{setting.place}: " for setting in settings))
-        raise (error if is_placed else _refusal(error, keys, place)) from None
+        raise (error if is_placed else _cell_error(error, keys, place)) from None
 
 
-def _refusal(problem: object, keys: Mapping[str, str], place: str) -> InputError:
+def _cell_error(problem: object, keys: Mapping[str, str], place: str) -> InputError:
     return InputError(f"{place}: in the cell {described(keys)}: {problem}")
 
 

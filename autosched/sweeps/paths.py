@@ -5,15 +5,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from autosched.config.presets import SPACES, TARGETS, built_in
+from autosched.config.presets import present_presets
 
 Key = tuple[str, ...]
 
-_PRESETS = {"target": built_in(TARGETS), "space": built_in(SPACES)}
-
 
 def with_paths(data: Any, key: Key, change: Callable[[str, bool], str]) -> Any:
-    """`data`, which stands under `key`, with each path changed.
+    """Return `data`, which stands under `key`, with each path changed.
 
     `change` is also told whether the text is a word of a command, which need not be a path.
     """
@@ -28,13 +26,13 @@ def with_paths(data: Any, key: Key, change: Callable[[str, bool], str]) -> Any:
         case ("workload", "file" | "inputs") | ("compare", _), str():
             return change(data, False)
         case ("target" | "space" as kind, *rest), str() if set(rest) <= {"base"}:
-            return data if data.strip().lower() in _PRESETS[kind] else change(data, False)
+            return data if data.strip().lower() in present_presets()[kind] else change(data, False)
         case _:
             return data
 
 
 def anchored(data: Any, key: Key, folder: Path) -> Any:
-    """With its paths, which are relative to `folder`, made absolute."""
+    """Return `data` with its paths, which are relative to `folder`, made absolute."""
 
     def absolute(text: str, is_word: bool) -> str:
         is_path = os.path.isfile(folder / text) or (Path(text).suffix and not is_word)

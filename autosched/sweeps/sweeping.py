@@ -15,11 +15,12 @@ from joblib import cpu_count
 from autosched.api.reporting import report
 from autosched.config.config import ConfigSource
 from autosched.errors import InputError
+from autosched.objectives.registry import objective_of
 from autosched.store.folder import locked
 from autosched.sweeps.folder import SweepFolder, check_folder
 from autosched.sweeps.grid import Grid, read_grid
-from autosched.sweeps.running import Job, Outcome, run_here
-from autosched.sweeps.survey import Survey, survey
+from autosched.sweeps.preflight import Preflight, preflight
+from autosched.sweeps.running import Job, Outcome, run_locally
 
 SweepProgress = Callable[[int, int, int], object]
 
@@ -61,17 +62,17 @@ def sweep(
         raise InputError("--scheduler needs Dask: pip install 'autosched[cluster]'")
     grid = read_grid(sweep)
     check_folder(path := grid.output if out is None else Path(out))
-    surveys = survey(grid.cells)
+    preflights = preflight(grid.cells)
     for warning in _warnings(grid, 1 if scheduler else jobs or 1):
         _log.warning(warning)
     if dry_run:
-        return Sweep(path, grid.keys, SweepFolder(path, grid, surveys).table)
+        return Sweep(path, grid.keys, SweepFolder(path, grid, preflights).table)
     with ExitStack() as stack:
-        run = _runner(stack, scheduler, jobs, grid, surveys)
+        run = _runner(stack, scheduler, jobs, grid, preflights)
         stack.enter_context(locked(path))
-        folder = SweepFolder(path, grid, surveys)
+        folder = SweepFolder(path, grid, preflights)
         left = [
-            Job(cell.name, cell.config, path / cell.name, surveys[cell.name].operand_bytes)
+            Job(cell.name, cell.config, path / cell.name, preflights[cell.name].operand_bytes)
             for cell in grid.cells
             if folder.rows[cell.name]["state"] == "pending"
         ]
@@ -88,14 +89,14 @@ def _runner(
     scheduler: str | None,
     count: int | None,
     grid: Grid,
-    surveys: Mapping[str, Survey],
+    preflights: Mapping[str, Preflight],
 ) -> Callable[[list[Job]], Iterator[Outcome]]:
     if scheduler is None:
-        return lambda jobs: stack.enter_context(run_here(jobs, count or 1))
-    from autosched.sweeps.cluster import connected, run_there  # Dask is an extra.
+        return lambda jobs: stack.enter_context(run_locally(jobs, count or 1))
+    from autosched.sweeps.cluster import connected, run_on_cluster  # Dask is an extra.
 
     client = stack.enter_context(connected(scheduler))
-    return partial(run_there, client, count=count, surveys=surveys, folder=grid.folder)
+    return partial(run_on_cluster, client, count=count, preflights=preflights, folder=grid.folder)
 
 
 def _collect(outcomes: Iterator[Outcome], folder: SweepFolder, progress: SweepProgress) -> None:
@@ -122,8 +123,9 @@ def _collect(outcomes: Iterator[Outcome], folder: SweepFolder, progress: SweepPr
 
 
 def _warnings(grid: Grid, jobs: int) -> Iterator[str]:
-    timed = [cell.config for cell in grid.cells if cell.config.objective == "wall"]
-    if any(config.target != timed[0].target for config in timed):
+    timed = [cell.config for cell in grid.cells if objective_of(cell.config).executes]
+    targets = [config.target for config in timed if not objective_of(config).needs_model]
+    if any(target != targets[0] for target in targets):
         yield (
             "the target varies under objective: wall, which times this computer and not the "
             "device; to compare targets, use objective: device"
@@ -133,7 +135,7 @@ def _warnings(grid: Grid, jobs: int) -> Iterator[str]:
 
 
 def _caveats(grid: Grid, folder: SweepFolder) -> Iterator[str]:
-    """Why the cells may not compare."""
+    """Yield why the cells may not compare."""
     if len(folder.machines) > 1:
         names = "; ".join(sorted(folder.machines))
         yield f"the wall times come from unlike machines, and do not compare: {names}"

@@ -56,8 +56,8 @@ def test_the_run_folder_keeps_the_contract(tmp_path, pictures):
 def test_a_resumed_run_keeps_its_trials_and_repeats_none(tmp_path):
     autosched.tune(GEMV, out=tmp_path, trials=3)
     earlier = rows(tmp_path)
-    with open_run(tmp_path, {}) as folder:
-        folder.journal.study.ask()
+    storage = JournalStorage(JournalFileBackend(str(tmp_path / "study.log")))
+    optuna.load_study(study_name=None, storage=storage).ask()
     with (tmp_path / "study.log").open("a") as journal:
         journal.write('{"op_code": 4, "work')
     (tmp_path / "study.log.lock").touch()
@@ -91,7 +91,7 @@ def test_foreign_and_busy_folders_are_refused(tmp_path):
     (tmp_path / "config.yaml").write_text("mine")
     with pytest.raises(InputError, match="not a run folder"):
         autosched.tune(GEMV, out=tmp_path)
-    with open_run(tmp_path / "run", {}), pytest.raises(InputError, match="another autosched"):
+    with open_run(tmp_path / "run"), pytest.raises(InputError, match="another autosched"):
         autosched.tune(GEMV, out=tmp_path / "run")
 
 

@@ -36,8 +36,8 @@ def load(tmp_path):
         CLEAN.replace("i32", "int32").replace("8", "'8'"),
     ],
 )
-def test_ordinary_variations_read_as_the_clean_file(load, variant):
-    assert load(variant).filled_in() == load(CLEAN).filled_in()
+def test_ordinary_variations_read_as_the_clean_file(load, variant, tmp_path):
+    assert load(variant).filled_in(tmp_path) == load(CLEAN).filled_in(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_dotted_keys_change_built_ins(load):
     )
     assert (config.space.allow, config.space.factors) == (("pad",), "pow2")
     assert config.workload.sizes == {"i": 3, "k": 4}
-    again = load(config.filled_in())
+    again = load(config.filled_in(config.folder))
     assert (again.target, again.space, again.workload) == (
         config.target,
         config.space,

@@ -10,7 +10,7 @@ from autosched.config.workload import load_workload
 from autosched.ir.dialect import cnm
 from autosched.ir.text.mlir import print_op
 from autosched.schedule.schedule import apply_schedule
-from autosched.search.sampling import Proposer
+from autosched.search.sampling import Points
 from autosched.space.program_space import EmptySpace, ProgramSpace
 from autosched.space.tree import walk
 from autosched.targets.fits import why_not_fit
@@ -85,9 +85,9 @@ def test_points_of_handwritten_programs_fit_and_are_right(name, target):
 
 def test_the_size_is_the_number_of_distinct_programs():
     space, function, _ = space_of("ik,k->i", {"i": 8, "k": 4})
-    proposer, programs = Proposer(space.tree), set()
-    while not proposer.exhausted:
-        programs.add(print_op(scheduled(space, function, proposer.propose(None))))
+    points, programs = Points(space.tree), set()
+    while points.free:
+        programs.add(print_op(scheduled(space, function, points.take_nearest())))
     assert len(programs) == space.tree.size > 10
 
 

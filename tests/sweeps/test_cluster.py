@@ -14,10 +14,10 @@ from distributed import Client, LocalCluster
 import autosched
 from autosched.driver.preparation import Preparation
 from autosched.sweeps import cluster
+from autosched.sweeps.bundles import pack, unpack
 from autosched.sweeps.grid import read_grid
-from autosched.sweeps.parcels import pack, unpack
+from autosched.sweeps.preflight import preflight
 from autosched.sweeps.running import Job
-from autosched.sweeps.survey import survey
 from tests.simulator import calls, simulator, wait_for
 
 BASE = {"workload": {"einsum": "ik,k->i", "sizes": {"i": 16, "k": 8}}, "target": "tiny"}
@@ -57,7 +57,10 @@ def test_a_sweep_outlives_a_worker(tmp_path, scheduler, monkeypatch):
         cells = running.result(timeout=120).cells
     assert [(row["state"], row["trials"]) for row in cells] == [("complete", 2)] * 2
     config = yaml.safe_load((out / cells[0]["cell"] / "config.yaml").read_text())
-    assert config["objective"]["command"][0] == str(tmp_path / "simulate")
+    assert (config["objective"]["command"][0], config["objective"]["folder"]) == (
+        "./simulate",
+        "../..",
+    )
 
     # One worker is left. It is sent the run so far, and adds one trial.
     before, sweep["grid"], base["search"] = (
@@ -115,16 +118,16 @@ def onnx_workload(folder):
 
 
 @pytest.mark.parametrize("workload", [python_workload, onnx_workload])
-def test_a_parcel_needs_no_file_of_its_sender(tmp_path, workload):
+def test_a_bundle_needs_no_file_of_its_sender(tmp_path, workload):
     (home := tmp_path / "home").mkdir()
     (home / "unrelated.txt").write_text("private")
     (home / "t.yaml").write_text("base: tiny")
     (home / "mine.mlir").write_text(str(autosched.Schedule()))
     base = {"workload": workload(home), "target": "t.yaml", "compare": {"mine": "mine.mlir"}}
     [cell] = read_grid({"base": base, "cases": [{}], "folder": home}).cells
-    found = survey([cell])[cell.name]
-    parcel = pack(Job(cell.name, cell.config, home / "run", 0), found.files, home)
-    assert b"private" not in parcel.files.values()
+    found = preflight([cell])[cell.name]
+    bundle = pack(Job(cell.name, cell.config, home / "run", 0), found.files, home)
+    assert b"private" not in bundle.files.values()
     shutil.rmtree(home)
-    prepared = Preparation(unpack(parcel, tmp_path / "away").config)
-    assert prepared.workload.fingerprint == found.fingerprint and "mine" in prepared.compared
+    prepared = Preparation(unpack(bundle, tmp_path / "away").config)
+    assert prepared.workload.fingerprint == found.fingerprint and "mine" in prepared.inputs.compared

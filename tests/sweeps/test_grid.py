@@ -6,7 +6,7 @@ import pytest
 import autosched
 from autosched.cli.sweep import _listing
 from autosched.sweeps.grid import read_grid
-from autosched.sweeps.running import Claim, Gate
+from autosched.sweeps.running import AdmissionControl, Reservation
 
 BASE = "base: {workload: {einsum: 'ik,k->i', sizes: {i: 16, k: 8}}, target: tiny}\n"
 
@@ -55,7 +55,7 @@ def test_paths_are_relative_to_the_file_that_names_them(tmp_path):
     (tmp_path / "far" / "c.yaml").write_text("workload: {file: a.mlir, inputs: in.npz}")
     (tmp_path / "s.yaml").write_text("base: far/c.yaml\ngrid: {workload.file: [b.mlir]}")
     grid = read_grid(tmp_path / "s.yaml")
-    (tmp_path / "far" / "again.yaml").write_text(grid.filled_in)
+    (tmp_path / "far" / "again.yaml").write_text(grid.filled_in(tmp_path / "far"))
     for [cell] in (grid.cells, read_grid(tmp_path / "far" / "again.yaml").cells):
         assert cell.name == grid.cells[0].name
         assert cell.config.workload.file == str(tmp_path / "b.mlir")
@@ -98,23 +98,23 @@ def test_a_target_under_wall_time_gets_a_warning(tmp_path, caplog, objective, is
 @pytest.mark.parametrize(
     ("first", "second", "together"),
     [
-        (Claim(50), Claim(50), True),
-        (Claim(60), Claim(50), False),
-        (Claim(500), Claim(1), False),
-        (Claim(1, 2), Claim(1), True),
-        (Claim(1, 2), Claim(1, 1, True), False),
-        (Claim(1, 2, True), Claim(1), False),
-        (Claim(1, 1, True), Claim(1, 1, True), True),
+        (Reservation(50), Reservation(50), True),
+        (Reservation(60), Reservation(50), False),
+        (Reservation(500), Reservation(1), False),
+        (Reservation(1, 2), Reservation(1), True),
+        (Reservation(1, 2), Reservation(1, 1, True), False),
+        (Reservation(1, 2, True), Reservation(1), False),
+        (Reservation(1, 1, True), Reservation(1, 1, True), True),
     ],
 )
 def test_cells_wait_for_memory_and_timed_ones_for_cores(first, second, together):
-    gate, entered = Gate(memory=100, cores=2), threading.Event()
+    admission, entered = AdmissionControl(memory=100, cores=2), threading.Event()
 
     def enter():
-        with gate.admit(second):
+        with admission.admit(second):
             entered.set()
 
-    with gate.admit(first):
+    with admission.admit(first):
         threading.Thread(target=enter, daemon=True).start()
         assert entered.wait(30 if together else 0.05) == together
     assert entered.wait(30)

@@ -7,13 +7,14 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from autosched.config.config import Config
-from autosched.driver.preparation import Preparation
+from autosched.driver.inputs import load_inputs
+from autosched.driver.preparation import check_command
 from autosched.frontends.constants import CONSTANTS_FILE
 from autosched.frontends.load import is_onnx
 from autosched.ir.dtypes import bytes_of
-from autosched.partition.partition import Division
 from autosched.runner.worker import Worker, WorkerError
 from autosched.sweeps.grid import Cell
 
@@ -21,7 +22,7 @@ _LIBRARIES = {"site-packages", "dist-packages", "__pycache__"}
 
 
 @dataclass(frozen=True)
-class Survey:
+class Preflight:
     fingerprint: str
     compared: str
     """A digest of the user's own schedules."""
@@ -30,10 +31,10 @@ class Survey:
     """All that the workload and those schedules are read from."""
 
 
-def survey(cells: Sequence[Cell]) -> dict[str, Survey]:
-    """By the cells' names. Another process loads them, so that this one stays small."""
-    found: dict[str, Survey] = {}
-    known: dict[str, Survey] = {}
+def preflight(cells: Sequence[Cell]) -> dict[str, Preflight]:
+    """Check each cell's inputs, in another process so that this one stays small."""
+    found: dict[str, Preflight] = {}
+    known: dict[str, Preflight] = {}
     with Worker(cells) as shared:
         for number, cell in enumerate(cells):
             config = cell.config
@@ -45,24 +46,15 @@ def survey(cells: Sequence[Cell]) -> dict[str, Survey]:
     return found
 
 
-def _ask(worker: Worker, number: int, cell: Cell) -> Survey:
+def _ask(worker: Worker, number: int, cell: Cell) -> Preflight:
     try:
-        return worker.call(_survey, number)
+        return worker.call(_preflight, number)
     except WorkerError as error:
-        raise cell.refusal(error) from None
+        raise cell.error(error) from None
 
 
-class _Loaded(Preparation):
+def _preflight(cells: Sequence[Cell], number: int) -> Preflight:
     """Whether a workload fits a target, or this computer, is left for its cell to find."""
-
-    def _why_not_execute(self) -> None:
-        return None
-
-    def _divide(self) -> Division:
-        return Division(self.workload.function, [])
-
-
-def _survey(cells: Sequence[Cell], number: int) -> Survey:
     config, opened = cells[number].config, set[str]()
 
     def note(event: str, arguments: tuple[object, ...]) -> None:
@@ -71,9 +63,10 @@ def _survey(cells: Sequence[Cell], number: int) -> Survey:
 
     if config.workload.python:
         sys.addaudithook(note)
-    loaded = _Loaded(config)
+    check_command(config)
+    loaded = load_inputs(config)
     scripts = json.dumps({name: str(schedule) for name, schedule in loaded.compared.items()})
-    return Survey(
+    return Preflight(
         loaded.workload.fingerprint,
         hashlib.sha256(scripts.encode()).hexdigest(),
         sum(bytes_of(argument.type) for argument in loaded.workload.function.args),
@@ -102,8 +95,17 @@ def _is_users(path: Path) -> bool:
 
 
 def _external_data(path: Path) -> set[str]:
+    """Return the files that an ONNX model keeps tensors in, at whatever depth they stand."""
     import onnx  # It is an extra.
-    from onnx.external_data_helper import _get_all_tensors
 
-    tensors = _get_all_tensors(onnx.load(path, format="protobuf", load_external_data=False))
-    return {e.value for tensor in tensors for e in tensor.external_data if e.key == "location"}
+    locations: set[str] = set()
+    pending: list[Any] = [onnx.load(path, format="protobuf", load_external_data=False)]
+    while pending:
+        message = pending.pop()
+        if isinstance(message, onnx.TensorProto):
+            locations |= {entry.value for entry in message.external_data if entry.key == "location"}
+            continue
+        for field, value in message.ListFields():
+            if field.message_type is not None:
+                pending += [value] if hasattr(value, "ListFields") else value
+    return locations

@@ -1,34 +1,30 @@
-"""Choosing candidates: by their static estimate, corrected by a surrogate of the measurements."""
+"""The model-based sampler: it ranks points by their estimate, corrected by a surrogate."""
 
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import log
-from typing import NamedTuple
 
 import numpy as np
 
 from autosched.ir.dtypes import Array
+from autosched.objectives.base import Estimate
 from autosched.search.surrogate import Surrogate
 from autosched.space.tree import Option, Tree, points_of, walk
 from autosched.store.trial import Parameters
 
-_LISTED = 2000
+_MAX_LISTED = 2000
 """A space up to this size is estimated whole. Of a larger one, a pool stands for the rest."""
 _SAMPLED, _GENERATIONS, _CHILDREN = 500, 30, 40
-_NEW_EACH_TIME = 12
-_FAILED = 4
+_CHILDREN_PER_RANKING = 12
+_FAILURE_SLOWDOWN = 4
 """A candidate that failed counts as this many times slower than its estimate."""
 
 Key = tuple[Option, ...]
 
 
-class Estimate(NamedTuple):
-    times: tuple[float, ...]
-    """One for each objective."""
-    features: Mapping[str, float]
+class ModelBasedSampler:
+    """`sampler: auto`. It ranks a pool of points, which stands for a space too large to list."""
 
-
-class Guide:
     def __init__(
         self,
         tree: Tree,
@@ -36,24 +32,24 @@ class Guide:
         seed: int,
         noise: float,
         starts: Callable[[], Iterable[Parameters]] = tuple,
-        thoroughness: float = 1,
+        effort: float = 1,
     ) -> None:
-        """`noise` is the relative error of a measurement, and `starts` are worth a look.
-        `thoroughness` scales the pool."""
+        """`noise` is the relative error of a measurement, and with 0 there is no surrogate.
+        The pool begins with `starts`, and `effort` scales its size."""
         self._tree, self._estimate, self._starts = tree, estimate, starts
         self._random, self._is_filled = random.Random(seed), False
-        self._thoroughness, self._is_listed = thoroughness, tree.size <= _LISTED * thoroughness
+        self._effort, self._is_listed = effort, tree.size <= _MAX_LISTED * effort
         self._numbers: dict[Key, int] = {}
         self._points: list[Parameters] = []
-        self._priors: list[list[float]] = []
-        self._surrogate = Surrogate(noise, seed)
+        self._log_estimates: list[list[float]] = []
+        self._surrogate = Surrogate(noise, seed) if noise else None
         self._taken: set[int] = set()
         self._measured: dict[int, list[float] | None] = {}
         self._shortlist: list[int] = []
         self._ranked_at = 0
 
     def take(self, point: Parameters) -> None:
-        """It is not chosen again."""
+        """Keep a point from being chosen again."""
         self._taken.add(self._add(point))
 
     def observe(self, point: Parameters, times: Sequence[float] | None) -> None:
@@ -61,7 +57,7 @@ class Guide:
         self._measured[self._add(point)] = [log(time) for time in times] if times else None
 
     def choose(self) -> Parameters | None:
-        """The most promising point that is free. None if it knows of none."""
+        """Return the most promising point that is free, or None if the pool has none."""
         if not self._is_filled:
             self._fill()
         self._shortlist = [n for n in self._shortlist if n not in self._taken]
@@ -72,21 +68,22 @@ class Guide:
         return self._points[self._shortlist[0]] if self._shortlist else None
 
     def _ranking(self) -> list[int]:
-        weights = np.array([self._random.random() + 1e-3 for _ in self._priors[0]])
+        # Several times are weighed at random, so that the trials spread along their front.
+        weights = np.array([self._random.random() + 1e-3 for _ in self._log_estimates[0]])
         weights /= weights.sum()
         timed = {n: float(weights @ x) for n, x in self._measured.items() if x is not None}
-        if not self._is_listed:
+        if timed and not self._is_listed:
             parents = sorted(timed, key=timed.__getitem__)[:8]
-            count = bool(parents) * _NEW_EACH_TIME * (1 + len(self._measured) // 64)
+            count = _CHILDREN_PER_RANKING * (1 + len(self._measured) // 64)
             self._add_all(self._children(parents, count, self._random))
-        priors = np.array(self._priors) @ weights
-        free = np.setdiff1d(np.arange(len(priors)), list(self._taken))
-        if not (timed and free.size):
-            return free[np.argsort(priors[free], kind="stable")].tolist()
-        errors = {n: time - priors[n] for n, time in timed.items()}
-        failed = float(np.median(list(errors.values()))) + log(_FAILED)
+        estimates = np.array(self._log_estimates) @ weights
+        free = np.setdiff1d(np.arange(len(estimates)), list(self._taken))
+        if not (self._surrogate and timed and free.size):
+            return free[np.argsort(estimates[free], kind="stable")].tolist()
+        errors = {n: time - estimates[n] for n, time in timed.items()}
+        failed = float(np.median(list(errors.values()))) + log(_FAILURE_SLOWDOWN)
         errors |= {n: failed for n in self._measured if n not in timed}
-        return self._surrogate.ranking(priors, errors, free)
+        return self._surrogate.ranking(estimates, errors, free)
 
     def _fill(self) -> None:
         """Evolve a pool under the estimate alone. It is the same for every seed."""
@@ -95,13 +92,13 @@ class Guide:
         if self._is_listed:
             self._add_all(points_of(self._tree))
             return
-        self._add_all(
-            _sample(self._tree, generator) for _ in range(int(_SAMPLED * self._thoroughness))
-        )
-        children = int(_CHILDREN * self._thoroughness)
+        self._add_all(_sample(self._tree, generator) for _ in range(int(_SAMPLED * self._effort)))
+        children = int(_CHILDREN * self._effort)
         for generation in range(_GENERATIONS):
-            priors: Array = np.array(self._priors)[:, generation % len(self._priors[0])]
-            best = np.argsort(priors, kind="stable")[: max(4, 2 * (_GENERATIONS - generation))]
+            estimates: Array = np.array(self._log_estimates)[
+                :, generation % len(self._log_estimates[0])
+            ]
+            best = np.argsort(estimates, kind="stable")[: max(4, 2 * (_GENERATIONS - generation))]
             self._add_all(self._children(best.tolist(), children, generator))
 
     def _children(
@@ -120,8 +117,9 @@ class Guide:
         if key not in self._numbers:
             self._numbers[key], estimate = len(self._points), self._estimate(point)
             self._points.append(point)
-            self._priors.append([log(time) for time in estimate.times])
-            self._surrogate.add(estimate.features)
+            self._log_estimates.append([log(time) for time in estimate.times])
+            if self._surrogate:
+                self._surrogate.add(estimate.features)
         return self._numbers[key]
 
 
@@ -136,8 +134,10 @@ def _sample(tree: Tree, generator: random.Random) -> Parameters:
 def _mutated(
     tree: Tree, point: Parameters, other: Parameters, generator: random.Random
 ) -> Parameters:
-    """A few decisions change, and the later ones stay as near as they can. Decisions that
-    the point has not made are taken from another."""
+    """Change a few decisions, and keep the later ones as near as they can be.
+
+    Decisions that the point has not made are taken from the other one.
+    """
     names = list(point)
     changed = generator.sample(names, min(len(names), 1 + int(generator.expovariate(0.5))))
     wanted = other | point

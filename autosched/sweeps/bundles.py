@@ -19,7 +19,7 @@ Files = dict[str, bytes]
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Bundle:
     name: str
     config: Document
     folder: str
@@ -32,54 +32,55 @@ class Parcel:
     """What the run folder holds so far."""
 
 
-def pack(job: Job, files: Iterable[Path], sweep_folder: Path) -> Parcel:
+def pack(job: Job, files: Iterable[Path], sweep_folder: Path) -> Bundle:
     """Of a command's files, only those under the sweep's or the base's folder travel."""
     config = job.config
     homes = (config.folder.resolve(), sweep_folder.resolve())
     named = (Path(word) for word in config.command if os.path.isfile(word))
     own = [path for path in named if any(map(path.resolve().is_relative_to, homes))]
-    data: dict[str, Any] = yaml.safe_load(config.filled_in())
+    data: dict[str, Any] = yaml.safe_load(config.filled_in(config.folder))
     data["workload"] = config.workload.model_dump(mode="json", exclude_none=True)
     data["compare"] = dict(config.sections.compare)
     if config.command:
+        data["objective"]["command"] = config.command
         data["objective"]["folder"] = os.path.relpath(config.command_folder, homes[0])
-    return Parcel(
+    return Bundle(
         job.name,
         Document(data, config.document.name, config.document.places),
         str(homes[0]),
         job.operand_bytes,
         {str(path): path.read_bytes() for path in (*files, *own)},
         frozenset(str(path) for path in own if os.access(path, os.X_OK)),
-        read_run(job.out),
+        read_folder(job.out),
     )
 
 
-def unpack(parcel: Parcel, root: Path) -> Job:
+def unpack(bundle: Bundle, root: Path) -> Job:
     """The sender's files keep their places to one another, under `root`."""
 
     def moved(path: str) -> Path:
         return root / "files" / Path(path).relative_to(Path(path).anchor)
 
-    for path, content in parcel.files.items():
+    for path, content in bundle.files.items():
         write_file(moved(path), content)
-    for path in parcel.programs:
+    for path in bundle.programs:
         moved(path).chmod(0o700)
-    moved(parcel.folder).mkdir(parents=True, exist_ok=True)
-    write_run(root / "run", parcel.run)
+    moved(bundle.folder).mkdir(parents=True, exist_ok=True)
+    write_folder(root / "run", bundle.run)
     data = with_paths(
-        parcel.config.data, (), lambda path, _: str(moved(path)) if path in parcel.files else path
+        bundle.config.data, (), lambda path, _: str(moved(path)) if path in bundle.files else path
     )
-    document = Document(data, parcel.config.name, parcel.config.places)
-    config = config_of(document, moved(parcel.folder), parcel.name)
-    return Job(parcel.name, config, root / "run", parcel.operand_bytes)
+    document = Document(data, bundle.config.name, bundle.config.places)
+    config = config_of(document, moved(bundle.folder), bundle.name)
+    return Job(bundle.name, config, root / "run", bundle.operand_bytes)
 
 
-def at_home(text: str, root: Path, out: str) -> str:
-    """A message about the files under `root`, with the sender's paths."""
+def with_senders_paths(text: str, root: Path, out: str) -> str:
+    """Rewrite a message about the files under `root`, with the sender's paths."""
     return text.replace(str(root / "files"), "").replace(str(root / "run"), out)
 
 
-def read_run(folder: Path) -> Files:
+def read_folder(folder: Path) -> Files:
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in _visible(folder)}
 
 
@@ -87,7 +88,7 @@ def _visible(folder: Path) -> Iterator[Path]:
     return (path for path in folder.rglob("[!.]*") if path.is_file())
 
 
-def write_run(folder: Path, files: Files) -> None:
+def write_folder(folder: Path, files: Files) -> None:
     """The journal comes first, since it is what makes a run folder."""
     for name in sorted(files, key=lambda name: name != JOURNAL):
         if (folder / name).resolve().is_relative_to(folder.resolve()):

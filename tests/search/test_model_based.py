@@ -2,7 +2,8 @@ from math import log
 
 import pytest
 
-from autosched.search.guide import Estimate, Guide
+from autosched.objectives.base import Estimate
+from autosched.search.model_based import ModelBasedSampler
 from autosched.space.tree import DONE, Product, choice, points_of
 
 
@@ -18,9 +19,9 @@ def searched(tree, believed, true, trials):
     def estimate(point):
         return Estimate((believed(point),), {name: log(value) for name, value in point.items()})
 
-    guide, found = Guide(tree, estimate, seed=0, noise=0.05), []
-    while len(found) < trials and (point := guide.choose()):
-        guide.observe(point, [true(point)])
+    sampler, found = ModelBasedSampler(tree, estimate, seed=0, noise=0.05), []
+    while len(found) < trials and (point := sampler.choose()):
+        sampler.observe(point, [true(point)])
         found.append(point)
     return found
 

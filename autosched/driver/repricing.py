@@ -1,0 +1,38 @@
+"""Pricing stored trials again, after the device model or a built-in target has changed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from autosched.errors import InputError
+from autosched.runner.evaluator import Evaluator
+from autosched.schedule.schedule import Schedule
+from autosched.store.trial import Trial
+
+
+def repriced(trial: Trial, evaluators: Mapping[str, Evaluator]) -> Trial:
+    """Return the trial with the present price of its script. What was measured is kept."""
+    old = trial.measurement
+    if old.state not in ("complete", "unfit"):
+        return trial
+
+    def unfit(problem: str) -> Trial:
+        new = replace(old, state="unfit", device_s=None, device=None, problem=problem)
+        return replace(trial, measurement=new)
+
+    if trial.task not in evaluators:
+        return unfit(f"the program is no longer cut into the task {trial.task}")
+    try:
+        _, priced = evaluators[trial.task].price(Schedule.parse(trial.candidate.script))
+    except InputError as error:
+        return unfit(f"its schedule no longer applies: {error}")
+    if priced.problem:
+        return unfit(f"it no longer fits the target: {priced.problem}")
+    new = replace(
+        old,
+        state="complete",
+        device_s=priced.device_s,
+        device=priced.device,
+        occupancy=priced.occupancy,
+        problem=None,
+    )
+    return replace(trial, measurement=new)

@@ -1,0 +1,268 @@
+"""One run: open its folder, resume what is there, search, and write the results."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from optuna.samplers import BaseSampler
+
+from autosched.computer import machine
+from autosched.driver.preparation import Preparation
+from autosched.driver.repricing import repriced
+from autosched.driver.summary import summarize
+from autosched.errors import InputError, VerificationError
+from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
+from autosched.ir.text.mlir import print_function, verify
+from autosched.lowering.lower import lower
+from autosched.runner.evaluator import BUG
+from autosched.runner.remeasure import remeasure
+from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.search.finals import Comparison, Finals, MeasuredSchedule
+from autosched.search.study import SamplerError, Study
+from autosched.store.description import DESCRIPTION, Description
+from autosched.store.folder import RunFolder, open_run
+from autosched.store.identity import Identity
+from autosched.store.result import RESULT, Summary
+from autosched.store.trial import Measurement, Trial, pareto_front
+
+Progress = Callable[[int, int, float | None], object]
+
+_LEAST_CORRELATION = 0.3
+"""Below this rank correlation, wall time says little about device time."""
+_MAX_FAILURES_LOGGED = 5
+
+_log = logging.getLogger("autosched")
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a run found."""
+
+    folder: Path
+    schedule: Schedule | None
+    """The winner. It is None if the run has no trial."""
+    summary: dict[str, Any]
+    """The content of `result.json`."""
+    description: dict[str, Any] | None = field(repr=False)
+    """The content of `schedule.json`."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended a run, and the best schedule so far is in its folder."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__()
+        self.result = result
+
+
+def run_search(
+    prepared: Preparation,
+    out: str | Path | None,
+    draw: Callable[[Path], object],
+    progress: Progress | None = None,
+    sampler: BaseSampler | None = None,
+) -> Result:
+    """Make, resume or extend a run. `draw` is given its folder once the results are written."""
+    for warning in dict.fromkeys(prepared.warnings()):
+        _log.warning(warning)
+    path = prepared.config.output if out is None else Path(out)
+    with open_run(path, len(prepared.objective.times)) as folder:
+        run = _Run(prepared, folder, sampler)
+        try:
+            run.search(progress)
+            result = run.finish()
+        except (KeyboardInterrupt, OSError, SamplerError) as error:
+            so_far = None
+            with suppress(OSError):  # The best so far is written, as far as the disk allows.
+                so_far = run.finish(is_interrupted=True)
+            if so_far and isinstance(error, KeyboardInterrupt):
+                with suppress(KeyboardInterrupt):
+                    draw(path)
+                raise Interrupted(so_far) from None
+            raise
+        draw(path)
+    if result.schedule is None and folder.journal.trials:
+        if result.summary["trials"]["measured"]:
+            raise VerificationError(
+                f"there is no winner, since no finalist passed its check; see {path / RESULT}"
+            )
+        raise VerificationError(f"every trial failed; see {path / 'trials.csv'}")
+    return result
+
+
+class _Run:
+    def __init__(
+        self, prepared: Preparation, folder: RunFolder, sampler: BaseSampler | None
+    ) -> None:
+        self._prepared, self._folder, self._journal = prepared, folder, folder.journal
+        self._failures = 0
+        stored = self._claim_journal()
+        folder.mark_unfinished()
+        self._pool = prepared.worker_pool(self._write_inputs())
+        self._other_machines = self._note_conditions()
+        tasks, settings = prepared.division.tasks, prepared.config.search
+        self._study = Study(tasks, prepared.objective, self._pool, self._journal, settings, sampler)
+        self._study.resume(prepared.identity.succeeding(stored), self._priced_trials(stored))
+
+    def _claim_journal(self) -> Identity:
+        """Refuse the journal of another run, start one if need be, and return its identity."""
+        prepared, journal, path = self._prepared, self._journal, self._folder.path
+        stored = journal.identity
+        changes = prepared.identity.changes(stored) if stored else []
+        if changes and not (changes == ["command"] and journal.all_failed):
+            raise InputError(
+                f"{path}: this folder holds a run of another {changes[0]}, and is left "
+                "as it is; choose another folder with --out"
+            )
+        goal = min(prepared.config.search.trials, prepared.division.space_size)
+        if stored and not changes:
+            if not (journal.all_failed and 0 < goal <= len(journal.trials)):
+                return stored
+            _log.warning("every trial in %s had failed, so the search starts again", path)
+        journal.start(prepared.identity.present)
+        return prepared.identity.present
+
+    def _write_inputs(self) -> list[Path]:
+        """Write what the run resumes from, and return the files of the program's constants."""
+        prepared, folder = self._prepared, self._folder
+        folder.write("config.yaml", prepared.config.filled_in(folder.path))
+        folder.write("program.mlir", print_function(prepared.division.function))
+        prepared.inputs.save_copies(folder.path)
+        if not prepared.workload.constants:
+            return []
+        path = folder.path / CONSTANTS_FILE
+        try:
+            read_constants(path, prepared.division.function)
+        except InputError:  # It is missing, or damaged.
+            path.unlink(missing_ok=True)
+            write_constants(path, prepared.workload.constants)
+        return [path]
+
+    def _note_conditions(self) -> list[str]:
+        """Warn if the stored times were taken otherwise, and return the other computers."""
+        objective, path = self._prepared.objective, self._folder.path
+        if objective.version is not None and self._journal.note("programs", objective.version):
+            _log.warning(
+                "%s holds times from another version of the command's program; if they do not "
+                "compare with new ones, choose another folder with --out",
+                path,
+            )
+        others = self._journal.note("machines", machine()) if objective.executes else []
+        if others:
+            _log.warning(
+                "%s holds times from another computer (%s). New ones are scaled to them by a "
+                "control candidate, and the reported ones are all taken here",
+                path,
+                others[0],
+            )
+        return others
+
+    def _priced_trials(self, stored: Identity) -> list[Trial]:
+        """Return the stored trials, with their times under the present device model."""
+        trials = self._journal.trials
+        if not (trials and self._prepared.identity.needs_repricing(stored)):
+            return trials
+        trials = [repriced(trial, self._pool.evaluators) for trial in trials]
+        unfit = sum(trial.measurement.state == "unfit" for trial in trials)
+        _log.warning(
+            "the device model or the target has changed since %s was stored, so its %d trials "
+            "are priced again%s",
+            self._folder.path,
+            len(trials),
+            f"; {unfit} no longer fit, and cannot win" if unfit else "",
+        )
+        return trials
+
+    def search(self, progress: Progress | None) -> None:
+        def show_progress() -> None:
+            if progress and self._prepared.division.tasks:
+                progress(len(self._journal.trials), self._study.goal, self._study.best)
+
+        def on_trial(trial: Trial) -> None:
+            self._log_failure(f"trial {trial.number}", trial.measurement, trial.candidate.script)
+            show_progress()
+
+        show_progress()
+        self._study.run(on_trial)
+
+    def finish(self, is_interrupted: bool = False) -> Result:
+        """Select the winner and write the results. After an interruption, nothing is executed."""
+        prepared, folder, trials = self._prepared, self._folder, self._journal.trials
+        folder.write_trials("trials.csv", trials)
+        if prepared.objective.has_front:
+            folder.write_trials("pareto.csv", pareto_front(trials))
+        with self._pool.final_worker() as worker:
+            finals = Finals(
+                prepared.objective,
+                partial(self._pool.measure, worker),
+                partial(remeasure, self._pool, worker),
+                "the run was interrupted" if is_interrupted else prepared.skip_reason,
+            )
+            compared = {} if is_interrupted else prepared.inputs.compared
+            outcome, per_task = finals.select(prepared.division.tasks, trials, compared)
+        summary = summarize(prepared, trials, outcome, per_task)
+        summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
+        self._log_final_failures(outcome)
+        self._log_caveats(summary)
+        winner, description = outcome.winner, None
+        if winner:
+            description = self._write_winner(winner)
+        else:
+            folder.remove_winner()
+        summary.elapsed_s = perf_counter() - prepared.started
+        summary.write(folder.path / RESULT)
+        return Result(folder.path, winner and winner.schedule, summary.as_data(), description)
+
+    def _write_winner(self, winner: MeasuredSchedule) -> dict[str, Any]:
+        """Write the winner's files, and return the content of `schedule.json`."""
+        function = apply_schedule(self._prepared.division.function, winner.schedule)
+        description = Description.model_validate(winner.description)
+        description.write(self._folder.path / DESCRIPTION)
+        self._folder.write("schedule.mlir", str(winner.schedule))
+        self._folder.write("scheduled.mlir", print_function(function))
+        lower(function)
+        verify(function)
+        self._folder.write("lowered.mlir", print_function(function))
+        return description.as_data()
+
+    def _log_caveats(self, summary: Summary) -> None:
+        objective, correlation = self._prepared.objective, summary.rank_correlation
+        if objective.has_front and correlation is not None and correlation < _LEAST_CORRELATION:
+            _log.warning(
+                "wall time and modelled device time disagree on this workload (rank correlation "
+                "%.2f); for the device, tune with objective: device",
+                correlation,
+            )
+        best = summary.best
+        if best and objective.executes and not (summary.interrupted or best.wall_interval_s):
+            _log.warning(
+                "the finalists could not be timed again, so the wall times are those of the "
+                "search; the same command tries once more"
+            )
+
+    def _log_final_failures(self, outcome: Comparison) -> None:
+        named = {f"the schedule '{name}'": other for name, other in outcome.compared.items()}
+        named |= {f"finalist {n}": finalist for n, finalist in enumerate(outcome.finalists, 1)}
+        baseline = outcome.baseline
+        if baseline and (baseline.trial is None or baseline.measurement.state == "mismatch"):
+            named["the baseline"] = baseline
+        for name, measured in named.items():
+            self._log_failure(name, measured.measurement, str(measured.schedule))
+
+    def _log_failure(self, what: str, measurement: Measurement, script: str) -> None:
+        if measurement.state == "complete":
+            return
+        self._failures += 1
+        if str(measurement.problem).endswith(BUG):
+            _log.error("%s failed: %s Its schedule:\n%s", what, measurement.problem, script)
+        elif self._failures < _MAX_FAILURES_LOGGED:
+            _log.warning("%s is left out: %s", what, measurement.problem)
+        elif self._failures == _MAX_FAILURES_LOGGED:
+            _log.warning(
+                "%s is left out: %s; later failures are in trials.csv", what, measurement.problem
+            )

@@ -1,0 +1,100 @@
+"""From a schedule to its measurement: rewrite, lower, price, and ask the objective."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from xdsl.dialects import func
+
+from autosched.errors import VerificationError
+from autosched.lowering.lower import lower
+from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
+from autosched.reference.oracle import Oracle
+from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.store.trial import Measurement
+from autosched.targets.fits import why_not_fit
+from autosched.targets.occupancy import occupancy
+from autosched.targets.target import Target
+
+BUG = "This is a bug in autosched; please report it."
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Measures the schedules of one function. What goes wrong with a candidate fails it alone."""
+
+    function: func.FuncOp
+    target: Target
+    objective: Objective
+    make_oracle: Callable[[], Oracle]
+    timeout: float | None = None
+    memory: int | None = None
+    """The bytes that the buffers of one candidate may take."""
+    constants: Sequence[Path] = ()
+    """The files that hold the program's constants."""
+
+    @cached_property
+    def oracle(self) -> Oracle:
+        return self.make_oracle()
+
+    def deadline(self) -> float:
+        """Return when a candidate that starts now runs out of time."""
+        return perf_counter() + (self.timeout or inf)
+
+    def price(self, schedule: Schedule) -> tuple[func.FuncOp, Measurement]:
+        """Return the lowered program, with its occupancy and its modelled time.
+
+        If it does not fit the target, it has no time, and the measurement's problem says why.
+        """
+        function = apply_schedule(self.function, schedule)
+        priced = Measurement("complete", occupancy=occupancy(function, self.target))
+        lower(function)
+        if problem := why_not_fit(function, self.target):
+            return function, replace(priced, problem=problem)
+        if self.objective.model is None:
+            return function, priced
+        device_s, breakdown = self.objective.model.predict(function)
+        return function, replace(priced, device_s=device_s, device=breakdown)
+
+    def measure(
+        self,
+        schedule: Schedule,
+        description: Mapping[str, Any] | None,
+        best_wall_s: float | None = None,
+    ) -> Measurement:
+        """Measure a schedule. One with no description is the user's own, and need not fit."""
+        deadline = self.deadline()
+        try:
+            lowered, priced = self.price(schedule)
+            if priced.problem and description is None:
+                return priced
+            if priced.problem:
+                return Measurement("failed", problem=f"it does not fit: {priced.problem}. {BUG}")
+            candidate = LoweredCandidate(
+                source=self.function,
+                schedule=schedule,
+                lowered=lowered,
+                description=description or {},
+                oracle=lambda: self.oracle,
+                constants=self.constants,
+                best_wall_s=best_wall_s,
+                deadline=deadline,
+                memory=self.memory,
+            )
+            return self.objective.measure(candidate, priced)
+        except Exception as error:
+            return self.failure(error)
+
+    def failure(self, error: Exception) -> Measurement:
+        """Return the measurement of a candidate that raised `error`."""
+        if isinstance(error, VerificationError):
+            return Measurement("mismatch", problem=f"its result is wrong: {error}. {BUG}")
+        if isinstance(error, TimeoutError):
+            return Measurement("timeout", problem=str(error) or f"it took over {self.timeout:g} s")
+        if isinstance(error, ObjectiveError | MemoryError | OSError):
+            return Measurement("failed", problem=str(error) or "it ran out of memory")
+        return Measurement("failed", problem=f"{type(error).__name__}: {error}. {BUG}")

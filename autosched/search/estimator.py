@@ -1,0 +1,66 @@
+"""An objective's estimate of the points of one space, and the sampler that is built on it."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from math import log
+
+from autosched.objectives.base import Estimate, Objective
+from autosched.search.model_based import ModelBasedSampler
+from autosched.space.compute_space import ComputeSpace
+from autosched.space.plan import Plan
+from autosched.space.program_space import ProgramSpace
+from autosched.space.tree import nearest
+from autosched.store.trial import Parameters
+
+_LEAST_SECONDS = 1e-9
+"""Logarithms are taken of times, so none may be 0."""
+_EFFORT_FOR_SEVERAL, _EFFORT_FOR_PART = 0.3, 0.15
+"""A program of several computes has a smaller pool, which starts from each compute's best."""
+
+
+class Estimator:
+    def __init__(self, space: ProgramSpace, objective: Objective) -> None:
+        self._space, self._objective = space, objective
+        self._best_of_part: dict[ComputeSpace, Parameters] = {}
+
+    def sampler(self, seed: int) -> ModelBasedSampler:
+        space, noise = self._space, self._objective.noise
+        effort = _EFFORT_FOR_SEVERAL if space.has_several else 1
+        return ModelBasedSampler(space.tree, self.estimate, seed, noise, self._starts, effort)
+
+    def estimate(self, point: Parameters) -> Estimate:
+        """Estimate a point. Its features are logarithms of counts and factors, and flags."""
+        times, counts = self._of_plans(self._space.plans(point))
+        features = {name: log(1 + count) for name, count in counts.items()}
+        for name, option in point.items():
+            if isinstance(option, str):
+                features[f"{name}={option}"] = 1
+            elif isinstance(option, bool):
+                features[name] = float(option)
+            else:
+                features[name] = log(max(option, 0.5))
+        return Estimate(times, features)
+
+    def _of_plans(self, plans: Sequence[Plan]) -> Estimate:
+        times, counts = self._objective.estimate(plans)
+        return Estimate(tuple(max(time, _LEAST_SECONDS) for time in times), counts)
+
+    def _starts(self) -> Iterator[Parameters]:
+        """Yield the space's first points, and each again with every compute at its own best."""
+        for point in self._space.first_points():
+            yield point
+            if self._space.has_several:
+                for part in self._space.parts(point):
+                    best = self._best_alone(part.space)
+                    point = point | {part.prefix + name: option for name, option in best.items()}
+                yield nearest(self._space.tree, point)
+
+    def _best_alone(self, space: ComputeSpace) -> Parameters:
+        if space not in self._best_of_part:
+            estimate = partial(self._of_compute, space)
+            sampler = ModelBasedSampler(space.tree, estimate, 0, noise=0, effort=_EFFORT_FOR_PART)
+            self._best_of_part[space] = sampler.choose() or {}
+        return self._best_of_part[space]
+
+    def _of_compute(self, space: ComputeSpace, decisions: Parameters) -> Estimate:
+        return self._of_plans([space.plan(decisions)])

@@ -1,0 +1,43 @@
+"""The schema of `schedule.json`, which describes a schedule to other tools."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from autosched.store.schema import StoredFile
+
+DESCRIPTION = "schedule.json"
+
+
+class ClassFactors(BaseModel):
+    """How one class is cut. The product of its factors is its padded extent."""
+
+    kind: str
+    extent: int
+    levels: dict[str, int]
+    host: int
+    kernel: int
+    tile: int | None
+
+
+class InputSharing(BaseModel):
+    operand: int | None = None
+    name: str
+    level: int
+
+
+class ComputeDescription(BaseModel):
+    units: dict[str, int]
+    classes: dict[str, ClassFactors]
+    loop_order: list[str]
+    sharing: list[InputSharing]
+    combine: str | None
+    fused: list[str] = []
+    same_as: str | None = None
+
+
+class Description(StoredFile):
+    """The content of `schedule.json`. `docs/commands.md` explains each key."""
+
+    format: Literal[1]
+    computes: dict[str, ComputeDescription]

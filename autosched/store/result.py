@@ -1,0 +1,98 @@
+"""The schema of `result.json`."""
+
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+from autosched.store.schema import Seconds, StoredFile
+from autosched.store.trial import Measurement, ObjectiveName
+
+RESULT = "result.json"
+PHASES = ("scatter", "kernel", "gather", "host")
+
+
+class ScheduleRow(BaseModel):
+    """The figures of one schedule."""
+
+    trial: int | None = None
+    wall_s: Seconds = None
+    wall_interval_s: tuple[float, float] | None = None
+    device_s: Seconds = None
+    device_breakdown: dict[str, Seconds] | None = None
+    extrapolated: bool = False
+    extrapolated_from: list[str] = []
+    command_s: Seconds = None
+    setup_s: Seconds = None
+    occupancy: float | None = None
+    bytes_moved: int | None = None
+    verified: bool = False
+    unverified_reason: str | None = None
+    problem: str | None = None
+    tied_with_best: bool = False
+    beats_best: bool = False
+
+    @classmethod
+    def of(cls, measured: Measurement, trial: int | None, unverified_reason: str | None) -> Self:
+        breakdown = dict(measured.device or {})
+        extrapolated = breakdown.pop("extrapolated", [])
+        return cls(
+            trial=trial,
+            wall_s=measured.wall_s,
+            wall_interval_s=measured.interval_s,
+            device_s=measured.device_s,
+            device_breakdown=breakdown or None,
+            extrapolated=bool(extrapolated),
+            extrapolated_from=extrapolated,
+            command_s=measured.command_s,
+            setup_s=measured.setup_s,
+            occupancy=measured.occupancy,
+            bytes_moved=measured.bytes_moved,
+            verified=measured.is_verified,
+            unverified_reason=None if measured.is_verified else unverified_reason,
+            problem=measured.problem,
+        )
+
+
+class TaskRow(BaseModel):
+    """A task's times are those of one instance by itself. Its share counts all instances."""
+
+    name: str
+    computes: list[list[str]] = []
+    count: int
+    space_size: int | None = None
+    trials: int
+    baseline_s: Seconds
+    best_s: Seconds
+    share: float | None
+    gain: float | None
+
+
+class ParetoPoint(BaseModel):
+    trial: int
+    wall_s: Seconds
+    device_s: Seconds
+
+
+class Summary(StoredFile):
+    """The content of `result.json`. `docs/commands.md` explains each key."""
+
+    format: Literal[1]
+    objective: ObjectiveName
+    space_size: int | None = None
+    trials: dict[str, int]
+    best: ScheduleRow | None = None
+    baseline: ScheduleRow | None = None
+    compare: dict[str, ScheduleRow] = {}
+    finalists: list[ScheduleRow] = []
+    numpy_s: Seconds = None
+    numpy_is: str = "numpy"
+    device_is: str | None = None
+    rank_correlation: float | None = None
+    pareto: list[ParetoPoint] = []
+    tasks: list[TaskRow] = []
+    constants: dict[str, list[str]] = {}
+    notes: dict[str, Any] = {}
+    machine: str | None = None
+    other_machines: list[str] = []
+    interrupted: bool = False
+    elapsed_s: Seconds = None
