@@ -11,6 +11,9 @@ from autosched.ir.analysis.loops import following
 from autosched.ir.dialect.effects import writes
 from autosched.ir.scalars import Combiner, combiner_of
 
+_MAX_FACTORS = 24
+"""A longer product stays one term, since numpy's einsum takes only so many operands."""
+
 
 @dataclass(frozen=True)
 class Accumulation:
@@ -25,12 +28,16 @@ def _flatten(
     value: SSAValue, kinds: tuple[type, ...], user: Operation, steps: list[Operation]
 ) -> list[SSAValue]:
     """The leaves of a tree of like ops that stand beside `user` and have no other use."""
-    op = value.owner
-    if type(op) in kinds and op.parent is user.parent and value.has_one_use():
-        assert isinstance(op, Operation)
-        steps.append(op)
-        return [leaf for operand in op.operands for leaf in _flatten(operand, kinds, user, steps)]
-    return [value]
+    leaves, pending = list[SSAValue](), [value]
+    while pending:
+        op = (current := pending.pop()).owner
+        if type(op) in kinds and op.parent is user.parent and current.has_one_use():
+            assert isinstance(op, Operation)
+            steps.append(op)
+            pending += reversed(op.operands)
+        else:
+            leaves.append(current)
+    return leaves
 
 
 def accumulation_of(store: Operation) -> Accumulation | None:
@@ -61,4 +68,5 @@ def overwritten(start: Operation, buffer: SSAValue, until: Operation | None = No
 def product_of(term: SSAValue, store: Operation) -> tuple[list[SSAValue], list[Operation]]:
     """The factors of a term, and the multiplications that serve nothing else."""
     steps: list[Operation] = []
-    return _flatten(term, (arith.MuliOp, arith.MulfOp), store, steps), steps
+    factors = _flatten(term, (arith.MuliOp, arith.MulfOp), store, steps)
+    return (factors, steps) if len(factors) <= _MAX_FACTORS else ([term], [])
