@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from math import prod
+from math import inf, prod
 from time import perf_counter
 from typing import Any
 
@@ -34,6 +34,7 @@ from autosched.ir.dialect.kernel import Allocation, tile_level
 from autosched.ir.dtypes import INDEX, Array, dtype_of, is_shaped, row_major, shape_of
 from autosched.ir.scalars import constant_of, function_of
 from autosched.ir.text.mlir import error_at
+from autosched.reference.limits import MAX_STEPS, too_many_steps
 
 DEADLINE = "deadline"
 """The key in a frame of the time at which a call gives up."""
@@ -144,6 +145,7 @@ class Compiler:
         body = run_all(self.block(loop.body.block, scope))
 
         def run(frame: Frame) -> None:
+            _check_steps(loop, scope.repeats, frame)
             for iteration in range(counter.extent):
                 frame[counter] = iteration
                 _check_deadline(frame)
@@ -164,7 +166,13 @@ class Compiler:
         inner = replace(scope, mask=stored) if left.lanes else scope
         body = run_all(self.block(loop.body.block, inner))
 
+        counts = combine(
+            _trip_counts, lower, upper, step, scope.mask or Value.constant(np.array(True))
+        )
+
         def run(frame: Frame) -> None:
+            if frame[DEADLINE] == inf:
+                _check_steps(loop, int(counts.get(frame).max()), frame)
             for iteration in itertools.count():
                 frame[loop] = iteration
                 _check_deadline(frame)
@@ -260,6 +268,16 @@ def _if_taken(condition: Value, value: Value, name: SSAValue) -> Value:
     return Value(
         value.lanes, lambda frame: value.get(frame) if condition.get(frame).any() else zeros
     )
+
+
+def _trip_counts(lower: Array, upper: Array, step: Array, active: Array) -> Array:
+    return np.where(active & (step > 0), (upper.astype(np.float64) - lower) / step, 0)
+
+
+def _check_steps(loop: Operation, steps: int, frame: Frame) -> None:
+    """A call that has no deadline refuses a loop that would not end within hours."""
+    if steps > MAX_STEPS and frame[DEADLINE] == inf:
+        raise too_many_steps(loop, steps)
 
 
 def _check_deadline(frame: Frame) -> None:

@@ -182,7 +182,7 @@ class Elements:
             return contract(factors, kept, dtype)
         term = reduce(lambda a, b: combine(np.multiply, a, b), factors)
         if mask is not None:
-            identity = Value.constant(np.array(combiner.identity(dtype)).astype(dtype))
+            identity = Value.constant(combiner.neutral(dtype))
             term = combine(np.where, mask, term, identity)
         if not summed:
             return term
@@ -191,6 +191,6 @@ class Elements:
 
         def fold(frame: Frame) -> Array:
             terms = combiner.read(get(frame))
-            return np.asarray(combiner.ufunc.reduce(terms, axes, terms.dtype)).view(dtype)
+            return combiner.fold(terms, axes, terms.dtype).view(dtype)
 
         return Value(tuple(lane for lane in lanes if lane in kept), fold)

@@ -12,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 from xdsl.dialects import func
+from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import Attribute
 
 from autosched.errors import InputError
@@ -21,12 +22,17 @@ from autosched.ir.dtypes import Array, Shape, caller_dtypes, dtype_of, shape_of,
 
 Inputs = str | Path | Mapping[str, Any] | Sequence[Any]
 DTypes = Mapping[str, np.dtype[Any]]
+Accepted = Mapping[str, Sequence[np.dtype[Any]]]
+"""The dtypes that each array may have, the usual one first."""
 
 
 def read_arguments(inputs: Inputs, function: func.FuncOp) -> list[Array]:
     """Contiguous copies of `arg0`, `arg1`…, which must have the function's shapes and dtypes."""
     types = {f"arg{a.index}": a.type for a in user_arguments(function)}
-    return read_arrays(inputs, types, dict(zip(types, caller_dtypes(function), strict=False)))
+    dtypes = dict(zip(types, caller_dtypes(function), strict=False))
+    # In MLIR the ops choose the sign. The types of ONNX, einsums and the builder are signed.
+    is_mlir = isinstance(function.location, FileLineColLoc)
+    return read_arrays(inputs, types, dtypes, either_sign=is_mlir)
 
 
 def shapes_in(inputs: Inputs) -> dict[str, Shape]:
@@ -47,12 +53,16 @@ def shapes_in(inputs: Inputs) -> dict[str, Shape]:
 
 
 def read_arrays(
-    inputs: Inputs, types: Mapping[str, Attribute], dtypes: DTypes | None = None
+    inputs: Inputs,
+    types: Mapping[str, Attribute],
+    dtypes: DTypes | None = None,
+    either_sign: bool = False,
 ) -> list[Array]:
     """`dtypes` are those that the caller sees, which may be unsigned."""
     dtypes = dtypes or {name: dtype_of(type) for name, type in types.items()}
+    accepted = {name: _accepted(dtype, either_sign) for name, dtype in dtypes.items()}
     if isinstance(inputs, str | Path):
-        arrays = _read_npz(Path(inputs), types, dtypes)
+        arrays = _read_npz(Path(inputs), types, accepted)
     else:
         given = (
             inputs if isinstance(inputs, Mapping) else {f"arg{n}": x for n, x in enumerate(inputs)}
@@ -60,8 +70,21 @@ def read_arrays(
         _check_names("inputs", given, types)
         arrays = {name: np.asarray(given[name]) for name in types}
         for name, array in arrays.items():
-            _check_type("inputs", name, array.shape, array.dtype, types[name], dtypes[name])
-    return [signless(np.array(arrays[name], dtypes[name], order="C")) for name in types]
+            _check_type("inputs", name, array.shape, array.dtype, types[name], accepted[name])
+    return [signless(_copy_as(arrays[name], dtypes[name])) for name in types]
+
+
+def _accepted(dtype: np.dtype[Any], either_sign: bool) -> list[np.dtype[Any]]:
+    if dtype.kind == "V":  # An .npz file has no name for bfloat16, and holds it as raw bytes.
+        return [dtype, np.dtype(f"V{dtype.itemsize}")]
+    if dtype.kind == "i" and either_sign:
+        return [dtype, np.dtype(f"u{dtype.itemsize}")]
+    return [dtype]
+
+
+def _copy_as(array: Array, dtype: np.dtype[Any]) -> Array:
+    """Return a contiguous copy with the same bits, in this computer's byte order."""
+    return np.array(array.view(dtype) if dtype.kind == "V" else array, dtype, order="C")
 
 
 def as_npz(arrays: Mapping[str, Any]) -> bytes:
@@ -70,7 +93,7 @@ def as_npz(arrays: Mapping[str, Any]) -> bytes:
     return content.getvalue()
 
 
-def _read_npz(path: Path, types: Mapping[str, Attribute], dtypes: DTypes) -> dict[str, Array]:
+def _read_npz(path: Path, types: Mapping[str, Attribute], accepted: Accepted) -> dict[str, Array]:
     """Headers are checked first, so nothing is unpickled and nothing oversized is unpacked."""
     arrays: dict[str, Array] = {}
     try:
@@ -79,7 +102,7 @@ def _read_npz(path: Path, types: Mapping[str, Attribute], dtypes: DTypes) -> dic
             _check_names(str(path), members, types)
             for name, type in types.items():
                 with archive.open(members[name]) as file:
-                    _check_type(str(path), name, *_header(file), type, dtypes[name])
+                    _check_type(str(path), name, *_header(file), type, accepted[name])
                     file.seek(0)
                     arrays[name] = npy.read_array(file, allow_pickle=False)
     except OSError as error:
@@ -113,10 +136,13 @@ def _check_type(
     shape: Shape,
     dtype: np.dtype[Any],
     type: Attribute,
-    wanted: np.dtype[Any],
+    accepted: Sequence[np.dtype[Any]],
 ) -> None:
-    if shape != shape_of(type) or dtype.newbyteorder("=") != wanted:
+    if (
+        shape != shape_of(type)
+        or (dtype if dtype.isnative else dtype.newbyteorder("=")) not in accepted
+    ):
         raise InputError(
             f"{source}: {name} has the dtype {dtype} and the shape {shape}; "
-            f"the program's {type} needs {wanted} and {shape_of(type)}"
+            f"the program's {type} needs {accepted[0]} and {shape_of(type)}"
         )

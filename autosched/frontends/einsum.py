@@ -14,9 +14,9 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
 from autosched.ir.dialect.cnm import AXES
-from autosched.ir.dtypes import Array, dtype_of
+from autosched.ir.dtypes import Array, computed_in, dtype_of, is_float, rounded, wide_dtype
 from autosched.ir.scalars import build_constant, build_conversion
-from autosched.passes.generic import build_generic, projection
+from autosched.passes.generic import build_cast, build_empty_like, build_generic, projection
 
 ELLIPSIS = "..."
 MAX_INDICES = 24
@@ -71,6 +71,8 @@ class Einsum:
 
     def evaluate(self, operands: Sequence[Array], dtype: np.dtype[Any]) -> Array:
         """As plain numpy computes it: with `@` where that is the whole einsum."""
+        if wide_dtype(dtype) != dtype:
+            return rounded(self.evaluate(operands, wide_dtype(dtype)), dtype)
         operands = [operand.astype(dtype, copy=False) for operand in operands]
         if self._is_matmul():
             return np.asarray(operands[0] @ operands[1])
@@ -99,12 +101,16 @@ def _extents(sizes: Mapping[str, int | Sequence[int]]) -> dict[str, int]:
 
 
 def build_einsum(einsum: Einsum, dtype: str, accumulate: str) -> func.FuncOp:
-    """`@main`, which takes the operands and returns the result."""
-    element, wide = getattr(builtin, dtype), getattr(builtin, accumulate)
+    """`@main`, which takes the operands and returns the result. A half is summed in f32."""
+    element, returned = getattr(builtin, dtype), getattr(builtin, accumulate)
+    wide = computed_in(returned)
     inputs = [TensorType(element, [einsum.sizes[i] for i in term]) for term in einsum.inputs]
-    result = TensorType(wide, [einsum.sizes[i] for i in einsum.output])
+    shape = [einsum.sizes[i] for i in einsum.output]
+    result = TensorType(wide if einsum.reduced else returned, shape)
     names = [DictionaryAttr({AXES: ArrayAttr(map(StringAttr, term))}) for term in einsum.inputs]
-    function = func.FuncOp("main", (inputs, [result]), arg_attrs=ArrayAttr(names))
+    function = func.FuncOp(
+        "main", (inputs, [TensorType(returned, shape)]), arg_attrs=ArrayAttr(names)
+    )
     for argument in function.args:
         argument.name_hint = f"arg{argument.index}"
     builder = Builder(InsertPoint.at_end(function.body.block))
@@ -114,16 +120,21 @@ def build_einsum(einsum: Einsum, dtype: str, accumulate: str) -> func.FuncOp:
         initial = builder.insert(FillOp([build_constant(builder, 0, wide)], [initial])).results[0]
     loops = einsum.output + einsum.reduced
     maps = [projection(len(loops), [*map(loops.index, t)]) for t in (*einsum.inputs, einsum.output)]
-    is_float = dtype_of(wide).kind == "f"
-    multiply, add = (arith.MulfOp, arith.AddfOp) if is_float else (arith.MuliOp, arith.AddiOp)
+    on_floats = is_float(dtype_of(wide))
+    multiply, add = (arith.MulfOp, arith.AddfOp) if on_floats else (arith.MuliOp, arith.AddiOp)
 
     def body(inner: Builder, values: Sequence[SSAValue]) -> SSAValue:
-        value, *factors, total = (build_conversion(inner, value, wide) for value in values)
+        value, *factors = (build_conversion(inner, value, wide) for value in values[:-1])
         for factor in factors:
             value = inner.insert(multiply(value, factor)).result
-        return inner.insert(add(total, value)).result if einsum.reduced else value
+        if einsum.reduced:
+            return inner.insert(add(values[-1], value)).result
+        return build_conversion(inner, value, returned)
 
     (output,) = build_generic(builder, function.args, [initial], maps, body)
+    if result.element_type != returned:
+        output.name_hint = "total"
+        (output,) = build_cast(builder, output, build_empty_like(builder, output, returned))
     output.name_hint = "result"
     builder.insert(func.ReturnOp(output))
     return function

@@ -1,12 +1,21 @@
 """The functions of an MLIR file, each made to stand alone, in the few ops that `offload` takes."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, func, memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ModuleOp, TensorType, UnitAttr, UnregisteredOp
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ModuleOp,
+    StringAttr,
+    TensorType,
+    UnitAttr,
+    UnregisteredOp,
+)
 from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
@@ -19,10 +28,12 @@ from autosched.ir.analysis.loops import before, statements, terminator_of
 from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dialect.transform import SequenceOp
 from autosched.ir.dtypes import Shape, element_of, shape_of
-from autosched.ir.text.mlir import blaming, error_at, parse_source, read_source, verify
+from autosched.ir.text.mlir import blaming, error_at, parse_source, read_parts, verify
+from autosched.ir.text.source import Source, Symbol
 from autosched.ir.upstream.exported import GlobalOp
+from autosched.ir.upstream.frameworks import GlobalLoadOp
 from autosched.passes.canonicalize import respell, respell_constants
-from autosched.passes.cinm_to_linalg import inline_regions
+from autosched.passes.cinm_regions import inline_regions
 from autosched.passes.infer_shapes import bind_sizes, is_open, suits
 from autosched.passes.iter_args import to_buffer
 from autosched.passes.signature import (
@@ -31,6 +42,7 @@ from autosched.passes.signature import (
     zero_accumulators,
 )
 from autosched.passes.unsupported import unbound_arguments, unsupported_in
+from autosched.passes.widen_accumulators import widen_accumulators
 
 MAX_INLINED_OPS = 100_000
 
@@ -39,15 +51,52 @@ Symbols = Mapping[str, func.FuncOp | GlobalOp]
 
 def read_mlir(path: Path, request: Request) -> list[Program]:
     """Only the chosen functions, and what they use, are parsed."""
-    source = read_source(path)
+    parts = read_parts(path)
+    with_functions = [part for part in parts if any(s.is_function for s in part.symbols)]
+    if len(with_functions) < 2:
+        return _read_part((with_functions or parts)[0], request)
+    return _read_from_parts(with_functions, request)
+
+
+def _read_from_parts(parts: list[Source], request: Request) -> list[Program]:
+    """Functions of one name in several parts are called `name#1`, `name#2`…"""
+    found = [(part, symbol) for part in parts for symbol in part.symbols if symbol.is_function]
+    totals, seen = Counter(symbol.name for _, symbol in found), Counter[str]()
+    functions: dict[str, tuple[Source, Symbol]] = {}
+    for part, symbol in found:
+        seen[symbol.name] += 1
+        suffix = f"#{seen[symbol.name]}" if totals[symbol.name] > 1 else ""
+        functions[symbol.name + suffix] = part, symbol
+    wanted = (request.function or "").removeprefix("@")
+    if totals[wanted] > 1:
+        raise InputError(
+            f"{parts[0].name}: {totals[wanted]} parts have a @{wanted}; "
+            f"choose one of {wanted}#1 to {wanted}#{totals[wanted]}"
+        )
+    private = {label: symbol.private for label, (_, symbol) in functions.items()}
+    called = {label for label, (part, symbol) in functions.items() if symbol.name in _called(part)}
+    programs: list[Program] = []
+    for label in _chosen(private, called, parts[0].name, request):
+        part, symbol = functions[label]
+        (program,) = _read_part(part, replace(request, function=symbol.name))
+        program.function.sym_name = StringAttr(label.replace("#", "_"))
+        programs.append(program)
+    return programs
+
+
+def _called(source: Source) -> set[str]:
+    functions = (symbol for symbol in source.symbols if symbol.is_function)
+    return {name for symbol in functions for name in symbol.uses - {symbol.name}}
+
+
+def _read_part(source: Source, request: Request) -> list[Program]:
     outline = [symbol for symbol in source.symbols if symbol.is_function]
     first = {symbol.name: symbol for symbol in reversed(outline)}
     for symbol in (symbol for symbol in outline if symbol is not first[symbol.name]):
         raise InputError(f"{source.place(symbol.start)}: there is a @{symbol.name} already")
     if outline:
-        called = {name for symbol in outline for name in symbol.uses - {symbol.name}}
         private = {symbol.name: symbol.private for symbol in outline}
-        source = source.only(_chosen(private, called, source.name, request))
+        source = source.only(_chosen(private, _called(source), source.name, request))
     try:
         return programs_in(parse_source(source), source.name, request)
     except InputError as error:
@@ -114,6 +163,7 @@ def _program(written: func.FuncOp, symbols: Symbols, module: ModuleOp, request: 
     if not isinstance(terminator_of(function.body.block), func.ReturnOp):
         raise error_at(function, "it must end with a return")
     _define_globals(function, symbols)
+    _load_globals(function, symbols)
     workgroups = inline_regions(function)
     respell_constants(function)
     shapes = _given_shapes(function, request)
@@ -129,6 +179,7 @@ def _program(written: func.FuncOp, symbols: Symbols, module: ModuleOp, request: 
         unbound = "" if shapes else unbound_arguments(function)
         raise InputError(unbound or str(error)) from None
     zero_accumulators(function)
+    widen_accumulators(function)
     return_ignored_results(function)
     notes = {"workgroup_shape": workgroups[0]} if workgroups else {}
     others = {"other_workgroup_shapes": workgroups[1:]} if workgroups[1:] else {}
@@ -211,6 +262,27 @@ def _inlined(function: func.FuncOp, symbols: Symbols) -> func.FuncOp:
 
 def _calls(scope: Operation) -> list[func.CallOp]:
     return [op for op in scope.walk() if isinstance(op, func.CallOp)]
+
+
+def _load_globals(function: func.FuncOp, symbols: Symbols) -> None:
+    """Replace each `util.global.load` by a constant, since no supported op stores to a global."""
+    for op in [op for op in function.walk() if isinstance(op, GlobalLoadOp)]:
+        with blaming(op):
+            name, type = op.setting("global").string_value(), op.results[0].type
+            found = symbols.get(name)
+            data = found.setting("initial_value") if isinstance(found, GlobalOp) else None
+            if (
+                not isinstance(found, GlobalOp)
+                or data is None
+                or getattr(data, "type", None) != type
+            ):
+                raise ValueError(f"the file gives no value of the type {type} to a global @{name}")
+            if found.setting("is_mutable") is not None:
+                raise ValueError(f"@{name} is mutable, which is not supported")
+            constant = arith.ConstantOp(data, type)
+            constant.location = op.location
+            Rewriter.replace_op(op, constant)
+            constant.verify_()
 
 
 def _define_globals(function: func.FuncOp, symbols: Symbols) -> None:

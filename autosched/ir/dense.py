@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr
 from xdsl.ir import Attribute
 
-from autosched.ir.dtypes import Array, dtype_of, element_of, shape_of
+from autosched.ir.dtypes import Array, dtype_of, element_of, is_float, rounded, shape_of
 
 
 def dense(array: Array, type: Attribute) -> DenseIntOrFPElementsAttr:
@@ -19,6 +19,13 @@ def array_of(data: DenseIntOrFPElementsAttr) -> Array:
     dtype = dtype_of(data.type)
     flat = np.frombuffer(data.data.data, np.int8 if dtype.kind == "b" else dtype)
     return flat.astype(dtype, copy=False).reshape(shape_of(data.type))
+
+
+def splat_of(data: DenseIntOrFPElementsAttr) -> Array | None:
+    """Return the one number that all elements hold. Unlike xDSL, this tells -0 from +0."""
+    flat = array_of(data).reshape(-1)
+    bits = flat.view(f"u{flat.itemsize}")
+    return flat[:1].reshape(()) if flat.size and (bits == bits[0]).all() else None
 
 
 def from_hex(digits: str, type: Attribute) -> Array:
@@ -37,17 +44,29 @@ def from_hex(digits: str, type: Attribute) -> Array:
     return np.broadcast_to(flat, count).reshape(shape)
 
 
+def from_literal(number: float, is_hex: bool, element: Attribute) -> Array:
+    """Raises ValueError. A float that is written in hex is written as its bits."""
+    dtype = dtype_of(element)
+    if not is_float(dtype):
+        return from_numbers(np.array(number), element)
+    if not is_hex:
+        return from_numbers(np.array(float(number)), element)
+    if number >= 1 << 8 * dtype.itemsize:
+        raise ValueError(f"the constant has more bits than {element}")
+    return np.array(number, f"u{dtype.itemsize}").view(dtype)
+
+
 def from_numbers(numbers: Array, type: Attribute) -> Array:
     """Raises ValueError. An integer may be written signed or unsigned."""
     dtype = dtype_of(type)
     if numbers.shape != shape_of(type):
         raise ValueError(f"the constant has the shape {list(numbers.shape)}, unlike {type}")
     bits = 1 if dtype.kind == "b" else 8 * dtype.itemsize
-    if dtype.kind != "f" and (
-        numbers.dtype.kind == "f"
+    if not is_float(dtype) and (
+        numbers.dtype.kind not in "biu"
         or int(numbers.min()) < -(1 << bits - 1)
         or int(numbers.max()) >= 1 << bits
     ):
         raise ValueError(f"the constant has a number that is no {element_of(type)}")
     with np.errstate(over="ignore"):
-        return numbers.astype(dtype)
+        return rounded(numbers, dtype)

@@ -1,9 +1,11 @@
 """The element types, and their numpy counterparts."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import builtin, func
@@ -14,27 +16,79 @@ Array = NDArray[Any]
 Shape = tuple[int, ...]
 INDEX = builtin.IndexType()
 
-ELEMENTS: dict[Attribute, np.dtype[Any]] = {
-    builtin.i1: np.dtype(np.bool_),
-    builtin.i8: np.dtype(np.int8),
-    builtin.i16: np.dtype(np.int16),
-    builtin.i32: np.dtype(np.int32),
-    builtin.i64: np.dtype(np.int64),
-    INDEX: np.dtype(np.int64),
-    builtin.f32: np.dtype(np.float32),
-    builtin.f64: np.dtype(np.float64),
-}
+
+@dataclass(frozen=True)
+class ElementType:
+    """One row of the table of element types."""
+
+    type: Attribute
+    dtype: np.dtype[Any]
+    aliases: tuple[str, ...] = ()
+    """numpy's names, by which users may ask for the type too. Configs take no type without any."""
+    wide: Attribute | None = None
+    """For a half type: each op converts to this type, computes, and rounds back."""
 
 
-DTYPE_NAMES = {
-    "i8": ("int8", "byte"),
-    "i16": ("int16", "short"),
-    "i32": ("int32", "intc"),
-    "i64": ("int64", "longlong"),
-    "f32": ("float32", "single"),
-    "f64": ("float64", "double"),
-}
+ELEMENT_TYPES = (
+    ElementType(builtin.i1, np.dtype(np.bool_)),
+    ElementType(builtin.i8, np.dtype(np.int8), ("int8", "byte")),
+    ElementType(builtin.i16, np.dtype(np.int16), ("int16", "short")),
+    ElementType(builtin.i32, np.dtype(np.int32), ("int32", "intc")),
+    ElementType(builtin.i64, np.dtype(np.int64), ("int64", "longlong")),
+    ElementType(INDEX, np.dtype(np.int64)),
+    ElementType(builtin.f16, np.dtype(np.float16), ("float16", "half"), wide=builtin.f32),
+    ElementType(builtin.bf16, np.dtype(ml_dtypes.bfloat16), ("bfloat16",), wide=builtin.f32),
+    ElementType(builtin.f32, np.dtype(np.float32), ("float32", "single")),
+    ElementType(builtin.f64, np.dtype(np.float64), ("float64", "double")),
+)
+"""Every element type: the integers and then the floats, each narrowest first."""
+
+ELEMENTS = {row.type: row.dtype for row in ELEMENT_TYPES}
+DTYPE_NAMES = {str(row.type): row.aliases for row in ELEMENT_TYPES if row.aliases}
 """What users may ask for, narrowest first, with numpy's names."""
+
+_FLOATS = {row.dtype for row in ELEMENT_TYPES if isinstance(row.type, builtin.AnyFloat)}
+_WIDE_TYPES = {row.type: row.wide for row in ELEMENT_TYPES if row.wide is not None}
+_WIDE_DTYPES = {ELEMENTS[half]: ELEMENTS[wide] for half, wide in _WIDE_TYPES.items()}
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    """Use this and not `dtype.kind`, which is "V" for bfloat16."""
+    return dtype in _FLOATS
+
+
+def is_half(type: Attribute) -> bool:
+    """Return whether the type, or its element type, is computed in a wider one."""
+    return element_of(type) in _WIDE_TYPES
+
+
+def computed_in(type: Attribute) -> Attribute:
+    """Return the element type in which arithmetic on this type's elements is done."""
+    return _WIDE_TYPES.get(element_of(type), element_of(type))
+
+
+def wide_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """Return the dtype in which arithmetic on this one is done."""
+    return _WIDE_DTYPES.get(dtype, dtype)
+
+
+def epsilon_of(dtype: np.dtype[Any]) -> float:
+    return float(ml_dtypes.finfo(dtype).eps)
+
+
+def rounded(array: Array, dtype: np.dtype[Any]) -> Array:
+    """Convert as `astype` does, but round a double to a half once, and not by way of a float."""
+    wide = wide_dtype(dtype)
+    if wide == dtype:
+        return array.astype(dtype)
+    near = np.array(array, wide)
+    if array.dtype == np.float64:
+        # An inexact float takes the odd one of its two neighbours, which is never a tie.
+        bits = near.view(f"u{wide.itemsize}")
+        inexact = (near != array) & np.isfinite(near)
+        bits -= inexact & (np.abs(near) > np.abs(array))
+        bits |= inexact
+    return near.astype(dtype)
 
 
 def dtype_name(dtype: object) -> str:

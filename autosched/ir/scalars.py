@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from xdsl.builder import Builder
@@ -11,7 +11,9 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, i1
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from autosched.ir.dtypes import INDEX, Array, dtype_of, shape_of
+from autosched.ir.dense import array_of
+from autosched.ir.dtypes import INDEX, Array, computed_in, dtype_of, is_float, is_half, rounded
+from autosched.ir.extrema import MAXIMUM, MAXNUM, MINIMUM, MINNUM, Extremum
 
 Function = Callable[..., Any]
 
@@ -40,6 +42,12 @@ def _round(x: Array) -> Array:
 def _power(base: Array, exponent: Array) -> Array:
     inverse = np.where(np.abs(base) == 1, np.power(base, exponent & 1), 0)
     return np.where(exponent < 0, inverse, np.power(base, np.maximum(exponent, 0)))
+
+
+def _float_power(base: Array, exponent: Array) -> Array:
+    """The sign comes from the integer, since a large one is even once it is a double."""
+    size = np.power(np.abs(base), _signed(exponent).astype(np.float64))
+    return np.where(exponent & 1, np.copysign(size, base), size).astype(base.dtype)
 
 
 def _ones(x: Array) -> Array:
@@ -83,11 +91,12 @@ _FUNCTIONS: dict[str, Function] = {
     "arith.subf": np.subtract,
     "arith.mulf": np.multiply,
     "arith.divf": np.divide,
+    "arith.remf": np.fmod,
     "arith.negf": np.negative,
-    "arith.maximumf": np.maximum,
-    "arith.minimumf": np.minimum,
-    "arith.maxnumf": np.fmax,
-    "arith.minnumf": np.fmin,
+    "arith.maximumf": MAXIMUM,
+    "arith.minimumf": MINIMUM,
+    "arith.maxnumf": MAXNUM,
+    "arith.minnumf": MINNUM,
     "arith.select": np.where,
     "math.absf": np.abs,
     "math.absi": np.abs,
@@ -95,7 +104,7 @@ _FUNCTIONS: dict[str, Function] = {
     "math.ctpop": _ones,
     "math.cttz": lambda x: _ones(~x & (x - 1)),
     "math.erf": _erf,
-    "math.fpowi": lambda x, n: np.power(x, n.astype(np.float64)).astype(x.dtype),
+    "math.fpowi": _float_power,
     "math.ipowi": _power,
     "math.powf": np.power,
     "math.round": _round,
@@ -114,6 +123,7 @@ _FUNCTIONS: dict[str, Function] = {
 _SIGNED_CASTS = {
     f"arith.{n}" for n in ("extsi", "trunci", "index_cast", "sitofp", "fptosi", "extf", "truncf")
 }
+_BITWISE = {"arith.andi", "arith.ori", "arith.xori", "arith.select"}
 _ORDERINGS: dict[str, Function] = {
     "eq": np.equal,
     "ne": np.not_equal,
@@ -125,7 +135,7 @@ _ORDERINGS: dict[str, Function] = {
 
 
 def _convert(x: Array, dtype: np.dtype[Any]) -> Array:
-    return (x.astype(np.int64) & 1).astype(dtype) if dtype.kind == "b" else x.astype(dtype)
+    return (x.astype(np.int64) & 1).astype(dtype) if dtype.kind == "b" else rounded(x, dtype)
 
 
 def _compare_floats(predicate: str) -> Function:
@@ -145,6 +155,21 @@ def function_of(op: Operation) -> Function | None:
     """The op as a function whose result shares no memory with its arguments, if supported."""
     if len(op.results) != 1 or op.dialect_name() not in ("arith", "math"):
         return None
+    function = _function_of(op)
+    moves_bits = op.name in ("arith.bitcast", "arith.select")
+    if function is None or moves_bits or not any(map(is_half, op.operand_types)):
+        return function
+    dtypes = [dtype_of(computed_in(type)) for type in op.operand_types]
+    result = dtype_of(op.results[0].type)
+
+    def on_halves(*operands: Array) -> Array:
+        wide = (x.astype(dtype) for x, dtype in zip(operands, dtypes, strict=True))
+        return np.asarray(function(*wide)).astype(result, copy=False)
+
+    return on_halves
+
+
+def _function_of(op: Operation) -> Function | None:
     dtype = dtype_of(op.results[0].type)
     if isinstance(op, arith.CmpiOp):
         predicate = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
@@ -161,11 +186,12 @@ def function_of(op: Operation) -> Function | None:
     if op.name == "arith.bitcast":
         return lambda x: x.view(dtype).copy()
     function = _FUNCTIONS.get(op.name)
-    if function and dtype.kind == "b" and op.name[6:] not in ("andi", "ori", "xori", "select"):
-        return lambda *xs: _convert(
-            function(*map(_signed, xs)), dtype
-        )  # numpy's True + True is True.
-    return function
+    if function is None or dtype.kind != "b" or op.name in _BITWISE:
+        return function
+    if op.name in ("math.ctlz", "math.cttz"):
+        return np.logical_not
+    # A bit is computed as an integer, since numpy's True + True is True.
+    return lambda *bits: _convert(function(*map(_signed, bits)), dtype)
 
 
 def constant_of(value: SSAValue) -> Array | None:
@@ -174,14 +200,16 @@ def constant_of(value: SSAValue) -> Array | None:
         return None
     attribute, dtype = value.owner.value, dtype_of(value.type)
     if isinstance(attribute, DenseIntOrFPElementsAttr):
-        return np.array(attribute.get_values()).astype(dtype).reshape(shape_of(value.type))
+        return array_of(attribute).copy()
     assert isinstance(attribute, IntegerAttr | FloatAttr)
     return np.array(attribute.value.data).astype(dtype)
 
 
 def build_constant(builder: Builder, number: float, type: Attribute) -> SSAValue:
-    is_float = dtype_of(type).kind == "f"
-    attribute = FloatAttr(float(number), type) if is_float else IntegerAttr(int(number), type)  # pyright: ignore[reportArgumentType, reportCallIssue]
+    if is_float(dtype_of(type)):
+        attribute = FloatAttr(float(number), cast(Any, type))
+    else:
+        attribute = IntegerAttr(int(number), cast(Any, type))
     return builder.insert(arith.ConstantOp(attribute)).result
 
 
@@ -190,7 +218,7 @@ class Combiner:
     """An op that may take its terms in any order."""
 
     op: Callable[[SSAValue, SSAValue], Operation]
-    ufunc: np.ufunc
+    ufunc: np.ufunc | Extremum
     identity: Callable[[np.dtype[Any]], float]
     idempotent: bool = False
     unsigned: bool = False
@@ -198,6 +226,16 @@ class Combiner:
     def read(self, x: Array) -> Array:
         """`x` as the ufunc must see it."""
         return _unsigned(x) if self.unsigned else x
+
+    def neutral(self, dtype: np.dtype[Any]) -> Array:
+        """Return the identity as an array. That of a float sum is -0, since -0 + +0 is +0."""
+        number = -0.0 if self.op is arith.AddfOp else self.identity(dtype)
+        return np.array(number).astype(dtype)
+
+    def fold(self, terms: Array, axes: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        """Combine along some axes, in `dtype`. The terms are as `read` gives them."""
+        start = {"initial": -0.0} if self.op is arith.AddfOp else {}
+        return np.asarray(self.ufunc.reduce(terms, axes, dtype=dtype, **start))
 
 
 COMBINERS = {
@@ -214,10 +252,10 @@ COMBINERS = {
         Combiner(arith.MaxSIOp, np.maximum, lambda dtype: np.iinfo(dtype).min, idempotent=True),
         Combiner(arith.MinUIOp, np.minimum, lambda _: -1, idempotent=True, unsigned=True),
         Combiner(arith.MaxUIOp, np.maximum, lambda _: 0, idempotent=True, unsigned=True),
-        Combiner(arith.MinimumfOp, np.minimum, lambda _: math.inf, idempotent=True),
-        Combiner(arith.MaximumfOp, np.maximum, lambda _: -math.inf, idempotent=True),
-        Combiner(arith.MinnumfOp, np.fmin, lambda _: math.nan, idempotent=True),
-        Combiner(arith.MaxnumfOp, np.fmax, lambda _: math.nan, idempotent=True),
+        Combiner(arith.MinimumfOp, MINIMUM, lambda _: math.inf, idempotent=True),
+        Combiner(arith.MaximumfOp, MAXIMUM, lambda _: -math.inf, idempotent=True),
+        Combiner(arith.MinnumfOp, MINNUM, lambda _: math.nan, idempotent=True),
+        Combiner(arith.MaxnumfOp, MAXNUM, lambda _: math.nan, idempotent=True),
     )
 }
 
@@ -225,8 +263,12 @@ COMBINERS = {
 def combiner_of(op: object) -> Combiner | None:
     if not isinstance(op, Operation) or (combiner := COMBINERS.get(type(op))) is None:  # pyright: ignore[reportArgumentType]
         return None
-    on_bits = op.results[0].type == i1
-    return None if on_bits and not combiner.ufunc.__name__.startswith("bitwise") else combiner
+    type_ = op.results[0].type
+    if type_ == i1 and op.name not in _BITWISE:
+        return None
+    if is_half(type_) and not combiner.idempotent:
+        return None  # Each step rounds so coarsely that another order gives another result.
+    return combiner
 
 
 def build_conversion(
@@ -238,11 +280,13 @@ def build_conversion(
     if value.type == type:
         return value
     wider = new.itemsize > old.itemsize or old.kind == "b"
-    if old.kind == new.kind == "f":
+    if is_half(value.type) and is_half(type):
+        return build_conversion(builder, build_conversion(builder, value, computed_in(type)), type)
+    if is_float(old) and is_float(new):
         kind = arith.ExtFOp if wider else arith.TruncFOp
-    elif old.kind == "f":
+    elif is_float(old):
         kind = arith.FPToUIOp if unsigned else arith.FPToSIOp
-    elif new.kind == "f":
+    elif is_float(new):
         kind = arith.UIToFPOp if unsigned else arith.SIToFPOp
     elif INDEX in (value.type, type):
         kind = arith.IndexCastOp

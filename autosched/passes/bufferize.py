@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, bufferization, func, memref, tensor
@@ -24,6 +23,7 @@ from autosched.ir.analysis.loops import (
     terminator_of,
 )
 from autosched.ir.analysis.views import kept_axes, reshape
+from autosched.ir.dense import splat_of
 from autosched.ir.dialect.cnm import GatherOp, ScatterOp
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import build_buffer
@@ -114,9 +114,11 @@ class _Bufferizer:
             case FillOp():
                 self.fills[op.results[0]] = op.inputs[0]
                 op.results[0].name_hint = op.results[0].name_hint or op.outputs[0].name_hint
-            case arith.ConstantOp(value=DenseIntOrFPElementsAttr() as data) if data.is_splat():
-                number = cast(float, next(data.iter_values()))
-                self.fills[op.result] = build_constant(builder, number, element_of(op.result.type))
+            case arith.ConstantOp(value=DenseIntOrFPElementsAttr() as data):
+                if (number := splat_of(data)) is None:
+                    return False
+                element = element_of(op.result.type)
+                self.fills[op.result] = build_constant(builder, number.item(), element)
             case bufferization.ToTensorOp():
                 self.buffers[op.tensor] = op.memref
             case bufferization.ToBufferOp():

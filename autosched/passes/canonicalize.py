@@ -26,8 +26,10 @@ from autosched.ir.upstream.exported import (
     ToMemrefOp,
     is_dynamic,
 )
+from autosched.ir.upstream.frameworks import BarrierOp, PackOp, TorchOp
 from autosched.ir.upstream.named import NamedOp
 from autosched.passes.cinm_to_linalg import expand_cinm
+from autosched.passes.decompose_pack import decompose_pack
 from autosched.passes.generalize_named import expand_named
 from autosched.passes.generic import (
     build_extract,
@@ -36,7 +38,8 @@ from autosched.passes.generic import (
     build_updates,
     projection,
 )
-from autosched.passes.iter_args import to_buffer
+from autosched.passes.iter_args import store_branch_results, to_buffer
+from autosched.passes.tm_tensor_to_loops import expand_tm_tensor
 
 
 def respell_constants(function: func.FuncOp) -> None:
@@ -77,7 +80,7 @@ def _respelt(op: Operation) -> Sequence[SSAValue] | None:
         return {"tensor.gather": _gather, "tensor.scatter": _scatter}.get(op.name, expand_named)(op)
     if isinstance(op, CinmOp):
         return expand_cinm(op)
-    if isinstance(op, AssumeAlignmentOp | bufferization.AllocTensorOp):
+    if isinstance(op, AssumeAlignmentOp | BarrierOp | bufferization.AllocTensorOp):
         return op.operands[: len(op.results)]
     if isinstance(op, FillOp) and op.inputs[0].type != (element := element_of(op.outputs[0].type)):
         number = build_conversion(before(op), op.inputs[0], element)
@@ -90,6 +93,12 @@ def _respelt(op: Operation) -> Sequence[SSAValue] | None:
 def _respelt_static(op: Operation) -> Sequence[SSAValue] | None:
     builder = before(op)
     match op:
+        case PackOp():
+            return decompose_pack(op)
+        case TorchOp():
+            return expand_tm_tensor(op)
+        case scf.IfOp() if any(isinstance(type, TensorType) for type in op.result_types):
+            return store_branch_results(op)
         case tensor.ReshapeOp():
             return [build_reshape(builder, op.source, shape_of(op.result.type))]
         case MemrefReshapeOp():

@@ -1,103 +1,149 @@
-"""What the ops of Cinnamon's `cinm` dialect mean, in linalg on tensors."""
+"""What the ops of Cinnamon's `cinm` dialect mean, in linalg."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from math import inf, nan, pi, sqrt
+from typing import NamedTuple
 
 from xdsl.builder import Builder
-from xdsl.dialects import func, tensor
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    AffineMapAttr,
-    ArrayAttr,
-    DenseArrayBase,
-    TensorType,
-)
+from xdsl.dialects import tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, MemRefType, TensorType
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, SSAValue
-from xdsl.rewriter import Rewriter
 
+from autosched.errors import suggest
 from autosched.ir.analysis.expr import Expr
-from autosched.ir.analysis.loops import before, build_index, move, statements
-from autosched.ir.dtypes import Shape, dtype_of, element_of, shape_of
+from autosched.ir.analysis.loops import before, build_index
+from autosched.ir.dtypes import (
+    Shape,
+    computed_in,
+    dtype_of,
+    element_of,
+    is_float,
+    is_shaped,
+    shape_of,
+)
 from autosched.ir.scalars import build_constant, build_conversion
-from autosched.ir.text.mlir import blaming
-from autosched.ir.upstream.cinm import PRODUCTS, REDUCTIONS, CinmOp, RegionOp, YieldOp
-from autosched.ir.upstream.named import UNARY
+from autosched.ir.upstream.cinm import AXIS_KEYS, FUNCTION_KEYS, PRODUCTS, REDUCTIONS, CinmOp
+from autosched.ir.upstream.named import SEGMENTS, UNARY
 from autosched.passes.generalize_named import build_function, product_maps
-from autosched.passes.generic import build_extract, build_generic, projection
+from autosched.passes.generic import Body, build_extract, build_generic, projection
 
-_FOLDS = ("add", "mul", "max", "min")
-_FUNCTIONS = (*UNARY, "sin", "cos", "tan")
-
-
-def _integers(attribute: Attribute) -> list[int]:
-    if isinstance(attribute, ArrayAttr):
-        return [int(number.value.data) for number in attribute]
-    if not isinstance(attribute, DenseArrayBase):
-        raise ValueError(f"expected array<i64: …>, not {attribute}")
-    return [int(number) for number in attribute.get_values()]
-
-
-def inline_regions(function: func.FuncOp) -> list[list[int]]:
-    """Put the ops of each `cinm.compute` in its place. Returns the distinct workgroup shapes."""
-    shapes: list[list[int]] = []
-    for op in [op for op in function.walk() if isinstance(op, RegionOp)]:
-        with blaming(op):
-            if (given := op.setting("workgroupShape")) and _integers(given) not in shapes:
-                shapes.append(_integers(given))
-            block = op.regions[0].block
-            end = block.last_op
-            if not isinstance(end, YieldOp) or list(end.operand_types) != list(op.result_types):
-                raise ValueError(f"it must yield ({', '.join(map(str, op.result_types))})")
-            move(statements(block), before(op))
-            for result, value in zip(op.results, end.operands, strict=True):
-                value.name_hint = value.name_hint or result.name_hint
-            Rewriter.replace_op(op, [], list(end.operands))
-    return shapes
+_BINARY = ("add", "sub", "mul", "div", "mod", "and", "or", "xor")
+_ACTIVATIONS = ("relu", "sigmoid", "gelu")
+_UNARY = (*UNARY, "sin", "cos", "tan", "neg", "not", *_ACTIVATIONS)
+_FOLDS = {
+    **{name: name for name in ("add", "mul", "max", "min")},
+    "maxsi": "max",
+    "maxui": "max_unsigned",
+    "maximumf": "max",
+    "maxnumf": "maxnum",
+    "minsi": "min",
+    "minui": "min_unsigned",
+    "minimumf": "min",
+    "minnumf": "minnum",
+}
+"""The methods of `reduce`, with the name that `build_function` has for each."""
+_ON_INTEGERS = ("and", "or", "xor", "not", "maxsi", "minsi", "maxui", "minui")
+_ON_FLOATS = (
+    *("ceil", "floor", "round", "exp", "log", "erf", "tanh", "sqrt", "rsqrt", *_ACTIVATIONS),
+    *("maximumf", "minimumf", "maxnumf", "minnumf"),
+)
 
 
-def _function(op: CinmOp, known: Sequence[str]) -> str:
+class Operands(NamedTuple):
+    inputs: list[SSAValue]
+    plus: SSAValue | None
+    into: SSAValue | None
+
+
+def operands_of(op: CinmOp) -> Operands:
+    """Return the operands by their roles. Raises ValueError."""
+    if op.kind == "elementwise":
+        count = 2 if _function(op, (*_BINARY, *_UNARY)) in _BINARY else 1
+    else:
+        count = 1 if op.kind in (*REDUCTIONS, "element_wise", "transpose") else 2
+    inputs, rest = list(op.operands[:count]), list(op.operands[count:])
+    segments = op.integers(SEGMENTS)
+    if segments:
+        has_into = segments[-1] > 0
+    else:
+        has_into = bool(rest) and (op.kind not in PRODUCTS or len(rest) > 1 or not op.results)
+    takes_into = op.kind in (*PRODUCTS, "elementwise", "reduce")
+    into = rest.pop() if rest and has_into and takes_into else None
+    plus = rest.pop() if rest and op.kind in PRODUCTS else None
+    if len(inputs) < count or rest or (has_into and into is None):
+        raise ValueError(f"it takes {count} operand{'s' * (count > 1)}")
+    return Operands(inputs, plus, into)
+
+
+def _function(op: CinmOp, known: Collection[str]) -> str:
     """In generic form it is an attribute of Cinnamon's, such as `#cinm.reduce_method<add>`."""
-    given = op.setting("fun") or op.setting("method") or op.setting("kind")
-    name = re.findall(r"\w+", str(given))[-1]
-    if name not in known:
-        raise ValueError(f"the function '{name}' is not supported; choose from {', '.join(known)}")
+    given = (op.setting(key) for key in FUNCTION_KEYS)
+    names = {re.findall(r"\w+", str(value))[-1] for value in given if value is not None}
+    if len(names) != 1:
+        raise ValueError("it must name one function")
+    if (name := names.pop()) not in known:
+        raise ValueError(f"the function '{name}' is not supported; {suggest(name, known)}")
+    element = element_of(op.operands[0].type)
+    if name in (_ON_INTEGERS if is_float(dtype_of(element)) else _ON_FLOATS):
+        raise ValueError(f"the function '{name}' is not defined on {element}")
     return name
 
 
 def _reduced_axes(op: CinmOp) -> list[int]:
-    rank, given = len(shape_of(op.operands[0].type)), op.setting("dimensions")
-    if given is None or not _integers(given):
-        every = not isinstance(op.results[0].type, TensorType) or op.kind != "reduce"
-        return list(range(rank))[0 if every else -1 :]
-    if not all(-rank <= axis < rank for axis in _integers(given)):
-        raise ValueError(f"{op.operands[0].type} has no axes {_integers(given)}")
-    return [axis % rank for axis in _integers(given)]
+    source, lists = op.operands[0].type, [axes for key in AXIS_KEYS if (axes := op.integers(key))]
+    rank = len(shape_of(source))
+    if not lists:
+        # Older files reduce all axes to a scalar.
+        gives_scalar = bool(op.results) and not is_shaped(op.results[0].type)
+        return list(range(rank))[0 if gives_scalar or op.kind != "reduce" else -1 :]
+    if len(lists) > 1:
+        raise ValueError("it has both 'dimension' and 'dimensions'")
+    for axis in lists[0]:
+        if not -rank <= axis < rank:
+            raise ValueError(f"{source} has no axis {axis}")
+    return [axis % rank for axis in lists[0]]
+
+
+def _maps(op: CinmOp, inputs: Sequence[SSAValue]) -> list[AffineMapAttr]:
+    """Return the indexing maps of the inputs and of the result."""
+    ranks = [len(shape_of(value.type)) for value in inputs]
+    if not is_shaped(inputs[0].type):
+        raise ValueError(f"it takes a tensor, not a {inputs[0].type}")
+    if op.kind in PRODUCTS:
+        maps = product_maps(PRODUCTS[op.kind])
+        if (wanted := [len(at.data.results) for at in maps[:2]]) != ranks:
+            raise ValueError(f"its factors must have {wanted[0]} and {wanted[1]} axes")
+        return maps
+    rank, loops = ranks[0], range(ranks[0])
+    whole = projection(rank, loops)
+    if op.kind in REDUCTIONS:
+        return [whole, projection(rank, [n for n in loops if n not in _reduced_axes(op)])]
+    if op.kind == "transpose":
+        if sorted(order := op.integers("permutation")) != list(loops):
+            raise ValueError(f"the permutation {order} is no order of {rank} axes")
+        return [projection(rank, list(map(order.index, loops))), whole]
+    if ranks[-1] not in (0, rank):
+        raise ValueError("its operands must have one shape")
+    return [*(whole if axes else projection(rank, []) for axes in ranks), whole]
 
 
 def result_shape(op: CinmOp) -> Shape:
-    """From the operands. Raises ValueError."""
-    shapes = [shape_of(operand.type) for operand in op.operands]
-    unary = op.kind in (*REDUCTIONS, "element_wise")
-    counts = (2, 3) if op.kind in PRODUCTS else (1,) if unary else (2,)
-    if len(shapes) not in counts or len(op.results) != 1:
-        raise ValueError(f"it takes {counts[0]} operands and has one result")
-    if not isinstance(op.operands[0].type, TensorType):
-        raise ValueError(f"it takes a tensor, not a {op.operands[0].type}")
-    if op.kind in PRODUCTS:
-        if [len(shapes[0]), len(shapes[1])] != [2, 2 if op.kind == "gemm" else 1]:
-            raise ValueError(
-                f"it takes a matrix and a {'matrix' if op.kind == 'gemm' else 'vector'}"
-            )
-        return (shapes[0][0], *shapes[1][1:])
-    reduced = _reduced_axes(op) if op.kind in REDUCTIONS else []
-    return tuple(size for axis, size in enumerate(shapes[0]) if axis not in reduced)
+    """Return the shape that the inputs give the result. Raises ValueError."""
+    inputs = operands_of(op).inputs
+    *maps, result = _maps(op, inputs)
+    sizes: dict[object, int] = {}
+    for value, at in zip(inputs, maps, strict=True):
+        for loop, size in zip(at.data.results, shape_of(value.type), strict=True):
+            sizes[loop] = max(size, sizes.get(loop, size))
+    return tuple(sizes[loop] for loop in result.data.results)
 
 
 def _empty(
     builder: Builder, type: TensorType, inputs: Sequence[SSAValue], maps: Sequence[AffineMapAttr]
 ) -> SSAValue:
-    """For the result. A dynamic size is that of an input's axis on the same loop."""
+    """Build an empty result. A dynamic size is that of an input's axis on the same loop."""
     axes = {
         loop: (x, n)
         for x, at in zip(inputs, maps, strict=False)
@@ -111,51 +157,110 @@ def _empty(
     return builder.insert(tensor.EmptyOp(sizes, type)).tensor
 
 
-def _start(builder: Builder, empty: SSAValue, fold: str | None) -> SSAValue:
-    """Filled with the number that `fold` leaves others unchanged with."""
-    type = empty.type
-    if fold is None:
-        return empty
-    dtype = dtype_of(type)
-    top = float("inf") if dtype.kind == "f" else (1 << 8 * dtype.itemsize - 1) - 1
-    identity = {"add": 0, "mul": 1, "min": top, "max": -top - 1}[fold]
+def _identity(fold: str, element: Attribute) -> float:
+    """Return the number that `fold` leaves others unchanged with."""
+    dtype = dtype_of(element)
+    top = inf if is_float(dtype) else (1 << 8 * dtype.itemsize - 1) - 1
     if dtype.kind == "b" and fold in ("min", "max"):
-        identity = fold == "max"  # Signed, a set bit is -1.
-    number = build_constant(builder, identity, element_of(type))
-    return builder.insert(FillOp([number], [empty], [type])).res[0]
+        return fold == "max"  # Signed, a set bit is -1.
+    identities = {"add": 0, "mul": 1, "min": top, "max": -top - 1, "maxnum": nan, "minnum": nan}
+    return {**identities, "max_unsigned": 0, "min_unsigned": -1}[fold]
+
+
+def _build_activation(builder: Builder, name: str, value: SSAValue) -> SSAValue:
+    wide = computed_in(value.type)
+    x = build_conversion(builder, value, wide)
+
+    def call(function: str, *terms: SSAValue | float) -> SSAValue:
+        values = (t if isinstance(t, SSAValue) else build_constant(builder, t, wide) for t in terms)
+        return build_function(builder, function, *values)
+
+    if name == "relu":
+        result = call("max", x, 0)
+    elif name == "sigmoid":
+        result = call("div", 1, call("add", 1, call("exp", call("negf", x))))
+    else:
+        cubic = call("add", x, call("mul", 0.044715, call("mul", x, call("square", x))))
+        gate = call("add", 1, call("tanh", call("mul", sqrt(2 / pi), cubic)))
+        result = call("mul", call("mul", 0.5, x), gate)
+    return build_conversion(builder, result, value.type)
+
+
+def _build_elementwise(builder: Builder, name: str, *values: SSAValue) -> SSAValue:
+    type = values[0].type
+    if name in _ACTIVATIONS:
+        return _build_activation(builder, name, *values)
+    if name == "not":
+        return build_function(builder, "xor", *values, build_constant(builder, -1, type))
+    if name == "neg" and not is_float(dtype_of(type)):
+        return build_function(builder, "sub", build_constant(builder, 0, type), *values)
+    return build_function(builder, "negf" if name == "neg" else name, *values)
+
+
+def _meaning(op: CinmOp) -> tuple[str | None, str | None]:
+    """Return the function of the inputs' elements, and the one that folds its values."""
+    if op.kind in PRODUCTS:
+        return "mul", "add"
+    if op.kind in REDUCTIONS:
+        return None, _FOLDS[_function(op, _FOLDS) if op.kind == "reduce" else op.kind]
+    if op.kind in ("element_wise", "elementwise"):
+        return _function(op, _UNARY if op.kind == "element_wise" else (*_BINARY, *_UNARY)), None
+    return None if op.kind == "transpose" else op.kind.removesuffix("s"), None
+
+
+def _check_types(op: CinmOp, operands: Operands) -> Attribute:
+    """Return the type of the result, or of the memref that takes it."""
+    inputs, plus, into = operands
+    in_place = into is not None and isinstance(into.type, MemRefType)
+    if len(op.results) != (0 if in_place else 1):
+        raise ValueError("it has one result, unless it writes into a memref")
+    if not in_place and any(isinstance(type, MemRefType) for type in op.operand_types):
+        raise ValueError("on memrefs, it needs 'into' and a memref for its result")
+    declared = into.type if into is not None and in_place else op.results[0].type
+    shape, stated = result_shape(op), shape_of(declared)
+    pairs = zip(shape, stated, strict=False)
+    if len(shape) != len(stated) or any(a not in (b, DYNAMIC_INDEX) for a, b in pairs):
+        raise ValueError(f"its result should have the shape {list(shape)}, not be a {declared}")
+    element = element_of(declared)
+    for word, value in (("plus", plus), ("into", into)):
+        if value and (element_of(value.type), shape_of(value.type)) != (element, stated):
+            raise ValueError(f"what follows '{word}' must be a {declared}")
+    one_type = op.kind in ("elementwise", "transpose")
+    if one_type and any(element_of(value.type) != element for value in inputs):
+        raise ValueError(f"its operands and its result must all hold {element}")
+    return declared
 
 
 def expand_cinm(op: CinmOp) -> Sequence[SSAValue]:
-    """Build the op's linalg form before it, and return the result. Raises ValueError."""
-    builder, shape, declared = before(op), result_shape(op), op.results[0].type
-    element, inputs = element_of(declared), list(op.operands)
-    pairs = zip(shape, shape_of(declared), strict=False)
-    if len(shape) != len(shape_of(declared)) or any(a not in (b, DYNAMIC_INDEX) for a, b in pairs):
-        raise ValueError(f"its result should have the shape {list(shape)}, not be a {declared}")
-    type, rank = TensorType(element, shape_of(declared)), len(shape_of(inputs[0].type))
-    whole = projection(rank, range(rank))
-    function = fold = None
-    if op.kind in PRODUCTS:
-        function, fold, maps = "mul", "add", product_maps(PRODUCTS[op.kind])
-    elif op.kind in REDUCTIONS:
-        fold = _function(op, _FOLDS) if op.kind == "reduce" else op.kind
-        maps = [whole, projection(rank, [n for n in range(rank) if n not in _reduced_axes(op)])]
-    else:
-        function = _function(op, _FUNCTIONS) if len(inputs) == 1 else op.kind.removesuffix("s")
-        maps = [*(whole if shape_of(x.type) else projection(rank, []) for x in inputs), whole]
-    output = (
-        inputs.pop()
-        if len(inputs) == 3
-        else _start(builder, _empty(builder, type, inputs, maps), fold)
-    )
-    if output.type != type:
-        raise ValueError(f"what follows 'plus' must be a {type}")
+    """Build the op's linalg form before it, and return the results. Raises ValueError.
 
-    def body(inner: Builder, values: Sequence[SSAValue]) -> SSAValue:
-        terms = [build_conversion(inner, value, element) for value in values[:-1]]
-        term = build_function(inner, function, *terms) if function else terms[0]
-        return build_function(inner, fold, values[-1], term) if fold else term
-
+    A tensor that follows `into` is a hint about storage, and its contents are ignored.
+    """
+    builder, (inputs, plus, into) = before(op), (operands := operands_of(op))
+    declared = _check_types(op, operands)
+    element, maps, (function, fold) = element_of(declared), _maps(op, inputs), _meaning(op)
+    body = _body(function, fold)
+    if into is not None and not op.results:
+        if plus is not None:
+            rank = len(shape_of(declared))
+            whole = projection(rank, range(rank))
+            build_generic(builder, [plus], [into], [whole, whole], _body(None, "add"))
+        return build_generic(builder, inputs, [into], maps, body)
+    type = TensorType(element, shape_of(declared))
+    output = plus or _empty(builder, type, inputs, maps)
+    if fold is not None and plus is None:
+        identity = build_constant(builder, _identity(fold, element), element)
+        output = builder.insert(FillOp([identity], [output], [type])).res[0]
     (result,) = build_generic(builder, inputs, [output], maps, body)
     result.name_hint = op.results[0].name_hint
     return [result if isinstance(declared, TensorType) else build_extract(builder, result, [])]
+
+
+def _body(function: str | None, fold: str | None) -> Body:
+    def body(builder: Builder, values: Sequence[SSAValue]) -> SSAValue:
+        *elements, total = values
+        terms = [build_conversion(builder, value, total.type) for value in elements]
+        term = _build_elementwise(builder, function, *terms) if function else terms[0]
+        return build_function(builder, fold, total, term) if fold else term
+
+    return body

@@ -13,8 +13,9 @@ from xdsl.rewriter import Rewriter
 from autosched.ir.analysis.expr import Expr
 from autosched.ir.analysis.loops import before, build_index
 from autosched.ir.dialect.kernel import build_buffer
-from autosched.ir.dtypes import dtype_of, element_of, shape_of
+from autosched.ir.dtypes import dtype_of, element_of, is_float, shape_of
 from autosched.ir.scalars import build_constant, build_conversion
+from autosched.ir.text.attributes import drop_hints, unknown_attribute
 from autosched.ir.text.parser import op_class
 from autosched.ir.upstream.named import BINARY, CONVOLUTIONS, POOLS, PRODUCTS, UNARY, NamedOp
 from autosched.passes.generic import Body, build_generic, projection
@@ -29,6 +30,12 @@ _SCALAR_OPS = {
     "min": ("arith.minsi", "arith.minimumf"),
     "max_unsigned": ("arith.maxui", "arith.maximumf"),
     "min_unsigned": ("arith.minui", "arith.minimumf"),
+    "maxnum": ("arith.maxnumf", "arith.maxnumf"),
+    "minnum": ("arith.minnumf", "arith.minnumf"),
+    "mod": ("arith.remsi", "arith.remf"),
+    "and": ("arith.andi", "arith.andi"),
+    "or": ("arith.ori", "arith.ori"),
+    "xor": ("arith.xori", "arith.xori"),
     "abs": ("math.absi", "math.absf"),
     "negf": ("arith.negf", "arith.negf"),
     "select": ("arith.select", "arith.select"),
@@ -44,7 +51,7 @@ def build_function(builder: Builder, function: str, *values: SSAValue) -> SSAVal
         return build_function(builder, "mul", *values, *values)
     if function == "reciprocal":
         return build_function(builder, "div", build_constant(builder, 1, type), *values)
-    name = _SCALAR_OPS.get(function, (f"math.{function}",) * 2)[dtype_of(type).kind == "f"]
+    name = _SCALAR_OPS.get(function, (f"math.{function}",) * 2)[is_float(dtype_of(type))]
     kind = op_class(_ON_BITS.get(function, name) if type == i1 else name)
     return builder.insert(kind.create(operands=values, result_types=[type])).results[0]
 
@@ -81,10 +88,13 @@ def _maps(
     rank = len(shape_of((inputs if name == "reduce" else outputs)[0].type))
     whole = projection(rank, range(rank))
     if name == "transpose":
-        order = list(op.setting("permutation").get_values())
+        if sorted(order := op.integers("permutation")) != list(range(rank)):
+            raise ValueError(f"the permutation {order} is no order of {rank} axes")
         return [projection(rank, list(map(order.index, range(rank)))), whole]
     if name in ("reduce", "broadcast"):
-        listed = op.setting("dimensions").get_values()
+        listed = op.integers("dimensions")
+        if len(set(listed)) < len(listed) or not set(listed) <= set(range(rank)):
+            raise ValueError(f"dimensions must name distinct axes below {rank}, not {listed}")
         part = projection(rank, [loop for loop in range(rank) if loop not in listed])
         return (
             [part, whole] if name == "broadcast" else [whole] * len(inputs) + [part] * len(outputs)
@@ -108,8 +118,10 @@ def _window_maps(op: NamedOp, name: str) -> list[AffineMapAttr]:
     loops = list(dict.fromkeys([*result, *window]))
 
     def steps(key: str) -> dict[str, int]:
-        given = op.setting(key)
-        return dict(zip(spatial, given.get_values() if given else [1] * len(spatial), strict=True))
+        given = op.integers(key) or [1] * len(spatial)
+        if len(given) != len(spatial) or min(given) < 1:
+            raise ValueError(f"{key} must be {len(spatial)} positive numbers, not {given}")
+        return dict(zip(spatial, given, strict=True))
 
     strides, dilations = steps("strides"), steps("dilations")
     at = {letter: AffineExpr.dimension(number) for number, letter in enumerate(loops)}
@@ -126,7 +138,10 @@ def _body(op: NamedOp, name: str, outputs: list[SSAValue]) -> Body | Region:
         if len(region.block.args) < len(op.operands):  # The body of a map does not see its output.
             region.block.insert_arg(element_of(outputs[0].type), len(region.block.args))
         return region
-    unsigned = "unsigned" in str(op.setting("cast")) or (name in POOLS and "unsigned" in name)
+    cast = op.setting("cast").data if op.setting("cast") is not None else "cast_signed"
+    if cast not in ("cast_signed", "cast_unsigned"):
+        raise ValueError(f"cast must be cast_signed or cast_unsigned, not {op.setting('cast')}")
+    unsigned = cast == "cast_unsigned" or (name in POOLS and "unsigned" in name)
     function = op.setting("payload") or op.setting("fun")
 
     def body(builder: Builder, values: Sequence[SSAValue]) -> SSAValue:
@@ -136,6 +151,9 @@ def _body(op: NamedOp, name: str, outputs: list[SSAValue]) -> Body | Region:
                 operands=operands, result_types=[values[-1].type]
             )
             payload.properties |= op.setting("payload_properties").data
+            drop_hints(payload)
+            if problem := unknown_attribute(payload, ()):
+                raise ValueError(f"{payload.name}: {problem}")
             return builder.insert(payload).results[0]
         if name in (*UNARY, *BINARY, "select"):
             return build_function(builder, name, *values[:-1])

@@ -6,10 +6,10 @@ from operator import mul
 
 from xdsl.builder import Builder
 from xdsl.dialects import scf, tensor
-from xdsl.dialects.builtin import AffineMapAttr, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, TensorType
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.dialects.linalg.ops import GenericOp, YieldOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint
 
@@ -17,6 +17,7 @@ from autosched.ir.analysis.expr import Expr
 from autosched.ir.analysis.loops import build_index
 from autosched.ir.analysis.views import reassociation
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
+from autosched.ir.scalars import build_conversion
 from autosched.ir.upstream.syntax import TensorExpandShapeOp
 
 Body = Callable[[Builder, Sequence[SSAValue]], SSAValue]
@@ -48,6 +49,36 @@ def build_generic(
     kinds = [parallel if kept else reduction for kept in maps[-1].data.used_dims_bit_vector()]
     results = [output.type for output in outputs if isinstance(output.type, TensorType)]
     return builder.insert(GenericOp(inputs, outputs, body, maps, kinds, results)).res
+
+
+def build_empty_like(builder: Builder, like: SSAValue, element: Attribute) -> SSAValue:
+    """Build a `tensor.empty` in the shape of another tensor, whose sizes may be dynamic."""
+    shape = shape_of(like.type)
+    dynamic = (axis for axis, size in enumerate(shape) if size == DYNAMIC_INDEX)
+    axes = [build_index(builder, Expr.of(axis)) for axis in dynamic]
+    sizes = [builder.insert(tensor.DimOp(like, axis)).result for axis in axes]
+    return builder.insert(tensor.EmptyOp(sizes, TensorType(element, shape))).tensor
+
+
+def build_cast(builder: Builder, source: SSAValue, target: SSAValue) -> Sequence[SSAValue]:
+    """Convert each element of a tensor or a memref to the element type of `target`."""
+
+    def body(inner: Builder, values: Sequence[SSAValue]) -> SSAValue:
+        return build_conversion(inner, values[0], values[1].type)
+
+    rank = len(shape_of(source.type))
+    return build_generic(builder, [source], [target], [projection(rank, range(rank))] * 2, body)
+
+
+def build_transpose(builder: Builder, source: SSAValue, order: Sequence[int]) -> SSAValue:
+    """Build `numpy.transpose` of a tensor of known sizes. Moving only unit axes is a reshape."""
+    old, rank = shape_of(source.type), len(order)
+    shape, moved = tuple(old[axis] for axis in order), [axis for axis in order if old[axis] > 1]
+    if moved == sorted(moved):
+        return build_reshape(builder, source, shape)
+    output = builder.insert(tensor.EmptyOp([], TensorType(element_of(source.type), shape))).tensor
+    maps = [projection(rank, list(map(order.index, range(rank)))), projection(rank, range(rank))]
+    return build_generic(builder, [source], [output], maps, lambda _, values: values[0])[0]
 
 
 def build_extract(builder: Builder, source: SSAValue, at: Sequence[SSAValue]) -> SSAValue:

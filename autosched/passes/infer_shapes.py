@@ -25,11 +25,21 @@ from xdsl.rewriter import Rewriter
 from autosched.ir.analysis.access import erase_unused
 from autosched.ir.analysis.loops import before, erase
 from autosched.ir.analysis.views import kept_axes
-from autosched.ir.dtypes import ELEMENTS, Array, Shape, dtype_of, element_of, is_shaped, shape_of
+from autosched.ir.dtypes import (
+    ELEMENTS,
+    Array,
+    Shape,
+    dtype_of,
+    element_of,
+    is_float,
+    is_shaped,
+    shape_of,
+)
 from autosched.ir.scalars import build_constant, constant_of, function_of
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.cinm import CinmOp
 from autosched.ir.upstream.exported import AssertOp, GenerateOp
+from autosched.ir.upstream.frameworks import BarrierOp, PackOp, TorchOp
 from autosched.ir.upstream.syntax import TransposeOp
 from autosched.passes.cinm_to_linalg import result_shape
 
@@ -82,6 +92,12 @@ def _refine(value: SSAValue, shape: Shape) -> None:
     Rewriter.replace_value_with_new_type(value, refined)
 
 
+def _refine_like(values: Sequence[SSAValue], sources: Sequence[SSAValue]) -> None:
+    for value, source in zip(values, sources, strict=False):
+        if is_open(value.type):
+            _refine(value, shape_of(source.type))
+
+
 def bind_sizes(function: func.FuncOp, shapes: Mapping[int, Shape]) -> None:
     """`shapes` are those of some arguments. What they leave open stays dynamic."""
     for number, shape in shapes.items():
@@ -118,13 +134,15 @@ class _Binder:
         shape = self.shape(op)
         if shape is not None:
             _refine(op.results[0], shape)
+        elif isinstance(op, scf.YieldOp) and isinstance(branch := op.parent_op(), scf.IfOp):
+            _refine_like(branch.results, op.operands)
+        elif isinstance(op, BarrierOp | TorchOp):
+            _refine_like(op.results, op.operands[len(op.operands) - len(op.results) :])
         elif op.dialect_name() in ("linalg", "cnm") or isinstance(op, scf.ForOp | affine.ForOp):
             initials = op.operands[len(op.operands) - len(op.results) :]
             carried = () if op.dialect_name() in ("linalg", "cnm") else op.regions[0].block.args[1:]
-            for values in (op.results, carried):
-                for value, initial in zip(values, initials, strict=False):
-                    if is_open(value.type):
-                        _refine(value, shape_of(initial.type))
+            _refine_like(op.results, initials)
+            _refine_like(carried, initials)
         if isinstance(op, tensor.CastOp | memref.CastOp) and op.source.type == op.dest.type:
             Rewriter.replace_op(op, [], [op.source])
 
@@ -142,7 +160,7 @@ class _Binder:
     def fold(self, op: Operation) -> Array | None:
         """The value of an integer, or of a short list of them, that no input changes."""
         type = op.results[0].type if len(op.results) == 1 else None
-        if type is None or element_of(type) not in ELEMENTS or dtype_of(type).kind == "f":
+        if type is None or element_of(type) not in ELEMENTS or is_float(dtype_of(type)):
             return None
         if isinstance(op, tensor.DimOp | memref.DimOp) and op.index in self.known:
             shape, axis = shape_of(op.source.type), self.number(op.index)
@@ -208,6 +226,8 @@ class _Binder:
         match op:
             case CinmOp():
                 return result_shape(op) if is_open(types[-1]) else None
+            case PackOp():
+                return shapes[1]
             case tensor.InsertSliceOp() | tensor.InsertOp():
                 return shape_of(op.dest.type)
             case memref.ReinterpretCastOp():

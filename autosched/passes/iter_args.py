@@ -1,4 +1,4 @@
-"""Moving the values that loops carry (`iter_args`) into memory.
+"""Moving into memory the values that loops carry (`iter_args`), and the tensors of an `scf.if`.
 
 All dependences then pass through loads and stores, where one analysis sees them.
 """
@@ -43,22 +43,46 @@ def store_carried_values(function: Operation) -> None:
         drop_results(loop)
 
 
+def store_branch_results(op: scf.IfOp) -> list[SSAValue]:
+    """Build a branch that copies its tensors to new memrefs, and return the new results."""
+    builder = before(op)
+    buffers = {
+        result: build_buffer(builder, element_of(result.type), shape_of(result.type), None)
+        for result in op.results
+        if isinstance(result.type, TensorType)
+    }
+    for region in op.regions:
+        if not region.blocks or terminator_of(region.block).operand_types != op.result_types:
+            raise ValueError(f"both branches must yield ({', '.join(map(str, op.result_types))})")
+        end = terminator_of(region.block)
+        pairs = list(zip(op.results, end.operands, strict=True))
+        for result, value in pairs:
+            if result in buffers:
+                _write(before(end), value, buffers[result])
+        end.operands = [value for result, value in pairs if result not in buffers]
+    types = [result.type for result in op.results if result not in buffers]
+    then, otherwise = map(Rewriter.move_region_contents_to_new_regions, op.regions)
+    scalars = iter(builder.insert(scf.IfOp(op.cond, types, then, otherwise)).results)
+    return [to_tensor(builder, buffers[x]) if x in buffers else next(scalars) for x in op.results]
+
+
 def _carry_in_buffers(loop: CarryingLoop, end: Operation) -> None:
     start = Builder(InsertPoint.at_start(loop.body.block))
     initials = loop.operands[-len(loop.results) :]
-    carried = loop.body.block.args[1:]
-    for position, value in enumerate(carried):
-        if isinstance(value.type, TensorType) and len(carried) > 1:
-            # Through a copy, since tensors may trade places.
-            end.operands[position] = _read(before(end), _write(before(end), end.operands[position]))
-    for initial, argument, yielded, result in zip(
-        initials, carried, end.operands, loop.results, strict=True
+    buffers = [_write(before(loop), initial) for initial in initials]
+    # All reads are built first, since the body may hold nothing but its yield.
+    for buffer, argument, result in zip(
+        buffers, loop.body.block.args[1:], loop.results, strict=True
     ):
-        buffer = _write(before(loop), initial)
         buffer.name_hint = argument.name_hint
-        _write(before(end), yielded, buffer)
         argument.replace_all_uses_with(_read(start, buffer))
         result.replace_all_uses_with(_read(after(loop), buffer))
+    for position, value in enumerate(list(end.operands)):
+        if isinstance(value.type, TensorType) and len(buffers) > 1:
+            # Through a copy, since tensors may trade places.
+            end.operands[position] = _read(before(end), _write(before(end), value))
+    for buffer, yielded in zip(buffers, end.operands, strict=True):
+        _write(before(end), yielded, buffer)
 
 
 def _write(builder: Builder, value: SSAValue, buffer: SSAValue | None = None) -> SSAValue:

@@ -15,7 +15,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from autosched.ir.analysis.loops import ancestors
-from autosched.ir.dense import array_of, dense
+from autosched.ir.dense import array_of, dense, splat_of
 from autosched.ir.dialect.constants import CONSTANT, marked
 from autosched.ir.dialect.kernel import Kernel
 from autosched.ir.dtypes import ELEMENTS, Array, element_of, shape_of
@@ -46,9 +46,9 @@ def lift_constants(function: func.FuncOp) -> dict[str, Array]:
         small = prod(shape_of(type)) <= MAX_INLINE_ELEMENTS or element_of(type) not in ELEMENTS
         if small or any(isinstance(outer, Kernel) for outer in ancestors(op)):
             continue
-        array, content = array_of(data), data.data.data
-        if content == content[: array.itemsize] * array.size:
+        if splat_of(data) is not None:
             continue
+        array, content = array_of(data), data.data.data
         if (type, content) not in lifted:
             name = stem = op.result.name_hint or "constant"
             while name in taken:

@@ -66,7 +66,7 @@ def normalize(function: Operation) -> None:
     for kernel in (op for op in function.walk() if isinstance(op, Kernel)):
         for op in list(kernel.walk()):
             if isinstance(op, LinalgStructuredOperation):
-                _expand_structured(op)
+                expand_structured(op)
             elif isinstance(op, memref.CopyOp) and not is_staging(op):
                 expand_copy(op)
         remove_dead_code(kernel)
@@ -163,10 +163,14 @@ def _extreme(
     return reduce(lambda a, b: builder.insert(pick(a, b)).result, values)
 
 
-def _expand_structured(op: LinalgStructuredOperation) -> None:
-    """A linalg op on memrefs as loops: the parallel ones, and the reductions inside them."""
+def expand_structured(op: LinalgStructuredOperation, in_order: bool = False) -> None:
+    """Replace a linalg op on memrefs by loops: the parallel ones, and the reductions inside them.
+
+    With `in_order`, the loops keep the op's own order, and none is marked parallel.
+    """
     builder, extents = before(op), op.get_static_loop_ranges()
-    parallel = [kind.data == IteratorType.PARALLEL for kind in op.get_iterator_types()]
+    kinds = op.get_iterator_types()
+    parallel = [kind.data == IteratorType.PARALLEL and not in_order for kind in kinds]
     at: list[Expr] = [Expr()] * len(extents)
     for dim in sorted(range(len(extents)), key=lambda dim: not parallel[dim]):
         loop = build_loop(builder, extents[dim], parallel[dim], "i" if parallel[dim] else "k")

@@ -13,11 +13,15 @@ from autosched.ir.dialect.kernel import Kernel, lift_loop
 from autosched.ir.dtypes import is_shaped
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.syntax import AffineParallelOp
+from autosched.passes.aliasing import serialize_overlapping
 from autosched.passes.bufferize import bufferize
+from autosched.passes.cinm_regions import mark_static_resident
+from autosched.passes.index_chains import cut_index_chains
 from autosched.passes.iter_args import store_carried_values
 from autosched.passes.name_classes import name_axes, name_computes, name_source_loops
 from autosched.passes.normalize import normalize, remove_dead_code
 from autosched.passes.order_by_dataflow import order_by_dataflow
+from autosched.passes.runtime_offsets import copy_runtime_slices
 from autosched.passes.support import check_accesses, check_supported
 from autosched.passes.tensor_nests import wrap_tensor_nests
 
@@ -28,6 +32,8 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     Hand-written computes keep their schedule. Fills stay on the host. Without `spread`, each op
     stays on one leaf, so no operand is replicated.
     """
+    mark_static_resident(function)
+    cut_index_chains(function)
     check_supported(function)
     # The graph reads hand-written computes in normal form, so their classes are found last.
     hand_written = any(op.dialect_name() == "cnm" for op in function.walk())
@@ -35,6 +41,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     nests = {compute.kernel for compute in wrap_tensor_nests(function)}
     store_carried_values(function)
     name_axes(function, axes, bufferize(function))
+    serialize_overlapping(function)
     computes = [op for op in function.walk() if isinstance(op, ComputeOp) and op.kernel in nests]
     computes += [
         _wrap(op)
@@ -42,6 +49,8 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
         if isinstance(op, LinalgStructuredOperation) and not isinstance(op, FillOp)
         if not any(isinstance(outer, Kernel) for outer in ancestors(op))
     ]
+    for compute in computes:
+        copy_runtime_slices(compute)
     normalize(function)
     check_accesses(function)
     for compute in computes:

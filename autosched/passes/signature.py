@@ -12,12 +12,15 @@ from autosched.ir.analysis.access import build_copy, is_pure
 from autosched.ir.analysis.loops import after, ancestors, before, erase, terminator_of
 from autosched.ir.analysis.views import View, root_of
 from autosched.ir.dialect.constants import user_arguments
-from autosched.ir.dialect.effects import users_of
+from autosched.ir.dialect.effects import mark_argument, users_of
 from autosched.ir.dialect.kernel import Kernel, build_buffer
 from autosched.ir.dtypes import ELEMENTS, element_of, shape_of
 from autosched.ir.scalars import build_constant
-from autosched.ir.upstream.cinm import CinmOp
+from autosched.ir.text.mlir import blaming
+from autosched.ir.upstream.cinm import STATIC, CinmOp
+from autosched.ir.upstream.frameworks import PackOp, TorchOp
 from autosched.ir.upstream.named import NamedOp
+from autosched.passes.cinm_to_linalg import operands_of
 from autosched.passes.infer_shapes import is_open
 from autosched.passes.iter_args import to_buffer, to_tensor
 from autosched.passes.lift_constants import add_argument
@@ -44,6 +47,8 @@ def take_empty_inputs(function: func.FuncOp) -> None:
         if reads and not is_open(op.tensor.type):
             argument = add_argument(function, len(user_arguments(function)), op.tensor.type)
             argument.name_hint = op.tensor.name_hint
+            if STATIC in op.attributes:
+                mark_argument(function, function.args.index(argument), STATIC, UnitAttr())
             for use in reads:
                 use.operation.operands[use.index] = argument
             if op.tensor.first_use is None:
@@ -59,7 +64,14 @@ def _reads(use: Use) -> bool:
         return use.index < len(op.operands) - len(op.results or [None]) and not is_window
     if isinstance(op, LinalgStructuredOperation):
         return use.index < len(op.inputs) and op.body.block.args[use.index].first_use is not None
-    return isinstance(op, CinmOp | tensor.ExtractOp) or op.dialect_name() in ("arith", "math")
+    if isinstance(op, CinmOp):
+        with blaming(op):
+            return operands_of(op).into is None or use.index < len(op.operands) - 1
+    if isinstance(op, PackOp):
+        return use.index == 0
+    if isinstance(op, TorchOp):
+        return use.index < (2 if op.name == "tm_tensor.scatter" else 1)
+    return isinstance(op, tensor.ExtractOp) or op.dialect_name() in ("arith", "math")
 
 
 def _is_carried_input(use: Use) -> bool:

@@ -29,6 +29,8 @@ from autosched.ir.dtypes import INDEX, element_of, row_major, shape_of
 from autosched.ir.text.mlir import blaming, error_at
 from autosched.passes.unsupported import MAX_ELEMENTS, unsupported_ops
 
+MAX_TRIPS = 1 << 32
+
 
 def check_supported(function: func.FuncOp) -> None:
     if problems := unsupported_ops(function):
@@ -41,6 +43,8 @@ def check_supported(function: func.FuncOp) -> None:
             for span in ranges_of(op) or ():
                 if span.step < 1 or max(abs(span.start), abs(span.stop)) > MAX_ELEMENTS:
                     raise ValueError("the step must be positive, and the bounds within 2^48")
+                if len(span) > MAX_TRIPS:
+                    raise ValueError(f"its {len(span):,} trips are past the limit of 2^32")
             is_index = isinstance(op, arith.ConstantOp) and op.result.type == INDEX
             if is_index and not -(1 << 63) <= index_of(op.results[0]).constant < 1 << 63:
                 raise ValueError("an index has 64 bits")

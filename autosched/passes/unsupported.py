@@ -77,6 +77,18 @@ _ELEMENT = re.compile(
     r"(?:(?<=[\d?*]x)|(?<![\w$.@%#!^]))(bf16|tf32|f\d+\w*|[su]?i\d+)\b(?=\s*[>,)\n{])"
 )
 _MAX_PLACES = 8
+_LOWERINGS = {
+    "tosa": "mlir-opt --tosa-to-linalg-pipeline --tosa-to-arith --tosa-to-tensor",
+    "torch": "torch-mlir-opt --torch-backend-to-linalg-on-tensors-backend-pipeline",
+    "stablehlo": "stablehlo-opt --stablehlo-legalize-to-linalg",
+}
+"""The command that lowers each dialect to linalg."""
+
+
+def _unsupported_op(name: str) -> str:
+    command = _LOWERINGS.get(name.partition(".")[0])
+    advice = f"; first lower it to linalg, with {command}" if command else ""
+    return f"{name} is not supported{advice}"
 
 
 def _listed(problems: Iterable[tuple[str, str]]) -> str:
@@ -101,10 +113,11 @@ def unsupported_in(source: Source) -> str:
     for match in _OP_NAME.finditer(source.code):
         name = match["name"]
         if name not in problems and len(problems) < 256:
-            near = [] if name in known else get_close_matches(name, known, 1, 0.9)
+            is_foreign = name.partition(".")[0] in _LOWERINGS
+            near = [] if name in known or is_foreign else get_close_matches(name, known, 1, 0.9)
             hint = f"; did you mean '{near[0]}'?" if near else ""
             supported = name in known and _is_supported(op_class(name))
-            problems[name] = None if supported else f"{name} is not supported{hint}"
+            problems[name] = None if supported else _unsupported_op(name) + hint
         if problem := problems.get(name):
             found.append((match.start("op"), problem))
     for match in _ELEMENT.finditer(source.code):
@@ -185,7 +198,7 @@ def _op_problem(op: Operation) -> str | None:
     if isinstance(op, _MEMORY | _CONTROL | _INDICES | LinalgStructuredOperation | arith.ConstantOp):
         return None
     if any(element_of(type) not in ELEMENTS for type in op.result_types):
-        return f"{op_name(op)} is not supported"
+        return _unsupported_op(op_name(op))
     if op.name == "math.fma" or function_of(op):
         return None if scalar else f"{op.name} is supported on scalars alone; use linalg.generic"
-    return f"{op_name(op)} is not supported"
+    return _unsupported_op(op_name(op))

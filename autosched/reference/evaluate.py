@@ -39,6 +39,7 @@ from autosched.ir.dtypes import (
     Shape,
     caller_dtypes,
     dtype_of,
+    is_float,
     is_shaped,
     row_major,
     shape_of,
@@ -46,6 +47,7 @@ from autosched.ir.dtypes import (
 )
 from autosched.ir.scalars import constant_of, function_of
 from autosched.ir.text.mlir import error_at, place_of
+from autosched.reference.limits import MAX_STEPS, check_trips, too_many_steps
 from autosched.reference.products import reuse_in, sum_of_products
 
 _MAX_LANES = 1 << 21
@@ -135,6 +137,10 @@ class _Interpreter:
                 if steps:
                     self.factors[store] = factors
                     self.absorbed.update(steps)
+        self.at_once = {op: _runs_at_once(op) for op in function.walk() if isinstance(op, Loop)}
+        check_trips(
+            function, self.at_once.__getitem__, lambda op: reuse_in(op, self.absorbed, self.factors)
+        )
         self.run(function.body.block)
         end = terminator_of(function.body.block)
         for number, dtype in enumerate(caller_dtypes(function, results=True)):
@@ -168,8 +174,6 @@ class _Interpreter:
         elif isinstance(op, memref.CopyOp | FillOp):
             self.copy(op)
         elif isinstance(op, Loop):
-            if op not in self.at_once:
-                self.at_once[op] = _runs_at_once(op)
             self.loop([var_of(op)], lambda: self.run(op.body.block), self.at_once[op])
         elif isinstance(op, scf.ForOp):
             self.ragged_loop(op)
@@ -217,6 +221,10 @@ class _Interpreter:
 
     def ragged_loop(self, op: scf.ForOp) -> None:
         variable, step = self.values[op.lb], self.values[op.step]
+        span = np.asarray(self.values[op.ub], np.float64) - variable
+        longest = int(np.where(self.mask & (step > 0), span / step, 0).max())
+        if longest > MAX_STEPS:
+            raise too_many_steps(op, longest)
         while True:
             with self.only_where((variable < self.values[op.ub]) & (step > 0)) as any_left:
                 if not any_left:
@@ -300,11 +308,10 @@ class _Interpreter:
             else map(self.values.__getitem__, accumulation.terms)
         ):
             if not self.mask.all():
-                identity = np.array(combiner.identity(flat.dtype)).astype(flat.dtype)
-                term = np.where(self.mask, term, identity)
+                term = np.where(self.mask, term, combiner.neutral(flat.dtype))
             term = combiner.read(np.broadcast_to(term, self.lanes))
-            wide = np.float64 if term.dtype.kind == "f" else term.dtype
-            total = combiner.ufunc.reduce(term, axis=axes, dtype=wide, keepdims=True)
+            wide = np.dtype(np.float64) if is_float(term.dtype) else term.dtype
+            total = combiner.fold(term, axes, wide)
             combiner.ufunc.at(combiner.read(flat), places, np.ravel(total).astype(term.dtype))
 
     def copy(self, op: memref.CopyOp | FillOp) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
-from autosched.ir.dtypes import Array, dtype_of, shape_of
+from autosched.ir.dtypes import Array, dtype_of, is_float, shape_of, wide_dtype
 from autosched.reference.flow import Uses, uses_of
 
 
@@ -33,15 +33,14 @@ def random_inputs(function: func.FuncOp, seed: int) -> list[Array]:
 def drawn(arguments: Sequence[SSAValue], uses: Uses, seed: int, draw: Draw) -> list[Array]:
     generator = np.random.default_rng(seed)
     return [
-        np.asarray(
-            (_floats if dtype_of(a.type).kind == "f" else _integers)(a, uses, draw, generator)
-        )
+        np.asarray((_floats if is_float(dtype_of(a.type)) else _integers)(a, uses, draw, generator))
         for a in arguments
     ]
 
 
 def _floats(argument: SSAValue, uses: Uses, draw: Draw, generator: np.random.Generator) -> Array:
-    array = np.asarray(generator.random(shape_of(argument.type), dtype_of(argument.type)))
+    dtype = dtype_of(argument.type)
+    array = np.asarray(generator.random(shape_of(argument.type), wide_dtype(dtype)))
     low, high = (1 - draw.spread, 1 + draw.spread) if draw.spread else (-draw.scale, draw.scale)
     if argument in uses.limits:
         low, high = 0, uses.limits[argument] / draw.narrowing * (1 - 2**-20)
@@ -51,7 +50,7 @@ def _floats(argument: SSAValue, uses: Uses, draw: Draw, generator: np.random.Gen
     array += low
     if argument in uses.divisors and low < 0:
         array += np.copysign(high / 4, array, dtype=array.dtype)
-    return array
+    return array.astype(dtype, copy=False)
 
 
 def _integers(argument: SSAValue, uses: Uses, draw: Draw, generator: np.random.Generator) -> Array:

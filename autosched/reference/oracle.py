@@ -10,7 +10,7 @@ from xdsl.dialects import arith, func
 
 from autosched.ir.analysis.loops import Loop
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dtypes import ELEMENTS, Array, element_of
+from autosched.ir.dtypes import ELEMENTS, Array, element_of, epsilon_of, is_float, wide_dtype
 from autosched.reference.evaluate import Evaluation, OutOfRange
 from autosched.reference.flow import uses_of
 from autosched.reference.inputs import Draw, drawn
@@ -95,12 +95,13 @@ class Oracle:
         function: func.FuncOp, evaluator: Evaluator, seed: int, inputs: list[Array], steep: bool
     ) -> "Oracle":
         evaluation = evaluator(inputs)
-        floats = {name: x for name, x in evaluation.outputs.items() if x.dtype.kind == "f"}
+        floats = {name: x for name, x in evaluation.outputs.items() if is_float(x.dtype)}
         scales = {name: _magnitude(array) for name, array in floats.items()}
         types = {element_of(value.type) for op in function.walk() for value in op.results}
         dtypes = [ELEMENTS[type] for type in types if type in ELEMENTS]
         dtypes += [array.dtype for array in floats.values()]
-        epsilon = max((float(np.finfo(d).eps) for d in dtypes if d.kind == "f"), default=0.0)
+        dtypes = list(filter(is_float, dtypes))
+        epsilon = max(map(epsilon_of, dtypes), default=0.0)
         amplifies = steep and floats and len(computes_in(function)) > 1
         if amplifies or any(
             array.size < _FEW or scales[name] < _SMALL for name, array in floats.items()
@@ -116,7 +117,10 @@ class Oracle:
                 for name, array in floats.items():
                     with np.errstate(invalid="ignore"):
                         scales[name] = max(scales[name], _magnitude(moved[name] - array) / nudge)
-        tolerance = _ROUNDINGS * epsilon * sqrt(max(evaluation.reduction_length, 4))
+        # Halves are summed in a wider type, so their roundings do not grow with a sum's length.
+        summing = max((epsilon_of(wide_dtype(dtype)) for dtype in dtypes), default=0.0)
+        tolerance = _ROUNDINGS * summing * sqrt(max(evaluation.reduction_length, 4))
+        tolerance = max(tolerance, 2 * epsilon)
         return Oracle(inputs, evaluation.outputs, scales, tolerance)
 
     @property
@@ -138,6 +142,7 @@ class Oracle:
                 right = got == want
                 if name in self.scales and not right.all():
                     slack = self.tolerance * self.scales[name]
+                    got, want = (x.astype(wide_dtype(x.dtype), copy=False) for x in (got, want))
                     right = np.isclose(got, want, self.tolerance, slack, equal_nan=True)
                 if self.steps.get(name) and not right.all():
                     right |= np.abs(got.astype(np.float64) - want) <= self.steps[name]
@@ -181,7 +186,7 @@ def _merit(strengths: Sequence[float]) -> float:
 def _variety(array: Array) -> float:
     """The share of elements that are none of the few values at which functions saturate."""
     sample = np.ravel(array)[:: array.size // (1 << 16) | 1]
-    if sample.dtype.kind == "f":
+    if is_float(sample.dtype):
         finite = sample[np.isfinite(sample)].astype(np.float64)
         sample = np.round(finite / (_magnitude(finite) or 1) * 1000)
     counts = np.sort(np.unique(sample, return_counts=True)[1])
@@ -201,7 +206,7 @@ def _magnitude(array: Array) -> float:
 
 
 def _nudged(array: Array, nudge: float, generator: np.random.Generator) -> Array:
-    if array.dtype.kind != "f":
+    if not is_float(array.dtype):
         return array
     signs = generator.integers(0, 2, array.shape, np.int8) * 2 - 1
     return np.asarray(array + array * signs * nudge, array.dtype)

@@ -32,6 +32,7 @@ NEUTRAL: Mapping[str, float] = {
     "divide_cycles": 1,
     "divide_i64_cycles": 1,
     **{f"{dtype}_{op}_cycles": 1 for dtype in ("f32", "f64") for op in _FLOAT_OPS},
+    "half_conversion_cycles": 0,
     "barrier_cycles": 0,
     "dma_issue_cycles": 0,
     "dma_read_cycles": 0,

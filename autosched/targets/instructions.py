@@ -10,12 +10,14 @@ from xdsl.ir import Block, Operation, SSAValue
 from autosched.ir.analysis.access import Load, Store
 from autosched.ir.analysis.loops import Loop, defined_in, index_of, statements, trips
 from autosched.ir.dialect.kernel import Allocation, is_register
-from autosched.ir.dtypes import INDEX, dtype_of, is_shaped, shape_of
+from autosched.ir.dtypes import INDEX, computed_in, dtype_of, is_float, is_half, is_shaped, shape_of
 
 _FREE = {"arith.constant", "arith.index_cast", "arith.trunci", "arith.bitcast", "affine.apply"}
 _WIDENING = arith.ExtSIOp | arith.ExtUIOp
 _SIGN_ONLY = {"arith.negf", "math.absf", "math.copysign", "arith.select"}
 _DIVISIONS = ("div", "rem")
+_CONVERSIONS = {"f16": (12, 20), "bf16": (1, 6)}
+"""The integer instructions that extend a half to f32, and that round it back. They are assumed."""
 
 
 @dataclass(frozen=True)
@@ -89,9 +91,13 @@ def instructions_of(op: Operation, operand_bits: int | None) -> Mapping[str, flo
     if isinstance(op, _WIDENING) and isinstance(op.input.owner, Load):
         return {}  # A load widens by itself.
     types = [value.type for value in (*op.operands, *op.results)]
-    floats = [dtype.itemsize for dtype in map(dtype_of, types) if dtype.kind == "f"]
+    floats = [dtype.itemsize for dtype in map(dtype_of, map(computed_in, types)) if is_float(dtype)]
     if floats and op.name not in _SIGN_ONLY:
-        return {f"f{8 * max(floats)}_{_float_family(op)}_cycles": 1}
+        paid = _half_conversions(op)
+        only_converts = paid and isinstance(op, arith.ExtFOp | arith.TruncFOp) and max(floats) == 4
+        if not only_converts:
+            paid[f"f{8 * max(floats)}_{_float_family(op)}_cycles"] = 1
+        return paid
     is_wide = any(type != INDEX and dtype_of(type).itemsize == 8 for type in types)
     by_shift = len(op.operands) == 2 and _is_power_of_two(op.operands[1])
     if isinstance(op, arith.MuliOp) and not (by_shift or _is_power_of_two(op.lhs)):
@@ -99,6 +105,17 @@ def instructions_of(op: Operation, operand_bits: int | None) -> Mapping[str, flo
     if any(word in op.name for word in (*_DIVISIONS, "ipowi")) and not by_shift:
         return {"divide_i64_cycles" if is_wide else "divide_cycles": 1}
     return {"integer_cycles": 1 + is_wide}
+
+
+def _half_conversions(op: Operation) -> dict[str, float]:
+    """Return what an op pays to extend its half operands to f32, and to round its result.
+
+    Each conversion pays `half_conversion_cycles` on top, which flags the time as extrapolated
+    until a target measures that constant.
+    """
+    counts = [_CONVERSIONS[str(type)][0] for type in op.operand_types if is_half(type)]
+    counts += [_CONVERSIONS[str(type)][1] for type in op.result_types if is_half(type)]
+    return {"integer_cycles": sum(counts), "half_conversion_cycles": len(counts)} if counts else {}
 
 
 def _float_family(op: Operation) -> str:

@@ -48,7 +48,7 @@ def test_ordinary_variations_read_as_the_clean_file(load, variant, tmp_path):
         ("random", "randm", "8: search.sampler: unknown value 'randm'; did you mean 'random'"),
         ("sampler: random", "trials: -1", "8: search.trials: expected greater than or equal to 0"),
         ("sampler: random", "trials: true", "8: search.trials: expected a valid integer"),
-        ("i32", "f16", "4: workload.dtype: unknown dtype 'f16'"),
+        ("i32", "f8", "4: workload.dtype: unknown dtype 'f8'"),
         ("k: 4", "k: 0", "3: workload.sizes.k: expected a whole number from 1"),
         ("k: 4", "j: 4", "3: workload.sizes: sizes has no entry for the index 'k'"),
         ("k: 4", "k: 4, j: 4", "3: workload.sizes: sizes names 'j'"),

@@ -23,7 +23,7 @@ def divide(a, b):
 CASES = [
     (f"add %a, %c : {A}", A, lambda a, c, **_: a + c),
     (f"sub %a, %c : {A}", A, lambda a, c, **_: a - c),
-    (f"mul %a, %c {{note}} : {A}", A, lambda a, c, **_: a * c),
+    (f"mul %a, %c {{cinm.notile}} : {A}", A, lambda a, c, **_: a * c),
     (f"div %a, %c : {A}", A, lambda a, c, **_: divide(a, c)),
     (f"adds %a, %s : {A}", A, lambda a, s, **_: a + s),
     (f"subs %a, %s : {A}", A, lambda a, s, **_: a - s),

@@ -97,15 +97,15 @@ module attributes {vendor.name = "net", vendor.layout = #layout} {
     %y = arith.muli %x, %x {vendor.unit = #vendor.unit<2>} : tensor<4xi32>
     return %y : tensor<4xi32>
   }
-  func.func @foreign(%x: tensor<4xf16>, %y: tensor<4xbf16>) {
-    %a = tosa.abs %x : (tensor<4xf16>) -> tensor<4xf16>
-    %b = cinm.op.scan add (%y) : tensor<4xbf16>
-    %c = "stablehlo.sort"(%x) : (tensor<4xf16>) -> tensor<4xf16>
+  func.func @foreign(%x: tensor<4xf80>, %y: tensor<4xi4>) {
+    %a = tosa.abs %x : (tensor<4xf80>) -> tensor<4xf80>
+    %b = cinm.op.scan add (%y) : tensor<4xi4>
+    %c = "stablehlo.sort"(%x) : (tensor<4xf80>) -> tensor<4xf80>
     return
   }
-  func.func @halves(%x: tensor<4xf16>, %y: tensor<4xbf16>) {
-    %a = linalg.exp ins(%x : tensor<4xf16>) outs(%x : tensor<4xf16>) -> tensor<4xf16>
-    %c = "stablehlo.sort"(%y) : (tensor<4xbf16>) -> tensor<4xbf16>
+  func.func @halves(%x: tensor<4xf80>, %y: tensor<4xi4>) {
+    %a = linalg.exp ins(%x : tensor<4xf80>) outs(%x : tensor<4xf80>) -> tensor<4xf80>
+    %c = "stablehlo.sort"(%y) : (tensor<4xi4>) -> tensor<4xi4>
     return
   }
   func.func @unfinished() { (
@@ -128,14 +128,14 @@ def test_only_the_chosen_function_need_parse(tmp_path):
         (
             "foreign",
             [
-                "15:.* f16 ",
-                "15:.* bf16 ",
+                "15:.* f80 ",
+                "15:.* i4 ",
                 "16:.* tosa.abs",
                 "17:.* cinm.op.scan",
                 "18:.* stablehlo.sort",
             ],
         ),
-        ("halves", ["21:.* f16 .*line 22", "21:.* bf16 .*line 23", "23:.* stablehlo.sort"]),
+        ("halves", ["21:.* f80 .*line 22", "21:.* i4 .*line 23", "23:.* stablehlo.sort"]),
     ],
 )
 def test_all_that_is_unsupported_is_named_at_once(function, problems, tmp_path):

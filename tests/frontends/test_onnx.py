@@ -205,15 +205,15 @@ def test_unsigned_arrays_pass_through_stored_programs(tmp_path):
 
 
 def test_all_problems_are_in_one_message(tmp_path):
-    text = """(float[2, 2] x, float16[2] h) => (float y, bfloat16[2, 2] b, float16[2] r) {
-        d = Det(x)  e = Relu(d)  y = vendor.Magic(e)  b = Cast<to = 16>(x)  r = Relu(h) }"""
+    text = """(float[2, 2] x, complex64[2] h) => (float y, float8e5m2[2, 2] b, complex64[2] r) {
+        d = Det(x)  e = Relu(d)  y = vendor.Magic(e)  b = Cast<to = 19>(x)  r = Relu(h) }"""
     with pytest.raises(InputError) as error:
         read_onnx(saved(tmp_path, text), {}, {})
     assert [line.partition("m.onnx: ")[2] for line in str(error.value).splitlines()] == [
-        "the input 'h', the Relu node 'r': the dtype float16 is not supported",
+        "the input 'h', the Relu node 'r': the dtype complex64 is not supported",
         "the Det node 'd': the op Det is not supported",
         "the Magic node 'y': the op vendor.Magic is not supported",
-        "the Cast node 'b': the dtype bfloat16 is not supported",
+        "the Cast node 'b': the dtype float8_e5m2 is not supported",
     ]
 
 

@@ -44,7 +44,7 @@ def test_a_sum_into_new_memory_starts_from_zero_in_every_call():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("func.func @f(%a: memref<4xf16>, %b: tensor<?xi32>) { return }", "(?s)dynamic size.*f16"),
+        ("func.func @f(%a: memref<4xf80>, %b: tensor<?xi32>) { return }", "(?s)dynamic size.*f80"),
         ("func.func @f(%a: memref<0x4xi32>) { return }", "size of 0"),
         ("func.func @f() { return } func.func @g() { return }", "one of the functions f, g"),
         ("func.func @f() { %c = arith.constant 99999999999999999999 : index return }", "64 bits"),

@@ -27,6 +27,7 @@ from autosched.ir.dialect.cnm import AXES
 from autosched.ir.dtypes import Array, element_of, shape_of
 from autosched.ir.scalars import build_constant
 from autosched.passes.generic import Body, build_generic, projection
+from autosched.passes.widen_accumulators import widen_accumulators
 
 Loops = Sequence[int | None]
 """The loop that runs over each axis of an operand. None marks a unit axis that is broadcast."""
@@ -58,7 +59,9 @@ class Program:
         marks = [{AXES: ArrayAttr(map(StringAttr, a))} if a else {} for a in self._axes]
         types = self.block.arg_types, [result.type for result in results]
         arg_attrs = ArrayAttr(map(DictionaryAttr, marks)) if any(marks) else None
-        return func.FuncOp("main", types, Region(self.block), arg_attrs=arg_attrs)
+        function = func.FuncOp("main", types, Region(self.block), arg_attrs=arg_attrs)
+        widen_accumulators(function)
+        return function
 
 
 _current = ContextVar[Program | None]("program", default=None)
@@ -101,9 +104,8 @@ def build_filled(type: Attribute, sizes: Sequence[SSAValue], number: float | Non
     empty = builder.insert(tensor.EmptyOp(sizes, type)).tensor
     if number is None:
         return empty
-    return builder.insert(FillOp([build_constant(builder, number, element_of(type))], [empty])).res[
-        0
-    ]
+    filler = build_constant(builder, number, element_of(type))
+    return builder.insert(FillOp([filler], [empty])).res[0]
 
 
 def build_loops(

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from autosched.frontends.builder.program import build_filled, build_loops, current
+from autosched.ir import dtypes
 from autosched.ir.dtypes import dtype_name, dtype_of, element_of, shape_of
 from autosched.ir.scalars import build_constant, build_conversion
 from autosched.passes.generic import Body
@@ -124,7 +125,7 @@ def value_of(x: object) -> SSAValue:
 
 
 def is_float(x: Tensor) -> bool:
-    return dtype_of(x._value.type).kind == "f"
+    return dtypes.is_float(dtype_of(value_of(x).type))
 
 
 def element_type(dtype: object) -> Attribute:
@@ -151,7 +152,7 @@ def check_number(number: Any, element: Attribute) -> Any:
     if not isinstance(number, int | float | np.number):
         raise ValueError(f"expected a tensor or a number, not {type(number).__name__}")
     dtype = dtype_of(element)
-    if dtype.kind != "f":
+    if not dtypes.is_float(dtype):
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
         if not low <= number <= high or number != int(number):
             raise ValueError(f"{number} is no {element}; use cast")
@@ -271,7 +272,7 @@ def minimum(a: Tensor | float, b: Tensor | float) -> Tensor:
 def _function(kind: Callable[[SSAValue], Operation]) -> Callable[[Tensor], Tensor]:
     def apply(x: Tensor) -> Tensor:
         """A pointwise function of floats."""
-        if dtype_of(value_of(x).type).kind != "f":
+        if not is_float(x):
             raise ValueError(f"this function takes floats, not {x}; use cast")
         return _pointwise([x], None, lambda builder, v: builder.insert(kind(v[0])).results[0])
 

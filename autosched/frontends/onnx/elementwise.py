@@ -8,7 +8,7 @@ from math import pi, sqrt
 import numpy as np
 
 from autosched.frontends.onnx.model import dtype_for
-from autosched.frontends.onnx.nests import Term, pointwise, reshape
+from autosched.frontends.onnx.nests import Term, pointwise, reshape, widened
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import BOOL, INT64, DType, Node, Translation, Value
 
@@ -27,10 +27,16 @@ def _plain(term: Term) -> Translation:
     return lambda node: pointwise(term, *_operands(node))
 
 
+def _formula(term: Term) -> Translation:
+    """A term of several steps, which rounds a half only once."""
+    return _plain(widened(term))
+
+
 def _with(term: Callable[..., Scalar], **defaults: float) -> Translation:
     """A formula that takes some attributes."""
     return lambda node: pointwise(
-        partial(term, **{name: node.get(name, x) for name, x in defaults.items()}), *node.operands
+        widened(partial(term, **{name: node.get(name, x) for name, x in defaults.items()})),
+        *node.operands,
     )
 
 
@@ -51,11 +57,14 @@ def _elu(x: Scalar, alpha: float) -> Scalar:
 
 
 def _gelu(node: Node) -> Value:
-    if node.choice("approximate", "none", "tanh") == "none":
-        return pointwise(lambda x: 0.5 * x * (1 + (x * sqrt(0.5)).call("Erf")), node[0])
-    return pointwise(
-        lambda x: 0.5 * x * (1 + (sqrt(2 / pi) * (x + 0.044715 * x * x * x)).call("Tanh")), node[0]
-    )
+    def exact(x: Scalar) -> Scalar:
+        return 0.5 * x * (1 + (x * sqrt(0.5)).call("Erf"))
+
+    def approximate(x: Scalar) -> Scalar:
+        return 0.5 * x * (1 + (sqrt(2 / pi) * (x + 0.044715 * x * x * x)).call("Tanh"))
+
+    is_exact = node.choice("approximate", "none", "tanh") == "none"
+    return pointwise(widened(exact if is_exact else approximate), node[0])
 
 
 def _pow(node: Node) -> Value:
@@ -66,7 +75,7 @@ def _pow(node: Node) -> Value:
         wide = wide if x.is_float or y.is_float else INT64
         return x.to(wide).binary("**", y.to(wide)).to(x.dtype)
 
-    return pointwise(power, *_operands(node))
+    return pointwise(widened(power), *_operands(node))
 
 
 def _mod(x: Scalar, y: Scalar, fmod: int) -> Scalar:
@@ -127,7 +136,6 @@ _FOLDS = {
     "Sub": "-",
     "Mul": "*",
     "Div": "/",
-    "Sum": "+",
     "Max": "max",
     "Min": "min",
     "And": "&",
@@ -156,15 +164,15 @@ OPS: dict[str, Translation] = {
     "Greater": _plain(operator.gt),
     "GreaterOrEqual": _plain(operator.ge),
     "HardSigmoid": _with(lambda x, alpha, beta: (alpha * x + beta).clip(0, 1), alpha=0.2, beta=0.5),
-    "HardSwish": _plain(lambda x: x * (x / 6 + 0.5).clip(0, 1)),
+    "HardSwish": _formula(lambda x: x * (x / 6 + 0.5).clip(0, 1)),
     "Identity": lambda node: node[0],
     "IsInf": _with(_is_inf, detect_negative=1, detect_positive=1),
     "IsNaN": _plain(lambda x: x.differs(x)),
     "LeakyRelu": _with(lambda x, alpha: (x < 0).select(x * alpha, x), alpha=0.01),
     "Less": _plain(operator.lt),
     "LessOrEqual": _plain(operator.le),
-    "Mean": _plain(lambda *xs: _folding("+")(*xs) / len(xs)),
-    "Mish": _plain(lambda x: x * _softplus(x).call("Tanh")),
+    "Mean": _formula(lambda *xs: _folding("+")(*xs) / len(xs)),
+    "Mish": _formula(lambda x: x * _softplus(x).call("Tanh")),
     "Mod": _with(_mod, fmod=0),
     "Neg": _plain(Scalar.__neg__),
     "Not": _plain(Scalar.__invert__),
@@ -181,10 +189,11 @@ OPS: dict[str, Translation] = {
         bias=0,
         lambd=0.5,
     ),
-    "Sigmoid": _plain(_sigmoid),
+    "Sigmoid": _formula(_sigmoid),
     "Sign": _plain(lambda x: (x > 0).select(x.like(1), (x < 0).select(x.like(-1), x))),
-    "Softplus": _plain(_softplus),
-    "Softsign": _plain(lambda x: x / (1 + abs(x))),
+    "Softplus": _formula(_softplus),
+    "Softsign": _formula(lambda x: x / (1 + abs(x))),
+    "Sum": _formula(_folding("+")),
     "Swish": _with(lambda x, alpha: x * _sigmoid(alpha * x), alpha=1),
     "ThresholdedRelu": _with(lambda x, alpha: (x > alpha).select(x, 0), alpha=1),
     "Where": _plain(Scalar.select),

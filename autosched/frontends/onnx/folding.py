@@ -1,6 +1,5 @@
 """Computing the nodes whose inputs are all constants, as the model is read."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,8 @@ import onnx
 
 from autosched.frontends.builder.program import building
 from autosched.frontends.builder.tensors import Tensor, value_of
-from autosched.frontends.onnx.values import ELEMENTS, Node, Translation, Value
+from autosched.frontends.onnx.halves import translate_wide
+from autosched.frontends.onnx.values import ELEMENTS, Node, Translation, Value, listed
 from autosched.passes.offload import offload
 from autosched.reference.evaluate import evaluate
 
@@ -32,10 +32,6 @@ def is_foldable(proto: onnx.NodeProto) -> bool:
     )
 
 
-def listed(results: Value | Sequence[Value]) -> list[Value]:
-    return [results] if isinstance(results, Value) else list(results)
-
-
 def fold(proto: onnx.NodeProto, node: Node, translation: Translation | None) -> list[Value]:
     """A constant may have any op and dtype that the onnx package can compute."""
     if translation is not None and node.op in _ON_ARRAYS:
@@ -49,7 +45,7 @@ def fold(proto: onnx.NodeProto, node: Node, translation: Translation | None) -> 
 def _by_translation(node: Node, translation: Translation) -> list[Value]:
     with building() as program:
         inputs = [x and replace(x, built=None) for x in node.inputs]
-        results = listed(translation(replace(node, inputs=inputs)))
+        results = translate_wide(translation, replace(node, inputs=inputs))
         pending = [x for x in results if x.data is None]
         tensors: list[Tensor] = [x.tensor for x in pending]
         function = program.finish(list(map(value_of, tensors)))

@@ -27,8 +27,10 @@ from autosched.frontends.onnx import (
     scatters,
     windows,
 )
-from autosched.frontends.onnx.folding import fold, is_foldable, listed
+from autosched.frontends.onnx.checking import check_attributes, check_node
+from autosched.frontends.onnx.folding import fold, is_foldable
 from autosched.frontends.onnx.functions import FUNCTIONS, definition_of
+from autosched.frontends.onnx.halves import translate_wide
 from autosched.frontends.onnx.model import array_of, dtype_for, first_line, initializers_of
 from autosched.frontends.onnx.values import (
     Node,
@@ -92,9 +94,6 @@ class _Translator:
         self.varying: set[str] = set()
         """The names that depend on the inputs' data. The others would fold."""
         self.problems: dict[str, list[str]] = {}
-        self.context = onnx.checker.C.CheckerContext()
-        self.context.ir_version = onnx.IR_VERSION
-        self.context.opset_imports = {"": opset, "ai.onnx": opset}
 
     def refuse(self, problem: str, place: str) -> None:
         self.problems.setdefault(problem, []).append(place)
@@ -188,13 +187,16 @@ class _Translator:
         if len(node.operands) < len(list(filter(None, proto.input))):
             return []
         if is_if:
+            check_attributes(node)
             return self.graph(node.get("then_branch" if node.static(0)[0] else "else_branch"))
-        onnx.checker.check_node(proto, self.context)
+        check_node(proto, node)
+        if translation is not None:
+            check_attributes(node)
         if all(value.data is not None for value in node.operands):
             return fold(proto, node, translation)
         if translation is None:
             return self.function(proto, node)
-        results = listed(translation(node))
+        results = translate_wide(translation, node)
         if any(node.outputs[len(results) :]):
             raise ValueError(f"only its first {len(results)} outputs are supported")
         return results

@@ -80,6 +80,8 @@ def _split(node: Node) -> list[Value]:
     x, count = node[0], len(node.outputs)
     axis = axis_of(node.get("axis", 0), x.rank)
     size = x.shape[axis]
+    if node.get("num_outputs", count) != count:
+        raise ValueError(f"num_outputs is {node.get('num_outputs')}, but it has {count} outputs")
     ends = [min(n * ceil(size / count), size) for n in range(count + 1)]
     if sizes := node.static(1, "split"):
         if len(sizes) != count or sum(sizes) != size or min(sizes) < 0:
@@ -136,7 +138,7 @@ def _pad(node: Node) -> Value:
         return x
     filler = node.optional(2) or Value.constant(node.get("value", 0))
     if filler.data is not None:
-        return pad(x, widths, filler.number or 0)
+        return pad(x, widths, 0 if filler.number is None else filler.number)
     inside = pad(Value.constant(np.broadcast_to(True, x.shape)), widths)
     return pointwise(Scalar.select, inside, pad(x, widths), reshape(filler, ()))
 

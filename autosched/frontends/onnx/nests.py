@@ -17,7 +17,7 @@ from autosched.frontends.builder.program import build_filled, current
 from autosched.frontends.builder.tensors import Tensor, value_of
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import BOOL, DType, Value, element_for, number_for
-from autosched.ir.dtypes import Shape
+from autosched.ir.dtypes import Shape, wide_dtype
 from autosched.passes.generic import build_extract, build_generic, projection
 
 Read = tuple[Value, Sequence[int | AffineExpr]]
@@ -128,6 +128,17 @@ def reduce(combiner: str, axes: Sequence[int], term: Term, x: Value, *others: Re
 
 def same(x: Scalar) -> Scalar:
     return x
+
+
+def widened(term: Term) -> Term:
+    """Return the term as it is computed on halves: in float, and rounded once at its end."""
+
+    def wide_term(*given: Scalar) -> Scalar:
+        result = term(*(x.to(wide_dtype(x.dtype)) for x in given))
+        dtype = given[0].dtype
+        return result.to(dtype) if result.dtype == wide_dtype(dtype) else result
+
+    return wide_term
 
 
 def axes_of(axes: Iterable[int], rank: int) -> list[int]:

@@ -19,6 +19,7 @@ from autosched.frontends.onnx.values import (
     element_for,
 )
 from autosched.frontends.onnx.windows import convolve
+from autosched.ir.dtypes import wide_dtype
 
 _UINT8 = np.dtype(np.uint8)
 
@@ -55,13 +56,15 @@ def _shifted(x: Scalar, zero: Scalar, zeros: Value) -> Scalar:
 
 
 def _saturated(x: Scalar, zero: Scalar) -> Scalar:
-    limits = np.iinfo(zero.dtype)
+    x, limits = x.to(wide_dtype(x.dtype)), np.iinfo(zero.dtype)
     return (x.call("RoundEven") + zero.to(x.dtype)).clip(limits.min, limits.max).to(zero.dtype)
 
 
 def _quantize(node: Node) -> Value:
     dtype = dtype_for(node.get("output_dtype")) if node.get("output_dtype") else _UINT8
     element_for(dtype)
+    if node.get("output_dtype") and (zero := node.optional(2)) and zero.dtype != dtype:
+        raise ValueError(f"its output_dtype is {dtype}, but its zero point is {zero.dtype}")
     precision = dtype_for(node.get("precision")) if node.get("precision") else node[1].dtype
     return pointwise(
         lambda x, scale, zero: _saturated(x.to(precision) / scale.to(precision), zero),
@@ -73,9 +76,9 @@ def _quantize(node: Node) -> Value:
 
 def _dequantize(node: Node) -> Value:
     dtype = dtype_for(node.get("output_dtype")) if node.get("output_dtype") else node[1].dtype
-    zeros = _zero_point(node, 2, node[0].dtype)
+    zeros, wide = _zero_point(node, 2, node[0].dtype), wide_dtype(dtype)
     return pointwise(
-        lambda x, scale, zero: _shifted(x, zero, zeros).to(dtype) * scale.to(dtype),
+        lambda x, scale, zero: (_shifted(x, zero, zeros).to(wide) * scale.to(wide)).to(dtype),
         node[0],
         _parameter(node, node[1]),
         _parameter(node, zeros),
@@ -118,7 +121,7 @@ def _integer_conv(node: Node, x: Value, w: Value, positions: tuple[int, int]) ->
 
 
 def _requantized(total: Scalar, a: Scalar, b: Scalar, scale: Scalar, zero: Scalar) -> Scalar:
-    return _saturated(total.to(FLOAT) * (a * b / scale), zero)
+    return _saturated(total.to(FLOAT) * (a.to(FLOAT) * b.to(FLOAT) / scale.to(FLOAT)), zero)
 
 
 def _qlinear_matmul(node: Node) -> Value:

@@ -6,6 +6,7 @@ from math import prod
 import numpy as np
 
 from autosched.frontends.builder.shapes import axis_of
+from autosched.frontends.onnx.model import dtype_for
 from autosched.frontends.onnx.nests import (
     Read,
     Term,
@@ -18,7 +19,7 @@ from autosched.frontends.onnx.nests import (
     same,
 )
 from autosched.frontends.onnx.scalars import Scalar
-from autosched.frontends.onnx.values import Node, Translation, Value
+from autosched.frontends.onnx.values import FLOAT, Node, Translation, Value
 
 Reduction = Callable[[Value, Sequence[int]], Value]
 _DOUBLE = np.dtype(np.float64)
@@ -162,7 +163,7 @@ def _layer_norm(node: Node) -> list[Value]:
     )
     if not (node.wants(1) or node.wants(2)):
         return [y]
-    stash = np.dtype(np.float64 if node.get("stash_type") == 11 else np.float32)
+    stash = dtype_for(node.get("stash_type")) if node.get("stash_type") else FLOAT
     mean = pointwise(lambda s: (s / count).to(stash), total)
     inverse = pointwise(lambda s: (s / count + epsilon).call("Rsqrt").to(stash), squares)
     return [y, _with_units(mean, x, axes), _with_units(inverse, x, axes)]

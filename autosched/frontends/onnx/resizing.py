@@ -7,7 +7,7 @@ import numpy as np
 from autosched.frontends.onnx.contractions import product
 from autosched.frontends.onnx.nests import axes_of, nest, take
 from autosched.frontends.onnx.values import Node, Translation, Value
-from autosched.ir.dtypes import Array
+from autosched.ir.dtypes import Array, is_float
 
 
 def _targets(node: Node) -> dict[int, tuple[int, float]]:
@@ -65,7 +65,7 @@ def _cubic(distance: Array, a: float) -> Array:
 
 def _resize(node: Node) -> Value:
     x, mode = node[0], node.choice("mode", "nearest", "linear", "cubic")
-    if mode != "nearest" and x.dtype.kind != "f":
+    if mode != "nearest" and not is_float(x.dtype):
         raise ValueError(f"the mode '{mode}' is not supported on {x.dtype}")
     for axis, (size, scale) in _targets(node).items():
         extent = x.shape[axis]

@@ -12,7 +12,7 @@ from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Operation, SSAValue
 
 from autosched.frontends.onnx.values import BOOL, INT64, DType, element_for, number_for
-from autosched.ir.dtypes import INDEX
+from autosched.ir.dtypes import INDEX, is_float
 from autosched.ir.scalars import build_constant, build_conversion
 
 _BINARY: dict[str, tuple[Any, Any, Any]] = {
@@ -62,7 +62,7 @@ class Scalar:
 
     @property
     def is_float(self) -> bool:
-        return self.dtype.kind == "f"
+        return is_float(self.dtype)
 
     def emit(self, op: Operation, dtype: DType | None = None) -> Scalar:
         result = self.builder.insert(op).results[0]
@@ -79,7 +79,7 @@ class Scalar:
 
     def binary(self, name: str, other: Scalar | float) -> Scalar:
         kinds = _BINARY.get(_ON_BITS.get(name, "") if self.dtype == BOOL else name)
-        kind = kinds and kinds["fiu".find(self.dtype.kind)]
+        kind = kinds and kinds[0 if self.is_float else 1 if self.dtype.kind == "i" else 2]
         if kind is None:
             raise ValueError(f"it is not supported on {self.dtype}")
         return self.emit(kind(self.value, self.like(other).value))
@@ -122,7 +122,7 @@ class Scalar:
 
     def __abs__(self) -> Scalar:
         kind = math.AbsFOp if self.is_float else math.AbsIOp
-        return self.emit(kind(self.value)) if self.dtype.kind in "fi" else self
+        return self.emit(kind(self.value)) if self.is_float or self.dtype.kind == "i" else self
 
     def __invert__(self) -> Scalar:
         return self ^ -1

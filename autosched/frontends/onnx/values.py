@@ -8,22 +8,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from xdsl.dialects import builtin
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Attribute
 
 from autosched.frontends.builder.program import build_filled, current
 from autosched.frontends.builder.tensors import Tensor, value_of
-from autosched.ir.dtypes import Array, Shape, shape_of, signless
+from autosched.ir.dtypes import ELEMENT_TYPES, INDEX, Array, Shape, shape_of, signless
 
 DType = np.dtype[Any]
 BOOL, INT32, INT64, FLOAT = map(np.dtype, (np.bool_, np.int32, np.int64, np.float32))
 ELEMENTS: dict[DType, Attribute] = {
-    BOOL: builtin.i1,
-    FLOAT: builtin.f32,
-    np.dtype(np.float64): builtin.f64,
-    **{np.dtype(f"{kind}{n}"): builtin.IntegerType(8 * n) for kind in "iu" for n in (1, 2, 4, 8)},
+    row.dtype: row.type for row in ELEMENT_TYPES if row.type != INDEX
 }
+ELEMENTS |= {np.dtype(f"u{d.itemsize}"): type for d, type in ELEMENTS.items() if d.kind == "i"}
 """Unsigned integers are signless in the IR: the ops that read them know their sign."""
 
 
@@ -138,3 +135,7 @@ class Node:
 
 
 Translation = Callable[[Node], Value | Sequence[Value]]
+
+
+def listed(results: Value | Sequence[Value]) -> list[Value]:
+    return [results] if isinstance(results, Value) else list(results)

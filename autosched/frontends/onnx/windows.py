@@ -64,6 +64,8 @@ def _steps(node: Node, x: Value, kernel: Sequence[int]) -> tuple[list[int], list
         raise ValueError(f"its kernel, strides, dilations or pads do not suit {list(x.shape)}")
     if min(*kernel, *strides, *dilations) < 1 or min(pads) < 0:
         raise ValueError("its kernel, strides and dilations must be from 1, and its pads from 0")
+    if list(node.get("kernel_shape") or kernel) != list(kernel):
+        raise ValueError(f"its kernel_shape differs from that of its weights, {list(kernel)}")
     return strides, dilations, pads
 
 
@@ -83,6 +85,8 @@ def _axes(node: Node, x: Value, kernel: Sequence[int]) -> list[_Axis]:
         before, after = pads[n :: len(kernel)] if mode == "NOTSET" else (0, 0)
         if mode.startswith("SAME"):
             before, after = _halves(max((size - 1) // stride * stride + span - size, 0), mode)
+        if any(pads) and pads[n :: len(kernel)] != [before, after]:
+            raise ValueError(f"its pads differ from those of auto_pad {mode}")
         count, rest = divmod(size + before + after - span + stride, stride)
         if rest and node.get("ceil_mode"):
             count += 1

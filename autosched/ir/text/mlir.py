@@ -7,27 +7,32 @@ from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 
-from xdsl.dialects import builtin
+from xdsl.dialects import affine, builtin, scf
 from xdsl.dialects.builtin import (
     FileLineColLoc,
     ModuleOp,
     UnregisteredOp,
 )
 from xdsl.ir import Operation, SSAValue
-from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
 
 from autosched.errors import InputError
 from autosched.files import read_text
-from autosched.ir.analysis.loops import ancestors, name_of
+from autosched.ir.analysis.loops import ancestors, indices_of, name_of
 from autosched.ir.text.parser import MAX_CONSTANT_ELEMENTS, LocatingParser
+from autosched.ir.text.parts import parts_of
+from autosched.ir.text.printer import ExactPrinter
 from autosched.ir.text.source import MAX_BYTES, Source
 
 MAX_FILE_BYTES = 1 << 30
 MAX_NESTING = 64
+MAX_DIGITS = 300
 
 _NOT_CODE = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*+"?|->|[<>]=')
 _ALIAS_DEFINITION = re.compile(r"^[ \t]*+([#!][\w$.-]+)\s*=", re.MULTILINE)
+_LONG_INTEGER = re.compile(
+    rf"(?<![\w.%])(?:0x[0-9a-fA-F]{{{MAX_DIGITS + 1},}}|\d{{{MAX_DIGITS + 1},}}+(?!\.))"
+)
 _ALIAS = re.compile(r"[#!][\w$.-]+")
 _CONSTANT_SHAPE = re.compile(r"dense<[^<>]*>\s*:\s*\w+<((?:\d{1,30}x)+)")
 
@@ -62,6 +67,10 @@ def blaming(op: Operation) -> Iterator[None]:
 
 def read_source(path: Path) -> Source:
     return Source.of(read_text(path, MAX_FILE_BYTES), str(path))
+
+
+def read_parts(path: Path) -> list[Source]:
+    return parts_of(read_text(path, MAX_FILE_BYTES), str(path))
 
 
 def read_module(path: Path) -> ModuleOp:
@@ -99,6 +108,9 @@ def _check_limits(source: Source) -> None:
     name, code = source.name, _NOT_CODE.sub(lambda match: " " * len(match[0]), source.text)
     if not code.strip():
         raise InputError(f"{name}: the file holds no MLIR")
+    if number := _LONG_INTEGER.search(code):
+        place = source.place(number.start())
+        raise InputError(f"{place}: the number is too long; integers have at most 64 bits")
     depth = 0
     for bracket in re.finditer(r"[][(){}<>]", code):
         depth = max(depth + (1 if bracket[0] in "[({<" else -1), 0)
@@ -123,6 +135,9 @@ def _check_limits(source: Source) -> None:
 def verify(root: Operation) -> None:
     """Verify an op and all inside it. Raises InputError at the first fault."""
     _check_dominance(root, set())
+    for op in root.walk():
+        with blaming(op):
+            _check_steps(op)
     for op in root.walk(region_first=True):
         with blaming(op):
             if not _is_pointwise(op):
@@ -134,6 +149,21 @@ def verify(root: Operation) -> None:
         if op.next_op is None and op.parent is not None:
             with blaming(op):
                 op.verify(verify_nested_ops=False)  # Is a terminator due here?
+
+
+def _check_steps(op: Operation) -> None:
+    """Check a loop's constant steps, before anything counts its trips."""
+    if isinstance(op, affine.ForOp):
+        steps = [op.step.value.data]
+    elif isinstance(op, affine.ParallelOp):
+        steps = [step.value.data for step in op.steps]
+    elif isinstance(op, scf.ForOp | scf.ParallelOp):
+        values = [op.step] if isinstance(op, scf.ForOp) else op.step
+        steps = [step.constant for step in indices_of(values) if not step.terms]
+    else:
+        return
+    if min(steps, default=1) < 1:
+        raise ValueError(f"the step must be positive, not {min(steps)}")
 
 
 def _is_pointwise(op: Operation) -> bool:
@@ -159,7 +189,7 @@ def _check_dominance(op: Operation, visible: set[SSAValue]) -> None:
 
 def print_op(op: Operation, generic: bool = False) -> str:
     stream = io.StringIO()
-    Printer(stream=stream, print_generic_format=generic).print_op(op)
+    ExactPrinter(stream=stream, print_generic_format=generic).print_op(op)
     return stream.getvalue() + "\n"
 
 

@@ -7,10 +7,12 @@ from math import prod
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects import affine, arith, bufferization, builtin, func, math, memref, scf, tensor
 from xdsl.dialects.builtin import (
     DenseResourceAttr,
+    DictionaryAttr,
     FileLineColLoc,
     IntAttr,
     StringAttr,
@@ -19,27 +21,26 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.linalg import Linalg
 from xdsl.dialects.transform import OperationType
 from xdsl.ir import Attribute, Dialect, Operation
-from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser
 
 from autosched.errors import suggest
-from autosched.ir.dense import array_of, dense, from_hex, from_numbers
+from autosched.ir.dense import array_of, dense, from_hex, from_literal, from_numbers
 from autosched.ir.dialect import cnm, transform
 from autosched.ir.dialect.buffers import BufferType, WorkgroupType
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dtypes import ELEMENTS, element_of, shape_of
+from autosched.ir.dtypes import ELEMENTS, dtype_of, element_of, is_float, shape_of
+from autosched.ir.text.attributes import drop_hints, unknown_attribute
 from autosched.ir.text.source import ELIDED, Source
-from autosched.ir.upstream import cinm, named, syntax
+from autosched.ir.upstream import cinm, frameworks, named, syntax
 from autosched.ir.upstream import exported as upstream
 
 MAX_CONSTANT_ELEMENTS = 1 << 26
 
 T = TypeVar("T")
 
-_HINTS = {"alignment", "fastmath", "isExact", "nonNeg", "nontemporal", "no_inline", "overflowFlags"}
-"""Properties that some versions of MLIR have, and that change no defined result."""
 _FOREIGN_GLOBAL = re.compile(r"^[ \t]*ml_program\.global\b.*", re.MULTILINE)
 _NAMELESS = re.compile(r"<\s*+[^a-zA-Z_]")
+_SPLAT = re.compile(r"<\s*+(?:true|false|-?\s*+\d[\w.+-]*+)\s*+>")
 _SYMBOL = re.compile(r"\bsymbol(?=\(%)")
 
 
@@ -64,7 +65,7 @@ def _context() -> Context:
     ours = (
         Dialect("cnm", [ComputeOp, *cnm.OPERATIONS], [WorkgroupType, BufferType]),
         Dialect("cinm", cinm.OPERATIONS),
-        Dialect("cf"),
+        *map(Dialect, ("cf", "tm_tensor", "util")),
         Dialect("transform", list(transform.OPERATIONS), [OperationType]),
     )
     context = _Context()
@@ -72,7 +73,8 @@ def _context() -> Context:
         operations = {op.name: op for op in dialect.operations}
         operations |= {
             op.name: op
-            for op in (*syntax.OPERATIONS, *named.OPERATIONS, *upstream.OPERATIONS)
+            for module in (syntax, named, upstream, frameworks)
+            for op in module.OPERATIONS
             if op.dialect_name() == dialect.name
         }
         attributes = [*dialect.attributes, *(named.ATTRIBUTES if dialect is Linalg else ())]
@@ -82,13 +84,13 @@ def _context() -> Context:
 
 def op_class(name: str) -> type[Operation]:
     """Raises ValueError if there is none."""
-    if (found := _context().get_optional_op(name)) is None:
+    if (found := _context().get_optional_op(frameworks.SYNONYMS.get(name, name))) is None:
         raise ValueError(f"{name} is not supported")
     return found
 
 
 def op_names() -> list[str]:
-    return [op.name for op in _context().loaded_ops]
+    return [*(op.name for op in _context().loaded_ops), *frameworks.SYNONYMS]
 
 
 class LocatingParser(Parser):
@@ -101,27 +103,43 @@ class LocatingParser(Parser):
         super().__init__(_context(), text, source.name)
         self.text, self.file, self.data = text, StringAttr(source.name), source.data
         self.line, self.counted = 1, 0
+        self.written: list[str] = []
+        """The names in the attribute dictionaries of the op that is being parsed."""
 
     def parse_operation(self) -> Operation:
         self.line += self.text.count("\n", self.counted, self.pos)
         self.counted = self.pos
         column = self.pos - self.text.rfind("\n", 0, self.pos)
         location = FileLineColLoc(self.file, IntAttr(self.line), IntAttr(column))
+        start, outer, self.written = self.pos, self.written, []
         op = super().parse_operation()
         op.location = location
         self.parse_optional_attr_dict()  # Some ops of xDSL take none after their region.
-        if isinstance(op, IRDLOperation) and op.dialect_name() not in ("cnm", "transform"):
-            for name in (
-                op.properties.keys() - op.get_irdl_definition().properties.keys()
-            ) & _HINTS:
-                del op.properties[name]
+        drop_hints(op)
+        if problem := unknown_attribute(op, self.written):
+            self.raise_error(f"{op.name}: {problem}", start)
+        self.written = outer
         return op
+
+    def parse_optional_dictionary_attr_dict(self) -> dict[str, Attribute]:
+        """Note the names, since the syntax of many ops drops the dictionary."""
+        if self.text.startswith("#", self.pos) and self._follows("linalg.generic"):
+            position = self.pos
+            if not isinstance(trait := self.parse_attribute(), DictionaryAttr):
+                self.raise_error("expected a dictionary with the indexing_maps", position)
+            attributes = dict(trait.data)
+        else:
+            attributes = super().parse_optional_dictionary_attr_dict()
+        self.written += attributes
+        return attributes
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
         """With the data that `Source` set aside, and floats that are written as their bits."""
         position = self.pos
         if type is not None and prod(shape_of(type)) > MAX_CONSTANT_ELEMENTS:
             self.raise_error(f"a constant is limited to {MAX_CONSTANT_ELEMENTS} elements", position)
+        if _SPLAT.match(self.text, position):
+            return self._parse_splat(type)
         if not self.text.startswith('<"@', position):
             return self._with_float_bits(
                 super().parse_dense_int_or_fp_elements_attr(type), position
@@ -142,15 +160,38 @@ class LocatingParser(Parser):
             self.raise_error(str(error), position)
         return dense(array, type)
 
+    def _parse_splat(self, type: Any) -> Any:
+        """Parse `<3> : tensor<…>`. xDSL would convert the number once for each element."""
+        position = self.pos
+        with self.in_angle_brackets():
+            is_hex = self.text[self.pos : self.pos + 2].lower() == "0x"
+            number = self.parse_number(allow_boolean=True)
+        if type is None:
+            self.parse_punctuation(":")
+            type = self.parse_type()
+        shape = shape_of(type)
+        if not isinstance(type, builtin.ShapedType) or min(shape, default=0) < 0:
+            self.raise_error(f"a constant needs a type of known sizes, not {type}", position)
+        if prod(shape) > MAX_CONSTANT_ELEMENTS:
+            self.raise_error(f"a constant is limited to {MAX_CONSTANT_ELEMENTS} elements", position)
+        if (element := element_of(type)) not in ELEMENTS:
+            return DenseResourceAttr.from_params(ELIDED, type)
+        try:
+            scalar = from_literal(number, is_hex, element)
+        except ValueError as error:
+            self.raise_error(str(error), position)
+        return dense(np.full(shape, scalar), type)
+
     def _with_float_bits(self, data: Any, start: int) -> Any:
         literal = self.text[start : self.text.index(">", start)]
-        if "0x" not in literal or element_of(data.type) not in (builtin.f32, builtin.f64):
+        element = element_of(data.type)
+        if "0x" not in literal or element not in ELEMENTS or not is_float(dtype_of(element)):
             return data
         words, array = re.findall(r"[\w.+-]+", literal), array_of(data).copy()
         bits = array.reshape(-1).view(f"u{array.itemsize}")
         for number, word in enumerate(words):
             if word.startswith("0x"):
-                bits[number if len(words) > 1 else slice(None)] = int(word, 16)
+                bits[number] = int(word, 16)
         return dense(array, data.type)
 
     def parse_comma_separated_list(
@@ -185,6 +226,8 @@ class LocatingParser(Parser):
         return self.text[max(self.pos - 256, 0) : self.pos].rstrip().endswith(word)
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
+        if name in frameworks.SYNONYMS:
+            return op_class(name)
         if self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack) is None:
             if self._follows(f'"{name}"'):
                 return UnregisteredOp.with_name(name)  # The generic form needs no definition.

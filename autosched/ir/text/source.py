@@ -31,7 +31,8 @@ _LOCATION = re.compile(r"(=\s*+)?(?<![\w$.@%#!^])loc\s*\(")
 _SYMBOL = re.compile(rf"@([\w$.-]+|{_STRING})")
 _NAME = re.compile(rf"\bsym_name\s*=\s*({_STRING})")
 _ITEM = re.compile(
-    r'(?<![\w$.@%#!])"?(?:(func\.func|memref\.global)|transform\.\w*sequence|(?:builtin\.)?module)'
+    r'(?<![\w$.@%#!])"?(?:((?:func|util)\.func|(?:memref|util)\.global)'
+    r"|transform\.\w*sequence|(?:builtin\.)?module)"
     r"(?![\w$.])|^[ \t]*[#!][\w$.-]+\s*=",
     re.MULTILINE,
 )
@@ -100,7 +101,7 @@ class Source:
             end = len(code)
         private = 'sym_visibility = "private"' in text or "private" in text[: name.start()].split()
         uses = frozenset(used.strip('"') for used in _SYMBOL.findall(text))
-        is_function = item[1] == "func.func" and has_body
+        is_function = item[1].endswith(".func") and has_body
         return Symbol(name[1].strip('"'), start, start + end, is_function, private, uses)
 
     def only(self, names: Collection[str]) -> "Source":
@@ -145,8 +146,8 @@ def _end_of(code: str, generic: bool) -> tuple[int, bool]:
         depth -= 1
         if depth < 0 or (depth == 0 and in_body):
             end = bracket.end() if in_body else bracket.start()
-            return end, in_body or (generic and "func.return" in code[:end])
-    return len(code), in_body or "func.return" in code
+            return end, in_body or (generic and ".return" in code[:end])
+    return len(code), in_body or ".return" in code
 
 
 def _set_aside(match: re.Match[str], data: dict[str, Any]) -> str:

@@ -2,10 +2,11 @@
 
 from typing import Any, Self, cast
 
-from xdsl.dialects import arith, tensor
+from xdsl.dialects import arith, bufferization, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     IntegerAttr,
+    MemRefType,
     StringAttr,
     TensorType,
     UnitAttr,
@@ -41,6 +42,7 @@ class GlobalOp(ReadOp):
     """`memref.global "private" constant @w : memref<2xi32> = dense<[1, 2]>`"""
 
     name = "memref.global"
+    settings = ("sym_name", "sym_visibility", "type", "initial_value", "constant")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -66,6 +68,7 @@ class AssertOp(ReadOp):
     """`cf.assert %condition, "message"`"""
 
     name = "cf.assert"
+    settings = ("msg",)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -138,6 +141,7 @@ class ToMemrefOp(ReadOp):
     """The older name of `bufferization.to_buffer`."""
 
     name = "bufferization.to_memref"
+    settings = ("read_only",)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -148,6 +152,27 @@ class ToMemrefOp(ReadOp):
 def _parse_to_tensor(kind: type[Operation], parser: Parser) -> Operation:
     source, flags, type = _parse_conversion(parser)
     return kind.create(operands=[source], result_types=[_as_tensor(type)], properties=flags)
+
+
+def _check_conversion(buffer: Attribute, value: Attribute) -> None:
+    if not isinstance(buffer, MemRefType) or value != _as_tensor(buffer):
+        raise ValueError(f"{buffer} and {value} must be a memref and a tensor of one shape")
+
+
+class _ToTensorOp(bufferization.ToTensorOp):
+    """Also takes a memref that has a layout or a memory space."""
+
+    def verify_(self) -> None:
+        (buffer,), (value,) = self.operand_types, self.result_types
+        _check_conversion(buffer, value)
+
+
+class _ToBufferOp(bufferization.ToBufferOp):
+    """Also gives a memref that has a layout or a memory space."""
+
+    def verify_(self) -> None:
+        (value,), (buffer,) = self.operand_types, self.result_types
+        _check_conversion(buffer, value)
 
 
 def _parse_arithmetic(kind: type[Operation], parser: Parser) -> Operation:
@@ -228,6 +253,8 @@ OPERATIONS = (
     MemrefReshapeOp,
     GenerateOp,
     ToMemrefOp,
+    _ToTensorOp,
+    _ToBufferOp,
     _IndexOp,
     _PadOp,
     _ReshapeOp,

@@ -3,10 +3,13 @@
 They are only read. `passes.generalize_named` holds what each means, and rewrites it at once.
 """
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 from xdsl.dialects.builtin import (
+    ArrayAttr,
     DenseArrayBase,
+    DenseIntOrFPElementsAttr,
     DictionaryAttr,
     IntegerAttr,
     StringAttr,
@@ -18,6 +21,8 @@ from xdsl.ir import Attribute, Data, Operation, Region, SSAValue
 from xdsl.irdl import irdl_attr_definition, traits_def
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
+
+SEGMENTS = "operandSegmentSizes"
 
 PRODUCTS = {
     "matmul": "mk,kn->mn",
@@ -90,6 +95,19 @@ def parse_value(parser: Parser) -> SSAValue:
     return values[name.index]
 
 
+def parse_values(parser: Parser) -> list[SSAValue]:
+    """Parse `%a, %b : A, B`, or nothing."""
+    parser.parse_optional_attr_dict()
+    names = parser.parse_optional_undelimited_comma_separated_list(
+        parser.parse_optional_unresolved_operand, parser.parse_unresolved_operand
+    )
+    if not names:
+        return []
+    parser.parse_punctuation(":")
+    types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+    return list(parser.resolve_operands(names, types, parser.pos))
+
+
 def parse_results(parser: Parser) -> list[Attribute]:
     if not parser.parse_optional_punctuation("->"):
         return []
@@ -100,12 +118,33 @@ class ReadOp(Operation):
     """An op that the front end rewrites as soon as it is read."""
 
     traits = traits_def()
+    settings: ClassVar[Sequence[str]] = ()
+    """The attributes that it heeds. The parser refuses any other."""
 
     def setting(self, name: str) -> Any:
         return self.properties.get(name, self.attributes.get(name))
 
+    def integers(self, name: str) -> list[int]:
+        """Return the numbers of a setting, in any of MLIR's spellings; none if it is absent."""
+        given = self.setting(name)
+        if given is None:
+            return []
+        if isinstance(given, DenseArrayBase | DenseIntOrFPElementsAttr):
+            numbers: list[Any] = list(given.get_values())
+        else:
+            entries = given.data if isinstance(given, ArrayAttr) else [given]
+            numbers = [x.value.data if isinstance(x, IntegerAttr) else x for x in entries]
+        if not all(isinstance(number, int) for number in numbers):
+            raise ValueError(f"{name} must hold whole numbers, not {given}")
+        return numbers
+
     def verify_(self) -> None:
         """What it becomes is verified instead."""
+
+
+def read_op(base: type[ReadOp], name: str, settings: Sequence[str] = ()) -> type[Operation]:
+    """Define an op that has the syntax of `base`, and heeds these further attributes."""
+    return type(name, (base,), {"name": name, "settings": (*base.settings, *settings)})
 
 
 class NamedOp(ReadOp):
@@ -119,12 +158,11 @@ class NamedOp(ReadOp):
             with parser.in_parens():
                 settings["dimension"] = IntegerAttr(parser.parse_integer(), i64)
         if cls.name == "linalg.elementwise":
-            parser.parse_keyword("kind")
-            parser.parse_punctuation("=")
-            settings["kind"] = parser.parse_attribute()
+            settings["kind"] = _parse_kind(parser)
         if cls.name in ("linalg.map", "linalg.reduce") and parser.parse_optional_punctuation("{"):
             settings["payload"] = StringAttr(parser.parse_identifier())
-            settings["payload_properties"] = DictionaryAttr(parser.parse_optional_attr_dict())
+            properties = parser.parse_optional_attribute()
+            settings["payload_properties"] = properties or DictionaryAttr({})
             parser.parse_punctuation("}")
         settings |= _parse_settings(parser)
         inputs, outputs = parse_operands(parser, "ins"), parse_operands(parser, "outs")
@@ -137,11 +175,18 @@ class NamedOp(ReadOp):
             regions.append(parser.parse_region(arguments))
             settings |= parser.parse_optional_attr_dict()
         parse_results(parser)
-        settings["operandSegmentSizes"] = DenseArrayBase.from_list(i32, [len(inputs), len(outputs)])
+        settings[SEGMENTS] = DenseArrayBase.from_list(i32, [len(inputs), len(outputs)])
         results = [output.type for output in outputs if isinstance(output.type, TensorType)]
         return cls.create(
             operands=inputs + outputs, result_types=results, attributes=settings, regions=regions
         )
+
+
+def _parse_kind(parser: Parser) -> Attribute:
+    """Parse `<add>`, or the older `kind=#linalg.elementwise_kind<add>`."""
+    if parser.parse_optional_keyword("kind"):
+        parser.parse_punctuation("=")
+    return parser.parse_optional_attribute() or StringAttr(_Function.parse_parameter(parser))
 
 
 def _parse_settings(parser: Parser) -> dict[str, Attribute]:
@@ -149,12 +194,12 @@ def _parse_settings(parser: Parser) -> dict[str, Attribute]:
     if key := parser.parse_optional_keyword_in(("dimensions", "permutation", "indexing_maps")):
         parser.parse_punctuation("=")
         settings[key] = (
-            parser.parse_attribute() if key == "indexing_maps" else _parse_integers(parser)
+            parser.parse_attribute() if key == "indexing_maps" else parse_integers(parser)
         )
     return settings | parser.parse_optional_attr_dict()
 
 
-def _parse_integers(parser: Parser) -> Attribute:
+def parse_integers(parser: Parser) -> Attribute:
     numbers = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
     return DenseArrayBase.from_list(i64, numbers)
 
@@ -183,7 +228,7 @@ class _IndexingOp(NamedOp):
             names.append(parser.parse_unresolved_operand())
         parser.parse_keyword(key)
         with parser.in_parens():
-            settings = {key: _parse_integers(parser)}
+            settings = {key: parse_integers(parser)}
         parser.parse_optional_keyword("unique")
         parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
@@ -192,10 +237,30 @@ class _IndexingOp(NamedOp):
         return cls.create(operands=operands, result_types=type.outputs.data, attributes=settings)
 
 
+def _settings_of(name: str) -> Sequence[str]:
+    if name in POOLS or name.removesuffix("_q") in CONVOLUTIONS:
+        return ("strides", "dilations")
+    if name in (*PRODUCTS, "contract"):
+        return ("cast", "indexing_maps")
+    return _SETTINGS.get(name, ())
+
+
+_SETTINGS = {
+    "copy": ("cast",),
+    "elemwise_unary": ("fun", "cast"),
+    "elemwise_binary": ("fun", "cast"),
+    "elementwise": ("kind", "indexing_maps"),
+    "map": ("payload", "payload_properties"),
+    "reduce": ("payload", "payload_properties", "dimensions"),
+    "broadcast": ("dimensions",),
+    "transpose": ("permutation",),
+    "softmax": ("dimension",),
+}
 _NAMES = (*PRODUCTS, *CONVOLUTIONS, *POOLS, *UNARY, *BINARY, *_OTHERS, "transpose", "broadcast")
 OPERATIONS: list[type[Operation]] = [
-    *(type(name, (NamedOp,), {"name": f"linalg.{name}"}) for name in _NAMES),
-    *(type(name, (_IndexingOp,), {"name": f"tensor.{name}"}) for name in ("gather", "scatter")),
+    *(read_op(NamedOp, f"linalg.{name}", (*_settings_of(name), SEGMENTS)) for name in _NAMES),
+    read_op(_IndexingOp, "tensor.gather", ("gather_dims", "unique")),
+    read_op(_IndexingOp, "tensor.scatter", ("scatter_dims", "unique")),
 ]
 ATTRIBUTES = [
     irdl_attr_definition(type(name, (_Function,), {"name": f"linalg.{name}"}))

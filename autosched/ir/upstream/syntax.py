@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self, TypeVar
 
-from xdsl.dialects import affine, memref, scf, tensor
+from xdsl.dialects import affine, arith, memref, scf, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AffineMapAttr,
@@ -346,7 +346,16 @@ class IndexCastUIOp(IRDLOperation):
     assembly_format = "$input attr-dict `:` type($input) `to` type($result)"
 
 
+@irdl_op_definition
+class RemFOp(arith.FloatingPointLikeBinaryOperation):
+    """The remainder that has the dividend's sign, as C's `fmod`."""
+
+    name = "arith.remf"
+    traits = traits_def(NoMemoryEffect())
+
+
 OPERATIONS = (
+    RemFOp,
     TensorExpandShapeOp,
     IndexCastUIOp,
     AffineIfOp,

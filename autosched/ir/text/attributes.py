@@ -1,0 +1,54 @@
+"""Refusing the attributes that autosched does not know, since any of them may change a result."""
+
+from collections.abc import Collection, Iterable
+
+from xdsl.dialects.builtin import UnregisteredOp
+from xdsl.ir import Operation
+from xdsl.irdl import IRDLOperation
+
+from autosched.errors import suggest
+from autosched.ir.upstream.named import ReadOp
+
+HINTS = {
+    *("alignment", "fastmath", "isExact", "nonNeg", "nontemporal", "no_inline", "overflowFlags"),
+    *("inlining_policy", "memory_space", "arg_attrs", "res_attrs"),
+}
+"""What some versions of MLIR and IREE put on ops, and what changes no defined result."""
+
+
+def attribute_names(kind: type[Operation]) -> Collection[str]:
+    """Return the names of the attributes and properties that are heeded on an op."""
+    if issubclass(kind, ReadOp):
+        return kind.settings
+    if not issubclass(kind, IRDLOperation):
+        return ()
+    definition = kind.get_irdl_definition()
+    return [*definition.properties, *definition.attributes]
+
+
+def drop_hints(op: Operation) -> None:
+    """Remove the hints for which xDSL's definition of an upstream op has no place."""
+    if isinstance(op, IRDLOperation) and op.dialect_name() not in ("cnm", "transform"):
+        for name in (op.properties.keys() - op.get_irdl_definition().properties.keys()) & HINTS:
+            del op.properties[name]
+
+
+def unknown_attribute(op: Operation, written: Iterable[str]) -> str | None:
+    """Return what is wrong with the op's attributes, or None.
+
+    `written` names those in its text, which its syntax may have dropped. A name with a dialect's
+    prefix belongs to another tool, and MLIR lets any pass discard it.
+    """
+    if isinstance(op, UnregisteredOp):
+        return None
+    known, kept = attribute_names(type(op)), [*op.properties, *op.attributes]
+    for name in (*kept, *written):
+        if "." in name or name in HINTS:
+            continue
+        if name not in known:
+            others = sorted(set(known) - {"operandSegmentSizes"})
+            hint = suggest(name, others) if others else "it takes none"
+            return f"the attribute '{name}' is unknown, and may change the result; {hint}"
+        if name not in kept:
+            return f"the attribute '{name}' cannot stand in this place"
+    return None

@@ -1,0 +1,28 @@
+"""xDSL's printer, made exact and quick for dense constants."""
+
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, TensorType
+from xdsl.ir import Attribute
+from xdsl.printer import Printer
+
+from autosched.ir.dense import array_of, dense, splat_of
+from autosched.ir.dtypes import ELEMENTS, element_of
+
+
+class ExactPrinter(Printer):
+    """xDSL lists all elements to see whether they are equal, and takes -0 and +0 as equal."""
+
+    def print_attribute(self, attribute: Attribute) -> None:
+        if not isinstance(attribute, DenseIntOrFPElementsAttr):
+            return super().print_attribute(attribute)
+        element = element_of(attribute.type)
+        if element not in ELEMENTS or not attribute.data.data:
+            return super().print_attribute(attribute)
+        array, number = array_of(attribute), splat_of(attribute)
+        if not (array == array.flat[0]).all():
+            return super().print_attribute(attribute)
+        if number is None:
+            self.print_string(f'dense<"0x{attribute.data.data.hex().upper()}">')
+        else:
+            dense(number, TensorType(element, [1])).print_without_type(self)
+        self.print_string(" : ")
+        return super().print_attribute(attribute.type)
