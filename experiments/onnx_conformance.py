@@ -17,6 +17,7 @@ from autosched.errors import InputError
 from autosched.frontends.onnx.functions import FUNCTIONS
 from autosched.frontends.onnx.graph import OPS
 from autosched.frontends.onnx.reader import read_onnx
+from autosched.ir.dtypes import epsilon_of, wide_dtype
 from autosched.ir.text.mlir import verify
 from autosched.lowering.lower import lower
 from autosched.passes.offload import offload
@@ -75,7 +76,13 @@ def run_case(case: Any, path: Path) -> tuple[str, str]:
     offload(one_leaf, spread=False)
     for outputs in (execute(program.function, arguments), execute(one_leaf, arguments), reference):
         for got, wanted in zip(outputs.values(), map(as_array, expected), strict=True):
-            if wanted.dtype.kind == "f":
+            if wide_dtype(wanted.dtype) != wanted.dtype:
+                # onnx's expected values round each term of a sum, and ours only the total.
+                assert got.dtype == wanted.dtype
+                tolerance = max(case.rtol, 2 * epsilon_of(wanted.dtype))
+                wide = (x.astype(np.float32) for x in (got, wanted))
+                np.testing.assert_allclose(*wide, tolerance, case.atol, strict=True)
+            elif wanted.dtype.kind == "f":
                 np.testing.assert_allclose(got, wanted, case.rtol, case.atol, strict=True)
             else:
                 np.testing.assert_array_equal(got, wanted, strict=True)
