@@ -16,9 +16,10 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import PydanticCustomError
+from yaml.reader import Reader, ReaderError
 
 from autosched.errors import InputError, suggest
-from autosched.files import read_text
+from autosched.files import read_bytes
 
 MAX_BYTES = 1 << 20
 MAX_NESTING = 32
@@ -40,7 +41,7 @@ Word = Annotated[str, AnyCase]
 
 
 def problem(message: str, *key: str | int) -> PydanticCustomError:
-    """For validators: what is wrong, and under which of the value's keys."""
+    """Return a validator's error: what is wrong, and under which of the value's keys."""
     return PydanticCustomError("problem", "{message}", {"message": message, "key": key})
 
 
@@ -92,7 +93,7 @@ class Document:
     places: dict[Key, str] = field(default_factory=dict[Key, str])
 
     def place(self, *key: str | int) -> str:
-        """`file:line: dotted.key`, for the longest part of the key that was typed."""
+        """Return `file:line: dotted.key`, for the longest part of the key that was typed."""
         lowered = tuple(str(part).lower() for part in key)
         known = (self.places.get(lowered[:n]) for n in range(len(key), 0, -1))
         where = next(filter(None, known), self.name)
@@ -102,14 +103,14 @@ class Document:
         return InputError(f"{self.place(*key)}: {message}")
 
     def lowered(self, mapping: Mapping[Any, Any], *key: str | int) -> dict[str, Any]:
-        """A mapping that stands under `key`, with its own keys in lower case."""
+        """Return a mapping that stands under `key`, with its own keys in lower case."""
         try:
             return lower_keys(mapping)
         except PydanticCustomError as error:
             raise self.error(error.message(), *key, *(error.context or {})["key"]) from None
 
     def validate(self, section: type[SectionT], data: object, *key: str | int) -> SectionT:
-        """`data`, which stands under `key`, as a section."""
+        """Read `data`, which stands under `key`, as a section."""
         try:
             return section.model_validate(data)
         except ValidationError as errors:
@@ -124,7 +125,15 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    return parse_document(read_text(path, MAX_BYTES), str(path))
+    data = read_bytes(path, MAX_BYTES)
+    try:
+        text = Reader(data).prefix(len(data) + 1).removesuffix("\0")
+    except ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise InputError(
+            f"{path}:{line}: this is not UTF-8 text ({error.reason}); save it as UTF-8"
+        ) from None
+    return parse_document(text.replace("\xa0", " "), str(path))
 
 
 def parse_document(text: str, name: str) -> Document:
@@ -148,9 +157,10 @@ def parse_document(text: str, name: str) -> Document:
 def _check_size(text: str, name: str) -> None:
     depth = 0
     for count, event in enumerate(yaml.parse(text, yaml.SafeLoader)):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
-            event, yaml.CollectionEndEvent
-        )
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > MAX_NESTING or count > MAX_NODES:
             raise _too_large(f"{name}:{event.start_mark.line + 1 if event.start_mark else 1}")
 

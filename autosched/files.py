@@ -1,15 +1,17 @@
 """Reading the text files that users type, and writing files whole or not at all."""
 
-import codecs
 import csv
 import io
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from math import inf
 from pathlib import Path
 
 from autosched.errors import InputError
+
+UNICODE = ("utf_8", "utf_16")
 
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 
@@ -25,17 +27,16 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def read_text(path: Path, limit: int, fallback: str | None = None) -> str:
+def read_text(path: Path, limit: int, encodings: Sequence[str] = UNICODE) -> str:
+    """Return the text of a file that is in one of the `encodings`, with plain line ends."""
+    from charset_normalizer import from_bytes  # `autosched --help` does not need it.
+
+    # Source code and numbers look like noise to it, so no amount of that rules an encoding out.
     data = read_bytes(path, limit)
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        if fallback is None or b"\0" in data:
-            line = data.count(b"\n", 0, error.start) + 1
-            raise InputError(f"{path}:{line}: this is not UTF-8 text; save it as UTF-8") from None
-        text = data.decode(fallback, "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    match = from_bytes(data, cp_isolation=list(encodings), threshold=inf).best()
+    if match is None:
+        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8")
+    return str(match).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 
 def write_file(path: Path, content: str | bytes) -> None:
@@ -57,7 +58,7 @@ def write_file(path: Path, content: str | bytes) -> None:
 
 
 def write_output(path: Path, content: str | bytes) -> None:
-    """A file that the user named: if it cannot be written, the input is wrong."""
+    """Write a file that the user named. If that fails, the input is wrong."""
     try:
         write_file(path, content)
     except OSError as error:
@@ -83,7 +84,7 @@ def as_csv(rows: Iterable[Iterable[object]]) -> str:
 
 
 def cause(error: Exception) -> str:
-    """Why a file operation failed, without the path that the caller names already."""
+    """Return why a file operation failed, without the path that the caller names already."""
     return (isinstance(error, OSError) and error.strerror) or str(error)
 
 
@@ -98,6 +99,14 @@ def format_bytes(count: float) -> str:
 def format_count(count: int) -> str:
     """The size of a space may be too large even for a float."""
     return f"{count:,}" if count < 10**15 else f"{Decimal(count):.2e}"
+
+
+def plural(count: int, noun: str) -> str:
+    """
+    >>> plural(1, "trial"), plural(2048, "trial")
+    ('1 trial', '2,048 trials')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def format_time(seconds: float) -> str:

@@ -34,14 +34,14 @@ _Where = Mapping[str, Any] | None
 
 
 def convergence(folder: _Folder, ax: Axes | None = None, *, time: str | None = None) -> Axes:
-    """Each trial and the best so far, beside the baseline."""
+    """Draw each trial and the best so far, beside the baseline."""
     run = read_run(Path(folder))
     picture = trials.convergence(run, _time(time, run.times))
     return _drawn(picture, ax, folder, "a complete trial with that time as its objective")
 
 
 def spread(folder: _Folder, ax: Axes | None = None, *, time: str | None = None) -> Axes:
-    """A histogram of the candidates' times."""
+    """Draw a histogram of the candidates' times."""
     run = read_run(Path(folder))
     picture = trials.spread(run, _time(time, run.times))
     return _drawn(picture, ax, folder, "three candidates with that time")
@@ -61,12 +61,12 @@ def front(folder: _Folder, ax: Axes | None = None) -> Axes:
 
 
 def breakdown(folder: _Folder, ax: Axes | None = None) -> Axes:
-    """The modelled scatter, kernel, gather and host time of the best and its rivals."""
+    """Draw the modelled scatter, kernel, gather and host time of the best and its rivals."""
     return _drawn(times.breakdown(read_run(Path(folder)).rows), ax, folder, "a device time")
 
 
 def tasks(folder: _Folder, ax: Axes | None = None) -> Axes:
-    """Each task's share and gain."""
+    """Draw each task's share and gain."""
     return _drawn(times.tasks(read_run(Path(folder))), ax, folder, "a finished run with tasks")
 
 
@@ -86,7 +86,7 @@ def scaling(
     time: str | None = None,
     where: _Where = None,
 ) -> Axes:
-    """The best time against one key of a sweep, with bands over seeds."""
+    """Draw the best time against one key of a sweep, with bands over seeds."""
     sweep, held = _sweep(folder, where)
     axes = _axes(sweep, [x], held)
     picture = sweeps.scaling(sweep, axes[0], _time(time, sweep.times), held) if axes else None
@@ -102,7 +102,7 @@ def heat_map(
     time: str | None = None,
     where: _Where = None,
 ) -> Axes:
-    """The best time by two keys of a sweep."""
+    """Draw the best time by two keys of a sweep."""
     sweep, held = _sweep(folder, where)
     axes, column = _axes(sweep, [x, y], held), _time(time, sweep.times)
     picture = sweeps.heat_map(sweep, axes[0], axes[1], column, held) if axes else None
@@ -112,7 +112,7 @@ def heat_map(
 def speedups(
     folder: _Folder, ax: Axes | None = None, *, time: str | None = None, where: _Where = None
 ) -> Axes:
-    """The baseline's time over the tuned time, for each cell of a sweep."""
+    """Draw the baseline's time over the tuned time, for each cell of a sweep."""
     sweep, held = _sweep(folder, where)
     picture = sweeps.speedups(sweep, _time(time, sweep.times), held)
     return _drawn(picture, ax, folder, "a complete cell with that time for its baseline")
@@ -145,7 +145,7 @@ def _sweep(folder: _Folder, where: _Where) -> tuple[StoredSweep, dict[str, str]]
 
 
 def _axes(sweep: StoredSweep, given: Sequence[str | None], held: Mapping[str, str]) -> list[str]:
-    """The given keys, and the most telling ones for the rest. Empty if there are too few."""
+    """Fill up the given keys with the most telling ones. Return none if there are too few."""
     spare = (key for key in gallery.axes_of(sweep) if key not in (*given, *held))
     axes = [_known(key, sweep.keys, "swept key") if key else next(spare, "") for key in given]
     return axes if all(axes) else []

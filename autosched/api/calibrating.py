@@ -38,9 +38,9 @@ class Calibration:
     fitted: dict[str, tuple[float, float]]
     """The constants that the data determines, before and after."""
     entangled: dict[str, tuple[float, float]]
-    """Those that moved with the fit, though the data does not pin them down."""
+    """The constants that moved with the fit, though the data does not pin them down."""
     untouched: list[str]
-    """Those on which no row bears."""
+    """The constants on which no row bears."""
 
 
 def calibrate(
@@ -83,7 +83,7 @@ def calibrate(
 
 
 def predict(times: str | Path, target: TargetSource) -> str:
-    """The CSV file `times`, with the modelled time of each phase added to each row."""
+    """Return the CSV file `times`, with the modelled time of each phase added to each row."""
     path, machine = Path(times), _target(target)
     if machine.costs is None:
         raise InputError(f"{target}: it has no cost constants, so it has no device time")
@@ -124,12 +124,12 @@ def _borrowed_costs() -> dict[str, Constant]:
 def _constants(
     found: Fit, costs: Mapping[str, Constant], rows: Sequence[Observation], source: str
 ) -> dict[str, Constant]:
-    """One that the rows do not determine counts as measured only if it did before."""
+    """A constant that the rows do not determine counts as measured only if it did before."""
     bits = max(row.profile.multiplied_bits for row in rows)
     return {
         name: Constant(
             value=found.values[name],
-            source=f"fitted to {source}" + ", which does not determine it" * is_entangled,
+            source=f"fitted to {source}{', which does not determine it' if is_entangled else ''}",
             measured=not is_entangled or costs[name].measured,
             up_to=bits if name == "multiply_bit_cycles" else None,
         )

@@ -77,7 +77,7 @@ def _check(path: Path, is_alone: bool) -> None:
 
 
 def _contents(paths: Sequence[Path]) -> tuple[list["Picture"], Callable[[Sequence[str]], str]]:
-    """The pictures, and what makes the page from their HTML."""
+    """Return the pictures, and what makes the page from their HTML."""
     from autosched.ir.text.mlir import print_function
     from autosched.plots import gallery, pages  # matplotlib is slow to load.
     from autosched.plots.operands import winner_function
@@ -97,7 +97,7 @@ def _contents(paths: Sequence[Path]) -> tuple[list["Picture"], Callable[[Sequenc
 
 
 def _named(runs: Sequence[StoredRun]) -> dict[str, StoredRun]:
-    """By as much of the end of their paths as tells them apart."""
+    """Name runs by as much of the end of their paths as tells them apart."""
     parts, length = [Path(os.path.abspath(run.folder)).parts for run in runs], 1
     while len({path[-length:] for path in parts}) < len(runs):
         length += 1

@@ -26,7 +26,7 @@ class Fit:
     values: Values
     determined: list[str]
     entangled: list[str]
-    """They bear on the data, but too weakly, or only together with others."""
+    """These constants bear on the data, but too weakly, or only together with others."""
 
 
 def fit(
@@ -64,7 +64,7 @@ def _errors(rows: Iterable[Observation], phase: str, values: Values) -> Array:
 def _solve(
     rows: Sequence[Observation], phase: str, start: Values, names: Sequence[str], widths: Array
 ) -> tuple[Array, Array]:
-    """The constants, and the standard deviations of their logarithms."""
+    """Return the constants, and the standard deviations of their logarithms."""
     origin = np.array([start[name] for name in names])
     if not names:
         return origin, origin
@@ -85,7 +85,7 @@ def held_out(
     free: Collection[str],
     guessed: Collection[str] = (),
 ) -> list[dict[str, float]]:
-    """For each row, the times that a fit without it predicts. A tenth is left out at a time."""
+    """Predict each row's times from a fit without it. A tenth is left out at a time."""
     order = random.Random(0).sample(range(len(observations)), len(observations))
     predicted: dict[int, dict[str, float]] = {}
     for left_out in ({*order[fold::_FOLDS]} for fold in range(min(_FOLDS, len(order)))):
@@ -98,7 +98,7 @@ def held_out(
 def error_table(
     observations: Sequence[Observation], predicted: Sequence[dict[str, float]]
 ) -> dict[str, dict[str, float]]:
-    """For each phase that was measured, its rows and their relative errors."""
+    """Return the rows of each phase that was measured, and their relative errors."""
     table: dict[str, dict[str, float]] = {}
     for phase in PHASES:
         pairs = zip(observations, predicted, strict=True)

@@ -6,7 +6,7 @@ from math import prod
 from pathlib import Path
 
 from autosched.calibration.kernels import KERNELS, Kernel, profile_of_kernel
-from autosched.calibration.sheets import Row
+from autosched.calibration.sheets import SheetRow
 from autosched.errors import InputError, suggest
 from autosched.frontends.load import Request, read_programs
 from autosched.ir.dtypes import dtype_name
@@ -33,7 +33,7 @@ _MOST = 1 << 40
 class Observation:
     profile: Profile
     seconds: Mapping[str, float]
-    """Of the phases that were measured."""
+    """The times of the phases that were measured."""
     layers: int = 1
     """So many ran in a row, and only the last one's result was gathered."""
 
@@ -50,7 +50,7 @@ class Observation:
         return total + host_time(self.profile, values) if is_gather else self.layers * total
 
 
-def observation_of(row: Row, folder: Path, target: Target, with_times: bool) -> Observation:
+def observation_of(row: SheetRow, folder: Path, target: Target, with_times: bool) -> Observation:
     bits = row.count("operand_bits", 64) if row.text("operand_bits") else None
     if row.text("program"):
         profile = _program_profile(row, folder, target, bits)
@@ -63,7 +63,7 @@ def observation_of(row: Row, folder: Path, target: Target, with_times: bool) -> 
     return Observation(profile, seconds, row.count("layers", _MOST, default=1))
 
 
-def _kernel(row: Row, target: Target, bits: int | None) -> Kernel:
+def _kernel(row: SheetRow, target: Target, bits: int | None) -> Kernel:
     if (name := row.text("kernel").lower()) not in KERNELS:
         raise row.error("kernel", f"unknown kernel {name[:40]!r}; {suggest(name, KERNELS)}")
     try:
@@ -85,7 +85,7 @@ def _kernel(row: Row, target: Target, bits: int | None) -> Kernel:
     )
 
 
-def _program_profile(row: Row, folder: Path, target: Target, bits: int | None) -> Profile:
+def _program_profile(row: SheetRow, folder: Path, target: Target, bits: int | None) -> Profile:
     path = folder / row.text("program").replace("\\", "/")
     try:
         (program,) = read_programs(path, Request(row.text("function") or None, values=False))

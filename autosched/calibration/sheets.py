@@ -8,23 +8,27 @@ from math import isfinite
 from pathlib import Path
 
 from autosched.errors import InputError
-from autosched.files import read_text
+from autosched.files import UNICODE, read_text
 
 MAX_BYTES = 4 << 20
 MAX_ROWS = 5000
 
 _HEADER = re.compile(r'(?im)^(.*[,;\t])?[" ]*(kernel|program)[" ]*([,;\t]|$)')
-_DECIMAL_COMMA = re.compile(r"\d[\d. ]*,\d+([eE][+-]?\d+)?")
+_ENCODINGS = (*UNICODE, "cp1252", "latin_1")
+_NUMBER = re.compile(r"[\d.,]*\d([eE][+-]?\d+)?")
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+"""Its one mark may set off decimals or thousands."""
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '\u202f])\d{3}(\1\d{3})*")
 
 
 @dataclass(frozen=True)
-class Row:
+class SheetRow:
     place: str
     cells: list[str]
-    """As they were typed."""
+    """The cells as they were typed."""
     columns: dict[str, int]
-    decimal_comma: bool
+    decimal_marks: frozenset[str]
+    """The decimal marks that the file's other numbers, or its delimiter, give away."""
 
     def text(self, column: str) -> str:
         return self.cells[self.columns[column]].strip() if column in self.columns else ""
@@ -33,14 +37,16 @@ class Row:
         return InputError(f"{self.place}: {column}: {message}")
 
     def number(self, column: str) -> float | None:
-        """Above 0, or None for an empty cell."""
+        """Return a number above 0, or None for an empty cell."""
         if not (text := self.text(column)):
             return None
         plain = text.replace(" ", "")
-        if "," in plain and "." in plain:  # The last of the two marks the decimals.
-            plain = plain.replace("," if plain.rfind(".") > plain.rfind(",") else ".", "")
-        elif not self.decimal_comma and _GROUPED.fullmatch(plain):
-            plain = plain.replace(",", "")
+        if _AMBIGUOUS.fullmatch(plain):
+            decimal = self._decimal_mark_for(column, plain)
+        else:
+            decimal = _decimal_mark_in(plain) or "."
+        if decimal in plain or _GROUPED.fullmatch(plain):
+            plain = plain.replace("," if decimal == "." else ".", "")
         try:
             value = float(plain.replace(",", "."))
         except ValueError:
@@ -49,8 +55,24 @@ class Row:
             raise self.error(column, f"expected a number above 0, not {text[:40]!r}")
         return value
 
+    def _decimal_mark_for(self, column: str, number: str) -> str:
+        """Return how the file marks decimals, if that settles a number such as 1,234."""
+        if "." in number and self.decimal_marks != {","}:
+            return "."
+        if "," in number and len(self.decimal_marks) == 1:
+            return next(iter(self.decimal_marks))
+        raise self._ambiguity(column, number)
+
+    def _ambiguity(self, column: str, number: str) -> InputError:
+        whole, decimal = re.sub(r"\D", "", number), number.replace(",", ".")
+        return self.error(
+            column, f"'{number}' may mean {whole} or {float(decimal):g}; write {whole} or {number}0"
+        )
+
     def count(self, column: str, most: int, default: int | None = None) -> int:
         text = self.text(column)
+        if _AMBIGUOUS.fullmatch(text) and text.endswith("000") and self.decimal_marks == {","}:
+            raise self._ambiguity(column, text)
         if _GROUPED.fullmatch(text) and not re.fullmatch(r"\d+\.000", text):
             value = int(re.sub(r"\D", "", text))
         else:
@@ -65,12 +87,22 @@ class Row:
 @dataclass(frozen=True)
 class Sheet:
     header: list[str]
-    rows: list[Row]
+    rows: list[SheetRow]
+
+
+def _decimal_mark_in(cell: str) -> str | None:
+    """Return the decimal mark that a cell proves its file to use, if it proves one."""
+    marks = re.findall("[.,]", cell)
+    if not (marks and _NUMBER.fullmatch(cell)) or _AMBIGUOUS.fullmatch(cell):
+        return None
+    if _GROUPED.fullmatch(cell):  # Its marks set off thousands.
+        return "," if marks[0] == "." else "."
+    return marks[-1] if marks.count(marks[-1]) == 1 else None
 
 
 def read_sheet(path: Path) -> Sheet:
     """Commas, semicolons or tabs part the cells. Empty rows, and titles, are skipped."""
-    text = read_text(path, MAX_BYTES, fallback="cp1252")
+    text = read_text(path, MAX_BYTES, _ENCODINGS)
     if found := _HEADER.search(text):  # Lines above it are blanked, so that numbers stay true.
         text = "\n" * text.count("\n", 0, found.start()) + text[found.start() :]
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
@@ -88,15 +120,14 @@ def read_sheet(path: Path) -> Sheet:
     for name in (name for name in names if name and names.count(name) > 1):
         raise InputError(f"{path}:{first}: the column '{name}' is given twice")
     columns = {name: number for number, name in enumerate(names)}
-    decimal_comma = delimiter == ";" or any(
-        _DECIMAL_COMMA.fullmatch(cell.strip()) and not _GROUPED.fullmatch(cell.strip())
-        for _, cells in body
-        for cell in cells
-    )
-    rows: list[Row] = []
+    shown = (_decimal_mark_in(cell.replace(" ", "")) for _, cells in body for cell in cells)
+    marks = frozenset(filter(None, shown))
+    if not marks and delimiter == ";":  # Spreadsheets choose it where the comma marks decimals.
+        marks = frozenset(",")
+    rows: list[SheetRow] = []
     for line, cells in body:
         if any(map(str.strip, cells[len(header) :])):
             raise InputError(f"{path}:{line}: {len(cells)} cells, under {len(header)} columns")
         padded = (cells + [""] * len(header))[: len(header)]
-        rows.append(Row(f"{path}:{line}", padded, columns, decimal_comma))
+        rows.append(SheetRow(f"{path}:{line}", padded, columns, marks))
     return Sheet(header, rows)

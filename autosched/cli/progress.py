@@ -25,7 +25,7 @@ class _Handler(logging.Handler):
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int, float | None], None]]:
-    """For a run: its trials, and the best time."""
+    """Show a run's trials, and the best time."""
     with counter("tuning") as count:
         yield lambda done, total, best: count(done, total, best and f"best {format_time(best)}")
 

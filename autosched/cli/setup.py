@@ -64,5 +64,5 @@ def list_presets() -> None:
 
 
 def _heading(path: Path) -> str:
-    """The comment that a built-in file begins with."""
+    """Return the comment that a built-in file begins with."""
     return path.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")

@@ -10,7 +10,7 @@ import click
 import autosched
 from autosched.cli.paths import PATH
 from autosched.cli.tables import cell, device_time, table
-from autosched.files import format_time
+from autosched.files import format_time, plural
 
 if TYPE_CHECKING:
     from autosched import Sweep
@@ -60,7 +60,7 @@ def _listing(found: "Sweep", dry_run: bool) -> str:
         lines.append("* Extrapolated from constants that no measurement covers.")
     states = Counter(row["state"] for row in found.cells)
     counts = ", ".join(f"{count} {state}" for state, count in states.items())
-    lines.append(f"{len(rows)} cell{'s' * (len(rows) > 1)}: {counts}")
+    lines.append(f"{plural(len(rows), 'cell')}: {counts}")
     files = {"Summary": found.folder / "summary.csv", "Report": found.folder / "report.html"}
     lines += [f"{title}: {path}" for title, path in files.items() if path.exists() and not dry_run]
     return "\n".join(lines)

@@ -110,7 +110,7 @@ def _preset(folder: Path, name: str) -> Schema:
 
 
 def _as_typed() -> dict[str, dict[str, Schema]]:
-    """The keys whose validators take other forms than their annotations show."""
+    """Describe the keys whose validators take other forms than their annotations show."""
     count, anything = {"type": "integer", "minimum": 1}, {"const": "any"}
     text = {"type": "string", "pattern": r"^\d+(\.\d+)? *(([kKmMgG][iI]?)?[bB])?$"}
     size = _either({"type": "integer", "minimum": 0}, text)

@@ -30,14 +30,14 @@ from autosched.reference.oracle import Evaluator, Oracle
 @dataclass(frozen=True)
 class Workload:
     source: func.FuncOp
-    """As the front end gave it."""
+    """The program as the front end gave it."""
     function: func.FuncOp
-    """Offloaded."""
+    """The program after offloading."""
     reference: Evaluator
     plain: Callable[[Sequence[Array]], object]
     """The same computation in plain numpy, to be timed."""
     fingerprint: str
-    """Differs between workloads, and does not depend on how autosched offloads them."""
+    """It differs between workloads, and does not depend on how autosched offloads them."""
     warnings: list[str] = field(default_factory=list[str])
     constants: Mapping[str, Array] = field(default_factory=dict[str, Array])
     """The values of the function's last arguments, in order."""
@@ -47,7 +47,7 @@ class Workload:
     """The user's own values of the other arguments."""
 
     def oracle(self, seed: int) -> Oracle:
-        """All its arguments, and the outputs that it must give."""
+        """Return all its arguments, and the outputs that it must give."""
         known = [*(self.inputs or ()), *self.constants.values()]
         return Oracle.of(self.function, self.reference, seed, known)
 
@@ -55,7 +55,7 @@ class Workload:
 def load_source(
     config: Config, seen: Mapping[str, Shape] | None = None, values: bool = True
 ) -> Program:
-    """The workload as its front end gives it. `seen` and `values` are those of a `Request`."""
+    """Load the workload through its front end. `seen` and `values` are as in a `Request`."""
     section = config.workload
     if section.einsum is not None:
         einsum = Einsum.parse(section.einsum, section.sizes or {})

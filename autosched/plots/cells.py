@@ -13,7 +13,7 @@ Groups = dict[tuple[str, ...], list[StoredCell]]
 
 
 def varying(sweep: StoredSweep, cells: Iterable[StoredCell] | None = None) -> list[str]:
-    """The keys that take several values, but for the seed."""
+    """Return the keys that take several values, but for the seed."""
     cells = list(sweep.cells if cells is None else cells)
     return [k for k in sweep.keys if k != SEED and len({cell.keys[k] for cell in cells}) > 1]
 
@@ -32,7 +32,7 @@ def grouped(cells: Sequence[StoredCell], keys: Sequence[str]) -> Groups:
 
 
 def free(sweep: StoredSweep, cells: Sequence[StoredCell], axes: Sequence[str]) -> list[str]:
-    """The other keys, without those that change at each step of an axis, as in weak scaling."""
+    """Return the other keys, but for those that change in step with an axis (weak scaling)."""
 
     def count(*keys: str) -> int:
         return len(grouped(cells, keys))
@@ -46,13 +46,13 @@ def free(sweep: StoredSweep, cells: Sequence[StoredCell], axes: Sequence[str]) -
 
 
 def held(cells: Sequence[StoredCell], key: str, time: str) -> list[StoredCell]:
-    """Those at the value that has the most results."""
+    """Return the cells at the value that has the most results."""
     ((value, _),) = Counter(cell.keys[key] for cell in cells if time in cell.times).most_common(1)
     return [cell for cell in cells if cell.keys[key] == value]
 
 
 def short(sweep: StoredSweep, key: str) -> str:
-    """The end of a dotted key, as far as it is telling."""
+    """Return as much of the end of a dotted key as tells it apart."""
     parts = key.split(".")
     for length in range(2 if parts[-1] == "count" else 1, len(parts)):
         end = ".".join(parts[-length:])
@@ -62,7 +62,7 @@ def short(sweep: StoredSweep, key: str) -> str:
 
 
 def labels(sweep: StoredSweep, key: str, limit: int) -> dict[str, str]:
-    """For each value of a key. Long paths and mappings lose the parts that all of them have."""
+    """Label each value of a key. Long paths and mappings lose the parts that all share."""
     values = list(dict.fromkeys(cell.keys[key] for cell in sweep.cells))
     if len(values) < 2 or max(map(len, values)) <= limit:
         return {value: shortened(value, limit) for value in values}

@@ -19,14 +19,16 @@ _MOST_AXES = 4
 
 
 def schedules(run: StoredRun, function: func.FuncOp | None, only: str | None) -> list[Picture]:
-    """Of the compute named `only`, or else of the heaviest few."""
+    """Draw the compute named `only`, or else of the heaviest few."""
     if function is None or not run.description:
         return []
     described = run.description["computes"]
     computes = heaviest_first(function, run.description)
     levels = list(next(iter(described.values()), {}).get("units", ()))
     distinct = (name for name in computes if "same_as" not in described.get(name, ()))
-    names = [only] * (only in computes) if only else islice(distinct, _MOST_COMPUTES)
+    names = (
+        [name for name in computes if name == only] if only else islice(distinct, _MOST_COMPUTES)
+    )
     return [
         schedule(
             distribution_of(name, computes[name], levels),

@@ -98,7 +98,7 @@ def _tensors(
 
 
 def _classes(ax: Axes, summary: Entry, colours: Mapping[str, Any]) -> tuple[float, float]:
-    """Each class's box, its members, and the edges that leave it, in words and as arcs."""
+    """Draw each class's box, its members, and the edges that leave it, in words and as arcs."""
     classes, margin = summary["classes"], 1.3
     cell = _width([f"{found['name']}:{found['extent'] or '?'}" for found in classes])
     rows, y, lines = dict[str, float](), 0.0, list[str]()

@@ -61,7 +61,8 @@ def listing(name: str, text: str | None, is_open: bool = False) -> str:
         return ""
     if len(text) > _LONGEST_LISTING:
         text = f"{text[:_LONGEST_LISTING]}\n… the rest is in {name}"
-    return f"<details{' open' * is_open}><summary>{escape(name)}</summary>{code(text)}</details>"
+    tag = "<details open>" if is_open else "<details>"
+    return f"{tag}<summary>{escape(name)}</summary>{code(text)}</details>"
 
 
 def figure(content: bytes, format: str, caption: str) -> str:

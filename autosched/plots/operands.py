@@ -51,7 +51,7 @@ class Distribution:
 
     @property
     def tiers(self) -> list[Tier]:
-        """Those that have more than one unit."""
+        """The levels that have more than one unit."""
         tiers = [tier for tier in (self.launches, *self.levels) if tier.count > 1]
         return tiers or self.levels[-1:] or [Tier("leaf", ())]
 
@@ -67,7 +67,7 @@ def winner_function(run: StoredRun) -> func.FuncOp | None:
 
 
 def heaviest_first(function: func.FuncOp, description: Mapping[str, Any]) -> dict[str, ComputeOp]:
-    """By the elements that their leaves hold. Those that repeat another's schedule come last."""
+    """Sort computes by the elements that their leaves hold. Repeated ones come last."""
 
     def weight(entry: tuple[str, ComputeOp]) -> tuple[bool, int]:
         name, compute = entry
@@ -136,7 +136,7 @@ def _real(buffer: SSAValue) -> Shape:
 
 
 def _partner(buffer: SSAValue, compute: ComputeOp) -> SSAValue | None:
-    """What a padded copy is made from, or what it or a partial result goes into."""
+    """Return what a padded copy is made from, or what it or a partial result goes into."""
     op = buffer.owner
     while isinstance(op, Operation) and (op := op.next_op):
         for inner in op.walk():

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from textwrap import dedent
 
-from autosched.files import format_bytes, format_count, format_time, read_text
+from autosched.files import format_bytes, format_count, format_time, plural, read_text
 from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
 from autosched.plots.style import time_name
 from autosched.plots.times import machines_of
@@ -30,7 +30,9 @@ _MOST_PROBLEMS = 10
 
 
 def _time(seconds: float | None, is_extrapolated: bool = False) -> str:
-    return format_time(seconds) + "*" * is_extrapolated if seconds else ""
+    if not seconds:
+        return ""
+    return format_time(seconds) + ("*" if is_extrapolated else "")
 
 
 def _times(row: ScheduleRow | None) -> list[str]:
@@ -75,8 +77,9 @@ def _subject(run: StoredRun) -> str:
 def _verdict(run: StoredRun) -> str:
     summary, counts = run.summary, run.summary.trials
     measured, failed = counts.get("measured", 0), counts.get("failed", 0)
-    words = f"{_subject(run)}: {measured:,} trial{'s' * (measured != 1)} measured"
-    words += f" and {failed:,} failed" * bool(failed)
+    words = f"{_subject(run)}: {plural(measured, 'trial')} measured"
+    if failed:
+        words += f" and {failed:,} failed"
     words += f", in a space of {format_count(summary.space_size)}." if summary.space_size else "."
     for time in run.times:
         if summary.best and (seconds := getattr(summary.best, time)):
@@ -114,13 +117,18 @@ def _results(run: StoredRun) -> Iterator[str]:
         ]
         for name, row in run.rows
     ]
-    rows += [[summary.numpy_is, _time(summary.numpy_s), *[""] * 6]] * bool(summary.numpy_s)
-    against = f"vs best{' (device)' * (len(run.times) > 1)}"
+    if summary.numpy_s:
+        rows.append([summary.numpy_is, _time(summary.numpy_s), *[""] * 6])
+    against = "vs best (device)" if len(run.times) > 1 else "vs best"
     yield table(["", *_TIMES.values(), against, "moved", "occupancy", "verified"], rows)
     for name, row in run.rows:
         if row.problem:
-            yield warning(f"{name}: {'would not run on the target: ' * row.verified}{row.problem}")
-    yield paragraph(_LEGEND * bool(rows))
+            why = f"would not run on the target: {row.problem}" if row.verified else row.problem
+            yield warning(f"{name}: {why}")
+        if row.beats_best:
+            yield warning(f"Your schedule '{name}' beats the best that the search found.")
+    if rows:
+        yield paragraph(_LEGEND)
     if unmeasured := dict.fromkeys(x for _, row in run.rows for x in row.extrapolated_from):
         yield paragraph(f"* No measurement covers {', '.join(unmeasured)}.")
     yield _unlike(machines_of({"": run}))
@@ -138,9 +146,8 @@ def _tasks(run: StoredRun) -> str:
         for task in run.summary.tasks
     ]
     titles = ["task", "instances", "trials", "baseline", "best", "gain", "share"]
-    return table(titles, rows) + paragraph(
-        f"For one instance by itself: {time_name(run.times[0])}." * bool(rows)
-    )
+    note = f"For one instance by itself: {time_name(run.times[0])}." if rows else ""
+    return table(titles, rows) + paragraph(note)
 
 
 def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> str:
@@ -159,7 +166,9 @@ def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> s
     ]
     again = [
         code(_command("tune", run.folder, "config.yaml")),
-        paragraph("The objective was a Python function: pass it to autosched.tune." * is_python),
+        paragraph(
+            "The objective was a Python function: pass it to autosched.tune." if is_python else ""
+        ),
         listing("config.yaml", run.text("config.yaml")),
     ]
     parts = [
@@ -205,12 +214,13 @@ def sweep_page(sweep: StoredSweep, figures: Sequence[str]) -> str:
     def row(cell: StoredCell) -> list[str]:
         times = [_time(cell.times.get(t), cell.is_extrapolated and t == "device_s") for t in _TIMES]
         gains = ", ".join(f"{gain:.2f}×" for t in sweep.times if (gain := cell.speedup(t)))
-        verified = ("yes" if cell.is_verified else "no") * bool(cell.times)
-        return [*cell.keys.values(), cell.state, *times, gains, verified]
+        verified = "yes" if cell.is_verified else "no"
+        return [*cell.keys.values(), cell.state, *times, gains, verified if cell.times else ""]
 
     states = Counter(cell.state for cell in sweep.cells)
-    words = f"{len(sweep.cells):,} cell{'s' * (len(sweep.cells) != 1)}"
-    words += f" over {', '.join(sweep.keys)}" * bool(sweep.keys)
+    words = plural(len(sweep.cells), "cell")
+    if sweep.keys:
+        words += f" over {', '.join(sweep.keys)}"
     words += f": {', '.join(f'{count} {state}' for state, count in states.items())}."
     keys = [key.replace(".", ".\N{ZERO WIDTH SPACE}") for key in sweep.keys]
     titles = [*keys, "state", *_TIMES.values(), "speed-up", "verified"]

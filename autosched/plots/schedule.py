@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from numpy.typing import NDArray
 
+from autosched.files import plural
 from autosched.plots import style
 from autosched.plots.operands import LAUNCH, Distribution, NamedOperand
 from autosched.plots.style import DARK, PALE, SHADES, Picture, plain, shortened
@@ -38,11 +39,10 @@ def schedule(found: Distribution, name: str, is_alone: bool) -> Picture:
     width = max(style.WIDTH, _LEFT + 1.8 * len(operands))
     size = width, _HEAD + _ROW * len(tiers) + _FOOT
     column = min((width - _LEFT - 0.1) / max(len(operands), 1), 2.7)
-    units = " × ".join(
-        f"{t.count:,} {shortened(t.name, 10)}{'s' * (t.count > 1)}" for t in found.levels
-    )
+    units = " × ".join(plural(level.count, shortened(level.name, 10)) for level in found.levels)
     title = f"{'On' if is_alone else f'{shortened(found.name, 24)} on'} {units or 'one leaf'}"
-    title += f", in {found.launches.count:,} launches" * (found.launches.count > 1)
+    if found.launches.count > 1:
+        title += f", in {found.launches.count:,} launches"
     if len(operands) < len(found.operands):
         title += f" ({len(operands)} of {len(found.operands)} operands)"
 
@@ -121,11 +121,11 @@ def _key(sheet: _Sheet, top: float, tier: Tier, outer: Tier | None) -> None:
     bar = [(edges[n], top + 0.4, edges[n + 1], top + 0.52) for n in range(steps)]
     sheet.boxes(bar, facecolors=_shade(np.arange(steps), steps), edgecolors="face", linewidths=0.2)
     sheet.text(0.08, top + 0.62, "0")
-    sheet.text(0.95, top + 0.62, f"{tier.count - 1:,}" * (tier.count > 1), ha="right")
+    sheet.text(0.95, top + 0.62, f"{tier.count - 1:,}" if tier.count > 1 else "", ha="right")
 
 
 def _sides(tiles: Tiling) -> tuple[list[int], list[int]]:
-    """The axes that run down and across: those that are cut, or else the longest."""
+    """Return the axes that run down and across: those that are cut, or else the longest."""
     axes = range(len(tiles.axes))
     shown = [axis for axis in axes if len(tiles.starts[axis]) > 1]
     spare = sorted(set(axes) - set(shown), key=lambda a: tiles.starts[a][0] - tiles.stops[a][0])
@@ -200,7 +200,7 @@ def _label(sheet: _Sheet, block: Box, holds: NDArray[np.bool_], tier: Tier, colo
 def _padding(
     tiles: Tiling, axes: Sequence[int], operand: NamedOperand, edges: NDArray[np.float64]
 ) -> list[tuple[float, float]]:
-    """The stretches of one side that lie past the real data."""
+    """Return the stretches of one side that lie past the real data."""
     parts = [np.ones(1)]
     for axis in axes:
         starts, stops, group = tiles.starts[axis], tiles.stops[axis], tiles.axes[axis]
@@ -218,7 +218,7 @@ def _axis_name(tiles: Tiling, axis: int, operand: NamedOperand) -> str:
 def _ticks(
     sheet: _Sheet, box: Box, tiles: Tiling, sides: Sequence[Sequence[int]], operand: NamedOperand
 ) -> None:
-    """The first and last index of a side, and its name. Nested axes are told in the notes."""
+    """Label a side with its name and its first and last index. Notes cover nested axes."""
     left, top, right, bottom = box
     for is_across, axes in enumerate(sides):
         if not axes or not operand.shape:
@@ -268,12 +268,14 @@ def _notes(
         notes.append(f"a copy for each {name}")
     if depth == len(found.tiers) - 1:
         notes.append(f"a leaf holds {'×'.join(map(str, operand.window.shape)) or 1}")
-    hidden = [
-        f"{_axis_name(tiles, axis, operand)} {starts[0]}"
-        + f"–{stop - 1}" * (stop > int(starts[0]) + 1)
-        for axis, starts in enumerate(tiles.starts)
-        if axis not in (*sides[0], *sides[1])
-        and (stop := int(tiles.stops[axis][0])) - starts[0]
-        < prod(operand.shape[a] for a in tiles.axes[axis])
-    ]
-    return notes + [f"at {', '.join(hidden)}"] * bool(hidden)
+    hidden: list[str] = []
+    for axis, starts in enumerate(tiles.starts):
+        if axis in (*sides[0], *sides[1]):
+            continue
+        start, stop = int(starts[0]), int(tiles.stops[axis][0])
+        if stop - start < prod(operand.shape[a] for a in tiles.axes[axis]):
+            span = f"{start}–{stop - 1}" if stop > start + 1 else str(start)
+            hidden.append(f"{_axis_name(tiles, axis, operand)} {span}")
+    if hidden:
+        notes.append(f"at {', '.join(hidden)}")
+    return notes

@@ -34,7 +34,7 @@ _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
 @dataclass(frozen=True)
 class Picture:
     name: str
-    """Of its file, with no suffix."""
+    """The name of its file, with no suffix."""
     caption: str
     draw: Callable[[Axes], object]
     size: tuple[float, float] = (WIDTH, HEIGHT)
@@ -63,21 +63,21 @@ def saved(figure: Figure, format: str, dpi: int = _DPI) -> bytes:
 
 
 def shortened(text: str, limit: int) -> str:
-    """On one line, and cut in the middle, since names often differ only at the end."""
+    """Put text on one line, and cut its middle, since names often differ only at the end."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     head = (limit - 1) // 2
     return text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}"
 
 
 def plain(text: str, limit: int = 30) -> str:
-    """A user's text as a label, which matplotlib must not take for a formula."""
+    """Turn a user's text into a label, which matplotlib must not take for a formula."""
     return shortened(text, limit).replace("$", r"\$")
 
 
 def time_name(time: str, is_extrapolated: bool = False) -> str:
     return {
         "wall_s": "wall time, measured with numpy",
-        "device_s": f"device time, modelled{' and extrapolated' * is_extrapolated}",
+        "device_s": f"device time, modelled{' and extrapolated' if is_extrapolated else ''}",
         "command_s": "time reported by the command",
     }[time]
 
@@ -107,13 +107,13 @@ def dress(ax: Axes, xlabel: str, ylabel: str, grid: Literal["x", "y", "both"] | 
 
 
 def legend(ax: Axes, columns: int = 4) -> None:
-    """Above the data, so that it hides none."""
+    """Put the legend above the data, so that it hides none."""
     place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": columns}
     ax.legend(**place, frameon=False, fontsize=SMALL, columnspacing=1.4)
 
 
 def log_scale(ax: Axes, side: Literal["x", "y"], values: Sequence[float]) -> None:
-    """With room for the values, and plain numbers at the ticks however narrow the range."""
+    """Scale an axis to hold the values, with plain numbers at its ticks even in a narrow range."""
     margin = max((max(values) / min(values)) ** 0.06, 1.05)
     low, high = min(values) / margin, max(values) * margin
     ax.set(**{f"{side}lim": (low, high), f"{side}scale": "log"})
@@ -128,14 +128,14 @@ def log_ticks(axis: Axis, ratio: float) -> None:
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
-    """For bars that lie, the first on top."""
+    """Name the rows of horizontal bars, with the first on top."""
     ax.set_yticks(range(len(names)), names)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
 
 
 def note_bars(ax: Axes, ends: Sequence[float], notes: Sequence[str], room: float = 0.2) -> None:
-    """A note after each row's bar, in the last part `room` of the axis."""
+    """Write a note after each row's bar, in the last part `room` of the axis."""
     style: dict[str, Any] = {"textcoords": "offset points", "va": "center", "size": SMALL}
     for row, (end, note) in enumerate(zip(ends, notes, strict=True)):
         ax.annotate(note, (end, row), (4, 0), **style)
@@ -147,9 +147,14 @@ def rows_size(rows: int, each: float = 0.26) -> tuple[float, float]:
 
 
 def side_legend(ax: Axes, marks: Sequence[Any], names: Sequence[str], title: str = "") -> None:
-    """For users' names, which may be long, or start with the `_` that hides a label."""
+    """Make a legend of users' names, which may be long, or start with `_`, which hides one."""
     place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left"}
     names = [f"\N{ZERO WIDTH SPACE}{name}" if name.startswith("_") else name for name in names]
     ax.legend(
         marks, names, title=title, frameon=False, fontsize=SMALL, title_fontsize=SMALL, **place
     )
+
+
+def with_machines(label: str, time: str, machines: Sequence[str]) -> str:
+    """Add a warning to the label of wall times that were taken on several computers."""
+    return f"{label}\non unlike computers" if time == "wall_s" and len(machines) > 1 else label

@@ -37,27 +37,29 @@ def _title(
 def _axis_label(
     sweep: StoredSweep, key: str, cells: Sequence[StoredCell], apart: Sequence[str]
 ) -> str:
-    """With the keys that change along it, and are not drawn `apart`."""
+    """Label an axis with the keys that change along it and are not drawn `apart`."""
     along = [short(sweep, k) for k in varying(sweep, cells) if k not in (key, *apart)]
-    return key + f" (with {', '.join(along)})" * bool(along)
+    return f"{key} (with {', '.join(along)})" if along else key
 
 
 def _names(
     sweep: StoredSweep, keys: Sequence[str], rows: Iterable[Sequence[str]], limit: int
 ) -> list[str]:
-    """For the values of several keys."""
+    """Name each row of values of several keys."""
     known = [labels(sweep, key, max(limit // len(keys), 12)) for key in keys]
     return [", ".join(names[v] for names, v in zip(known, row, strict=True)) for row in rows]
 
 
 def _label(sweep: StoredSweep, cells: Sequence[StoredCell], time: str) -> str:
     label = style.time_label(time, any(cell.is_extrapolated for cell in cells), 36)
-    return label + "\non unlike computers" * (time == "wall_s" and len(sweep.machines) > 1)
+    return style.with_machines(label, time, sweep.machines)
 
 
 def _name(sweep: StoredSweep, kind: str, keys: Sequence[str], time: str) -> str:
     words = [kind, *(re.sub(r"[^\w.]", "_", key)[-60:] for key in keys)]
-    return "-".join(words + [time.removesuffix("_s")] * (len(sweep.times) > 1))
+    if len(sweep.times) > 1:
+        words.append(time.removesuffix("_s"))
+    return "-".join(words)
 
 
 def _selected(sweep: StoredSweep, where: Mapping[str, str]) -> list[StoredCell]:
@@ -77,7 +79,8 @@ def _tick_x(ax: Axes, places: Sequence[float], ticks: Sequence[str]) -> None:
     spots = ax.xaxis.get_transform().transform(np.array(places, float))
     gap, kept = (spots[-1] - spots[0]) / (_MOST_TICKS + 2), [0]
     for n in range(1, len(places)):
-        kept += [n] * bool(spots[n] - spots[kept[-1]] >= gap)
+        if spots[n] - spots[kept[-1]] >= gap:
+            kept.append(n)
     closest = min(np.diff(spots[kept]) / (spots[-1] - spots[0]), default=1) if gap else 1
     names = [ticks[n] for n in kept]
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
@@ -148,12 +151,14 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
         _tick_x(ax, places, _ticks(sweep, x, values))
         style.dress(ax, plain(_axis_label(sweep, x, cells, others), 60), _label(sweep, cells, time))
         title = textwrap.fill(shortened(", ".join(short(sweep, k) for k in others), 70), 26)
-        title += f" ({len(curves)} of {len(curves) + left_out})" * bool(left_out)
+        if left_out:
+            title += f" ({len(curves)} of {len(curves) + left_out})"
         style.side_legend(ax, marks, names, title.replace("$", r"\$"))
         _title(ax, sweep, cells, where)
 
     caption = f"The best time against {x}."
-    caption += f" Points are medians of up to {seeds} seeds, and bands their range." * (seeds > 1)
+    if seeds > 1:
+        caption += f" Points are medians of up to {seeds} seeds, and bands their range."
     return Picture(_name(sweep, "scaling", [x], time), caption, draw)
 
 
@@ -205,7 +210,8 @@ def heat_map(
         _title(ax, sweep, cells, where)
 
     caption = f"The best time by {x} and {y}."
-    caption += " Each is the median of its seeds." * (len(cells) > len(groups))
+    if len(cells) > len(groups):
+        caption += " Each is the median of its seeds."
     size = style.WIDTH, min(max(3.2, 1.2 + 0.24 * len(rows)), 7)
     return Picture(_name(sweep, "heat", [x, y], time), caption, draw, size)
 
@@ -223,7 +229,8 @@ def speedups(sweep: StoredSweep, time: str, where: Mapping[str, str]) -> Picture
         return None
     mean = geometric_mean(median(gains) for _, gains in bars)
     caption = "The baseline's time over the tuned time."
-    caption += " Bars are medians of seeds, and lines their range." * any(g[1:] for _, g in bars)
+    if any(g[1:] for _, g in bars):
+        caption += " Bars are medians of seeds, and lines their range."
     note = ""
     if len(bars) > _MOST_BARS:
         note = f"\nthe {_MOST_BARS // 2} highest and lowest of {len(bars)}; the mean is of all"

@@ -44,7 +44,7 @@ class Tiling:
     stops: list[Integers]
     """For each axis, the indices that its blocks span."""
     holders: NDArray[np.bool_]
-    """By unit, and then by block. Of very many launches, it has only the first."""
+    """It is indexed by unit, and then by block. Of very many launches, it has only the first."""
     is_cropped: bool
     """Whether the pattern is too fine to be given whole, so that this is its beginning."""
 
@@ -83,7 +83,7 @@ def tiling(window: Layout, tiers: Sequence[Tier], depth: int) -> Tiling:
 
 
 def changes(holders: NDArray[np.bool_], axis: int) -> Integers:
-    """The blocks along an axis whose holders are not those of the block before."""
+    """Return the blocks along an axis whose holders are not those of the block before."""
     others = tuple(other for other in range(holders.ndim) if other != axis)
     return np.flatnonzero(np.insert(np.diff(holders, axis=axis).any(axis=others), 0, True))
 
@@ -97,7 +97,7 @@ def _painted(boxes: Integers, starts: Sequence[Integers], count: int) -> NDArray
 
 
 def _offsets(window: Layout, tiers: Sequence[Tier], depth: int) -> tuple[Integers, Integers, int]:
-    """Where each leaf's window starts, its unit, and the number of units."""
+    """Return where each leaf's window starts, its unit, and the number of units."""
     tier, used = tiers[depth], window.offset.vars
     inner = [var for later in tiers[depth + 1 :] for var in later.variables if var in used]
     count = min(tier.count, _MOST_BLOCKS, max(_MOST_BOXES // prod(v.extent for v in inner), 1))
@@ -110,7 +110,7 @@ def _offsets(window: Layout, tiers: Sequence[Tier], depth: int) -> tuple[Integer
 
 
 def _joined(runs: Sequence[Run], only_overlaps: bool = False) -> list[Run]:
-    """The same indices in fewer runs, by rising step."""
+    """Return the same indices in fewer runs, by rising step."""
     joined: list[Run] = []
     for count, step in sorted(runs, key=lambda run: run[1]):
         inner, unit = joined[-1] if joined else (0, 1)
@@ -176,7 +176,7 @@ def _boxes(
 
 
 def _coalesced(boxes: Integers) -> Integers:
-    """With the boxes of a unit joined where they touch."""
+    """Join the boxes of a unit where they touch."""
     for start in range(boxes.shape[1] - 2, 0, -2):
         others = np.delete(boxes, [start, start + 1], axis=1)
         order = np.lexsort((boxes[:, start + 1], boxes[:, start], *others.T))
@@ -190,7 +190,7 @@ def _coalesced(boxes: Integers) -> Integers:
 
 
 def _spans(boxes: Integers, axis: int, extent: int | None) -> tuple[Integers, Integers]:
-    """The stretches between all ends of boxes. With no extent, only those that some box has."""
+    """Cut an axis at all ends of boxes. With no extent, keep only what some box covers."""
     starts, stops = np.sort(boxes[:, 1 + 2 * axis]), np.sort(boxes[:, 2 + 2 * axis])
     ends = np.unique(np.concatenate([starts, stops, [0, extent] if extent else starts[:1]]))
     inside = np.searchsorted(starts, ends[:-1], "right") > np.searchsorted(

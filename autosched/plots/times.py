@@ -31,9 +31,13 @@ def breakdown(rows: Sequence[tuple[str, ScheduleRow]]) -> Picture | None:
             ax.barh(range(len(found)), widths, 0.6, left=ends, color=colour, label=phase)
             ends = ends + widths
         style.name_rows(ax, [plain(name) for name, _, _ in found])
-        totals = [format_time(ms / 1e3) + "*" * flag for ms, flag in zip(ends, flags, strict=True)]
+        totals = [
+            format_time(ms / 1e3) + ("*" if flag else "")
+            for ms, flag in zip(ends, flags, strict=True)
+        ]
         style.note_bars(ax, ends.tolist(), totals, 0.15)
-        style.dress(ax, style.time_label("device_s") + "; * extrapolated" * any(flags), "", "x")
+        label = style.time_label("device_s")
+        style.dress(ax, f"{label}; * extrapolated" if any(flags) else label, "", "x")
         style.legend(ax)
 
     caption = "Where the modelled time of a call goes. Setting up resident operands is left out."
@@ -43,7 +47,7 @@ def breakdown(rows: Sequence[tuple[str, ScheduleRow]]) -> Picture | None:
 def _pairs(
     ax: Axes, names: Sequence[str], pairs: Sequence[tuple[float, float]], notes: Sequence[str]
 ) -> None:
-    """The seconds of the baseline and of the best, for each name."""
+    """Draw the seconds of the baseline and of the best, for each name."""
     rows, times = np.arange(len(names)), np.array(pairs) * 1e3
     ax.barh(rows - 0.19, times[:, 0], 0.36, color=GREY, label="baseline")
     ax.barh(rows + 0.19, times[:, 1], 0.36, color=BLUE, label="tuned")
@@ -60,7 +64,7 @@ def tasks(run: StoredRun) -> Picture | None:
     timed = sorted((t for t in run.summary.tasks if t.best_s), key=lambda t: -(t.share or 0))
     if not timed:
         return None
-    names = [plain(task.name, 26) + f" ×{task.count}" * (task.count > 1) for task in timed]
+    names = [plain(task.name, 26) + (f" ×{task.count}" if task.count > 1 else "") for task in timed]
     pairs = [((t.baseline_s or 0) * t.count, (t.best_s or 0) * t.count) for t in timed]
     if len(timed) > _MOST_TASKS:
         kept = _MOST_TASKS - 1
@@ -79,14 +83,14 @@ def tasks(run: StoredRun) -> Picture | None:
 
 
 def machines_of(runs: Mapping[str, StoredRun]) -> list[str]:
-    """The computers on which wall times were taken."""
+    """Return the computers on which wall times were taken."""
     timed = [run.summary for run in runs.values() if any(row.wall_s for _, row in run.rows)]
     return list(dict.fromkeys(m for s in timed for m in (s.machine, *s.other_machines) if m))
 
 
 def _label(runs: Mapping[str, StoredRun], time: str) -> str:
     label = style.time_label(time, any(is_extrapolated(run.trials) for run in runs.values()))
-    return label + "\non unlike computers" * (time == "wall_s" and len(machines_of(runs)) > 1)
+    return style.with_machines(label, time, machines_of(runs))
 
 
 def winners(runs: Mapping[str, StoredRun], time: str) -> Picture | None:

@@ -27,13 +27,13 @@ def file_name(picture: str, time: str, first: str) -> str:
 
 
 def _timed(run: StoredRun, time: str) -> list[tuple[Trial, float]]:
-    """In milliseconds."""
+    """Return the times in milliseconds."""
     complete = (trial for trial in run.trials if trial.measurement.state == "complete")
     return [(t, seconds * 1e3) for t in complete if (seconds := getattr(t.measurement, time))]
 
 
 def history(run: StoredRun, time: str) -> tuple[list[int], list[float], float | None]:
-    """The trials' numbers and the whole program's milliseconds, and those of the baseline.
+    """Return the trials' numbers, the whole program's milliseconds, and the baseline's.
 
     Until every task has a trial, the whole time rests on estimates, so those are left out.
     """
@@ -77,12 +77,16 @@ def convergence(run: StoredRun, time: str) -> Picture | None:
         ax.set_xlim(-0.5 - last / 50, last + 0.5 + last / 50)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         label = style.time_label(time, is_extrapolated(run.trials))
-        style.dress(ax, "trial", "whole program, projected from its tasks:\n" * run.is_cut + label)
+        if run.is_cut:
+            label = f"whole program, projected from its tasks:\n{label}"
+        style.dress(ax, "trial", label)
         style.legend(ax, 5)
 
     caption = "Each trial and the best so far, beside the baseline."
-    caption += " These are the search's own timings, not those of the finals." * (time == "wall_s")
-    caption += " A trial changes one task, and the others count at their best." * run.is_cut
+    if time == "wall_s":
+        caption += " These are the search's own timings, not those of the finals."
+    if run.is_cut:
+        caption += " A trial changes one task, and the others count at their best."
     return Picture(file_name("convergence", time, run.times[0]), caption, draw)
 
 
@@ -119,7 +123,7 @@ def spread(run: StoredRun, time: str) -> Picture | None:
 
 
 def importances(timed: list[tuple[Trial, float]]) -> dict[str, float]:
-    """Each decision's share in a forest's fit of the logarithm of time, largest first."""
+    """Return each decision's importance in a random forest of log time, largest first."""
     from sklearn.ensemble import ExtraTreesRegressor  # It is slow to load.
 
     points = [trial.candidate.parameters for trial, _ in timed]

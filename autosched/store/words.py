@@ -4,35 +4,40 @@ from collections.abc import Mapping
 from math import prod
 from typing import Any
 
+from autosched.files import plural
+from autosched.store.description import ClassFactors, ComputeDescription, Description
+
 
 def in_words(description: Mapping[str, Any]) -> list[str]:
-    """Indented lines. Computes that repeat another's schedule are left out."""
-    computes, lines = description["computes"], list[str]()
+    """Return indented lines. Computes that repeat another's schedule are left out."""
+    computes, lines = Description.model_validate(description).computes, list[str]()
     for name, compute in computes.items():
-        members = [*compute.get("fused", ()), name]
-        title = f"{' + '.join(members)}: " if computes.keys() != {members[0]} else ""
-        lines += [] if "same_as" in compute else _compute(title, compute)
+        if compute.same_as is None:
+            is_whole_program = len(computes) == 1 and not compute.fused
+            title = "" if is_whole_program else f"{' + '.join([*compute.fused, name])}: "
+            lines += _compute(title, compute)
     return lines
 
 
-def _compute(title: str, compute: Mapping[str, Any]) -> list[str]:
-    def count(number: int, unit: str) -> str:
-        return f"{number} {unit}{'s' * (number > 1)}"
+def _compute(title: str, compute: ComputeDescription) -> list[str]:
+    units = " x ".join(plural(count, level) for level, count in compute.units.items())
+    lines = [f"  {title}on {units}"]
+    lines += [f"    {name} {_factors(factors)}" for name, factors in compute.classes.items()]
+    notes = [f"tile loops {', '.join(compute.loop_order)}"] if compute.loop_order else []
+    notes += [f"{operand.name} is shared" for operand in compute.sharing if operand.level]
+    if compute.combine:
+        notes.append(f"partials of {compute.combine} are combined on the device")
+    if notes:
+        lines.append(f"    {'; '.join(notes)}")
+    return lines
 
-    lines = [f"  {title}on {' x '.join(count(n, level) for level, n in compute['units'].items())}"]
-    for name, found in compute["classes"].items():
-        parts = [count(n, level) for level, n in found["levels"].items() if n > 1]
-        parts += [f"{found['host']} launches"] * (found["host"] > 1)
-        parts.append(f"{found['kernel']} in a leaf")
-        size = prod(found["levels"].values()) * found["host"] * found["kernel"]
-        padded = f" padded to {size}" * (size > found["extent"])
-        staged = f", staged {found['tile']} at a time" if found["tile"] else ""
-        lines.append(
-            f"    {name} ({found['kind']}, {found['extent']}{padded}): {' x '.join(parts)}{staged}"
-        )
-    notes = [f"tile loops {', '.join(compute['loop_order'])}"] if compute["loop_order"] else []
-    notes += [f"{entry['name']} is shared" for entry in compute["sharing"] if entry["level"]]
-    notes += [f"partials of {compute['combine']} are combined on the device"] * bool(
-        compute["combine"]
-    )
-    return lines + [f"    {'; '.join(notes)}"] * bool(notes)
+
+def _factors(factors: ClassFactors) -> str:
+    parts = [plural(count, level) for level, count in factors.levels.items() if count > 1]
+    if factors.host > 1:
+        parts.append(f"{factors.host} launches")
+    parts.append(f"{factors.kernel} in a leaf")
+    size = prod(factors.levels.values()) * factors.host * factors.kernel
+    padded = f" padded to {size}" if size > factors.extent else ""
+    staged = f", staged {factors.tile} at a time" if factors.tile else ""
+    return f"({factors.kind}, {factors.extent}{padded}): {' x '.join(parts)}{staged}"

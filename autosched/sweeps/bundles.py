@@ -25,9 +25,9 @@ class Bundle:
     folder: str
     operand_bytes: int
     files: Files
-    """By their paths on the sender's disk."""
+    """The contents, by their paths on the sender's disk."""
     programs: frozenset[str]
-    """Those of the files that may be executed."""
+    """The files that may be executed."""
     run: Files
     """What the run folder holds so far."""
 

@@ -51,7 +51,7 @@ class Cell:
         return _cell_error(problem, self.keys, self.place)
 
     def value_of(self, key: str) -> str | None:
-        """Its own value, or the one that it has from the base."""
+        """Return the cell's own value, or the one that it has from the base."""
         if key in self.keys:
             return self.keys[key]
         config, parts = self.config, key.split(".")
@@ -140,7 +140,7 @@ def _base(value: Any, sweep: Document, folder: Path) -> tuple[Document, Path]:
 
 
 def _combinations(sections: _SweepSections, document: Document) -> Iterator[Sequence[_Setting]]:
-    """The grid's product, and then the cases."""
+    """Yield the grid's product, and then the cases."""
     grid, cases = sections.grid or {}, sections.cases or []
     if not isinstance(grid, Mapping):
         raise document.error("expected a mapping, such as {search.seed: [0, 1]}", "grid")
@@ -216,7 +216,7 @@ def _name(keys: Mapping[str, str]) -> str:
 
 
 def as_text(value: Any) -> str:
-    """A scalar as it was typed, and anything else as one line of YAML."""
+    """Return a scalar as it was typed, and anything else as one line of YAML."""
     if isinstance(value, str):
         return value
     if isinstance(value, Mapping):
@@ -231,7 +231,7 @@ def _item(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """Python's data as a YAML file gives it, with its scalars as text."""
+    """Return Python's data as a YAML file gives it, with its scalars as text."""
     if isinstance(value, Mapping):
         return {str(key): _plain(part) for key, part in value.items()}
     if isinstance(value, Iterable) and not isinstance(value, str):

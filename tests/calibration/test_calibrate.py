@@ -135,3 +135,14 @@ def test_a_misspelt_column_is_named_and_a_unit_with_no_leaves_has_one(tmp_path, 
 def test_the_other_cells_tell_a_decimal_comma_from_a_thousands_one(tmp_path, other, value):
     (tmp_path / "t.csv").write_text(f"kernel\tkernel_ms\nadd\t3,077\nadd\t{other}\n")
     assert read_sheet(tmp_path / "t.csv").rows[0].number("kernel_ms") == value
+
+
+@pytest.mark.parametrize(
+    "text", ["kernel\tkernel_ms\nadd\t3,077\n", "kernel;kernel_ms\nadd;3.077\nadd;0,5\n"]
+)
+def test_an_ambiguous_number_gets_a_message(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(
+        autosched.InputError, match=r"t.csv:2: kernel_ms: .* may mean 3077 or 3.077"
+    ):
+        read_sheet(tmp_path / "t.csv").rows[0].number("kernel_ms")
