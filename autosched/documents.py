@@ -137,6 +137,7 @@ def read_document(path: Path) -> Document:
 
 
 def parse_document(text: str, name: str) -> Document:
+    hint = "; a tab counts as four spaces" if "\n\t" in text else ""
     text = _TAB_OUTSIDE_QUOTES.sub(lambda match: match[1] or "    ", text)
     document = Document(None, name)
     try:
@@ -146,7 +147,7 @@ def parse_document(text: str, name: str) -> Document:
         mark = error.problem_mark or error.context_mark
         line = min(mark.line + 1, text.rstrip().count("\n") + 1) if mark else 1
         cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise InputError(f"{name}:{line}: this is not valid YAML: {cause}") from None
+        raise InputError(f"{name}:{line}: this is not valid YAML: {cause}{hint}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{name}: this is not valid YAML: {str(error).splitlines()[0]}") from None
     if root is not None:

@@ -33,7 +33,9 @@ def read_text(path: Path, limit: int, encodings: Sequence[str] = UNICODE) -> str
 
     # Source code and numbers look like noise to it, so no amount of that rules an encoding out.
     data = read_bytes(path, limit)
-    match = from_bytes(data, cp_isolation=list(encodings), threshold=inf).best()
+    match = from_bytes(
+        data, cp_isolation=list(encodings), threshold=inf, preemptive_behaviour=False
+    ).best()
     if match is None:
         raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8")
     return str(match).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")

@@ -34,7 +34,10 @@ def _winner(result: Result) -> Iterator[str]:
     kind = "verified " if OBJECTIVES[data["objective"]].executes else ""
     size = format_count(data["space_size"])
     best = "Best so far" if data["interrupted"] else "Best"
-    yield f"{best} of {counts['measured']} {kind}trials{failed}, in a space of {size}:"
+    if counts["measured"]:
+        yield f"{best} of {counts['measured']} {kind}trials{failed}, in a space of {size}:"
+    else:
+        yield "No stored trial fits any longer, so the baseline wins; ask for more with --trials:"
     if not data["tasks"]:
         yield from in_words(result.description)
         return

@@ -41,7 +41,7 @@ def test_the_schema_accepts_every_config_target_and_space(validator):
         for path in built_in(folder).values():
             config = WORKLOAD | {key: yaml.safe_load(path.read_text())}
             validator.validate(config)
-            validator.validate(yaml.safe_load(load_config(config).filled_in()))
+            validator.validate(yaml.safe_load(load_config(config).filled_in(Path())))
 
 
 @pytest.mark.parametrize(

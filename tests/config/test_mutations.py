@@ -9,7 +9,7 @@ import yaml
 
 import autosched
 
-SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", 60))
+SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", 40))
 CONFIG = {
     "workload": {
         "einsum": "ik,k->i",

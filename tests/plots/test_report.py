@@ -101,11 +101,11 @@ def test_a_killed_run_is_drawn_from_its_trials_and_left_as_it_is(copy, tmp_path)
         (copy / name).unlink()
     with (copy / "study.log").open("a") as log:
         log.write('{"op_code": 4, "torn')
-    before = {path: path.read_bytes() for path in copy.iterdir()}
+    before = {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
     assert command(copy, "--out", tmp_path / "out", "--format", "svg").exit_code == 0
     assert "did not finish" in (tmp_path / "out/report.html").read_text()
     assert b"<svg" in (tmp_path / "out/plots/schedule.svg").read_bytes()
-    assert before == {path: path.read_bytes() for path in copy.iterdir()}
+    assert before == {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
 
 
 def test_runs_from_unlike_computers_are_compared_with_a_warning(run, copy, tmp_path, monkeypatch):

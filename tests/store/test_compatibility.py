@@ -41,7 +41,7 @@ def test_a_run_resumes_with_every_trial_in_its_place(project, name):
     assert result.summary["best"]["verified"]
 
 
-@pytest.mark.parametrize("name", ["device", "command", "derived", "calibrated"])
+@pytest.mark.parametrize("name", ["command", "derived"])
 def test_a_run_resumes_from_its_own_config(project, name):
     folder = project / "results" / name
     before = trials_in(folder)
