@@ -19,6 +19,7 @@ PASSES = [
     "--expand-strided-metadata",
     "--lower-affine",
     "--convert-scf-to-cf",
+    "--convert-arith-to-llvm",  # First, since --arith-expand loses the sign of a maximum's zero.
     "--arith-expand",
     "--convert-math-to-funcs",
     "--convert-math-to-llvm",

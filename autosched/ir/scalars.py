@@ -190,6 +190,8 @@ def _function_of(op: Operation) -> Function | None:
         return function
     if op.name in ("math.ctlz", "math.cttz"):
         return np.logical_not
+    if op.name == "math.ctpop":
+        return np.copy
     # A bit is computed as an integer, since numpy's True + True is True.
     return lambda *bits: _convert(function(*map(_signed, bits)), dtype)
 

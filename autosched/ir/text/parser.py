@@ -121,6 +121,13 @@ class LocatingParser(Parser):
         self.written = outer
         return op
 
+    def parse_optional_attribute(self) -> Attribute | None:
+        """The names in a dictionary that is itself a value are not those of the op."""
+        outer, self.written = self.written, []
+        attribute = super().parse_optional_attribute()
+        self.written = outer
+        return attribute
+
     def parse_optional_dictionary_attr_dict(self) -> dict[str, Attribute]:
         """Note the names, since the syntax of many ops drops the dictionary."""
         if self.text.startswith("#", self.pos) and self._follows("linalg.generic"):

@@ -1,0 +1,154 @@
+"""The forms that MLIR, IREE and torch-mlir write, against plain numpy."""
+
+import numpy as np
+import pytest
+
+import autosched
+from autosched import InputError
+from tests.mlir_tools import OPT, needs_mlir, run_tool
+from tests.programs import assert_gives, written
+
+X = np.arange(15, dtype=np.int32).reshape(3, 5) ** 2 - 40
+T = "tensor<3x5xi32>"
+
+
+def test_iree_functions_globals_and_traits(tmp_path):
+    text = f"""#id = affine_map<(i, j) -> (i, j)>
+    #trait = {{indexing_maps = [#id, affine_map<(i, j) -> (j)>, #id], doc = "shift",
+              iterator_types = ["parallel", "parallel"]}}
+    util.global private @b {{inlining_policy = #util.inline.never}} = dense<[1, 2, 3, 4, 5]> : tensor<5xi32>
+    util.func private @shift(%x: {T}) -> {T} {{
+      %b = util.global.load immutable @b : tensor<5xi32>
+      %y = linalg.generic #trait ins(%x, %b : {T}, tensor<5xi32>) outs(%x : {T}) attrs = {{my.tag = {{a = 1}}}} {{
+      ^bb0(%p: i32, %q: i32, %o: i32):
+        %s = arith.addi %p, %q : i32
+        linalg.yield %s : i32
+      }} -> {T}
+      util.return %y : {T}
+    }}
+    util.func public @main(%x: {T}) -> {T} attributes {{iree.abi.stub}} {{
+      %two = util.unfoldable_constant dense<2> : {T}
+      %y = util.call @shift(%x) : ({T}) -> {T}
+      %z = util.optimization_barrier %y : {T}
+      %r = linalg.elementwise <mul> ins(%z, %two : {T}, {T}) outs(%x : {T}) -> {T}
+      util.return %r : {T}
+    }}"""
+    assert_gives(tmp_path, text, [X], [(X + np.arange(1, 6)) * 2])
+    assert_gives(tmp_path, text, [X.view(np.uint32)], [(X + np.arange(1, 6)) * 2])
+
+
+def test_an_einsum_takes_no_unsigned_arrays():
+    config = {"workload": {"einsum": "i->", "sizes": {"i": 2}, "dtype": "i8", "accumulate": "i32"}}
+    with pytest.raises(InputError, match="needs int8"):
+        autosched.run(config, [np.uint8([200, 1])])
+
+
+PACKED = "tensor<2x2x3x2xi32>"
+LAYOUT = "outer_dims_perm = [1, 0] inner_dims_pos = [1, 0] inner_tiles = [3, 2]"
+PACK = f"""func.func @f(%x: {T}, %fill: i32) -> ({PACKED}, {T}) {{
+  %e = tensor.empty() : {PACKED}
+  %p = tensor.pack %x padding_value(%fill : i32) {LAYOUT} into %e : {T} -> {PACKED}
+  %q = arith.addi %p, %p : {PACKED}
+  %f = tensor.empty() : {T}
+  %u = tensor.unpack %q {LAYOUT} into %f : {PACKED} -> {T}
+  return %p, %u : {PACKED}, {T} }}"""
+
+
+def check_pack(folder, text):
+    padded, packed = np.pad(X, [(0, 1), (0, 1)], constant_values=9), np.zeros((2, 2, 3, 2))
+    for i, j in np.ndindex(padded.shape):
+        packed[j // 3, i // 2, j % 3, i % 2] = padded[i, j]
+    assert_gives(folder, text, [X, np.int32(9)], [packed, 2 * X])
+
+
+def test_pack_and_unpack(tmp_path):
+    check_pack(tmp_path, PACK.replace("tensor.pack", "linalg.pack"))
+    with pytest.raises(InputError, match=r"f.mlir:3:.*needs a padding_value"):
+        autosched.apply(written(tmp_path, PACK.replace("padding_value(%fill : i32)", "")))
+
+
+@needs_mlir
+def test_pack_in_generic_form(tmp_path):
+    check_pack(tmp_path, run_tool([OPT, "--mlir-print-op-generic"], PACK))
+
+
+@pytest.mark.parametrize("flag", [True, False])
+def test_a_branch_on_tensors_of_dynamic_size(flag, tmp_path):
+    t = "tensor<?x5xi32>"
+    text = f"""func.func @f(%x: {t}, %flag: i1, %a: i32, %b: i32) -> ({t}, i32) {{
+      %y, %s = scf.if %flag -> ({t}, i32) {{
+        %square = arith.muli %x, %x : {t}
+        scf.yield %square, %a : {t}, i32
+      }} else {{ scf.yield %x, %b : {t}, i32 }}
+      %z = arith.subi %y, %x : {t}
+      return %z, %s : {t}, i32 }}"""
+    inputs = [X, np.bool_(flag), np.int32(1), np.int32(2)]
+    assert_gives(tmp_path, text, inputs, [(X * X - X) * flag, 2 - flag])
+
+
+def test_to_tensor_of_a_strided_view(tmp_path):
+    view = "memref<3xi32, strided<[5], offset: 2>>"
+    text = f"""func.func @f(%m: memref<3x5xi32>) -> (tensor<3xi32>, tensor<3xi32>) {{
+      %v = memref.subview %m[0, 2] [3, 1] [1, 1] : memref<3x5xi32> to {view}
+      %t = bufferization.to_tensor %v restrict : {view} to tensor<3xi32>
+      %s = arith.muli %t, %t : tensor<3xi32>
+      return %t, %s : tensor<3xi32>, tensor<3xi32> }}"""
+    assert_gives(tmp_path, text, [X], [X[:, 2], X[:, 2] ** 2])
+
+
+def test_slices_at_a_runtime_offset(tmp_path):
+    part, view = "tensor<3x2xi32>", "memref<3x2xi32, strided<[5, 1], offset: ?>>"
+    text = f"""func.func @f(%x: {T}, %m: memref<3x5xi32>, %i: index) -> {T} {{
+      %p = tensor.extract_slice %x[0, %i] [3, 2] [1, 1] : {T} to {part}
+      %q = arith.muli %p, %p : {part}
+      %r = tensor.insert_slice %q into %x[0, %i] [3, 2] [1, 1] : {part} into {T}
+      %v = memref.subview %m[0, %i] [3, 2] [1, 1] : memref<3x5xi32> to {view}
+      linalg.mul ins(%v, %v : {view}, {view}) outs(%v : {view})
+      return %r : {T} }}"""
+    expected = X.copy()
+    expected[:, 3:] **= 2
+    assert_gives(tmp_path, text, [X, X, np.int64(3)], {"result0": expected, "arg1": expected})
+    for offset in (-1, 4):
+        with pytest.raises(InputError, match=r"f.mlir:\d+:.*out of range"):
+            autosched.run(tmp_path / "f.mlir", [X, X, np.int64(offset)])
+
+
+SUBTRACT = "{ ^bb0(%p: i32, %q: i32): %d = arith.subi %p, %q : i32  tm_tensor.yield %d : i32 }"
+
+
+@pytest.mark.parametrize("inclusive", [True, False])
+def test_scan(inclusive, tmp_path):
+    row = "tensor<3xi32>"
+    text = f"""func.func @f(%x: {T}, %start: {row}) -> ({T}, {row}) {{
+      %e = tensor.empty() : {T}
+      %s:2 = tm_tensor.scan dimension(1) inclusive({str(inclusive).lower()})
+        ins(%x : {T}) outs(%e, %start : {T}, {row}) {SUBTRACT} -> {T}, {row}
+      return %s#0, %s#1 : {T}, {row} }}"""
+    start = np.int32([5, 6, 7])
+    expected = np.subtract.accumulate(X if inclusive else np.c_[start, X[:, :-1]], 1)
+    assert_gives(tmp_path, text, [X, start], [expected, expected[:, -1]])
+
+
+def test_scatter_of_slices_that_collide(tmp_path):
+    text = f"""func.func @f(%u: tensor<3x2xi32>, %at: tensor<3x2xi32>, %x: {T}) -> {T} {{
+      %s = tm_tensor.scatter {{dimension_map = array<i64: 1, 0>}} unique_indices(false)
+        ins(%u, %at : tensor<3x2xi32>, tensor<3x2xi32>) outs(%x : {T}) {SUBTRACT} -> {T}
+      return %s : {T} }}"""
+    updates, at = np.int32([[1, 2], [3, 4], [5, 6]]), np.int32([[3, 2], [0, 1], [2, 2]])
+    expected = X.copy()
+    for update, (column, row) in zip(updates, at, strict=True):
+        expected[row, column : column + 2] = update - expected[row, column : column + 2]
+    assert_gives(tmp_path, text, [updates, at, X], [expected])
+
+
+@pytest.mark.parametrize(
+    ("op", "advice"),
+    [
+        (f"tosa.abs %x : ({T}) -> {T}", "--tosa-to-linalg-pipeline"),
+        (f'"torch.aten.relu"(%x) : ({T}) -> {T}', "--torch-backend-to-linalg-on-tensors"),
+    ],
+)
+def test_a_refusal_names_the_lowering(op, advice, tmp_path):
+    text = f"func.func @f(%x: {T}) -> {T} {{\n%y = {op}\nreturn %y : {T} }}"
+    with pytest.raises(InputError, match=f"f.mlir:2:.*is not supported.*{advice}"):
+        autosched.apply(written(tmp_path, text))
