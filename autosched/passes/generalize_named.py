@@ -150,7 +150,8 @@ def _body(op: NamedOp, name: str, outputs: list[SSAValue]) -> Body | Region:
             payload = op_class(function.data).create(
                 operands=operands, result_types=[values[-1].type]
             )
-            payload.properties |= op.setting("payload_properties").data
+            given = op.setting("payload_properties").data
+            payload.properties |= {key: value for key, value in given.items() if "." not in key}
             drop_hints(payload)
             if problem := unknown_attribute(payload, ()):
                 raise ValueError(f"{payload.name}: {problem}")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import prod
 
-from xdsl.dialects import affine, arith, func, memref, scf
+from xdsl.dialects import affine, arith, func, memref, scf, tensor
 from xdsl.dialects.builtin import (
     MemRefType,
     StridedLayoutAttr,
@@ -22,7 +22,7 @@ from autosched.ir.analysis.loops import (
     ranges_of,
     terminator_of,
 )
-from autosched.ir.analysis.views import View, layout_of, slices_of
+from autosched.ir.analysis.views import View, kept_axes, layout_of, slices_of
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.effects import effects_of, origin_of, resident_arguments
 from autosched.ir.dtypes import INDEX, element_of, row_major, shape_of
@@ -50,10 +50,25 @@ def check_supported(function: func.FuncOp) -> None:
                 raise ValueError("an index has 64 bits")
             if isinstance(op, View):
                 layout_of(op.results[0])
+            if isinstance(op, tensor.ExtractSliceOp | tensor.InsertSliceOp):
+                _check_slice(op)
             if isinstance(op, LinalgStructuredOperation | scf.IfOp):
                 _check_yields(op)
             if isinstance(op, affine.LoadOp | affine.StoreOp | affine.ApplyOp):
                 from_map(op.map.data, indices_of(_map_operands(op)))
+
+
+def _check_slice(op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> None:
+    extracts = isinstance(op, tensor.ExtractSliceOp)
+    whole, part = (op.source, op.result) if extracts else (op.result, op.source)
+    rank = len(shape_of(whole.type))
+    if {len(op.static_offsets), len(op.static_sizes), len(op.static_strides)} != {rank}:
+        raise ValueError(f"{whole.type} takes {rank} offsets, sizes and strides")
+    if op.sizes or op.strides:
+        raise ValueError("its sizes and strides must be constants")
+    if element_of(part.type) != element_of(whole.type):
+        raise ValueError(f"a slice of a {whole.type} cannot be a {part.type}")
+    kept_axes(op.static_sizes.get_values(), shape_of(part.type))
 
 
 def _check_yields(op: LinalgStructuredOperation | scf.IfOp) -> None:

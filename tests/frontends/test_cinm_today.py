@@ -22,7 +22,9 @@ def function_of(arguments, ops):
 
 
 def check(folder, arguments, inputs, ops, tolerance=0):
-    assert_gives(folder, function_of(arguments, ops), inputs, [op[2] for op in ops], None, tolerance)
+    assert_gives(
+        folder, function_of(arguments, ops), inputs, [op[2] for op in ops], None, tolerance
+    )
 
 
 def test_elementwise_on_integers(tmp_path):

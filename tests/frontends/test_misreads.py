@@ -9,7 +9,7 @@ import autosched
 from autosched import InputError
 from autosched.reference.evaluate import evaluate
 from tests.frontends.test_onnx import one_node, real
-from tests.harness import offloaded
+from tests.harness import execute, offloaded
 from tests.programs import assert_gives, written
 
 T, M = "tensor<2x2xi32>", "memref<2x2xi32>"
@@ -77,8 +77,14 @@ def test_constants_keep_the_signs_of_zeros(count, tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "target", "is_spread"),
-    [((0, 1), (1, 1), False), ((1, 1), (0, 1), False), ((0, 2), (0, 1), False)]
-    + [((0, 1), (0, 1), True), ((0, 2), (1, 2), True), ((5, 1), (0, 1), True)],
+    [
+        ((0, 1), (1, 1), False),
+        ((1, 1), (0, 1), False),
+        ((0, 2), (0, 1), False),
+        ((0, 1), (0, 1), True),
+        ((0, 2), (1, 2), True),
+        ((5, 1), (0, 1), True),
+    ],
 )
 def test_overlapping_operands_give_the_result_of_the_loop(source, target, is_spread, tmp_path):
     s, t = (f"memref<5xi32, strided<[{step}], offset: {at}>>" for at, step in (source, target))
@@ -128,7 +134,7 @@ def test_a_long_chain_of_adds(type, length):
       affine.store %v{length}, %m[0] : memref<1x{type}>
       return }}"""
     given = np.array([3], "i8" if type == "index" else "i4")
-    found = evaluate(offloaded(text), [given]).outputs["arg0"]
+    found = execute(offloaded(text), [given])["arg0"]
     assert found.tolist() == [0 if type == "index" else 3003]
 
 

@@ -40,7 +40,9 @@ def mutated(text, generator):
     chosen = generator.choice(words if generator.random() < 0.85 else tokens)
     alike = [token[0] for token in tokens if kind_of(token[0]) == kind_of(chosen[0])]
     choices = [*generator.choices(alike, k=4), generator.choice(WORDS), "", f"{chosen[0]}, " * 2]
-    return text[: chosen.start()] + generator.choice(choices).removesuffix(", ") + text[chosen.end() :]
+    return (
+        text[: chosen.start()] + generator.choice(choices).removesuffix(", ") + text[chosen.end() :]
+    )
 
 
 def outcome(path):

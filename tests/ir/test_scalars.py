@@ -106,6 +106,8 @@ def assert_agree(op, a, b, ours, theirs):
         if op.startswith("math.") and op.split()[0][5:] not in EXACT_MATH:
             near = np.isclose(x, y, 4 * epsilon_of(ours.dtype), 0)
             same |= near & (np.signbit(x) == np.signbit(y))
+        if op.startswith(("math.expm1", "math.log1p")):  # The runner adds or subtracts the 1.
+            same |= np.isclose(x, y, 4 * epsilon_of(ours.dtype), epsilon_of(ours.dtype))
     wrong = [(a[n], b[n], ours[n], theirs[n]) for n in np.flatnonzero(~same)]
     assert not wrong, op
 

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import (
     UnregisteredOp,
 )
 from xdsl.ir import Operation, SSAValue
+from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import ParseError
 
 from autosched.errors import InputError
@@ -138,6 +139,8 @@ def verify(root: Operation) -> None:
     for op in root.walk():
         with blaming(op):
             _check_steps(op)
+            if op.next_op is not None and op.has_trait(IsTerminator, value_if_unregistered=False):
+                raise ValueError("it must be the last op of its block")
     for op in root.walk(region_first=True):
         with blaming(op):
             if not _is_pointwise(op):
