@@ -128,7 +128,8 @@ def main() -> int:
         f"Each test of one node in onnx {onnx.__version__} runs on the numpy backend, "
         "both with a leaf for each element and on one leaf, and on the "
         "reference. Shapes and dtypes must match, integers exactly, and floats within the test's "
-        "own tolerance. Shapes are static here, so an input that decides one, such as Reshape's "
+        "own tolerance, or halves within two roundings. "
+        "Shapes are static here, so an input that decides one, such as Reshape's "
         "second, is made an initializer: *bound* counts the passes that needed this.",
         table(["op", "passed", "of them bound", "refused", "wrong", "total", "refused for"], rows),
     )

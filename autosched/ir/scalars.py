@@ -236,7 +236,7 @@ class Combiner:
 
     def fold(self, terms: Array, axes: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
         """Combine along some axes, in `dtype`. The terms are as `read` gives them."""
-        start = {"initial": -0.0} if self.op is arith.AddfOp else {}
+        start: dict[str, Any] = {"initial": -0.0} if self.op is arith.AddfOp else {}
         return np.asarray(self.ufunc.reduce(terms, axes, dtype=dtype, **start))
 
 

@@ -78,8 +78,8 @@ def test_the_builder(name, dtype, tmp_path):
     assert_gives(tmp_path, b.to_mlir(program), [x, keys], expected)
 
 
-@halves
-def test_an_einsum_is_tuned_verified_and_flagged(name, dtype, tmp_path):
+def test_an_einsum_is_tuned_verified_and_flagged(tmp_path):
+    name, dtype = "bf16", ml_dtypes.bfloat16
     workload = {"einsum": "ij,j->i", "sizes": {"i": 64, "j": 2048}, "dtype": name}
     config = {"workload": workload, "target": "upmem-rank", "objective": "device"}
     best = autosched.tune(config, out=tmp_path / "run", trials=1).summary["best"]

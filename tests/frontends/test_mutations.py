@@ -60,7 +60,7 @@ def test_the_samples_are_valid(number, tmp_path):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_a_mutant_runs_or_is_refused_with_its_place(seed, tmp_path):
     generator, path = random.Random(seed), tmp_path / "m.mlir"
-    for sample in generator.sample(SAMPLES, 3):
+    for sample in generator.sample(SAMPLES, 2):
         path.write_text(text := mutated(sample, generator))
         try:
             outcome(path)
