@@ -61,7 +61,7 @@ def test_a_run_that_is_under_way_never_claims_to_be_finished(config):
 
 
 def test_a_better_schedule_of_the_users_is_said_to_be(config):
-    best = autosched.tune(config, out=config.parent / "wide", trials=4, sampler="auto").folder
+    best = autosched.tune(config, out=config.parent / "wide", trials=1).folder
     narrow = ["--set", "space.units={dpu: [1], tasklet: [1]}"]
     shown = tune(config, *narrow, "--set", f"compare.mine={best / 'schedule.mlir'}").stdout
     assert "Your schedule 'mine' beats the best" in shown

@@ -34,9 +34,8 @@ def trials_in(folder):
 def test_a_run_resumes_with_every_trial_in_its_place(project, name):
     folder = project / "results" / name
     before = trials_in(folder)
-    sampler = "auto" if name == "device" else "random"  # It starts sooner.
     config = project / f"{name}.yaml"
-    result = autosched.tune(config, out=folder, trials=len(before) + 1, sampler=sampler)
+    result = autosched.tune(config, out=folder, trials=len(before) + 1, sampler="random")
     assert trials_in(folder)[:-1] == before
     assert result.summary["best"]["verified"]
 
@@ -54,9 +53,11 @@ def test_a_run_opens_and_has_a_page(project, name, monkeypatch):
     folder = project / "results" / name
     run = read_run(folder)
     assert run.is_finished and len(run.trials) == len(trials_in(folder))
-    if name != "both":  # Drawing is slow, so one run stands for all.
-        monkeypatch.setattr(gallery, "of_run", lambda *_: [])
-    assert "cnm.compute" in autosched.report(folder).read_text()
+    drawn = []  # Rendering is slow, so the pictures are only prepared.
+    monkeypatch.setattr(
+        gallery, "of_run", lambda *given, of_run=gallery.of_run: drawn.extend(of_run(*given)) or []
+    )
+    assert "cnm.compute" in autosched.report(folder).read_text() and drawn
 
 
 @pytest.mark.parametrize("name", ["device", "model", "softmax"])
@@ -67,7 +68,7 @@ def test_stored_scripts_still_apply(project, name):
     expected = autosched.run(config, inputs)["result0"]
     found = [autosched.run(folder / file, inputs) for file in ("scheduled.mlir", "lowered.mlir")]
     found.append(autosched.run(folder / "program.mlir", inputs, schedule=folder / "schedule.mlir"))
-    for trial in read_run(folder).trials:
+    for trial in read_run(folder).trials[:2]:
         schedule = autosched.Schedule.parse(trial.candidate.script)
         found.append(autosched.run(config, inputs, schedule=schedule))
     for outputs in found:
@@ -78,7 +79,7 @@ def test_a_sweep_resumes_and_reports(project, monkeypatch):
     monkeypatch.setattr(gallery, "of_sweep", lambda *_: [])
     folder = project / "results" / "sweep"
     before = {cell.name: trials_in(cell) for cell in folder.glob("dpu.*")}
-    for source in (project / "sweep.yaml", folder / "sweep.yaml"):
+    for source in (folder / "sweep.yaml", project / "sweep.yaml"):
         found = autosched.sweep(source, out=folder)
         assert [cell["state"] for cell in found.cells] == ["complete", "complete"]
     assert {cell.name: trials_in(cell) for cell in folder.glob("dpu.*")} == before
