@@ -19,7 +19,8 @@ from autosched.calibration.fit import error_table, fit, held_out
 from autosched.calibration.observations import PHASES, Observation, observation_of
 from autosched.calibration.sheets import read_sheet
 from autosched.config.config import load_config
-from autosched.objectives.device.profile import Launch, Profile, Spread, Transfer, no_counts
+from autosched.lowering.device.code import no_counts
+from autosched.objectives.device.profile import Launch, Profile, Spread, Transfer
 from autosched.plots.calibration import calibration_png
 from autosched.targets.costs import values_of
 from autosched.targets.target import Target

@@ -4,6 +4,7 @@ The kernel is built, scheduled and lowered like any program, so that the constan
 are fitted to it mean the same for all programs.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,8 +15,12 @@ from autosched.frontends.einsum import Einsum, build_einsum
 from autosched.frontends.python import build
 from autosched.ir.analysis.loops import loops_in
 from autosched.ir.dialect.compute import computes_in
+from autosched.lowering.device.code import Code
+from autosched.lowering.device.dma import Dmas
+from autosched.lowering.device.kernel import moving
+from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
-from autosched.objectives.device.profile import Launch, Profile, Spread, count_dma, no_counts
+from autosched.objectives.device.profile import Launch, Profile, Spread, Transfer
 from autosched.objectives.device.reading import profile_of
 from autosched.passes.offload import offload
 from autosched.schedule.schedule import Schedule, apply_schedule
@@ -48,25 +53,31 @@ def profile_of_kernel(kernel: Kernel, target: Target) -> Profile:
     blocks = -(-length // block)
     lowered = _lowered(kernel, own, block, blocks, target.align)
     dma = next((level.dma for level in target.hierarchy if level.dma), None)
-    unit = Level(name="unit", count=1, memory=target.memory, dma=dma)
-    profile = profile_of(
-        lowered, Target(hierarchy=(unit, Level(name="leaf", count=1))), kernel.operand_bits
-    )
+    unit = Level(name="unit", count=1, memory=target.memory, dma=dma, code=target.code)
+    alone = Target(hierarchy=(unit, Level(name="leaf", count=1)))
+    profile = profile_of(lay_out(lowered, alone, kernel.operand_bits))
     groups = -(-kernel.dpus // target.counts[target.memory_level])
     spread = Spread(groups, -(-kernel.dpus // groups), kernel.tasklets)
     used, (launch,) = length / (block * blocks), profile.launches
     for counts in (launch.instructions, launch.dma):
         counts.update({name: count * used for name, count in counts.items()})
     if kernel.name == "gemv":  # Each step stages a whole block of the matrix and of the vector.
-        launch = launch._replace(dma=no_counts())
-        steps = count_dma(launch.dma, 2 * own * blocks, 1, kernel.dma_bytes, False, target)
-        steps += count_dma(launch.dma, own, 1, itemsize, True, target)
-        launch.instructions["dma_issue_cycles"] = steps
+        longest, word = target.longest_dma or kernel.dma_bytes, target.aligned(itemsize)
+        dmas = [
+            Dmas(False, 2 * own * blocks, kernel.dma_bytes, longest),
+            Dmas(True, own, word, word),
+        ]
+        moved = Launch.of(1, spread, Code(defaultdict(float, moving(dmas).costs)))
+        launch = launch._replace(dma=moved.dma)
+        launch.instructions.update(moved.instructions)
     profile.launches = [Launch(1, spread, launch.instructions, launch.dma)]
     profile.transfers = [
-        t._replace(spread=spread, bytes=t.bytes * used)
-        if t.kind != "gather" or kernel.name == "add"
-        else t._replace(spread=spread)
+        Transfer(
+            t.kind,
+            t.times,
+            t.bytes * (used if t.kind != "gather" or kernel.name == "add" else 1),
+            spread,
+        )
         for t in profile.transfers
     ]
     return profile

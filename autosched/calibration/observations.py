@@ -10,14 +10,21 @@ from autosched.calibration.sheets import SheetRow
 from autosched.errors import InputError, suggest
 from autosched.frontends.load import Request, read_programs
 from autosched.ir.dtypes import dtype_name
+from autosched.lowering.device.fits import why_not_placeable
+from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
-from autosched.objectives.device.model import Values, host_time, launch_time, transfer_time
+from autosched.objectives.device.model import (
+    Values,
+    host_time,
+    kernel_time,
+    packing_time,
+    transfer_time,
+)
 from autosched.objectives.device.profile import Profile
 from autosched.objectives.device.reading import profile_of
 from autosched.passes.offload import offload
 from autosched.schedule.schedule import apply_schedule, schedule_of
 from autosched.schedule.script import entries_in
-from autosched.targets.fits import why_not_fit
 from autosched.targets.target import Target
 
 PHASES = ("scatter", "kernel", "gather")
@@ -41,12 +48,12 @@ class Observation:
         return {phase: self.time(phase, values) for phase in PHASES}
 
     def time(self, phase: str, values: Values) -> float:
-        """The host's own work counts with the gather."""
+        """Packing counts with its transfer, and the host's own work with the gather."""
         if phase == "kernel":
-            return self.layers * sum(launch_time(x, values) for x in self.profile.launches)
+            return self.layers * kernel_time(self.profile, values)
         is_gather = phase == "gather"
         transfers = (x for x in self.profile.transfers if (x.kind == "gather") == is_gather)
-        total = sum(transfer_time(transfer, values) for transfer in transfers)
+        total = sum(transfer_time(x, values) + packing_time(x, values) for x in transfers)
         return total + host_time(self.profile, values) if is_gather else self.layers * total
 
 
@@ -95,6 +102,7 @@ def _program_profile(row: SheetRow, folder: Path, target: Target, bits: int | No
         lower(function)
     except InputError as error:
         raise row.error("program", str(error)) from None
-    if problem := why_not_fit(function, target):
+    # It ran on the hardware, so our estimates of its stack and its code do not stand in its way.
+    if problem := why_not_placeable(function, target):
         raise row.error("program", f"{path} would not run on the target: {problem}")
-    return profile_of(function, target, bits)
+    return profile_of(lay_out(function, target, bits))

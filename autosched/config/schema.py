@@ -67,7 +67,16 @@ _DESCRIPTIONS = {
         "hierarchy": "The levels, from the outside in.",
         "costs": "The constants of the device model.",
     },
+    "CodeLimits": {
+        "memory": "The instruction memory, which holds all kernels of one binary.",
+        "instruction": "The size of one instruction.",
+        "registers": "How many values a loop can keep out of memory.",
+        "saved_registers": "How many of those survive a call.",
+        "unrolls": "The compiler unrolls a loop by itself if that takes fewer instructions.",
+    },
     "Level": {
+        "stack": "The most that a leaf's stack may take. It is sized from the kernels.",
+        "code": "What limits the compiled kernels of a unit.",
         "name": "The level's name.",
         "count": "How many units of it each unit of the level above has.",
         "memory": "What the host scatters into. Exactly one level has it.",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 
-from autosched.ir.analysis.access import Access, accesses_in, accesses_of
+from autosched.ir.analysis.access import Access, accesses_of
 from autosched.ir.analysis.expr import Expr, Var, exprs
 from autosched.ir.analysis.loops import ancestor_in, block_of, name_of, statements
 from autosched.ir.analysis.proofs import within
@@ -21,11 +21,20 @@ def other_side(copy: Access) -> Access:
 def why_not_unstage(compute: ComputeOp, tile: SSAValue) -> str | None:
     accesses = accesses_to(tile, compute)
     copies = [access for access in accesses if is_staging(access.op)]
-    reason = _why_no_mirror(accesses, copies) if copies else None
+    reason = None
+    if copies:
+        reason = why_no_mirror(accesses, copies, accesses_to(other_side(copies[0]).buffer, compute))
     return reason and f"cannot unstage {name_of(tile)}: {reason}"
 
 
-def _why_no_mirror(accesses: Sequence[Access], copies: Sequence[Access]) -> str | None:
+def why_no_mirror(
+    accesses: Sequence[Access], copies: Sequence[Access], to_source: Sequence[Access]
+) -> str | None:
+    """Return why a tile does not just stand in for one box of its source, or None.
+
+    `accesses` are all those to the tile, `copies` its staging copies among them, and `to_source`
+    all accesses to the buffer that the first copy reaches.
+    """
     block, first, last = block_of(accesses[0].buffer), accesses[0], accesses[-1]
     loaded, saved = first in copies and first.writes, last in copies and not last.writes
     uses = accesses[loaded : len(accesses) - saved]
@@ -39,7 +48,7 @@ def _why_no_mirror(accesses: Sequence[Access], copies: Sequence[Access]) -> str 
     ops, source = statements(block), other_side(copies[0]).buffer
     start, end = (ops.index(ancestor_in(block, access.op)) for access in (first, last))
     meanwhile = [op for op in ops[start : end + 1] if all(op is not copy.op for copy in copies)]
-    others = [a for op in meanwhile for a in accesses_in(op) if a.buffer is source]
+    others = [a for a in to_source if any(op.is_ancestor(a.op) for op in meanwhile)]
     if others and (saved or any(access.writes for access in others)):
         return f"{name_of(source)} is used beside it"
     return None

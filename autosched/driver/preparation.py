@@ -20,7 +20,8 @@ from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of
 from autosched.objectives.command import Timer
-from autosched.objectives.estimate import estimate
+from autosched.objectives.estimate.candidate import candidate_cost
+from autosched.objectives.estimate.effort import effort_of
 from autosched.objectives.registry import objective_of
 from autosched.partition.partition import Division, divide
 from autosched.partition.tasks import Task
@@ -128,7 +129,7 @@ class Preparation:
         """About what executing one candidate takes: twice the largest baseline's buffers."""
         sizes = [
             _operand_bytes(task.instances[0])
-            + estimate(task.space.plans(task.space.baseline()), None)[1].transferred_bytes
+            + effort_of(candidate_cost(task.space.plans(task.space.baseline()))).transferred_bytes
             for task in self.division.tasks
         ]
         return 2 * max(sizes, default=0)

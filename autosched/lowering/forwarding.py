@@ -12,7 +12,7 @@ from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
 from autosched.ir.dialect.cnm import GatherOp, LaunchOp, ScatterOp, Transfer
 from autosched.ir.dialect.effects import effects_of
-from autosched.ir.dtypes import row_major
+from autosched.ir.dtypes import Shape, row_major
 
 
 def forward_buffers(function: func.FuncOp) -> None:
@@ -64,12 +64,17 @@ def _holds(earlier: Transfer, scatter: ScatterOp) -> bool:
     if not same_units or old.level.data or not isinstance(earlier, GatherOp):
         return False
     group, rest = divmod(earlier.dims[-1].extent, scatter.dims[-1].extent)
-    if rest or prod(want.shape) != group * prod(have.shape):
+    # The slots keep their padded rows, so the new buffer must have the same ones.
+    if rest or _squeezed(want.shape) != _squeezed((group, *have.shape)):
         return False
     member, element = Var.below("member", group), Var.below("element", prod(have.shape))
     leaf = {earlier.dims[-1]: scatter.dims[-1].expr * group + member.expr}
     within = {Var.below("element", prod(want.shape)): member.expr * element.extent + element.expr}
     return _address(earlier).substitute(leaf) == _address(scatter).substitute(within)
+
+
+def _squeezed(shape: Shape) -> Shape:
+    return tuple(extent for extent in shape if extent > 1)
 
 
 def _address(transfer: Transfer) -> Expr:

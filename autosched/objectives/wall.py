@@ -14,7 +14,8 @@ from autosched.files import format_bytes
 from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dtypes import Array
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective
-from autosched.objectives.estimate import estimate
+from autosched.objectives.estimate.candidate import candidate_cost
+from autosched.objectives.estimate.effort import effort_of
 from autosched.objectives.timing import stable_time, timed
 from autosched.reference.oracle import Oracle
 from autosched.space.plan import Plan
@@ -42,7 +43,7 @@ class WallTime(Objective):
             )
 
     def estimate(self, plans: Sequence[Plan]) -> Estimate:
-        _, effort = estimate(plans, None)
+        effort = effort_of(candidate_cost(plans))
         return Estimate((effort.seconds,), vars(effort) | {"wall_s": effort.seconds * 1e6})
 
 

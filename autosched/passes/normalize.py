@@ -43,6 +43,7 @@ from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Kernel, add_input, build_buffer, is_staging
 from autosched.ir.dtypes import INDEX, is_shaped
 from autosched.ir.scalars import build_constant
+from autosched.ir.upstream.frameworks import BarrierOp
 from autosched.ir.upstream.syntax import AffineParallelOp
 
 
@@ -61,7 +62,7 @@ def normalize(function: Operation) -> None:
             Rewriter.replace_op(op, [product, arith.AddfOp(product, op.c)])
         elif isinstance(op, affine.MinOp):
             Rewriter.replace_op(op, [], [_extreme(op, op.map.data, op.operands, arith.MinSIOp)])
-        elif isinstance(op, memref.DeallocOp):
+        elif isinstance(op, memref.DeallocOp | BarrierOp):
             erase(op)
     for kernel in (op for op in function.walk() if isinstance(op, Kernel)):
         for op in list(kernel.walk()):

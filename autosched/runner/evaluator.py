@@ -11,12 +11,13 @@ from typing import Any
 from xdsl.dialects import func
 
 from autosched.errors import VerificationError
+from autosched.lowering.device.fits import why_not_placeable, why_too_large
+from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
 from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
 from autosched.reference.oracle import Oracle
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.store.trial import Measurement
-from autosched.targets.fits import why_not_fit
 from autosched.targets.occupancy import occupancy
 from autosched.targets.target import Target
 
@@ -53,11 +54,15 @@ class Evaluator:
         function = apply_schedule(self.function, schedule)
         priced = Measurement("complete", occupancy=occupancy(function, self.target))
         lower(function)
-        if problem := why_not_fit(function, self.target):
+        if problem := why_not_placeable(function, self.target):
             return function, replace(priced, problem=problem)
-        if self.objective.model is None:
+        model = self.objective.model
+        layout = lay_out(function, self.target, model and model.operand_bits)
+        if problem := why_too_large(layout):
+            return function, replace(priced, problem=problem)
+        if model is None:
             return function, priced
-        device_s, breakdown = self.objective.model.predict(function)
+        device_s, breakdown = model.predict(layout)
         return function, replace(priced, device_s=device_s, device=breakdown)
 
     def measure(

@@ -16,6 +16,7 @@ _LEAST_SECONDS = 1e-9
 """Logarithms are taken of times, so none may be 0."""
 _EFFORT_FOR_SEVERAL, _EFFORT_FOR_PART = 0.3, 0.15
 """A program of several computes has a smaller pool, which starts from each compute's best."""
+_MOST_LEADERS = 20
 
 
 class Estimator:
@@ -46,14 +47,19 @@ class Estimator:
         return Estimate(tuple(max(time, _LEAST_SECONDS) for time in times), counts)
 
     def _starts(self) -> Iterator[Parameters]:
-        """Yield the space's first points, and each again with every compute at its own best."""
+        """Yield the space's first points, and each again with every compute at its own best.
+
+        From there, each compute in turn lends its distribution to all the others.
+        """
         for point in self._space.first_points():
             yield point
             if self._space.has_several:
                 for part in self._space.parts(point):
                     best = self._best_alone(part.space)
                     point = point | {part.prefix + name: option for name, option in best.items()}
-                yield nearest(self._space.tree, point)
+                yield (point := nearest(self._space.tree, point))
+                for leader in self._space.parts(point)[:_MOST_LEADERS]:
+                    yield self._space.matched(point, leader)
 
     def _best_alone(self, space: ComputeSpace) -> Parameters:
         if space not in self._best_of_part:

@@ -9,7 +9,12 @@ from autosched.config.sections import Space
 from autosched.files import format_bytes
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Shape
-from autosched.space.outline import Outline, Staging
+from autosched.lowering.device.code import Body, binary_size, compile_body, stack_bytes
+from autosched.lowering.device.dma import element_dmas
+from autosched.lowering.device.kernel import moving
+from autosched.lowering.device.memory import slot_bytes
+from autosched.space.nests import nests_of
+from autosched.space.outline import Outline, Staging, inner_loops
 from autosched.space.placements import Placement, can_spread, is_allowed, placements
 from autosched.space.plan import Plan, leaf_sizes, tile_sharing
 from autosched.space.tiles import largest_tiles, tiled_classes
@@ -21,12 +26,19 @@ _FILLED = 0.75
 """The share of the highest occupancy at which the baseline counts the machine as filled."""
 
 
+_CODE_MARGIN = 0.1
+"""The order of the tile loops, which is decided later, changes the size of the code a little."""
+
+
 class Budget(NamedTuple):
     memory: float
     """What the compute may take of one memory of the target."""
     host_memory: float
     """What its buffers may take of this computer, which simulates all memories."""
     placements: int
+    """How many placements are kept."""
+    has_neighbours: bool = False
+    """Whether other computes share its binary, whose stacks may be larger and more."""
 
 
 class _Leaf(NamedTuple):
@@ -52,6 +64,9 @@ class ComputeSpace:
     ) -> None:
         """`rival` is how many leaves the same work keeps busy elsewhere in the program's space."""
         self.outline, self.target, self.space, self.budget = outline, target, space, budget
+        self._code = compile_body(self._nests(None, self._extents, ()), target)
+        self._stack = stack_bytes(outline.values, self._code)
+        self._plans: dict[tuple[Option, ...], Plan] = {}
         self._names = [model.name for model in outline.classes]
         self._spread = [n for n in range(outline.outer) if can_spread(outline.classes[n], space)]
         self._hosted = [n for n in range(outline.outer) if self._may_loop_on_host(n)]
@@ -73,6 +88,10 @@ class ComputeSpace:
             (values, self._later_decisions(self._leaf(p))) for values, p in self._by_values.items()
         ]
         self.tree = trie(self._decisions, rows)
+
+    @property
+    def _extents(self) -> Shape:
+        return tuple(model.extent for model in self.outline.classes)
 
     def _values(self, placement: Placement) -> tuple[Option, ...]:
         rows = (placement.spread, *placement.factors[::-1])
@@ -116,12 +135,18 @@ class ComputeSpace:
         return self.outline.classes[number].can_loop_on_host and not brings_in
 
     def _variants(self, leaf: _Leaf) -> list[_Variant]:
-        return [
+        """Return the ways to share, combine and loop on the host for which all limits hold."""
+        variants = [
             variant
-            for share in (False, True)[: 1 + bool(leaf.sharing)]
-            for combine in (False, True)[: 1 + (leaf.combined is not None)]
+            for share in ([False, True] if leaf.sharing else [False])
+            for combine in ([False] if leaf.combined is None else [False, True])
             for variant in self._host_loops(leaf, share, combine)
-            if self.target.scratchpad_level is None or self._staging(leaf, variant)
+        ]
+        if self.target.scratchpad_level is not None:
+            return [variant for variant in variants if self._staging(leaf, variant)]
+        sizes = (leaf_sizes(self.outline, leaf.tile, variant.host) for variant in variants)
+        return [
+            v for v, size in zip(variants, sizes, strict=True) if self._fits_code(None, size, ())
         ]
 
     def _host_loops(self, leaf: _Leaf, share: bool, combine: bool) -> list[_Variant]:
@@ -153,7 +178,7 @@ class ComputeSpace:
         target, sizes = self.target, leaf_sizes(self.outline, leaf.tile, variant.host)
         sharing = dict(leaf.sharing) if variant.share else {}
         return sum(
-            target.aligned(buffer.bytes(sizes))
+            slot_bytes(buffer.shape(sizes), buffer.itemsize, target)
             * target.copies(leaf.units, target.memory_level, sharing.get(buffer.input, 0))
             * (2 if variant.combine and buffer.is_output else 1)
             for buffer in self.outline.buffers
@@ -179,9 +204,37 @@ class ComputeSpace:
         """The first way of staging for which a tile fits, and its largest tiles."""
         shared, pow2 = tile_sharing(dict(sharing), self.target), self.space.factors == "pow2"
         for staging in self.outline.stagings:
-            if tiles := largest_tiles(staging, sizes, units, shared, self.target, pow2):
+            tiles = largest_tiles(
+                staging, sizes, units, shared, self._room(units), self.target, pow2
+            )
+            if tiles := [tile for tile in tiles if self._fits_code(staging, sizes, tile)]:
                 return staging, tiles
         return None
+
+    def _room(self, units: Shape) -> int:
+        """Return what is left of a scratchpad. All kernels of a binary have the same stacks."""
+        target = self.target
+        if self.budget.has_neighbours and target.largest_stack:
+            return target.free_scratchpad(target.counts, target.largest_stack)
+        return target.free_scratchpad(units, self._stack)
+
+    def _nests(self, staging: Staging | None, sizes: Shape, tile: Shape) -> Body:
+        """Return the kernel with the most code that its DMAs can take."""
+        worst = [moving(element_dmas(True, 1, 1, self.target) * 2, sharers=2)]
+        added = [buffer for buffer in self.outline.buffers if buffer.added_for is not None]
+        return nests_of(self.outline, staging, sizes, tile, None, lambda _: worst, added)
+
+    def _fits_code(self, staging: Staging | None, sizes: Shape, tile: Shape) -> bool:
+        target = self.target
+        if 0 < target.largest_stack < self._stack:
+            return False
+        # Most kernels fit even if the compiler unrolls each of their nests as far as it can.
+        nests = len(staging.nests) + len(staging.tiles) + len(staging.elements) if staging else 0
+        unrolled = 3 * target.code.unrolls * max(inner_loops(self.outline.body), 1) + 64 * nests
+        if binary_size([self._code]) + unrolled <= target.most_instructions:
+            return True
+        code = compile_body(self._nests(staging, sizes, tile), target)
+        return binary_size([code]) + _CODE_MARGIN * code.size <= target.most_instructions
 
     def _later_decisions(self, leaf: _Leaf) -> Tree:
         names = ["share", "combine", *(f"{self._names[n]}.host" for n in self._hosted)]
@@ -212,12 +265,18 @@ class ComputeSpace:
                 ([tile[n] for n in tiled], choice("innermost", dict.fromkeys(orders(tile), DONE)))
                 for tile in tiles
             ]
-            style = "nests" if staging.nests[:1] and staging.nests[0].loops is not None else "whole"
+            style = "nests" if staging.nests and not staging.is_whole else "whole"
             return {style: trie([f"{self._names[n]}.tile" for n in tiled], rows)}
 
         return Choice("staging", sum(len(orders(tile)) for tile in tiles), expand)
 
     def plan(self, point: Parameters) -> Plan:
+        """Equal points give the same object, so that an estimate can remember its cost."""
+        if (key := tuple(point.values())) not in self._plans:
+            self._plans[key] = self._plan(point)
+        return self._plans[key]
+
+    def _plan(self, point: Parameters) -> Plan:
         placement = self._by_values[tuple(point[name] for name in self._decisions)]
         leaf = self._leaf(placement)
         host = tuple(
@@ -236,7 +295,20 @@ class ComputeSpace:
             found[0] if found else None,
             tuple(int(point.get(f"{name}.tile", 1)) for name in self._names),
             self._names.index(str(innermost)) if innermost else None,
+            self._room(placement.units) if found else 0,
         )
+
+    def placement_decisions(self, point: Parameters) -> Parameters:
+        return {name: point[name] for name in self._decisions}
+
+    def closest_placement(self, wanted: Parameters) -> Parameters:
+        """Return the placement that makes the most of another compute's decisions for a class."""
+
+        def likeness(values: tuple[Option, ...]) -> int:
+            pairs = zip(self._decisions, values, strict=True)
+            return sum(wanted.get(name, 1) == value for name, value in pairs)
+
+        return dict(zip(self._decisions, max(self._by_values, key=likeness), strict=True))
 
     def baseline(self, share: bool = False) -> Parameters:
         """What a fair, fixed tiling pass would decide; with `share`, one that shares."""
@@ -286,7 +358,17 @@ class ComputeSpace:
         if not self._fits_memory:
             limit = format_bytes(self.budget.host_memory)
             return f"its buffers take more than {limit} of this computer's memory"
-        level = target.hierarchy[target.scratchpad_level or 0]
+        owner = target.hierarchy[target.memory_level].name
+        if 0 < target.largest_stack < self._stack:
+            return (
+                f"its kernel needs a stack of up to {format_bytes(self._stack)}, which is too much"
+            )
+        if (
+            target.scratchpad_level is None
+            or 1.25 * binary_size([self._code]) > target.most_instructions
+        ):
+            return f"its kernel does not fit the instruction memory of a {owner}"
+        level = target.hierarchy[target.scratchpad_level]
         return (
             f"its smallest tiles and the reserved stacks do not fit "
             f"the {format_bytes(level.scratchpad or 0)} scratchpad of a {level.name}"

@@ -1,7 +1,8 @@
 """The ways to cut a program's computes into groups, each of which is fused into one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 from xdsl.dialects import func
 
@@ -11,10 +12,13 @@ from autosched.ir.analysis.access import is_pure
 from autosched.ir.analysis.expr import Division
 from autosched.ir.analysis.loops import loops_in
 from autosched.ir.dialect.compute import ComputeOp, computes_in
-from autosched.ir.dialect.effects import resident_arguments, users_of
+from autosched.ir.dialect.effects import users_of
+from autosched.lowering.device.host import NO_WORK, HostWork
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.schedule import Schedule, apply_schedule
-from autosched.space.outline import Outline, outline_of
+from autosched.space.host_arrays import HostSide
+from autosched.space.outline import Outline
+from autosched.space.outline_reader import outline_of
 
 _CHEAP_OPS = 4
 LONGEST_GROUP = 20
@@ -54,10 +58,10 @@ def _continues(previous: ComputeOp, compute: ComputeOp) -> bool:
     return pointwise and alike and _fuses_away(previous, compute)
 
 
-def fused_groups(function: func.FuncOp, runs: list[list[str]]) -> Iterator[tuple[int, Group]]:
+def fused_groups(host: HostSide, runs: list[list[str]]) -> Iterator[tuple[int, Group]]:
     """The groups that start with the first run, and how many runs each takes."""
-    function = function.clone()
-    computes, resident = computes_in(function), resident_arguments(function)
+    function, roots = host.cloned()
+    computes, originals = computes_in(function), computes_in(host.function)
     names, steps = [runs[0][0]], Schedule()
     for count, run in enumerate(runs, start=1):
         added = run[1:] if count == 1 else run
@@ -71,7 +75,14 @@ def fused_groups(function: func.FuncOp, runs: list[list[str]]) -> Iterator[tuple
             steps = steps.select(name).fuse(names[-1], at)
             names.append(name)
         if len(names) > 1:
-            yield count, Group(tuple(names), steps, outline_of(computes[names[-1]], resident))
+            fused = HostSide(function, roots)
+            # The host's work is that of the members, less the fills that moved into the kernel.
+            work = fused.total_work.plus(host.total_work, -1)
+            work = reduce(
+                HostWork.plus, (host.work.get(originals[n], NO_WORK) for n in names), work
+            )
+            outline = replace(outline_of(computes[names[-1]], fused), host_work=work)
+            yield count, Group(tuple(names), steps, outline)
 
 
 def recomputations(function: func.FuncOp) -> tuple[Schedule, func.FuncOp]:

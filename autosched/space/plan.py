@@ -1,21 +1,24 @@
 """The decisions for one compute, as numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any
 
 from autosched.domains.classes import fresh_name
 from autosched.ir.dtypes import Shape
+from autosched.lowering.device.code import statement_of
 from autosched.schedule.split_reduction import element_loop
-from autosched.space.outline import Buffer, ClassModel, Nest, Outline, Span, Staging, Tile
+from autosched.space.nests import tile_order
+from autosched.space.outline import Buffer, ClassModel, Outline, Span, Staging, Tile, TiledNest
 from autosched.space.placements import Placement
 from autosched.space.tiles import largest_tiles
+from autosched.store.description import ComputeDescription, InputSharing
 from autosched.targets.target import Target
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Plan:
     outline: Outline
     target: Target
@@ -30,18 +33,20 @@ class Plan:
     tile: Shape = ()
     innermost: int | None = None
     """The class whose tile loop runs fastest."""
+    room: int = 0
+    """What the stacks and the runtime leave of a scratchpad."""
 
     @cached_property
     def leaf(self) -> Shape:
         return leaf_sizes(self.outline, self.placement.tile, self.host)
 
-    def tile_loops(self, nest: Nest) -> list[int]:
+    def tile_loops(self, nest: TiledNest) -> list[int]:
         """The classes of a nest that have several tiles, outermost first."""
         looped = [n for n in nest.classes if self.tile[n] < self.leaf[n]]
-        return sorted(looped, key=lambda number: number == self.innermost)
+        return tile_order(looped, self.innermost)
 
     def describe(self) -> dict[str, Any]:
-        """As `schedule.json` gives it."""
+        """Describe the plan as `schedule.json` does."""
         names = [level.name for level in self.target.hierarchy]
         outline, staging, classes = self.outline, self.staging, dict[str, Any]()
         for n, model in enumerate(outline.classes):
@@ -56,21 +61,17 @@ class Plan:
                 "tile": self.tile[n] if staging and staging.tiles else None,
             }
         order = [n for nest in (staging.nests if staging else ()) for n in self.tile_loops(nest)]
-        return {
-            "units": dict(zip(names, self.placement.units, strict=True)),
-            "classes": classes,
-            "loop_order": [outline.classes[n].name for n in dict.fromkeys(order)],
-            "sharing": [
-                {
-                    "operand": buffer.input,
-                    "name": buffer.name,
-                    "level": self.sharing.get(buffer.input, 0),
-                }
-                for buffer in outline.buffers
-                if buffer.input is not None
+        inputs = [buffer for buffer in outline.buffers if buffer.input is not None]
+        return ComputeDescription(
+            units=dict(zip(names, self.placement.units, strict=True)),
+            classes=classes,
+            loop_order=[outline.classes[n].name for n in dict.fromkeys(order)],
+            sharing=[
+                InputSharing(operand=b.input, name=b.name, level=self.sharing.get(b.input, 0))
+                for b in inputs
             ],
-            "combine": None if self.combined is None else outline.classes[self.combined].name,
-        }
+            combine=None if self.combined is None else outline.classes[self.combined].name,
+        ).model_dump(exclude_unset=True)
 
 
 def leaf_sizes(outline: Outline, tile: Shape, host: Shape) -> Shape:
@@ -126,7 +127,7 @@ def combining_plan(plan: Plan) -> Plan:
     output = next(buffer for buffer in outline.buffers if buffer.is_output)
     spans: list[Span] = []
     for span in output.spans:
-        if span.paces and span.paces[0][0] < outline.dims:
+        if span.strides and span.strides[0][0] < outline.dims:
             spans.append(span)
         elif (size := span.size(plan.leaf)) > 1:
             spans.append(Span(1, ((len(tile), 1),)))
@@ -136,20 +137,30 @@ def combining_plan(plan: Plan) -> Plan:
     tile.append(group)
     loops = len(tile) - len(dims)
     spread += [1] * loops
+    assert output.reduction is not None
     total = Buffer("total", output.itemsize, tuple(spans), is_output=True)
     partials = Buffer("partials", output.itemsize, (Span(1, ((len(tile) - 1, 1),)), *spans), 0)
     classes = tuple(
         ClassModel(name, leaves * size, outline.classes[combined].kind)
         for name, leaves, size in zip(names, spread, tile, strict=True)
     )
-    tiles = tuple(Tile(buffer, buffer.spans) for buffer in (partials, total))
-    staging = Staging((Nest(None, tuple(range(len(tile)))),), tiles, False, (), 0)
-    second = Outline(classes, len(dims), len(tile), (partials, total), (staging,))
+    tiles = tuple(
+        Tile(b, b.spans, tuple(span._replace(base=0) for span in b.spans), is_saved=b is total)
+        for b in (partials, total)
+    )
+    everywhere = frozenset(range(len(tile)))
+    body = [
+        statement_of({"access_cycles": 1}, frozenset(total.classes), total),
+        statement_of({"access_cycles": 1}, frozenset(partials.classes), partials),
+        statement_of(output.reduction.costs, everywhere),
+        statement_of({"access_cycles": 1}, frozenset(total.classes), total, writes=True),
+    ]
+    staging = Staging((TiledNest(None, tuple(range(len(tile)))),), tiles, body)
+    second = Outline(classes, len(dims), len(tile), (partials, total), (staging,), body)
     rows = tuple((*row, *[1] * loops) for row in factors)
     placed = Placement(rows, tuple(spread), tuple(tile), 0)
+    unstaged = Plan(second, plan.target, placed, (1,) * len(tile), {})
     if plan.staging is None:
-        return Plan(second, plan.target, placed, (1,) * len(tile), {})
-    fitting = largest_tiles(staging, placed.tile, placed.units, {}, plan.target, False)
-    return Plan(
-        second, plan.target, placed, (1,) * len(tile), {}, None, staging, max(fitting, key=prod)
-    )
+        return unstaged
+    fitting = largest_tiles(staging, placed.tile, placed.units, {}, plan.room, plan.target)
+    return replace(unstaged, staging=staging, tile=max(fitting, key=prod))

@@ -10,15 +10,16 @@ from autosched.computer import total_memory
 from autosched.config.sections import Space
 from autosched.errors import InputError
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dialect.effects import resident_arguments
 from autosched.schedule.schedule import Schedule, entries_of
 from autosched.space.compute_space import Budget, ComputeSpace
 from autosched.space.fusion import Group, fused_groups, recomputations, segments, span_name
+from autosched.space.host_arrays import HostSide
 from autosched.space.memory import capacity_of, shares_of
-from autosched.space.outline import Outline, outline_of
+from autosched.space.outline import Outline
+from autosched.space.outline_reader import outline_of
 from autosched.space.plan import Plan
 from autosched.space.steps import schedule_of_plan
-from autosched.space.tree import DONE, Option, Product, Tree, choice, walk
+from autosched.space.tree import DONE, Option, Product, Tree, choice, nearest, walk
 from autosched.space.unschedule import unschedule
 from autosched.store.trial import Candidate, Parameters
 from autosched.targets.target import Target
@@ -70,14 +71,14 @@ class _Grouping:
 
     def __init__(self, steps: Schedule, function: func.FuncOp, owner: "ProgramSpace") -> None:
         self.steps, self._owner = steps, owner
-        computes, resident = computes_in(function), resident_arguments(function)
+        computes, host = computes_in(function), HostSide(function)
         self._shares = shares_of(function, owner.capacity)
         self.singles = {
-            name: self._part(Group((name,), Schedule(), outline_of(compute, resident)), rival=0)
+            name: self._part(Group((name,), Schedule(), outline_of(compute, host)), rival=0)
             for name, compute in computes.items()
         }
         self._runs = segments(function) if owner.fuses else [list(computes)]
-        self._cuts = [self._cuts_from(start, function) for start in range(len(self._runs))]
+        self._cuts = [self._cuts_from(start, host) for start in range(len(self._runs))]
         trees: dict[int, Tree] = {len(self._runs): DONE}
         for start, cuts in reversed(list(enumerate(self._cuts))):
             options = {
@@ -96,9 +97,9 @@ class _Grouping:
     def _decision(self, start: int) -> str:
         return f"{self._runs[start][0]}.fused_until"
 
-    def _cuts_from(self, start: int, function: func.FuncOp) -> dict[Option, _Cut]:
+    def _cuts_from(self, start: int, host: HostSide) -> dict[Option, _Cut]:
         cuts: dict[Option, _Cut] = {_UNFUSED: _Cut(1, [self.singles[n] for n in self._runs[start]])}
-        for count, group in fused_groups(function, self._runs[start:]) if self._owner.fuses else ():
+        for count, group in fused_groups(host, self._runs[start:]) if self._owner.fuses else ():
             # A fused group must keep as many leaves busy as its widest member could.
             rival = max(self.singles[name].space.highest for name in group.names)
             cuts[group.names[-1]] = _Cut(count, [self._part(group, rival)])
@@ -145,9 +146,8 @@ class ProgramSpace:
         check_computes(len(names), MAX_COMPUTES)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
-        self.compute_space = cache(self.compute_space)
         self._fixed = cache(self._fixed)
-        self.has_several = len(names) > 1
+        self.has_several, self._is_part = len(names) > 1, share < 1
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
         steps, function = unschedule(function)
         plain = _Grouping(steps, function, self)
@@ -171,7 +171,7 @@ class ProgramSpace:
         # The work on one placement grows with about the square of the classes.
         wide = sum(model.extent > 1 for model in outline.classes[: outline.outer])
         kept = min(kept, max(_PLACEMENTS * 3**2 // max(wide, 1) ** 2, _PLACEMENTS_OF_OTHER))
-        budget = Budget(memory, host_memory, kept)
+        budget = Budget(memory, host_memory, kept, self.has_several or self._is_part)
         return ComputeSpace(outline, self.target, self.space, budget, rival)
 
     def baseline(self) -> Parameters:
@@ -191,6 +191,18 @@ class ProgramSpace:
             return options.index(wanted[name]) if wanted.get(name) in options else 0
 
         return walk(self.tree, pick)
+
+    def matched(self, point: Parameters, leader: Part) -> Parameters:
+        """Return the nearest point in which all computes spread each class as the leader does.
+
+        A tensor whose classes two computes spread alike stays on the device between them.
+        """
+        wanted = leader.space.placement_decisions(leader.decisions(point))
+        for part in self.parts(point):
+            if part.space is not leader.space:
+                closest = part.space.closest_placement(wanted)
+                point = point | {part.prefix + name: option for name, option in closest.items()}
+        return nearest(self.tree, point)
 
     def parts(self, point: Parameters) -> list[Part]:
         return self._groupings[point.get("recompute", False)].parts(point)

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from autosched.schedule.schedule import Schedule
 from autosched.schedule.split_reduction import combiner_name
-from autosched.space.outline import Nest
+from autosched.space.outline import TiledNest
 from autosched.space.plan import (
     Plan,
     combining_plan,
@@ -72,8 +72,7 @@ def _distribute(schedule: Schedule, plan: Plan) -> Schedule:
     for n in reversed(range(outline.dims)):
         if plan.leaf[n] > 1:
             schedule = schedule.peel_right(names[n])
-    if outline.dims or any(levels):
-        schedule = schedule.arrange(levels)
+    schedule = schedule.arrange(levels)
     for number, level in plan.sharing.items():
         assert number is not None
         schedule = schedule.share(number, level)
@@ -91,7 +90,7 @@ def _stage(schedule: Schedule, plan: Plan) -> Schedule:
     return schedule.stage_elements(align) if staging.elements else schedule
 
 
-def _tile(schedule: Schedule, plan: Plan, nest: Nest) -> tuple[Schedule, str | None]:
+def _tile(schedule: Schedule, plan: Plan, nest: TiledNest) -> tuple[Schedule, str | None]:
     """Bring the loops over tiles to the front of a nest, and return the last one's name too."""
     loops, tiled = loops_of(plan, nest), plan.tile_loops(nest)
     if not tiled and nest.loops is not None:
@@ -109,7 +108,7 @@ def _tile(schedule: Schedule, plan: Plan, nest: Nest) -> tuple[Schedule, str | N
     return schedule, outer[-1] if outer else None
 
 
-def loops_of(plan: Plan, nest: Nest) -> dict[int, str]:
+def loops_of(plan: Plan, nest: TiledNest) -> dict[int, str]:
     """Name the loop over each class of a nest. A dimension has one if a leaf holds a part of it."""
     if nest.loops is not None:
         return dict(zip(nest.classes, nest.loops, strict=True))

@@ -9,7 +9,8 @@ import numpy as np
 
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Array, Shape
-from autosched.space.outline import Staging, Tile
+from autosched.lowering.device.memory import round_up, row_axis, word_of
+from autosched.space.outline import Span, Staging, Tile, TiledNest
 from autosched.targets.target import Target
 
 _MAX_GRID = 1 << 12
@@ -25,38 +26,40 @@ def largest_tiles(
     leaf: Shape,
     units: Shape,
     sharing: Mapping[int | None, int],
+    room: int,
     target: Target,
-    powers_of_two: bool,
+    powers_of_two: bool = False,
 ) -> list[Shape]:
-    """The tiles that fit and cannot grow: a smaller one only takes more transfers.
+    """Return the tiles that fit `room` bytes and cannot grow, since a smaller one takes more DMAs.
 
-    `leaf` is the size of each class in a leaf, and `sharing` the level of inputs' tiles.
-    Tiles whose rows are a multiple of the DMA alignment, or whole, shut out the others.
+    `leaf` is the size of each class in a leaf, and `sharing` the level of each input's tile.
+    Tiles whose rows start and end on words shut out the others.
     """
     level, tiled = target.scratchpad_level, tiled_classes(staging)
     assert level is not None
     sizes = _sizes([leaf[n] if n in tiled else 1 for n in range(len(leaf))], powers_of_two)
     varying = [n for n, options in enumerate(sizes) if len(options) > 1]
     grid: list[Any] = [options[0] for options in sizes]
-    for n, axis in zip(varying, np.ix_(*(np.array(sizes[n], float) for n in varying)), strict=True):
+    for n, axis in zip(
+        varying, np.ix_(*(np.array(sizes[n], np.int64) for n in varying)), strict=True
+    ):
         grid[n] = axis
     private = staging.fixed_bytes + sum(map(target.aligned, staging.elements))
     needed, aligned = private * target.copies(units, level), np.True_
-    nested: list[Any] = [0] * len(staging.nests)
+    # Nests in a row reuse the space, both in the leaves' own part and in the shared one.
+    in_nests: list[list[Any]] = [[0] * len(staging.nests) for _ in ("own", "shared")]
     for tile in staging.tiles:
-        size, is_aligned = _tile_bytes(tile, grid, leaf, target.align)
-        size = size * target.copies(units, level, sharing.get(tile.buffer.input, 0))
-        # Nests in a row reuse the space, but a tile that does not move leaves its nest.
-        moving = {n for span in tile.spans for n, _ in span.paces} & {
-            *staging.nests[tile.nest].classes
-        }
-        stays = reduce(np.logical_or, (grid[n] < leaf[n] for n in moving), np.False_)
-        nested[tile.nest] = nested[tile.nest] + size * stays
-        needed, aligned = needed + size * ~stays, aligned & is_aligned
-    needed = needed + reduce(np.maximum, nested, 0)
-    fits = np.broadcast_to(
-        needed <= target.free_scratchpad(units), [len(sizes[n]) for n in varying]
-    )
+        nest = staging.nests[tile.nest]
+        size, is_aligned = _tile_bytes(tile, sizes_in(nest, grid), leaf, target)
+        copies = target.copies(units, level, sharing.get(tile.buffer.input, 0) * tile.may_share)
+        part = in_nests[copies < target.copies(units, level)]
+        # A tile that does not move with its nest is hoisted out of it.
+        moving = (grid[n] < leaf[n] for n in tile.classes & {*nest.classes})
+        stays = reduce(np.logical_or, moving, np.False_)
+        part[tile.nest] = part[tile.nest] + size * copies * stays
+        needed, aligned = needed + size * copies * ~stays, aligned & is_aligned
+    needed = needed + sum(reduce(np.maximum, part, 0) for part in in_nests)
+    fits = np.broadcast_to(needed <= room, [len(sizes[n]) for n in varying])
     preferred = fits & aligned
     found: list[Shape] = []
     points = np.argwhere(_maximal(preferred if preferred.any() else fits))
@@ -78,17 +81,38 @@ def _sizes(extents: Sequence[int], powers_of_two: bool) -> list[Sequence[int]]:
     return sizes
 
 
-def _tile_bytes(tile: Tile, grid: Sequence[Any], leaf: Shape, align: int) -> tuple[Any, Any]:
-    """With its rows rounded up, and whether they are aligned or whole without that."""
-    wholes = [span.size(leaf) for span in tile.buffer.spans]
-    row = max((axis for axis, size in enumerate(wholes) if size > 1), default=None)
-    sizes = [span.size(grid) for span in tile.spans]
-    if row is None:
-        return -(-tile.buffer.itemsize // align) * align, True
-    length = sizes.pop(row) * tile.buffer.itemsize
-    rounded = -(-length // align) * align
-    whole = length == tile.spans[row].size(leaf) * tile.buffer.itemsize
-    return prod(sizes) * rounded, (rounded == length) | whole
+def sizes_in(nest: TiledNest, tile: Sequence[Any]) -> list[Any]:
+    """Return a tile's size in each class. Loops around a nest run one iteration at a time."""
+    return [size if n in nest.classes else 1 for n, size in enumerate(tile)]
+
+
+def start_step(origin: Span, tile: Sequence[Any], leaf: Shape) -> Any:
+    """Return a number that divides every start of a tile on an axis."""
+    start, step = origin.base, 0
+    for n, stride in origin.strides:
+        start = start + min(stride, 0) * (tile[n] - 1)
+        step = np.gcd(step, stride * tile[n] * (tile[n] < leaf[n]))
+    return np.gcd(start, step)
+
+
+def _tile_bytes(tile: Tile, grid: Sequence[Any], leaf: Shape, target: Target) -> tuple[Any, Any]:
+    """Return the most that a tile takes, and whether its rows start and end on words."""
+    buffer, sizes = tile.buffer, [span.size(grid) * 1.0 for span in tile.spans]
+    word, axis = word_of(buffer.itemsize, target), row_axis(tuple(buffer.shape(leaf)))
+    if axis is None or not (tile.is_loaded or tile.is_saved):
+        return round_up(prod(sizes), word) * buffer.itemsize, True
+    length, whole = sizes.pop(axis), buffer.spans[axis].size(leaf)
+    step = start_step(tile.origins[axis], grid, leaf)
+    is_aligned = (step % word == 0) & (
+        (length % word == 0) | (length == tile.spans[axis].size(leaf))
+    )
+    if buffer.is_regular and not any(stride < 0 for _, stride in tile.origins[axis].strides):
+        window = np.minimum(
+            round_up(length + word - np.gcd(step, word), word), round_up(whole, word)
+        )
+    else:  # Steps may join or shift its axes, so a row may start anywhere.
+        window = round_up(length + word - 1, word)
+    return prod(sizes) * window * buffer.itemsize, is_aligned
 
 
 def _maximal(allowed: Array) -> Array:

@@ -7,9 +7,8 @@ from xdsl.dialects import affine, arith, scf
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue
 
-from autosched.ir.analysis.access import Load, Store
-from autosched.ir.analysis.loops import Loop, defined_in, index_of, statements, trips
-from autosched.ir.dialect.kernel import Allocation, is_register
+from autosched.ir.analysis.access import Load
+from autosched.ir.analysis.loops import Loop, index_of, statements, trips
 from autosched.ir.dtypes import INDEX, computed_in, dtype_of, is_float, is_half, is_shaped, shape_of
 
 _FREE = {"arith.constant", "arith.index_cast", "arith.trunci", "arith.bitcast", "affine.apply"}
@@ -21,15 +20,15 @@ _CONVERSIONS = {"f16": (12, 20), "bf16": (1, 6)}
 
 
 @dataclass(frozen=True)
-class Place:
+class LoopContext:
     """Where an op stands in a kernel."""
 
     loops: tuple[Operation, ...] = ()
     """Those of several trips, outermost first."""
     times: float = 1
 
-    def within(self, loop: Operation, count: float) -> "Place":
-        return self if count == 1 else Place((*self.loops, loop), self.times * count)
+    def within(self, loop: Operation, count: float) -> "LoopContext":
+        return self if count == 1 else LoopContext((*self.loops, loop), self.times * count)
 
 
 def trips_of(loop: Loop | scf.ForOp, longest: int) -> tuple[float, bool]:
@@ -46,7 +45,9 @@ def longest_axis(kernel: Block) -> int:
     return max((n for a in kernel.args if is_shaped(a.type) for n in shape_of(a.type)), default=1)
 
 
-def placed(block: Block, place: Place, longest: int) -> Iterator[tuple[Operation, Place]]:
+def placed(
+    block: Block, place: LoopContext, longest: int
+) -> Iterator[tuple[Operation, LoopContext]]:
     """Each op with its place. A loop stands inside itself, and a branch takes its longer side."""
     for op in statements(block):
         if isinstance(op, Loop | scf.ForOp):
@@ -62,28 +63,8 @@ def placed(block: Block, place: Place, longest: int) -> Iterator[tuple[Operation
             yield op, place
 
 
-def stays_in_register(access: Load | Store, place: Place) -> bool:
-    """Whether a compiler would keep the element out of memory during the innermost loop."""
-    return bool(place.loops) and not any(
-        _varies(value, place.loops[-1]) for value in (access.memref, *access.indices)
-    )
-
-
-def _varies(value: SSAValue, loop: Operation) -> bool:
-    owner = value.owner
-    if not defined_in(value, loop):
-        return False
-    if isinstance(owner, Block | Load | Allocation):
-        return True
-    return any(_varies(operand, loop) for operand in owner.operands)
-
-
-def instructions_of(op: Operation, operand_bits: int | None) -> Mapping[str, float]:
-    """The constants that one execution pays. Views and affine indices are part of an access."""
-    if isinstance(op, Loop | scf.ForOp):
-        return {"loop_cycles": 1}
-    if isinstance(op, Load | Store):
-        return {} if is_register(op.memref) else {"access_cycles": 1}
+def instructions_of(op: Operation) -> Mapping[str, float]:
+    """Return what one execution of an arithmetic op pays. Indices are part of an access."""
     if isinstance(op, scf.IfOp | affine.MinOp):
         return {"integer_cycles": 1}
     if op.name in _FREE or op.dialect_name() not in ("arith", "math"):
@@ -101,7 +82,7 @@ def instructions_of(op: Operation, operand_bits: int | None) -> Mapping[str, flo
     is_wide = any(type != INDEX and dtype_of(type).itemsize == 8 for type in types)
     by_shift = len(op.operands) == 2 and _is_power_of_two(op.operands[1])
     if isinstance(op, arith.MuliOp) and not (by_shift or _is_power_of_two(op.lhs)):
-        return _multiply(op, is_wide, operand_bits)
+        return _multiply(op, is_wide)
     if any(word in op.name for word in (*_DIVISIONS, "ipowi")) and not by_shift:
         return {"divide_i64_cycles" if is_wide else "divide_cycles": 1}
     return {"integer_cycles": 1 + is_wide}
@@ -127,12 +108,12 @@ def _float_family(op: Operation) -> str:
     return "math" if op.dialect_name() == "math" and not rounds else "add"
 
 
-def _multiply(op: arith.MuliOp, is_wide: bool, operand_bits: int | None) -> Mapping[str, float]:
+def _multiply(op: arith.MuliOp, is_wide: bool) -> Mapping[str, float]:
     """By shift and add, with one step for each bit of the narrower operand."""
     widths = [_bits(value) for value in op.operands]
     if max(widths) <= 8:
         return {"multiply_i8_cycles": 1}
-    steps = {"multiply_cycles": 1, "multiply_bit_cycles": min(*widths, operand_bits or 64)}
+    steps = {"multiply_cycles": 1, "multiply_bit_cycles": min(widths)}
     return steps | {"multiply_i64_cycles": 1} if is_wide else steps
 
 

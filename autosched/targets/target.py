@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from math import prod
+from math import inf, prod
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -48,6 +48,21 @@ class Dma(Section):
         return align
 
 
+class CodeLimits(Section):
+    """What limits the compiled kernels of a unit."""
+
+    memory: Annotated[Size, Field(gt=0)] | None = None
+    """The instruction memory, which holds all kernels of one binary."""
+    instruction: Annotated[Size, Field(gt=0)] = 8
+    """The size of one instruction."""
+    registers: Annotated[int, Field(gt=0)] | None = None
+    """How many values a loop can keep out of memory."""
+    saved_registers: Annotated[int, Field(gt=0)] | None = None
+    """How many of those survive a call."""
+    unrolls: Annotated[int, Field(ge=0)] = 0
+    """The compiler unrolls a loop by itself if that takes fewer instructions than this."""
+
+
 class Level(Section):
     name: Word
     count: Annotated[int, Field(gt=0)]
@@ -57,7 +72,10 @@ class Level(Section):
     """All that kernels can compute from."""
     dma: Dma | None = None
     reserved: Size = 0
-    """What each unit that is used takes from the scratchpad, as for a stack."""
+    """What each unit in use takes from the scratchpad, as for the runtime or a fixed stack."""
+    stack: Annotated[Size, Field(gt=0)] | None = None
+    """The most that a leaf's stack may take of the scratchpad. It is sized from the kernels."""
+    code: CodeLimits | None = None
 
 
 class Target(Section):
@@ -75,6 +93,10 @@ class Target(Section):
         scratchpads = [n for n, level in enumerate(self.hierarchy) if level.scratchpad]
         if len(scratchpads) > 1 or any(n < self.memory_level for n in scratchpads):
             raise problem("one level may have a scratchpad, at or below the memory", "hierarchy")
+        if any(level.stack for level in self.hierarchy[:-1]):
+            raise problem("only the innermost level may have a stack", "hierarchy")
+        if sum(level.code is not None for level in self.hierarchy) > 1:
+            raise problem("only one level may describe its code", "hierarchy")
         if self.leaves > MAX_LEAVES:
             raise problem(f"the limit is {MAX_LEAVES:,} leaves", "hierarchy")
         return self
@@ -107,6 +129,24 @@ class Target(Section):
     def longest_dma(self) -> int | None:
         return min((x.dma.max for x in self.hierarchy if x.dma and x.dma.max), default=None)
 
+    @cached_property
+    def code(self) -> CodeLimits:
+        return next((level.code for level in self.hierarchy if level.code), CodeLimits())
+
+    @cached_property
+    def most_instructions(self) -> float:
+        """What one binary may hold."""
+        return (self.code.memory or inf) / self.code.instruction
+
+    @cached_property
+    def largest_stack(self) -> int:
+        """0 if the target does not size its stacks from the kernels."""
+        return self.hierarchy[-1].stack or 0
+
+    def units_of(self, hierarchy: tuple[int, ...]) -> tuple[int, ...]:
+        """How many units of each level a workgroup uses. A short one takes the innermost levels."""
+        return (1,) * (len(self.hierarchy) - len(hierarchy)) + hierarchy
+
     def __hash__(self) -> int:
         return hash(self.hierarchy)
 
@@ -118,14 +158,13 @@ class Target(Section):
         """The copies of a buffer in one unit of `level`, with `units` used of each level."""
         return prod(units[level + 1 : len(units) - sharing])
 
-    def free_scratchpad(self, units: tuple[int, ...]) -> int:
-        """What the stacks leave of one scratchpad."""
+    def free_scratchpad(self, units: tuple[int, ...], stack: int) -> int:
+        """What is left of one scratchpad for tiles, where each leaf needs `stack` bytes."""
         owner = self.scratchpad_level
         assert owner is not None
-        stacks = sum(
-            self.hierarchy[n].reserved * prod(units[owner + 1 : n + 1])
-            for n in range(owner, len(units))
-        )
+        sizes = [level.reserved for level in self.hierarchy]
+        sizes[-1] = max(sizes[-1], stack if self.largest_stack else 0)
+        stacks = sum(sizes[n] * prod(units[owner + 1 : n + 1]) for n in range(owner, len(units)))
         return (self.hierarchy[owner].scratchpad or 0) - stacks
 
     def aligned(self, size: int) -> int:

@@ -1,19 +1,14 @@
-import random
-
 import pytest
 
 import autosched
 from autosched import InputError, Schedule
-from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
+from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
-from autosched.objectives.device.model import DeviceModel, breakdown_of
+from autosched.objectives.device.model import DeviceModel
 from autosched.objectives.device.reading import profile_of
-from autosched.objectives.estimate import estimate
 from autosched.schedule.schedule import apply_schedule
-from autosched.space.program_space import ProgramSpace
-from autosched.space.tree import walk
 
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 64, "k": 128}}
 ROUND = {
@@ -39,12 +34,12 @@ def rows_over(tasklets, dpus=4):
 
 def parts(workload, schedule, target="upmem-rank"):
     function, model = lowered(workload, schedule, target)
-    return model.predict(function)[1]
+    return model.predict(lay_out(function, model.target, model.operand_bits))[1]
 
 
 def test_counts_are_those_of_the_schedule():
     function, model = lowered(GEMV, rows_over(4), ROUND)
-    profile = profile_of(function, model.target)
+    profile = profile_of(layout := lay_out(function, model.target))
     assert [(t.kind, t.bytes) for t in profile.transfers] == [
         ("scatter", 16 * 128 * 4),
         ("broadcast", 4 * 128 * 4),
@@ -54,7 +49,7 @@ def test_counts_are_those_of_the_schedule():
     assert launch.instructions["multiply_cycles"] == 4 * 128
     # Four rows of two tiles of two operands, of two transfers each; and each row's sum.
     assert launch.dma["dma_read_cycles"] == 4 * 2 * 2 * 2 + 4
-    found = model.predict(function)[1]
+    found = model.predict(layout)[1]
     assert (found["scatter_s"], found["gather_s"]) == pytest.approx((10240e-9, 128e-9))
 
 
@@ -77,26 +72,6 @@ def test_a_multiply_depends_on_the_width_and_only_measured_ones_are_trusted():
         ["f32_multiply_cycles"],
     ]
     assert found[1]["setup_s"] > 10 * found[1]["scatter_s"]
-
-
-@pytest.mark.parametrize("einsum", ["ik,k->i", "ik,kj->ij", "ik->k", "ik,ik->ki"])
-def test_the_estimate_and_the_backend_agree_with_the_model(einsum):
-    sizes = {name: size for name, size in {"i": 48, "j": 20, "k": 256}.items() if name in einsum}
-    space = {"min_occupancy": 0, "allow": ["split_reduction", "share"]}
-    config = load_config(
-        {"workload": {"einsum": einsum, "sizes": sizes}, "target": "tiny", "space": space}
-    )
-    function, model = load_workload(config).function, DeviceModel(config.target)
-    space, generator = ProgramSpace(function, config.target, config.space), random.Random(0)
-    for _ in range(10):
-        point = walk(space.tree, lambda _, options, __: generator.randrange(len(options)))
-        program = apply_schedule(function, space.candidate(point)[1])
-        lower(program)
-        profile, effort = estimate(space.plans(point), None)
-        guess = sum(breakdown_of(profile, model.values))
-        assert guess == pytest.approx(model.predict(program)[0], rel=0.35), point
-        moved = effort.transferred_bytes + effort.staged_bytes
-        assert moved == pytest.approx(Executable(program).bytes_moved, rel=0.35), point
 
 
 def test_the_device_objective_executes_only_the_winner_and_the_baseline(tmp_path):

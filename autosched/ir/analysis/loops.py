@@ -1,6 +1,7 @@
 """Reading loops and index arithmetic as `Expr`, and building them from it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from math import gcd
 from typing import cast
 
 from xdsl.builder import Builder
@@ -19,6 +20,8 @@ Loop = affine.ForOp | AffineParallelOp
 
 CLASS = "cnm.class"
 """On a loop: the name by which steps address it, which is that of its IterDomain class."""
+UNROLL = "cnm.unroll"
+"""On a loop: how many of its iterations the device's code runs as one. Inner loops are jammed."""
 
 _LOOPS = Kinds(Loop)
 _WIDE = {INDEX, i32, i64}
@@ -128,6 +131,13 @@ def loop_name(loop: Operation) -> str | None:
 
 def name_loop(loop: Operation, name: str) -> None:
     loop.attributes[CLASS] = StringAttr(name)
+
+
+def unroll_of(loop: Operation) -> int:
+    factor = loop.attributes.get(UNROLL)
+    if isinstance(factor, IntegerAttr) and isinstance(loop, Loop):
+        return gcd(factor.value.data, trips(loop))  # A later step may have shortened the loop.
+    return 1
 
 
 def value_of(var: Var) -> SSAValue:

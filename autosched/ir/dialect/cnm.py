@@ -112,14 +112,16 @@ class AllocOp(IRDLOperation):
         parser.parse_punctuation(")")
         parser.parse_keyword("for")
         workgroup = parser.parse_unresolved_operand()
+        attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         buffer = _parse_buffer_type(parser)
         operand = parser.resolve_operand(workgroup, buffer.workgroup)
-        return cls(operands=[operand], result_types=[buffer])
+        return cls(operands=[operand], result_types=[buffer], attributes=attributes)
 
     def print(self, printer: Printer) -> None:
         printer.print_string("() for ")
         printer.print_ssa_value(self.workgroup)
+        printer.print_op_attributes(self.attributes)
         printer.print_string(f" : {self.result.type}")
 
 
@@ -299,6 +301,14 @@ class TerminatorOp(IRDLOperation):
 
 
 @irdl_op_definition
+class BarrierOp(IRDLOperation):
+    """The leaves of one unit wait for each other. Only the device layout prints it."""
+
+    name = "cnm.barrier"
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
 class LaunchOp(IRDLOperation):
     """`cnm.launch %wg ins(%a : …) outs(%b : …) on !cnm.workgroup<…> { kernel }`"""
 
@@ -352,7 +362,8 @@ class LaunchOp(IRDLOperation):
         parser.parse_keyword("on")
         workgroup = parser.resolve_operand(name, parser.parse_type())
         body: Region = terminate(parser.parse_region(), TerminatorOp())
-        return cls(operands=[workgroup, inputs, outputs], regions=[body])
+        attributes = parser.parse_optional_attr_dict()
+        return cls(operands=[workgroup, inputs, outputs], regions=[body], attributes=attributes)
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
@@ -364,6 +375,7 @@ class LaunchOp(IRDLOperation):
             printer.print_string(f" : {types})" if types else ")")
         printer.print_string(f" on {self.workgroup.type} ")
         printer.print_region(self.body, print_block_terminators=False)
+        printer.print_op_attributes(self.attributes)
 
 
 OPERATIONS = (
@@ -375,5 +387,6 @@ OPERATIONS = (
     ScatterOp,
     GatherOp,
     TerminatorOp,
+    BarrierOp,
     LaunchOp,
 )

@@ -6,9 +6,9 @@ from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple
 
-from xdsl.dialects import func
-
-from autosched.objectives.device.profile import Counts, Launch, Profile, Transfer
+from autosched.lowering.device.code import Counts
+from autosched.lowering.device.layout import DeviceLayout
+from autosched.objectives.device.profile import Launch, Profile, Transfer
 from autosched.objectives.device.reading import profile_of
 from autosched.targets.costs import NEUTRAL, values_of
 from autosched.targets.target import Target
@@ -17,6 +17,8 @@ Values = Mapping[str, float]
 
 _RELEVANT = 0.05
 """A result rests on a constant that accounts for this share of it."""
+_REFINEMENTS = ("pointer_cycles", "outer_loop_cycles")
+"""A target that leaves these out has them in its `loop_cycles`."""
 
 
 class Breakdown(NamedTuple):
@@ -35,8 +37,14 @@ def breakdown_of(profile: Profile, values: Values) -> Breakdown:
             gather += transfer_time(transfer, values)
         else:
             scatter += transfer_time(transfer, values)
-    kernel = sum(launch_time(launch, values) for launch in profile.launches)
-    return Breakdown(scatter, kernel, gather, host_time(profile, values))
+    kernel = kernel_time(profile, values)
+    packing = sum(packing_time(transfer, values) for transfer in profile.transfers)
+    return Breakdown(scatter, kernel, gather, host_time(profile, values) + packing)
+
+
+def kernel_time(profile: Profile, values: Values) -> float:
+    launches = sum(launch_time(launch, values) for launch in profile.launches)
+    return launches + profile.reloads * values["reload_us"] * 1e-6
 
 
 def host_time(profile: Profile, values: Values) -> float:
@@ -44,9 +52,14 @@ def host_time(profile: Profile, values: Values) -> float:
     return host * 1e-9
 
 
+def packing_time(transfer: Transfer, values: Values) -> float:
+    copying = transfer.packed_bytes / values["host_copy_gbps"]
+    return transfer.times * (copying + transfer.packed_runs * values["host_op_ns"]) * 1e-9
+
+
 def transfer_time(transfer: Transfer, values: Values) -> float:
     """Groups work side by side, but share the host's memory."""
-    kind, times, size, (groups, units, _) = transfer
+    kind, times, size, (groups, units, _), *_ = transfer
     way = "gather" if kind == "gather" else "scatter"
     distinct = size if kind == "broadcast" else size * units
     alone = size / values[f"{way}_unit_gbps"]
@@ -66,7 +79,7 @@ def launch_time(launch: Launch, values: Values) -> float:
     issued, moved = _cycles(launch.instructions, values), _cycles(launch.dma, values)
     alone = issued * values["issue_interval"] + moved
     pipeline, engine = leaves * issued / values["issue_width"], leaves * moved
-    # Leaves that queue for the one leave the other idle for a part of the time.
+    # DMA and compute overlap imperfectly.
     exposed = values["dma_exposed"] * min(pipeline, engine) * (1 - 1 / leaves)
     cycles = max(alone, pipeline, engine) + exposed
     fixed = values["launch_us"] + (groups - 1) * values["launch_group_us"]
@@ -87,11 +100,13 @@ class DeviceModel:
         assert self.target.costs is not None
         return values_of(self.target.costs)
 
-    def predict(self, lowered: func.FuncOp) -> tuple[float, dict[str, Any]]:
-        """The time of a call, and its parts as `result.json` gives them."""
-        profile = profile_of(lowered, self.target, self.operand_bits)
+    def predict(self, layout: DeviceLayout) -> tuple[float, dict[str, Any]]:
+        """Return the time of a call, and its parts as `result.json` gives them."""
+        profile = profile_of(layout)
         parts = breakdown_of(profile, self.values)
-        setup = sum(transfer_time(transfer, self.values) for transfer in profile.setup)
+        setup = sum(
+            transfer_time(x, self.values) + packing_time(x, self.values) for x in profile.setup
+        )
         details = {"setup_s": setup or None, "extrapolated": self.extrapolated(profile)}
         return sum(parts), parts._asdict() | details
 
@@ -107,5 +122,5 @@ class DeviceModel:
             changed = sum(breakdown_of(profile, {**self.values, name: worse}))
             if abs(changed - total) > _RELEVANT * total:
                 found.append(name)
-        found += sorted(paid - set(self.target.costs or ()))
+        found += sorted(paid - {*(self.target.costs or ()), *_REFINEMENTS})
         return found + ["the trips of a loop that data decides"] * profile.has_guesses

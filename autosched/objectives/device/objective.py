@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective
 from autosched.objectives.device.model import breakdown_of
-from autosched.objectives.estimate import estimate
+from autosched.objectives.estimate.candidate import candidate_cost
 from autosched.space.plan import Plan
 from autosched.store.trial import Measurement
 
-MODEL_VERSION = 1
+MODEL_VERSION = 2
 """Raise this with any change to what the device model or `fits` says of a lowered program.
 A run that was stored under another version has its trials priced again when it resumes."""
 
@@ -25,7 +25,7 @@ class DeviceTime(Objective):
 
     def estimate(self, plans: Sequence[Plan]) -> Estimate:
         assert self.model is not None
-        profile, _ = estimate(plans, self.model.operand_bits)
+        profile = candidate_cost(plans, self.model.operand_bits).profile()
         phases = breakdown_of(profile, self.model.values)
         microseconds = {name: seconds * 1e6 for name, seconds in phases._asdict().items()}
         return Estimate((sum(phases),), microseconds | {"device_s": sum(phases) * 1e6})

@@ -1,19 +1,15 @@
 """What one call of a program does, in counts that hold for any cost constants."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from math import prod
 from typing import Literal, NamedTuple
 
 from autosched.ir.dtypes import Shape
+from autosched.lowering.device.code import Code, Counts, no_counts
+from autosched.lowering.device.layout import LAUNCH_ARGUMENT_BYTES, Packing
 from autosched.targets.target import Target
 
-Counts = defaultdict[str, float]
-"""How often each cost constant is paid, by its name."""
-
-
-def no_counts() -> Counts:
-    return defaultdict(float)
+_DMA_ENGINE = ("dma_read_cycles", "dma_write_cycles", "dma_byte_cycles")
 
 
 class Spread(NamedTuple):
@@ -38,6 +34,10 @@ class Transfer(NamedTuple):
     bytes: float
     """For each unit."""
     spread: Spread
+    packed_bytes: float = 0
+    """What the host copies each time, to bring the data into the units' layout or out of it."""
+    packed_runs: float = 0
+    """In how many contiguous pieces it copies that."""
 
 
 class Launch(NamedTuple):
@@ -48,6 +48,13 @@ class Launch(NamedTuple):
     dma: Counts
     """Of one leaf, with its share of what several stage together."""
 
+    @staticmethod
+    def of(times: float, spread: Spread, code: Code) -> "Launch":
+        launch = Launch(times, spread, no_counts(), no_counts())
+        for name, count in code.counts.items():
+            (launch.dma if name in _DMA_ENGINE else launch.instructions)[name] = count
+        return launch
+
 
 @dataclass
 class Profile:
@@ -55,6 +62,8 @@ class Profile:
     setup: list[Transfer] = field(default_factory=list[Transfer])
     """The transfers of resident operands, which are no part of a call."""
     launches: list[Launch] = field(default_factory=list[Launch])
+    reloads: float = 0
+    """How often the units get another binary."""
     host_ops: float = 0
     host_bytes: float = 0
     multiplied_bits: int = 0
@@ -63,12 +72,17 @@ class Profile:
     """Whether data decides the trips of a loop."""
 
 
-def count_dma(
-    dma: Counts, times: float, rows: float, row_bytes: int, saving: bool, target: Target
-) -> float:
-    """Add the copies of a tile, and return how many DMA transfers they are."""
-    size = target.aligned(row_bytes)
-    transfers = times * rows * -(-size // (target.longest_dma or size))
-    dma["dma_write_cycles" if saving else "dma_read_cycles"] += transfers
-    dma["dma_byte_cycles"] += times * rows * size
-    return transfers
+def with_packing(transfer: Transfer, packing: Packing, elements: int) -> Transfer:
+    """Add the host's copies to a transfer of so many elements for each unit."""
+    if packing.is_direct:
+        return transfer
+    units = 1 if packing.is_uniform else transfer.spread.groups * transfer.spread.units
+    runs = units * elements / packing.run
+    return transfer._replace(packed_bytes=units * transfer.bytes, packed_runs=runs)
+
+
+def launch_argument(times: float, units: Shape, allocated: Shape, target: Target) -> Transfer:
+    """Return the transfer that tells each allocated unit which kernel to run, if any."""
+    spread = Spread.of(allocated, target)
+    is_same = spread.units > 1 and Spread.of(units, target)[:2] == spread[:2]
+    return Transfer("broadcast" if is_same else "scatter", times, LAUNCH_ARGUMENT_BYTES, spread)

@@ -3,5 +3,10 @@
 base: upmem-rank
 hierarchy:
   - {name: rank, count: 1}
-  - {name: dpu, count: 4, memory: 1MiB, scratchpad: 4KiB, dma: {align: 8, max: 256}}
+  - name: dpu
+    count: 4
+    memory: 1MiB
+    scratchpad: 4KiB
+    dma: {align: 8, max: 256}
+    code: {memory: 32KiB, registers: 22, saved_registers: 8, unrolls: 150}
   - {name: tasklet, count: 4, reserved: 128}

@@ -1,8 +1,14 @@
 # One rank of UPMEM DPUs. A DPU can run 24 tasklets; 11 or more fill its pipeline.
 hierarchy:
   - {name: rank, count: 1}
-  - {name: dpu, count: 64, memory: 64MiB, scratchpad: 64KiB, dma: {align: 8, max: 2048}}
-  - {name: tasklet, count: 16, reserved: 1KiB}
+  - name: dpu
+    count: 64
+    memory: 64MiB
+    scratchpad: 64KiB
+    dma: {align: 8, max: 2048}
+    reserved: 1KiB  # The runtime's tables, the barriers and a block of zeros.
+    code: {memory: 32KiB, registers: 22, saved_registers: 8, unrolls: 150}
+  - {name: tasklet, count: 16, stack: 1KiB}
 
 # `experiments/device_model.py` makes the fitted values.
 costs:
@@ -57,4 +63,5 @@ costs:
   f64_math_cycles: {value: 6000, source: *series}
   dma_issue_cycles: {value: 4, source: "assumed: two addresses, a size and the instruction"}
   barrier_cycles: {value: 12, source: "assumed: a lock, a counter and a resume"}
+  reload_us: {value: 40000, source: "assumed: the default of Cinnamon's option program-reload-ms"}
   host_copy_gbps: {value: 10, source: "assumed: one core of a server"}

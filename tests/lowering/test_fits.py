@@ -3,8 +3,8 @@ import pytest
 from autosched import Schedule
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
+from autosched.lowering.device.fits import why_not_fit
 from autosched.schedule.schedule import apply_schedule
-from autosched.targets.fits import why_not_fit
 from autosched.targets.occupancy import occupancy
 from tests.harness import lowered
 
@@ -25,8 +25,12 @@ def scheduled(schedule, overrides=None):
         (Schedule(), {}, "needs 16 of the 4 tasklets"),
         (FULL.expand_dim(0, 1).expand_dim(0, 1), {}, "more dimensions"),
         (FULL, {}, "not from the scratchpad"),
-        (FULL.stage(align=8), {}, "tiles take 16.03 KiB, and the stacks leave 3.5 KiB"),
-        (FULL.tile(0, 64).stage(0), {}, "not aligned to 8 bytes"),
+        (
+            FULL.stage(align=8),
+            {},
+            "tiles take 16.03 KiB, and the stacks and the runtime leave 3.5 KiB",
+        ),
+        (FULL.tile(0, 64).stage(0), {}, None),
         (STAGED.share(1, 2), {}, "shared across dpus"),
         (STAGED, {"target.dpu.memory": "16KiB"}, "needs 16.03 KiB of a dpu's 16 KiB"),
         (STAGED.share(1, 1), {"target.dpu.memory": "16KiB"}, None),

@@ -1,0 +1,253 @@
+"""A kernel as nested loops of statements, and the instructions that a compiler makes of that.
+
+The device model reads such nests from lowered IR, and the estimate builds them from a plan, so
+both count by the same rules. `docs/targets.md` gives the rules and their source.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf, prod
+from typing import NamedTuple
+
+from autosched.lowering.device.memory import round_up
+from autosched.targets.target import Target
+
+Counts = defaultdict[str, float]
+"""How often each cost constant is paid, by its name."""
+
+RUNTIME_INSTRUCTIONS = 160
+"""The start-up code, the barrier and the dispatch that every binary holds."""
+
+_KERNEL_INSTRUCTIONS = 24
+_LOOP_INSTRUCTIONS = 4
+_CALL_INSTRUCTIONS = 3
+_ROUTINES = {
+    "multiply_cycles": 40,
+    "multiply_i64_cycles": 123,
+    "divide_cycles": 60,
+    "divide_i64_cycles": 250,
+    "f32_add_cycles": 300,
+    "f32_multiply_cycles": 220,
+    "f32_divide_cycles": 200,
+    "f32_math_cycles": 900,
+    "f64_add_cycles": 450,
+    "f64_multiply_cycles": 350,
+    "f64_divide_cycles": 300,
+    "f64_math_cycles": 1400,
+}
+"""The ops that are calls, and the size of the routines behind each. Those of the integer and f32
+multiplies and of the f32 add are counted in compiler output; the others are assumed."""
+
+
+def no_counts() -> Counts:
+    return defaultdict(float)
+
+
+class Statement(NamedTuple):
+    costs: Mapping[str, float]
+    """The constants that one execution pays."""
+    loops: frozenset[Hashable] | None
+    """The keys of the loops that it varies with. None for a DMA or a barrier, which stays put."""
+    array: Hashable | None = None
+    """What it loads from or stores to."""
+    writes: bool = False
+    size: int = 1
+    """Its instructions in the binary, without the routine that it calls."""
+
+
+class Nest(NamedTuple):
+    key: Hashable
+    trips: float
+    body: Sequence["Nest | Statement"]
+    unroll: int = 1
+    is_constant: bool = True
+    """Whether the compiler knows the trips."""
+
+
+Body = Sequence[Nest | Statement]
+
+
+def statement_of(
+    costs: Mapping[str, float],
+    loops: frozenset[Hashable] | None,
+    array: Hashable | None = None,
+    writes: bool = False,
+) -> Statement:
+    size = _CALL_INSTRUCTIONS if _calls(costs) else round(sum(costs.values()))
+    return Statement(costs, loops, array, writes, size)
+
+
+def _calls(costs: Mapping[str, float]) -> bool:
+    return not _ROUTINES.keys().isdisjoint(costs)
+
+
+@dataclass
+class Code:
+    """What one leaf executes of a kernel, and what the kernel takes of the binary."""
+
+    counts: Counts = field(default_factory=no_counts)
+    size: float = _KERNEL_INSTRUCTIONS
+    spills: int = 0
+    """The most values that a loop keeps on the stack."""
+    multiplied_bits: int = 0
+    """The widest operands of a multiply by shift and add."""
+
+    @property
+    def routines(self) -> set[str]:
+        return _ROUTINES.keys() & self.counts.keys()
+
+
+def binary_size(kernels: Sequence[Code]) -> float:
+    """Return the instructions of a binary with these kernels. It holds each routine once."""
+    routines = {name for kernel in kernels for name in kernel.routines}
+    own = sum(kernel.size for kernel in kernels)
+    return RUNTIME_INSTRUCTIONS + own + sum(_ROUTINES[name] for name in routines)
+
+
+def compile_body(body: Body, target: Target, operand_bits: int | None = None) -> Code:
+    """`operand_bits` is the hint that bounds the steps of a multiply by shift and add."""
+    counter = _Counter(target, operand_bits or 64)
+    counter.count(_as_compiled(body, target.code.unrolls), [])
+    return counter.code
+
+
+def statements_in(body: Body) -> Iterator[Statement]:
+    for item in body:
+        if isinstance(item, Nest):
+            yield from statements_in(item.body)
+        else:
+            yield item
+
+
+def _as_compiled(body: Body, budget: int) -> list[Nest | Statement]:
+    """Drop the loops of one trip, and unroll those that the compiler unrolls by itself."""
+    compiled: list[Nest | Statement] = []
+    for item in body:
+        if not isinstance(item, Nest):
+            compiled.append(item)
+            continue
+        inner = _as_compiled(item.body, budget)
+        if item.is_constant and item.trips == 1:
+            compiled += inner
+        elif item.is_constant and item.trips * (_straight_length(inner, item.key) + 1) < budget:
+            compiled.append(item._replace(body=inner, unroll=int(item.trips)))
+        else:
+            compiled.append(item._replace(body=inner))
+    return compiled
+
+
+def _straight_length(body: Body, key: Hashable) -> float:
+    """Return the ops that each iteration of a loop repeats, or infinity if it holds a loop."""
+    length = 0.0
+    for item in body:
+        if isinstance(item, Nest):
+            is_gone = _is_unrolled(item)
+            length += item.trips * _straight_length(item.body, item.key) if is_gone else inf
+        elif item.loops is None:
+            return inf
+        else:
+            length += key in item.loops and item.size > 0
+    return length
+
+
+def _is_unrolled(nest: Nest) -> bool:
+    return nest.is_constant and nest.unroll >= nest.trips
+
+
+class _Around(NamedTuple):
+    nest: Nest
+    is_opaque: bool
+    """Whether it holds a DMA, across which nothing is hoisted."""
+
+
+class _Counter:
+    def __init__(self, target: Target, operand_bits: int) -> None:
+        self.code, self._target, self._operand_bits = Code(), target, operand_bits
+
+    def count(self, body: Body, around: list[_Around]) -> None:
+        for item in body:
+            if isinstance(item, Statement):
+                self._statement(item, around)
+                continue
+            statements = list(statements_in(item.body))
+            inside = [*around, _Around(item, any(s.loops is None for s in statements))]
+            if not _is_unrolled(item):
+                self._loop(statements, inside)
+            self.count(item.body, inside)
+
+    def _statement(self, statement: Statement, around: Sequence[_Around]) -> None:
+        code, (runs, copies) = self.code, _runs(statement.loops, around)
+        code.size += copies * statement.size
+        for name, amount in statement.costs.items():
+            if name == "multiply_bit_cycles":
+                amount = min(amount, self._operand_bits)
+                code.multiplied_bits = max(code.multiplied_bits, int(amount))
+            code.counts[name] += runs * amount
+
+    def _loop(self, statements: Sequence[Statement], around: Sequence[_Around]) -> None:
+        """Count the branch, the pointers and the spills of the last loop of `around`."""
+        code, (nest, is_opaque) = self.code, around[-1]
+        passes = prod(outer.trips / outer.unroll for outer, _ in around)
+        code.size += _LOOP_INSTRUCTIONS
+        code.counts["loop_cycles"] += passes
+        if is_opaque or _holds_loop(nest.body):
+            code.counts["outer_loop_cycles"] += passes
+            return
+        moving = (s for s in statements if s.array is not None and nest.key in (s.loops or ()))
+        pointers = len({statement.array for statement in moving})
+        # A rolled loop with a constant bound also keeps a counter.
+        code.counts["pointer_cycles"] += passes * (
+            pointers + (nest.unroll == 1 and nest.is_constant)
+        )
+        spilled = _spilled(statements, around, pointers, self._target)
+        code.spills = max(code.spills, spilled)
+        code.counts["access_cycles"] += passes * nest.unroll * 2 * spilled
+        code.size += pointers + nest.unroll * 2 * spilled
+
+
+def _runs(loops: frozenset[Hashable] | None, around: Sequence[_Around]) -> tuple[float, int]:
+    """Return how often a statement runs, and how many copies of it unrolling makes.
+
+    It is hoisted out of the innermost loops that it does not vary with. The jammed copies of an
+    outer loop that it does not vary with share one execution.
+    """
+    runs, copies, skipped = 1.0, 1, 1.0
+    for nest, is_opaque in around:
+        if is_opaque or loops is None or nest.key in loops:
+            runs, copies, skipped = runs * skipped * nest.trips, copies * nest.unroll, 1
+        else:
+            skipped *= nest.trips / nest.unroll
+    return runs, copies
+
+
+def _holds_loop(body: Body) -> bool:
+    return any(isinstance(x, Nest) and (not _is_unrolled(x) or _holds_loop(x.body)) for x in body)
+
+
+def _spilled(
+    statements: Sequence[Statement], around: Sequence[_Around], pointers: int, target: Target
+) -> int:
+    """Return how many accumulators and shared loads of a register tile find no register."""
+    calls = any(_calls(statement.costs) for statement in statements)
+    registers = (calls and target.code.saved_registers) or target.code.registers
+    jammed = [nest for nest, _ in around[:-1] if nest.unroll > 1]
+    if not (registers and jammed):
+        return 0
+    live, key, tile = pointers + 1, around[-1].nest.key, prod(nest.unroll for nest in jammed)
+    for statement in (s for s in statements if s.array is not None and s.loops is not None):
+        loops = statement.loops or ()
+        copies = prod(nest.unroll for nest in jammed if nest.key in loops)
+        is_accumulator = statement.writes and key not in loops
+        is_shared_load = not statement.writes and key in loops and copies < tile
+        live += copies * (is_accumulator or is_shared_load)
+    return max(live - registers, 0)
+
+
+def stack_bytes(values: int, code: Code) -> int:
+    """Estimate a leaf's stack from the values, pointers and counters that it holds at once.
+
+    It takes the frames of `main` and the kernel, those of the routines, and a slot for each value.
+    """
+    routines = 192 if any("math" in name for name in code.routines) else 96 * bool(code.routines)
+    return round_up(96 + routines + 8 * (values + code.spills), 64)

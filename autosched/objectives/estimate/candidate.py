@@ -1,0 +1,109 @@
+"""The profile of a whole candidate, with the transfers that the lowering saves between computes."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from autosched.lowering.device.code import binary_size
+from autosched.lowering.device.host import NO_WORK, HostWork
+from autosched.lowering.device.layout import binaries_of, widest
+from autosched.objectives.device.profile import Launch, Profile, Spread, launch_argument
+from autosched.objectives.estimate.compute import Held, KernelRun, Movement, cost_of
+from autosched.space.geometry import joined
+from autosched.space.outline import Buffer
+from autosched.space.plan import Plan
+from autosched.targets.target import Target
+
+
+class CandidateCost(NamedTuple):
+    target: Target
+    movements: list[Movement]
+    """The transfers of one call."""
+    kernels: list[KernelRun]
+    host: HostWork
+
+    def profile(self) -> Profile:
+        target, kernels = self.target, self.kernels
+        transfers = [movement.transfer for movement in self.movements if movement.transfer]
+        if len(kernels) > 1:
+            allocated = widest([kernel.units for kernel in kernels], target)
+            transfers += [launch_argument(k.times, k.units, allocated, target) for k in kernels]
+        launches = [Launch.of(k.times, Spread.of(k.units, target), k.code) for k in kernels]
+        binaries = binaries_of([kernel.code for kernel in kernels], binary_size, target)
+        reloads = len(binaries) if len(binaries) > 1 else 0
+        return Profile(transfers, [], launches, reloads, self.host.ops, self.host.bytes)
+
+
+def candidate_cost(plans: Sequence[Plan], operand_bits: int | None = None) -> CandidateCost:
+    """Count what a candidate does, from the plans of its computes in program order."""
+    forwarding, kernels, host = _Forwarding(), list[KernelRun](), NO_WORK
+    for plan in plans:
+        cost = cost_of(plan, operand_bits)
+        strided = frozenset(forwarding.add(cost.movements, plan.target))
+        kernels += (cost_of(plan, operand_bits, strided) if strided else cost).kernels
+        host = host.plus(cost.host)
+    return CandidateCost(plans[0].target, forwarding.remaining(), kernels, host)
+
+
+class _Forwarding:
+    """Follows `lowering.forwarding`: a scatter of what the device holds goes, as does a gather
+    that nothing reads then."""
+
+    def __init__(self) -> None:
+        self._movements: list[Movement] = []
+        self._held: dict[int, list[int]] = {}
+        """For each array, the movements whose buffers still hold a part of it."""
+        self._lenders: set[int] = set()
+
+    def add(self, movements: Sequence[Movement], target: Target) -> Iterator[Buffer]:
+        """Take a compute's movements, and yield the inputs that it gets with gaps in them."""
+        for movement in movements:
+            buffer = movement.buffer
+            root = buffer.host.root if buffer.host else -1
+            is_input = not (movement.writes_host or buffer.is_output)
+            if is_input and (lender := self._lender(root, movement)) is not None:
+                self._lenders.add(lender)
+                lent = self._movements[lender].held
+                assert lent is not None and movement.held is not None
+                if movement.held.axes and not lent.axes and buffer.itemsize < target.align:
+                    yield buffer
+                continue
+            if movement.writes_host:
+                self._held.pop(root, None)
+            if movement.held and (is_input or movement.writes_host):
+                self._held.setdefault(root, []).append(len(self._movements))
+            self._movements.append(movement)
+
+    def _lender(self, root: int, scatter: Movement) -> int | None:
+        for number in self._held.get(root, ()):
+            earlier = self._movements[number]
+            if (
+                earlier.held
+                and scatter.held
+                and (
+                    earlier.held == scatter.held
+                    or (earlier.writes_host and _regroups(earlier.held, scatter.held))
+                )
+            ):
+                return number
+        return None
+
+    def remaining(self) -> list[Movement]:
+        kept, read = list[Movement](), set[int]()
+        for number, movement in reversed(list(enumerate(self._movements))):
+            host = movement.buffer.host
+            if host and not movement.writes_host:
+                read.add(host.root)
+            is_unread = host is not None and not host.is_needed and host.root not in read
+            is_saved = movement.writes_host and number in self._lenders and is_unread
+            if movement.transfer and not (is_saved or movement.is_setup):
+                kept.append(movement)
+        return kept[::-1]
+
+
+def _regroups(have: Held, want: Held) -> bool:
+    """Whether each leaf wants just what a group of neighbouring leaves holds."""
+    if have.array != want.array or have.level or want.level or have.levels[:-1] != want.levels[:-1]:
+        return False
+    if not want.axes or want.axes[1:] != have.axes:
+        return False
+    return joined([*want.levels[-1], want.axes[0]]) == list(have.levels[-1])

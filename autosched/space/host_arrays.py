@@ -1,0 +1,80 @@
+"""What the host does around the computes of a function, which no schedule changes."""
+
+from collections.abc import Mapping
+from functools import cached_property, reduce
+
+from xdsl.dialects import func, memref
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Operation, SSAValue
+
+from autosched.ir.dialect.compute import ComputeOp, Operand
+from autosched.ir.dialect.effects import effects_of, origin_of, resident_arguments, users_of, writes
+from autosched.ir.dtypes import Shape, bytes_of
+from autosched.ir.scalars import constant_of
+from autosched.lowering.device.host import NO_WORK, HostWork, host_work_of
+from autosched.space.outline import HostArray
+from autosched.targets.instructions import LoopContext, longest_axis, placed
+
+
+class HostSide:
+    """The host's ops of one function, read once for the outlines of all its computes."""
+
+    def __init__(self, function: func.FuncOp, roots: Mapping[SSAValue, int] | None = None) -> None:
+        """`roots` numbers the memrefs. A clone is given the numbers of its original."""
+        self.function, self._resident = function, resident_arguments(function)
+        body = function.body.block
+        self._ops = list(placed(body, LoopContext(), longest_axis(body)))
+        self._position = {op: number for number, (op, _) in enumerate(self._ops)}
+        values = (*body.args, *(value for op, _ in self._ops for value in op.results))
+        self.roots: Mapping[SSAValue, int] = roots or {v: n for n, v in enumerate(values)}
+
+    def cloned(self) -> tuple[func.FuncOp, dict[SSAValue, int]]:
+        """Return a copy of the function, and the numbers of its memrefs."""
+        copies: dict[SSAValue, SSAValue] = {}
+        function = self.function.clone(copies)
+        return function, {copies[value]: number for value, number in self.roots.items()}
+
+    def repeats(self, compute: ComputeOp) -> float:
+        return self._ops[self._position[compute]][1].times if compute in self._position else 1
+
+    @cached_property
+    def work(self) -> dict[Operation, HostWork]:
+        """For each compute, the host's work before it. The last also gets what follows."""
+        found: dict[Operation, HostWork] = {}
+        pending = NO_WORK
+        for op, place in self._ops:
+            if isinstance(op, ComputeOp):
+                found[op], pending = pending, NO_WORK
+            else:
+                pending = pending.plus(host_work_of(op), place.times)
+        for last in list(found)[-1:]:
+            found[last] = found[last].plus(pending)
+        return found
+
+    @property
+    def total_work(self) -> HostWork:
+        return reduce(HostWork.plus, self.work.values(), NO_WORK)
+
+    def array(self, compute: ComputeOp, operand: Operand, strides: Shape) -> HostArray:
+        root, here = operand.window.root, self._position.get(compute, 0)
+        users = sorted(users_of(root), key=lambda op: self._position.get(op, 0))
+        earlier = [op for op in users if self._position.get(op, 0) < here]
+        on_host = [op for op in users if not isinstance(op, ComputeOp)]
+        is_read_later = any(op not in earlier and root in effects_of(op)[0] for op in on_host)
+        return HostArray(
+            self.roots.get(root, -1),
+            sum(op in earlier and writes(op, root) for op in on_host),
+            operand.window.offset.constant,
+            strides,
+            bytes_of(root.type),
+            is_read_later or not isinstance(root.owner, memref.AllocOp),
+            origin_of(root) in self._resident,
+            bool(earlier) and _fills_with_zeros(earlier[-1], root),
+        )
+
+
+def _fills_with_zeros(op: Operation, root: SSAValue) -> bool:
+    if not isinstance(op, FillOp) or op.outputs[0] is not root:
+        return False
+    value = constant_of(op.inputs[0])
+    return value is not None and not any(value.tobytes())

@@ -1,0 +1,97 @@
+"""The device layout keeps the rules of a DMA, checked by listing every address."""
+
+from itertools import combinations, product
+from math import prod
+
+import pytest
+
+from autosched import builder as b
+from autosched.ir.dtypes import shape_of
+from autosched.lowering.device.fits import why_too_large
+from autosched.lowering.device.layout import lay_out
+from autosched.objectives.device.reading import profile_of
+from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.space.program_space import ProgramSpace
+from tests.harness import SEEDS, lowered, offloaded
+from tests.random_programs import random_program
+from tests.space.test_space import config_of, points, scheduled, space_of
+
+
+def layouts_of(program, seed):
+    config = config_of(target=["tiny", "upmem-v1a"][seed % 2], space={"min_occupancy": 0})
+    function = offloaded(program.text)
+    space = ProgramSpace(function, config.target, config.space)
+    for point in points(space, 2, seed):
+        yield lay_out(lowered(scheduled(space, function, point)), config.target)
+
+
+def check_kernel(kernel):
+    for tile, placed in kernel.tiles.items():
+        assert placed.offset % 8 == placed.bytes % 8 == kernel.own_bytes % 8 == 0
+        if (mirror := placed.mirror) is None:
+            continue
+        buffer, first = kernel.memory[mirror.buffer], mirror.base + mirror.column
+        word, length = max(8 // buffer.itemsize, 1), prod(shape_of(tile.type)[-1:])
+        assert buffer.offset % 8 == buffer.slot_bytes % 8 == mirror.window % word == 0
+        for values in product(*(range(var.extent) for var in first.vars if first.bounded)):
+            at = dict(zip(first.vars, values, strict=False))
+            base, column = (
+                e.evaluate(lambda v, at=at: at.get(v, 0)) for e in (mirror.base, mirror.column)
+            )
+            start = min(column - column % word, mirror.last_start)
+            assert (base + start) % word == 0 and (mirror.is_shifted or start == column)
+            last_row = base + sum((extent - 1) * stride for extent, stride in mirror.rows)
+            assert (last_row + start + mirror.window) * buffer.itemsize <= buffer.slot_bytes
+            assert column + length - word < start + mirror.window
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 3))
+def test_every_dma_is_aligned_and_stays_in_its_leafs_slot(seed):
+    for layout in layouts_of(random_program(seed, extents=(3, 7, 17, 30, 33)), seed):
+        for kernel in layout.kernels.values():
+            check_kernel(kernel)
+            places = {(p.offset, p.offset + p.bytes) for p in kernel.memory.values()}
+            assert all(a[1] <= b[0] for a, b in combinations(sorted(places), 2))
+
+
+def layout_of(schedule, sizes, dtype="i32", target="upmem-rank"):
+    _, function, target = space_of("ik,k->i", sizes, target, dtype=dtype, accumulate="i32")
+    return lay_out(lowered(apply_schedule(function, schedule)), target)
+
+
+def test_odd_rows_are_padded_and_the_host_pays_for_packing_them():
+    steps = Schedule().expand_dim("i", 7).peel_right("i").tile("k", 111).stage("k.tile", 8)
+    layout = layout_of(steps, {"i": 21, "k": 333})
+    (kernel,) = layout.kernels.values()
+    matrix, _, result = (kernel.memory[argument] for argument in kernel.launch.body.block.args)
+    assert (matrix.pitch, matrix.slot_bytes, result.slot_bytes) == (334, 3 * 334 * 4, 16)
+    check_kernel(kernel)
+    assert profile_of(layout).transfers[0].packed_bytes == 7 * matrix.slot_bytes
+    even = Schedule().expand_dim("i", 7).peel_right("i").stage("i", 8)
+    assert not profile_of(layout_of(even, {"i": 28, "k": 332})).transfers[0].packed_bytes
+
+
+def test_the_runtime_keeps_its_share_of_the_scratchpad():
+    steps = Schedule().expand_dim("i", 1).peel_right("i").stage("i", 8)
+    assert why_too_large(layout_of(steps, {"i": 2, "k": 7900})) is None
+    assert "the runtime" in why_too_large(layout_of(steps, {"i": 2, "k": 8100}))
+    assert "the runtime" in why_too_large(layout_of(steps, {"i": 2, "k": 7900}, target="upmem-v1b"))
+
+
+def test_kernels_that_do_not_fit_together_are_shared_or_reloaded():
+    def program(terms):
+        x = b.tensor([8], "i32")
+        for term in terms:
+            x = x + term
+        return x
+
+    def layout(terms):
+        function = offloaded(b.to_mlir(program, terms))
+        target = config_of(target={"base": "upmem-rank", "dpu": {"code": {"memory": 3200}}}).target
+        return lay_out(lowered(apply_schedule(function, Schedule().stage(align=8))), target)
+
+    different, alike = layout(range(1, 9)), layout([1] * 8)
+    assert why_too_large(different) is None and len(different.binaries) > 1
+    assert profile_of(different).reloads == len(different.binaries)
+    assert len(alike.binaries) == len(set(alike.twins.values())) == 1
+    assert profile_of(alike).reloads == 0

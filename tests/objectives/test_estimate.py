@@ -1,0 +1,74 @@
+"""The estimate, which builds no IR, prices a candidate as the model prices its lowered IR."""
+
+from pathlib import Path
+
+import pytest
+
+from autosched.backend.executable import Executable
+from autosched.config.config import load_config
+from autosched.config.workload import load_workload
+from autosched.lowering.device.fits import why_too_large
+from autosched.lowering.device.layout import lay_out
+from autosched.objectives.device.model import DeviceModel, breakdown_of
+from autosched.objectives.estimate.candidate import candidate_cost
+from autosched.objectives.estimate.effort import effort_of
+from autosched.space.program_space import ProgramSpace
+from tests.harness import SEEDS, lowered, offloaded
+from tests.random_graphs import random_graph
+from tests.random_programs import random_program
+from tests.space.test_space import config_of, points, scheduled
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SLOW_DEVICE = {"launch_us": 0, "scatter_us": 0, "gather_us": 0}
+"""Without these fixed costs, a small program's time is in its counts."""
+TARGETS = [
+    {"base": "tiny", "costs": SLOW_DEVICE},
+    {"base": "tiny", "dpu": {"memory": 8192, "scratchpad": 1536}, "costs": SLOW_DEVICE},
+    {"base": "tiny", "rank": {"count": 3}, "tasklet": {"count": 5}},
+    {"base": "upmem-v1a", "dpu": {"count": 3}, "costs": SLOW_DEVICE},
+]
+
+
+def check(program, seed):
+    config = config_of(target=TARGETS[seed % len(TARGETS)], space={"min_occupancy": 0})
+    function, model = offloaded(program.text), DeviceModel(config.target)
+    space = ProgramSpace(function, config.target, config.space)
+    for point in points(space, 3, seed):
+        layout = lay_out(lowered(scheduled(space, function, point)), config.target)
+        assert why_too_large(layout) is None
+        price, phases = model.predict(layout)
+        estimate = breakdown_of(candidate_cost(space.plans(point)).profile(), model.values)
+        assert sum(estimate) == pytest.approx(price, rel=0.02), (point, estimate, phases)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_on_random_ops_with_padding_and_split_reductions(seed):
+    check(random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30)), seed)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_on_random_graphs_with_fusion_and_tensors_that_stay(seed):
+    check(random_graph(seed), seed)
+
+
+@pytest.mark.parametrize(
+    "name", ["softmax", "layer_norm", "histogram", "attention", "embedding_sum"]
+)
+def test_on_the_examples(name):
+    config = load_config(EXAMPLES / f"{name}.yaml")
+    function, model = load_workload(config).function, DeviceModel(config.target)
+    space = ProgramSpace(function, config.target, config.space)
+    for point in points(space, 2):
+        layout = lay_out(lowered(scheduled(space, function, point)), config.target)
+        estimate = breakdown_of(candidate_cost(space.plans(point)).profile(), model.values)
+        assert sum(estimate) == pytest.approx(model.predict(layout)[0], rel=0.02), point
+
+
+def test_the_backend_moves_about_the_bytes_that_are_estimated():
+    config = config_of("ik,kj->ij", {"i": 48, "j": 32, "k": 256})
+    function = load_workload(config).function
+    space = ProgramSpace(function, config.target, config.space)
+    for point in points(space, 4):
+        effort = effort_of(candidate_cost(space.plans(point)))
+        moved = Executable(lowered(scheduled(space, function, point))).bytes_moved
+        assert effort.transferred_bytes + effort.staged_bytes == pytest.approx(moved, rel=0.2)
