@@ -8,7 +8,7 @@ from autosched import InputError
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.ir.dialect.effects import resident_arguments
-from tests.programs import assert_gives, written
+from tests.mlir_files import assert_gives, written
 
 A = np.array([[7, -3, 0], [-8, 5, 2]], np.int32)
 B = np.array([[2, 2, -5], [3, -4, 1]], np.int32)

@@ -5,8 +5,8 @@ import pytest
 
 import autosched
 from autosched import InputError
+from tests.mlir_files import assert_gives, written
 from tests.mlir_tools import OPT, needs_mlir, run_tool
-from tests.programs import assert_gives, written
 
 X = np.arange(15, dtype=np.int32).reshape(3, 5) ** 2 - 40
 T = "tensor<3x5xi32>"

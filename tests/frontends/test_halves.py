@@ -10,7 +10,7 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.frontends.arrays import as_npz
 from tests.frontends.test_onnx import one_node
-from tests.programs import assert_gives
+from tests.mlir_files import assert_gives
 
 halves = pytest.mark.parametrize(
     ("name", "dtype"), [("f16", np.float16), ("bf16", ml_dtypes.bfloat16)]

@@ -10,7 +10,7 @@ from autosched import InputError
 from autosched.reference.evaluate import evaluate
 from tests.frontends.test_onnx import one_node, real
 from tests.harness import execute, offloaded
-from tests.programs import assert_gives, written
+from tests.mlir_files import assert_gives, written
 
 T, M = "tensor<2x2xi32>", "memref<2x2xi32>"
 MAPS = "indexing_maps = [affine_map<(i, j) -> (i, j)>], iterator_types = ['parallel', 'parallel']"
