@@ -7,34 +7,23 @@ The CSV holds PrIM kernels that the VIA Research Group at KAIST timed, from uPIM
 of the server, below, were measured by the Cinnamon project (tud-ccc/Cinnamon, MIT).
 """
 
-import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from time import perf_counter
 
-from report import RESULTS, publish, table
+from report import RESULTS, outside_file, publish, table
 
-import autosched
 from autosched.calibration.fit import error_table, fit, held_out
 from autosched.calibration.observations import PHASES, Observation, observation_of
 from autosched.calibration.sheets import read_sheet
 from autosched.config.config import load_config
-from autosched.lowering.device.code import no_counts
-from autosched.objectives.device.profile import Launch, Profile, Spread, Transfer
+from autosched.lowering.device.host import HostWork
+from autosched.objectives.device.profile import Profile, Spread, Transfer
 from autosched.plots.calibration import calibration_png
 from autosched.targets.costs import values_of
 from autosched.targets.target import Target
 
-TIMES = Path(__file__).parents[2] / "shared/data/upmem_times.csv"
-GOALS = {"scatter": "median 22%", "kernel": "mean 8%", "gather": "median 22%"}
-
 # Where the fits start: published figures or plain guesses, none of them taken from the rows.
 RANK_START = {
     "launch_us": 100,
-    "loop_cycles": 2,
-    "access_cycles": 1.5,
-    "multiply_cycles": 8,
-    "multiply_bit_cycles": 1,
     "dma_exposed": 0.3,
     "scatter_us": 100,
     "scatter_unit_gbps": 0.33,
@@ -44,8 +33,6 @@ RANK_START = {
     "gather_group_gbps": 4.74,
 }
 SERVER_START = {
-    "launch_us": 50,
-    "launch_group_us": 10,
     "scatter_us": 100,
     "scatter_group_us": 10,
     "scatter_host_gbps": 15,
@@ -55,7 +42,6 @@ SERVER_START = {
     "host_op_ns": 0.5,
 }
 
-LAUNCH_US = {64: 48, 128: 58, 256: 78, 512: 89, 1024: 127, 2048: 298}
 MIB = 1 << 20
 # DPUs, bytes in all, and the ms of a scatter and of a gather.
 TRANSFERS = [
@@ -76,12 +62,6 @@ ATIM = [
     ((1 << 24,), 2048, 1 << 24, 7.12, 7.67),
     ((1 << 26,), 2048, 1 << 26, 24.53, 25.78),
 ]
-ADD = """
-from autosched import builder as b
-
-def add(sizes, dtype):
-    return b.tensor([sizes["n"]], dtype) + b.tensor([sizes["n"]], dtype)
-"""
 
 
 def built_in(name: str) -> Target:
@@ -91,17 +71,9 @@ def built_in(name: str) -> Target:
 def server_rows() -> list[Observation]:
     def transfer(kind: str, dpus: int, size: float, ms: float, folded: int = 0) -> Observation:
         moved = Transfer(kind, 1, size / dpus, Spread(dpus // 64, 64, 16))
-        return Observation(
-            Profile([moved], host_ops=folded, host_bytes=4 * folded), {kind: ms / 1e3}
-        )
+        return Observation(Profile([moved], host=HostWork(folded, 4 * folded)), {kind: ms / 1e3})
 
-    rows = [
-        Observation(
-            Profile(launches=[Launch(1, Spread(dpus // 64, 64, 1), no_counts(), no_counts())]),
-            {"kernel": us / 1e6},
-        )
-        for dpus, us in LAUNCH_US.items()
-    ]
+    rows = []
     for dpus, size, scatter, gather in TRANSFERS:
         rows += [transfer("scatter", dpus, size, scatter), transfer("gather", dpus, size, gather)]
     for sizes, dpus, values, gather, _ in ATIM:
@@ -122,7 +94,6 @@ def fitted(times: Path) -> list[str]:
             phase,
             found["rows"],
             *(f"{found[x]:.1%}" for x in ("mean", "median", "max")),
-            GOALS[phase],
         ]
         for phase, found in error_table(rows, predicted).items()
     ]
@@ -142,56 +113,15 @@ def fitted(times: Path) -> list[str]:
         "on 1 to 64 DPUs. Each fit starts from published figures, not from the built-in target. "
         "The form of the scatter term was chosen from ten on these same rows, which flatters its "
         "median; the mean was about 30% for all ten.",
-        table(["phase", "rows", "mean", "median", "largest", "goal"], errors),
+        table(["phase", "rows", "mean", "median", "largest"], errors),
         "![Modelled against measured times](device_model.png)",
         "## Fitted constants",
+        "The instructions' constants are counted in compiler output, and are not fitted. The "
+        "built-in `launch_us` and `dma_exposed` come from [the fit to both data "
+        "files](measured_schedules.md).",
         table(["constant", "machine", "this fit", "built in"], constants),
     ]
 
 
-def atim() -> list[str]:
-    rows = []
-    for sizes, dpus, _, _, total in ATIM:
-        with TemporaryDirectory() as folder:
-            if len(sizes) == 2:
-                name = f"gemv {sizes[0]}x{sizes[1]}"
-                workload = {"einsum": "ik,k->i", "sizes": dict(zip("ik", sizes, strict=True))}
-            else:
-                name = f"add 2^{sizes[0].bit_length() - 1}"
-                Path(folder, "add.py").write_text(ADD)
-                workload = {"python": f"{folder}/add.py:add", "sizes": {"n": sizes[0]}}
-            resident = ["arg0"] if len(sizes) == 2 else ["arg0", "arg1"]
-            workload |= {"dtype": "i32", "operand_bits": 4, "resident": resident}
-            config = {"target": "upmem-server", "objective": "device", "verify": False}
-            start = perf_counter()
-            result = autosched.tune(config | {"workload": workload}, out=Path(folder, "run"))
-            elapsed, ms = perf_counter() - start, result.summary["best"]["device_s"] * 1e3
-        units = result.description["computes"]["op0"]["units"]
-        used = units["rank"] * units["dpu"]
-        rows.append(
-            [name, dpus, total, used, f"{ms:.2f}", f"{ms / total:.2f}x", f"{elapsed:.1f} s"]
-        )
-    header = [
-        "kernel",
-        "ATiM's DPUs",
-        "measured, ms",
-        "our DPUs",
-        "modelled, ms",
-        "ratio",
-        "to tune",
-    ]
-    return [
-        "## The ATiM table",
-        "ATiM's schedules as the Cinnamon project timed them on 2,048 DPUs, beside the modelled "
-        "time of ours (`upmem-server`, 64 trials, `verify: false`). The goals are a ratio of 0.6x "
-        "to 1.25x, and a minute to tune. The server's gather constants are fitted to this table's "
-        "gather times, among others; its kernel constants come from the other machine.",
-        table(header, rows),
-    ]
-
-
 if __name__ == "__main__":
-    path = Path(sys.argv[1]) if sys.argv[1:] else TIMES
-    if not path.is_file():
-        sys.exit(f"{path}: not found; name the CSV of UPMEM times, which is not part of autosched")
-    publish(__file__, "The device model", *fitted(path), *atim())
+    publish(__file__, "The device model", *fitted(outside_file("data/upmem_times.csv")))

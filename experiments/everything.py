@@ -1,9 +1,10 @@
 """Remake all of `results/`, one experiment after another. Leave the computer alone meanwhile.
 
 pip install ".[benchmarks]"
-python experiments/everything.py [upmem_times.csv]
+python experiments/everything.py [FOLDER]
 
-The device model's error needs that CSV, which is not part of autosched; see `device_model.py`.
+The device model is judged on public measurements that are not part of autosched. FOLDER holds
+them, in `data/`, `tools/` and `upmem/`; by default it is `../shared`.
 """
 
 import shutil
@@ -18,19 +19,22 @@ EXPERIMENTS = (
     "fusion",
     "onnx_conformance",
     "device_model",
+    "measured_schedules",
+    "inner_loops",
     "wall_and_device",
     "scaling",
     "search_quality",
     "tuner_overhead",
     "sweep_speed",
 )
+NEED_MEASUREMENTS = ("device_model", "measured_schedules", "inner_loops")
 
 
 def main() -> None:
     shutil.rmtree(SEARCH_TABLES, ignore_errors=True)
     failed = []
     for name in EXPERIMENTS:
-        arguments = sys.argv[1:] if name == "device_model" else []
+        arguments = sys.argv[1:] if name in NEED_MEASUREMENTS else []
         script = Path(__file__).with_name(f"{name}.py")
         if subprocess.run([sys.executable, script, *arguments]).returncode:
             failed.append(name)

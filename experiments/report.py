@@ -1,6 +1,7 @@
 """Writing an experiment's tables to `results/`, with the machine that made them."""
 
 import platform
+import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -8,6 +9,14 @@ from pathlib import Path
 from autosched.computer import machine
 
 RESULTS = Path(__file__).parents[1] / "results"
+
+
+def outside_file(name: str) -> Path:
+    """Return a file of public measurements, from the folder that the command line names."""
+    folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parents[2] / "shared"
+    if not (folder / name).is_file():
+        sys.exit(f"{folder / name}: not found; name the folder of the public measurements")
+    return folder / name
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

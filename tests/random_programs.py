@@ -138,6 +138,10 @@ def random_step(rng, function):
         rng.choice(groups).append(dim_name)
     steps = {
         schedule.arrange(groups): 2,
+        schedule.unroll(loop_at, factor): 2,
+        schedule.narrow(rng.randrange(len(compute.maps))): 1,
+        schedule.multiply_bytewise(): 0.5,
+        schedule.factor_out(): 1,
         schedule.fuse(other, rng.sample(classes, rng.randint(0, len(classes)))): several,
         schedule.recompute(other): several,
         schedule.expand_dim(dim_at, _divisor(rng, hierarchy[dim])): 4,

@@ -106,7 +106,8 @@ def _size_of_space(config: Config, program: Program, ops: int) -> dict[str, Any]
     """A program that cannot be tuned, as one with unknown sizes, is still explained."""
     try:
         check_computes(ops, MAX_COMPUTES)
-        function, objective = offloaded(program.function, config), objective_of(config)
+        function = offloaded(program.function, config, constants=program.constants)
+        objective = objective_of(config)
         return {
             "space_size": divide(function, 0, config.target, config.space, objective).space_size
         }

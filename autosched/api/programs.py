@@ -20,6 +20,7 @@ from autosched.frontends.constants import write_constants
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Program, Request
 from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.ranges import mark_constant_ranges
 from autosched.ir.dtypes import Array, bytes_of
 from autosched.ir.text.mlir import print_op, verify
 from autosched.lowering.lower import lower as lower_function
@@ -46,9 +47,12 @@ def _load(program: ConfigSource, request: Request, spread: bool = True) -> list[
     if is_config(program):
         config = load_config(program, function_override(request.function))
         loaded = load_source(config, request.seen or None, request.values)
-        return [replace(loaded, function=offloaded(loaded.function, config, spread))]
+        return [
+            replace(loaded, function=offloaded(loaded.function, config, spread, loaded.constants))
+        ]
     programs = read_programs(Path(str(program)), request)
     for loaded in programs:
+        mark_constant_ranges(loaded.function, loaded.constants)
         offload(loaded.function, spread)
     return programs
 

@@ -39,6 +39,7 @@ _DESCRIPTIONS = {
         "operand_bits": "The significant bits of the data, for the device model.",
         "dtype": "The type of the operands.",
         "accumulate": "The type of an einsum's result, at least as wide as dtype.",
+        "ranges": "The least and the greatest value of integer arguments, such as {arg0: [0, 49]}.",
         "resident": "Arguments that stay on the device between calls, such as [arg0].",
     },
     "Search": {
@@ -92,6 +93,7 @@ _DESCRIPTIONS = {
         "value": "The constant, in the unit that its name gives.",
         "source": "Where it comes from.",
         "measured": "Whether a measurement on hardware backs it.",
+        "counted": "Whether it was counted in the output of the device's compiler.",
         "up_to": "The widest operands that were measured, in bits.",
     },
 }
@@ -133,6 +135,9 @@ def _as_typed() -> dict[str, dict[str, Schema]]:
             "dtype": dtype,
             "accumulate": dtype,
             "shapes": _mapping_of(_one_or_more(count)),
+            "ranges": _mapping_of(
+                {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
+            ),
             "resident": _one_or_more({"type": "string"}),
         },
         "Search": {"sampler": {"enum": list(SAMPLERS)}, "trial_memory": size},

@@ -14,7 +14,7 @@ from autosched.documents import AnyCase, PathText, Section, lower_keys, problem
 from autosched.errors import suggest
 from autosched.targets.target import Size
 
-REWRITES = ("split_reduction", "pad", "share", "fuse")
+REWRITES = ("split_reduction", "pad", "share", "fuse", "unroll", "narrow")
 SAMPLERS = ("auto", "tpe", "random", "exhaustive")
 
 

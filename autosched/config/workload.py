@@ -18,8 +18,9 @@ from autosched.frontends.load import read_programs
 from autosched.frontends.program import Program, Request
 from autosched.frontends.python import load_python
 from autosched.ir.dialect.cnm import RESIDENT
-from autosched.ir.dialect.constants import DIGEST, digest_of, marked
+from autosched.ir.dialect.constants import DIGEST, digest_of, marked, user_arguments
 from autosched.ir.dialect.effects import mark_argument
+from autosched.ir.dialect.ranges import RANGE, as_attribute, mark_constant_ranges, why_not_range
 from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.ir.text.mlir import print_op
 from autosched.passes.offload import offload
@@ -83,14 +84,14 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
         unsigned = len(marked(source, DIGEST)) < len(program.constants)
         digests = map(digest_of, program.constants.values() if unsigned else ())
         fingerprint = _fingerprint(print_op(source) + "".join(digests), config)
-        function = offloaded(source, config)
+        function = offloaded(source, config, constants=program.constants)
 
         def reference(inputs: Sequence[Array]) -> Evaluation:
             return evaluate(function, inputs)
 
         workload = Workload(source, function, reference, reference, fingerprint)
     if section.inputs is not None:
-        inputs = read_arguments(config.folder / section.inputs, source)
+        inputs = read_arguments(config.folder / section.inputs, workload.function)
         fingerprint = _fingerprint(workload.fingerprint + "".join(map(digest_of, inputs)), config)
         workload = replace(workload, inputs=inputs, fingerprint=fingerprint)
     return replace(workload, constants=program.constants, notes=program.notes)
@@ -126,16 +127,37 @@ def _einsum_workload(config: Config, einsum: Einsum, source: func.FuncOp) -> Wor
 
 
 def _fingerprint(text: str, config: Config) -> str:
-    return hashlib.sha256(f"{text} {sorted(set(config.workload.resident))}".encode()).hexdigest()
+    section = config.workload
+    ranges = f" {sorted(section.ranges.items())}" if section.ranges else ""
+    return hashlib.sha256(f"{text} {sorted(set(section.resident))}{ranges}".encode()).hexdigest()
 
 
-def offloaded(source: func.FuncOp, config: Config, spread: bool = True) -> func.FuncOp:
+def offloaded(
+    source: func.FuncOp,
+    config: Config,
+    spread: bool = True,
+    constants: Mapping[str, Array] | None = None,
+) -> func.FuncOp:
+    """Return the source as computes, with what is known of its arguments marked on them."""
     function = source.clone()
     names = [f"arg{argument.index}" for argument in function.args]
-    for name in config.workload.resident:
+
+    def number_of(name: str, key: str) -> int:
         if name not in names:
             message = f"there is no argument '{name}'; {suggest(name, names)}"
-            raise config.document.error(message, "workload", "resident")
-        mark_argument(function, names.index(name), RESIDENT, UnitAttr())
+            raise config.document.error(message, "workload", key)
+        return names.index(name)
+
+    for name in config.workload.resident:
+        mark_argument(function, number_of(name, "resident"), RESIDENT, UnitAttr())
+    for name, ends in (config.workload.ranges or {}).items():
+        number = number_of(name, "ranges")
+        reason = why_not_range(ends, function, number)
+        if function.args[number] not in user_arguments(function):
+            reason = "it is a constant, whose values are known"
+        if reason:
+            raise config.document.error(reason, "workload", "ranges", name)
+        mark_argument(function, number, RANGE, as_attribute(ends))
+    mark_constant_ranges(function, constants or {})
     offload(function, spread)
     return function

@@ -47,6 +47,16 @@ def _bits(value: object) -> int | None:
     return int(str(value))
 
 
+def _range(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        message = (
+            f"expected the least and the greatest value, such as [0, 49], not {str(value)[:60]}"
+        )
+        raise problem(message) from None
+
+
 Dtype = Annotated[str, BeforeValidator(_dtype)]
 Extent = Annotated[int, Field(gt=0, le=MAX_ELEMENTS)]
 Size = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
@@ -61,6 +71,7 @@ class WorkloadSection(Section):
     shapes: dict[str, Annotated[tuple[Extent, ...], BeforeValidator(listed)]] | None = None
     inputs: PathText | None = None
     operand_bits: Annotated[int | None, BeforeValidator(_bits)] = None
+    ranges: dict[Word, Annotated[tuple[int, int], WrapValidator(_range)]] | None = None
     dtype: Dtype | None = None
     accumulate: Dtype | None = None
     resident: Annotated[tuple[Word, ...], BeforeValidator(listed)] = ()
@@ -75,7 +86,7 @@ class WorkloadSection(Section):
         kinds = [kind for kind in keys if getattr(self, kind) is not None]
         if len(kinds) != 1:
             raise problem(f"give exactly one of {', '.join(keys)}")
-        common = ("resident", "inputs", "operand_bits")
+        common = ("resident", "inputs", "operand_bits", "ranges")
         for key in sorted(self.model_fields_set - {*kinds, *keys[kinds[0]], *common}):
             raise problem(f"this key does not go with '{kinds[0]}'", key)
         if self.einsum is not None:

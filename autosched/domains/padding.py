@@ -15,7 +15,7 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.dialect.accumulation import accumulation_of, product_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import needs_value
-from autosched.ir.dtypes import dtype_of
+from autosched.ir.dtypes import dtype_of, is_float
 
 
 class Filler(Enum):
@@ -53,7 +53,7 @@ def _sums_products(compute: ComputeOp, dependence: Dependence, var: Var) -> bool
             addresses = [_address(factor) for factor in product_of(term, store.op)[0]]
             vanish = [address is not None and var in address.vars for address in addresses]
             # 0 * inf is a NaN, so every float factor must vanish.
-            enough = all if dtype_of(term.type).kind == "f" else any
+            enough = all if is_float(dtype_of(term.type)) else any
             if None in addresses or not enough(vanish):
                 return False
     return bool(stores) and not any(op.dialect_name() == "scf" for op in compute.walk())

@@ -18,6 +18,7 @@ from xdsl.ir import Attribute
 from autosched.errors import InputError
 from autosched.files import cause
 from autosched.ir.dialect.constants import user_arguments
+from autosched.ir.dialect.ranges import range_of
 from autosched.ir.dtypes import Array, Shape, caller_dtypes, dtype_of, shape_of, signless
 
 Inputs = str | Path | Mapping[str, Any] | Sequence[Any]
@@ -32,7 +33,15 @@ def read_arguments(inputs: Inputs, function: func.FuncOp) -> list[Array]:
     dtypes = dict(zip(types, caller_dtypes(function), strict=False))
     # In MLIR the ops choose the sign. The types of ONNX, einsums and the builder are signed.
     is_mlir = isinstance(function.location, FileLineColLoc)
-    return read_arrays(inputs, types, dtypes, either_sign=is_mlir)
+    arrays = read_arrays(inputs, types, dtypes, either_sign=is_mlir)
+    for argument, array in zip(user_arguments(function), arrays, strict=True):
+        if (ends := range_of(argument)) and not ends[0] <= array.min() <= array.max() <= ends[1]:
+            at = np.argwhere((array < ends[0]) | (array > ends[1]))[0].tolist()
+            raise InputError(
+                f"{inputs if isinstance(inputs, str | Path) else 'inputs'}: arg{argument.index} "
+                f"holds {array[*at]} at {at}, outside its promised range of {ends[0]} to {ends[1]}"
+            )
+    return arrays
 
 
 def shapes_in(inputs: Inputs) -> dict[str, Shape]:

@@ -2,13 +2,17 @@
 
 from math import prod
 
-from xdsl.dialects import func
+from xdsl.dialects import arith, func
 from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
-from autosched.ir.analysis.loops import after, ancestor_in, before, erase
+from autosched.domains.inner_loops import why_not_unroll
+from autosched.ir.analysis.access import Load
+from autosched.ir.analysis.loops import UNROLL, after, ancestor_in, before, erase, loops_in
+from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import BufferType, WorkgroupType
+from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.kernel import accesses_to, is_overwritten
 from autosched.ir.dtypes import element_of
@@ -17,6 +21,8 @@ from autosched.lowering.hoisting import hoist_transfers
 from autosched.lowering.residency import mark_setup
 from autosched.lowering.zeroing import clear_on_device
 from autosched.passes.normalize import remove_dead_code
+
+_PRODUCTS = Kinds(arith.MuliOp)
 
 
 def lower(function: func.FuncOp) -> None:
@@ -32,8 +38,19 @@ def lower(function: func.FuncOp) -> None:
     mark_setup(function)
 
 
+def _drop_stale_hints(compute: ComputeOp) -> None:
+    """A later step may have changed a kernel so that an earlier one's mark no longer applies."""
+    for loop in loops_in(compute):
+        if UNROLL in loop.attributes and why_not_unroll(compute, loop):
+            del loop.attributes[UNROLL]
+    for product in _PRODUCTS.within(compute):
+        if not all(isinstance(factor.owner, Load) for factor in product.operands):
+            product.attributes.pop(BYTEWISE, None)
+
+
 def _lower_compute(compute: ComputeOp, function: func.FuncOp) -> None:
     """The workgroup and its buffers stand outside all host loops."""
+    _drop_stale_hints(compute)
     outermost = ancestor_in(function.body.block, compute)
     prologue, here, epilogue = before(outermost), before(compute), after(outermost)
     type = WorkgroupType.of(compute.hierarchy)

@@ -12,23 +12,31 @@ from autosched.ir.dtypes import is_shaped
 
 
 def mark_setup(function: func.FuncOp) -> None:
-    """Their scatters are set-up, and so are the host copies that pad them."""
-    resident: set[SSAValue] = set(resident_arguments(function))
+    """Their scatters are set-up, and so is what the host computes from them alone."""
+    resident, preparing = resident_memory(function)
+    for op in preparing:
+        op.attributes[SETUP] = UnitAttr()
+    for op in function.body.block.ops if resident else ():
+        if isinstance(op, ScatterOp) and origin_of(op.host) in resident and _is_constant(op):
+            op.attributes[SETUP] = UnitAttr()
+
+
+def resident_memory(function: func.FuncOp) -> tuple[set[SSAValue], list[Operation]]:
+    """Return the memrefs that are the same in each call, and the host ops that prepare them."""
+    resident, preparing = set[SSAValue](resident_arguments(function)), list[Operation]()
     ops = list(function.body.block.ops) if resident else []
     effects = {op: [set(map(origin_of, roots)) for roots in effects_of(op)] for op in ops}
     for buffer in (op.memref for op in ops if isinstance(op, memref.AllocOp)):
         writers = [op for op in ops if buffer in effects[op][1]]
-        readers = [op for op in ops if buffer in effects[op][0]]
-        sources = {source for op in writers for source in effects[op][0]}
+        readers = [op for op in ops if buffer in effects[op][0] and op not in writers]
+        sources = {source for op in writers for source in effects[op][0]} - {buffer}
         copied = all(_is_copy(op) and len(effects[op][1]) == 1 for op in writers)
         written_first = all(w.is_before_in_block(r) for w in writers for r in readers)
-        if sources and sources <= resident and copied and written_first:
+        starts_afresh = bool(writers) and buffer not in effects[writers[0]][0]
+        if sources and sources <= resident and copied and written_first and starts_afresh:
             resident.add(buffer)
-            for op in writers:
-                op.attributes[SETUP] = UnitAttr()
-    for op in ops:
-        if isinstance(op, ScatterOp) and origin_of(op.host) in resident and _is_constant(op):
-            op.attributes[SETUP] = UnitAttr()
+            preparing += writers
+    return resident, preparing
 
 
 def _is_copy(op: Operation) -> bool:

@@ -12,6 +12,7 @@ from xdsl.rewriter import InsertPoint
 from autosched.domains.classes import class_name, classes_of, names_in
 from autosched.domains.dataflow import Effects, dependents
 from autosched.domains.fusion import ops_between, widest_classes
+from autosched.domains.inner_loops import known_range
 from autosched.ir.analysis.access import is_pure
 from autosched.ir.analysis.loops import CLASS, ancestor_in, defined_in, loops_in
 from autosched.ir.analysis.views import View
@@ -25,6 +26,7 @@ from autosched.ir.dialect.effects import (
     users_of,
 )
 from autosched.ir.dialect.kernel import Allocation
+from autosched.ir.dialect.ranges import RANGE, as_attribute, narrowest, range_of
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.ir.text.mlir import print_op
 from autosched.space.fusion import LONGEST_GROUP
@@ -158,6 +160,8 @@ class _Extractor:
         argument.name_hint = value.name_hint
         if origin in resident_arguments(self._function):
             self._marks.append((argument.index, RESIDENT, UnitAttr()))
+        if is_read and (ends := known_range(origin)):
+            self._marks.append((argument.index, RANGE, as_attribute(ends)))
         if axes := self._axes(origin):
             self._marks.append((argument.index, AXES, axes))
         if not is_read:
@@ -183,15 +187,23 @@ def shape_key(piece: func.FuncOp) -> str:
     """The same for pieces that differ only in names."""
     piece = piece.clone()
     resident = [piece.args.index(argument) for argument in resident_arguments(piece)]
+    ranges = (
+        range_of(value)
+        for value in (
+            *piece.args,
+            *(r for op in piece.walk() for r in op.results if isinstance(op, Allocation)),
+        )
+    )
+    widths = [ends and narrowest(ends, 8) for ends in ranges]
     piece.arg_attrs, order = None, class_names(piece)
     classes = [
         [order.index(class_name(name)) for name in names_in(compute).values()]
         for compute in computes_in(piece).values()
     ]
     for op in piece.walk():
-        for name in (AXES, CLASS, CLASSES, "name"):
+        for name in (AXES, CLASS, CLASSES, RANGE, "name"):
             op.attributes.pop(name, None)
         blocks = [block for region in op.regions for block in region.blocks]
         for value in (*op.results, *(a for block in blocks for a in block.args)):
             value.name_hint = None
-    return f"{resident} {classes} {print_op(piece)}"
+    return f"{resident} {widths} {classes} {print_op(piece)}"

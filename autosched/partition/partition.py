@@ -46,6 +46,7 @@ def divide(
     """The last `constants` arguments become resident where they can. Raises EmptySpace."""
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     may_cut, is_executed = objective.is_additive, objective.executes
+    operand_bits = objective.model and objective.model.operand_bits
     if not is_executed:  # A small kernel may well be fastest on a part of the machine.
         space = space.model_copy(update={"min_occupancy": 0})
     given = [function.args.index(argument) for argument in resident_arguments(function)]
@@ -62,7 +63,7 @@ def divide(
                 name = span_name(list(computes_in(instances[0])))
                 share = min(sum(shares[compute] for compute in computes_in(x)) for x in instances)
             try:
-                found = ProgramSpace(instances[0], target, space, share, is_executed)
+                found = ProgramSpace(instances[0], target, space, share, is_executed, operand_bits)
                 tasks.append(Task(name, instances, found))
             except EmptySpace as error:
                 if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):

@@ -17,6 +17,7 @@ from autosched.passes.aliasing import serialize_overlapping
 from autosched.passes.bufferize import bufferize
 from autosched.passes.cinm_regions import mark_static_resident
 from autosched.passes.index_chains import cut_index_chains
+from autosched.passes.infer_ranges import infer_ranges
 from autosched.passes.iter_args import store_carried_values
 from autosched.passes.name_classes import name_axes, name_computes, name_source_loops
 from autosched.passes.normalize import normalize, remove_dead_code
@@ -63,6 +64,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     remove_dead_code(function)
     name_computes(function)
     order_by_dataflow(function)
+    infer_ranges(function)
 
 
 def _wrap(op: LinalgStructuredOperation) -> ComputeOp:

@@ -17,9 +17,12 @@ from autosched.schedule import script
 from autosched.schedule.absorb import Absorb
 from autosched.schedule.arrange import Arrange
 from autosched.schedule.expand_dim import ExpandDim
+from autosched.schedule.factor_out import FactorOut
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.lift import Lift
 from autosched.schedule.merge_dims import MergeDims
+from autosched.schedule.multiply_bytewise import MultiplyBytewise
+from autosched.schedule.narrow import Narrow
 from autosched.schedule.pad import Pad
 from autosched.schedule.peel_left import PeelLeft
 from autosched.schedule.peel_reduction import PeelReduction
@@ -33,6 +36,7 @@ from autosched.schedule.stage import Stage, StageElements
 from autosched.schedule.step import Reference, Step
 from autosched.schedule.swap_dims import SwapDims
 from autosched.schedule.tile import Tile
+from autosched.schedule.unroll import Unroll
 from autosched.schedule.unstage import Unstage
 
 
@@ -149,6 +153,22 @@ class Schedule:
     def unstage(self) -> Schedule:
         """Compute from memory again."""
         return self._then(Unstage())
+
+    def unroll(self, loop: Reference, factor: int) -> Schedule:
+        """Run `factor` iterations of a loop as one on the device, and jam the loops inside it."""
+        return self._then(Unroll(loop, factor))
+
+    def narrow(self, operand: int) -> Schedule:
+        """Store, move and multiply an input at the 8 or 16 bits that its values fit."""
+        return self._then(Narrow(operand))
+
+    def multiply_bytewise(self) -> Schedule:
+        """Compute the summed products of `i32` values from products of their bytes."""
+        return self._then(MultiplyBytewise())
+
+    def factor_out(self) -> Schedule:
+        """Take the zero points and the scales out of a sum of integers."""
+        return self._then(FactorOut())
 
     def fuse(self, producer: str, at: str | Sequence[str]) -> Schedule:
         """Compute `producer` in the selected compute's leaves, under one class or several."""

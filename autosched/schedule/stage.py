@@ -162,7 +162,9 @@ def _stage(
     buffer, row = accesses[0].buffer, _row_axis(accesses[0].buffer)
     axes = [axis for axis, extent in enumerate(tile.shape) if extent > 1]
     shape = [tile.shape[axis] for axis in axes]
-    unit = max(align // dtype_of(buffer.type).itemsize, 1)
+    # Padding would hide an index that data takes out of range. The device layout adds it then.
+    is_indirect = bool(axes) and not all(access.in_bounds for access in accesses)
+    unit = 1 if is_indirect else max(align // dtype_of(buffer.type).itemsize, 1)
     short_row = row not in axes and unit > 1
     if short_row:
         shape.append(unit)

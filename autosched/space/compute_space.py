@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from functools import cache
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from autosched.config.sections import Space
+from autosched.domains.dependence import Kind
 from autosched.files import format_bytes
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Shape
@@ -19,6 +20,7 @@ from autosched.space.placements import Placement, can_spread, is_allowed, placem
 from autosched.space.plan import Plan, leaf_sizes, tile_sharing
 from autosched.space.tiles import largest_tiles, tiled_classes
 from autosched.space.tree import DONE, Choice, Option, Tree, choice, trie
+from autosched.space.unrolling import Unroller
 from autosched.store.trial import Parameters
 from autosched.targets.target import Target
 
@@ -39,6 +41,8 @@ class Budget(NamedTuple):
     """How many placements are kept."""
     has_neighbours: bool = False
     """Whether other computes share its binary, whose stacks may be larger and more."""
+    instructions: float = inf
+    """What unrolling may add to its code."""
 
 
 class _Leaf(NamedTuple):
@@ -60,12 +64,21 @@ class ComputeSpace:
     """Decides each class's leaves and levels; sharing, combining and host loops; the tile."""
 
     def __init__(
-        self, outline: Outline, target: Target, space: Space, budget: Budget, rival: int = 0
+        self,
+        outline: Outline,
+        target: Target,
+        space: Space,
+        budget: Budget,
+        rival: int = 0,
+        operand_bits: int | None = None,
     ) -> None:
         """`rival` is how many leaves the same work keeps busy elsewhere in the program's space."""
         self.outline, self.target, self.space, self.budget = outline, target, space, budget
         self._code = compile_body(self._nests(None, self._extents, ()), target)
         self._stack = stack_bytes(outline.values, self._code)
+        may_unroll = "unroll" in space.allow and target.costs is not None
+        self._unroller = Unroller(target, operand_bits) if may_unroll else None
+        self._unrolling = cache(self._unrolling)
         self._plans: dict[tuple[Option, ...], Plan] = {}
         self._names = [model.name for model in outline.classes]
         self._spread = [n for n in range(outline.outer) if can_spread(outline.classes[n], space)]
@@ -285,6 +298,10 @@ class ComputeSpace:
         variant = _Variant(bool(point["share"]), bool(point["combine"]), host)
         found = None if self.target.scratchpad_level is None else self._staging(leaf, variant)
         innermost = point.get("innermost")
+        staging, tile = (
+            found and found[0],
+            tuple(int(point.get(f"{name}.tile", 1)) for name in self._names),
+        )
         return Plan(
             self.outline,
             self.target,
@@ -292,10 +309,28 @@ class ComputeSpace:
             host,
             dict(leaf.sharing) if variant.share else {},
             leaf.combined if variant.combine else None,
-            found[0] if found else None,
-            tuple(int(point.get(f"{name}.tile", 1)) for name in self._names),
+            staging,
+            tile,
             self._names.index(str(innermost)) if innermost else None,
             self._room(placement.units) if found else 0,
+            self._unrolling(staging, leaf_sizes(self.outline, leaf.tile, host), tile),
+        )
+
+    def _unrolling(self, staging: Staging | None, sizes: Shape, tile: Shape) -> Mapping[str, int]:
+        if self._unroller is None:
+            return {}
+        body, target = self._nests(staging, sizes, tile), self.target
+        code = compile_body(body, target)
+        room = target.most_instructions - binary_size([code]) - _CODE_MARGIN * code.size
+        jammable = [
+            nest.loops[position] if nest.loops else self._names[n]
+            for nest in (staging or self.outline.stagings[0]).nests
+            if nest.can_jam
+            for position, n in enumerate(nest.classes)
+            if self.outline.classes[n].kind == Kind.PARALLEL
+        ]
+        return self._unroller.factors(
+            body, jammable, max(min(room / 2, self.budget.instructions), 0)
         )
 
     def placement_decisions(self, point: Parameters) -> Parameters:

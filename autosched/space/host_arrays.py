@@ -8,10 +8,11 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.effects import effects_of, origin_of, resident_arguments, users_of, writes
+from autosched.ir.dialect.effects import effects_of, origin_of, users_of, writes
 from autosched.ir.dtypes import Shape, bytes_of
 from autosched.ir.scalars import constant_of
 from autosched.lowering.device.host import NO_WORK, HostWork, host_work_of
+from autosched.lowering.residency import resident_memory
 from autosched.space.outline import HostArray
 from autosched.targets.instructions import LoopContext, longest_axis, placed
 
@@ -21,7 +22,8 @@ class HostSide:
 
     def __init__(self, function: func.FuncOp, roots: Mapping[SSAValue, int] | None = None) -> None:
         """`roots` numbers the memrefs. A clone is given the numbers of its original."""
-        self.function, self._resident = function, resident_arguments(function)
+        self.function, (self._resident, setup) = function, resident_memory(function)
+        self._setup = {inner for op in setup for inner in op.walk()}
         body = function.body.block
         self._ops = list(placed(body, LoopContext(), longest_axis(body)))
         self._position = {op: number for number, (op, _) in enumerate(self._ops)}
@@ -45,7 +47,7 @@ class HostSide:
         for op, place in self._ops:
             if isinstance(op, ComputeOp):
                 found[op], pending = pending, NO_WORK
-            else:
+            elif op not in self._setup:
                 pending = pending.plus(host_work_of(op), place.times)
         for last in list(found)[-1:]:
             found[last] = found[last].plus(pending)

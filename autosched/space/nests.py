@@ -1,6 +1,6 @@
 """The loops of a kernel as a plan leaves them, built from its outline with no IR."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from autosched.ir.dtypes import Shape
@@ -32,9 +32,11 @@ def nests_of(
     innermost: int | None,
     moves: Moves,
     added: Sequence[Buffer] = (),
+    unrolling: Mapping[str, int] | None = None,
 ) -> Body:
-    """`added` holds the indices and masks that the kernel is given."""
-    builder = _Builder(staging, leaf, tile, innermost, moves)
+    """`added` holds the indices and masks that the kernel is given, and `unrolling` the
+    factors of loops by their names."""
+    builder = _Builder(outline, staging, leaf, tile, innermost, moves, unrolling or {})
     items = list(outline.body if staging is None else staging.body)
     is_tiled = staging is not None and staging.is_whole and bool(staging.tiles)
     for buffer in added:
@@ -48,16 +50,22 @@ def nests_of(
     else:
         body, floating = builder.expand(items)
         for n in reversed(range(outline.outer)):
-            body, floating = _wrap(Nest(n, leaf[n], body), n, floating)
+            body, floating = _wrap(builder.loop(n, leaf[n], body), n, floating)
     return [*(statement for rest in floating for statement in rest.statements), *body]
 
 
 class _Builder(NamedTuple):
+    outline: Outline
     staging: Staging | None
     leaf: Shape
     tile: Shape
     innermost: int | None
     moves: Moves
+    unrolling: Mapping[str, int]
+
+    def loop(self, number: int, trips: int, body: Body, name: str | None = None) -> Nest:
+        name = name or self.outline.classes[number].name
+        return Nest(number, trips, body, self.unrolling.get(name, 1), name=name)
 
     def expand(self, items: Sequence[Item]) -> tuple[list[Nest | Statement], list[_Floating]]:
         body, floating = list[Nest | Statement](), list[_Floating]()
@@ -71,7 +79,9 @@ class _Builder(NamedTuple):
                     inner, rising = self._staged(item)
                 else:
                     inner, rising = self.expand(item.body)
-                    inner, rising = _wrap(item.nest._replace(body=inner), item.nest.key, rising)
+                    factor = self.unrolling.get(item.nest.name or "", item.nest.unroll)
+                    nest = item.nest._replace(body=inner, unroll=factor)
+                    inner, rising = _wrap(nest, nest.key, rising)
                 body += [s for found in rising if not found.is_sole for s in found.statements]
                 body += inner
                 floating += [found for found in rising if found.is_sole]
@@ -81,8 +91,9 @@ class _Builder(NamedTuple):
         assert self.staging is not None
         nest, (body, floating) = self.staging.nests[item.nest], self.expand(item.body)
         sizes = self.tile if self.staging.tiles else self.leaf
+        names = dict(zip(nest.classes, nest.loops or (), strict=False))
         for n in reversed(nest.classes):
-            body, _ = _wrap(Nest(n, sizes[n], body), n, ())
+            body, _ = _wrap(self.loop(n, sizes[n], body, names.get(n)), n, ())
         for tile in (tile for tile in self.staging.tiles if tile.nest == item.nest):
             floating.append(_Floating(self.moves(tile), tile.classes, tile.is_sole))
         for n in reversed(tile_order(nest.classes, self.innermost)):

@@ -133,6 +133,8 @@ class TiledNest(NamedTuple):
     loops: tuple[str, ...] | None
     """The names of its loops. None for the dimensions and the outer loops together."""
     classes: tuple[int, ...]
+    can_jam: bool = False
+    """Whether its loops hold straight code, so that `unroll` takes each of them."""
 
 
 class Staged(NamedTuple):

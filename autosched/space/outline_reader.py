@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.domains import legality
 from autosched.domains.classes import classes_of
@@ -27,6 +27,7 @@ from autosched.ir.analysis.loops import (
 )
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import accumulation_of
+from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.kernel import (
     Allocation,
@@ -37,7 +38,7 @@ from autosched.ir.dialect.kernel import (
     is_staged,
     needs_value,
 )
-from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
+from autosched.ir.dtypes import bytes_of, dtype_of, is_float, shape_of
 from autosched.lowering.device.code import Body, Nest, Statement
 from autosched.lowering.device.host import NO_WORK
 from autosched.lowering.device.reading import KernelReader, live_values
@@ -146,7 +147,7 @@ class _Reader:
             can_loop_on_host=movable and not legality.why_not_peel_reduction(compute, loop),
             can_combine=single and not legality.why_not_split(compute, loop, combine=True),
             reorders_floats=any(
-                dtype_of(buffer.type).kind == "f" and not combiner.idempotent
+                is_float(dtype_of(buffer.type)) and not combiner.idempotent
                 for buffer, combiner in reduced.items()
             ),
         )
@@ -292,10 +293,13 @@ class _Reader:
 
     def _whole(self, direct: bool, outer: int) -> Staging:
         """The outer loops are tiled, and whatever is inside them is staged whole."""
+        core = self.band[-1].body.block if self.band else self.compute.kernel
         tiles = list(self._tiles(self.band, self.compute, direct, 0))
         for buffer in self.added:
             tiles.append((Tile(buffer, buffer.spans, (buffer.spans[0]._replace(base=0),)), []))
-        return self._staging([TiledNest(None, tuple(range(outer)))], {}, tiles, direct, ())
+        return self._staging(
+            [TiledNest(None, tuple(range(outer)), _is_straight(core))], {}, tiles, direct, ()
+        )
 
     def _by_nest(self, direct: bool) -> Staging:
         """The outer loops run one iteration at a time, and each innermost nest is tiled."""
@@ -309,7 +313,8 @@ class _Reader:
                 tiles += self._tiles(nest, loop, direct, len(nests))
                 firsts[var_of(loop)] = len(nests), len(nest)
                 names = tuple(loop_name(inner) or "" for inner in nest)
-                nests.append(TiledNest(names, tuple(self.number[var_of(x)] for x in nest)))
+                classes = tuple(self.number[var_of(inner)] for inner in nest)
+                nests.append(TiledNest(names, classes, _is_straight(nest[-1].body.block)))
         return self._staging(nests, firsts, tiles, direct, [b.itemsize for b in self.added])
 
     def _staging(
@@ -356,6 +361,11 @@ class _Reader:
                     yield InnerLoop(nest, list(convert(item.body)))
 
         return list(convert(_inside(self.kernel.body, len(self.band))))
+
+
+def _is_straight(block: Block) -> bool:
+    """Bytewise products are left out, since their four accumulators leave no register to jam."""
+    return not any(op.regions or BYTEWISE in op.attributes for op in block.ops)
 
 
 def _inside(body: Body, depth: int) -> Body:

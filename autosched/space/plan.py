@@ -1,7 +1,7 @@
 """The decisions for one compute, as numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -35,6 +35,8 @@ class Plan:
     """The class whose tile loop runs fastest."""
     room: int = 0
     """What the stacks and the runtime leave of a scratchpad."""
+    unrolling: Mapping[str, int] = field(default_factory=dict[str, int])
+    """The unroll factor of loops of the kernel, by their names."""
 
     @cached_property
     def leaf(self) -> Shape:
@@ -70,6 +72,7 @@ class Plan:
                 InputSharing(operand=b.input, name=b.name, level=self.sharing.get(b.input, 0))
                 for b in inputs
             ],
+            unroll=dict(self.unrolling),
             combine=None if self.combined is None else outline.classes[self.combined].name,
         ).model_dump(exclude_unset=True)
 

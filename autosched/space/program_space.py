@@ -12,7 +12,7 @@ from autosched.errors import InputError
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule, entries_of
 from autosched.space.compute_space import Budget, ComputeSpace
-from autosched.space.fusion import Group, fused_groups, recomputations, segments, span_name
+from autosched.space.fusion import Group, fused_groups, segments, span_name
 from autosched.space.host_arrays import HostSide
 from autosched.space.memory import capacity_of, shares_of
 from autosched.space.outline import Outline
@@ -21,6 +21,7 @@ from autosched.space.plan import Plan
 from autosched.space.steps import schedule_of_plan
 from autosched.space.tree import DONE, Option, Product, Tree, choice, nearest, walk
 from autosched.space.unschedule import unschedule
+from autosched.space.variants import bytewise_products, narrowing, recomputations
 from autosched.store.trial import Candidate, Parameters
 from autosched.targets.target import Target
 
@@ -29,6 +30,11 @@ MAX_COMPUTES_TO_FUSE = 64
 _UNFUSED = "none"
 _PLACEMENTS, _PLACEMENTS_OF_CONTRACTION, _PLACEMENTS_OF_OTHER = 1500, 600, 120
 """How many are kept for a compute that stands alone, and for each of several."""
+_LEAST_UNROLLED = 96
+"""The instructions that unrolling may add to any kernel, however many share its binary."""
+
+_Variant = tuple[bool, bool]
+"""Whether cheap producers are recomputed, and whether inputs are narrowed."""
 
 
 class EmptySpace(InputError):
@@ -139,6 +145,7 @@ class ProgramSpace:
         space: Space,
         share: float = 1,
         is_executed: bool = True,
+        operand_bits: int | None = None,
     ) -> None:
         """`share` is the function's part of the memories. Unless candidates are executed,
         they need not fit this computer."""
@@ -146,23 +153,47 @@ class ProgramSpace:
         check_computes(len(names), MAX_COMPUTES)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
-        self._fixed = cache(self._fixed)
-        self.has_several, self._is_part = len(names) > 1, share < 1
+        self._fixed, self._operand_bits = cache(self._fixed), operand_bits
+        self._share = share
+        self.has_several = len(names) > 1
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
         steps, function = unschedule(function)
-        plain = _Grouping(steps, function, self)
+        plain = self._grouping(steps, function)
         for name, part in plain.singles.items():
             if not part.space.tree.size:
                 what = name if self.has_several or share < 1 else "the workload"
                 raise EmptySpace(
                     f"no schedule of {what} fits the target: {part.space.obstacle()}", name
                 )
-        self._groupings: dict[Option, _Grouping] = {False: plain}
-        self.tree = plain.tree
+        self._groupings: dict[_Variant, _Grouping] = {(False, False): plain}
+        self.tree = self._narrowed(False, steps, function)
         more, function = recomputations(function) if self.fuses else (Schedule(), function)
         if len(more):
-            self._groupings[True] = _Grouping(steps + more, function, self)
-            self.tree = choice("recompute", {k: found.tree for k, found in self._groupings.items()})
+            self._groupings[True, False] = self._grouping(steps + more, function)
+            recomputing = self._narrowed(True, steps + more, function)
+            self.tree = choice("recompute", {False: self.tree, True: recomputing})
+
+    def _grouping(self, steps: Schedule, function: func.FuncOp) -> _Grouping:
+        if "narrow" in self.space.allow:
+            more, function = bytewise_products(function, self.target, self._operand_bits)
+            steps += more
+        return _Grouping(steps, function, self)
+
+    def _narrowed(self, recompute: bool, steps: Schedule, function: func.FuncOp) -> Tree:
+        """Return the tree of one way to recompute: with the decision `narrow`, if it has one."""
+        tree = self._groupings[recompute, False].tree
+        more, function = (
+            narrowing(function, self.fuses)
+            if "narrow" in self.space.allow
+            else (Schedule(), function)
+        )
+        if not len(more):
+            return tree
+        self._groupings[recompute, True] = narrowed = self._grouping(steps + more, function)
+        return choice("narrow", {False: tree, True: narrowed.tree})
+
+    def _grouping_of(self, point: Parameters) -> _Grouping:
+        return self._groupings[bool(point.get("recompute")), bool(point.get("narrow"))]
 
     def compute_space(self, outline: Outline, share: float, rival: int) -> ComputeSpace:
         memory, host_memory = (limit * share for limit in self._memories)
@@ -171,19 +202,23 @@ class ProgramSpace:
         # The work on one placement grows with about the square of the classes.
         wide = sum(model.extent > 1 for model in outline.classes[: outline.outer])
         kept = min(kept, max(_PLACEMENTS * 3**2 // max(wide, 1) ** 2, _PLACEMENTS_OF_OTHER))
-        budget = Budget(memory, host_memory, kept, self.has_several or self._is_part)
-        return ComputeSpace(outline, self.target, self.space, budget, rival)
+        has_neighbours = self.has_several or self._share < 1
+        # A change of binary takes longer than any unrolling saves, so neighbours leave room.
+        instructions = max(self.target.most_instructions * share * self._share / 2, _LEAST_UNROLLED)
+        budget = Budget(memory, host_memory, kept, has_neighbours, instructions)
+        return ComputeSpace(outline, self.target, self.space, budget, rival, self._operand_bits)
 
     def baseline(self) -> Parameters:
-        return self._fixed(recompute=False, improved=False)
+        return self._fixed((False, False), improved=False)
 
     def first_points(self) -> list[Parameters]:
         """What a search tries first: the baseline, then the same with all sharing and fusion."""
         points = [self.baseline(), *(self._fixed(key, improved=True) for key in self._groupings)]
         return [point for number, point in enumerate(points) if point not in points[:number]]
 
-    def _fixed(self, recompute: Option, improved: bool) -> Parameters:
-        wanted = {"recompute": recompute, **self._groupings[recompute].preferences(share=improved)}
+    def _fixed(self, variant: _Variant, improved: bool) -> Parameters:
+        wanted = self._groupings[variant].preferences(share=improved)
+        wanted |= dict(zip(("recompute", "narrow"), variant, strict=True))
 
         def pick(name: str, options: list[Option], _: list[int]) -> int:
             if name.endswith(".fused_until"):
@@ -205,13 +240,13 @@ class ProgramSpace:
         return nearest(self.tree, point)
 
     def parts(self, point: Parameters) -> list[Part]:
-        return self._groupings[point.get("recompute", False)].parts(point)
+        return self._grouping_of(point).parts(point)
 
     def plans(self, point: Parameters) -> list[Plan]:
         return [part.plan(point) for part in self.parts(point)]
 
     def candidate(self, point: Parameters, is_baseline: bool = False) -> tuple[Candidate, Schedule]:
-        grouping = self._groupings[point.get("recompute", False)]
+        grouping = self._grouping_of(point)
         schedule, parts, computes = grouping.steps, grouping.parts(point), dict[str, Any]()
         for part in parts:
             schedule += part.group.steps

@@ -20,6 +20,8 @@ def schedule_of_plan(plan: Plan, name: str, taken: Collection[str]) -> Schedule:
     """`name` is that of the plan's compute, and `taken` holds those of all computes."""
     schedule = _pad(Schedule().select(name), plan)
     schedule = _stage(_distribute(schedule, plan), plan)
+    for loop, factor in plan.unrolling.items():
+        schedule = schedule.unroll(loop, factor)
     if plan.combined is None:
         return schedule
     return schedule + schedule_of_plan(combining_plan(plan), combiner_name(name, taken), taken)

@@ -32,6 +32,7 @@ class ComputeDescription(BaseModel):
     loop_order: list[str]
     sharing: list[InputSharing]
     combine: str | None
+    unroll: dict[str, int] = {}
     fused: list[str] = []
     same_as: str | None = None
 

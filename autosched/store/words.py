@@ -24,6 +24,10 @@ def _compute(title: str, compute: ComputeDescription) -> list[str]:
     lines = [f"  {title}on {units}"]
     lines += [f"    {name} {_factors(factors)}" for name, factors in compute.classes.items()]
     notes = [f"tile loops {', '.join(compute.loop_order)}"] if compute.loop_order else []
+    if compute.unroll:
+        notes.append(
+            f"unrolled {', '.join(f'{n} x{factor}' for n, factor in compute.unroll.items())}"
+        )
     notes += [f"{operand.name} is shared" for operand in compute.sharing if operand.level]
     if compute.combine:
         notes.append(f"partials of {compute.combine} are combined on the device")

@@ -31,6 +31,7 @@ NEUTRAL: Mapping[str, float] = {
     "multiply_cycles": 1,
     "multiply_bit_cycles": 0,
     "multiply_i8_cycles": 1,
+    "multiply_i16_cycles": 1,
     "multiply_i64_cycles": 0,
     "divide_cycles": 1,
     "divide_i64_cycles": 1,
@@ -40,6 +41,7 @@ NEUTRAL: Mapping[str, float] = {
     "dma_issue_cycles": 0,
     "dma_read_cycles": 0,
     "dma_write_cycles": 0,
+    "dma_latency_cycles": 0,
     "dma_byte_cycles": 0,
     "dma_exposed": 0,
     **{
@@ -49,6 +51,7 @@ NEUTRAL: Mapping[str, float] = {
     },
     "broadcast_group_gbps": inf,
     "host_op_ns": 0,
+    "host_miss_ns": 0,
     "host_copy_gbps": inf,
 }
 """Every constant, and the value that stands in where a target leaves it out."""
@@ -59,6 +62,8 @@ class Constant(Section):
     source: str = "given without a source"
     measured: bool = False
     """Whether a measurement on hardware backs it."""
+    counted: bool = False
+    """Whether it was counted in compiler output. One that is neither is assumed."""
     up_to: Annotated[int, Field(ge=1)] | None = None
     """The widest operands that were measured, in bits."""
 
@@ -91,4 +96,10 @@ Costs = Annotated[dict[str, Constant], BeforeValidator(_known), AfterValidator(_
 
 
 def values_of(costs: Costs) -> dict[str, float]:
-    return {**NEUTRAL, **{name: constant.value for name, constant in costs.items()}}
+    """A target with no constant for a 16-bit multiply prices it as a call of 16 steps."""
+    values = {**NEUTRAL, **{name: constant.value for name, constant in costs.items()}}
+    if "multiply_i16_cycles" not in costs:
+        values["multiply_i16_cycles"] = (
+            values["multiply_cycles"] + 16 * values["multiply_bit_cycles"]
+        )
+    return values

@@ -9,11 +9,15 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.ir.analysis.access import Load
 from autosched.ir.analysis.loops import Loop, index_of, statements, trips
+from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dtypes import INDEX, computed_in, dtype_of, is_float, is_half, is_shaped, shape_of
 
 _FREE = {"arith.constant", "arith.index_cast", "arith.trunci", "arith.bitcast", "affine.apply"}
 _WIDENING = arith.ExtSIOp | arith.ExtUIOp
 _SIGN_ONLY = {"arith.negf", "math.absf", "math.copysign", "arith.select"}
+_MOST_SHIFTS = 7
+BYTEWISE_COSTS = {"access_cycles": 6, "multiply_i8_cycles": 10, "integer_cycles": 9}
+"""Beyond the two loads and the sum that the IR shows."""
 _DIVISIONS = ("div", "rem")
 _CONVERSIONS = {"f16": (12, 20), "bf16": (1, 6)}
 """The integer instructions that extend a half to f32, and that round it back. They are assumed."""
@@ -81,7 +85,7 @@ def instructions_of(op: Operation) -> Mapping[str, float]:
         return paid
     is_wide = any(type != INDEX and dtype_of(type).itemsize == 8 for type in types)
     by_shift = len(op.operands) == 2 and _is_power_of_two(op.operands[1])
-    if isinstance(op, arith.MuliOp) and not (by_shift or _is_power_of_two(op.lhs)):
+    if isinstance(op, arith.MuliOp):
         return _multiply(op, is_wide)
     if any(word in op.name for word in (*_DIVISIONS, "ipowi")) and not by_shift:
         return {"divide_i64_cycles" if is_wide else "divide_cycles": 1}
@@ -109,21 +113,45 @@ def _float_family(op: Operation) -> str:
 
 
 def _multiply(op: arith.MuliOp, is_wide: bool) -> Mapping[str, float]:
-    """By shift and add, with one step for each bit of the narrower operand."""
-    widths = [_bits(value) for value in op.operands]
-    if max(widths) <= 8:
+    """Return the cheapest way that the compiler finds. The last resort is a library call."""
+    if BYTEWISE in op.attributes:
+        return BYTEWISE_COSTS
+    widths = sorted(map(_loaded_bits, op.operands))
+    if widths[1] <= 8:
         return {"multiply_i8_cycles": 1}
-    steps = {"multiply_cycles": 1, "multiply_bit_cycles": min(widths)}
-    return steps | {"multiply_i64_cycles": 1} if is_wide else steps
+    for constant in (number for value in op.operands if (number := _integer(value)) is not None):
+        if (steps := _shifts_and_adds(constant)) <= _MOST_SHIFTS:
+            return {"integer_cycles": steps * (1 + is_wide)}
+    if widths[1] <= 16:
+        return {"multiply_i16_cycles": 1}
+    if is_wide:
+        return {"multiply_cycles": 1, "multiply_i64_cycles": 1}
+    return {"multiply_cycles": 1, "multiply_bit_cycles": min(map(_unsigned_bits, op.operands))}
 
 
-def _bits(value: SSAValue) -> int:
-    """What the compiler knows of a value's width."""
+def _shifts_and_adds(constant: int) -> int:
+    """Count the instructions of a multiply by a constant, with additions alone or with both."""
+    size = abs(constant)
+    adding = size.bit_count() - (size & 1) + (constant < 0)
+    return max(min(adding, (size ^ 3 * size).bit_count()), 1)
+
+
+def _loaded_bits(value: SSAValue) -> int:
+    """Return the width at which the compiler multiplies a value: that of a load or a constant."""
     if isinstance(value.owner, _WIDENING):
-        return _bits(value.owner.input)
-    if (constant := _integer(value)) is not None and constant >= 0:
-        return constant.bit_length()
-    return 32 if value.type == INDEX else 8 * dtype_of(value.type).itemsize
+        return _loaded_bits(value.owner.input)
+    if (constant := _integer(value)) is not None:
+        return 8 if -128 <= constant < 256 else 64
+    is_loaded = isinstance(value.owner, Load) or dtype_of(value.type).kind == "b"
+    return 8 * dtype_of(value.type).itemsize if is_loaded else 64
+
+
+def _unsigned_bits(value: SSAValue) -> int:
+    """Return the steps that the library takes for a value. A negative one takes all 32."""
+    if isinstance(value.owner, arith.ExtUIOp):
+        return 8 * dtype_of(value.owner.input.type).itemsize
+    constant = _integer(value)
+    return 32 if constant is None or constant < 0 else constant.bit_length()
 
 
 def _integer(value: SSAValue) -> int | None:

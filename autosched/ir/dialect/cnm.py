@@ -53,6 +53,8 @@ AXES = "cnm.axes"
 """On an argument: the names of its axes, for reports."""
 CLASSES = "cnm.classes"
 """On a compute: the class of each dimension. On a linalg op: the class of each loop."""
+BYTEWISE = "cnm.bytewise"
+"""On a multiply of two loaded `i32` values: the device computes it from products of their bytes."""
 
 SHAPED = base(MemRefType) | base(TensorType)
 

@@ -275,4 +275,31 @@ class RecomputeOp(StepOp):
     assembly_format = _syntax("`producer` $producer")
 
 
+@irdl_op_definition
+class UnrollOp(StepOp):
+    name = "transform.cnm.unroll"
+    loop = prop_def(_Reference)
+    factor = prop_def(_Integer)
+    assembly_format = _syntax("`loop` @loop `by` `factor` $factor")
+
+
+@irdl_op_definition
+class NarrowOp(StepOp):
+    name = "transform.cnm.narrow"
+    operand = prop_def(_Integer)
+    assembly_format = _syntax("`operand` $operand")
+
+
+@irdl_op_definition
+class MultiplyBytewiseOp(StepOp):
+    name = "transform.cnm.multiply_bytewise"
+    assembly_format = _syntax()
+
+
+@irdl_op_definition
+class FactorOutOp(StepOp):
+    name = "transform.cnm.factor_out"
+    assembly_format = _syntax()
+
+
 OPERATIONS = (SequenceOp, transform.YieldOp, SelectOp, *StepOp.__subclasses__())

@@ -63,6 +63,9 @@ class Nest(NamedTuple):
     unroll: int = 1
     is_constant: bool = True
     """Whether the compiler knows the trips."""
+    name: str | None = None
+    is_automatic: bool = False
+    """Whether the compiler unrolled it by itself. It then jams nothing."""
 
 
 Body = Sequence[Nest | Statement]
@@ -74,11 +77,15 @@ def statement_of(
     array: Hashable | None = None,
     writes: bool = False,
 ) -> Statement:
-    size = _CALL_INSTRUCTIONS if _calls(costs) else round(sum(costs.values()))
+    size = (
+        _CALL_INSTRUCTIONS
+        if is_call(costs)
+        else round(sum(costs.values())) + 6 * ("multiply_i16_cycles" in costs)
+    )
     return Statement(costs, loops, array, writes, size)
 
 
-def _calls(costs: Mapping[str, float]) -> bool:
+def is_call(costs: Mapping[str, float]) -> bool:
     return not _ROUTINES.keys().isdisjoint(costs)
 
 
@@ -112,6 +119,14 @@ def compile_body(body: Body, target: Target, operand_bits: int | None = None) ->
     return counter.code
 
 
+def multiply_steps(bits: float, operand_bits: int | None) -> float:
+    """Return the mean steps of a multiply: one for each bit of the smaller operand.
+
+    Of two values that are spread evenly over `operand_bits`, the smaller has 5/3 bits fewer.
+    """
+    return min(bits, max((operand_bits or 64) - 5 / 3, 1))
+
+
 def statements_in(body: Body) -> Iterator[Statement]:
     for item in body:
         if isinstance(item, Nest):
@@ -131,7 +146,9 @@ def _as_compiled(body: Body, budget: int) -> list[Nest | Statement]:
         if item.is_constant and item.trips == 1:
             compiled += inner
         elif item.is_constant and item.trips * (_straight_length(inner, item.key) + 1) < budget:
-            compiled.append(item._replace(body=inner, unroll=int(item.trips)))
+            compiled.append(
+                item._replace(body=inner, unroll=int(item.trips), is_automatic=item.unroll == 1)
+            )
         else:
             compiled.append(item._replace(body=inner))
     return compiled
@@ -174,6 +191,8 @@ class _Counter:
             inside = [*around, _Around(item, any(s.loops is None for s in statements))]
             if not _is_unrolled(item):
                 self._loop(statements, inside)
+            if not any(isinstance(inner, Nest) for inner in item.body):
+                self._spill(statements, inside)
             self.count(item.body, inside)
 
     def _statement(self, statement: Statement, around: Sequence[_Around]) -> None:
@@ -181,12 +200,14 @@ class _Counter:
         code.size += copies * statement.size
         for name, amount in statement.costs.items():
             if name == "multiply_bit_cycles":
-                amount = min(amount, self._operand_bits)
-                code.multiplied_bits = max(code.multiplied_bits, int(amount))
+                code.multiplied_bits = max(
+                    code.multiplied_bits, min(int(amount), self._operand_bits)
+                )
+                amount = multiply_steps(amount, self._operand_bits)
             code.counts[name] += runs * amount
 
     def _loop(self, statements: Sequence[Statement], around: Sequence[_Around]) -> None:
-        """Count the branch, the pointers and the spills of the last loop of `around`."""
+        """Count the branch and the pointers of the last loop of `around`."""
         code, (nest, is_opaque) = self.code, around[-1]
         passes = prod(outer.trips / outer.unroll for outer, _ in around)
         code.size += _LOOP_INSTRUCTIONS
@@ -194,16 +215,20 @@ class _Counter:
         if is_opaque or _holds_loop(nest.body):
             code.counts["outer_loop_cycles"] += passes
             return
-        moving = (s for s in statements if s.array is not None and nest.key in (s.loops or ()))
-        pointers = len({statement.array for statement in moving})
-        # A rolled loop with a constant bound also keeps a counter.
-        code.counts["pointer_cycles"] += passes * (
-            pointers + (nest.unroll == 1 and nest.is_constant)
-        )
-        spilled = _spilled(statements, around, pointers, self._target)
-        code.spills = max(code.spills, spilled)
-        code.counts["access_cycles"] += passes * nest.unroll * 2 * spilled
-        code.size += pointers + nest.unroll * 2 * spilled
+        pointers = _pointers(statements, nest.key)
+        # A plain rolled loop with a constant bound also keeps a counter.
+        is_plain = nest.is_constant and all(x.unroll == 1 or x.is_automatic for x, _ in around)
+        code.counts["pointer_cycles"] += passes * (pointers + is_plain)
+        code.size += pointers
+
+    def _spill(self, statements: Sequence[Statement], around: Sequence[_Around]) -> None:
+        """A value that finds no register is stored and loaded in each step of a register tile."""
+        code, nest = self.code, around[-1].nest
+        if spilled := _spilled(statements, around, self._target):
+            steps = nest.trips * prod(outer.trips / outer.unroll for outer, _ in around[:-1])
+            code.spills = max(code.spills, spilled)
+            code.counts["access_cycles"] += steps * 2 * spilled
+            code.size += nest.unroll * 2 * spilled
 
 
 def _runs(loops: frozenset[Hashable] | None, around: Sequence[_Around]) -> tuple[float, int]:
@@ -221,27 +246,34 @@ def _runs(loops: frozenset[Hashable] | None, around: Sequence[_Around]) -> tuple
     return runs, copies
 
 
+def _pointers(statements: Sequence[Statement], key: Hashable) -> int:
+    """Count the arrays that a loop moves through."""
+    return len({s.array for s in statements if s.array is not None and key in (s.loops or ())})
+
+
 def _holds_loop(body: Body) -> bool:
     return any(isinstance(x, Nest) and (not _is_unrolled(x) or _holds_loop(x.body)) for x in body)
 
 
-def _spilled(
-    statements: Sequence[Statement], around: Sequence[_Around], pointers: int, target: Target
-) -> int:
+def _spilled(statements: Sequence[Statement], around: Sequence[_Around], target: Target) -> int:
     """Return how many accumulators and shared loads of a register tile find no register."""
-    calls = any(_calls(statement.costs) for statement in statements)
+    calls = any(is_call(statement.costs) for statement in statements)
     registers = (calls and target.code.saved_registers) or target.code.registers
-    jammed = [nest for nest, _ in around[:-1] if nest.unroll > 1]
+    jammed = [nest for nest, _ in around[:-1] if nest.unroll > 1 and not nest.is_automatic]
     if not (registers and jammed):
         return 0
-    live, key, tile = pointers + 1, around[-1].nest.key, prod(nest.unroll for nest in jammed)
+    key, tile = around[-1].nest.key, prod(nest.unroll for nest in jammed)
+    live = 1 + _pointers(statements, key)
     for statement in (s for s in statements if s.array is not None and s.loops is not None):
         loops = statement.loops or ()
         copies = prod(nest.unroll for nest in jammed if nest.key in loops)
         is_accumulator = statement.writes and key not in loops
         is_shared_load = not statement.writes and key in loops and copies < tile
         live += copies * (is_accumulator or is_shared_load)
-    return max(live - registers, 0)
+    # The inline sequences of 16-bit products overlap, and more than eight of them spill.
+    halves = sum("multiply_i16_cycles" in statement.costs for statement in statements)
+    products = halves * tile * around[-1].nest.unroll
+    return max(live - registers, products // 8 if products > 8 else 0)
 
 
 def stack_bytes(values: int, code: Code) -> int:

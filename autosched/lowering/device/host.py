@@ -6,23 +6,37 @@ from xdsl.dialects import memref
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation
 
-from autosched.ir.analysis.access import Store
+from autosched.ir.analysis.access import Load, Store
+from autosched.ir.analysis.views import root_of
 from autosched.ir.dtypes import bytes_of, dtype_of
+from autosched.ir.scalars import combiner_of
+
+_CACHE_BYTES = 8 << 20
+"""Folding more partial results than this was measured to slow the host down."""
 
 
 class HostWork(NamedTuple):
     ops: float = 0
     bytes: float = 0
     """What it stores."""
+    misses: float = 0
+    """How many of the values that it folds are not in its cache."""
 
     def plus(self, other: "HostWork", times: float = 1) -> "HostWork":
-        return HostWork(self.ops + times * other.ops, self.bytes + times * other.bytes)
+        return HostWork(*(own + times * added for own, added in zip(self, other, strict=True)))
+
+
+def missed_share(size: float) -> float:
+    """Return the share of an array of so many bytes that is not in the host's cache."""
+    return max(1 - _CACHE_BYTES / size, 0)
 
 
 def host_work_of(op: Operation) -> HostWork:
     """Return the work of one execution of an op, without the ops inside it."""
     if isinstance(op, Store):
         return HostWork(bytes=dtype_of(op.memref.type).itemsize)
+    if isinstance(op, Load) and any(combiner_of(use.operation) for use in op.results[0].uses):
+        return HostWork(misses=missed_share(bytes_of(root_of(op.memref).type)))
     if isinstance(op, FillOp | memref.CopyOp):
         return HostWork(bytes=bytes_of(op.operands[-1].type))
     return HostWork(ops=op.dialect_name() in ("arith", "math") and bool(op.operands))

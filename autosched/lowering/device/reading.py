@@ -9,7 +9,7 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.ir.analysis.access import ACCESSING, Load, Store, buffers_of
-from autosched.ir.analysis.loops import Loop, statements, unroll_of, var_of
+from autosched.ir.analysis.loops import Loop, ancestors, loop_name, statements, unroll_of, var_of
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Allocation, Kernel, is_register, is_staged, is_staging
@@ -17,7 +17,7 @@ from autosched.ir.dtypes import INDEX, is_shaped, shape_of
 from autosched.lowering.device.code import Body, Nest, Statement, statement_of, statements_in
 from autosched.targets.instructions import instructions_of, longest_axis, trips_of
 
-_EVERYWHERE: frozenset[Hashable] = frozenset()
+_NONE: frozenset[Hashable] = frozenset()
 
 
 class KernelReader:
@@ -37,12 +37,7 @@ class KernelReader:
             for argument, operand in zip(kernel.kernel.args, kernel.distribution, strict=True):
                 moving = (dim for dim in kernel.dims if dim in operand.window.offset.vars)
                 self._spread[argument] = frozenset(moving)
-        self._written = {
-            buffer
-            for op in ACCESSING.within(kernel)
-            for buffer, writes in buffers_of(op)
-            if writes and not is_staging(op)
-        }
+        self._writing = _loops_that_write(kernel)
         self.has_guesses = False
         """Whether data decides the trips of a loop."""
         self.ops: dict[int, Operation] = {}
@@ -75,15 +70,15 @@ class KernelReader:
 
     def _of(self, values: Sequence[SSAValue]) -> frozenset[Hashable]:
         """Return the loops that any of the values varies with."""
-        return _EVERYWHERE.union(*(self._varies.get(value, _EVERYWHERE) for value in values))
+        return _NONE.union(*(self._varies.get(value, _NONE) for value in values))
 
     def _loop(self, op: Loop | scf.ForOp, around: frozenset[Hashable]) -> Nest:
         count, is_known = trips_of(op, self._longest)
         self.has_guesses |= not is_known
-        key = var_of(op) if isinstance(op, Loop) else op
+        key = _key_of(op)
         self._varies[op.body.block.args[0]] = self._of(op.operands) | {key}
         body = list(self._block(op.body.block, around | {key}))
-        return Nest(key, count, body, unroll_of(op), isinstance(op, Loop))
+        return Nest(key, count, body, unroll_of(op), isinstance(op, Loop), loop_name(op))
 
     def _branch(self, op: scf.IfOp, around: frozenset[Hashable]) -> Iterator[Nest | Statement]:
         """The longer side runs. The other only takes space."""
@@ -97,14 +92,28 @@ class KernelReader:
 
     def _access(self, op: Load | Store, around: frozenset[Hashable]) -> Statement:
         buffer = root_of(op.memref)
-        loops = self._of([op.memref, *op.indices]) | self._spread.get(buffer, _EVERYWHERE)
+        loops = self._of([op.memref, *op.indices]) | self._spread.get(buffer, _NONE)
         if isinstance(op, Load):
-            self._varies[op.results[0]] = around if buffer in self._written else loops
+            self._varies[op.results[0]] = loops | (around & self._writing.get(buffer, _NONE))
         if is_register(buffer) and not is_staged(buffer):
             return Statement({}, loops, size=0)
         statement = statement_of({"access_cycles": 1}, loops, buffer, isinstance(op, Store))
         self.ops[id(statement)] = op
         return statement
+
+
+def _key_of(loop: Operation) -> Hashable:
+    return var_of(loop) if isinstance(loop, Loop) else loop
+
+
+def _loops_that_write(kernel: Kernel) -> dict[SSAValue, frozenset[Hashable]]:
+    """Return, for each buffer, the loops and dimensions in which its elements change."""
+    dims = kernel.dims if isinstance(kernel, ComputeOp) else ()
+    found: dict[SSAValue, frozenset[Hashable]] = {}
+    for op in (op for op in ACCESSING.within(kernel) if not is_staging(op)):
+        for buffer in (buffer for buffer, writes in buffers_of(op) if writes):
+            found[buffer] = found.get(buffer, _NONE).union(dims, map(_key_of, ancestors(op)))
+    return found
 
 
 def _length(body: Body) -> float:

@@ -16,7 +16,7 @@ from autosched.targets.target import Target
 Values = Mapping[str, float]
 
 _RELEVANT = 0.05
-"""A result rests on a constant that accounts for this share of it."""
+"""A result rests on the constants that together account for this share of it."""
 _REFINEMENTS = ("pointer_cycles", "outer_loop_cycles")
 """A target that leaves these out has them in its `loop_cycles`."""
 
@@ -48,8 +48,9 @@ def kernel_time(profile: Profile, values: Values) -> float:
 
 
 def host_time(profile: Profile, values: Values) -> float:
-    host = profile.host_ops * values["host_op_ns"] + profile.host_bytes / values["host_copy_gbps"]
-    return host * 1e-9
+    ops, size, misses = profile.host
+    folding = ops * values["host_op_ns"] + misses * values["host_miss_ns"]
+    return (folding + size / values["host_copy_gbps"]) * 1e-9
 
 
 def packing_time(transfer: Transfer, values: Values) -> float:
@@ -76,12 +77,14 @@ def transfer_time(transfer: Transfer, values: Values) -> float:
 def launch_time(launch: Launch, values: Values) -> float:
     """A unit is bound by one leaf's own pace, by its pipeline, or by its one DMA engine."""
     groups, _, leaves = launch.spread
-    issued, moved = _cycles(launch.instructions, values), _cycles(launch.dma, values)
-    alone = issued * values["issue_interval"] + moved
+    barriers = launch.instructions.get("barrier_cycles", 0) * values["barrier_cycles"]
+    issued, moved = _cycles(launch.instructions, values) - barriers, _cycles(launch.dma, values)
+    waits = launch.instructions.get("dma_issue_cycles", 0) * values["dma_latency_cycles"]
+    alone = issued * values["issue_interval"] + moved + waits
     pipeline, engine = leaves * issued / values["issue_width"], leaves * moved
-    # DMA and compute overlap imperfectly.
+    # DMA and compute overlap imperfectly, and the leaves pass a barrier one after another.
     exposed = values["dma_exposed"] * min(pipeline, engine) * (1 - 1 / leaves)
-    cycles = max(alone, pipeline, engine) + exposed
+    cycles = max(alone, pipeline, engine) + exposed + leaves * barriers
     fixed = values["launch_us"] + (groups - 1) * values["launch_group_us"]
     return launch.times * (fixed + cycles / values["clock_mhz"]) * 1e-6
 
@@ -111,16 +114,20 @@ class DeviceModel:
         return sum(parts), parts._asdict() | details
 
     def extrapolated(self, profile: Profile) -> list[str]:
-        """The constants that matter to a profile's time, and that no measurement covers."""
-        total, found = sum(breakdown_of(profile, self.values)), list[str]()
+        """Name the assumed constants, if a profile's time rests on them together."""
+        total, shares = sum(breakdown_of(profile, self.values)), dict[str, float]()
         paid = {n for launch in profile.launches for n in (*launch.instructions, *launch.dma)}
         for name, constant in (self.target.costs or {}).items():
-            covered = constant.measured and profile.multiplied_bits <= (constant.up_to or inf)
-            if covered or (name.endswith("_cycles") and name not in paid):
+            is_backed = constant.measured or constant.counted
+            if is_backed and profile.multiplied_bits <= (constant.up_to or inf):
+                continue
+            if name.endswith("_cycles") and name not in {*paid, "dma_latency_cycles"}:
                 continue
             worse = constant.value / 2 if NEUTRAL[name] == inf else constant.value * 2
             changed = sum(breakdown_of(profile, {**self.values, name: worse}))
-            if abs(changed - total) > _RELEVANT * total:
-                found.append(name)
+            shares[name] = abs(changed - total)
+        together = sum(shares.values())
+        matter = together > _RELEVANT * total
+        found = [name for name, share in shares.items() if matter and share >= together / 10]
         found += sorted(paid - {*(self.target.costs or ()), *_REFINEMENTS})
         return found + ["the trips of a loop that data decides"] * profile.has_guesses

@@ -8,7 +8,7 @@ from autosched.objectives.estimate.candidate import candidate_cost
 from autosched.space.plan import Plan
 from autosched.store.trial import Measurement
 
-MODEL_VERSION = 2
+MODEL_VERSION = 3
 """Raise this with any change to what the device model or `fits` says of a lowered program.
 A run that was stored under another version has its trials priced again when it resumes."""
 

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from autosched.ir.dtypes import Shape
 from autosched.lowering.device.code import Code, Counts, no_counts
+from autosched.lowering.device.host import NO_WORK, HostWork
 from autosched.lowering.device.layout import LAUNCH_ARGUMENT_BYTES, Packing
 from autosched.targets.target import Target
 
@@ -64,8 +65,7 @@ class Profile:
     launches: list[Launch] = field(default_factory=list[Launch])
     reloads: float = 0
     """How often the units get another binary."""
-    host_ops: float = 0
-    host_bytes: float = 0
+    host: HostWork = NO_WORK
     multiplied_bits: int = 0
     """The widest operands of a multiply by shift and add."""
     has_guesses: bool = False

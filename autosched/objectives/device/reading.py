@@ -40,9 +40,7 @@ def profile_of(layout: DeviceLayout) -> Profile:
             size = layout.buffers[op.buffer].bytes
             profile.transfers.append(Transfer(kind, place.times, size, spread))
         elif not is_setup:
-            work = host_work_of(op)
-            profile.host_ops += place.times * work.ops
-            profile.host_bytes += place.times * work.bytes
+            profile.host = profile.host.plus(host_work_of(op), place.times)
             profile.has_guesses |= isinstance(op, scf.ForOp) and not trips_of(op, 1)[1]
     profile.reloads = _reloads(launches)
     return profile

@@ -30,7 +30,7 @@ class CandidateCost(NamedTuple):
         launches = [Launch.of(k.times, Spread.of(k.units, target), k.code) for k in kernels]
         binaries = binaries_of([kernel.code for kernel in kernels], binary_size, target)
         reloads = len(binaries) if len(binaries) > 1 else 0
-        return Profile(transfers, [], launches, reloads, self.host.ops, self.host.bytes)
+        return Profile(transfers, [], launches, reloads, self.host)
 
 
 def candidate_cost(plans: Sequence[Plan], operand_bits: int | None = None) -> CandidateCost:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from autosched.ir.dtypes import Shape
 from autosched.lowering.device.code import Body, Code, Statement, compile_body
 from autosched.lowering.device.dma import clearing_dmas, contiguous
-from autosched.lowering.device.host import NO_WORK, HostWork
+from autosched.lowering.device.host import NO_WORK, HostWork, missed_share
 from autosched.lowering.device.kernel import moving
 from autosched.lowering.device.layout import Packing
 from autosched.lowering.device.memory import slot_bytes
@@ -86,7 +86,8 @@ class _Counter:
         self.cost.kernels.append(KernelRun(times, plan.placement.units, code, body))
 
     def _on_host(self, elements: float, itemsize: int, ops: int = 0) -> None:
-        work = HostWork(elements * ops, elements * itemsize)
+        misses = ops and elements * missed_share(elements * itemsize)
+        work = HostWork(elements * ops, elements * itemsize, misses)
         self.cost.host = self.cost.host.plus(work, self.plan.outline.repeats)
 
     def _times(self, geometry: Geometry) -> float:

@@ -53,7 +53,16 @@ def kernel_body(
         return [moving([dmas], sharers) for dmas in _tile_dmas(item, shape, step, geometry)]
 
     added = added_buffers(plan)
-    return nests_of(plan.outline, plan.staging, plan.leaf, plan.tile, plan.innermost, moves, added)
+    return nests_of(
+        plan.outline,
+        plan.staging,
+        plan.leaf,
+        plan.tile,
+        plan.innermost,
+        moves,
+        added,
+        plan.unrolling,
+    )
 
 
 def _tile_dmas(tile: Tile, shape: Sequence[int], step: int, geometry: Geometry) -> list[Dmas]:

@@ -10,26 +10,44 @@ hierarchy:
     code: {memory: 32KiB, registers: 22, saved_registers: 8, unrolls: 150}
   - {name: tasklet, count: 16, stack: 1KiB}
 
-# `experiments/device_model.py` makes the fitted values.
+# A constant was measured on hardware, or counted in compiler output, or else it is assumed.
+# `experiments/device_model.py` and `measured_schedules.py` make the fitted values.
 costs:
   clock_mhz: {value: 350, measured: true, source: &prim "Gómez-Luna et al., arXiv 2105.03814"}
   issue_interval: {value: 11, measured: true, source: *prim}
   issue_width: {value: 1, measured: true, source: *prim}
   integer_cycles: {value: 1, measured: true, source: *prim}
-  dma_byte_cycles: {value: 0.5, measured: true, source: *prim}
-  # Streaming rates, less the 5 cycles of the loop, the load and the store.
-  f32_add_cycles: {value: 66, measured: true, source: *prim}
-  f64_add_cycles: {value: 100, measured: true, source: *prim}
+
+  multiply_i64_cycles:
+    value: 121  # With the call, 129.
+    measured: true
+    source: &timed timings of single operations on DPUs (tud-ccc/cnm-cost-model)
+  f32_add_cycles: {value: 62, measured: true, source: *timed}
+  f32_multiply_cycles: {value: 176, measured: true, source: *timed}
+  f32_divide_cycles: {value: 1028, measured: true, source: *timed}
+  f64_add_cycles: {value: 91, measured: true, source: *timed}
+  f64_multiply_cycles: {value: 654, measured: true, source: *timed}
+  f64_divide_cycles: {value: 2139, measured: true, source: *timed}
+  barrier_cycles: {value: 179, measured: true, source: *timed}  # 2,861 for 16 tasklets.
+  dma_read_cycles: {value: 40, measured: true, source: *timed}
+  dma_write_cycles: {value: 40, measured: true, source: *timed}
+  dma_latency_cycles: {value: 41, measured: true, source: *timed}
+  dma_byte_cycles: {value: 0.52, measured: true, source: *timed}
+
+  access_cycles: {value: 1, counted: true, source: &compiler "output of UPMEM's compiler at -O2"}
+  loop_cycles: {value: 1, counted: true, source: *compiler}
+  pointer_cycles: {value: 1, counted: true, source: *compiler}
+  outer_loop_cycles: {value: 5, counted: true, source: *compiler}
+  dma_issue_cycles: {value: 2, counted: true, source: *compiler}
+  multiply_i8_cycles: {value: 1, counted: true, source: *compiler}
+  multiply_i16_cycles: {value: 7, counted: true, source: *compiler}
+  multiply_cycles: {value: 8, counted: true, source: *compiler}  # The routine's 7, and one move.
+  multiply_bit_cycles: {value: 1, counted: true, source: *compiler}
 
   launch_us:
-    value: 254.2
+    value: 272.9
     measured: true
     source: &kaist fitted to PrIM kernels timed by the VIA Research Group at KAIST (uPIMulator, HPCA 2024; MIT)
-  loop_cycles: {value: 3.675, measured: true, source: *kaist}
-  access_cycles: {value: 1.437, measured: true, source: *kaist}
-  multiply_cycles: {value: 8.022, measured: true, source: *kaist}
-  multiply_bit_cycles: {value: 0.675, measured: true, up_to: 6, source: *kaist}
-  dma_exposed: {value: 0.2243, measured: true, source: *kaist}
   scatter_us: {value: 31.23, measured: true, source: *kaist}
   scatter_unit_gbps: {value: 0.5899, measured: true, source: *kaist}
   scatter_contention: {value: 0.39, measured: true, source: *kaist}
@@ -37,31 +55,26 @@ costs:
   gather_unit_gbps: {value: 0.1267, measured: true, source: *kaist}
   gather_group_gbps: {value: 2.193, measured: true, source: *kaist}
 
-  launch_group_us:
-    value: 6.959
+  dma_exposed:
+    value: 0.26
+    measured: true
+    source: &schedules fitted to those kernels, and to schedules timed by ATiM's authors (arXiv 2412.19630; Apache-2.0) and by the Cinnamon project
+  launch_group_us: {value: 6.06, measured: true, source: *schedules}
+  host_miss_ns: {value: 6, measured: true, source: *schedules}
+
+  scatter_group_us:
+    value: 10.98
     measured: true
     source: &server fitted to a server of 2,048 DPUs timed by the Cinnamon project (tud-ccc/Cinnamon; MIT)
-  scatter_group_us: {value: 10.98, measured: true, source: *server}
   scatter_host_gbps: {value: 13.03, measured: true, source: *server}
   gather_group_us: {value: 14.84, measured: true, source: *server}
   gather_host_gbps: {value: 12.85, measured: true, source: *server}
   host_op_ns: {value: 0.9277, measured: true, source: *server}
 
-  dma_read_cycles: {value: 77, source: &recalled "unconfirmed: recalled from arXiv 2105.03814"}
-  dma_write_cycles: {value: 61, source: *recalled}
-  broadcast_group_gbps: {value: 16.88, source: *recalled}
-  multiply_i64_cycles: {value: 70, source: *recalled}
-  divide_cycles: {value: 26, source: *recalled}
+  broadcast_group_gbps: {value: 16.88, source: &recalled "unconfirmed: recalled from arXiv 2105.03814"}
+  divide_cycles: {value: 26, source: *recalled}  # The steps depend on the data.
   divide_i64_cycles: {value: 245, source: *recalled}
-  f32_multiply_cycles: {value: 178, source: *recalled}
-  f32_divide_cycles: {value: 1024, source: *recalled}
-  f64_multiply_cycles: {value: 655, source: *recalled}
-  f64_divide_cycles: {value: 2183, source: *recalled}
-
-  multiply_i8_cycles: {value: 1, source: "assumed: one native instruction"}
   f32_math_cycles: {value: 2000, source: &series "assumed: a series of about eight multiplies and adds"}
   f64_math_cycles: {value: 6000, source: *series}
-  dma_issue_cycles: {value: 4, source: "assumed: two addresses, a size and the instruction"}
-  barrier_cycles: {value: 12, source: "assumed: a lock, a counter and a resume"}
   reload_us: {value: 40000, source: "assumed: the default of Cinnamon's option program-reload-ms"}
   host_copy_gbps: {value: 10, source: "assumed: one core of a server"}
