@@ -13,6 +13,7 @@ from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.values import Action, Frame, Getter, Value
 from autosched.ir.analysis.expr import box, exprs
 from autosched.ir.analysis.loops import terminator_of
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import layout_of
 from autosched.ir.dialect.cnm import SETUP
 from autosched.ir.dtypes import Array, caller_dtypes, is_shaped, signless
@@ -21,6 +22,7 @@ from autosched.ir.dtypes import Array, caller_dtypes, is_shaped, signless
 class Executable:
     """Buffers are allocated by `setup` and reused, so a call overwrites the last one's results."""
 
+    @read_only()
     def __init__(self, function: func.FuncOp) -> None:
         self._parameters = function.args
         self._compiler, scope = Compiler(), Scope({}, {}, {})

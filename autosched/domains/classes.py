@@ -24,6 +24,7 @@ from autosched.ir.analysis.loops import (
     trips,
     var_of,
 )
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp
 
 
@@ -47,6 +48,7 @@ def names_in(compute: ComputeOp) -> dict[Var, str]:
     return dims | {var_of(loop): name for loop in loops_in(compute) if (name := loop_name(loop))}
 
 
+@read_only()
 def classes_of(compute: ComputeOp) -> list[IterClass]:
     """Return one class for each workgroup dimension, and then those of the kernel's loops."""
     outer = perfect_nest(compute.kernel)

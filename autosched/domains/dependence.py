@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from autosched.ir.analysis.access import Access, accesses_in
 from autosched.ir.analysis.expr import Expr, Var, variables
 from autosched.ir.analysis.loops import Loop, defined_in, var_of
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import determined
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.kernel import by_buffer
@@ -40,6 +41,7 @@ class Dependence:
         return Kind.REDUCTION if self.reduced else Kind.PARALLEL
 
 
+@read_only()
 def dependence_of(loop: Loop, scope: Operation | None = None) -> Dependence:
     """Compare two iterations within one run of `scope`, by default the loop itself.
 

@@ -20,6 +20,7 @@ from autosched.ir.analysis.loops import (
     trips,
     var_of,
 )
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
 from autosched.ir.dialect.effects import effects_of
@@ -111,6 +112,7 @@ def why_not_at_class(name: str, kind: Kind, kind_in_producer: Kind | None) -> st
     return None
 
 
+@read_only()
 def why_not_fuse_at(producer: ComputeOp, consumer: ComputeOp, names: Sequence[str]) -> str | None:
     """Return why the two cannot be one compute that spreads these classes, or None."""
     dims = dict(zip(consumer.dim_names, consumer.dims, strict=True))
@@ -151,6 +153,7 @@ def _unmatched(name: str, producer: ComputeOp, consumer: ComputeOp) -> str:
     return f"cannot fuse at {name}: {reason or 'the two do not spread it alike'}"
 
 
+@read_only()
 def widest_classes(producer: ComputeOp, consumer: ComputeOp) -> list[str] | None:
     """Return as many classes as the two can be fused at, or None if one leaf would do all."""
     wide = wide_classes(consumer)

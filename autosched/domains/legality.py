@@ -19,6 +19,7 @@ from autosched.ir.analysis.loops import (
     statements,
     var_of,
 )
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import determined, injective
 from autosched.ir.analysis.views import Layout, root_of
 from autosched.ir.dialect.compute import ComputeOp
@@ -67,6 +68,7 @@ def _refusal(verb: str, compute: ComputeOp, var: Var, reason: str | None) -> str
     return reason and f"cannot {verb} {describe(compute, var)}: {reason}"
 
 
+@read_only()
 def why_not_lift(compute: ComputeOp, loop: Loop) -> str | None:
     reason = _why_not_outer(compute, loop)
     if not reason and (reduced := dependence_of(loop, compute).reduced):
@@ -75,6 +77,7 @@ def why_not_lift(compute: ComputeOp, loop: Loop) -> str | None:
     return _refusal("spread", compute, var_of(loop), reason)
 
 
+@read_only()
 def why_not_split(compute: ComputeOp, loop: Loop, combine: bool = False) -> str | None:
     reason, reduced = _why_not_outer(compute, loop), dependence_of(loop, compute).reduced
     if not reason and not reduced:
@@ -110,6 +113,7 @@ def why_not_peel_left(compute: ComputeOp, dim: Var) -> str | None:
     return _refusal("make a host loop of", compute, dim, reason)
 
 
+@read_only()
 def why_not_peel_reduction(compute: ComputeOp, loop: Loop) -> str | None:
     reason = _why_not_outer(compute, loop) or _aliased(compute, in_place=False)
     return _refusal("make a host loop of", compute, var_of(loop), reason)
@@ -162,6 +166,7 @@ def why_not_share(compute: ComputeOp, number: int, level: int) -> str | None:
     return None
 
 
+@read_only()
 def why_not_reorder(compute: ComputeOp, nest: Sequence[Loop], order: Sequence[Loop]) -> str | None:
     fixed = [loop for loop in nest if dependence_of(loop, nest[0]).kind == Kind.SEQUENTIAL]
     for old, new in zip(fixed, (loop for loop in order if loop in fixed), strict=True):
@@ -171,6 +176,7 @@ def why_not_reorder(compute: ComputeOp, nest: Sequence[Loop], order: Sequence[Lo
     return None
 
 
+@read_only()
 def why_not_pad(compute: ComputeOp, loop: Loop) -> str | None:
     reason, var = _why_not_outer(compute, loop), var_of(loop)
     if any(map(is_staging, compute.walk())):

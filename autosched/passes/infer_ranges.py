@@ -15,6 +15,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from autosched.domains.dataflow import Effects
 from autosched.ir.analysis.access import ACCESSING, Load, Store, buffers_of
 from autosched.ir.analysis.loops import Loop, ancestors, trips
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.cnm import GatherOp
@@ -34,6 +35,7 @@ from autosched.ir.scalars import constant_of
 from autosched.ir.text.mlir import error_at
 
 
+@read_only()
 def infer_ranges(function: func.FuncOp) -> None:
     """Mark each allocation of the host whose values fit a narrower type."""
     _check_promises(function)

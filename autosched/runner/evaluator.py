@@ -16,7 +16,8 @@ from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
 from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
 from autosched.reference.oracle import Oracle
-from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.schedule.prefixes import PrefixCache
+from autosched.schedule.schedule import Schedule
 from autosched.store.trial import Measurement
 from autosched.targets.occupancy import occupancy
 from autosched.targets.target import Target
@@ -42,6 +43,10 @@ class Evaluator:
     def oracle(self) -> Oracle:
         return self.make_oracle()
 
+    @cached_property
+    def _rewriter(self) -> PrefixCache:
+        return PrefixCache(self.function)
+
     def deadline(self) -> float:
         """Return when a candidate that starts now runs out of time."""
         return perf_counter() + (self.timeout or inf)
@@ -51,7 +56,7 @@ class Evaluator:
 
         If it does not fit the target, it has no time, and the measurement's problem says why.
         """
-        function = apply_schedule(self.function, schedule)
+        function = self._rewriter.apply(schedule)
         priced = Measurement("complete", occupancy=occupancy(function, self.target))
         lower(function)
         if problem := why_not_placeable(function, self.target):

@@ -15,6 +15,7 @@ from autosched.ir.analysis.loops import (
     statements,
     trips,
 )
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.transform import ReorderOp
 from autosched.ir.upstream.syntax import AffineParallelOp
@@ -36,14 +37,15 @@ class Reorder(Step):
         nest = sorted(order, key=loops_in(compute).index)
         if not nest or any(only_loop(a.body.block) is not b for a, b in pairwise(nest)):
             raise ScheduleError(f"the loops {list(self.loops)} are not one perfect nest")
-        refuse(why_not_reorder(compute, nest, order))
         if order == nest:
             return
-        parallel = [
-            isinstance(loop, AffineParallelOp)
-            and dependence_of(loop, nest[0]).kind == Kind.PARALLEL
-            for loop in order
-        ]
+        with read_only():
+            refuse(why_not_reorder(compute, nest, order))
+            parallel = [
+                isinstance(loop, AffineParallelOp)
+                and dependence_of(loop, nest[0]).kind == Kind.PARALLEL
+                for loop in order
+            ]
         builder = before(nest[0])
         for loop, is_parallel in zip(order, parallel, strict=True):
             variable = loop.body.block.args[0]

@@ -200,10 +200,25 @@ def apply_schedule(
     trace: Callable[[Entry, func.FuncOp], None] | None = None,
 ) -> func.FuncOp:
     """A rewritten copy of an offloaded function. `trace` sees it after each step."""
-    function = function.clone()
+    original, function = list(computes_in(function)), function.clone()
+    apply_entries(function, schedule._entries, original, trace=trace)
+    remove_dead_code(function)
+    return function
+
+
+def apply_entries(
+    function: func.FuncOp,
+    entries: Sequence[Entry],
+    original: list[str],
+    first: int = 1,
+    trace: Callable[[Entry, func.FuncOp], None] | None = None,
+) -> None:
+    """Rewrite a function in place, from step number `first` of a schedule on.
+
+    `original` names the computes that the program started with.
+    """
     computes = computes_in(function)
-    original = list(computes)
-    for number, entry in enumerate(schedule._entries, start=1):
+    for number, entry in enumerate(entries, first):
         try:
             known = computes.get(entry.compute or "")
             if known is None or known.parent is None:  # Only then can the names have changed.
@@ -215,8 +230,6 @@ def apply_schedule(
         if trace:
             remove_dead_code(function)
             trace(entry, function)
-    remove_dead_code(function)
-    return function
 
 
 def _apply(

@@ -25,6 +25,7 @@ from autosched.ir.analysis.loops import (
     perfect_nest,
     var_of,
 )
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.cnm import BYTEWISE
@@ -67,6 +68,7 @@ _DIVIDED = 1 << 40
 """This stands for the stride of a dimension that a map divides, and equals no real one."""
 
 
+@read_only()
 def outline_of(compute: ComputeOp, host: HostSide) -> Outline:
     return _Reader(compute, host).outline()
 

@@ -13,6 +13,7 @@ from xdsl.traits import IsTerminator
 
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs, from_map, to_map, variables
 from autosched.ir.analysis.loops import before, build_index, erase, indices_of, value_of
+from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.proofs import within
 from autosched.ir.analysis.views import View, kept_axes, layout_of, root_of, slices_of
 from autosched.ir.analysis.walking import Kinds
@@ -50,6 +51,7 @@ class Access:
         return all(map(within, self.indices, shape_of(self.buffer.type)))
 
 
+@memoized
 def accesses_of(op: Operation) -> list[Access]:
     """What the op itself reads and writes. A copy gives its source, then its destination."""
     if not ACCESSING[type(op)]:

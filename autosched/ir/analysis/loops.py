@@ -11,6 +11,7 @@ from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from autosched.ir.analysis.expr import Expr, Var, from_map, to_map
+from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dtypes import INDEX
 from autosched.ir.upstream.syntax import AffineParallelOp
@@ -120,6 +121,7 @@ def trips(loop: Loop) -> int:
     )
 
 
+@memoized
 def var_of(loop: Loop) -> Var:
     return Var.below(loop.body.block.args[0], trips(loop))
 
@@ -149,6 +151,7 @@ def indices_of(values: Sequence[SSAValue]) -> tuple[Expr, ...]:
     return tuple(map(index_of, values))
 
 
+@memoized
 def index_of(value: SSAValue) -> Expr:
     """An integer in terms of loop variables. What is not affine becomes an unbounded variable."""
     owner = value.owner

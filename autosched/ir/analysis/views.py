@@ -23,6 +23,7 @@ from xdsl.ir.affine import AffineExpr, AffineMap
 
 from autosched.ir.analysis.expr import Expr, dot
 from autosched.ir.analysis.loops import ancestor_in, before, block_of, index_of, name_of
+from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.proofs import within
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dtypes import Shape, element_of, memref_type, row_major, shape_of, space_of
@@ -71,6 +72,7 @@ def root_of(value: SSAValue) -> SSAValue:
     return value
 
 
+@memoized
 def layout_of(value: SSAValue) -> Layout:
     """Raises ValueError if a view op does not suit its source."""
     op, shape = value.owner, shape_of(value.type)

@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Load, Store, accesses_of
 from autosched.ir.analysis.loops import following
+from autosched.ir.analysis.memo import memoized
 from autosched.ir.dialect.effects import writes
 from autosched.ir.scalars import Combiner, combiner_of
 
@@ -40,6 +41,7 @@ def _flatten(
     return leaves
 
 
+@memoized
 def accumulation_of(store: Operation) -> Accumulation | None:
     if not isinstance(store, Store) or (combiner := combiner_of(store.value.owner)) is None:
         return None

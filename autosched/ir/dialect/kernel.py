@@ -41,6 +41,7 @@ from autosched.ir.analysis.loops import (
     trips,
     var_of,
 )
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import injective
 from autosched.ir.analysis.views import Layout, View, place
 from autosched.ir.dialect.buffers import dims_of
@@ -207,6 +208,7 @@ def slides(accesses: Sequence[Access], axis: int, var: Var) -> bool:
     return paces == {0} or (len(paces) == 1 and None not in paces and movable)
 
 
+@read_only()
 def needs_value(compute: ComputeOp, loop: Loop) -> bool:
     """Whether the kernel does more with a loop's variable than slide over its operands."""
     return _is_computed_with(loop.body.block.args[0]) or not all(

@@ -7,6 +7,7 @@ from xdsl.dialects import func
 from autosched.files import format_bytes
 from autosched.ir.analysis.access import ACCESSING, buffers_of
 from autosched.ir.analysis.loops import name_of
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.effects import origin_of, resident_arguments
@@ -28,6 +29,7 @@ def why_not_fit(function: func.FuncOp, target: Target) -> str | None:
     return why_not_placeable(function, target) or why_too_large(lay_out(function, target))
 
 
+@read_only()
 def why_not_placeable(function: func.FuncOp, target: Target) -> str | None:
     """Return why a program has no layout on the target at all, whatever its sizes, or None."""
     return next(_misplacements(function, target), None)

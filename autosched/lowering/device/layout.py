@@ -11,6 +11,7 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.expr import box, dot, exprs
 from autosched.ir.analysis.loops import following, unroll_of
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import BufferType, buffer_type
@@ -137,6 +138,7 @@ def widest(used: Sequence[Shape], target: Target) -> Shape:
     return tuple(units)
 
 
+@read_only()
 def lay_out(function: func.FuncOp, target: Target, operand_bits: int | None = None) -> DeviceLayout:
     """Lay out a lowered function, whose workgroups have no more dimensions than there are levels.
 

@@ -6,6 +6,7 @@ from math import prod
 from xdsl.dialects import scf
 from xdsl.ir import SSAValue
 
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
 from autosched.lowering.device.host import host_work_of
@@ -23,6 +24,7 @@ from autosched.targets.instructions import LoopContext, longest_axis, placed, tr
 from autosched.targets.target import Target
 
 
+@read_only()
 def profile_of(layout: DeviceLayout) -> Profile:
     profile, body = Profile(), layout.function.body.block
     binary_of = {launch: n for n, launches in enumerate(layout.binaries) for launch in launches}

@@ -1,0 +1,48 @@
+"""Applying many schedules to one function, with their shared prefixes rewritten once."""
+
+from collections import OrderedDict, deque
+from itertools import takewhile
+from operator import eq
+
+from xdsl.dialects import func
+
+from autosched.ir.dialect.compute import computes_in
+from autosched.passes.normalize import remove_dead_code
+from autosched.schedule.schedule import Schedule, apply_entries, entries_of
+from autosched.schedule.script import Entry
+
+_MOST_SNAPSHOTS, _MOST_REMEMBERED = 64, 256
+_WORTH_A_COPY = 2
+"""Copying a function takes about as long as this many steps."""
+
+
+class PrefixCache:
+    """Keeps the function as it stands where a schedule parts from the earlier ones."""
+
+    def __init__(self, function: func.FuncOp) -> None:
+        self._function, self._original = function, list(computes_in(function))
+        self._snapshots = OrderedDict[tuple[Entry, ...], func.FuncOp]()
+        self._earlier = deque[tuple[Entry, ...]](maxlen=_MOST_REMEMBERED)
+
+    def apply(self, schedule: Schedule) -> func.FuncOp:
+        """Return what `apply_schedule` does."""
+        entries = entries_of(schedule)
+        known = (prefix for prefix in self._snapshots if entries[: len(prefix)] == prefix)
+        done = len(prefix := max(known, key=len, default=()))
+        if done:
+            self._snapshots.move_to_end(prefix)
+        function = self._snapshots.get(prefix, self._function).clone()
+        shared = max((_common_length(entries, other) for other in self._earlier), default=0)
+        self._earlier.append(entries)
+        if shared >= done + _WORTH_A_COPY:
+            apply_entries(function, entries[done:shared], self._original, done + 1)
+            self._snapshots[entries[:shared]], done = function.clone(), shared
+            if len(self._snapshots) > _MOST_SNAPSHOTS:
+                self._snapshots.popitem(last=False)
+        apply_entries(function, entries[done:], self._original, done + 1)
+        remove_dead_code(function)
+        return function
+
+
+def _common_length(first: tuple[Entry, ...], second: tuple[Entry, ...]) -> int:
+    return len(list(takewhile(bool, map(eq, first, second))))
