@@ -1,7 +1,7 @@
 """The constants of the device model, as a target file gives them.
 
 A *unit* owns a memory (a DPU). A *group* is the units that the host reaches in one transfer
-(a rank). `docs/targets.md` gives the formulas in which the constants stand.
+(a rank). `docs/device_model.md` gives the formulas in which the constants stand.
 """
 
 from collections.abc import Mapping

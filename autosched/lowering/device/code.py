@@ -1,7 +1,7 @@
 """A kernel as nested loops of statements, and the instructions that a compiler makes of that.
 
 The device model reads such nests from lowered IR, and the estimate builds them from a plan, so
-both count by the same rules. `docs/targets.md` gives the rules and their source.
+both count by the same rules. `docs/device_model.md` gives the rules and their source.
 """
 
 from collections import defaultdict
