@@ -16,7 +16,7 @@ from autosched.calibration.observations import PHASES, Observation, observation_
 from autosched.calibration.sheets import read_sheet
 from autosched.config.config import load_config
 from autosched.lowering.device.host import HostWork
-from autosched.objectives.device.profile import Profile, Spread, Transfer
+from autosched.objectives.device.profile import HostTransfer, Profile, Spread
 from autosched.plots.calibration import calibration_png
 from autosched.targets.costs import values_of
 from autosched.targets.target import Target
@@ -70,7 +70,7 @@ def built_in(name: str) -> Target:
 
 def server_rows() -> list[Observation]:
     def transfer(kind: str, dpus: int, size: float, ms: float, folded: int = 0) -> Observation:
-        moved = Transfer(kind, 1, size / dpus, Spread(dpus // 64, 64, 16))
+        moved = HostTransfer(kind, 1, size / dpus, Spread(dpus // 64, 64, 16))
         return Observation(Profile([moved], host=HostWork(folded, 4 * folded)), {kind: ms / 1e3})
 
     rows = []

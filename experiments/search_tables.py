@@ -69,7 +69,7 @@ class Table:
 
 
 def table_of(name: str) -> Table:
-    space = Preparation(load_config(WORKLOADS[name])).division.tasks[0].space
+    space = Preparation(load_config(WORKLOADS[name])).partition.tasks[0].space
     points, path = list(points_of(space.tree)), FOLDER / f"{name.replace(' ', '_')}.json"
     stored = json.loads(path.read_text()) if path.exists() else {}
     if (stored.get("points"), stored.get("machine")) != (points, machine()):
@@ -80,7 +80,7 @@ def table_of(name: str) -> Table:
 
 def _measure(name: str, points: list[Parameters]) -> list[list[float]]:
     prepared = Preparation(load_config(WORKLOADS[name]))
-    space, evaluator = prepared.division.tasks[0].space, prepared.worker_pool().evaluators[WHOLE]
+    space, evaluator = prepared.partition.tasks[0].space, prepared.worker_pool().evaluators[WHOLE]
     passes: list[list[float]] = [[] for _ in points]
     best, generator, oracle = inf, random.Random(0), evaluator.oracle
 

@@ -19,7 +19,7 @@ from autosched.frontends.load import read_programs
 from autosched.frontends.program import Program, Request
 from autosched.ir.dialect.compute import computes_in
 from autosched.objectives.registry import objective_of
-from autosched.partition.partition import MAX_COMPUTES, divide
+from autosched.partition.partition import MAX_COMPUTES, partition
 from autosched.passes.offload import offload
 from autosched.schedule.by_class import ClassLoops
 from autosched.schedule.schedule import Schedule
@@ -109,7 +109,7 @@ def _size_of_space(config: Config, program: Program, ops: int) -> dict[str, Any]
         function = offloaded(program.function, config, constants=program.constants)
         objective = objective_of(config)
         return {
-            "space_size": divide(function, 0, config.target, config.space, objective).space_size
+            "space_size": partition(function, 0, config.target, config.space, objective).space_size
         }
     except InputError as error:
         return {"space_size": 0, "space_problem": str(error)}

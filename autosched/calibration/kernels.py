@@ -20,7 +20,7 @@ from autosched.lowering.device.dma import Dmas
 from autosched.lowering.device.kernel import moving
 from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
-from autosched.objectives.device.profile import Launch, Profile, Spread, Transfer
+from autosched.objectives.device.profile import HostTransfer, Launch, Profile, Spread
 from autosched.objectives.device.reading import profile_of
 from autosched.passes.offload import offload
 from autosched.schedule.schedule import Schedule, apply_schedule
@@ -72,7 +72,7 @@ def profile_of_kernel(kernel: Kernel, target: Target) -> Profile:
         launch.instructions.update(moved.instructions)
     profile.launches = [Launch(1, spread, launch.instructions, launch.dma)]
     profile.transfers = [
-        Transfer(
+        HostTransfer(
             t.kind,
             t.times,
             t.bytes * (used if t.kind != "gather" or kernel.name == "add" else 1),

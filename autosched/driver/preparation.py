@@ -23,7 +23,7 @@ from autosched.objectives.command import Timer
 from autosched.objectives.estimate.candidate import candidate_cost
 from autosched.objectives.estimate.effort import effort_of
 from autosched.objectives.registry import objective_of
-from autosched.partition.partition import Division, divide
+from autosched.partition.partition import Partition, partition
 from autosched.partition.tasks import Task
 from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
@@ -51,7 +51,7 @@ class Preparation:
         self.identity = RunIdentity(config, self.objective, self.workload.fingerprint)
         self.skip_reason = self._why_not_execute()
         """Why not even the winner is executed, if so."""
-        self.division = self._divide()
+        self.partition = self._partition()
 
     def _why_not_execute(self) -> str | None:
         if not (self.objective.executes or self.config.sections.verify):
@@ -66,20 +66,20 @@ class Preparation:
             return str(error)
         return None
 
-    def _divide(self) -> Division:
+    def _partition(self) -> Partition:
         config, function = self.config, self.workload.function
         try:
             constants = len(self.workload.constants)
-            return divide(function, constants, config.target, config.space, self.objective)
+            return partition(function, constants, config.target, config.space, self.objective)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None
-            return Division(function, [])
+            return Partition(function, [])
 
     @property
     def residency(self) -> dict[str, list[str]]:
         """Which of the workload's constants stay on the device, by name."""
-        function, names = self.division.function, list(self.workload.constants)
+        function, names = self.partition.function, list(self.workload.constants)
         resident = resident_arguments(function)
         stays = [a in resident for a in function.args[len(function.args) - len(names) :]]
         return {
@@ -91,7 +91,7 @@ class Preparation:
         """`constants` are the files that hold the program's constants."""
         settings, objective = self.config.search, self.objective
         whole = Evaluator(
-            function=self.division.function,
+            function=self.partition.function,
             target=self.config.target,
             objective=objective,
             make_oracle=partial(self.workload.oracle, settings.seed),
@@ -100,7 +100,7 @@ class Preparation:
             constants=constants,
         )
         evaluators = {WHOLE: whole}
-        for task in self.division.tasks:
+        for task in self.partition.tasks:
             if task.name != WHOLE:
                 piece = task.instances[0]
                 make_oracle = partial(Oracle.of, piece, partial(evaluate, piece), settings.seed)
@@ -130,7 +130,7 @@ class Preparation:
         sizes = [
             _operand_bytes(task.instances[0])
             + effort_of(candidate_cost(task.space.plans(task.space.baseline()))).transferred_bytes
-            for task in self.division.tasks
+            for task in self.partition.tasks
         ]
         return 2 * max(sizes, default=0)
 
@@ -139,12 +139,12 @@ class Preparation:
         yield from self.workload.warnings
         if not (config.search.trials or self.inputs.compared):
             yield "with no trials and nothing under compare, no schedule is measured"
-        needed = 2 * len(self.division.tasks)
-        if len(self.division.tasks) > 1 and 0 < config.search.trials < needed:
+        needed = 2 * len(self.partition.tasks)
+        if len(self.partition.tasks) > 1 and 0 < config.search.trials < needed:
             yield f"with fewer than {needed} trials, some tasks keep their baseline"
         if self.objective.executes and not config.sections.verify:
             yield "verify: false is ignored, since a candidate that is timed is always checked"
-        for task in self.division.tasks:
+        for task in self.partition.tasks:
             size = len(computes_in(task.instances[0]))
             if "fuse" in config.space.allow and size > MAX_COMPUTES_TO_FUSE:
                 yield f"fusion is searched only in programs of up to {MAX_COMPUTES_TO_FUSE} ops"

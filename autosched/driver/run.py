@@ -105,7 +105,7 @@ class _Run:
         folder.mark_unfinished()
         self._pool = prepared.worker_pool(self._write_inputs())
         self._other_machines = self._note_conditions()
-        tasks, settings = prepared.division.tasks, prepared.config.search
+        tasks, settings = prepared.partition.tasks, prepared.config.search
         self._study = Study(tasks, prepared.objective, self._pool, self._journal, settings, sampler)
         self._study.resume(prepared.identity.succeeding(stored), self._priced_trials(stored))
 
@@ -119,7 +119,7 @@ class _Run:
                 f"{path}: this folder holds a run of another {changes[0]}, and is left "
                 "as it is; choose another folder with --out"
             )
-        goal = min(prepared.config.search.trials, prepared.division.space_size)
+        goal = min(prepared.config.search.trials, prepared.partition.space_size)
         if stored and not changes:
             if not (journal.all_failed and 0 < goal <= len(journal.trials)):
                 return stored
@@ -131,13 +131,13 @@ class _Run:
         """Write what the run resumes from, and return the files of the program's constants."""
         prepared, folder = self._prepared, self._folder
         folder.write("config.yaml", prepared.config.filled_in(folder.path))
-        folder.write("program.mlir", print_function(prepared.division.function))
+        folder.write("program.mlir", print_function(prepared.partition.function))
         prepared.inputs.save_copies(folder.path)
         if not prepared.workload.constants:
             return []
         path = folder.path / CONSTANTS_FILE
         try:
-            read_constants(path, prepared.division.function)
+            read_constants(path, prepared.partition.function)
         except InputError:  # It is missing, or damaged.
             path.unlink(missing_ok=True)
             write_constants(path, prepared.workload.constants)
@@ -180,7 +180,7 @@ class _Run:
 
     def search(self, progress: Progress | None) -> None:
         def show_progress() -> None:
-            if progress and self._prepared.division.tasks:
+            if progress and self._prepared.partition.tasks:
                 progress(len(self._journal.trials), self._study.goal, self._study.best)
 
         def on_trial(trial: Trial) -> None:
@@ -204,7 +204,7 @@ class _Run:
                 "the run was interrupted" if is_interrupted else prepared.skip_reason,
             )
             compared = {} if is_interrupted else prepared.inputs.compared
-            outcome, per_task = finals.select(prepared.division.tasks, trials, compared)
+            outcome, per_task = finals.select(prepared.partition.tasks, trials, compared)
         summary = summarize(prepared, trials, outcome, per_task)
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
         self._log_final_failures(outcome)
@@ -220,7 +220,7 @@ class _Run:
 
     def _write_winner(self, winner: MeasuredSchedule) -> dict[str, Any]:
         """Write the winner's files, and return the content of `schedule.json`."""
-        function = apply_schedule(self._prepared.division.function, winner.schedule)
+        function = apply_schedule(self._prepared.partition.function, winner.schedule)
         description = Description.model_validate(winner.description)
         description.write(self._folder.path / DESCRIPTION)
         self._folder.write("schedule.mlir", str(winner.schedule))

@@ -21,7 +21,7 @@ def summarize(
     outcome: Comparison,
     per_task: Sequence[Comparison],
 ) -> Summary:
-    objective, division, winner = prepared.objective, prepared.division, outcome.winner
+    objective, partition, winner = prepared.objective, prepared.partition, outcome.winner
 
     def rival(measured: MeasuredSchedule) -> ScheduleRow:
         row = _row(measured)
@@ -38,7 +38,7 @@ def summarize(
     summary = Summary(
         format=FORMAT,
         objective=objective.name,
-        space_size=division.space_size if division.tasks else 0,
+        space_size=partition.space_size if partition.tasks else 0,
         trials=count_trials(trials),
         best=winner and _row(winner),
         baseline=outcome.baseline and rival(outcome.baseline),
@@ -48,7 +48,7 @@ def summarize(
         numpy_is="plain numpy" if prepared.config.workload.einsum else "numpy reference",
         device_is="modelled" if objective.model else None,
         rank_correlation=rank_correlation(pairs),
-        tasks=_task_rows(division.tasks, per_task, trials, objective),
+        tasks=_task_rows(partition.tasks, per_task, trials, objective),
         constants=prepared.residency,
         notes=dict(prepared.workload.notes),
         machine=machine(),

@@ -29,9 +29,8 @@ from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dialect.ranges import RANGE, as_attribute, narrowest, range_of
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.ir.text.mlir import print_op
+from autosched.space.compute_space import FILLED
 from autosched.space.fusion import LONGEST_GROUP
-
-_FILLED = 0.75
 
 
 def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
@@ -80,7 +79,7 @@ def _is_contraction(compute: ComputeOp) -> bool:
 def _fuses_well(producer: ComputeOp, consumer: ComputeOp, leaves: int) -> bool:
     names = widest_classes(producer, consumer) or ()
     busy = prod(found.extent for found in classes_of(consumer) if found.name in names)
-    return bool(names) and busy >= _FILLED * min(leaves, prod(consumer.hierarchy))
+    return bool(names) and busy >= FILLED * min(leaves, prod(consumer.hierarchy))
 
 
 def extract(piece: Sequence[ComputeOp], function: func.FuncOp, names: Sequence[str]) -> func.FuncOp:

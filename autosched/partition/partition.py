@@ -23,7 +23,7 @@ MAX_COMPUTES = 5000
 
 
 @dataclass(frozen=True)
-class Division:
+class Partition:
     function: func.FuncOp
     """With its resident constants marked."""
     tasks: list[Task]
@@ -36,13 +36,13 @@ class Division:
         return size
 
 
-def divide(
+def partition(
     function: func.FuncOp,
     constants: int,
     target: Target,
     space: Space,
     objective: Objective,
-) -> Division:
+) -> Partition:
     """The last `constants` arguments become resident where they can. Raises EmptySpace."""
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     may_cut, is_executed = objective.is_additive, objective.executes
@@ -70,7 +70,7 @@ def divide(
                     raise
                 dropped |= blamed
         if not dropped:
-            return Division(marked, tasks)
+            return Partition(marked, tasks)
         wanted = [number for number in wanted if number not in dropped]
 
 

@@ -54,10 +54,11 @@ class FactorOut(Step):
         window = replace(output.window, root=bare)
         products = with_window(compute, replace(output, host=bare), window)
         _correct(host, found, output, products)
-        values = [factor.value for factor in found.factors]
+        product, *others = (factor.value for factor in found.factors)
         user = found.store.value.owner
         assert isinstance(user, Operation)
-        product = reduce(lambda a, b: before(user).insert(arith.MuliOp(a, b)).result, values)
+        for other in others:
+            product = before(user).insert(arith.MuliOp(product, other)).result
         user.operands = [product if value is found.term else value for value in user.operands]
         compute.distribute(compute.hierarchy, [*inputs, products])
         remove_dead_code(compute)

@@ -28,12 +28,12 @@ class Group:
 
 
 def span_name(names: Sequence[str]) -> str:
-    """What a run of neighbouring computes is called: by its first and its last."""
+    """Name some neighbouring computes after their first and their last."""
     return "-".join((*names[:1], *names[1:][-1:]))
 
 
 def segments(function: func.FuncOp) -> list[list[str]]:
-    """Runs of pointwise computes of one shape. Groups start and end only between such runs."""
+    """Cut the computes into runs of pointwise ones of one shape, which fuse whole or not at all."""
     computes, found = computes_in(function), list[list[str]]()
     for name, compute in computes.items():
         if (
@@ -53,13 +53,13 @@ def _continues(previous: ComputeOp, compute: ComputeOp) -> bool:
     return pointwise and alike and fuses_away(previous, compute)
 
 
-def fused_groups(host: HostSide, runs: list[list[str]]) -> Iterator[tuple[int, Group]]:
-    """The groups that start with the first run, and how many runs each takes."""
+def fused_groups(host: HostSide, later: list[list[str]]) -> Iterator[tuple[int, Group]]:
+    """Yield the groups that start with the first of these segments, and how many each takes."""
     function, roots = host.cloned()
     computes, originals = computes_in(function), computes_in(host.function)
-    names, steps = [runs[0][0]], Schedule()
-    for count, run in enumerate(runs, start=1):
-        added = run[1:] if count == 1 else run
+    names, steps = [later[0][0]], Schedule()
+    for count, segment in enumerate(later, start=1):
+        added = segment[1:] if count == 1 else segment
         if len(names) + len(added) > LONGEST_GROUP:
             return
         for name in added:

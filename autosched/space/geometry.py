@@ -10,7 +10,7 @@ from math import gcd, prod
 from typing import NamedTuple
 
 from autosched.ir.dtypes import Shape
-from autosched.space.outline import Buffer, Span, Tile
+from autosched.space.outline import Buffer, Span, StagedTile
 from autosched.space.plan import Plan, split_classes
 from autosched.space.tiles import start_step
 
@@ -113,7 +113,7 @@ class Geometry:
     def leaf_axes(self) -> list[Strided]:
         return [(size, axis.stride) for size, axis in zip(self.shape, self._axes, strict=True)]
 
-    def tile(self, tile: Tile, sizes: Sequence[int]) -> tuple[list[int], int]:
+    def tile(self, tile: StagedTile, sizes: Sequence[int]) -> tuple[list[int], int]:
         """Return the shape of a tile, and a number that divides each start of its rows."""
         shape = [axis.span(tile.spans, 1).size(sizes) for axis in self._axes]
         if not shape:

@@ -5,9 +5,18 @@ from typing import NamedTuple
 
 from autosched.ir.dtypes import Shape
 from autosched.lowering.device.code import Body, Nest, Statement, statement_of
-from autosched.space.outline import MASK, Buffer, Element, Item, Outline, Staged, Staging, Tile
+from autosched.space.outline import (
+    MASK,
+    Buffer,
+    Element,
+    Item,
+    Outline,
+    Staged,
+    StagedTile,
+    Staging,
+)
 
-Moves = Callable[[Tile | Element], Sequence[Statement]]
+Moves = Callable[[StagedTile | Element], Sequence[Statement]]
 """Returns the DMAs and barriers that one visit of a tile or of an element takes."""
 
 

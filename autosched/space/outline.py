@@ -106,7 +106,7 @@ class Buffer:
         return [span.size(sizes) for span in self.spans]
 
 
-class Tile(NamedTuple):
+class StagedTile(NamedTuple):
     """The part of a buffer that is staged at a time."""
 
     buffer: Buffer
@@ -166,7 +166,7 @@ class Staging:
     """A way to bring all of a kernel's data through the scratchpad."""
 
     nests: tuple[TiledNest, ...]
-    tiles: tuple[Tile, ...]
+    tiles: tuple[StagedTile, ...]
     body: Sequence[Item]
     """What the outer loops repeat."""
     direct: bool = False

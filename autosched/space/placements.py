@@ -14,6 +14,8 @@ from autosched.space.outline import ClassModel, Outline
 from autosched.targets.target import Target
 
 _SHORT, _SMOOTH = 256, 64
+"""A share can be tiled if it is this short, or if no divisor is this many times the one before."""
+_ALWAYS_KEPT = 8
 
 T = TypeVar("T")
 
@@ -40,7 +42,7 @@ def is_allowed(factor: int, space: Space) -> bool:
 def placements(
     outline: Outline, target: Target, space: Space, fewest: float, kept: int
 ) -> list[Placement]:
-    """Those in which at least `fewest` leaves have real work.
+    """Return those in which at least `fewest` leaves have real work.
 
     Past `kept`, the most tightly packed and a fixed sample of the rest stand for them all.
     """
@@ -69,12 +71,12 @@ def placements(
                     ):
                         factors = (_with(here, chosen, factor), *below)
                         grown.append((factors, _with(spread, chosen, spread[chosen] * factor)))
-            states = _thinned(grown, 8 * kept, lambda state: _packing(state[0], target))
+            states = _sampled(grown, 8 * kept, lambda state: _packing(state[0], target))
         states = [state for state in states if not allowed or prod(state[0][0]) in allowed]
     found = (_placement(classes, factors, spread, space) for factors, spread in states)
     enough = [placement for placement in found if placement.busy >= fewest]
     enough.sort(key=lambda p: (p.busy, p.spread))
-    return _thinned(enough, kept, lambda p: _packing(p.factors, target))
+    return _sampled(enough, kept, lambda p: _packing(p.factors, target))
 
 
 def can_spread(model: ClassModel, space: Space) -> bool:
@@ -89,24 +91,28 @@ def _with(values: tuple[int, ...], position: int, value: int) -> tuple[int, ...]
 
 
 def _packing(factors: Sequence[Shape], target: Target) -> float:
-    """The used share of the units that a placement occupies, below the outermost level."""
+    """Return the used share of the units that a placement occupies, below the outermost level."""
     inner = list(zip(reversed(factors), reversed(target.counts[1:]), strict=False))
     return prod(prod(row) / count for row, count in inner)
 
 
-def _thinned(items: list[T], most: int, merit: Callable[[T], float]) -> list[T]:
-    """The last few always stay, since they give the first classes the largest factors."""
+def _sampled(items: list[T], most: int, merit: Callable[[T], float]) -> list[T]:
+    """Keep `most` items: a third at random, and the rest by their merit.
+
+    The last few always stay, since they give the first classes the largest factors.
+    """
     if len(items) <= most:
         return items
-    order = random.Random(0).sample(range(len(items) - 8), len(items) - 8)
+    order = random.Random(0).sample(range(len(items) - _ALWAYS_KEPT), len(items) - _ALWAYS_KEPT)
     sample, rest = order[: most // 3], order[most // 3 :]
     rest.sort(key=lambda n: -merit(items[n]))
-    return [items[n] for n in sorted(sample + rest[: most - 8 - len(sample)])] + items[-8:]
+    kept = sorted(sample + rest[: most - _ALWAYS_KEPT - len(sample)])
+    return [items[n] for n in kept] + items[-_ALWAYS_KEPT:]
 
 
 @lru_cache(maxsize=1 << 14)
 def _factors(model: ClassModel, spread: int, fills: Sequence[int], may_pad: bool) -> list[int]:
-    """Those that divide what is left of a class; with padding, also those that fill a level."""
+    """Return the factors that divide the rest of a class, and with padding those of a level."""
     left, most = -(-model.extent // spread), max(fills)
     factors = {n for n in range(1, min(left, most) + 1) if model.extent % (spread * n) == 0} | {1}
     if may_pad and model.can_pad:
@@ -131,7 +137,7 @@ def _placement(
 
 @cache
 def _leaf_tile(extent: int, leaves: int, may_pad: bool) -> int:
-    """A leaf's share. If it is padded anyway, or could not be tiled, it grows to a round size."""
+    """Return a leaf's share, grown to a round size if it is padded anyway or cannot be tiled."""
     size = -(-extent // leaves)
     steps = divisors(size)
     tileable = size <= _SHORT or all(b <= a * _SMOOTH for a, b in pairwise(steps))

@@ -11,7 +11,15 @@ from autosched.ir.dtypes import Shape
 from autosched.lowering.device.code import statement_of
 from autosched.schedule.split_reduction import element_loop
 from autosched.space.nests import tile_order
-from autosched.space.outline import Buffer, ClassModel, Outline, Span, Staging, Tile, TiledNest
+from autosched.space.outline import (
+    Buffer,
+    ClassModel,
+    Outline,
+    Span,
+    StagedTile,
+    Staging,
+    TiledNest,
+)
 from autosched.space.placements import Placement
 from autosched.space.tiles import largest_tiles
 from autosched.store.description import ComputeDescription, InputSharing
@@ -148,7 +156,9 @@ def combining_plan(plan: Plan) -> Plan:
         for name, leaves, size in zip(names, spread, tile, strict=True)
     )
     tiles = tuple(
-        Tile(b, b.spans, tuple(span._replace(base=0) for span in b.spans), is_saved=b is total)
+        StagedTile(
+            b, b.spans, tuple(span._replace(base=0) for span in b.spans), is_saved=b is total
+        )
         for b in (partials, total)
     )
     everywhere = frozenset(range(len(tile)))

@@ -10,7 +10,7 @@ import numpy as np
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Array, Shape
 from autosched.lowering.device.memory import round_up, row_axis, word_of
-from autosched.space.outline import Span, Staging, Tile, TiledNest
+from autosched.space.outline import Span, StagedTile, Staging, TiledNest
 from autosched.targets.target import Target
 
 _MAX_GRID = 1 << 12
@@ -95,7 +95,9 @@ def start_step(origin: Span, tile: Sequence[Any], leaf: Shape) -> Any:
     return np.gcd(start, step)
 
 
-def _tile_bytes(tile: Tile, grid: Sequence[Any], leaf: Shape, target: Target) -> tuple[Any, Any]:
+def _tile_bytes(
+    tile: StagedTile, grid: Sequence[Any], leaf: Shape, target: Target
+) -> tuple[Any, Any]:
     """Return the most that a tile takes, and whether its rows start and end on words."""
     buffer, sizes = tile.buffer, [span.size(grid) * 1.0 for span in tile.spans]
     word, axis = word_of(buffer.itemsize, target), row_axis(tuple(buffer.shape(leaf)))

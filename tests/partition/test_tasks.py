@@ -6,7 +6,7 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.objectives.registry import objective_of
 from autosched.objectives.wall import WallTime
-from autosched.partition.partition import divide
+from autosched.partition.partition import partition
 
 LAYERS = """
 from autosched import builder as b
@@ -47,7 +47,7 @@ def test_equal_tasks_are_tuned_once_and_the_whole_is_verified(tmp_path, config, 
 @pytest.mark.parametrize(("memory", "left_out"), [("1MiB", []), ("16KiB", [7])])
 def test_constants_are_resident_as_far_as_they_fit(config, memory, left_out):
     loaded = load_config(config, {"target.dpu.memory": memory})
-    function = divide(
+    function = partition(
         load_workload(loaded).function, 8, loaded.target, loaded.space, WallTime(None)
     ).function
     marks = [("cnm.resident" in marks.data) for marks in function.arg_attrs]
@@ -65,7 +65,7 @@ def test_a_task_is_not_fused_across_a_host_op_that_forbids_it(tmp_path, copy):
         func.func @f(%a: !m, %b: !m, %t: !m, %d: !m) {{ {layer * 2} return }}"""
     )
     loaded = load_config({"workload": {"file": str(tmp_path / "f.mlir")}, "target": "tiny"}, {})
-    (task,) = divide(
+    (task,) = partition(
         load_workload(loaded).function, 0, loaded.target, loaded.space, objective_of(loaded)
     ).tasks
     _, schedule = task.space.candidate(task.space.first_points()[-1])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from autosched.lowering.device.code import Counts
 from autosched.lowering.device.layout import DeviceLayout
-from autosched.objectives.device.profile import Launch, Profile, Transfer
+from autosched.objectives.device.profile import HostTransfer, Launch, Profile
 from autosched.objectives.device.reading import profile_of
 from autosched.targets.costs import NEUTRAL, values_of
 from autosched.targets.target import Target
@@ -53,12 +53,12 @@ def host_time(profile: Profile, values: Values) -> float:
     return (folding + size / values["host_copy_gbps"]) * 1e-9
 
 
-def packing_time(transfer: Transfer, values: Values) -> float:
+def packing_time(transfer: HostTransfer, values: Values) -> float:
     copying = transfer.packed_bytes / values["host_copy_gbps"]
     return transfer.times * (copying + transfer.packed_runs * values["host_op_ns"]) * 1e-9
 
 
-def transfer_time(transfer: Transfer, values: Values) -> float:
+def transfer_time(transfer: HostTransfer, values: Values) -> float:
     """Groups work side by side, but share the host's memory."""
     kind, times, size, (groups, units, _), *_ = transfer
     way = "gather" if kind == "gather" else "scatter"

@@ -28,7 +28,7 @@ class Spread(NamedTuple):
         return Spread(prod(units[:level]), units[level], prod(units[level + 1 :]))
 
 
-class Transfer(NamedTuple):
+class HostTransfer(NamedTuple):
     kind: Literal["scatter", "broadcast", "gather"]
     """A broadcast sends the same bytes to all units of a group."""
     times: float
@@ -59,8 +59,8 @@ class Launch(NamedTuple):
 
 @dataclass
 class Profile:
-    transfers: list[Transfer] = field(default_factory=list[Transfer])
-    setup: list[Transfer] = field(default_factory=list[Transfer])
+    transfers: list[HostTransfer] = field(default_factory=list[HostTransfer])
+    setup: list[HostTransfer] = field(default_factory=list[HostTransfer])
     """The transfers of resident operands, which are no part of a call."""
     launches: list[Launch] = field(default_factory=list[Launch])
     reloads: float = 0
@@ -72,7 +72,7 @@ class Profile:
     """Whether data decides the trips of a loop."""
 
 
-def with_packing(transfer: Transfer, packing: Packing, elements: int) -> Transfer:
+def with_packing(transfer: HostTransfer, packing: Packing, elements: int) -> HostTransfer:
     """Add the host's copies to a transfer of so many elements for each unit."""
     if packing.is_direct:
         return transfer
@@ -81,8 +81,8 @@ def with_packing(transfer: Transfer, packing: Packing, elements: int) -> Transfe
     return transfer._replace(packed_bytes=units * transfer.bytes, packed_runs=runs)
 
 
-def launch_argument(times: float, units: Shape, allocated: Shape, target: Target) -> Transfer:
+def launch_argument(times: float, units: Shape, allocated: Shape, target: Target) -> HostTransfer:
     """Return the transfer that tells each allocated unit which kernel to run, if any."""
     spread = Spread.of(allocated, target)
     is_same = spread.units > 1 and Spread.of(units, target)[:2] == spread[:2]
-    return Transfer("broadcast" if is_same else "scatter", times, LAUNCH_ARGUMENT_BYTES, spread)
+    return HostTransfer("broadcast" if is_same else "scatter", times, LAUNCH_ARGUMENT_BYTES, spread)

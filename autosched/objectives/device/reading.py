@@ -13,10 +13,10 @@ from autosched.lowering.device.host import host_work_of
 from autosched.lowering.device.kernel import KernelLayout
 from autosched.lowering.device.layout import DeviceLayout
 from autosched.objectives.device.profile import (
+    HostTransfer,
     Launch,
     Profile,
     Spread,
-    Transfer,
     launch_argument,
     with_packing,
 )
@@ -40,7 +40,7 @@ def profile_of(layout: DeviceLayout) -> Profile:
             spread = _spread_of(op.buffer, layout.target)
             kind = "broadcast" if spread.units > 1 else "scatter"
             size = layout.buffers[op.buffer].bytes
-            profile.transfers.append(Transfer(kind, place.times, size, spread))
+            profile.transfers.append(HostTransfer(kind, place.times, size, spread))
         elif not is_setup:
             profile.host = profile.host.plus(host_work_of(op), place.times)
             profile.has_guesses |= isinstance(op, scf.ForOp) and not trips_of(op, 1)[1]
@@ -52,14 +52,14 @@ def _spread_of(buffer: SSAValue, target: Target) -> Spread:
     return Spread.of(target.units_of(buffer_type(buffer).workgroup.hierarchy), target)
 
 
-def _transfer(op: cnm.Transfer, place: LoopContext, layout: DeviceLayout) -> Transfer:
+def _transfer(op: cnm.Transfer, place: LoopContext, layout: DeviceLayout) -> HostTransfer:
     target, buffer, packing = layout.target, layout.buffers[op.buffer], layout.packing(op)
     spread, kind = _spread_of(op.buffer, target), "gather"
     if isinstance(op, cnm.ScatterOp):
         unit = len(op.dims) - 1 - target.reach(target.memory_level)
         is_same = spread.units > 1 and op.dims[unit] not in op.window.offset.vars
         kind = "broadcast" if is_same else "scatter"
-    transfer = Transfer(kind, place.times, buffer.bytes, spread)
+    transfer = HostTransfer(kind, place.times, buffer.bytes, spread)
     return with_packing(transfer, packing, prod(buffer.shape) * buffer.copies)
 
 

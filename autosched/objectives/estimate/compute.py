@@ -13,7 +13,7 @@ from autosched.lowering.device.host import NO_WORK, HostWork, missed_share
 from autosched.lowering.device.kernel import moving
 from autosched.lowering.device.layout import Packing
 from autosched.lowering.device.memory import slot_bytes
-from autosched.objectives.device.profile import Spread, Transfer, with_packing
+from autosched.objectives.device.profile import HostTransfer, Spread, with_packing
 from autosched.objectives.estimate.kernel import added_buffers, kernel_body
 from autosched.space.geometry import Geometry, Strided
 from autosched.space.outline import Buffer
@@ -34,7 +34,7 @@ class Movement(NamedTuple):
 
     buffer: Buffer
     writes_host: bool
-    transfer: Transfer | None = None
+    transfer: HostTransfer | None = None
     held: Held | None = None
     """None if it stands in a host loop or moves a copy, and so cannot be saved."""
     is_setup: bool = False
@@ -132,7 +132,7 @@ class _Counter:
             return [moving([clearing_dmas(size, self.target)])]
         transfer = self._transfer(geometry, geometry.levels, False)
         kind = "broadcast" if transfer.spread.units > 1 else "scatter"
-        zeros = Transfer(kind, transfer.times, transfer.bytes, transfer.spread)
+        zeros = HostTransfer(kind, transfer.times, transfer.bytes, transfer.spread)
         self.cost.movements.append(Movement(_NOTHING, False, zeros, run_bytes=size))
         return []
 
@@ -189,7 +189,7 @@ class _Counter:
 
     def _transfer(
         self, geometry: Geometry, levels: list[list[Strided]], is_gather: bool
-    ) -> Transfer:
+    ) -> HostTransfer:
         target, buffer, memory = self.target, geometry.buffer, self.target.memory_level
         units = tuple(prod(extent for extent, _ in level) for level in levels)
         sharing = self.plan.sharing.get(buffer.input, 0)
@@ -202,7 +202,7 @@ class _Counter:
         is_direct = is_packed and not contiguous([*holders, *geometry.leaf_axes])[0]
         run = contiguous(geometry.leaf_axes[0 if is_packed else -1 :])[1]
         packing = Packing(is_direct, not any(varies[: memory + 1]), run)
-        transfer = Transfer(
+        transfer = HostTransfer(
             "gather" if is_gather else kind, self._times(geometry), size * copies, spread
         )
         return with_packing(transfer, packing, prod(geometry.shape) * copies)

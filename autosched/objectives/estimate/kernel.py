@@ -10,7 +10,7 @@ from autosched.lowering.device.kernel import moving
 from autosched.lowering.device.memory import round_up, word_of
 from autosched.space.geometry import Geometry
 from autosched.space.nests import nests_of
-from autosched.space.outline import INDICES, Buffer, Element, Tile
+from autosched.space.outline import INDICES, Buffer, Element, StagedTile
 from autosched.space.plan import Plan, tile_sharing
 from autosched.space.tiles import sizes_in
 
@@ -34,7 +34,7 @@ def kernel_body(
     target, units = plan.target, plan.placement.units
     levels = tile_sharing(plan.sharing, target)
 
-    def moves(item: Tile | Element) -> Sequence[Statement]:
+    def moves(item: StagedTile | Element) -> Sequence[Statement]:
         if (geometry := geometries.get(item.buffer)) is None:
             return []
         itemsize = item.buffer.itemsize
@@ -65,7 +65,7 @@ def kernel_body(
     )
 
 
-def _tile_dmas(tile: Tile, shape: Sequence[int], step: int, geometry: Geometry) -> list[Dmas]:
+def _tile_dmas(tile: StagedTile, shape: Sequence[int], step: int, geometry: Geometry) -> list[Dmas]:
     target, itemsize = geometry.plan.target, tile.buffer.itemsize
     (*outer, row), (*rows, length) = geometry.shape or (1,), shape or (1,)
     word = word_of(itemsize, target)

@@ -1,0 +1,17 @@
+"""What one compute may take of the target, beside the other computes of its program."""
+
+from math import inf
+from typing import NamedTuple
+
+
+class Budget(NamedTuple):
+    memory: float
+    """What the compute may take of one memory of the target."""
+    host_memory: float
+    """What its buffers may take of this computer, which simulates all memories."""
+    placements: int
+    """How many placements are kept."""
+    shares_binary: bool = False
+    """Whether other computes share its binary, whose stacks may be larger and more."""
+    instructions: float = inf
+    """What unrolling may add to its code."""
