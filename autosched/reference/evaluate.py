@@ -45,8 +45,9 @@ from autosched.ir.dtypes import (
     shape_of,
     signless,
 )
-from autosched.ir.scalars import constant_of, function_of
+from autosched.ir.scalars import Function, constant_of, function_of
 from autosched.ir.text.mlir import error_at, place_of
+from autosched.reference.flow import divides
 from autosched.reference.limits import MAX_STEPS, check_trips, too_many_steps
 from autosched.reference.products import reuse_in, sum_of_products
 
@@ -68,13 +69,17 @@ class Evaluation:
     outputs: dict[str, Array]
     """`result0`… for the returned values, and `argN` for each memref argument."""
     reduction_length: float
-    """The most terms that were accumulated into one element, on average over a memref."""
+    """The most terms in one float sum or product, on average over a memref."""
+    extrema: Sequence[tuple[int, int]] = ()
+    """For each reduction that one term decides, as a maximum is: its length, and its outputs."""
+    bad_divisions: int = 0
+    """How many divisions were by 0, or overflowed."""
 
 
 def evaluate(function: func.FuncOp, arguments: Sequence[Array]) -> Evaluation:
     """Run a function that `offload` gave. The arguments are left unchanged."""
     with np.errstate(all="ignore"):
-        return _Interpreter().call(function, arguments)
+        return Interpreter().call(function, arguments)
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,7 @@ def _runs_at_once(loop: Loop) -> bool:
     return True
 
 
-class _Interpreter:
+class Interpreter:
     """New axes are put in front, so values from outer loops broadcast as they are."""
 
     def __init__(self) -> None:
@@ -115,6 +120,8 @@ class _Interpreter:
         self.lanes: Shape = ()
         self.mask: Any = np.True_
         self.terms: dict[SSAValue, float] = {}
+        self.selections: dict[SSAValue, tuple[float, int]] = {}
+        self.bad_divisions = 0
         self.at_once: dict[Operation, bool] = {}
         self.sums: dict[Operation, Accumulation | None] = {}
         self.absorbed: set[Operation] = set()
@@ -141,11 +148,15 @@ class _Interpreter:
         check_trips(
             function, self.at_once.__getitem__, lambda op: reuse_in(op, self.absorbed, self.factors)
         )
-        self.run(function.body.block)
+        self.run_body(function)
         end = terminator_of(function.body.block)
         for number, dtype in enumerate(caller_dtypes(function, results=True)):
             outputs[f"result{number}"] = self.result(end.operands[number]).view(dtype)
-        return Evaluation(outputs, max(self.terms.values(), default=1))
+        extrema = [(round(terms / size), size) for terms, size in self.selections.values()]
+        return Evaluation(outputs, max(self.terms.values(), default=1), extrema, self.bad_divisions)
+
+    def run_body(self, function: func.FuncOp) -> None:
+        self.run(function.body.block)
 
     def result(self, value: SSAValue) -> Array:
         if isinstance(value.owner, bufferization.ToTensorOp):
@@ -195,9 +206,22 @@ class _Interpreter:
         elif isinstance(op, bufferization.ToBufferOp):
             values[op.memref] = values[op.tensor]
         elif function := function_of(op):
-            values[op.results[0]] = np.asarray(function(*(values[x] for x in op.operands)))
+            values[op.results[0]] = self.scalar(op, function)
         elif not isinstance(op, View | bufferization.ToTensorOp):
             raise error_at(op, "a program that is lowered already cannot be tuned")
+
+    def scalar(self, op: Operation, function: Function) -> Array:
+        if divides(op):
+            self.bad_divisions += int(np.count_nonzero(self.undefined_lanes(op)))
+        return np.asarray(function(*(self.values[x] for x in op.operands)))
+
+    def undefined_lanes(self, division: Operation) -> Array:
+        """Return where a division is by 0, or is of the least integer by -1."""
+        dividend, divisor = (self.values[x] for x in division.operands)
+        undefined = divisor == 0
+        if divisor.dtype.kind == "i" and division.name.endswith("si"):
+            undefined = undefined | ((divisor == -1) & (dividend == np.iinfo(divisor.dtype).min))
+        return np.asarray(undefined & self.mask)
 
     def loop(self, points: Sequence[Var], body: Callable[[], None], at_once: bool) -> None:
         if not points:
@@ -293,9 +317,12 @@ class _Interpreter:
             flat[address[mask]] = value[mask]
             return
         combiner = accumulation.combiner
-        self.terms[access.buffer] = self.terms.get(access.buffer, 0) + prod(self.lanes) / flat.size
-        address = address.reshape((1,) * (len(self.lanes) - address.ndim) + address.shape)
-        axes = tuple(axis for axis, extent in enumerate(address.shape) if extent == 1)
+        buffer, count = access.buffer, prod(self.lanes)
+        if combiner.idempotent:
+            self.selections[buffer] = self.selections.get(buffer, (0, 0))[0] + count, flat.size
+        elif is_float(flat.dtype):
+            self.terms[buffer] = self.terms.get(buffer, 0) + count / flat.size
+        address, axes = self.reduced_axes(address)
         places = np.clip(address, 0, flat.size - 1).ravel()
         factors = [np.asarray(self.values[x]) for x in self.factors.get(access.op, ())]
         if factors and self.mask.all():
@@ -313,6 +340,11 @@ class _Interpreter:
             wide = np.dtype(np.float64) if is_float(term.dtype) else term.dtype
             total = combiner.fold(term, axes, wide)
             combiner.ufunc.at(combiner.read(flat), places, np.ravel(total).astype(term.dtype))
+
+    def reduced_axes(self, address: Array) -> tuple[Array, tuple[int, ...]]:
+        """Return the address with an axis for each lane axis, and those that it does not use."""
+        address = address.reshape((1,) * (len(self.lanes) - address.ndim) + address.shape)
+        return address, tuple(axis for axis, extent in enumerate(address.shape) if extent == 1)
 
     def copy(self, op: memref.CopyOp | FillOp) -> None:
         *sources, target = accesses_of(op)

@@ -4,16 +4,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from xdsl.dialects import func, memref, scf
+import numpy as np
+from xdsl.dialects import arith, func, memref, scf
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.ir.analysis.access import Load, Store, accesses_in
 from autosched.ir.analysis.expr import Expr
 from autosched.ir.analysis.loops import terminator_of, value_of
+from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.effects import origin_of
-from autosched.ir.dtypes import dtype_of, is_shaped, shape_of
+from autosched.ir.dtypes import INDEX, dtype_of, is_float, is_shaped, shape_of
+from autosched.ir.scalars import constant_of
 
 _LONGEST_RAGGED_LOOP = 16
 _DIVISIONS = ("divsi", "divui", "floordivsi", "ceildivsi", "ceildivui", "remsi", "remui", "divf")
@@ -21,14 +24,33 @@ _SHIFTS = ("shli", "shrsi", "shrui")
 _ROOTS = ("sqrt", "rsqrt", "log", "log2", "log10", "powf")
 _CASTS = ("extsi", "extui", "trunci", "extf", "truncf", "sitofp", "uitofp", "index_cast")
 _STEEP = ("exp", "exp2", "expm1", "tanh", "erf", "sinh", "cosh", "sin", "cos", "tan")
+_UNIFORM = ("constant", "addi", "subi", "muli", "xori", "extsi", "extui", "trunci", "index_cast")
+"""Random integers stay random through these ops, so that any wrong term changes the result."""
+_SMOOTH = ("addf", "subf", "mulf", "divf", "negf", "extf", "truncf", "sitofp", *_ROOTS, *_STEEP)
+_EXACT = ("constant", "negf", "absf", "copysign", "select", "bitcast", "extf", "truncf")
+_EXACT += ("sitofp", "uitofp", "maximumf", "minimumf", "maxnumf", "minnumf")
+_EXACT += ("floor", "ceil", "trunc", "round", "roundeven")
 
 
 def _word(owner: Operation | Block) -> str:
     return owner.name.partition(".")[2] if isinstance(owner, Operation) else ""
 
 
+def divides(op: Operation) -> bool:
+    return _word(op) in (*_DIVISIONS, "remf")
+
+
+def may_round(op: Operation) -> bool:
+    """Return whether two right implementations of the op's expression may differ in a last bit."""
+    if op.dialect_name() not in ("arith", "math") or _word(op) in _EXACT:
+        return False
+    return is_float(dtype_of(op.results[0].type))
+
+
 @dataclass(frozen=True)
 class Uses:
+    """The facts about a program from which its inputs are chosen."""
+
     limits: dict[SSAValue, int]
     """The size below which each source of an index, a loop bound or a shift must stay."""
     divisors: set[SSAValue]
@@ -38,6 +60,16 @@ class Uses:
     """An index is a quotient, as a histogram's bin is, so its sources may be far larger."""
     steep: bool
     """The program has a function that saturates or explodes on large floats."""
+    branches: bool
+    """It compares, clamps, masks or truncates its data, so that some values hide others."""
+    rounds: bool
+    """It has float arithmetic."""
+    multiplies: bool
+    """It reduces floats to their product, which overflows on all but values near 1."""
+    thresholds: list[float]
+    """The constants that it compares, clamps, masks or divides its data with."""
+    constants: list[float]
+    """All scalar constants that meet its data."""
 
 
 def uses_of(function: func.FuncOp) -> Uses:
@@ -66,13 +98,46 @@ def uses_of(function: func.FuncOp) -> Uses:
     divisors = (op.operands[1] for op in ops if _word(op) in _DIVISIONS)
     radicands = (op.operands[0] for op in ops if _word(op) in _ROOTS)
     makers = {_word(value.owner) for value in limits}
+    on_data = [
+        op
+        for op in ops
+        if op.dialect_name() in ("arith", "math")
+        and any(type != INDEX for type in op.operand_types)
+    ]
+    branching = [op for op in on_data if _word(op) not in (*_UNIFORM, *_SMOOTH)]
+    deciding = [op for op in branching if _word(op) != "select"]
+    sums = filter(None, map(accumulation_of, ops))
+
+    def constants_of(users: Iterable[Operation]) -> list[float]:
+        found = reached((x for op in users for x in op.operands), lambda word: word in _CASTS)
+        return _numbers(found)
+
     return Uses(
         limits,
         reached(divisors, lambda word: word in _CASTS),
         reached(radicands, lambda word: word in (*_CASTS, "addf")),
         any(word.startswith("shr") or "div" in word for word in makers),
-        any(_word(op) in _STEEP for op in ops),
+        steep=any(_word(op) in _STEEP for op in ops),
+        branches=bool(branching),
+        rounds=any(map(may_round, ops)),
+        multiplies=any(found.combiner.op is arith.MulfOp for found in sums),
+        thresholds=constants_of(deciding),
+        constants=constants_of(on_data),
     )
+
+
+def _numbers(values: Iterable[SSAValue]) -> list[float]:
+    """Return the constants among the values, without the extremes that start a reduction."""
+    numbers = set[float]()
+    for value in values:
+        array = None if is_shaped(value.type) else constant_of(value)
+        if array is None or array.dtype.kind == "b":
+            continue
+        if is_float(array.dtype):
+            numbers |= {float(array)} if abs(float(array)) < 1e30 else set()
+        elif np.iinfo(array.dtype).min < array < np.iinfo(array.dtype).max:
+            numbers.add(int(array))
+    return sorted(numbers)
 
 
 def _bounded(function: func.FuncOp) -> dict[int, list[SSAValue]]:

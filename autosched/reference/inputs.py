@@ -1,4 +1,4 @@
-"""Seeded inputs that expose a wrong schedule: full-range integers, and floats of both signs."""
+"""Seeded random inputs: full-range integers, and floats of both signs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,18 +8,19 @@ import numpy as np
 from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
+from autosched.ir.dialect.ranges import range_of
 from autosched.ir.dtypes import Array, dtype_of, is_float, shape_of, wide_dtype
 from autosched.reference.flow import Uses, uses_of
 
 
 @dataclass(frozen=True)
 class Draw:
-    """How large the numbers are."""
+    """A draw says how large the random numbers are."""
 
     scale: float = 1
-    """Of floats."""
+    """Floats lie between this and its negative."""
     bits: int = 64
-    """Of integers, at most."""
+    """Integers have at most this many bits."""
     spread: float | None = None
     """Floats lie this near to 1 and integers are odd, so that roots and products survive."""
     narrowing: float = 1
@@ -32,10 +33,34 @@ def random_inputs(function: func.FuncOp, seed: int) -> list[Array]:
 
 def drawn(arguments: Sequence[SSAValue], uses: Uses, seed: int, draw: Draw) -> list[Array]:
     generator = np.random.default_rng(seed)
-    return [
-        np.asarray((_floats if is_float(dtype_of(a.type)) else _integers)(a, uses, draw, generator))
-        for a in arguments
-    ]
+    return [random_array(argument, uses, draw, generator) for argument in arguments]
+
+
+def random_array(
+    argument: SSAValue, uses: Uses, draw: Draw, generator: np.random.Generator
+) -> Array:
+    dtype = dtype_of(argument.type)
+    if is_float(dtype):
+        return np.asarray(_floats(argument, uses, draw, generator))
+    promise = range_of(argument)
+    if promise is None:
+        return np.asarray(_integers(argument, uses, draw, generator))
+    low, high = promise
+    if argument not in uses.limits and draw.bits < 64:
+        middle, reach = min(max(0, low), high), 1 << draw.bits - 1
+        low, high = max(low, middle - reach), min(high, middle + reach)
+    array = np.asarray(generator.integers(low, high, shape_of(argument.type), endpoint=True))
+    return with_both_ends(array, promise, generator).astype(dtype)
+
+
+def with_both_ends(array: Array, ends: tuple[int, int], generator: np.random.Generator) -> Array:
+    """Put each end of a promised range into the array, unless it is there or has no room."""
+    flat = array.reshape(-1)
+    for end, other in generator.permutation([ends, ends[::-1]]):
+        if not (flat == end).any():
+            place = int(generator.integers(flat.size))
+            flat[(place + 1) % flat.size if flat[place] == other else place] = end
+    return flat.reshape(array.shape)
 
 
 def _floats(argument: SSAValue, uses: Uses, draw: Draw, generator: np.random.Generator) -> Array:
