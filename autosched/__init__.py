@@ -1,6 +1,7 @@
 """An autotuner for compute-near-memory programs.
 
-The names in `__all__` are the public API. Every submodule but `builder` and `plot` is private.
+The names in `__all__` are the public API. Every submodule but `builder`, `plot` and
+`xdsl_passes` is private.
 """
 
 from importlib import import_module
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from autosched.api.programs import apply, run
     from autosched.api.reporting import report
     from autosched.api.tuning import tune
+    from autosched.api.verifying import Verdict, verify
     from autosched.driver.run import Result
     from autosched.schedule.schedule import Schedule
     from autosched.sweeps.sweeping import Sweep, sweep
@@ -27,6 +29,7 @@ __all__ = [
     "Schedule",
     "ScheduleError",
     "Sweep",
+    "Verdict",
     "VerificationError",
     "apply",
     "builder",
@@ -38,6 +41,7 @@ __all__ = [
     "run",
     "sweep",
     "tune",
+    "verify",
 ]
 
 # Loaded on first use, so that `autosched --help` needs none of xDSL, Optuna and matplotlib.
@@ -55,6 +59,8 @@ _HOMES = {
     "Sweep": "sweeps.sweeping",
     "sweep": "sweeps.sweeping",
     "tune": "api.tuning",
+    "Verdict": "api.verifying",
+    "verify": "api.verifying",
 }
 
 

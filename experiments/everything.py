@@ -18,6 +18,7 @@ EXPERIMENTS = (
     "backend_speed",
     "fusion",
     "onnx_conformance",
+    "verifier",
     "device_model",
     "measured_schedules",
     "inner_loops",

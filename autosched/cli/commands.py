@@ -12,6 +12,7 @@ from autosched.cli.paths import PATH
 from autosched.cli.reporting import report
 from autosched.cli.setup import init, list_presets, schema
 from autosched.cli.sweep import sweep
+from autosched.cli.verification import verify
 from autosched.errors import InputError, VerificationError
 from autosched.files import write_output
 
@@ -53,7 +54,7 @@ def main() -> None:
     """Find fast, verified schedules for compute-near-memory programs."""
 
 
-for _command in (init, list_presets, report, schema, sweep):
+for _command in (init, list_presets, report, schema, sweep, verify):
     main.add_command(_command)
 
 

@@ -92,6 +92,8 @@ def _remarks(data: Row, rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
         yield f"* Extrapolated: no measurement covers {', '.join(unmeasured)}."
     if best and not best["verified"]:
         yield f"The best is not verified: {best['unverified_reason']}."
+    for weakness in data.get("weak_checks", ()):
+        yield f"The check is weak: {weakness}."
     if ties := [
         f"trial {x['trial']}" for x in data["finalists"] if x["tied_with_best"] and x["trial"]
     ]:

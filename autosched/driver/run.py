@@ -17,9 +17,11 @@ from autosched.driver.repricing import repriced
 from autosched.driver.summary import summarize
 from autosched.errors import InputError, VerificationError
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
+from autosched.frontends.load import is_onnx
 from autosched.ir.text.mlir import print_function, verify
 from autosched.lowering.lower import lower
 from autosched.runner.evaluator import BUG
+from autosched.runner.reader_check import checked_reader
 from autosched.runner.remeasure import remeasure
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.search.finals import Comparison, Finals, MeasuredSchedule
@@ -86,6 +88,8 @@ def run_search(
                 raise Interrupted(so_far) from None
             raise
         draw(path)
+    if result.summary["onnx_reader"] == "differs":
+        raise VerificationError(f"{result.summary['best']['unverified_reason']}. {BUG}")
     if result.schedule is None and folder.journal.trials:
         if result.summary["trials"]["measured"]:
             raise VerificationError(
@@ -205,7 +209,10 @@ class _Run:
             )
             compared = {} if is_interrupted else prepared.inputs.compared
             outcome, per_task = finals.select(prepared.partition.tasks, trials, compared)
-        summary = summarize(prepared, trials, outcome, per_task)
+            model = prepared.config.folder / (prepared.config.workload.file or "")
+            is_checked = is_onnx(model) and outcome.winner and not finals.skip_reason
+            reader = checked_reader(worker, model) if is_checked else None
+        summary = summarize(prepared, trials, outcome, per_task, reader)
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
         self._log_final_failures(outcome)
         self._log_caveats(summary)

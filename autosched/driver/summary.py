@@ -7,6 +7,7 @@ from autosched.driver.preparation import Preparation
 from autosched.ir.dialect.compute import computes_in
 from autosched.objectives.base import Objective
 from autosched.partition.tasks import Task
+from autosched.reference.onnx_reader import ReaderCheck
 from autosched.search.finals import Comparison, MeasuredSchedule
 from autosched.store.result import ParetoPoint, ScheduleRow, Summary, TaskRow
 from autosched.store.schema import FORMAT
@@ -20,6 +21,7 @@ def summarize(
     trials: Sequence[Trial],
     outcome: Comparison,
     per_task: Sequence[Comparison],
+    reader: ReaderCheck | None = None,
 ) -> Summary:
     objective, partition, winner = prepared.objective, prepared.partition, outcome.winner
 
@@ -44,6 +46,8 @@ def summarize(
         baseline=outcome.baseline and rival(outcome.baseline),
         compare={name: compared(measured) for name, measured in outcome.compared.items()},
         finalists=[rival(measured) for measured in outcome.finalists],
+        weak_checks=list(winner.measurement.weak_checks) if winner else [],
+        onnx_reader=reader.state if reader else None,
         numpy_s=outcome.numpy_s,
         numpy_is="plain numpy" if prepared.config.workload.einsum else "numpy reference",
         device_is="modelled" if objective.model else None,
@@ -60,6 +64,12 @@ def summarize(
             )
             for t in pareto_front(trials)
         ]
+    if reader:
+        summary.weak_checks += reader.weaknesses
+    if reader and reader.state == "differs":
+        for row in (summary.best, summary.baseline, *summary.finalists, *summary.compare.values()):
+            if row:
+                row.verified, row.unverified_reason = False, reader.detail
     return summary
 
 

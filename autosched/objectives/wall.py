@@ -17,6 +17,7 @@ from autosched.objectives.base import Estimate, LoweredCandidate, Objective
 from autosched.objectives.estimate.candidate import candidate_cost
 from autosched.objectives.estimate.effort import effort_of
 from autosched.objectives.timing import stable_time, timed
+from autosched.reference.comparison import InputSet
 from autosched.reference.oracle import Oracle
 from autosched.space.plan import Plan
 from autosched.store.trial import Measurement
@@ -51,7 +52,11 @@ class CheckedProgram:
     """A lowered program that has run once and given the right result."""
 
     def __init__(
-        self, lowered: func.FuncOp, oracle: Oracle, deadline: float = inf, memory: int | None = None
+        self,
+        lowered: func.FuncOp,
+        oracle: Oracle | InputSet,
+        deadline: float = inf,
+        memory: int | None = None,
     ) -> None:
         """Raises VerificationError for a wrong result, TimeoutError and MemoryError."""
         self.executable, self._inputs = Executable(lowered), oracle.inputs
@@ -79,6 +84,20 @@ class CheckedProgram:
             if argument is not original:
                 argument[...] = original
         return timed(lambda: self._outputs.update(self.executable(self._arguments, deadline)))
+
+    def check(self, other: InputSet, deadline: float = inf) -> None:
+        """Run it on other inputs too. Raises VerificationError for a wrong result."""
+        arguments = [
+            array if own is original else array.copy()
+            for array, own, original in zip(
+                other.inputs, self._arguments, self._inputs, strict=True
+            )
+        ]
+        self.executable.setup(arguments)
+        mismatch = other.mismatch(self.executable(arguments, deadline))
+        self._set_up()
+        if mismatch:
+            raise VerificationError(mismatch)
 
     def setup_time(self) -> float | None:
         """Return the time of scattering the resident operands, if there are any."""

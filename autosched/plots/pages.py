@@ -98,6 +98,8 @@ def _caveats(run: StoredRun) -> Iterator[str]:
         yield "The run was interrupted. This is the best so far, and it was not timed again."
     if summary.best and not summary.best.verified:
         yield f"The best is not verified: {summary.best.unverified_reason or 'it was not run'}."
+    for weakness in summary.weak_checks:
+        yield f"The check is weak: {weakness}."
 
 
 def _winner(run: StoredRun) -> str:

@@ -21,7 +21,8 @@ _ROUNDINGS = 8
 _CHUNK = 1 << 20
 _FEWEST_RUNS, _MOST_RUNS = 3, 24
 """How many perturbed evaluations a difference gets, before it counts as a fault."""
-_BLURRED_SHARE = 0.1
+_RARE_SHARE, _BLURRED_SHARE = 1e-3, 0.1
+"""The shares of an output that rounding moves, from which it is no longer sharp."""
 _SHORT_SUM = 4096
 
 
@@ -104,19 +105,22 @@ class InputSet:
     def _unexcused(self, name: str, found: Array, wrong: Array, tolerance: float) -> Array:
         """Return those of the wrong places that rounding cannot move so far."""
         wanted, at_first = self.outputs[name].reshape(-1), wrong.size
+        moving = 0.0
         while self.rounding.anything:
             if name in self._reach:
                 reach = self._reach[name]
-                slack = 2 * reach[wrong]
+                slack, moving = 2 * reach[wrong], np.count_nonzero(reach) / reach.size
                 # Where errors spread through many layers, any element may be the next to move.
-                if reach.size >= FEW and np.count_nonzero(reach) > _BLURRED_SHARE * reach.size:
+                if reach.size >= FEW and moving > _BLURRED_SHARE:
                     slack += 4 * magnitude(reach)
                 if is_float(wanted.dtype):
                     slack += max(tolerance, self.tolerance) * magnitude(wanted)
                 wrong = wrong[~(_distance(found[wrong], wanted[wrong]) <= slack)]
             is_hopeless = wrong.size > max(at_first / 2, FEW) and self._runs >= _FEWEST_RUNS
-            is_steady = not self.uses.branches and self._runs >= 2 * _FEWEST_RUNS
-            if not wrong.size or is_hopeless or is_steady or self._runs >= _MOST_RUNS:
+            # Only where many values tip at once can their effects cancel in run after run.
+            tips_often = self.uses.branches and moving > _RARE_SHARE
+            most = _MOST_RUNS if tips_often else 2 * _FEWEST_RUNS
+            if not wrong.size or is_hopeless or self._runs >= most:
                 break
             self._perturb()
         return wrong

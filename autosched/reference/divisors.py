@@ -72,7 +72,7 @@ class _Tracer(Interpreter):
     def any_origin(self, values: Sequence[SSAValue], summed: Sequence[int] = ()) -> Array:
         """Pick among the values' origins, and one term along each summed axis."""
         chosen = _NONE
-        for number in self.generator.permutation(len(values)):
+        for number in self.generator.permutation(len(values)).tolist():
             origin = self.origins.get(values[number], _NONE)
             for axis in (axis - len(self.lanes) for axis in summed):
                 if -axis <= origin.ndim:

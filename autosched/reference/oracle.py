@@ -167,7 +167,8 @@ def _variety(array: Array) -> float:
         finite = sample[np.isfinite(sample)].astype(np.float64)
         sample = np.round(finite / (magnitude(finite) or 1) * 1000)
     counts = np.sort(np.unique(sample, return_counts=True)[1])
-    common = 1 if len(counts) == 2 or sample.size < FEW else 2
+    is_flag = array.dtype.kind == "b" or set(np.unique(array.flat[: 1 << 16])[:3]) == {0, 1}
+    common = 1 if is_flag or sample.size < FEW else 2
     return 1 - counts[-common:].sum() / sample.size if sample.size > 4 else 1
 
 

@@ -130,7 +130,7 @@ def all_magnitudes(slot: Slot, generator: Generator) -> Array:
 
 
 def planted_extremes(
-    length: int, turn: int, turns: int, level: float = 0, flat: bool = False
+    length: int, turn: int, turns: int, level: float = 0, flat: bool = False, peak: int = _PEAK
 ) -> Pattern:
     """Return elements near `level`, with one peak and one trough in each row of `length`.
 
@@ -152,7 +152,7 @@ def planted_extremes(
             # Faults gather at the ends, so the first and the last turn go there in some rows.
             places[(own_turn == 0) & (lines // turns % 2 == 0)] = 0
             places[(own_turn == turns - 1) & (lines // turns % 2 == 0)] = width - 1
-            room = int(min(abs(bound - middle), _PEAK))
+            room = int(min(abs(bound - middle), peak))
             tallest = min(room, 1) if flat else room
             heights = generator.integers((tallest + 1) // 2, tallest, len(lines), endpoint=True)
             if room:

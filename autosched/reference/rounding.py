@@ -25,6 +25,13 @@ from autosched.reference.flow import may_round
 from autosched.reference.products import sum_of_products
 
 _ARITH_ULPS, _MATH_ULPS = 1, 4
+_ARITHMETIC = {
+    "arith.addf": np.add,
+    "arith.subf": np.subtract,
+    "arith.mulf": np.multiply,
+    "arith.divf": np.divide,
+    "arith.remf": np.fmod,
+}
 _FINEST_BITS = 20
 """A term with more bits than this after the binary point is taken to make its sum inexact."""
 
@@ -113,12 +120,13 @@ class _Perturbing(Interpreter):
         if not may_round(op):
             return result
         is_half = wide_dtype(result.dtype) != result.dtype
-        if op.dialect_name() == "math":
+        if op.name not in _ARITHMETIC:
             inexact, ulps = (result != 0) & (np.abs(result) != 1), 1 if is_half else _MATH_ULPS
         else:
             wider = np.longdouble if result.dtype == np.float64 else np.float64
-            precise = function(*(self.values[x].astype(wider) for x in op.operands))
-            inexact, ulps = (True, 0) if is_half else (precise != result, _ARITH_ULPS)
+            precise = _ARITHMETIC[op.name](*(self.values[x].astype(wider) for x in op.operands))
+            # A half is rounded from an f32, in which all right programs agree.
+            inexact, ulps = precise != result.astype(wider), 0 if is_half else _ARITH_ULPS
         if not np.any(inexact):
             return result
         self.rounding.anything = True
@@ -147,7 +155,7 @@ class _Perturbing(Interpreter):
         fresh = places[sums.counts[places] == 0]
         sums.magnitudes[fresh], sums.counts[fresh] = np.abs(flat[fresh]), 1
         sums.quantum = min(sums.quantum, _quantum(flat[fresh]))
-        length = prod(self.lanes[axis] for axis in axes)
+        length = float(prod(self.lanes[axis] for axis in axes))
         if accumulation.combiner.ufunc is np.multiply:
             sums.magnitudes[fresh], sums.quantum = 0, 0
             np.add.at(sums.counts, places, length * len(accumulation.terms))

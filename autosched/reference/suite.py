@@ -25,6 +25,8 @@ _SPARSE_TERMS = 2048
 _TURN_ELEMENTS = 1 << 24
 """The sets with planted extremes hold about this many elements together."""
 _FEWEST_TURNS, _MOST_TURNS = 2, 64
+_OVERFLOWING_PEAK = 240
+"""A softmax cancels its maximum, and shows a wrong one only where the exponential overflows."""
 _MOST_LEVELS = 3
 _BLURRED = 0.01
 
@@ -121,6 +123,8 @@ class Suite:
         for length in lengths:
             turns = min(self._turns, length)
             yield from (planted_extremes(length, turn, turns) for turn in range(turns))
+            if self._uses.steep:
+                yield planted_extremes(length, 0, 2, peak=_OVERFLOWING_PEAK)
         # All elements have one sign, so that a reduction which starts from 0 goes wrong.
         yield planted_extremes(lengths[-1], 0, 2, level=-64)
         if self._uses.steep:

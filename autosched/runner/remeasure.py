@@ -1,20 +1,24 @@
 """Verifying several schedules and timing them in turns, whatever the objective."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from autosched.computer import free_memory, one_blas_thread
 from autosched.lowering.lower import lower
 from autosched.objectives.timing import Run, side_by_side, timed
 from autosched.objectives.wall import CheckedProgram
+from autosched.reference.comparison import InputSet
+from autosched.reference.suite import Suite
 from autosched.runner.evaluator import Evaluator
 from autosched.runner.pool import WHOLE, WorkerPool
 from autosched.runner.worker import Worker, WorkerError
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.store.trial import Measurement
 
-_EXTRA_SECONDS = 60
+_EXTRA_SECONDS = 300
+"""The time for making the further input sets, and checking on them."""
 
 
 def remeasure(
@@ -34,29 +38,38 @@ def _time_in_turns(pool: WorkerPool, task: str, schedules: Sequence[Schedule]) -
     evaluator = pool.evaluators[task]
     inputs = evaluator.oracle.inputs
     found: list[Measurement] = []
-    runs: dict[int, Run] = {}
-    first_times: list[float] = []
+    finalists: dict[int, _Finalist] = {}
     with one_blas_thread():
         for number, schedule in enumerate(schedules):
             try:
-                runs[number], first_s, measurement = _verified(evaluator, schedule)
-                first_times.append(first_s)
+                finalists[number] = _verified(evaluator, schedule)
+                found.append(finalists[number].measurement)
             except Exception as error:
-                measurement = evaluator.failure(error)
-            found.append(measurement)
-        rivals = len(runs)
+                found.append(evaluator.failure(error))
+        if task == WHOLE and finalists:
+            _check_further(evaluator, finalists, found)
+        runs = {number: finalist.run for number, finalist in finalists.items()}
+        first_times = [finalist.first_s for finalist in finalists.values()]
         if task == WHOLE:
             runs[len(found)] = plain = partial(timed, partial(pool.plain, inputs))
             first_times.append(plain())
             found.append(Measurement("complete"))
-        intervals = side_by_side(list(runs.values()), first_times, rivals)
+        intervals = side_by_side(list(runs.values()), first_times, len(finalists))
     for number, (median, low, high) in zip(runs, intervals, strict=True):
         found[number] = replace(found[number], wall_s=median, interval_s=(low, high))
     return found
 
 
-def _verified(evaluator: Evaluator, schedule: Schedule) -> tuple[Run, float, Measurement]:
-    """Run a schedule once. Return how to run it again, that run's time, and its other figures."""
+class _Finalist(NamedTuple):
+    run: Run
+    check: Callable[[InputSet, float], object]
+    """Verifies it on other inputs, before a deadline."""
+    first_s: float
+    measurement: Measurement
+
+
+def _verified(evaluator: Evaluator, schedule: Schedule) -> _Finalist:
+    """Run a schedule once, on the inputs that the trials had."""
     function, oracle = apply_schedule(evaluator.function, schedule), evaluator.oracle
     lower(function)
     program = CheckedProgram(function, oracle, evaluator.deadline(), evaluator.memory)
@@ -64,5 +77,23 @@ def _verified(evaluator: Evaluator, schedule: Schedule) -> tuple[Run, float, Mea
         "complete", setup_s=program.setup_time(), bytes_moved=program.executable.bytes_moved
     )
     if 2 * program.executable.buffer_bytes > free_memory():  # It cannot keep its buffers.
-        return lambda: CheckedProgram(function, oracle).run(), program.first_s, measurement
-    return program.run, program.first_s, measurement
+        anew = partial(CheckedProgram, function)
+        return _Finalist(lambda: anew(oracle).run(), anew, program.first_s, measurement)
+    return _Finalist(program.run, program.check, program.first_s, measurement)
+
+
+def _check_further(
+    evaluator: Evaluator, finalists: dict[int, _Finalist], found: list[Measurement]
+) -> None:
+    """Verify the finalists on all further input sets, and take out those that fail."""
+    suite = Suite(evaluator.oracle)
+    for inputs in suite.further():
+        for number, finalist in list(finalists.items()):
+            try:
+                finalist.check(inputs, evaluator.deadline())
+            except Exception as error:
+                found[number] = evaluator.failure(error)
+                del finalists[number]
+    weak_checks = tuple(suite.weaknesses())
+    for number in finalists:
+        found[number] = replace(found[number], weak_checks=weak_checks)

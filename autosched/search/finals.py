@@ -36,7 +36,11 @@ class MeasuredSchedule:
     def updated(self, fresh: Measurement | None, skip_reason: str | None) -> Self:
         """Return it with the outcome of its final measurement, if it had one."""
         if fresh is None or fresh.state in ("failed", "timeout"):
-            return replace(self, unverified_reason=fresh.problem if fresh else skip_reason)
+            reason, measurement = fresh.problem if fresh else skip_reason, self.measurement
+            if measurement.is_verified:
+                weakness = f"it ran on the trials' inputs only, and not in the finals: {reason}"
+                measurement = replace(measurement, weak_checks=(weakness,))
+            return replace(self, measurement=measurement, unverified_reason=reason)
         if fresh.state == "mismatch":
             return replace(self, measurement=fresh)
         measurement = replace(
@@ -46,6 +50,7 @@ class MeasuredSchedule:
             interval_s=fresh.interval_s,
             setup_s=fresh.setup_s,
             bytes_moved=fresh.bytes_moved,
+            weak_checks=fresh.weak_checks,
         )
         return replace(self, measurement=measurement)
 

@@ -84,6 +84,8 @@ class Summary(StoredFile):
     baseline: ScheduleRow | None = None
     compare: dict[str, ScheduleRow] = {}
     finalists: list[ScheduleRow] = []
+    weak_checks: list[str] = []
+    onnx_reader: Literal["agrees", "differs", "unchecked"] | None = None
     numpy_s: Seconds = None
     numpy_is: str = "numpy"
     device_is: str | None = None

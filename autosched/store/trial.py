@@ -35,6 +35,8 @@ class Measurement:
     """How much slower than at first the computer ran. `wall_s` is divided by it already."""
     problem: str | None = None
     """Why it failed, or which limit of the target a user's own schedule breaks."""
+    weak_checks: tuple[str, ...] = ()
+    """The faults that its verification in the finals might have missed."""
 
     @property
     def is_verified(self) -> bool:

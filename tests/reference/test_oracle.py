@@ -73,7 +73,9 @@ def test_a_rounded_sum_may_tip_one_step_but_no_further():
     offload(function := build(quantized))
     oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs))
     tipped = oracle.outputs["result0"].copy()
-    tipped[3, 5] += 1
+    scaled = np.matmul(*oracle.inputs, dtype=np.float64) * 20
+    row, column = divmod(int(np.abs(scaled - np.rint(scaled)).argmin()), 64)
+    tipped[row, column] = 2 * np.rint(scaled[row, column]) - 1 - tipped[row, column]
     assert oracle.mismatch({"result0": tipped}) is None
-    tipped[3, 5] += 2
-    assert "result0[3, 5]" in oracle.mismatch({"result0": tipped})
+    tipped[row, column] += 4
+    assert f"result0[{row}, {column}]" in oracle.mismatch({"result0": tipped})

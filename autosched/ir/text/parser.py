@@ -82,6 +82,11 @@ def _context() -> Context:
     return context
 
 
+def dialects() -> list[Dialect]:
+    """Return the dialects that are read, with our syntax for the upstream ops that lack one."""
+    return list(_context().loaded_dialects)
+
+
 def op_class(name: str) -> type[Operation]:
     """Raises ValueError if there is none."""
     if (found := _context().get_optional_op(frameworks.SYNONYMS.get(name, name))) is None:

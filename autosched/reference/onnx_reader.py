@@ -1,0 +1,85 @@
+"""Checking that we read an ONNX model as onnxruntime does, where that is installed."""
+
+from dataclasses import dataclass, replace
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from autosched.ir.dtypes import caller_dtypes
+from autosched.reference.comparison import InputSet
+from autosched.reference.evaluate import OutOfRange
+from autosched.reference.oracle import Oracle
+
+_TOLERANCE = 1e-3
+"""onnxruntime approximates its functions, and orders whole expressions in its own way."""
+_HALF_TOLERANCE = 2e-2
+_TAME_BITS = 4
+
+
+@dataclass(frozen=True)
+class ReaderCheck:
+    state: Literal["agrees", "differs", "unchecked"]
+    detail: str | None = None
+    """The first difference, or what keeps the check from being whole."""
+
+    @property
+    def weaknesses(self) -> list[str]:
+        return [self.detail] if self.detail and self.state != "differs" else []
+
+    @staticmethod
+    def skipped(reason: str) -> "ReaderCheck":
+        return ReaderCheck("unchecked", f"the ONNX reader is not checked, since {reason}")
+
+
+def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
+    """Run the model in onnxruntime, and compare its outputs with the reference's."""
+    if find_spec("onnxruntime") is None:
+        return ReaderCheck.skipped("onnxruntime is not installed")
+    try:
+        session = _session(model)
+        difference = _difference(session, oracle.first)
+        if difference is None:
+            return ReaderCheck("agrees")
+        if _agrees_on_small_integers(session, oracle):
+            detail = f"onnxruntime agrees only on integers too small to overflow: {difference}"
+            return ReaderCheck("agrees", detail)
+    except Exception as error:  # onnxruntime's errors have no common base.
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        return ReaderCheck.skipped(f"onnxruntime cannot run the model: {cause:.200}")
+    return ReaderCheck("differs", f"autosched reads {model} unlike onnxruntime: {difference}")
+
+
+def _session(model: Path) -> Any:
+    runtime: Any = import_module("onnxruntime")
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    # Its optimizer replaces groups of nodes by kernels that round in other places.
+    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return runtime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+
+
+def _agrees_on_small_integers(session: Any, oracle: Oracle) -> bool:
+    """ONNX leaves overflow open, and onnxruntime saturates in places where we wrap."""
+    generated = oracle.inputs[: len(oracle.subject.arguments)]
+    if not any(array.dtype.kind == "i" for array in generated):
+        return False
+    try:
+        tame = oracle.subject.input_set(replace(oracle.draw, bits=_TAME_BITS))
+    except OutOfRange:
+        return False
+    return _difference(session, tame) is None
+
+
+def _difference(session: Any, inputs: InputSet) -> str | None:
+    arrays = zip(session.get_inputs(), inputs.inputs, caller_dtypes(inputs.function), strict=False)
+    feeds = {info.name: array.view(dtype) for info, array, dtype in arrays}
+    results = [array for array in map(np.asarray, session.run(None, feeds)) if array.size]
+    if len(results) != len(inputs.outputs):
+        return f"it has {len(results)} outputs there, and {len(inputs.outputs)} here"
+    has_halves = any(array.dtype == np.float16 for array in (*inputs.inputs, *results))
+    outputs = dict(zip(inputs.outputs, results, strict=True))
+    found = inputs.mismatch(outputs, _HALF_TOLERANCE if has_halves else _TOLERANCE)
+    return found and found.replace(", and should be ", " there, and here ")

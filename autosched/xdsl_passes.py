@@ -1,0 +1,116 @@
+"""Offloading, scheduling and lowering as xDSL passes, for pipelines of your own."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from xdsl.context import Context
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+from xdsl.universe import Universe
+
+from autosched.errors import InputError
+from autosched.frontends.mlir import programs_in
+from autosched.frontends.program import Request
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.transform import SequenceOp
+from autosched.ir.text.mlir import parse_module, print_op, verify
+from autosched.ir.text.parser import dialects
+from autosched.lowering.lower import lower
+from autosched.lowering.to_loops import lower_to_loops
+from autosched.passes.offload import offload
+from autosched.passes.signature import drop_ignored_results
+from autosched.schedule.schedule import apply_schedule, read_schedule, schedule_of
+from autosched.schedule.script import entries_in
+
+__all__ = ["DIALECTS", "UNIVERSE", "LowerPass", "OffloadPass", "SchedulePass", "context"]
+
+DIALECTS = {dialect.name: dialect for dialect in dialects()}
+"""The dialects that autosched reads. The upstream ones have ops and syntax that xDSL lacks."""
+
+
+def context() -> Context:
+    """Return a new context that holds all of `DIALECTS`."""
+    fresh = Context()
+    for dialect in DIALECTS.values():
+        fresh.load_dialect(dialect)
+    return fresh
+
+
+def _functions(module: ModuleOp) -> list[func.FuncOp]:
+    return [op for op in module.walk() if isinstance(op, func.FuncOp) and op.body.blocks]
+
+
+@dataclass(frozen=True)
+class OffloadPass(ModulePass):
+    """Turn each function's linalg and cinm ops into `cnm.compute` ops on memrefs."""
+
+    name = "autosched-offload"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        # Another context may have built the module from xDSL's own classes of the upstream ops.
+        ours = parse_module(print_op(op), "the module")
+        originals = _functions(op)
+        requests = [Request(function.sym_name.data) for function in originals]
+        programs = [programs_in(ours, "the module", request)[0] for request in requests]
+        for program in programs:
+            offload(program.function)
+            drop_ignored_results(program.function)
+        for original, program in zip(originals, programs, strict=True):
+            Rewriter.replace_op(original, program.function)
+
+
+@dataclass(frozen=True)
+class SchedulePass(ModulePass):
+    """Apply a transform script to each offloaded function."""
+
+    name = "autosched-schedule"
+
+    script: str | None = None
+    """The script's file. With none, the script inside the module is used and removed."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if self.script is not None:
+            schedule = read_schedule(Path(self.script))
+        elif (entries := entries_in(op)) is not None:
+            schedule = schedule_of(entries)
+        else:
+            raise InputError(f"{self.name}: the module holds no script; name one with script=FILE")
+        functions = [function for function in _functions(op) if computes_in(function)]
+        if not functions:
+            raise InputError(f"{self.name}: there is no cnm.compute; run {OffloadPass.name} first")
+        scheduled = [apply_schedule(function, schedule) for function in functions]
+        for function, rewritten in zip(functions, scheduled, strict=True):
+            Rewriter.replace_op(function, rewritten)
+        if self.script is None:
+            for sequence in [inner for inner in op.walk() if isinstance(inner, SequenceOp)]:
+                Rewriter.erase_op(sequence)
+
+
+@dataclass(frozen=True)
+class LowerPass(ModulePass):
+    """Lower each compute to a workgroup, buffers, scatters, a launch and gathers."""
+
+    name = "autosched-lower"
+
+    loops: bool = False
+    """Whether to go on to plain loops in upstream dialects."""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in _functions(op):
+            lower(function)
+            if self.loops:
+                lower_to_loops(function)
+            verify(function)
+
+
+UNIVERSE = Universe(
+    all_dialects={"cnm": lambda: DIALECTS["cnm"], "cinm": lambda: DIALECTS["cinm"]},
+    all_passes={
+        OffloadPass.name: lambda: OffloadPass,
+        SchedulePass.name: lambda: SchedulePass,
+        LowerPass.name: lambda: LowerPass,
+    },
+)
+"""What `xdsl-opt` finds through the entry point `xdsl.universe`."""

@@ -1,0 +1,132 @@
+"""Right programs pass on all input sets, and those that lose terms do not."""
+
+import numpy as np
+import pytest
+
+from autosched import builder as b
+from autosched.reference.evaluate import evaluate
+from autosched.reference.oracle import Oracle
+from autosched.reference.suite import Suite
+from tests.harness import offloaded
+
+
+def suite_of(program):
+    function = offloaded(program if isinstance(program, str) else b.to_mlir(program))
+    return Suite(Oracle.of(function, lambda inputs: evaluate(function, inputs)))
+
+
+def passes(sets, implementation):
+    def mismatch(inputs):
+        expected = inputs.outputs["result0"]
+        result = np.asarray(implementation(*inputs.inputs)).astype(expected.dtype)
+        return inputs.mismatch({"result0": result})
+
+    return not any(map(mismatch, sets))
+
+
+@pytest.mark.parametrize(("dtype", "name"), [("i8", "max"), ("f32", "max"), ("bf16", "min")])
+def test_each_part_of_a_row_can_decide_its_extremum(dtype, name):
+    sets = list(suite_of(lambda: getattr(b, name)(b.tensor([8, 2048], dtype), 1)))
+    reduce = getattr(np, name)
+    assert passes(sets, lambda x: reduce(x, 1))
+    assert not passes(sets[:1], lambda x: reduce(x[:, :1024], 1))
+    assert not passes(sets[:1], lambda x: reduce(x[[0] * 8], 1))
+    assert not passes(sets, lambda x: reduce(x[:, :-1], 1))
+    assert not passes(sets, lambda x: reduce(np.delete(x, np.s_[640:704], 1), 1))
+    assert not passes(sets, lambda x: reduce(x, 1, initial=0))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "condition"),
+    [
+        ("i32", lambda x: x == 1000),
+        ("i64", lambda x: x * 3 + 7 == 70000),
+        ("f32", lambda x: x > 5.0),
+        ("f16", lambda x: x < -300.0),
+        ("f64", lambda x: x == 0.1),
+    ],
+)
+def test_a_count_meets_its_constant(dtype, condition):
+    suite = suite_of(lambda: b.sum(b.cast(condition(b.tensor([4, 2000], dtype)), "i32"), 1))
+    sets = list(suite)
+    assert passes(sets, lambda x: condition(x).sum(1))
+    assert not passes(sets[:1], lambda x: np.zeros(4))
+    assert not passes(sets, lambda x: condition(x[:, 50:]).sum(1))
+    assert suite.weaknesses() == []
+
+
+def test_a_strict_comparison_is_told_from_a_weak_one():
+    sets = suite_of(lambda: b.cast(b.tensor([500]) > 5.0, "i8"))
+    assert not passes(sets, lambda x: x >= 5)
+
+
+def test_a_truncated_mean_loses_no_term():
+    sets = list(suite_of(lambda: b.cast(b.sum(b.tensor([64, 256]), 1) / 32, "i32")))
+    assert passes(sets, lambda x: x.cumsum(1)[:, -1] / 32)
+    assert not passes(sets, lambda x: x[:, :-1].sum(1) / 32)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_a_long_sum_of_squares_loses_no_leaf(dtype):
+    def program():
+        x = b.tensor([1 << 19], dtype)
+        return b.sum(x * x)
+
+    suite = suite_of(program)
+    sets = list(suite)
+    assert passes(sets, lambda x: (x * x).astype(np.float32).sum())
+    assert not passes(sets, lambda x: (x * x)[:-1].astype(np.float32).sum())
+    assert bool(suite.weaknesses()) == (dtype == "bf16")
+
+
+def test_only_a_sum_on_its_threshold_is_excused():
+    generator = np.random.default_rng(0)
+    x, w = generator.uniform(-1, 1, (2, 128, 128)).astype(np.float32)
+    for row, total in enumerate([1e-6, 1e-3]):
+        x[row, -1] += (total - x[row].astype(float) @ w[:, 0]) / w[-1, 0]
+    program = b.to_mlir(lambda: b.cast(b.tensor([128, 128]) @ b.tensor([128, 128]) > 0.0, "i8"))
+    function = offloaded(program)
+    oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs), known=[x, w])
+    result = oracle.outputs["result0"].copy()
+    result[0, 0] ^= 1
+    assert oracle.mismatch({"result0": result}) is None
+    result[1, 0] ^= 1
+    assert oracle.mismatch({"result0": result}) == "result0[1, 0] is 0, and should be 1"
+
+
+@pytest.mark.parametrize(
+    "divisor",
+    [lambda y, z: y - z, lambda y, z: y & 3, lambda y, z: b.sum(y * z, 1, keepdims=True)],
+)
+def test_a_computed_divisor_is_never_zero(divisor):
+    def program():
+        x, y, z = (b.tensor([2000, 4], "i8") for _ in range(3))
+        return x // divisor(y, z), divisor(y, z)
+
+    suite = suite_of(program)
+    assert all(inputs.outputs["result1"].all() for inputs in suite)
+    assert suite.weaknesses() == []
+
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        (lambda: b.max(b.tensor([100_000], "i32")), "one term decides"),
+        (lambda: b.sum(b.exp(b.tensor([100_000]))), "smaller than its rounding"),
+        (lambda: b.cast(b.tanh(b.tensor([100])) > 2.0, "i8"), "has one value"),
+        (lambda: b.tensor([100], "i32") // (b.tensor([100], "i32") * 0), "divides by 0"),
+    ],
+)
+def test_a_weak_check_says_so(program, words):
+    suite = suite_of(program)
+    list(suite)
+    assert words in " ".join(suite.weaknesses())
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 49), (-5, 1_000_000), (700, 703)])
+def test_all_sets_keep_a_promised_range_and_hold_both_ends(low, high):
+    text = b.to_mlir(lambda: b.max(b.maximum(b.tensor([8, 100], "i32"), 20), 1))
+    promise = f"tensor<8x100xi32> {{cnm.range = array<i64: {low}, {high}>}})"
+    sets = list(suite_of(text.replace("tensor<8x100xi32>)", promise, 1)))
+    assert len(sets) > 5
+    assert {(inputs.inputs[0].min(), inputs.inputs[0].max()) for inputs in sets} == {(low, high)}
