@@ -1,0 +1,1 @@
+"""The C functions that generated code calls. A file gets only those that it needs."""

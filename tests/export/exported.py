@@ -1,0 +1,71 @@
+"""Short ways to export a function, run it on the emulator, and compare its counts."""
+
+import pytest
+
+from autosched.export import emulation, machine
+from autosched.export.folder import files_of, write_folder
+from autosched.lowering.device.fits import why_not_fit
+from autosched.lowering.device.layout import lay_out
+from autosched.objectives.device.reading import profile_of
+from tests.harness import lowered
+from tests.space.test_space import config_of
+
+needs_compiler = pytest.mark.skipif(
+    emulation.why_not_buildable() is not None, reason=str(emulation.why_not_buildable())
+)
+QUICK = "CFLAGS=-O0 -Werror"
+OPTIMIZED = "CFLAGS=-O2 -Werror"
+SANITIZED = (
+    "CFLAGS=-O1 -Werror -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+)
+RACE_CHECKED = "CFLAGS=-O1 -Werror -fsanitize=thread"
+
+
+def target_of(target):
+    return config_of(target=target).target
+
+
+def exported(function, target, folder, flags=QUICK):
+    """Export a scheduled function and build it. Returns its layout."""
+    function = lowered(function)
+    assert why_not_fit(function, target) is None
+    layout = lay_out(function, target)
+    write_folder(folder, files_of(layout, []))
+    emulation.build(folder, flags)
+    return layout
+
+
+def run(layout, folder, inputs):
+    """Return the outputs of the second of two calls, and check the counts against the model's."""
+    once, twice = (emulation.emulate(folder, layout.function, inputs, calls) for calls in (1, 2))
+    profile = profile_of(layout)
+    if not any(op.name in ("scf.if", "scf.for") for op in layout.function.walk()):
+        of_call = {name: count - once.counts[name] for name, count in twice.counts.items()}
+        assert of_call == pytest.approx(modelled_counts(profile), rel=1e-12)
+        is_told_once = len(layout.kernels) == 1 and machine.takes_launch_argument(layout)
+        told = 8 * machine.dpus_of(layout.units, layout.target) * is_told_once
+        of_setup = once.counts["bytes_to_dpus"] - of_call["bytes_to_dpus"]
+        assert of_setup == _bytes(profile.setup) + told
+    return twice.outputs
+
+
+def modelled_counts(profile):
+    def of_leaves(*names):
+        return sum(
+            x.times * x.spread.groups * x.spread.units * x.spread.leaves * x.dma[name]
+            for x in profile.launches
+            for name in names
+        )
+
+    return {
+        "loads": profile.reloads,
+        "launches": sum(launch.times for launch in profile.launches),
+        "dmas": of_leaves("dma_read_cycles", "dma_write_cycles"),
+        "dma_bytes": of_leaves("dma_byte_cycles"),
+        "bytes_to_dpus": _bytes(x for x in profile.transfers if x.kind != "gather"),
+        "bytes_from_dpus": _bytes(x for x in profile.transfers if x.kind == "gather"),
+    }
+
+
+def _bytes(transfers):
+    return sum(x.times * x.bytes * x.spread.groups * x.spread.units for x in transfers)

@@ -1,0 +1,95 @@
+"""Exported points of a space give numpy's results, with the DMAs and transfers of the model."""
+
+import random
+
+import pytest
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i32, i64
+
+from autosched.export.nests import BYTEWISE
+from autosched.ir.analysis.expr import divisors
+from autosched.ir.analysis.loops import UNROLL, loops_in, trips
+from autosched.ir.dialect.cnm import RESIDENT
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.effects import mark_argument
+from autosched.lowering.device.fits import why_not_fit
+from autosched.space.program_space import ProgramSpace
+from tests.export.exported import (
+    OPTIMIZED,
+    QUICK,
+    RACE_CHECKED,
+    SANITIZED,
+    exported,
+    needs_compiler,
+    run,
+)
+from tests.handwritten import NUMPY, handwritten
+from tests.harness import SEEDS, assert_same, lowered, offloaded
+from tests.random_graphs import random_graph
+from tests.random_programs import random_program
+from tests.space.test_space import config_of, points, scheduled
+
+pytestmark = needs_compiler
+
+TARGETS = [
+    "tiny",
+    {"base": "tiny", "dpu": {"memory": 2048, "scratchpad": 1024, "dma": {"align": 8, "max": 24}}},
+    {"base": "tiny", "rank": {"count": 3}, "tasklet": {"count": 5}},
+    {"base": "tiny", "dpu": {"count": 2}, "tasklet": {"count": 2}},
+]
+
+
+def with_random_forms(function, rng):
+    """Return a copy in which some loops are unrolled, and some products are bytewise."""
+    function = function.clone()
+    for compute in computes_in(function).values():
+        for loop in loops_in(compute):
+            factor = rng.choice([n for n in divisors(trips(loop)) if n <= 5])
+            loop.attributes[UNROLL] = IntegerAttr(factor, i64)
+        for op in compute.walk():
+            if isinstance(op, arith.MuliOp) and op.result.type == i32 and rng.random() < 0.5:
+                op.attributes[BYTEWISE] = UnitAttr()
+    return function
+
+
+def check_point(program, seed, folder, flags=QUICK, target=None):
+    rng = random.Random(seed)
+    space = rng.choice(["default", {"min_occupancy": 0}])
+    config = config_of(target=target or TARGETS[seed % len(TARGETS)], space=space)
+    function = offloaded(program.text)
+    if seed % 4 == 2 and "tensor" in str(function.args[0].type):
+        mark_argument(function, 0, RESIDENT, UnitAttr())
+    space = ProgramSpace(function, config.target, config.space)
+    candidate = scheduled(space, function, points(space, 1, seed)[-1])
+    varied = with_random_forms(candidate, rng)
+    if rng.random() < 0.7 and why_not_fit(lowered(varied), config.target) is None:
+        candidate = varied
+    layout = exported(candidate, config.target, folder, flags)
+    assert_same(run(layout, folder, program.inputs), program.outputs)
+
+
+def odd_program(seed):
+    return random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30))
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_random_programs(seed, tmp_path):
+    check_point(odd_program(seed), seed, tmp_path, OPTIMIZED if seed % 8 == 7 else QUICK)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 6))
+def test_random_graphs(seed, tmp_path):
+    check_point(random_graph(seed), seed, tmp_path, target=TARGETS[2 * (seed % 2)])
+
+
+@pytest.mark.parametrize("seed", range(max(SEEDS // 48, 1)))
+@pytest.mark.parametrize("name", sorted(set(NUMPY) - {"shift"}))
+def test_handwritten_programs(name, seed, tmp_path):
+    check_point(handwritten(name), seed, tmp_path, target=TARGETS[2 * (seed % 2)])
+
+
+@pytest.mark.parametrize("seed", range(1000, 1000 + max(SEEDS // 24, 1)))
+@pytest.mark.parametrize("flags", [SANITIZED, RACE_CHECKED], ids=["address", "thread"])
+def test_the_sanitizers_find_nothing(flags, seed, tmp_path):
+    program = random_graph(seed) if seed % 2 else odd_program(seed)
+    check_point(program, seed, tmp_path, flags, TARGETS[2 * (seed % 2)])
