@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from autosched import builder, plot
     from autosched.api.calibrating import Calibration, calibrate, predict
     from autosched.api.explaining import Analysis, explain
+    from autosched.api.exporting import export
     from autosched.api.programs import apply, run
     from autosched.api.reporting import report
     from autosched.api.tuning import tune
@@ -35,6 +36,7 @@ __all__ = [
     "builder",
     "calibrate",
     "explain",
+    "export",
     "plot",
     "predict",
     "report",
@@ -48,6 +50,7 @@ __all__ = [
 _HOMES = {
     "Analysis": "api.explaining",
     "explain": "api.explaining",
+    "export": "api.exporting",
     "Calibration": "api.calibrating",
     "calibrate": "api.calibrating",
     "predict": "api.calibrating",

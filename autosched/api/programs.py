@@ -1,9 +1,9 @@
 """Rewriting and running a program."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from xdsl.dialects import func
@@ -12,7 +12,9 @@ from xdsl.dialects.builtin import ModuleOp
 from autosched.backend.executable import Executable
 from autosched.computer import check_memory
 from autosched.config.config import ConfigSource, load_config
+from autosched.config.presets import resolve_target
 from autosched.config.workload import load_source, offloaded
+from autosched.documents import Document
 from autosched.errors import InputError
 from autosched.files import cause
 from autosched.frontends.arrays import Inputs, read_arguments, shapes_in
@@ -23,6 +25,9 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.ranges import mark_constant_ranges
 from autosched.ir.dtypes import Array, bytes_of
 from autosched.ir.text.mlir import print_op, verify
+from autosched.lowering.device.annotate import annotate
+from autosched.lowering.device.fits import why_not_placeable, why_too_large
+from autosched.lowering.device.layout import DeviceLayout, lay_out
 from autosched.lowering.lower import lower as lower_function
 from autosched.lowering.to_loops import lower_to_loops
 from autosched.passes.lift_constants import inline_constants
@@ -30,8 +35,10 @@ from autosched.passes.offload import offload
 from autosched.passes.signature import drop_ignored_results, ignored_results
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule, schedule_of
 from autosched.schedule.script import Entry, entries_in
+from autosched.targets.target import Target
 
 ScheduleSource = Schedule | str | Path
+TargetSource = str | Path | Mapping[str, Any]
 
 
 def is_config(program: ConfigSource) -> bool:
@@ -57,8 +64,26 @@ def _load(program: ConfigSource, request: Request, spread: bool = True) -> list[
     return programs
 
 
-def _schedule(source: ScheduleSource) -> Schedule:
+def as_schedule(source: ScheduleSource) -> Schedule:
     return source if isinstance(source, Schedule) else read_schedule(Path(source))
+
+
+def name_of_source(program: ConfigSource) -> str:
+    return str(program) if isinstance(program, str | Path) else "config"
+
+
+def target_of(source: TargetSource) -> Target:
+    """Return a built-in target, that of a file, or one that a mapping describes."""
+    return resolve_target(source, Document({"target": source}, "the command line"), Path())
+
+
+def laid_out(lowered: func.FuncOp, target: Target, name: str) -> DeviceLayout:
+    """Return the device layout of a lowered function. `name` is that of its source."""
+    if (reason := why_not_placeable(lowered, target)) is None:
+        layout = lay_out(lowered, target)
+        if (reason := why_too_large(layout)) is None:
+            return layout
+    raise InputError(f"{name}: it does not fit the target: {reason}")
 
 
 def apply(
@@ -66,7 +91,8 @@ def apply(
     schedule: ScheduleSource | None = None,
     *,
     function: str | None = None,
-    lower: bool | Literal["cnm", "loops"] = False,
+    lower: bool | Literal["cnm", "device", "loops"] = False,
+    target: TargetSource | None = None,
     generic: bool = False,
     trace: Callable[[str], object] | None = None,
     constants: str | Path | None = None,
@@ -75,15 +101,18 @@ def apply(
 
     `program` is an MLIR or ONNX file, or a config. With no `schedule`, the script inside the file
     is used, if it has one. `lower` gives the granular ops, or with `"loops"` plain loops.
+    With `"device"` the ops show their layout on `target`: the config's, or else `upmem-rank`.
     `trace` is called with the IR after each step. The values of constant arguments, as an ONNX
     model has, are added to the `.npz` file `constants`.
     """
-    if lower not in (False, True, "cnm", "loops"):
-        raise InputError(f"lower: expected 'cnm' or 'loops', not {lower!r}")
+    if lower not in (False, True, "cnm", "device", "loops"):
+        raise InputError(f"lower: expected 'cnm', 'device' or 'loops', not {lower!r}")
+    if target is not None and lower != "device":
+        raise InputError("a target is used only by --lower=device")
     programs = _load(program, Request(function, every=True, values=False))
     functions, module = [loaded.function for loaded in programs], programs[0].module
     embedded = entries_in(module) if module and not is_config(program) else None
-    steps = schedule_of(embedded or ()) if schedule is None else _schedule(schedule)
+    steps = schedule_of(embedded or ()) if schedule is None else as_schedule(schedule)
 
     def report(entry: Entry, rewritten: func.FuncOp) -> None:
         if trace:
@@ -97,6 +126,8 @@ def apply(
         if lower:
             lower_function(rewritten)
         drop_ignored_results(rewritten)
+        if lower == "device":
+            annotate(laid_out(rewritten, _target_for(program, target), name_of_source(program)))
         inline_constants(rewritten, {name: loaded.constants[name] for name in loaded.inline})
         if lower == "loops":
             lower_to_loops(rewritten)
@@ -108,6 +139,12 @@ def apply(
             except OSError as error:
                 raise InputError(f"{constants}: cannot write it: {cause(error)}") from None
     return print_op(ModuleOp(functions), generic)
+
+
+def _target_for(program: ConfigSource, target: TargetSource | None) -> Target:
+    if target is None and is_config(program):
+        return load_config(program).target
+    return target_of("upmem-rank" if target is None else target)
 
 
 def run(
@@ -125,7 +162,7 @@ def run(
     (loaded,) = _load(program, Request(function, seen=shapes_in(inputs)), schedule is not None)
     chosen = loaded.function
     if schedule is not None:
-        chosen = apply_schedule(chosen, _schedule(schedule))
+        chosen = apply_schedule(chosen, as_schedule(schedule))
     lower_function(chosen)
     verify(chosen)
     executable = Executable(chosen)

@@ -35,7 +35,8 @@ def tune(
     `config` is a YAML file, or a mapping of the same shape. `overrides` maps dotted keys to
     values. `progress` is called with the trials done, the trials to do, and the best time.
     `objective` is given the paths of a candidate's files, under the keys `lowered`,
-    `scheduled`, `schedule` and `params`, and returns seconds. `sampler` is any of Optuna's.
+    `scheduled`, `schedule` and `params`, and returns seconds. The key `export` gives its
+    exported folder, which is written when it is asked for. `sampler` is any of Optuna's.
     Either may also be a name, as in a config.
     Without `report`, no picture and no `report.html` is made.
     """

@@ -19,6 +19,10 @@ from autosched.files import write_output
 _function = click.option(
     "--function", metavar="F", help="The function to use, if there are several."
 )
+_target = click.option(
+    "--target", metavar="T", help="A built-in target or a file, in place of the config's."
+)
+_LOWERINGS = ("cnm", "device", "loops")
 
 
 class _Commands(click.Group):
@@ -42,9 +46,7 @@ class _Apply(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         pairs = zip(args, [*args[1:], ""], strict=False)
-        spelled = [
-            f"{a}=cnm" if a == "--lower" and b not in ("cnm", "loops") else a for a, b in pairs
-        ]
+        spelled = [f"{a}=cnm" if a == "--lower" and b not in _LOWERINGS else a for a, b in pairs]
         return super().parse_args(ctx, spelled)
 
 
@@ -131,10 +133,11 @@ def run(
 @_function
 @click.option(
     "--lower",
-    type=click.Choice(["cnm", "loops"]),
-    metavar="[loops]",
-    help="Lower to the granular cnm ops, or to plain loops in upstream dialects.",
+    type=click.Choice(_LOWERINGS),
+    metavar="[device|loops]",
+    help="Lower to the granular cnm ops, to those with their device layout, or to plain loops.",
 )
+@_target
 @click.option("--generic", is_flag=True, help="Print MLIR's generic form.")
 @click.option("--trace", is_flag=True, help="Print the IR after each step, to stderr.")
 @click.option("-o", "output", type=PATH, metavar="FILE", help="Write here, and not to stdout.")
@@ -142,7 +145,8 @@ def apply(
     program: Path,
     schedule: Path | None,
     function: str | None,
-    lower: Literal["cnm", "loops"] | None,
+    lower: Literal["cnm", "device", "loops"] | None,
+    target: str | None,
     generic: bool,
     trace: bool,
     output: Path | None,
@@ -154,6 +158,7 @@ def apply(
         schedule,
         function=function,
         lower=lower or False,
+        target=target,
         generic=generic,
         trace=show,
         constants=output.with_name("constants.npz")
@@ -164,6 +169,29 @@ def apply(
         click.echo(text, nl=False)
     else:
         write_output(output, text)
+
+
+@main.command()
+@click.argument("source", type=PATH)
+@click.option("-o", "output", type=PATH, metavar="DIR", required=True, help="The folder to write.")
+@click.option("--schedule", type=PATH, metavar="S", help="A transform script to apply first.")
+@_function
+@_target
+@click.option("--check", is_flag=True, help="Also build the emulated program, and verify it.")
+def export(
+    source: Path,
+    output: Path,
+    schedule: Path | None,
+    function: str | None,
+    target: str | None,
+    check: bool,
+) -> None:
+    """Write a run's winner, or a program, as C for UPMEM DPUs."""
+    autosched.export(
+        source, output, schedule=schedule, function=function, target=target, check=check
+    )
+    verdict = "; on the emulator it agrees with the reference" if check else ""
+    click.echo(f"wrote {output}{verdict}")
 
 
 @main.command()

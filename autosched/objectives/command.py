@@ -8,20 +8,28 @@ import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from math import isfinite
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
 from autosched.computer import kill_tree, scratch_prefix
+from autosched.errors import InputError
+from autosched.exporter import machine
+from autosched.exporter.folder import files_of, write_folder
 from autosched.files import cause
+from autosched.frontends.constants import read_constants
 from autosched.ir.text.mlir import print_function, verify
+from autosched.lowering.device.layout import lay_out
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective, ObjectiveError
 from autosched.objectives.device.objective import DeviceTime
 from autosched.objectives.wall import WallTime
+from autosched.passes.signature import drop_ignored_results
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.plan import Plan
 from autosched.store.trial import Measurement
+from autosched.targets.target import Target
 
 FILES = {
     "lowered": "lowered.mlir",
@@ -30,11 +38,13 @@ FILES = {
     "params": "schedule.json",
 }
 """The files that a candidate is given as, by their placeholders."""
+EXPORT = "export"
+"""The placeholder of a candidate's exported folder, which is written only on demand."""
 
 Timer = Callable[[Mapping[str, Path]], float]
 """Given the paths of a candidate's files, its time in seconds."""
 
-_PLACEHOLDER = re.compile(rf"\{{({'|'.join(FILES)})\}}")
+_PLACEHOLDER = re.compile(rf"\{{({'|'.join([*FILES, EXPORT])})\}}")
 _PLAIN_PATH = re.compile(r"[\w./~+-]+")
 _KEPT_BYTES = 4000
 
@@ -43,6 +53,7 @@ _KEPT_BYTES = 4000
 class CommandTime(Objective):
     timer: Timer
     """A `Command`, or the user's Python function."""
+    target: Target
 
     name = "command"
     noise = 0.05
@@ -68,7 +79,22 @@ class CommandTime(Objective):
             "schedule": str(candidate.schedule),
             "params": json.dumps(candidate.description, indent=2) + "\n",
         }
-        return replace(priced, command_s=time_with(self.timer, texts, candidate.constants))
+        export = partial(self._export, candidate)
+        return replace(priced, command_s=time_with(self.timer, texts, export, candidate.constants))
+
+    def _export(self, candidate: LoweredCandidate, folder: Path) -> None:
+        function = candidate.lowered.clone()
+        drop_ignored_results(function)
+        layout = lay_out(function, self.target)
+        if reason := machine.why_not_upmem(self.target) or machine.why_not_linkable(layout):
+            raise ObjectiveError(reason)
+        try:
+            constants = [
+                x for f in candidate.constants for x in read_constants(f, function).values()
+            ]
+            write_folder(folder, files_of(layout, constants))
+        except InputError as error:
+            raise ObjectiveError(str(error)) from None
 
     def estimate(self, plans: Sequence[Plan]) -> Estimate:
         """The command is expected to behave like the device, if the target has a model."""
@@ -79,10 +105,29 @@ class CommandTime(Objective):
         return Estimate(device.times, {**wall.features, **device.features})
 
 
-def time_with(timer: Timer, texts: Mapping[str, str], beside: Sequence[Path] = ()) -> float:
+class _Paths(dict[str, Path]):
+    """The paths of a candidate's files. Asking for `export` writes that folder."""
+
+    def __init__(self, folder: Path, export: Callable[[Path], None]) -> None:
+        super().__init__({key: folder / name for key, name in FILES.items()})
+        self._folder, self._export = folder / EXPORT, export
+
+    def __missing__(self, key: str) -> Path:
+        if key != EXPORT:
+            raise KeyError(key)
+        self._export(self._folder)
+        return self.setdefault(key, self._folder)
+
+
+def time_with(
+    timer: Timer,
+    texts: Mapping[str, str],
+    export: Callable[[Path], None],
+    beside: Sequence[Path] = (),
+) -> float:
     """Call the timer on a candidate's files, with the files of `beside` linked next to them."""
     with TemporaryDirectory(prefix=scratch_prefix(os.getpid())) as folder:
-        paths = {key: Path(folder, name) for key, name in FILES.items()}
+        paths = _Paths(Path(folder), export)
         for key, path in paths.items():
             path.write_text(texts[key], encoding="utf-8")
         for path in beside:

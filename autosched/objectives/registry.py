@@ -1,9 +1,10 @@
 """The objectives by name, and the one that a config asks for."""
 
 from autosched.config.config import Config
+from autosched.exporter.machine import why_not_upmem
 from autosched.objectives.base import Objective
 from autosched.objectives.both import WallAndDeviceTime
-from autosched.objectives.command import Command, CommandTime, Timer
+from autosched.objectives.command import EXPORT, Command, CommandTime, Timer
 from autosched.objectives.device.model import DeviceModel
 from autosched.objectives.device.objective import DeviceTime
 from autosched.objectives.wall import WallTime
@@ -18,7 +19,10 @@ def objective_of(config: Config, timer: Timer | None = None) -> Objective:
     target = config.target
     model = DeviceModel(target, config.workload.operand_bits) if target.costs else None
     if timer is None and config.command:
+        exports = any(f"{{{EXPORT}}}" in word for word in config.command)
+        if exports and (reason := why_not_upmem(target)):
+            raise config.document.error(reason, "objective", "command")
         timer = Command(config.command, config.command_folder, config.search.trial_timeout)
     if timer is not None:
-        return CommandTime(model, timer)
+        return CommandTime(model, timer, target)
     return OBJECTIVES[config.objective](model)

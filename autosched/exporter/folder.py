@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from autosched.errors import InputError
-from autosched.export import machine
-from autosched.export.dpu_file import dpu_file
-from autosched.export.host_file import host_file, host_header
-from autosched.export.signature import Parameter, parameters_of
-from autosched.export.templates import emulator_files, filled
-from autosched.export.text import wrapped
+from autosched.exporter import machine
+from autosched.exporter.dpu_file import dpu_file
+from autosched.exporter.host_file import host_file, host_header
+from autosched.exporter.signature import Parameter, parameters_of
+from autosched.exporter.templates import emulator_files, filled
+from autosched.exporter.text import wrapped
 from autosched.files import cause, plural, write_output
 from autosched.ir.dialect.constants import CONSTANT, marked
 from autosched.ir.dtypes import Array

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from xdsl.dialects import arith, bufferization, memref
 from xdsl.ir import Operation, SSAValue
 
-from autosched.export.element_types import c_type, literal
-from autosched.export.statements import StatementWriter
-from autosched.export.text import grouped, plain
+from autosched.exporter.element_types import c_type, literal
+from autosched.exporter.statements import StatementWriter
+from autosched.exporter.text import grouped, plain
 from autosched.ir.analysis.access import Access
 from autosched.ir.analysis.expr import Expr, box, dot, exprs
 from autosched.ir.analysis.views import layout_of, root_of

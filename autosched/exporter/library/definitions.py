@@ -6,9 +6,9 @@ from functools import cache
 from pathlib import Path
 from string import Template
 
-from autosched.export.element_types import C_TYPES
-from autosched.export.library.constants import float_constants
-from autosched.export.text import IDENTIFIER
+from autosched.exporter.element_types import C_TYPES
+from autosched.exporter.library.constants import float_constants
+from autosched.exporter.text import IDENTIFIER
 
 _FOLDER = Path(__file__).parent
 _BOUNDARY = re.compile(r"\n\n(?=\S)")
@@ -45,7 +45,7 @@ def _library(on_host: bool) -> dict[str, str]:
 
 
 def _instances(on_host: bool) -> Iterator[tuple[str, Mapping[str, str]]]:
-    """Yield each template with the values of its placeholders, once for each type that it serves."""
+    """Yield each template with the values of its placeholders, once for each of its types."""
     for type in C_TYPES.values():
         bits = 8 * type.size
         values = {"T": type.name, "N": type.suffix, "U": f"uint{bits}_t", "BITS": str(bits)}

@@ -14,7 +14,7 @@ import numpy as np
 from xdsl.dialects import func
 
 from autosched.errors import VerificationError
-from autosched.export.signature import parameters_of
+from autosched.exporter.signature import parameters_of
 from autosched.ir.dtypes import Array, shape_of
 
 _KEPT_CHARACTERS = 2000

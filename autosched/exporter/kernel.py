@@ -13,11 +13,11 @@ from typing import NamedTuple
 from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
-from autosched.export import nests
-from autosched.export.element_types import c_type
-from autosched.export.statements import Iteration, hint_of
-from autosched.export.text import IDENTIFIER
-from autosched.export.tiles import TileWriter
+from autosched.exporter import nests
+from autosched.exporter.element_types import c_type
+from autosched.exporter.statements import Iteration, hint_of
+from autosched.exporter.text import IDENTIFIER
+from autosched.exporter.tiles import TileWriter
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, accesses_of
 from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import Loop, defined_in, statements, trips, unroll_of, var_of
@@ -111,7 +111,7 @@ class KernelWriter(TileWriter):
             return []
         element, is_written = self.element(accesses[0]), any(x.writes for x in accesses)
         if product := nests.summed_product(accesses):
-            name = out.names.of(self.label(tile), "weights")
+            name = out.names.of(self.label(tile), "sums")
             out.line(f"uint32_t {name}[4] = {{0}};")
             self._held[key], self._weights[key] = element, (name, product)
             return [f"{element} = add_i32({element}, join_weights({name}));"]

@@ -8,7 +8,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, SSAValue
 
-from autosched.export.element_types import c_type
+from autosched.exporter.element_types import c_type
 from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import resident_arguments

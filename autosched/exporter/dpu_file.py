@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from autosched.export import machine
-from autosched.export.kernel import KernelWriter
-from autosched.export.library.definitions import definitions_for
-from autosched.export.statements import hint_of
-from autosched.export.text import Writer, comment, plain, wrapped
-from autosched.export.tiles import TASKLET, label_of, slots_of
+from autosched.exporter import machine
+from autosched.exporter.kernel import KernelWriter
+from autosched.exporter.library.definitions import definitions_for
+from autosched.exporter.statements import hint_of
+from autosched.exporter.text import Writer, comment, plain, wrapped
+from autosched.exporter.tiles import TASKLET, label_of, slots_of
 from autosched.files import plural
 from autosched.ir.analysis.loops import loops_in, trips, unroll_of
 from autosched.ir.dialect import cnm
@@ -25,9 +25,9 @@ def dpu_file(layout: DeviceLayout) -> str:
 
 def _header(layout: DeviceLayout) -> str:
     paragraphs = [
-        "The DPU side of the program, written by autosched. Each tasklet has a slot of each operand "
-        "in the MRAM heap, and computes on tiles of it in the scratchpad. Every row of a slot "
-        "starts on a word of 8 bytes, so no two tasklets write into one word."
+        "The DPU side of the program, written by autosched. Each tasklet has a slot of each "
+        "operand in the MRAM heap, and computes on tiles of it in the scratchpad. Every row of a "
+        "slot starts on a word of 8 bytes, so no two tasklets write into one word."
     ]
     for number, kernel in enumerate(layout.kernels.values()):
         paragraphs += ["", *_in_words(number, kernel, layout)]
@@ -74,7 +74,7 @@ def _declarations(layout: DeviceLayout) -> str:
 #include <mram.h>
 
 #if NR_TASKLETS != {machine.tasklets_of(layout)}
-#error "The layout is for {machine.tasklets_of(layout)} tasklets."
+#error "The layout is for {plural(machine.tasklets_of(layout), "tasklet")}."
 #endif
 
 #define HEAP ((__mram_ptr uint8_t *)DPU_MRAM_HEAP_POINTER)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from autosched.export.text import grouped
+from autosched.exporter.text import grouped
 from autosched.ir.analysis.expr import Atom, Expr, Var
 
 

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Sequence
 from xdsl.dialects import arith, memref
 from xdsl.ir import Block, Operation
 
-from autosched.export.statements import only_user
+from autosched.exporter.statements import only_user
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
 from autosched.ir.analysis.loops import Loop, defined_in, loops_in, statements, var_of
 from autosched.ir.analysis.proofs import determined
+from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.kernel import Allocation, by_buffer, is_staged
 from autosched.ir.dtypes import dtype_of
-
-BYTEWISE = "cnm.bytewise"
-"""On an `arith.muli` of i32: it is written as ten products of bytes."""
 
 
 def is_bytewise(op: object) -> bool:

@@ -2,8 +2,8 @@
 
 import pytest
 
-from autosched.export import emulation, machine
-from autosched.export.folder import files_of, write_folder
+from autosched.exporter import emulation, machine
+from autosched.exporter.folder import files_of, write_folder
 from autosched.lowering.device.fits import why_not_fit
 from autosched.lowering.device.layout import lay_out
 from autosched.objectives.device.reading import profile_of

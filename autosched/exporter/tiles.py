@@ -9,9 +9,9 @@ from xdsl.dialects import memref
 from xdsl.ir import SSAValue
 
 from autosched.domains.staging import other_side
-from autosched.export.element_types import c_type
-from autosched.export.statements import StatementWriter
-from autosched.export.text import grouped, plain
+from autosched.exporter.element_types import c_type
+from autosched.exporter.statements import StatementWriter
+from autosched.exporter.text import grouped, plain
 from autosched.ir.analysis.access import Access, accesses_in, accesses_of
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
 from autosched.ir.dialect.kernel import Allocation, by_buffer, is_staging

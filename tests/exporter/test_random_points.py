@@ -6,15 +6,14 @@ import pytest
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i32, i64
 
-from autosched.export.nests import BYTEWISE
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.analysis.loops import UNROLL, loops_in, trips
-from autosched.ir.dialect.cnm import RESIDENT
+from autosched.ir.dialect.cnm import BYTEWISE, RESIDENT
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_argument
 from autosched.lowering.device.fits import why_not_fit
 from autosched.space.program_space import ProgramSpace
-from tests.export.exported import (
+from tests.exporter.exported import (
     OPTIMIZED,
     QUICK,
     RACE_CHECKED,

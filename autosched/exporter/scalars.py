@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from xdsl.dialects import arith
 from xdsl.ir import Operation
 
-from autosched.export.element_types import F32, I8, CType, c_type
-from autosched.export.text import grouped
+from autosched.exporter.element_types import F32, I8, CType, c_type
+from autosched.exporter.text import grouped
 
 _OPERATORS = {"addf": "+", "subf": "-", "mulf": "*", "divf": "/"}
 _BITWISE = {"andi": "&", "ori": "|", "xori": "^"}

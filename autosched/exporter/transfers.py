@@ -5,10 +5,10 @@ from math import prod
 
 from xdsl.ir import Operation, SSAValue
 
-from autosched.export import machine
-from autosched.export.element_types import c_type
-from autosched.export.host_code import HostCodeWriter, storage_of
-from autosched.export.text import plain
+from autosched.exporter import machine
+from autosched.exporter.element_types import c_type
+from autosched.exporter.host_code import HostCodeWriter, storage_of
+from autosched.exporter.text import plain
 from autosched.files import plural
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
 from autosched.ir.dialect import cnm
@@ -148,7 +148,7 @@ class HostWriter(HostCodeWriter):
         staged: str,
         start: Expr,
     ) -> None:
-        """Copy between the array and the DPUs' parts, each of which begins at `start` of `staged`."""
+        """Copy between the array and the DPUs' parts, each of which begins at `staged[start]`."""
         placed, window = self._layout.buffers[op.buffer], op.window
         points, axis = box("element", window.shape), row_axis(window.shape)
         run = 1

@@ -9,10 +9,10 @@ from xdsl.dialects import arith, memref, scf
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from autosched.export.element_types import I64, c_type, literal
-from autosched.export.indices import IndexPrinter
-from autosched.export.scalars import expression_of
-from autosched.export.text import Writer, grouped
+from autosched.exporter.element_types import I64, c_type, literal
+from autosched.exporter.indices import IndexPrinter
+from autosched.exporter.scalars import expression_of
+from autosched.exporter.text import Writer, grouped
 from autosched.ir.analysis.access import Access, Load, Store, accesses_of, is_pure
 from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import (

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from xdsl.dialects import bufferization
 from xdsl.ir import Operation, SSAValue
 
-from autosched.export import machine
-from autosched.export.element_types import c_type
-from autosched.export.host_code import storage_of
-from autosched.export.library.definitions import definitions_for
-from autosched.export.signature import Parameter, parameters_of
-from autosched.export.templates import filled
-from autosched.export.text import IDENTIFIER, comment, wrapped
-from autosched.export.transfers import HostWriter
+from autosched.exporter import machine
+from autosched.exporter.element_types import c_type
+from autosched.exporter.host_code import storage_of
+from autosched.exporter.library.definitions import definitions_for
+from autosched.exporter.signature import Parameter, parameters_of
+from autosched.exporter.templates import filled
+from autosched.exporter.text import IDENTIFIER, comment, wrapped
+from autosched.exporter.transfers import HostWriter
 from autosched.ir.analysis.loops import ancestors, statements
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.constants import CONSTANT, marked

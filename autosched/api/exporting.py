@@ -1,0 +1,136 @@
+"""Exporting a run's winner, or a program with a schedule, as C for UPMEM."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from xdsl.dialects import func
+
+from autosched.api.programs import (
+    ScheduleSource,
+    TargetSource,
+    as_schedule,
+    function_override,
+    is_config,
+    laid_out,
+    name_of_source,
+    target_of,
+)
+from autosched.computer import check_memory
+from autosched.config.config import Config, ConfigSource, load_config
+from autosched.config.workload import Workload, load_source, load_workload
+from autosched.errors import InputError, VerificationError
+from autosched.exporter import emulation, machine
+from autosched.exporter.folder import files_of, write_folder
+from autosched.frontends.program import Program
+from autosched.ir.analysis.loops import terminator_of
+from autosched.ir.dtypes import bytes_of
+from autosched.lowering.lower import lower
+from autosched.passes.signature import drop_ignored_results, ignored_results
+from autosched.schedule.schedule import Schedule, apply_schedule, schedule_of
+from autosched.schedule.script import entries_in
+from autosched.space.program_space import EmptySpace, ProgramSpace
+from autosched.store.folder import COPIES, JOURNAL
+
+_log = logging.getLogger("autosched")
+
+
+def export(
+    source: ConfigSource,
+    out: str | Path,
+    *,
+    schedule: ScheduleSource | None = None,
+    function: str | None = None,
+    target: TargetSource | None = None,
+    check: bool = False,
+) -> Path:
+    """Write C for UPMEM DPUs into the folder `out`, and return that folder.
+
+    `source` is a run folder, whose winner is exported, or an MLIR or ONNX file or a config.
+    `target` replaces that of the run or the config, or else `upmem-rank`. With `check`, the C is
+    built with its emulator and run, and a wrong result raises `VerificationError`.
+    """
+    name, folder = name_of_source(source), Path(out)
+    if isinstance(source, str | Path) and Path(source).is_dir():
+        config = _config_of_run(Path(source))
+        schedule = _winner_of(Path(source)) if schedule is None else schedule
+        if function is not None:
+            raise InputError(f"{source}: a run has one function, so leave --function out")
+    elif is_config(source):
+        config = load_config(source, function_override(function))
+    else:
+        config = load_config({"workload": {"file": str(source)}}, function_override(function))
+    config = config if target is None else replace(config, target=target_of(target))
+    if reason := machine.why_not_upmem(config.target):
+        raise InputError(f"{target if isinstance(target, str | Path) else name}: {reason}")
+    program = load_source(config)
+    workload = load_workload(config, program)
+    steps = (
+        as_schedule(schedule) if schedule is not None else _own_schedule(program, workload, config)
+    )
+    lowered = apply_schedule(workload.function, steps)
+    lower(lowered)
+    drop_ignored_results(lowered)
+    layout = laid_out(lowered, config.target, name)
+    if reason := machine.why_not_linkable(layout):
+        raise InputError(f"{name}: {reason}")
+    files = files_of(layout, list(workload.constants.values()))
+    write_folder(folder, files)
+    if check:
+        _check(folder, lowered, workload, config)
+    return folder
+
+
+def _config_of_run(folder: Path) -> Config:
+    """Return a run's config, with the folder's own copies for its workload."""
+    if not (folder / JOURNAL).is_file():
+        raise InputError(f"{folder}: expected the folder of a run, but it has no {JOURNAL}")
+    config, inputs = load_config(folder / "config.yaml"), Path(COPIES, "arguments.npz")
+    stored = {"file": "program.mlir", "inputs": str(inputs) if (folder / inputs).exists() else None}
+    stored |= dict.fromkeys(("einsum", "python", "function", "sizes", "shapes"))
+    return replace(config, workload=config.workload.model_copy(update=stored))
+
+
+def _winner_of(folder: Path) -> Path:
+    if not (folder / "schedule.mlir").is_file():
+        raise InputError(
+            f"{folder}: the run has no winner yet; finish it with "
+            f"`autosched tune {folder / 'config.yaml'}`, or give --schedule"
+        )
+    return folder / "schedule.mlir"
+
+
+def _own_schedule(program: Program, workload: Workload, config: Config) -> Schedule:
+    """Return the script in the program's file. With none, and no cnm op, the baseline serves."""
+    if program.module and (embedded := entries_in(program.module)):
+        return schedule_of(embedded)
+    is_scheduled = any(op.dialect_name() == "cnm" for op in workload.source.walk())
+    if is_scheduled or not any(op.dialect_name() == "cnm" for op in workload.function.walk()):
+        return Schedule()
+    try:
+        space = ProgramSpace(workload.function, config.target, config.space)
+    except EmptySpace as error:
+        raise config.document.error(str(error), "workload") from None
+    _log.warning("no schedule is given, so this is the untuned baseline")
+    return space.candidate(space.baseline())[1]
+
+
+def _check(folder: Path, lowered: func.FuncOp, workload: Workload, config: Config) -> None:
+    """Build the emulated program in the folder, and compare its outputs with the reference's."""
+    if reason := emulation.why_not_buildable():
+        raise OSError(f"{folder} is written, but it cannot be checked: {reason}")
+    values = (*lowered.args, *terminator_of(lowered.body.block).operands)
+    needed = 6 * sum(bytes_of(value.type) for value in values)
+    check_memory(needed, f"{folder} is written, but the operands of its check")
+    emulation.build(folder)
+    oracle = workload.oracle(config.search.seed)
+    outputs = emulation.emulate(folder, lowered, oracle.inputs).outputs
+    ignored = ignored_results(workload.function)  # The C does not return these.
+    outputs |= {name: array for name, array in oracle.outputs.items() if name in ignored}
+    if mismatch := oracle.mismatch(outputs):
+        raise VerificationError(
+            f"{folder}: the emulated result is wrong: {mismatch}. "
+            "This is a bug in autosched; please report it."
+        )
+    if oracle.weakness:
+        _log.warning("%s", oracle.weakness)

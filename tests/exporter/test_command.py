@@ -1,0 +1,179 @@
+"""`autosched export`, `apply --lower=device` and `{export}`, as a user meets them."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import autosched
+from autosched.cli import main
+from autosched.exporter import scalars
+from tests.exporter.exported import needs_compiler
+
+ROOT = Path(__file__).parents[2]
+GEMV = {"einsum": "ik,k->i", "sizes": {"i": 21, "k": 13}, "dtype": "i8", "accumulate": "i32"}
+WEIGHTS = np.arange(1, 71, dtype=np.float32) / 4
+WEIGHTED = f"""
+func.func @f(%int: tensor<70xf32>) -> tensor<70xf32> {{
+  %NULL = arith.constant dense<{WEIGHTS.tolist()}> : tensor<70xf32>
+  %empty = tensor.empty() : tensor<70xf32>
+  %r = linalg.mul ins(%int, %NULL : tensor<70xf32>, tensor<70xf32>) outs(%empty : tensor<70xf32>) -> tensor<70xf32>
+  return %r : tensor<70xf32>
+}}"""
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("c.yaml").write_text(f"workload: {GEMV}\ntarget: tiny\nobjective: device")
+    Path("p.mlir").write_text(WEIGHTED)
+    return lambda line: CliRunner().invoke(main, line.split(), catch_exceptions=False)
+
+
+@needs_compiler
+def test_a_moved_run_exports_with_its_constants_and_runs_on_raw_files(command):
+    config = {"workload": {"file": "p.mlir"}, "target": "tiny", "objective": "device"}
+    autosched.tune(config, out="run", trials=2, jobs=1, report=False)
+    Path("p.mlir").unlink()
+    Path("run").rename("moved")
+    done = command("export moved -o c --check")
+    assert (done.exit_code, "agrees with the reference" in done.output) == (0, True)
+    Path("in").mkdir()
+    x = np.arange(70, dtype=np.float32)
+    x.tofile("in/arg0.bin")
+    subprocess.run(["c/emulated", "in", "out"], check=True, capture_output=True)
+    np.testing.assert_array_equal(np.fromfile("out/result0.bin", np.float32), x * WEIGHTS)
+    x[:5].tofile("in/arg0.bin")
+    short = subprocess.run(["c/emulated", "in", "out"], capture_output=True, text=True)
+    assert (short.returncode, short.stderr) == (
+        2,
+        "error: in/arg0.bin: expected exactly 280 bytes\n",
+    )
+
+
+@needs_compiler
+def test_the_check_finds_a_wrong_result(command, monkeypatch):
+    monkeypatch.setitem(scalars._FUNCTIONS, "muli", "add")
+    done = command("export c.yaml -o c --check")
+    assert done.exit_code == 1 and "the emulated result is wrong: result0[" in done.output
+
+
+def test_without_a_compiler_the_check_says_so_and_the_folder_stays(command, monkeypatch):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    done = command("export c.yaml -o c --check")
+    assert done.exit_code == 1 and "there is no C compiler" in done.output
+    assert Path("c/dpu.c").exists()
+
+
+def test_only_files_of_an_earlier_export_are_replaced(command):
+    Path("c").mkdir()
+    Path("c/notes.txt").write_text("mine")
+    assert command("export p.mlir -o c --target tiny").exit_code == 0
+    assert Path("c/constants/arg1.bin").exists()
+    assert command("export c.yaml -o c").exit_code == 0
+    assert Path("c/notes.txt").exists() and not Path("c/constants/arg1.bin").exists()
+    before = Path("c/host.c").read_text()
+    Path("c/dpu.c").write_text("edited")
+    done = command("export p.mlir -o c")
+    assert done.exit_code == 2 and "c/dpu.c: export would overwrite" in done.output
+    assert (Path("c/dpu.c").read_text(), Path("c/host.c").read_text()) == ("edited", before)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (
+            "export c.yaml -o c --target banks.yaml",
+            "banks.yaml: the target is not shaped like UPMEM",
+        ),
+        ("export c.yaml -o c --target tyni", "neither built in nor a file"),
+        ("export c.yaml -o c --schedule unstaged.mlir", "c.yaml: it does not fit the target"),
+        ("export . -o c", "expected the folder of a run"),
+        ("export gone.mlir -o c", "gone.mlir"),
+        ("export c.yaml -o p.mlir", "p.mlir: this is not a folder"),
+        ("apply c.yaml unstaged.mlir --lower=device", "c.yaml: it does not fit the target"),
+        ("apply c.yaml --target tiny", "only by --lower=device"),
+        ("tune c.yaml --set target=banks.yaml --set objective.command=[echo,'{export}']", "UPMEM"),
+    ],
+)
+def test_wrong_input_gets_one_message(command, line, message):
+    Path("banks.yaml").write_text("hierarchy: [{name: bank, count: 4, memory: 1MiB}]")
+    Path("unstaged.mlir").write_text(str(autosched.Schedule()))
+    Path("c.yaml").write_text(f"workload: {GEMV}\ntarget: tiny")
+    done = command(line)
+    assert done.exit_code == 2 and message in done.output
+    assert not Path("c").exists()
+
+
+@needs_compiler
+def test_names_stay_text(command):
+    name = "*/ #error x \\\\ ??/ %n"
+    text = autosched.apply({"workload": GEMV, "target": "tiny"}, _winner())
+    text = text.replace('cnm.class = "k"', f'cnm.class = "{name}"')
+    assert name in text
+    Path("named.mlir").write_text(re.sub(r"%i\b", "%for", text))
+    autosched.export("named.mlir", "c", target="tiny", check=True)
+    assert "#error x" not in Path("c/dpu.c").read_text()
+
+
+def _winner():
+    config = {"workload": GEMV, "target": "tiny", "objective": "device"}
+    return (
+        autosched.tune(config, out="run", trials=1, jobs=1, report=False).folder / "schedule.mlir"
+    )
+
+
+def test_the_device_layout_is_printed_and_still_runs(command):
+    steps = autosched.Schedule().expand_dim(0, 3).share().stage(align=8, shared=True)
+    Path("s.mlir").write_text(str(steps))
+    done = command("apply c.yaml s.mlir --lower device --target upmem-rank -o device.mlir")
+    text = Path("device.mlir").read_text()
+    assert done.exit_code == 0 and all(
+        x in text for x in ("cnm.memory", "cnm.dma_read", "cnm.barrier")
+    )
+    a, x = np.arange(21 * 13).reshape(21, 13).astype(np.int8), np.arange(13, dtype=np.int8)
+    assert (autosched.run("device.mlir", [a, x])["result0"] == a.astype(np.int32) @ x).all()
+
+
+def test_a_candidate_is_exported_only_on_demand(command):
+    seen = []
+
+    def timer(files):
+        assert not files["lowered"].with_name("export").exists()
+        seen.append(np.fromfile(files["export"] / "constants/arg1.bin", np.float32)[0])
+        return 1.0
+
+    config = {"workload": {"file": "p.mlir"}, "target": "tiny"}
+    result = autosched.tune(config, trials=2, jobs=1, objective=timer, report=False)
+    assert result.summary["trials"]["failed"] == 0 and set(seen) == {WEIGHTS[0]}
+
+
+@needs_compiler
+def test_the_hardware_script_tunes_with_a_stand_in_for_the_sdk(command, monkeypatch):
+    """The stand-in is the emulator as a library, with no last line of its own."""
+    shutil.copy(ROOT / "examples/hardware/time_on_upmem.sh", ".")
+    sdk = Path("sdk").absolute()
+    sdk.mkdir()
+    tools = {
+        "dpu-upmem-dpurte-clang": 'cc -Iemulator -c $(echo "$@" | sed "s/-O2//; s/ dpu.c/ emulator\\/binary.c/")',
+        "dpu-pkg-config": 'make -s dpu-0 && cp dpu-0 dpu-0.o && echo "-Iemulator -pthread dpu-0.o '
+        f"emulator/library.c emulator/tasklets.c -O0 {sdk}/quiet.c -DMRAM_BYTES=1048576 "
+        '-DWRAM_BYTES=65536 -DTILE_BYTES=4096 -DLONGEST_DMA=256"',
+    }
+    (sdk / "quiet.c").write_text("int atexit(void (*last)(void)) { return !last; }")
+    for name, line in tools.items():
+        (sdk / name).write_text(f"#!/bin/sh\n{line}\n")
+        (sdk / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{sdk}{os.pathsep}{os.environ['PATH']}")
+    Path("inputs").mkdir()
+    np.ones((21, 13), np.int8).tofile("inputs/arg0.bin")
+    np.ones(13, np.int8).tofile("inputs/arg1.bin")
+    objective = {"command": ["./time_on_upmem.sh", "{export}", "inputs"]}
+    config = {"workload": GEMV, "target": "tiny", "objective": objective}
+    result = autosched.tune(config, trials=1, jobs=1, report=False)
+    assert result.summary["trials"]["failed"] == 0 and result.summary["best"]["command_s"] > 0
