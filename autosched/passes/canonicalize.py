@@ -14,6 +14,7 @@ from autosched.ir.analysis.access import build_copy
 from autosched.ir.analysis.expr import Expr
 from autosched.ir.analysis.loops import before, build_index, move, statements, terminator_of
 from autosched.ir.analysis.views import reshape
+from autosched.ir.dialect import cnm
 from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dtypes import ELEMENTS, INDEX, element_of, shape_of
 from autosched.ir.scalars import build_conversion
@@ -82,6 +83,8 @@ def _respelt(op: Operation) -> Sequence[SSAValue] | None:
         return expand_cinm(op)
     if isinstance(op, AssumeAlignmentOp | BarrierOp | bufferization.AllocTensorOp):
         return op.operands[: len(op.results)]
+    if isinstance(op, cnm.BarrierOp):  # The device layout places them anew.
+        return []
     if isinstance(op, FillOp) and op.inputs[0].type != (element := element_of(op.outputs[0].type)):
         number = build_conversion(before(op), op.inputs[0], element)
         return before(op).insert(FillOp([number], op.outputs, op.result_types)).res

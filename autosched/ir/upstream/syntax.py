@@ -209,11 +209,15 @@ class CopyOp(memref.CopyOp):
         source = parser.parse_unresolved_operand()
         parser.parse_punctuation(",")
         operands = [source, parser.parse_unresolved_operand()]
-        return cls(*parser.resolve_operands(operands, _parse_types(parser, "to"), parser.pos))
+        attributes = parser.parse_optional_attr_dict()
+        copy = cls(*parser.resolve_operands(operands, _parse_types(parser, "to"), parser.pos))
+        copy.attributes = attributes
+        return copy
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
         printer.print_list(self.operands, printer.print_ssa_value)
+        printer.print_op_attributes(self.attributes)
         printer.print_string(f" : {self.source.type} to {self.destination.type}")
 
 
