@@ -74,8 +74,8 @@ class HostCodeWriter(StatementWriter):
         if not is_shaped(value.type):
             self.out.line(f"*{pointer} = {self.value(value)};")
             return
-        is_cast = isinstance(value.owner, bufferization.ToTensorOp)
-        view = layout_of(value.owner.memref if is_cast else value)
+        owner = value.owner
+        view = layout_of(owner.memref if isinstance(owner, bufferization.ToTensorOp) else value)
         source = self.array(view.root)
         if view.strides == row_major(view.shape) and view.offset == Expr():
             self.out.line(f"memcpy({pointer}, {source}, {bytes_of(value.type)});")

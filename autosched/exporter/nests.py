@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from xdsl.dialects import arith, memref
+from xdsl.dialects.builtin import i32
 from xdsl.ir import Block, Operation
 
 from autosched.exporter.statements import only_user
@@ -11,12 +12,10 @@ from autosched.ir.analysis.loops import Loop, defined_in, loops_in, statements, 
 from autosched.ir.analysis.proofs import determined
 from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.kernel import Allocation, by_buffer, is_staged
-from autosched.ir.dtypes import dtype_of
 
 
 def is_bytewise(op: object) -> bool:
-    is_marked = isinstance(op, arith.MuliOp) and BYTEWISE in op.attributes
-    return is_marked and dtype_of(op.result.type).itemsize == 4
+    return isinstance(op, arith.MuliOp) and BYTEWISE in op.attributes and op.result.type == i32
 
 
 def moves_data(loop: Loop) -> bool:

@@ -19,6 +19,8 @@ SANITIZED = (
     "CFLAGS=-O1 -Werror -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 )
 RACE_CHECKED = "CFLAGS=-O1 -Werror -fsanitize=thread"
+_EMULATORS = {}
+"""The emulator's own objects for each target and flags, which are compiled once."""
 
 
 def target_of(target):
@@ -31,7 +33,12 @@ def exported(function, target, folder, flags=QUICK):
     assert why_not_fit(function, target) is None
     layout = lay_out(function, target)
     write_folder(folder, files_of(layout, []))
+    built = _EMULATORS.setdefault((target, flags), {})
+    for name, content in built.items():
+        (folder / name).write_bytes(content)
     emulation.build(folder, flags)
+    for name in ("emulator/library.o", "emulator/tasklets.o"):
+        built[name] = (folder / name).read_bytes()
     return layout
 
 

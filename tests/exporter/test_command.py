@@ -129,7 +129,7 @@ def _winner():
 
 
 def test_the_device_layout_is_printed_and_still_runs(command):
-    steps = autosched.Schedule().expand_dim(0, 3).share().stage(align=8, shared=True)
+    steps = autosched.Schedule().expand_dim(0, 3).share(1, 1).stage(align=8, shared=True)
     Path("s.mlir").write_text(str(steps))
     done = command("apply c.yaml s.mlir --lower device --target upmem-rank -o device.mlir")
     text = Path("device.mlir").read_text()

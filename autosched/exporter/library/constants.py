@@ -68,7 +68,7 @@ def _scaled_erfc(scale: float, shift: float, degree: int) -> list[float]:
     """Interpolate erfc(x) e^(x^2) in u = scale / x - shift, at Chebyshev's points."""
     points = chebyshev.chebpts1(degree + 1)
     values = [math.erfc(x) * math.exp(x * x) for x in scale / (points + shift)]
-    return list(chebyshev.cheb2poly(chebyshev.chebfit(points, values, degree)))
+    return list(map(float, chebyshev.cheb2poly(chebyshev.chebfit(points, values, degree))))
 
 
 def _two_over_pi(words: int = 40) -> str:
