@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from xdsl.dialects import func
+from xdsl.dialects import arith, func
 
 from autosched.api.programs import (
     ScheduleSource,
@@ -24,9 +24,11 @@ from autosched.exporter import emulation, machine
 from autosched.exporter.folder import files_of, write_folder
 from autosched.frontends.program import Program
 from autosched.ir.analysis.loops import terminator_of
+from autosched.ir.dialect.cnm import WorkgroupOp
 from autosched.ir.dtypes import bytes_of
 from autosched.lowering.lower import lower
 from autosched.passes.signature import drop_ignored_results, ignored_results
+from autosched.reference.suite import Suite
 from autosched.schedule.schedule import Schedule, apply_schedule, schedule_of
 from autosched.schedule.script import entries_in
 from autosched.space.program_space import EmptySpace, ProgramSpace
@@ -119,18 +121,26 @@ def _check(folder: Path, lowered: func.FuncOp, workload: Workload, config: Confi
     """Build the emulated program in the folder, and compare its outputs with the reference's."""
     if reason := emulation.why_not_buildable():
         raise OSError(f"{folder} is written, but it cannot be checked: {reason}")
+    if any(isinstance(op, WorkgroupOp) for op in workload.function.walk()):
+        raise InputError(
+            f"{folder} is written, but a lowered program has no reference to check it against; "
+            "export the program that it came from"
+        )
     values = (*lowered.args, *terminator_of(lowered.body.block).operands)
     needed = 6 * sum(bytes_of(value.type) for value in values)
     check_memory(needed, f"{folder} is written, but the operands of its check")
     emulation.build(folder)
     oracle = workload.oracle(config.search.seed)
-    outputs = emulation.emulate(folder, lowered, oracle.inputs).outputs
     ignored = ignored_results(workload.function)  # The C does not return these.
-    outputs |= {name: array for name, array in oracle.outputs.items() if name in ignored}
-    if mismatch := oracle.mismatch(outputs):
-        raise VerificationError(
-            f"{folder}: the emulated result is wrong: {mismatch}. "
-            "This is a bug in autosched; please report it."
-        )
+    # On the further sets, a float sum may cancel in the C's order and not in the reference's.
+    sums_floats = any(isinstance(op, arith.AddfOp) for op in workload.function.walk())
+    for inputs in [oracle.first] if sums_floats else Suite(oracle):
+        outputs = emulation.emulate(folder, lowered, inputs.inputs).outputs
+        outputs |= {name: array for name, array in inputs.outputs.items() if name in ignored}
+        if mismatch := inputs.mismatch(outputs):
+            raise VerificationError(
+                f"{folder}: the emulated result is wrong: {mismatch}. "
+                "This is a bug in autosched; please report it."
+            )
     if oracle.weakness:
         _log.warning("%s", oracle.weakness)

@@ -110,10 +110,14 @@ def _unsigned(operand: str, type: CType) -> str:
 
 
 def _compare_integers(predicate: str, operands: Sequence[str], type: CType) -> str:
-    if predicate[0] in "us":
-        read = _unsigned if predicate[0] == "u" else _signed
-        operands = [read(operand, type) for operand in operands]
-    return f" {_ORDERINGS[predicate[-2:]]} ".join(map(grouped, operands))
+    """These are calls, since a compiler warns of an operator whose result it can foresee."""
+    if type.kind == "bit":
+        operands, type = [_signed(bit, type) for bit in operands], I8
+    function = {"eq": "is_equal", "ne": "is_equal"}.get(predicate)
+    function = function or ("is_below" if predicate[0] == "u" else "is_less")
+    left, right = operands[::-1] if predicate[-2:] in ("gt", "le") else operands
+    negation = "!" if predicate[-2:] in ("ne", "le", "ge") else ""
+    return f"{negation}{function}_{type.suffix}({left}, {right})"
 
 
 def _compare_floats(predicate: str, operands: Sequence[str], type: CType) -> str:

@@ -12,8 +12,9 @@ from click.testing import CliRunner
 
 import autosched
 from autosched.cli import main
-from autosched.exporter import scalars
-from tests.exporter.exported import needs_compiler
+from autosched.exporter import emulation, scalars
+from tests.exporter.exported import QUICK, needs_compiler
+from tests.harness import offloaded
 
 ROOT = Path(__file__).parents[2]
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 21, "k": 13}, "dtype": "i8", "accumulate": "i32"}
@@ -30,6 +31,7 @@ func.func @f(%int: tensor<70xf32>) -> tensor<70xf32> {{
 @pytest.fixture
 def command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CFLAGS", QUICK.removeprefix("CFLAGS="))
     Path("c.yaml").write_text(f"workload: {GEMV}\ntarget: tiny\nobjective: device")
     Path("p.mlir").write_text(WEIGHTED)
     return lambda line: CliRunner().invoke(main, line.split(), catch_exceptions=False)
@@ -61,6 +63,18 @@ def test_the_check_finds_a_wrong_result(command, monkeypatch):
     monkeypatch.setitem(scalars._FUNCTIONS, "muli", "add")
     done = command("export c.yaml -o c --check")
     assert done.exit_code == 1 and "the emulated result is wrong: result0[" in done.output
+
+
+@needs_compiler
+def test_a_lowered_program_exports_but_has_no_reference(command):
+    assert command(f"apply c.yaml {_winner()} --lower=device -o device.mlir").exit_code == 0
+    done = command("export device.mlir -o c --target tiny --check")
+    assert done.exit_code == 2 and "no reference" in done.output
+    emulation.build(Path("c"), QUICK)
+    a, x = np.arange(21 * 13).reshape(21, 13).astype(np.int8), np.arange(13, dtype=np.int8)
+    function = offloaded(Path("device.mlir").read_text())
+    outputs = emulation.emulate(Path("c"), function, [a, x]).outputs
+    np.testing.assert_array_equal(outputs["result0"], a.astype(np.int32) @ x)
 
 
 def test_without_a_compiler_the_check_says_so_and_the_folder_stays(command, monkeypatch):
