@@ -1,5 +1,6 @@
 """How many broken winners the verifier catches, and how many right programs it rejects."""
 
+import re
 import runpy
 import sys
 import tempfile
@@ -31,6 +32,7 @@ ROOT = Path(__file__).parents[1]
 TRIALS, EACH = 4, 3
 MAX_ELEMENTS = 1 << 20
 JUDGE_SCALES = (1, 30, 1000, 1 / 30, 5, 3000)
+JUDGE_ELEMENTS, JUDGE_SPARSE_SETS = 1 << 25, 64
 JUDGE_TOLERANCE = 1e-5
 
 Outputs = dict[str, Array]
@@ -111,14 +113,28 @@ def judge(winner: Run, oracle: Oracle) -> Callable[[Run], bool]:
     subject = oracle.subject
     free = [x in subject.arguments and x not in subject.uses.limits for x in subject.function.args]
 
+    literals = [*map(int, re.findall(r"arith.constant (-?\d+) :", str(subject.function))), 0]
+    elements = sum(array.size for array in oracle.inputs)
+    cases = len(JUDGE_SCALES) + 2 + min(JUDGE_ELEMENTS // elements, JUDGE_SPARSE_SETS)
+
+    def draw(number: int, like: Array, generator: np.random.Generator) -> Array:
+        if number < len(JUDGE_SCALES):
+            values = generator.standard_t(3, like.shape) * JUDGE_SCALES[number]
+            return values if is_float(like.dtype) else (values * 8).astype(np.int64)
+        if number == len(JUDGE_SCALES):
+            return generator.choice(literals, like.shape)
+        if number == len(JUDGE_SCALES) + 1:
+            return np.arange(like.size).reshape(like.shape)
+        sparse, count = np.zeros_like(like), 2 * prod(like.shape[:-1])
+        sparse.flat[generator.integers(0, like.size, count)] = generator.integers(1, 128, count)
+        return sparse
+
     @cache
     def case(number: int) -> tuple[list[Array], Outputs]:
         generator, inputs = np.random.default_rng(number), list(oracle.inputs)
         for position in np.flatnonzero(free):
             like = inputs[position]
-            values = generator.standard_t(3, like.shape) * JUDGE_SCALES[number]
-            values = values if is_float(like.dtype) else (values * 8).astype(np.int64)
-            inputs[position] = np.asarray(values).astype(like.dtype)
+            inputs[position] = np.asarray(draw(number, like, generator)).astype(like.dtype)
         return inputs, winner(inputs)
 
     def differs(found: Array, wanted: Array) -> bool:
@@ -129,7 +145,7 @@ def judge(winner: Run, oracle: Oracle) -> Callable[[Run], bool]:
         return not np.allclose(found, wanted, 0, slack, equal_nan=True)
 
     def changes(mutant: Run) -> bool:
-        for inputs, wanted in map(case, range(len(JUDGE_SCALES))):
+        for inputs, wanted in map(case, range(cases)):
             found = mutant(inputs)
             if any(differs(found[name], array) for name, array in wanted.items()):
                 return True
@@ -150,7 +166,7 @@ def measure(
     source: Any, overrides: dict[str, Any], out: Path, each: int = EACH
 ) -> tuple[Counter[tuple[str, str]], bool]:
     """Count the outcomes by kind of mutant, and say whether the verifier calls its check weak."""
-    overrides = overrides | {"objective": "device", "verify": False}
+    overrides = overrides | {"objective": "device", "search.sampler": "random", "verify": False}
     result = autosched.tune(source, out=out, trials=TRIALS, overrides=overrides, report=False)
     workload = load_workload(load_config(source, overrides))
     assert result.schedule is not None
@@ -207,7 +223,7 @@ def main() -> None:
         f"It raised **{everything['winner', 'alarm']} false alarms** on the {len(rows)} winners. "
         f"Of the {unchanged + disputed} mutants in which the judge found no change, it "
         f"rejected {disputed}.",
-        f"Each workload is tuned for the device in {TRIALS} trials, and its lowered winner is "
+        f"Each workload is tuned for the device in {TRIALS} random trials. Its lowered winner is "
         f"broken in up to {EACH} random places for each kind of fault. A dropped leaf delivers "
         "zeros. A tile is the last trip of an outer loop, and a last element that of an innermost "
         "one. A shifted map scatters each leaf its neighbour's part. The examples' sizes are "
@@ -216,7 +232,9 @@ def main() -> None:
         "faults, or meet thresholds.",
         "An independent judge says whether a mutant changes the function. It runs the mutant "
         f"beside the winner on {len(JUDGE_SCALES)} sets of heavy-tailed random numbers of "
-        "different scales, and looks for any other integer, or a float that is off by over "
+        "different scales, on the program's integer literals, on a ramp, and on up to "
+        f"{JUDGE_SPARSE_SETS} sparse sets. "
+        "It looks for any other integer, or a float that is off by over "
         f"{JUDGE_TOLERANCE:g} of the largest. It is a test too, so an *unchanged* mutant may "
         "differ on inputs that neither side tried. A *disputed* one is rejected by the verifier "
         "alone: it is a false alarm, or a change that the judge missed. *Weak* marks the "

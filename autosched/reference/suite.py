@@ -40,7 +40,7 @@ class Suite:
         self._steady = {name: x.flat[0] for name, x in oracle.outputs.items() if x.size}
         """The outputs that have had one value only, with that value."""
         self._has_exact_sums = False
-        self._turns = 0
+        self._sets, self._turns = 0, 0
         self._note(oracle.first)
 
     def __iter__(self) -> Iterator[InputSet]:
@@ -136,6 +136,7 @@ class Suite:
                     yield planted_extremes(lengths[-1], turn, 2, threshold + step, flat=True)
 
     def _note(self, inputs: InputSet) -> None:
+        self._sets += 1
         for name, value in list(self._steady.items()):
             array = inputs.outputs[name]
             if ((array != value) & np.isfinite(array)).any():
@@ -144,9 +145,10 @@ class Suite:
     def weaknesses(self) -> list[str]:
         """Say which faults might pass. Call this after going through the sets."""
         evaluation, found = self._first.evaluation, list[str]()
-        is_generated = bool(self._oracle.subject.arguments)
-        for name in self._steady:
-            if is_generated or evaluation.outputs[name].size > 1:
+        for name, value in self._steady.items():
+            # A scalar that was computed once has had no chance to vary.
+            is_blank = value == 0 or not np.isfinite(value)
+            if is_blank or self._sets * evaluation.outputs[name].size > 1:
                 found.append(f"{name} has one value, or none that is finite, on all inputs tried")
         if evaluation.bad_divisions:
             found.append("the program divides by 0 on the inputs, where its result means nothing")

@@ -123,6 +123,11 @@ def test_a_weak_check_says_so(program, words):
     assert words in " ".join(suite.weaknesses())
 
 
+def test_a_sum_of_random_integers_needs_no_further_set():
+    suite = suite_of(lambda: b.sum(b.tensor([1000], "i32")))
+    assert len(list(suite)) == 1 and suite.weaknesses() == []
+
+
 @pytest.mark.parametrize(("low", "high"), [(0, 49), (-5, 1_000_000), (700, 703)])
 def test_all_sets_keep_a_promised_range_and_hold_both_ends(low, high):
     text = b.to_mlir(lambda: b.max(b.maximum(b.tensor([8, 100], "i32"), 20), 1))
