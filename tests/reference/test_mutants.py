@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.mark.parametrize(
     ("example", "sizes"),
-    [("softmax", {"i": 64, "j": 96}), ("mlp", {"b": 32, "i": 16, "h": 24, "o": 8})],
+    [("softmax", {"i": 64, "j": 96}), ("gram", {"n": 16, "d": 24})],
 )
 def test_every_mutant_that_changes_the_function_is_caught(example, sizes, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "experiments")
