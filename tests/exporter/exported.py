@@ -16,9 +16,9 @@ needs_compiler = pytest.mark.skipif(
 QUICK = "CFLAGS=-O0 -Werror"
 OPTIMIZED = "CFLAGS=-O2 -Werror"
 SANITIZED = (
-    "CFLAGS=-O1 -Werror -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
+    "CFLAGS=-O0 -Werror -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 )
-RACE_CHECKED = "CFLAGS=-O1 -Werror -fsanitize=thread"
+RACE_CHECKED = "CFLAGS=-O0 -Werror -fsanitize=thread"
 _EMULATORS = {}
 """The emulator's own objects for each target and flags, which are compiled once."""
 

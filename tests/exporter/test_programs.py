@@ -142,3 +142,39 @@ def test_an_index_out_of_range_fails_the_call(staging, tmp_path):
     for bad in (13, -1, 1 << 32, -(1 << 63)):
         with pytest.raises(VerificationError, match=r"the call failed: .*out of range[^\n]*$"):
             emulation.emulate(tmp_path, layout.function, [values, np.array([1, bad, 2, 3]), zeros])
+
+
+def test_the_host_clears_a_buffer_that_no_launch_follows(tmp_path):
+    type, buffer = "memref<2x2x2x3xi16>", "!cnm.buffer<3xi16 on 2x2x2, level 0>"
+    function = offloaded(f"""func.func @f(%y: {type}) {{
+      %group = cnm.workgroup : !cnm.workgroup<2x2x2>
+      %b = cnm.alloc() for %group : {buffer}
+      cnm.set_zero %b : {buffer}
+      cnm.gather %b[(r, d, t) -> (r, d, t)] of %group into %y : {buffer} into {type}
+      cnm.free_workgroup %group : !cnm.workgroup<2x2x2>
+      return
+    }}""")
+    layout = exported(function, target_of({"base": "tiny", "rank": {"count": 2}}), tmp_path)
+    assert layout.cleared_by_host
+    ones = np.ones((2, 2, 2, 3), np.int16)
+    assert_same(run(layout, tmp_path, [ones]), {"arg0": 0 * ones})
+
+
+def test_tiles_that_start_inside_a_word_keep_their_neighbours(tmp_path):
+    type = "memref<2x21xi8>"
+    function = offloaded(f"""func.func @f(%X: {type}, %Y: {type}) {{
+      cnm.compute ins(%X[(t) -> (t)] : {type}) outs(%Y[(t) -> (t)] : {type})
+        on hierarchy<2> do (%x: memref<21xi8>, %y: memref<21xi8>) {{
+        affine.for %i = 0 to 21 {{
+          %v = affine.load %x[20 - %i] : memref<21xi8>
+          affine.store %v, %y[%i] : memref<21xi8>
+        }}
+      }}
+      return
+    }}""")
+    steps = Schedule().tile(0, 3).stage(0, align=8)
+    layout = exported(apply_schedule(function, steps), TINY, tmp_path)
+    (kernel,) = layout.kernels.values()
+    assert all(tile.mirror.is_shifted for tile in kernel.tiles.values())
+    x = np.arange(42, dtype=np.int8).reshape(2, 21)
+    assert_same(run(layout, tmp_path, [x, 0 * x]), {"arg1": x[:, ::-1]})

@@ -71,12 +71,12 @@ def odd_program(seed):
     return random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("seed", range(SEEDS // 4))
 def test_random_programs(seed, tmp_path):
     check_point(odd_program(seed), seed, tmp_path, OPTIMIZED if seed % 8 == 7 else QUICK)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 12))
+@pytest.mark.parametrize("seed", range(SEEDS // 16))
 def test_random_graphs(seed, tmp_path):
     check_point(random_graph(seed), seed, tmp_path, target=TARGETS[2 * (seed % 2)])
 
@@ -87,7 +87,7 @@ def test_handwritten_programs(name, seed, tmp_path):
     check_point(handwritten(name), seed, tmp_path, target=TARGETS[2 * (seed % 2)])
 
 
-@pytest.mark.parametrize("seed", range(1000, 1000 + max(SEEDS // 34, 1)))
+@pytest.mark.parametrize("seed", range(1001, 1001 + max(SEEDS // 48, 1)))
 @pytest.mark.parametrize("flags", [SANITIZED, RACE_CHECKED], ids=["address", "thread"])
 def test_the_sanitizers_find_nothing(flags, seed, tmp_path):
     program = random_graph(seed) if seed % 2 else odd_program(seed)

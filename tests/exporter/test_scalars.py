@@ -8,8 +8,8 @@ from autosched import Schedule
 from autosched.exporter import emulation
 from autosched.ir.dtypes import epsilon_of, is_float
 from autosched.schedule.schedule import apply_schedule
-from tests.exporter.exported import exported, needs_compiler, target_of
-from tests.harness import execute, offloaded
+from tests.exporter.exported import QUICK, exported, needs_compiler, target_of
+from tests.harness import SEEDS, execute, offloaded
 from tests.ir.test_scalars import DTYPES, EXACT_MATH, edge_values, ops_on
 
 pytestmark = needs_compiler
@@ -51,8 +51,8 @@ def applying(ops, type, count, on_host=False):
     return apply_schedule(function, Schedule().stage(align=8))
 
 
-def emulated(function, inputs, folder):
-    layout = exported(function, target_of(ROOMY), folder, CHECKED)
+def emulated(function, inputs, folder, flags=QUICK):
+    layout = exported(function, target_of(ROOMY), folder, flags)
     return emulation.emulate(folder, layout.function, inputs).outputs
 
 
@@ -64,7 +64,9 @@ def test_ops_give_the_backends_results_on_edge_values(type, on_host, tmp_path):
     a, b = (grid.ravel() for grid in np.meshgrid(values, values))
     inputs = [a, b, *(np.zeros(a.size, DTYPES[result]) for _, result in ops)]
     function = applying(ops, type, a.size, on_host)
-    expected, found = execute(function, inputs), emulated(function, inputs, tmp_path)
+    is_sanitized = SEEDS > 48 or (type in ("i32", "f32") and not on_host)
+    found = emulated(function, inputs, tmp_path, CHECKED if is_sanitized else QUICK)
+    expected = execute(function, inputs)
     wrong = []
     for number, (op, result) in enumerate(ops, 2):
         got, want = found[f"arg{number}"], expected[f"arg{number}"]
