@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from heapq import nlargest
 from itertools import pairwise
 from math import prod
 from typing import NamedTuple, TypeVar
@@ -16,8 +17,13 @@ from autosched.targets.target import Target
 _SHORT, _SMOOTH = 256, 64
 """A share can be tiled if it is this short, or if no divisor is this many times the one before."""
 _ALWAYS_KEPT = 8
+_BUSY_SHARE = 1 / 3
+"""Leaves take turns on one pipeline, so this share of a unit's leaves may keep it busy."""
 
 T = TypeVar("T")
+_Partial = tuple[tuple[Shape, ...], Shape]
+"""The `factors` and the `spread` of a placement whose outer levels are still open."""
+_Merit = tuple[float, ...]
 
 
 class Placement(NamedTuple):
@@ -44,12 +50,16 @@ def placements(
 ) -> list[Placement]:
     """Return those in which at least `fewest` leaves have real work.
 
-    Past `kept`, the most tightly packed and a fixed sample of the rest stand for them all.
+    Past `kept`, the plainest, the most tightly packed and a fixed sample stand for them all.
     """
     classes = outline.classes[: outline.outer]
     spreadable = [number for number, c in enumerate(classes) if can_spread(c, space)]
     ones = (1,) * len(classes)
-    states: list[tuple[tuple[tuple[int, ...], ...], tuple[int, ...]]] = [((), ones)]
+    merits: list[Callable[[_Partial], _Merit]] = [
+        lambda placement: _plainness(placement, classes, target),
+        lambda placement: (_packing(placement[0], target),),
+    ]
+    states: list[_Partial] = [((), ones)]
     for number in reversed(range(len(target.hierarchy))):
         level, above = target.hierarchy[number], prod(target.counts[:number])
         allowed = [n for n in space.units.get(level.name, ()) if n <= level.count]
@@ -71,12 +81,12 @@ def placements(
                     ):
                         factors = (_with(here, chosen, factor), *below)
                         grown.append((factors, _with(spread, chosen, spread[chosen] * factor)))
-            states = _sampled(grown, 8 * kept, lambda state: _packing(state[0], target))
+            states = _sampled(grown, 8 * kept, merits)
         states = [state for state in states if not allowed or prod(state[0][0]) in allowed]
     found = (_placement(classes, factors, spread, space) for factors, spread in states)
     enough = [placement for placement in found if placement.busy >= fewest]
     enough.sort(key=lambda p: (p.busy, p.spread))
-    return _sampled(enough, kept, lambda p: _packing(p.factors, target))
+    return _sampled(enough, kept, [lambda p, merit=merit: merit(p[:2]) for merit in merits])
 
 
 def can_spread(model: ClassModel, space: Space) -> bool:
@@ -96,18 +106,32 @@ def _packing(factors: Sequence[Shape], target: Target) -> float:
     return prod(prod(row) / count for row, count in inner)
 
 
-def _sampled(items: list[T], most: int, merit: Callable[[T], float]) -> list[T]:
-    """Keep `most` items: a third at random, and the rest by their merit.
+def _plainness(placement: _Partial, classes: Sequence[ClassModel], target: Target) -> _Merit:
+    """Prefer what a programmer would write: full units, no padding, and few parts of classes."""
+    factors, spread = placement
+    leaves = min(prod(factors[-1]) / target.counts[-1], _BUSY_SHARE)
+    between = zip(reversed(factors[:-1]), reversed(target.counts[1:-1]), strict=False)
+    filled = leaves * prod(prod(row) / count for row, count in between)
+    padded = sum(model.extent % n > 0 for model, n in zip(classes, spread, strict=True))
+    parts = [classes[n] for row in factors for n, factor in enumerate(row) if factor > 1]
+    return filled, -padded, -len(parts) - sum(model.kind != "parallel" for model in parts)
+
+
+def _sampled(items: list[T], most: int, merits: Sequence[Callable[[T], _Merit]]) -> list[T]:
+    """Keep `most` items: a fifth at random, and an equal share of the rest by each merit.
 
     The last few always stay, since they give the first classes the largest factors.
     """
     if len(items) <= most:
         return items
-    order = random.Random(0).sample(range(len(items) - _ALWAYS_KEPT), len(items) - _ALWAYS_KEPT)
-    sample, rest = order[: most // 3], order[most // 3 :]
-    rest.sort(key=lambda n: -merit(items[n]))
-    kept = sorted(sample + rest[: most - _ALWAYS_KEPT - len(sample)])
-    return [items[n] for n in kept] + items[-_ALWAYS_KEPT:]
+    count = len(items) - _ALWAYS_KEPT
+    order = random.Random(0).sample(range(count), count)
+    kept, rest = order[: most // 5], order[most // 5 :]
+    share = (most - _ALWAYS_KEPT - len(kept)) // len(merits)
+    for merit in merits:
+        ranked = set(nlargest(share, rest, key=lambda n, merit=merit: merit(items[n])))
+        kept, rest = [*kept, *ranked], [n for n in rest if n not in ranked]
+    return [items[n] for n in sorted(kept)] + items[count:]
 
 
 @lru_cache(maxsize=1 << 14)
