@@ -1,7 +1,9 @@
 """`host.c` and `host.h`: the functions that set a program up, call it, and free it."""
 
 from collections.abc import Iterator, Sequence
+from math import prod
 
+import numpy as np
 from xdsl.dialects import bufferization
 from xdsl.ir import Operation, SSAValue
 
@@ -129,6 +131,7 @@ class _HostFile:
 
     def _setup(self) -> HostWriter:
         writer, layout = self._writer(_resident(self._parameters)), self._layout
+        _check_ranges(writer, _resident(self._parameters))
         for constant in self._constants:
             place = f"{constant.index}, {self._pointers[constant]}, {bytes_of(constant.type)}"
             writer.out.line(f"TRY(read_constant(program, {place}));")
@@ -147,7 +150,7 @@ class _HostFile:
 
     def _call(self) -> HostWriter:
         writer = self._writer(self._parameters)
-        # A check of an argument's values belongs here, before anything is computed from them.
+        _check_ranges(writer, [x for x in self._parameters if not x.is_resident])
         for op in self._ops:
             if cnm.SETUP not in op.attributes:
                 writer.statement(op)
@@ -156,6 +159,24 @@ class _HostFile:
                 writer.out.paragraph(f"Return {result.name}.")
                 writer.return_into(result.name, result.value)
         return writer
+
+
+def _check_ranges(writer: HostWriter, parameters: Sequence[Parameter]) -> None:
+    """Refuse an argument that breaks its promise, since narrowing it would lose bits."""
+    out = writer.out
+    for parameter in parameters:
+        if (ends := parameter.promised_range) is None:
+            continue
+        name, (low, high) = parameter.name, ends
+        # With an end that no value of the type can pass, the comparison would draw a warning.
+        limits = np.iinfo(np.int64)
+        tests = [f"held < {low}"] * (low > limits.min) + [f"held > {high}"] * (high < limits.max)
+        out.paragraph(f"{name} must keep its promised range.")
+        with out.block(f"for (size_t n = 0; n < {prod(shape_of(parameter.type))}; n++)"):
+            out.line(f"long long held = {f'{name}[n]' if parameter.is_pointer else name};")
+            message = f"{name} holds %lld at element %zu, outside its range of {low} to {high}"
+            with out.block(f"if ({' || '.join(tests) or 0})"):
+                out.line(f'return fail("{message}", held, n);')
 
 
 def _as_signless(parameter: Parameter) -> str:

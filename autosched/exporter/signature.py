@@ -12,6 +12,7 @@ from autosched.exporter.element_types import c_type
 from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import resident_arguments
+from autosched.ir.dialect.ranges import Range, range_of
 from autosched.ir.dtypes import bytes_of, caller_dtypes, element_of, is_shaped, shape_of
 
 
@@ -42,6 +43,10 @@ class Parameter:
         return self.is_result or is_shaped(self.type)
 
     @property
+    def promised_range(self) -> Range | None:
+        return None if self.is_result else range_of(self.value)
+
+    @property
     def element(self) -> str:
         """The C type of an element in `host.h`, where a half is its bits."""
         type = c_type(self.type)
@@ -59,7 +64,11 @@ class Parameter:
         element = f"u{8 * self.dtype.itemsize}" if self.dtype.kind == "u" else element_of(self.type)
         shape = "".join(f"[{extent}]" for extent in shape_of(self.type))
         role = "written" if self.is_result else "changed in place" if self.is_output else "read"
-        return f"{element}{shape}, {role}{', resident' if self.is_resident else ''}"
+        if self.is_resident:
+            role += ", resident"
+        if ends := self.promised_range:
+            role += f", from {ends[0]} to {ends[1]}"
+        return f"{element}{shape}, {role}"
 
 
 def parameters_of(function: func.FuncOp) -> list[Parameter]:

@@ -43,7 +43,7 @@ from autosched.space.outline import (
     Span,
 )
 from autosched.space.staging_reader import StagingReader
-from autosched.targets.instructions import instructions_of
+from autosched.targets.instructions import combining_instructions
 
 
 @read_only()
@@ -170,5 +170,5 @@ class _Reader:
         assert accumulation is not None
         identity = np.asarray(accumulation.combiner.identity(dtype)).astype(dtype)
         classes = frozenset(self.axes.number[var_of(loop)] for loop in loops)
-        costs = instructions_of(accumulation.steps[0])
+        costs = combining_instructions(accumulation.steps[0])
         return Reduction(classes, not any(identity.tobytes()), costs)

@@ -92,6 +92,14 @@ def instructions_of(op: Operation) -> Mapping[str, float]:
     return {"integer_cycles": 1 + is_wide}
 
 
+def combining_instructions(step: Operation) -> Mapping[str, float]:
+    """Return what a reduction's op pays where both of its operands are loaded partial results."""
+    if not isinstance(step, arith.MuliOp):
+        return instructions_of(step)
+    size = dtype_of(step.result.type).itemsize
+    return {"multiply_i8_cycles": 1} if size == 1 else _library_multiply(8 * size, size == 8, 32)
+
+
 def _half_conversions(op: Operation) -> dict[str, float]:
     """Return what an op pays to extend its half operands to f32, and to round its result.
 
@@ -122,11 +130,15 @@ def _multiply(op: arith.MuliOp, is_wide: bool) -> Mapping[str, float]:
     for constant in (number for value in op.operands if (number := _integer(value)) is not None):
         if (steps := _shifts_and_adds(constant)) <= _MOST_SHIFTS:
             return {"integer_cycles": steps * (1 + is_wide)}
-    if widths[1] <= 16:
+    return _library_multiply(widths[1], is_wide, min(map(_unsigned_bits, op.operands)))
+
+
+def _library_multiply(width: int, is_wide: bool, steps: int) -> Mapping[str, float]:
+    if width <= 16:
         return {"multiply_i16_cycles": 1}
     if is_wide:
         return {"multiply_cycles": 1, "multiply_i64_cycles": 1}
-    return {"multiply_cycles": 1, "multiply_bit_cycles": min(map(_unsigned_bits, op.operands))}
+    return {"multiply_cycles": 1, "multiply_bit_cycles": steps}
 
 
 def _shifts_and_adds(constant: int) -> int:

@@ -210,7 +210,7 @@ def test_fusion_sees_through_a_reshape_there_and_back(explain):
 
 
 def test_fuse_takes_the_names_that_explain_gives_to_hand_written_computes(explain, tmp_path):
-    text = autosched.apply(EXAMPLES / "softmax.yaml").replace("cnm.axes", "other")
+    text = autosched.apply(EXAMPLES / "softmax.yaml").replace("cnm.axes", "my.axes")
     pair = explain(text).summary["compute_at"][1]
     at = [found["name"] for found in pair["classes"] if found["fusable"]]
     schedule = autosched.Schedule().select(pair["consumer"]).fuse(pair["producer"], at)

@@ -191,3 +191,24 @@ def test_the_hardware_script_tunes_with_a_stand_in_for_the_sdk(command, monkeypa
     config = {"workload": GEMV, "target": "tiny", "objective": objective}
     result = autosched.tune(config, trials=1, jobs=1, report=False)
     assert result.summary["trials"]["failed"] == 0 and result.summary["best"]["command_s"] > 0
+
+
+@needs_compiler
+@pytest.mark.parametrize(("argument", "value"), [(0, 50), (0, -1), (1, -101), (1, 2**31 - 1)])
+def test_a_narrowed_winner_is_exact_and_refuses_inputs_that_break_the_promise(
+    command, argument, value
+):
+    ranges = {"arg0": [0, 49], "arg1": [-100, 100]}
+    workload = {"einsum": "ik,k->i", "sizes": {"i": 21, "k": 13}, "resident": "arg0"}
+    schedule = autosched.Schedule().narrow(0).narrow(1).expand_dim(0, 3).peel_right()
+    config = {"workload": workload | {"ranges": ranges}, "target": "tiny"}
+    autosched.export(
+        config, "c", schedule=schedule.arrange([[], [], [0]]).stage(align=8), check=True
+    )
+    arrays = [np.full((21, 13), 49, "i4"), np.full(13, -100, "i4")]
+    arrays[argument].flat[7] = value
+    Path("in").mkdir()
+    for number, array in enumerate(arrays):
+        array.tofile(f"in/arg{number}.bin")
+    done = subprocess.run(["c/emulated", "in", "out"], capture_output=True, text=True)
+    assert done.returncode and f"arg{argument} holds {value} at element 7, outside" in done.stderr

@@ -60,17 +60,14 @@ def test_eleven_tasklets_fill_the_pipeline():
     assert times[11] / times[16] == pytest.approx(1, abs=0.03)
 
 
-def test_a_multiply_depends_on_the_width_and_only_measured_ones_are_trusted():
+def test_a_multiply_depends_on_the_width_and_only_assumed_costs_are_flagged():
     large = GEMV | {"sizes": {"i": 1024, "k": 1024}, "resident": "arg0"}
     kinds = [{"dtype": "i8", "accumulate": "i32"}, {"operand_bits": 4}, {}, {"dtype": "f32"}]
     found = [parts(large | kind, rows_over(16)) for kind in kinds]
     assert [x["kernel_s"] for x in found] == sorted({x["kernel_s"] for x in found})
-    assert [x["extrapolated"] for x in found] == [
-        ["dma_read_cycles", "multiply_i8_cycles"],
-        [],
-        ["multiply_bit_cycles"],
-        ["f32_multiply_cycles"],
-    ]
+    assert not any(x["extrapolated"] for x in found)
+    halves = parts(large | {"dtype": "f16", "accumulate": "f32"}, rows_over(16))
+    assert any("half" in name for name in halves["extrapolated"])
     assert found[1]["setup_s"] > 10 * found[1]["scatter_s"]
 
 
