@@ -14,7 +14,9 @@ from autosched.domains.graph import Graph
 from autosched.domains.naming import Names
 from autosched.domains.report import report
 from autosched.frontends.python import build
+from autosched.ir.dialect.compute import computes_in
 from autosched.objectives.timing import timed
+from autosched.passes.offload import offload
 from autosched.reference.inputs import random_inputs
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -55,7 +57,9 @@ def layers(count: int) -> b.Tensor:
 
 def analysis(ops: int) -> list[str]:
     function = build(layers, ops // 10)
-    seconds = min(timed(lambda: report(Names(Graph(function)))) for _ in range(3))
+    offload(rewritable := function.clone())
+    computes = computes_in(rewritable)
+    seconds = min(timed(lambda: report(Names(Graph(function)), computes)) for _ in range(3))
     return [f"{ops:,}", f"{seconds:.3f}", f"{seconds / ops * 1e6:.0f}"]
 
 
@@ -72,7 +76,7 @@ def main() -> None:
         "A row of 4 KiB does not fit a tasklet's 3 KiB of the scratchpad, so a fused kernel still "
         "stages it once for each pass. For softmax that leaves 7 of the 10 copies of the data, "
         "and the same arithmetic.",
-        "## Analysis\n\nFrom IR in memory to all that `explain --json` holds; the best of three. "
+        "## Analysis\n\nFrom linalg and offloaded IR in memory to all that `explain --json` holds; the best of three. "
         "Goal: under a second for 1,000 ops, growing about linearly.",
         table(["linalg ops", "seconds", "µs an op"], list(map(analysis, (250, 1000, 4000)))),
     )
