@@ -76,8 +76,8 @@ def main() -> None:
         "A row of 4 KiB does not fit a tasklet's 3 KiB of the scratchpad, so a fused kernel still "
         "stages it once for each pass. For softmax that leaves 7 of the 10 copies of the data, "
         "and the same arithmetic.",
-        "## Analysis\n\nFrom linalg and offloaded IR in memory to all that `explain --json` holds; the best of three. "
-        "Goal: under a second for 1,000 ops, growing about linearly.",
+        "## Analysis\n\nFrom linalg and offloaded IR in memory to all that `explain --json` "
+        "holds; the best of three. Goal: under a second for 1,000 ops, growing about linearly.",
         table(["linalg ops", "seconds", "µs an op"], list(map(analysis, (250, 1000, 4000)))),
     )
 
