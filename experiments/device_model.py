@@ -1,10 +1,10 @@
-"""The device model against UPMEM hardware: its fit, its error, and the ATiM table.
+"""The device model against UPMEM hardware: its fit, and its error.
 
-python experiments/device_model.py [upmem_times.csv]
+python experiments/device_model.py [FOLDER]
 
-The CSV holds PrIM kernels that the VIA Research Group at KAIST timed, from uPIMulator's
-`tools/upmem_reg_model/data/input.xlsx` (MIT), in the columns of `docs/targets.md`. The figures
-of the server, below, were measured by the Cinnamon project (tud-ccc/Cinnamon, MIT).
+FOLDER holds `data/upmem_times.csv`: PrIM kernels that the VIA Research Group at KAIST timed, from
+uPIMulator's `tools/upmem_reg_model/data/input.xlsx` (MIT), in the columns of `docs/targets.md`.
+The figures of the server, below, were measured by the Cinnamon project (tud-ccc/Cinnamon, MIT).
 """
 
 from pathlib import Path
@@ -97,6 +97,7 @@ def fitted(times: Path) -> list[str]:
         ]
         for phase, found in error_table(rows, predicted).items()
     ]
+    shipped = error_table(rows, [row.modelled(values_of(rank.costs)) for row in rows])["kernel"]
     on_rank = fit(rows, start, RANK_START).values
     on_server = fit(server_rows(), {**on_rank, **SERVER_START}, SERVER_START).values
     constants = [
@@ -114,6 +115,8 @@ def fitted(times: Path) -> list[str]:
         "The form of the scatter term was chosen from ten on these same rows, which flatters its "
         "median; the mean was about 30% for all ten.",
         table(["phase", "rows", "mean", "median", "largest"], errors),
+        "With the built-in constants, whose fit saw these rows, the kernel's mean error is "
+        f"{shipped['mean']:.1%}.",
         "![Modelled against measured times](device_model.png)",
         "## Fitted constants",
         "The instructions' constants are counted in compiler output, and are not fitted. The "
