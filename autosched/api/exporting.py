@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from xdsl.dialects import arith, func
+from xdsl.dialects import func
 
 from autosched.api.programs import (
     ScheduleSource,
@@ -132,9 +132,7 @@ def _check(folder: Path, lowered: func.FuncOp, workload: Workload, config: Confi
     emulation.build(folder)
     oracle = workload.oracle(config.search.seed)
     ignored = ignored_results(workload.function)  # The C does not return these.
-    # On the further sets, a float sum may cancel in the C's order and not in the reference's.
-    sums_floats = any(isinstance(op, arith.AddfOp) for op in workload.function.walk())
-    for inputs in [oracle.first] if sums_floats else Suite(oracle):
+    for inputs in Suite(oracle):
         outputs = emulation.emulate(folder, lowered, inputs.inputs).outputs
         outputs |= {name: array for name, array in inputs.outputs.items() if name in ignored}
         if mismatch := inputs.mismatch(outputs):

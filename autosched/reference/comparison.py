@@ -24,6 +24,8 @@ _FEWEST_RUNS, _MOST_RUNS = 3, 24
 _RARE_SHARE, _BLURRED_SHARE = 1e-3, 0.1
 """The shares of an output that rounding moves, from which it is no longer sharp."""
 _SHORT_SUM = 4096
+MODERATE = 256
+"""Inputs up to this size absorb no small terms in a float sum, even as products."""
 
 
 class InputSet:
@@ -50,6 +52,14 @@ class InputSet:
         if self.uses.rounds and not self._runs:
             self._perturb()
         return self._rounding
+
+    @cached_property
+    def cancels(self) -> bool:
+        """Whether huge inputs cancel in a float sum, whose value then depends on its order."""
+        if self.evaluation.reduction_length <= 1:
+            return False
+        has_huge = any(x.max() > MODERATE or x.min() < -MODERATE for x in self.inputs if x.size)
+        return has_huge and self.rounding.cancelled
 
     @cached_property
     def tolerance(self) -> float:
@@ -129,7 +139,7 @@ class InputSet:
         self._runs += 1
         with suppress(OutOfRange):  # A float lay at the very edge of its bin.
             outputs, rounding = perturbed(
-                self.function, self.inputs, self._runs - 1, self._is_patterned
+                self.function, self.inputs, self._runs - 1, self._is_patterned, self.uses.thresholds
             )
             if self._runs == 1:
                 self._rounding = rounding

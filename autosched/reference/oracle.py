@@ -101,6 +101,8 @@ class Oracle:
             if min(strengths, default=1) >= _SOUND and not best.first.evaluation.bad_divisions:
                 break
             other = attempt(draw, pattern)
+            if pattern and other.first.cancels:
+                continue
             others = _strengths(other.first)
             if _merit(other.first, others) > 2 * _merit(best.first, strengths):
                 best, strengths = other, others

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from math import prod, sqrt
+from math import inf, prod, sqrt
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -97,7 +97,7 @@ def whole_numbers(largest: int, signed: bool = True, density: float = 1) -> Patt
     return pattern
 
 
-def around_constants(uses: Uses) -> Pattern:
+def around_constants(uses: Uses, largest: float = inf) -> Pattern:
     """Return the program's constants, their neighbours, and values that arithmetic takes there."""
     thresholds = uses.thresholds or [0]
     others = [number for number in uses.constants if number][:_MAX_CONSTANTS]
@@ -110,7 +110,8 @@ def around_constants(uses: Uses) -> Pattern:
 
     def pattern(slot: Slot, generator: Generator) -> Array:
         def choice(numbers: Sequence[float]) -> Array:
-            near = [slot.nearest(x if slot.is_float else round(x)) for x in numbers]
+            kept = [x for x in numbers if abs(x) <= largest] or [-1, 0, 1]
+            near = [slot.nearest(x if slot.is_float else round(x)) for x in kept]
             return generator.choice(np.array(near, slot.full(0).dtype), slot.shape)
 
         direct = [x + step for x in thresholds for step in (-1, 0, 0, 1)]

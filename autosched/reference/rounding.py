@@ -34,6 +34,8 @@ _ARITHMETIC = {
 }
 _FINEST_BITS = 20
 """A term with more bits than this after the binary point is taken to make its sum inexact."""
+_COARSE = 1 / 16
+"""Terms whose last bit is this large absorb the small numbers that they are added to."""
 
 
 @dataclass
@@ -45,16 +47,26 @@ class Rounding:
     """The most terms in a sum that was not exact."""
     outgrew: bool = False
     """Whether a sum would have been exact, had its terms been smaller."""
+    cancelled: bool = False
+    """Whether huge terms cancelled in a sum, so that any small number is a right result."""
 
 
 def perturbed(
-    function: func.FuncOp, arguments: Sequence[Array], run: int, repeats: bool
+    function: func.FuncOp,
+    arguments: Sequence[Array],
+    run: int,
+    repeats: bool,
+    thresholds: Sequence[float],
 ) -> tuple[dict[str, Array], Rounding]:
     """Evaluate with all errors upwards in run 0, downwards in run 1, and later at random.
 
+    The ends of an error bound miss what happens only inside it: a sum that cancels to 0, or equals
+    a constant. So in every fourth run from run 2, a value goes to the nearest of 0 and the
+    `thresholds`, if that is within its bound.
+
     `repeats` says that the inputs hold few distinct values, whose errors do not average out.
     """
-    interpreter = _Perturbing(run, repeats)
+    interpreter = _Perturbing(run, repeats, thresholds)
     with np.errstate(all="ignore"):
         return interpreter.call(function, arguments).outputs, interpreter.rounding
 
@@ -84,9 +96,10 @@ def _quantum(array: Array) -> float:
 
 
 class _Perturbing(Interpreter):
-    def __init__(self, run: int, repeats: bool) -> None:
+    def __init__(self, run: int, repeats: bool, thresholds: Sequence[float]) -> None:
         super().__init__()
         self.number, self.repeats = run, repeats
+        self.critical = np.unique([0.0, *thresholds])
         self.generator = np.random.default_rng(run)
         self.open: dict[int, _OpenSums] = {}
         self.rounding = Rounding()
@@ -99,6 +112,10 @@ class _Perturbing(Interpreter):
             size = (1, 1 / 4, 1 / 16)[(self.number - 2) % 3]
             direction = size * (2 * self.generator.integers(0, 2, errors.shape, np.int8) - 1)
         shifted = (values + direction * errors).astype(values.dtype)
+        if self.number % 4 == 2:
+            midpoints = (self.critical[:-1] + self.critical[1:]) / 2
+            nearest = self.critical.astype(values.dtype)[np.searchsorted(midpoints, values)]
+            shifted = np.where(np.abs(nearest - values) <= errors, nearest, shifted)
         return np.where(np.isfinite(errors) & (errors > 0), shifted, values)
 
     def run_body(self, function: func.FuncOp) -> None:
@@ -200,5 +217,8 @@ class _Perturbing(Interpreter):
             errors = 2 * magnitudes + 2 * np.sqrt(counts) * np.abs(values)
             if self.repeats:
                 errors += (np.sqrt(counts) * magnitudes + counts * np.abs(values)) / 2
+            is_coarse = epsilon * magnitudes >= _COARSE * counts
+            is_lost = inexact & is_coarse & (epsilon * errors >= np.abs(values))
+            self.rounding.cancelled |= bool(is_lost.any())
             sums.flat[places] = self.moved(values, epsilon * errors * inexact)
         sums.counts[places] = 0

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from autosched.ir.dtypes import Array, epsilon_of, is_float, shape_of, wide_dtype
-from autosched.reference.comparison import InputSet, magnitude, not_finite
+from autosched.reference.comparison import MODERATE, InputSet, magnitude, not_finite
 from autosched.reference.evaluate import OutOfRange
 from autosched.reference.oracle import Oracle
 from autosched.reference.patterns import (
@@ -39,7 +39,7 @@ class Suite:
         self._made = 0
         self._steady = {name: x.flat[0] for name, x in oracle.outputs.items() if x.size}
         """The outputs that have had one value only, with that value."""
-        self._has_exact_sums = False
+        self._has_exact_sums = self._has_cancelled = False
         self._sets, self._turns = 0, 0
         self._note(oracle.first)
 
@@ -67,7 +67,7 @@ class Suite:
             density = _SPARSE_TERMS / self._first.evaluation.reduction_length
             yield self._make(whole_numbers(8, density=min(density, 1 / 2)))
         if uses.branches and (any(uses.thresholds) or not uses.steep):
-            yield self._make(around_constants(uses))
+            yield self._make(around_constants(uses)) or self._make(around_constants(uses, MODERATE))
             yield self._make(all_magnitudes)
             yield self._make(whole_numbers(2, density=2 / 3))
         yield from map(self._make, self._extremes())
@@ -82,7 +82,12 @@ class Suite:
         overflows = not_finite([*inputs.outputs.values()]) > not_finite(
             [*self._first.outputs.values()]
         )
-        return None if overflows or inputs.evaluation.bad_divisions else inputs
+        if overflows or inputs.evaluation.bad_divisions:
+            return None
+        if pattern and inputs.cancels:
+            self._has_cancelled = True
+            return None
+        return inputs
 
     def _whole_numbers(self, signed: bool) -> InputSet | None:
         """Return the largest whole numbers on which the sums are exact, and no term is lost."""
@@ -156,6 +161,11 @@ class Suite:
             found.append(
                 f"one term of a sum of {evaluation.reduction_length:,.0f} is smaller than its "
                 "rounding, so the loss of a few terms may pass"
+            )
+        if self._has_cancelled:
+            found.append(
+                "inputs as large as the program's largest constants cancel in a float sum and "
+                "were left out, so a wrong comparison with such a constant may pass"
             )
         sets = max(self._turns, 1)
         unseen = [length for length, size in evaluation.extrema if length > sets * size]

@@ -94,6 +94,36 @@ def test_only_a_sum_on_its_threshold_is_excused():
     assert oracle.mismatch({"result0": result}) == "result0[1, 0] is 0, and should be 1"
 
 
+@pytest.mark.parametrize("constant", [0.0, 5.0])
+def test_a_sum_may_equal_a_constant_that_is_within_its_rounding(constant):
+    x = np.array([[1e6, constant + 0.01, -1e6], [1, constant + 0.01, -1]], np.float32)
+    function = offloaded(b.to_mlir(lambda: b.cast(b.sum(b.tensor([2, 3]), 1) == constant, "i8")))
+    oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs), known=[x])
+    result = (x.cumsum(1)[:, -1] == constant).astype(np.int8)
+    assert result.tolist() == [1, 0] and not oracle.outputs["result0"].any()
+    assert oracle.mismatch({"result0": result}) is None
+    assert oracle.mismatch({"result0": np.ones(2, np.int8)}) == "result0[1] is 1, and should be 0"
+
+
+@pytest.mark.parametrize("length", [4, 64])
+@pytest.mark.parametrize(
+    "function", [lambda xp, x: xp.tanh(x * x), lambda xp, x: (x > 2.0) & (x < 5.0)]
+)
+def test_inputs_that_cancel_around_a_huge_constant_are_left_out(function, length):
+    def program():
+        product = b.tensor([64, length]) @ b.tensor([length, 64])
+        return b.cast(function(b, b.maximum(product, -1e9)), "f32")
+
+    def in_order(x, w):
+        return function(np, np.maximum((x[:, None] * w.T).cumsum(2)[..., -1], -1e9))
+
+    suite = suite_of(program)
+    sets = list(suite)
+    assert passes(sets, in_order)
+    assert not passes(sets, lambda x, w: in_order(x[:, 1:], w[1:]))
+    assert any("cancel in a float sum" in weakness for weakness in suite.weaknesses())
+
+
 @pytest.mark.parametrize(
     "divisor",
     [lambda y, z: y - z, lambda y, z: y & 3, lambda y, z: b.sum(y * z, 1, keepdims=True)],
