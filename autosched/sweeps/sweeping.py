@@ -19,6 +19,7 @@ from autosched.objectives.registry import objective_of
 from autosched.store.folder import locked
 from autosched.sweeps.folder import SweepFolder, check_folder
 from autosched.sweeps.grid import Grid, read_grid
+from autosched.sweeps.moved import with_stored_workloads
 from autosched.sweeps.preflight import Preflight, preflight
 from autosched.sweeps.running import Job, Outcome, run_locally
 
@@ -62,6 +63,8 @@ def sweep(
         raise InputError("--scheduler needs Dask: pip install 'autosched[cluster]'")
     grid = read_grid(sweep)
     check_folder(path := grid.output if out is None else Path(out))
+    if isinstance(sweep, str | Path) and Path(sweep).resolve().parent == path.resolve():
+        grid = with_stored_workloads(grid, path)
     preflights = preflight(grid.cells)
     for warning in _warnings(grid, 1 if scheduler else jobs or 1):
         _log.warning(warning)

@@ -126,3 +126,23 @@ def test_a_folder_of_other_files_is_refused(tmp_path):
     with pytest.raises(autosched.InputError, match="not a sweep folder"):
         autosched.sweep(spec(), out=tmp_path)
     assert (tmp_path / "summary.csv").read_text() == "mine"
+
+
+def test_a_moved_sweep_resumes_and_grows_without_its_workload_file(tmp_path):
+    project = tmp_path / "project"
+    project.mkdir()
+    gemv = {"einsum": "ik,k->i", "sizes": {"i": 16, "k": 8}}
+    (project / "p.mlir").write_text(autosched.apply({"workload": gemv}))
+    base = spec()["base"] | {"workload": {"file": "p.mlir"}}
+    (project / "s.yaml").write_text(yaml.safe_dump({"base": base, "grid": {"search.seed": [0]}}))
+    (first,) = autosched.sweep(project / "s.yaml").cells
+    file = (project / "runs" / "s").rename(tmp_path / "moved") / "sweep.yaml"
+    data = yaml.safe_load(file.read_text())
+    file.write_text(yaml.safe_dump(data | {"grid": {"search.seed": [0, 1]}}))
+    old, new = autosched.sweep(file).cells
+    assert old == first
+    assert (new["state"], new["baseline_device_s"]) == ("complete", first["baseline_device_s"])
+    data["base"]["workload"]["file"] = "other/p.mlir"
+    file.write_text(yaml.safe_dump(data))
+    with pytest.raises(autosched.InputError, match=r"other/p\.mlir"):
+        autosched.sweep(file)
