@@ -102,6 +102,11 @@ def tune(
         click.echo("The same command resumes the run.")
         raise
     click.echo(summary(result))
+    compared = result.summary["compare"].values()
+    if result.schedule is None and all(row["occupancy"] is None for row in compared):
+        raise VerificationError(
+            "there is no winner, and no schedule was compared; ask for some trials with --trials"
+        )
 
 
 @main.command()
