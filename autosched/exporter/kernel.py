@@ -15,6 +15,7 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.exporter import nests
 from autosched.exporter.element_types import c_type
+from autosched.exporter.products import narrow_product
 from autosched.exporter.statements import Iteration, hint_of
 from autosched.exporter.text import IDENTIFIER
 from autosched.exporter.tiles import TileWriter
@@ -189,7 +190,7 @@ class KernelWriter(TileWriter):
     def expression(self, op: Operation) -> str:
         if nests.is_bytewise(op):
             return f"mul_bytewise({self._factors(op)})"
-        return super().expression(op)
+        return narrow_product(op, [self.value(x) for x in op.operands]) or super().expression(op)
 
     def _factors(self, product: Operation) -> str:
         """Return the addresses from which the bytes of a product's operands are loaded."""
