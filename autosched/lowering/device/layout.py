@@ -170,7 +170,8 @@ def _signature(kernel: KernelLayout) -> Hashable:
     ops = tuple(
         (
             op.name,
-            (*op.properties.items(), unroll_of(op), cnm.SHARED in op.attributes),
+            (*op.properties.items(), unroll_of(op)),
+            (cnm.SHARED in op.attributes, cnm.BYTEWISE in op.attributes),
             (*op.result_types, *map(numbers.get, op.operands)),
             op.next_op is None,
         )
