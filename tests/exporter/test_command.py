@@ -50,12 +50,22 @@ def test_a_moved_run_exports_with_its_constants_and_runs_on_raw_files(command):
     x.tofile("in/arg0.bin")
     subprocess.run(["c/emulated", "in", "out"], check=True, capture_output=True)
     np.testing.assert_array_equal(np.fromfile("out/result0.bin", np.float32), x * WEIGHTS)
+    Path("link").symlink_to("c/emulated")
+    subprocess.run(["./link", "in", "out"], check=True, capture_output=True)
     x[:5].tofile("in/arg0.bin")
     short = subprocess.run(["c/emulated", "in", "out"], capture_output=True, text=True)
     assert (short.returncode, short.stderr) == (
         2,
         "error: in/arg0.bin: expected exactly 280 bytes\n",
     )
+
+
+@needs_compiler
+@pytest.mark.skipif(shutil.which("dpu-pkg-config") is not None, reason="the SDK is installed")
+def test_without_the_sdk_make_points_to_the_emulator(command):
+    command("export p.mlir -o c --target tiny")
+    done = subprocess.run(["make", "-C", "c"], capture_output=True, text=True)
+    assert done.returncode and re.match("error: there is no UPMEM SDK.*make emulated", done.stderr)
 
 
 @needs_compiler

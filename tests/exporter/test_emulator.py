@@ -32,6 +32,7 @@ ON_THE_HOST = [
     ('dpu_broadcast_to(set, "launch", 2, data, 4, 0);', "misaligned transfer"),
     ('dpu_broadcast_to(set, "lunch", 0, data, 8, 0);', "unknown symbol"),
     ("dpu_prepare_xfer(set, data); dpu_prepare_xfer(set, data);", "transfer prepared twice"),
+    ("dpu_alloc(1, NULL, &set); dpu_launch(set, DPU_SYNCHRONOUS);", "no program: DPU 0"),
 ]
 RULES = [*ON_THE_DPU, *ON_THE_HOST]
 SHOW_GARBAGE = len(RULES)
@@ -114,3 +115,8 @@ def test_too_much_scratchpad_is_refused(scratchpad, stack, cause, tmp_path):
     done = build(tmp_path, scratchpad, layout)(SHOW_GARBAGE)
     assert done.returncode == 3
     assert "too much scratchpad" in done.stderr and cause in done.stderr
+
+
+def test_too_many_tasklets_are_refused(tmp_path):
+    done = build(tmp_path, 512, "LAYOUT=-DNR_TASKLETS=25 -DSTACK_SIZE_DEFAULT=64")(SHOW_GARBAGE)
+    assert done.returncode == 3 and "too many tasklets" in done.stderr
