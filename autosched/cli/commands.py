@@ -8,6 +8,7 @@ from typing import Any, Literal
 import click
 
 import autosched
+from autosched.cli.interrupts import unwrapped_interrupts
 from autosched.cli.paths import PATH
 from autosched.cli.reporting import report
 from autosched.cli.setup import init, list_presets, schema
@@ -30,7 +31,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with unwrapped_interrupts():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise
         except KeyboardInterrupt:
