@@ -5,7 +5,7 @@ from pathlib import Path
 
 from xdsl.context import Context
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 from xdsl.universe import Universe
@@ -24,7 +24,16 @@ from autosched.passes.signature import drop_ignored_results
 from autosched.schedule.schedule import apply_schedule, read_schedule, schedule_of
 from autosched.schedule.script import entries_in
 
-__all__ = ["DIALECTS", "UNIVERSE", "LowerPass", "OffloadPass", "SchedulePass", "context"]
+__all__ = [
+    "DIALECTS",
+    "UNIVERSE",
+    "LowerPass",
+    "OffloadPass",
+    "SchedulePass",
+    "context",
+    "parse",
+    "to_text",
+]
 
 DIALECTS = {dialect.name: dialect for dialect in dialects()}
 """The dialects that autosched reads. The upstream ones have ops and syntax that xDSL lacks."""
@@ -36,6 +45,16 @@ def context() -> Context:
     for dialect in DIALECTS.values():
         fresh.load_dialect(dialect)
     return fresh
+
+
+def parse(text: str, name: str = "the module") -> ModuleOp:
+    """Parse MLIR as autosched does, with the forms that xDSL's own `Parser` refuses."""
+    return parse_module(text, name)
+
+
+def to_text(module: ModuleOp) -> str:
+    """Print a module as autosched does. xDSL's printer takes [0.0, -0.0] for a splat."""
+    return print_op(module)
 
 
 def _functions(module: ModuleOp) -> list[func.FuncOp]:
@@ -98,6 +117,12 @@ class LowerPass(ModulePass):
     """Whether to go on to plain loops in upstream dialects."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for inner in op.walk():
+            on_tensors = any(isinstance(type, TensorType) for type in inner.operand_types)
+            if on_tensors and inner.dialect_name() in ("linalg", "cinm"):
+                raise InputError(
+                    f"{self.name}: {inner.name} is not offloaded; run {OffloadPass.name} first"
+                )
         for function in _functions(op):
             lower(function)
             if self.loops:

@@ -8,7 +8,15 @@ from xdsl.parser import Parser
 from xdsl.passes import PassPipeline
 
 import autosched
-from autosched.xdsl_passes import UNIVERSE, OffloadPass, SchedulePass, context
+from autosched.xdsl_passes import (
+    UNIVERSE,
+    LowerPass,
+    OffloadPass,
+    SchedulePass,
+    context,
+    parse,
+    to_text,
+)
 
 MATMUL = """
 func.func @f(%a: tensor<16x8xi32>, %b: tensor<8x4xi32>, %c: tensor<16x4xi32>) -> tensor<16x4xi32> {
@@ -52,3 +60,21 @@ def test_the_script_inside_the_module_is_used_once():
     assert str(next(iter(module.ops))) != unscheduled
     with pytest.raises(autosched.InputError, match="holds no script"):
         SchedulePass().apply(ctx, module)
+
+
+def test_lowering_refuses_a_module_that_is_not_offloaded():
+    with pytest.raises(autosched.InputError, match=r"linalg\.matmul is not offloaded"):
+        LowerPass(loops=True).apply(context(), parse(MATMUL))
+
+
+def test_the_parser_and_printer_keep_the_signs_of_zeros(tmp_path):
+    module = parse("""
+    func.func @f(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %zeros = arith.constant dense<[-0.0, 0.0]> : tensor<2xf32>
+      %y = arith.mulf %x, %zeros : tensor<2xf32>
+      return %y : tensor<2xf32>
+    }""")
+    PassPipeline((OffloadPass(), LowerPass())).apply(context(), module)
+    (tmp_path / "out.mlir").write_text(to_text(module))
+    result = autosched.run(tmp_path / "out.mlir", [np.ones(2, np.float32)])["result0"]
+    assert np.signbit(result).tolist() == [True, False]
