@@ -8,10 +8,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from autosched.errors import InputError
-from autosched.files import as_csv, cause, write_file
+from autosched.files import cause, write_file
 from autosched.store.description import DESCRIPTION
 from autosched.store.journal import Journal
 from autosched.store.result import RESULT, Summary
+from autosched.store.tables import trials_as_csv
 from autosched.store.trial import Trial
 
 JOURNAL = "study.log"
@@ -31,7 +32,6 @@ _FILES = (
     "constants.npz",
     COPIES,
 )
-_MEASURED = ("state", "wall_s", "device_s", "occupancy")
 
 
 class RunFolder:
@@ -54,23 +54,7 @@ class RunFolder:
             (self.path / name).unlink(missing_ok=True)
 
     def write_trials(self, name: str, trials: Sequence[Trial]) -> None:
-        """Write one row a trial. The last three columns appear only if some trial fills them."""
-        rows = [
-            {
-                "number": trial.number,
-                "schedule": trial.candidate.steps,
-                **{column: getattr(trial.measurement, column) for column in _MEASURED},
-                **trial.candidate.parameters,
-                "task": trial.task or None,
-                "command_s": trial.measurement.command_s,
-                "problem": trial.measurement.problem,
-            }
-            for trial in trials
-        ]
-        parameters = dict.fromkeys(key for t in trials for key in t.candidate.parameters)
-        extras = [c for c in ("task", "command_s", "problem") if any(row[c] for row in rows)]
-        columns = ["number", "schedule", *_MEASURED, *parameters, *extras]
-        self.write(name, as_csv([columns, *([*map(row.get, columns)] for row in rows)]))
+        self.write(name, trials_as_csv(trials))
 
 
 @contextmanager

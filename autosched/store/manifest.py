@@ -1,17 +1,13 @@
-"""The schemas of a sweep's own files: `sweep.json`, `summary.csv`, and each cell's stamp."""
+"""The schemas of a sweep's own files: `sweep.json`, and each cell's stamp."""
 
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from autosched.store.result import PHASES
 from autosched.store.schema import StoredFile
 
 MANIFEST = "sweep.json"
 STAMP = ".cell.json"
-TABLE = "summary.csv"
-TIME_COLUMNS = ("wall_s", "device_s", "command_s")
-PHASE_COLUMNS = tuple(f"{phase}_s" for phase in (*PHASES, "setup"))
 
 
 class ManifestEntry(BaseModel):
@@ -49,13 +45,3 @@ class Stamp(StoredFile):
 
     identity: Sampling
     done: Goal | None
-
-
-def table_columns(keys: list[str], levels: list[str]) -> list[str]:
-    """Return the header of `summary.csv`."""
-    columns = ["cell", *keys, "state", "objective", *TIME_COLUMNS]
-    columns += [f"baseline_{time}" for time in TIME_COLUMNS]
-    columns += ["numpy_s", *PHASE_COLUMNS, "occupancy"]
-    columns += [f"units.{level}" for level in levels]
-    columns += ["verified", "extrapolated", "trials", "machine", "problem"]
-    return list(dict.fromkeys(columns))

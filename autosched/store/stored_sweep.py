@@ -1,7 +1,5 @@
 """A sweep folder, read back from `sweep.json` and `summary.csv`."""
 
-import csv
-import io
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -10,9 +8,8 @@ from math import isfinite
 from pathlib import Path
 
 from autosched.errors import InputError
-from autosched.files import read_text
-from autosched.store.manifest import MANIFEST, TABLE, TIME_COLUMNS, Manifest
-from autosched.store.schema import MAX_BYTES
+from autosched.store.manifest import MANIFEST, Manifest
+from autosched.store.tables import TABLE, TIME_COLUMNS, SummaryRow, read_summary
 from autosched.store.trial import TIMES
 
 SEED = "search.seed"
@@ -90,43 +87,29 @@ def read_sweep(folder: Path) -> StoredSweep:
         why = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder}: expected the folder of a sweep, but {why}")
     manifest, path = Manifest.read(folder / MANIFEST), folder / TABLE
-    rows = _rows(path) if path.exists() else {}
+    rows = read_summary(path) if path.exists() else {}
     cells: list[StoredCell] = []
     for entry in manifest.cells:
-        line, row = rows.get(entry.name) or rows.get(f"'{entry.name}") or (0, {})
-        if not row and entry.state == "complete":
+        row = rows.get(entry.name) or rows.get(f"'{entry.name}")
+        if row is None and entry.state == "complete":
             raise InputError(f"{path}: it lacks the cell {entry.name}; run the sweep again")
-        state = row.get("state") or entry.state
+        row = row or SummaryRow(cell=entry.name)
+        state = row.state or entry.state
         cell = StoredCell(
             entry.name,
             {key: as_text(entry.keys.get(key, UNSET)) for key in manifest.keys},
             state,
-            row.get("objective", ""),
-            _times(row, f"{path}:{line}") if state == "complete" else {},
-            row.get("extrapolated", "").lower() == "true",
-            row.get("verified", "").lower() == "true",
-            row.get("machine", ""),
-            entry.problem or row.get("problem", ""),
+            row.objective or "",
+            _times(row) if state == "complete" else {},
+            bool(row.extrapolated),
+            bool(row.verified),
+            row.machine or "",
+            entry.problem or row.problem or "",
         )
         cells.append(cell)
     return StoredSweep(folder, manifest.keys, cells)
 
 
-def _rows(path: Path) -> dict[str, tuple[int, dict[str, str]]]:
-    reader = csv.DictReader(io.StringIO(read_text(path, MAX_BYTES)), restval="")
-    try:
-        if not {"cell", "state"} <= set(reader.fieldnames or ()):
-            raise csv.Error("the columns 'cell' and 'state' are missing")
-        return {row["cell"]: (reader.line_num, row) for row in reader}
-    except csv.Error as error:
-        raise InputError(f"{path}:{reader.line_num}: the file is damaged ({error})") from None
-
-
-def _times(row: Mapping[str, str], place: str) -> dict[str, float]:
-    times: dict[str, float] = {}
-    for column in (prefix + time for prefix in ("", "baseline_") for time in TIME_COLUMNS):
-        if text := row.get(column, "").strip():
-            if not text[-1].isdigit() or quantity(text) is None:
-                raise InputError(f"{place}: {column}: expected seconds, not '{text[:40]}'")
-            times[column] = quantity(text) or 0
-    return {column: seconds for column, seconds in times.items() if seconds}
+def _times(row: SummaryRow) -> dict[str, float]:
+    columns = (prefix + time for prefix in ("", "baseline_") for time in TIME_COLUMNS)
+    return {column: seconds for column in columns if (seconds := getattr(row, column))}

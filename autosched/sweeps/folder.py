@@ -7,23 +7,22 @@ from typing import Any
 
 from autosched.driver.identity import RunIdentity
 from autosched.errors import InputError
-from autosched.files import as_csv, write_file
+from autosched.files import write_file
 from autosched.objectives.registry import objective_of
 from autosched.store.folder import JOURNAL
 from autosched.store.journal import read_identity, read_trials
 from autosched.store.manifest import (
     MANIFEST,
     STAMP,
-    TABLE,
     Goal,
     Manifest,
     ManifestEntry,
     Sampling,
     Stamp,
-    table_columns,
 )
 from autosched.store.result import RESULT, Summary
 from autosched.store.schema import FORMAT
+from autosched.store.tables import TABLE, SummaryRow, summary_as_csv
 from autosched.sweeps.grid import Cell, Grid
 from autosched.sweeps.preflight import Preflight
 from autosched.sweeps.summary import figures
@@ -117,7 +116,7 @@ class SweepFolder:
     @property
     def table(self) -> list[dict[str, Any]]:
         levels = [level.name for c in self._grid.cells for level in c.config.target.hierarchy]
-        header = table_columns(self._grid.keys, levels)
+        header = SummaryRow.header(self._grid.keys, levels)
         return [{column: row.get(column) for column in header} for row in self.rows.values()]
 
     def write(self) -> None:
@@ -133,11 +132,7 @@ class SweepFolder:
         ]
         varied = [key for key in named if len({row[key] for row in rows}) > 1]
         Manifest(format=FORMAT, keys=varied or named, cells=cells).write(self.path / MANIFEST)
-        body = (
-            [str(value).lower() if isinstance(value, bool) else value for value in row.values()]
-            for row in rows
-        )
-        write_file(self.path / TABLE, as_csv([rows[0], *body]))
+        write_file(self.path / TABLE, summary_as_csv(rows))
 
 
 def check_folder(path: Path) -> None:

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from autosched.store.description import DESCRIPTION, Description
-from autosched.store.manifest import PHASE_COLUMNS, TIME_COLUMNS
 from autosched.store.result import Summary
+from autosched.store.tables import PHASE_COLUMNS, TIME_COLUMNS
 
 
 def figures(folder: Path, summary: Summary) -> dict[str, Any]:
