@@ -11,6 +11,7 @@ from xdsl.dialects import func
 from autosched.ir.dtypes import ELEMENTS, Array, element_of, epsilon_of, is_float, wide_dtype
 from autosched.reference.evaluate import Evaluation, OutOfRange
 from autosched.reference.flow import Uses
+from autosched.reference.patterns import preimages
 from autosched.reference.rounding import Rounding, perturbed
 
 FEW = 64
@@ -135,11 +136,21 @@ class InputSet:
             self._perturb()
         return wrong
 
+    def _critical_values(self) -> list[float]:
+        """Return what the present run moves values onto. The other runs move them all the way."""
+        if self._runs % 4 == 3:
+            return [0, *self.uses.thresholds]
+        return preimages(self.uses) if self._runs == 5 else []
+
     def _perturb(self) -> None:
         self._runs += 1
         with suppress(OutOfRange):  # A float lay at the very edge of its bin.
             outputs, rounding = perturbed(
-                self.function, self.inputs, self._runs - 1, self._is_patterned, self.uses.thresholds
+                self.function,
+                self.inputs,
+                self._runs - 1,
+                self._is_patterned,
+                self._critical_values(),
             )
             if self._runs == 1:
                 self._rounding = rounding

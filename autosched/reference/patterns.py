@@ -97,8 +97,8 @@ def whole_numbers(largest: int, signed: bool = True, density: float = 1) -> Patt
     return pattern
 
 
-def around_constants(uses: Uses, largest: float = inf) -> Pattern:
-    """Return the program's constants, their neighbours, and values that arithmetic takes there."""
+def preimages(uses: Uses) -> list[float]:
+    """Return the values that a step or two of the program's arithmetic may take to a threshold."""
     thresholds = uses.thresholds or [0]
     others = [number for number in uses.constants if number][:_MAX_CONSTANTS]
     derived = [*others, *(sqrt(abs(number)) for number in thresholds)]
@@ -107,6 +107,12 @@ def around_constants(uses: Uses, largest: float = inf) -> Pattern:
             derived += [threshold - other, threshold + other, threshold / other]
             derived += [threshold * other] if other != threshold else []
             derived += [(threshold - offset) / other for offset in others]
+    return derived
+
+
+def around_constants(uses: Uses, largest: float = inf) -> Pattern:
+    """Return the program's constants, their neighbours, and values that arithmetic takes there."""
+    thresholds, derived = uses.thresholds or [0], preimages(uses)
 
     def pattern(slot: Slot, generator: Generator) -> Array:
         def choice(numbers: Sequence[float]) -> Array:

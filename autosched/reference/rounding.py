@@ -56,17 +56,16 @@ def perturbed(
     arguments: Sequence[Array],
     run: int,
     repeats: bool,
-    thresholds: Sequence[float],
+    critical: Sequence[float],
 ) -> tuple[dict[str, Array], Rounding]:
     """Evaluate with all errors upwards in run 0, downwards in run 1, and later at random.
 
     The ends of an error bound miss what happens only inside it: a sum that cancels to 0, or equals
-    a constant. So in every fourth run from run 2, a value goes to the nearest of 0 and the
-    `thresholds`, if that is within its bound.
+    a constant. So a value goes to the nearest of the `critical` ones, if that is within its bound.
 
     `repeats` says that the inputs hold few distinct values, whose errors do not average out.
     """
-    interpreter = _Perturbing(run, repeats, thresholds)
+    interpreter = _Perturbing(run, repeats, critical)
     with np.errstate(all="ignore"):
         return interpreter.call(function, arguments).outputs, interpreter.rounding
 
@@ -96,10 +95,10 @@ def _quantum(array: Array) -> float:
 
 
 class _Perturbing(Interpreter):
-    def __init__(self, run: int, repeats: bool, thresholds: Sequence[float]) -> None:
+    def __init__(self, run: int, repeats: bool, critical: Sequence[float]) -> None:
         super().__init__()
         self.number, self.repeats = run, repeats
-        self.critical = np.unique([0.0, *thresholds])
+        self.critical = np.unique(np.array(critical, np.float64))
         self.generator = np.random.default_rng(run)
         self.open: dict[int, _OpenSums] = {}
         self.rounding = Rounding()
@@ -112,7 +111,7 @@ class _Perturbing(Interpreter):
             size = (1, 1 / 4, 1 / 16)[(self.number - 2) % 3]
             direction = size * (2 * self.generator.integers(0, 2, errors.shape, np.int8) - 1)
         shifted = (values + direction * errors).astype(values.dtype)
-        if self.number % 4 == 2:
+        if self.critical.size:
             midpoints = (self.critical[:-1] + self.critical[1:]) / 2
             nearest = self.critical.astype(values.dtype)[np.searchsorted(midpoints, values)]
             shifted = np.where(np.abs(nearest - values) <= errors, nearest, shifted)

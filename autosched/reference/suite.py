@@ -164,8 +164,8 @@ class Suite:
             )
         if self._has_cancelled:
             found.append(
-                "inputs as large as the program's largest constants cancel in a float sum and "
-                "were left out, so a wrong comparison with such a constant may pass"
+                "some huge inputs cancel in a float sum and were left out, so a wrong comparison "
+                "with a huge number may pass"
             )
         sets = max(self._turns, 1)
         unseen = [length for length, size in evaluation.extrema if length > sets * size]

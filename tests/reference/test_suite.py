@@ -94,12 +94,15 @@ def test_only_a_sum_on_its_threshold_is_excused():
     assert oracle.mismatch({"result0": result}) == "result0[1, 0] is 0, and should be 1"
 
 
-@pytest.mark.parametrize("constant", [0.0, 5.0])
-def test_a_sum_may_equal_a_constant_that_is_within_its_rounding(constant):
+@pytest.mark.parametrize(
+    ("constant", "condition"),
+    [(0, lambda x: x == 0.0), (5, lambda x: x == 5.0), (3, lambda x: x * 2.0 + 1.0 == 7.0)],
+)
+def test_a_sum_may_equal_a_constant_that_is_within_its_rounding(constant, condition):
     x = np.array([[1e6, constant + 0.01, -1e6], [1, constant + 0.01, -1]], np.float32)
-    function = offloaded(b.to_mlir(lambda: b.cast(b.sum(b.tensor([2, 3]), 1) == constant, "i8")))
+    function = offloaded(b.to_mlir(lambda: b.cast(condition(b.sum(b.tensor([2, 3]), 1)), "i8")))
     oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs), known=[x])
-    result = (x.cumsum(1)[:, -1] == constant).astype(np.int8)
+    result = condition(x.cumsum(1)[:, -1]).astype(np.int8)
     assert result.tolist() == [1, 0] and not oracle.outputs["result0"].any()
     assert oracle.mismatch({"result0": result}) is None
     assert oracle.mismatch({"result0": np.ones(2, np.int8)}) == "result0[1] is 1, and should be 0"
