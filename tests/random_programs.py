@@ -142,6 +142,7 @@ def random_step(rng, function):
         schedule.narrow(rng.randrange(len(compute.maps))): 1,
         schedule.multiply_bytewise(): 0.5,
         schedule.factor_out(): 1,
+        schedule.on_host(): 0.5,
         schedule.fuse(other, rng.sample(classes, rng.randint(0, len(classes)))): several,
         schedule.recompute(other): several,
         schedule.expand_dim(dim_at, _divisor(rng, hierarchy[dim])): 4,

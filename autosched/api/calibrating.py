@@ -16,7 +16,7 @@ from autosched.config.presets import resolve_target
 from autosched.documents import Document
 from autosched.errors import InputError, suggest
 from autosched.files import as_csv, write_output
-from autosched.targets.costs import NEUTRAL, Constant, values_of
+from autosched.targets.costs import HOST, NEUTRAL, Constant, values_of
 from autosched.targets.target import Target
 
 TargetSource = str | Path | Mapping[str, Any]
@@ -63,7 +63,7 @@ def calibrate(
         raise InputError(f"{path}: no row has a time under scatter_ms, kernel_ms or gather_ms")
     given = machine.costs or {}
     costs = {n: x for n, x in _borrowed_costs().items() if not (given and n in keep)} | given
-    fixed = (*keep, "integer_cycles", *(name for name in _PIPELINE if name in given))
+    fixed = (*keep, *HOST, "integer_cycles", *(name for name in _PIPELINE if name in given))
     start, free = values_of(costs), [name for name in costs if name not in fixed]
     guessed = [name for name in costs if name not in given]
     found, predicted = fit(rows, start, free, guessed), held_out(rows, start, free, guessed)

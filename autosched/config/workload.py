@@ -35,8 +35,8 @@ class Workload:
     function: func.FuncOp
     """The program after offloading."""
     reference: Evaluator
-    plain: Callable[[Sequence[Array]], object]
-    """The same computation in plain numpy, to be timed."""
+    plain: Callable[[Sequence[Array]], object] | None
+    """The same computation in plain numpy, to be timed. Only an einsum has one."""
     fingerprint: str
     """It differs between workloads, and does not depend on how autosched offloads them."""
     warnings: list[str] = field(default_factory=list[str])
@@ -89,7 +89,7 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
         def reference(inputs: Sequence[Array]) -> Evaluation:
             return evaluate(function, inputs)
 
-        workload = Workload(source, function, reference, reference, fingerprint)
+        workload = Workload(source, function, reference, None, fingerprint)
     if section.inputs is not None:
         inputs = read_arguments(config.folder / section.inputs, workload.function)
         fingerprint = _fingerprint(workload.fingerprint + "".join(map(digest_of, inputs)), config)

@@ -18,6 +18,7 @@ from autosched.driver.summary import summarize
 from autosched.errors import InputError, VerificationError
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.frontends.load import is_onnx
+from autosched.ir.dialect.host import names_on_host
 from autosched.ir.text.mlir import print_function, verify
 from autosched.lowering.lower import lower
 from autosched.runner.evaluator import BUG
@@ -218,16 +219,18 @@ class _Run:
         self._log_caveats(summary)
         winner, description = outcome.winner, None
         if winner:
-            description = self._write_winner(winner)
+            description = self._write_winner(winner, summary)
         else:
             folder.remove_winner()
         summary.elapsed_s = perf_counter() - prepared.started
         summary.write(folder.path / RESULT)
         return Result(folder.path, winner and winner.schedule, summary.as_data(), description)
 
-    def _write_winner(self, winner: MeasuredSchedule) -> dict[str, Any]:
+    def _write_winner(self, winner: MeasuredSchedule, summary: Summary) -> dict[str, Any]:
         """Write the winner's files, and return the content of `schedule.json`."""
         function = apply_schedule(self._prepared.partition.function, winner.schedule)
+        assert summary.best is not None
+        summary.best.on_host = names_on_host(function)
         description = Description.model_validate(winner.description)
         description.write(self._folder.path / DESCRIPTION)
         self._folder.write("schedule.mlir", str(winner.schedule))

@@ -6,6 +6,7 @@ from autosched.computer import machine
 from autosched.driver.preparation import Preparation
 from autosched.ir.dialect.compute import computes_in
 from autosched.objectives.base import Objective
+from autosched.objectives.device.host_only import host_only_time
 from autosched.partition.tasks import Task
 from autosched.reference.onnx_reader import ReaderCheck
 from autosched.search.finals import Comparison, MeasuredSchedule
@@ -48,8 +49,9 @@ def summarize(
         finalists=[rival(measured) for measured in outcome.finalists],
         weak_checks=list(winner.measurement.weak_checks) if winner else [],
         onnx_reader=reader.state if reader else None,
+        host_only_s=objective.model and host_only_time(partition.function, objective.model.values),
         numpy_s=outcome.numpy_s,
-        numpy_is="plain numpy" if prepared.config.workload.einsum else "numpy reference",
+        numpy_is="plain numpy",
         device_is="modelled" if objective.model else None,
         rank_correlation=rank_correlation(pairs),
         tasks=_task_rows(partition.tasks, per_task, trials, objective),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from math import prod
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation, SSAValue
 
 from autosched.exporter import machine
@@ -13,6 +14,7 @@ from autosched.files import plural
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type, dims_of
+from autosched.ir.dialect.host import HOST
 from autosched.ir.dtypes import Shape, row_major, shape_of
 from autosched.lowering.device.layout import DeviceLayout
 from autosched.lowering.device.memory import Placed, row_axis
@@ -40,6 +42,8 @@ class HostWriter(HostCodeWriter):
         elif not isinstance(
             op, cnm.WorkgroupOp | cnm.FreeWorkgroupOp | cnm.AllocOp | cnm.RegroupOp
         ):
+            if isinstance(name := op.attributes.get(HOST), StringAttr):
+                self.out.paragraph(f"Run {plain(name.data, 'a compute')} on the host.")
             super().statement(op)
 
     def _dpu_dims(self, hierarchy: Shape) -> Sequence[Var]:

@@ -14,10 +14,12 @@ from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import BufferType, WorkgroupType
 from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.kernel import accesses_to, is_overwritten
 from autosched.ir.dtypes import element_of
 from autosched.lowering.forwarding import forward_buffers
 from autosched.lowering.hoisting import hoist_transfers
+from autosched.lowering.on_host import lower_on_host
 from autosched.lowering.residency import mark_setup
 from autosched.lowering.zeroing import clear_on_device
 from autosched.passes.normalize import remove_dead_code
@@ -28,8 +30,11 @@ _PRODUCTS = Kinds(arith.MuliOp)
 def lower(function: func.FuncOp) -> None:
     """Granular ops that the user wrote are left as they are, and then so are ours."""
     hand_lowered = any(isinstance(op, cnm.WorkgroupOp) for op in function.walk())
-    for compute in computes_in(function).values():
-        _lower_compute(compute, function)
+    for name, compute in computes_in(function).items():
+        if is_on_host(compute):
+            lower_on_host(compute, name)
+        else:
+            _lower_compute(compute, function)
     if not hand_lowered:
         hoist_transfers(function)
         clear_on_device(function)

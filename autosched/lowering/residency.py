@@ -8,6 +8,7 @@ from autosched.ir.analysis.access import accesses_in
 from autosched.ir.analysis.loops import defined_in
 from autosched.ir.dialect.cnm import SETUP, LaunchOp, ScatterOp
 from autosched.ir.dialect.effects import effects_of, origin_of, resident_arguments
+from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dtypes import is_shaped
 
 
@@ -43,7 +44,7 @@ def _is_copy(op: Operation) -> bool:
     """Whether a host op takes nothing from the call but the content of memrefs."""
     values = (value for inner in op.walk() for value in inner.operands)
     scalars = [v for v in values if not is_shaped(v.type) and not defined_in(v, op)]
-    on_host = all(inner.dialect_name() != "cnm" for inner in op.walk())
+    on_host = all(inner.dialect_name() != "cnm" and not is_on_host(inner) for inner in op.walk())
     fixed = all(access.address.bounded for access in accesses_in(op))
     return on_host and fixed and all(isinstance(v.owner, arith.ConstantOp) for v in scalars)
 

@@ -24,8 +24,8 @@ _GRACE_SECONDS = 2
 class WorkerPool:
     evaluators: Mapping[str, Evaluator]
     """One for each task by its name, and always one for the whole program."""
-    plain: Callable[[Sequence[Array]], object]
-    """The whole program in plain numpy."""
+    plain: Callable[[Sequence[Array]], object] | None
+    """The whole program in plain numpy, if it is an einsum."""
     jobs: int = 1
 
     def workers(self) -> list[Worker]:

@@ -24,8 +24,8 @@ _EXTRA_SECONDS = 300
 def remeasure(
     pool: WorkerPool, worker: Worker, task: str, schedules: Sequence[Schedule]
 ) -> list[Measurement]:
-    """Return fresh wall times of the schedules. For the whole program, plain numpy's follows."""
-    count = len(schedules) + 1 if task == WHOLE else len(schedules)
+    """Return fresh wall times of the schedules. For a whole einsum, plain numpy's follows."""
+    count = len(schedules) + 1 if task == WHOLE and pool.plain else len(schedules)
     timeout = pool.evaluators[task].timeout
     limit = timeout and 3 * count * timeout + _EXTRA_SECONDS
     try:
@@ -50,7 +50,7 @@ def _time_in_turns(pool: WorkerPool, task: str, schedules: Sequence[Schedule]) -
             _check_further(evaluator, finalists, found)
         runs = {number: finalist.run for number, finalist in finalists.items()}
         first_times = [finalist.first_s for finalist in finalists.values()]
-        if task == WHOLE:
+        if task == WHOLE and pool.plain:
             runs[len(found)] = plain = partial(timed, partial(pool.plain, inputs))
             first_times.append(plain())
             found.append(Measurement("complete"))

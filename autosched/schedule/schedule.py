@@ -11,6 +11,7 @@ from xdsl.dialects import func
 from autosched.errors import ScheduleError, suggest
 from autosched.files import read_text
 from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.host import is_on_host
 from autosched.ir.text.mlir import MAX_BYTES
 from autosched.passes.normalize import remove_dead_code
 from autosched.schedule import script
@@ -23,6 +24,7 @@ from autosched.schedule.lift import Lift
 from autosched.schedule.merge_dims import MergeDims
 from autosched.schedule.multiply_bytewise import MultiplyBytewise
 from autosched.schedule.narrow import Narrow
+from autosched.schedule.on_host import OnHost
 from autosched.schedule.pad import Pad
 from autosched.schedule.peel_left import PeelLeft
 from autosched.schedule.peel_reduction import PeelReduction
@@ -178,6 +180,10 @@ class Schedule:
         """Duplicate a pointwise `producer` wherever the selected compute reads its result."""
         return self._then(Recompute(producer))
 
+    def on_host(self) -> Schedule:
+        """Leave the selected compute on the host. It then takes no further step."""
+        return self._then(OnHost())
+
     def _then(self, step: Step) -> Schedule:
         return replace(self, _entries=(*self._entries, Entry(self._selected, step)))
 
@@ -243,7 +249,9 @@ def _apply(
         )
     for name in original if entry.compute is None else [entry.compute]:
         try:
-            if name in computes:
+            if name in computes and not is_on_host(computes[name]):
                 entry.step.rewrite(computes[name])
+            elif entry.compute is not None and not isinstance(entry.step, OnHost):
+                raise ScheduleError("the compute stays on the host, and takes no further step")
         except ScheduleError as error:
             raise ScheduleError(f"{error} (in {name})" if len(computes) > 1 else error) from None

@@ -9,6 +9,7 @@ from autosched.errors import ScheduleError, suggest
 from autosched.ir.analysis.expr import Var
 from autosched.ir.analysis.loops import Loop, ancestors, loop_name, loops_in
 from autosched.ir.dialect.compute import ComputeOp, computes_beside, pin_names
+from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.transform import StepOp
 
 Reference = int | str
@@ -82,6 +83,8 @@ def other_compute(compute: ComputeOp, name: str) -> ComputeOp:
         others = [key for key, other in computes.items() if other is not compute]
         hint = suggest(name, others) if others and name not in computes else "select the consumer"
         raise ScheduleError(f"there is no other compute '{name}'; {hint}")
+    if is_on_host(computes[name]):
+        raise ScheduleError(f"'{name}' stays on the host, and takes no further step")
     pin_names(list(ancestors(compute))[-1])
     return computes[name]
 

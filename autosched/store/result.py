@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from autosched.store.schema import Seconds, StoredFile
 from autosched.store.trial import Measurement, ObjectiveName
@@ -30,6 +30,7 @@ class ScheduleRow(BaseModel):
     problem: str | None = None
     tied_with_best: bool = False
     beats_best: bool = False
+    on_host: list[str] = []
 
     @classmethod
     def of(cls, measured: Measurement, trial: int | None, unverified_reason: str | None) -> Self:
@@ -86,6 +87,7 @@ class Summary(StoredFile):
     finalists: list[ScheduleRow] = []
     weak_checks: list[str] = []
     onnx_reader: Literal["agrees", "differs", "unchecked"] | None = None
+    host_only_s: Seconds = None
     numpy_s: Seconds = None
     numpy_is: str = "numpy"
     device_is: str | None = None
@@ -98,3 +100,10 @@ class Summary(StoredFile):
     other_machines: list[str] = []
     interrupted: bool = False
     elapsed_s: Seconds = None
+
+    @model_validator(mode="after")
+    def _without_interpreter_time(self) -> Self:
+        """Earlier versions timed the reference interpreter, which says nothing about a CPU."""
+        if self.numpy_is == "numpy reference":
+            self.numpy_s = None
+        return self

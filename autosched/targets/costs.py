@@ -16,6 +16,22 @@ from autosched.errors import suggest
 _REQUIRED = ("clock_mhz", "scatter_unit_gbps", "gather_unit_gbps")
 _FLOAT_OPS = ("add", "multiply", "divide", "math")
 
+HOST: Mapping[str, float] = {
+    "host_cores": 8,
+    "host_i8_gops": 160,
+    "host_i16_gops": 80,
+    "host_i32_gops": 20,
+    "host_i64_gops": 8,
+    "host_f32_gops": 50,
+    "host_f64_gops": 25,
+    "host_math_gops": 1,
+    "host_memory_gbps": 30,
+    "host_cache_gbps": 150,
+    "host_cache_mib": 2,
+    "host_start_us": 1,
+}
+"""The constants of computes on the host. These values describe one socket of a small server."""
+
 NEUTRAL: Mapping[str, float] = {
     "clock_mhz": inf,
     "issue_interval": 1,
@@ -53,8 +69,14 @@ NEUTRAL: Mapping[str, float] = {
     "host_op_ns": 0,
     "host_miss_ns": 0,
     "host_copy_gbps": inf,
+    **HOST,
 }
 """Every constant, and the value that stands in where a target leaves it out."""
+
+
+def is_rate(name: str) -> bool:
+    """Whether times are divided by a constant."""
+    return NEUTRAL[name] == inf or name.endswith(("_gops", "_gbps", "_cores"))
 
 
 class Constant(Section):
@@ -87,7 +109,7 @@ def _usable(constants: dict[str, Constant]) -> dict[str, Constant]:
     if missing := [name for name in _REQUIRED if name not in constants]:
         raise problem(f"these constants are required: {', '.join(missing)}")
     for name, constant in constants.items():
-        if NEUTRAL[name] == inf and constant.value < 1e-9:
+        if is_rate(name) and constant.value < 1e-9:
             raise problem("expected a value above 0", name)
     return constants
 

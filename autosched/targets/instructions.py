@@ -10,6 +10,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from autosched.ir.analysis.access import Load
 from autosched.ir.analysis.loops import Loop, index_of, statements, trips
 from autosched.ir.dialect.cnm import BYTEWISE
+from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dtypes import INDEX, computed_in, dtype_of, is_float, is_half, is_shaped, shape_of
 
 _FREE = {"arith.constant", "arith.index_cast", "arith.trunci", "arith.bitcast", "affine.apply"}
@@ -52,9 +53,14 @@ def longest_axis(kernel: Block) -> int:
 def placed(
     block: Block, place: LoopContext, longest: int
 ) -> Iterator[tuple[Operation, LoopContext]]:
-    """Each op with its place. A loop stands inside itself, and a branch takes its longer side."""
+    """Each op with its place. A loop stands inside itself, and a branch takes its longer side.
+
+    A compute is not entered, and neither is the loop nest that it becomes on the host.
+    """
     for op in statements(block):
-        if isinstance(op, Loop | scf.ForOp):
+        if is_on_host(op):
+            yield op, place
+        elif isinstance(op, Loop | scf.ForOp):
             inner = place.within(op, trips_of(op, longest)[0])
             if inner is not place:
                 yield op, inner

@@ -302,4 +302,10 @@ class FactorOutOp(StepOp):
     assembly_format = _syntax()
 
 
+@irdl_op_definition
+class OnHostOp(StepOp):
+    name = "transform.cnm.on_host"
+    assembly_format = _syntax()
+
+
 OPERATIONS = (SequenceOp, transform.YieldOp, SelectOp, *StepOp.__subclasses__())

@@ -10,7 +10,7 @@ from autosched.lowering.device.code import Counts
 from autosched.lowering.device.layout import DeviceLayout
 from autosched.objectives.device.profile import HostTransfer, Launch, Profile
 from autosched.objectives.device.reading import profile_of
-from autosched.targets.costs import NEUTRAL, values_of
+from autosched.targets.costs import HOST, Constant, is_rate, values_of
 from autosched.targets.target import Target
 
 Values = Mapping[str, float]
@@ -50,7 +50,8 @@ def kernel_time(profile: Profile, values: Values) -> float:
 def host_time(profile: Profile, values: Values) -> float:
     ops, size, misses = profile.host
     folding = ops * values["host_op_ns"] + misses * values["host_miss_ns"]
-    return (folding + size / values["host_copy_gbps"]) * 1e-9
+    computes = sum(times * compute.seconds(values) for times, compute in profile.on_host)
+    return (folding + size / values["host_copy_gbps"]) * 1e-9 + computes
 
 
 def packing_time(transfer: HostTransfer, values: Values) -> float:
@@ -117,13 +118,16 @@ class DeviceModel:
         """Name the assumed constants, if a profile's time rests on them together."""
         total, shares = sum(breakdown_of(profile, self.values)), dict[str, float]()
         paid = {n for launch in profile.launches for n in (*launch.instructions, *launch.dma)}
-        for name, constant in (self.target.costs or {}).items():
+        defaults = {name: Constant(value=value) for name, value in HOST.items() if profile.on_host}
+        for name, constant in (defaults | (self.target.costs or {})).items():
+            if name in HOST and not profile.on_host:
+                continue
             is_backed = constant.measured or constant.counted
             if is_backed and profile.multiplied_bits <= (constant.up_to or inf):
                 continue
             if name.endswith("_cycles") and name not in {*paid, "dma_latency_cycles"}:
                 continue
-            worse = constant.value / 2 if NEUTRAL[name] == inf else constant.value * 2
+            worse = constant.value / 2 if is_rate(name) else constant.value * 2
             changed = sum(breakdown_of(profile, {**self.values, name: worse}))
             shares[name] = abs(changed - total)
         together = sum(shares.values())

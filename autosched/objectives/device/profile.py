@@ -8,6 +8,7 @@ from autosched.ir.dtypes import Shape
 from autosched.lowering.device.code import Code, Counts, no_counts
 from autosched.lowering.device.host import NO_WORK, HostWork
 from autosched.lowering.device.layout import LAUNCH_ARGUMENT_BYTES, Packing
+from autosched.targets.host import HostCompute
 from autosched.targets.target import Target
 
 _DMA_ENGINE = ("dma_read_cycles", "dma_write_cycles", "dma_byte_cycles")
@@ -66,6 +67,8 @@ class Profile:
     reloads: float = 0
     """How often the units get another binary."""
     host: HostWork = NO_WORK
+    on_host: list[tuple[float, HostCompute]] = field(default_factory=list)
+    """Each compute that stays on the host, after how often it runs."""
     multiplied_bits: int = 0
     """The widest operands of a multiply by shift and add."""
     has_guesses: bool = False

@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
+from autosched.ir.dialect.host import is_on_host
 from autosched.lowering.device.host import host_work_of
 from autosched.lowering.device.kernel import KernelLayout
 from autosched.lowering.device.layout import DeviceLayout
@@ -20,6 +21,7 @@ from autosched.objectives.device.profile import (
     launch_argument,
     with_packing,
 )
+from autosched.targets.host import host_compute_of
 from autosched.targets.instructions import LoopContext, longest_axis, placed, trips_of
 from autosched.targets.target import Target
 
@@ -41,6 +43,8 @@ def profile_of(layout: DeviceLayout) -> Profile:
             kind = "broadcast" if spread.units > 1 else "scatter"
             size = layout.buffers[op.buffer].bytes
             profile.transfers.append(HostTransfer(kind, place.times, size, spread))
+        elif is_on_host(op):
+            profile.on_host.append((place.times, host_compute_of(op)))
         elif not is_setup:
             profile.host = profile.host.plus(host_work_of(op), place.times)
             profile.has_guesses |= isinstance(op, scf.ForOp) and not trips_of(op, 1)[1]

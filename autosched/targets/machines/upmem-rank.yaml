@@ -78,3 +78,17 @@ costs:
   f64_math_cycles: {value: 6000, source: *series}
   reload_us: {value: 40000, source: "assumed: the default of Cinnamon's option program-reload-ms"}
   host_copy_gbps: {value: 10, source: "assumed: one core of a server"}
+
+  # The host, for the computes that stay there. `autosched calibrate --host` measures yours.
+  host_cores: {value: 8, source: &xeon "assumed: one Xeon Silver 4215, recalled as the host in arXiv 2105.03814"}
+  host_i8_gops: {value: 160, source: &vectors "assumed: about two thirds of that core's peak with AVX-512 at 2.5 GHz"}
+  host_i16_gops: {value: 80, source: *vectors}
+  host_i32_gops: {value: 20, source: *vectors}
+  host_i64_gops: {value: 8, source: *vectors}
+  host_f32_gops: {value: 50, source: *vectors}
+  host_f64_gops: {value: 25, source: *vectors}
+  host_math_gops: {value: 1, source: "assumed: a vectorized exponential"}
+  host_memory_gbps: {value: 30, source: "assumed: 80% of two channels of DDR4-2400, since the others hold DPUs"}
+  host_cache_gbps: {value: 150, source: *xeon}
+  host_cache_mib: {value: 2, source: "assumed: what stays in the caches from one compute to the next"}
+  host_start_us: {value: 1, source: "assumed: the dispatch of an operator in a runtime"}

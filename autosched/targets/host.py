@@ -1,0 +1,150 @@
+"""The roofline model of a compute that stays on the host: its work, and the time for that."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from math import inf, prod
+from typing import NamedTuple
+
+from xdsl.dialects import arith, scf
+from xdsl.ir import Operation, SSAValue
+
+from autosched.ir.analysis.access import Access, Load, accesses_in, accesses_of
+from autosched.ir.analysis.expr import Expr, Var
+from autosched.ir.analysis.loops import Loop, defined_in, var_of
+from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.views import Layout
+from autosched.ir.dialect.accumulation import accumulation_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.host import overwritten_inputs
+from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float, shape_of
+from autosched.targets.instructions import LoopContext, placed
+
+_FREE = (arith.ConstantOp, arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.BitcastOp)
+_SLOW = ("div", "rem", "pow")
+_QUICK_MATH = ("abs", "ceil", "floor", "round", "trunc", "copysign")
+
+
+class HostCompute(NamedTuple):
+    """The work of one execution of a compute on the host. It holds for any host."""
+
+    ops: Mapping[str, float]
+    """How many operations run at the rate of each constant, such as `host_f32_gops`."""
+    bytes: float
+    """What it reads and writes, with each element counted once."""
+
+    def arithmetic_s(self, values: Mapping[str, float]) -> float:
+        nanoseconds = sum(count / values[rate] for rate, count in self.ops.items())
+        return nanoseconds / values["host_cores"] * 1e-9
+
+    def memory_s(self, values: Mapping[str, float]) -> float:
+        cached = min(self.bytes, values["host_cache_mib"] * (1 << 20))
+        rest = (self.bytes - cached) / values["host_memory_gbps"]
+        return (cached / values["host_cache_gbps"] + rest) * 1e-9
+
+    def seconds(self, values: Mapping[str, float]) -> float:
+        """`values` are a target's constants, as `values_of` gives them."""
+        roofline = max(self.arithmetic_s(values), self.memory_s(values))
+        return values["host_start_us"] * 1e-6 + roofline
+
+
+@read_only()
+def host_compute_of(op: Operation) -> HostCompute:
+    """Return the work of a `ComputeOp` on the host, or that of the loop which it is lowered to."""
+    return _Counter(op).count()
+
+
+class _Array(NamedTuple):
+    root: SSAValue
+    is_copy: bool = False
+    """Whether it is the copy that lowering makes of an input which the compute overwrites."""
+
+
+class _Counter:
+    """An op counts once for each point of the loops that it varies with, as in a tuned library."""
+
+    def __init__(self, scope: Operation) -> None:
+        self._scope, self._dims = scope, tuple[Var, ...]()
+        self._operands: dict[SSAValue, tuple[_Array, Layout]] = {}
+        if isinstance(scope, ComputeOp):
+            self._dims, copied = scope.dims, overwritten_inputs(scope)
+            for argument, operand in zip(scope.kernel.args, scope.distribution, strict=True):
+                window = operand.window
+                is_copy = not operand.is_output and window.root in copied
+                self._operands[argument] = _Array(window.root, is_copy), window
+        elif isinstance(scope, Loop):
+            self._dims = (var_of(scope),)
+        self._accesses = accesses_in(scope)
+        self._sums = {
+            found.load for access in self._accesses if (found := accumulation_of(access.op))
+        }
+        self._varies: dict[SSAValue, set[Var]] = {}
+        self._bytes: dict[SSAValue, int] = {}
+        """For each integer, the width of the widest loaded value that it is computed from."""
+
+    def count(self) -> HostCompute:
+        arrays = [(self._place(access)[0], access.writes) for access in self._accesses]
+        written = {array for array, writes in arrays if writes}
+        longest = max((n for array, _ in arrays for n in shape_of(array.root.type)), default=1)
+        ops, reached = defaultdict[str, float](float), dict[_Array, dict[Expr, float]]()
+        start = LoopContext(times=prod(dim.extent for dim in self._dims))
+        for op, place in placed(self._scope.regions[0].block, start, longest):
+            around = {*self._dims, *(var_of(x) for x in place.loops if isinstance(x, Loop))}
+            varies = set[Var]().union(*(self._varies.get(x, ()) for x in op.operands))
+            for access in accesses_of(op):
+                array, address = self._place(access)
+                moving = around & ({*address.vars} if address.bounded else {*address.vars, *varies})
+                varies = around if array in written else moving
+                count = _times(place, around - moving) * prod(v.extent for v in access.points)
+                span = _span(address, {*around, *access.points})
+                reached.setdefault(array, {})[address] = min(count, span)
+            if isinstance(op, Loop):
+                self._varies[op.body.block.args[0]] = {var_of(op)}
+            elif isinstance(op, scf.ForOp):
+                self._varies[op.body.block.args[0]] = around
+            else:
+                self._varies.update(dict.fromkeys(op.results, around if op.regions else varies))
+            if rate := self._rate_of(op):
+                ops[rate] += _times(place, around - varies)
+        size = sum(
+            min(sum(counts.values()) * dtype_of(root.type).itemsize, bytes_of(root.type))
+            for (root, _), counts in reached.items()
+            if not defined_in(root, self._scope)
+        )
+        return HostCompute(dict(ops), size)
+
+    def _place(self, access: Access) -> tuple[_Array, Expr]:
+        """Return the host's array that an access reaches, and the address in it."""
+        if access.buffer not in self._operands:
+            return _Array(access.buffer), access.address
+        array, window = self._operands[access.buffer]
+        return array, window.address(access.indices)
+
+    def _rate_of(self, op: Operation) -> str | None:
+        """Integers run at the rate of the widest loaded value. A sum's accumulator is left out."""
+        if isinstance(op, Load):
+            result = op.results[0]
+            self._bytes[result] = 0 if op in self._sums else dtype_of(result.type).itemsize
+        if op.dialect_name() not in ("arith", "math"):
+            return None
+        types = [value.type for value in (*op.operands, *op.results)]
+        floats = [x.itemsize for x in map(dtype_of, map(computed_in, types)) if is_float(x)]
+        width = max((self._bytes.get(value, 4) for value in op.operands), default=0)
+        self._bytes[op.results[0]] = 4 if floats else width
+        if isinstance(op, _FREE) or INDEX in types:
+            return None
+        is_function = op.dialect_name() == "math" and not any(x in op.name for x in _QUICK_MATH)
+        if is_function or any(word in op.name for word in _SLOW):
+            return "host_math_gops"
+        return f"host_f{8 * max(floats)}_gops" if floats else f"host_i{8 * max(width, 1)}_gops"
+
+
+def _times(place: LoopContext, invariant: set[Var]) -> float:
+    return place.times / prod(var.extent for var in invariant)
+
+
+def _span(address: Expr, inner: set[Var]) -> float:
+    """Return how far apart the elements lie that an address reaches while `inner` run."""
+    if not address.bounded:
+        return inf
+    moved = address.substitute({var: Expr() for var in address.vars if var not in inner})
+    return moved.high - moved.low + 1

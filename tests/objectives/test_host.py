@@ -1,0 +1,84 @@
+"""Computes on the host: their results, and their price before and after lowering."""
+
+import numpy as np
+import pytest
+
+import autosched
+from autosched.api.programs import laid_out, target_of
+from autosched.config.config import load_config
+from autosched.config.workload import load_workload
+from autosched.ir.dialect.compute import computes_in
+from autosched.objectives.device.host_only import host_only_time
+from autosched.objectives.device.model import DeviceModel
+from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.targets.host import host_compute_of
+from tests.handwritten import NUMPY, handwritten
+from tests.harness import SEEDS, assert_same, execute, lowered, offloaded
+from tests.random_programs import random_program, random_walk
+
+MODEL = DeviceModel(target_of("tiny"))
+GEMM = {
+    "einsum": "ik,kj->ij",
+    "sizes": {"i": 4, "j": 6, "k": 8},
+    "dtype": "i8",
+    "accumulate": "i32",
+}
+SHIFT_IN_PLACE = """
+func.func @f(%a: memref<9xi32>) {
+  cnm.compute ins(%a[(i) -> (i)] : memref<9xi32>) outs(%a[(i) -> (i + 1)] : memref<9xi32>)
+      on hierarchy<8> do (%x: memref<i32>, %y: memref<i32>) {
+    %v = memref.load %x[] : memref<i32>
+    memref.store %v, %y[] : memref<i32>
+  }
+  return
+}"""
+
+
+def assert_priced_alike(function):
+    on_host = lowered(apply_schedule(function, Schedule().on_host()))
+    seconds, parts = MODEL.predict(laid_out(on_host, MODEL.target, "test"))
+    assert seconds == parts["host_s"] == pytest.approx(host_only_time(function, MODEL.values))
+
+
+@pytest.mark.parametrize("case", [*NUMPY, *range(SEEDS // 2)])
+def test_any_compute_runs_on_the_host_at_the_price_that_was_foreseen(case):
+    program = handwritten(case) if case in NUMPY else random_program(case)
+    start = offloaded(program.text)
+    assert_priced_alike(start)
+    for function in (start, *[after for _, after in random_walk(str(case), start, 6)][-1:]):
+        on_host = apply_schedule(function, Schedule().on_host())
+        assert_same(execute(on_host, program.inputs), program.outputs)
+
+
+def test_an_input_that_is_overwritten_is_read_as_it_was():
+    function = offloaded(SHIFT_IN_PLACE)
+    found = execute(apply_schedule(function, Schedule().on_host()), [np.arange(9, dtype="i4")])
+    assert found["arg0"].tolist() == [0, *range(8)]
+    assert_priced_alike(function)
+
+
+def test_narrow_products_count_at_their_own_rate_and_each_element_once():
+    function = load_workload(load_config({"workload": GEMM})).function
+    (compute,) = computes_in(function).values()
+    assert host_compute_of(compute) == ({"host_i8_gops": 2 * 4 * 6 * 8}, 32 + 48 + 4 * 24)
+
+
+def test_a_compute_on_the_host_takes_no_further_step():
+    with pytest.raises(autosched.ScheduleError, match="stays on the host"):
+        autosched.apply({"workload": GEMM}, Schedule().select("op0").on_host().peel_right())
+
+
+def test_a_run_reports_the_host_alone_and_exports_it(tmp_path):
+    (script := tmp_path / "host.mlir").write_text(str(Schedule().on_host()))
+    config = {
+        "workload": GEMM,
+        "target": "tiny",
+        "objective": "device",
+        "compare": {"host": str(script)},
+    }
+    summary = autosched.tune(config, out=tmp_path / "run", trials=1).summary
+    (row,) = summary["compare"].values()
+    assert row["verified"] and row["occupancy"] == 0 and summary["best"]["on_host"] == []
+    assert row["device_s"] == pytest.approx(summary["host_only_s"])
+    folder = autosched.export(config, tmp_path / "c", schedule=script, check=True)
+    assert "Run op0 on the host." in (folder / "host.c").read_text()
