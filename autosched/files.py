@@ -5,7 +5,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Sequence
-from decimal import Decimal
+from decimal import Context, Decimal
 from math import inf
 from pathlib import Path
 
@@ -98,9 +98,16 @@ def format_bytes(count: float) -> str:
     return f"{count:.4g} TiB"
 
 
-def format_count(count: int) -> str:
-    """The size of a space may be too large even for a float."""
-    return f"{count:,}" if count < 10**15 else f"{Decimal(count):.2e}"
+def format_count(count: int, is_exact: bool = True) -> str:
+    """The size of a space may be too large even for a float.
+
+    >>> format_count(12345), format_count(12345, is_exact=False)
+    ('12,345', 'about 12,000')
+    """
+    if is_exact:
+        return f"{count:,}" if count < 10**15 else f"{Decimal(count):.2e}"
+    rounded = Context(prec=2).create_decimal(count)
+    return f"about {int(rounded):,}" if count < 10**12 else f"about {rounded:.1e}"
 
 
 def plural(count: int, noun: str) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from autosched.errors import InputError, suggest
 from autosched.plots import gallery, sweeps, times, trials
+from autosched.plots import roofline as roofs
 from autosched.plots.operands import winner_function
 from autosched.plots.style import Axes, Picture
 from autosched.store.stored_run import read_run
@@ -22,6 +23,7 @@ __all__ = [
     "convergence",
     "front",
     "heat_map",
+    "roofline",
     "scaling",
     "schedule",
     "speedups",
@@ -63,6 +65,12 @@ def front(folder: _Folder, ax: Axes | None = None) -> Axes:
 def breakdown(folder: _Folder, ax: Axes | None = None) -> Axes:
     """Draw the modelled scatter, kernel, gather and host time of the best and its rivals."""
     return _drawn(times.breakdown(read_run(Path(folder)).rows), ax, folder, "a device time")
+
+
+def roofline(folder: _Folder, ax: Axes | None = None) -> Axes:
+    """Draw the best's modelled operations a second under the machine's peaks."""
+    picture = roofs.roofline(read_run(Path(folder)).summary)
+    return _drawn(picture, ax, folder, "a winner with a device time, and a target with DMA")
 
 
 def tasks(folder: _Folder, ax: Axes | None = None) -> Axes:

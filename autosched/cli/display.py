@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from autosched.cli.tables import Columns, Row, cell, device_time, table
 from autosched.driver.run import Result
-from autosched.files import format_bytes, format_count, format_time
+from autosched.files import format_bytes, format_time
 from autosched.objectives.registry import OBJECTIVES
-from autosched.store.result import PHASES
+from autosched.store.reasons import reasons, space_in_words
+from autosched.store.result import Summary
 from autosched.store.trial import TIMES
 from autosched.store.words import in_words
 
@@ -32,10 +33,10 @@ def _winner(result: Result) -> Iterator[str]:
         return
     failed = f", {counts['failed']} failed" if counts["failed"] else ""
     kind = "verified " if OBJECTIVES[data["objective"]].executes else ""
-    size = format_count(data["space_size"])
+    space = space_in_words(Summary.model_validate(data))
     best = "Best so far" if data["interrupted"] else "Best"
     if counts["measured"]:
-        yield f"{best} of {counts['measured']} {kind}trials{failed}, in a space of {size}:"
+        yield f"{best} of {counts['measured']} {kind}trials{failed}, in {space}:"
     else:
         yield "No stored trial fits any longer, so the baseline wins; ask for more with --trials:"
     if not data["tasks"]:
@@ -85,9 +86,7 @@ def _time_columns(data: Row) -> Columns:
 
 def _remarks(data: Row, rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
     best = data["best"] or {}
-    if parts := best.get("device_breakdown"):
-        phases = ", ".join(f"{phase} {format_time(parts[f'{phase}_s'])}" for phase in PHASES)
-        yield f"The best, modelled: {phases}."
+    yield from reasons(Summary.model_validate(data))
     if unmeasured := dict.fromkeys(x for _, row in rows for x in row.get("extrapolated_from", ())):
         yield f"* Extrapolated: no measurement covers {', '.join(unmeasured)}."
     if best and not best["verified"]:

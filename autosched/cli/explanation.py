@@ -39,7 +39,8 @@ def explanation(summary: Entry) -> str:
 def size_of_space(summary: Entry) -> str:
     if "space_size" not in summary:
         return ""
-    size = summary.get("space_problem") or f"{format_count(summary['space_size'])} candidates"
+    count = format_count(summary["space_size"], summary.get("space_is_counted", True))
+    size = summary.get("space_problem") or f"{count} candidates"
     return f"\nSpace\n  {size}\n"
 
 

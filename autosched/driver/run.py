@@ -14,24 +14,28 @@ from optuna.samplers import BaseSampler
 from autosched.computer import machine
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
-from autosched.driver.summary import summarize
+from autosched.driver.summary import certify, summarize
+from autosched.driver.why import explain_winner
 from autosched.errors import InputError, VerificationError
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.frontends.load import is_onnx
 from autosched.ir.dialect.host import names_on_host
 from autosched.ir.text.mlir import print_function, verify
+from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
 from autosched.runner.evaluator import BUG
+from autosched.runner.pool import WHOLE
 from autosched.runner.reader_check import checked_reader
 from autosched.runner.remeasure import remeasure
 from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.search.exact.tasks import optima_of
 from autosched.search.finals import Comparison, Finals, MeasuredSchedule
 from autosched.search.study import SamplerError, Study
 from autosched.store.description import DESCRIPTION, Description
 from autosched.store.folder import RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.result import RESULT, Summary
-from autosched.store.trial import Measurement, Trial, pareto_front
+from autosched.store.trial import Candidate, Measurement, Trial, pareto_front
 
 Progress = Callable[[int, int, float | None], object]
 
@@ -193,7 +197,30 @@ class _Run:
             show_progress()
 
         show_progress()
+        if self._study.is_exact:
+            self._search_exactly()
         self._study.run(on_trial)
+
+    def _search_exactly(self) -> None:
+        """Find the best few points of each task, unless the journal has them."""
+        prepared, settings = self._prepared, self._prepared.config.search
+        model, optima = prepared.objective.model, dict(self._journal.optima)
+        assert model is not None
+        weights = self._study.weights
+        weights.setdefault(WHOLE, sum(weights.values()))
+        missing = [
+            task
+            for task in prepared.partition.searched
+            if task.name not in optima or (settings.timeout and not optima[task.name].is_proved)
+        ]
+        if missing and settings.trials > 1:
+            optima |= optima_of(missing, weights, model, settings.timeout, lambda *_: None)
+            self._journal.keep(optima)
+        self._study.plan(optima)
+
+    def _joint_candidate(self) -> Candidate | None:
+        whole, optimum = self._prepared.partition.whole, self._journal.optima.get(WHOLE)
+        return whole.space.candidate(optimum.points[0])[0] if whole and optimum else None
 
     def finish(self, is_interrupted: bool = False) -> Result:
         """Select the winner and write the results. After an interruption, nothing is executed."""
@@ -209,12 +236,16 @@ class _Run:
                 "the run was interrupted" if is_interrupted else prepared.skip_reason,
             )
             compared = {} if is_interrupted else prepared.inputs.compared
-            outcome, per_task = finals.select(prepared.partition.tasks, trials, compared)
+            outcome, per_task = finals.select(
+                prepared.partition.tasks, trials, compared, self._joint_candidate()
+            )
             model = prepared.config.folder / (prepared.config.workload.file or "")
             is_checked = is_onnx(model) and outcome.winner and not finals.skip_reason
             reader = checked_reader(worker, model) if is_checked else None
         summary = summarize(prepared, trials, outcome, per_task, reader)
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
+        is_priced_whole = prepared.objective.is_exact and self._study.is_exhausted
+        certify(summary, self._journal.optima, is_priced_whole and summary.space_is_counted)
         self._log_final_failures(outcome)
         self._log_caveats(summary)
         winner, description = outcome.winner, None
@@ -227,7 +258,7 @@ class _Run:
         return Result(folder.path, winner and winner.schedule, summary.as_data(), description)
 
     def _write_winner(self, winner: MeasuredSchedule, summary: Summary) -> dict[str, Any]:
-        """Write the winner's files, and return the content of `schedule.json`."""
+        """Write the winner's files, and explain it in `summary`. Return `schedule.json`'s data."""
         function = apply_schedule(self._prepared.partition.function, winner.schedule)
         assert summary.best is not None
         summary.best.on_host = names_on_host(function)
@@ -238,6 +269,9 @@ class _Run:
         lower(function)
         verify(function)
         self._folder.write("lowered.mlir", print_function(function))
+        if (model := self._prepared.objective.model) and winner.measurement.device_s:
+            layout = lay_out(function, model.target, model.operand_bits)
+            explain_winner(summary, self._prepared, winner, layout)
         return description.as_data()
 
     def _log_caveats(self, summary: Summary) -> None:

@@ -1,6 +1,6 @@
 """Filling in `result.json` from the trials and the final comparison."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from autosched.computer import machine
 from autosched.driver.preparation import Preparation
@@ -9,10 +9,11 @@ from autosched.objectives.base import Objective
 from autosched.objectives.device.host_only import host_only_time
 from autosched.partition.tasks import Task
 from autosched.reference.onnx_reader import ReaderCheck
+from autosched.runner.pool import WHOLE
 from autosched.search.finals import Comparison, MeasuredSchedule
 from autosched.store.result import ParetoPoint, ScheduleRow, Summary, TaskRow
 from autosched.store.schema import FORMAT
-from autosched.store.trial import Trial, count_trials, pareto_front, wall_and_device
+from autosched.store.trial import Optimum, Trial, count_trials, pareto_front, wall_and_device
 
 _FEWEST_TO_CORRELATE = 5
 
@@ -42,6 +43,7 @@ def summarize(
         format=FORMAT,
         objective=objective.name,
         space_size=partition.space_size if partition.tasks else 0,
+        space_is_counted=partition.is_counted,
         trials=count_trials(trials),
         best=winner and _row(winner),
         baseline=outcome.baseline and rival(outcome.baseline),
@@ -73,6 +75,24 @@ def summarize(
             if row:
                 row.verified, row.unverified_reason = False, reader.detail
     return summary
+
+
+def certify(summary: Summary, optima: Mapping[str, Optimum], is_exhausted: bool) -> None:
+    """Say whether the winner is optimal. `is_exhausted` tells that all points have been priced.
+
+    The proof is about estimates, so it holds only if the winner's own price is not above them.
+    """
+
+    def is_optimal(name: str, seconds: float | None) -> bool:
+        floor = optima[name].floor if name in optima else 0
+        return seconds is not None and seconds <= floor * (1 + 1e-6)
+
+    for row in summary.tasks:
+        row.optimal = is_optimal(row.name, row.best_s)
+    seconds = summary.best.device_s if summary.best else None
+    is_listed = is_exhausted and not (summary.tasks or summary.trials["failed"])
+    summary.optimal = is_optimal(WHOLE, seconds) or (is_listed and seconds is not None)
+    summary.floor_s = min(optima[WHOLE].floor, seconds) if seconds and WHOLE in optima else None
 
 
 def _row(measured: MeasuredSchedule) -> ScheduleRow:

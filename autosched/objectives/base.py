@@ -56,7 +56,9 @@ class Objective(ABC):
 
     name: ClassVar[ObjectiveName]
     noise: ClassVar[float]
-    """The relative error of one measurement. With 0, the estimate needs no surrogate."""
+    """The relative error of one measurement."""
+    is_exact: ClassVar[bool] = False
+    """Whether it is the device model's time, whose optimum branch and bound can find."""
     executes: ClassVar[bool] = False
     """Whether each trial runs on this computer, and so is verified and must fit its memory."""
     is_additive: ClassVar[bool] = False

@@ -1,6 +1,7 @@
 """From a program to its tasks and their spaces, with as many constants resident as fit."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.dialects import func
@@ -14,7 +15,7 @@ from autosched.ir.dtypes import bytes_of
 from autosched.objectives.base import Objective
 from autosched.partition.cutting import extract, pieces_of, shape_key
 from autosched.partition.tasks import Task
-from autosched.space.fusion import span_name
+from autosched.space.fusion import LONGEST_GROUP, span_name
 from autosched.space.memory import capacity_of, fitting_together, shares_of
 from autosched.space.program_space import EmptySpace, ProgramSpace, check_computes
 from autosched.targets.target import Target
@@ -27,6 +28,17 @@ class Partition:
     function: func.FuncOp
     """With its resident constants marked."""
     tasks: list[Task]
+    whole: Task | None = None
+    """A small program that is cut is also searched uncut, where that needs no trials."""
+
+    @property
+    def searched(self) -> list[Task]:
+        return [*self.tasks, *([self.whole] if self.whole else [])]
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether `space_size` is exact, and not an estimate."""
+        return all(task.space.is_counted for task in self.tasks)
 
     @property
     def space_size(self) -> int:
@@ -70,7 +82,13 @@ def partition(
                     raise
                 dropped |= blamed
         if not dropped:
-            return Partition(marked, tasks)
+            whole = None
+            if objective.is_exact and tasks[0].name and len(shares) <= LONGEST_GROUP:
+                with suppress(EmptySpace):
+                    whole = Task(
+                        "", [marked], ProgramSpace(marked, target, space, 1, False, operand_bits)
+                    )
+            return Partition(marked, tasks, whole)
         wanted = [number for number in wanted if number not in dropped]
 
 

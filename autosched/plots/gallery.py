@@ -9,6 +9,7 @@ from xdsl.dialects import func
 from autosched.plots import sweeps, times, trials
 from autosched.plots.cells import is_numeric, varying
 from autosched.plots.operands import distribution_of, heaviest_first
+from autosched.plots.roofline import roofline
 from autosched.plots.schedule import schedule
 from autosched.plots.style import Picture
 from autosched.store.stored_run import StoredRun
@@ -44,6 +45,7 @@ def of_run(run: StoredRun, function: func.FuncOp | None) -> list[Picture]:
     pictures = [
         *schedules(run, function, None),
         times.breakdown(run.rows),
+        roofline(run.summary),
         times.tasks(run),
         *(trials.convergence(run, time) for time in run.times),
         trials.spread(run, run.times[0]),

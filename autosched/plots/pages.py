@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from textwrap import dedent
 
-from autosched.files import format_bytes, format_count, format_time, plural, read_text
+from autosched.files import format_bytes, format_time, plural, read_text
 from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
 from autosched.plots.style import time_name
 from autosched.plots.times import machines_of
+from autosched.store.reasons import reasons, space_in_words
 from autosched.store.result import ScheduleRow
 from autosched.store.schema import MAX_BYTES
 from autosched.store.stored_run import StoredRun
@@ -80,7 +81,7 @@ def _verdict(run: StoredRun) -> str:
     words = f"{_subject(run)}: {plural(measured, 'trial')} measured"
     if failed:
         words += f" and {failed:,} failed"
-    words += f", in a space of {format_count(summary.space_size)}." if summary.space_size else "."
+    words += f", in {space_in_words(summary)}." if summary.space_size else "."
     for time in run.times:
         if summary.best and (seconds := getattr(summary.best, time)):
             name = time_name(time, bool(summary.best.extrapolated_from))
@@ -179,6 +180,7 @@ def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> s
         section("Results", _results(run)),
         section("Tasks", [_tasks(run)]),
         section("The winner", [_winner(run)]),
+        section("Why it wins, by the model", map(paragraph, reasons(run.summary))),
         section("Pictures", figures),
         section("Failed trials", [table(["problem", "trials"], problems)]),
         section("Script and IR", files),

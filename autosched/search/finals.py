@@ -10,7 +10,7 @@ from autosched.partition.tasks import Task
 from autosched.runner.pool import WHOLE
 from autosched.schedule.schedule import Schedule
 from autosched.store.schema import FORMAT
-from autosched.store.trial import Measurement, Trial, pareto_front, ranked
+from autosched.store.trial import Candidate, Measurement, Parameters, Trial, pareto_front, ranked
 
 _MAX_FINALISTS = 6
 _FINALIST_RATIO = 1.5
@@ -27,11 +27,14 @@ class MeasuredSchedule:
     measurement: Measurement
     trial: int | None = None
     unverified_reason: str | None = None
+    points: Mapping[str, Parameters] = field(default_factory=dict[str, Parameters])
+    """Its point in the space of each task, by the task's name."""
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
-        schedule = Schedule.parse(trial.candidate.script)
-        return cls(schedule, trial.candidate.description, trial.measurement, trial.number)
+        schedule, candidate = Schedule.parse(trial.candidate.script), trial.candidate
+        points = {trial.task: candidate.parameters}
+        return cls(schedule, candidate.description, trial.measurement, trial.number, points=points)
 
     def updated(self, fresh: Measurement | None, skip_reason: str | None) -> Self:
         """Return it with the outcome of its final measurement, if it had one."""
@@ -77,9 +80,16 @@ class Finals:
     """Why nothing may be executed, if so."""
 
     def select(
-        self, tasks: Sequence[Task], trials: Sequence[Trial], compared: Mapping[str, Schedule]
+        self,
+        tasks: Sequence[Task],
+        trials: Sequence[Trial],
+        compared: Mapping[str, Schedule],
+        joint: Candidate | None = None,
     ) -> tuple[Comparison, list[Comparison]]:
-        """Return the outcome for the program, and for each of its tasks if it is cut."""
+        """Return the outcome for the program, and for each of its tasks if it is cut.
+
+        `joint` is a further finalist of a cut program, which was searched as a whole.
+        """
         others = {name: self._measured(WHOLE, schedule) for name, schedule in compared.items()}
         of_whole = [trial for trial in trials if trial.task == WHOLE]
         # Stored trials may have stopped fitting, or belong to tasks that are no longer cut out.
@@ -98,6 +108,11 @@ class Finals:
             return self._compare(WHOLE, [], None, others, self.skip_reason), per_task
         finalists = [self._composed(tasks, [outcome.winner for outcome in per_task])]
         finalists += map(MeasuredSchedule.of, ranked(of_whole, self.objective.name)[:1])
+        if joint:
+            measured = self._measured(WHOLE, Schedule.parse(joint.script), joint.description)
+            finalists.append(replace(measured, points={WHOLE: joint.parameters}))
+        if not self.objective.executes:  # Only the winner is worth executing.
+            finalists = [min(finalists, key=lambda x: self._cost(x.measurement))]
         baseline = self._composed(tasks, [None] * len(tasks))
         return self._compare(WHOLE, finalists, baseline, others, self.skip_reason), per_task
 
@@ -120,16 +135,18 @@ class Finals:
         self, tasks: Sequence[Task], chosen: Sequence[MeasuredSchedule | None]
     ) -> MeasuredSchedule:
         """Join one schedule of each task. A task with none keeps its baseline."""
-        whole, computes = Schedule(), dict[str, Any]()
+        whole, computes, points = Schedule(), dict[str, Any](), dict[str, Parameters]()
         for task, choice in zip(tasks, chosen, strict=True):
             if choice and choice.description:
                 schedule, description = choice.schedule, choice.description
+                points |= choice.points
             else:
                 candidate, schedule = task.space.candidate(task.space.baseline())
                 description = candidate.description
             whole += task.in_program(schedule)
             computes |= task.described(description)
-        return self._measured(WHOLE, whole, {"format": FORMAT, "computes": computes})
+        measured = self._measured(WHOLE, whole, {"format": FORMAT, "computes": computes})
+        return replace(measured, points=points)
 
     def _among_trials(
         self,
@@ -176,8 +193,9 @@ class Finals:
 
         finalists = [updated(finalist) for finalist in finalists]
         baseline = baseline and updated(baseline)
+        winner = self._winner(finalists, baseline)
         return Comparison(
-            winner=self._winner(finalists, baseline),
+            winner=winner,
             baseline=baseline,
             finalists=finalists,
             compared={name: updated(other) for name, other in others.items()},

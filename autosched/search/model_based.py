@@ -9,7 +9,7 @@ import numpy as np
 from autosched.ir.dtypes import Array
 from autosched.objectives.base import Estimate
 from autosched.search.surrogate import Surrogate
-from autosched.space.tree import Option, Tree, points_of, walk
+from autosched.space.tree import Option, Tree, nearest_option, points_of, sample, walk
 from autosched.store.trial import Parameters
 
 _MAX_LISTED = 2000
@@ -92,7 +92,7 @@ class ModelBasedSampler:
         if self._is_listed:
             self._add_all(points_of(self._tree))
             return
-        self._add_all(_sample(self._tree, generator) for _ in range(int(_SAMPLED * self._effort)))
+        self._add_all(sample(self._tree, generator) for _ in range(int(_SAMPLED * self._effort)))
         children = int(_CHILDREN * self._effort)
         for generation in range(_GENERATIONS):
             estimates: Array = np.array(self._log_estimates)[
@@ -123,14 +123,6 @@ class ModelBasedSampler:
         return self._numbers[key]
 
 
-def _sample(tree: Tree, generator: random.Random) -> Parameters:
-    def pick(_: str, options: list[Option], sizes: list[int]) -> int:
-        weights = [(size / max(sizes)) ** 0.5 for size in sizes]
-        return generator.choices(range(len(options)), weights)[0]
-
-    return walk(tree, pick)
-
-
 def _mutated(
     tree: Tree, point: Parameters, other: Parameters, generator: random.Random
 ) -> Parameters:
@@ -142,17 +134,17 @@ def _mutated(
     changed = generator.sample(names, min(len(names), 1 + int(generator.expovariate(0.5))))
     wanted = other | point
 
-    def pick(name: str, options: list[Option], _: list[int]) -> int:
-        wish, everything = wanted.get(name), range(len(options))
-        if wish in options:
-            nearest = options.index(wish)
-        elif isinstance(wish, int):
-            nearest = min(everything, key=lambda n: abs(log((int(options[n]) + 1) / (wish + 1))))
-        else:
-            return generator.choice(everything)
-        if name not in changed or len(options) == 1:
+    def pick(name: str, options: list[Option], weights: list[float]) -> int:
+        nearest, everything = nearest_option(options, wanted.get(name)), range(len(options))
+        if nearest is None:
+            return generator.choices(everything, weights)[0]
+        if len(options) == 1 or (name not in changed and options[nearest] == wanted[name]):
             return nearest
-        reach = 1 if generator.random() < 0.5 else len(options)
-        return generator.choice([n for n in everything if 0 < abs(n - nearest) <= reach])
+        # A decision that must change, or cannot stay, mostly takes a plain option nearby.
+        is_near = name not in changed or generator.random() < 0.5
+        ranks = np.cumsum(weights) / max(weights)
+        chances = np.array(weights) * (8.0 ** -abs(ranks - ranks[nearest]) if is_near else 1)
+        chances[nearest] *= name not in changed
+        return generator.choices(everything, chances.tolist())[0]
 
     return walk(tree, pick)

@@ -1,6 +1,5 @@
 """The points of a space that are still free, and how Optuna sees and suggests a point."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -10,7 +9,7 @@ from optuna.distributions import CategoricalDistribution, IntDistribution
 from optuna.samplers import BaseSampler
 from optuna.trial import FrozenTrial, TrialState
 
-from autosched.space.tree import Option, Tree, nearest, walk
+from autosched.space.tree import Option, Tree, decisions_of, nearest, points_of
 from autosched.store.journal import OptunaParameters, finished_trial, open_study
 from autosched.store.trial import Parameters
 
@@ -21,43 +20,43 @@ class Points:
     def __init__(self, tree: Tree, prefix: str = "") -> None:
         """`prefix` keeps the Optuna parameters of several tasks apart."""
         self._tree, self._prefix = tree, prefix
-        self._taken = Counter[tuple[Option, ...]]()
-        """How many points are taken under each sequence of first decisions."""
+        self._taken: set[frozenset[tuple[str, Option]]] = set()
+        self._in_order = points_of(tree)
 
     def __contains__(self, point: Parameters) -> bool:
-        return nearest(self._tree, point) == point
+        return decisions_of(self._tree, point) is not None
 
     @property
     def taken(self) -> int:
-        return self._taken[()]
+        return len(self._taken)
 
     @property
     def free(self) -> int:
-        return self._tree.size - self.taken
+        return max(self._tree.size - self.taken, 0)
+
+    def is_free(self, point: Parameters) -> bool:
+        return frozenset(point.items()) not in self._taken
 
     def take(self, point: Parameters) -> Parameters:
         """Take a point of the space, and return it with its decisions in the tree's order."""
         point = nearest(self._tree, point)
-        path = tuple(point.values())
-        if not self._taken[path]:
-            self._taken.update(path[:length] for length in range(len(path) + 1))
+        self._taken.add(frozenset(point.items()))
         return point
 
-    def take_nearest(self, suggest: Callable[[str, int], int] = lambda *_: 0) -> Parameters:
+    def take_nearest(self, suggest: Callable[[str, int], int] | None = None) -> Parameters:
         """Take the free point nearest to a suggestion, or by default the first.
 
         `suggest` is given a decision's name and its last option's index, and returns an index.
         """
-        path: list[Option] = []
+        wanted: dict[str, int] = {}
 
-        def pick(name: str, options: list[Option], sizes: list[int]) -> int:
-            wanted = suggest(self._prefix + name, len(options) - 1) if len(options) > 1 else 0
-            free = [n for n, size in enumerate(sizes) if self._taken[*path, options[n]] < size]
-            chosen = min(free, key=lambda n: abs(n - wanted))
-            path.append(options[chosen])
-            return chosen
+        def pick(name: str, options: list[Option], _: list[float]) -> int:
+            if suggest and name not in wanted and len(options) > 1:
+                wanted[name] = suggest(self._prefix + name, len(options) - 1)
+            return min(wanted.get(name, 0), len(options) - 1)
 
-        return self.take(walk(self._tree, pick))
+        points = points_of(self._tree, pick) if suggest else self._in_order
+        return self.take(next(filter(self.is_free, points)))
 
     def as_indices(self, point: Parameters) -> OptunaParameters:
         """Give each decision as an index into the options that the earlier ones leave."""
@@ -81,14 +80,8 @@ class Points:
         return found
 
     def _decisions(self, point: Parameters) -> list[tuple[str, Option, list[Option]]]:
-        found: list[tuple[str, Option, list[Option]]] = []
-
-        def pick(name: str, options: list[Option], _: list[int]) -> int:
-            found.append((self._prefix + name, point[name], options))
-            return options.index(point[name])
-
-        walk(self._tree, pick)
-        return found
+        made = decisions_of(self._tree, point) or {}
+        return [(self._prefix + name, point[name], options) for name, options in made.items()]
 
 
 class OptunaSampler:

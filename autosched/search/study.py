@@ -1,7 +1,7 @@
 """The search: choose candidates, have workers measure them, and record the trials."""
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -27,10 +27,12 @@ from autosched.search.estimator import Estimator
 from autosched.search.sampling import OptunaSampler, Points
 from autosched.store.identity import Identity
 from autosched.store.journal import Journal, OptunaParameters
-from autosched.store.trial import Measurement, Parameters, Trial
+from autosched.store.trial import Measurement, Optimum, Parameters, Trial
 
 _FIRST_TRIALS = 2
 """Each task gets this many before any gets more: its baseline, and one try."""
+_FEW_OF_A_TASK = 3
+"""Of the exact search's best points, one of several tasks has so many measured."""
 
 
 class SamplerError(InputError):
@@ -45,8 +47,10 @@ class _TaskSearch:
         self.points = Points(task.space.tree, f"{task.name}/" if task.name else "")
         first_points, estimator = task.space.first_points(), Estimator(task.space, objective)
         self.baseline = first_points[0]
-        self.sampler = estimator.sampler(seed) if is_model_based else None
-        tries_all = is_model_based and task.space.has_several
+        is_learnt = is_model_based and not objective.is_exact
+        self.sampler = estimator.sampler(seed) if is_learnt else None
+        tries_all = is_learnt and task.space.has_several
+        self._is_exact = is_model_based and objective.is_exact
         self._planned = first_points if tries_all else [self.baseline]
         """These points are measured whatever a sampler thinks of them."""
         self.times = estimator.estimate(self.baseline).times
@@ -59,10 +63,15 @@ class _TaskSearch:
         taken, time = self.points.taken, prod(self.times) * len(self.task.instances)
         return -min(taken, _FIRST_TRIALS), time / (taken + 1)
 
+    @property
+    def free(self) -> int:
+        """How many more trials it can use. The exact search needs none beyond its best few."""
+        return len(self._planned) if self._is_exact else self.points.free
+
+    def plan(self, points: Sequence[Parameters]) -> None:
+        self._planned += [x for x in points if x not in self._planned and self.points.is_free(x)]
+
     def planned_point(self) -> Parameters | None:
-        # A task may get only one try, and an exact estimate makes the best use of it.
-        if self.sampler and not self._objective.noise and self.points.taken == 1:
-            return self.baseline if self.baseline in self._planned else None
         return next(iter(self._planned), None)
 
     def take(self, point: Parameters) -> Parameters:
@@ -137,19 +146,45 @@ class Study:
         if sampler := self._own_sampler or _named_sampler(self._settings.sampler, self._seed):
             earlier = self._journal.study.get_trials(deepcopy=False)
             self._optuna = OptunaSampler(sampler, len(self._objective.times), earlier)
-        free = sum(search.points.free for search in self._searches.values())
-        self.goal = max(min(self._settings.trials, len(trials) + free), len(trials))
+        self._set_goal()
+
+    def _set_goal(self) -> None:
+        done, free = len(self._journal.trials), sum(x.free for x in self._searches.values())
+        self.goal = max(min(self._settings.trials, done + free), done)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the trials come from the exact search."""
+        return self._is_model_based and self._objective.is_exact
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """Each task's time so far, in all its instances."""
+        return {name: x.times[0] * len(x.task.instances) for name, x in self._searches.items()}
+
+    @property
+    def is_exhausted(self) -> bool:
+        """Whether every point of every task has been measured."""
+        return not any(search.points.free for search in self._searches.values())
+
+    def plan(self, optima: Mapping[str, Optimum]) -> None:
+        """Have each task's best few points measured."""
+        count = _FEW_OF_A_TASK if len(self._searches) > 1 else None
+        for name in self._searches.keys() & optima.keys():
+            self._searches[name].plan(optima[name].points[:count])
+        self._set_goal()
 
     @property
     def best(self) -> float | None:
         """The whole program's least time so far, in the objective's first time."""
         if not any(trial.values for trial in self._journal.trials):
             return None
-        return sum(s.times[0] * len(s.task.instances) for s in self._searches.values())
+        return sum(self.weights.values())
 
     def run(self, on_trial: Callable[[Trial], object]) -> None:
         """Measure until the goal or the timeout. Each of joblib's threads keeps one worker busy."""
-        deadline = perf_counter() + (self._settings.timeout or inf)
+        # The exact search has had the time, and its few points must still be measured.
+        deadline = inf if self.is_exact else perf_counter() + (self._settings.timeout or inf)
         idle: SimpleQueue[Worker] = SimpleQueue()
 
         def calls() -> Iterator[Any]:
@@ -182,7 +217,7 @@ class Study:
 
     def _run_trial(self, worker: Worker, on_trial: Callable[[Trial], object]) -> None:
         with self._lock:
-            unfinished = (search for search in self._searches.values() if search.points.free)
+            unfinished = (search for search in self._searches.values() if search.free)
             search = max(unfinished, key=lambda search: search.priority)
             point, asked = self._choose(search)
             point, name = search.take(point), search.task.name

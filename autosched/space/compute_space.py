@@ -1,24 +1,49 @@
 """All legal plans of one compute on a target, as a decision tree."""
 
-from collections.abc import Mapping
-from functools import cache
-from math import prod
+import random
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import islice
+from math import ceil, prod
 
 from autosched.config.sections import Space
 from autosched.ir.dtypes import Shape
 from autosched.space.budget import Budget
-from autosched.space.kernel_limits import KernelLimits, Sharing
+from autosched.space.footprints import footprint
+from autosched.space.kernel_limits import KernelLimits, Sharing, Tiling
 from autosched.space.launches import Launches, LaunchOptions, PlacementSummary
-from autosched.space.outline import Outline
-from autosched.space.placements import Placement, can_spread, placements
+from autosched.space.outline import Outline, Staging
+from autosched.space.placements import (
+    LevelLimits,
+    Placement,
+    Placements,
+    can_spread,
+    level_limits,
+    placements_of,
+)
 from autosched.space.plan import Plan, leaf_sizes
 from autosched.space.tiles import tiled_classes
-from autosched.space.tree import DONE, Choice, Option, Tree, choice, trie
+from autosched.space.tree import (
+    DONE,
+    EMPTY,
+    Choice,
+    Option,
+    Tree,
+    choice,
+    estimated_size,
+    nearest,
+    trie,
+)
 from autosched.store.trial import Parameters
 from autosched.targets.target import Target
 
 FILLED = 0.75
 """The share of the highest occupancy at which the machine counts as filled."""
+_MOST_COUNTED = 400
+"""With more placements than this, the size of a space is estimated."""
+_TRIED_IN_ORDER, _TRIED_AT_RANDOM = 400, 24
+"""How many placements are tried in the search for the fullest that fits."""
 
 
 class ComputeSpace:
@@ -36,164 +61,252 @@ class ComputeSpace:
         """A fused compute's occupancy is held against `unfused_leaves`, which is the most that
         any of its members keeps busy."""
         self.outline, self.target, self.space, self.budget = outline, target, space, budget
-        self._launches = LaunchOptions(outline, target, space, budget)
-        self._kernel = KernelLimits(outline, target, space, budget, operand_bits)
+        self.launches = LaunchOptions(outline, target, space, budget)
+        self.kernel = KernelLimits(outline, target, space, budget, operand_bits)
         self._names = [model.name for model in outline.classes]
-        self._spread = [n for n in range(outline.outer) if can_spread(outline.classes[n], space)]
+        self._classes = outline.classes[: outline.outer]
+        self._spread = [n for n, model in enumerate(self._classes) if can_spread(model, space)]
+        self._roles = ["leaves", *(level.name for level in reversed(target.hierarchy))]
         self._plans: dict[tuple[Option, ...], Plan] = {}
-        self._options = cache(self._options)
-        self._later_decisions = cache(self._later_decisions)
-        self.placements = self._feasible_placements(unfused_leaves)
-        self.most_leaves = max((placement.busy for placement in self.placements), default=0)
-        roles = ["leaves", *(level.name for level in reversed(target.hierarchy))]
-        self._decisions = [f"{self._names[n]}.{role}" for role in roles for n in self._spread]
-        self._by_values = {self._values(placement): placement for placement in self.placements}
-        rows = [
-            (values, self._later_decisions(self._launches.summary(placement)))
-            for values, placement in self._by_values.items()
-        ]
-        self.tree = trie(self._decisions, rows)
+        self.options = lru_cache(maxsize=4096)(self.options)
+        self._later_decisions = lru_cache(maxsize=4096)(self._later_decisions)
+        self.placements = placements_of(self._classes, space, self._level_limits())
+        self._fullest = self._fullest_that_fits(self.placements)
+        self.most_leaves = self._fullest.busy if self._fullest else 0
+        self.fewest_leaves = max(space.min_occupancy * max(self.most_leaves, unfused_leaves), 1)
+        self.is_empty = self.most_leaves < self.fewest_leaves
 
-    def _values(self, placement: Placement) -> tuple[Option, ...]:
-        """Return the options that a placement takes in `_decisions`."""
-        rows = (placement.spread, *placement.factors[::-1])
-        return tuple(row[n] for row in rows for n in self._spread)
+    def _level_limits(self) -> list[LevelLimits]:
+        """Leave out the counts of units at which nothing can fit, so that few walks end dead."""
+        target, limits = self.target, level_limits(self.target, self.space)
+        extents = [model.extent for model in self.outline.classes]
+        resident = (buffer for buffer in self.outline.buffers if buffer.is_resident)
+        size = sum(footprint(buffer, extents) * buffer.itemsize for buffer in resident)
+        fewest = ceil(size / self.budget.memory) if size and self.budget.memory else 1
+        limits[target.memory_level] = limits[target.memory_level]._replace(fewest=fewest)
+        counts = list(limits[-1].counts)
+        while len(counts) > 1 and not self._may_share_scratchpad(counts[-1]):
+            counts.pop()
+        return [*limits[:-1], limits[-1]._replace(counts=tuple(counts))]
 
-    def _feasible_placements(self, unfused_leaves: int) -> list[Placement]:
-        """Return those that fit and reach the minimum occupancy.
+    def _may_share_scratchpad(self, leaves: int) -> bool:
+        """Whether so many leaves have room for their smallest tiles, with all inputs shared."""
+        outline, level = self.outline, self.target.scratchpad_level
+        if level is None or not self.target.reach(level):
+            return True
+        units = (*[1] * (len(self.target.counts) - 1), leaves)
+        inputs = tuple((buffer.input, 1) for buffer in outline.buffers if buffer.input is not None)
+        ones = (1,) * outline.outer
+        shares = (tuple(min(model.extent, most) for model in self._classes) for most in (1, 2))
+        return any(self.kernel.fits(leaf_sizes(outline, x, ones), units, inputs) for x in shares)
 
-        That minimum is relative to the best placement that fits, so the search for placements
-        starts from a full machine, and lowers its demand until it has found the best.
-        """
-        share = self.space.min_occupancy
-        work = prod(self.outline.classes[n].extent for n in self._spread)
-        fewest = share * max(min(self.target.leaves, work), unfused_leaves)
-        while True:
-            found = placements(
-                self.outline, self.target, self.space, fewest, self.budget.placements
-            )
-            feasible = [p for p in found if self._options(self._launches.summary(p))]
-            needed = share * max([unfused_leaves, *(placement.busy for placement in feasible)])
-            if fewest <= max(needed, 1):
-                return [placement for placement in feasible if placement.busy >= needed]
-            fewest = needed or fewest / 4
+    def _fullest_that_fits(self, placements: Placements, fewest: float = 1) -> Placement | None:
+        """If the very fullest does not fit, a limited number of others is tried."""
+        found = None
+        for number, placement in enumerate(_to_try(placements, fewest)):
+            is_fuller = found is None or placement.busy > found.busy
+            if is_fuller and self.options(self.launches.summary(placement)):
+                found = placement
+                if number == 0:
+                    break
+        return found
 
-    def _options(self, leaf: PlacementSummary) -> list[Launches]:
+    def options(self, leaf: PlacementSummary) -> list[Launches]:
         """Return the ways to run a placement for which all limits hold."""
-        options = self._launches.of(leaf)
-        return [x for x in options if self._kernel.fits(*self._kernel_shape(leaf, x))]
+        return [x for x in self.launches.of(leaf) if self.kernel.fits(*self.kernel_shape(leaf, x))]
 
-    def _kernel_shape(
+    def kernel_shape(
         self, leaf: PlacementSummary, launches: Launches
     ) -> tuple[Shape, Shape, Sharing]:
         sizes = leaf_sizes(self.outline, leaf.tile, launches.host)
         return sizes, leaf.units, leaf.sharing if launches.share else ()
 
-    def _later_decisions(self, leaf: PlacementSummary) -> Tree:
-        hosted = self._launches.hosted
-        names = ["share", "combine", *(f"{self._names[n]}.host" for n in hosted)]
-        rows = [
-            ((x.share, x.combine, *(x.host[n] for n in hosted)), self._tile_decisions(leaf, x))
-            for x in self._options(leaf)
+    @cached_property
+    def tree(self) -> Tree:
+        names = [
+            [f"{name}.{role}" for role in self._roles] if n in self._spread else None
+            for n, name in enumerate(self._names[: self.outline.outer])
         ]
-        return trie(names, rows)
+        tree = self.placements.tree(
+            names, self.fewest_leaves, lambda x: self._later_decisions(self.launches.summary(x))
+        )
+        if not isinstance(tree, Choice):
+            return tree
+        return Choice(tree.name, tree.options, tree.under, tree.plain, lambda: self._size(tree))
+
+    @cached_property
+    def is_counted(self) -> bool:
+        """Whether the tree's size is exact, and not an estimate."""
+        listed = islice(self.placements.fullest_first(self.fewest_leaves), _MOST_COUNTED + 1)
+        return sum(1 for _ in listed) <= _MOST_COUNTED
+
+    def _size(self, tree: Tree) -> int:
+        if self.is_counted:
+            return tree.size
+        return max(estimated_size(tree, 8 if self.budget.shares_binary else 48), _MOST_COUNTED)
+
+    def _later_decisions(self, leaf: PlacementSummary) -> Tree:
+        hosted = self.launches.hosted
+        names = ["share", "combine", *(f"{self._names[n]}.host" for n in hosted)]
+        rows = {(x.share, x.combine, *(x.host[n] for n in hosted)): x for x in self.options(leaf)}
+        return trie(names, list(rows), lambda row: self._tile_decisions(leaf, rows[row]))  # pyright: ignore[reportArgumentType]
 
     def _tile_decisions(self, leaf: PlacementSummary, launches: Launches) -> Tree:
-        sizes, units, sharing = self._kernel_shape(leaf, launches)
-        if (tiling := self._kernel.tiling(sizes, units, sharing)) is None:
+        sizes, units, sharing = self.kernel_shape(leaf, launches)
+        if (tiling := self.kernel.tiling(sizes, units, sharing)) is None:
             return DONE
-        staging, tiled = tiling.staging, tiled_classes(tiling.staging)
+        staging, tiled, tiles = (
+            tiling.staging,
+            tiled_classes(tiling.staging),
+            self.kernel.tiles(tiling),
+        )
 
-        def innermost_options(tile: Shape) -> list[str]:
-            """A tile stays in the scratchpad while a loop runs that it does not move with."""
-            looped = [self._names[n] for n in tiled if tile[n] < sizes[n]]
-            if not looped:
-                return [""]
-            return looped if len(staging.nests) == 1 else looped[-1:]
+        def expand(_: Option) -> Tree:
+            rows = {tuple(tile[n] for n in tiled): tuple(tile) for tile in tiles.tolist()}
+            names = [f"{self._names[n]}.tile" for n in tiled]
+            return trie(names, list(rows), lambda row: innermost(rows[row]))
 
-        def expand() -> Mapping[Option, Tree]:
-            rows = [
-                (
-                    [tile[n] for n in tiled],
-                    choice("innermost", dict.fromkeys(innermost_options(tile), DONE)),
-                )
-                for tile in tiling.tiles
-            ]
-            style = "nests" if staging.nests and not staging.is_whole else "whole"
-            return {style: trie([f"{self._names[n]}.tile" for n in tiled], rows)}
+        def innermost(tile: Shape) -> Tree:
+            if not self.kernel.fits_code(staging, sizes, tile):
+                return EMPTY
+            options = map(self._name_of, innermost_options(staging, sizes, tile))
+            return choice("innermost", dict.fromkeys(options, DONE))
 
-        return Choice("staging", sum(len(innermost_options(x)) for x in tiling.tiles), expand)
+        def count() -> int:
+            looped = (tiles[:, tiled] < [sizes[n] for n in tiled]).sum(1)
+            return int(looped.clip(1).sum()) if len(staging.nests) == 1 else len(tiles)
+
+        is_quick = self.kernel.is_small(staging) or not self.is_counted
+        return Choice("staging", [_style(staging)], expand, count=count if is_quick else None)
+
+    def _name_of(self, number: int | None) -> str:
+        return "" if number is None else self._names[number]
 
     def plan(self, point: Parameters) -> Plan:
         """Equal points give the same object, so that an estimate can remember its cost."""
         if (key := tuple(point.values())) not in self._plans:
-            self._plans[key] = self._plan(point)
+            outer = self._names[: self.outline.outer]
+            roles = self._roles[:0:-1]
+            factors = [[int(point.get(f"{name}.{role}", 1)) for name in outer] for role in roles]
+            host = tuple(int(point.get(f"{name}.host", 1)) for name in outer)
+            innermost = point.get("innermost")
+            self._plans[key] = self.plan_of(
+                self.placements.placement(factors),
+                Launches(bool(point["share"]), bool(point["combine"]), host),
+                tuple(int(point.get(f"{name}.tile", 1)) for name in self._names),
+                self._names.index(str(innermost)) if innermost else None,
+            )
         return self._plans[key]
 
-    def _plan(self, point: Parameters) -> Plan:
-        placement = self._by_values[tuple(point[name] for name in self._decisions)]
-        leaf, outer = self._launches.summary(placement), self._names[: self.outline.outer]
-        host = tuple(int(point.get(f"{name}.host", 1)) for name in outer)
-        launches = Launches(bool(point["share"]), bool(point["combine"]), host)
-        sizes, units, sharing = self._kernel_shape(leaf, launches)
-        tiling = self._kernel.tiling(sizes, units, sharing)
-        staging = tiling.staging if tiling else None
-        tile = tuple(int(point.get(f"{name}.tile", 1)) for name in self._names)
-        innermost = point.get("innermost")
+    def plan_of(
+        self, placement: Placement, launches: Launches, tile: Shape, innermost: int | None
+    ) -> Plan:
+        plan = self.untiled_plan(placement, launches)
+        unrolling = self.kernel.unrolling(plan.staging, plan.leaf, tile)
+        return replace(plan, tile=tile, innermost=innermost, unrolling=unrolling)
+
+    def untiled_plan(self, placement: Placement, launches: Launches) -> Plan:
+        leaf = self.launches.summary(placement)
+        sizes, units, sharing = self.kernel_shape(leaf, launches)
+        tiling = self.kernel.tiling(sizes, units, sharing)
         return Plan(
             self.outline,
             self.target,
             placement,
-            host,
+            launches.host,
             sharing=dict(sharing),
             combined=leaf.combined if launches.combine else None,
-            staging=staging,
-            tile=tile,
-            innermost=self._names.index(str(innermost)) if innermost else None,
-            room=self._kernel.room(units) if tiling else 0,
-            unrolling=self._kernel.unrolling(staging, sizes, tile),
+            staging=tiling.staging if tiling else None,
+            room=self.kernel.room(units) if tiling else 0,
         )
+
+    def point_of(self, plan: Plan) -> Parameters:
+        """Return the decisions that give a plan, in the tree's order."""
+        rows, point = (plan.placement.spread, *plan.placement.factors[::-1]), Parameters()
+        for role, row in zip(self._roles, rows, strict=True):
+            point |= {f"{self._names[n]}.{role}": row[n] for n in self._spread}
+        point |= {"share": bool(plan.sharing), "combine": plan.combined is not None}
+        point |= {f"{self._names[n]}.host": plan.host[n] for n in self.launches.hosted}
+        if plan.staging:
+            point["staging"] = _style(plan.staging)
+            point |= {f"{self._names[n]}.tile": plan.tile[n] for n in tiled_classes(plan.staging)}
+            point["innermost"] = self._name_of(plan.innermost)
+        return point
 
     def placement_decisions(self, point: Parameters) -> Parameters:
-        return {name: point[name] for name in self._decisions}
+        names = (f"{self._names[n]}.{role}" for role in self._roles for n in self._spread)
+        return {name: point[name] for name in names}
+
+    def placement_like(self, other: Plan) -> Placement | None:
+        """Return the placement that gives each class the factors that another plan gives it."""
+        theirs = {
+            model.name: n for n, model in enumerate(other.outline.classes[: other.outline.outer])
+        }
+        numbers = [theirs.get(model.name) for model in self._classes]
+        rows = [[1 if n is None else row[n] for n in numbers] for row in other.placement.factors]
+        return self.placements.legal(rows, self.fewest_leaves)
 
     def closest_placement(self, wanted: Parameters) -> Parameters:
-        """Return the placement that makes the most of another compute's decisions for a class."""
+        """Return the placement that is nearest to another compute's decisions for each class."""
+        unspread = dict.fromkeys(self.placement_decisions(self.baseline), 1)
+        return self.placement_decisions(nearest(self.tree, unspread | wanted))
 
-        def likeness(values: tuple[Option, ...]) -> int:
-            pairs = zip(self._decisions, values, strict=True)
-            return sum(wanted.get(name, 1) == value for name, value in pairs)
+    @cached_property
+    def baseline(self) -> Parameters:
+        """What a competent, fixed tiling pass would decide."""
+        return self.point_of(self.fixed_plan(self._baseline_placement()))
 
-        return dict(zip(self._decisions, max(self._by_values, key=likeness), strict=True))
+    def _baseline_placement(self) -> Placement:
+        """Fill the machine, if that can be done, with no split reduction and with no padding."""
+        fewest = max(FILLED * self.most_leaves, self.fewest_leaves)
+        for left_out in ({"split_reduction", "pad"}, {"split_reduction"}, {"pad"}):
+            allow = [word for word in self.space.allow if word not in left_out]
+            space = self.space.model_copy(update={"allow": allow})
+            plain = placements_of(self._classes, space, self.placements.levels)
+            if found := self._fullest_that_fits(plain, fewest):
+                placement = self.placements.placement(found.factors)
+                if placement.busy >= fewest and self.options(self.launches.summary(placement)):
+                    return placement
+        assert self._fullest is not None
+        return self._fullest
 
-    def baseline(self, share: bool = False) -> Parameters:
-        """Return what a fair, fixed tiling pass would decide; with `share`, one that shares."""
-        dims = self.outline.dims
-
-        def preference(placement: Placement) -> tuple[object, ...]:
-            """Split reductions least, then fill the machine, then pad least."""
-            padded = prod(placement.tile) * prod(placement.spread)
-            splits = prod(placement.spread[dims:])
-            return -splits, placement.busy, -padded, placement.spread, placement.factors
-
-        filling = (p for p in self.placements if p.busy >= FILLED * self.most_leaves)
-        placement = max(filling, key=preference)
-        leaf = self._launches.summary(placement)
-        launches = min(
-            self._options(leaf), key=lambda x: (prod(x.host), x.share != share, x.combine != share)
-        )
-        point: Parameters = dict(zip(self._decisions, self._values(placement), strict=True))
-        point |= {"share": launches.share, "combine": launches.combine}
-        point |= {f"{self._names[n]}.host": launches.host[n] for n in self._launches.hosted}
-        sizes, units, sharing = self._kernel_shape(leaf, launches)
-        if tiling := self._kernel.tiling(sizes, units, sharing):
-            tile = max(tiling.tiles, key=lambda tile: (prod(tile), tile[::-1]))
-            tiled = tiled_classes(tiling.staging)
-            point |= {f"{self._names[n]}.tile": tile[n] for n in tiled}
-            looped = [self._names[n] for n in tiled if tile[n] < sizes[n]]
-            point["innermost"] = looped[-1] if looped else ""
-        return point
+    def fixed_plan(self, placement: Placement) -> Plan:
+        """Run a placement with the fewest launches, all sharing, and the largest tile."""
+        leaf = self.launches.summary(placement)
+        launches = min(self.options(leaf), key=lambda x: (prod(x.host), not x.share, x.combine))
+        sizes, units, sharing = self.kernel_shape(leaf, launches)
+        tiling: Tiling | None = self.kernel.tiling(sizes, units, sharing)
+        if tiling is None:
+            return self.plan_of(placement, launches, (1,) * len(sizes), None)
+        innermost = innermost_options(tiling.staging, sizes, tiling.largest)[-1]
+        return self.plan_of(placement, launches, tiling.largest, innermost)
 
     def why_empty(self) -> str:
         """Say which limit leaves the space empty."""
-        return self._launches.why_not() or self._kernel.why_not()
+        unlimited = level_limits(self.target, self.space)
+        self._fullest_that_fits(placements_of(self._classes, self.space, unlimited))
+        return self.launches.why_not() or self.kernel.why_not()
+
+
+def innermost_options(staging: Staging, sizes: Shape, tile: Shape) -> list[int | None]:
+    """A tile stays in the scratchpad while a loop runs that it does not move with."""
+    looped: list[int | None] = [n for n in tiled_classes(staging) if tile[n] < sizes[n]]
+    if not looped:
+        return [None]
+    return looped if len(staging.nests) == 1 else looped[-1:]
+
+
+def _style(staging: Staging) -> str:
+    return "nests" if staging.nests and not staging.is_whole else "whole"
+
+
+def _to_try(placements: Placements, fewest: float) -> Iterator[Placement]:
+    """Yield the fullest placements, and where there are more, samples of ever emptier ones."""
+    ordered = placements.fullest_first(fewest)
+    yield from islice(ordered, _TRIED_IN_ORDER)
+    if following := next(ordered, None):
+        generator, busy = random.Random(0), float(following.busy)
+        while busy >= fewest:
+            busy /= 2
+            for _ in range(_TRIED_AT_RANDOM):
+                yield placements.sample(max(busy, fewest), generator)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import gcd, prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autosched.ir.dtypes import Shape
 from autosched.space.outline import Buffer, Span, StagedTile
@@ -113,7 +113,7 @@ class Geometry:
     def leaf_axes(self) -> list[Strided]:
         return [(size, axis.stride) for size, axis in zip(self.shape, self._axes, strict=True)]
 
-    def tile(self, tile: StagedTile, sizes: Sequence[int]) -> tuple[list[int], int]:
+    def tile(self, tile: StagedTile, sizes: Sequence[Any]) -> tuple[list[Any], Any]:
         """Return the shape of a tile, and a number that divides each start of its rows."""
         shape = [axis.span(tile.spans, 1).size(sizes) for axis in self._axes]
         if not shape:
@@ -121,7 +121,7 @@ class Geometry:
         origin = self._axes[-1].span(tile.origins, 0)
         if self._is_narrowed:  # The buffer then starts where the leaf's first tile does.
             origin = Span(0, tuple((n, abs(stride)) for n, stride in origin.strides))
-        return shape, int(start_step(origin, sizes, self.plan.leaf))
+        return shape, start_step(origin, sizes, self.plan.leaf)
 
     def stride_of(self, number: int) -> int:
         """Return how far on the host the part of the next leaf along a class lies."""

@@ -1,16 +1,16 @@
 """The decisions that cut a program's computes into fused groups, and then plan each group."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from xdsl.dialects import func
 
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule
-from autosched.space.compute_space import ComputeSpace
+from autosched.space.compute_space import FILLED, ComputeSpace
 from autosched.space.fusion import Group, fused_groups, segments, span_name
 from autosched.space.host_arrays import HostSide
-from autosched.space.outline import Outline
+from autosched.space.outline import Buffer, Outline
 from autosched.space.outline_reader import outline_of
 from autosched.space.plan import Plan
 from autosched.space.tree import DONE, Option, Product, Tree, choice
@@ -33,6 +33,9 @@ class Part(NamedTuple):
         own = (item for item in point.items() if item[0].startswith(self.prefix))
         return {name.removeprefix(self.prefix): value for name, value in own}
 
+    def prefixed(self, decisions: Parameters) -> Parameters:
+        return {self.prefix + name: option for name, option in decisions.items()}
+
     def plan(self, point: Parameters) -> Plan:
         return self.space.plan(self.decisions(point))
 
@@ -42,6 +45,8 @@ class _Option(NamedTuple):
 
     segments: int
     parts: list[Part]
+    is_filled: bool = True
+    """Whether it can keep about as many leaves busy as its computes can apart."""
 
 
 class Grouping:
@@ -78,6 +83,15 @@ class Grouping:
             )
         self.tree = trees[0]
 
+    @property
+    def is_empty(self) -> bool:
+        return any(part.space.is_empty for part in self.unfused.values())
+
+    @property
+    def all_parts(self) -> Iterator[Part]:
+        """Every compute that some point has."""
+        return (part for options in self._options for x in options.values() for part in x.parts)
+
     def _decision(self, start: int) -> str:
         return f"{self._segments[start][0]}.fused_until"
 
@@ -87,7 +101,9 @@ class Grouping:
         for count, group in fused_groups(host, self._segments[start:]) if self._fuses else ():
             # A fused group must keep as many leaves busy as its widest member could.
             leaves = max(self.unfused[name].space.most_leaves for name in group.names)
-            options[group.names[-1]] = _Option(count, [self._part(group, leaves)])
+            if not (part := self._part(group, leaves)).space.is_empty:
+                is_filled = part.space.most_leaves >= FILLED * leaves
+                options[group.names[-1]] = _Option(count, [part], is_filled)
         return options
 
     def _part(self, group: Group, unfused_leaves: int) -> Part:
@@ -102,12 +118,38 @@ class Grouping:
             found, start = found + option.parts, start + option.segments
         return found
 
-    def baselines(self, share: bool) -> Parameters:
-        """Return the baseline's decisions for every compute that some point can have."""
-        parts = (p for options in self._options for x in options.values() for p in x.parts)
-        return {
-            part.prefix + name: option
-            for part in parts
-            if part.space.tree.size
-            for name, option in part.space.baseline(share).items()
-        }
+    def baseline(self, fuses: bool) -> Parameters:
+        """Fuse each compute with as many later ones as still fill the machine."""
+        point, start = Parameters(), 0
+        while start < len(self._segments):
+            options = self._options[start]
+            name = [key for key, x in options.items() if x.is_filled][-1 if fuses else 0]
+            point[self._decision(start)] = name
+            for part in options[name].parts:
+                point |= part.prefixed(part.space.baseline)
+            start += options[name].segments
+        return point
+
+    def may_stay(self, part: Part) -> frozenset[Buffer]:
+        """Return the operands that the device may hold already, or may keep for a later compute."""
+        names, held = list(self.unfused), set[int]()
+        for name in names[: names.index(part.group.names[0])]:
+            held |= {b.host.root for b in self.unfused[name].group.outline.buffers if b.host}
+        found: set[Buffer] = set()
+        for buffer in (buffer for buffer in part.group.outline.buffers if buffer.host):
+            assert buffer.host is not None
+            if not buffer.host.is_needed if buffer.is_output else buffer.host.root in held:
+                found.add(buffer)
+            held.add(buffer.host.root)
+        return frozenset(found)
+
+    def steps_from(self, start: int) -> Iterator[tuple[Parameters, list[Part], int | None]]:
+        """Yield each way to go on from a segment: its decision, its computes, and the segment
+        that follows them, if any. The first segment is 0."""
+        for name, option in self._options[start].items():
+            end = start + option.segments
+            yield (
+                {self._decision(start): name},
+                option.parts,
+                end if end < len(self._segments) else None,
+            )

@@ -1,14 +1,14 @@
 """The tiles and unroll factors that keep a kernel within its scratchpad, its stack and its code."""
 
 from collections.abc import Mapping
-from functools import cache
-from math import inf
+from functools import cache, lru_cache
+from math import inf, prod
 from typing import NamedTuple
 
 from autosched.config.sections import Space
 from autosched.domains.dependence import Kind
 from autosched.files import format_bytes
-from autosched.ir.dtypes import Shape
+from autosched.ir.dtypes import Array, Shape
 from autosched.lowering.device.code import Body, binary_size, compile_body, stack_bytes
 from autosched.lowering.device.dma import element_dmas
 from autosched.lowering.device.kernel import moving
@@ -16,7 +16,7 @@ from autosched.space.budget import Budget
 from autosched.space.nests import nests_of
 from autosched.space.outline import Outline, Staging, inner_loops
 from autosched.space.plan import tile_sharing
-from autosched.space.tiles import largest_tiles
+from autosched.space.tiles import TileGrid, tile_grid
 from autosched.space.unrolling import Unroller
 from autosched.targets.target import Target
 
@@ -29,8 +29,8 @@ Sharing = tuple[tuple[int | None, int], ...]
 
 class Tiling(NamedTuple):
     staging: Staging
-    tiles: list[Shape]
-    """The largest that fit."""
+    grid: TileGrid
+    largest: Shape
 
 
 class KernelLimits:
@@ -51,11 +51,11 @@ class KernelLimits:
         may_unroll = "unroll" in space.allow and target.costs is not None
         self._unroller = Unroller(target, operand_bits) if may_unroll else None
         self.unrolling = cache(self.unrolling)
-        self._tiling = cache(self._tiling)
+        self._tiling = lru_cache(maxsize=4096)(self._tiling)
 
     def fits(self, sizes: Shape, units: Shape, sharing: Sharing) -> bool:
         if self._target.scratchpad_level is None:
-            return self._fits_code(None, sizes, ())
+            return self.fits_code(None, sizes, ())
         return self.tiling(sizes, units, sharing) is not None
 
     def tiling(self, sizes: Shape, units: Shape, sharing: Sharing) -> Tiling | None:
@@ -69,10 +69,19 @@ class KernelLimits:
         shared, room = tile_sharing(dict(sharing), self._target), self.room(units)
         powers_of_two = self._space.factors == "pow2"
         for staging in self._outline.stagings:
-            tiles = largest_tiles(staging, sizes, units, shared, room, self._target, powers_of_two)
-            if tiles := [tile for tile in tiles if self._fits_code(staging, sizes, tile)]:
-                return Tiling(staging, tiles)
+            grid = tile_grid(staging, sizes, units, shared, room, self._target, powers_of_two)
+            tiles: list[Shape] = list(map(tuple, grid.largest().tolist()))
+            for tile in sorted(tiles, key=lambda tile: (prod(tile), tile[::-1]), reverse=True):
+                if self.fits_code(staging, sizes, tile):
+                    return Tiling(staging, grid, tile)
         return None
+
+    def tiles(self, tiling: Tiling) -> Array:
+        """Return the tiles of the space, one in each row. `fits_code` may still refuse some.
+
+        On numpy, a tile that could grow only adds calls, and a tiny one makes a trial endless.
+        """
+        return tiling.grid.largest() if self._budget.is_executed else tiling.grid.fitting()
 
     def room(self, units: Shape) -> int:
         """Return what is left of a scratchpad. All kernels of a binary have the same stacks."""
@@ -93,7 +102,7 @@ class KernelLimits:
             for position, n in enumerate(nest.classes)
             if classes[n].kind == Kind.PARALLEL
         ]
-        spare = inf if self._is_small(staging, self._budget.instructions) else self._spare(body)
+        spare = inf if self.is_small(staging, self._budget.instructions) else self._spare(body)
         room = min(max(spare / 2, 0), self._budget.instructions)
         return self._unroller.factors(body, jammable, room)
 
@@ -119,12 +128,12 @@ class KernelLimits:
         added = [buffer for buffer in self._outline.buffers if buffer.added_for is not None]
         return nests_of(self._outline, staging, sizes, tile, None, lambda _: worst, added)
 
-    def _fits_code(self, staging: Staging | None, sizes: Shape, tile: Shape) -> bool:
+    def fits_code(self, staging: Staging | None, sizes: Shape, tile: Shape) -> bool:
         if 0 < self._target.largest_stack < self._stack:
             return False
-        return self._is_small(staging) or self._spare(self._largest_body(staging, sizes, tile)) >= 0
+        return self.is_small(staging) or self._spare(self._largest_body(staging, sizes, tile)) >= 0
 
-    def _is_small(self, staging: Staging | None, added: float = 0) -> bool:
+    def is_small(self, staging: Staging | None, added: float = 0) -> bool:
         """Whether it fits with any tile, even if the compiler unrolls all that it can."""
         copies = len(staging.tiles) + len(staging.elements) + len(staging.nests) if staging else 0
         nests = max(inner_loops(self._outline.body), 1)

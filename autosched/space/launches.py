@@ -82,7 +82,8 @@ class LaunchOptions:
     def _host_loops(self, leaf: PlacementSummary, share: bool, combine: bool) -> list[Launches]:
         """Return no host loop, and the shortest over each class, as far as they fit the memory.
 
-        If none does, loops over several classes grow until they fit together.
+        If none does, loops over several classes grow until they fit together. A loop that the
+        memory does not need is offered only where numpy is timed, whose caches may gain from it.
         """
         pairs = zip(self._outline.classes, leaf.tile, strict=False)
         least = tuple(1 if model.can_loop_in_kernel else size for model, size in pairs)
@@ -102,6 +103,8 @@ class LaunchOptions:
 
         current = Launches(share, combine, least)
         found = first_that_fits([current])
+        if found and not self._budget.is_executed:
+            return found
         found += [option for n in free for option in first_that_fits(longer(least, n))]
         while not found and (steps := [x for n in free for x in longer(current.host, n)[:1]]):
             current = min(steps, key=lambda step: self._memory(leaf, step))

@@ -1,7 +1,6 @@
 """How the device's memory is divided among the computes, and which constants stay in it."""
 
 from collections.abc import Iterable
-from math import prod
 
 from xdsl.dialects import func
 
@@ -16,7 +15,7 @@ _RESIDENT = 0.9
 
 
 def capacity_of(target: Target) -> int:
-    return target.memory * prod(target.counts[: target.memory_level + 1])
+    return target.memory * target.usable[target.memory_level]
 
 
 def shares_of(function: func.FuncOp, capacity: float) -> dict[str, float]:

@@ -1,29 +1,24 @@
-"""The ways to spread a compute's classes over the levels of a target."""
+"""The ways to spread a compute's classes over the levels of a target.
+
+There can be billions, so none is listed. Tables over products of factors say which factors can
+still lead to a placement.
+"""
 
 import random
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
-from heapq import nlargest
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, lru_cache
 from math import prod
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
+
+import numpy as np
 
 from autosched.config.sections import Space
 from autosched.ir.analysis.expr import divisors
-from autosched.ir.dtypes import Shape
-from autosched.space.outline import ClassModel, Outline
+from autosched.ir.dtypes import Array, Shape
+from autosched.space.outline import ClassModel
+from autosched.space.spreads import Spreads, spreads_of
+from autosched.space.tree import EMPTY, Choice, Tree
 from autosched.targets.target import Target
-
-_SHORT, _SMOOTH = 256, 64
-"""A share can be tiled if it is this short, or if no divisor is this many times the one before."""
-_ALWAYS_KEPT = 8
-_BUSY_SHARE = 1 / 3
-"""Leaves take turns on one pipeline, so this share of a unit's leaves may keep it busy."""
-
-T = TypeVar("T")
-_Partial = tuple[tuple[Shape, ...], Shape]
-"""The `factors` and the `spread` of a placement whose outer levels are still open."""
-_Merit = tuple[float, ...]
 
 
 class Placement(NamedTuple):
@@ -41,52 +36,16 @@ class Placement(NamedTuple):
         return tuple(map(prod, self.factors))
 
 
+class LevelLimits(NamedTuple):
+    counts: tuple[int, ...]
+    """How many of the level's units may be used in each unit above."""
+    fewest: int
+    most: int
+    """These two bound the level's units in all."""
+
+
 def is_allowed(factor: int, space: Space) -> bool:
     return space.factors == "any" or factor & (factor - 1) == 0
-
-
-def placements(
-    outline: Outline, target: Target, space: Space, fewest: float, kept: int
-) -> list[Placement]:
-    """Return those in which at least `fewest` leaves have real work.
-
-    Past `kept`, the plainest, the most tightly packed and a fixed sample stand for them all.
-    """
-    classes = outline.classes[: outline.outer]
-    spreadable = [number for number, c in enumerate(classes) if can_spread(c, space)]
-    ones = (1,) * len(classes)
-    merits: list[Callable[[_Partial], _Merit]] = [
-        lambda placement: _plainness(placement, classes, target),
-        lambda placement: (_packing(placement[0], target),),
-    ]
-    states: list[_Partial] = [((), ones)]
-    for number in reversed(range(len(target.hierarchy))):
-        level, above = target.hierarchy[number], prod(target.counts[:number])
-        allowed = [n for n in space.units.get(level.name, ()) if n <= level.count]
-        most, fills = max(allowed, default=level.count), tuple(allowed or [level.count])
-        states = [((ones, *factors), spread) for factors, spread in states]
-        for position, chosen in enumerate(spreadable):
-            grown = []
-            for (here, *below), spread in states:
-                room = most // prod(here)
-                later = prod(-(-classes[n].extent // spread[n]) for n in spreadable[position + 1 :])
-                for factor in _factors(
-                    classes[chosen], spread[chosen], fills, "pad" in space.allow
-                ):
-                    reach = factor * min(room // factor, 2 * later if later > 1 else 1)
-                    if (
-                        factor <= room
-                        and prod(spread) * reach * above >= fewest
-                        and is_allowed(factor, space)
-                    ):
-                        factors = (_with(here, chosen, factor), *below)
-                        grown.append((factors, _with(spread, chosen, spread[chosen] * factor)))
-            states = _sampled(grown, 8 * kept, merits)
-        states = [state for state in states if not allowed or prod(state[0][0]) in allowed]
-    found = (_placement(classes, factors, spread, space) for factors, spread in states)
-    enough = [placement for placement in found if placement.busy >= fewest]
-    enough.sort(key=lambda p: (p.busy, p.spread))
-    return _sampled(enough, kept, [lambda p, merit=merit: merit(p[:2]) for merit in merits])
 
 
 def can_spread(model: ClassModel, space: Space) -> bool:
@@ -96,78 +55,217 @@ def can_spread(model: ClassModel, space: Space) -> bool:
     return model.can_spread and model.extent > 1 and (model.kind == "parallel" or may_split)
 
 
-def _with(values: tuple[int, ...], position: int, value: int) -> tuple[int, ...]:
-    return (*values[:position], value, *values[position + 1 :])
+def level_limits(target: Target, space: Space) -> list[LevelLimits]:
+    limits: list[LevelLimits] = []
+    for level, usable in zip(target.hierarchy, target.usable, strict=True):
+        asked = [n for n in space.units.get(level.name, ()) if n <= level.count]
+        counts = (n for n in sorted({*asked}) or range(1, level.count + 1) if is_allowed(n, space))
+        limits.append(LevelLimits(tuple(counts), 1, usable))
+    return limits
 
 
-def _packing(factors: Sequence[Shape], target: Target) -> float:
-    """Return the used share of the units that a placement occupies, below the outermost level."""
-    inner = list(zip(reversed(factors), reversed(target.counts[1:]), strict=False))
-    return prod(prod(row) / count for row, count in inner)
-
-
-def _plainness(placement: _Partial, classes: Sequence[ClassModel], target: Target) -> _Merit:
-    """Prefer what a programmer would write: full units, no padding, and few parts of classes."""
-    factors, spread = placement
-    leaves = min(prod(factors[-1]) / target.counts[-1], _BUSY_SHARE)
-    between = zip(reversed(factors[:-1]), reversed(target.counts[1:-1]), strict=False)
-    filled = leaves * prod(prod(row) / count for row, count in between)
-    padded = sum(model.extent % n > 0 for model, n in zip(classes, spread, strict=True))
-    parts = [classes[n] for row in factors for n, factor in enumerate(row) if factor > 1]
-    return filled, -padded, -len(parts) - sum(model.kind != "parallel" for model in parts)
-
-
-def _sampled(items: list[T], most: int, merits: Sequence[Callable[[T], _Merit]]) -> list[T]:
-    """Keep `most` items: a fifth at random, and an equal share of the rest by each merit.
-
-    The last few always stay, since they give the first classes the largest factors.
-    """
-    if len(items) <= most:
-        return items
-    count = len(items) - _ALWAYS_KEPT
-    order = random.Random(0).sample(range(count), count)
-    kept, rest = order[: most // 5], order[most // 5 :]
-    share = (most - _ALWAYS_KEPT - len(kept)) // len(merits)
-    for merit in merits:
-        ranked = set(nlargest(share, rest, key=lambda n, merit=merit: merit(items[n])))
-        kept, rest = [*kept, *ranked], [n for n in rest if n not in ranked]
-    return [items[n] for n in sorted(kept)] + items[count:]
-
-
-@lru_cache(maxsize=1 << 14)
-def _factors(model: ClassModel, spread: int, fills: Sequence[int], may_pad: bool) -> list[int]:
-    """Return the factors that divide the rest of a class, and with padding those of a level."""
-    left, most = -(-model.extent // spread), max(fills)
-    factors = {n for n in range(1, min(left, most) + 1) if model.extent % (spread * n) == 0} | {1}
-    if may_pad and model.can_pad:
-        factors |= {n for count in fills for n in divisors(count) if n < 2 * left and left > 1}
-        factors |= {left} if left <= most else set()
-    return sorted(factors)
-
-
-def _placement(
-    classes: Sequence[ClassModel],
-    factors: tuple[tuple[int, ...], ...],
-    spread: tuple[int, ...],
-    space: Space,
-) -> Placement:
-    tile = tuple(
-        _leaf_tile(model.extent, leaves, model.can_pad and "pad" in space.allow)
-        for model, leaves in zip(classes, spread, strict=True)
+def placements_of(
+    classes: Sequence[ClassModel], space: Space, levels: Sequence[LevelLimits]
+) -> "Placements":
+    """Computes of one shape share their tables."""
+    spreads = (
+        spreads_of(
+            model.extent,
+            levels[-1].most if can_spread(model, space) else 1,
+            model.can_pad and "pad" in space.allow,
+            bool(space.units),
+            None if model.can_loop_in_kernel or model.can_loop_on_host else 1,
+        )
+        for model in classes
     )
-    busy = prod(-(-model.extent // size) for model, size in zip(classes, tile, strict=True))
-    return Placement(factors, spread, tile, busy)
+    return _placements(tuple(spreads), tuple(levels))
 
 
-@cache
-def _leaf_tile(extent: int, leaves: int, may_pad: bool) -> int:
-    """Return a leaf's share, grown to a round size if it is padded anyway or cannot be tiled."""
-    size = -(-extent // leaves)
-    steps = divisors(size)
-    tileable = size <= _SHORT or all(b <= a * _SMOOTH for a, b in pairwise(steps))
-    if not may_pad or (size * leaves == extent and tileable):
-        return size
-    busy, unit = -(-extent // size), 1 << max((size // 16).bit_length() - 1, 0)
-    while -(-extent // (size + -size % unit)) < busy - busy // 64:
-        unit //= 2
-    return size + -size % unit
+class Placements:
+    def __init__(self, spreads: Sequence[Spreads], levels: Sequence[LevelLimits]) -> None:
+        """`spreads` has an entry for each dimension and outer loop."""
+        self.spreads, self.levels = spreads, levels
+        self.rows = cache(self.rows)
+
+    @cached_property
+    def reachable(self) -> list[Array]:
+        """For the machine and then each level, which numbers of its units can be in use in all."""
+        found = [np.array([False, True])]
+        for counts, fewest, most in self.levels:
+            totals = np.outer(np.flatnonzero(found[-1]), counts).ravel().astype(np.int64)
+            found.append(np.zeros(most + 1, np.bool_))
+            found[-1][totals[(fewest <= totals) & (totals <= most)]] = True
+        return found
+
+    @cached_property
+    def _most_busy(self) -> list[Array]:
+        """For each class, by the product of the spreads up to it, how many leaves the later
+        classes can keep busy at most. It is 0 where no placement follows."""
+        tables = [self.reachable[-1].astype(np.int32)]
+        for spreads in reversed(self.spreads[1:]):
+            later, table = tables[-1], np.zeros_like(tables[-1])
+            for spread in np.flatnonzero(spreads.busy).tolist():
+                own = later[::spread] * spreads.busy[spread]
+                np.maximum(table[: len(own)], own, out=table[: len(own)], casting="unsafe")
+            tables.append(table)
+        return tables[::-1]
+
+    def next_spreads(self, chosen: Shape, fewest: float) -> tuple[Array, Array]:
+        """Return the spreads of the next class that can still keep `fewest` leaves busy, and the
+        most that each can."""
+        busy = prod(int(own.busy[n]) for own, n in zip(self.spreads, chosen, strict=False))
+        own, later = self.spreads[len(chosen)].busy, self._most_busy[len(chosen)][:: prod(chosen)]
+        most = busy * own[: len(later)] * later[: len(own)]
+        options = np.flatnonzero(most >= max(fewest, 1))
+        return options, most[options]
+
+    def placement(self, factors: Sequence[Sequence[int]]) -> Placement:
+        spread = tuple(map(prod, zip(*factors, strict=True)))
+        pairs = list(zip(self.spreads, spread, strict=True))
+        tile = tuple(int(own.tile[n]) for own, n in pairs)
+        busy = prod(int(own.busy[n]) for own, n in pairs)
+        return Placement(tuple(map(tuple, factors)), spread, tile, busy)
+
+    def legal(self, factors: Sequence[Sequence[int]], fewest: float) -> Placement | None:
+        """Return the placement with these factors, if there is one."""
+        total, spread = 1, map(prod, zip(*factors, strict=True))
+        for row, level in zip(factors, self.levels, strict=True):
+            total *= prod(row)
+            if prod(row) not in level.counts or not level.fewest <= total <= level.most:
+                return None
+        if any(n > own.most for n, own in zip(spread, self.spreads, strict=True)):
+            return None
+        return found if (found := self.placement(factors)).busy >= fewest else None
+
+    def rows(self, level: int) -> Array:
+        """Return all factors that a level can give the classes, one way in each row."""
+        counts = np.array(self.levels[level].counts, np.int64)
+        rows = np.ones((1, 0), np.int64)
+        for spreads in self.spreads:
+            room = np.minimum(counts.max(initial=0) // rows.prod(1), spreads.most)
+            factors = np.arange(room.sum()) - np.repeat(room.cumsum() - room, room) + 1
+            rows = np.column_stack([np.repeat(rows, room, 0), factors])
+            rows = rows[spreads.has_multiple[rows[:, -1]]]
+        return rows[np.isin(rows.prod(1), counts)]
+
+    def extended(self, factors: Array, fewest: float) -> Array:
+        """Give each of some partial placements the next level's rows, as far as they lead on.
+
+        Both arrays are indexed by placement, level and class.
+        """
+        level = factors.shape[1]
+        rows, spread = self.rows(level), factors.prod(1)
+        reachable, is_last = self.reachable[level + 1], level + 1 == len(self.levels)
+        totals = np.outer(spread.prod(1), rows.prod(1))
+        leads_on = (totals < len(reachable)) & reachable.take(totals, mode="clip")
+        busy = 1
+        for n, own in enumerate(self.spreads):
+            leaves = np.outer(spread[:, n], rows[:, n])
+            table = own.busy if is_last else own.has_multiple
+            busy = busy * table.take(leaves, mode="clip") * (leaves <= own.most)
+        parent, row = np.nonzero(leads_on & (busy >= (fewest if is_last else 1)))
+        return np.concatenate([factors[parent], rows[row, None]], axis=1)
+
+    def _counts(self, level: int, total: int) -> list[int]:
+        """Return the units that a level can have in each unit above, if it has `total` in all."""
+        above, counts = self.reachable[level], self.levels[level].counts
+        ways = (n for n in divisors(total) if n <= counts[-1] and total // n < len(above))
+        return [n for n in ways if above[total // n] and n in counts]
+
+    def _factors(self, counts: Sequence[int], rest: Shape, row: Shape) -> list[int]:
+        """Return the next class's factors with which a level's row can reach one of `counts`.
+
+        `rest` holds what this level and those above it still have to spread of each class.
+        """
+        taken, later = prod(row), prod(rest[len(row) + 1 :])
+        left = [count // taken for count in counts if count % taken == 0]
+        factors = divisors(rest[len(row)])
+        return [f for f in factors if any(n % f == 0 and later % (n // f) == 0 for n in left)]
+
+    def fullest_first(self, fewest: float = 1, chosen: Shape = ()) -> Iterator[Placement]:
+        """Yield all placements, from one with the most busy leaves. The first classes get the
+        outer levels, and the largest spreads that pad least."""
+        if len(chosen) == len(self.spreads):
+            if self.reachable[-1][prod(chosen)]:
+                yield from map(self.placement, self._factorings(chosen, len(self.levels) - 1))
+            return
+        options, most = self.next_spreads(chosen, fewest)
+        padded = options * self.spreads[len(chosen)].tile[options]
+        for spread in options[np.lexsort((-options, padded, -most))].tolist():
+            yield from self.fullest_first(fewest, (*chosen, spread))
+
+    def sample(self, fewest: float, generator: random.Random) -> Placement:
+        """Return a placement with at least `fewest` busy leaves. There must be one."""
+        chosen: Shape = ()
+        for _ in self.spreads:
+            options = self.next_spreads(chosen, fewest)[0]
+            chosen += (int(generator.choices(options, (1 / options).tolist())[0]),)
+        rest, rows = chosen, list[Shape]()
+        for level in reversed(range(len(self.levels))):
+            counts, row = self._counts(level, prod(rest)), tuple[int, ...]()
+            for _ in rest:
+                row += (generator.choice(self._factors(counts, rest, row)),)
+            rest, rows = _less(rest, row), [row, *rows]
+        return self.placement(rows)
+
+    def _factorings(self, rest: Shape, level: int) -> Iterator[tuple[Shape, ...]]:
+        """Yield the rows of a level and of those above it, with the inner ones fullest first."""
+        if level < 0:
+            yield ()
+            return
+        for count in reversed(self._counts(level, prod(rest))):
+            for row in self._rows_of(count, rest, ()):
+                yield from ((*rows, row) for rows in self._factorings(_less(rest, row), level - 1))
+
+    def _rows_of(self, count: int, rest: Shape, row: Shape) -> Iterator[Shape]:
+        if len(row) == len(rest):
+            yield row
+            return
+        for factor in self._factors([count], rest, row):
+            yield from self._rows_of(count, rest, (*row, factor))
+
+    def tree(
+        self,
+        names: Sequence[Sequence[str] | None],
+        fewest: float,
+        then: Callable[[Placement], Tree],
+    ) -> Tree:
+        """Decide each class's spread, and then its factors from the innermost level on.
+
+        `names` holds each class's decisions in that order, or None if it has none.
+        """
+
+        def decide(
+            number: int, role: int, options: list[int], under: Callable[[int], Tree]
+        ) -> Tree:
+            if (own := names[number]) is None:
+                return under(options[0]) if options else EMPTY
+            extent = self.spreads[number].extent
+            plain = {n for n in options if extent % n == 0 or n & (n - 1) == 0}
+            return Choice(own[role], [*options], lambda option: under(int(option)), plain)
+
+        def spreading(chosen: Shape) -> Tree:
+            if len(chosen) == len(names):
+                return factoring(chosen, (), ()) if self.reachable[-1][prod(chosen)] else EMPTY
+            options = self.next_spreads(chosen, fewest)[0].tolist()
+            return decide(len(chosen), 0, options, lambda n: spreading((*chosen, n)))
+
+        def factoring(rest: Shape, row: Shape, inner: tuple[Shape, ...]) -> Tree:
+            if len(inner) == len(self.levels):
+                return then(self.placement(inner))
+            if len(row) == len(rest):
+                return factoring(_less(rest, row), (), (row, *inner))
+            counts = self._counts(len(self.levels) - 1 - len(inner), prod(rest))
+            options = self._factors(counts, rest, row)
+            return decide(
+                len(row), 1 + len(inner), options, lambda n: factoring(rest, (*row, n), inner)
+            )
+
+        return spreading(())
+
+
+def _less(rest: Shape, row: Shape) -> Shape:
+    return tuple(whole // factor for whole, factor in zip(rest, row, strict=True))
+
+
+_placements = lru_cache(maxsize=128)(Placements)

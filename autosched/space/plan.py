@@ -21,7 +21,7 @@ from autosched.space.outline import (
     TiledNest,
 )
 from autosched.space.placements import Placement
-from autosched.space.tiles import largest_tiles
+from autosched.space.tiles import tile_grid
 from autosched.store.description import ComputeDescription, InputSharing
 from autosched.targets.target import Target
 
@@ -175,5 +175,5 @@ def combining_plan(plan: Plan) -> Plan:
     unstaged = Plan(second, plan.target, placed, (1,) * len(tile), {})
     if plan.staging is None:
         return unstaged
-    fitting = largest_tiles(staging, placed.tile, placed.units, {}, plan.room, plan.target)
-    return replace(unstaged, staging=staging, tile=max(fitting, key=prod))
+    grid = tile_grid(staging, placed.tile, placed.units, {}, plan.room, plan.target)
+    return replace(unstaged, staging=staging, tile=(*max(grid.largest().tolist(), key=prod),))

@@ -18,7 +18,7 @@ from autosched.space.memory import capacity_of, shares_of
 from autosched.space.outline import Outline
 from autosched.space.plan import Plan
 from autosched.space.steps import schedule_of_plan
-from autosched.space.tree import Option, Tree, choice, nearest, walk
+from autosched.space.tree import Tree, choice, nearest
 from autosched.space.unschedule import unschedule
 from autosched.space.variants import bytewise_products, narrowing, recomputations
 from autosched.store.trial import Candidate, Parameters
@@ -26,8 +26,6 @@ from autosched.targets.target import Target
 
 MAX_COMPUTES = 500
 MAX_COMPUTES_TO_FUSE = 64
-_PLACEMENTS, _PLACEMENTS_OF_CONTRACTION, _PLACEMENTS_OF_OTHER = 1500, 600, 120
-"""How many are kept for a compute that stands alone, and for each of several."""
 _LEAST_UNROLLED = 96
 """The instructions that unrolling may add to any kernel, however many share its binary."""
 
@@ -66,14 +64,14 @@ class ProgramSpace:
         check_computes(len(names), MAX_COMPUTES)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
-        self._fixed_point, self._operand_bits = cache(self._fixed_point), operand_bits
-        self._share = share
+        self._share, self.operand_bits = share, operand_bits
+        self._fixed_point = cache(self._fixed_point)
         self.has_several = len(names) > 1
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
         steps, function = unschedule(function)
         plain = self._grouping(steps, function)
         for name, part in plain.unfused.items():
-            if not part.space.tree.size:
+            if part.space.is_empty:
                 what = name if self.has_several or share < 1 else "the workload"
                 raise EmptySpace(
                     f"no schedule of {what} fits the target: {part.space.why_empty()}", name
@@ -81,14 +79,14 @@ class ProgramSpace:
         self._groupings: dict[_Variant, Grouping] = {(False, False): plain}
         self.tree = self._narrowed(False, steps, function)
         more, function = recomputations(function) if self.fuses else (Schedule(), function)
-        if len(more):
-            self._groupings[True, False] = self._grouping(steps + more, function)
+        if len(more) and not (recomputed := self._grouping(steps + more, function)).is_empty:
+            self._groupings[True, False] = recomputed
             recomputing = self._narrowed(True, steps + more, function)
             self.tree = choice("recompute", {False: self.tree, True: recomputing})
 
     def _grouping(self, steps: Schedule, function: func.FuncOp) -> Grouping:
         if "narrow" in self.space.allow:
-            more, function = bytewise_products(function, self.target, self._operand_bits)
+            more, function = bytewise_products(function, self.target, self.operand_bits)
             steps += more
         return Grouping(
             steps,
@@ -109,48 +107,45 @@ class ProgramSpace:
         )
         if not len(more):
             return tree
-        self._groupings[recompute, True] = narrowed = self._grouping(steps + more, function)
+        if (narrowed := self._grouping(steps + more, function)).is_empty:
+            return tree
+        self._groupings[recompute, True] = narrowed
         return choice("narrow", {False: tree, True: narrowed.tree})
 
-    def _grouping_of(self, point: Parameters) -> Grouping:
+    def grouping_of(self, point: Parameters) -> Grouping:
         return self._groupings[bool(point.get("recompute")), bool(point.get("narrow"))]
 
     def _compute_space(self, outline: Outline, share: float, unfused_leaves: int) -> ComputeSpace:
         memory, host_memory = (limit * share for limit in self._memories)
-        shared = _PLACEMENTS_OF_CONTRACTION if outline.contracts else _PLACEMENTS_OF_OTHER
-        kept = shared if self.has_several else _PLACEMENTS
-        # The work on one placement grows with about the square of the classes.
-        wide = sum(model.extent > 1 for model in outline.classes[: outline.outer])
-        kept = min(kept, max(_PLACEMENTS * 3**2 // max(wide, 1) ** 2, _PLACEMENTS_OF_OTHER))
         shares_binary = self.has_several or self._share < 1
         # A change of binary takes longer than any unrolling saves, so neighbours leave room.
         instructions = max(self.target.most_instructions * share * self._share / 2, _LEAST_UNROLLED)
-        budget = Budget(memory, host_memory, kept, shares_binary, instructions)
+        budget = Budget(memory, host_memory, shares_binary, instructions)
         return ComputeSpace(
-            outline, self.target, self.space, budget, unfused_leaves, self._operand_bits
+            outline, self.target, self.space, budget, unfused_leaves, self.operand_bits
         )
 
     def baseline(self) -> Parameters:
-        return self._fixed_point((False, False), shares_and_fuses=False)
+        return self._fixed_point((False, False), fuses=True)
 
     def first_points(self) -> list[Parameters]:
-        """Return the baseline, then the baseline with all sharing and fusion."""
-        points = [
-            self.baseline(),
-            *(self._fixed_point(key, shares_and_fuses=True) for key in self._groupings),
-        ]
+        """Return the baseline, then the same with recomputing and narrowing, and with no fusion."""
+        points = [self._fixed_point(variant, fuses=True) for variant in self._groupings]
+        points.append(self._fixed_point((False, False), fuses=False))
         return [point for number, point in enumerate(points) if point not in points[:number]]
 
-    def _fixed_point(self, variant: _Variant, shares_and_fuses: bool) -> Parameters:
-        wanted = self._groupings[variant].baselines(share=shares_and_fuses)
-        wanted |= dict(zip(("recompute", "narrow"), variant, strict=True))
+    def _fixed_point(self, variant: _Variant, fuses: bool) -> Parameters:
+        return nearest(self.tree, _decisions(variant) | self._groupings[variant].baseline(fuses))
 
-        def pick(name: str, options: list[Option], _: list[int]) -> int:
-            if name.endswith(".fused_until"):
-                return len(options) - 1 if shares_and_fuses else 0
-            return options.index(wanted[name]) if wanted.get(name) in options else 0
+    @property
+    def variants(self) -> list[tuple[Parameters, Grouping]]:
+        """Each way to recompute and to narrow, and the decisions that follow it."""
+        return [(_decisions(variant), grouping) for variant, grouping in self._groupings.items()]
 
-        return walk(self.tree, pick)
+    @property
+    def is_counted(self) -> bool:
+        """Whether the tree's size is exact, and not an estimate."""
+        return all(part.space.is_counted for x in self._groupings.values() for part in x.all_parts)
 
     def matched(self, point: Parameters, leader: Part) -> Parameters:
         """Return the nearest point in which all computes spread each class as the leader does.
@@ -160,18 +155,17 @@ class ProgramSpace:
         wanted = leader.space.placement_decisions(leader.decisions(point))
         for part in self.parts(point):
             if part.space is not leader.space:
-                closest = part.space.closest_placement(wanted)
-                point = point | {part.prefix + name: option for name, option in closest.items()}
+                point = point | part.prefixed(part.space.closest_placement(wanted))
         return nearest(self.tree, point)
 
     def parts(self, point: Parameters) -> list[Part]:
-        return self._grouping_of(point).parts(point)
+        return self.grouping_of(point).parts(point)
 
     def plans(self, point: Parameters) -> list[Plan]:
         return [part.plan(point) for part in self.parts(point)]
 
     def candidate(self, point: Parameters, is_baseline: bool = False) -> tuple[Candidate, Schedule]:
-        grouping = self._grouping_of(point)
+        grouping = self.grouping_of(point)
         schedule, parts, computes = grouping.steps, grouping.parts(point), dict[str, Any]()
         for part in parts:
             schedule += part.group.steps
@@ -184,3 +178,7 @@ class ProgramSpace:
         steps = "; ".join(map(str, entries_of(schedule)))
         description = {"format": 1, "computes": computes}
         return Candidate(point, str(schedule), steps, description, is_baseline), schedule
+
+
+def _decisions(variant: _Variant) -> Parameters:
+    return dict(zip(("recompute", "narrow"), variant, strict=True))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,15 +13,40 @@ from autosched.lowering.device.memory import round_up, row_axis, word_of
 from autosched.space.outline import Span, StagedTile, Staging, TiledNest
 from autosched.targets.target import Target
 
-_MAX_GRID = 1 << 12
-_MAX_TILES = 96
+_MAX_GRID = 1 << 16
+
+
+class TileGrid(NamedTuple):
+    """All tiles that divide a leaf's share. The masks have an axis for each of `varying`."""
+
+    sizes: Sequence[Sequence[int]]
+    varying: Sequence[int]
+    fits: Array
+    is_aligned: Array
+    """Whether a tile's rows start and end on words."""
+
+    def fitting(self) -> Array:
+        """Return the tiles that fit, one in each row."""
+        return self._rows(self.fits)
+
+    def largest(self) -> Array:
+        """Return those that cannot grow. Aligned tiles shut out the others."""
+        aligned = self.fits & self.is_aligned
+        return self._rows(_maximal(aligned if aligned.any() else self.fits))
+
+    def _rows(self, mask: Array) -> Array:
+        points = np.argwhere(mask)
+        rows = np.tile(np.array([own[0] for own in self.sizes], np.int64), (len(points), 1))
+        for column, n in enumerate(self.varying):
+            rows[:, n] = np.array(self.sizes[n])[points[:, column]]
+        return rows
 
 
 def tiled_classes(staging: Staging) -> list[int]:
     return sorted({number for nest in staging.nests for number in nest.classes})
 
 
-def largest_tiles(
+def tile_grid(
     staging: Staging,
     leaf: Shape,
     units: Shape,
@@ -29,11 +54,10 @@ def largest_tiles(
     room: int,
     target: Target,
     powers_of_two: bool = False,
-) -> list[Shape]:
-    """Return the tiles that fit `room` bytes and cannot grow, since a smaller one takes more DMAs.
+) -> TileGrid:
+    """Find the tiles that fit `room` bytes.
 
     `leaf` is the size of each class in a leaf, and `sharing` the level of each input's tile.
-    Tiles whose rows start and end on words shut out the others.
     """
     level, tiled = target.scratchpad_level, tiled_classes(staging)
     assert level is not None
@@ -60,13 +84,7 @@ def largest_tiles(
         needed, aligned = needed + size * copies * ~stays, aligned & is_aligned
     needed = needed + sum(reduce(np.maximum, part, 0) for part in in_nests)
     fits = np.broadcast_to(needed <= room, [len(sizes[n]) for n in varying])
-    preferred = fits & aligned
-    found: list[Shape] = []
-    points = np.argwhere(_maximal(preferred if preferred.any() else fits))
-    for point in points[:: len(points) // _MAX_TILES + 1].tolist():
-        chosen = dict(zip(varying, point, strict=True))
-        found.append(tuple(options[chosen.get(n, 0)] for n, options in enumerate(sizes)))
-    return found
+    return TileGrid(sizes, varying, fits, np.asarray(aligned))
 
 
 def _sizes(extents: Sequence[int], powers_of_two: bool) -> list[Sequence[int]]:

@@ -13,8 +13,9 @@ from autosched.lowering.device.code import Body, Nest, compile_body, is_call, st
 from autosched.targets.costs import values_of
 from autosched.targets.target import Target
 
-_INNER_FACTORS = (2, 4, 8, 16, 32)
-_MOST_JAMMED, _MOST_ACCUMULATORS = 2, 12
+INNER_FACTORS = (2, 4, 8, 16, 32)
+_MOST_JAMMED = 2
+LARGEST_JAM, MOST_ACCUMULATORS = 8, 12
 _TOLERANCE = 1.015
 """The smallest code is taken of those that are at most so much slower than the fastest."""
 
@@ -58,11 +59,11 @@ class Unroller:
         ]
         if any(is_call(statement.costs) for statement in statements_in(inner.body)):
             sharing = []  # Few registers survive a call, so a register tile gains nothing.
-        steps = sorted({1, *(_largest_divisor(inner, most) for most in _INNER_FACTORS)})
-        jams = ([n for n in divisors(int(loop.trips)) if n <= 8] for loop in sharing)
+        steps = sorted({1, *(_largest_divisor(inner, most) for most in INNER_FACTORS)})
+        jams = ([n for n in divisors(int(loop.trips)) if n <= LARGEST_JAM] for loop in sharing)
         plain = None
         for *tile, step in product(*jams, steps):
-            if prod(tile) > _MOST_ACCUMULATORS:
+            if prod(tile) > MOST_ACCUMULATORS:
                 continue
             pairs = zip((*sharing, inner), (*tile, step), strict=True)
             factors = {loop.name or "": factor for loop, factor in pairs if factor > 1}

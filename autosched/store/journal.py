@@ -22,12 +22,12 @@ from autosched.errors import InputError
 from autosched.files import cause, write_file
 from autosched.store.identity import Identity
 from autosched.store.schema import FORMAT, LaterVersion
-from autosched.store.trial import Parameters, Trial
+from autosched.store.trial import Optimum, Parameters, Trial
 
 STUDY_NAME = "autosched"
 
 _DAMAGE = (ValueError, KeyError, TypeError, AssertionError, IndexError, AttributeError)
-_RECORD = TypeAdapter(Trial)
+_RECORD, _OPTIMA = TypeAdapter(Trial), TypeAdapter(dict[str, Optimum])
 
 
 class OptunaParameters(NamedTuple):
@@ -153,6 +153,8 @@ class Journal:
         with _reading(path):
             self._open(path.read_bytes() if path.exists() else b"")
             self.identity = _identity_in(self.study.user_attrs, path)
+            self.optima = _OPTIMA.validate_python(self.study.user_attrs.get("optima", {}))
+            """What the exact search has found, for each task by its name."""
             self.trials = [
                 _RECORD.validate_python({"number": frozen.number, **frozen.user_attrs["record"]})
                 for frozen in self.study.get_trials(deepcopy=False)
@@ -175,7 +177,7 @@ class Journal:
     def start(self, identity: Identity) -> None:
         """Replace the journal by one with no trials."""
         self._begin(identity)
-        self.trials = []
+        self.trials, self.optima = [], {}
         self._file.flush()
 
     def _begin(self, identity: Identity) -> None:
@@ -203,7 +205,8 @@ class Journal:
         ):
             return
         self._begin(identity)
-        for key in attributes.keys() - {"identity"}:
+        self.optima = {}
+        for key in attributes.keys() - {"identity", "optima"}:
             self.study.set_user_attr(key, attributes[key])
         for old in stored:
             if old.number in restated:
@@ -219,6 +222,13 @@ class Journal:
             self.study.add_trial(new)
         self.trials = list(trials)
         self._file.flush()
+
+    def keep(self, optima: dict[str, Optimum]) -> None:
+        """Record the exact search's results, which last until `update` has something to restate."""
+        if optima != self.optima:
+            self.optima = optima
+            self.study.set_user_attr("optima", _OPTIMA.dump_python(optima, mode="json"))
+            self._file.flush()
 
     def note(self, key: str, value: str) -> list[str]:
         """Record what times are now taken with, and return what else they were taken with."""

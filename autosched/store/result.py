@@ -31,6 +31,7 @@ class ScheduleRow(BaseModel):
     tied_with_best: bool = False
     beats_best: bool = False
     on_host: list[str] = []
+    limited_by: Literal["instructions", "dma", "transfers", "launches", "host"] | None = None
 
     @classmethod
     def of(cls, measured: Measurement, trial: int | None, unverified_reason: str | None) -> Self:
@@ -66,6 +67,24 @@ class TaskRow(BaseModel):
     best_s: Seconds
     share: float | None
     gain: float | None
+    optimal: bool = False
+
+
+class Rates(BaseModel):
+    """How much of something a call does, and how fast, against the whole machine's peak."""
+
+    count: float
+    per_s: float
+    peak_per_s: float | None
+
+
+class Why(BaseModel):
+    kernel: dict[str, float]
+    """The kernel's time, split into instructions, DMA, waiting and launches."""
+    operations: Rates
+    dma_bytes: Rates
+    set_back: dict[str, float]
+    """The winner's time with each of its choices set back to the baseline's."""
 
 
 class ParetoPoint(BaseModel):
@@ -80,6 +99,12 @@ class Summary(StoredFile):
     format: Literal[1]
     objective: ObjectiveName
     space_size: int | None = None
+    space_is_counted: bool = True
+    optimal: bool = False
+    floor_s: Seconds = None
+    bound_s: Seconds = None
+    device_bound_s: Seconds = None
+    why: Why | None = None
     trials: dict[str, int]
     best: ScheduleRow | None = None
     baseline: ScheduleRow | None = None

@@ -71,6 +71,18 @@ class Trial:
     """What the study is told: the whole program's times, with the other tasks at their best."""
 
 
+@dataclass(frozen=True)
+class Optimum:
+    """What the exact search has found in one space."""
+
+    points: list[Parameters]
+    """The best few, fastest first."""
+    floor: float
+    """No point has a lower estimate."""
+    is_proved: bool
+    """Whether the first point reaches the floor."""
+
+
 def ranked(trials: Iterable[Trial], objective: ObjectiveName) -> list[Trial]:
     """Return the trials that have times, best first. Two times count by their product."""
     timed = [(times, t) for t in trials if (times := t.measurement.times(objective))]

@@ -66,6 +66,8 @@ class CodeLimits(Section):
 class Level(Section):
     name: Word
     count: Annotated[int, Field(gt=0)]
+    usable: Annotated[int, Field(gt=0)] | None = None
+    """How many of the level's units work in the whole machine, if some are faulty."""
     memory: Annotated[Size, Field(gt=0)] | None = None
     """What the host scatters into. Each unit has this much, for all the leaves below it."""
     scratchpad: Annotated[Size, Field(gt=0)] | None = None
@@ -97,8 +99,12 @@ class Target(Section):
             raise problem("only the innermost level may have a stack", "hierarchy")
         if sum(level.code is not None for level in self.hierarchy) > 1:
             raise problem("only one level may describe its code", "hierarchy")
-        if self.leaves > MAX_LEAVES:
+        if prod(self.counts) > MAX_LEAVES:
             raise problem(f"the limit is {MAX_LEAVES:,} leaves", "hierarchy")
+        for number, level in enumerate(self.hierarchy):
+            if (level.usable or 0) > (built := prod(self.counts[: number + 1])):
+                message = f"{level.usable:,} {level.name}s are usable, but there are only {built:,}"
+                raise problem(message, "hierarchy", number, "usable")
         return self
 
     @cached_property
@@ -106,8 +112,17 @@ class Target(Section):
         return tuple(level.count for level in self.hierarchy)
 
     @cached_property
+    def usable(self) -> tuple[int, ...]:
+        """How many units of each level work in the whole machine."""
+        found = [1]
+        for level in self.hierarchy:
+            built = found[-1] * level.count
+            found.append(min(built, level.usable or built))
+        return tuple(found[1:])
+
+    @cached_property
     def leaves(self) -> int:
-        return prod(self.counts)
+        return self.usable[-1]
 
     @cached_property
     def memory_level(self) -> int:

@@ -29,14 +29,18 @@ TARGETS = [
 ]
 
 
+def price_of(space, function, point):
+    layout = lay_out(lowered(scheduled(space, function, point)), space.target)
+    assert why_too_large(layout) is None
+    return DeviceModel(space.target).predict(layout)
+
+
 def check(program, seed):
     config = config_of(target=TARGETS[seed % len(TARGETS)], space={"min_occupancy": 0})
     function, model = offloaded(program.text), DeviceModel(config.target)
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.target, config.space, is_executed=seed % 3 == 0)
     for point in points(space, 3, seed):
-        layout = lay_out(lowered(scheduled(space, function, point)), config.target)
-        assert why_too_large(layout) is None
-        price, phases = model.predict(layout)
+        price, phases = price_of(space, function, point)
         estimate = breakdown_of(candidate_cost(space.plans(point)).profile(), model.values)
         assert sum(estimate) == pytest.approx(price, rel=0.02), (point, estimate, phases)
 

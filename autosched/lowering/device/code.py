@@ -64,8 +64,13 @@ class Nest(NamedTuple):
     is_constant: bool = True
     """Whether the compiler knows the trips."""
     name: str | None = None
-    is_automatic: bool = False
-    """Whether the compiler unrolled it by itself. It then jams nothing."""
+    asked: int | None = None
+    """The schedule's factor, if the compiler has then unrolled the rest by itself."""
+
+    @property
+    def jam(self) -> int:
+        """How many iterations are interleaved. The compiler's own copies follow each other."""
+        return self.asked or self.unroll
 
 
 Body = Sequence[Nest | Statement]
@@ -146,9 +151,7 @@ def _as_compiled(body: Body, budget: int) -> list[Nest | Statement]:
         if item.is_constant and item.trips == 1:
             compiled += inner
         elif item.is_constant and item.trips * (_straight_length(inner, item.key) + 1) < budget:
-            compiled.append(
-                item._replace(body=inner, unroll=int(item.trips), is_automatic=item.unroll == 1)
-            )
+            compiled.append(item._replace(body=inner, unroll=int(item.trips), asked=item.unroll))
         else:
             compiled.append(item._replace(body=inner))
     return compiled
@@ -217,7 +220,7 @@ class _Counter:
             return
         pointers = _pointers(statements, nest.key)
         # A plain rolled loop with a constant bound also keeps a counter.
-        is_plain = nest.is_constant and all(x.unroll == 1 or x.is_automatic for x, _ in around)
+        is_plain = nest.is_constant and all(x.jam == 1 for x, _ in around)
         code.counts["pointer_cycles"] += passes * (pointers + is_plain)
         code.size += pointers
 
@@ -225,7 +228,7 @@ class _Counter:
         """A value that finds no register is stored and loaded in each step of a register tile."""
         code, nest = self.code, around[-1].nest
         if spilled := _spilled(statements, around, self._target):
-            steps = nest.trips * prod(outer.trips / outer.unroll for outer, _ in around[:-1])
+            steps = nest.trips * prod(outer.trips / outer.jam for outer, _ in around[:-1])
             code.spills = max(code.spills, spilled)
             code.counts["access_cycles"] += steps * 2 * spilled
             code.size += nest.unroll * 2 * spilled
@@ -237,12 +240,14 @@ def _runs(loops: frozenset[Hashable] | None, around: Sequence[_Around]) -> tuple
     It is hoisted out of the innermost loops that it does not vary with. The jammed copies of an
     outer loop that it does not vary with share one execution.
     """
-    runs, copies, skipped = 1.0, 1, 1.0
+    runs, copies, skipped, repeated = 1.0, 1, 1.0, 1
     for nest, is_opaque in around:
         if is_opaque or loops is None or nest.key in loops:
-            runs, copies, skipped = runs * skipped * nest.trips, copies * nest.unroll, 1
+            runs, copies = runs * skipped * nest.trips, copies * repeated * nest.unroll
+            skipped = repeated = 1
         else:
-            skipped *= nest.trips / nest.unroll
+            skipped *= nest.trips / nest.jam
+            repeated *= nest.unroll // nest.jam
     return runs, copies
 
 
@@ -259,14 +264,14 @@ def _spilled(statements: Sequence[Statement], around: Sequence[_Around], target:
     """Return how many accumulators and shared loads of a register tile find no register."""
     calls = any(is_call(statement.costs) for statement in statements)
     registers = (calls and target.code.saved_registers) or target.code.registers
-    jammed = [nest for nest, _ in around[:-1] if nest.unroll > 1 and not nest.is_automatic]
+    jammed = [nest for nest, _ in around[:-1] if nest.jam > 1]
     if not (registers and jammed):
         return 0
-    key, tile = around[-1].nest.key, prod(nest.unroll for nest in jammed)
+    key, tile = around[-1].nest.key, prod(nest.jam for nest in jammed)
     live = 1 + _pointers(statements, key)
     for statement in (s for s in statements if s.array is not None and s.loops is not None):
         loops = statement.loops or ()
-        copies = prod(nest.unroll for nest in jammed if nest.key in loops)
+        copies = prod(nest.jam for nest in jammed if nest.key in loops)
         is_accumulator = statement.writes and key not in loops
         is_shared_load = not statement.writes and key in loops and copies < tile
         live += copies * (is_accumulator or is_shared_load)

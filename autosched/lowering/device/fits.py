@@ -68,9 +68,13 @@ def _workgroup_problems(hierarchy: Shape, target: Target) -> Iterator[str]:
     workgroup = f"the workgroup {format_shape(hierarchy)}"
     if len(hierarchy) > len(target.hierarchy):
         yield f"{workgroup} has more dimensions than the target has levels"
+    total = 1
     for level, used in zip(target.hierarchy, target.units_of(hierarchy), strict=True):
+        total *= used
         if used > level.count:
             yield f"{workgroup} needs {used} of the {level.count} {level.name}s"
+        if total > (level.usable or total):
+            yield f"{workgroup} needs {total:,} {level.name}s, and {level.usable:,} are usable"
 
 
 def _crosses(units: Shape, sharing: int, level: int) -> bool:

@@ -1,6 +1,6 @@
 """What the host's own ops cost: those between the transfers and the launches."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.dialects import memref
 from xdsl.dialects.linalg.ops import FillOp
@@ -26,9 +26,9 @@ class HostWork(NamedTuple):
         return HostWork(*(own + times * added for own, added in zip(self, other, strict=True)))
 
 
-def missed_share(size: float) -> float:
+def missed_share(size: Any) -> Any:
     """Return the share of an array of so many bytes that is not in the host's cache."""
-    return max(1 - _CACHE_BYTES / size, 0)
+    return (1 - _CACHE_BYTES / size) * (size > _CACHE_BYTES)
 
 
 def host_work_of(op: Operation) -> HostWork:

@@ -134,7 +134,8 @@ def widest(used: Sequence[Shape], target: Target) -> Shape:
     units = [max(counts) for counts in zip(*used, strict=True)] or [1] * len(target.counts)
     for level in range(1, target.memory_level + 1):
         if prod(units[:level]) > 1:
-            units[level] = max(units[level], target.counts[level])
+            whole = min(target.counts[level], target.usable[level] // prod(units[:level]))
+            units[level] = max(units[level], whole)
     return tuple(units)
 
 

@@ -6,6 +6,8 @@ from functools import cached_property
 from math import inf
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from autosched.lowering.device.code import Counts
 from autosched.lowering.device.layout import DeviceLayout
 from autosched.objectives.device.profile import HostTransfer, Launch, Profile
@@ -76,18 +78,36 @@ def transfer_time(transfer: HostTransfer, values: Values) -> float:
 
 
 def launch_time(launch: Launch, values: Values) -> float:
-    """A unit is bound by one leaf's own pace, by its pipeline, or by its one DMA engine."""
-    groups, _, leaves = launch.spread
-    barriers = launch.instructions.get("barrier_cycles", 0) * values["barrier_cycles"]
-    issued, moved = _cycles(launch.instructions, values) - barriers, _cycles(launch.dma, values)
-    waits = launch.instructions.get("dma_issue_cycles", 0) * values["dma_latency_cycles"]
-    alone = issued * values["issue_interval"] + moved + waits
+    cycles = unit_cycles(*leaf_work(launch, values), launch.spread.leaves, values)
+    overhead = launch_overhead(launch.spread.groups, values)
+    return launch.times * (overhead + float(cycles) / values["clock_mhz"] * 1e-6)
+
+
+def launch_overhead(groups: Any, values: Values) -> Any:
+    return (values["launch_us"] + (groups - 1) * values["launch_group_us"]) * 1e-6
+
+
+def leaf_work(launch: Launch, values: Values) -> tuple[float, float, float, float]:
+    """Return a leaf's cycles of instructions and of DMA, and how many DMAs and barriers it has."""
+    barriers = launch.instructions.get("barrier_cycles", 0)
+    issued = _cycles(launch.instructions, values) - barriers * values["barrier_cycles"]
+    dmas = launch.instructions.get("dma_issue_cycles", 0)
+    return issued, _cycles(launch.dma, values), dmas, barriers
+
+
+def unit_cycles(
+    issued: Any, moved: Any, dmas: Any, barriers: Any, leaves: Any, values: Values
+) -> Any:
+    """A unit is bound by one leaf's own pace, by its pipeline, or by its one DMA engine.
+
+    The arguments are those of `leaf_work`, and may be arrays.
+    """
+    alone = issued * values["issue_interval"] + moved + dmas * values["dma_latency_cycles"]
     pipeline, engine = leaves * issued / values["issue_width"], leaves * moved
     # DMA and compute overlap imperfectly, and the leaves pass a barrier one after another.
-    exposed = values["dma_exposed"] * min(pipeline, engine) * (1 - 1 / leaves)
-    cycles = max(alone, pipeline, engine) + exposed + leaves * barriers
-    fixed = values["launch_us"] + (groups - 1) * values["launch_group_us"]
-    return launch.times * (fixed + cycles / values["clock_mhz"]) * 1e-6
+    exposed = values["dma_exposed"] * np.minimum(pipeline, engine) * (1 - 1 / leaves)
+    waiting = leaves * barriers * values["barrier_cycles"]
+    return np.maximum(alone, np.maximum(pipeline, engine)) + exposed + waiting
 
 
 def _cycles(counts: Counts, values: Values) -> float:

@@ -8,14 +8,16 @@ from autosched.objectives.estimate.candidate import candidate_cost
 from autosched.space.plan import Plan
 from autosched.store.trial import Measurement
 
-MODEL_VERSION = 3
-"""Raise this with any change to what the device model or `fits` says of a lowered program.
+MODEL_VERSION = 4
+"""Raise this with any change to what the device model or `fits` says of a lowered program,
+or to the points of a space.
 A run that was stored under another version has its trials priced again when it resumes."""
 
 
 class DeviceTime(Objective):
     name = "device"
     noise = 0
+    is_exact = True
     is_additive = True
     needs_model = True
 

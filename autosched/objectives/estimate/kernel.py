@@ -50,7 +50,7 @@ def kernel_body(
             return [moving(element_dmas(False, prod(shape), itemsize, target))]
         level = levels.get(item.buffer.input, 0) * item.may_share
         sharers = prod(units[len(units) - level :])
-        return [moving([dmas], sharers) for dmas in _tile_dmas(item, shape, step, geometry)]
+        return [moving([dmas], sharers) for dmas in _tile_dmas(item, shape, int(step), geometry)]
 
     added = added_buffers(plan)
     return nests_of(

@@ -1,0 +1,96 @@
+"""Why the winner wins, and how much better any schedule could be. All of it is modelled."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+
+from autosched.driver.preparation import Preparation
+from autosched.lowering.device.layout import DeviceLayout
+from autosched.objectives.bound import Work, device_bound, least_of, peak_cycles, work_of
+from autosched.objectives.device.limits import kernel_split, limit_of
+from autosched.objectives.device.model import DeviceModel
+from autosched.objectives.device.objective import DeviceTime
+from autosched.objectives.device.reading import profile_of
+from autosched.partition.tasks import Task
+from autosched.search.finals import MeasuredSchedule
+from autosched.search.worth import worth_of
+from autosched.space.program_space import ProgramSpace
+from autosched.space.tree import decisions_of
+from autosched.store.result import Rates, Summary, Why
+from autosched.store.trial import Parameters
+
+
+def explain_winner(
+    summary: Summary, prepared: Preparation, winner: MeasuredSchedule, layout: DeviceLayout
+) -> None:
+    """Fill in the bounds, the winner's limit and `why`."""
+    model, seconds = prepared.objective.model, winner.measurement.device_s
+    assert model is not None
+    assert summary.best is not None
+    assert seconds is not None
+    profile = profile_of(layout)
+    works = [work for task in prepared.partition.tasks for work in works_of(task, model)]
+    summary.best.limited_by = limit_of(profile, model.values)
+    if not works:
+        return
+    summary.bound_s = summary.device_bound_s = device_bound(works, model)
+    operations, cycles = sum(x.operations for x in works), sum(x.cycles for x in works)
+    staged = sum(
+        x.times * x.dma["dma_byte_cycles"] * x.spread.groups * x.spread.units * x.spread.leaves
+        for x in profile.launches
+    )
+    units, byte_cycles = (
+        model.target.usable[model.target.memory_level],
+        model.values["dma_byte_cycles"],
+    )
+    summary.why = Why(
+        kernel=kernel_split(profile, model.values)._asdict(),
+        operations=Rates(
+            count=operations,
+            per_s=operations / seconds,
+            peak_per_s=operations / cycles * peak_cycles(model) if cycles else None,
+        ),
+        dma_bytes=Rates(
+            count=staged,
+            per_s=staged / seconds,
+            peak_per_s=units * model.values["clock_mhz"] * 1e6 / byte_cycles
+            if byte_cycles
+            else None,
+        ),
+        set_back={choice: seconds + saved for choice, saved in _worth(prepared, winner, model)},
+    )
+
+
+def works_of(task: Task, model: DeviceModel) -> list[Work]:
+    """Read each compute in all variants, also those that the run's own space leaves out."""
+    space = task.space
+    if not {"narrow", "fuse"} <= {*space.space.allow}:
+        everything = space.space.model_copy(
+            update={"allow": (*space.space.allow, "narrow", "fuse")}
+        )
+        space = ProgramSpace(
+            task.instances[0], model.target, everything, 1, False, model.operand_bits
+        )
+    variants = [grouping.unfused for _, grouping in space.variants]
+    works = [
+        least_of([work_of(x[name].group.outline, model) if name in x else None for x in variants])
+        for name in variants[0]
+    ]
+    return works * len(task.instances)
+
+
+def _worth(
+    prepared: Preparation, winner: MeasuredSchedule, model: DeviceModel
+) -> Iterator[tuple[str, float]]:
+    """Add up, over the tasks, what each choice saves. The largest comes first."""
+    saved = Counter[str]()
+
+    def estimate(space: ProgramSpace, point: Parameters) -> float:
+        return DeviceTime(model).estimate(space.plans(point)).times[0]
+
+    for task in prepared.partition.searched:
+        point = winner.points.get(task.name)
+        if point is not None and decisions_of(task.space.tree, point) is not None:
+            own = worth_of(task.space, point, partial(estimate, task.space))
+            saved.update({choice: x * len(task.instances) for choice, x in own.items()})
+    return iter(saved.most_common())

@@ -1,0 +1,104 @@
+"""What a program must do under any schedule, and the least time that a target needs for it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from autosched.lowering.device.code import Nest, Statement
+from autosched.objectives.device.model import DeviceModel, launch_overhead, transfer_time
+from autosched.objectives.device.profile import HostTransfer, Spread
+from autosched.objectives.floors.instructions import cycles_of
+from autosched.space.footprints import footprint
+from autosched.space.outline import InnerLoop, Item, Outline
+from autosched.targets.target import Target
+
+
+class Work(NamedTuple):
+    """The part of one compute's work that no schedule saves."""
+
+    operations: float
+    """Its arithmetic, without loads, stores and loop control."""
+    cycles: float
+    """What that takes a leaf."""
+    read: Sequence[float]
+    """The bytes of each array that it reads and that is not resident."""
+    written: Sequence[float]
+
+
+def work_of(outline: Outline, model: DeviceModel) -> Work:
+    operations = cycles = 0.0
+    for statement, runs in _arithmetic(outline, outline.body, ()):
+        own = cycles_of(statement, model.values, model.operand_bits)
+        operations, cycles = operations + runs * (own > 0), cycles + runs * own
+    extents = [found.extent for found in outline.classes]
+    sizes = {False: defaultdict[int, float](float), True: defaultdict[int, float](float)}
+    for buffer in outline.buffers:
+        if buffer.host and not buffer.is_resident:
+            own, size = sizes[buffer.is_output], footprint(buffer, extents) * buffer.itemsize
+            own[buffer.host.root] = max(own[buffer.host.root], size)
+    repeats = outline.repeats
+    return Work(operations * repeats, cycles * repeats, *([*x.values()] for x in sizes.values()))
+
+
+def _arithmetic(
+    outline: Outline, items: Sequence[Item], around: Sequence[Nest]
+) -> Iterator[tuple[Statement, float]]:
+    """A statement runs at least once for each iteration of the loops that it varies with."""
+    for item in items:
+        if isinstance(item, InnerLoop):
+            yield from _arithmetic(outline, item.body, [*around, item.nest])
+        elif isinstance(item, Statement) and "access_cycles" not in item.costs:
+            loops = item.loops or ()
+            outer = prod(outline.classes[n].extent for n in range(outline.outer) if n in loops)
+            inner = prod(x.trips if x.key in loops else min(x.trips, 1) for x in around)
+            yield item, outer * inner
+
+
+def least_of(variants: Sequence[Work | None]) -> Work:
+    """Join what a compute does under each way to narrow and recompute. None is one without it."""
+    if not all(variants):
+        return Work(0, 0, (), ())
+    found = [work for work in variants if work]
+    read = min((work.read for work in found), key=sum)
+    return Work(found[0].operations, min(work.cycles for work in found), read, found[0].written)
+
+
+def peak_cycles(model: DeviceModel) -> float:
+    """Return the cycles of instructions that all units together can issue in a second."""
+    return model.target.usable[model.target.memory_level] * _unit_rate(model)
+
+
+def _unit_rate(model: DeviceModel) -> float:
+    values, target = model.values, model.target
+    leaves = prod(target.counts[target.memory_level + 1 :])
+    return min(values["issue_width"], leaves / values["issue_interval"]) * values["clock_mhz"] * 1e6
+
+
+def device_bound(works: Sequence[Work], model: DeviceModel) -> float:
+    """Return a time that no schedule with all of these computes on the device can beat.
+
+    More groups work faster and take longer to start, so each count is tried. A lone compute moves
+    its operands over those same groups. Of several, only one gather is certain.
+    """
+    target, values = model.target, model.values
+    groups = np.arange(1, _most_groups(target) + 1)
+    units = np.minimum(
+        groups * target.counts[target.memory_level], target.usable[target.memory_level]
+    )
+    seconds = launch_overhead(groups, values)
+    seconds = seconds + sum(work.cycles for work in works) / (units * _unit_rate(model))
+    if len(works) > 1:
+        return float(seconds.min()) + values["gather_us"] * 1e-6
+    for kind, sizes in (("scatter", works[0].read), ("gather", works[0].written)):
+        for size in sizes:
+            transfer = HostTransfer(kind, 1, size / units, Spread(groups, 1, 1))  # pyright: ignore[reportArgumentType]
+            rest = size * (1 - groups / units) / values[f"{kind}_host_gbps"] * 1e-9
+            seconds = seconds + transfer_time(transfer, values) + rest
+    return float(seconds.min())
+
+
+def _most_groups(target: Target) -> int:
+    return target.usable[target.memory_level - 1] if target.memory_level else 1

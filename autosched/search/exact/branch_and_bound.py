@@ -1,0 +1,172 @@
+"""The fastest plans of one compute under the device estimate, by branch and bound.
+
+A branch decides one level's factors for all classes, from the outermost level on. Whole arrays of
+branches are bounded at once. Only what survives the last level is looked at singly.
+"""
+
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import count
+from math import inf, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from autosched.ir.dtypes import Array
+from autosched.objectives.floors.compute import ComputeFloor, Setting
+from autosched.search.exact.effort import Effort
+from autosched.search.exact.kernels import Kernels
+from autosched.space.compute_space import ComputeSpace
+from autosched.space.placements import Placement
+from autosched.space.plan import Plan
+
+_FEW = 8
+"""So many plans are priced in any case, to stand beside the best."""
+_FIRST_BATCH, _LARGEST_BATCH = 2_000, 60_000
+"""How many branches are bounded at once. Small batches reach a good plan sooner."""
+_PLACEMENTS_AT_ONCE = 64
+TIE = 1 - 1e-9
+"""A time must be below this share of another to count as lower."""
+
+
+@dataclass
+class Found:
+    prices: dict[Plan, float] = field(default_factory=dict[Plan, float])
+    floor: float = -inf
+    """No plan has a lower price."""
+    is_complete: bool = False
+    """Whether it holds all that was asked for."""
+
+    def best(self, count: int | None = None) -> list[Plan]:
+        return sorted(self.prices, key=self.prices.__getitem__)[:count]
+
+
+class _Branches(NamedTuple):
+    """Sorted by `total`. Once all levels are decided, each has its sharing and combining too."""
+
+    total: Array
+    outside: Array
+    factors: Array
+    share: Array
+    combine: Array
+
+    def part(self, index: slice | Array) -> "_Branches":
+        return _Branches(*(column[index] for column in self))
+
+
+class ComputeSearch:
+    def __init__(self, space: ComputeSpace, floor: ComputeFloor) -> None:
+        self.space, self.floor, self.kernels = space, floor, Kernels(space, floor)
+
+    def root_floor(self, setting: Setting, effort: Effort) -> float:
+        """Return a quick floor of all plans."""
+        effort.spend_on_rows(0)
+        return float(self.children(self._root, setting, inf).total.min(initial=inf))
+
+    @property
+    def _root(self) -> Array:
+        return np.ones((1, 0, self.space.outline.outer), np.int64)
+
+    def run(
+        self, setting: Setting, effort: Effort, ceiling: float = inf, margin: float = 0
+    ) -> Found:
+        """Find all placements below `ceiling` that are within `margin` of the best.
+
+        Each comes with its best tile for each way to share, to combine and to loop on the host.
+        """
+        run = _Run(self, setting, effort, ceiling, margin)
+        run.dive(self.children(self._root, setting, inf))
+        return run.finish()
+
+    def children(self, parents: Array, setting: Setting, limit: float) -> _Branches:
+        """Decide the next level in all ways, and keep the branches that can be below `limit`."""
+        factors = self.space.placements.extended(parents, self.space.fewest_leaves)
+        columns: list[tuple[Array, ...]] = []
+        for share, combine, outside, total in self.floor.of_placements(factors, setting):
+            kept = np.flatnonzero(total < limit)
+            flags = (np.full(len(kept), flag) for flag in (share, combine))
+            columns.append((total[kept], outside[kept], factors[kept], *flags))
+        branches = _Branches(*map(np.concatenate, zip(*columns, strict=True)))
+        return branches.part(np.argsort(branches.total, kind="stable"))
+
+    def plans_at(self, placement: Placement, setting: Setting, effort: Effort) -> list[Plan]:
+        """Return the best plan of one placement, if it has any."""
+        space = self.space
+        options = space.options(space.launches.summary(placement))
+        fewest = min((prod(launches.host) for launches in options), default=1)
+        plans = [
+            plan
+            for launches in options
+            if prod(launches.host) == fewest
+            and (plan := self.kernels.best_plan(placement, launches, inf, effort))
+        ]
+        return sorted(plans, key=lambda plan: self.floor.price(plan, setting))[:1]
+
+
+class _Run:
+    """Best first. Each branching is followed down to a few plans, which lower the limit early."""
+
+    def __init__(
+        self, search: ComputeSearch, setting: Setting, effort: Effort, ceiling: float, margin: float
+    ) -> None:
+        self._search, self._setting, self._effort = search, setting, effort
+        self._ceiling, self._margin, self._best = ceiling, margin, inf
+        self._levels = len(search.space.target.hierarchy)
+        self._heap: list[tuple[float, int, _Branches]] = []
+        self._order, self._batch, self._found = count(), _FIRST_BATCH, Found()
+
+    @property
+    def _limit(self) -> float:
+        best = self._best if len(self._found.prices) >= _FEW else inf
+        return min(self._ceiling, best + self._margin) * TIE
+
+    def dive(self, branches: _Branches) -> None:
+        """Take the first branches down to plans, and leave all the others on the heap."""
+        branches = branches.part(slice(np.searchsorted(branches.total, self._limit)))
+        if not len(branches.total):
+            return
+        level = branches.factors.shape[1]
+        if level == self._levels:
+            self._push(branches.part(slice(self._try(branches), None)))
+            return
+        width = len(self._search.space.placements.rows(level))
+        taken = max(self._batch // max(width, 1), 1)
+        self._push(branches.part(slice(taken, None)))
+        parents = branches.factors[:taken]
+        self._effort.spend_on_rows(len(parents) * width * parents.shape[2])
+        self.dive(self._search.children(parents, self._setting, self._limit))
+
+    def _push(self, branches: _Branches) -> None:
+        if len(branches.total):
+            heappush(self._heap, (float(branches.total[0]), next(self._order), branches))
+
+    def _try(self, branches: _Branches) -> int:
+        """Price the first placements, and return how many."""
+        search, first = self._search, branches.part(slice(_PLACEMENTS_AT_ONCE))
+        rows = zip(*(column.tolist() for column in first), strict=True)
+        for number, (total, outside, factors, share, combine) in enumerate(rows):
+            if total >= self._limit or self._is_over:
+                return number
+            placement = search.space.placements.placement(factors)
+            for launches in search.kernels.options(placement, share, combine, self._effort):
+                room = self._limit - outside - search.floor.more_launches(launches.host)
+                if plan := search.kernels.best_plan(placement, launches, room, self._effort):
+                    self._found.prices[plan] = price = search.floor.price(plan, self._setting)
+                    self._best = min(self._best, price)
+        return len(first.total)
+
+    @property
+    def _is_over(self) -> bool:
+        """Without a ceiling, the search goes on past its effort until it has some plan."""
+        return self._effort.is_spent and (bool(self._found.prices) or self._ceiling < inf)
+
+    def finish(self) -> Found:
+        heap, found = self._heap, self._found
+        while heap and heap[0][0] < self._limit and not self._is_over:
+            self._batch = min(2 * self._batch, _LARGEST_BATCH)
+            self.dive(heappop(heap)[2])
+        found.is_complete = (
+            not heap or heap[0][0] >= min(self._ceiling, self._best + self._margin) * TIE
+        )
+        found.floor = min(self._best, self._ceiling, inf if found.is_complete else heap[0][0])
+        return found

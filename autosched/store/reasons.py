@@ -1,0 +1,70 @@
+"""Why the winner wins and whether to go on looking, in words, for `tune` and for the report."""
+
+from collections.abc import Iterator
+
+from autosched.files import format_bytes, format_count, format_time
+from autosched.store.result import PHASES, Rates, Summary
+
+_LIMITS = {
+    "instructions": "the instructions of its kernels",
+    "dma": "the DMAs of its kernels",
+    "transfers": "transfers between host and device",
+    "launches": "starting its kernels",
+    "host": "the host's own work",
+}
+_KERNEL = {
+    "instructions": "instructions",
+    "dma": "DMA",
+    "waiting": "waiting",
+    "launches": "launches",
+}
+
+
+def space_in_words(summary: Summary) -> str:
+    return f"a space of {format_count(summary.space_size or 0, summary.space_is_counted)}"
+
+
+def reasons(summary: Summary) -> Iterator[str]:
+    """Yield a sentence at a time. Every time in them is modelled."""
+    best = summary.best
+    if best is None or not (best.device_s and best.device_breakdown):
+        return
+    parts = best.device_breakdown
+    phases = ", ".join(f"{phase} {format_time(parts[f'{phase}_s'] or 0)}" for phase in PHASES)
+    yield f"The best, modelled: {phases}."
+    if best.limited_by:
+        yield f"It is limited by {_LIMITS[best.limited_by]}."
+    if (why := summary.why) and parts["kernel_s"]:
+        split = (f"{word} {format_time(why.kernel[f'{key}_s'])}" for key, word in _KERNEL.items())
+        yield f"Its kernel time: {', '.join(split)}."
+        operations = f"{why.operations.per_s / 1e9:.3g} G operations/s{_of_peak(why.operations)}"
+        moved = f"{format_bytes(why.dma_bytes.per_s)}/s by DMA{_of_peak(why.dma_bytes)}"
+        yield f"A call does {operations}, and {moved}."
+    if why and why.set_back:
+        times = (f"{choice} {format_time(seconds)}" for choice, seconds in why.set_back.items())
+        yield f"With one choice set back to the baseline's: {', '.join(times)}."
+    yield from _distances(summary, best.device_s)
+
+
+def _of_peak(rates: Rates) -> str:
+    return f" ({rates.per_s / rates.peak_per_s:.1%} of the peak)" if rates.peak_per_s else ""
+
+
+def _distances(summary: Summary, seconds: float) -> Iterator[str]:
+    if summary.optimal:
+        yield "It is optimal: no point of the space has a lower modelled time."
+    elif summary.floor_s:
+        yield (
+            f"It is not proved optimal: a point of the space may be up to "
+            f"{1 - summary.floor_s / seconds:.1%} faster. A search.timeout lets the proof go on."
+        )
+    elif proved := sum(task.optimal for task in summary.tasks):
+        yield f"{proved} of {len(summary.tasks)} tasks are proved optimal, each by itself."
+    if bound := summary.bound_s:
+        ratio = seconds / bound
+        yield f"No schedule can beat {format_time(bound)}; the best takes {ratio:.2f}x that."
+    if (device := summary.device_bound_s) and device > (bound or 0) and seconds >= device:
+        yield (
+            f"With every op on the device, none can beat {format_time(device)}; "
+            f"the best takes {seconds / device:.2f}x that."
+        )

@@ -1,0 +1,60 @@
+"""No candidate beats the bound, and what a run says of its winner adds up."""
+
+import pytest
+
+import autosched
+from autosched.driver.why import works_of
+from autosched.objectives.bound import device_bound
+from autosched.objectives.device.model import DeviceModel
+from autosched.partition.tasks import Task
+from autosched.search.exact.effort import Effort
+from autosched.search.exact.program import optimum_of
+from autosched.space.program_space import ProgramSpace
+from tests.harness import SEEDS, offloaded
+from tests.objectives.test_estimate import TARGETS, price_of
+from tests.random_graphs import random_graph
+from tests.random_programs import random_program
+from tests.space.test_space import config_of, points
+
+
+def check(program, seed):
+    config = config_of(target=TARGETS[seed % len(TARGETS)], space={"min_occupancy": 0})
+    function, model = offloaded(program.text), DeviceModel(config.target)
+    space = ProgramSpace(function, config.target, config.space, is_executed=False)
+    bound = device_bound(works_of(Task("", [function], space), model), model)
+    for point in (optimum_of(space, model, Effort(0.1)).points[0], points(space, 1, seed)[-1]):
+        assert 0 <= bound <= price_of(space, function, point)[0] * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_on_random_ops(seed):
+    check(random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30)), seed)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 6))
+def test_on_random_graphs(seed):
+    check(random_graph(seed), seed)
+
+
+def tuned(folder, dtype="i32", **config):
+    workload = {"einsum": "ik,kj->ij", "sizes": {"i": 512, "j": 512, "k": 2048}, "dtype": dtype}
+    config |= {"workload": workload, "objective": "device", "verify": False}
+    return autosched.tune(config, out=folder).summary
+
+
+def test_a_run_explains_its_winner(tmp_path):
+    summary = tuned(tmp_path / "default")
+    best, why = summary["best"], summary["why"]
+    assert best["limited_by"] == "instructions"
+    assert summary["bound_s"] <= summary["device_bound_s"] <= best["device_s"]
+    assert best["device_s"] < 1.5 * summary["device_bound_s"]
+    assert sum(why["kernel"].values()) == pytest.approx(best["device_breakdown"]["kernel_s"])
+    assert why["operations"]["count"] == 2 * 512 * 512 * 2048
+    assert 0.6 < why["operations"]["per_s"] / why["operations"]["peak_per_s"] < 1
+    assert min(why["set_back"].values()) >= best["device_s"] * (1 - 1e-9)
+    assert (tmp_path / "default/plots/roofline.png").exists()
+    other = tuned(tmp_path / "cinnamon", space="cinnamon")
+    assert (other["bound_s"], other["device_bound_s"]) == (
+        summary["bound_s"],
+        summary["device_bound_s"],
+    )

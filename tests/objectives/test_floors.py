@@ -1,0 +1,81 @@
+"""No floor of the exact search lies above the price that it stands for."""
+
+import random
+
+import numpy as np
+import pytest
+
+from autosched.config.config import load_config
+from autosched.config.workload import load_workload
+from autosched.objectives.device.model import DeviceModel
+from autosched.objectives.floors.compute import ComputeFloor, Setting
+from autosched.objectives.floors.tiles import tile_floors
+from autosched.space.program_space import ProgramSpace
+from tests.harness import SEEDS, offloaded
+from tests.objectives.test_estimate import EXAMPLES, SLOW_DEVICE, TARGETS
+from tests.random_graphs import random_graph
+from tests.random_programs import random_program
+from tests.space.test_space import config_of, points
+
+ROUNDING = 1 + 1e-9
+ALLOWED = [["split_reduction", "pad", "share", "fuse", "unroll"], ["pad", "narrow"]]
+
+
+def check(function, config, seed, count=12):
+    model = DeviceModel(config.target)
+    settings = config.space.model_copy(update={"min_occupancy": 0})
+    space = ProgramSpace(function, config.target, settings, is_executed=False)
+    for point in points(space, count, seed):
+        grouping = space.grouping_of(point)
+        for part in space.parts(point):
+            floor, plan = ComputeFloor(part.space, model), part.plan(point)
+            for has_company in (False, True):
+                check_placement(floor, plan, Setting(has_company, grouping.may_stay(part)))
+            if plan.staging:
+                cycles = tile_floors(plan, np.array([plan.tile]), floor.instructions, model.values)
+                least = floor.seconds(cycles[plan.innermost][0] * np.prod(plan.host))
+                assert least <= floor.kernel_seconds(plan) * ROUNDING, plan.describe()
+
+
+def check_placement(floor, plan, setting):
+    price, factors = floor.price(plan, setting) * ROUNDING, np.array([plan.placement.factors], int)
+    for level in range(1, len(plan.placement.factors)):
+        (found,) = floor.of_placements(factors[:, :level], setting)
+        assert found.total[0] <= price, (level, plan.describe())
+    choice = bool(plan.sharing), plan.combined is not None
+    (found,) = (x for x in floor.of_placements(factors, setting) if x[:2] == choice)
+    assert found.total[0] <= price, plan.describe()
+    others = floor.kernel_seconds(plan) + floor.more_launches(plan.host)
+    assert found.outside[0] + others <= price, plan.describe()
+
+
+def config_for(seed):
+    space = {"allow": ALLOWED[1]} if seed % 5 == 4 else "default"
+    return config_of(target=TARGETS[seed % len(TARGETS)], space=space)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_on_random_ops(seed):
+    program = random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30))
+    check(offloaded(program.text), config_for(seed), seed)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 3))
+def test_on_random_graphs(seed):
+    check(offloaded(random_graph(seed).text), config_for(seed), seed, count=4)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_on_large_contractions(seed):
+    generator = random.Random(seed)
+    einsum = generator.choice(["ik,k->i", "ik,kj->ij", "bik,bjk->bij", "ikl,jlk->ji"])
+    sizes = {c: generator.choice([6, 64, 96, 250, 1009]) for c in einsum if c.isalpha()}
+    types = generator.choice([{"dtype": "i8", "accumulate": "i32"}, {"dtype": "f32"}, {}])
+    config = config_of(einsum, sizes, {"base": "upmem-dimm", "costs": SLOW_DEVICE}, **types)
+    check(load_workload(config).function, config, seed, count=30)
+
+
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("*.yaml")), ids=lambda path: path.stem)
+def test_on_the_examples(path):
+    config = load_config(path)
+    check(load_workload(config).function, config, 0, count=3)
