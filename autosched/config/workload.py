@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,13 @@ from autosched.config.config import Config
 from autosched.errors import InputError, suggest
 from autosched.frontends.arrays import read_arguments, shapes_in
 from autosched.frontends.einsum import Einsum, build_einsum
-from autosched.frontends.load import read_programs
+from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
 from autosched.frontends.python import load_python
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.constants import DIGEST, digest_of, marked, user_arguments
 from autosched.ir.dialect.effects import mark_argument
+from autosched.ir.dialect.nodes import without_nodes
 from autosched.ir.dialect.ranges import RANGE, as_attribute, mark_constant_ranges, why_not_range
 from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.ir.text.mlir import print_op
@@ -54,9 +56,12 @@ class Workload:
 
 
 def load_source(
-    config: Config, seen: Mapping[str, Shape] | None = None, values: bool = True
+    config: Config,
+    seen: Mapping[str, Shape] | None = None,
+    values: bool = True,
+    keeps_narrow: bool = True,
 ) -> Program:
-    """Load the workload through its front end. `seen` and `values` are as in a `Request`."""
+    """Load the workload through its front end. The options are as in a `Request`."""
     section = config.workload
     if section.einsum is not None:
         einsum = Einsum.parse(section.einsum, section.sizes or {})
@@ -68,7 +73,12 @@ def load_source(
     if seen is None:
         seen = shapes_in(config.folder / section.inputs) if section.inputs else {}
     request = Request(
-        section.function, section.sizes or {}, section.shapes or {}, seen, values=values
+        section.function,
+        section.sizes or {},
+        section.shapes or {},
+        seen,
+        values=values,
+        keeps_narrow=keeps_narrow,
     )
     return read_programs(config.folder / (section.file or ""), request)[0]
 
@@ -80,10 +90,7 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
         einsum = Einsum.parse(section.einsum, section.sizes or {})
         workload = _einsum_workload(config, einsum, source)
     else:
-        # The text holds a digest of each constant, unless a user took it out.
-        unsigned = len(marked(source, DIGEST)) < len(program.constants)
-        digests = map(digest_of, program.constants.values() if unsigned else ())
-        fingerprint = _fingerprint(print_op(source) + "".join(digests), config)
+        fingerprint = _fingerprint_of(program, config)
         function = offloaded(source, config, constants=program.constants)
 
         def reference(inputs: Sequence[Array]) -> Evaluation:
@@ -92,9 +99,37 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
         workload = Workload(source, function, reference, None, fingerprint)
     if section.inputs is not None:
         inputs = read_arguments(config.folder / section.inputs, workload.function)
-        fingerprint = _fingerprint(workload.fingerprint + "".join(map(digest_of, inputs)), config)
+        fingerprint = _with_inputs(workload.fingerprint, inputs, config)
         workload = replace(workload, inputs=inputs, fingerprint=fingerprint)
     return replace(workload, constants=program.constants, notes=program.notes)
+
+
+def former_fingerprint(config: Config) -> str | None:
+    """Return what an ONNX workload's fingerprint was when quantized weights were widened."""
+    section = config.workload
+    if section.file is None or not is_onnx(Path(section.file)):
+        return None
+    try:
+        program = load_source(config, keeps_narrow=False)
+        found = _fingerprint_of(program, config)
+        if section.inputs is None:
+            return found
+        inputs = read_arguments(config.folder / section.inputs, program.function)
+    except InputError:
+        return None
+    return _with_inputs(found, inputs, config)
+
+
+def _fingerprint_of(program: Program, config: Config) -> str:
+    """The text holds a digest of each constant, unless a user took it out."""
+    unsigned = len(marked(program.function, DIGEST)) < len(program.constants)
+    digests = map(digest_of, program.constants.values() if unsigned else ())
+    with without_nodes(program.function):
+        return _fingerprint(print_op(program.function) + "".join(digests), config)
+
+
+def _with_inputs(fingerprint: str, inputs: Sequence[Array], config: Config) -> str:
+    return _fingerprint(fingerprint + "".join(map(digest_of, inputs)), config)
 
 
 def _einsum_workload(config: Config, einsum: Einsum, source: func.FuncOp) -> Workload:

@@ -14,6 +14,7 @@ from autosched.config.presets import (
     resolve_target,
 )
 from autosched.config.sections import Space
+from autosched.config.workload import former_fingerprint
 from autosched.errors import InputError
 from autosched.objectives.base import Objective
 from autosched.objectives.device.objective import MODEL_VERSION
@@ -53,7 +54,8 @@ class RunIdentity:
         spaces = [config.space, *_as_before(stored, self._space_with)]
         targets = [target for target in targets if _levels(target) == stored.target]
         is_same = {
-            "workload": stored.workload == present.workload,
+            "workload": stored.workload == present.workload
+            or stored.workload == former_fingerprint(config),
             "target": bool(targets),
             "space": any(_is_same_space(space, stored) for space in spaces),
             "objective": stored.objective == present.objective,
@@ -84,6 +86,8 @@ class RunIdentity:
         """Whether a stored run's modelled times, and what fits, may be out of date."""
         present = self.present
         if (stored.model_version, stored.target) != (present.model_version, present.target):
+            return True
+        if stored.workload != present.workload:  # The model is now read in another way.
             return True
         if stored.device_model is None:  # Release 0.1.0 recorded it only where it decided.
             first = _as_before(stored, self._target_with)

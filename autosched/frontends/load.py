@@ -22,7 +22,9 @@ def read_programs(path: Path, request: Request) -> list[Program]:
 
 
 def _onnx_program(path: Path, request: Request) -> Program:
-    program = read_onnx(path, request.sizes, {**request.seen, **request.shapes})
+    program = read_onnx(
+        path, request.sizes, {**request.seen, **request.shapes}, request.keeps_narrow
+    )
     mark_constants(program.function, program.constants)
     return program
 

@@ -26,6 +26,7 @@ from autosched.ir.dialect.effects import (
     users_of,
 )
 from autosched.ir.dialect.kernel import Allocation
+from autosched.ir.dialect.nodes import NODES
 from autosched.ir.dialect.ranges import RANGE, as_attribute, narrowest, range_of
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.ir.text.mlir import print_op
@@ -200,7 +201,7 @@ def shape_key(piece: func.FuncOp) -> str:
         for compute in computes_in(piece).values()
     ]
     for op in piece.walk():
-        for name in (AXES, CLASS, CLASSES, RANGE, "name"):
+        for name in (AXES, CLASS, CLASSES, NODES, RANGE, "name"):
             op.attributes.pop(name, None)
         blocks = [block for region in op.regions for block in region.blocks]
         for value in (*op.results, *(a for block in blocks for a in block.args)):

@@ -10,6 +10,7 @@ from autosched.ir.analysis.loops import ancestors, before, defined_in, move, per
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.kernel import Kernel, lift_loop
+from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dtypes import is_shaped
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.syntax import AffineParallelOp
@@ -19,6 +20,7 @@ from autosched.passes.cinm_regions import mark_static_resident
 from autosched.passes.index_chains import cut_index_chains
 from autosched.passes.infer_ranges import infer_ranges
 from autosched.passes.iter_args import store_carried_values
+from autosched.passes.name_arrays import name_arrays
 from autosched.passes.name_classes import name_axes, name_computes, name_source_loops
 from autosched.passes.normalize import normalize, remove_dead_code
 from autosched.passes.order_by_dataflow import order_by_dataflow
@@ -65,6 +67,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     name_computes(function)
     order_by_dataflow(function)
     infer_ranges(function)
+    name_arrays(function)
 
 
 def _wrap(op: LinalgStructuredOperation) -> ComputeOp:
@@ -79,6 +82,7 @@ def _wrap(op: LinalgStructuredOperation) -> ComputeOp:
     inputs = len(hosts) - len(op.outputs)
     compute = ComputeOp.get((), [Operand(host, (), n >= inputs) for n, host in enumerate(hosts)])
     compute.location = op.location
+    set_nodes(compute, nodes_of(op))
     before(op).insert(compute)
     assert compute.kernel.last_op is not None
     move([op], before(compute.kernel.last_op))

@@ -7,6 +7,7 @@ from xdsl.rewriter import Rewriter
 from autosched.ir.analysis.loops import before, move, terminator_of
 from autosched.ir.analysis.tensor_nests import TensorNest, tensor_nest
 from autosched.ir.dialect.compute import ComputeOp, Operand
+from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.passes.iter_args import drop_results
 
 
@@ -27,6 +28,8 @@ def _wrap(nest: TensorNest) -> ComputeOp:
     operands = [*(Operand(s, (), False) for s in sources), Operand(nest.initial, (), True)]
     compute = ComputeOp.get((), operands)
     compute.location = first.location
+    set_nodes(compute, nodes_of(first))
+    set_nodes(first, ())
     before(first).insert(compute)
     buffers: dict[SSAValue, SSAValue] = {}
     for value, argument in zip((*sources, insert.dest), compute.kernel.args, strict=True):

@@ -46,6 +46,12 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
         if _agrees_on_small_integers(session, oracle):
             detail = f"onnxruntime agrees only on integers too small to overflow: {difference}"
             return ReaderCheck("agrees", detail)
+        if _agrees_with_onnx(model, session, oracle.first):
+            detail = (
+                "onnxruntime differs from the onnx package's own evaluator, with which autosched "
+                f"agrees; its 8-bit products saturate on some processors: {difference}"
+            )
+            return ReaderCheck("agrees", detail)
     except Exception as error:  # onnxruntime's errors have no common base.
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         return ReaderCheck.skipped(f"onnxruntime cannot run the model: {cause:.200}")
@@ -73,10 +79,23 @@ def _agrees_on_small_integers(session: Any, oracle: Oracle) -> bool:
     return _difference(session, tame) is None
 
 
-def _difference(session: Any, inputs: InputSet) -> str | None:
+def _agrees_with_onnx(model: Path, session: Any, inputs: InputSet) -> bool:
+    """The onnx package's evaluator is slow, but it is the definition, so it arbitrates."""
+    try:
+        evaluator = import_module("onnx.reference").ReferenceEvaluator(str(model))
+        with np.errstate(all="ignore"):
+            return _difference(session, inputs, evaluator) is None
+    except Exception:  # It lacks some ops, and its errors have no common base.
+        return False
+
+
+def _difference(session: Any, inputs: InputSet, evaluator: Any = None) -> str | None:
+    """An `evaluator` runs the model in place of the session."""
     arrays = zip(session.get_inputs(), inputs.inputs, caller_dtypes(inputs.function), strict=False)
     feeds = {info.name: array.view(dtype) for info, array, dtype in arrays}
-    results = [array for array in map(np.asarray, session.run(None, feeds)) if array.size]
+    results = [
+        array for array in map(np.asarray, (evaluator or session).run(None, feeds)) if array.size
+    ]
     if len(results) != len(inputs.outputs):
         return f"it has {len(results)} outputs there, and {len(inputs.outputs)} here"
     has_halves = any(array.dtype == np.float16 for array in (*inputs.inputs, *results))

@@ -3,15 +3,68 @@
 import operator
 from collections.abc import Sequence
 from functools import reduce
+from math import prod
 
 from autosched.frontends.einsum import ELLIPSIS, Einsum
-from autosched.frontends.onnx.nests import Read, Term, broadcast_shape, nest, pointwise, reshape
+from autosched.frontends.onnx.nests import (
+    Read,
+    Term,
+    broadcast_shape,
+    nest,
+    parts_of,
+    pointwise,
+    reshape,
+)
 from autosched.frontends.onnx.scalars import Scalar
-from autosched.frontends.onnx.values import Node, Translation, Value
+from autosched.frontends.onnx.values import INT32, Node, Translation, Value
+from autosched.ir.dtypes import wide_dtype
+
+_LONGEST_INTEGER_SUM = (1 << 31) // 255**2
+"""More products of 8 bits than this might overflow `i32`."""
 
 
 def product(*factors: Scalar) -> Scalar:
     return reduce(operator.mul, factors)
+
+
+def is_quantized(x: Value) -> bool:
+    """Whether a value is 8-bit integers, less a zero point and times a scale."""
+    encoding = x.encoding
+    return bool(encoding and encoding.is_quantized and encoding.parts[0].dtype.itemsize == 1)
+
+
+def centred(x: Scalar, zero: Scalar, zeros: Value) -> Scalar:
+    return x.to(INT32) if zeros.number == 0 else x.to(INT32) - zero.to(INT32)
+
+
+def sum_of_products(reads: Sequence[Read], extents: Sequence[int], kept: int) -> Value:
+    """Sum over all loops but the first `kept`. Quantized operands are multiplied as integers."""
+    if all(is_quantized(x) for x, _ in reads) and prod(extents[kept:]) <= _LONGEST_INTEGER_SUM:
+        (a, s, p), (b, t, q) = (parts_of(read, extents) for read in reads)
+        if all(_is_outside(scale, kept) for scale in (s, t)):
+            dtype, zeros = reads[0][0].dtype, (p[0], q[0])
+            wide = wide_dtype(dtype)
+
+            def term(x: Scalar, y: Scalar, p: Scalar, q: Scalar) -> Scalar:
+                return centred(x, p, zeros[0]) * centred(y, q, zeros[1])
+
+            def scaled(total: Scalar, s: Scalar, t: Scalar) -> Scalar:
+                return (total.to(wide) * (s.to(wide) * t.to(wide))).to(dtype)
+
+            total = nest([a, b, p, q], extents, range(kept), term)
+            return pointwise(scaled, total, *map(_on_kept_loops, (s, t)))
+    return nest(reads, extents, range(kept), product)
+
+
+def _is_outside(read: Read, kept: int) -> bool:
+    """Whether an operand moves only with the first `kept` loops."""
+    axes = zip(read[0].shape, read[1], strict=True)
+    return all(size == 1 or (isinstance(loop, int) and loop < kept) for size, loop in axes)
+
+
+def _on_kept_loops(read: Read) -> Read:
+    moving = [(size, loop) for size, loop in zip(read[0].shape, read[1], strict=True) if size > 1]
+    return reshape(read[0], [size for size, _ in moving]), [loop for _, loop in moving]
 
 
 def _swap(axes: Sequence[int], wanted: bool) -> list[int]:
@@ -40,6 +93,8 @@ def matmul(
         if offset.rank == 1 and loops is left and a.rank > 1:
             offset = reshape(offset, (*offset.shape, 1))
         reads.append((offset, loops[len(loops) - offset.rank :]))
+    if term is product:
+        return sum_of_products(reads, (*shape, first[-1]), inner)
     return nest(reads, (*shape, first[-1]), range(inner), term)
 
 

@@ -1,10 +1,12 @@
 """Translating a graph node by node, and naming all that cannot be translated."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import onnx
+from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DictionaryAttr,
@@ -13,6 +15,8 @@ from xdsl.dialects.builtin import (
     StringAttr,
     UnitAttr,
 )
+from xdsl.dialects.linalg.ops import GenericOp
+from xdsl.ir import Operation, SSAValue
 
 from autosched.errors import InputError
 from autosched.frontends.builder.program import building, current
@@ -32,15 +36,19 @@ from autosched.frontends.onnx.folding import fold, is_foldable
 from autosched.frontends.onnx.functions import FUNCTIONS, definition_of
 from autosched.frontends.onnx.halves import translate_wide
 from autosched.frontends.onnx.model import array_of, dtype_for, first_line, initializers_of
+from autosched.frontends.onnx.nbits import matmul_nbits
 from autosched.frontends.onnx.values import (
     Node,
     Translation,
     Value,
     element_for,
-    name_hint,
+    listed,
 )
+from autosched.frontends.onnx.weights import MOVES, encoded
 from autosched.frontends.program import Program
+from autosched.ir.analysis.loops import erase
 from autosched.ir.dialect.effects import mark_argument
+from autosched.ir.dialect.nodes import SourceNode, name_hint, set_nodes
 from autosched.ir.dtypes import UNSIGNED
 from autosched.passes.normalize import remove_dead_code
 
@@ -58,13 +66,17 @@ OPS: dict[str, Translation] = {
     )
     for name, translation in family.OPS.items()
 }
+VENDOR_OPS: dict[tuple[str, str], Translation] = {("com.microsoft", "MatMulNBits"): matmul_nbits}
 _NAMED_NODES = 4
 
 
-def translate(path: Path, model: onnx.ModelProto, inputs: Sequence[Value]) -> Program:
+def translate(
+    path: Path, model: onnx.ModelProto, inputs: Sequence[Value], keeps_narrow: bool
+) -> Program:
     versions = (entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
     translator = _Translator(path, max(versions, default=1))
     with building() as program:
+        program.keeps_narrow = keeps_narrow
         for value in inputs:
             translator.add_input(value)
         results = translator.graph(model.graph, outermost=True)
@@ -75,8 +87,11 @@ def translate(path: Path, model: onnx.ModelProto, inputs: Sequence[Value]) -> Pr
             except ValueError as error:
                 translator.refuse(str(error), f"the output '{info.name}'")
         translator.raise_problems()
-        function = program.finish(list(map(value_of, tensors)))
+        results_used = list(map(value_of, tensors))
+        _remove_bypassed(translator.values.values(), results_used)
+        function = program.finish(results_used)
     remove_dead_code(function)
+    _name_nodes(function, model.graph)
     for number, value in enumerate(inputs):
         if value.dtype.kind == "u":
             mark_argument(function, number, UNSIGNED, UnitAttr())
@@ -84,6 +99,24 @@ def translate(path: Path, model: onnx.ModelProto, inputs: Sequence[Value]) -> Pr
     if any(marks):
         function.res_attrs = ArrayAttr(map(DictionaryAttr, marks))
     return Program(function, program.constants)
+
+
+def _remove_bypassed(values: Iterable[Value | None], results: Sequence[SSAValue]) -> None:
+    """Remove each `DequantizeLinear` whose consumers have all read its integers instead."""
+    for tensor in {value_of(x.built) for x in values if x and x.encoding and x.built is not None}:
+        if tensor.first_use is None and tensor not in results:
+            assert isinstance(tensor.owner, Operation)
+            erase(tensor.owner)
+
+
+def _name_nodes(function: func.FuncOp, graph: onnx.GraphProto) -> None:
+    """Write on each op that becomes a compute which node it comes from."""
+    place = None
+    for op in function.body.block.ops:
+        place = op.location if isinstance(op.location, FileLineColLoc) else place
+        if op.regions and place and isinstance(op, GenericOp | scf.ForOp):
+            node = graph.node[min(place.line.data, len(graph.node)) - 1]
+            set_nodes(op, [SourceNode(node.name or next(filter(None, node.output)), node.op_type)])
 
 
 class _Translator:
@@ -145,7 +178,10 @@ class _Translator:
             if info.name not in self.values:
                 self.refuse("no node computes it", f"the output '{info.name}'")
         outputs = [self.values.get(info.name) for info in graph.output]
-        return [x if x and (x.built is not None or x.data is not None) else None for x in outputs]
+        return [
+            x if x and (x.built is not None or x.data is not None or x.encoding) else None
+            for x in outputs
+        ]
 
     def define(self, proto: onnx.NodeProto, results: Sequence[Value | None]) -> None:
         if proto.op_type not in ("Shape", "Size") and (
@@ -164,7 +200,8 @@ class _Translator:
 
     def node(self, proto: onnx.NodeProto) -> Sequence[Value | None]:
         standard = proto.domain in ("", "ai.onnx")
-        translation = OPS.get(proto.op_type) if standard else None
+        vendors = VENDOR_OPS.get((proto.domain, proto.op_type))
+        translation = OPS.get(proto.op_type) if standard else vendors
         is_if, constant = (
             standard and proto.op_type == "If",
             not self.varying.intersection(proto.input),
@@ -189,11 +226,13 @@ class _Translator:
         if is_if:
             check_attributes(node)
             return self.graph(node.get("then_branch" if node.static(0)[0] else "else_branch"))
+        if vendors:  # The onnx package has no schema to check it against.
+            return listed(vendors(node))
         check_node(proto, node)
         if translation is not None:
             check_attributes(node)
-        if all(value.data is not None for value in node.operands):
-            return fold(proto, node, translation)
+        if all(value.data is not None or value.is_encoded for value in node.operands):
+            return _constant(proto, node, translation)
         if translation is None:
             return self.function(proto, node)
         results = translate_wide(translation, node)
@@ -205,11 +244,31 @@ class _Translator:
         graph, opset = definition_of(proto, node)
         inner = _Translator(self.path, opset)
         inner.values = {info.name: x for info, x in zip(graph.input, node.inputs, strict=False)}
-        inner.varying = {name for name, x in inner.values.items() if x and x.data is None}
+        inner.varying = {
+            name for name, x in inner.values.items() if x and x.data is None and not x.is_encoded
+        }
         results = iter(inner.graph(graph))
         if inner.problems:
             raise ValueError(next(iter(inner.problems)))
         return [next(results) if name else None for name in node.outputs]
+
+
+def _constant(proto: onnx.NodeProto, node: Node, translation: Translation | None) -> list[Value]:
+    """Compute a node of constants, unless that would widen narrow weights."""
+    if translation and node.op in MOVES and node[0].is_encoded:
+        return listed(translation(node))
+
+    def folded() -> list[Value]:
+        inputs = [x and (_decoded(x) if x.is_encoded else x) for x in node.inputs]
+        return fold(proto, replace(node, inputs=inputs), translation)
+
+    lazy = current().keeps_narrow and encoded(node, lambda: folded()[0].elements())
+    return [lazy] if lazy else folded()
+
+
+def _decoded(x: Value) -> Value:
+    """Return the elements of an encoded constant, which stays encoded for its other consumers."""
+    return Value.constant(replace(x).elements(), x.name)
 
 
 def _attribute(node: onnx.NodeProto, attribute: onnx.AttributeProto) -> Any:

@@ -1,6 +1,8 @@
 """What translations are made of: one `linalg.generic`, or a view or a copy that needs none."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
 from math import inf, prod
 from typing import Any
 
@@ -17,12 +19,16 @@ from autosched.frontends.builder.program import build_filled, current
 from autosched.frontends.builder.tensors import Tensor, value_of
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import BOOL, DType, Value, element_for, number_for
-from autosched.ir.dtypes import Shape, wide_dtype
+from autosched.ir.analysis.expr import Expr
+from autosched.ir.analysis.loops import build_index
+from autosched.ir.dtypes import Array, Shape, wide_dtype
 from autosched.passes.generic import build_extract, build_generic, projection
 
 Read = tuple[Value, Sequence[int | AffineExpr]]
 """An operand, with the loop or the expression of loops that indexes each of its axes."""
 Term = Callable[..., Scalar]
+
+_FIRST = AffineExpr.constant(0)
 
 
 def identity_of(combiner: str, dtype: DType) -> Any:
@@ -44,6 +50,8 @@ def nest(
 
     Unit axes are broadcast. A constant of one number is no operand, but a part of the body.
     """
+    if any(value.is_encoded for value, _ in reads):
+        reads, term = _decoding(reads, extents, term)
     kept = list(kept)
     reduces = len(kept) < len(extents)
     maps = [AffineMap(len(extents), 0, _indices(read, extents)) for read in reads]
@@ -82,6 +90,38 @@ def nest(
     return Value.of(
         Tensor(build_generic(current().builder, inputs, [output], attributes, body)[0]), dtype
     )
+
+
+def parts_of(read: Read, extents: Sequence[int]) -> list[Read]:
+    """Return the reads of the parts of an encoded operand."""
+    value, loops = read
+    assert value.encoding is not None
+    indices, found = _indices(read, extents), list[Read]()
+    for part in value.encoding.parts:
+        axes = zip(loops, indices, value.shape, part.shape, strict=False)
+        at = [
+            loop if size == whole else index // (whole // size) if size > 1 else _FIRST
+            for loop, index, whole, size in axes
+        ]
+        found.append((part, at))
+    return found
+
+
+def _decoding(reads: Sequence[Read], extents: Sequence[int], term: Term) -> tuple[list[Read], Term]:
+    """Read each encoded operand's integers in its place, and its parameters after all operands."""
+    groups = [parts_of(read, extents) if read[0].is_encoded else [read] for read in reads]
+    encodings = [value.encoding if value.is_encoded else None for value, _ in reads]
+
+    def decoded(*given: Scalar) -> Scalar:
+        rest = iter(given[len(groups) :])
+        return term(
+            *(
+                found.term(first, *islice(rest, len(found.parts) - 1)) if found else first
+                for first, found in zip(given, encodings, strict=False)
+            )
+        )
+
+    return [group[0] for group in groups] + [x for group in groups for x in group[1:]], decoded
 
 
 def _indices(read: Read, extents: Sequence[int]) -> tuple[AffineExpr, ...]:
@@ -151,14 +191,45 @@ def axes_of(axes: Iterable[int], rank: int) -> list[int]:
 def reshape(x: Value, shape: Sequence[int]) -> Value:
     if tuple(shape) == x.shape:
         return x
-    if x.data is not None:
-        return Value.constant(x.data.reshape(shape), x.name)
+    if x.is_encoded and (reshaped := _reshape_encoded(x, shape)):
+        return reshaped
+    if x.data is not None or x.is_encoded:
+        return Value.constant(x.elements().reshape(shape), x.name)
     return Value.of(shapes.reshape(x.tensor, shape), x.dtype)
+
+
+def _moved(x: Value, parts: Sequence[Value], move: Callable[[Array], Array]) -> Value:
+    """Return an encoded value with these parts, which are its own after `move`."""
+    assert x.encoding is not None
+    fold = x.encoding.fold
+    encoding = replace(x.encoding, parts=tuple(parts), fold=fold and (lambda: move(fold())))
+    return Value(x.dtype, parts[0].shape, name=x.name, encoding=encoding)
+
+
+def _reshape_encoded(x: Value, shape: Sequence[int]) -> Value | None:
+    """Return None if a parameter would have to be repeated for each element."""
+    assert x.encoding is not None
+    integers, *parameters = x.encoding.parts
+    parts = [reshape(integers, shape)]
+    for part in parameters:
+        if part.rank and part.data is not None:
+            if any(n not in (1, whole) for n, whole in zip(part.shape, x.shape, strict=True)):
+                return None
+            spread = np.broadcast_to(part.data, x.shape).reshape(shape)
+            if not np.may_share_memory(spread, part.data):
+                return None
+            cuts = tuple(slice(None if step else 1) for step in spread.strides)
+            part = Value.constant(spread[cuts], part.name)
+        parts.append(part)
+    return _moved(x, parts, lambda data: data.reshape(shape))
 
 
 def transpose(x: Value, order: Sequence[int]) -> Value:
     if sorted(order) != list(range(x.rank)):
         raise ValueError(f"{list(order)} is no order of the axes of {list(x.shape)}")
+    if x.is_encoded and x.encoding:
+        parts = [transpose(part, order) if part.rank else part for part in x.encoding.parts]
+        return _moved(x, parts, lambda data: data.transpose(order))
     if x.data is not None:
         return Value.constant(x.data.transpose(order), x.name)
     shape, wide = [x.shape[axis] for axis in order], [a for a in order if x.shape[a] > 1]
@@ -235,7 +306,11 @@ def checked_indices(indices: Value, size: int) -> Value:
 
 def look_up(x: Value, keys: Sequence[Read], at: Sequence[int | None], shape: Shape) -> Value:
     """Each axis of `x` is indexed by a loop or, where `at` has None, by the next of the keys."""
-    source = value_of(x.tensor)
+    encoding = x.encoding if x.is_encoded else None
+    parts = encoding.parts if encoding else (x,)
+    if any(n not in (1, m) for part in parts for n, m in zip(part.shape, x.shape, strict=False)):
+        encoding, parts = None, (x,)
+    sources = [None if encoding and p.number is not None else value_of(p.tensor) for p in parts]
 
     def term(*given: Scalar) -> Scalar:
         builder, pending = given[0].builder, zip(given, keys, strict=True)
@@ -246,6 +321,14 @@ def look_up(x: Value, keys: Sequence[Read], at: Sequence[int | None], shape: Sha
                 place.append(key.as_index(size if indices.data is None else None))
             else:
                 place.append(builder.insert(IndexOp(loop)).result)
-        return Scalar(builder, build_extract(builder, source, place), x.dtype)
+
+        def element(part: Value, source: SSAValue | None) -> Scalar:
+            if source is None:
+                return Scalar.constant(builder, part.number, part.dtype)
+            axes = zip(place, x.shape, part.shape, strict=False)
+            own = [index if n == m else build_index(builder, Expr()) for index, n, m in axes]
+            return Scalar(builder, build_extract(builder, source, own), part.dtype)
+
+        return (encoding.term if encoding else same)(*map(element, parts, sources))
 
     return nest(keys, shape, range(len(shape)), term)

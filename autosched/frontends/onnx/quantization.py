@@ -4,15 +4,17 @@ from math import prod
 
 import numpy as np
 
+from autosched.frontends.builder.program import current
 from autosched.frontends.builder.shapes import axis_of
-from autosched.frontends.onnx.contractions import matmul
+from autosched.frontends.onnx.contractions import centred, matmul
 from autosched.frontends.onnx.model import dtype_for
-from autosched.frontends.onnx.nests import Read, nest, pointwise, reduce, reshape, same, take
+from autosched.frontends.onnx.nests import Read, Term, nest, pointwise, reduce, reshape, same, take
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import (
     FLOAT,
     INT32,
     DType,
+    Encoding,
     Node,
     Translation,
     Value,
@@ -44,15 +46,11 @@ def _parameter(node: Node, parameter: Value) -> Read:
     return parameter, [axis]
 
 
-def _zero_point(node: Node, position: int, dtype: DType) -> Value:
+def zero_point(node: Node, position: int, dtype: DType) -> Value:
     """One that is the same everywhere is a number."""
     zero = node.optional(position) or Value.constant(np.zeros((), dtype))
     uniform = zero.data is not None and (zero.data == zero.data.flat[0]).all()
     return Value.constant(zero.data.flat[0]) if uniform and zero.data is not None else _single(zero)
-
-
-def _shifted(x: Scalar, zero: Scalar, zeros: Value) -> Scalar:
-    return x.to(INT32) if zeros.number == 0 else x.to(INT32) - zero.to(INT32)
 
 
 def _saturated(x: Scalar, zero: Scalar) -> Scalar:
@@ -70,19 +68,28 @@ def _quantize(node: Node) -> Value:
         lambda x, scale, zero: _saturated(x.to(precision) / scale.to(precision), zero),
         node[0],
         _parameter(node, node[1]),
-        _parameter(node, _zero_point(node, 2, dtype)),
+        _parameter(node, zero_point(node, 2, dtype)),
     )
+
+
+def dequantized_dtype(node: Node) -> DType:
+    return dtype_for(node.get("output_dtype")) if node.get("output_dtype") else node[1].dtype
+
+
+def dequantizing(dtype: DType, zeros: Value) -> Term:
+    wide = wide_dtype(dtype)
+    return lambda x, scale, zero: (centred(x, zero, zeros).to(wide) * scale.to(wide)).to(dtype)
 
 
 def _dequantize(node: Node) -> Value:
-    dtype = dtype_for(node.get("output_dtype")) if node.get("output_dtype") else node[1].dtype
-    zeros, wide = _zero_point(node, 2, node[0].dtype), wide_dtype(dtype)
-    return pointwise(
-        lambda x, scale, zero: (_shifted(x, zero, zeros).to(wide) * scale.to(wide)).to(dtype),
-        node[0],
-        _parameter(node, node[1]),
-        _parameter(node, zeros),
-    )
+    """The result remembers its integers, which a product with quantized weights reads instead."""
+    zeros = zero_point(node, 2, node[0].dtype)
+    term = dequantizing(dequantized_dtype(node), zeros)
+    scale, zero = _parameter(node, node[1]), _parameter(node, zeros)
+    y = pointwise(term, node[0], scale, zero)
+    if not (scale[0].rank or zero[0].rank) and current().keeps_narrow:
+        y.encoding = Encoding((node[0], scale[0], zero[0]), term, is_quantized=True)
+    return y
 
 
 def _dynamic_quantize(node: Node) -> list[Value]:
@@ -100,24 +107,30 @@ def _dynamic_quantize(node: Node) -> list[Value]:
 
 
 def _integer_matmul(node: Node, a: Value, b: Value, positions: tuple[int, int]) -> Value:
-    zeros = [_zero_point(node, position, a.dtype) for position in positions]
-    return matmul(
-        a, b, lambda x, y, p, q: _shifted(x, p, zeros[0]) * _shifted(y, q, zeros[1]), zeros
-    )
+    zeros = [zero_point(node, position, a.dtype) for position in positions]
+    return matmul(a, b, lambda x, y, p, q: centred(x, p, zeros[0]) * centred(y, q, zeros[1]), zeros)
 
 
-def _centred(x: Value, zeros: Value, axis: int) -> Value:
+def _less_zero_point(x: Value, zeros: Value, axis: int) -> Value:
     if x.data is not None and zeros.data is not None:
         zero = zeros.data.reshape(-1, *[1] * (x.rank - axis - 1))
-        return Value.constant(x.data.astype(INT32) - zero, x.name)
+        data = x.data
+        encoding = Encoding(
+            (x, Value.constant(zero.reshape((1,) * axis + zero.shape))),
+            lambda v, z: centred(v, z, zeros),
+            lambda: data.astype(INT32) - zero,
+        )
+        lazy = Value(INT32, x.shape, name=x.name, encoding=encoding)
+        is_weight = axis == 0 and current().keeps_narrow
+        return lazy if is_weight else Value.constant(lazy.elements(), x.name)
     reads = [(x, range(x.rank)), _along(zeros, axis)]
-    return nest(reads, x.shape, range(x.rank), lambda v, zero: _shifted(v, zero, zeros))
+    return nest(reads, x.shape, range(x.rank), lambda v, zero: centred(v, zero, zeros))
 
 
 def _integer_conv(node: Node, x: Value, w: Value, positions: tuple[int, int]) -> Value:
     """The zero points go first, since the padding stands for a real zero."""
-    p, q = (_zero_point(node, position, x.dtype) for position in positions)
-    return convolve(node, _centred(x, p, 1), _centred(w, q, 0))
+    p, q = (zero_point(node, position, x.dtype) for position in positions)
+    return convolve(node, _less_zero_point(x, p, 1), _less_zero_point(w, q, 0))
 
 
 def _requantized(total: Scalar, a: Scalar, b: Scalar, scale: Scalar, zero: Scalar) -> Scalar:
@@ -132,7 +145,7 @@ def _qlinear_matmul(node: Node) -> Value:
 
 
 def _qlinear_conv(node: Node) -> Value:
-    total, bias = _integer_conv(node, node[0], node[3], (2, 5)), _zero_point(node, 8, INT32)
+    total, bias = _integer_conv(node, node[0], node[3], (2, 5)), zero_point(node, 8, INT32)
     others = (_along(x, 1) for x in (bias, node[1], node[4], node[6], node[7]))
     return pointwise(lambda t, b, *rest: _requantized(t + b, *rest), total, *others)
 

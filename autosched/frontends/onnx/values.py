@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from xdsl.ir import Attribute
 
 from autosched.frontends.builder.program import build_filled, current
 from autosched.frontends.builder.tensors import Tensor, value_of
+from autosched.ir.dialect.nodes import name_hint
 from autosched.ir.dtypes import ELEMENT_TYPES, INDEX, Array, Shape, shape_of, signless
 
 DType = np.dtype[Any]
@@ -35,10 +35,19 @@ def number_for(number: Any, dtype: DType) -> Any:
     return signless(np.asarray(number).astype(dtype)).item()
 
 
-def name_hint(name: str) -> str:
-    hint = "_".join(re.findall(r"[A-Za-z0-9]+", name.removesuffix("_output_0")))
-    hint = re.sub(r"_(?=\d)", "", hint)  # xDSL drops a number that follows an underscore.
-    return hint if hint[:1].isalpha() else f"v{hint}"
+@dataclass(frozen=True)
+class Encoding:
+    """How each element of a value follows from narrow integers, such as quantized weights."""
+
+    parts: tuple[Value, ...]
+    """The integers, and then their parameters. Each is one number, or has the value's rank. An
+    axis that is shorter than the value's has an element for each of as many equal blocks."""
+    term: Callable[..., Any]
+    """An element of the value, given one of each part."""
+    fold: Callable[[], Array] | None = None
+    """Computes all elements of a constant."""
+    is_quantized: bool = False
+    """Whether the parameters are a scale and a zero point, as those of `DequantizeLinear`."""
 
 
 @dataclass(eq=False)
@@ -50,6 +59,7 @@ class Value:
     data: Array | None = None
     name: str = "constant"
     built: Tensor | None = None
+    encoding: Encoding | None = None
 
     @staticmethod
     def constant(data: Any, name: str = "constant") -> Value:
@@ -63,6 +73,18 @@ class Value:
     @property
     def rank(self) -> int:
         return len(self.shape)
+
+    @property
+    def is_encoded(self) -> bool:
+        """Whether it exists only as its encoding, which its consumers compute for themselves."""
+        return self.encoding is not None and self.data is None and self.built is None
+
+    def elements(self) -> Array:
+        """Return the data of a constant. An encoded one is computed, and stays so."""
+        if self.data is None and self.encoding and self.encoding.fold:
+            self.data, self.encoding = self.encoding.fold(), None
+        assert self.data is not None
+        return self.data
 
     @property
     def type(self) -> TensorType:
@@ -81,6 +103,8 @@ class Value:
     @property
     def tensor(self) -> Tensor:
         """A constant becomes an argument when it is first needed."""
+        if self.is_encoded:
+            self.elements()
         if self.built is None and self.number is not None:
             self.built = Tensor(build_filled(self.type, [], number_for(self.number, self.dtype)))
         if self.built is None:
@@ -126,9 +150,9 @@ class Node:
         """The numbers of an input that decides a shape. Older opsets had it as an attribute."""
         if (value := self.optional(position)) is None:
             return self.get(name, default)
-        if value.data is None:
+        if value.data is None and not value.is_encoded:
             raise ValueError(f"its input '{value.name}' must be a constant")
-        return value.data.reshape(-1).tolist()
+        return value.elements().reshape(-1).tolist()
 
     def wants(self, position: int) -> bool:
         return any(self.outputs[position : position + 1])

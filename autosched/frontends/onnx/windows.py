@@ -1,14 +1,14 @@
 """Convolutions and pools: windows that slide over a padded tensor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from math import prod
 
 import numpy as np
 from xdsl.ir.affine import AffineExpr
 
-from autosched.frontends.onnx.contractions import product
+from autosched.frontends.onnx.contractions import is_quantized, sum_of_products
 from autosched.frontends.onnx.nests import (
     Read,
     Term,
@@ -102,12 +102,26 @@ def _padded(x: Value, axes: Sequence[_Axis], number: float = 0) -> Value:
     return pad(x, [(0, 0), (0, 0), *(axis.widths for axis in axes)], number)
 
 
+def _padded_integers(x: Value, w: Value, axes: Sequence[_Axis]) -> Value | None:
+    """Return a quantized input with its zero point as padding, if the weights are quantized too."""
+    if not (x.encoding and is_quantized(x) and is_quantized(w)) or x.encoding.fold:
+        return None
+    integers, scale, zero = x.encoding.parts
+    if zero.number is None:
+        return None
+    integers = _padded(integers, axes, zero.number)
+    return Value(
+        x.dtype, integers.shape, encoding=replace(x.encoding, parts=(integers, scale, zero))
+    )
+
+
 def _slide(x: Value, w: Value, axes: Sequence[_Axis], groups: int) -> Value:
     """The loops are the batch, a group, its filters, the positions, its channels and the taps."""
     batch, (filters, channels, *kernel) = x.shape[0], w.shape
     if groups < 1 or x.shape[1] != channels * groups or filters % groups:
         raise ValueError(f"{list(w.shape)} in {groups} groups does not suit {list(x.shape)}")
-    x, counts, group = _padded(x, axes), [axis.count for axis in axes], [1] * (groups > 1)
+    x = _padded_integers(x, w, axes) or _padded(x, axes)
+    counts, group = [axis.count for axis in axes], [1] * (groups > 1)
     if group:
         x = reshape(x, (batch, groups, channels, *x.shape[2:]))
         w = reshape(w, (groups, filters // groups, channels, *kernel))
@@ -116,7 +130,7 @@ def _slide(x: Value, w: Value, axes: Sequence[_Axis], groups: int) -> Value:
     taps = range(channel + 1, channel + 1 + len(axes))
     at = [axis.index(first + n, taps[n]) for n, axis in enumerate(axes)]
     reads: list[Read] = [(x, [0, *group, channel, *at]), (w, [*group, first - 1, channel, *taps])]
-    y = nest(reads, (*shape, channels, *kernel), range(channel), product)
+    y = sum_of_products(reads, (*shape, channels, *kernel), channel)
     return reshape(y, (batch, filters, *counts))
 
 
@@ -153,10 +167,10 @@ def _conv_transpose(node: Node) -> Value:
     grouped = np.arange(prod(w.shape)).reshape(groups, w.shape[0] // groups, *w.shape[1:])
     order = np.flip(grouped.swapaxes(1, 2), tuple(range(3, 3 + rank)))
     order = order.reshape(-1, w.shape[0] // groups, *kernel)
-    if w.data is None:
+    if w.data is None and not w.is_encoded:
         w = take(reshape(w, [prod(w.shape)]), Value.constant(order, "mirrored"), 0)
     else:
-        w = Value.constant(w.data.take(order), w.name)
+        w = Value.constant(w.elements().take(order), w.name)
     return _biased(_slide(pad(x, widths), w, axes, groups), node.optional(2))
 
 

@@ -1,0 +1,131 @@
+"""Quantized ONNX models keep their integers, and compute what onnxruntime does."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper, numpy_helper
+
+import autosched
+from autosched.config.config import load_config
+from autosched.config.workload import former_fingerprint, load_source, load_workload
+from autosched.frontends.onnx.reader import read_onnx
+from autosched.ir.text.mlir import print_op
+from autosched.reference.onnx_reader import check_reader
+from tests.frontends.test_onnx import assert_as_onnxruntime, real, saved, whole
+
+W, SCALES, ZEROS = whole(np.int8, 8, 6), real(6) / 50, whole(np.int8, 6)
+ONE = {"s": np.float32(0.02), "z": np.uint8(131)}
+PAIR = "q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z)"
+WEIGHTS = {
+    "cast": ("f = Cast<to=1>(w) y = MatMul(x, f)", {"w": W}),
+    "scaled": (
+        "f = Cast<to=1>(w) g = Mul(c, f) h = Sub(g, c) y = MatMul(x, h)",
+        {"w": W, "c": SCALES},
+    ),
+    "transposed": (
+        "f = DequantizeLinear<axis=0>(w, c, p) t = Transpose(f) y = MatMul(x, t)",
+        {"w": W.T.copy(), "c": SCALES, "p": ZEROS},
+    ),
+    "blocks": (
+        "f = DequantizeLinear<axis=0, block_size=4>(w, c) y = MatMul(x, f)",
+        {"w": W, "c": real(2, 6)},
+    ),
+    "pair": (
+        f"{PAIR} f = DequantizeLinear(w, c, p) y = Gemm(d, f, c)",
+        {"w": W, "c": SCALES, "p": ZEROS, **ONE},
+    ),
+    "scales along the sum": (
+        f"{PAIR} f = DequantizeLinear<axis=0>(w, c) y = MatMul(d, f)",
+        {"w": W, "c": real(8) / 50, **ONE},
+    ),
+}
+
+
+def assert_stays_narrow(path, weights):
+    constants = read_onnx(path, {}, {}).constants.values()
+    assert [x.itemsize for x in constants if x.size >= weights.size] == [1]
+
+
+@pytest.mark.parametrize("case", WEIGHTS)
+def test_weights_stay_as_they_are_stored(tmp_path, case):
+    nodes, constants = WEIGHTS[case]
+    path = saved(tmp_path, f"(float[3,8] x) => (float[3,6] y) {{ {nodes} }}", 21, **constants)
+    assert_as_onnxruntime(path, [real(3, 8)])
+    assert_stays_narrow(path, W)
+    assert ("arith.muli" in print_op(read_onnx(path, {}, {}).function)) == (case == "pair")
+
+
+@pytest.mark.parametrize("source", ["x", "d"])
+def test_a_grouped_convolution_pads_with_the_zero_point(tmp_path, source):
+    weights = whole(np.int8, 6, 2, 3, 3)
+    text = f"""(float[1,4,5,5] x) => (float[1,6,5,5] y) {{ {PAIR}
+        f = DequantizeLinear<axis=0>(w, c, p) y = Conv<group=2, pads=[1,1,1,1]>({source}, f, c) }}"""
+    path = saved(tmp_path, text, 21, w=weights, c=SCALES, p=ZEROS, **ONE)
+    assert_as_onnxruntime(path, [real(1, 4, 5, 5)])
+    assert_stays_narrow(path, weights)
+    assert ("arith.muli" in print_op(read_onnx(path, {}, {}).function)) == (source == "d")
+
+
+def test_an_embedding_is_dequantized_as_it_is_looked_up(tmp_path):
+    text = "(int64[3] i) => (float[3,6] y) { f = DequantizeLinear(w, c, p) y = Gather(f, i) }"
+    path = saved(tmp_path, text, w=W, c=SCALES, p=ZEROS)
+    assert_as_onnxruntime(path, [np.array([7, -2, 0])])
+    assert_stays_narrow(path, W)
+
+
+def test_a_consumer_that_needs_the_floats_gets_them(tmp_path):
+    text = """(float[1,6] x) => (float[9,6] y, float[6] t) {
+        f = DequantizeLinear(w, c, p) y = Concat<axis=0>(f, x) t = ReduceMax<axes=[0], keepdims=0>(f) }"""
+    assert_as_onnxruntime(saved(tmp_path, text, w=W, c=SCALES, p=ZEROS), [real(1, 6)])
+
+
+def nbits(folder, depth, *optional, **attributes):
+    blocks = -(-depth // 16)
+    arrays = [whole(np.uint8, 5, blocks, 8), real(5 * blocks), *optional]
+    names = ["" if x is None else f"c{n}" for n, x in enumerate(arrays)]
+    attributes = {"K": depth, "N": 5, "bits": 4, "block_size": 16} | attributes
+    node = helper.make_node(
+        "MatMulNBits", ["x", *names], ["y"], "fc", None, "com.microsoft", **attributes
+    )
+    graph = helper.make_graph(
+        [node],
+        "g",
+        [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, [1, 2, depth])],
+        [helper.make_empty_tensor_value_info("y")],
+        [numpy_helper.from_array(x, name) for name, x in zip(names, arrays, strict=True) if name],
+    )
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+    onnx.save(helper.make_model(graph, ir_version=9, opset_imports=opsets), folder / "m.onnx")
+    return folder / "m.onnx"
+
+
+@pytest.mark.parametrize(
+    ("depth", "optional"),
+    [(32, ()), (40, (whole(np.uint8, 5, 2), None, real(5))), (48, (real(15),))],
+)
+def test_four_bit_weights_stay_two_to_a_byte(tmp_path, depth, optional):
+    path = nbits(tmp_path, depth, *optional)
+    assert_as_onnxruntime(path, [real(1, 2, depth)])
+    assert read_onnx(path, {}, {}).constants["c0"].nbytes == 5 * -(-depth // 16) * 8
+
+
+def test_weights_that_do_not_suit_the_attributes_are_refused(tmp_path):
+    with pytest.raises(autosched.InputError, match=r"'fc': its weights have the shape \[5, 2, 8\]"):
+        read_onnx(nbits(tmp_path, 32, bits=8), {}, {})
+
+
+def test_a_run_from_when_weights_were_widened_is_recognized(tmp_path):
+    nodes, constants = WEIGHTS["transposed"]
+    path = saved(tmp_path, f"(float[3,8] x) => (float[3,6] y) {{ {nodes} }}", **constants)
+    config = load_config({"workload": {"file": str(path)}})
+    widened = load_source(config, keeps_narrow=False)
+    assert [x.dtype for x in widened.constants.values()] == [np.float32]
+    former = load_workload(config, widened).fingerprint
+    assert former_fingerprint(config) == former != load_workload(config).fingerprint
+
+
+def test_products_that_onnxruntime_may_saturate_are_no_bug_of_the_reader(tmp_path):
+    text = "(uint8[4,64] x) => (int32[4,32] y) { y = MatMulInteger(x, w) }"
+    path = saved(tmp_path, text, w=whole(np.int8, 64, 32))
+    workload = load_workload(load_config({"workload": {"file": str(path)}}))
+    assert check_reader(path, workload.oracle(0)).state == "agrees"
