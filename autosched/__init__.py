@@ -12,6 +12,7 @@ from autosched.errors import InputError, ScheduleError, VerificationError
 if TYPE_CHECKING:
     from autosched import builder, plot
     from autosched.api.calibrating import Calibration, calibrate, predict
+    from autosched.api.compiling import compile
     from autosched.api.explaining import Analysis, explain
     from autosched.api.exporting import export
     from autosched.api.programs import apply, run
@@ -35,6 +36,7 @@ __all__ = [
     "apply",
     "builder",
     "calibrate",
+    "compile",
     "explain",
     "export",
     "plot",
@@ -50,6 +52,7 @@ __all__ = [
 _HOMES = {
     "Analysis": "api.explaining",
     "explain": "api.explaining",
+    "compile": "api.compiling",
     "export": "api.exporting",
     "Calibration": "api.calibrating",
     "calibrate": "api.calibrating",

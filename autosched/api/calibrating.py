@@ -10,13 +10,14 @@ from typing import Any
 import yaml
 
 from autosched.calibration.fit import Fit, error_table, fit, held_out
+from autosched.calibration.host import measure_host
 from autosched.calibration.observations import COLUMNS, PHASES, Observation, observation_of
 from autosched.calibration.sheets import Sheet, read_sheet
 from autosched.config.presets import resolve_target
 from autosched.documents import Document
 from autosched.errors import InputError, suggest
 from autosched.files import as_csv, write_output
-from autosched.targets.costs import HOST, NEUTRAL, Constant, values_of
+from autosched.targets.costs import HOST, NEUTRAL, Constant, Costs, values_of
 from autosched.targets.target import Target
 
 TargetSource = str | Path | Mapping[str, Any]
@@ -32,7 +33,8 @@ class Calibration:
     """What a fit found."""
 
     target: Path
-    plot: Path
+    plot: Path | None
+    """There is none if only the host was measured."""
     errors: dict[str, dict[str, float]]
     """For each phase: `rows`, and the `mean`, `median` and `max` error on rows left out."""
     fitted: dict[str, tuple[float, float]]
@@ -44,20 +46,34 @@ class Calibration:
 
 
 def calibrate(
-    times: str | Path, target: TargetSource, out: str | Path, *, keep: Collection[str] = ()
+    times: str | Path | None,
+    target: TargetSource,
+    out: str | Path,
+    *,
+    keep: Collection[str] = (),
+    host: bool = False,
 ) -> Calibration:
     """Fit the constants to the CSV file `times`, and write a target file and a plot beside it.
 
     The constants in `keep` stay as they are. Those that the target lacks start from UPMEM's.
+    With `host`, the host's constants are measured on this computer, and `times` may be None.
     """
     from autosched.plots.calibration import calibration_png  # matplotlib is slow to load.
 
-    path, out, machine = Path(times), Path(out), _target(target)
+    if times is None and not host:
+        raise InputError("give a file of times to fit, or --host to measure this computer")
+    path, out, machine = Path(times or ""), Path(out), _target(target)
     plot = out.with_suffix(".png") if out.name else out
     if out.is_dir() or path.resolve() in (out.resolve(), plot.resolve()) or plot == out:
         raise InputError(f"{out}: choose another name for the target file, such as fitted.yaml")
     for name in (name for name in keep if name not in NEUTRAL):
         raise InputError(f"--keep {name}: unknown constant; {suggest(name, NEUTRAL)}")
+    if times is None:
+        if machine.costs is None:
+            raise InputError(f"{target}: it has no cost constants for the host's to join")
+        measured, changes = _host_constants(machine.costs, keep)
+        write_output(out, _as_yaml(machine, machine.costs | measured))
+        return Calibration(out, None, {}, changes, {}, [])
     rows = [observation_of(row, path.parent, machine, True) for row in _sheet(path).rows]
     if not (rows := [row for row in rows if row.seconds]):
         raise InputError(f"{path}: no row has a time under scatter_ms, kernel_ms or gather_ms")
@@ -70,7 +86,9 @@ def calibrate(
     if given:  # What the target leaves out stays out, unless the rows need it.
         needed = {*given, *found.determined, *found.entangled, *_PIPELINE}
         costs = {name: constant for name, constant in costs.items() if name in needed}
-    write_output(out, _as_yaml(machine, {**costs, **_constants(found, costs, rows, path.name)}))
+    measured, changes = _host_constants(costs, keep) if host else ({}, {})
+    costs |= _constants(found, costs, rows, path.name) | measured
+    write_output(out, _as_yaml(machine, costs))
     pairs = list(zip(rows, predicted, strict=True))
     points = {x: [(o.seconds[x], p[x]) for o, p in pairs if x in o.seconds] for x in PHASES}
     write_output(plot, calibration_png(points))
@@ -78,8 +96,17 @@ def calibrate(
         {name: (start[name], found.values[name]) for name in names}
         for names in (found.determined, found.entangled)
     )
+    fitted |= changes
     untouched = [name for name in free if name in costs and name not in fitted | entangled]
     return Calibration(out, plot, error_table(rows, predicted), fitted, entangled, untouched)
+
+
+def _host_constants(
+    costs: Costs, keep: Collection[str]
+) -> tuple[dict[str, Constant], dict[str, tuple[float, float]]]:
+    """Return this computer's constants, and their values before and after."""
+    measured = {name: x for name, x in measure_host().items() if name not in keep}
+    return measured, {name: (values_of(costs)[name], x.value) for name, x in measured.items()}
 
 
 def predict(times: str | Path, target: TargetSource) -> str:

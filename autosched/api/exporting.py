@@ -53,15 +53,7 @@ def export(
     built with its emulator and run, and a wrong result raises `VerificationError`.
     """
     name, folder = name_of_source(source), Path(out)
-    if isinstance(source, str | Path) and Path(source).is_dir():
-        config = _config_of_run(Path(source))
-        schedule = _winner_of(Path(source)) if schedule is None else schedule
-        if function is not None:
-            raise InputError(f"{source}: a run has one function, so leave --function out")
-    elif is_config(source):
-        config = load_config(source, function_override(function))
-    else:
-        config = load_config({"workload": {"file": str(source)}}, function_override(function))
+    config, schedule = config_and_schedule(source, schedule, function)
     config = config if target is None else replace(config, target=target_of(target))
     if reason := machine.why_not_upmem(config.target):
         raise InputError(f"{target if isinstance(target, str | Path) else name}: {reason}")
@@ -81,6 +73,22 @@ def export(
     if check:
         _check(folder, lowered, workload, config)
     return folder
+
+
+def config_and_schedule(
+    source: ConfigSource, schedule: ScheduleSource | None, function: str | None
+) -> tuple[Config, ScheduleSource | None]:
+    """Return the config of a run folder or a program. A run's winner stands in for no schedule."""
+    if isinstance(source, str | Path) and Path(source).is_dir():
+        config = _config_of_run(Path(source))
+        schedule = _winner_of(Path(source)) if schedule is None else schedule
+        if function is not None:
+            raise InputError(f"{source}: a run has one function, so leave --function out")
+    elif is_config(source):
+        config = load_config(source, function_override(function))
+    else:
+        config = load_config({"workload": {"file": str(source)}}, function_override(function))
+    return config, schedule
 
 
 def _config_of_run(folder: Path) -> Config:

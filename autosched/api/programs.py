@@ -147,6 +147,19 @@ def _target_for(program: ConfigSource, target: TargetSource | None) -> Target:
     return target_of("upmem-rank" if target is None else target)
 
 
+def executable_of(function: func.FuncOp, name: str | Path) -> Executable:
+    """Lower a function in place, and compile it. `name` is that of its source."""
+    lower_function(function)
+    verify(function)
+    executable = Executable(function)
+    try:
+        operands = sum(bytes_of(argument.type) for argument in function.args)
+        check_memory(executable.buffer_bytes + 2 * operands, "its operands and buffers")
+    except MemoryError as error:
+        raise InputError(f"{name}: {error}") from None
+    return executable
+
+
 def run(
     program: ConfigSource,
     inputs: Inputs,
@@ -163,15 +176,7 @@ def run(
     chosen = loaded.function
     if schedule is not None:
         chosen = apply_schedule(chosen, as_schedule(schedule))
-    lower_function(chosen)
-    verify(chosen)
-    executable = Executable(chosen)
-    try:
-        operands = sum(bytes_of(argument.type) for argument in chosen.args)
-        check_memory(executable.buffer_bytes + 2 * operands, "its operands and buffers")
-    except MemoryError as error:
-        name = program if isinstance(program, str | Path) else "config"
-        raise InputError(f"{name}: {error}") from None
+    executable = executable_of(chosen, name_of_source(program))
     arguments = [*read_arguments(inputs, chosen), *loaded.constants.values()]
     executable.setup(arguments)
     return {

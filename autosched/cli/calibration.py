@@ -11,8 +11,9 @@ def findings(found: Calibration) -> str:
     errors |= {name: cell(name, "{:.1%}".format) for name in ("mean", "median", "max")}
     lines = ["Cross-validated error, on rows left out of the fit:"]
     lines += table([(f"  {phase}", row) for phase, row in found.errors.items()], errors)
+    lines = lines if found.errors else ["The host is one core of this computer."]
     for title, constants in (
-        ("Fitted:", found.fitted),
+        ("Fitted:" if found.errors else "Measured:", found.fitted),
         (
             "Not determined by the data, which fixes them only together with others:",
             found.entangled,
@@ -24,4 +25,5 @@ def findings(found: Calibration) -> str:
     if found.untouched:
         names = fill(", ".join(found.untouched), 90, initial_indent="  ", subsequent_indent="  ")
         lines += ["", "Not determined, since no row bears on them; left as they were:", names]
-    return "\n".join([*lines, "", f"Target: {found.target}", f"Plot: {found.plot}"])
+    plot = [f"Plot: {found.plot}"] if found.plot else []
+    return "\n".join([*lines, "", f"Target: {found.target}", *plot])

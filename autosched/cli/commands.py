@@ -228,20 +228,28 @@ def explain(program: Path, function: str | None, as_json: bool, plot: Path | Non
 
 
 @main.command()
-@click.argument("times", type=PATH, metavar="TIMES.csv")
+@click.argument("times", type=PATH, metavar="[TIMES.csv]", required=False)
 @click.option("--target", required=True, metavar="T", help="A built-in target, or a file.")
 @click.option("-o", "output", type=PATH, metavar="FILE", help="Fit, and write the target here.")
 @click.option("--predict", type=PATH, metavar="OUT.csv", help="Add modelled times, with no fit.")
 @click.option("--keep", multiple=True, metavar="NAME", help="Leave a constant out of the fit.")
+@click.option("--host", is_flag=True, help="Measure the host's constants on this computer.")
 def calibrate(
-    times: Path, target: str, output: Path | None, predict: Path | None, keep: tuple[str, ...]
+    times: Path | None,
+    target: str,
+    output: Path | None,
+    predict: Path | None,
+    keep: tuple[str, ...],
+    host: bool,
 ) -> None:
     """Fit a target's cost constants to times that were measured on hardware."""
     if (output is None) == (predict is None):
         raise InputError("give either -o FILE, to fit, or --predict OUT.csv")
     if predict:
+        if times is None or host:
+            raise InputError("--predict takes a file of times, and no --host")
         write_output(predict, autosched.predict(times, target))
     elif output:
         from autosched.cli.calibration import findings
 
-        click.echo(findings(autosched.calibrate(times, target, output, keep=keep)))
+        click.echo(findings(autosched.calibrate(times, target, output, keep=keep, host=host)))

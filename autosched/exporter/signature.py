@@ -12,7 +12,7 @@ from autosched.exporter.element_types import c_type
 from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import resident_arguments
-from autosched.ir.dialect.ranges import Range, range_of
+from autosched.ir.dialect.ranges import Range, promise_of
 from autosched.ir.dtypes import bytes_of, caller_dtypes, element_of, is_shaped, shape_of
 
 
@@ -44,7 +44,7 @@ class Parameter:
 
     @property
     def promised_range(self) -> Range | None:
-        return None if self.is_result else range_of(self.value)
+        return None if self.is_result else promise_of(self.value)
 
     @property
     def element(self) -> str:

@@ -18,7 +18,7 @@ from xdsl.ir import Attribute
 from autosched.errors import InputError
 from autosched.files import cause
 from autosched.ir.dialect.constants import user_arguments
-from autosched.ir.dialect.ranges import range_of
+from autosched.ir.dialect.ranges import promise_of
 from autosched.ir.dtypes import Array, Shape, caller_dtypes, dtype_of, shape_of, signless
 
 Inputs = str | Path | Mapping[str, Any] | Sequence[Any]
@@ -31,17 +31,38 @@ def read_arguments(inputs: Inputs, function: func.FuncOp) -> list[Array]:
     """Contiguous copies of `arg0`, `arg1`…, which must have the function's shapes and dtypes."""
     types = {f"arg{a.index}": a.type for a in user_arguments(function)}
     dtypes = dict(zip(types, caller_dtypes(function), strict=False))
-    # In MLIR the ops choose the sign. The types of ONNX, einsums and the builder are signed.
-    is_mlir = isinstance(function.location, FileLineColLoc)
-    arrays = read_arrays(inputs, types, dtypes, either_sign=is_mlir)
-    for argument, array in zip(user_arguments(function), arrays, strict=True):
-        if (ends := range_of(argument)) and not ends[0] <= array.min() <= array.max() <= ends[1]:
-            at = np.argwhere((array < ends[0]) | (array > ends[1]))[0].tolist()
-            raise InputError(
-                f"{inputs if isinstance(inputs, str | Path) else 'inputs'}: arg{argument.index} "
-                f"holds {array[*at]} at {at}, outside its promised range of {ends[0]} to {ends[1]}"
-            )
+    arrays = read_arrays(inputs, types, dtypes, _takes_either_sign(function))
+    for number, array in enumerate(arrays):
+        check_promise(
+            array, function, number, inputs if isinstance(inputs, str | Path) else "inputs"
+        )
     return arrays
+
+
+def read_argument(array: Array, function: func.FuncOp, number: int) -> Array:
+    """Return what `read_arguments` does for one argument."""
+    name, type, dtype = f"arg{number}", function.args[number].type, caller_dtypes(function)[number]
+    (copy,) = read_arrays({name: array}, {name: type}, {name: dtype}, _takes_either_sign(function))
+    check_promise(copy, function, number, "inputs")
+    return copy
+
+
+def _takes_either_sign(function: func.FuncOp) -> bool:
+    """In MLIR the ops choose the sign. The types of ONNX, einsums and the builder are signed."""
+    return isinstance(function.location, FileLineColLoc)
+
+
+def check_promise(array: Array, function: func.FuncOp, number: int, source: str | Path) -> None:
+    """Raise InputError if an argument leaves the range that was promised for it."""
+    if (ends := promise_of(function.args[number])) is None:
+        return
+    array = array.view(caller_dtypes(function)[number])
+    if not ends[0] <= array.min() <= array.max() <= ends[1]:
+        at = np.argwhere((array < ends[0]) | (array > ends[1]))[0].tolist()
+        raise InputError(
+            f"{source}: arg{number} holds {array[*at]} at {at}, "
+            f"outside its promised range of {ends[0]} to {ends[1]}"
+        )
 
 
 def shapes_in(inputs: Inputs) -> dict[str, Shape]:

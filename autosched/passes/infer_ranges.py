@@ -27,6 +27,7 @@ from autosched.ir.dialect.ranges import (
     as_attribute,
     limits_of,
     narrowest,
+    promise_of,
     range_of,
     why_not_range,
 )
@@ -57,7 +58,7 @@ def _check_promises(function: func.FuncOp) -> None:
     for number, marks in enumerate(function.arg_attrs or ()):
         if (mark := marks.data.get(RANGE)) is not None:
             is_integers = isinstance(mark, DenseArrayBase) and mark.elt_type == i64
-            ends = list(range_of(function.args[number]) or ()) if is_integers else []
+            ends = list(promise_of(function.args[number]) or ()) if is_integers else []
             if reason := why_not_range(ends, function, number):
                 raise error_at(
                     function, f"{RANGE} of argument {number}, as array<i64: …>: {reason}"

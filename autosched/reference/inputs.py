@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
-from autosched.ir.dialect.ranges import range_of
+from autosched.ir.dialect.ranges import promise_of
 from autosched.ir.dtypes import Array, dtype_of, is_float, shape_of, wide_dtype
 from autosched.reference.flow import Uses, uses_of
 
@@ -42,7 +42,7 @@ def random_array(
     dtype = dtype_of(argument.type)
     if is_float(dtype):
         return np.asarray(_floats(argument, uses, draw, generator))
-    promise = range_of(argument)
+    promise = promise_of(argument)
     if promise is None:
         return np.asarray(_integers(argument, uses, draw, generator))
     low, high = promise

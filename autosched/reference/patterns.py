@@ -8,7 +8,7 @@ from math import inf, prod, sqrt
 import numpy as np
 from xdsl.ir import SSAValue
 
-from autosched.ir.dialect.ranges import range_of
+from autosched.ir.dialect.ranges import promise_of
 from autosched.ir.dtypes import Array, Shape, dtype_of, is_float, shape_of
 from autosched.reference.flow import Uses
 from autosched.reference.inputs import Draw, random_array, with_both_ends
@@ -58,14 +58,14 @@ def patterned(
         if argument in uses.positive or argument in uses.divisors:
             array = np.where(array == 0, 1, array)
         array = np.array(np.clip(array.astype(slot.full(0).dtype), slot.low, slot.high))
-        if promise := range_of(argument):
+        if promise := promise_of(argument):
             array = with_both_ends(array, promise, generator)
         arrays.append(array.astype(dtype_of(argument.type), order="C"))
     return arrays
 
 
 def _slot(argument: SSAValue) -> Slot:
-    dtype, promise = dtype_of(argument.type), range_of(argument)
+    dtype, promise = dtype_of(argument.type), promise_of(argument)
     if is_float(dtype):
         largest = 65504 if dtype == np.float16 else 1e30
         low, high = -largest, largest

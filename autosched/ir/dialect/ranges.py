@@ -19,7 +19,17 @@ Range = tuple[int, int]
 
 
 def range_of(value: SSAValue) -> Range | None:
-    """Return the range that is written on the argument or allocation behind a value."""
+    """Return the range of a value's elements as signed integers, as analyses read them."""
+    ends = promise_of(value)
+    limits = ends and limits_of(value.type)
+    return None if ends and limits and ends[1] > limits[1] else ends
+
+
+def promise_of(value: SSAValue) -> Range | None:
+    """Return the range that is written on the argument or allocation behind a value.
+
+    That of an unsigned argument may reach past the signed type.
+    """
     origin = origin_of(value)
     if isinstance(owner := origin.owner, Operation):
         mark = owner.attributes.get(RANGE)
@@ -45,9 +55,11 @@ def why_not_range(ends: Sequence[int], function: func.FuncOp, number: int) -> st
     """Return why these are no range for an argument, or None."""
     if (limits := limits_of(type := function.args[number].type)) is None:
         return f"only integers take a range, and this argument is {type}"
-    low = 0 if caller_dtypes(function)[number].kind == "u" else limits[0]
-    if len(ends) != 2 or not low <= ends[0] <= ends[1] <= limits[1]:
-        return f"expected the least and the greatest value, from {low} to {limits[1]}"
+    low, high = limits
+    if caller_dtypes(function)[number].kind == "u":
+        low, high = 0, min(2 * high + 1, np.iinfo(np.int64).max)
+    if len(ends) != 2 or not low <= ends[0] <= ends[1] <= high:
+        return f"expected the least and the greatest value, from {low} to {high}"
     return None
 
 
