@@ -9,7 +9,8 @@
 5
 """
 
-from autosched.frontends.builder.reductions import einsum, max, min, sum
+from autosched.frontends.builder.reductions import argmax, argmin, einsum, max, min, sum
+from autosched.frontends.builder.scans import compress, cumsum, searchsorted
 from autosched.frontends.builder.shapes import (
     broadcast,
     concat,
@@ -43,11 +44,15 @@ from autosched.frontends.python import to_mlir
 
 __all__ = [
     "Tensor",
+    "argmax",
+    "argmin",
     "broadcast",
     "cast",
     "ceil",
+    "compress",
     "concat",
     "cos",
+    "cumsum",
     "einsum",
     "erf",
     "exp",
@@ -64,6 +69,7 @@ __all__ = [
     "reshape",
     "rsqrt",
     "scatter",
+    "searchsorted",
     "sin",
     "slice",
     "sqrt",

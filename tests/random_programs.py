@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from autosched.domains.classes import classes_of
+from autosched.domains.ragged import ragged_loop
 from autosched.errors import ScheduleError
 from autosched.ir.analysis.loops import loop_name, loops_in, perfect_nest, trips
 from autosched.ir.dialect.compute import computes_in
@@ -136,6 +137,8 @@ def random_step(rng, function):
     groups = [[] for _ in range(rng.randint(1, 3))]
     for dim_name in rng.sample(compute.dim_names, len(compute.dims)):
         rng.choice(groups).append(dim_name)
+    is_scan = any(found.kind == "scan" for found in classes_of(compute))
+    is_ragged = ragged_loop(compute) is not None
     steps = {
         schedule.arrange(groups): 2,
         schedule.unroll(loop_at, factor): 2,
@@ -154,6 +157,9 @@ def random_step(rng, function):
         schedule.absorb(): 2,
         schedule.split_reduction(loop_at, factor, rng.choice([1, _divisor(rng, factor)])): 4,
         schedule.peel_reduction(loop_at, factor): 1,
+        schedule.split_scan(loop_at, rng.randint(1, 6)): 12 * is_scan,
+        schedule.split_compaction(loop_at, rng.randint(1, 6)): 12 * is_scan,
+        schedule.pack_ragged(_divisor(rng, hierarchy[dim]), rng.randint(1, 12)): 12 * is_ragged,
         schedule.pad(padded): 2,
         schedule.share(rng.randrange(len(compute.maps)), rng.randint(0, len(hierarchy))): 3,
         schedule.tile(loop_at, factor): 2,

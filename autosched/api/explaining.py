@@ -21,6 +21,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.objectives.registry import objective_of
 from autosched.partition.partition import MAX_COMPUTES, partition
 from autosched.passes.offload import offload
+from autosched.passes.scan_loops import scan_name
 from autosched.schedule.by_class import ClassLoops
 from autosched.schedule.schedule import Schedule
 from autosched.space.program_space import check_computes
@@ -83,8 +84,11 @@ def explain(program: ConfigSource, *, function: str | None = None) -> Analysis:
         (loaded,) = read_programs(Path(str(program)), Request(function, values=False))
     source = loaded.function
     rewritable = _offloaded(source)
-    # The graph reads hand-written kernels in their normal form.
-    names = Names(Graph(rewritable if rewritable and computes_in(source) else source))
+    # The graph reads hand-written kernels and the host's loops in their normal form.
+    has_loops = rewritable is not None and scan_name(0) in computes_in(rewritable)
+    names = Names(
+        Graph(rewritable if rewritable and (computes_in(source) or has_loops) else source)
+    )
     graph = report(names, computes_in(rewritable) if rewritable else {}) | dict(loaded.notes)
     space = cache(lambda: _size_of_space(config, loaded, len(graph["ops"])) if config else {})
     return Analysis(graph, space, ClassLoops.of(names), source)

@@ -13,10 +13,12 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.backend.elements import Elements, Memory, Scope
+from autosched.backend.scans import store_last, totals_before
 from autosched.backend.values import Action, Frame, Value, combine, computed, extents, run_all
 from autosched.backend.vectorization import Vectorizer, absorbed_by, copied_by, factors_of
+from autosched.domains.dependence import dependence_of
 from autosched.ir.analysis.access import Load, Store, accesses_of
-from autosched.ir.analysis.expr import box, dot, exprs
+from autosched.ir.analysis.expr import Var, box, dot, exprs
 from autosched.ir.analysis.loops import (
     Loop,
     ancestors,
@@ -31,10 +33,11 @@ from autosched.ir.dialect import cnm
 from autosched.ir.dialect.accumulation import accumulation_of, overwritten
 from autosched.ir.dialect.buffers import buffer_type, dims_of
 from autosched.ir.dialect.kernel import Allocation, tile_level
+from autosched.ir.dialect.scans import feeders_of
 from autosched.ir.dtypes import INDEX, Array, dtype_of, is_shaped, row_major, shape_of
 from autosched.ir.scalars import constant_of, function_of
 from autosched.ir.text.mlir import error_at
-from autosched.reference.limits import MAX_STEPS, too_many_steps
+from autosched.reference.limits import MAX_STEPS, MAX_WHILE_TRIPS, endless, too_many_steps
 
 DEADLINE = "deadline"
 """The key in a frame of the time at which a call gives up."""
@@ -67,6 +70,8 @@ class Compiler:
             return self._loop(op, scope)
         if isinstance(op, scf.ForOp):
             return self._ragged_loop(op, scope)
+        if isinstance(op, scf.WhileOp):
+            return self._while_loop(op, scope)
         if isinstance(op, scf.IfOp):
             return self._branch(op, scope)
         if isinstance(op, Allocation):
@@ -133,16 +138,16 @@ class Compiler:
         self.bytes_moved += scope.repeats * prod(extents(lanes)) * place.dtype.itemsize
 
     def _loop(self, loop: Loop, scope: Scope) -> list[Action]:
-        counter = var = var_of(loop)
+        counter = var = lane = var_of(loop)
         width = self.vectorizer.width(loop, scope.lanes)
         if width == var.extent:
-            return self.block(loop.body.block, scope.with_lanes([var]))
+            return self._iterations(loop, var, scope.with_lanes([var]))
         if width > 1:
             counter, lane = box(var, (var.extent // width, width))
             scope.variables[var] = counter.expr * width + lane.expr
             scope = scope.with_lanes([lane])
         scope = replace(scope, repeats=scope.repeats * counter.extent)
-        body = run_all(self.block(loop.body.block, scope))
+        body = run_all(self._iterations(loop, lane, scope))
 
         def run(frame: Frame) -> None:
             _check_steps(loop, scope.repeats, frame)
@@ -152,6 +157,26 @@ class Compiler:
                 body(frame)
 
         return [run]
+
+    def _iterations(self, loop: Loop, lane: Var, scope: Scope) -> list[Action]:
+        """Compile a loop's body. Where a scan runs at once, its terms and totals come first."""
+        scans = dependence_of(loop).scans if lane in scope.lanes else ()
+        if not scans:
+            return self.block(loop.body.block, scope)
+        ops, early = statements(loop.body.block), feeders_of(loop, scans)
+        actions = [action for op in early for action in self.op(op, scope)]
+        for scan in scans:
+            actions += scope.checks(scan.load.op, scan.load.buffer, scan.load.indices)
+            actions += _define(scan.load.op.results[0], totals_before(scan, lane, scope), scope)
+        done = {
+            *early,
+            *(scan.load.op for scan in scans),
+            *(x for op in ops for x in absorbed_by(op)),
+        }
+        fixed = {scan.store.op: scan for scan in scans if not scan.moves}
+        for op in (op for op in ops if op not in done):
+            actions += [store_last(fixed[op], lane, scope)] if op in fixed else self.op(op, scope)
+        return actions
 
     def _ragged_loop(self, loop: scf.ForOp, scope: Scope) -> list[Action]:
         """Lanes run in step, and each is switched off when it reaches its own bound."""
@@ -181,6 +206,26 @@ class Compiler:
                 if not frame[running].any():
                     return
                 body(frame)
+
+        return [run]
+
+    def _while_loop(self, loop: scf.WhileOp, scope: Scope) -> list[Action]:
+        """Lanes run in step, and each is switched off when its condition fails."""
+        block, lanes = loop.before_region.block, scope.lanes
+        entering = (scope.mask or Value.constant(np.array(True))).broadcast(lanes)
+        inner = replace(scope, mask=Value(lanes, lambda frame: frame[loop]))
+        body = run_all(self.block(block, inner))
+        continues = inner.value(terminator_of(block).operands[0]).aligned(lanes)
+
+        def run(frame: Frame) -> None:
+            frame[loop] = entering(frame)
+            for _ in range(MAX_WHILE_TRIPS):
+                if not frame[loop].any():
+                    return
+                _check_deadline(frame)
+                body(frame)
+                frame[loop] = np.asarray(frame[loop] & continues(frame))
+            raise endless(loop)
 
         return [run]
 

@@ -51,7 +51,7 @@ def _indented(lines: Iterable[str]) -> str:
 
 def _class(found: Entry) -> str:
     ops, kind = found["ops"], found["kind"]
-    special = {k: [op for op in ops if ops[op] == k] for k in ("reduction", "sequential")}
+    special = {k: [op for op in ops if ops[op] == k] for k in ("reduction", "scan", "sequential")}
     if any(special.values()) and set(ops.values()) != {kind}:
         kind = "; ".join(f"{k} in {', '.join(names)}" for k, names in special.items() if names)
     members = " ".join(found["members"]) or f"a loop of {', '.join(ops)}"

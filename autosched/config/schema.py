@@ -39,6 +39,7 @@ _DESCRIPTIONS = {
         "operand_bits": "The significant bits of the data, for the device model.",
         "dtype": "The type of the operands.",
         "accumulate": "The type of an einsum's result, at least as wide as dtype.",
+        "trips": "The mean trips of loops that data ends, on the slowest leaf; or one an op.",
         "ranges": "The least and the greatest value of integer arguments, such as {arg0: [0, 49]}.",
         "resident": "Arguments that stay on the device between calls, such as [arg0].",
     },
@@ -80,6 +81,7 @@ _DESCRIPTIONS = {
         "code": "What limits the compiled kernels of a unit.",
         "name": "The level's name.",
         "count": "How many units of it each unit of the level above has.",
+        "usable": "How many of its units in the whole machine work, if some are faulty.",
         "memory": "What the host scatters into. Exactly one level has it.",
         "scratchpad": "All that kernels can compute from.",
         "dma": "Transfers between the memory and the scratchpad.",
@@ -127,6 +129,7 @@ def _as_typed() -> dict[str, dict[str, Schema]]:
     size = _either({"type": "integer", "minimum": 0}, text)
     dtype = {"enum": [*DTYPE_NAMES, *(names[0] for names in DTYPE_NAMES.values())]}
     constant = _either({"type": "number", "minimum": 0}, _named("Constant"))
+    trips = {"type": "number", "minimum": 0}
     costs = {"properties": dict.fromkeys(NEUTRAL, constant), "additionalProperties": False}
     target, space = _preset(TARGETS, "Target"), _preset(SPACES, "Space")
     return {
@@ -135,6 +138,7 @@ def _as_typed() -> dict[str, dict[str, Schema]]:
             "dtype": dtype,
             "accumulate": dtype,
             "shapes": _mapping_of(_one_or_more(count)),
+            "trips": _either(trips, _mapping_of(trips)),
             "ranges": _mapping_of(
                 {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
             ),

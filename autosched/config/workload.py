@@ -19,15 +19,18 @@ from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
 from autosched.frontends.python import load_python
 from autosched.ir.dialect.cnm import RESIDENT
+from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.constants import DIGEST, digest_of, marked, user_arguments
 from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.dialect.nodes import without_nodes
 from autosched.ir.dialect.ranges import RANGE, as_attribute, mark_constant_ranges, why_not_range
+from autosched.ir.dialect.trips import ends_by_data, mark_trips
 from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.ir.text.mlir import print_op
 from autosched.passes.offload import offload
 from autosched.reference.evaluate import Evaluation, evaluate
 from autosched.reference.oracle import Evaluator, Oracle
+from autosched.reference.trips import measure_trips
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,8 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
     if section.inputs is not None:
         inputs = read_arguments(config.folder / section.inputs, workload.function)
         fingerprint = _with_inputs(workload.fingerprint, inputs, config)
+        arguments = [*inputs, *program.constants.values()]
+        measure_trips(workload.function, arguments, config.target.leaves)
         workload = replace(workload, inputs=inputs, fingerprint=fingerprint)
     return replace(workload, constants=program.constants, notes=program.notes)
 
@@ -164,7 +169,11 @@ def _einsum_workload(config: Config, einsum: Einsum, source: func.FuncOp) -> Wor
 def _fingerprint(text: str, config: Config) -> str:
     section = config.workload
     ranges = f" {sorted(section.ranges.items())}" if section.ranges else ""
-    return hashlib.sha256(f"{text} {sorted(set(section.resident))}{ranges}".encode()).hexdigest()
+    stated = sorted(section.trips.items()) if isinstance(section.trips, dict) else section.trips
+    trips = "" if stated is None else f" {stated}"
+    return hashlib.sha256(
+        f"{text} {sorted(set(section.resident))}{ranges}{trips}".encode()
+    ).hexdigest()
 
 
 def offloaded(
@@ -195,4 +204,22 @@ def offloaded(
         mark_argument(function, number, RANGE, as_attribute(ends))
     mark_constant_ranges(function, constants or {})
     offload(function, spread)
+    if config.workload.trips is not None:
+        _mark_stated_trips(function, config.workload.trips, config)
     return function
+
+
+def _mark_stated_trips(
+    function: func.FuncOp, trips: float | Mapping[str, float], config: Config
+) -> None:
+    computes = computes_in(function)
+    for name, count in trips.items() if isinstance(trips, Mapping) else [(None, trips)]:
+        if name is not None and name not in computes:
+            message = f"there is no op '{name}'; {suggest(name, computes)}"
+            raise config.document.error(message, "workload", "trips")
+        scope = function if name is None else computes[name]
+        if not (loops := list(filter(ends_by_data, scope.walk()))):
+            message = f"{name or 'the program'} has no loop whose trips depend on data"
+            raise config.document.error(message, "workload", "trips")
+        for loop in loops:
+            mark_trips(loop, count)

@@ -57,6 +57,15 @@ def _range(value: object, validate: ValidatorFunctionWrapHandler) -> object:
         raise problem(message) from None
 
 
+def _trips(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        expected = "a number from 0 to 2^32, or one for each op as in {op0: 16}"
+        raise problem(f"expected {expected}, not {str(value)[:60]}") from None
+
+
+Trips = Annotated[float, Field(ge=0, le=1 << 32)]
 Dtype = Annotated[str, BeforeValidator(_dtype)]
 Extent = Annotated[int, Field(gt=0, le=MAX_ELEMENTS)]
 Size = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
@@ -72,6 +81,7 @@ class WorkloadSection(Section):
     inputs: PathText | None = None
     operand_bits: Annotated[int | None, BeforeValidator(_bits)] = None
     ranges: dict[Word, Annotated[tuple[int, int], WrapValidator(_range)]] | None = None
+    trips: Annotated[Trips | dict[str, Trips], WrapValidator(_trips)] | None = None
     dtype: Dtype | None = None
     accumulate: Dtype | None = None
     resident: Annotated[tuple[Word, ...], BeforeValidator(listed)] = ()
@@ -86,7 +96,7 @@ class WorkloadSection(Section):
         kinds = [kind for kind in keys if getattr(self, kind) is not None]
         if len(kinds) != 1:
             raise problem(f"give exactly one of {', '.join(keys)}")
-        common = ("resident", "inputs", "operand_bits", "ranges")
+        common = ("resident", "inputs", "operand_bits", "ranges", "trips")
         for key in sorted(self.model_fields_set - {*kinds, *keys[kinds[0]], *common}):
             raise problem(f"this key does not go with '{kinds[0]}'", key)
         if self.einsum is not None:

@@ -14,6 +14,7 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import determined
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.kernel import by_buffer
+from autosched.ir.dialect.scans import Scan, buffers_in, scans_in
 from autosched.ir.scalars import Combiner
 
 
@@ -22,6 +23,8 @@ class Kind(StrEnum):
     """No iteration touches an element that another writes."""
     REDUCTION = "reduction"
     """Iterations meet only where they accumulate, so any order will do."""
+    SCAN = "scan"
+    """Iterations meet only in running totals, which they use."""
     SEQUENTIAL = "sequential"
     BROADCAST = "broadcast"
     """A unit axis that stands for a whole class."""
@@ -33,11 +36,13 @@ class Dependence:
     """The buffers into which several iterations accumulate."""
     carrier: SSAValue | None = None
     """A buffer through which one iteration may depend on another in any other way."""
+    scans: tuple[Scan, ...] = ()
+    """The running totals, if they account for all such dependences."""
 
     @property
     def kind(self) -> Kind:
         if self.carrier is not None:
-            return Kind.SEQUENTIAL
+            return Kind.SCAN if self.scans else Kind.SEQUENTIAL
         return Kind.REDUCTION if self.reduced else Kind.PARALLEL
 
 
@@ -49,16 +54,18 @@ def dependence_of(loop: Loop, scope: Operation | None = None) -> Dependence:
     the loop is moved.
     """
     var, reduced = var_of(loop), dict[SSAValue, Combiner]()
+    scans: tuple[Scan, ...] = ()
     for buffer, accesses in by_buffer(accesses_in(loop)).items():
         private = defined_in(buffer, loop)
         if private or var.extent == 1 or not any(access.writes for access in accesses):
             continue
         if separates(var, accesses, scope or loop):
             continue
-        if (combiner := _common_combiner(accesses)) is None:
+        if (combiner := _common_combiner(accesses)) is not None:
+            reduced[buffer] = combiner
+        elif buffer not in buffers_in(scans := scans or scans_in(loop)):
             return Dependence(carrier=buffer)
-        reduced[buffer] = combiner
-    return Dependence(reduced)
+    return Dependence(reduced, scans[0].store.buffer if scans else None, scans)
 
 
 def separates(var: Var, accesses: Sequence[Access], *scopes: Operation) -> bool:

@@ -9,7 +9,7 @@ from math import prod
 from xdsl.ir import SSAValue
 
 from autosched.domains.classes import names_in
-from autosched.domains.dependence import Kind, dependence_of
+from autosched.domains.dependence import dependence_of
 from autosched.ir.analysis.access import Access, accesses_in, footprint, is_pure
 from autosched.ir.analysis.expr import Var, box, exprs
 from autosched.ir.analysis.loops import (
@@ -31,7 +31,7 @@ def describe(compute: ComputeOp, var: Var) -> str:
     return names_in(compute).get(var, "a loop")
 
 
-def _host_name(compute: ComputeOp, buffer: SSAValue) -> str:
+def host_name(compute: ComputeOp, buffer: SSAValue) -> str:
     for argument, operand in zip(compute.kernel.args, compute.distribution, strict=True):
         if argument is buffer:
             return name_of(root_of(operand.host))
@@ -44,17 +44,20 @@ def _why_not_outer(compute: ComputeOp, loop: Loop) -> str | None:
         return "the kernel has work outside this loop"
     dependence, var = dependence_of(loop, compute), var_of(loop)
     if dependence.carrier is not None:
-        name = _host_name(compute, dependence.carrier)
+        name = host_name(compute, dependence.carrier)
+        if dependence.scans:
+            step = "split_compaction" if any(s.packed for s in dependence.scans) else "split_scan"
+            return f"it is a scan class, which carries a running total in {name}; use {step}"
         return f"it is a sequential class, whose iterations depend on each other through {name}"
     grouped = by_buffer(accesses_in(compute))
     for output in compute.kernel.args[len(compute.inputs) :]:
         accesses = grouped.get(output)
-        if accesses and output not in dependence.reduced and not _cuts(accesses, var):
-            return f"its iterations do not each write one box of {_host_name(compute, output)}"
+        if accesses and output not in dependence.reduced and not cuts(accesses, var):
+            return f"its iterations do not each write one box of {host_name(compute, output)}"
     return None
 
 
-def _cuts(accesses: Sequence[Access], var: Var) -> bool:
+def cuts(accesses: Sequence[Access], var: Var) -> bool:
     """Whether each value of `var` has a box of the buffer to itself."""
     if not all(slides(accesses, axis, var) for axis in range(len(accesses[0].indices))):
         return False
@@ -72,7 +75,7 @@ def _refusal(verb: str, compute: ComputeOp, var: Var, reason: str | None) -> str
 def why_not_lift(compute: ComputeOp, loop: Loop) -> str | None:
     reason = _why_not_outer(compute, loop)
     if not reason and (reduced := dependence_of(loop, compute).reduced):
-        name = _host_name(compute, next(iter(reduced)))
+        name = host_name(compute, next(iter(reduced)))
         reason = f"it is a reduction class of {name}; use split_reduction"
     return _refusal("spread", compute, var_of(loop), reason)
 
@@ -85,7 +88,7 @@ def why_not_split(compute: ComputeOp, loop: Loop, combine: bool = False) -> str 
     if not reason and combine:
         for access in accesses_in(compute):
             if access.buffer in reduced and var_of(loop) in access.address.vars:
-                name = _host_name(compute, access.buffer)
+                name = host_name(compute, access.buffer)
                 reason = f"its partials cover different parts of {name}, and do not combine"
     return _refusal("split", compute, var_of(loop), reason)
 
@@ -95,7 +98,7 @@ def _overlap(first: Layout, second: Layout) -> bool:
     return first.root is second.root and a.low <= b.high and b.low <= a.high
 
 
-def _aliased(compute: ComputeOp, in_place: bool) -> str | None:
+def why_not_relaunch(compute: ComputeOp, in_place: bool) -> str | None:
     """Return why an input that aliases an output forbids several launches, or None.
 
     With `in_place`, leaves may read the very part that they write.
@@ -109,13 +112,13 @@ def _aliased(compute: ComputeOp, in_place: bool) -> str | None:
 
 
 def why_not_peel_left(compute: ComputeOp, dim: Var) -> str | None:
-    reason = _aliased(compute, in_place=True) if dim.extent > 1 else None
+    reason = why_not_relaunch(compute, in_place=True) if dim.extent > 1 else None
     return _refusal("make a host loop of", compute, dim, reason)
 
 
 @read_only()
 def why_not_peel_reduction(compute: ComputeOp, loop: Loop) -> str | None:
-    reason = _why_not_outer(compute, loop) or _aliased(compute, in_place=False)
+    reason = _why_not_outer(compute, loop) or why_not_relaunch(compute, in_place=False)
     return _refusal("make a host loop of", compute, var_of(loop), reason)
 
 
@@ -152,7 +155,7 @@ def why_not_absorb(compute: ComputeOp) -> str | None:
         apart = determined([window.address(exprs(points))], (var, *compute.dims, *points))
         if var not in apart or any(w is not window and _overlap(w, window) for w in outputs):
             return f"the host loop's iterations write the same part of {name_of(window.root)}"
-    return _aliased(compute, in_place=True)
+    return why_not_relaunch(compute, in_place=True)
 
 
 def why_not_share(compute: ComputeOp, number: int, level: int) -> str | None:
@@ -168,7 +171,7 @@ def why_not_share(compute: ComputeOp, number: int, level: int) -> str | None:
 
 @read_only()
 def why_not_reorder(compute: ComputeOp, nest: Sequence[Loop], order: Sequence[Loop]) -> str | None:
-    fixed = [loop for loop in nest if dependence_of(loop, nest[0]).kind == Kind.SEQUENTIAL]
+    fixed = [loop for loop in nest if dependence_of(loop, nest[0]).carrier is not None]
     for old, new in zip(fixed, (loop for loop in order if loop in fixed), strict=True):
         if old is not new:
             first, second = describe(compute, var_of(new)), describe(compute, var_of(old))
@@ -188,5 +191,5 @@ def why_not_pad(compute: ComputeOp, loop: Loop) -> str | None:
             indices = {access.indices[axis] for access in accesses}
             slid = slides(accesses, axis, var) and any(var in index.vars for index in indices)
             if slid and indices != {var.expr}:
-                reason = reason or f"it is not a whole axis of {_host_name(compute, argument)}"
+                reason = reason or f"it is not a whole axis of {host_name(compute, argument)}"
     return _refusal("pad", compute, var, reason)

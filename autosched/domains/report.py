@@ -16,6 +16,7 @@ from autosched.ir.text.mlir import op_name, place_of
 
 _OBSTACLES = {
     Kind.REDUCTION: "it is reduced, so each leaf needs a partial result; use split_reduction",
+    Kind.SCAN: "it carries a running total, so each leaf needs an offset; use split_scan",
     Kind.SEQUENTIAL: "its iterations depend on each other, and cannot be reordered",
 }
 
@@ -33,7 +34,7 @@ def report(names: Names, computes: Mapping[str, ComputeOp]) -> dict[str, Any]:
     }
     return {
         "format": 1,
-        "classes": [_class(names, name) for name in names.members],
+        "classes": [_class(names, name, computes) for name in names.members],
         "extent_classes": [
             {
                 "name": f"e{number}",
@@ -94,7 +95,7 @@ def _axes(names: Names, name: str) -> list[str]:
     return [names.member(d) for d in names.members[name] if isinstance(d.owner, Node)]
 
 
-def _class(names: Names, name: str) -> dict[str, Any]:
+def _class(names: Names, name: str, computes: Mapping[str, ComputeOp]) -> dict[str, Any]:
     members, graph = names.members[name], names.graph
     extent = graph.extents.extent(graph.extent_key(members[0]))
     loops = [
@@ -103,10 +104,15 @@ def _class(names: Names, name: str) -> dict[str, Any]:
         if isinstance(owner, Site) and isinstance(owner.rule, LoopRule)
     ]
     kinds = {names.of(site): str(rule.kinds[loop]) for site, rule, loop in loops}
-    if any(rule.reduces[loop] for _, rule, loop in loops):
+    for op in (op for op in kinds if op in computes):  # Only loads and stores show a scan.
+        if any(c.name == name and c.kind == Kind.SCAN for c in classes_of(computes[op])):
+            kinds[op] = str(Kind.SCAN)
+    if any(rule.reduces[n] and kinds[names.of(site)] != Kind.SCAN for site, rule, n in loops):
         kind = Kind.REDUCTION
     elif Kind.SEQUENTIAL in kinds.values():
         kind = Kind.SEQUENTIAL
+    elif Kind.SCAN in kinds.values():
+        kind = Kind.SCAN
     else:
         stands_in = not loops or graph.exact.find(members[0]) in names.broadcast
         kind = Kind.BROADCAST if extent == 1 and stands_in else Kind.PARALLEL

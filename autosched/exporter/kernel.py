@@ -22,6 +22,7 @@ from autosched.exporter.tiles import TileWriter
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, accesses_of
 from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import Loop, defined_in, statements, trips, unroll_of, var_of
+from autosched.ir.dialect.trips import DataLoop
 from autosched.lowering.device.kernel import KernelLayout
 from autosched.targets.target import Target
 
@@ -69,7 +70,7 @@ class KernelWriter(TileWriter):
         var, factor = var_of(loop), unroll_of(loop)
         counter = var if factor == 1 else Var.below(("block", var.key), var.extent // factor)
         steps = [counter.expr * factor + step for step in range(factor)]
-        is_innermost = not any(isinstance(op, Loop | scf.ForOp) for op in loop.body.walk())
+        is_innermost = not any(isinstance(op, Loop | DataLoop) for op in loop.body.walk())
         is_block = factor > 1 and counter.extent > 1 and is_innermost and not nests.moves_data(loop)
         with self._holding(loop, iterations):
             opened = self._advancing(loop, counter) if is_block else None

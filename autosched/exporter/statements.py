@@ -94,6 +94,8 @@ class StatementWriter(ABC):
                 self.out.line(f"{self.checked(access)} = {self.value(op.operands[0])};")
         elif isinstance(op, Loop | scf.ForOp):
             self.loop(op)
+        elif isinstance(op, scf.WhileOp):
+            self._while(op)
         elif isinstance(op, scf.IfOp):
             self._branch(op)
         elif isinstance(op, Allocation):
@@ -206,6 +208,13 @@ class StatementWriter(ABC):
                 advance = f"{name} = {has_room} ? {name} + {step} : {end}"
             with out.block(f"for (int64_t {name} = {start}; {condition}; {advance})"):
                 self.block(op.body.block)
+
+    def _while(self, op: scf.WhileOp) -> None:
+        block = op.before_region.block
+        with self.out.block("for (;;)"):
+            self.block(block)
+            with self.out.block(f"if (!{grouped(self.value(terminator_of(block).operands[0]))})"):
+                self.out.line("break;")
 
     def _branch(self, op: scf.IfOp) -> None:
         out = self.out

@@ -38,6 +38,13 @@ class Extremum:
             result[suspect & wins.reshape(result.shape)] = self.zero
         return result
 
+    def accumulate(self, terms: Array, axis: int, **options: Any) -> Array:
+        result = self.ufunc.accumulate(terms, axis, **options)
+        if (suspect := _equals_bitwise(result, -self.zero)).any():
+            wins = np.logical_or.accumulate(_equals_bitwise(terms, self.zero), axis)
+            result[suspect & wins] = self.zero
+        return result
+
     def at(self, target: Array, places: Array, terms: Array) -> None:
         wins = _equals_bitwise(target[places], self.zero) | _equals_bitwise(terms, self.zero)
         self.ufunc.at(target, places, terms)

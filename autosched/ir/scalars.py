@@ -239,6 +239,11 @@ class Combiner:
         start: dict[str, Any] = {"initial": -0.0} if self.op is arith.AddfOp else {}
         return np.asarray(self.ufunc.reduce(terms, axes, dtype=dtype, **start))
 
+    def prefixes(self, terms: Array, axis: int) -> Array:
+        """Return the running totals along an axis, in the dtype of the terms."""
+        read = self.read(terms)
+        return self.ufunc.accumulate(read, axis, dtype=read.dtype).view(terms.dtype)
+
 
 COMBINERS = {
     combiner.op: combiner

@@ -16,7 +16,10 @@ from autosched.ir.dtypes import Shape, row_major
 
 
 def forward_buffers(function: func.FuncOp) -> None:
-    """A scatter of what a buffer holds already goes, and so does a gather that nothing reads."""
+    """A scatter of what a buffer holds already goes, and so does a gather that nothing reads.
+
+    Of the scatters of one array only the latest is remembered, so that its copies do not pile up.
+    """
     held: dict[SSAValue, list[Transfer]] = {}
     for op in list(function.body.block.ops):
         if isinstance(op, ScatterOp) and _only_feeds(op):
@@ -27,7 +30,8 @@ def forward_buffers(function: func.FuncOp) -> None:
         for written in effects_of(op)[1]:
             held.pop(written, None)
         if isinstance(op, GatherOp) or (isinstance(op, ScatterOp) and _only_feeds(op)):
-            held.setdefault(root_of(op.host), []).append(op)
+            kept = held.get(root := root_of(op.host), ())
+            held[root] = [*(t for t in kept if isinstance(t, GatherOp)), op]
     read: set[SSAValue] = set()
     for op in list(reversed(function.body.block.ops)):
         read |= effects_of(op)[0]

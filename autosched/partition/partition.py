@@ -16,6 +16,7 @@ from autosched.objectives.base import Objective
 from autosched.partition.cutting import extract, pieces_of, shape_key
 from autosched.partition.tasks import Task
 from autosched.space.fusion import LONGEST_GROUP, span_name
+from autosched.space.lifetimes import lifetime_plan
 from autosched.space.memory import capacity_of, fitting_together, shares_of
 from autosched.space.program_space import EmptySpace, ProgramSpace, check_computes
 from autosched.targets.target import Target
@@ -93,8 +94,9 @@ def partition(
 
 
 def _equal_pieces(function: func.FuncOp, target: Target) -> list[list[func.FuncOp]]:
-    """A program of one piece is given as it is."""
-    if len(pieces := pieces_of(function, target.leaves)) < 2:
+    """A program of one piece is given as it is, and so is one whose memory is planned whole."""
+    pieces = pieces_of(function, target.leaves)
+    if len(pieces) < 2 or lifetime_plan(function, target):
         return [[function]]
     names = {compute: name for name, compute in computes_in(function).items()}
     equal: dict[str, list[func.FuncOp]] = {}

@@ -11,6 +11,7 @@ from autosched.partition.cutting import class_names
 from autosched.schedule.renaming import renamed
 from autosched.schedule.schedule import Schedule
 from autosched.schedule.split_reduction import combiner_name
+from autosched.schedule.split_scan import totals_name
 from autosched.space.program_space import ProgramSpace
 
 
@@ -43,4 +44,5 @@ class Task:
     def _names_in(self, other: func.FuncOp) -> dict[str, str]:
         ours, theirs = computes_in(self.instances[0]), computes_in(other)
         pairs = list(zip(ours, theirs, strict=True))
+        pairs += [(totals_name(a, ours), totals_name(b, theirs)) for a, b in pairs]
         return dict(pairs) | {combiner_name(a, ours): combiner_name(b, theirs) for a, b in pairs}

@@ -39,6 +39,7 @@ from autosched.passes.generic import (
     build_updates,
     projection,
 )
+from autosched.passes.in_place import update_in_place
 from autosched.passes.iter_args import store_branch_results, to_buffer
 from autosched.passes.tm_tensor_to_loops import expand_tm_tensor
 
@@ -58,6 +59,7 @@ def respell_constants(function: func.FuncOp) -> None:
 
 def respell(function: func.FuncOp) -> None:
     """Ops on unsupported types stay, to be refused together."""
+    update_in_place(function)
     for op in list(function.body.walk(region_first=True)):
         if any(element_of(x.type) not in ELEMENTS for x in (*op.operands, *op.results)):
             continue

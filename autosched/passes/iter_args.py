@@ -6,11 +6,11 @@ All dependences then pass through loads and stores, where one analysis sees them
 from xdsl.builder import Builder
 from xdsl.dialects import affine, bufferization, memref, scf
 from xdsl.dialects.builtin import MemRefType, TensorType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from autosched.ir.analysis.access import Load, Store, build_copy, is_pure
-from autosched.ir.analysis.loops import after, before, erase, move, terminator_of
+from autosched.ir.analysis.loops import after, before, erase, move, statements, terminator_of
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.kernel import build_buffer, build_local
 from autosched.ir.dtypes import element_of, memref_type, shape_of
@@ -41,6 +41,49 @@ def store_carried_values(function: Operation) -> None:
         if not _accumulate_in_place(loop):
             _carry_in_buffers(loop, end)
         drop_results(loop)
+    for loop in [op for op in function.walk() if isinstance(op, scf.WhileOp)]:
+        _normalize_while(loop)
+
+
+def _normalize_while(loop: scf.WhileOp) -> None:
+    """Leave a loop that carries nothing, and does all its work before its condition."""
+    first, second = loop.before_region.block, loop.after_region.block
+    condition, end = terminator_of(first), terminator_of(second)
+    passed = condition.operands[1:]
+    if not (
+        isinstance(condition, scf.ConditionOp)
+        and isinstance(end, scf.YieldOp)
+        and list(first.arg_types) == list(loop.operand_types) == list(end.operand_types)
+        and [x.type for x in passed] == list(second.arg_types) == list(loop.result_types)
+    ):
+        raise error_at(loop, "its condition and its yield must pass on the types of its regions")
+    if not (loop.operands or loop.results or statements(second)):
+        return
+    state = dict(zip(first.args, (_write(before(loop), x) for x in loop.operands), strict=True))
+    for result, argument, value in zip(loop.results, second.args, passed, strict=True):
+        argument.replace_all_uses_with(value)
+        buffer = next((state[x] for x in first.args if x is value), None)
+        if buffer is None:
+            buffer = build_local(before(loop), memref_type(value.type, ()), None)
+            _write(before(condition), value, buffer)
+        result.replace_all_uses_with(_read(after(loop), buffer))
+    last = scf.YieldOp()
+    before(condition).insert(scf.IfOp(condition.condition, [], Region(Block([last]))))
+    move(statements(second), before(last))
+    for buffer, value in zip(state.values(), end.operands, strict=True):
+        _write(before(last), value, buffer)
+    end.operands, condition.operands = [], [condition.condition]
+    for argument, buffer in state.items():
+        buffer.name_hint = argument.name_hint
+        argument.replace_all_uses_with(_read(Builder(InsertPoint.at_start(first)), buffer))
+    for block in (first, second):
+        for argument in block.args:
+            block.erase_arg(argument)
+    regions = map(Rewriter.move_region_contents_to_new_regions, loop.regions)
+    plain = scf.WhileOp([], [], *regions)
+    plain.location, plain.attributes = loop.location, loop.attributes
+    before(loop).insert(plain)
+    erase(loop)
 
 
 def store_branch_results(op: scf.IfOp) -> list[SSAValue]:

@@ -17,6 +17,8 @@ from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.passes.aliasing import serialize_overlapping
 from autosched.passes.bufferize import bufferize
 from autosched.passes.cinm_regions import mark_static_resident
+from autosched.passes.guess_trips import guess_trips
+from autosched.passes.in_place import update_in_place
 from autosched.passes.index_chains import cut_index_chains
 from autosched.passes.infer_ranges import infer_ranges
 from autosched.passes.iter_args import store_carried_values
@@ -25,6 +27,7 @@ from autosched.passes.name_classes import name_axes, name_computes, name_source_
 from autosched.passes.normalize import normalize, remove_dead_code
 from autosched.passes.order_by_dataflow import order_by_dataflow
 from autosched.passes.runtime_offsets import copy_runtime_slices
+from autosched.passes.scan_loops import wrap_scan_loops
 from autosched.passes.support import check_accesses, check_supported
 from autosched.passes.tensor_nests import wrap_tensor_nests
 
@@ -37,6 +40,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     """
     mark_static_resident(function)
     cut_index_chains(function)
+    update_in_place(function)
     check_supported(function)
     # The graph reads hand-written computes in normal form, so their classes are found last.
     hand_written = any(op.dialect_name() == "cnm" for op in function.walk())
@@ -55,6 +59,10 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     for compute in computes:
         copy_runtime_slices(compute)
     normalize(function)
+    if not hand_written and (scans := wrap_scan_loops(function)):
+        normalize(function)
+        computes += scans
+        nests |= {compute.kernel for compute in scans}
     check_accesses(function)
     for compute in computes:
         for loop in perfect_nest(compute.kernel) if spread else ():
@@ -68,6 +76,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     order_by_dataflow(function)
     infer_ranges(function)
     name_arrays(function)
+    guess_trips(function)
 
 
 def _wrap(op: LinalgStructuredOperation) -> ComputeOp:

@@ -105,7 +105,7 @@ def check_accesses(function: func.FuncOp) -> None:
 
 
 def _check_access(op: Operation) -> None:
-    guarded = any(isinstance(outer, scf.IfOp | scf.ForOp) for outer in ancestors(op))
+    guarded = any(isinstance(outer, scf.IfOp | scf.ForOp | scf.WhileOp) for outer in ancestors(op))
     if isinstance(op, View):
         layout = layout_of(op.results[0])
         points = exprs(box("view", layout.shape))

@@ -38,7 +38,7 @@ MAX_ELEMENTS = 1 << 48
 MAX_RANK = 24
 
 _MEMORY = Load | Store | View | Allocation | memref.CopyOp | memref.DeallocOp
-_CONTROL = func.FuncOp | Loop | scf.ForOp | scf.ParallelOp | scf.IfOp | affine.IfOp
+_CONTROL = func.FuncOp | Loop | scf.ForOp | scf.WhileOp | scf.ParallelOp | scf.IfOp | affine.IfOp
 _INDICES = affine.ApplyOp | affine.MinOp | IndexOp
 _TENSORS = (
     tensor.EmptyOp
@@ -195,6 +195,8 @@ def _op_problem(op: Operation) -> str | None:
         isinstance(op, scf.ParallelOp) and op.results
     ):
         return f"{op.name} is not supported with such results"
+    if isinstance(op, scf.WhileOp) and (not scalar or any(map(is_shaped, op.operand_types))):
+        return "scf.while may carry only scalars; keep arrays in memrefs outside it"
     if isinstance(op, _MEMORY | _CONTROL | _INDICES | LinalgStructuredOperation | arith.ConstantOp):
         return None
     if any(element_of(type) not in ELEMENTS for type in op.result_types):

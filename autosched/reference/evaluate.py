@@ -34,6 +34,7 @@ from autosched.ir.analysis.views import View, layout_of
 from autosched.ir.dialect.accumulation import Accumulation, accumulation_of, product_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Allocation, by_buffer
+from autosched.ir.dialect.scans import Scan, buffers_in, feeders_of, scans_in
 from autosched.ir.dtypes import (
     Array,
     Shape,
@@ -45,10 +46,16 @@ from autosched.ir.dtypes import (
     shape_of,
     signless,
 )
-from autosched.ir.scalars import Function, constant_of, function_of
+from autosched.ir.scalars import Combiner, Function, constant_of, function_of
 from autosched.ir.text.mlir import error_at, place_of
 from autosched.reference.flow import divides
-from autosched.reference.limits import MAX_STEPS, check_trips, too_many_steps
+from autosched.reference.limits import (
+    MAX_STEPS,
+    MAX_WHILE_TRIPS,
+    check_trips,
+    endless,
+    too_many_steps,
+)
 from autosched.reference.products import reuse_in, sum_of_products
 
 _MAX_LANES = 1 << 21
@@ -94,12 +101,13 @@ def _whole(array: Array) -> _Memory:
 
 
 def _runs_at_once(loop: Loop) -> bool:
-    """Each memref that it writes is only accumulated into, or has an element an iteration."""
+    """Each memref that it writes is accumulated into, scanned, or has an element an iteration."""
     if any(isinstance(op, ComputeOp) for op in loop.walk()):
         return False
+    scanned = buffers_in(scans_in(loop))
     for buffer, accesses in by_buffer(accesses_in(loop)).items():
         sums = [accumulation_of(access.op) for access in accesses if access.writes]
-        if defined_in(buffer, loop) or not sums:
+        if defined_in(buffer, loop) or not sums or buffer in scanned:
             continue
         combiners = {found and found.combiner for found in sums}
         if len(combiners) == 1 and None not in combiners and len(accesses) == 2 * len(sums):
@@ -185,9 +193,12 @@ class Interpreter:
         elif isinstance(op, memref.CopyOp | FillOp):
             self.copy(op)
         elif isinstance(op, Loop):
-            self.loop([var_of(op)], lambda: self.run(op.body.block), self.at_once[op])
+            scans = scans_in(op) if self.at_once[op] else ()
+            self.loop([var_of(op)], lambda: self.iterate(op, scans), self.at_once[op])
         elif isinstance(op, scf.ForOp):
             self.ragged_loop(op)
+        elif isinstance(op, scf.WhileOp):
+            self.while_loop(op)
         elif isinstance(op, scf.IfOp):
             self.branch(op)
         elif isinstance(op, ComputeOp):
@@ -209,6 +220,32 @@ class Interpreter:
             values[op.results[0]] = self.scalar(op, function)
         elif not isinstance(op, View | bufferization.ToTensorOp):
             raise error_at(op, "a program that is lowered already cannot be tuned")
+
+    def iterate(self, loop: Loop, scans: Sequence[Scan]) -> None:
+        """Run the body for some iterations at once. The terms of its scans come first."""
+        if not (scans and self.values[var_of(loop).key].ndim):
+            self.run(loop.body.block)
+            return
+        early = [*feeders_of(loop, scans), *(scan.load.op for scan in scans)]
+        for op in early:
+            self.execute(op)
+        for scan in scans:
+            loaded = scan.load.op.results[0]
+            first, *terms = (
+                np.broadcast_to(self.values[x], self.lanes) for x in (loaded, *scan.terms)
+            )
+            chain = np.concatenate([first[:1], np.stack(terms, 1).reshape(-1, *self.lanes[1:])])
+            self.values[loaded] = self.running(scan.combiner, chain)[: -1 : len(terms)]
+            if is_float(chain.dtype) and not scan.combiner.idempotent:
+                self.terms[scan.store.buffer] = var_of(loop).extent * len(terms)
+        for op in statements(loop.body.block):
+            if op not in self.absorbed and op not in early:
+                self.execute(op)
+
+    def running(self, combiner: Combiner, terms: Array) -> Array:
+        """Return the totals along the first axis. Floats are combined as doubles."""
+        wide = terms.astype(np.float64) if is_float(terms.dtype) else terms
+        return combiner.prefixes(wide, 0).astype(terms.dtype)
 
     def scalar(self, op: Operation, function: Function) -> Array:
         if divides(op):
@@ -256,6 +293,16 @@ class Interpreter:
                 self.values[op.body.block.args[0]] = variable
                 self.run(op.body.block)
             variable = np.asarray(variable + step)
+
+    def while_loop(self, op: scf.WhileOp) -> None:
+        block, running = op.before_region.block, self.mask
+        for _ in range(MAX_WHILE_TRIPS):
+            with self.only_where(running) as any_left:
+                if not any_left:
+                    return
+                self.run(block)
+                running = self.mask & self.values[terminator_of(block).operands[0]]
+        raise endless(op)
 
     def branch(self, op: scf.IfOp) -> None:
         condition = self.values[op.cond]

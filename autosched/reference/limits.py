@@ -12,6 +12,8 @@ from autosched.ir.text.mlir import error_at
 
 MAX_STEPS = 10**8
 """The trips of a loop nest that must run one after another."""
+MAX_WHILE_TRIPS = 10**6
+"""The trips of an `scf.while`, which may never end."""
 MAX_ITERATIONS = 10**12
 """All trips of a loop nest, where a sum of products counts as its largest operand."""
 
@@ -22,6 +24,10 @@ def too_many_steps(loop: Operation, steps: int) -> InputError:
         f"its body runs {steps:,} times in sequence, and the limit is {MAX_STEPS:,}; "
         "use smaller sizes",
     )
+
+
+def endless(loop: Operation) -> InputError:
+    return error_at(loop, f"it has not ended after {MAX_WHILE_TRIPS:,} trips on these inputs")
 
 
 def check_trips(

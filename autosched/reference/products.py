@@ -49,7 +49,7 @@ def reuse_in(
     if (
         len(stores) != 1
         or stores[0] not in sums
-        or any(isinstance(op, scf.IfOp | scf.ForOp | Allocation) for op in ops)
+        or any(isinstance(op, scf.IfOp | scf.ForOp | scf.WhileOp | Allocation) for op in ops)
     ):
         return 1
     loops = [var_of(op) for op in ops if isinstance(op, Loop)]

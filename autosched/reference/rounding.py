@@ -19,7 +19,7 @@ from autosched.ir.dialect.accumulation import Accumulation
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import Array, epsilon_of, is_float, wide_dtype
-from autosched.ir.scalars import Function
+from autosched.ir.scalars import Combiner, Function
 from autosched.reference.evaluate import Interpreter
 from autosched.reference.flow import may_round
 from autosched.reference.products import sum_of_products
@@ -149,6 +149,32 @@ class _Perturbing(Interpreter):
         size = np.abs(result.astype(wide_dtype(result.dtype)))
         return self.moved(result, np.asarray(size * inexact * (ulps * epsilon_of(result.dtype))))
 
+    def running(self, combiner: Combiner, terms: Array) -> Array:
+        """Move each running total by the error bound of a sum of its terms."""
+        totals = super().running(combiner, terms)
+        if not is_float(terms.dtype) or combiner.idempotent:
+            return totals
+        epsilon, sizes = epsilon_of(terms.dtype), np.abs(totals, dtype=np.float64)
+        counts = np.cumsum(terms != combiner.identity(terms.dtype), 0)
+        is_sum = combiner.ufunc is np.add
+        magnitudes = np.cumsum(np.abs(terms), 0, np.float64) * is_sum
+        quantum = _quantum(terms) * is_sum
+        inexact = (counts > 1) & ~(magnitudes < quantum * 2 / epsilon)
+        if not inexact.any():
+            return totals
+        self.rounding.anything = True
+        self.rounding.longest_sum = max(self.rounding.longest_sum, counts[inexact].max())
+        self.rounding.outgrew |= quantum > 0
+        errors = self.sum_errors(sizes, magnitudes, counts)
+        return self.moved(totals, epsilon * errors * inexact)
+
+    def sum_errors(self, sizes: Array, magnitudes: Array, counts: Array) -> Array:
+        """Terms of both signs err by their magnitudes, and terms of one sign by their total."""
+        errors = 2 * magnitudes + 2 * np.sqrt(counts) * sizes
+        if self.repeats:
+            errors += (np.sqrt(counts) * magnitudes + counts * sizes) / 2
+        return errors
+
     def load(self, access: Access) -> Array:
         self.close_at(access)
         return super().load(access)
@@ -212,10 +238,7 @@ class _Perturbing(Interpreter):
             self.rounding.anything = True
             self.rounding.longest_sum = max(self.rounding.longest_sum, counts[inexact].max())
             self.rounding.outgrew |= sums.quantum > 0
-            # Terms of both signs err by their magnitudes, and terms of one sign by their total.
-            errors = 2 * magnitudes + 2 * np.sqrt(counts) * np.abs(values)
-            if self.repeats:
-                errors += (np.sqrt(counts) * magnitudes + counts * np.abs(values)) / 2
+            errors = self.sum_errors(np.abs(values), magnitudes, counts)
             is_coarse = epsilon * magnitudes >= _COARSE * counts
             is_lost = inexact & is_coarse & (epsilon * errors >= np.abs(values))
             self.rounding.cancelled |= bool(is_lost.any())

@@ -25,6 +25,7 @@ from autosched.schedule.merge_dims import MergeDims
 from autosched.schedule.multiply_bytewise import MultiplyBytewise
 from autosched.schedule.narrow import Narrow
 from autosched.schedule.on_host import OnHost
+from autosched.schedule.pack_ragged import PackRagged
 from autosched.schedule.pad import Pad
 from autosched.schedule.peel_left import PeelLeft
 from autosched.schedule.peel_reduction import PeelReduction
@@ -33,7 +34,9 @@ from autosched.schedule.recompute import Recompute
 from autosched.schedule.reorder import Reorder
 from autosched.schedule.script import Entry
 from autosched.schedule.share import Share
+from autosched.schedule.split_compaction import SplitCompaction
 from autosched.schedule.split_reduction import SplitReduction
+from autosched.schedule.split_scan import SplitScan
 from autosched.schedule.stage import Stage, StageElements
 from autosched.schedule.step import Reference, Step
 from autosched.schedule.swap_dims import SwapDims
@@ -119,6 +122,18 @@ class Schedule:
     def peel_reduction(self, loop: Reference, factor: int) -> Schedule:
         """Run a loop of the kernel in `factor` launches."""
         return self._then(PeelReduction(loop, factor))
+
+    def split_scan(self, loop: Reference, size: int) -> Schedule:
+        """Spread a scan in chunks of `size`: their totals, then offsets, then local scans."""
+        return self._then(SplitScan(loop, size))
+
+    def split_compaction(self, loop: Reference, size: int) -> Schedule:
+        """Spread a compaction in chunks of `size`, which the host then joins."""
+        return self._then(SplitCompaction(loop, size))
+
+    def pack_ragged(self, size: int, capacity: int) -> Schedule:
+        """Give each chunk of `size` rows only `capacity` elements of what a ragged loop reads."""
+        return self._then(PackRagged(size, capacity))
 
     def pad(self, sizes: Sequence[int] | Mapping[str, int]) -> Schedule:
         """Grow the named classes, or the dimensions and then the outer loops, to `sizes`."""

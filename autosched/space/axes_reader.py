@@ -87,5 +87,5 @@ class AxesReader:
 def tileable(nest: list[Loop], scope: Operation) -> list[Loop]:
     """Tiling interleaves loops, so it stops before a second sequential one."""
     kinds = [dependence_of(loop, scope).kind for loop in nest]
-    sequential = [n for n, kind in enumerate(kinds) if kind == Kind.SEQUENTIAL]
+    sequential = [n for n, kind in enumerate(kinds) if kind in (Kind.SCAN, Kind.SEQUENTIAL)]
     return nest[: sequential[1]] if len(sequential) > 1 else nest

@@ -12,10 +12,13 @@ from autosched.errors import InputError
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule, entries_of
 from autosched.space.budget import Budget
+from autosched.space.chunking import chunked
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.grouping import Grouping, Part
+from autosched.space.lifetimes import lifetime_plan
 from autosched.space.memory import capacity_of, shares_of
 from autosched.space.outline import Outline
+from autosched.space.packing import packed
 from autosched.space.plan import Plan
 from autosched.space.steps import schedule_of_plan
 from autosched.space.tree import Tree, choice, nearest
@@ -66,9 +69,14 @@ class ProgramSpace:
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
         self._share, self.operand_bits = share, operand_bits
         self._fixed_point = cache(self._fixed_point)
+        steps, function = unschedule(function)
+        for prepare in (chunked, packed):
+            more, function = prepare(function, target, space)
+            steps += more
+        names = list(computes_in(function))
+        self._lifetimes = lifetime_plan(function, target) if share == 1 else None
         self.has_several = len(names) > 1
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
-        steps, function = unschedule(function)
         plain = self._grouping(steps, function)
         for name, part in plain.unfused.items():
             if part.space.is_empty:
@@ -117,13 +125,14 @@ class ProgramSpace:
 
     def _compute_space(self, outline: Outline, share: float, unfused_leaves: int) -> ComputeSpace:
         memory, host_memory = (limit * share for limit in self._memories)
+        space = self.space
+        if plan := self._lifetimes:
+            memory, space = plan.memory, plan.space_of(outline, space, self.target)
         shares_binary = self.has_several or self._share < 1
         # A change of binary takes longer than any unrolling saves, so neighbours leave room.
         instructions = max(self.target.most_instructions * share * self._share / 2, _LEAST_UNROLLED)
         budget = Budget(memory, host_memory, shares_binary, instructions)
-        return ComputeSpace(
-            outline, self.target, self.space, budget, unfused_leaves, self.operand_bits
-        )
+        return ComputeSpace(outline, self.target, space, budget, unfused_leaves, self.operand_bits)
 
     def baseline(self) -> Parameters:
         return self._fixed_point((False, False), fuses=True)

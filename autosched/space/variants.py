@@ -70,7 +70,7 @@ def narrowing(function: func.FuncOp, may_recompute: bool = True) -> tuple[Schedu
         name for name, compute in computes_in(function).items() if _sums_integers(compute)
     ]:
         inlining, inlined = (
-            _with_producers(function, name) if may_recompute else (Schedule(), function)
+            with_producers(function, name) if may_recompute else (Schedule(), function)
         )
         if not why_not_factor_out(computes_in(inlined)[name]):
             step = Schedule().select(name).factor_out()
@@ -87,8 +87,8 @@ def _sums_integers(compute: ComputeOp) -> bool:
     return bool(perfect_nest(compute.kernel)) and all(limits_of(x.type) for x in compute.outputs)
 
 
-def _with_producers(function: func.FuncOp, name: str) -> tuple[Schedule, func.FuncOp]:
-    """Recompute in a sum the cheap producers that serve it alone, such as `a - z`."""
+def with_producers(function: func.FuncOp, name: str) -> tuple[Schedule, func.FuncOp]:
+    """Recompute in a compute the cheap producers that serve it alone, such as `a - z`."""
     steps = Schedule()
     for other in reversed(list(computes_in(function))):
         computes = computes_in(function)

@@ -11,6 +11,7 @@ from autosched.ir.analysis.access import Load
 from autosched.ir.analysis.loops import Loop, index_of, statements, trips
 from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.trips import GUESSED_TRIPS, DataLoop, marked_trips
 from autosched.ir.dtypes import INDEX, computed_in, dtype_of, is_float, is_half, is_shaped, shape_of
 
 _FREE = {"arith.constant", "arith.index_cast", "arith.trunci", "arith.bitcast", "affine.apply"}
@@ -36,10 +37,16 @@ class LoopContext:
         return self if count == 1 else LoopContext((*self.loops, loop), self.times * count)
 
 
-def trips_of(loop: Loop | scf.ForOp, longest: int) -> tuple[float, bool]:
-    """The mean trips, and whether they are known. Where data decides, the worst case counts."""
+def trips_of(loop: Loop | DataLoop, longest: int) -> tuple[float, bool]:
+    """The mean trips, and whether they are known. Unless they are marked, the worst case counts."""
     if isinstance(loop, Loop):
         return trips(loop), True
+    if (stated := marked_trips(loop)) is not None:
+        return stated, True
+    if (guessed := marked_trips(loop, GUESSED_TRIPS)) is not None:
+        return guessed, False
+    if isinstance(loop, scf.WhileOp):
+        return longest, False
     span, step = index_of(loop.ub) - index_of(loop.lb), max(index_of(loop.step).low, 1)
     if not span.bounded:
         return longest / step, False
@@ -60,11 +67,11 @@ def placed(
     for op in statements(block):
         if is_on_host(op):
             yield op, place
-        elif isinstance(op, Loop | scf.ForOp):
+        elif isinstance(op, Loop | DataLoop):
             inner = place.within(op, trips_of(op, longest)[0])
             if inner is not place:
                 yield op, inner
-            yield from placed(op.body.block, inner, longest)
+            yield from placed(op.regions[0].block, inner, longest)
         elif isinstance(op, scf.IfOp):
             yield op, place
             sides = (list(placed(r.block, place, longest)) for r in op.regions if r.blocks)

@@ -46,7 +46,7 @@ def run(layout, folder, inputs):
     """Return the outputs of the second of two calls, and check the counts against the model's."""
     once, twice = (emulation.emulate(folder, layout.function, inputs, calls) for calls in (1, 2))
     profile = profile_of(layout)
-    if not any(op.name in ("scf.if", "scf.for") for op in layout.function.walk()):
+    if not any(op.name in ("scf.if", "scf.for", "scf.while") for op in layout.function.walk()):
         of_call = {name: count - once.counts[name] for name, count in twice.counts.items()}
         assert of_call == pytest.approx(modelled_counts(profile), rel=1e-12)
         is_told_once = len(layout.kernels) == 1 and machine.takes_launch_argument(layout)

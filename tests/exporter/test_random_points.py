@@ -26,6 +26,8 @@ from tests.handwritten import NUMPY, handwritten
 from tests.harness import SEEDS, assert_same, lowered, offloaded
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
+from tests.random_ragged import random_rows, random_search
+from tests.random_scans import random_scan
 from tests.space.test_space import config_of, points, scheduled
 
 pytestmark = needs_compiler
@@ -92,3 +94,14 @@ def test_handwritten_programs(name, seed, tmp_path):
 def test_the_sanitizers_find_nothing(flags, seed, tmp_path):
     program = random_graph(seed) if seed % 2 else odd_program(seed)
     check_point(program, seed, tmp_path, flags, TARGETS[2 * (seed % 2)])
+
+
+@pytest.mark.parametrize("seed", range(0, SEEDS // 4, 2))
+def test_random_scans(seed, tmp_path):
+    check_point(random_scan(seed, lengths=(64, 75, 300)), seed, tmp_path, target=TARGETS[0])
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 12))
+def test_loops_that_data_ends(seed, tmp_path):
+    program = random_search(seed, rows=70) if seed % 3 == 1 else random_rows(seed, 70, 300)
+    check_point(program, seed, tmp_path, target=TARGETS[0])

@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 
 from xdsl.builder import Builder
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import i64
+from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import SSAValue
 
 from autosched.frontends.builder.program import build_loops
-from autosched.frontends.builder.shapes import axis_of, broadcast
-from autosched.frontends.builder.tensors import Tensor, binary_op, contract, value_of
+from autosched.frontends.builder.shapes import axis_of, broadcast, reshape
+from autosched.frontends.builder.tensors import Tensor, binary_op, contract, is_float, value_of
 from autosched.frontends.einsum import ELLIPSIS, Einsum
 from autosched.ir.dtypes import dtype_of, element_of
-from autosched.ir.scalars import COMBINERS
+from autosched.ir.scalars import COMBINERS, build_constant, build_conversion
 
 Axes = int | Sequence[int] | None
 
@@ -44,6 +47,37 @@ def max(x: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
 def min(x: Tensor, axis: Axes = None, keepdims: bool = False) -> Tensor:
     """As `numpy.min`."""
     return _reduce("min", x, axis, keepdims)
+
+
+def _position(name: str, x: Tensor, axis: int | None) -> Tensor:
+    """The first place that holds the extreme. A NaN is one, as in numpy."""
+    x, axis = (reshape(x, [-1]), 0) if axis is None else (x, axis_of(axis, len(x.shape)))
+    best, loops, beyond = _reduce(name, x, axis, False), range(len(x.shape)), (1 << 63) - 1
+    kept = [n for n in loops if n != axis]
+
+    def body(builder: Builder, arguments: Sequence[SSAValue]) -> SSAValue:
+        value, extreme, first = arguments
+        found = builder.insert(binary_op("==", x)(value, extreme))
+        if is_float(x):
+            found = builder.insert(
+                arith.OrIOp(found, builder.insert(binary_op("!=", x)(value, value)))
+            )
+        here = build_conversion(builder, builder.insert(IndexOp(axis)).result, i64)
+        place = builder.insert(arith.SelectOp(found, here, build_constant(builder, beyond, i64)))
+        return builder.insert(arith.MinSIOp(first, place)).result
+
+    inputs = [(value_of(x), loops), (value_of(best), kept)]
+    return Tensor(build_loops(inputs, kept, i64, body, beyond))
+
+
+def argmax(x: Tensor, axis: int | None = None) -> Tensor:
+    """As `numpy.argmax`, as an `i64`."""
+    return _position("max", x, axis)
+
+
+def argmin(x: Tensor, axis: int | None = None) -> Tensor:
+    """As `numpy.argmin`, as an `i64`."""
+    return _position("min", x, axis)
 
 
 def einsum(subscripts: str, *operands: Tensor) -> Tensor:

@@ -33,7 +33,7 @@ def axis_of(axis: int, rank: int) -> int:
     return axis % rank
 
 
-def _static(x: Tensor) -> Shape:
+def static_shape(x: Tensor) -> Shape:
     if None in x.shape:
         raise ValueError(f"this op needs known sizes, not {x}")
     return shape_of(value_of(x).type)
@@ -66,7 +66,7 @@ def broadcast(x: Tensor, axes: int | Sequence[int] | Sequence[bool]) -> Tensor:
 
 def reshape(x: Tensor, shape: Sequence[int]) -> Tensor:
     """As `numpy.reshape`; one size may be -1."""
-    size = prod(_static(x))
+    size = prod(static_shape(x))
     full = tuple(size // (-prod(shape) or 1) if n == -1 else n for n in shape)
     if prod(full) != size or min(full, default=1) < 1:
         raise ValueError(f"{x} cannot take the shape {list(shape)}")
@@ -75,7 +75,7 @@ def reshape(x: Tensor, shape: Sequence[int]) -> Tensor:
 
 def slice(x: Tensor, ranges: Sequence[Sequence[int | None] | None]) -> Tensor:
     """For each leading axis `(start, stop)` or `(start, stop, step)`, or None for all of it."""
-    shape = _static(x)
+    shape = static_shape(x)
     if len(ranges) > len(shape):
         raise ValueError(f"{x} has fewer than {len(ranges)} axes")
     spans = [range(extent) for extent in shape]
@@ -93,7 +93,7 @@ def slice(x: Tensor, ranges: Sequence[Sequence[int | None] | None]) -> Tensor:
 
 def pad(x: Tensor, widths: Sequence[tuple[int, int]], value: float = 0) -> Tensor:
     """As `numpy.pad` with a constant: `(before, after)` for each axis."""
-    shape, builder = _static(x), current().builder
+    shape, builder = static_shape(x), current().builder
     if len(widths) != len(shape) or any(n < 0 for pair in widths for n in pair):
         raise ValueError(f"{x} needs one pair of widths from 0 for each axis")
     filler = build_constant(
@@ -108,7 +108,7 @@ def pad(x: Tensor, widths: Sequence[tuple[int, int]], value: float = 0) -> Tenso
 def concat(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
     """As `numpy.concatenate`."""
     first = first_of_one_dtype(parts)
-    axis, shapes = axis_of(axis, len(first.shape)), list(map(_static, parts))
+    axis, shapes = axis_of(axis, len(first.shape)), list(map(static_shape, parts))
     if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
         raise ValueError(f"{list(parts)} differ in more than axis {axis}")
     shape = (*shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :])
@@ -148,7 +148,7 @@ def scatter(
     _check_indices(indices)
     first_of_one_dtype([x, updates])
     axis, element = axis_of(axis, len(x.shape)), element_of(value_of(x).type)
-    shape = (*_static(x)[:axis], *_static(indices), *_static(x)[axis + 1 :])
+    shape = (*static_shape(x)[:axis], *static_shape(indices), *static_shape(x)[axis + 1 :])
     if combine not in _COMBINERS:
         raise ValueError(f"combine must be one of {', '.join(_COMBINERS)}, not {combine!r}")
     if isinstance(updates, Tensor) and updates.shape != shape:

@@ -16,6 +16,7 @@ from autosched.frontends.builder.program import build_filled, build_loops, curre
 from autosched.ir import dtypes
 from autosched.ir.dtypes import dtype_name, dtype_of, element_of, shape_of
 from autosched.ir.scalars import build_constant, build_conversion
+from autosched.ir.upstream.syntax import RemFOp
 from autosched.passes.generic import Body
 
 Binary = Callable[[SSAValue, SSAValue], Operation]
@@ -80,6 +81,9 @@ class Tensor:
     __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
     __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
     __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", reflected=True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", reflected=True)
+    __lshift__, __rlshift__ = _operator("<<"), _operator("<<", reflected=True)
+    __rshift__, __rrshift__ = _operator(">>"), _operator(">>", reflected=True)
     __pow__, __rpow__ = _operator("**"), _operator("**", reflected=True)
     __and__, __or__, __xor__ = __rand__, __ror__, __rxor__ = tuple(map(_operator, "&|^"))
     __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
@@ -109,6 +113,9 @@ _BINARY: dict[str, tuple[Binary | None, Binary | None]] = {
     "/": (None, arith.DivfOp),
     "//": (arith.FloorDivSIOp, None),
     "**": (math.IPowIOp, math.PowFOp),
+    "%": (arith.RemSIOp, RemFOp),
+    "<<": (arith.ShLIOp, None),
+    ">>": (arith.ShRSIOp, None),
     "&": (arith.AndIOp, None),
     "|": (arith.OrIOp, None),
     "^": (arith.XOrIOp, None),
@@ -193,8 +200,58 @@ def _pointwise(operands: Sequence[Tensor | float], element: Attribute | None, bo
 
 def binary(name: str, a: Tensor | float, b: Tensor | float) -> Tensor:
     kind = binary_op(name, first_of_one_dtype([a, b]))
+    if name == "%":
+        return _modulo(a, b)
+    if name in ("<<", ">>"):
+        return _shift(name, a, b)
     element = builtin.i1 if name in _COMPARISONS else None
     return _pointwise([a, b], element, lambda builder, x: builder.insert(kind(*x)).results[0])
+
+
+def _modulo(a: Tensor | float, b: Tensor | float) -> Tensor:
+    """As in numpy, the result has the divisor's sign, and an integer modulo 0 is 0."""
+    like = first_of_one_dtype([a, b])
+    on_floats = is_float(like)
+    if not on_floats and isinstance(b, int | np.integer) and b > 0 and b & (b - 1) == 0:
+        return binary("&", a, b - 1)
+
+    def body(builder: Builder, x: Sequence[SSAValue]) -> SSAValue:
+        def apply(name: str, left: SSAValue, right: SSAValue) -> SSAValue:
+            return builder.insert(binary_op(name, like)(left, right)).results[0]
+
+        (dividend, divisor), zero = x, build_constant(builder, 0, x[0].type)
+        if not on_floats and (isinstance(b, Tensor) or b in (0, -1)):
+            # Dividing by 0 or -1 may trap, and dividing by 1 leaves the same 0.
+            minus, one = (build_constant(builder, n, zero.type) for n in (-1, 1))
+            traps = builder.insert(
+                arith.OrIOp(apply("==", divisor, zero), apply("==", divisor, minus))
+            )
+            divisor = builder.insert(arith.SelectOp(traps, one, divisor)).result
+        rest = apply("%", dividend, divisor)
+        differs = builder.insert(arith.XOrIOp(apply("<", rest, zero), apply("<", divisor, zero)))
+        wraps = builder.insert(arith.AndIOp(differs, apply("!=", rest, zero)))
+        result = builder.insert(arith.SelectOp(wraps, apply("+", rest, divisor), rest)).result
+        return builder.insert(math.CopySignOp(result, divisor)).result if on_floats else result
+
+    return _pointwise([a, b], None, body)
+
+
+def _shift(name: str, a: Tensor | float, b: Tensor | float) -> Tensor:
+    """As in numpy, a count that is negative or as large as the width shifts all bits out."""
+    like = first_of_one_dtype([a, b])
+    kind, width = binary_op(name, like), 8 * dtype_of(value_of(like).type).itemsize
+
+    def body(builder: Builder, x: Sequence[SSAValue]) -> SSAValue:
+        if not isinstance(b, Tensor) and 0 <= b < width:
+            return builder.insert(kind(*x)).results[0]
+        most, zero = (build_constant(builder, n, x[0].type) for n in (width - 1, 0))
+        shifted = builder.insert(kind(x[0], builder.insert(arith.MinUIOp(x[1], most)).result))
+        if name == ">>":
+            return shifted.results[0]
+        is_short = builder.insert(arith.CmpiOp(x[1], most, "ule"))
+        return builder.insert(arith.SelectOp(is_short, shifted, zero)).result
+
+    return _pointwise([a, b], None, body)
 
 
 def contract(operands: Sequence[tuple[Tensor, Sequence[int]]], kept: Sequence[int]) -> Tensor:

@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from autosched.frontends.builder.scans import prefix_sums
 from autosched.frontends.builder.shapes import axis_of
 from autosched.frontends.onnx.model import dtype_for
 from autosched.frontends.onnx.nests import (
@@ -118,17 +119,8 @@ def _softmax(node: Node) -> Value:
 
 
 def _cumsum(node: Node) -> Value:
-    """Each element sums those before it, so that all can be computed at once."""
-    x = node[0]
-    axis = axis_of(node.static(1)[0], x.rank)
-
-    def term(value: Scalar) -> Scalar:
-        ends = value.counter(x.rank), value.counter(axis)
-        first, second = ends[::-1] if node.get("reverse") else ends
-        return (first < second if node.get("exclusive") else first <= second).select(value, 0)
-
-    loops = [x.rank if n == axis else n for n in range(x.rank)]
-    return nest([(x, loops)], (*x.shape, x.shape[axis]), range(x.rank), term)
+    x, options = node[0], (bool(node.get("exclusive")), bool(node.get("reverse")))
+    return Value.of(prefix_sums(x.tensor, axis_of(node.static(1)[0], x.rank), *options), x.dtype)
 
 
 def _normalized(

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from autosched.ir.analysis.access import Load, Store, accesses_of
 from autosched.ir.analysis.loops import following
 from autosched.ir.analysis.memo import memoized
+from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.effects import writes
 from autosched.ir.scalars import Combiner, combiner_of
 
@@ -25,7 +26,7 @@ class Accumulation:
     """The combining ops. Like the load, they serve the store alone."""
 
 
-def _flatten(
+def flatten(
     value: SSAValue, kinds: tuple[type, ...], user: Operation, steps: list[Operation]
 ) -> list[SSAValue]:
     """The leaves of a tree of like ops that stand beside `user` and have no other use."""
@@ -46,8 +47,11 @@ def accumulation_of(store: Operation) -> Accumulation | None:
     if not isinstance(store, Store) or (combiner := combiner_of(store.value.owner)) is None:
         return None
     steps: list[Operation] = []
-    leaves = _flatten(store.value, (type(store.value.owner),), store, steps)
+    leaves = flatten(store.value, (type(store.value.owner),), store, steps)
     (written,) = accesses_of(store)
+    sources = [root_of(leaf.owner.memref) for leaf in leaves if isinstance(leaf.owner, Load)]
+    if sources.count(written.buffer) > 1:  # As `y[j] += y[j - 1]`, which is a scan.
+        return None
     for leaf in leaves:
         load = leaf.owner
         if not (isinstance(load, Load) and load.parent is store.parent and leaf.has_one_use()):
@@ -70,5 +74,5 @@ def overwritten(start: Operation, buffer: SSAValue, until: Operation | None = No
 def product_of(term: SSAValue, store: Operation) -> tuple[list[SSAValue], list[Operation]]:
     """The factors of a term, and the multiplications that serve nothing else."""
     steps: list[Operation] = []
-    factors = _flatten(term, (arith.MuliOp, arith.MulfOp), store, steps)
+    factors = flatten(term, (arith.MuliOp, arith.MulfOp), store, steps)
     return (factors, steps) if len(factors) <= _MAX_FACTORS else ([term], [])

@@ -196,6 +196,30 @@ class SplitReductionOp(StepOp):
 
 
 @irdl_op_definition
+class SplitScanOp(StepOp):
+    name = "transform.cnm.split_scan"
+    loop = prop_def(_Reference)
+    size = prop_def(_Integer)
+    assembly_format = _syntax("`loop` @loop `size` $size")
+
+
+@irdl_op_definition
+class SplitCompactionOp(StepOp):
+    name = "transform.cnm.split_compaction"
+    loop = prop_def(_Reference)
+    size = prop_def(_Integer)
+    assembly_format = _syntax("`loop` @loop `size` $size")
+
+
+@irdl_op_definition
+class PackRaggedOp(StepOp):
+    name = "transform.cnm.pack_ragged"
+    size = prop_def(_Integer)
+    capacity = prop_def(_Integer)
+    assembly_format = _syntax("`size` $size `capacity` $capacity")
+
+
+@irdl_op_definition
 class PeelReductionOp(StepOp):
     name = "transform.cnm.peel_reduction"
     loop = prop_def(_Reference)

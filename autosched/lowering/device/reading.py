@@ -13,6 +13,7 @@ from autosched.ir.analysis.loops import Loop, ancestors, loop_name, statements, 
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Allocation, Kernel, is_register, is_staged, is_staging
+from autosched.ir.dialect.trips import DataLoop
 from autosched.ir.dtypes import INDEX, is_shaped, shape_of
 from autosched.lowering.device.code import Body, Nest, Statement, statement_of, statements_in
 from autosched.targets.instructions import instructions_of, longest_axis, trips_of
@@ -48,7 +49,7 @@ class KernelReader:
     def _block(self, block: Block, around: frozenset[Hashable]) -> Iterator[Nest | Statement]:
         for op in statements(block):
             yield from self._moves(op)
-            if isinstance(op, Loop | scf.ForOp):
+            if isinstance(op, Loop | DataLoop):
                 yield self._loop(op, around)
             elif isinstance(op, scf.IfOp):
                 yield from self._branch(op, around)
@@ -72,12 +73,12 @@ class KernelReader:
         """Return the loops that any of the values varies with."""
         return _NONE.union(*(self._varies.get(value, _NONE) for value in values))
 
-    def _loop(self, op: Loop | scf.ForOp, around: frozenset[Hashable]) -> Nest:
+    def _loop(self, op: Loop | DataLoop, around: frozenset[Hashable]) -> Nest:
         count, is_known = trips_of(op, self._longest)
         self.has_guesses |= not is_known
-        key = _key_of(op)
-        self._varies[op.body.block.args[0]] = self._of(op.operands) | {key}
-        body = list(self._block(op.body.block, around | {key}))
+        key, block = _key_of(op), op.regions[0].block
+        self._varies.update(dict.fromkeys(block.args, self._of(op.operands) | {key}))
+        body = list(self._block(block, around | {key}))
         return Nest(key, count, body, unroll_of(op), isinstance(op, Loop), loop_name(op))
 
     def _branch(self, op: scf.IfOp, around: frozenset[Hashable]) -> Iterator[Nest | Statement]:

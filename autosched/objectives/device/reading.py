@@ -3,13 +3,13 @@
 from itertools import pairwise
 from math import prod
 
-from xdsl.dialects import scf
 from xdsl.ir import SSAValue
 
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
 from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.trips import DataLoop
 from autosched.lowering.device.host import host_work_of
 from autosched.lowering.device.kernel import KernelLayout
 from autosched.lowering.device.layout import DeviceLayout
@@ -47,7 +47,7 @@ def profile_of(layout: DeviceLayout) -> Profile:
             profile.on_host.append((place.times, host_compute_of(op)))
         elif not is_setup:
             profile.host = profile.host.plus(host_work_of(op), place.times)
-            profile.has_guesses |= isinstance(op, scf.ForOp) and not trips_of(op, 1)[1]
+            profile.has_guesses |= isinstance(op, DataLoop) and not trips_of(op, 1)[1]
     profile.reloads = _reloads(launches)
     return profile
 

@@ -70,7 +70,8 @@ class _Forwarding:
             if movement.writes_host:
                 self._held.pop(root, None)
             if movement.held and (is_input or movement.writes_host):
-                self._held.setdefault(root, []).append(len(self._movements))
+                gathers = (n for n in self._held.get(root, ()) if self._movements[n].writes_host)
+                self._held[root] = [*gathers, len(self._movements)]
             self._movements.append(movement)
 
     def _lender(self, root: int, scatter: Movement) -> int | None:

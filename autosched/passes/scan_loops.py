@@ -1,0 +1,191 @@
+"""Offloading the host's loop nests that hold a scan, in the form that `scans_in` reads."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects import arith, func, memref, scf
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Block, Operation, SSAValue
+
+from autosched.domains.dependence import Kind, dependence_of
+from autosched.ir.analysis.access import ACCESSING, Load, Store, accesses_of, erase_unused
+from autosched.ir.analysis.expr import Expr
+from autosched.ir.analysis.loops import (
+    Loop,
+    after,
+    before,
+    defined_in,
+    erase,
+    loops_in,
+    move,
+    perfect_nest,
+    rebuild_loop,
+    terminator_of,
+    trips,
+)
+from autosched.ir.analysis.views import View, root_of
+from autosched.ir.dialect.compute import ComputeOp, Operand, computes_in
+from autosched.ir.dialect.effects import effects_of
+from autosched.ir.dialect.kernel import build_buffer
+from autosched.ir.dtypes import element_of, is_shaped, shape_of
+from autosched.ir.scalars import build_constant, constant_of
+from autosched.passes.normalize import remove_dead_code
+
+
+def scan_name(number: int) -> str:
+    """Such a compute has a name of its own, so that it changes no other op's number."""
+    return f"scan{number}"
+
+
+def wrap_scan_loops(function: func.FuncOp) -> list[ComputeOp]:
+    """Each such nest becomes a compute of one leaf. The function must be normalized."""
+    found: list[ComputeOp] = []
+    for nest in list(function.body.block.ops):
+        if not isinstance(nest, Loop) or computes_in(nest):
+            continue
+        if not all(_is_element_work(op, nest) for op in nest.walk()):
+            continue
+        loops = [nest, *loops_in(nest)]
+        for loop in loops:
+            _forward_values(loop.body.block)
+            _count_unconditionally(loop)
+        remove_dead_code(nest)
+        if any(dependence_of(loop).kind == Kind.SCAN for loop in loops) or _sinks_scan(nest):
+            found.append(compute := _wrap(nest))
+            compute.label = StringAttr(scan_name(len(found) - 1))
+    return found
+
+
+def _sinks_scan(first: Loop) -> bool:
+    """Whether a perfect nest is parallel but for one loop, which is a scan as the innermost."""
+    nest = [first, *perfect_nest(first.body.block)]
+    serial = [n for n, loop in enumerate(nest) if dependence_of(loop, first).kind != Kind.PARALLEL]
+    if len(serial) != 1 or serial[0] == len(nest) - 1:
+        return False
+    trial = before(first).insert(first.clone())
+    outer, *_, inner = [trial, *perfect_nest(trial.body.block)][serial[0] :]
+    (ours,), (theirs,) = outer.body.block.args, inner.body.block.args
+    uses = [(use, new) for old, new in ((ours, theirs), (theirs, ours)) for use in old.uses]
+    for use, new in uses:
+        use.operation.operands[use.index] = new
+    count, inner = trips(inner), rebuild_loop(inner, trips(outer), parallel=False)
+    rebuild_loop(outer, count, parallel=False)
+    is_scan = dependence_of(inner).kind == Kind.SCAN
+    assert first.prev_op is not None
+    erase(first.prev_op)
+    return is_scan
+
+
+def _is_element_work(op: Operation, nest: Loop) -> bool:
+    """Whether the op is one that a kernel may hold, and uses no view that the host has made."""
+    if ACCESSING[type(op)] and not isinstance(op, Load | Store):
+        return False
+    memrefs = (x for x in op.operands if is_shaped(x.type) and not defined_in(x, nest))
+    return not any(isinstance(x.owner, View) for x in memrefs)
+
+
+def _forward_values(block: Block) -> None:
+    """Replace each load of an element that the block has just loaded or stored."""
+    known: dict[tuple[SSAValue, Expr], SSAValue] = {}
+    for op in list(block.ops):
+        written = effects_of(op)[1]
+        known = {place: value for place, value in known.items() if place[0] not in written}
+        for inner in [x for x in op.walk() if isinstance(x, Load | Store)]:
+            (access,) = accesses_of(inner)
+            place = access.buffer, access.address
+            if isinstance(inner, Load) and place in known:
+                inner.results[0].replace_all_uses_with(known[place])
+                erase(inner)
+            elif inner is op:
+                known[place] = inner.value if isinstance(inner, Store) else inner.results[0]
+
+
+def _count_unconditionally(loop: Loop) -> None:
+    """Turn the ways to write `if keep: n += 1` into `n += keep ? 1 : 0`."""
+    block = loop.body.block
+    for branch in [op for op in block.ops if isinstance(op, scf.IfOp)]:
+        for store in [op for op in branch.true_region.block.ops if isinstance(op, Store)]:
+            _hoist_counter(loop, branch, store)
+    for store in [op for op in block.ops if isinstance(op, Store)]:
+        choice = store.value.owner
+        if isinstance(choice, arith.SelectOp):
+            sides = [choice.lhs, choice.rhs]
+        elif isinstance(choice, scf.IfOp):
+            number = next(x.index for x in choice.results if x is store.value)
+            sides = [terminator_of(region.block).operands[number] for region in choice.regions]
+        else:
+            continue
+        if _incremented(sides[0]) is sides[1] and isinstance(sides[1].owner, Load):
+            _store_count(store, sides[1], choice.cond)
+            if isinstance(choice, scf.IfOp):
+                _drop_results(choice)
+
+
+def _drop_results(branch: scf.IfOp) -> None:
+    """Rebuild a branch without its results, if none is used."""
+    if any(result.first_use for result in branch.results):
+        return
+    for region in branch.regions:
+        terminator_of(region.block).operands = []
+    then, otherwise = [branch.detach_region(region) for region in branch.regions]
+    before(branch).insert(scf.IfOp(branch.cond, [], then, otherwise)).location = branch.location
+    erase(branch)
+
+
+def _hoist_counter(loop: Loop, branch: scf.IfOp, store: Store) -> None:
+    """Move the load and the store of a counter out of the branch that increments it."""
+    old, (place,) = _incremented(store.value), accesses_of(store)
+    if old is None or not isinstance(load := old.owner, Load) or not place.in_bounds:
+        return
+    users = [op for op in loop.walk() for a in accesses_of(op) if a.buffer is place.buffer]
+    is_fixed = not any(defined_in(x, loop) for x in (*load.operands, *store.operands[1:]))
+    if users == [load, store] and is_fixed and accesses_of(load)[0].address == place.address:
+        move([load], before(branch))
+        move([store], after(branch))
+        _store_count(store, old, branch.cond)
+
+
+def _incremented(value: SSAValue) -> SSAValue | None:
+    """Return `n`, if the value is `n + 1`."""
+    if not isinstance(op := value.owner, arith.AddiOp):
+        return None
+    return next((a for a, b in ((op.lhs, op.rhs), (op.rhs, op.lhs)) if constant_of(b) == 1), None)
+
+
+def _store_count(store: Store, old: SSAValue, keep: SSAValue) -> None:
+    builder, previous = before(store), store.value
+    one, zero = (build_constant(builder, number, old.type) for number in (1, 0))
+    term = builder.insert(arith.SelectOp(keep, one, zero)).result
+    store.operands[0] = builder.insert(arith.AddiOp(old, term)).result
+    erase_unused(previous)
+
+
+def _wrap(nest: Loop) -> ComputeOp:
+    memrefs = (x for op in nest.walk() for x in op.operands if is_shaped(x.type))
+    hosts = [_on_heap(x) for x in dict.fromkeys(memrefs) if not defined_in(x, nest)]
+    written = effects_of(nest)[1]
+    hosts.sort(key=lambda host: root_of(host) in written)
+    compute = ComputeOp.get((), [Operand(host, (), host in written) for host in hosts])
+    compute.location = nest.location
+    before(nest).insert(compute)
+    move([nest], before(terminator_of(compute.kernel)))
+    _pass_as_arguments(nest, hosts, compute.kernel.args)
+    return compute
+
+
+def _on_heap(buffer: SSAValue) -> SSAValue:
+    """A value that the loop carried is an operand from now on, and no longer a register."""
+    if not isinstance(local := buffer.owner, memref.AllocaOp):
+        return buffer
+    type = buffer.type
+    new = build_buffer(before(local), element_of(type), shape_of(type), buffer.name_hint)
+    buffer.replace_all_uses_with(new)
+    erase(local)
+    return new
+
+
+def _pass_as_arguments(
+    nest: Loop, hosts: Sequence[SSAValue], arguments: Sequence[SSAValue]
+) -> None:
+    for host, argument in zip(hosts, arguments, strict=True):
+        host.replace_uses_with_if(argument, lambda use: nest.is_ancestor(use.operation))
+        argument.name_hint = host.name_hint
