@@ -110,6 +110,11 @@ def format_count(count: int, is_exact: bool = True) -> str:
     return f"about {int(rounded):,}" if count < 10**12 else f"about {rounded:.1e}"
 
 
+def printable(text: str) -> str:
+    """Return a user's name with no character that would control a terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def plural(count: int, noun: str) -> str:
     """
     >>> plural(1, "trial"), plural(2048, "trial")

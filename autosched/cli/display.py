@@ -4,12 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from autosched.cli.tables import Columns, Row, cell, device_time, table
 from autosched.driver.run import Result
-from autosched.files import format_bytes, format_time
+from autosched.files import format_bytes, format_time, printable
 from autosched.objectives.registry import OBJECTIVES
 from autosched.store.reasons import reasons, space_in_words
+from autosched.store.remarks import remarks
 from autosched.store.result import Summary
 from autosched.store.trial import TIMES
 from autosched.store.words import in_words
+
+_LONGEST_NAME = 72
 
 
 def summary(result: Result) -> str:
@@ -50,7 +53,12 @@ def _winner(result: Result) -> Iterator[str]:
         "gain": cell("gain", "{:.2f}x".format),
         "share": cell("share", "{:.1%}".format),
     }
-    yield from table([(f"  task {task['name']}", task) for task in data["tasks"]], columns)
+    yield from table([(f"  task {_task_name(task)}", task) for task in data["tasks"]], columns)
+
+
+def _task_name(task: Row) -> str:
+    name = printable(task.get("label") or task["name"])
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
 
 
 def _time_columns(data: Row) -> Columns:
@@ -109,6 +117,7 @@ def _remarks(data: Row, rows: Sequence[tuple[str, Row]]) -> Iterator[str]:
             if row["occupancy"] is not None:  # One that failed has no figures at all.
                 problem = f"would not run on the target: {problem}"
             yield f"{name}: {problem}"
+    yield from remarks(Summary.model_validate(data))
     if left := data["constants"]["not_resident"]:
         more = f" and {len(left) - 5} more" if len(left) > 5 else ""
         yield f"Not resident, for lack of device memory: {', '.join(left[:5])}{more}."

@@ -12,6 +12,7 @@ from typing import Any
 from optuna.samplers import BaseSampler
 
 from autosched.computer import machine
+from autosched.driver.layers import layer_rows
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
 from autosched.driver.summary import certify, summarize
@@ -19,10 +20,13 @@ from autosched.driver.why import explain_winner
 from autosched.errors import InputError, VerificationError
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.frontends.load import is_onnx
+from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.host import names_on_host
+from autosched.ir.dialect.nodes import title_of
 from autosched.ir.text.mlir import print_function, verify
 from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
+from autosched.lowering.residency import moved_in_each_call
 from autosched.runner.evaluator import BUG
 from autosched.runner.pool import WHOLE
 from autosched.runner.reader_check import checked_reader
@@ -263,15 +267,21 @@ class _Run:
         assert summary.best is not None
         summary.best.on_host = names_on_host(function)
         description = Description.model_validate(winner.description)
+        computes = computes_in(function)
+        for name in computes.keys() & description.computes.keys():
+            if label := title_of([computes[name]]):
+                description.computes[name].label = label
         description.write(self._folder.path / DESCRIPTION)
         self._folder.write("schedule.mlir", str(winner.schedule))
         self._folder.write("scheduled.mlir", print_function(function))
         lower(function)
         verify(function)
+        summary.not_resident = moved_in_each_call(function)
         self._folder.write("lowered.mlir", print_function(function))
         if (model := self._prepared.objective.model) and winner.measurement.device_s:
             layout = lay_out(function, model.target, model.operand_bits)
             explain_winner(summary, self._prepared, winner, layout)
+            summary.layers = layer_rows(layout, list(computes), model.values)
         return description.as_data()
 
     def _log_caveats(self, summary: Summary) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from autosched.computer import machine
 from autosched.driver.preparation import Preparation
 from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.nodes import title_of
 from autosched.objectives.base import Objective
 from autosched.objectives.device.host_only import host_only_time
 from autosched.partition.tasks import Task
@@ -131,6 +132,7 @@ def _task_rows(
         best, baseline = seconds(outcome.winner), seconds(outcome.baseline)
         row = TaskRow(
             name=task.name,
+            label=title_of(computes_in(task.instances[0]).values()),
             computes=[list(computes_in(instance)) for instance in task.instances],
             count=len(task.instances),
             space_size=task.space.tree.size,

@@ -6,11 +6,12 @@ from autosched.exporter import machine
 from autosched.exporter.kernel import KernelWriter
 from autosched.exporter.library.definitions import definitions_for
 from autosched.exporter.statements import hint_of
-from autosched.exporter.text import Writer, comment, plain, wrapped
+from autosched.exporter.text import Writer, comment, plain, quoted, wrapped
 from autosched.exporter.tiles import TASKLET, label_of, slots_of
 from autosched.files import plural
 from autosched.ir.analysis.loops import loops_in, trips, unroll_of
 from autosched.ir.dialect import cnm
+from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dtypes import element_of, format_shape, shape_of
 from autosched.lowering.device.dma import clearing_dmas
 from autosched.lowering.device.kernel import KernelLayout, leaves_of
@@ -37,6 +38,8 @@ def _header(layout: DeviceLayout) -> str:
 def _in_words(number: int, kernel: KernelLayout, layout: DeviceLayout) -> Iterator[str]:
     dpus, tasklets = machine.dpus_of(kernel.units, layout.target), _tasklets(kernel, layout)
     yield f"Launch {number} runs on {plural(dpus, 'DPU')} with {plural(tasklets, 'tasklet')} each."
+    if title := title_of([kernel.launch]):
+        yield f"- It computes {quoted(title)}."
     for slot in slots_of(kernel):
         placed = kernel.memory[slot]
         shape = f"{format_shape(shape_of(slot.type)) or 1} {element_of(slot.type)}"

@@ -23,8 +23,17 @@ def plain(text: str | None, fallback: str) -> str:
     return words.lstrip("0123456789_")[:24].rstrip("_") or fallback
 
 
+def quoted(text: str) -> str:
+    """Return a user's name as it may stand in a comment.
+
+    >>> quoted("/layer.0/MatMul (MatMul) */ ??/")
+    '/layer.0/MatMul (MatMul) _/ __/'
+    """
+    return re.sub(r"[^A-Za-z0-9_ .,:/()+-]", "_", text)[:160]
+
+
 def comment(*paragraphs: str) -> str:
-    """Return a block comment of our own sentences. A user's name must have passed `plain`."""
+    """Return a block comment. A user's name must have passed `plain` or `quoted`."""
     lines: list[str] = []
     for paragraph in paragraphs:
         indent = "  " if paragraph.startswith("- ") else ""

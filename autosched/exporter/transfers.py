@@ -9,12 +9,13 @@ from xdsl.ir import Operation, SSAValue
 from autosched.exporter import machine
 from autosched.exporter.element_types import c_type
 from autosched.exporter.host_code import HostCodeWriter, storage_of
-from autosched.exporter.text import plain
+from autosched.exporter.text import plain, quoted
 from autosched.files import plural
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type, dims_of
 from autosched.ir.dialect.host import HOST
+from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dtypes import Shape, row_major, shape_of
 from autosched.lowering.device.layout import DeviceLayout
 from autosched.lowering.device.memory import Placed, row_axis
@@ -43,7 +44,7 @@ class HostWriter(HostCodeWriter):
             op, cnm.WorkgroupOp | cnm.FreeWorkgroupOp | cnm.AllocOp | cnm.RegroupOp
         ):
             if isinstance(name := op.attributes.get(HOST), StringAttr):
-                self.out.paragraph(f"Run {plain(name.data, 'a compute')} on the host.")
+                self.out.paragraph(f"Run {quoted(title_of([op]) or name.data)} on the host.")
             super().statement(op)
 
     def _dpu_dims(self, hierarchy: Shape) -> Sequence[Var]:
@@ -72,7 +73,8 @@ class HostWriter(HostCodeWriter):
     def _launch(self, launch: cnm.LaunchOp) -> None:
         layout, number = self._layout, self._launches[launch]
         dpus = prod(dim.extent for dim in self._dpu_dims(launch.hierarchy))
-        self.out.paragraph(f"Run launch {number} on {plural(dpus, 'DPU')}.")
+        nodes = f", for {quoted(title)}" if (title := title_of([launch])) else ""
+        self.out.paragraph(f"Run launch {number} on {plural(dpus, 'DPU')}{nodes}.")
         if len(layout.binaries) > 1:
             binary = next(n for n, served in enumerate(layout.binaries) if launch in served)
             self.out.line(f"TRY(load_binary(program, {binary}));")

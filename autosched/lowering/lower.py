@@ -16,6 +16,7 @@ from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.kernel import accesses_to, is_overwritten
+from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dtypes import element_of
 from autosched.lowering.forwarding import forward_buffers
 from autosched.lowering.hoisting import hoist_transfers
@@ -77,6 +78,7 @@ def _lower_compute(compute: ComputeOp, function: func.FuncOp) -> None:
     launch = cnm.LaunchOp(
         operands=[workgroup, buffers[:inputs], buffers[inputs:]], regions=[kernel]
     )
+    set_nodes(launch, nodes_of(compute))
     here.insert(launch).location = compute.location
     for operand, buffer in zip(operands[inputs:], buffers[inputs:], strict=True):
         gather = cnm.GatherOp.get(operand.host, operand.indices, buffer, workgroup)

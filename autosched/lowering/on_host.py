@@ -24,6 +24,7 @@ from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.host import HOST, overwritten_inputs
 from autosched.ir.dialect.kernel import build_buffer
+from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dtypes import element_of, shape_of
 from autosched.passes.normalize import expand_copy, remove_dead_code
 
@@ -45,6 +46,7 @@ def lower_on_host(compute: ComputeOp, name: str) -> None:
         outermost, builder, leaf[dim] = outermost or loop, inside(loop), var_of(loop).expr
     assert outermost is not None
     outermost.attributes[HOST], outermost.location = StringAttr(name), compute.location
+    set_nodes(outermost, nodes_of(compute))
     places: dict[SSAValue, tuple[SSAValue, list[Expr]]] = {}
     for argument, operand in zip(compute.kernel.args, compute.distribution, strict=True):
         host = operand.host if operand.is_output else _moved(operand.host, copies, outermost)

@@ -1,13 +1,19 @@
 """Marking the work that serves only resident arguments, and so is not part of a call."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
 from xdsl.dialects import arith, func, memref
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, SSAValue
 
-from autosched.ir.analysis.access import accesses_in
-from autosched.ir.analysis.loops import defined_in
+from autosched.domains.dataflow import Effects
+from autosched.ir.analysis.access import accesses_in, accesses_of
+from autosched.ir.analysis.loops import defined_in, name_of
 from autosched.ir.dialect.cnm import SETUP, LaunchOp, ScatterOp
-from autosched.ir.dialect.effects import effects_of, origin_of, resident_arguments
+from autosched.ir.dialect.constants import user_arguments
+from autosched.ir.dialect.effects import origin_of, resident_arguments
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dtypes import is_shaped
 
@@ -26,18 +32,61 @@ def resident_memory(function: func.FuncOp) -> tuple[set[SSAValue], list[Operatio
     """Return the memrefs that are the same in each call, and the host ops that prepare them."""
     resident, preparing = set[SSAValue](resident_arguments(function)), list[Operation]()
     ops = list(function.body.block.ops) if resident else []
-    effects = {op: [set(map(origin_of, roots)) for roots in effects_of(op)] for op in ops}
+    effects, position = {op: Effects.of(op) for op in ops}, {op: n for n, op in enumerate(ops)}
+    users = defaultdict[SSAValue, list[Operation]](list)
+    for op in ops:
+        for buffer in effects[op].reads | effects[op].writes:
+            users[buffer].append(op)
     for buffer in (op.memref for op in ops if isinstance(op, memref.AllocOp)):
-        writers = [op for op in ops if buffer in effects[op][1]]
-        readers = [op for op in ops if buffer in effects[op][0] and op not in writers]
-        sources = {source for op in writers for source in effects[op][0]} - {buffer}
-        copied = all(_is_copy(op) and len(effects[op][1]) == 1 for op in writers)
-        written_first = all(w.is_before_in_block(r) for w in writers for r in readers)
-        starts_afresh = bool(writers) and buffer not in effects[writers[0]][0]
-        if sources and sources <= resident and copied and written_first and starts_afresh:
+        writers = [op for op in users[buffer] if buffer in effects[op].writes]
+        readers = [op for op in users[buffer] if buffer not in effects[op].writes]
+        if not writers or (readers and position[readers[0]] < position[writers[-1]]):
+            continue
+        fixed = [op for op in writers if effects[op].reads - {buffer} <= resident]
+        fixed = [op for op in fixed if len(effects[op].writes) == 1 and _is_copy(op)]
+        has_source = any(effects[op].reads - {buffer} for op in fixed)
+        if has_source and fixed == writers and buffer not in effects[writers[0]].reads:
             resident.add(buffer)
             preparing += writers
+        elif has_source and _are_apart(writers):  # A concat keeps its resident parts.
+            preparing += [op for op in fixed if buffer not in effects[op].reads]
     return resident, preparing
+
+
+def _are_apart(writers: Sequence[Operation]) -> bool:
+    """Whether all are copies, into parts of their buffer that lie one behind another."""
+    if not all(isinstance(op, memref.CopyOp) for op in writers):
+        return False
+    boxes = [accesses_of(op)[-1].indices for op in writers]
+    return any(
+        all(first.high < second.low for first, second in pairwise(axis))
+        for axis in zip(*boxes, strict=True)
+    )
+
+
+def moved_in_each_call(lowered: func.FuncOp) -> dict[str, str]:
+    """Return the resident arguments whose data each call scatters all the same, and why."""
+    wanted = set(resident_arguments(lowered))
+    holds: dict[SSAValue, set[str]] = {
+        x: {f"arg{x.index}"} for x in user_arguments(lowered) if x in wanted
+    }
+    fixed, found = resident_memory(lowered)[0], dict[str, str]()
+    for outer in lowered.body.block.ops if holds else ():
+        for op in (op for op in outer.walk() if isinstance(op, ScatterOp)):
+            origin = origin_of(op.host)
+            reason = "the launches take it in parts, or write it"
+            if origin not in fixed:
+                reason = (
+                    f"the host copies it into {name_of(origin)} together with data that changes, "
+                    "and an op that cannot be split there reads the whole"
+                )
+            if SETUP not in op.attributes:
+                found = dict.fromkeys(sorted(holds.get(origin, ())), reason) | found
+        if not any(isinstance(op, LaunchOp) or is_on_host(op) for op in outer.walk()):
+            reads, writes = Effects.of(outer)
+            for written in writes:
+                holds.setdefault(written, set()).update(*(holds.get(x, ()) for x in reads - writes))
+    return found
 
 
 def _is_copy(op: Operation) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from math import prod
+from typing import NamedTuple
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, bufferization, func
@@ -30,8 +31,21 @@ from autosched.ir.dialect.nodes import NODES
 from autosched.ir.dialect.ranges import RANGE, as_attribute, narrowest, range_of
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.ir.text.mlir import print_op
+from autosched.lowering.residency import resident_memory
 from autosched.space.compute_space import FILLED
 from autosched.space.fusion import LONGEST_GROUP
+
+
+class Residency(NamedTuple):
+    """The memrefs of a program that are the same in each call, and the ops that prepare them."""
+
+    memory: set[SSAValue]
+    setup: set[Operation]
+
+    @staticmethod
+    def of(function: func.FuncOp) -> "Residency":
+        memory, setup = resident_memory(function)
+        return Residency(memory, set(setup))
 
 
 def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
@@ -83,19 +97,22 @@ def _fuses_well(producer: ComputeOp, consumer: ComputeOp, leaves: int) -> bool:
     return bool(names) and busy >= FILLED * min(leaves, prod(consumer.hierarchy))
 
 
-def extract(piece: Sequence[ComputeOp], function: func.FuncOp, names: Sequence[str]) -> func.FuncOp:
+def extract(
+    piece: Sequence[ComputeOp], function: func.FuncOp, names: Sequence[str], residency: Residency
+) -> func.FuncOp:
     """The computes under their `names`, with the host ops that prepare their operands.
 
-    What they exchange with the rest of the program becomes an argument.
+    What they exchange with the rest of the program becomes an argument. So does what the
+    host prepares at set-up, which stays resident.
     """
-    extractor = _Extractor(function, list(_with_host_ops(piece))[::-1])
+    extractor = _Extractor(function, list(_with_host_ops(piece, residency))[::-1], residency)
     result = extractor.result
     for compute, name in zip(computes_in(result).values(), names, strict=True):
         compute.label = StringAttr(name)
     return result
 
 
-def _with_host_ops(piece: Sequence[ComputeOp]) -> Iterator[Operation]:
+def _with_host_ops(piece: Sequence[ComputeOp], residency: Residency) -> Iterator[Operation]:
     """Last first, back to the compute before the piece.
 
     An op that depends on an earlier compute of the piece stays too, since it may forbid a fusion.
@@ -109,15 +126,16 @@ def _with_host_ops(piece: Sequence[ComputeOp]) -> Iterator[Operation]:
     }
     while op is not None and (op in piece or not isinstance(op, ComputeOp)):
         reads, writes = effects_of(op)
-        if op in piece or (op in tied and not is_pure(op)) or writes & touched:
+        prepares = writes & touched and op not in residency.setup
+        if op in piece or (op in tied and not is_pure(op)) or prepares:
             touched |= reads | writes
             yield op
         op = op.prev_op
 
 
 class _Extractor:
-    def __init__(self, function: func.FuncOp, ops: list[Operation]) -> None:
-        self._function, self._ops = function, ops
+    def __init__(self, function: func.FuncOp, ops: list[Operation], residency: Residency) -> None:
+        self._function, self._ops, self._resident = function, ops, residency.memory
         self._written = {root for op in ops for root in effects_of(op)[1]}
         self._copies: dict[SSAValue, SSAValue] = {}
         self._marks: list[tuple[int, str, Attribute]] = []
@@ -158,7 +176,7 @@ class _Extractor:
         type = TensorType(element_of(value.type), shape_of(value.type)) if is_read else value.type
         argument, origin = block.insert_arg(type, len(block.args)), origin_of(value)
         argument.name_hint = value.name_hint
-        if origin in resident_arguments(self._function):
+        if origin in self._resident:
             self._marks.append((argument.index, RESIDENT, UnitAttr()))
         if is_read and (ends := known_range(origin)):
             self._marks.append((argument.index, RANGE, as_attribute(ends)))

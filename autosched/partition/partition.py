@@ -13,7 +13,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_argument, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.objectives.base import Objective
-from autosched.partition.cutting import extract, pieces_of, shape_key
+from autosched.partition.cutting import Residency, extract, pieces_of, shape_key
 from autosched.partition.tasks import Task
 from autosched.space.fusion import LONGEST_GROUP, span_name
 from autosched.space.lifetimes import lifetime_plan
@@ -99,9 +99,10 @@ def _equal_pieces(function: func.FuncOp, target: Target) -> list[list[func.FuncO
     if len(pieces) < 2 or lifetime_plan(function, target):
         return [[function]]
     names = {compute: name for name, compute in computes_in(function).items()}
+    residency = Residency.of(function)
     equal: dict[str, list[func.FuncOp]] = {}
     for piece in pieces:
-        extracted = extract(piece, function, [names[compute] for compute in piece])
+        extracted = extract(piece, function, [names[compute] for compute in piece], residency)
         equal.setdefault(shape_key(extracted), []).append(extracted)
     return list(equal.values())
 

@@ -24,10 +24,11 @@ from autosched.passes.infer_ranges import infer_ranges
 from autosched.passes.iter_args import store_carried_values
 from autosched.passes.name_arrays import name_arrays
 from autosched.passes.name_classes import name_axes, name_computes, name_source_loops
-from autosched.passes.normalize import normalize, remove_dead_code
+from autosched.passes.normalize import expand_structured, normalize, remove_dead_code
 from autosched.passes.order_by_dataflow import order_by_dataflow
 from autosched.passes.runtime_offsets import copy_runtime_slices
 from autosched.passes.scan_loops import wrap_scan_loops
+from autosched.passes.split_concats import PREPARED, split_concats
 from autosched.passes.support import check_accesses, check_supported
 from autosched.passes.tensor_nests import wrap_tensor_nests
 
@@ -42,6 +43,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     cut_index_chains(function)
     update_in_place(function)
     check_supported(function)
+    split_concats(function)
     # The graph reads hand-written computes in normal form, so their classes are found last.
     hand_written = any(op.dialect_name() == "cnm" for op in function.walk())
     axes = {} if hand_written else name_source_loops(function)
@@ -49,6 +51,9 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     store_carried_values(function)
     name_axes(function, axes, bufferize(function))
     serialize_overlapping(function)
+    for op in list(function.body.block.ops):
+        if isinstance(op, LinalgStructuredOperation) and PREPARED in op.attributes:
+            expand_structured(op)
     computes = [op for op in function.walk() if isinstance(op, ComputeOp) and op.kernel in nests]
     computes += [
         _wrap(op)

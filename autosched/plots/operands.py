@@ -18,6 +18,7 @@ from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.cnm import UNPADDED
 from autosched.ir.dialect.compute import ComputeOp, Operand, computes_in
 from autosched.ir.dialect.effects import origin_of
+from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dtypes import Shape, shape_of
 from autosched.ir.text.mlir import read_module
 from autosched.plots.tiling import Tier
@@ -87,7 +88,7 @@ def distribution_of(name: str, compute: ComputeOp, levels: list[str]) -> Distrib
     loops = [a for op in reversed(list(ancestors(compute))) for a in op.regions[0].block.args]
     moving = [var for loop in loops for var in used if var.key is loop and var.bounded]
     tiers = [Tier(level, (dim,)) for level, dim in zip(names, dims, strict=False)]
-    return Distribution(name, tiers, Tier(LAUNCH, tuple(moving)), operands)
+    return Distribution(title_of([compute]) or name, tiers, Tier(LAUNCH, tuple(moving)), operands)
 
 
 def _named(operand: Operand, compute: ComputeOp) -> NamedOperand:

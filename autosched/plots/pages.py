@@ -12,6 +12,7 @@ from autosched.plots.markup import code, listing, page, paragraph, section, tabl
 from autosched.plots.style import time_name
 from autosched.plots.times import machines_of
 from autosched.store.reasons import reasons, space_in_words
+from autosched.store.remarks import remarks
 from autosched.store.result import ScheduleRow
 from autosched.store.schema import MAX_BYTES
 from autosched.store.stored_run import StoredRun
@@ -140,7 +141,7 @@ def _results(run: StoredRun) -> Iterator[str]:
 def _tasks(run: StoredRun) -> str:
     rows = [
         [
-            task.name,
+            task.label or task.name,
             *map(str, (task.count, task.trials)),
             *map(_time, (task.baseline_s, task.best_s)),
             f"{task.gain:.2f}×" if task.gain else "",
@@ -151,6 +152,26 @@ def _tasks(run: StoredRun) -> str:
     titles = ["task", "instances", "trials", "baseline", "best", "gain", "share"]
     note = f"For one instance by itself: {time_name(run.times[0])}." if rows else ""
     return table(titles, rows) + paragraph(note)
+
+
+def _layers(run: StoredRun) -> str:
+    layers = run.summary.layers
+    total = sum(layer.device_s for layer in layers)
+    rows = [
+        [
+            layer.name,
+            ", ".join(layer.computes),
+            layer.runs_on,
+            _time(layer.device_s),
+            f"{layer.device_s / total:.1%}" if total else "",
+            layer.limited_by,
+            _time(layer.software_floats_s),
+        ]
+        for layer in layers
+    ]
+    titles = ["layer", "computes", "runs on", "time", "share", "limited by", "software floats"]
+    note = "Modelled times, each with the layer's transfers. Fused nodes share a row."
+    return table(titles, rows) + paragraph(note if rows else "")
 
 
 def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> str:
@@ -178,6 +199,7 @@ def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> s
         paragraph(_verdict(run)),
         *map(warning, _caveats(run)),
         section("Results", _results(run)),
+        section("Layers", [*map(paragraph, remarks(run.summary)), _layers(run)]),
         section("Tasks", [_tasks(run)]),
         section("The winner", [_winner(run)]),
         section("Why it wins, by the model", map(paragraph, reasons(run.summary))),

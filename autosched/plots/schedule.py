@@ -40,7 +40,7 @@ def schedule(found: Distribution, name: str, is_alone: bool) -> Picture:
     size = width, _HEAD + _ROW * len(tiers) + _FOOT
     column = min((width - _LEFT - 0.1) / max(len(operands), 1), 2.7)
     units = " × ".join(plural(level.count, shortened(level.name, 10)) for level in found.levels)
-    title = f"{'On' if is_alone else f'{shortened(found.name, 24)} on'} {units or 'one leaf'}"
+    title = f"{'On' if is_alone else f'{shortened(found.name, 48)} on'} {units or 'one leaf'}"
     if found.launches.count > 1:
         title += f", in {found.launches.count:,} launches"
     if len(operands) < len(found.operands):

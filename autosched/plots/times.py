@@ -60,11 +60,23 @@ def _gain(baseline: float, best: float) -> str:
     return f", gain {baseline / best:.2f}×" if baseline else ""
 
 
+def _ending(label: str | None) -> str | None:
+    """Return the end of a node's path, which tells layers apart, with its first op type."""
+    if label is None:
+        return None
+    node, _, types = label.rpartition(" (")
+    name = f"{node} ({types.rstrip(')').split(', ')[0]})"
+    return name if len(name) <= 34 else f"…{name[-33:]}"
+
+
 def tasks(run: StoredRun) -> Picture | None:
     timed = sorted((t for t in run.summary.tasks if t.best_s), key=lambda t: -(t.share or 0))
     if not timed:
         return None
-    names = [plain(task.name, 26) + (f" ×{task.count}" if task.count > 1 else "") for task in timed]
+    names = [
+        plain(_ending(task.label) or task.name, 34) + (f" ×{task.count}" if task.count > 1 else "")
+        for task in timed
+    ]
     pairs = [((t.baseline_s or 0) * t.count, (t.best_s or 0) * t.count) for t in timed]
     if len(timed) > _MOST_TASKS:
         kept = _MOST_TASKS - 1

@@ -43,6 +43,7 @@ from autosched.ir.dialect.kernel import (
     redirect_all,
     remove_operand,
 )
+from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dialect.transform import FuseOp
 from autosched.ir.scalars import constant_of
 from autosched.passes.normalize import expand_copy, remove_dead_code, sink
@@ -73,6 +74,7 @@ class Fuse(Step):
         _keep_only(producer, [partner for partner in partners if partner])
         _keep_only(compute, dims)
         _make_way(producer, compute)
+        set_nodes(compute, [*nodes_of(producer), *nodes_of(compute)])
         _join(producer, compute)
         for position in reversed(range(len(compute.inputs), len(compute.maps))):
             _keep_in_leaves(compute, position)

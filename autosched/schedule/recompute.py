@@ -11,6 +11,7 @@ from autosched.ir.analysis.views import View
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import users_of
 from autosched.ir.dialect.kernel import accesses_to, remove_operand, with_window
+from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dialect.transform import RecomputeOp
 from autosched.ir.dtypes import element_of, memref_type
 from autosched.passes.normalize import remove_dead_code
@@ -32,6 +33,7 @@ class Recompute(Step):
     def rewrite(self, compute: ComputeOp) -> None:
         producer = other_compute(compute, self.producer)
         refuse(why_not_recompute(producer, compute))
+        set_nodes(compute, [*nodes_of(producer), *nodes_of(compute)])
         root = producer.distribution[-1].window.root
         for position in reversed(range(len(compute.inputs))):
             if compute.distribution[position].window.root is root:

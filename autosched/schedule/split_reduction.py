@@ -32,6 +32,7 @@ from autosched.ir.dialect.kernel import (
     pass_variable,
     with_window,
 )
+from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dialect.transform import SplitReductionOp
 from autosched.ir.dtypes import dtype_of, element_of, row_major
 from autosched.ir.scalars import Combiner, build_constant
@@ -158,6 +159,7 @@ def _combine_on_device(
     second = ComputeOp.get(compute.hierarchy[:-1], [*inputs, *results.values()])
     name = combiner_name(name_of_compute(compute), computes_beside(compute))
     second.label, second.location = StringAttr(name), compute.location
+    set_nodes(second, nodes_of(compute))
     second.name_dims(compute.dim_names[:-1])
     builder.insert(second)
     start, arguments = core_of(second), second.kernel.args

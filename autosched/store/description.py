@@ -35,6 +35,7 @@ class ComputeDescription(BaseModel):
     unroll: dict[str, int] = {}
     fused: list[str] = []
     same_as: str | None = None
+    label: str | None = None
 
 
 class Description(StoredFile):

@@ -59,6 +59,8 @@ class TaskRow(BaseModel):
     """A task's times are those of one instance by itself. Its share counts all instances."""
 
     name: str
+    label: str | None = None
+    """Its first node and its op types, if it comes from a model that has nodes."""
     computes: list[list[str]] = []
     count: int
     space_size: int | None = None
@@ -85,6 +87,19 @@ class Why(BaseModel):
     dma_bytes: Rates
     set_back: dict[str, float]
     """The winner's time with each of its choices set back to the baseline's."""
+
+
+class LayerRow(BaseModel):
+    """One layer of the winner, with its transfers. The layers' times add up to the winner's."""
+
+    name: str
+    nodes: list[str]
+    computes: list[str]
+    runs_on: Literal["device", "host", "both"]
+    device_s: float
+    limited_by: Literal["instructions", "dma", "transfers", "launches", "host"]
+    software_floats_s: Seconds = None
+    """What 8-bit activations would save, where floats are multiplied by integer weights."""
 
 
 class ParetoPoint(BaseModel):
@@ -119,6 +134,8 @@ class Summary(StoredFile):
     rank_correlation: float | None = None
     pareto: list[ParetoPoint] = []
     tasks: list[TaskRow] = []
+    layers: list[LayerRow] = []
+    not_resident: dict[str, str] = {}
     constants: dict[str, list[str]] = {}
     notes: dict[str, Any] = {}
     machine: str | None = None

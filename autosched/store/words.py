@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import prod
 from typing import Any
 
-from autosched.files import plural
+from autosched.files import plural, printable
 from autosched.store.description import ClassFactors, ComputeDescription, Description
 
 
@@ -15,6 +15,7 @@ def in_words(description: Mapping[str, Any]) -> list[str]:
         if compute.same_as is None:
             is_whole_program = len(computes) == 1 and not compute.fused
             title = "" if is_whole_program else f"{' + '.join([*compute.fused, name])}: "
+            title = f"{printable(compute.label)}: " if compute.label else title
             lines += _compute(title, compute)
     return lines
 

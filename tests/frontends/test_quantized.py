@@ -10,7 +10,9 @@ from autosched.config.config import load_config
 from autosched.config.workload import former_fingerprint, load_source, load_workload
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.ir.text.mlir import print_op
+from autosched.plots.pages import run_page
 from autosched.reference.onnx_reader import check_reader
+from autosched.store.stored_run import read_run
 from tests.frontends.test_onnx import assert_as_onnxruntime, real, saved, whole
 
 W, SCALES, ZEROS = whole(np.int8, 8, 6), real(6) / 50, whole(np.int8, 6)
@@ -129,3 +131,17 @@ def test_products_that_onnxruntime_may_saturate_are_no_bug_of_the_reader(tmp_pat
     path = saved(tmp_path, text, w=whole(np.int8, 64, 32))
     workload = load_workload(load_config({"workload": {"file": str(path)}}))
     assert check_reader(path, workload.oracle(0)).state == "agrees"
+
+
+def test_the_report_names_the_layer_that_pays_for_software_floats(tmp_path):
+    model = onnx.load(path := nbits(tmp_path, 32))
+    model.graph.node[0].name = "<b>fc */"
+    onnx.save(model, path)
+    config = {"workload": {"file": str(path)}, "target": "tiny", "objective": "device"}
+    (layer,) = autosched.tune(config, out=tmp_path / "run", trials=1).summary["layers"]
+    assert (layer["name"], layer["runs_on"]) == ("<b>fc */ (MatMulNBits)", "device")
+    assert 0 < layer["software_floats_s"] < layer["device_s"]
+    page = run_page(read_run(tmp_path / "run"), None, [])
+    assert "software floats on the integer weights of &lt;b&gt;fc" in page and "<b>" not in page
+    folder = autosched.export(tmp_path / "run", tmp_path / "c", check=True)
+    assert "_b_fc _/ (MatMulNBits)" in (folder / "dpu.c").read_text()

@@ -1,9 +1,10 @@
 """The profile of a lowered function, read from its device layout with no data allocated."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from math import prod
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect import cnm
@@ -27,11 +28,15 @@ from autosched.targets.target import Target
 
 
 @read_only()
-def profile_of(layout: DeviceLayout) -> Profile:
-    profile, body = Profile(), layout.function.body.block
+def profile_of(
+    layout: DeviceLayout, part_for: Callable[[Operation], Profile] | None = None
+) -> Profile:
+    """With `part_for`, each op is counted in the profile that it gives, and only reloads here."""
+    whole, body = Profile(), layout.function.body.block
     binary_of = {launch: n for n, launches in enumerate(layout.binaries) for launch in launches}
     launches: list[tuple[int, LoopContext]] = []
     for op, place in placed(body, LoopContext(), longest_axis(body)):
+        profile = part_for(op) if part_for else whole
         is_setup = any(cnm.SETUP in outer.attributes for outer in (op, *place.loops))
         if isinstance(op, cnm.Transfer):
             (profile.setup if is_setup else profile.transfers).append(_transfer(op, place, layout))
@@ -48,8 +53,8 @@ def profile_of(layout: DeviceLayout) -> Profile:
         elif not is_setup:
             profile.host = profile.host.plus(host_work_of(op), place.times)
             profile.has_guesses |= isinstance(op, DataLoop) and not trips_of(op, 1)[1]
-    profile.reloads = _reloads(launches)
-    return profile
+    whole.reloads = _reloads(launches)
+    return whole
 
 
 def _spread_of(buffer: SSAValue, target: Target) -> Spread:
