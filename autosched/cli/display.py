@@ -6,7 +6,7 @@ from autosched.cli.tables import Columns, Row, cell, device_time, table
 from autosched.driver.run import Result
 from autosched.files import format_bytes, format_time, printable
 from autosched.objectives.registry import OBJECTIVES
-from autosched.store.reasons import reasons, space_in_words
+from autosched.store.reasons import host_advice, reasons, space_in_words
 from autosched.store.remarks import remarks
 from autosched.store.result import Summary
 from autosched.store.trial import TIMES
@@ -22,6 +22,7 @@ def summary(result: Result) -> str:
         named.append((data["numpy_is"], {"wall_s": data["numpy_s"]}))
     rows = [(name, row) for name, row in named if row]
     paragraphs = [
+        [advice] if (advice := host_advice(Summary.model_validate(data))) else [],
         list(_winner(result)),
         table(rows, _time_columns(data)) if rows else [],
         list(_remarks(data, rows)),

@@ -18,6 +18,9 @@ from autosched.targets.target import Target
 
 ConfigSource = str | Path | Mapping[str, Any]
 
+_OWN_NAMES = (("workload", "sizes"), ("compare",), ("space", "pin"))
+"""Under these keys stand the user's own names, whose letter case counts."""
+
 
 @dataclass(frozen=True)
 class Config:
@@ -80,6 +83,7 @@ class Config:
         if isinstance(objective, CommandSection):
             words = [self._relative_word(word) for word in objective.command]
             objective = {"command": words, "folder": relative(objective.folder)}
+        earlier = [relative(os.path.expanduser(path)) for path in self.search.start_from]
         data = {
             "workload": self.workload.with_paths(relative).model_dump(
                 mode="json", exclude_none=True
@@ -88,7 +92,7 @@ class Config:
             "space": preset("space", self.space),
             "objective": objective,
             "verify": self.sections.verify,
-            "search": self.search.model_dump(mode="json"),
+            "search": self.search.model_dump(mode="json") | {"start_from": earlier},
             "compare": {name: relative(path) for name, path in self.sections.compare.items()},
             "output": ".",
         }
@@ -171,7 +175,7 @@ def _overridden(
         raise document.error(f"cannot set '{path[0]}' in it, since it is no mapping", *key)
     mapping: dict[Any, Any] = dict(data or {})
     name = path[0]
-    if key not in (("workload", "sizes"), ("compare",)):  # Those keys are the user's own names.
+    if key not in _OWN_NAMES:
         name = next(
             (known for known in mapping if str(known).lower() == name.lower()), name.lower()
         )

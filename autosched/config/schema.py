@@ -51,6 +51,7 @@ _DESCRIPTIONS = {
         "timeout": "Seconds after which no new trial starts.",
         "trial_timeout": "Seconds after which a trial fails.",
         "trial_memory": "What a trial may allocate, such as 2GiB.",
+        "start_from": "Folders of earlier runs, whose winners are tried first.",
     },
     "CommandSection": {
         "command": "A program and its arguments. Its last line is the seconds.",
@@ -63,6 +64,7 @@ _DESCRIPTIONS = {
         "units": "How many of a level may be used, such as {tasklet: [8, 16]}.",
         "min_occupancy": "The least occupancy, as a share of the highest in the space.",
         "split_floats": "If false, each float reduction stays on one leaf.",
+        "pin": "Ops that must be on the host or on the device, such as {op3: host}.",
     },
     "Target": {
         "base": "The built-in target, or the file, that this one changes.",
@@ -81,7 +83,7 @@ _DESCRIPTIONS = {
         "code": "What limits the compiled kernels of a unit.",
         "name": "The level's name.",
         "count": "How many units of it each unit of the level above has.",
-        "usable": "How many of its units in the whole machine work, if some are faulty.",
+        "usable": "How many of its units work in the whole machine, if some are faulty.",
         "memory": "What the host scatters into. Exactly one level has it.",
         "scratchpad": "All that kernels can compute from.",
         "dma": "Transfers between the memory and the scratchpad.",
@@ -144,7 +146,11 @@ def _as_typed() -> dict[str, dict[str, Schema]]:
             ),
             "resident": _one_or_more({"type": "string"}),
         },
-        "Search": {"sampler": {"enum": list(SAMPLERS)}, "trial_memory": size},
+        "Search": {
+            "sampler": {"enum": list(SAMPLERS)},
+            "trial_memory": size,
+            "start_from": _one_or_more({"type": "string"}),
+        },
         "CommandSection": {
             "command": {"type": "array", "items": {"type": ["string", "number"]}, "minItems": 1}
         },

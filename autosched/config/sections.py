@@ -1,5 +1,6 @@
 """The sections of a config, as they are typed."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -14,7 +15,7 @@ from autosched.documents import AnyCase, PathText, Section, lower_keys, problem
 from autosched.errors import suggest
 from autosched.targets.target import Size
 
-REWRITES = ("split_reduction", "pad", "share", "fuse", "unroll", "narrow")
+REWRITES = ("split_reduction", "pad", "share", "fuse", "unroll", "narrow", "host")
 SAMPLERS = ("auto", "tpe", "random", "exhaustive")
 
 
@@ -36,6 +37,10 @@ def _units(value: Any) -> object:
     }
 
 
+def _paths(value: object) -> object:
+    return [value] if isinstance(value, str | Path) else value
+
+
 Seconds = Annotated[float, Field(gt=0)]
 
 
@@ -53,6 +58,8 @@ class Space(Section):
     ]
     min_occupancy: Annotated[float, Field(ge=0, le=1)]
     split_floats: bool
+    pin: dict[str, Annotated[Literal["host", "device"], AnyCase]] = Field(default_factory=dict)
+    """The side of each compute, by its name, that is not left to the search."""
 
 
 class Search(Section):
@@ -63,6 +70,8 @@ class Search(Section):
     timeout: Seconds | None = None
     trial_timeout: Seconds | None = None
     trial_memory: Annotated[Size, Field(gt=0)] | None = None
+    start_from: Annotated[tuple[PathText, ...], BeforeValidator(_paths)] = ()
+    """The folders of earlier runs, whose winners are tried first."""
 
 
 class CommandSection(Section):

@@ -9,7 +9,7 @@ workload:
 # `autosched list` shows the built-in targets and spaces. A file, or a mapping, makes your own:
 # target: {base: upmem-rank, dpu: {scratchpad: 128KiB}}
 target: upmem-rank
-space: default
+space: default              # hybrid also lets each op stay on the host
 
 # wall:   measured with numpy on this computer
 # device: modelled for the target

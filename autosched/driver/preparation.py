@@ -13,8 +13,10 @@ from xdsl.dialects import func
 
 from autosched.computer import check_memory
 from autosched.config.config import Config
+from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
 from autosched.driver.inputs import load_inputs
+from autosched.errors import suggest
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.kernel import Allocation
@@ -52,6 +54,7 @@ class Preparation:
         self.skip_reason = self._why_not_execute()
         """Why not even the winner is executed, if so."""
         self.partition = self._partition()
+        self.experience = experience_of(config, self.partition, self.objective)
 
     def _why_not_execute(self) -> str | None:
         if not (self.objective.executes or self.config.sections.verify):
@@ -68,6 +71,10 @@ class Preparation:
 
     def _partition(self) -> Partition:
         config, function = self.config, self.workload.function
+        names = list(computes_in(function))
+        for name in config.space.pin.keys() - {*names}:
+            message = f"the program has no such op; {suggest(name, names)}"
+            raise config.document.error(message, "space", "pin", name)
         try:
             constants = len(self.workload.constants)
             return partition(function, constants, config.target, config.space, self.objective)

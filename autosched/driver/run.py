@@ -12,6 +12,7 @@ from typing import Any
 from optuna.samplers import BaseSampler
 
 from autosched.computer import machine
+from autosched.driver.assembly import assemblies
 from autosched.driver.layers import layer_rows
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
@@ -39,7 +40,7 @@ from autosched.store.description import DESCRIPTION, Description
 from autosched.store.folder import RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.result import RESULT, Summary
-from autosched.store.trial import Candidate, Measurement, Trial, pareto_front
+from autosched.store.trial import Measurement, Trial, pareto_front
 
 Progress = Callable[[int, int, float | None], object]
 
@@ -119,7 +120,15 @@ class _Run:
         self._pool = prepared.worker_pool(self._write_inputs())
         self._other_machines = self._note_conditions()
         tasks, settings = prepared.partition.tasks, prepared.config.search
-        self._study = Study(tasks, prepared.objective, self._pool, self._journal, settings, sampler)
+        self._study = Study(
+            tasks,
+            prepared.objective,
+            self._pool,
+            self._journal,
+            settings,
+            sampler,
+            prepared.experience,
+        )
         self._study.resume(prepared.identity.succeeding(stored), self._priced_trials(stored))
 
     def _claim_journal(self) -> Identity:
@@ -222,10 +231,6 @@ class _Run:
             self._journal.keep(optima)
         self._study.plan(optima)
 
-    def _joint_candidate(self) -> Candidate | None:
-        whole, optimum = self._prepared.partition.whole, self._journal.optima.get(WHOLE)
-        return whole.space.candidate(optimum.points[0])[0] if whole and optimum else None
-
     def finish(self, is_interrupted: bool = False) -> Result:
         """Select the winner and write the results. After an interruption, nothing is executed."""
         prepared, folder, trials = self._prepared, self._folder, self._journal.trials
@@ -240,9 +245,10 @@ class _Run:
                 "the run was interrupted" if is_interrupted else prepared.skip_reason,
             )
             compared = {} if is_interrupted else prepared.inputs.compared
-            outcome, per_task = finals.select(
-                prepared.partition.tasks, trials, compared, self._joint_candidate()
-            )
+            device, optima = prepared.objective.model, self._journal.optima
+            is_exact = prepared.objective.is_exact
+            offered = assemblies(prepared.partition, optima, device) if device and is_exact else ()
+            outcome, per_task = finals.select(prepared.partition.tasks, trials, compared, offered)
             model = prepared.config.folder / (prepared.config.workload.file or "")
             is_checked = is_onnx(model) and outcome.winner and not finals.skip_reason
             reader = checked_reader(worker, model) if is_checked else None

@@ -6,7 +6,7 @@ from functools import partial
 
 from autosched.driver.preparation import Preparation
 from autosched.lowering.device.layout import DeviceLayout
-from autosched.objectives.bound import Work, device_bound, least_of, peak_cycles, work_of
+from autosched.objectives.bound import Work, bound, device_bound, least_of, peak_cycles, work_of
 from autosched.objectives.device.limits import kernel_split, limit_of
 from autosched.objectives.device.model import DeviceModel
 from autosched.objectives.device.objective import DeviceTime
@@ -33,7 +33,7 @@ def explain_winner(
     summary.best.limited_by = limit_of(profile, model.values)
     if not works:
         return
-    summary.bound_s = summary.device_bound_s = device_bound(works, model)
+    summary.bound_s, summary.device_bound_s = bound(works, model), device_bound(works, model)
     operations, cycles = sum(x.operations for x in works), sum(x.cycles for x in works)
     staged = sum(
         x.times * x.dma["dma_byte_cycles"] * x.spread.groups * x.spread.units * x.spread.leaves
@@ -71,10 +71,12 @@ def works_of(task: Task, model: DeviceModel) -> list[Work]:
         space = ProgramSpace(
             task.instances[0], model.target, everything, 1, False, model.operand_bits
         )
-    variants = [grouping.unfused for _, grouping in space.variants]
+    variants = [grouping for _, grouping in space.variants]
     works = [
-        least_of([work_of(x[name].group.outline, model) if name in x else None for x in variants])
-        for name in variants[0]
+        least_of(
+            [work_of(x.host_plan(name), model) if name in x.unfused else None for x in variants]
+        )
+        for name in variants[0].unfused
     ]
     return works * len(task.instances)
 

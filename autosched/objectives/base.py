@@ -12,7 +12,7 @@ from xdsl.dialects import func
 from autosched.objectives.device.model import DeviceModel
 from autosched.reference.oracle import Oracle
 from autosched.schedule.schedule import Schedule
-from autosched.space.plan import Plan
+from autosched.space.host_plan import AnyPlan
 from autosched.store.trial import TIMES, Measurement, ObjectiveName
 
 
@@ -98,5 +98,5 @@ class Objective(ABC):
         """Add this objective's times to `priced`, which holds the occupancy and modelled time."""
 
     @abstractmethod
-    def estimate(self, plans: Sequence[Plan]) -> Estimate:
+    def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
         """Estimate a whole candidate from the plans of its computes, in program order."""

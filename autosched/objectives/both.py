@@ -6,7 +6,7 @@ from dataclasses import replace
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective
 from autosched.objectives.device.objective import DeviceTime
 from autosched.objectives.wall import WallTime
-from autosched.space.plan import Plan
+from autosched.space.host_plan import AnyPlan
 from autosched.store.trial import Measurement
 
 _WALL_SLACK = 4
@@ -25,7 +25,7 @@ class WallAndDeviceTime(Objective):
             candidate = replace(candidate, best_wall_s=_WALL_SLACK * candidate.best_wall_s)
         return WallTime(self.model).measure(candidate, priced)
 
-    def estimate(self, plans: Sequence[Plan]) -> Estimate:
+    def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
         wall = WallTime(self.model).estimate(plans)
         device = DeviceTime(self.model).estimate(plans)
         return Estimate(wall.times + device.times, {**wall.features, **device.features})

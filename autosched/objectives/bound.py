@@ -12,6 +12,7 @@ from autosched.objectives.device.model import DeviceModel, launch_overhead, tran
 from autosched.objectives.device.profile import HostTransfer, Spread
 from autosched.objectives.floors.instructions import cycles_of
 from autosched.space.footprints import footprint
+from autosched.space.host_plan import HostPlan
 from autosched.space.outline import InnerLoop, Item, Outline
 from autosched.targets.target import Target
 
@@ -26,10 +27,13 @@ class Work(NamedTuple):
     read: Sequence[float]
     """The bytes of each array that it reads and that is not resident."""
     written: Sequence[float]
+    on_host_s: float
+    """Its time on the host, if nothing is fused with it."""
+    host_arithmetic_s: float
 
 
-def work_of(outline: Outline, model: DeviceModel) -> Work:
-    operations = cycles = 0.0
+def work_of(plan: HostPlan, model: DeviceModel) -> Work:
+    outline, operations, cycles = plan.outline, 0.0, 0.0
     for statement, runs in _arithmetic(outline, outline.body, ()):
         own = cycles_of(statement, model.values, model.operand_bits)
         operations, cycles = operations + runs * (own > 0), cycles + runs * own
@@ -40,7 +44,14 @@ def work_of(outline: Outline, model: DeviceModel) -> Work:
             own, size = sizes[buffer.is_output], footprint(buffer, extents) * buffer.itemsize
             own[buffer.host.root] = max(own[buffer.host.root], size)
     repeats = outline.repeats
-    return Work(operations * repeats, cycles * repeats, *([*x.values()] for x in sizes.values()))
+    return Work(
+        operations * repeats,
+        cycles * repeats,
+        read=[*sizes[False].values()],
+        written=[*sizes[True].values()],
+        on_host_s=repeats * plan.work.seconds(model.values),
+        host_arithmetic_s=repeats * plan.work.arithmetic_s(model.values),
+    )
 
 
 def _arithmetic(
@@ -50,7 +61,7 @@ def _arithmetic(
     for item in items:
         if isinstance(item, InnerLoop):
             yield from _arithmetic(outline, item.body, [*around, item.nest])
-        elif isinstance(item, Statement) and "access_cycles" not in item.costs:
+        elif isinstance(item, Statement) and item.array is None:
             loops = item.loops or ()
             outer = prod(outline.classes[n].extent for n in range(outline.outer) if n in loops)
             inner = prod(x.trips if x.key in loops else min(x.trips, 1) for x in around)
@@ -60,10 +71,14 @@ def _arithmetic(
 def least_of(variants: Sequence[Work | None]) -> Work:
     """Join what a compute does under each way to narrow and recompute. None is one without it."""
     if not all(variants):
-        return Work(0, 0, (), ())
+        return Work(0, 0, (), (), 0, 0)
     found = [work for work in variants if work]
-    read = min((work.read for work in found), key=sum)
-    return Work(found[0].operations, min(work.cycles for work in found), read, found[0].written)
+    return found[0]._replace(
+        cycles=min(work.cycles for work in found),
+        read=min((work.read for work in found), key=sum),
+        on_host_s=min(work.on_host_s for work in found),
+        host_arithmetic_s=min(work.host_arithmetic_s for work in found),
+    )
 
 
 def peak_cycles(model: DeviceModel) -> float:
@@ -75,6 +90,14 @@ def _unit_rate(model: DeviceModel) -> float:
     values, target = model.values, model.target
     leaves = prod(target.counts[target.memory_level + 1 :])
     return min(values["issue_width"], leaves / values["issue_interval"]) * values["clock_mhz"] * 1e6
+
+
+def bound(works: Sequence[Work], model: DeviceModel) -> float:
+    """Return a time that no schedule can beat, whichever computes it leaves on the host."""
+    if len(works) == 1:
+        return min(device_bound(works, model), works[0].on_host_s)
+    each = (min(work.cycles / peak_cycles(model), work.host_arithmetic_s) for work in works)
+    return min(device_bound(works, model), sum(each) + model.values["host_start_us"] * 1e-6)
 
 
 def device_bound(works: Sequence[Work], model: DeviceModel) -> float:

@@ -27,7 +27,7 @@ from autosched.objectives.device.objective import DeviceTime
 from autosched.objectives.wall import WallTime
 from autosched.passes.signature import drop_ignored_results
 from autosched.schedule.schedule import apply_schedule
-from autosched.space.plan import Plan
+from autosched.space.host_plan import AnyPlan
 from autosched.store.trial import Measurement
 from autosched.targets.target import Target
 
@@ -96,7 +96,7 @@ class CommandTime(Objective):
         except InputError as error:
             raise ObjectiveError(str(error)) from None
 
-    def estimate(self, plans: Sequence[Plan]) -> Estimate:
+    def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
         """The command is expected to behave like the device, if the target has a model."""
         wall = WallTime(self.model).estimate(plans)
         if self.model is None:

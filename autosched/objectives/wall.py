@@ -19,7 +19,7 @@ from autosched.objectives.estimate.effort import effort_of
 from autosched.objectives.timing import stable_time, timed
 from autosched.reference.comparison import InputSet
 from autosched.reference.oracle import Oracle
-from autosched.space.plan import Plan
+from autosched.space.host_plan import AnyPlan
 from autosched.store.trial import Measurement
 
 
@@ -43,7 +43,7 @@ class WallTime(Objective):
                 bytes_moved=program.executable.bytes_moved,
             )
 
-    def estimate(self, plans: Sequence[Plan]) -> Estimate:
+    def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
         effort = effort_of(candidate_cost(plans))
         return Estimate((effort.seconds,), vars(effort) | {"wall_s": effort.seconds * 1e6})
 

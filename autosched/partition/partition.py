@@ -70,7 +70,7 @@ def partition(
         for number in wanted:
             mark_argument(marked, number, RESIDENT, UnitAttr())
         shares, tasks, dropped = shares_of(marked, capacity_of(target)), list[Task](), set[int]()
-        for instances in _equal_pieces(marked, target) if may_cut else [[marked]]:
+        for instances in _equal_pieces(marked, target, space) if may_cut else [[marked]]:
             name, share = "", 1.0
             if instances[0] is not marked:
                 name = span_name(list(computes_in(instances[0])))
@@ -93,7 +93,7 @@ def partition(
         wanted = [number for number in wanted if number not in dropped]
 
 
-def _equal_pieces(function: func.FuncOp, target: Target) -> list[list[func.FuncOp]]:
+def _equal_pieces(function: func.FuncOp, target: Target, space: Space) -> list[list[func.FuncOp]]:
     """A program of one piece is given as it is, and so is one whose memory is planned whole."""
     pieces = pieces_of(function, target.leaves)
     if len(pieces) < 2 or lifetime_plan(function, target):
@@ -103,7 +103,8 @@ def _equal_pieces(function: func.FuncOp, target: Target) -> list[list[func.FuncO
     equal: dict[str, list[func.FuncOp]] = {}
     for piece in pieces:
         extracted = extract(piece, function, [names[compute] for compute in piece], residency)
-        equal.setdefault(shape_key(extracted), []).append(extracted)
+        pins = [space.pin.get(names[compute]) for compute in piece]
+        equal.setdefault(f"{pins} {shape_key(extracted)}", []).append(extracted)
     return list(equal.values())
 
 

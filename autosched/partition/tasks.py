@@ -41,6 +41,14 @@ class Task:
                 computes[names[name]] = found | {"fused": fused, "same_as": name}
         return computes
 
+    def on_host(self, description: Mapping[str, Any]) -> list[str]:
+        """The computes that stay on the host, in all instances."""
+        own: list[str] = description.get("on_host", [])
+        return [
+            *own,
+            *(self._names_in(other)[name] for other in self.instances[1:] for name in own),
+        ]
+
     def _names_in(self, other: func.FuncOp) -> dict[str, str]:
         ours, theirs = computes_in(self.instances[0]), computes_in(other)
         pairs = list(zip(ours, theirs, strict=True))

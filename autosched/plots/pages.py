@@ -11,7 +11,7 @@ from autosched.files import format_bytes, format_time, plural, read_text
 from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
 from autosched.plots.style import time_name
 from autosched.plots.times import machines_of
-from autosched.store.reasons import reasons, space_in_words
+from autosched.store.reasons import host_advice, reasons, space_in_words
 from autosched.store.remarks import remarks
 from autosched.store.result import ScheduleRow
 from autosched.store.schema import MAX_BYTES
@@ -196,6 +196,7 @@ def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> s
         listing("config.yaml", run.text("config.yaml")),
     ]
     parts = [
+        *([warning(advice)] if (advice := host_advice(run.summary)) else []),
         paragraph(_verdict(run)),
         *map(warning, _caveats(run)),
         section("Results", _results(run)),

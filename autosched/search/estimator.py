@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from math import log
+from typing import NamedTuple
 
 from autosched.objectives.base import Estimate, Objective
 from autosched.search.model_based import ModelBasedSampler
 from autosched.space.compute_space import ComputeSpace
-from autosched.space.plan import Plan
+from autosched.space.host_plan import AnyPlan
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
 from autosched.store.trial import Parameters
@@ -17,6 +18,13 @@ _LEAST_SECONDS = 1e-9
 _EFFORT_FOR_SEVERAL, _EFFORT_FOR_PART = 0.3, 0.15
 """A program of several computes has a smaller pool, which starts from each compute's best."""
 _MOST_LEADERS = 20
+
+
+class Lesson(NamedTuple):
+    """A measurement of another run, beside its estimate there."""
+
+    estimate: Estimate
+    times: Sequence[float]
 
 
 class Estimator:
@@ -42,7 +50,7 @@ class Estimator:
                 features[name] = log(max(option, 0.5))
         return Estimate(times, features)
 
-    def _of_plans(self, plans: Sequence[Plan]) -> Estimate:
+    def _of_plans(self, plans: Sequence[AnyPlan]) -> Estimate:
         times, counts = self._objective.estimate(plans)
         return Estimate(tuple(max(time, _LEAST_SECONDS) for time in times), counts)
 

@@ -1,16 +1,16 @@
 """The end of a search: the finalists are verified and timed again, beside the baseline."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf, prod
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from autosched.objectives.base import Objective
 from autosched.partition.tasks import Task
 from autosched.runner.pool import WHOLE
 from autosched.schedule.schedule import Schedule
 from autosched.store.schema import FORMAT
-from autosched.store.trial import Candidate, Measurement, Parameters, Trial, pareto_front, ranked
+from autosched.store.trial import Measurement, Parameters, Trial, pareto_front, ranked
 
 _MAX_FINALISTS = 6
 _FINALIST_RATIO = 1.5
@@ -58,6 +58,20 @@ class MeasuredSchedule:
         return replace(self, measurement=measurement)
 
 
+class _Piece(NamedTuple):
+    """The schedule of one task of a cut program."""
+
+    task: Task
+    schedule: Schedule
+    description: Mapping[str, Any]
+    points: Mapping[str, Parameters]
+
+    @staticmethod
+    def at(task: Task, point: Parameters) -> "_Piece":
+        candidate, schedule = task.space.candidate(point)
+        return _Piece(task, schedule, candidate.description, {task.name: point})
+
+
 @dataclass(frozen=True)
 class Comparison:
     """The outcome for one task, or for the whole program."""
@@ -84,11 +98,11 @@ class Finals:
         tasks: Sequence[Task],
         trials: Sequence[Trial],
         compared: Mapping[str, Schedule],
-        joint: Candidate | None = None,
+        assemblies: Iterable[Sequence[tuple[Task, Parameters]]] = (),
     ) -> tuple[Comparison, list[Comparison]]:
         """Return the outcome for the program, and for each of its tasks if it is cut.
 
-        `joint` is a further finalist of a cut program, which was searched as a whole.
+        Each of `assemblies` is a further finalist of a cut program: a point of each task.
         """
         others = {name: self._measured(WHOLE, schedule) for name, schedule in compared.items()}
         of_whole = [trial for trial in trials if trial.task == WHOLE]
@@ -106,14 +120,20 @@ class Finals:
             per_task.append(self._among_trials(task.name, own, baseline, {}, reason))
         if not has_result:
             return self._compare(WHOLE, [], None, others, self.skip_reason), per_task
-        finalists = [self._composed(tasks, [outcome.winner for outcome in per_task])]
+        measured: dict[Schedule, MeasuredSchedule] = {}
+        baselines = [_Piece.at(task, task.space.baseline()) for task in tasks]
+        winners = [
+            _Piece(piece.task, best.schedule, best.description, best.points)
+            if (best := outcome.winner) and best.description
+            else piece
+            for piece, outcome in zip(baselines, per_task, strict=True)
+        ]
+        offered = ([_Piece.at(task, point) for task, point in points] for points in assemblies)
+        finalists = [self._composed(pieces, measured) for pieces in (winners, *offered)]
         finalists += map(MeasuredSchedule.of, ranked(of_whole, self.objective.name)[:1])
-        if joint:
-            measured = self._measured(WHOLE, Schedule.parse(joint.script), joint.description)
-            finalists.append(replace(measured, points={WHOLE: joint.parameters}))
         if not self.objective.executes:  # Only the winner is worth executing.
             finalists = [min(finalists, key=lambda x: self._cost(x.measurement))]
-        baseline = self._composed(tasks, [None] * len(tasks))
+        baseline = self._composed(baselines, measured)
         return self._compare(WHOLE, finalists, baseline, others, self.skip_reason), per_task
 
     def _measured(
@@ -132,21 +152,20 @@ class Finals:
         return stored and MeasuredSchedule.of(stored)
 
     def _composed(
-        self, tasks: Sequence[Task], chosen: Sequence[MeasuredSchedule | None]
+        self, pieces: Sequence[_Piece], known: dict[Schedule, MeasuredSchedule]
     ) -> MeasuredSchedule:
-        """Join one schedule of each task. A task with none keeps its baseline."""
-        whole, computes, points = Schedule(), dict[str, Any](), dict[str, Parameters]()
-        for task, choice in zip(tasks, chosen, strict=True):
-            if choice and choice.description:
-                schedule, description = choice.schedule, choice.description
-                points |= choice.points
-            else:
-                candidate, schedule = task.space.candidate(task.space.baseline())
-                description = candidate.description
+        """Join one schedule of each task, and measure it unless it is `known`."""
+        whole, computes, on_host = Schedule(), dict[str, Any](), list[str]()
+        for task, schedule, description, _ in pieces:
             whole += task.in_program(schedule)
             computes |= task.described(description)
-        measured = self._measured(WHOLE, whole, {"format": FORMAT, "computes": computes})
-        return replace(measured, points=points)
+            on_host += task.on_host(description)
+        if whole not in known:
+            description = {"format": FORMAT, "computes": computes}
+            description |= {"on_host": on_host} if on_host else {}
+            points = {name: point for piece in pieces for name, point in piece.points.items()}
+            known[whole] = replace(self._measured(WHOLE, whole, description), points=points)
+        return known[whole]
 
     def _among_trials(
         self,

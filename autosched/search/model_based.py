@@ -56,6 +56,11 @@ class ModelBasedSampler:
         self.take(point)
         self._measured[self._add(point)] = [log(time) for time in times] if times else None
 
+    def teach(self, estimate: Estimate, times: Sequence[float]) -> None:
+        """Learn from a measurement in another space, which is no candidate in this one."""
+        self._taken.add(number := self._append({}, estimate))
+        self._measured[number] = [log(time) for time in times]
+
     def choose(self) -> Parameters | None:
         """Return the most promising point that is free, or None if the pool has none."""
         if not self._is_filled:
@@ -72,8 +77,8 @@ class ModelBasedSampler:
         weights = np.array([self._random.random() + 1e-3 for _ in self._log_estimates[0]])
         weights /= weights.sum()
         timed = {n: float(weights @ x) for n, x in self._measured.items() if x is not None}
-        if timed and not self._is_listed:
-            parents = sorted(timed, key=timed.__getitem__)[:8]
+        parents = sorted((n for n in timed if self._points[n]), key=timed.__getitem__)[:8]
+        if parents and not self._is_listed:
             count = _CHILDREN_PER_RANKING * (1 + len(self._measured) // 64)
             self._add_all(self._children(parents, count, self._random))
         estimates = np.array(self._log_estimates) @ weights
@@ -98,8 +103,9 @@ class ModelBasedSampler:
             estimates: Array = np.array(self._log_estimates)[
                 :, generation % len(self._log_estimates[0])
             ]
-            best = np.argsort(estimates, kind="stable")[: max(4, 2 * (_GENERATIONS - generation))]
-            self._add_all(self._children(best.tolist(), children, generator))
+            ranked = [n for n in np.argsort(estimates, kind="stable").tolist() if self._points[n]]
+            best = ranked[: max(4, 2 * (_GENERATIONS - generation))]
+            self._add_all(self._children(best, children, generator))
 
     def _children(
         self, parents: Sequence[int], count: int, generator: random.Random
@@ -115,12 +121,15 @@ class ModelBasedSampler:
     def _add(self, point: Parameters) -> int:
         key = tuple(point.values())
         if key not in self._numbers:
-            self._numbers[key], estimate = len(self._points), self._estimate(point)
-            self._points.append(point)
-            self._log_estimates.append([log(time) for time in estimate.times])
-            if self._surrogate:
-                self._surrogate.add(estimate.features)
+            self._numbers[key] = self._append(point, self._estimate(point))
         return self._numbers[key]
+
+    def _append(self, point: Parameters, estimate: Estimate) -> int:
+        self._points.append(point)
+        self._log_estimates.append([log(time) for time in estimate.times])
+        if self._surrogate:
+            self._surrogate.add(estimate.features)
+        return len(self._points) - 1
 
 
 def _mutated(

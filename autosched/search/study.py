@@ -9,7 +9,7 @@ from math import inf, prod
 from queue import SimpleQueue
 from threading import Lock
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import optuna
 from joblib import Parallel, delayed
@@ -23,7 +23,7 @@ from autosched.runner.drift import Drift
 from autosched.runner.pool import WorkerPool
 from autosched.runner.worker import Worker
 from autosched.schedule.schedule import Schedule
-from autosched.search.estimator import Estimator
+from autosched.search.estimator import Estimator, Lesson
 from autosched.search.sampling import OptunaSampler, Points
 from autosched.store.identity import Identity
 from autosched.store.journal import Journal, OptunaParameters
@@ -39,6 +39,14 @@ class SamplerError(InputError):
     """The user's own sampler raised an exception."""
 
 
+class Experience(NamedTuple):
+    """What a task inherits from earlier runs."""
+
+    points: list[Parameters]
+    """Their winners, carried to the nearest points of its space."""
+    lessons: list[Lesson]
+
+
 class _TaskSearch:
     """The state of the search of one task."""
 
@@ -49,7 +57,8 @@ class _TaskSearch:
         self.baseline = first_points[0]
         is_learnt = is_model_based and not objective.is_exact
         self.sampler = estimator.sampler(seed) if is_learnt else None
-        tries_all = is_learnt and task.space.has_several
+        may_stay = "host" in task.space.space.allow
+        tries_all = is_learnt and (task.space.has_several or may_stay)
         self._is_exact = is_model_based and objective.is_exact
         self._planned = first_points if tries_all else [self.baseline]
         """These points are measured whatever a sampler thinks of them."""
@@ -69,7 +78,17 @@ class _TaskSearch:
         return len(self._planned) if self._is_exact else self.points.free
 
     def plan(self, points: Sequence[Parameters]) -> None:
-        self._planned += [x for x in points if x not in self._planned and self.points.is_free(x)]
+        """Have these points measured next, though after the baseline."""
+        later = [point for point in self._planned if point != self.baseline]
+        self._planned = [point for point in self._planned if point == self.baseline]
+        for point in (*points, *later):
+            self._planned += [point] * (point not in self._planned and self.points.is_free(point))
+
+    def inherit(self, experience: Experience) -> None:
+        self.plan(experience.points)
+        for estimate, times in experience.lessons:
+            if self.sampler:
+                self.sampler.teach(estimate, times)
 
     def planned_point(self) -> Parameters | None:
         return next(iter(self._planned), None)
@@ -113,7 +132,8 @@ class Study:
         pool: WorkerPool,
         journal: Journal,
         settings: Search,
-        sampler: BaseSampler | None = None,
+        sampler: BaseSampler | None,
+        experience: Mapping[str, Experience],
     ) -> None:
         """`sampler` is the user's own, and replaces the one that `settings` names."""
         self._objective, self._pool, self._journal = objective, pool, journal
@@ -125,6 +145,8 @@ class Study:
             task.name: _TaskSearch(task, objective, self._is_model_based, self._seed)
             for task in tasks
         }
+        for name, inherited in experience.items():
+            self._searches[name].inherit(inherited)
         self._optuna: OptunaSampler | None = None
         self._control: _Control | None = None
         self._lock, self._is_stopped = Lock(), False

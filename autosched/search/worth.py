@@ -6,7 +6,12 @@ from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
 from autosched.store.trial import Parameters
 
-_OF_PROGRAM = {"recompute": "recomputing", "narrow": "narrowing", "fused_until": "fusion"}
+_OF_PROGRAM = {
+    "recompute": "recomputing",
+    "narrow": "narrowing",
+    "on_host": "host or device",
+    "fused_until": "fusion",
+}
 _OF_COMPUTE = {
     "share": "sharing",
     "combine": "combining",

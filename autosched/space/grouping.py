@@ -1,19 +1,22 @@
-"""The decisions that cut a program's computes into fused groups, and then plan each group."""
+"""The decisions that leave computes on the host or fuse them into groups, and then plan each."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from xdsl.dialects import func
 
+from autosched.config.sections import Space
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule
 from autosched.space.compute_space import FILLED, ComputeSpace
 from autosched.space.fusion import Group, fused_groups, segments, span_name
 from autosched.space.host_arrays import HostSide
+from autosched.space.host_plan import AnyPlan, HostPlan
 from autosched.space.outline import Buffer, Outline
 from autosched.space.outline_reader import outline_of
 from autosched.space.plan import Plan
-from autosched.space.tree import DONE, Option, Product, Tree, choice
+from autosched.space.tree import Option, Product, Tree, choice
 from autosched.store.trial import Parameters
 
 _UNFUSED = "none"
@@ -23,7 +26,7 @@ SpaceOf = Callable[[Outline, float, int], ComputeSpace]
 
 
 class Part(NamedTuple):
-    """One compute of a candidate, and the prefix of its decisions."""
+    """One compute of a candidate on the device, and the prefix of its decisions."""
 
     group: Group
     space: ComputeSpace
@@ -40,116 +43,161 @@ class Part(NamedTuple):
         return self.space.plan(self.decisions(point))
 
 
-class _Option(NamedTuple):
-    """One option of a `fused_until` decision: how many segments it takes, and their computes."""
+class Way(NamedTuple):
+    """One way to run the computes from some segment on, up to before the segment `end`."""
 
-    segments: int
-    parts: list[Part]
+    decisions: Parameters
+    end: int
+    parts: Sequence[Part] = ()
+    on_host: Sequence[HostPlan] = ()
     is_filled: bool = True
     """Whether it can keep about as many leaves busy as its computes can apart."""
 
 
 class Grouping:
-    """Decides, from the first compute on, up to which later one it is fused; then each compute."""
+    """Decides, from the first compute on, whether it stays on the host, and else up to which later
+    one it is fused. Then it decides each compute that is on the device.
+
+    A *segment* is a run of computes that goes to the host, or into a fused group, only as a whole.
+    """
 
     def __init__(
         self,
         steps: Schedule,
         function: func.FuncOp,
+        space: Space,
         shares: Mapping[str, float],
         space_of: SpaceOf,
         fuses: bool,
         has_prefixes: bool,
     ) -> None:
         """`steps` have made `function` of the program, and `shares` divides the memory."""
-        self.steps, self._shares, self._space_of = steps, shares, space_of
+        self.steps, self._space, self._shares, self._space_of = steps, space, shares, space_of
         self._fuses, self._has_prefixes = fuses, has_prefixes
-        computes, host = computes_in(function), HostSide(function)
+        self._computes, host = computes_in(function), HostSide(function)
         self.unfused = {
             name: self._part(Group((name,), Schedule(), outline_of(compute, host)), 0)
-            for name, compute in computes.items()
+            for name, compute in self._computes.items()
         }
-        self._segments = segments(function) if fuses else [list(computes)]
-        self._options = [self._options_at(start, host) for start in range(len(self._segments))]
-        trees: dict[int, Tree] = {len(self._segments): DONE}
-        for start in reversed(range(len(self._segments))):
-            subtrees: dict[Option, Tree] = {}
-            for name, option in self._options[start].items():
-                own = (Product((part.space.tree,), part.prefix) for part in option.parts)
-                subtrees[name] = Product((*own, trees[start + option.segments]))
-            has_choice = len(subtrees) > 1
-            trees[start] = (
-                choice(self._decision(start), subtrees) if has_choice else subtrees[_UNFUSED]
-            )
-        self.tree = trees[0]
+        runs = segments(function) if fuses else [[name] for name in self._computes]
+        self._segments = [list(own) for run in runs for _, own in groupby(run, self._sides)]
+        self.ways = [list(self._ways_at(start, host)) for start in range(len(self._segments))]
+        """For each segment, the ways that start there. That on the host comes last."""
+        self.tree = self._tree()
+
+    def _sides(self, name: str) -> tuple[bool, bool]:
+        """Return whether a compute can be on the device, and whether it can be on the host."""
+        pin = self._space.pin.get(name)
+        may_stay = pin == "host" or (pin is None and "host" in self._space.allow)
+        return pin != "host" and not self.unfused[name].space.is_empty, may_stay
 
     @property
-    def is_empty(self) -> bool:
-        return any(part.space.is_empty for part in self.unfused.values())
+    def unplaced(self) -> list[str]:
+        """The computes that have no schedule on either side."""
+        return [name for name in self.unfused if not any(self._sides(name))]
 
-    @property
-    def all_parts(self) -> Iterator[Part]:
-        """Every compute that some point has."""
-        return (part for options in self._options for x in options.values() for part in x.parts)
+    def host_plan(self, name: str) -> HostPlan:
+        part = self.unfused[name]
+        return HostPlan.of(name, self._computes[name], part.group.outline, part.space.target)
 
-    def _decision(self, start: int) -> str:
-        return f"{self._segments[start][0]}.fused_until"
-
-    def _options_at(self, start: int, host: HostSide) -> dict[Option, _Option]:
-        alone = [self.unfused[name] for name in self._segments[start]]
-        options: dict[Option, _Option] = {_UNFUSED: _Option(1, alone)}
+    def _ways_at(self, start: int, host: HostSide) -> Iterator[Way]:
+        names = self._segments[start]
+        on_device, on_host = self._sides(names[0])
+        side, until = f"{names[0]}.on_host", f"{names[0]}.fused_until"
+        if on_device:
+            yield Way({side: False, until: _UNFUSED}, start + 1, [self.unfused[x] for x in names])
         for count, group in fused_groups(host, self._segments[start:]) if self._fuses else ():
+            if not all(self._sides(name)[0] for name in group.names):
+                break
             # A fused group must keep as many leaves busy as its widest member could.
             leaves = max(self.unfused[name].space.most_leaves for name in group.names)
             if not (part := self._part(group, leaves)).space.is_empty:
                 is_filled = part.space.most_leaves >= FILLED * leaves
-                options[group.names[-1]] = _Option(count, [part], is_filled)
-        return options
+                decisions = {side: False, until: group.names[-1]}
+                yield Way(decisions, start + count, [part], is_filled=is_filled)
+        if on_host:
+            yield Way({side: True}, start + 1, on_host=list(map(self.host_plan, names)))
 
     def _part(self, group: Group, unfused_leaves: int) -> Part:
         share = sum(self._shares[name] for name in group.names)
         space = self._space_of(group.outline, share, unfused_leaves)
         return Part(group, space, f"{span_name(group.names)}." if self._has_prefixes else "")
 
-    def parts(self, point: Parameters) -> list[Part]:
-        found, start = list[Part](), 0
-        while start < len(self._segments):
-            option = self._options[start][point.get(self._decision(start), _UNFUSED)]
-            found, start = found + option.parts, start + option.segments
-        return found
+    def _tree(self) -> Tree:
+        """What follows a segment that no group reaches across is a factor of its own."""
+        crossed = {
+            n for at, ways in enumerate(self.ways) for x in ways for n in range(at + 1, x.end)
+        }
+        trees: dict[int, Tree] = {}
+        for start in reversed(range(len(self.ways))):
+            subtrees: list[tuple[Parameters, Tree]] = []
+            for way in self.ways[start]:
+                own = [Product((part.space.tree,), part.prefix) for part in way.parts]
+                later = [trees[way.end]] if way.end in crossed else []
+                subtrees.append((way.decisions, Product((*own, *later))))
+            trees[start] = _deciding(subtrees)
+        return Product(tuple(trees[start] for start in sorted(trees) if start not in crossed))
 
-    def baseline(self, fuses: bool) -> Parameters:
+    @property
+    def all_parts(self) -> Iterator[Part]:
+        """Every compute that some point has on the device."""
+        return (part for ways in self.ways for way in ways for part in way.parts)
+
+    def _follow(self, choose: Callable[[Sequence[Way]], Way]) -> Iterator[Way]:
+        start = 0
+        while start < len(self.ways):
+            yield (way := choose(self.ways[start]))
+            start = way.end
+
+    def ways_of(self, point: Parameters) -> Iterator[Way]:
+        def is_taken(way: Way) -> bool:
+            return all(point.get(name, option) == option for name, option in way.decisions.items())
+
+        return self._follow(lambda ways: next(filter(is_taken, ways)))
+
+    def plans(self, point: Parameters) -> list[AnyPlan]:
+        return [
+            plan
+            for way in self.ways_of(point)
+            for plan in (*(part.plan(point) for part in way.parts), *way.on_host)
+        ]
+
+    def baseline(self, fuses: bool = True, prefers_host: bool = False) -> Parameters:
         """Fuse each compute with as many later ones as still fill the machine."""
-        point, start = Parameters(), 0
-        while start < len(self._segments):
-            options = self._options[start]
-            name = [key for key, x in options.items() if x.is_filled][-1 if fuses else 0]
-            point[self._decision(start)] = name
-            for part in options[name].parts:
+
+        def choose(ways: Sequence[Way]) -> Way:
+            filling = [way for way in ways if way.parts and way.is_filled]
+            if not filling or (prefers_host and ways[-1].on_host):
+                return ways[-1]
+            return filling[-1 if fuses else 0]
+
+        point = Parameters()
+        for way in self._follow(choose):
+            point |= way.decisions
+            for part in way.parts:
                 point |= part.prefixed(part.space.baseline)
-            start += options[name].segments
         return point
 
-    def may_stay(self, part: Part) -> frozenset[Buffer]:
+    def staying(self, part: Part) -> frozenset[Buffer]:
         """Return the operands that the device may hold already, or may keep for a later compute."""
         names, held = list(self.unfused), set[int]()
         for name in names[: names.index(part.group.names[0])]:
             held |= {b.host.root for b in self.unfused[name].group.outline.buffers if b.host}
         found: set[Buffer] = set()
-        for buffer in (buffer for buffer in part.group.outline.buffers if buffer.host):
-            assert buffer.host is not None
-            if not buffer.host.is_needed if buffer.is_output else buffer.host.root in held:
-                found.add(buffer)
-            held.add(buffer.host.root)
+        for buffer in part.group.outline.buffers:
+            if (host := buffer.host) is not None:
+                if not host.is_needed if buffer.is_output else host.root in held:
+                    found.add(buffer)
+                held.add(host.root)
         return frozenset(found)
 
-    def steps_from(self, start: int) -> Iterator[tuple[Parameters, list[Part], int | None]]:
-        """Yield each way to go on from a segment: its decision, its computes, and the segment
-        that follows them, if any. The first segment is 0."""
-        for name, option in self._options[start].items():
-            end = start + option.segments
-            yield (
-                {self._decision(start): name},
-                option.parts,
-                end if end < len(self._segments) else None,
-            )
+
+def _deciding(subtrees: Sequence[tuple[Parameters, Tree]], depth: int = 0) -> Tree:
+    """Choose among some ways by their decisions, and skip those that have only one option."""
+    if len(subtrees) < 2:
+        return subtrees[0][1] if subtrees else choice("", {})
+    name, grouped = list(subtrees[0][0])[depth], dict[Option, list[tuple[Parameters, Tree]]]()
+    for decisions, tree in subtrees:
+        grouped.setdefault(decisions[name], []).append((decisions, tree))
+    options = {option: _deciding(own, depth + 1) for option, own in grouped.items()}
+    return choice(name, options) if len(options) > 1 else next(iter(options.values()))

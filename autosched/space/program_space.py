@@ -2,7 +2,7 @@
 
 from functools import cache
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.dialects import func
 
@@ -15,11 +15,11 @@ from autosched.space.budget import Budget
 from autosched.space.chunking import chunked
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.grouping import Grouping, Part
+from autosched.space.host_plan import AnyPlan
 from autosched.space.lifetimes import lifetime_plan
 from autosched.space.memory import capacity_of, shares_of
 from autosched.space.outline import Outline
 from autosched.space.packing import packed
-from autosched.space.plan import Plan
 from autosched.space.steps import schedule_of_plan
 from autosched.space.tree import Tree, choice, nearest
 from autosched.space.unschedule import unschedule
@@ -32,8 +32,15 @@ MAX_COMPUTES_TO_FUSE = 64
 _LEAST_UNROLLED = 96
 """The instructions that unrolling may add to any kernel, however many share its binary."""
 
-_Variant = tuple[bool, bool]
-"""Whether cheap producers are recomputed, and whether inputs are narrowed."""
+
+class _Variant(NamedTuple):
+    """Its fields are named after the decisions."""
+
+    recompute: bool
+    narrow: bool
+
+
+_PLAIN = _Variant(recompute=False, narrow=False)
 
 
 class EmptySpace(InputError):
@@ -68,27 +75,27 @@ class ProgramSpace:
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
         self._share, self.operand_bits = share, operand_bits
-        self._fixed_point = cache(self._fixed_point)
         steps, function = unschedule(function)
         for prepare in (chunked, packed):
             more, function = prepare(function, target, space)
             steps += more
         names = list(computes_in(function))
         self._lifetimes = lifetime_plan(function, target) if share == 1 else None
+        self._baseline_of = cache(self._baseline_of)
         self.has_several = len(names) > 1
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
         plain = self._grouping(steps, function)
-        for name, part in plain.unfused.items():
-            if part.space.is_empty:
-                what = name if self.has_several or share < 1 else "the workload"
-                raise EmptySpace(
-                    f"no schedule of {what} fits the target: {part.space.why_empty()}", name
-                )
-        self._groupings: dict[_Variant, Grouping] = {(False, False): plain}
+        for name in plain.unplaced:
+            what, why = (
+                name if self.has_several or share < 1 else "the workload",
+                plain.unfused[name].space.why_empty(),
+            )
+            raise EmptySpace(f"no schedule of {what} fits the target: {why}", name)
+        self._groupings: dict[_Variant, Grouping] = {_PLAIN: plain}
         self.tree = self._narrowed(False, steps, function)
         more, function = recomputations(function) if self.fuses else (Schedule(), function)
-        if len(more) and not (recomputed := self._grouping(steps + more, function)).is_empty:
-            self._groupings[True, False] = recomputed
+        if len(more) and self._is_usable(recomputed := self._grouping(steps + more, function)):
+            self._groupings[_Variant(recompute=True, narrow=False)] = recomputed
             recomputing = self._narrowed(True, steps + more, function)
             self.tree = choice("recompute", {False: self.tree, True: recomputing})
 
@@ -99,15 +106,22 @@ class ProgramSpace:
         return Grouping(
             steps,
             function,
+            self.space,
             shares_of(function, self.capacity),
             self._compute_space,
             self.fuses,
             self.has_several,
         )
 
+    def _is_usable(self, variant: Grouping) -> bool:
+        """A variant that adds or removes computes might move the work of one that is pinned."""
+        names = self._groupings[_PLAIN].unfused.keys()
+        moves_pinned = names & self.space.pin.keys() and names != variant.unfused.keys()
+        return not (variant.unplaced or moves_pinned)
+
     def _narrowed(self, recompute: bool, steps: Schedule, function: func.FuncOp) -> Tree:
         """Return the tree of one way to recompute: with the decision `narrow`, if it has one."""
-        tree = self._groupings[recompute, False].tree
+        tree = self._groupings[_Variant(recompute, narrow=False)].tree
         more, function = (
             narrowing(function, self.fuses)
             if "narrow" in self.space.allow
@@ -115,13 +129,13 @@ class ProgramSpace:
         )
         if not len(more):
             return tree
-        if (narrowed := self._grouping(steps + more, function)).is_empty:
+        if not self._is_usable(narrowed := self._grouping(steps + more, function)):
             return tree
-        self._groupings[recompute, True] = narrowed
+        self._groupings[_Variant(recompute, narrow=True)] = narrowed
         return choice("narrow", {False: tree, True: narrowed.tree})
 
     def grouping_of(self, point: Parameters) -> Grouping:
-        return self._groupings[bool(point.get("recompute")), bool(point.get("narrow"))]
+        return self._groupings[_Variant(*(bool(point.get(name)) for name in _Variant._fields))]
 
     def _compute_space(self, outline: Outline, share: float, unfused_leaves: int) -> ComputeSpace:
         memory, host_memory = (limit * share for limit in self._memories)
@@ -135,21 +149,29 @@ class ProgramSpace:
         return ComputeSpace(outline, self.target, space, budget, unfused_leaves, self.operand_bits)
 
     def baseline(self) -> Parameters:
-        return self._fixed_point((False, False), fuses=True)
+        return self._baseline_of(_PLAIN)
 
-    def first_points(self) -> list[Parameters]:
-        """Return the baseline, then the same with recomputing and narrowing, and with no fusion."""
-        points = [self._fixed_point(variant, fuses=True) for variant in self._groupings]
-        points.append(self._fixed_point((False, False), fuses=False))
+    def on_host(self) -> Parameters:
+        """Return the point with every compute on the host that may be."""
+        return self._baseline_of(_PLAIN, prefers_host=True)
+
+    def first_points(self, on_host: bool = True) -> list[Parameters]:
+        """Return the baseline; then the same with recomputing and narrowing, with no fusion,
+        and on the host."""
+        points = [*map(self._baseline_of, self._groupings), self._baseline_of(_PLAIN, fuses=False)]
+        points += [self.on_host()] if on_host else []
         return [point for number, point in enumerate(points) if point not in points[:number]]
 
-    def _fixed_point(self, variant: _Variant, fuses: bool) -> Parameters:
-        return nearest(self.tree, _decisions(variant) | self._groupings[variant].baseline(fuses))
+    def _baseline_of(
+        self, variant: _Variant, fuses: bool = True, prefers_host: bool = False
+    ) -> Parameters:
+        wanted = self._groupings[variant].baseline(fuses, prefers_host)
+        return nearest(self.tree, variant._asdict() | wanted)
 
     @property
     def variants(self) -> list[tuple[Parameters, Grouping]]:
         """Each way to recompute and to narrow, and the decisions that follow it."""
-        return [(_decisions(variant), grouping) for variant, grouping in self._groupings.items()]
+        return [(variant._asdict(), grouping) for variant, grouping in self._groupings.items()]
 
     @property
     def is_counted(self) -> bool:
@@ -168,26 +190,27 @@ class ProgramSpace:
         return nearest(self.tree, point)
 
     def parts(self, point: Parameters) -> list[Part]:
-        return self.grouping_of(point).parts(point)
+        """Return the computes that a point has on the device."""
+        return [part for way in self.grouping_of(point).ways_of(point) for part in way.parts]
 
-    def plans(self, point: Parameters) -> list[Plan]:
-        return [part.plan(point) for part in self.parts(point)]
+    def plans(self, point: Parameters) -> list[AnyPlan]:
+        return self.grouping_of(point).plans(point)
 
     def candidate(self, point: Parameters, is_baseline: bool = False) -> tuple[Candidate, Schedule]:
         grouping = self.grouping_of(point)
-        schedule, parts, computes = grouping.steps, grouping.parts(point), dict[str, Any]()
+        schedule, parts, computes = grouping.steps, self.parts(point), dict[str, Any]()
+        on_host = [plan.name for way in grouping.ways_of(point) for plan in way.on_host]
         for part in parts:
             schedule += part.group.steps
+        for name in on_host:
+            schedule += Schedule().select(name).on_host()
+        taken = [*(part.group.names[-1] for part in parts), *on_host]
         for part in parts:
             plan, names = part.plan(point), part.group.names
-            schedule += schedule_of_plan(
-                plan, names[-1], [other.group.names[-1] for other in parts]
-            )
+            schedule += schedule_of_plan(plan, names[-1], taken)
             computes[names[-1]] = plan.describe() | {"fused": list(names[:-1])}
         steps = "; ".join(map(str, entries_of(schedule)))
-        description = {"format": 1, "computes": computes}
+        description = {"format": 1, "computes": computes} | (
+            {"on_host": on_host} if on_host else {}
+        )
         return Candidate(point, str(schedule), steps, description, is_baseline), schedule
-
-
-def _decisions(variant: _Variant) -> Parameters:
-    return dict(zip(("recompute", "narrow"), variant, strict=True))

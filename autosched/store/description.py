@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from autosched.store.schema import StoredFile
 
@@ -43,3 +43,4 @@ class Description(StoredFile):
 
     format: Literal[1]
     computes: dict[str, ComputeDescription]
+    on_host: list[str] = Field(default_factory=list)

@@ -24,6 +24,18 @@ def space_in_words(summary: Summary) -> str:
     return f"a space of {format_count(summary.space_size or 0, summary.space_is_counted)}"
 
 
+def host_advice(summary: Summary) -> str | None:
+    """Say so if offloading does not pay. It comes before all else that is said of a run."""
+    host, best = summary.host_only_s, summary.best
+    if not (host and best and best.device_s and host < best.device_s * (1 - 1e-6)):
+        return None
+    advice = "" if best.on_host else " With space: hybrid, the search chooses a side for each op."
+    return (
+        f"The host alone is faster: {format_time(host)} against the best schedule's "
+        f"{format_time(best.device_s)}, both modelled.{advice}"
+    )
+
+
 def reasons(summary: Summary) -> Iterator[str]:
     """Yield a sentence at a time. Every time in them is modelled."""
     best = summary.best
@@ -32,6 +44,8 @@ def reasons(summary: Summary) -> Iterator[str]:
     parts = best.device_breakdown
     phases = ", ".join(f"{phase} {format_time(parts[f'{phase}_s'] or 0)}" for phase in PHASES)
     yield f"The best, modelled: {phases}."
+    if summary.host_only_s and summary.host_only_s > best.device_s * (1 + 1e-6):
+        yield f"The host alone would take {format_time(summary.host_only_s)}."
     if best.limited_by:
         yield f"It is limited by {_LIMITS[best.limited_by]}."
     if (why := summary.why) and parts["kernel_s"]:

@@ -77,6 +77,8 @@ class Optimum:
 
     points: list[Parameters]
     """The best few, fastest first."""
+    on_device: Parameters
+    """The best with every compute on the device that can be."""
     floor: float
     """No point has a lower estimate."""
     is_proved: bool

@@ -10,13 +10,16 @@ from autosched.store.description import ClassFactors, ComputeDescription, Descri
 
 def in_words(description: Mapping[str, Any]) -> list[str]:
     """Return indented lines. Computes that repeat another's schedule are left out."""
-    computes, lines = Description.model_validate(description).computes, list[str]()
+    whole, lines = Description.model_validate(description), list[str]()
+    computes = whole.computes
     for name, compute in computes.items():
         if compute.same_as is None:
-            is_whole_program = len(computes) == 1 and not compute.fused
+            is_whole_program = len(computes) == 1 and not (compute.fused or whole.on_host)
             title = "" if is_whole_program else f"{' + '.join([*compute.fused, name])}: "
             title = f"{printable(compute.label)}: " if compute.label else title
             lines += _compute(title, compute)
+    if whole.on_host:
+        lines.append(f"  {', '.join(whole.on_host) if computes else 'everything'}: on the host")
     return lines
 
 

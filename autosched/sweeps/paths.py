@@ -20,10 +20,12 @@ def with_paths(data: Any, key: Key, change: Callable[[str, bool], str]) -> Any:
     match key, data:
         case ("objective", "command"), list():
             return [change(word, True) if isinstance(word, str) else word for word in data]
+        case ("search", "start_from"), list():
+            return [with_paths(folder, key, change) for folder in data]
         case ("workload", "python"), str() if ":" in data:
             file, _, function = data.rpartition(":")
             return f"{change(file, False)}:{function}"
-        case ("workload", "file" | "inputs") | ("compare", _), str():
+        case ("workload", "file" | "inputs") | ("compare", _) | ("search", "start_from"), str():
             return change(data, False)
         case ("target" | "space" as kind, *rest), str() if set(rest) <= {"base"}:
             return data if data.strip().lower() in present_presets()[kind] else change(data, False)
@@ -35,7 +37,8 @@ def anchored(data: Any, key: Key, folder: Path) -> Any:
     """Return `data` with its paths, which are relative to `folder`, made absolute."""
 
     def absolute(text: str, is_word: bool) -> str:
-        is_path = os.path.isfile(folder / text) or (Path(text).suffix and not is_word)
+        is_named = Path(text).suffix or (folder / text).is_dir()
+        is_path = os.path.isfile(folder / text) or (is_named and not is_word)
         return os.path.abspath(folder.resolve() / text) if is_path else text
 
     return with_paths(data, key, absolute)

@@ -54,7 +54,7 @@ def test_examples_tune_and_agree_with_numpy(name, tmp_path):
         random_inputs(function, seed=1),
         ProgramSpace(function, config.target, config.space),
     )
-    fused, schedule = space.candidate(space.first_points()[-1])
+    fused, schedule = space.candidate(min(space.first_points(), key=lambda x: len(space.parts(x))))
     assert len(fused.description["computes"]) == 1
     expected = {"result0": plain(*inputs)}
     assert_same(autosched.run(tmp_path / "lowered.mlir", inputs), expected)

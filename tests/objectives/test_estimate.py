@@ -36,7 +36,10 @@ def price_of(space, function, point):
 
 
 def check(program, seed):
-    config = config_of(target=TARGETS[seed % len(TARGETS)], space={"min_occupancy": 0})
+    config = config_of(
+        target=TARGETS[seed % len(TARGETS)],
+        space={"base": "hybrid" if seed % 4 == 1 else "default", "min_occupancy": 0},
+    )
     function, model = offloaded(program.text), DeviceModel(config.target)
     space = ProgramSpace(function, config.target, config.space, is_executed=seed % 3 == 0)
     for point in points(space, 3, seed):

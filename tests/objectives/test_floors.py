@@ -30,7 +30,7 @@ def check(function, config, seed, count=12):
         for part in space.parts(point):
             floor, plan = ComputeFloor(part.space, model), part.plan(point)
             for has_company in (False, True):
-                check_placement(floor, plan, Setting(has_company, grouping.may_stay(part)))
+                check_placement(floor, plan, Setting(has_company, grouping.staying(part)))
             if plan.staging:
                 cycles = tile_floors(plan, np.array([plan.tile]), floor.instructions, model.values)
                 least = floor.seconds(cycles[plan.innermost][0] * np.prod(plan.host))

@@ -68,7 +68,7 @@ def test_a_task_is_not_fused_across_a_host_op_that_forbids_it(tmp_path, copy):
     (task,) = partition(
         load_workload(loaded).function, 0, loaded.target, loaded.space, objective_of(loaded)
     ).tasks
-    _, schedule = task.space.candidate(task.space.first_points()[-1])
+    _, schedule = task.space.candidate(task.space.baseline())
     assert len(task.instances) == 2 and "fuse" not in str(schedule)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective
 from autosched.objectives.device.model import breakdown_of
 from autosched.objectives.estimate.candidate import candidate_cost
-from autosched.space.plan import Plan
+from autosched.space.host_plan import AnyPlan
 from autosched.store.trial import Measurement
 
 MODEL_VERSION = 4
@@ -25,7 +25,7 @@ class DeviceTime(Objective):
         """The model's price of the lowered IR is the whole measurement."""
         return priced
 
-    def estimate(self, plans: Sequence[Plan]) -> Estimate:
+    def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
         assert self.model is not None
         profile = candidate_cost(plans, self.model.operand_bits).profile()
         phases = breakdown_of(profile, self.model.values)

@@ -9,8 +9,9 @@ from autosched.lowering.device.layout import binaries_of, widest
 from autosched.objectives.device.profile import Launch, Profile, Spread, launch_argument
 from autosched.objectives.estimate.compute import Held, KernelRun, Movement, cost_of
 from autosched.space.geometry import joined
+from autosched.space.host_plan import AnyPlan, HostPlan
 from autosched.space.outline import Buffer
-from autosched.space.plan import Plan
+from autosched.targets.host import HostCompute
 from autosched.targets.target import Target
 
 
@@ -20,6 +21,7 @@ class CandidateCost(NamedTuple):
     """The transfers of one call."""
     kernels: list[KernelRun]
     host: HostWork
+    on_host: list[tuple[float, HostCompute]]
 
     def profile(self) -> Profile:
         target, kernels = self.target, self.kernels
@@ -30,18 +32,27 @@ class CandidateCost(NamedTuple):
         launches = [Launch.of(k.times, Spread.of(k.units, target), k.code) for k in kernels]
         binaries = binaries_of([kernel.code for kernel in kernels], binary_size, target)
         reloads = len(binaries) if len(binaries) > 1 else 0
-        return Profile(transfers, [], launches, reloads, self.host)
+        return Profile(transfers, [], launches, reloads, self.host, self.on_host)
 
 
-def candidate_cost(plans: Sequence[Plan], operand_bits: int | None = None) -> CandidateCost:
+def candidate_cost(plans: Sequence[AnyPlan], operand_bits: int | None = None) -> CandidateCost:
     """Count what a candidate does, from the plans of its computes in program order."""
     forwarding, kernels, host = _Forwarding(), list[KernelRun](), NO_WORK
+    on_host: list[tuple[float, HostCompute]] = []
     for plan in plans:
+        if isinstance(plan, HostPlan):
+            outline = plan.outline
+            on_host.append((outline.repeats, plan.work))
+            host = host.plus(outline.host_work).plus(
+                HostWork(bytes=plan.copied_bytes), outline.repeats
+            )
+            forwarding.on_host([buffer for buffer in outline.buffers if buffer.host])
+            continue
         cost = cost_of(plan, operand_bits)
         strided = frozenset(forwarding.add(cost.movements, plan.target))
         kernels += (cost_of(plan, operand_bits, strided) if strided else cost).kernels
         host = host.plus(cost.host)
-    return CandidateCost(plans[0].target, forwarding.remaining(), kernels, host)
+    return CandidateCost(plans[0].target, forwarding.remaining(), kernels, host, on_host)
 
 
 class _Forwarding:
@@ -73,6 +84,13 @@ class _Forwarding:
                 gathers = (n for n in self._held.get(root, ()) if self._movements[n].writes_host)
                 self._held[root] = [*gathers, len(self._movements)]
             self._movements.append(movement)
+
+    def on_host(self, operands: Sequence[Buffer]) -> None:
+        """Take a compute on the host, which reads and writes the host's own arrays."""
+        self._movements += [Movement(x, False) for x in operands if not x.is_overwritten]
+        for output in (buffer for buffer in operands if buffer.is_output):
+            assert output.host is not None
+            self._held.pop(output.host.root, None)
 
     def _lender(self, root: int, scatter: Movement) -> int | None:
         for number in self._held.get(root, ()):

@@ -36,6 +36,10 @@ class Effort:
 
 def effort_of(cost: CandidateCost) -> Effort:
     effort = Effort(host_ops=cost.host.ops + cost.host.bytes / 4)
+    for times, compute in cost.on_host:
+        effort.operations += times * sum(compute.ops.values())
+        effort.transferred_bytes += times * compute.bytes
+        effort.calls += times
     for movement in cost.movements:
         if transfer := movement.transfer:
             moved = transfer.times * transfer.bytes * transfer.spread.groups * transfer.spread.units

@@ -17,10 +17,11 @@ from autosched.objectives.floors.compute import ComputeFloor, Setting
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.kernels import Kernels
 from autosched.space.compute_space import ComputeSpace
+from autosched.space.host_plan import AnyPlan
 from autosched.space.placements import Placement
 from autosched.space.plan import Plan
 
-_FEW = 8
+FEW = 8
 """So many plans are priced in any case, to stand beside the best."""
 _FIRST_BATCH, _LARGEST_BATCH = 2_000, 60_000
 """How many branches are bounded at once. Small batches reach a good plan sooner."""
@@ -31,13 +32,13 @@ TIE = 1 - 1e-9
 
 @dataclass
 class Found:
-    prices: dict[Plan, float] = field(default_factory=dict[Plan, float])
+    prices: dict[AnyPlan, float] = field(default_factory=dict[AnyPlan, float])
     floor: float = -inf
     """No plan has a lower price."""
     is_complete: bool = False
     """Whether it holds all that was asked for."""
 
-    def best(self, count: int | None = None) -> list[Plan]:
+    def best(self, count: int | None = None) -> list[AnyPlan]:
         return sorted(self.prices, key=self.prices.__getitem__)[:count]
 
 
@@ -58,9 +59,8 @@ class ComputeSearch:
     def __init__(self, space: ComputeSpace, floor: ComputeFloor) -> None:
         self.space, self.floor, self.kernels = space, floor, Kernels(space, floor)
 
-    def root_floor(self, setting: Setting, effort: Effort) -> float:
+    def root_floor(self, setting: Setting) -> float:
         """Return a quick floor of all plans."""
-        effort.spend_on_rows(0)
         return float(self.children(self._root, setting, inf).total.min(initial=inf))
 
     @property
@@ -117,7 +117,7 @@ class _Run:
 
     @property
     def _limit(self) -> float:
-        best = self._best if len(self._found.prices) >= _FEW else inf
+        best = self._best if len(self._found.prices) >= FEW else inf
         return min(self._ceiling, best + self._margin) * TIE
 
     def dive(self, branches: _Branches) -> None:

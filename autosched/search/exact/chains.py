@@ -2,33 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from math import inf
-from typing import NamedTuple
 
 from autosched.objectives.device.model import DeviceModel, breakdown_of
 from autosched.objectives.estimate.candidate import candidate_cost
-from autosched.objectives.floors.compute import Setting
-from autosched.search.exact.branch_and_bound import TIE, ComputeSearch, Found
+from autosched.search.exact.branch_and_bound import TIE, Found
 from autosched.search.exact.effort import Effort
+from autosched.search.exact.links import Link
+from autosched.space.host_plan import AnyPlan
 from autosched.space.plan import Plan
 
-_OWN_PLANS, _STATES = 3, 8
-"""Each compute brings so many plans of each kind, and so many partial chains are carried on."""
+_STATES = 8
+"""So many partial chains are carried on."""
 _STEP_SECONDS = 1e-4
 """About what the estimate of a chain takes for each of its plans."""
 
-Chain = tuple[Plan, ...]
-
-
-class Link(NamedTuple):
-    """One compute of a chain."""
-
-    search: ComputeSearch
-    setting: Setting
-
-    @property
-    def apart(self) -> Setting:
-        """Its setting if no operand stays on the device."""
-        return Setting(self.setting.has_company)
+Chain = tuple[AnyPlan, ...]
 
 
 class Chains:
@@ -49,20 +37,23 @@ class Chains:
         profile = candidate_cost(chain, self._model.operand_bits).profile()
         return sum(breakdown_of(profile, self._model.values))
 
-    def join(self, links: Sequence[Link], found: Sequence[Sequence[Found]], effort: Effort) -> None:
+    def join(self, links: Sequence[Link], effort: Effort) -> None:
         """Join plans by dynamic programming, with the last compute's plan as the state.
 
         A compute takes one of its own best plans, or the placement of a neighbour's.
         """
-        own = [[plan for x in kinds for plan in x.best(_OWN_PLANS)] for kinds in found]
+        own = [link.candidates(effort.part(1 / (len(links) - n))) for n, link in enumerate(links)]
         for n in reversed(range(len(links) - 1)):
-            led = own[n + 1][::_OWN_PLANS] + own[n + 1][-1:]
-            own[n] += [plan for other in led for plan in _following(links[n], other, effort)]
+            leaders = dict.fromkeys(
+                x for x in own[n + 1][::3] + own[n + 1][-1:] if isinstance(x, Plan)
+            )
+            own[n] += [plan for leader in leaders for plan in links[n].following(leader, effort)]
         states: list[Chain] = [()]
         for link, plans in zip(links, own, strict=True):
-            best: dict[Plan, tuple[float, Chain]] = {}
+            best: dict[AnyPlan, tuple[float, Chain]] = {}
             for chain in states:
-                following = _following(link, chain[-1], effort) if chain else []
+                last = [plan for plan in chain if isinstance(plan, Plan)][-1:]
+                following = link.following(last[0], effort) if last else []
                 for plan in (*plans, *following):
                     price = self._price((*chain, plan), effort)
                     if price < best.get(plan, (inf,))[0]:
@@ -71,13 +62,14 @@ class Chains:
         for chain in states:
             self.note(chain, effort)
 
-    def close(self, links: Sequence[Link], floors: Sequence[float], effort: Effort) -> float:
+    def close(self, links: Sequence[Link], effort: Effort) -> float:
         """Try all chains whose links' prices add up to less than the best. Return a floor of
         all chains, which is the best price if the effort has sufficed."""
-        least, found = sum(floors), list[Found]()
-        for link, floor in zip(links, floors, strict=True):
-            ceiling = self.best - (least - floor)
-            found.append(link.search.run(link.setting, effort, ceiling, margin=inf))
+        floors, found = [link.floor for link in links], list[Found]()
+        if (least := sum(floors)) >= self.best * TIE:
+            return least
+        for link in links:
+            found.append(link.below(self.best - (least - link.floor), effort))
             if not found[-1].is_complete:
                 return least
         floor = inf
@@ -89,7 +81,7 @@ class Chains:
 
     def _below_best(
         self,
-        options: Sequence[tuple[list[Plan], dict[Plan, float]]],
+        options: Sequence[tuple[list[AnyPlan], dict[AnyPlan, float]]],
         floors: Sequence[float],
         chain: Chain,
         spent: float,
@@ -111,9 +103,3 @@ class Chains:
         alone = (candidate_cost([plan], model.operand_bits).profile() for plan in chain)
         kernels = sum(breakdown_of(x, model.values).kernel_s for x in alone)
         return max(breakdown_of(profile, model.values).kernel_s - kernels, 0)
-
-
-def _following(link: Link, leader: Plan, effort: Effort) -> list[Plan]:
-    """Return the link's best plan that spreads each class as the leader does, if there is one."""
-    placement = link.search.space.placement_like(leader)
-    return link.search.plans_at(placement, link.setting, effort) if placement else []

@@ -21,6 +21,10 @@ class Effort:
         """Return a share of what is left. What is spent of it is spent of this one too."""
         return Effort(self.left * share, self._deadline, self)
 
+    def anew(self, share: float) -> "Effort":
+        """Return a further effort, of a share of what is left of this one."""
+        return Effort(self.left * share, self._deadline)
+
     def spend(self, seconds: float) -> None:
         self.left -= seconds
         if self._whole:

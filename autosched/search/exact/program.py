@@ -1,158 +1,92 @@
-"""The fastest points of a program's space: which computes are fused, and the plans of them all.
+"""The fastest points of a program's space. Routes are searched in the order of their floors."""
 
-A *route* is one way to recompute, narrow and fuse. Its floor is the sum of its computes' floors,
-and the lowest is found by dynamic programming. Only the computes of that route are searched.
-"""
-
-from collections.abc import Iterator, Sequence
-from functools import cache
-from heapq import heappop, heappush
-from itertools import count
 from math import inf
-from typing import NamedTuple
 
 from autosched.objectives.device.model import DeviceModel
-from autosched.objectives.floors.compute import ComputeFloor, Setting
-from autosched.search.exact.branch_and_bound import TIE, ComputeSearch, Found
-from autosched.search.exact.chains import Chain, Chains, Link
+from autosched.search.exact.branch_and_bound import FEW, TIE
+from autosched.search.exact.chains import Chain, Chains
 from autosched.search.exact.effort import Effort
-from autosched.space.compute_space import ComputeSpace
-from autosched.space.grouping import Grouping, Part
+from autosched.search.exact.links import Link
+from autosched.search.exact.routes import Route, Routes
+from autosched.space.plan import Plan
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
 from autosched.store.trial import Optimum, Parameters
 
-_BEST_FEW = 8
 _ROUTE_SHARE, _PROOF_SHARE = 0.5, 0.3
 """Of the effort that is left, what a route's computes may take, and what its proof may."""
 _MOST_ROUTES = 64
 
 
-class _Route(NamedTuple):
-    decisions: Parameters
-    parts: tuple[Part, ...]
-    links: tuple[Link, ...]
-
-
 def optimum_of(space: ProgramSpace, model: DeviceModel, effort: Effort) -> Optimum:
-    return _ProgramSearch(space, model, effort).run()
+    """Search the device first. A space that adds the host then never does worse than one without."""
+    search, more = _ProgramSearch(space, model), effort.anew(_ROUTE_SHARE)
+    for point in space.first_points(on_host=False):
+        search.note(point, effort)
+    floor = search.run(effort, may_stay=False)
+    on_device = search.best_points()[0]
+    if "host" in space.space.allow:
+        search.note(space.on_host(), more)
+        floor = search.run(more, may_stay=True)
+    return Optimum(search.best_points(), on_device, floor, floor >= search.chains.best * TIE)
 
 
 class _ProgramSearch:
-    def __init__(self, space: ProgramSpace, model: DeviceModel, effort: Effort) -> None:
-        self._space, self._model, self._effort = space, model, effort
-        self._chains, self._points = Chains(model), dict[Chain, Parameters | _Route]()
-        self._found: dict[Link, Found] = {}
-        self._closed: dict[tuple[Link, ...], float] = {}
-        """The floor of each route that has been searched."""
-        self._search_of, self._root_floor = cache(self._search_of), cache(self._root_floor)
-        self._steps = cache(self._steps)
+    def __init__(self, space: ProgramSpace, model: DeviceModel) -> None:
+        self._space, self._routes, self.chains = space, Routes(space, model), Chains(model)
+        self._origins: dict[Chain, Parameters | Route] = {}
+        self._floors: dict[tuple[Link, ...], float] = {}
+        """That of each route which has been searched."""
 
-    def run(self) -> Optimum:
-        chains = self._chains
-        for point in self._space.first_points():
-            self._points[chain := tuple(self._space.plans(point))] = point
-            chains.note(chain, self._effort)
-        while True:
-            floor, route = self._lowest_route()
-            is_over = self._effort.is_spent or len(self._closed) >= _MOST_ROUTES
-            if route is None or (self._closed and (is_over or floor >= chains.best * TIE)):
+    def note(self, point: Parameters, effort: Effort) -> None:
+        self._origins[chain := tuple(self._space.plans(point))] = point
+        self.chains.note(chain, effort)
+
+    def run(self, effort: Effort, may_stay: bool) -> float:
+        """Search until no route can be better or the effort is spent, and return the floor."""
+        before = len(self._floors)
+        while route := self._routes.lowest(self._floors, may_stay):
+            searched = len(self._floors) - before
+            is_over = effort.is_spent or searched >= _MOST_ROUTES
+            if searched and (is_over or route.floor >= self.chains.best * TIE):
                 break
-            self._search(route)
-        best = sorted(chains.prices, key=chains.prices.__getitem__)
-        points: list[Parameters] = []
-        for point in map(self._point, best):
+            if self._search_links(route, effort) and searched and not effort.is_spent:
+                continue  # Its floor has risen, so another route may now be lower.
+            self._floors[route.links] = self._search_chains(route, effort)
+            self._origins = dict.fromkeys(self.chains.prices, route) | self._origins
+        return min(route.floor if route else inf, self.chains.best, *self._floors.values())
+
+    def _search_links(self, route: Route, effort: Effort) -> bool:
+        """Search each link by itself, and return whether any was new."""
+        new = [link for link in route.links if link.found is None]
+        is_only = not self._space.has_several and len(self._space.variants) == 1
+        effort = effort.part(1 if is_only else _ROUTE_SHARE)
+        for number, link in enumerate(new):
+            link.search(effort.part(1 / (len(new) - number)))
+        return bool(new)
+
+    def _search_chains(self, route: Route, effort: Effort) -> float:
+        """Price the route's best chains, and return a floor of all."""
+        if len(route.links) > 1:
+            self.chains.join(route.links, effort.part(_ROUTE_SHARE))
+            return self.chains.close(route.links, effort.part(_PROOF_SHARE))
+        for found in (link.found for link in route.links if link.found):
+            for plan in found.best(FEW):
+                self.chains.note((plan,), effort)
+        return route.floor
+
+    def best_points(self) -> list[Parameters]:
+        points, prices = list[Parameters](), self.chains.prices
+        for point in map(self._point, sorted(prices, key=prices.__getitem__)):
             points += [point] * (point not in points)
-            if len(points) == _BEST_FEW:
+            if len(points) == FEW:
                 break
-        floor = min(floor, chains.best, *self._closed.values())
-        return Optimum(points, floor, is_proved=floor >= chains.best * TIE)
+        return points
 
     def _point(self, chain: Chain) -> Parameters:
-        if not isinstance(route := self._points[chain], _Route):
+        if not isinstance(route := self._origins[chain], Route):
             return route
-        wanted = dict(route.decisions)
-        for part, plan in zip(route.parts, chain, strict=True):
+        wanted, plans = dict(route.decisions), (plan for plan in chain if isinstance(plan, Plan))
+        for part, plan in zip(route.parts, plans, strict=True):
             wanted |= part.prefixed(part.space.point_of(plan))
         return nearest(self._space.tree, wanted)
-
-    def _search(self, route: _Route) -> None:
-        """Search the route's computes. If that raises its floor, another may now be lower."""
-        links, chains, effort = route.links, self._chains, self._effort
-        share = _ROUTE_SHARE if self._space.has_several or len(self._space.variants) > 1 else 1
-        if unsearched := [link for link in links if link not in self._found]:
-            self._search_all(unsearched, effort.part(share))
-            if self._closed and not effort.is_spent:
-                return
-        floors = [self._found[link].floor for link in links]
-        if len(links) == 1:
-            for plan in self._found[links[0]].best(_BEST_FEW):
-                chains.note((plan,), effort)
-            self._closed[links] = floors[0]
-        else:
-            apart = [link._replace(setting=link.apart) for link in links]
-            self._search_all([x for x in apart if x not in self._found], effort.part(share))
-            found = [[self._found[a], self._found[b]] for a, b in zip(links, apart, strict=True)]
-            chains.join(links, found, effort)
-            self._closed[links] = chains.close(links, floors, effort.part(_PROOF_SHARE))
-        self._points |= {chain: route for chain in chains.prices if chain not in self._points}
-
-    def _search_all(self, links: Sequence[Link], effort: Effort) -> None:
-        for number, link in enumerate(links):
-            own = effort.part(1 / (len(links) - number))
-            self._found[link] = link.search.run(link.setting, own)
-
-    def _floor(self, link: Link) -> float:
-        return self._found[link].floor if link in self._found else self._root_floor(link)
-
-    def _root_floor(self, link: Link) -> float:
-        return link.search.root_floor(link.setting, self._effort)
-
-    def _lowest_route(self) -> tuple[float, _Route | None]:
-        """Return the route with the lowest floor that has not been searched, by A*."""
-
-        @cache
-        def rest(grouping: Grouping, start: int | None) -> float:
-            if start is None:
-                return 0
-            return min(
-                sum(map(self._floor, step.links)) + rest(grouping, end)
-                for step, end in self._steps(grouping, start)
-            )
-
-        heap: list[tuple[float, int, float, Grouping, int | None, _Route]] = []
-        order = count(0, -1)  # Among equals, the longest goes on.
-        for decisions, grouping in self._space.variants:
-            heappush(
-                heap, (rest(grouping, 0), next(order), 0, grouping, 0, _Route(decisions, (), ()))
-            )
-        while heap:
-            floor, _, spent, grouping, start, route = heappop(heap)
-            if start is None and route.links not in self._closed:
-                return floor, route
-            for step, end in self._steps(grouping, start) if start is not None else ():
-                longer = _Route(
-                    route.decisions | step.decisions,
-                    route.parts + step.parts,
-                    route.links + step.links,
-                )
-                paid = spent + sum(map(self._floor, step.links))
-                heappush(
-                    heap, (paid + rest(grouping, end), next(order), paid, grouping, end, longer)
-                )
-        return inf, None
-
-    def _steps(self, grouping: Grouping, start: int) -> list[tuple[_Route, int | None]]:
-        return [
-            (_Route(decisions, tuple(parts), tuple(self._links(grouping, parts))), end)
-            for decisions, parts, end in grouping.steps_from(start)
-        ]
-
-    def _links(self, grouping: Grouping, parts: Sequence[Part]) -> Iterator[Link]:
-        for part in parts:
-            has_company = len(part.group.names) < len(grouping.unfused)
-            setting = Setting(has_company, grouping.may_stay(part))
-            yield Link(self._search_of(part.space), setting)
-
-    def _search_of(self, space: ComputeSpace) -> ComputeSearch:
-        return ComputeSearch(space, ComputeFloor(space, self._model))

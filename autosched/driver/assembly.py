@@ -1,0 +1,45 @@
+"""Whole schedules that the exact search offers for a cut program, beside its tasks' winners."""
+
+from collections.abc import Iterator, Mapping
+
+from autosched.objectives.device.model import DeviceModel, breakdown_of, transfer_time
+from autosched.objectives.device.profile import launch_argument
+from autosched.objectives.estimate.candidate import candidate_cost
+from autosched.partition.partition import Partition
+from autosched.partition.tasks import Task
+from autosched.runner.pool import WHOLE
+from autosched.store.trial import Optimum, Parameters
+
+Assembly = list[tuple[Task, Parameters]]
+"""A point of each task, or one point of the uncut program."""
+
+
+def assemblies(
+    partition: Partition, optima: Mapping[str, Optimum], model: DeviceModel
+) -> Iterator[Assembly]:
+    """Tasks share a binary and its launch arguments, so their winners need not win together."""
+    if partition.whole and WHOLE in optima:
+        yield [(partition.whole, optima[WHOLE].points[0])]
+    tasks = [task for task in partition.tasks if task.name != WHOLE]
+    if not tasks or "host" not in tasks[0].space.space.allow:
+        return
+    yield [(task, task.space.on_host()) for task in tasks]
+    if all(task.name in optima for task in tasks):
+        yield [(task, optima[task.name].on_device) for task in tasks]
+        yield [(task, _best_in_company(task, optima[task.name], model)) for task in tasks]
+
+
+def _best_in_company(task: Task, optimum: Optimum, model: DeviceModel) -> Parameters:
+    """Beside other tasks, even a task's only launch takes an argument."""
+
+    def seconds(point: Parameters) -> float:
+        cost = candidate_cost(task.space.plans(point), model.operand_bits)
+        total = sum(breakdown_of(cost.profile(), model.values))
+        if len(cost.kernels) != 1:
+            return total
+        ((times, units, _, _),) = cost.kernels
+        return total + transfer_time(
+            launch_argument(times, units, units, model.target), model.values
+        )
+
+    return min((*optimum.points, task.space.on_host()), key=seconds)

@@ -1,0 +1,29 @@
+"""The plan of a compute that stays on the host. It has nothing to decide."""
+
+from dataclasses import dataclass
+
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.host import overwritten_inputs
+from autosched.ir.dtypes import bytes_of
+from autosched.space.outline import Outline
+from autosched.space.plan import Plan
+from autosched.targets.host import HostCompute, host_compute_of
+from autosched.targets.target import Target
+
+
+@dataclass(frozen=True, eq=False)
+class HostPlan:
+    name: str
+    outline: Outline
+    target: Target
+    work: HostCompute
+    copied_bytes: int
+    """The inputs that it overwrites are copied first."""
+
+    @staticmethod
+    def of(name: str, compute: ComputeOp, outline: Outline, target: Target) -> "HostPlan":
+        copied = sum(bytes_of(root.type) for root in overwritten_inputs(compute))
+        return HostPlan(name, outline, target, host_compute_of(compute), copied)
+
+
+AnyPlan = Plan | HostPlan

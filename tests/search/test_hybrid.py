@@ -1,0 +1,69 @@
+"""The search chooses a side for each op, and starts from earlier runs."""
+
+import json
+from math import log
+
+import pytest
+
+import autosched
+from autosched.errors import InputError
+
+PROGRAM = """
+from autosched import builder as b
+
+def program():
+    w, x = b.tensor([{rows}, 2048], "i32"), b.tensor([2048], "i32")
+    y = b.cast(w @ x, "f32")
+    return b.exp(y / b.sum(y, 0))
+"""
+SLOW_HOST = {"base": "upmem-rank", "costs": {"host_cores": 1, "host_i32_gops": 0.05}}
+
+
+def tuned(folder, space, rows=4096, target=SLOW_HOST):
+    folder.mkdir()
+    (folder / "p.py").write_text(PROGRAM.format(rows=rows))
+    workload = {"python": f"{folder / 'p.py'}:program", "resident": ["arg0"]}
+    config = {"workload": workload, "objective": "device", "target": target, "space": space}
+    return autosched.tune(config | {"verify": rows < 100}, out=folder / "run").summary
+
+
+def test_each_op_goes_where_it_is_faster(tmp_path):
+    hybrid, device = tuned(tmp_path / "hybrid", "hybrid"), tuned(tmp_path / "device", "default")
+    assert hybrid["best"]["device_s"] < min(device["best"]["device_s"], hybrid["host_only_s"])
+    assert "op0" not in hybrid["best"]["on_host"] != []
+    assert (device["best"]["on_host"], device["bound_s"]) == ([], hybrid["bound_s"])
+    assert hybrid["bound_s"] <= hybrid["best"]["device_s"]
+
+
+def test_a_small_program_stays_on_the_host_unless_it_is_pinned(tmp_path):
+    free = tuned(tmp_path / "free", "hybrid", rows=2)
+    assert free["best"]["device_s"] == pytest.approx(free["host_only_s"])
+    assert (free["optimal"], free["best"]["limited_by"]) == (True, "host")
+    pinned = tuned(tmp_path / "pinned", {"base": "hybrid", "pin": {"op1": "Device"}}, rows=2)
+    assert {*free["best"]["on_host"]} - {*pinned["best"]["on_host"]} == {"op1"}
+    assert pinned["best"]["verified"]
+    assert tuned(tmp_path / "one", {"pin": {"op2": "host"}}, rows=2)["best"]["on_host"] == ["op2"]
+    with pytest.raises(InputError, match=r"space\.pin\.op99: the program has no such op"):
+        tuned(tmp_path / "typo", {"pin": {"op99": "host"}})
+
+
+def gemv(rows, **search):
+    workload = {"einsum": "ik,k->i", "sizes": {"i": rows, "k": 512}}
+    return {"workload": workload, "verify": False, "search": search}
+
+
+def prefers_seven_tasklets(files):
+    compute = json.loads(files["params"].read_text())["computes"]["op0"]
+    return 1 + abs(log(compute["units"]["tasklet"] / 7))
+
+
+def test_an_earlier_winner_is_carried_to_another_size(tmp_path):
+    options = {"objective": prefers_seven_tasklets}
+    first = autosched.tune(gemv(4096, trials=12, sampler="random"), out=tmp_path / "a", **options)
+    config = gemv(4000, trials=4, start_from=[str(tmp_path / "a")])
+    second = autosched.tune(config, out=tmp_path / "b", **options).summary
+    assert second["best"]["command_s"] <= first.summary["best"]["command_s"]
+    assert second["best"]["command_s"] < second["baseline"]["command_s"]
+    with pytest.raises(InputError, match=r"start_from.*expected the folder of a run"):
+        autosched.tune(gemv(4000, start_from=str(tmp_path)), out=tmp_path / "c")
+    assert not (tmp_path / "c").exists()
