@@ -3,6 +3,7 @@
 import pytest
 
 import autosched
+from autosched import plot
 from autosched.driver.why import works_of
 from autosched.objectives.bound import device_bound
 from autosched.objectives.device.model import DeviceModel
@@ -52,7 +53,7 @@ def test_a_run_explains_its_winner(tmp_path):
     assert why["operations"]["count"] == 2 * 512 * 512 * 2048
     assert 0.6 < why["operations"]["per_s"] / why["operations"]["peak_per_s"] < 1
     assert min(why["set_back"].values()) >= best["device_s"] * (1 - 1e-9)
-    assert (tmp_path / "default/plots/roofline.png").exists()
+    assert len(plot.roofline(tmp_path / "default").lines) == 4
     other = tuned(tmp_path / "cinnamon", space="cinnamon")
     assert (other["bound_s"], other["device_bound_s"]) == (
         summary["bound_s"],

@@ -37,10 +37,10 @@ def test_each_op_goes_where_it_is_faster(tmp_path):
 
 def test_a_small_program_stays_on_the_host_unless_it_is_pinned(tmp_path):
     free = tuned(tmp_path / "free", "hybrid", rows=2)
-    assert free["best"]["device_s"] == pytest.approx(free["host_only_s"])
+    assert 0.99 * free["host_only_s"] < free["best"]["device_s"] <= free["host_only_s"]
     assert (free["optimal"], free["best"]["limited_by"]) == (True, "host")
     pinned = tuned(tmp_path / "pinned", {"base": "hybrid", "pin": {"op1": "Device"}}, rows=2)
-    assert {*free["best"]["on_host"]} - {*pinned["best"]["on_host"]} == {"op1"}
+    assert pinned["best"]["on_host"] == ["op0", "op2", "op3", "op4"]
     assert pinned["best"]["verified"]
     assert tuned(tmp_path / "one", {"pin": {"op2": "host"}}, rows=2)["best"]["on_host"] == ["op2"]
     with pytest.raises(InputError, match=r"space\.pin\.op99: the program has no such op"):

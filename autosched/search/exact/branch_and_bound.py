@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autosched.ir.dtypes import Array
+from autosched.ir.dtypes import Array, Shape
 from autosched.objectives.floors.compute import ComputeFloor, Setting
 from autosched.search.exact.effort import Effort
-from autosched.search.exact.kernels import Kernels
+from autosched.search.exact.kernels import TIE, Kernels
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.host_plan import AnyPlan
 from autosched.space.placements import Placement
@@ -26,8 +26,6 @@ FEW = 8
 _FIRST_BATCH, _LARGEST_BATCH = 2_000, 60_000
 """How many branches are bounded at once. Small batches reach a good plan sooner."""
 _PLACEMENTS_AT_ONCE = 64
-TIE = 1 - 1e-9
-"""A time must be below this share of another to count as lower."""
 
 
 @dataclass
@@ -98,7 +96,7 @@ class ComputeSearch:
             plan
             for launches in options
             if prod(launches.host) == fewest
-            and (plan := self.kernels.best_plan(placement, launches, inf, effort))
+            and (plan := self.kernels.best_plan(placement, launches, inf, effort)[0])
         ]
         return sorted(plans, key=lambda plan: self.floor.price(plan, setting))[:1]
 
@@ -127,7 +125,8 @@ class _Run:
             return
         level = branches.factors.shape[1]
         if level == self._levels:
-            self._push(branches.part(slice(self._try(branches), None)))
+            self._push(branches.part(slice(_PLACEMENTS_AT_ONCE, None)))
+            self._push(self._try(branches.part(slice(_PLACEMENTS_AT_ONCE))))
             return
         width = len(self._search.space.placements.rows(level))
         taken = max(self._batch // max(width, 1), 1)
@@ -140,20 +139,28 @@ class _Run:
         if len(branches.total):
             heappush(self._heap, (float(branches.total[0]), next(self._order), branches))
 
-    def _try(self, branches: _Branches) -> int:
-        """Price the first placements, and return how many."""
-        search, first = self._search, branches.part(slice(_PLACEMENTS_AT_ONCE))
-        rows = zip(*(column.tolist() for column in first), strict=True)
-        for number, (total, outside, factors, share, combine) in enumerate(rows):
-            if total >= self._limit or self._is_over:
-                return number
-            placement = search.space.placements.placement(factors)
-            for launches in search.kernels.options(placement, share, combine, self._effort):
-                room = self._limit - outside - search.floor.more_launches(launches.host)
-                if plan := search.kernels.best_plan(placement, launches, room, self._effort):
-                    self._found.prices[plan] = price = search.floor.price(plan, self._setting)
-                    self._best = min(self._best, price)
-        return len(first.total)
+    def _try(self, branches: _Branches) -> _Branches:
+        """Price some placements, and return those that are not settled, with their new floors."""
+        totals = branches.total.copy()
+        for number, row in enumerate(zip(*(column.tolist() for column in branches), strict=True)):
+            if totals[number] >= self._limit or self._is_over:
+                break
+            totals[number] = max(self._try_one(*row[1:]), totals[number])
+        order = np.argsort(totals, kind="stable")
+        return branches._replace(total=totals).part(order[totals[order] < inf])
+
+    def _try_one(self, outside: float, factors: list[Shape], share: bool, combine: bool) -> float:
+        search, floor = self._search, inf
+        placement = search.space.placements.placement(factors)
+        for launches in search.kernels.options(placement, share, combine, self._effort):
+            rest = outside + search.floor.more_launches(launches.host)
+            room = self._limit - rest
+            plan, open_floor = search.kernels.best_plan(placement, launches, room, self._effort)
+            floor = min(floor, rest + open_floor if open_floor < room else inf)
+            if plan and plan not in self._found.prices:
+                self._found.prices[plan] = price = search.floor.price(plan, self._setting)
+                self._best = min(self._best, price)
+        return floor
 
     @property
     def _is_over(self) -> bool:

@@ -5,8 +5,9 @@ from math import inf
 
 from autosched.objectives.device.model import DeviceModel, breakdown_of
 from autosched.objectives.estimate.candidate import candidate_cost
-from autosched.search.exact.branch_and_bound import TIE, Found
+from autosched.search.exact.branch_and_bound import Found
 from autosched.search.exact.effort import Effort
+from autosched.search.exact.kernels import TIE
 from autosched.search.exact.links import Link
 from autosched.space.host_plan import AnyPlan
 from autosched.space.plan import Plan

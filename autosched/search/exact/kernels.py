@@ -14,16 +14,22 @@ from autosched.space.launches import Launches
 from autosched.space.placements import Placement
 from autosched.space.plan import Plan
 
-_LOOKUP_SECONDS, _LISTING_SECONDS, _PRICING_SECONDS = 3e-5, 1e-3, 1.5e-3
-"""About what it takes to find a kernel, to bound all its tiles, and to price one."""
+_LOOKUP_SECONDS, _OPERAND_SECONDS = 3e-5, 2.5e-4
+"""About what it takes to find a kernel, and for each operand and tile, to bound or to price it."""
+TIE = 1 - 1e-9
+"""A time must be below this share of another to count as lower."""
+_TILES_AT_ONCE = 16
+"""After so many tiles of one kernel, other placements get their turn."""
 
 
 class Kernels:
     def __init__(self, space: ComputeSpace, floor: ComputeFloor) -> None:
         self._space, self._floor = space, floor
         self._options: dict[Hashable, list[Launches]] = {}
-        self._plans: dict[tuple[Placement, Launches], Plan] = {}
+        self._plans: dict[Hashable, Plan] = {}
         self._kernels: dict[Hashable, _Kernel] = {}
+        outline = space.outline
+        self._seconds = _OPERAND_SECONDS * (len(outline.buffers) + len(outline.stagings[-1].tiles))
 
     def _key(self, placement: Placement) -> Hashable:
         """Of the levels above a unit, a kernel sees only which classes they split or pad."""
@@ -43,19 +49,28 @@ class Kernels:
 
     def best_plan(
         self, placement: Placement, launches: Launches, room: float, effort: Effort
-    ) -> Plan | None:
-        """Return the plan with the fastest tile, if its kernels take under `room` seconds."""
+    ) -> tuple[Plan | None, float]:
+        """Return the plan with the fastest tile so far, if its kernels take under `room` seconds.
+
+        The seconds follow that a tile which is not yet priced takes at least, if it can be better.
+        """
         if room <= 0:
-            return None
+            return None, inf
         if (key := (self._key(placement), launches)) not in self._kernels:
-            effort.spend(_LISTING_SECONDS)
+            effort.spend(self._seconds)
             self._kernels[key] = _Kernel(self._space, self._floor, placement, launches)
-        if (best := self._kernels[key].best(room, effort)) is None:
-            return None
-        if (placement, launches) not in self._plans:
-            effort.spend(_PRICING_SECONDS)
-            self._plans[placement, launches] = self._space.plan_of(placement, launches, *best)
-        return self._plans[placement, launches]
+        kernel = self._kernels[key]
+        for _ in range(_TILES_AT_ONCE):
+            if kernel.open_floor >= room or (effort.is_spent and kernel.best):
+                break
+            effort.spend(self._seconds)
+            kernel.price_next()
+        if kernel.best is None or kernel.seconds >= room:
+            return None, kernel.open_floor
+        if (key := (placement, launches, *kernel.best)) not in self._plans:
+            effort.spend(self._seconds)
+            self._plans[key] = self._space.plan_of(*key)
+        return self._plans[key], kernel.open_floor
 
 
 class _Kernel:
@@ -70,8 +85,8 @@ class _Kernel:
             placement,
             launches,
         )
-        self._seconds, self._next = inf, 0
-        self._best: tuple[Shape, int | None] | None = None
+        self.seconds, self._next = inf, 0
+        self.best: tuple[Shape, int | None] | None = None
         shape = space.kernel_shape(space.launches.summary(placement), launches)
         plan = space.untiled_plan(placement, launches)
         if tiling := space.kernel.tiling(*shape):
@@ -86,17 +101,17 @@ class _Kernel:
         self._order = len(cycles) - 1 - np.argsort(cycles[::-1], kind="stable")
         self._floors = floor.seconds(cycles[self._order] * prod(launches.host))
 
-    def best(self, room: float, effort: Effort) -> tuple[Shape, int | None] | None:
-        space, floors = self._space, self._floors
-        while self._next < len(floors) and floors[self._next] < min(
-            room, self._seconds * (1 - 1e-9)
-        ):
-            innermost, row = divmod(int(self._order[self._next]), len(self._tiles))
-            option = tuple(self._tiles[row].tolist()), self._innermost[innermost]
-            self._next += 1
-            effort.spend(_PRICING_SECONDS)
-            if space.kernel.fits_code(self._staging, self._leaf, option[0]):
-                plan = space.plan_of(self._placement, self._launches, *option)
-                if (seconds := self._floor.kernel_seconds(plan)) < self._seconds:
-                    self._seconds, self._best = seconds, option
-        return self._best if self._seconds < room else None
+    @property
+    def open_floor(self) -> float:
+        """The floor of the next tile, or infinity if no tile can beat the best."""
+        floor = self._floors[self._next] if self._next < len(self._floors) else inf
+        return float(floor) if floor < self.seconds * TIE else inf
+
+    def price_next(self) -> None:
+        innermost, row = divmod(int(self._order[self._next]), len(self._tiles))
+        option = tuple(self._tiles[row].tolist()), self._innermost[innermost]
+        self._next += 1
+        if self._space.kernel.fits_code(self._staging, self._leaf, option[0]):
+            plan = self._space.plan_of(self._placement, self._launches, *option)
+            if (seconds := self._floor.kernel_seconds(plan)) < self.seconds:
+                self.seconds, self.best = seconds, option

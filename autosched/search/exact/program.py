@@ -3,9 +3,10 @@
 from math import inf
 
 from autosched.objectives.device.model import DeviceModel
-from autosched.search.exact.branch_and_bound import FEW, TIE
+from autosched.search.exact.branch_and_bound import FEW
 from autosched.search.exact.chains import Chain, Chains
 from autosched.search.exact.effort import Effort
+from autosched.search.exact.kernels import TIE
 from autosched.search.exact.links import Link
 from autosched.search.exact.routes import Route, Routes
 from autosched.space.plan import Plan
@@ -19,7 +20,7 @@ _MOST_ROUTES = 64
 
 
 def optimum_of(space: ProgramSpace, model: DeviceModel, effort: Effort) -> Optimum:
-    """Search the device first. A space that adds the host then never does worse than one without."""
+    """The device is searched first, so that adding the host to a space never makes it worse."""
     search, more = _ProgramSearch(space, model), effort.anew(_ROUTE_SHARE)
     for point in space.first_points(on_host=False):
         search.note(point, effort)
