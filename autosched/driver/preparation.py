@@ -26,6 +26,7 @@ from autosched.objectives.estimate.candidate import candidate_cost
 from autosched.objectives.estimate.effort import effort_of
 from autosched.objectives.registry import objective_of
 from autosched.partition.partition import Partition, partition
+from autosched.partition.pins import names_to_pin
 from autosched.partition.tasks import Task
 from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
@@ -71,7 +72,7 @@ class Preparation:
 
     def _partition(self) -> Partition:
         config, function = self.config, self.workload.function
-        names = list(computes_in(function))
+        names = [word for words in names_to_pin(function).values() for word in words]
         for name in config.space.pin.keys() - {*names}:
             message = f"the program has no such op; {suggest(name, names)}"
             raise config.document.error(message, "space", "pin", name)

@@ -6,12 +6,11 @@ from functools import partial
 
 from autosched.driver.preparation import Preparation
 from autosched.lowering.device.layout import DeviceLayout
-from autosched.objectives.bound import Work, bound, device_bound, least_of, peak_cycles, work_of
+from autosched.objectives.bound import bound, device_bound, peak_cycles, works_of
 from autosched.objectives.device.limits import kernel_split, limit_of
 from autosched.objectives.device.model import DeviceModel
 from autosched.objectives.device.objective import DeviceTime
 from autosched.objectives.device.reading import profile_of
-from autosched.partition.tasks import Task
 from autosched.search.finals import MeasuredSchedule
 from autosched.search.worth import worth_of
 from autosched.space.program_space import ProgramSpace
@@ -29,7 +28,8 @@ def explain_winner(
     assert summary.best is not None
     assert seconds is not None
     profile = profile_of(layout)
-    works = [work for task in prepared.partition.tasks for work in works_of(task, model)]
+    tasks = prepared.partition.tasks
+    works = [x for task in tasks for x in works_of(task.instances[0], model) * len(task.instances)]
     summary.best.limited_by = limit_of(profile, model.values)
     if not works:
         return
@@ -39,10 +39,8 @@ def explain_winner(
         x.times * x.dma["dma_byte_cycles"] * x.spread.groups * x.spread.units * x.spread.leaves
         for x in profile.launches
     )
-    units, byte_cycles = (
-        model.target.usable[model.target.memory_level],
-        model.values["dma_byte_cycles"],
-    )
+    clocks = model.target.usable[model.target.memory_level] * model.values["clock_mhz"] * 1e6
+    byte_cycles = model.values["dma_byte_cycles"]
     summary.why = Why(
         kernel=kernel_split(profile, model.values)._asdict(),
         operations=Rates(
@@ -53,32 +51,10 @@ def explain_winner(
         dma_bytes=Rates(
             count=staged,
             per_s=staged / seconds,
-            peak_per_s=units * model.values["clock_mhz"] * 1e6 / byte_cycles
-            if byte_cycles
-            else None,
+            peak_per_s=clocks / byte_cycles if byte_cycles else None,
         ),
         set_back={choice: seconds + saved for choice, saved in _worth(prepared, winner, model)},
     )
-
-
-def works_of(task: Task, model: DeviceModel) -> list[Work]:
-    """Read each compute in all variants, also those that the run's own space leaves out."""
-    space = task.space
-    if not {"narrow", "fuse"} <= {*space.space.allow}:
-        everything = space.space.model_copy(
-            update={"allow": (*space.space.allow, "narrow", "fuse")}
-        )
-        space = ProgramSpace(
-            task.instances[0], model.target, everything, 1, False, model.operand_bits
-        )
-    variants = [grouping for _, grouping in space.variants]
-    works = [
-        least_of(
-            [work_of(x.host_plan(name), model) if name in x.unfused else None for x in variants]
-        )
-        for name in variants[0].unfused
-    ]
-    return works * len(task.instances)
 
 
 def _worth(

@@ -6,14 +6,20 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from xdsl.dialects import func
 
+from autosched.ir.dialect.compute import computes_in
 from autosched.lowering.device.code import Nest, Statement
 from autosched.objectives.device.model import DeviceModel, launch_overhead, transfer_time
 from autosched.objectives.device.profile import HostTransfer, Spread
 from autosched.objectives.floors.instructions import cycles_of
 from autosched.space.footprints import footprint
+from autosched.space.host_arrays import HostSide
 from autosched.space.host_plan import HostPlan
 from autosched.space.outline import InnerLoop, Item, Outline
+from autosched.space.outline_reader import outline_of
+from autosched.space.unschedule import unschedule
+from autosched.space.variants import bytewise_products, narrowing, recomputations
 from autosched.targets.target import Target
 
 
@@ -32,7 +38,26 @@ class Work(NamedTuple):
     host_arithmetic_s: float
 
 
-def work_of(plan: HostPlan, model: DeviceModel) -> Work:
+def works_of(function: func.FuncOp, model: DeviceModel) -> list[Work]:
+    """Return each compute's least work under the rewrites that can save some. No space is asked."""
+    plain = unschedule(function)[1]
+    variants = [plain]
+    for rewrite in (recomputations, narrowing):
+        variants += [changed for steps, changed in map(rewrite, list(variants)) if len(steps)]
+    bytewise = [bytewise_products(x, model.target, model.operand_bits) for x in variants]
+    variants += [changed for steps, changed in bytewise if len(steps)]
+    found = [dict(_works_in(variant, model)) for variant in variants]
+    return [_least_of([works.get(name) for works in found]) for name in found[0]]
+
+
+def _works_in(function: func.FuncOp, model: DeviceModel) -> Iterator[tuple[str, Work]]:
+    host = HostSide(function)
+    for name, compute in computes_in(function).items():
+        plan = HostPlan.of(name, compute, outline_of(compute, host), model.target)
+        yield name, _work_of(plan, model)
+
+
+def _work_of(plan: HostPlan, model: DeviceModel) -> Work:
     outline, operations, cycles = plan.outline, 0.0, 0.0
     for statement, runs in _arithmetic(outline, outline.body, ()):
         own = cycles_of(statement, model.values, model.operand_bits)
@@ -68,7 +93,7 @@ def _arithmetic(
             yield item, outer * inner
 
 
-def least_of(variants: Sequence[Work | None]) -> Work:
+def _least_of(variants: Sequence[Work | None]) -> Work:
     """Join what a compute does under each way to narrow and recompute. None is one without it."""
     if not all(variants):
         return Work(0, 0, (), (), 0, 0)

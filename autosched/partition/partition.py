@@ -14,6 +14,7 @@ from autosched.ir.dialect.effects import mark_argument, origin_of, resident_argu
 from autosched.ir.dtypes import bytes_of
 from autosched.objectives.base import Objective
 from autosched.partition.cutting import Residency, extract, pieces_of, shape_key
+from autosched.partition.pins import with_computes_pinned
 from autosched.partition.tasks import Task
 from autosched.space.fusion import LONGEST_GROUP, span_name
 from autosched.space.lifetimes import lifetime_plan
@@ -58,6 +59,7 @@ def partition(
 ) -> Partition:
     """The last `constants` arguments become resident where they can. Raises EmptySpace."""
     check_computes(len(computes_in(function)), MAX_COMPUTES)
+    space = with_computes_pinned(space, function)
     may_cut, is_executed = objective.is_additive, objective.executes
     operand_bits = objective.model and objective.model.operand_bits
     if not is_executed:  # A small kernel may well be fastest on a part of the machine.

@@ -29,7 +29,7 @@ def chunked(function: func.FuncOp, target: Target, space: Space) -> tuple[Schedu
     """
     steps = Schedule()
     for name, compute in computes_in(function).items() if "split_reduction" in space.allow else ():
-        if not len(_split(name, compute, target, space)):
+        if space.pin.get(name) == "host" or not len(_split(name, compute, target, space)):
             continue
         if "fuse" in space.allow:
             inlining, function = with_producers(function, name)

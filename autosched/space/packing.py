@@ -26,7 +26,7 @@ def packed(function: func.FuncOp, target: Target, space: Space) -> tuple[Schedul
     steps = Schedule()
     for name, compute in computes_in(function).items():
         found = ragged_loop(compute)
-        if found and not why_not_pack_ragged(compute):
+        if found and space.pin.get(name) != "host" and not why_not_pack_ragged(compute):
             steps += _pack(Schedule().select(name), compute, found, target, space)
     return steps, apply_schedule(function, steps) if len(steps) else function
 

@@ -38,9 +38,11 @@ class _Variant(NamedTuple):
 
     recompute: bool
     narrow: bool
+    all_on_host: bool = False
 
 
 _PLAIN = _Variant(recompute=False, narrow=False)
+_ON_HOST = _PLAIN._replace(all_on_host=True)
 
 
 class EmptySpace(InputError):
@@ -75,7 +77,7 @@ class ProgramSpace:
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
         self._share, self.operand_bits = share, operand_bits
-        steps, function = unschedule(function)
+        steps, function = unprepared = unschedule(function)
         for prepare in (chunked, packed):
             more, function = prepare(function, target, space)
             steps += more
@@ -86,10 +88,8 @@ class ProgramSpace:
         self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
         plain = self._grouping(steps, function)
         for name in plain.unplaced:
-            what, why = (
-                name if self.has_several or share < 1 else "the workload",
-                plain.unfused[name].space.why_empty(),
-            )
+            what = name if self.has_several or share < 1 else "the workload"
+            why = plain.unfused[name].space.why_empty()
             raise EmptySpace(f"no schedule of {what} fits the target: {why}", name)
         self._groupings: dict[_Variant, Grouping] = {_PLAIN: plain}
         self.tree = self._narrowed(False, steps, function)
@@ -98,6 +98,18 @@ class ProgramSpace:
             self._groupings[_Variant(recompute=True, narrow=False)] = recomputed
             recomputing = self._narrowed(True, steps + more, function)
             self.tree = choice("recompute", {False: self.tree, True: recomputing})
+        if "host" in space.allow and len(steps) > len(unprepared[0]):
+            self._offer_host(*unprepared)
+
+    def _offer_host(self, steps: Schedule, function: func.FuncOp) -> None:
+        """The steps that prepare a scan or a ragged loop for the device only slow the host down."""
+        names = computes_in(function)
+        if all(self.space.pin.get(name) != "device" for name in names):
+            space = self.space.model_copy(update={"pin": dict.fromkeys(names, "host")})
+            shares = shares_of(function, self.capacity)
+            grouping = Grouping(steps, function, space, shares, self._compute_space, False, False)
+            self._groupings[_ON_HOST] = grouping
+            self.tree = choice("all_on_host", {False: self.tree, True: grouping.tree})
 
     def _grouping(self, steps: Schedule, function: func.FuncOp) -> Grouping:
         if "narrow" in self.space.allow:
@@ -153,12 +165,14 @@ class ProgramSpace:
 
     def on_host(self) -> Parameters:
         """Return the point with every compute on the host that may be."""
-        return self._baseline_of(_PLAIN, prefers_host=True)
+        variant = _ON_HOST if _ON_HOST in self._groupings else _PLAIN
+        return self._baseline_of(variant, prefers_host=True)
 
     def first_points(self, on_host: bool = True) -> list[Parameters]:
         """Return the baseline; then the same with recomputing and narrowing, with no fusion,
         and on the host."""
-        points = [*map(self._baseline_of, self._groupings), self._baseline_of(_PLAIN, fuses=False)]
+        points = [self._baseline_of(variant) for variant in self._groupings if variant != _ON_HOST]
+        points.append(self._baseline_of(_PLAIN, fuses=False))
         points += [self.on_host()] if on_host else []
         return [point for number, point in enumerate(points) if point not in points[:number]]
 

@@ -4,10 +4,8 @@ import pytest
 
 import autosched
 from autosched import plot
-from autosched.driver.why import works_of
-from autosched.objectives.bound import device_bound
+from autosched.objectives.bound import bound, device_bound, works_of
 from autosched.objectives.device.model import DeviceModel
-from autosched.partition.tasks import Task
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.space.program_space import ProgramSpace
@@ -19,12 +17,14 @@ from tests.space.test_space import config_of, points
 
 
 def check(program, seed):
-    config = config_of(target=TARGETS[seed % len(TARGETS)], space={"min_occupancy": 0})
+    is_hybrid = seed % 3 == 0
+    settings = {"base": "hybrid" if is_hybrid else "default", "min_occupancy": 0}
+    config = config_of(target=TARGETS[seed % len(TARGETS)], space=settings)
     function, model = offloaded(program.text), DeviceModel(config.target)
     space = ProgramSpace(function, config.target, config.space, is_executed=False)
-    bound = device_bound(works_of(Task("", [function], space), model), model)
+    least = (bound if is_hybrid else device_bound)(works_of(function, model), model)
     for point in (optimum_of(space, model, Effort(0.1)).points[0], points(space, 1, seed)[-1]):
-        assert 0 <= bound <= price_of(space, function, point)[0] * (1 + 1e-9)
+        assert 0 <= least <= price_of(space, function, point)[0] * (1 + 1e-9)
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))

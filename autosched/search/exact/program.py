@@ -20,7 +20,7 @@ _MOST_ROUTES = 64
 
 
 def optimum_of(space: ProgramSpace, model: DeviceModel, effort: Effort) -> Optimum:
-    """The device is searched first, so that adding the host to a space never makes it worse."""
+    """The device is searched first, so that adding the host never makes a space worse."""
     search, more = _ProgramSearch(space, model), effort.anew(_ROUTE_SHARE)
     for point in space.first_points(on_host=False):
         search.note(point, effort)

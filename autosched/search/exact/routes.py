@@ -60,6 +60,8 @@ class Routes:
         heap: list[tuple[float, int, Route, _Node]] = []
         order = count(0, -1)  # Among equals, the longest goes on.
         for decisions, grouping in self._space.variants:
+            if decisions["all_on_host"] and not may_stay:
+                continue
             rest |= self._least_rests(grouping, may_stay)
             for start in (_Node(grouping, 0, is_single, 0) for is_single in (False, True)):
                 heappush(heap, (rest[start], next(order), Route(decisions), start))
