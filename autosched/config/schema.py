@@ -160,7 +160,8 @@ def _as_typed() -> dict[str, dict[str, Schema]]:
             "units": _either(anything, _mapping_of(_either(anything, _one_or_more(count)))),
         },
         "Target": {"base": target, "costs": {"type": "object", **costs}},
-        "Level": dict.fromkeys(("memory", "scratchpad", "reserved"), size),
+        "Level": dict.fromkeys(("memory", "scratchpad", "reserved", "stack"), size),
+        "CodeLimits": dict.fromkeys(("memory", "instruction"), size),
         "Dma": dict.fromkeys(("align", "max"), size),
     }
 
