@@ -22,13 +22,14 @@ EXPERIMENTS = (
     "device_model",
     "measured_schedules",
     "inner_loops",
+    "prim",
     "wall_and_device",
     "scaling",
     "search_quality",
     "tuner_overhead",
     "sweep_speed",
 )
-NEED_MEASUREMENTS = ("device_model", "measured_schedules", "inner_loops")
+NEED_MEASUREMENTS = ("device_model", "measured_schedules", "inner_loops", "prim")
 
 
 def main() -> None:

@@ -94,7 +94,7 @@ def _is_copy(op: Operation) -> bool:
     values = (value for inner in op.walk() for value in inner.operands)
     scalars = [v for v in values if not is_shaped(v.type) and not defined_in(v, op)]
     on_host = all(inner.dialect_name() != "cnm" and not is_on_host(inner) for inner in op.walk())
-    fixed = all(access.address.bounded for access in accesses_in(op))
+    fixed = all(access.address.bounded for access in accesses_in(op) if access.writes)
     return on_host and fixed and all(isinstance(v.owner, arith.ConstantOp) for v in scalars)
 
 

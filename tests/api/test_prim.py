@@ -1,0 +1,54 @@
+"""The first point of each irregular example of PrIM fills the target, and agrees with numpy."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from autosched.config.config import load_config
+from autosched.config.workload import load_workload
+from autosched.ir.dialect.compute import computes_in
+from autosched.space.program_space import ProgramSpace
+from tests.harness import assert_same, execute
+from tests.space.test_space import scheduled
+
+EXAMPLES = Path(__file__).parents[2] / "examples" / "prim"
+_RANDOM = np.random.default_rng(0)
+X = _RANDOM.integers(0, 4, 1031)
+ODD, NEW = X[X % 2 == 1], X[np.diff(X, prepend=-1) != 0]
+PIXELS = _RANDOM.integers(0, 4096, 1024, np.int32)
+STARTS = np.r_[0, np.sort(_RANDOM.integers(0, 300, 63)), 300].astype(np.int32)
+COLUMNS, VALUES = _RANDOM.integers(0, 8, 300, np.int32), X[:300].astype(np.float32)
+PRODUCTS = np.bincount(np.repeat(np.arange(64), np.diff(STARTS)), VALUES * VALUES[COLUMNS], 64)
+
+
+def filled(kept):
+    return np.pad(kept, (0, len(X) - len(kept)))
+
+
+CASES = {
+    "scan": ({"n": len(X)}, [X], {"result0": X.cumsum()}),
+    "sel": ({"n": len(X)}, [X], {"result0": filled(ODD), "result1": np.int32(len(ODD))}),
+    "uni": (None, [X, 0 * X], {"arg1": filled(NEW), "result0": np.int32(len(NEW))}),
+    "bs": (
+        {"n": len(X), "q": 64},
+        [np.sort(X), X[:64]],
+        {"result0": np.sort(X).searchsorted(X[:64])},
+    ),
+    "hst-s": ({"n": 1024, "b": 8}, [PIXELS], {"result0": np.bincount(PIXELS >> 9).astype("i4")}),
+    "spmv": (None, [STARTS, COLUMNS, VALUES, VALUES[:8]], {"result0": PRODUCTS.astype("f4")}),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_baseline_is_parallel_and_right(name):
+    sizes, inputs, expected = CASES[name]
+    shapes = {f"arg{number}": list(x.shape) for number, x in enumerate(inputs)}
+    bound = {"workload.sizes": sizes} if sizes else {"workload.shapes": shapes}
+    config = load_config(EXAMPLES / f"{name}.yaml", bound | {"target": "tiny"})
+    function = load_workload(config).function
+    space = ProgramSpace(function, config.target, config.space)
+    baseline = scheduled(space, function, space.baseline())
+    leaves = max(np.prod(compute.hierarchy) for compute in computes_in(baseline).values())
+    assert leaves >= 0.75 * config.target.leaves
+    assert_same(execute(baseline, inputs), expected)
