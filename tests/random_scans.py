@@ -68,6 +68,15 @@ _COMPACTIONS = {
           memref.store %more, %count[] : memref<i32>
         }}
       }}""",
+    "loaded first": """scf.for %j = %c0 to %cn step %c1 {{
+        %n = memref.load %count[] : memref<i32>
+        %at = arith.index_cast %n : i32 to index {keep}
+        scf.if %keep {{
+          %more = arith.addi %one, %n : i32
+          memref.store %more, %count[] : memref<i32>
+          memref.store %v, %y[%at] : {Y}
+        }}
+      }}""",
     "yielded": """%start = memref.load %count[] : memref<i32>
       %total = scf.for %j = %c0 to %cn step %c1 iter_args(%n = %start) -> i32 {{ {keep}
         %next = scf.if %keep -> i32 {{

@@ -139,7 +139,7 @@ def _hoist_counter(loop: Loop, branch: scf.IfOp, store: Store) -> None:
     users = [op for op in loop.walk() for a in accesses_of(op) if a.buffer is place.buffer]
     is_fixed = not any(defined_in(x, loop) for x in (*load.operands, *store.operands[1:]))
     if users == [load, store] and is_fixed and accesses_of(load)[0].address == place.address:
-        move([load], before(branch))
+        move([load] if branch.is_ancestor(load) else [], before(branch))
         move([store], after(branch))
         _store_count(store, old, branch.cond)
 
