@@ -1,10 +1,12 @@
 """The computer that the backend runs on: its memory, its processes and its BLAS."""
 
+import gc
 import platform
 import re
 import shutil
 import sys
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import gettempdir
@@ -51,6 +53,17 @@ def check_memory(needed: int, what: str) -> None:
             f"{what} would take {format_bytes(needed)} of memory, "
             f"and this computer has {format_bytes(free)} free"
         )
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Collect garbage seldom. A large program is millions of objects, which each pass visits."""
+    before = gc.get_threshold()
+    gc.set_threshold(max(before[0], 100_000) if before[0] else 0, *before[1:])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
 
 
 def kill_tree(pid: int) -> None:

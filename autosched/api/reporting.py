@@ -15,6 +15,8 @@ from autosched.store.stored_run import StoredRun, read_run
 from autosched.store.stored_sweep import read_sweep
 
 if TYPE_CHECKING:
+    from xdsl.dialects import func
+
     from autosched.plots.style import Picture
 
 FORMATS = ("png", "svg", "pdf")
@@ -34,6 +36,16 @@ def report(
 
     They go into `out`: by default the first folder.
     """
+    return write_report(folders, out, format)
+
+
+def write_report(
+    folders: Sequence[str | Path],
+    out: str | Path | None,
+    format: str,
+    scheduled: "func.FuncOp | None" = None,
+) -> Path:
+    """Do what `report` does. `scheduled` is the winner of a single run, if it is at hand."""
     paths = list({os.path.realpath(folder): Path(folder) for folder in folders}.values())
     if (suffix := format.lower()) not in FORMATS:
         raise InputError(f"there is no picture format '{format}'; {suggest(suffix, FORMATS)}")
@@ -48,7 +60,7 @@ def report(
 
     from autosched.plots.markup import figure
 
-    pictures, page = _contents(paths)
+    pictures, page = _contents(paths, scheduled)
     files = {f"{picture.name}.{suffix}": picture.file(suffix) for picture in pictures}
     figures = [
         figure(picture.file("png"), "png", picture.caption)
@@ -76,7 +88,9 @@ def _check(path: Path, is_alone: bool) -> None:
         raise InputError(f"{path}: expected the folder of a run or a sweep, but {why}")
 
 
-def _contents(paths: Sequence[Path]) -> tuple[list["Picture"], Callable[[Sequence[str]], str]]:
+def _contents(
+    paths: Sequence[Path], scheduled: "func.FuncOp | None"
+) -> tuple[list["Picture"], Callable[[Sequence[str]], str]]:
     """Return the pictures, and what makes the page from their HTML."""
     from autosched.ir.text.mlir import print_function
     from autosched.plots import gallery, pages  # matplotlib is slow to load.
@@ -89,7 +103,7 @@ def _contents(paths: Sequence[Path]) -> tuple[list["Picture"], Callable[[Sequenc
         sweep = read_sweep(paths[0])
         return gallery.of_sweep(sweep), partial(pages.sweep_page, sweep)
     run = read_run(paths[0])
-    function = winner_function(run)
+    function = scheduled if scheduled and run.is_finished else winner_function(run)
     text = function and (
         run.text("scheduled.mlir") if run.is_finished else print_function(function)
     )

@@ -8,11 +8,14 @@ from typing import Any
 from optuna.samplers import BaseSampler
 
 from autosched.api import reporting
+from autosched.computer import rare_collections
 from autosched.config.config import ConfigSource, load_config
+from autosched.driver.finished import finished_result, mark_finished
 from autosched.driver.preparation import Preparation
-from autosched.driver.run import Progress, Result, run_search
+from autosched.driver.run import Progress, Result, Written, run_search
 from autosched.errors import InputError
 from autosched.objectives.command import Timer
+from autosched.progress import phase
 
 _log = logging.getLogger("autosched")
 
@@ -50,8 +53,16 @@ def tune(
     if not (objective is None or callable(objective)):
         raise InputError(f"objective: expected a name or a function, not {objective!r}")
     given = {key: value for key, value in settings.items() if value is not None}
-    prepared = Preparation(load_config(config, {**(overrides or {}), **given}), objective)
-    return tune_prepared(prepared, out, progress, sampler, report)
+    loaded = load_config(config, {**(overrides or {}), **given})
+    folder, is_plain = loaded.output if out is None else Path(out), not (objective or sampler)
+    with rare_collections():
+        if is_plain and (result := finished_result(loaded, folder, report)):
+            return result
+        prepared = Preparation(loaded, objective)
+        result = tune_prepared(prepared, out, progress, sampler, report)
+    if is_plain:
+        mark_finished(loaded, prepared.workload.fingerprint, result, report)
+    return result
 
 
 def tune_prepared(
@@ -65,8 +76,9 @@ def tune_prepared(
     return run_search(prepared, out, _draw if report else lambda _: None, progress, sampler)
 
 
-def _draw(folder: Path) -> None:
+def _draw(run: Written) -> None:
+    phase("drawing the report")
     try:
-        reporting.report(folder)
+        reporting.write_report([run.folder], None, "png", run.scheduled)
     except Exception as error:  # The results are on disk, and no picture is worth losing them.
         _log.warning("the results are saved, but the report could not be made: %s", error)

@@ -6,10 +6,11 @@ from math import inf
 import numpy as np
 from xdsl.dialects import bufferization, func
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from autosched.backend.compiler import DEADLINE, Compiler
 from autosched.backend.elements import Elements, Memory, Scope
+from autosched.backend.lifetimes import Lifetimes
 from autosched.backend.values import Action, Frame, Getter, Value
 from autosched.ir.analysis.expr import box, exprs
 from autosched.ir.analysis.loops import terminator_of
@@ -23,7 +24,8 @@ class Executable:
     """Buffers are allocated by `setup` and reused, so a call overwrites the last one's results."""
 
     @read_only()
-    def __init__(self, function: func.FuncOp) -> None:
+    def __init__(self, function: func.FuncOp, most_bytes: float = inf) -> None:
+        """If all buffers would take over `most_bytes`, a call allocates each for its lifetime."""
         self._parameters = function.args
         self._compiler, scope = Compiler(), Scope({}, {}, {})
         for parameter in function.args:
@@ -36,7 +38,9 @@ class Executable:
         self.bytes_moved = 0
         """What a call scatters, stages, gathers and copies on the host."""
         counted = 0
+        compiled: list[tuple[Operation, list[Action]]] = []
         for op, actions in self._compiler.ops(function.body.block, scope):
+            compiled.append((op, actions))
             (self._setup if SETUP in op.attributes else self._call).extend(actions)
             if SETUP not in op.attributes:
                 self.bytes_moved += self._compiler.bytes_moved - counted
@@ -45,10 +49,18 @@ class Executable:
         self._results = [_result(value, scope) for value in end.operands]
         self._dtypes = caller_dtypes(function, results=True)
         self._frame: Frame = {}
+        self._lifetimes: Lifetimes | None = None
+        if self.buffer_bytes > most_bytes:
+            busy = [(op, actions) for op, actions in compiled if actions]
+            ops = [*(op for op, _ in busy), end]
+            self._lifetimes = lifetimes = Lifetimes(ops, scope, self._compiler.storages)
+            self._call = [lifetimes.around(op, x) for op, x in busy if SETUP not in op.attributes]
 
     @property
     def buffer_bytes(self) -> int:
-        """The memory that `setup` allocates, for the device and on the host."""
+        """The memory that `setup` allocates, for the device and on the host, or a call's peak."""
+        if self._lifetimes:
+            return self._lifetimes.peak_bytes
         return sum(size * dtype.itemsize for size, dtype in self._compiler.storages.values())
 
     @property
@@ -60,7 +72,9 @@ class Executable:
         if not self._frame:
             self._frame = dict(self._compiler.constants)
             for key, (size, dtype) in self._compiler.storages.items():
-                self._frame[key] = np.full(size, 0, dtype)  # Unlike `zeros`, this maps the pages.
+                if not self._lifetimes or key in self._lifetimes.lasting:
+                    # Unlike `zeros`, this maps the pages.
+                    self._frame[key] = np.full(size, 0, dtype)
         self._run(self._setup, arguments, inf)
 
     def __call__(self, arguments: Sequence[Array], deadline: float = inf) -> dict[str, Array]:

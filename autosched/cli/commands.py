@@ -82,8 +82,13 @@ def tune(
     settings: tuple[str, ...],
 ) -> None:
     """Search for the fastest schedule. Run again to resume or extend."""
+    from autosched.cli.progress import large_workload, phases, progress_bar
+    from autosched.progress import phase
+
+    click.get_current_context().with_resource(phases(bool(model := large_workload(config))))
+    phase("reading %s", model or config)
+
     from autosched.cli.display import summary
-    from autosched.cli.progress import progress_bar
     from autosched.config.config import parse_override
     from autosched.driver.run import Interrupted
 

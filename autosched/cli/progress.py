@@ -1,17 +1,23 @@
 """Progress and warnings, on stderr."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from time import monotonic
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
-from autosched.files import format_time
+from autosched.documents import read_document
+from autosched.errors import InputError
+from autosched.files import format_time, printable
+from autosched.progress import PHASES
 
 _SECONDS_BETWEEN_LINES = 5
+_LARGE_FILE = 8 << 10
 
 
 class _Handler(logging.Handler):
@@ -21,6 +27,43 @@ class _Handler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._console.out(f"{record.levelname.lower()}: {record.getMessage()}", highlight=False)
+
+
+class _PhaseHandler(logging.Handler):
+    """A short run needs no phases, so they are shown only once it has proved slow."""
+
+    def __init__(self, is_slow: bool) -> None:
+        super().__init__()
+        self._start, self._quiet_s = monotonic(), 0 if is_slow else _SECONDS_BETWEEN_LINES
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (seconds := monotonic() - self._start) >= self._quiet_s:
+            print(
+                f"[{seconds:3.0f} s] {printable(record.getMessage())}", file=sys.stderr, flush=True
+            )
+
+
+@contextmanager
+def phases(is_slow: bool) -> Iterator[None]:
+    """Show the phases of a run. `is_slow` tells that its workload is a large file."""
+    level, propagates = PHASES.level, PHASES.propagate
+    PHASES.addHandler(handler := _PhaseHandler(is_slow))
+    PHASES.setLevel(logging.INFO)
+    PHASES.propagate = False
+    try:
+        yield
+    finally:
+        PHASES.removeHandler(handler)
+        PHASES.setLevel(level)
+        PHASES.propagate = propagates
+
+
+def large_workload(config: Path) -> Path | None:
+    """Return a config's workload if it is a large file. This loads none of the slow libraries."""
+    with suppress(InputError, OSError, LookupError, TypeError, ValueError):
+        path = config.parent / read_document(config).data["workload"]["file"]
+        return path if path.stat().st_size > _LARGE_FILE else None
+    return None
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
@@ -28,6 +29,7 @@ from autosched.ir.dialect.trips import ends_by_data, mark_trips
 from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.ir.text.mlir import print_op
 from autosched.passes.offload import offload
+from autosched.progress import phase
 from autosched.reference.evaluate import Evaluation, evaluate
 from autosched.reference.oracle import Evaluator, Oracle
 from autosched.reference.trips import measure_trips
@@ -94,6 +96,7 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
         workload = _einsum_workload(config, einsum, source)
     else:
         fingerprint = _fingerprint_of(program, config)
+        phase("offloading the program's ops")
         function = offloaded(source, config, constants=program.constants)
 
         def reference(inputs: Sequence[Array]) -> Evaluation:
@@ -109,20 +112,21 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
     return replace(workload, constants=program.constants, notes=program.notes)
 
 
+def fingerprint_of_file(config: Config, keeps_narrow: bool = True) -> str:
+    """Return the fingerprint of a workload that is a file, which needs no offloading."""
+    program, given = load_source(config, keeps_narrow=keeps_narrow), config.workload.inputs
+    found = _fingerprint_of(program, config)
+    if given is None:
+        return found
+    return _with_inputs(found, read_arguments(config.folder / given, program.function), config)
+
+
 def former_fingerprint(config: Config) -> str | None:
     """Return what an ONNX workload's fingerprint was when quantized weights were widened."""
-    section = config.workload
-    if section.file is None or not is_onnx(Path(section.file)):
-        return None
-    try:
-        program = load_source(config, keeps_narrow=False)
-        found = _fingerprint_of(program, config)
-        if section.inputs is None:
-            return found
-        inputs = read_arguments(config.folder / section.inputs, program.function)
-    except InputError:
-        return None
-    return _with_inputs(found, inputs, config)
+    with suppress(InputError):
+        if is_onnx(Path(config.workload.file or "")):
+            return fingerprint_of_file(config, keeps_narrow=False)
+    return None
 
 
 def _fingerprint_of(program: Program, config: Config) -> str:

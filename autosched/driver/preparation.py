@@ -28,6 +28,7 @@ from autosched.objectives.registry import objective_of
 from autosched.partition.partition import Partition, partition
 from autosched.partition.pins import names_to_pin
 from autosched.partition.tasks import Task
+from autosched.progress import phase
 from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
 from autosched.runner.evaluator import Evaluator
@@ -54,6 +55,9 @@ class Preparation:
         self.identity = RunIdentity(config, self.objective, self.workload.fingerprint)
         self.skip_reason = self._why_not_execute()
         """Why not even the winner is executed, if so."""
+        phase(
+            "cutting %d ops into tasks, with their spaces", len(computes_in(self.workload.function))
+        )
         self.partition = self._partition()
         self.experience = experience_of(config, self.partition, self.objective)
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from optuna.samplers import BaseSampler
+from xdsl.dialects import func
 
 from autosched.computer import machine
 from autosched.driver.assembly import assemblies
@@ -21,18 +22,19 @@ from autosched.driver.why import explain_winner
 from autosched.errors import InputError, VerificationError
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.frontends.load import is_onnx
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.host import names_on_host
 from autosched.ir.dialect.nodes import title_of
 from autosched.ir.text.mlir import print_function, verify
 from autosched.lowering.device.layout import lay_out
-from autosched.lowering.lower import lower
 from autosched.lowering.residency import moved_in_each_call
+from autosched.progress import phase
 from autosched.runner.evaluator import BUG
 from autosched.runner.pool import WHOLE
 from autosched.runner.reader_check import checked_reader
 from autosched.runner.remeasure import remeasure
-from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.schedule.schedule import Schedule
 from autosched.search.exact.tasks import optima_of
 from autosched.search.finals import Comparison, Finals, MeasuredSchedule
 from autosched.search.study import SamplerError, Study
@@ -64,6 +66,13 @@ class Result:
     """The content of `schedule.json`."""
 
 
+class Written(NamedTuple):
+    """A run's folder, and what its `scheduled.mlir` holds, which is slow to read back."""
+
+    folder: Path
+    scheduled: func.FuncOp | None
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C ended a run, and the best schedule so far is in its folder."""
 
@@ -75,7 +84,7 @@ class Interrupted(KeyboardInterrupt):
 def run_search(
     prepared: Preparation,
     out: str | Path | None,
-    draw: Callable[[Path], object],
+    draw: Callable[[Written], object],
     progress: Progress | None = None,
     sampler: BaseSampler | None = None,
 ) -> Result:
@@ -94,10 +103,10 @@ def run_search(
                 so_far = run.finish(is_interrupted=True)
             if so_far and isinstance(error, KeyboardInterrupt):
                 with suppress(KeyboardInterrupt):
-                    draw(path)
+                    draw(Written(path, run.scheduled))
                 raise Interrupted(so_far) from None
             raise
-        draw(path)
+        draw(Written(path, run.scheduled))
     if result.summary["onnx_reader"] == "differs":
         raise VerificationError(f"{result.summary['best']['unverified_reason']}. {BUG}")
     if result.schedule is None and folder.journal.trials:
@@ -115,6 +124,9 @@ class _Run:
     ) -> None:
         self._prepared, self._folder, self._journal = prepared, folder, folder.journal
         self._failures = 0
+        phase("preparing the run in %s", folder.path)
+        self.scheduled: func.FuncOp | None = None
+        """The winner, applied."""
         stored = self._claim_journal()
         folder.mark_unfinished()
         self._pool = prepared.worker_pool(self._write_inputs())
@@ -243,6 +255,7 @@ class _Run:
                 partial(self._pool.measure, worker),
                 partial(remeasure, self._pool, worker),
                 "the run was interrupted" if is_interrupted else prepared.skip_reason,
+                prepared.objective.executes or not self._pool.evaluators[WHOLE].is_large,
             )
             compared = {} if is_interrupted else prepared.inputs.compared
             device, optima = prepared.objective.model, self._journal.optima
@@ -251,6 +264,8 @@ class _Run:
             outcome, per_task = finals.select(prepared.partition.tasks, trials, compared, offered)
             model = prepared.config.folder / (prepared.config.workload.file or "")
             is_checked = is_onnx(model) and outcome.winner and not finals.skip_reason
+            if is_checked:
+                phase("checking the reader against onnxruntime")
             reader = checked_reader(worker, model) if is_checked else None
         summary = summarize(prepared, trials, outcome, per_task, reader)
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
@@ -269,7 +284,9 @@ class _Run:
 
     def _write_winner(self, winner: MeasuredSchedule, summary: Summary) -> dict[str, Any]:
         """Write the winner's files, and explain it in `summary`. Return `schedule.json`'s data."""
-        function = apply_schedule(self._prepared.partition.function, winner.schedule)
+        phase("writing the winner")
+        function, lowered = self._pool.evaluators[WHOLE].rewritten(winner.schedule)
+        self.scheduled = function
         assert summary.best is not None
         summary.best.on_host = names_on_host(function)
         description = Description.model_validate(winner.description)
@@ -280,8 +297,9 @@ class _Run:
         description.write(self._folder.path / DESCRIPTION)
         self._folder.write("schedule.mlir", str(winner.schedule))
         self._folder.write("scheduled.mlir", print_function(function))
-        lower(function)
-        verify(function)
+        function = lowered
+        with read_only():
+            verify(function)
         summary.not_resident = moved_in_each_call(function)
         self._folder.write("lowered.mlir", print_function(function))
         if (model := self._prepared.objective.model) and winner.measurement.device_s:

@@ -139,6 +139,7 @@ def is_shaped(type: Attribute) -> bool:
     return isinstance(type, MemRefType | TensorType)
 
 
+@lru_cache(maxsize=4096)
 def row_major(shape: Shape) -> Shape:
     """The strides of a contiguous array, in elements."""
     return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))

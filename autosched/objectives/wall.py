@@ -57,9 +57,10 @@ class CheckedProgram:
         oracle: Oracle | InputSet,
         deadline: float = inf,
         memory: int | None = None,
+        most_bytes: float = inf,
     ) -> None:
         """Raises VerificationError for a wrong result, TimeoutError and MemoryError."""
-        self.executable, self._inputs = Executable(lowered), oracle.inputs
+        self.executable, self._inputs = Executable(lowered, most_bytes), oracle.inputs
         needed = self.executable.buffer_bytes
         if memory and needed > memory:
             limit = f"trial_memory is {format_bytes(memory)}"

@@ -29,6 +29,7 @@ from autosched.ir.analysis.loops import (
     terminator_of,
     var_of,
 )
+from autosched.ir.analysis.memo import memoized, read_only
 from autosched.ir.analysis.proofs import determined
 from autosched.ir.analysis.views import View, layout_of
 from autosched.ir.dialect.accumulation import Accumulation, accumulation_of, product_of
@@ -85,7 +86,7 @@ class Evaluation:
 
 def evaluate(function: func.FuncOp, arguments: Sequence[Array]) -> Evaluation:
     """Run a function that `offload` gave. The arguments are left unchanged."""
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), read_only():
         return Interpreter().call(function, arguments)
 
 
@@ -100,6 +101,7 @@ def _whole(array: Array) -> _Memory:
     return _Memory(array.reshape(-1), 0, row_major(array.shape))
 
 
+@memoized
 def _runs_at_once(loop: Loop) -> bool:
     """Each memref that it writes is accumulated into, scanned, or has an element an iteration."""
     if any(isinstance(op, ComputeOp) for op in loop.walk()):
@@ -361,7 +363,10 @@ class Interpreter:
         flat, address = self.address(access)
         if accumulation is None:
             address, value, mask = np.broadcast_arrays(address, value, self.mask)
-            flat[address[mask]] = value[mask]
+            if self.mask.all():
+                flat[address.ravel()] = value.ravel()
+            else:
+                flat[address[mask]] = value[mask]
             return
         combiner = accumulation.combiner
         buffer, count = access.buffer, prod(self.lanes)

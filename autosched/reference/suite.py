@@ -5,6 +5,7 @@ from math import prod
 
 import numpy as np
 
+from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dtypes import Array, epsilon_of, is_float, shape_of, wide_dtype
 from autosched.reference.comparison import MODERATE, InputSet, magnitude, not_finite
 from autosched.reference.evaluate import OutOfRange
@@ -29,6 +30,9 @@ _OVERFLOWING_PEAK = 240
 """A softmax cancels its maximum, and shows a wrong one only where the exponential overflows."""
 _MOST_LEVELS = 3
 _BLURRED = 0.01
+LARGE_PROGRAM = 128
+"""With more computes than this, an evaluation takes seconds, and so few are made."""
+_SETS_OF_A_MODEL = 1
 
 
 class Suite:
@@ -37,6 +41,7 @@ class Suite:
     def __init__(self, oracle: Oracle) -> None:
         self._oracle, self._first, self._uses = oracle, oracle.first, oracle.subject.uses
         self._made = 0
+        self._is_large = len(computes_in(oracle.subject.function)) > LARGE_PROGRAM
         self._steady = {name: x.flat[0] for name, x in oracle.outputs.items() if x.size}
         """The outputs that have had one value only, with that value."""
         self._has_exact_sums = self._has_cancelled = False
@@ -75,6 +80,8 @@ class Suite:
     def _make(self, pattern: Pattern | None) -> InputSet | None:
         """Return a set, unless the program is less well defined on it than on the first."""
         self._made += 1
+        if self._is_large and self._made > _SETS_OF_A_MODEL:
+            return None
         try:
             inputs = self._oracle.subject.input_set(self._oracle.draw, pattern, self._made)
         except OutOfRange:
@@ -155,6 +162,11 @@ class Suite:
             is_blank = value == 0 or not np.isfinite(value)
             if is_blank or self._sets * evaluation.outputs[name].size > 1:
                 found.append(f"{name} has one value, or none that is finite, on all inputs tried")
+        if self._is_large and self._made > _SETS_OF_A_MODEL:
+            found.append(
+                f"a program of over {LARGE_PROGRAM} computes is not tried on the inputs that aim "
+                "at its comparisons and extremes"
+            )
         if evaluation.bad_divisions:
             found.append("the program divides by 0 on the inputs, where its result means nothing")
         if self._hides_terms() and not self._has_exact_sums:

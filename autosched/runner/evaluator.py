@@ -6,23 +6,30 @@ from functools import cached_property
 from math import inf
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from xdsl.dialects import func
 
 from autosched.errors import VerificationError
+from autosched.ir.dialect.compute import computes_in
 from autosched.lowering.device.fits import why_not_placeable, why_too_large
 from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
 from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
 from autosched.reference.oracle import Oracle
+from autosched.reference.suite import LARGE_PROGRAM
 from autosched.schedule.prefixes import PrefixCache
-from autosched.schedule.schedule import Schedule
+from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.store.trial import Measurement
 from autosched.targets.occupancy import occupancy
 from autosched.targets.target import Target
 
 BUG = "This is a bug in autosched; please report it."
+
+
+class Rewritten(NamedTuple):
+    scheduled: func.FuncOp
+    lowered: func.FuncOp
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,25 @@ class Evaluator:
     def _rewriter(self) -> PrefixCache:
         return PrefixCache(self.function)
 
+    @cached_property
+    def is_large(self) -> bool:
+        """Whether rewriting and evaluating the function take seconds."""
+        return len(computes_in(self.function)) > LARGE_PROGRAM
+
+    @cached_property
+    def _fastest(self) -> list[tuple[float, Schedule, Rewritten]]:
+        """Of a large function, the schedule with the lowest price so far."""
+        return []
+
+    def rewritten(self, schedule: Schedule) -> Rewritten:
+        """Return the function under a schedule. The caller must not change it."""
+        for _, known, found in self._fastest:
+            if known == schedule:
+                return found
+        scheduled = apply_schedule(self.function, schedule)
+        lower(lowered := scheduled.clone())
+        return Rewritten(scheduled, lowered)
+
     def deadline(self) -> float:
         """Return when a candidate that starts now runs out of time."""
         return perf_counter() + (self.timeout or inf)
@@ -56,9 +82,9 @@ class Evaluator:
 
         If it does not fit the target, it has no time, and the measurement's problem says why.
         """
-        function = self._rewriter.apply(schedule)
-        priced = Measurement("complete", occupancy=occupancy(function, self.target))
-        lower(function)
+        scheduled = self._rewriter.apply(schedule)
+        priced = Measurement("complete", occupancy=occupancy(scheduled, self.target))
+        lower(function := scheduled.clone() if self.is_large else scheduled)
         if problem := why_not_placeable(function, self.target):
             return function, replace(priced, problem=problem)
         model = self.objective.model
@@ -68,6 +94,8 @@ class Evaluator:
         if model is None:
             return function, priced
         device_s, breakdown = model.predict(layout)
+        if self.is_large and all(device_s < best for best, _, _ in self._fastest):
+            self._fastest[:] = [(device_s, schedule, Rewritten(scheduled, function))]
         return function, replace(priced, device_s=device_s, device=breakdown)
 
     def measure(

@@ -8,6 +8,7 @@ from joblib import cpu_count
 
 from autosched.computer import free_memory
 from autosched.ir.dtypes import Array
+from autosched.progress import phase
 from autosched.runner.evaluator import Evaluator
 from autosched.runner.worker import Worker, WorkerError, idle_cores
 from autosched.schedule.schedule import Schedule
@@ -50,7 +51,11 @@ class WorkerPool:
     ) -> Measurement:
         """Call the task's `Evaluator.measure` in a worker."""
         evaluator = self.evaluators[task]
-        if evaluator.objective.runs_in_caller:
+        # A large program is priced here, so that its winner need not be rewritten again.
+        is_kept = evaluator.objective.is_exact and evaluator.is_large and len(self.evaluators) > 1
+        if is_kept:
+            phase("pricing a schedule of the whole program, of %d steps", len(schedule))
+        if evaluator.objective.runs_in_caller or is_kept:
             return evaluator.measure(schedule, description, best_wall_s)
         limit = evaluator.timeout and evaluator.timeout + _GRACE_SECONDS
         try:

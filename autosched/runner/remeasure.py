@@ -3,18 +3,22 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from math import inf
 from typing import NamedTuple
 
+from xdsl.dialects import func
+
 from autosched.computer import free_memory, one_blas_thread
-from autosched.lowering.lower import lower
+from autosched.ir.analysis.memo import Analyses, read_only
 from autosched.objectives.timing import Run, side_by_side, timed
 from autosched.objectives.wall import CheckedProgram
+from autosched.progress import phase
 from autosched.reference.comparison import InputSet
 from autosched.reference.suite import Suite
 from autosched.runner.evaluator import Evaluator
 from autosched.runner.pool import WHOLE, WorkerPool
 from autosched.runner.worker import Worker, WorkerError
-from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.schedule.schedule import Schedule
 from autosched.store.trial import Measurement
 
 _EXTRA_SECONDS = 300
@@ -28,6 +32,8 @@ def remeasure(
     count = len(schedules) + 1 if task == WHOLE and pool.plain else len(schedules)
     timeout = pool.evaluators[task].timeout
     limit = timeout and 3 * count * timeout + _EXTRA_SECONDS
+    if task == WHOLE:
+        phase("verifying the finalists against the reference")
     try:
         return worker.call(_time_in_turns, task, schedules, timeout=limit)
     except WorkerError as error:
@@ -36,18 +42,27 @@ def remeasure(
 
 def _time_in_turns(pool: WorkerPool, task: str, schedules: Sequence[Schedule]) -> list[Measurement]:
     evaluator = pool.evaluators[task]
-    inputs = evaluator.oracle.inputs
+    analyses: Analyses = {}  # The reference reads the same IR for each set of inputs.
+    with read_only(analyses):
+        inputs = evaluator.oracle.inputs
     found: list[Measurement] = []
     finalists: dict[int, _Finalist] = {}
     with one_blas_thread():
         for number, schedule in enumerate(schedules):
             try:
-                finalists[number] = _verified(evaluator, schedule)
+                lowered = evaluator.rewritten(schedule).lowered
+                with read_only(analyses):
+                    finalists[number] = _verified(evaluator, lowered)
                 found.append(finalists[number].measurement)
             except Exception as error:
                 found.append(evaluator.failure(error))
         if task == WHOLE and finalists:
-            _check_further(evaluator, finalists, found)
+            with read_only(analyses):
+                _check_further(evaluator, finalists, found)
+        if evaluator.is_large and not evaluator.objective.executes:  # One run's time will do.
+            for number, finalist in finalists.items():
+                found[number] = replace(found[number], wall_s=finalist.first_s)
+            return found
         runs = {number: finalist.run for number, finalist in finalists.items()}
         first_times = [finalist.first_s for finalist in finalists.values()]
         if task == WHOLE and pool.plain:
@@ -68,13 +83,15 @@ class _Finalist(NamedTuple):
     measurement: Measurement
 
 
-def _verified(evaluator: Evaluator, schedule: Schedule) -> _Finalist:
+def _verified(evaluator: Evaluator, function: func.FuncOp) -> _Finalist:
     """Run a schedule once, on the inputs that the trials had."""
-    function, oracle = apply_schedule(evaluator.function, schedule), evaluator.oracle
-    lower(function)
-    program = CheckedProgram(function, oracle, evaluator.deadline(), evaluator.memory)
+    oracle, is_timed = evaluator.oracle, evaluator.objective.executes or not evaluator.is_large
+    most_bytes = inf if is_timed else 0
+    program = CheckedProgram(function, oracle, evaluator.deadline(), evaluator.memory, most_bytes)
     measurement = Measurement(
-        "complete", setup_s=program.setup_time(), bytes_moved=program.executable.bytes_moved
+        "complete",
+        setup_s=program.setup_time() if is_timed else None,
+        bytes_moved=program.executable.bytes_moved,
     )
     if 2 * program.executable.buffer_bytes > free_memory():  # It cannot keep its buffers.
         anew = partial(CheckedProgram, function)

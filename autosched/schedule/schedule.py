@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from xdsl.dialects import func
 
 from autosched.errors import ScheduleError, suggest
 from autosched.files import read_text
-from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.compute import ComputeIndex, ComputeOp, computes_in
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.text.mlir import MAX_BYTES
 from autosched.passes.normalize import remove_dead_code
@@ -43,6 +44,9 @@ from autosched.schedule.swap_dims import SwapDims
 from autosched.schedule.tile import Tile
 from autosched.schedule.unroll import Unroll
 from autosched.schedule.unstage import Unstage
+
+_WORTH_AN_INDEX = 64
+"""In a program of more computes than this, searching for one by name outweighs a step."""
 
 
 @dataclass(frozen=True)
@@ -238,13 +242,20 @@ def apply_entries(
 
     `original` names the computes that the program started with.
     """
-    computes = computes_in(function)
+    index = ComputeIndex(function) if len(original) > _WORTH_AN_INDEX else None
+    computes = index.computes if index else computes_in(function)
     for number, entry in enumerate(entries, first):
         try:
             known = computes.get(entry.compute or "")
             if known is None or known.parent is None:  # Only then can the names have changed.
-                computes = computes_in(function)
-            _apply(function, entry, computes, original)
+                computes.clear()
+                computes.update(computes_in(function))
+            with index.in_use() if index and entry.compute else nullcontext():
+                _apply(function, entry, computes, original)
+            if index and (known := computes.get(entry.compute or "")) and known.parent:
+                index.update(known, getattr(entry.step, "producer", None))
+            elif index:
+                computes.clear()
         except (ScheduleError, ValueError) as error:
             place = entry.place or f"step {number}"
             raise ScheduleError(f"{place}: {entry.name}: {error}") from None

@@ -15,6 +15,7 @@ from autosched.store.trial import Measurement, Parameters, Trial, pareto_front, 
 _MAX_FINALISTS = 6
 _FINALIST_RATIO = 1.5
 """A trial that is more than this many times slower than the best is no finalist."""
+_NOT_RUN = "of so large a program, only the winner is executed"
 _MAX_MISMATCHES = 3
 """After this many winners in a row have failed verification, the baseline wins."""
 
@@ -92,6 +93,7 @@ class Finals:
     """Verifies schedules of the named task, and times them in turns."""
     skip_reason: str | None
     """Why nothing may be executed, if so."""
+    executes_baseline: bool = True
 
     def select(
         self,
@@ -201,14 +203,16 @@ class Finals:
         others: Mapping[str, MeasuredSchedule],
         skip_reason: str | None,
     ) -> Comparison:
-        everyone = [*finalists, baseline, *others.values()]
+        # A large program's baseline is only there to be priced, unless it may win.
+        is_rival = self.executes_baseline or self._winner(finalists, baseline) is baseline
+        everyone = [*finalists, baseline if is_rival else None, *others.values()]
         complete = [x.schedule for x in everyone if x and x.measurement.state == "complete"]
         schedules = list(dict.fromkeys(complete))
         times = [] if skip_reason else self.remeasure(task, schedules)
         fresh = dict(zip(schedules, times, strict=False))
 
         def updated(measured: MeasuredSchedule) -> MeasuredSchedule:
-            return measured.updated(fresh.get(measured.schedule), skip_reason)
+            return measured.updated(fresh.get(measured.schedule), skip_reason or _NOT_RUN)
 
         finalists = [updated(finalist) for finalist in finalists]
         baseline = baseline and updated(baseline)

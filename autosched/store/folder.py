@@ -20,7 +20,7 @@ COPIES = "run-inputs"
 """The folder with copies of the arrays and schedules that the config names."""
 
 _WINNER_FILES = ("schedule.mlir", DESCRIPTION, "scheduled.mlir", "lowered.mlir")
-_FILES = (
+FILES = (
     "config.yaml",
     RESULT,
     "trials.csv",
@@ -39,7 +39,7 @@ class RunFolder:
         self.path, self.journal = path, journal
 
     def write(self, name: str, content: str | bytes) -> None:
-        assert name.split("/")[0] in _FILES
+        assert name.split("/")[0] in FILES
         write_file(self.path / name, content)
 
     def mark_unfinished(self) -> None:
@@ -60,7 +60,7 @@ class RunFolder:
 @contextmanager
 def open_run(path: Path, directions: int = 1) -> Iterator[RunFolder]:
     """Open a new or earlier run, locked against other processes."""
-    for name in () if os.path.exists(path / JOURNAL) else _FILES:
+    for name in () if os.path.exists(path / JOURNAL) else FILES:
         if os.path.exists(path / name):
             raise InputError(
                 f"{path}: this is not a run folder, and a run would overwrite its {name}; "

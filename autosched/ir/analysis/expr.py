@@ -197,7 +197,15 @@ class Expr:
         return total
 
     def substitute(self, values: Mapping[Var, Expr]) -> Expr:
-        return Expr.of(self.evaluate(lambda var: values.get(var, var.expr))).recombined()
+        if Division in map(type, self.terms):
+            return Expr.of(self.evaluate(lambda var: values.get(var, var.expr))).recombined()
+        terms, constant = dict[Atom, int](), self.constant
+        for var, factor in self.terms.items():
+            value = values.get(var)  # pyright: ignore[reportArgumentType]
+            for atom, inner in value.terms.items() if value is not None else ((var, 1),):
+                terms[atom] = terms.get(atom, 0) + factor * inner
+            constant += 0 if value is None else factor * value.constant
+        return Expr(terms, constant).recombined()
 
     def recombined(self) -> Expr:
         """With each `(e floordiv n) * n + e mod n` put back together as `e`."""

@@ -9,13 +9,18 @@ from typing import Any, TypeVar
 Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
 
-_KNOWN: ContextVar[dict[tuple[object, Hashable], Any] | None] = ContextVar("known", default=None)
+Analyses = dict[tuple[object, Hashable], Any]
+
+_KNOWN: ContextVar[Analyses | None] = ContextVar("known", default=None)
 
 
 @contextmanager
-def read_only() -> Iterator[None]:
-    """Promise that no IR changes inside this block, or inside the function that it decorates."""
-    known = _KNOWN.get()
+def read_only(earlier: Analyses | None = None) -> Iterator[None]:
+    """Promise that no IR changes inside this block, or inside the function that it decorates.
+
+    `earlier` carries analyses from block to block, for IR that does not change between them.
+    """
+    known = _KNOWN.get() if earlier is None else earlier
     token = _KNOWN.set({} if known is None else known)
     try:
         yield

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import cast
 
@@ -24,6 +25,7 @@ from autosched.ir.dialect import verifiers
 from autosched.ir.dtypes import Shape, bytes_of, format_shape
 
 
+@lru_cache(maxsize=4096)
 def dims_of(hierarchy: Shape) -> tuple[Var, ...]:
     """The coordinates of a leaf."""
     return tuple(Var.below(dim, extent) for dim, extent in enumerate(hierarchy))

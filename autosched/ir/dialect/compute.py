@@ -1,7 +1,10 @@
 """`cnm.compute`: a workgroup, the part of each operand that a leaf holds, and a kernel."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Self
 
 from xdsl.dialects.builtin import (
@@ -33,6 +36,7 @@ from xdsl.utils.exceptions import VerifyException
 from autosched.ir.analysis.access import erase_unused
 from autosched.ir.analysis.expr import Expr, Var, exprs, from_map, to_map, variables
 from autosched.ir.analysis.loops import ancestors, indices_of, value_of
+from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.views import Layout, layout_of
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.buffers import dims_of, parse_hierarchy
@@ -58,7 +62,12 @@ class Operand:
     @property
     def window(self) -> Layout:
         """The part of the host's memref that a leaf holds."""
-        return layout_of(self.host).at(self.indices)
+        return _window_of(self)
+
+
+@memoized
+def _window_of(operand: Operand) -> Layout:
+    return layout_of(operand.host).at(operand.indices)
 
 
 @irdl_op_definition
@@ -126,13 +135,7 @@ class ComputeOp(IRDLOperation):
     @property
     def distribution(self) -> list[Operand]:
         """The inputs and then the outputs, as the kernel's arguments are ordered."""
-        arguments = (*exprs(self.dims), *indices_of(self.symbols))
-        inputs = len(self.inputs)
-        parts = zip((*self.inputs, *self.outputs), self.maps, self.levels, strict=True)
-        return [
-            Operand(host, from_map(affine_map.data, arguments), number >= inputs, level)
-            for number, (host, affine_map, level) in enumerate(parts)
-        ]
+        return list(_distribution_of(self))
 
     def distribute(self, hierarchy: Shape, operands: Sequence[Operand]) -> None:
         """Replace the workgroup and the operands. The kernel is the caller's to adapt."""
@@ -213,7 +216,8 @@ class ComputeOp(IRDLOperation):
 
         def operand(host: SSAValue) -> None:
             printer.print_ssa_value(host)
-            printer.print_string(f"[{format_map(next(maps).data)}] : {host.type}")
+            printer.print_string(f"[{format_map(next(maps).data)}] : ")
+            printer.print_attribute(host.type)
 
         print_symbols(printer, self.symbols)
         with printer.indented():
@@ -230,10 +234,21 @@ class ComputeOp(IRDLOperation):
         printer.print_op_attributes(self.attributes)
 
 
+@memoized
+def _distribution_of(compute: ComputeOp) -> list[Operand]:
+    arguments = (*exprs(compute.dims), *indices_of(compute.symbols))
+    inputs = len(compute.inputs)
+    parts = zip((*compute.inputs, *compute.outputs), compute.maps, compute.levels, strict=True)
+    return [
+        Operand(host, from_map(affine_map.data, arguments), number >= inputs, level)
+        for number, (host, affine_map, level) in enumerate(parts)
+    ]
+
+
 def _computes(scope: Operation) -> Iterator[ComputeOp]:
     """Unlike `walk`, this does not enter kernels, which hold most ops."""
     for op in (op for region in scope.regions for block in region.blocks for op in block.ops):
-        if isinstance(op, ComputeOp):
+        if type(op) is ComputeOp:
             yield op
         elif op.regions:
             yield from _computes(op)
@@ -249,14 +264,52 @@ def computes_in(scope: Operation) -> dict[str, ComputeOp]:
 
 def computes_beside(compute: ComputeOp) -> dict[str, ComputeOp]:
     """All computes of the function that holds this one."""
-    return computes_in(list(ancestors(compute))[-1])
+    function, index = list(ancestors(compute))[-1], _INDEX.get()
+    return index.computes if index and index.function is function else computes_in(function)
 
 
 def name_of_compute(compute: ComputeOp) -> str:
+    if compute.label:
+        return compute.label.data
     return next(name for name, other in computes_beside(compute).items() if other is compute)
 
 
 def pin_names(scope: Operation) -> None:
     """Write each compute's name on it, so that it stays when computes are moved or removed."""
+    if (index := _INDEX.get()) and index.function is scope:
+        return
     for name, compute in computes_in(scope).items():
         compute.label = StringAttr(name)
+
+
+class ComputeIndex:
+    """The computes of a large function by name, so that a step need not search all of it."""
+
+    def __init__(self, function: Operation) -> None:
+        pin_names(function)
+        self.function, self.computes = function, computes_in(function)
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        token = _INDEX.set(self)
+        try:
+            yield
+        finally:
+            _INDEX.reset(token)
+
+    def update(self, rewritten: ComputeOp, other: str | None) -> None:
+        """Note the computes that a step has made beside its own, and one that it has erased."""
+        if other in self.computes and self.computes[other].parent is None:
+            del self.computes[other]
+        start = [rewritten, *ancestors(rewritten)][-2]
+        for step in (attrgetter("prev_op"), attrgetter("next_op")):
+            op, is_near = start, True
+            while op is not None and is_near:
+                for found in [op] if isinstance(op, ComputeOp) else _computes(op):
+                    name = name_of_compute(found)
+                    is_near &= op is start or name not in self.computes
+                    self.computes[name] = found
+                op = step(op)
+
+
+_INDEX = ContextVar[ComputeIndex | None]("computes", default=None)
