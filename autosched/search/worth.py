@@ -9,6 +9,7 @@ from autosched.store.trial import Parameters
 _OF_PROGRAM = {
     "recompute": "recomputing",
     "narrow": "narrowing",
+    "unchunked": "chunks",
     "all_on_host": "host or device",
     "on_host": "host or device",
     "fused_until": "fusion",

@@ -11,6 +11,7 @@ from autosched.ir.analysis.access import accesses_in
 from autosched.ir.analysis.loops import Loop, loop_name, trips, var_of
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dtypes import dtype_of, is_float
+from autosched.lowering.device.memory import round_up
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.variants import with_producers
 from autosched.targets.target import Target
@@ -46,10 +47,11 @@ def _split(label: str, compute: ComputeOp, target: Target, space: Space) -> Sche
     start = Schedule().select(label)
     chunks, name = max(target.leaves // prod(compute.hierarchy), 1), loop_name(loop) or 0
     size = max(trips(loop) // chunks, _SHORTEST_CHUNK)
-    size -= size % (1 << max(size.bit_length() - _ROUND_BITS, 0))
+    size += trips(loop) // size > chunks  # One chunk too many would double some leaf's work.
+    size = round_up(size, 1 << max(size.bit_length() - _ROUND_BITS, 0))
     if not why_not_split_compaction(compute, loop):
-        size = min(size, _longest_staged(loop, target))
-        return start.split_compaction(name, size) if 2 <= size <= trips(loop) // 2 else Schedule()
+        size = min(size, _longest_staged(loop, target), trips(loop) // 2)
+        return start.split_compaction(name, size) if size >= 2 else Schedule()
     reorders_floats = any(
         is_float(dtype_of(scan.store.buffer.type)) and not scan.combiner.idempotent
         for scan in dependence_of(loop).scans

@@ -39,6 +39,7 @@ class _Variant(NamedTuple):
     recompute: bool
     narrow: bool
     all_on_host: bool = False
+    unchunked: bool = False
 
 
 _PLAIN = _Variant(recompute=False, narrow=False)
@@ -98,8 +99,16 @@ class ProgramSpace:
             self._groupings[_Variant(recompute=True, narrow=False)] = recomputed
             recomputing = self._narrowed(True, steps + more, function)
             self.tree = choice("recompute", {False: self.tree, True: recomputing})
+        if len(steps) > len(unprepared[0]) and not is_executed:
+            self._offer_unchunked(*unprepared)
         if "host" in space.allow and len(steps) > len(unprepared[0]):
             self._offer_host(*unprepared)
+
+    def _offer_unchunked(self, steps: Schedule, function: func.FuncOp) -> None:
+        """Chunks cost a launch or the host's work, which a small program may not win back."""
+        if not (grouping := self._grouping(steps, function)).unplaced:
+            self._groupings[_PLAIN._replace(unchunked=True)] = grouping
+            self.tree = choice("unchunked", {False: self.tree, True: grouping.tree})
 
     def _offer_host(self, steps: Schedule, function: func.FuncOp) -> None:
         """The steps that prepare a scan or a ragged loop for the device only slow the host down."""

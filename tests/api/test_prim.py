@@ -52,3 +52,11 @@ def test_the_baseline_is_parallel_and_right(name):
     leaves = max(np.prod(compute.hierarchy) for compute in computes_in(baseline).values())
     assert leaves >= 0.75 * config.target.leaves
     assert_same(execute(baseline, inputs), expected)
+
+
+def test_a_short_scan_may_stay_whole_unless_it_is_timed():
+    config = load_config(EXAMPLES / "scan.yaml", {"workload.sizes": {"n": 64}, "target": "tiny"})
+    function = load_workload(config).function
+    for is_executed, splits in ((True, {True}), (False, {True, False})):
+        space = ProgramSpace(function, config.target, config.space, is_executed=is_executed)
+        assert {"split_scan" in space.candidate(x)[0].steps for x in space.first_points()} == splits

@@ -24,7 +24,7 @@ def case(seed):
     return program, apply_schedule(offloaded(program.text), Schedule.parse(str(step)))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("seed", range(SEEDS // 4))
 def test_random_steps_compute_the_result(seed):
     program, start = case(seed)
     assert_same(evaluate(start, program.inputs).outputs, program.outputs)

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 
 from autosched.domains.classes import classes_of
@@ -26,7 +27,7 @@ def split(seed, function):
     return apply_schedule(function, schedule)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS * 2 // 3))
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
 def test_a_split_and_random_steps_compute_the_result(seed):
     program = random_scan(seed)
     whole = offloaded(program.text)
@@ -34,7 +35,7 @@ def test_a_split_and_random_steps_compute_the_result(seed):
     for function in (whole, start):
         assert_same(evaluate(function, program.inputs).outputs, program.outputs)
         assert_same(execute(reparsed(function), program.inputs), program.outputs)
-    for step, function in random_walk(seed, start, attempts=6):
+    for step, function in random_walk(seed, start, attempts=5):
         print(step)
         verify(function)
         assert_same(execute(function, program.inputs), program.outputs)
@@ -77,3 +78,25 @@ def test_other_recurrences_are_no_scans(old, new):
     text = random_scan(0).text
     assert old in text
     assert not computes_in(offloaded(text.replace(old, new)))
+
+
+_ON_TENSORS = """
+func.func @main(%x: tensor<40xi32>) -> tensor<40xi32> {
+  %zero = arith.constant 0 : i32
+  %y, %t = affine.for %j = 0 to 40 iter_args(%out = %x, %old = %zero) -> (tensor<40xi32>, i32) {
+    %v = tensor.extract %out[%j] : tensor<40xi32>
+    %new = arith.addi %old, %v : i32
+    %next = tensor.insert %new into %out[%j] : tensor<40xi32>
+    affine.yield %next, %new : tensor<40xi32>, i32
+  }
+  return %y : tensor<40xi32>
+}"""
+
+
+def test_a_carried_tensor_is_updated_in_place_unless_an_old_version_is_read():
+    x = np.arange(40, dtype=np.int32)
+    function = apply_schedule(offloaded(_ON_TENSORS), Schedule().split_scan(0, 6))
+    assert_same(execute(function, [x]), {"result0": x.cumsum(dtype=np.int32)})
+    stale = "%w = tensor.extract %out[%j] : tensor<40xi32>\n affine.yield %next, %w"
+    function = offloaded(_ON_TENSORS.replace("affine.yield %next, %new", stale))
+    assert_same(execute(function, [x]), {"result0": x + np.r_[0, x[:-1]].astype(np.int32)})

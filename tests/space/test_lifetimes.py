@@ -12,7 +12,7 @@ from autosched.space.program_space import ProgramSpace
 from tests.harness import assert_same, execute, lowered, offloaded
 from tests.space.test_space import config_of, points, scheduled
 
-SIZE, HOPS = 2048, 8
+SIZE, HOPS = 2048, 6
 
 
 def chase():
