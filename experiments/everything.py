@@ -7,12 +7,9 @@ The device model is judged on public measurements that are not part of autosched
 them, in `data/`, `tools/` and `upmem/`; by default it is `../shared`.
 """
 
-import shutil
 import subprocess
 import sys
 from pathlib import Path
-
-from search_tables import FOLDER as SEARCH_TABLES
 
 EXPERIMENTS = (
     "backend_speed",
@@ -23,6 +20,7 @@ EXPERIMENTS = (
     "measured_schedules",
     "inner_loops",
     "prim",
+    "exact_search",
     "wall_and_device",
     "scaling",
     "search_quality",
@@ -33,7 +31,6 @@ NEED_MEASUREMENTS = ("device_model", "measured_schedules", "inner_loops", "prim"
 
 
 def main() -> None:
-    shutil.rmtree(SEARCH_TABLES, ignore_errors=True)
     failed = []
     for name in EXPERIMENTS:
         arguments = sys.argv[1:] if name in NEED_MEASUREMENTS else []

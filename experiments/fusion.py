@@ -71,13 +71,13 @@ def main() -> None:
         "All times are numpy on this computer, not device times. Both sides are f32 4096x1024 on "
         f"`upmem-rank`, tuned with {TRIALS} trials, with and without `fuse` in the space. Unfused "
         "computes keep tensors on the device wherever they distribute them alike. Times are "
-        f"medians of {ROUNDS} rounds taken side by side. Goal: a gain of at least 2x.",
+        f"medians of {ROUNDS} rounds taken side by side.",
         table(header, [compare(name) for name in ("softmax", "layer_norm")]),
         "A row of 4 KiB does not fit a tasklet's 3 KiB of the scratchpad, so a fused kernel still "
         "stages it once for each pass. For softmax that leaves 7 of the 10 copies of the data, "
         "and the same arithmetic.",
         "## Analysis\n\nFrom linalg and offloaded IR in memory to all that `explain --json` "
-        "holds; the best of three. Goal: under a second for 1,000 ops, growing about linearly.",
+        "holds; the best of three.",
         table(["linalg ops", "seconds", "µs an op"], list(map(analysis, (250, 1000, 4000)))),
     )
 

@@ -1,4 +1,4 @@
-"""How the modelled device time of tuned programs falls from 1 to 32 ranks."""
+"""How the modelled device time of tuned programs falls from 1 to 40 ranks."""
 
 import shutil
 from pathlib import Path
@@ -9,16 +9,14 @@ from report import RESULTS, publish, table
 import autosched
 
 WORKLOADS = {"ik,k->i": "matrix times vector", "ik->i": "row sums", "ik,ik->ik": "elementwise"}
-RANKS = [1, 2, 4, 8, 16, 32]
+RANKS = [1, 2, 4, 8, 16, 32, 40]
 SIZES = {"i": 32768, "k": 2048}
-TRIALS = 24
 SWEEP = {
     "base": {
         "workload": {"sizes": SIZES, "dtype": "i32", "resident": ["arg0"], "operand_bits": 6},
         "target": "upmem-server",
         "objective": "device",
         "verify": False,
-        "search": {"trials": TRIALS},
     },
     "grid": {"workload.einsum": list(WORKLOADS), "target.rank.count": RANKS},
 }
@@ -46,9 +44,9 @@ def main() -> None:
     header = ["workload", "ranks", "used", "ms", "over 1 rank", "over baseline", "in the kernel"]
     publish(
         __file__,
-        "Scaling from 1 to 32 ranks",
-        f"All times are modelled for `upmem-server`; nothing is executed. Each row is the best of "
-        f"{TRIALS} trials, with i = {SIZES['i']:,} and k = {SIZES['k']:,}, on `i32` data of 6 "
+        "Scaling from 1 to 40 ranks",
+        "All times are modelled for `upmem-server`; nothing is executed. Each row is the exact "
+        f"search's winner, with i = {SIZES['i']:,} and k = {SIZES['k']:,}, on `i32` data of 6 "
         "significant bits. The first operand is resident, so its scatter is not counted."
         + " A * marks an extrapolated time."
         * any(cell["extrapolated"] for cell in cells),

@@ -1,4 +1,4 @@
-"""Search strategies, replayed on a table. Each gives the times of its distinct candidates."""
+"""Search strategies on a table. Each gives the numbers of its distinct candidates, in order."""
 
 import random
 import warnings
@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import redirect_stdout, suppress
 from functools import cache, partial
 from io import StringIO
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,79 +16,71 @@ from search_tables import Table
 from autosched.objectives.wall import WallTime
 from autosched.search.estimator import Estimator
 from autosched.search.sampling import OptunaSampler, Points
+from autosched.store.trial import Parameters
 
-KERNEL_TUNER = (
-    "genetic_algorithm",
-    "simulated_annealing",
-    "greedy_ils",
-    "pso",
-    "diff_evo",
-    "dual_annealing",
-)
+KERNEL_TUNER = ("bayes_opt", "genetic_algorithm", "simulated_annealing", "pso", "diff_evo")
+WARM_POINTS = 5
+"""How many of the estimate's best points a warm TPE starts from."""
 
-IsDone = Callable[[Sequence[float]], bool]
+Strategy = Callable[[int], list[int]]
 
 
 class Replay:
-    def __init__(self, table: Table, is_done: IsDone) -> None:
+    def __init__(self, table: Table, trials: int) -> None:
         """A strategy sees one pass's time of a point, as a trial would, and is judged by all."""
-        self.table, self.is_done, self.times = table, is_done, table.times
-        self._numbers = {tuple(point.values()): n for n, point in enumerate(table.points)}
+        self.table, self.trials = table, trials
         self._estimator = Estimator(table.space, WallTime(None))
+        self._by_estimate = cache(self._by_estimate)
 
-    def strategies(self) -> dict[str, Callable[[int], list[float]]]:
-        own = {"auto": self._auto, "tpe": self._tpe}
-        others = {name: partial(self._kernel_tuner, name) for name in KERNEL_TUNER}
-        return own | {"estimate alone": self._by_estimate, "random": self._random} | others
+    def strategies(self) -> dict[str, Strategy]:
+        """Those that need no list of the space."""
+        tpe = partial(optuna.samplers.TPESampler, multivariate=False)
+        warm = partial(tpe, n_startup_trials=WARM_POINTS)
+        walks: dict[str, Callable[[int], Iterator[int]]] = {
+            "auto": self.auto,
+            "estimate alone": lambda _: map(self.table.number, self._by_estimate()),
+            "TPE from the estimate": lambda seed: self._optuna(warm(seed=seed), seed, WARM_POINTS),
+            "TPE": lambda seed: self._optuna(tpe(seed=seed), seed),
+            "random": lambda seed: self._optuna(optuna.samplers.RandomSampler(seed), seed),
+        }
+        return {
+            name: lambda seed, walk=walk: list(islice(walk(seed), self.trials))
+            for name, walk in walks.items()
+        }
 
-    def _until_done(self, numbers: Iterator[int]) -> list[float]:
-        found: list[float] = []
-        for number in numbers:
-            found.append(self.times[number])
-            if self.is_done(found):
+    def kernel_tuner(self) -> dict[str, Strategy]:
+        """Its strategies need the table to hold the whole space."""
+        return {name: partial(self._kernel_tuner, name) for name in KERNEL_TUNER}
+
+    def _by_estimate(self) -> list[Parameters]:
+        """Return the baseline, and then the points that `auto` knows, in the estimate's order."""
+        sampler, points = self._estimator.sampler(0), [self.table.space.baseline()]
+        while len(points) < self.trials:
+            sampler.take(points[-1])
+            if (point := sampler.choose()) is None:
                 break
-        return found
+            points.append(point)
+        return points
 
-    def _random(self, seed: int) -> list[float]:
-        count = len(self.times)
-        return self._until_done(iter(random.Random(seed).sample(range(count), count)))
+    def auto(self, seed: int) -> Iterator[int]:
+        space, sampler, noise = self.table.space, self._estimator.sampler(seed), random.Random(seed)
+        planned = space.first_points() if space.has_several else [space.baseline()]
+        while point := planned.pop(0) if planned else sampler.choose():
+            number = self.table.number(point)
+            sampler.observe(point, [noise.choice(self.table.passes[number])])
+            yield number
 
-    def _by_estimate(self, _: int) -> list[float]:
-        """After the baseline, as `tune` would."""
-        baseline = self._numbers[tuple(self.table.space.baseline().values())]
-        guesses = [self._estimator.estimate(point).times for point in self.table.points]
-        order = sorted(range(len(guesses)), key=lambda n: (n != baseline, guesses[n]))
-        return self._until_done(iter(order))
+    def _optuna(self, own: optuna.samplers.BaseSampler, seed: int, warm: int = 0) -> Iterator[int]:
+        """Start from the baseline, and from the estimate's `warm` best points."""
+        points, sampler = Points(self.table.space.tree), OptunaSampler(own, 1, [])
+        planned, noise = self._by_estimate()[: 1 + warm], random.Random(seed)
+        while points.free:
+            point, asked = sampler.ask(points, planned.pop(0) if planned else None)
+            number = self.table.number(point)
+            sampler.tell(asked, points.as_indices(point), [noise.choice(self.table.passes[number])])
+            yield number
 
-    def _auto(self, seed: int) -> list[float]:
-        sampler, noise = self._estimator.sampler(seed), random.Random(seed)
-
-        def numbers() -> Iterator[int]:
-            point = self.table.space.baseline()
-            while point is not None:
-                number = self._numbers[tuple(point.values())]
-                sampler.observe(point, [noise.choice(self.table.passes[number])])
-                yield number
-                point = sampler.choose()
-
-        return self._until_done(numbers())
-
-    def _tpe(self, seed: int) -> list[float]:
-        space, noise = self.table.space, random.Random(seed)
-        points = Points(space.tree)
-        sampler = OptunaSampler(optuna.samplers.TPESampler(seed=seed, multivariate=False), 1, [])
-
-        def numbers() -> Iterator[int]:
-            while points.free:
-                point, asked = sampler.ask(points, None if points.taken else space.baseline())
-                number = self._numbers[tuple(point.values())]
-                seen = noise.choice(self.table.passes[number])
-                sampler.tell(asked, points.as_indices(point), [seen])
-                yield number
-
-        return self._until_done(numbers())
-
-    def _kernel_tuner(self, name: str, seed: int) -> list[float]:
+    def _kernel_tuner(self, name: str, seed: int) -> list[int]:
         from kernel_tuner import util
         from kernel_tuner.interface import Options, strategy_map
 
@@ -109,7 +102,7 @@ class Replay:
                 # A TypeError ends a walk that finds no legal neighbour.
                 with suppress(_Done, util.StopCriterionReached, TypeError):
                     strategy_map[name].tune(space, runner, options)
-                if self.is_done(runner.found):
+                if len(runner.found) >= self.trials:
                     break
         return runner.found
 
@@ -143,7 +136,7 @@ class _Runner:
         self._replay, self._noise, self._space = replay, random.Random(seed), _searchspace(replay)
         self._seen: dict[int, float] = {}
         self._calls = 0
-        self.found: list[float] = []
+        self.found: list[int] = []
 
     def add_strategy_time(self, _: float) -> None:
         """Replays count trials, not time."""
@@ -154,9 +147,9 @@ class _Runner:
             number, self._calls = self._space.get_param_config_index(tuple(config)), self._calls + 1
             if number not in self._seen:
                 self._seen[number] = self._noise.choice(self._replay.table.passes[number])
-                self.found.append(self._replay.times[number])
+                self.found.append(number)
                 options.budget.add_evaluations(1)
-            if self._replay.is_done(self.found) or self._calls % 3000 == 0:
+            if len(self.found) >= self._replay.trials or self._calls % 3000 == 0:
                 raise _Done
             named = dict(zip(self._space.tune_params, config, strict=True))
             results.append(named | {"time": self._seen[number]})

@@ -1,120 +1,160 @@
-"""How near each strategy comes to the optimum, replayed on spaces that were measured whole.
+"""How near each strategy comes to the best wall time that is known, on small and large spaces.
 
 pip install ".[benchmarks]"
 python experiments/search_quality.py
 """
 
-from collections.abc import Sequence
-from statistics import geometric_mean, median
+from collections.abc import Mapping
+from itertools import islice
+from statistics import median
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from matplotlib.figure import Figure
 from report import RESULTS, publish, table
-from search_peers import KERNEL_TUNER, Replay
-from search_tables import DEVELOPMENT, HELD_OUT, PASSES, WORKLOADS, measure_all, table_of
+from search_peers import KERNEL_TUNER, WARM_POINTS, Replay, Strategy
+from search_tables import DEVELOPMENT, LARGE, PASSES, SMALL, Table
 
-from autosched.plots.style import BLUE, GREEN, GREY, VERMILION
+from autosched.files import format_count
+from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION
+from autosched.space.tree import points_of
 
-SEEDS, SHOWN, MOST, NEAR = 20, 48, 200, 0.05
+NEAR, TRIALS, REFERENCE_TRIALS = 0.05, 32, 150
+SMALL_SEEDS, LARGE_SEEDS = 5, 3
+SMALL_AT, LARGE_AT = 8, 24
+"""The numbers of trials after which the tables give the distance."""
+BAYESIAN, OTHERS = "Kernel Tuner, Bayesian", "Kernel Tuner, best other"
 STYLES = {
     "auto": (BLUE, "-"),
     "estimate alone": (BLUE, ":"),
-    "tpe": (VERMILION, "--"),
-    "Kernel Tuner": (GREEN, "-."),
+    "TPE from the estimate": (ORANGE, "--"),
+    "TPE": (VERMILION, "--"),
+    BAYESIAN: (GREEN, "-."),
+    OTHERS: (PURPLE, "-."),
     "random": (GREY, "-"),
 }
-PEERS = ("tpe", "Kernel Tuner", "random")
 
 Regrets = list[list[float]]
-"""For each seed and trial, how far the best so far is from the optimum."""
+"""For each seed and trial, how far the best so far is from the best known."""
+
+
+class Outcome(NamedTuple):
+    regrets: dict[str, Regrets]
+    facts: list[object]
 
 
 def trials_to_near(regrets: Regrets) -> float:
-    return median(next((n + 1 for n, x in enumerate(r) if x <= NEAR), MOST) for r in regrets)
+    return median(next((n + 1 for n, x in enumerate(r) if x <= NEAR), TRIALS + 1) for r in regrets)
 
 
 def regret_at(regrets: Regrets, trials: int) -> float:
     return median(r[min(trials, len(r)) - 1] for r in regrets)
 
 
-def replayed(name: str) -> tuple[dict[str, Regrets], list[object]]:
-    found = table_of(name)
-    optimum = min(found.times)
+def runs_of(strategies: Mapping[str, Strategy], seeds: int) -> dict[str, list[list[int]]]:
+    return {name: list(map(strategy, range(seeds))) for name, strategy in strategies.items()}
 
-    def is_done(times: Sequence[float]) -> bool:
-        return len(times) >= MOST or (len(times) >= SHOWN and min(times) <= optimum * (1 + NEAR))
 
+def judged(found: Table, runs: Mapping[str, list[list[int]]]) -> Outcome:
+    times = np.array(found.times)
+    distances = times / times.min() - 1
     regrets = {
-        label: [(np.minimum.accumulate(run(seed)) / optimum - 1).tolist() for seed in range(SEEDS)]
-        for label, run in Replay(found, is_done).strategies().items()
+        name: [np.minimum.accumulate(distances[numbers]).tolist() for numbers in seeds]
+        for name, seeds in runs.items()
     }
-    best = min(KERNEL_TUNER, key=lambda x: (trials_to_near(regrets[x]), regret_at(regrets[x], 16)))
     halves = [abs(min(x[::2]) / min(x[1::2]) - 1) for x in found.passes if len(x) == PASSES]
-    near = sum(time <= optimum * (1 + NEAR) for time in found.times)
-    facts = [f"{len(found.points):,}", near, f"{median(halves):.1%}", f"`{best}`"]
-    return regrets | {"Kernel Tuner": regrets[best]}, facts
+    size = format_count(found.space.tree.size, found.space.is_counted)
+    near = int((distances <= NEAR).sum())
+    return Outcome(regrets, [size, f"{len(times):,}", near, f"{median(halves):.1%}"])
 
 
-def plot(results: dict[str, dict[str, Regrets]]) -> None:
-    figure = Figure(figsize=(10, 6), dpi=110, layout="constrained")
-    trials = range(1, SHOWN + 1)
-    for ax, name in zip(figure.subplots(2, 3, sharex=True, sharey=True).flat, results, strict=True):
-        for label, (colour, style) in STYLES.items():
-            curve = [100 * regret_at(results[name][label], n) for n in trials]
-            ax.plot(trials, curve, style, color=colour, label=label)
-        ax.set_title(f"{name}{', held out' * (name in HELD_OUT)}", fontsize=10)
+def small(name: str) -> Outcome:
+    """Every point is timed first, and the strategies are replayed."""
+    found = Table(SMALL[name])
+    for point in points_of(found.space.tree):
+        found.number(point)
+    found.refine()
+    replay = Replay(found, TRIALS)
+    runs = runs_of(replay.strategies() | replay.kernel_tuner(), SMALL_SEEDS)
+    regrets, facts = judged(found, runs)
+    other = min(KERNEL_TUNER[1:], key=lambda strategy: regret_at(regrets[strategy], TRIALS))
+    return Outcome(regrets | {BAYESIAN: regrets["bayes_opt"], OTHERS: regrets[other]}, facts)
+
+
+def large(name: str) -> Outcome:
+    """Points are timed as the strategies ask for them, and a long search adds more."""
+    found = Table(LARGE[name])
+    replay = Replay(found, TRIALS)
+    runs = runs_of(replay.strategies(), LARGE_SEEDS)
+    list(islice(replay.auto(LARGE_SEEDS), REFERENCE_TRIALS))
+    found.refine()
+    return judged(found, runs)
+
+
+def plot(outcomes: Mapping[str, Outcome]) -> None:
+    figure = Figure(figsize=(11, 6), dpi=110, layout="constrained")
+    trials, axes = range(1, TRIALS + 1), figure.subplots(2, 4, sharex=True, sharey=True)
+    for ax, (name, (regrets, _)) in zip(axes.flat, outcomes.items(), strict=True):
+        for label in (label for label in STYLES if label in regrets):
+            curve = [100 * regret_at(regrets[label], n) for n in trials]
+            ax.plot(trials, curve, STYLES[label][1], color=STYLES[label][0], label=label)
+        ax.set_title(f"{name} ({'small' if name in SMALL else 'large'})", fontsize=10)
         ax.set_yscale("symlog", linthresh=5)
         ax.set_yticks(ticks := [0, 5, 20, 100, 500], map(str, ticks))
         ax.set_ylim(-0.5, 1000)
         ax.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("distinct candidates", fontsize=10)
-    figure.supylabel("median distance from the optimum (%)", fontsize=10)
+    figure.supylabel("median distance from the best known (%)", fontsize=10)
     handles = figure.axes[0].get_legend_handles_labels()
-    figure.legend(*handles, loc="outside upper center", ncols=5, frameon=False)
+    figure.legend(*handles, loc="outside upper center", ncols=4, frameon=False)
     figure.savefig(RESULTS / "search_quality.png")
 
 
-def section(title: str, results: dict[str, dict[str, Regrets]]) -> list[str]:
-    rows, ratios = [], []
-    for name, regrets in results.items():
-        counts = {label: trials_to_near(regrets[label]) for label in STYLES}
-        ratios.append(counts["auto"] / min(counts[peer] for peer in PEERS))
-        cells = (
-            f"{regret_at(regrets[x], 16):.1%}; {counts[x]:g}{'+' * (counts[x] == MOST)}"
-            for x in STYLES
-        )
-        rows.append([name, *cells, f"{ratios[-1]:.2f}"])
-    return [
-        f"## {title}",
-        table(["workload", *STYLES, "auto's trials over the best peer's"], rows),
-        f"The geometric mean of the last column is {geometric_mean(ratios):.2f}.",
+def distances(outcomes: Mapping[str, Outcome], at: int) -> str:
+    def cell(regrets: Regrets) -> str:
+        count = trials_to_near(regrets)
+        return f"{regret_at(regrets, at):.1%}; {f'{count:g}' if count <= TRIALS else 'not reached'}"
+
+    labels = [x for x in STYLES if all(x in outcome.regrets for outcome in outcomes.values())]
+    rows = [
+        [name + " (not held out)" * (name in DEVELOPMENT), *(cell(regrets[x]) for x in labels)]
+        for name, (regrets, _) in outcomes.items()
     ]
+    return table(["workload", *labels], rows)
 
 
 def main() -> None:
-    measure_all()
-    replays = Parallel(cpu_count())(map(delayed(replayed), WORKLOADS))
-    results = {name: regrets for name, (regrets, _) in zip(WORKLOADS, replays, strict=True)}
-    facts = [[name, *row] for name, (_, row) in zip(WORKLOADS, replays, strict=True)]
-    plot(results)
+    calls = [*map(delayed(small), SMALL), *map(delayed(large), LARGE)]
+    outcomes = dict(zip([*SMALL, *LARGE], Parallel(min(cpu_count(), 3))(calls), strict=True))
+    plot(outcomes)
     publish(
         __file__,
-        "Search quality",
-        f"Each cell gives the median, over {SEEDS} seeds, of the distance from the optimum after "
-        f"16 trials, and of the trials to come within 5% (at most {MOST}). The goals for `auto` "
-        "are 5%, and a quarter of the best peer's trials. Times are wall times on `upmem-rank`.",
-        *section(
-            "Workloads on which the sampler was developed", {n: results[n] for n in DEVELOPMENT}
-        ),
-        *section("Held out", {name: results[name] for name in HELD_OUT}),
-        "![Distance from the optimum against trials](search_quality.png)",
-        "## The tables",
+        "Search quality under wall time",
+        "Times are numpy's, for `upmem-rank`. Each cell gives two medians over the seeds: the "
+        "distance from the best known time, and the trials that it takes to come within 5% of it, "
+        f"of {TRIALS}. Every strategy but Kernel Tuner's starts from the baseline. "
+        f"*TPE from the estimate* then tries the estimate's {WARM_POINTS} best points.",
+        f"## Small spaces, after {SMALL_AT} trials",
+        f"Every point was timed, and the strategies are replayed with {SMALL_SEEDS} seeds. Of "
+        "Kernel Tuner's other strategies, the best of "
+        f"{len(KERNEL_TUNER) - 1} is taken in hindsight.",
+        distances({name: outcomes[name] for name in SMALL}, SMALL_AT),
+        f"## Large spaces, after {LARGE_AT} trials",
+        f"The last two programs have several ops. Each strategy runs with {LARGE_SEEDS} seeds. The "
+        f"best known is the best of all their points and of {REFERENCE_TRIALS} more trials of "
+        "`auto`, so a better point may exist. Kernel Tuner needs "
+        "a list of the space, and is left out.",
+        distances({name: outcomes[name] for name in LARGE}, LARGE_AT),
+        "![Distance from the best known against trials](search_quality.png)",
+        "## The times",
         f"Each point is timed as in a trial, and those near the best in up to {PASSES} passes. Its "
         "time is the mean of its faster half; a strategy sees one pass, drawn at random. Noise is "
-        "the median difference between the best of the even and of the odd passes. Kernel Tuner's "
-        f"strategy is, for each workload, the best in hindsight of {len(KERNEL_TUNER)}.",
-        table(["workload", "points", "within 5%", "noise", "Kernel Tuner's strategy"], facts),
+        "the median difference between the best of the even and of the odd passes.",
+        table(
+            ["workload", "points", "timed", "within 5%", "noise"],
+            [[name, *facts] for name, (_, facts) in outcomes.items()],
+        ),
     )
 
 

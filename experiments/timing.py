@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from statistics import median
+from typing import TypeVar
 
 from autosched.backend.executable import Executable
 from autosched.computer import one_blas_thread
@@ -12,12 +13,14 @@ from autosched.schedule.schedule import Schedule, apply_schedule
 
 ROUNDS = 25
 
+T = TypeVar("T")
 
-def side_by_side(actions: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+
+def side_by_side(actions: Mapping[T, Callable[[], object]], rounds: int = ROUNDS) -> dict[T, float]:
     """The median time of each action. They take turns, and each warms up before it is timed."""
-    times: dict[str, list[float]] = {name: [] for name in actions}
+    times: dict[T, list[float]] = {name: [] for name in actions}
     with one_blas_thread():
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             for name, action in actions.items():
                 action()
                 times[name].append(timed(action))

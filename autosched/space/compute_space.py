@@ -258,17 +258,30 @@ class ComputeSpace:
 
     def _baseline_placement(self) -> Placement:
         """Fill the machine, if that can be done, with no split reduction and with no padding."""
+        assert self._fullest is not None
         fewest = max(FILLED * self.most_leaves, self.fewest_leaves)
         for left_out in ({"split_reduction", "pad"}, {"split_reduction"}, {"pad"}):
             allow = [word for word in self.space.allow if word not in left_out]
             space = self.space.model_copy(update={"allow": allow})
             plain = placements_of(self._classes, space, self.placements.levels)
             if found := self._fullest_that_fits(plain, fewest):
-                placement = self.placements.placement(found.factors)
-                if placement.busy >= fewest and self.options(self.launches.summary(placement)):
+                # With padding allowed, a share that cannot be tiled is rounded up.
+                placement = self.placements.legal(self._for_sharing(plain, found).factors, fewest)
+                if placement and self.options(self.launches.summary(placement)):
                     return placement
-        assert self._fullest is not None
-        return self._fullest
+        return self._for_sharing(self.placements, self._fullest)
+
+    def _for_sharing(self, placements: Placements, fullest: Placement) -> Placement:
+        """Give the innermost level to one class, if that keeps as many leaves busy. The inputs that
+        do not move with that class can then be shared."""
+        for found in islice(placements.fullest_first(fullest.busy), _TRIED_IN_ORDER):
+            is_plain = sum(factor > 1 for factor in found.factors[-1]) <= 1
+            pads_more = prod(found.spread) * prod(found.tile) > prod(fullest.spread) * prod(
+                fullest.tile
+            )
+            if is_plain and not pads_more and self.options(self.launches.summary(found)):
+                return found
+        return fullest
 
     def fixed_plan(self, placement: Placement) -> Plan:
         """Run a placement with the fewest launches, all sharing, and the largest tile."""

@@ -105,8 +105,9 @@ def test_reductions_and_primes_fill_a_dimm(einsum, sizes):
 def test_the_baseline_fills_the_machine_with_the_outermost_parallel_class():
     space, *_ = space_of("ik,kj->ij", {"i": 256, "j": 512, "k": 64}, "upmem-rank")
     classes = space.candidate(space.baseline())[0].description["computes"]["op0"]["classes"]
-    assert classes["i"]["levels"] == {"rank": 1, "dpu": 64, "tasklet": 4}
-    assert classes["j"]["levels"] == {"rank": 1, "dpu": 1, "tasklet": 4}
+    assert classes["i"]["levels"] == {"rank": 1, "dpu": 16, "tasklet": 16}
+    assert classes["j"]["levels"] == {"rank": 1, "dpu": 4, "tasklet": 1}
+    assert space.baseline()["share"]
     assert classes["k"]["kernel"] == 64
 
 
