@@ -74,7 +74,7 @@ class Replay:
         """Start from the baseline, and from the estimate's `warm` best points."""
         points, sampler = Points(self.table.space.tree), OptunaSampler(own, 1, [])
         planned, noise = self._by_estimate()[: 1 + warm], random.Random(seed)
-        while points.free:
+        while points.first_free:
             point, asked = sampler.ask(points, planned.pop(0) if planned else None)
             number = self.table.number(point)
             sampler.tell(asked, points.as_indices(point), [noise.choice(self.table.passes[number])])

@@ -11,7 +11,7 @@ from autosched.objectives.base import Objective
 from autosched.partition.partition import Partition, partition
 from autosched.partition.tasks import Task
 from autosched.search.estimator import Estimator, Lesson
-from autosched.search.study import Experience
+from autosched.search.task_search import Experience
 from autosched.space.tree import decisions_of, nearest
 from autosched.store.folder import JOURNAL
 from autosched.store.stored_run import StoredRun, read_run

@@ -14,21 +14,15 @@ from xdsl.dialects import func
 
 from autosched.computer import machine
 from autosched.driver.assembly import assemblies
-from autosched.driver.layers import layer_rows
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
 from autosched.driver.summary import certify, summarize
-from autosched.driver.why import explain_winner
+from autosched.driver.winner import write_winner
 from autosched.errors import InputError, VerificationError
+from autosched.files import plural
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.frontends.load import is_onnx
-from autosched.ir.analysis.memo import read_only
-from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dialect.host import names_on_host
-from autosched.ir.dialect.nodes import title_of
-from autosched.ir.text.mlir import print_function, verify
-from autosched.lowering.device.layout import lay_out
-from autosched.lowering.residency import moved_in_each_call
+from autosched.ir.text.mlir import print_function
 from autosched.progress import phase
 from autosched.runner.evaluator import BUG
 from autosched.runner.pool import WHOLE
@@ -36,9 +30,8 @@ from autosched.runner.reader_check import checked_reader
 from autosched.runner.remeasure import remeasure
 from autosched.schedule.schedule import Schedule
 from autosched.search.exact.tasks import optima_of
-from autosched.search.finals import Comparison, Finals, MeasuredSchedule
+from autosched.search.finals import Comparison, Finals
 from autosched.search.study import SamplerError, Study
-from autosched.store.description import DESCRIPTION, Description
 from autosched.store.folder import RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.result import RESULT, Summary
@@ -239,7 +232,8 @@ class _Run:
             if task.name not in optima or (settings.timeout and not optima[task.name].is_proved)
         ]
         if missing and settings.trials > 1:
-            optima |= optima_of(missing, weights, model, settings.timeout, lambda *_: None)
+            phase("searching for the optimum of %s", plural(len(missing), "task"))
+            optima |= optima_of(missing, weights, model, settings.timeout)
             self._journal.keep(optima)
         self._study.plan(optima)
 
@@ -270,43 +264,18 @@ class _Run:
         summary = summarize(prepared, trials, outcome, per_task, reader)
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
         is_priced_whole = prepared.objective.is_exact and self._study.is_exhausted
-        certify(summary, self._journal.optima, is_priced_whole and summary.space_is_counted)
+        certify(summary, self._journal.optima, is_priced_whole)
         self._log_final_failures(outcome)
         self._log_caveats(summary)
         winner, description = outcome.winner, None
         if winner:
-            description = self._write_winner(winner, summary)
+            whole = self._pool.evaluators[WHOLE]
+            self.scheduled, description = write_winner(winner, summary, prepared, whole, folder)
         else:
             folder.remove_winner()
         summary.elapsed_s = perf_counter() - prepared.started
         summary.write(folder.path / RESULT)
         return Result(folder.path, winner and winner.schedule, summary.as_data(), description)
-
-    def _write_winner(self, winner: MeasuredSchedule, summary: Summary) -> dict[str, Any]:
-        """Write the winner's files, and explain it in `summary`. Return `schedule.json`'s data."""
-        phase("writing the winner")
-        function, lowered = self._pool.evaluators[WHOLE].rewritten(winner.schedule)
-        self.scheduled = function
-        assert summary.best is not None
-        summary.best.on_host = names_on_host(function)
-        description = Description.model_validate(winner.description)
-        computes = computes_in(function)
-        for name in computes.keys() & description.computes.keys():
-            if label := title_of([computes[name]]):
-                description.computes[name].label = label
-        description.write(self._folder.path / DESCRIPTION)
-        self._folder.write("schedule.mlir", str(winner.schedule))
-        self._folder.write("scheduled.mlir", print_function(function))
-        function = lowered
-        with read_only():
-            verify(function)
-        summary.not_resident = moved_in_each_call(function)
-        self._folder.write("lowered.mlir", print_function(function))
-        if (model := self._prepared.objective.model) and winner.measurement.device_s:
-            layout = lay_out(function, model.target, model.operand_bits)
-            explain_winner(summary, self._prepared, winner, layout)
-            summary.layers = layer_rows(layout, list(computes), model.values)
-        return description.as_data()
 
     def _log_caveats(self, summary: Summary) -> None:
         objective, correlation = self._prepared.objective, summary.rank_correlation

@@ -32,7 +32,7 @@ from autosched.ir.dialect.ranges import RANGE, as_attribute, narrowest, range_of
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.ir.text.mlir import print_op
 from autosched.lowering.residency import resident_memory
-from autosched.space.compute_space import FILLED
+from autosched.space.fullest import FILLED
 from autosched.space.fusion import LONGEST_GROUP
 
 

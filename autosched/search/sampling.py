@@ -22,6 +22,7 @@ class Points:
         self._tree, self._prefix = tree, prefix
         self._taken: set[frozenset[tuple[str, Option]]] = set()
         self._in_order = points_of(tree)
+        self._first = next(self._in_order, None)
 
     def __contains__(self, point: Parameters) -> bool:
         return decisions_of(self._tree, point) is not None
@@ -31,8 +32,11 @@ class Points:
         return len(self._taken)
 
     @property
-    def free(self) -> int:
-        return max(self._tree.size - self.taken, 0)
+    def first_free(self) -> Parameters | None:
+        """The first in the tree's order that is not taken, if there is one."""
+        while self._first is not None and not self.is_free(self._first):
+            self._first = next(self._in_order, None)
+        return self._first
 
     def is_free(self, point: Parameters) -> bool:
         return frozenset(point.items()) not in self._taken
@@ -43,20 +47,19 @@ class Points:
         self._taken.add(frozenset(point.items()))
         return point
 
-    def take_nearest(self, suggest: Callable[[str, int], int] | None = None) -> Parameters:
-        """Take the free point nearest to a suggestion, or by default the first.
+    def take_nearest(self, suggest: Callable[[str, int], int]) -> Parameters:
+        """Take the free point nearest to a suggestion.
 
         `suggest` is given a decision's name and its last option's index, and returns an index.
         """
         wanted: dict[str, int] = {}
 
         def pick(name: str, options: list[Option], _: list[float]) -> int:
-            if suggest and name not in wanted and len(options) > 1:
+            if name not in wanted and len(options) > 1:
                 wanted[name] = suggest(self._prefix + name, len(options) - 1)
             return min(wanted.get(name, 0), len(options) - 1)
 
-        points = points_of(self._tree, pick) if suggest else self._in_order
-        return self.take(next(filter(self.is_free, points)))
+        return self.take(next(filter(self.is_free, points_of(self._tree, pick))))
 
     def as_indices(self, point: Parameters) -> OptunaParameters:
         """Give each decision as an index into the options that the earlier ones leave."""

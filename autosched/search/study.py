@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from datetime import datetime
-from math import inf, prod
+from math import inf
 from queue import SimpleQueue
 from threading import Lock
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import optuna
 from joblib import Parallel, delayed
@@ -23,95 +23,18 @@ from autosched.runner.drift import Drift
 from autosched.runner.pool import WorkerPool
 from autosched.runner.worker import Worker
 from autosched.schedule.schedule import Schedule
-from autosched.search.estimator import Estimator, Lesson
-from autosched.search.sampling import OptunaSampler, Points
+from autosched.search.sampling import OptunaSampler
+from autosched.search.task_search import Experience, TaskSearch
 from autosched.store.identity import Identity
 from autosched.store.journal import Journal, OptunaParameters
 from autosched.store.trial import Measurement, Optimum, Parameters, Trial
 
-_FIRST_TRIALS = 2
-"""Each task gets this many before any gets more: its baseline, and one try."""
 _FEW_OF_A_TASK = 3
 """Of the exact search's best points, one of several tasks has so many measured."""
 
 
 class SamplerError(InputError):
     """The user's own sampler raised an exception."""
-
-
-class Experience(NamedTuple):
-    """What a task inherits from earlier runs."""
-
-    points: list[Parameters]
-    """Their winners, carried to the nearest points of its space."""
-    lessons: list[Lesson]
-
-
-class _TaskSearch:
-    """The state of the search of one task."""
-
-    def __init__(self, task: Task, objective: Objective, is_model_based: bool, seed: int) -> None:
-        self.task, self._objective = task, objective
-        self.points = Points(task.space.tree, f"{task.name}/" if task.name else "")
-        first_points, estimator = task.space.first_points(), Estimator(task.space, objective)
-        self.baseline = first_points[0]
-        is_learnt = is_model_based and not objective.is_exact
-        self.sampler = estimator.sampler(seed) if is_learnt else None
-        may_stay = "host" in task.space.space.allow
-        tries_all = is_learnt and (task.space.has_several or may_stay)
-        self._is_exact = is_model_based and objective.is_exact
-        self._planned = first_points if tries_all else [self.baseline]
-        """These points are measured whatever a sampler thinks of them."""
-        self.times = estimator.estimate(self.baseline).times
-        """The best times so far. Before any is measured, they are the baseline's estimate."""
-        self.best_wall_s, self._is_measured = inf, False
-
-    @property
-    def priority(self) -> tuple[int, float]:
-        """Trials go to the tasks in proportion to their time."""
-        taken, time = self.points.taken, prod(self.times) * len(self.task.instances)
-        return -min(taken, _FIRST_TRIALS), time / (taken + 1)
-
-    @property
-    def free(self) -> int:
-        """How many more trials it can use. The exact search needs none beyond its best few."""
-        return len(self._planned) if self._is_exact else self.points.free
-
-    def plan(self, points: Sequence[Parameters]) -> None:
-        """Have these points measured next, though after the baseline."""
-        later = [point for point in self._planned if point != self.baseline]
-        self._planned = [point for point in self._planned if point == self.baseline]
-        for point in (*points, *later):
-            self._planned += [point] * (point not in self._planned and self.points.is_free(point))
-
-    def inherit(self, experience: Experience) -> None:
-        self.plan(experience.points)
-        for estimate, times in experience.lessons:
-            if self.sampler:
-                self.sampler.teach(estimate, times)
-
-    def planned_point(self) -> Parameters | None:
-        return next(iter(self._planned), None)
-
-    def take(self, point: Parameters) -> Parameters:
-        """Note that a point is being measured, so that it is not chosen again."""
-        point = self.points.take(point)
-        self._planned = [planned for planned in self._planned if planned != point]
-        if self.sampler:
-            self.sampler.take(point)
-        return point
-
-    def learn(self, trial: Trial) -> None:
-        """A stored trial that is no longer a point of the space still counts for the best time."""
-        times = trial.measurement.times(self._objective.name)
-        if trial.candidate.parameters in self.points:
-            point = self.take(trial.candidate.parameters)
-            if self.sampler:
-                self.sampler.observe(point, times)
-        if times:
-            if not self._is_measured or prod(times) < prod(self.times):
-                self.times, self._is_measured = times, True
-            self.best_wall_s = min(self.best_wall_s, trial.measurement.wall_s or inf)
 
 
 @dataclass(frozen=True)
@@ -142,7 +65,7 @@ class Study:
         self._random = random.Random(self._seed)
         self._is_model_based = sampler is None and settings.sampler == "auto"
         self._searches = {
-            task.name: _TaskSearch(task, objective, self._is_model_based, self._seed)
+            task.name: TaskSearch(task, objective, self._is_model_based, self._seed)
             for task in tasks
         }
         for name, inherited in experience.items():
@@ -172,7 +95,7 @@ class Study:
 
     def _set_goal(self) -> None:
         done, free = len(self._journal.trials), sum(x.free for x in self._searches.values())
-        self.goal = max(min(self._settings.trials, done + free), done)
+        self.goal = int(max(min(self._settings.trials, done + free), done))
 
     @property
     def is_exact(self) -> bool:
@@ -187,7 +110,7 @@ class Study:
     @property
     def is_exhausted(self) -> bool:
         """Whether every point of every task has been measured."""
-        return not any(search.points.free for search in self._searches.values())
+        return all(search.points.first_free is None for search in self._searches.values())
 
     def plan(self, optima: Mapping[str, Optimum]) -> None:
         """Have each task's best few points measured."""
@@ -239,7 +162,9 @@ class Study:
 
     def _run_trial(self, worker: Worker, on_trial: Callable[[Trial], object]) -> None:
         with self._lock:
-            unfinished = (search for search in self._searches.values() if search.free)
+            if not (unfinished := [search for search in self._searches.values() if search.free]):
+                self._is_stopped, self.goal = True, len(self._journal.trials)
+                return
             search = max(unfinished, key=lambda search: search.priority)
             point, asked = self._choose(search)
             point, name = search.take(point), search.task.name
@@ -262,7 +187,7 @@ class Study:
             self._learn(search, trial, is_resumed=False)
             on_trial(trial)
 
-    def _choose(self, search: _TaskSearch) -> tuple[Parameters, optuna.Trial | None]:
+    def _choose(self, search: TaskSearch) -> tuple[Parameters, optuna.Trial | None]:
         """Return a free point, and the trial of the Optuna sampler that suggested it, if any."""
         point = search.planned_point()
         if self._optuna:
@@ -271,10 +196,10 @@ class Study:
             point = search.sampler.choose()
             if point is None:  # Its pool is used up, though the space is not.
                 point = search.points.take_nearest(lambda _, last: self._random.randint(0, last))
-        return search.points.take_nearest() if point is None else point, None
+        return (search.points.first_free or {}) if point is None else point, None
 
     def _ask(
-        self, sampler: OptunaSampler, search: _TaskSearch, fixed: Parameters | None
+        self, sampler: OptunaSampler, search: TaskSearch, fixed: Parameters | None
     ) -> tuple[Parameters, optuna.Trial]:
         try:
             return sampler.ask(search.points, fixed)
@@ -308,7 +233,7 @@ class Study:
                 totals[number] += len(search.task.instances) * time
         return tuple(totals)
 
-    def _learn(self, search: _TaskSearch, trial: Trial, is_resumed: bool) -> None:
+    def _learn(self, search: TaskSearch, trial: Trial, is_resumed: bool) -> None:
         search.learn(trial)
         measurement = trial.measurement
         if self._control is None and measurement.state == "complete" and measurement.wall_s:

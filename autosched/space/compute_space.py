@@ -1,7 +1,5 @@
 """All legal plans of one compute on a target, as a decision tree."""
 
-import random
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -11,13 +9,13 @@ from autosched.config.sections import Space
 from autosched.ir.dtypes import Shape
 from autosched.space.budget import Budget
 from autosched.space.footprints import footprint
-from autosched.space.kernel_limits import KernelLimits, Sharing, Tiling
+from autosched.space.fullest import FILLED, for_sharing, fullest_that_fits
+from autosched.space.kernel_limits import KernelLimits, Sharing
 from autosched.space.launches import Launches, LaunchOptions, PlacementSummary
 from autosched.space.outline import Outline, Staging
 from autosched.space.placements import (
     LevelLimits,
     Placement,
-    Placements,
     can_spread,
     level_limits,
     placements_of,
@@ -38,12 +36,8 @@ from autosched.space.tree import (
 from autosched.store.trial import Parameters
 from autosched.targets.target import Target
 
-FILLED = 0.75
-"""The share of the highest occupancy at which the machine counts as filled."""
-_MOST_COUNTED = 400
-"""With more placements than this, the size of a space is estimated."""
-_TRIED_IN_ORDER, _TRIED_AT_RANDOM = 400, 24
-"""How many placements are tried in the search for the fullest that fits."""
+_COUNTED_ALONE, _COUNTED_AMONG_SEVERAL = 1500, 200
+"""With more placements than this, the size of a compute's space is estimated."""
 
 
 class ComputeSpace:
@@ -71,8 +65,8 @@ class ComputeSpace:
         self.options = lru_cache(maxsize=4096)(self.options)
         self._later_decisions = lru_cache(maxsize=4096)(self._later_decisions)
         self.placements = placements_of(self._classes, space, self._level_limits())
-        self._fullest = self._fullest_that_fits(self.placements)
-        self.most_leaves = self._fullest.busy if self._fullest else 0
+        self.fullest = fullest_that_fits(self.placements, self.fits)
+        self.most_leaves = self.fullest.busy if self.fullest else 0
         self.fewest_leaves = max(space.min_occupancy * max(self.most_leaves, unfused_leaves), 1)
         self.is_empty = self.most_leaves < self.fewest_leaves
 
@@ -100,16 +94,8 @@ class ComputeSpace:
         shares = (tuple(min(model.extent, most) for model in self._classes) for most in (1, 2))
         return any(self.kernel.fits(leaf_sizes(outline, x, ones), units, inputs) for x in shares)
 
-    def _fullest_that_fits(self, placements: Placements, fewest: float = 1) -> Placement | None:
-        """If the very fullest does not fit, a limited number of others is tried."""
-        found = None
-        for number, placement in enumerate(_to_try(placements, fewest)):
-            is_fuller = found is None or placement.busy > found.busy
-            if is_fuller and self.options(self.launches.summary(placement)):
-                found = placement
-                if number == 0:
-                    break
-        return found
+    def fits(self, placement: Placement) -> bool:
+        return bool(self.options(self.launches.summary(placement)))
 
     def options(self, leaf: PlacementSummary) -> list[Launches]:
         """Return the ways to run a placement for which all limits hold."""
@@ -137,13 +123,13 @@ class ComputeSpace:
     @cached_property
     def is_counted(self) -> bool:
         """Whether the tree's size is exact, and not an estimate."""
-        listed = islice(self.placements.fullest_first(self.fewest_leaves), _MOST_COUNTED + 1)
-        return sum(1 for _ in listed) <= _MOST_COUNTED
+        most = _COUNTED_AMONG_SEVERAL if self.budget.shares_binary else _COUNTED_ALONE
+        return not any(islice(self.placements.fullest_first(self.fewest_leaves), most, None))
 
     def _size(self, tree: Tree) -> int:
         if self.is_counted:
             return tree.size
-        return max(estimated_size(tree, 8 if self.budget.shares_binary else 48), _MOST_COUNTED)
+        return max(estimated_size(tree, 8 if self.budget.shares_binary else 48), 1)
 
     def _later_decisions(self, leaf: PlacementSummary) -> Tree:
         hosted = self.launches.hosted
@@ -253,51 +239,43 @@ class ComputeSpace:
 
     @cached_property
     def baseline(self) -> Parameters:
-        """What a competent, fixed tiling pass would decide."""
-        return self.point_of(self.fixed_plan(self._baseline_placement()))
+        """What a competent, fixed tiling pass would decide: the fewest launches, all sharing, and
+        the largest tile."""
+        placement = self._baseline_placement()
+        leaf = self.launches.summary(placement)
+        launches = min(self.options(leaf), key=lambda x: (prod(x.host), not x.share, x.combine))
+        sizes, units, sharing = self.kernel_shape(leaf, launches)
+        tile, innermost = (1,) * len(sizes), None
+        if tiling := self.kernel.tiling(sizes, units, sharing):
+            tile, innermost = (
+                tiling.largest,
+                innermost_options(tiling.staging, sizes, tiling.largest)[-1],
+            )
+        return self.point_of(
+            replace(self.untiled_plan(placement, launches), tile=tile, innermost=innermost)
+        )
 
     def _baseline_placement(self) -> Placement:
         """Fill the machine, if that can be done, with no split reduction and with no padding."""
-        assert self._fullest is not None
+        assert self.fullest is not None
         fewest = max(FILLED * self.most_leaves, self.fewest_leaves)
         for left_out in ({"split_reduction", "pad"}, {"split_reduction"}, {"pad"}):
             allow = [word for word in self.space.allow if word not in left_out]
             space = self.space.model_copy(update={"allow": allow})
             plain = placements_of(self._classes, space, self.placements.levels)
-            if found := self._fullest_that_fits(plain, fewest):
+            if found := fullest_that_fits(plain, self.fits, fewest):
                 # With padding allowed, a share that cannot be tiled is rounded up.
-                placement = self.placements.legal(self._for_sharing(plain, found).factors, fewest)
-                if placement and self.options(self.launches.summary(placement)):
+                placement = self.placements.legal(
+                    for_sharing(plain, found, self.fits).factors, fewest
+                )
+                if placement and self.fits(placement):
                     return placement
-        return self._for_sharing(self.placements, self._fullest)
-
-    def _for_sharing(self, placements: Placements, fullest: Placement) -> Placement:
-        """Give the innermost level to one class, if that keeps as many leaves busy. The inputs that
-        do not move with that class can then be shared."""
-        for found in islice(placements.fullest_first(fullest.busy), _TRIED_IN_ORDER):
-            is_plain = sum(factor > 1 for factor in found.factors[-1]) <= 1
-            pads_more = prod(found.spread) * prod(found.tile) > prod(fullest.spread) * prod(
-                fullest.tile
-            )
-            if is_plain and not pads_more and self.options(self.launches.summary(found)):
-                return found
-        return fullest
-
-    def fixed_plan(self, placement: Placement) -> Plan:
-        """Run a placement with the fewest launches, all sharing, and the largest tile."""
-        leaf = self.launches.summary(placement)
-        launches = min(self.options(leaf), key=lambda x: (prod(x.host), not x.share, x.combine))
-        sizes, units, sharing = self.kernel_shape(leaf, launches)
-        tiling: Tiling | None = self.kernel.tiling(sizes, units, sharing)
-        if tiling is None:
-            return self.plan_of(placement, launches, (1,) * len(sizes), None)
-        innermost = innermost_options(tiling.staging, sizes, tiling.largest)[-1]
-        return self.plan_of(placement, launches, tiling.largest, innermost)
+        return for_sharing(self.placements, self.fullest, self.fits)
 
     def why_empty(self) -> str:
         """Say which limit leaves the space empty."""
         unlimited = level_limits(self.target, self.space)
-        self._fullest_that_fits(placements_of(self._classes, self.space, unlimited))
+        fullest_that_fits(placements_of(self._classes, self.space, unlimited), self.fits)
         return self.launches.why_not() or self.kernel.why_not()
 
 
@@ -311,15 +289,3 @@ def innermost_options(staging: Staging, sizes: Shape, tile: Shape) -> list[int |
 
 def _style(staging: Staging) -> str:
     return "nests" if staging.nests and not staging.is_whole else "whole"
-
-
-def _to_try(placements: Placements, fewest: float) -> Iterator[Placement]:
-    """Yield the fullest placements, and where there are more, samples of ever emptier ones."""
-    ordered = placements.fullest_first(fewest)
-    yield from islice(ordered, _TRIED_IN_ORDER)
-    if following := next(ordered, None):
-        generator, busy = random.Random(0), float(following.busy)
-        while busy >= fewest:
-            busy /= 2
-            for _ in range(_TRIED_AT_RANDOM):
-                yield placements.sample(max(busy, fewest), generator)

@@ -9,7 +9,8 @@ from xdsl.dialects import func
 from autosched.config.sections import Space
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule
-from autosched.space.compute_space import FILLED, ComputeSpace
+from autosched.space.compute_space import ComputeSpace
+from autosched.space.fullest import FILLED
 from autosched.space.fusion import Group, fused_groups, segments, span_name
 from autosched.space.host_arrays import HostSide
 from autosched.space.host_plan import AnyPlan, HostPlan

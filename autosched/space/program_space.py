@@ -1,6 +1,6 @@
 """All legal schedules of a program on a target."""
 
-from functools import cache
+from functools import cache, cached_property
 from math import inf
 from typing import Any, NamedTuple
 
@@ -196,7 +196,7 @@ class ProgramSpace:
         """Each way to recompute and to narrow, and the decisions that follow it."""
         return [(variant._asdict(), grouping) for variant, grouping in self._groupings.items()]
 
-    @property
+    @cached_property
     def is_counted(self) -> bool:
         """Whether the tree's size is exact, and not an estimate."""
         return all(part.space.is_counted for x in self._groupings.values() for part in x.all_parts)

@@ -86,8 +86,8 @@ def test_points_of_handwritten_programs_fit_and_are_right(name, target):
 def test_the_size_is_the_number_of_distinct_programs():
     space, function, _ = space_of("ik,k->i", {"i": 8, "k": 4})
     points, programs = Points(space.tree), set()
-    while points.free:
-        programs.add(print_op(scheduled(space, function, points.take_nearest())))
+    while point := points.first_free:
+        programs.add(print_op(scheduled(space, function, points.take(point))))
     assert len(programs) == space.tree.size > 10
 
 

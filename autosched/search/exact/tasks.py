@@ -1,6 +1,7 @@
 """The exact search of all tasks of a program, side by side."""
 
-from collections.abc import Callable, Mapping, Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from queue import SimpleQueue
 
@@ -8,7 +9,7 @@ from joblib import Parallel, cpu_count, delayed
 
 from autosched.objectives.device.model import DeviceModel
 from autosched.partition.tasks import Task
-from autosched.runner.worker import Worker
+from autosched.runner.worker import Worker, WorkerError
 from autosched.search.exact.effort import Effort, efforts_for
 from autosched.search.exact.program import optimum_of
 from autosched.store.trial import Optimum
@@ -16,29 +17,33 @@ from autosched.store.trial import Optimum
 _FEWEST_FOR_WORKERS = 4
 """With fewer tasks, it is worth more that this process keeps what the search has built."""
 
+_log = logging.getLogger("autosched")
+
 
 def optima_of(
     tasks: Sequence[Task],
     weights: Mapping[str, float],
     model: DeviceModel,
     timeout: float | None,
-    on_task: Callable[[int, int], object],
 ) -> dict[str, Optimum]:
     """Search each task, with more effort for those of more weight.
 
-    Nothing is timed, so many tasks use all cores. `on_task` is told how many are done, of how many.
+    Nothing is timed, so many tasks use all cores.
     """
     has_several = any(task.space.has_several for task in tasks)
     efforts = efforts_for([weights[task.name] for task in tasks], has_several, timeout)
     jobs = min(cpu_count(), len(tasks)) if len(tasks) >= _FEWEST_FOR_WORKERS else 0
-    idle, found = SimpleQueue[Worker](), dict[str, Optimum]()
+    idle = SimpleQueue[Worker]()
 
-    def search(number: int) -> Optimum:
+    def search(number: int) -> Optimum | None:
         if not jobs:
             return _search(tasks, number, model, efforts[number])
         worker = idle.get()
         try:
             return worker.call(_search, number, model, efforts[number])
+        except WorkerError as error:
+            _log.warning("task %s keeps its baseline: %s", tasks[number].name, error)
+            return None
         finally:
             idle.put(worker)
 
@@ -46,13 +51,8 @@ def optima_of(
         for _ in range(jobs):
             (worker := stack.enter_context(Worker(tasks))).start()
             idle.put(worker)
-        parallel = Parallel(max(jobs, 1), backend="threading", return_as="generator")
-        for task, optimum in zip(
-            tasks, parallel(map(delayed(search), range(len(tasks)))), strict=True
-        ):
-            found[task.name] = optimum  # pyright: ignore[reportArgumentType]
-            on_task(len(found), len(tasks))
-    return found
+        found = Parallel(max(jobs, 1), backend="threading")(map(delayed(search), range(len(tasks))))
+    return {task.name: optimum for task, optimum in zip(tasks, found, strict=True) if optimum}
 
 
 def _search(tasks: Sequence[Task], number: int, model: DeviceModel, effort: Effort) -> Optimum:

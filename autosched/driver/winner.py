@@ -1,0 +1,53 @@
+"""The files of a run's winner."""
+
+from typing import Any
+
+from xdsl.dialects import func
+
+from autosched.driver.layers import layer_rows
+from autosched.driver.preparation import Preparation
+from autosched.driver.why import explain_winner
+from autosched.ir.analysis.memo import read_only
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.host import names_on_host
+from autosched.ir.dialect.nodes import title_of
+from autosched.ir.text.mlir import print_function, verify
+from autosched.lowering.device.layout import lay_out
+from autosched.lowering.residency import moved_in_each_call
+from autosched.progress import phase
+from autosched.runner.evaluator import Evaluator
+from autosched.search.finals import MeasuredSchedule
+from autosched.store.description import DESCRIPTION, Description
+from autosched.store.folder import RunFolder
+from autosched.store.result import Summary
+
+
+def write_winner(
+    winner: MeasuredSchedule,
+    summary: Summary,
+    prepared: Preparation,
+    whole: Evaluator,
+    folder: RunFolder,
+) -> tuple[func.FuncOp, dict[str, Any]]:
+    """Write the winner's files, and explain it in `summary`. Return it applied, and described."""
+    phase("writing the winner")
+    function, lowered = whole.rewritten(winner.schedule)
+    assert summary.best is not None
+    summary.best.on_host = names_on_host(function)
+    description = Description.model_validate(winner.description)
+    computes = computes_in(function)
+    for name in computes.keys() & description.computes.keys():
+        if label := title_of([computes[name]]):
+            description.computes[name].label = label
+    description.write(folder.path / DESCRIPTION)
+    folder.write("schedule.mlir", str(winner.schedule))
+    folder.write("scheduled.mlir", print_function(function))
+    with read_only():
+        verify(lowered)
+    summary.not_resident = moved_in_each_call(lowered)
+    folder.write("lowered.mlir", print_function(lowered))
+    if (model := prepared.objective.model) and winner.measurement.device_s:
+        layout = lay_out(lowered, model.target, model.operand_bits)
+        explain_winner(summary, prepared, winner, layout)
+        summary.layers = layer_rows(layout, list(computes), model.values)
+    return function, description.as_data()
