@@ -26,6 +26,7 @@ EXPERIMENTS = (
     "search_quality",
     "tuner_overhead",
     "sweep_speed",
+    "models",
 )
 NEED_MEASUREMENTS = ("device_model", "measured_schedules", "inner_loops", "prim")
 

@@ -14,7 +14,7 @@ from autosched.targets.costs import Constant
 
 _SECONDS = 0.15
 """How long each kernel is repeated. Its fastest run counts."""
-_SIDE, _CACHED, _UNCACHED = 384, 1 << 18, 1 << 28
+_SIDE, _CACHED, _COPIED, _UNCACHED = 384, 1 << 18, 1 << 21, 1 << 28
 
 
 def measure_host() -> dict[str, Constant]:
@@ -40,8 +40,8 @@ def measure_host() -> dict[str, Constant]:
         add("host_cache_gbps", 2 * a.nbytes, partial(np.negative, a, out=b), "a pass over 512 KiB")
         a = np.ones((min(_UNCACHED, free_memory() // 4) // 4096, 1024), np.float32)
         add("host_memory_gbps", a.nbytes, partial(np.matmul, a, a[0]), "a gemv from memory")
-        half = len(a) // 2
-        add("host_copy_gbps", a[:half].nbytes, partial(np.copyto, a[:half], a[-half:]), "a copy")
+        a, b = np.ones((2, _COPIED), np.uint8)
+        add("host_copy_gbps", a.nbytes, partial(np.copyto, b, a), "a copy of 2 MiB")
     cores = Constant(value=1, measured=True, source="the rates were measured with one thread")
     return {"host_cores": cores, **found}
 

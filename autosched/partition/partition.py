@@ -23,6 +23,8 @@ from autosched.space.program_space import EmptySpace, ProgramSpace, check_comput
 from autosched.targets.target import Target
 
 MAX_COMPUTES = 5000
+_MODEL_COMPUTES = 64
+"""The tasks of a program with more computes than this get spaces that are quicker to build."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,11 @@ def partition(
             if instances[0] is not marked:
                 name = span_name(list(computes_in(instances[0])))
                 share = min(sum(shares[compute] for compute in computes_in(x)) for x in instances)
+            in_model = bool(name) and len(shares) > _MODEL_COMPUTES
             try:
-                found = ProgramSpace(instances[0], target, space, share, is_executed, operand_bits)
+                found = ProgramSpace(
+                    instances[0], target, space, share, is_executed, operand_bits, in_model
+                )
                 tasks.append(Task(name, instances, found))
             except EmptySpace as error:
                 if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):

@@ -71,10 +71,15 @@ class Grouping:
         space_of: SpaceOf,
         fuses: bool,
         has_prefixes: bool,
+        is_greedy: bool = False,
     ) -> None:
-        """`steps` have made `function` of the program, and `shares` divides the memory."""
+        """`steps` have made `function` of the program, and `shares` divides the memory.
+
+        If it `is_greedy`, a group starts only at the first two segments, or where the longest one
+        from such a start ends. The groups are then linear in the computes.
+        """
         self.steps, self._space, self._shares, self._space_of = steps, space, shares, space_of
-        self._fuses, self._has_prefixes = fuses, has_prefixes
+        self._has_prefixes = has_prefixes
         self._computes, host = computes_in(function), HostSide(function)
         self.unfused = {
             name: self._part(Group((name,), Schedule(), outline_of(compute, host)), 0)
@@ -82,8 +87,14 @@ class Grouping:
         }
         runs = segments(function) if fuses else [[name] for name in self._computes]
         self._segments = [list(own) for run in runs for _, own in groupby(run, self._sides)]
-        self.ways = [list(self._ways_at(start, host)) for start in range(len(self._segments))]
+        self.ways: list[list[Way]] = []
         """For each segment, the ways that start there. That on the host comes last."""
+        starts = {0, 1}
+        for start in range(len(self._segments)):
+            fuses_here = fuses and (start in starts or not is_greedy)
+            self.ways.append(list(self._ways_at(start, host, fuses_here)))
+            if start in starts:
+                starts.add(max((x.end for x in self.ways[-1] if x.is_filled), default=start + 1))
         self.tree = self._tree()
 
     def _sides(self, name: str) -> tuple[bool, bool]:
@@ -101,13 +112,13 @@ class Grouping:
         part = self.unfused[name]
         return HostPlan.of(name, self._computes[name], part.group.outline, part.space.target)
 
-    def _ways_at(self, start: int, host: HostSide) -> Iterator[Way]:
+    def _ways_at(self, start: int, host: HostSide, fuses: bool) -> Iterator[Way]:
         names = self._segments[start]
         on_device, on_host = self._sides(names[0])
         side, until = f"{names[0]}.on_host", f"{names[0]}.fused_until"
         if on_device:
             yield Way({side: False, until: _UNFUSED}, start + 1, [self.unfused[x] for x in names])
-        for count, group in fused_groups(host, self._segments[start:]) if self._fuses else ():
+        for count, group in fused_groups(host, self._segments[start:]) if fuses else ():
             if not all(self._sides(name)[0] for name in group.names):
                 break
             # A fused group must keep as many leaves busy as its widest member could.

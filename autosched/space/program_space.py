@@ -21,7 +21,7 @@ from autosched.space.memory import capacity_of, shares_of
 from autosched.space.outline import Outline
 from autosched.space.packing import packed
 from autosched.space.steps import schedule_of_plan
-from autosched.space.tree import Tree, choice, nearest
+from autosched.space.tree import Product, Tree, choice, nearest, rough_size
 from autosched.space.unschedule import unschedule
 from autosched.space.variants import bytewise_products, narrowing, recomputations
 from autosched.store.trial import Candidate, Parameters
@@ -29,6 +29,7 @@ from autosched.targets.target import Target
 
 MAX_COMPUTES = 500
 MAX_COMPUTES_TO_FUSE = 64
+_MOST_COUNTED_IN_MODEL = 2000
 _LEAST_UNROLLED = 96
 """The instructions that unrolling may add to any kernel, however many share its binary."""
 
@@ -70,14 +71,16 @@ class ProgramSpace:
         share: float = 1,
         is_executed: bool = True,
         operand_bits: int | None = None,
+        in_model: bool = False,
     ) -> None:
         """`share` is the function's part of the memories. Unless candidates are executed,
-        they need not fit this computer."""
+        they need not fit this computer. A task `in_model` is one of many, so its size is only
+        estimated, and fewer of its groups are fused."""
         names = list(computes_in(function))
         check_computes(len(names), MAX_COMPUTES)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
-        self._share, self.operand_bits = share, operand_bits
+        self._share, self.operand_bits, self._in_model = share, operand_bits, in_model
         steps, function = unprepared = unschedule(function)
         for prepare in (chunked, packed):
             more, function = prepare(function, target, space)
@@ -103,6 +106,15 @@ class ProgramSpace:
             self._offer_unchunked(*unprepared)
         if "host" in space.allow and len(steps) > len(unprepared[0]):
             self._offer_host(*unprepared)
+        if in_model:
+            tree = self._whole_tree = self.tree
+            self.tree = Product((tree,), count=lambda: self._rough_size or tree.size)
+
+    @cached_property
+    def _rough_size(self) -> int | None:
+        """The estimate that stands for the size of a model's task, unless that may be small."""
+        size = rough_size(self._whole_tree) if self._in_model else 0
+        return size if size > _MOST_COUNTED_IN_MODEL else None
 
     def _offer_unchunked(self, steps: Schedule, function: func.FuncOp) -> None:
         """Chunks cost a launch or the host's work, which a small program may not win back."""
@@ -132,6 +144,7 @@ class ProgramSpace:
             self._compute_space,
             self.fuses,
             self.has_several,
+            self._in_model,
         )
 
     def _is_usable(self, variant: Grouping) -> bool:
@@ -199,6 +212,8 @@ class ProgramSpace:
     @cached_property
     def is_counted(self) -> bool:
         """Whether the tree's size is exact, and not an estimate."""
+        if self._rough_size:
+            return False
         return all(part.space.is_counted for x in self._groupings.values() for part in x.all_parts)
 
     def matched(self, point: Parameters, leader: Part) -> Parameters:

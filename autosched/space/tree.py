@@ -54,10 +54,12 @@ class Product:
 
     parts: tuple[Tree, ...] = ()
     prefix: str = ""
+    count: Callable[[], int] | None = None
+    """Returns the size, where that is quicker than multiplying the parts' sizes."""
 
     @cached_property
     def size(self) -> int:
-        return prod(part.size for part in self.parts)
+        return self.count() if self.count else prod(part.size for part in self.parts)
 
 
 Tree = Choice | Product
@@ -167,3 +169,10 @@ def estimated_size(tree: Tree, probes: int) -> int:
         return len(node.options) * probe(node.under(generator.choice(node.options)))
 
     return round(float(f"{sum(probe(tree) for _ in range(probes)) / probes:.2g}"))
+
+
+def rough_size(tree: Tree) -> int:
+    """Estimate the size from two random points. It builds nothing beside their paths."""
+    generator = random.Random(0)
+    paths = (decisions_of(tree, sample(tree, generator)) or {} for _ in range(2))
+    return sum(prod(map(len, path.values())) for path in paths) // 2

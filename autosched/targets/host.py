@@ -20,7 +20,9 @@ from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float
 from autosched.targets.instructions import LoopContext, placed
 
 _FREE = (arith.ConstantOp, arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.BitcastOp)
-_SLOW = ("div", "rem", "pow")
+_SLOW = ("divs", "divu", "rem", "pow")
+_DIVISION_OPS = 16
+"""A vector unit divides floats in about the time of eight multiply-adds."""
 _QUICK_MATH = ("abs", "ceil", "floor", "round", "trunc", "copysign")
 
 
@@ -104,7 +106,8 @@ class _Counter:
             else:
                 self._varies.update(dict.fromkeys(op.results, around if op.regions else varies))
             if rate := self._rate_of(op):
-                ops[rate] += _times(place, around - varies)
+                weight = _DIVISION_OPS if isinstance(op, arith.DivfOp) else 1
+                ops[rate] += weight * _times(place, around - varies)
         size = sum(
             min(sum(counts.values()) * dtype_of(root.type).itemsize, bytes_of(root.type))
             for (root, _), counts in reached.items()
