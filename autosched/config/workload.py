@@ -28,6 +28,7 @@ from autosched.ir.dialect.ranges import RANGE, as_attribute, mark_constant_range
 from autosched.ir.dialect.trips import ends_by_data, mark_trips
 from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.ir.text.mlir import print_op
+from autosched.passes.former import formerly
 from autosched.passes.offload import offload
 from autosched.progress import phase
 from autosched.reference.evaluate import Evaluation, evaluate
@@ -61,12 +62,9 @@ class Workload:
 
 
 def load_source(
-    config: Config,
-    seen: Mapping[str, Shape] | None = None,
-    values: bool = True,
-    keeps_narrow: bool = True,
+    config: Config, seen: Mapping[str, Shape] | None = None, values: bool = True
 ) -> Program:
-    """Load the workload through its front end. The options are as in a `Request`."""
+    """Load the workload through its front end. `seen` and `values` are as in a `Request`."""
     section = config.workload
     if section.einsum is not None:
         einsum = Einsum.parse(section.einsum, section.sizes or {})
@@ -78,12 +76,7 @@ def load_source(
     if seen is None:
         seen = shapes_in(config.folder / section.inputs) if section.inputs else {}
     request = Request(
-        section.function,
-        section.sizes or {},
-        section.shapes or {},
-        seen,
-        values=values,
-        keeps_narrow=keeps_narrow,
+        section.function, section.sizes or {}, section.shapes or {}, seen, values=values
     )
     return read_programs(config.folder / (section.file or ""), request)[0]
 
@@ -112,9 +105,9 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
     return replace(workload, constants=program.constants, notes=program.notes)
 
 
-def fingerprint_of_file(config: Config, keeps_narrow: bool = True) -> str:
+def fingerprint_of_file(config: Config) -> str:
     """Return the fingerprint of a workload that is a file, which needs no offloading."""
-    program, given = load_source(config, keeps_narrow=keeps_narrow), config.workload.inputs
+    program, given = load_source(config), config.workload.inputs
     found = _fingerprint_of(program, config)
     if given is None:
         return found
@@ -123,9 +116,9 @@ def fingerprint_of_file(config: Config, keeps_narrow: bool = True) -> str:
 
 def former_fingerprint(config: Config) -> str | None:
     """Return what an ONNX workload's fingerprint was when quantized weights were widened."""
-    with suppress(InputError):
+    with suppress(InputError), formerly():
         if is_onnx(Path(config.workload.file or "")):
-            return fingerprint_of_file(config, keeps_narrow=False)
+            return fingerprint_of_file(config)
     return None
 
 

@@ -13,6 +13,9 @@ from autosched.store.trial import Optimum, Parameters
 Assembly = list[tuple[Task, Parameters]]
 """A point of each task, or one point of the uncut program."""
 
+_HOPELESS = 10
+"""An assembly whose tasks take this many times as long as another's is not worth rewriting."""
+
 
 def assemblies(
     partition: Partition, optima: Mapping[str, Optimum], model: DeviceModel
@@ -23,10 +26,20 @@ def assemblies(
     tasks = [task for task in partition.tasks if task.name != WHOLE]
     if not tasks or "host" not in tasks[0].space.space.allow:
         return
-    yield [(task, task.space.on_host()) for task in tasks]
+    offered = [[(task, task.space.on_host()) for task in tasks]]
     if all(task.name in optima for task in tasks):
-        yield [(task, optima[task.name].on_device) for task in tasks]
-        yield [(task, _best_in_company(task, optima[task.name], model)) for task in tasks]
+        offered.append([(task, optima[task.name].on_device) for task in tasks])
+        offered.append([(task, _best_in_company(task, optima[task.name], model)) for task in tasks])
+    times = [
+        sum(_seconds(task, x, model) * len(task.instances) for task, x in points)
+        for points in offered
+    ]
+    yield from (x for x, time in zip(offered, times, strict=True) if time <= _HOPELESS * min(times))
+
+
+def _seconds(task: Task, point: Parameters, model: DeviceModel) -> float:
+    profile = candidate_cost(task.space.plans(point), model.operand_bits).profile()
+    return sum(breakdown_of(profile, model.values))
 
 
 def _best_in_company(task: Task, optimum: Optimum, model: DeviceModel) -> Parameters:

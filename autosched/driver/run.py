@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -88,8 +88,9 @@ def run_search(
     with open_run(path, len(prepared.objective.times)) as folder:
         run = _Run(prepared, folder, sampler)
         try:
-            run.search(progress)
-            result = run.finish()
+            with run.pricing_baseline():
+                run.search(progress)
+                result = run.finish()
         except (KeyboardInterrupt, OSError, SamplerError) as error:
             so_far = None
             with suppress(OSError):  # The best so far is written, as far as the disk allows.
@@ -204,6 +205,14 @@ class _Run:
             f"; {unfit} no longer fit, and cannot win" if unfit else "",
         )
         return trials
+
+    def pricing_baseline(self) -> AbstractContextManager[None]:
+        """A large program's baseline takes seconds to price, which need not wait for the search."""
+        if not (self._pool.prices_here and self._prepared.config.search.trials):
+            return nullcontext()
+        tasks = self._prepared.partition.tasks
+        parts = (task.in_program(task.space.candidate(task.space.baseline())[1]) for task in tasks)
+        return self._pool.pricing_ahead(sum(parts, Schedule()))
 
     def search(self, progress: Progress | None) -> None:
         def show_progress() -> None:

@@ -22,9 +22,7 @@ def read_programs(path: Path, request: Request) -> list[Program]:
 
 
 def _onnx_program(path: Path, request: Request) -> Program:
-    program = read_onnx(
-        path, request.sizes, {**request.seen, **request.shapes}, request.keeps_narrow
-    )
+    program = read_onnx(path, request.sizes, {**request.seen, **request.shapes})
     mark_constants(program.function, program.constants)
     return program
 

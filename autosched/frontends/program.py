@@ -24,8 +24,6 @@ class Request:
     """With no function named: all of them, and not the only entry point."""
     values: bool = True
     """Whether a stored program must have its `constants.npz`."""
-    keeps_narrow: bool = True
-    """Without this, quantized ONNX weights are widened as they are read, as in earlier versions."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dtypes import Array, is_float
+from autosched.ir.dialect.constants import user_arguments
+from autosched.ir.dtypes import Array, dtype_of, is_float
 from autosched.reference.comparison import FEW, InputSet, magnitude
 from autosched.reference.divisors import mend_divisors
 from autosched.reference.evaluate import Evaluation, OutOfRange
@@ -19,6 +20,8 @@ from autosched.reference.patterns import Pattern, around_constants, patterned, p
 
 Evaluator = Callable[[Sequence[Array]], Evaluation]
 
+LARGE_PROGRAM = 128
+"""With more computes than this, an evaluation takes seconds, and so few are made."""
 _SOUND = 0.1
 """The strength from which inputs are good enough."""
 _SHARP = 1e-3
@@ -140,6 +143,10 @@ def _alternatives(first: InputSet) -> list[tuple[Draw, Pattern | None]]:
             patterns.append(around_constants(uses))
     vanishes = _blank(first.outputs) and not uses.steep
     draws = (*_NEAR_ONE, *_SMALLER) if vanishes else (*_SMALLER, *_NEAR_ONE)
+    if len(computes_in(first.function)) > LARGE_PROGRAM:
+        # Smaller integers, such as the numbers of tokens, do not tame a model's floats.
+        has_floats = any(is_float(dtype_of(x.type)) for x in user_arguments(first.function))
+        return [(draw, None) for draw in draws[1::2]] if has_floats or _blank(first.outputs) else []
     return [*((Draw(), pattern) for pattern in patterns), *((draw, None) for draw in draws)]
 
 

@@ -9,7 +9,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dtypes import Array, epsilon_of, is_float, shape_of, wide_dtype
 from autosched.reference.comparison import MODERATE, InputSet, magnitude, not_finite
 from autosched.reference.evaluate import OutOfRange
-from autosched.reference.oracle import Oracle
+from autosched.reference.oracle import LARGE_PROGRAM, Oracle
 from autosched.reference.patterns import (
     Pattern,
     all_magnitudes,
@@ -30,8 +30,6 @@ _OVERFLOWING_PEAK = 240
 """A softmax cancels its maximum, and shows a wrong one only where the exponential overflows."""
 _MOST_LEVELS = 3
 _BLURRED = 0.01
-LARGE_PROGRAM = 128
-"""With more computes than this, an evaluation takes seconds, and so few are made."""
 _SETS_OF_A_MODEL = 1
 
 

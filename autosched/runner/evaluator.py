@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf
 from pathlib import Path
 from time import perf_counter
@@ -16,8 +16,7 @@ from autosched.lowering.device.fits import why_not_placeable, why_too_large
 from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
 from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
-from autosched.reference.oracle import Oracle
-from autosched.reference.suite import LARGE_PROGRAM
+from autosched.reference.oracle import LARGE_PROGRAM, Oracle
 from autosched.schedule.prefixes import PrefixCache
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.store.trial import Measurement
@@ -82,7 +81,8 @@ class Evaluator:
 
         If it does not fit the target, it has no time, and the measurement's problem says why.
         """
-        scheduled = self._rewriter.apply(schedule)
+        rewrite = partial(apply_schedule, self.function) if self.is_large else self._rewriter.apply
+        scheduled = rewrite(schedule)
         priced = Measurement("complete", occupancy=occupancy(scheduled, self.target))
         lower(function := scheduled.clone() if self.is_large else scheduled)
         if problem := why_not_placeable(function, self.target):

@@ -1,7 +1,8 @@
 """The worker pool of a run: how many workers there are, and their limits."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from joblib import cpu_count
@@ -28,6 +29,7 @@ class WorkerPool:
     plain: Callable[[Sequence[Array]], object] | None
     """The whole program in plain numpy, if it is an einsum."""
     jobs: int = 1
+    _ahead: dict[Schedule, Worker] = field(default_factory=dict[Schedule, Worker])
 
     def workers(self) -> list[Worker]:
         """Return the workers of the search, which start at their first call."""
@@ -41,6 +43,23 @@ class WorkerPool:
         """Return a worker that holds all finalists at once, and so has no trial's limit."""
         return Worker(self, None, free_memory())
 
+    @property
+    def prices_here(self) -> bool:
+        """A large, cut program is priced in this process, which then has its winner rewritten."""
+        whole = self.evaluators[WHOLE]
+        return whole.objective.is_exact and whole.is_large and len(self.evaluators) > 1
+
+    @contextmanager
+    def pricing_ahead(self, schedule: Schedule) -> Iterator[None]:
+        """Price a schedule of the whole program on another core, until `measure` asks for it."""
+        with self.final_worker() as worker:
+            worker.call_ahead(_measure, WHOLE, schedule, {}, None)
+            self._ahead[schedule] = worker
+            try:
+                yield
+            finally:
+                self._ahead.pop(schedule, None)
+
     def measure(
         self,
         worker: Worker,
@@ -51,11 +70,12 @@ class WorkerPool:
     ) -> Measurement:
         """Call the task's `Evaluator.measure` in a worker."""
         evaluator = self.evaluators[task]
-        # A large program is priced here, so that its winner need not be rewritten again.
-        is_kept = evaluator.objective.is_exact and evaluator.is_large and len(self.evaluators) > 1
-        if is_kept:
+        is_here = task == WHOLE and self.prices_here
+        if is_here:
             phase("pricing a schedule of the whole program, of %d steps", len(schedule))
-        if evaluator.objective.runs_in_caller or is_kept:
+            if description is not None and (ahead := self._ahead.pop(schedule, None)):
+                worker, is_here = ahead, False
+        if evaluator.objective.runs_in_caller or is_here:
             return evaluator.measure(schedule, description, best_wall_s)
         limit = evaluator.timeout and evaluator.timeout + _GRACE_SECONDS
         try:

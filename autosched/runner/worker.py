@@ -52,7 +52,7 @@ class Worker:
         self._limits_children = limits_children
         self._subject, self._core, self._memory = subject, core, memory
         self._running: tuple[BaseProcess, Connection] | None = None
-        self._inherited, self.is_closed = 0, False
+        self._inherited, self.is_closed, self._is_ahead = 0, False, False
 
     def __enter__(self) -> Self:
         return self
@@ -65,6 +65,13 @@ class Worker:
         if hasattr(os, "fork"):
             self._started()
 
+    def call_ahead(self, action: Callable[..., object], *arguments: Any) -> None:
+        """Start on what the next `call` will ask for, which then only waits for the answer."""
+        if hasattr(os, "fork"):
+            with suppress(OSError):
+                self._started()[1].send((action, arguments))
+                self._is_ahead = True
+
     def call(self, action: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
         """Return `action(subject, *arguments)`, or raise WorkerError if it does not return."""
         if not hasattr(os, "fork"):
@@ -74,7 +81,9 @@ class Worker:
         process, connection = self._started()
         deadline = monotonic() + (timeout or inf)
         try:
-            connection.send((action, arguments))
+            if not self._is_ahead:
+                connection.send((action, arguments))
+            self._is_ahead = False
             while not connection.poll(_POLL_SECONDS):
                 if monotonic() > deadline:
                     raise WorkerError("timeout", f"it was stopped after {timeout:g} s")
@@ -114,7 +123,7 @@ class Worker:
 
     def _stop(self) -> None:
         with _STARTING:
-            running, self._running = self._running, None
+            running, self._running, self._is_ahead = self._running, None, False
             if running is not None and (pid := running[0].pid):
                 kill_tree(pid)
                 with suppress(OSError):

@@ -45,8 +45,6 @@ class Program:
         """Where the next ops come from, if not from the user's Python."""
         self.constants: dict[str, Array] = {}
         """The values of the last arguments."""
-        self.keeps_narrow = True
-        """Whether the ONNX reader leaves quantized values as integers."""
         self._axes: list[Sequence[str]] = []
 
     def _locate(self, op: Operation) -> None:

@@ -38,6 +38,7 @@ from autosched.frontends.onnx.halves import translate_wide
 from autosched.frontends.onnx.model import array_of, dtype_for, first_line, initializers_of
 from autosched.frontends.onnx.nbits import matmul_nbits
 from autosched.frontends.onnx.values import (
+    NARROW,
     Node,
     Translation,
     Value,
@@ -50,6 +51,7 @@ from autosched.ir.analysis.loops import erase
 from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.dialect.nodes import SourceNode, name_hint, set_nodes
 from autosched.ir.dtypes import UNSIGNED
+from autosched.passes.former import may_differ
 from autosched.passes.normalize import remove_dead_code
 
 OPS: dict[str, Translation] = {
@@ -70,13 +72,10 @@ VENDOR_OPS: dict[tuple[str, str], Translation] = {("com.microsoft", "MatMulNBits
 _NAMED_NODES = 4
 
 
-def translate(
-    path: Path, model: onnx.ModelProto, inputs: Sequence[Value], keeps_narrow: bool
-) -> Program:
+def translate(path: Path, model: onnx.ModelProto, inputs: Sequence[Value]) -> Program:
     versions = (entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
     translator = _Translator(path, max(versions, default=1))
     with building() as program:
-        program.keeps_narrow = keeps_narrow
         for value in inputs:
             translator.add_input(value)
         results = translator.graph(model.graph, outermost=True)
@@ -262,8 +261,8 @@ def _constant(proto: onnx.NodeProto, node: Node, translation: Translation | None
         inputs = [x and (_decoded(x) if x.is_encoded else x) for x in node.inputs]
         return fold(proto, replace(node, inputs=inputs), translation)
 
-    lazy = current().keeps_narrow and encoded(node, lambda: folded()[0].elements())
-    return [lazy] if lazy else folded()
+    lazy = encoded(node, lambda: folded()[0].elements())
+    return [lazy] if lazy and may_differ(NARROW) else folded()
 
 
 def _decoded(x: Value) -> Value:

@@ -4,7 +4,6 @@ from math import prod
 
 import numpy as np
 
-from autosched.frontends.builder.program import current
 from autosched.frontends.builder.shapes import axis_of
 from autosched.frontends.onnx.contractions import centred, matmul
 from autosched.frontends.onnx.model import dtype_for
@@ -13,6 +12,7 @@ from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import (
     FLOAT,
     INT32,
+    NARROW,
     DType,
     Encoding,
     Node,
@@ -22,6 +22,7 @@ from autosched.frontends.onnx.values import (
 )
 from autosched.frontends.onnx.windows import convolve
 from autosched.ir.dtypes import wide_dtype
+from autosched.passes.former import may_differ
 
 _UINT8 = np.dtype(np.uint8)
 
@@ -87,7 +88,7 @@ def _dequantize(node: Node) -> Value:
     term = dequantizing(dequantized_dtype(node), zeros)
     scale, zero = _parameter(node, node[1]), _parameter(node, zeros)
     y = pointwise(term, node[0], scale, zero)
-    if not (scale[0].rank or zero[0].rank) and current().keeps_narrow:
+    if not (scale[0].rank or zero[0].rank) and may_differ(NARROW):
         y.encoding = Encoding((node[0], scale[0], zero[0]), term, is_quantized=True)
     return y
 
@@ -121,7 +122,7 @@ def _less_zero_point(x: Value, zeros: Value, axis: int) -> Value:
             lambda: data.astype(INT32) - zero,
         )
         lazy = Value(INT32, x.shape, name=x.name, encoding=encoding)
-        is_weight = axis == 0 and current().keeps_narrow
+        is_weight = axis == 0 and may_differ(NARROW)
         return lazy if is_weight else Value.constant(lazy.elements(), x.name)
     reads = [(x, range(x.rank)), _along(zeros, axis)]
     return nest(reads, x.shape, range(x.rank), lambda v, zero: centred(v, zero, zeros))

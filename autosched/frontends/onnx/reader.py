@@ -8,12 +8,7 @@ from autosched.errors import InputError
 from autosched.frontends.program import Program
 
 
-def read_onnx(
-    path: Path,
-    sizes: Mapping[str, int],
-    shapes: Mapping[str, Sequence[int]],
-    keeps_narrow: bool = True,
-) -> Program:
+def read_onnx(path: Path, sizes: Mapping[str, int], shapes: Mapping[str, Sequence[int]]) -> Program:
     """The inputs that have no initializer are the first arguments, and constant data the last.
 
     `sizes` binds named dimensions. `shapes` gives whole shapes, by `arg0`… or by an input's name.
@@ -24,4 +19,4 @@ def read_onnx(
     from autosched.frontends.onnx.model import inputs_of, load_model
 
     model = load_model(path)
-    return translate(path, model, inputs_of(path, model.graph, sizes, shapes), keeps_narrow)
+    return translate(path, model, inputs_of(path, model.graph, sizes, shapes))
