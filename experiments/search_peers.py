@@ -7,6 +7,7 @@ from contextlib import redirect_stdout, suppress
 from functools import cache, partial
 from io import StringIO
 from itertools import islice
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,10 @@ class Replay:
             tune_params=space.tune_params,
             objective=["time"],
             objective_higher_is_better=[False],
-            strategy_options=Options(max_fevals=300),
+            # The Bayesian strategy's default sample of 20 would take most of the trials.
+            strategy_options=Options(
+                max_fevals=300, **({"popsize": 6} if name == "bayes_opt" else {})
+            ),
             max_fevals=300,
             restrictions=[],
             verbose=False,
@@ -131,6 +135,9 @@ class _Done(Exception):
 
 class _Runner:
     """Kernel Tuner's runner interface. A repeated configuration costs no trial."""
+
+    dev = SimpleNamespace(max_threads=None)
+    """The Bayesian strategy asks for a GPU's limit, which does not apply."""
 
     def __init__(self, replay: Replay, seed: int) -> None:
         self._replay, self._noise, self._space = replay, random.Random(seed), _searchspace(replay)

@@ -136,7 +136,8 @@ def main() -> None:
         f"of {TRIALS}. Every strategy but Kernel Tuner's starts from the baseline. "
         f"*TPE from the estimate* then tries the estimate's {WARM_POINTS} best points.",
         f"## Small spaces, after {SMALL_AT} trials",
-        f"Every point was timed, and the strategies are replayed with {SMALL_SEEDS} seeds. Of "
+        f"Every point was timed, and the strategies are replayed with {SMALL_SEEDS} seeds. "
+        "Kernel Tuner's Bayesian strategy starts from a sample of 6 points. Of "
         "Kernel Tuner's other strategies, the best of "
         f"{len(KERNEL_TUNER) - 1} is taken in hindsight.",
         distances({name: outcomes[name] for name in SMALL}, SMALL_AT),

@@ -38,7 +38,7 @@ SMALL = {
     "channel sum i64": _einsum("ijk->j", "i64", "pow2", i=8, j=128, k=256),
 }
 LARGE = {
-    "wide gemm f32": _einsum("ik,kj->ij", "f32", "default", i=96, k=192, j=320),
+    "wide gemm f32": _einsum("ik,kj->ij", "f32", "default", i=192, k=240, j=360),
     "batched gemm i32": _einsum("bik,bjk->bij", "i32", "default", b=12, i=48, j=40, k=64),
     "gated product": {"workload": {"python": f"{PROGRAMS}:gated_product"}},
     "standardized rows": {"workload": {"python": f"{PROGRAMS}:standardized_rows"}},
