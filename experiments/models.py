@@ -41,7 +41,7 @@ from autosched.targets.costs import values_of
 TARGET = "upmem-server"
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 GEMV_SIDES = (1024, 2048, 4096, 8192, 16384)
-CHAIN_OPS = (200, 600, 2000)
+CHAIN_OPS = (200, 2000)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from autosched.ir.analysis.loops import (
     following,
     loops_in,
     name_of,
+    precedes,
     trips,
     var_of,
 )
@@ -35,7 +36,7 @@ def ops_between(first: Operation, second: Operation) -> list[Operation]:
 
 
 def in_text_order(one: ComputeOp, other: ComputeOp) -> tuple[ComputeOp, ComputeOp]:
-    return (one, other) if one.is_before_in_block(other) else (other, one)
+    return (one, other) if precedes(one, other) else (other, one)
 
 
 def why_not_comparable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
@@ -65,9 +66,7 @@ def why_not_neighbours(producer: ComputeOp, consumer: ComputeOp) -> str | None:
     """Return why the producer cannot be moved to just before the consumer, or None."""
     if reason := why_not_comparable(producer, consumer):
         return reason
-    if consumer.is_before_in_block(producer) and Effects.of(producer).conflicts(
-        Effects.of(consumer)
-    ):
+    if precedes(consumer, producer) and Effects.of(producer).conflicts(Effects.of(consumer)):
         return "the producer must come before the consumer, in the same block"
     for op in obstacles_between(producer, consumer):
         if isinstance(op, ComputeOp):

@@ -6,7 +6,7 @@ from autosched.domains.dataflow import Effects
 from autosched.domains.fusion import ops_between, spanned, why_not_comparable
 from autosched.ir.analysis.access import Load, Store, accesses_in, is_pure
 from autosched.ir.analysis.expr import Expr, box, exprs
-from autosched.ir.analysis.loops import name_of, statements
+from autosched.ir.analysis.loops import name_of, precedes, statements
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
 from autosched.ir.dialect.kernel import by_buffer
@@ -30,7 +30,7 @@ def _why_not_repeatable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
     """Return why the producer would give another result at the consumer's place, or None."""
     if reason := why_not_comparable(producer, consumer):
         return reason
-    if consumer.is_before_in_block(producer):
+    if precedes(consumer, producer):
         return "the producer must come before the consumer, in the same block"
     reads = Effects.of(producer).reads
     for op in ops_between(producer, consumer):

@@ -6,7 +6,7 @@ from xdsl.dialects import func, memref
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.expr import Expr, Var
-from autosched.ir.analysis.loops import after, before, erase, move
+from autosched.ir.analysis.loops import after, before, erase, move, precedes
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
@@ -107,12 +107,12 @@ def _reuse(source: Transfer, scatter: ScatterOp) -> None:
 def _join(lender: SSAValue, borrower: SSAValue) -> None:
     """The lender's buffers live as long as the borrower. Two workgroups of one shape become one."""
     (first,), (second,) = _frees(lender), _frees(borrower)
-    if first.is_before_in_block(second):
+    if precedes(first, second):
         move([first], after(second))
     kept, dropped = lender.owner, borrower.owner
     assert isinstance(kept, Operation) and isinstance(dropped, Operation)
     if lender.type == borrower.type:
-        if dropped.is_before_in_block(kept):
+        if precedes(dropped, kept):
             move([kept], before(dropped))
         erase(second)
         borrower.replace_all_uses_with(lender)

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import UnitAttr
 from autosched.config.sections import Space
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dialect.effects import mark_argument, origin_of, resident_arguments
+from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.objectives.base import Objective
 from autosched.partition.cutting import Residency, extract, pieces_of, shape_key
@@ -71,8 +71,7 @@ def partition(
     wanted = fitting_together(function, (n for n in numbers if n not in given), target)
     while True:
         marked = function.clone()
-        for number in wanted:
-            mark_argument(marked, number, RESIDENT, UnitAttr())
+        mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
         shares, tasks, dropped = shares_of(marked, capacity_of(target)), list[Task](), set[int]()
         for instances in _equal_pieces(marked, target, space) if may_cut else [[marked]]:
             name, share = "", 1.0

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from xdsl.dialects import bufferization, func, memref
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, BlockArgument, SSAValue
 
 from autosched.domains.axes import name_unnamed
 from autosched.domains.classes import class_name, classes_of, make_names_unique
@@ -15,7 +15,7 @@ from autosched.ir.analysis.loops import loop_name, loops_in, name_loop
 from autosched.ir.analysis.tensor_nests import tensor_nest
 from autosched.ir.dialect.cnm import AXES, CLASSES
 from autosched.ir.dialect.compute import ComputeOp, computes_in
-from autosched.ir.dialect.effects import mark_argument
+from autosched.ir.dialect.effects import mark_arguments
 
 
 def name_source_loops(function: func.FuncOp) -> dict[SSAValue, list[str]]:
@@ -56,10 +56,12 @@ def name_axes(
     function: func.FuncOp, axes: Mapping[SSAValue, list[str]], buffers: Mapping[SSAValue, SSAValue]
 ) -> None:
     """Name the axes of arguments and allocations. `buffers` gives the memref of each tensor."""
+    marks: dict[int, Attribute] = {}
     for value, names in axes.items():
         labels, owner = ArrayAttr(map(StringAttr, names)), buffers.get(value, value).owner
         argument = owner.tensor if isinstance(owner, bufferization.ToBufferOp) else value
-        if argument in function.args:
-            mark_argument(function, function.args.index(argument), AXES, labels)
+        if isinstance(argument, BlockArgument) and argument.block is function.body.block:
+            marks[argument.index] = labels
         elif isinstance(owner, memref.AllocOp):
             owner.attributes[AXES] = labels
+    mark_arguments(function, AXES, marks)

@@ -97,8 +97,9 @@ def check_accesses(function: func.FuncOp) -> None:
         if isinstance(op, View | Load | Store):
             with blaming(op):
                 _check_access(op)
+    resident = set(resident_arguments(function))
     for written in map(origin_of, effects_of(function)[1]):
-        if written in resident_arguments(function):
+        if written in resident:
             raise error_at(function, f"{name_of(written)} is written, so it cannot be resident")
         if not isinstance(written.type, MemRefType):
             raise error_at(function, f"the tensor {name_of(written)} is written through a memref")

@@ -28,11 +28,13 @@ from autosched.ir.analysis.loops import (
     loops_in,
     move,
     name_of,
+    precedes,
     rebuild_loop,
     remove_loop,
     statements,
     trips,
 )
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.accumulation import accumulation_of, overwritten
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import users_of
@@ -70,7 +72,8 @@ class Fuse(Step):
         producer, names = other_compute(compute, self.producer), self._classes(compute)
         refuse(why_not_fuse_at(producer, compute, names))
         dims = [dim_at(compute, name) for name in names]
-        partners = [partner_of(dim, producer, compute) for dim in dims]
+        with read_only():
+            partners = [partner_of(dim, producer, compute) for dim in dims]
         _keep_only(producer, [partner for partner in partners if partner])
         _keep_only(compute, dims)
         _make_way(producer, compute)
@@ -155,7 +158,7 @@ def _keep_in_leaves(compute: ComputeOp, position: int) -> None:
     root, argument = compute.distribution[position].window.root, compute.kernel.args[position]
     others = [op for op in users_of(root) if op is not compute]
     fills = [op for op in others if isinstance(op, FillOp) and op.outputs[0] is root]
-    fills = [op for op in fills if op.parent is compute.parent and op.is_before_in_block(compute)]
+    fills = [op for op in fills if op.parent is compute.parent and precedes(op, compute)]
     alone = sum(operand.window.root is root for operand in compute.distribution) == 1
     consumed = any(
         not access.writes and not _feeds_itself(access.op)

@@ -23,7 +23,7 @@ def shares_of(function: func.FuncOp, capacity: float) -> dict[str, float]:
 
     It holds the compute's resident operands, and a part of what all of those leave.
     """
-    resident, sizes, fixed = resident_arguments(function), dict[str, int](), dict[str, int]()
+    resident, sizes, fixed = {*resident_arguments(function)}, dict[str, int](), dict[str, int]()
     for name, compute in computes_in(function).items():
         roots = [root_of(host) for host in (*compute.inputs, *compute.outputs)]
         sizes[name] = 1 + sum(bytes_of(root.type) for root in roots)
@@ -44,8 +44,8 @@ def fitting_together(function: func.FuncOp, wanted: Iterable[int], target: Targe
         for origin in map(origin_of, compute.inputs):
             if origin in needed:
                 needed[origin] += bytes_of(origin.type)  # pyright: ignore[reportArgumentType]
-    room = _RESIDENT * capacity_of(target)
-    room -= sum(size for value, size in needed.items() if value in resident_arguments(function))
+    room, resident = _RESIDENT * capacity_of(target), {*resident_arguments(function)}
+    room -= sum(size for value, size in needed.items() if value in resident)
     chosen: list[int] = []
     for number in sorted(wanted, key=lambda n: -needed[function.args[n]]):
         if (size := needed[function.args[number]]) <= room:

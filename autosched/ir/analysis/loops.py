@@ -51,6 +51,16 @@ def following(op: Operation) -> Iterator[Operation]:
         yield op
 
 
+def precedes(first: Operation, second: Operation) -> bool:
+    """Whether one op stands before another of its block. Unlike xDSL, this searches outwards."""
+    later, earlier = first.next_op, first.prev_op
+    while (
+        later is not None and earlier is not None and second is not later and second is not earlier
+    ):
+        later, earlier = later.next_op, earlier.prev_op
+    return first is not second and (second is later or (earlier is None and later is not None))
+
+
 def ancestor_in(block: Block, op: Operation) -> Operation:
     """The op of `block` that is, or holds, `op`."""
     return next(outer for outer in (op, *ancestors(op)) if outer.parent is block)

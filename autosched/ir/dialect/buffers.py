@@ -49,6 +49,7 @@ class WorkgroupType(ParametrizedAttribute, TypeAttribute):
     extents: ArrayAttr[IntAttr]
 
     @staticmethod
+    @lru_cache(maxsize=4096)
     def of(hierarchy: Shape) -> WorkgroupType:
         return WorkgroupType(_integers(hierarchy))
 
@@ -79,6 +80,7 @@ class BufferType(ParametrizedAttribute, TypeAttribute, ShapedType, ContainerType
     level: IntAttr
 
     @staticmethod
+    @lru_cache(maxsize=4096)
     def of(shape: Shape, element: Attribute, workgroup: WorkgroupType, level: int) -> BufferType:
         return BufferType(_integers(shape), element, workgroup, IntAttr(level))
 

@@ -8,7 +8,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import BlockArgument
 
-from autosched.ir.dialect.effects import mark_argument
+from autosched.ir.dialect.effects import mark_arguments
 from autosched.ir.dtypes import Array
 
 CONSTANT = "cnm.constant"
@@ -22,9 +22,10 @@ def digest_of(array: Array) -> str:
 
 
 def mark_constants(function: func.FuncOp, constants: Mapping[str, Array]) -> None:
-    for number, (name, array) in enumerate(constants.items(), len(function.args) - len(constants)):
-        mark_argument(function, number, CONSTANT, StringAttr(name))
-        mark_argument(function, number, DIGEST, StringAttr(digest_of(array)))
+    names = dict(enumerate(constants, len(function.args) - len(constants)))
+    mark_arguments(function, CONSTANT, {number: StringAttr(name) for number, name in names.items()})
+    digests = {number: StringAttr(digest_of(constants[name])) for number, name in names.items()}
+    mark_arguments(function, DIGEST, digests)
 
 
 def marked(function: func.FuncOp, key: str) -> dict[BlockArgument, str]:

@@ -1,5 +1,7 @@
 """Which of the host's memrefs an op reads and writes."""
 
+from collections.abc import Mapping
+
 from xdsl.dialects import bufferization, func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -71,6 +73,14 @@ def resident_arguments(function: func.FuncOp) -> list[SSAValue]:
 
 
 def mark_argument(function: func.FuncOp, number: int, name: str, mark: Attribute) -> None:
-    marks = list(function.arg_attrs or [DictionaryAttr({})] * len(function.args))
-    marks[number] = DictionaryAttr({**marks[number].data, name: mark})
-    function.arg_attrs = ArrayAttr(marks)
+    mark_arguments(function, name, {number: mark})
+
+
+def mark_arguments(function: func.FuncOp, name: str, marks: Mapping[int, Attribute]) -> None:
+    """Mark several arguments, by their numbers. Each call rebuilds the marks of all."""
+    if not marks:
+        return
+    merged = list(function.arg_attrs or [DictionaryAttr({})] * len(function.args))
+    for number, mark in marks.items():
+        merged[number] = DictionaryAttr({**merged[number].data, name: mark})
+    function.arg_attrs = ArrayAttr(merged)

@@ -44,7 +44,7 @@ _HOST_OPS = Kinds(cnm.WorkgroupOp | cnm.RegroupOp | cnm.ScatterOp | cnm.LaunchOp
 
 
 def _misplacements(function: func.FuncOp, target: Target) -> Iterator[str]:
-    owner, resident = target.hierarchy[target.memory_level].name, resident_arguments(function)
+    owner, resident = target.hierarchy[target.memory_level].name, {*resident_arguments(function)}
     for op in _HOST_OPS.within(function):
         match op:
             case cnm.WorkgroupOp():

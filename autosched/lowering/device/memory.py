@@ -110,11 +110,15 @@ def place_buffers(function: func.FuncOp, target: Target) -> dict[SSAValue, Place
     live: list[tuple[int, int, int]] = []
     for first, last, value, placed in sorted(lifetimes, key=lambda lifetime: lifetime[0]):
         live, offset = sorted(taken for taken in live if taken[2] >= first), 0
+        size = placed.bytes
         for start, end, _ in live:
-            if offset + placed.bytes <= start:
+            if offset + size <= start:
                 break
             offset = end
-        live.append((offset, offset + placed.bytes, last))
+        if live and live[-1][1:] == (offset, last):  # The resident buffers become one block.
+            live[-1] = live[-1][0], offset + size, last
+        else:
+            live.append((offset, offset + size, last))
         found[value] = replace(placed, offset=offset)
     for regroup in _REGROUPS.within(function):
         source, type = found[regroup.source], buffer_type(regroup.result)
