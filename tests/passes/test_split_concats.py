@@ -12,6 +12,7 @@ from autosched.ir.dialect.effects import origin_of
 from autosched.lowering.residency import moved_in_each_call
 from tests.frontends.test_onnx import real, saved
 from tests.harness import assert_same, lowered
+from tests.objectives.test_host import assert_priced_alike
 
 PAST, NEW, QUERY = real(2, 24, 4), real(2, 1, 4), real(2, 1, 4)
 KEYS = np.concatenate([PAST, NEW], 1)
@@ -30,7 +31,14 @@ CONSUMERS = {
         np.einsum("hqd,htd->ht", QUERY, np.pad(KEYS[:, 1:], [(0, 0), (2, 1), (0, 0)])),
     ),
 }
-SHAPES = {"one": [1], "end": [99], "wide": [2, 2, 25, 4], "flat": [4, 25, 4], "at": [24, 3, 7]}
+SHAPES = {
+    "zero": [0],
+    "one": [1],
+    "end": [99],
+    "wide": [2, 2, 25, 4],
+    "flat": [4, 25, 4],
+    "at": [24, 3, 7],
+}
 
 
 def config_of(folder, nodes):
@@ -71,3 +79,8 @@ def test_a_tuned_cache_is_set_up_once_and_exported(tmp_path):
 def test_a_cache_that_cannot_stay_is_named_with_the_reason(tmp_path):
     function = load_workload(load_config(config_of(tmp_path, "y = Gather<axis=1>(k, at)"))).function
     assert "copies it into %k" in moved_in_each_call(lowered(function))["arg0"]
+
+
+def test_preparing_the_cache_is_no_part_of_a_calls_price(tmp_path):
+    nodes = "u = Unsqueeze(k, zero) t = Transpose<perm=[0,1,3,2]>(u) y = MatMul(q, t)"
+    assert_priced_alike(load_workload(load_config(config_of(tmp_path, nodes))).function)

@@ -6,6 +6,7 @@ from math import prod
 
 from xdsl.ir import Operation, SSAValue
 
+from autosched.ir.analysis.loops import ancestor_in
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
@@ -37,7 +38,7 @@ def profile_of(
     launches: list[tuple[int, LoopContext]] = []
     for op, place in placed(body, LoopContext(), longest_axis(body)):
         profile = part_for(op) if part_for else whole
-        is_setup = any(cnm.SETUP in outer.attributes for outer in (op, *place.loops))
+        is_setup = cnm.SETUP in ancestor_in(body, op).attributes
         if isinstance(op, cnm.Transfer):
             (profile.setup if is_setup else profile.transfers).append(_transfer(op, place, layout))
         elif isinstance(op, cnm.LaunchOp):
