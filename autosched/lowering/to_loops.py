@@ -14,7 +14,14 @@ from autosched.ir.analysis.loops import before, build_nest, erase, move, stateme
 from autosched.ir.analysis.views import reshape
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type, dims_of
-from autosched.ir.dialect.kernel import Allocation, accesses_to, build_buffer, redirect_all
+from autosched.ir.dialect.kernel import (
+    Allocation,
+    accesses_to,
+    build_buffer,
+    is_staged,
+    move_local,
+    redirect_all,
+)
 from autosched.ir.dtypes import element_of, memref_type, shape_of
 from autosched.ir.scalars import build_constant, constant_of
 from autosched.passes.normalize import expand_copy, remove_dead_code
@@ -33,6 +40,10 @@ def lower_to_loops(function: func.FuncOp) -> None:
     for op in reversed(ops):
         if not isinstance(op, cnm.TerminatorOp):
             erase(op)
+    # A compute that was staged and then left on the host still has its tiles.
+    for tile in [op.memref for op in function.walk() if isinstance(op, Allocation)]:
+        if is_staged(tile):
+            move_local(tile, accesses_to(tile, function), None)
     for op in function.walk():
         op.attributes = {k: v for k, v in op.attributes.items() if not k.startswith("cnm.")}
     function.arg_attrs = None
