@@ -10,6 +10,7 @@ from xdsl.dialects import func
 
 from autosched.api.exporting import config_and_schedule
 from autosched.api.programs import ScheduleSource, as_schedule, executable_of, name_of_source
+from autosched.api.watching import Watch
 from autosched.config.config import ConfigSource
 from autosched.config.workload import load_source, offloaded
 from autosched.errors import InputError
@@ -23,8 +24,6 @@ from autosched.passes.signature import ignored_results
 from autosched.schedule.schedule import apply_schedule, schedule_of
 from autosched.schedule.script import entries_in
 
-_SAMPLES = 256
-
 
 @accepting_former_scripts
 def compile(
@@ -36,8 +35,9 @@ def compile(
     no `schedule`, the script inside the file is used, if it has one. The function takes arrays by
     position, leaves them unchanged, and returns a dict as `run` does.
 
-    Resident arguments are scattered in the first call, and again when another array is passed in
-    their place. Do not change such an array in place: pass a new one.
+    Resident arguments are scattered in the first call, and again when they have changed. To keep
+    that check cheap, a resident array of over 1 MiB is read-only while the function holds it. To
+    change it in place, first set its `flags.writeable`.
     """
     config, schedule = config_and_schedule(source, schedule, function)
     program = load_source(config)
@@ -51,15 +51,8 @@ def compile(
 
 @dataclass(frozen=True)
 class _Resident:
-    given: Array
-    """The caller's array. Holding it keeps its identity from passing to another."""
-    sample: bytes
+    given: Watch
     argument: Array
-
-
-def _sample(array: Array) -> bytes:
-    """Return some elements, by which most changes in place are noticed after all."""
-    return array.flat[:: array.size // _SAMPLES | 1].tobytes()
 
 
 class Compiled:
@@ -92,9 +85,9 @@ class Compiled:
                     arguments.append(self._argument(number, array))
                     continue
                 held = known[number] if known else None
-                if held is None or held.given is not array or held.sample != _sample(array):
+                if held is None or not held.given.is_unchanged(array):
                     argument, is_stale = self._argument(number, array), True
-                    held = _Resident(array, _sample(array), argument)
+                    held = _Resident(Watch(array), argument)
                 resident[number] = held
                 arguments.append(held.argument)
             arguments += self._constants

@@ -29,6 +29,31 @@ def test_a_runs_winner_scatters_a_resident_array_once(tmp_path, monkeypatch):
     assert np.array_equal(gemv(a, xs[0])["result0"], a @ xs[0])
 
 
+def two_gemvs(rows):
+    config = GEMV | {"workload": GEMV["workload"] | {"sizes": {"i": rows, "k": 512}}}
+    return [autosched.compile(config), autosched.compile(config)]
+
+
+def test_one_changed_element_of_a_resident_array_is_noticed():
+    (gemv, _), a, x = two_gemvs(32), whole("i4", 32, 512), np.ones(512, "i4")
+    gemv(a, x)
+    a[0, 1] += 1
+    assert np.array_equal(gemv(a, x)["result0"], a @ x)
+
+
+def test_a_large_resident_array_cannot_change_unnoticed():
+    gemvs, flat, x = two_gemvs(1024), np.ones(1024 * 512, "i4"), np.ones(512, "i4")
+    a = flat.reshape(1024, 512)
+    for _ in range(2):
+        assert all(np.array_equal(gemv(a, x)["result0"], a @ x) for gemv in gemvs)
+        assert not (a.flags.writeable or flat.flags.writeable)
+        flat.flags.writeable = True
+        flat[1] += 1
+    for gemv in gemvs:
+        gemv(a.copy(), x)
+    assert a.flags.writeable and flat.flags.writeable
+
+
 def test_a_memref_is_returned_and_the_callers_array_is_left_alone(tmp_path):
     program = handwritten("histogram")
     (path := tmp_path / "p.mlir").write_text(program.text)
