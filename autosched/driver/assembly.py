@@ -1,4 +1,4 @@
-"""Whole schedules that the exact search offers for a cut program, beside its tasks' winners."""
+"""Whole schedules that are finalists under the device objective, beside the trials' winners."""
 
 from collections.abc import Iterator, Mapping
 
@@ -23,11 +23,11 @@ def assemblies(
     """Tasks share a binary and its launch arguments, so their winners need not win together."""
     if partition.whole and WHOLE in optima:
         yield [(partition.whole, optima[WHOLE].points[0])]
-    tasks = [task for task in partition.tasks if task.name != WHOLE]
+    tasks = partition.tasks
     if not tasks or "host" not in tasks[0].space.space.allow:
         return
     offered = [[(task, task.space.on_host()) for task in tasks]]
-    if all(task.name in optima for task in tasks):
+    if all(task.name != WHOLE and task.name in optima for task in tasks):
         offered.append([(task, optima[task.name].on_device) for task in tasks])
         offered.append([(task, _best_in_company(task, optima[task.name], model)) for task in tasks])
     times = [

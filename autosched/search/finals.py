@@ -104,7 +104,7 @@ class Finals:
     ) -> tuple[Comparison, list[Comparison]]:
         """Return the outcome for the program, and for each of its tasks if it is cut.
 
-        Each of `assemblies` is a further finalist of a cut program: a point of each task.
+        Each of `assemblies` is a further finalist: a point of each task.
         """
         others = {name: self._measured(WHOLE, schedule) for name, schedule in compared.items()}
         of_whole = [trial for trial in trials if trial.task == WHOLE]
@@ -112,7 +112,9 @@ class Finals:
         has_result = any(trial.measurement.state in ("complete", "unfit") for trial in trials)
         if all(task.name == WHOLE for task in tasks):
             baseline = self._baseline(tasks[0] if tasks else None, of_whole, has_result)
-            return self._among_trials(WHOLE, of_whole, baseline, others, self.skip_reason), []
+            untried = self._untried(assemblies, of_whole) if has_result else []
+            reason = self.skip_reason
+            return self._among_trials(WHOLE, of_whole, baseline, others, reason, untried), []
         # A task is executed only to be timed. The program as a whole is verified in any case.
         reason = self.skip_reason if self.objective.executes else "the whole program is checked"
         per_task: list[Comparison] = []
@@ -142,6 +144,17 @@ class Finals:
         self, task: str, schedule: Schedule, description: Mapping[str, Any] | None = None
     ) -> MeasuredSchedule:
         return MeasuredSchedule(schedule, description, self.measure(task, schedule, description))
+
+    def _untried(
+        self, assemblies: Iterable[Sequence[tuple[Task, Parameters]]], trials: Sequence[Trial]
+    ) -> list[MeasuredSchedule]:
+        """Measure the points of an uncut program that no trial has reached."""
+        tried = [x.candidate.parameters for x in trials if x.measurement.state == "complete"]
+        pieces = [_Piece.at(task, point) for ((task, point),) in assemblies if point not in tried]
+        return [
+            replace(self._measured(WHOLE, x.schedule, x.description), points=x.points)
+            for x in pieces
+        ]
 
     def _baseline(
         self, task: Task | None, trials: Sequence[Trial], is_needed: bool
@@ -176,6 +189,7 @@ class Finals:
         baseline: MeasuredSchedule | None,
         others: Mapping[str, MeasuredSchedule],
         skip_reason: str | None,
+        untried: Sequence[MeasuredSchedule] = (),
     ) -> Comparison:
         order = ranked(
             pareto_front(trials) if self.objective.has_front else trials, self.objective.name
@@ -188,12 +202,15 @@ class Finals:
         # No trial has been verified yet, so the next best stands in for one that is wrong.
         wrong: list[MeasuredSchedule] = []
         while True:
-            finalists = [MeasuredSchedule.of(trial) for trial in order[:1]]
+            rivals = [*map(MeasuredSchedule.of, order[:1]), *untried]
+            finalists = sorted(rivals, key=lambda x: self._cost(x.measurement))[:1]
             outcome = self._compare(task, finalists, baseline, others, skip_reason)
             failed = [x for x in outcome.finalists if x.measurement.state == "mismatch"]
             if not failed or len(wrong) + 1 == _MAX_MISMATCHES:
                 return replace(outcome, finalists=[*wrong, *outcome.finalists])
-            wrong, order = wrong + failed, order[1:]
+            wrong += failed
+            order = [trial for trial in order if trial.number != failed[0].trial]
+            untried = [x for x in untried if x.schedule != failed[0].schedule]
 
     def _compare(
         self,

@@ -29,7 +29,9 @@ def host_advice(summary: Summary) -> str | None:
     host, best = summary.host_only_s, summary.best
     if not (host and best and best.device_s and host < best.device_s * (1 - 1e-6)):
         return None
-    advice = "" if best.on_host else " With space: hybrid, the search chooses a side for each op."
+    # Under wall time both sides are numpy, so a hybrid space alone would not help.
+    keys = "space: hybrid" + (" and objective: device" if summary.objective == "wall" else "")
+    advice = "" if best.on_host else f" With {keys}, the search chooses a side for each op."
     return (
         f"The host alone is faster: {format_time(host)} against the best schedule's "
         f"{format_time(best.device_s)}, both modelled.{advice}"

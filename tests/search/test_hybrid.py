@@ -52,6 +52,14 @@ def gemv(rows, **search):
     return {"workload": workload, "verify": False, "search": search}
 
 
+@pytest.mark.parametrize("sampler", ["auto", "tpe"])
+def test_the_host_wins_even_if_no_trial_reaches_it(tmp_path, sampler):
+    config = gemv(8, trials=1, sampler=sampler) | {"verify": True, "space": "hybrid"}
+    summary = autosched.tune(config, out=tmp_path, objective="device").summary
+    assert summary["best"]["device_s"] == pytest.approx(summary["host_only_s"])
+    assert summary["best"]["on_host"] == ["op0"] and summary["best"]["verified"]
+
+
 def prefers_seven_tasklets(files):
     compute = json.loads(files["params"].read_text())["computes"]["op0"]
     return 1 + abs(log(compute["units"]["tasklet"] / 7))
