@@ -1,6 +1,6 @@
 """All legal schedules of a program on a target."""
 
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from math import inf
 from typing import Any, NamedTuple
 
@@ -136,14 +136,16 @@ class ProgramSpace:
         if "narrow" in self.space.allow:
             more, function = bytewise_products(function, self.target, self.operand_bits)
             steps += more
+        # Chunking may have merged into one compute what is several in this variant.
+        has_several = self.has_several or len(computes_in(function)) > 1
         return Grouping(
             steps,
             function,
             self.space,
             shares_of(function, self.capacity),
-            self._compute_space,
+            partial(self._compute_space, has_several=has_several),
             self.fuses,
-            self.has_several,
+            has_several,
             self._in_model,
         )
 
@@ -171,12 +173,14 @@ class ProgramSpace:
     def grouping_of(self, point: Parameters) -> Grouping:
         return self._groupings[_Variant(*(bool(point.get(name)) for name in _Variant._fields))]
 
-    def _compute_space(self, outline: Outline, share: float, unfused_leaves: int) -> ComputeSpace:
+    def _compute_space(
+        self, outline: Outline, share: float, unfused_leaves: int, has_several: bool = False
+    ) -> ComputeSpace:
         memory, host_memory = (limit * share for limit in self._memories)
         space = self.space
         if plan := self._lifetimes:
             memory, space = plan.memory, plan.space_of(outline, space, self.target)
-        shares_binary = self.has_several or self._share < 1
+        shares_binary = has_several or self._share < 1
         # A change of binary takes longer than any unrolling saves, so neighbours leave room.
         instructions = max(self.target.most_instructions * share * self._share / 2, _LEAST_UNROLLED)
         budget = Budget(memory, host_memory, shares_binary, instructions)

@@ -60,3 +60,16 @@ def test_a_short_scan_may_stay_whole_unless_it_is_timed():
     for is_executed, splits in ((True, {True}), (False, {True, False})):
         space = ProgramSpace(function, config.target, config.space, is_executed=is_executed)
         assert {"split_scan" in space.candidate(x)[0].steps for x in space.first_points()} == splits
+
+
+def test_computes_that_chunking_would_merge_have_their_own_decisions(tmp_path):
+    (tmp_path / "kept.py").write_text(
+        "from autosched import builder as b\n"
+        "def kept(sizes, dtype):\n"
+        "    x = b.tensor([1031], 'i8')\n"
+        "    return b.compress(x > 0, x)\n"
+    )
+    config = load_config({"workload": {"python": f"{tmp_path / 'kept.py'}:kept"}})
+    function = load_workload(config).function
+    space = ProgramSpace(function, config.target, config.space, is_executed=False)
+    assert {len(space.plans(point)) for point in space.first_points()} == {1, 2}
