@@ -13,6 +13,7 @@ from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dtypes import dtype_of, is_float
 from autosched.lowering.device.memory import round_up
 from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.schedule.split_scan import totals_name
 from autosched.space.variants import with_producers
 from autosched.targets.target import Target
 
@@ -28,16 +29,23 @@ def chunked(function: func.FuncOp, target: Target, space: Space) -> tuple[Schedu
 
     No producer can be fused with the chunks, so the cheap ones are recomputed in them.
     """
-    steps = Schedule()
+    steps, on_host = Schedule(), [name for name, side in space.pin.items() if side == "host"]
     for name, compute in computes_in(function).items() if "split_reduction" in space.allow else ():
-        if space.pin.get(name) == "host" or not len(_split(name, compute, target, space)):
+        if name in on_host or not len(_split(name, compute, target, space)):
             continue
         if "fuse" in space.allow:
-            inlining, function = with_producers(function, name)
+            inlining, function = with_producers(function, name, on_host)
             steps += inlining
         split = _split(name, computes_in(function)[name], target, space)
         steps, function = steps + split, apply_schedule(function, split)
     return steps, function
+
+
+def with_totals_pinned(space: Space, function: func.FuncOp) -> Space:
+    """Return the space in which the totals of a split scan are on the side that it is pinned to."""
+    names = computes_in(function)
+    totals = {totals_name(name, names): side for name, side in space.pin.items() if name in names}
+    return space.model_copy(update={"pin": space.pin | totals}) if totals else space
 
 
 def _split(label: str, compute: ComputeOp, target: Target, space: Space) -> Schedule:

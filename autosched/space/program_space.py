@@ -12,7 +12,7 @@ from autosched.errors import InputError
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule, entries_of
 from autosched.space.budget import Budget
-from autosched.space.chunking import chunked
+from autosched.space.chunking import chunked, with_totals_pinned
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.grouping import Grouping, Part
 from autosched.space.host_plan import AnyPlan
@@ -78,6 +78,7 @@ class ProgramSpace:
         estimated, and fewer of its groups are fused."""
         names = list(computes_in(function))
         check_computes(len(names), MAX_COMPUTES)
+        space = with_totals_pinned(space, function)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
         self._share, self.operand_bits, self._in_model = share, operand_bits, in_model

@@ -1,5 +1,7 @@
 """The rewrites of a whole program that come before its computes are fused and spread."""
 
+from collections.abc import Collection
+
 from xdsl.dialects import func
 
 from autosched.domains.inner_loops import why_not_factor_out, why_not_narrow, wide_products
@@ -87,10 +89,15 @@ def _sums_integers(compute: ComputeOp) -> bool:
     return bool(perfect_nest(compute.kernel)) and all(limits_of(x.type) for x in compute.outputs)
 
 
-def with_producers(function: func.FuncOp, name: str) -> tuple[Schedule, func.FuncOp]:
-    """Recompute in a compute the cheap producers that serve it alone, such as `a - z`."""
+def with_producers(
+    function: func.FuncOp, name: str, kept: Collection[str] = ()
+) -> tuple[Schedule, func.FuncOp]:
+    """Recompute in a compute the cheap producers that serve it alone, such as `a - z`.
+
+    Those named in `kept` stay apart.
+    """
     steps = Schedule()
-    for other in reversed(list(computes_in(function))):
+    for other in reversed([x for x in computes_in(function) if x not in kept]):
         computes = computes_in(function)
         producer, consumer = computes[other], computes[name]
         users = {op for output in producer.outputs for op in users_of(root_of(output))}
