@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from autosched.cli.tables import Columns, Row, cell, device_time, table
 from autosched.driver.run import Result
-from autosched.files import format_bytes, format_time, printable
+from autosched.files import format_bytes, format_time, plural, printable
 from autosched.objectives.registry import OBJECTIVES
 from autosched.store.reasons import host_advice, reasons, space_in_words
 from autosched.store.remarks import remarks
@@ -40,7 +40,7 @@ def _winner(result: Result) -> Iterator[str]:
     space = space_in_words(Summary.model_validate(data))
     best = "Best so far" if data["interrupted"] else "Best"
     if counts["measured"]:
-        yield f"{best} of {counts['measured']} {kind}trials{failed}, in {space}:"
+        yield f"{best} of {plural(counts['measured'], f'{kind}trial')}{failed}, in {space}:"
     else:
         yield "No stored trial fits any longer, so the baseline wins; ask for more with --trials:"
     if not data["tasks"]:

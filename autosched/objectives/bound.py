@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.dialects import func
 
-from autosched.ir.dialect.compute import computes_in
+from autosched.domains.ragged import ragged_loop, why_not_pack_ragged
+from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.lowering.device.code import Nest, Statement
 from autosched.objectives.device.model import DeviceModel, launch_overhead, transfer_time
 from autosched.objectives.device.profile import HostTransfer, Spread
@@ -54,10 +55,17 @@ def _works_in(function: func.FuncOp, model: DeviceModel) -> Iterator[tuple[str, 
     host = HostSide(function)
     for name, compute in computes_in(function).items():
         plan = HostPlan.of(name, compute, outline_of(compute, host), model.target)
-        yield name, _work_of(plan, model)
+        yield name, _work_of(plan, _packable(compute), model)
 
 
-def _work_of(plan: HostPlan, model: DeviceModel) -> Work:
+def _packable(compute: ComputeOp) -> set[int]:
+    """Return the inputs of which `pack_ragged` may send as little as it likes."""
+    if (found := ragged_loop(compute)) is None or why_not_pack_ragged(compute):
+        return set()
+    return {n for n, argument in enumerate(compute.kernel.args) if argument in found.arrays}
+
+
+def _work_of(plan: HostPlan, packable: set[int], model: DeviceModel) -> Work:
     outline, operations, cycles = plan.outline, 0.0, 0.0
     for statement, runs in _arithmetic(outline, outline.body, ()):
         own = cycles_of(statement, model.values, model.operand_bits)
@@ -65,15 +73,17 @@ def _work_of(plan: HostPlan, model: DeviceModel) -> Work:
     extents = [found.extent for found in outline.classes]
     sizes = {False: defaultdict[int, float](float), True: defaultdict[int, float](float)}
     for buffer in outline.buffers:
-        if buffer.host and not buffer.is_resident:
+        if buffer.host and not buffer.is_resident and buffer.input not in packable:
             own, size = sizes[buffer.is_output], footprint(buffer, extents) * buffer.itemsize
             own[buffer.host.root] = max(own[buffer.host.root], size)
-    repeats = outline.repeats
+    repeats, written = outline.repeats, sorted(sizes[True].values())
+    if any(found.kind == "scan" for found in outline.classes):
+        written = written[-1:]  # Once a scan is split, its total need not be gathered.
     return Work(
         operations * repeats,
         cycles * repeats,
         read=[*sizes[False].values()],
-        written=[*sizes[True].values()],
+        written=written,
         on_host_s=repeats * plan.work.seconds(model.values),
         host_arithmetic_s=repeats * plan.work.arithmetic_s(model.values),
     )

@@ -72,7 +72,8 @@ def _distances(summary: Summary, seconds: float) -> Iterator[str]:
     elif summary.floor_s:
         yield (
             f"It is not proved optimal: a point of the space may be up to "
-            f"{1 - summary.floor_s / seconds:.1%} faster. A search.timeout lets the proof go on."
+            f"{1 - summary.floor_s / seconds:.1%} faster. "
+            "A longer search.timeout lets the proof go on."
         )
     elif proved := sum(task.optimal for task in summary.tasks):
         yield f"{proved} of {len(summary.tasks)} tasks are proved optimal, each by itself."

@@ -8,8 +8,11 @@ import pytest
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.ir.dialect.compute import computes_in
+from autosched.objectives.bound import device_bound, works_of
+from autosched.objectives.device.model import DeviceModel
 from autosched.space.program_space import ProgramSpace
 from tests.harness import assert_same, execute
+from tests.objectives.test_estimate import price_of
 from tests.space.test_space import scheduled
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "prim"
@@ -73,3 +76,28 @@ def test_computes_that_chunking_would_merge_have_their_own_decisions(tmp_path):
     function = load_workload(config).function
     space = ProgramSpace(function, config.target, config.space, is_executed=False)
     assert {len(space.plans(point)) for point in space.first_points()} == {1, 2}
+
+
+def test_the_bound_leaves_out_what_packing_does_not_send():
+    shapes = {"arg0": [1025], "arg1": [1 << 20], "arg2": [1 << 20], "arg3": [64]}
+    config = load_config(EXAMPLES / "spmv.yaml", {"workload.shapes": shapes, "workload.trips": 2})
+    function, model = load_workload(config).function, DeviceModel(config.target)
+    space = ProgramSpace(function, config.target, config.space, is_executed=False)
+    price = price_of(space, function, space.baseline())[0]
+    assert 0 < device_bound(works_of(function, model), model) <= price
+
+
+@pytest.mark.parametrize("pin", [{"op0": "host"}, {"op1": "device"}])
+def test_pins_hold_when_a_scan_is_split(tmp_path, pin):
+    (tmp_path / "sums.py").write_text(
+        "from autosched import builder as b\n"
+        "def sums(sizes, dtype):\n"
+        "    return b.cumsum(b.tensor([999], 'i32') + 1)\n"
+    )
+    workload = {"python": f"{tmp_path / 'sums.py'}:sums"}
+    config = load_config({"workload": workload, "space": {"base": "hybrid", "pin": pin}})
+    space = ProgramSpace(load_workload(config).function, config.target, config.space)
+    point = space.baseline() if "op0" in pin else space.on_host()
+    candidate = space.candidate(point)[0]
+    assert "split_scan" in candidate.steps
+    assert candidate.description.get("on_host", []) == ["op0"] * ("op0" in pin)

@@ -40,7 +40,7 @@ def _split(launch: Launch, values: Values) -> KernelSplit:
     exposed = min(values["dma_exposed"] * shorter * (1 - 1 / leaves), cycles - longer)
     instructions, dma = (longer, exposed) if pipeline >= engine else (exposed, longer)
     seconds = launch.times / values["clock_mhz"] * 1e-6
-    waiting = cycles - longer - exposed
+    waiting = cycles - longer - exposed if cycles > (longer + exposed) * (1 + 1e-9) else 0.0
     overhead = launch.times * launch_overhead(groups, values)
     return KernelSplit(instructions * seconds, dma * seconds, waiting * seconds, overhead)
 
