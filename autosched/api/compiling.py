@@ -14,7 +14,7 @@ from autosched.api.watching import Watch
 from autosched.config.config import ConfigSource
 from autosched.config.workload import load_source, offloaded
 from autosched.errors import InputError
-from autosched.frontends.arrays import check_promise, read_argument
+from autosched.frontends.arrays import as_array, check_promise, read_argument
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import effects_of, resident_arguments
 from autosched.ir.dialect.ranges import promise_of
@@ -80,7 +80,8 @@ class Compiled:
         with self._lock:
             known, resident, arguments = self._resident, dict[int, _Resident](), list[Array]()
             is_stale = known is None
-            for number, array in enumerate(map(np.asarray, arrays)):
+            for number, given in enumerate(arrays):
+                array = as_array(given, f"arg{number}")
                 if number not in self._stays:
                     arguments.append(self._argument(number, array))
                     continue

@@ -62,7 +62,7 @@ def tune(
         if is_plain and (result := finished_result(loaded, folder, report)):
             return result
         with formerly() if is_former_run(loaded, folder) else nullcontext():
-            prepared = accepting_former_scripts(Preparation)(loaded, objective)
+            prepared = accepting_former_scripts(Preparation)(loaded, objective, folder)
         result = tune_prepared(prepared, out, progress, sampler, report)
     if is_plain:
         mark_finished(loaded, prepared.workload.fingerprint, result, report)

@@ -248,6 +248,8 @@ def calibrate(
     host: bool,
 ) -> None:
     """Fit a target's cost constants to times that were measured on hardware."""
+    if host and not (output or predict):
+        raise InputError("--host needs -o FILE, for the target that it writes")
     if (output is None) == (predict is None):
         raise InputError("give either -o FILE, to fit, or --predict OUT.csv")
     if predict:

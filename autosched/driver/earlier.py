@@ -15,7 +15,7 @@ from autosched.search.task_search import Experience
 from autosched.space.tree import decisions_of, nearest
 from autosched.store.folder import JOURNAL
 from autosched.store.stored_run import StoredRun, read_run
-from autosched.store.trial import Trial, ranked
+from autosched.store.trial import Parameters, Trial, ranked
 
 _CARRIED = 2
 """How many of an earlier task's fastest trials are tried first."""
@@ -23,12 +23,14 @@ _CARRIED = 2
 _log = logging.getLogger("autosched")
 
 
-def experience_of(config: Config, ours: Partition, objective: Objective) -> dict[str, Experience]:
+def experience_of(
+    config: Config, ours: Partition, objective: Objective, out: Path
+) -> dict[str, Experience]:
     """Return what each task inherits, by its name. Raises InputError for a folder of no use."""
     found = defaultdict[str, Experience](lambda: Experience([], []))
     for number, name in enumerate(config.search.start_from):
         folder = config.folder / Path(name).expanduser()
-        if not folder.exists() and (config.folder / JOURNAL).exists():
+        if not folder.exists() and any((x / JOURNAL).exists() for x in (out, config.folder)):
             _log.warning("%s is gone, so the run resumes without starting from it", folder)
             continue
         try:
@@ -50,12 +52,10 @@ def _inherit(
         winner = run.summary.best and run.summary.best.trial
         trials.sort(key=lambda trial: trial.number != winner)
         baseline = task.space.baseline()
-        for point in (trial.candidate.parameters for trial in trials[:_CARRIED]):
-            if any(
-                name.endswith((".leaves", ".tile", "on_host")) for name in point.keys() & baseline
-            ):
-                found[task.name].points.append(nearest(task.space.tree, baseline | point))
-                carried += 1
+        points = [x.candidate.parameters for x in trials]
+        for point in [x for x in points if _share_a_decision(x, baseline)][:_CARRIED]:
+            found[task.name].points.append(nearest(task.space.tree, baseline | point))
+            carried += 1
         if task.name in theirs:
             found[task.name].lessons.extend(_lessons(theirs[task.name], trials, objective))
     if not carried:
@@ -63,6 +63,10 @@ def _inherit(
             f"{run.folder}: it has no measured trial whose ops and classes are named as this "
             "program's are, so nothing can be carried over"
         )
+
+
+def _share_a_decision(point: Parameters, other: Parameters) -> bool:
+    return any(name.endswith((".leaves", ".tile", "on_host")) for name in point.keys() & other)
 
 
 def _tasks_of(run: StoredRun, objective: Objective) -> list[Task]:

@@ -44,8 +44,8 @@ _log = logging.getLogger("autosched")
 
 
 class Preparation:
-    def __init__(self, config: Config, timer: Timer | None = None) -> None:
-        """`timer` stands in for the config's objective."""
+    def __init__(self, config: Config, timer: Timer | None = None, out: Path | None = None) -> None:
+        """`timer` stands in for the config's objective, and `out` for its output folder."""
         self.started = perf_counter()
         if timer is None:
             check_command(config)
@@ -59,7 +59,9 @@ class Preparation:
             "cutting %d ops into tasks, with their spaces", len(computes_in(self.workload.function))
         )
         self.partition = self._partition()
-        self.experience = experience_of(config, self.partition, self.objective)
+        self.experience = experience_of(
+            config, self.partition, self.objective, out or config.output
+        )
 
     def _why_not_execute(self) -> str | None:
         if not (self.objective.executes or self.config.sections.verify):

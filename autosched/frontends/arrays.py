@@ -98,10 +98,17 @@ def read_arrays(
             inputs if isinstance(inputs, Mapping) else {f"arg{n}": x for n, x in enumerate(inputs)}
         )
         _check_names("inputs", given, types)
-        arrays = {name: np.asarray(given[name]) for name in types}
+        arrays = {name: as_array(given[name], name) for name in types}
         for name, array in arrays.items():
             _check_type("inputs", name, array.shape, array.dtype, types[name], accepted[name])
     return [signless(_copy_as(arrays[name], dtypes[name])) for name in types]
+
+
+def as_array(value: Any, name: str) -> Array:
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise InputError(f"inputs: {name} is not an array: {error}") from None
 
 
 def _accepted(dtype: np.dtype[Any], either_sign: bool) -> list[np.dtype[Any]]:

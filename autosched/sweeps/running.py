@@ -117,7 +117,7 @@ def run_job(job: Job, worker: Worker, admission: AdmissionControl) -> Outcome:
 def _prepare(run: JobState) -> float:
     """Prepare the run, and return about how much memory it will take."""
     search = run.job.config.search
-    run.prepared = prepared = Preparation(run.job.config)
+    run.prepared = prepared = Preparation(run.job.config, out=run.job.out)
     if prepared.skip_reason:
         return _PROCESS_BYTES
     trials = (search.jobs if prepared.objective.executes else 1) * prepared.trial_bytes

@@ -68,6 +68,8 @@ def test_wrong_arguments_are_refused():
         gemv(a)
     with pytest.raises(autosched.InputError, match="arg1 has the dtype float64"):
         gemv(a, np.ones(16))
+    with pytest.raises(autosched.InputError, match="arg1 is not an array"):
+        gemv(a, [[1], [2, 3]])
 
 
 def test_an_unsigned_argument_keeps_a_range_past_127(tmp_path):

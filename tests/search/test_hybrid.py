@@ -1,6 +1,7 @@
 """The search chooses a side for each op, and starts from earlier runs."""
 
 import json
+import shutil
 from math import log
 
 import pytest
@@ -75,3 +76,13 @@ def test_an_earlier_winner_is_carried_to_another_size(tmp_path):
     with pytest.raises(InputError, match=r"start_from.*expected the folder of a run"):
         autosched.tune(gemv(4000, start_from=str(tmp_path)), out=tmp_path / "c")
     assert not (tmp_path / "c").exists()
+
+
+def test_a_run_resumes_when_the_one_it_started_from_is_gone(tmp_path, caplog):
+    options = {"objective": "device", "report": False}
+    autosched.tune(gemv(8, trials=1), out=tmp_path / "a", **options)
+    config = gemv(16, start_from=str(tmp_path / "a"))
+    autosched.tune(config, out=tmp_path / "b", trials=1, **options)
+    shutil.rmtree(tmp_path / "a")
+    resumed = autosched.tune(config, out=tmp_path / "b", trials=2, **options)
+    assert resumed.summary["trials"]["measured"] == 2 and "is gone" in caplog.text
