@@ -36,7 +36,7 @@ def compile(
     position, leaves them unchanged, and returns a dict as `run` does.
 
     Resident arguments are scattered in the first call, and again when they have changed. To keep
-    that check cheap, a resident array of over 1 MiB is read-only while the function holds it. To
+    that check cheap, a resident array of over 128 KiB is read-only while the function holds it. To
     change it in place, first set its `flags.writeable`.
     """
     config, schedule = config_and_schedule(source, schedule, function)

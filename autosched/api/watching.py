@@ -6,7 +6,7 @@ import numpy as np
 
 from autosched.ir.dtypes import Array
 
-_MAX_COMPARED_BYTES = 1 << 20
+_MAX_COMPARED_BYTES = 128 * 1024
 _SAMPLES = 256
 
 
