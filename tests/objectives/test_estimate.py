@@ -13,6 +13,7 @@ from autosched.objectives.device.model import DeviceModel, breakdown_of
 from autosched.objectives.estimate.candidate import candidate_cost
 from autosched.objectives.estimate.effort import effort_of
 from autosched.space.program_space import ProgramSpace
+from autosched.space.tree import nearest
 from tests.harness import SEEDS, lowered, offloaded
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
@@ -79,3 +80,14 @@ def test_the_backend_moves_about_the_bytes_that_are_estimated():
         effort = effort_of(candidate_cost(space.plans(point)))
         moved = Executable(lowered(scheduled(space, function, point))).bytes_moved
         assert effort.transferred_bytes + effort.staged_bytes == pytest.approx(moved, rel=0.2)
+
+
+def test_on_totals_that_exceed_the_hosts_cache():
+    workload = {"einsum": "ik,kj->ij", "sizes": {"i": 4096, "j": 2048, "k": 16}}
+    config = load_config({"workload": workload})
+    function, model = load_workload(config).function, DeviceModel(config.target)
+    space = ProgramSpace(function, config.target, config.space, is_executed=False)
+    point = nearest(space.tree, {"i.leaves": 512, "j.leaves": 1, "k.leaves": 2})
+    assert point["k.leaves"] == 2
+    estimate = breakdown_of(candidate_cost(space.plans(point)).profile(), model.values)
+    assert estimate.host_s == pytest.approx(price_of(space, function, point)[1]["host_s"])

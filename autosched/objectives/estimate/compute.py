@@ -85,9 +85,14 @@ class _Counter:
         code = compile_body(body, self.target, self._operand_bits)
         self.cost.kernels.append(KernelRun(times, plan.placement.units, code, body))
 
-    def _on_host(self, elements: float, itemsize: int, ops: int = 0) -> None:
-        misses = ops and elements * missed_share(elements * itemsize)
-        work = HostWork(elements * ops, elements * itemsize, misses)
+    def _on_host(self, elements: float, itemsize: int) -> None:
+        work = HostWork(bytes=elements * itemsize)
+        self.cost.host = self.cost.host.plus(work, self.plan.outline.repeats)
+
+    def _fold(self, partials: float, totals: float, itemsize: int) -> None:
+        """Each step loads a partial result and a total, and either may miss the cache."""
+        missed = missed_share(partials * itemsize) + missed_share(totals * itemsize)
+        work = HostWork(partials, partials * itemsize, partials * missed)
         self.cost.host = self.cost.host.plus(work, self.plan.outline.repeats)
 
     def _times(self, geometry: Geometry) -> float:
@@ -145,8 +150,9 @@ class _Counter:
             self._move(geometry, is_gather=True)
         elements = geometry.partial_elements if geometry.partials else 0
         for n in geometry.partials:
+            totals = elements
             elements *= plan.placement.spread[n] // (group if n == plan.combined else 1)
-            self._on_host(elements, buffer.itemsize, ops=1)
+            self._fold(elements, totals, buffer.itemsize)
         if geometry.is_padded:
             extents = [model.extent for model in plan.outline.classes]
             self._on_host(prod(buffer.shape(extents)), buffer.itemsize)
