@@ -10,6 +10,7 @@ them, in `data/`, `tools/` and `upmem/`; by default it is `../shared`.
 import subprocess
 import sys
 from pathlib import Path
+from time import perf_counter
 
 EXPERIMENTS = (
     "backend_speed",
@@ -36,8 +37,10 @@ def main() -> None:
     for name in EXPERIMENTS:
         arguments = sys.argv[1:] if name in NEED_MEASUREMENTS else []
         script = Path(__file__).with_name(f"{name}.py")
+        start = perf_counter()
         if subprocess.run([sys.executable, script, *arguments]).returncode:
             failed.append(name)
+        print(f"{name} took {perf_counter() - start:.0f} s", file=sys.stderr, flush=True)
     sys.exit(f"not remade: {', '.join(failed)}" if failed else 0)
 
 
