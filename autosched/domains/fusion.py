@@ -21,7 +21,7 @@ from autosched.ir.analysis.loops import (
     trips,
     var_of,
 )
-from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.memo import memoized, read_only
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
 from autosched.ir.dialect.effects import effects_of
@@ -39,10 +39,15 @@ def in_text_order(one: ComputeOp, other: ComputeOp) -> tuple[ComputeOp, ComputeO
     return (one, other) if precedes(one, other) else (other, one)
 
 
+@memoized
+def _is_staged(compute: ComputeOp) -> bool:
+    return any(map(is_staging, compute.walk()))
+
+
 def why_not_comparable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
     if producer.parent is not consumer.parent:
         return "the producer must come before the consumer, in the same block"
-    if any(is_staging(op) for compute in (producer, consumer) for op in compute.walk()):
+    if _is_staged(producer) or _is_staged(consumer):
         return "a kernel is staged already"
     windows = [operand.window for op in (producer, consumer) for operand in op.distribution]
     return None if all(w.offset.bounded for w in windows) else "a symbol is no loop variable"

@@ -11,6 +11,7 @@ from autosched.domains.legality import why_not_lift
 from autosched.domains.naming import Names
 from autosched.domains.rules import LoopRule
 from autosched.ir.analysis.loops import loop_name, loops_in
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.text.mlir import op_name, place_of
 
@@ -21,6 +22,7 @@ _OBSTACLES = {
 }
 
 
+@read_only()
 def report(names: Names, computes: Mapping[str, ComputeOp]) -> dict[str, Any]:
     """`computes` are those of the offloaded program, if it can be offloaded."""
     graph = names.graph

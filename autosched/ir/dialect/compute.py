@@ -271,7 +271,12 @@ def computes_beside(compute: ComputeOp) -> dict[str, ComputeOp]:
 def name_of_compute(compute: ComputeOp) -> str:
     if compute.label:
         return compute.label.data
-    return next(name for name, other in computes_beside(compute).items() if other is compute)
+    return _names_in(list(ancestors(compute))[-1])[compute]
+
+
+@memoized
+def _names_in(function: Operation) -> dict[ComputeOp, str]:
+    return {compute: name for name, compute in computes_in(function).items()}
 
 
 def pin_names(scope: Operation) -> None:
