@@ -1,5 +1,7 @@
 """Drawing takes longer than most tests' runs, so `tune` draws only for a test that asks."""
 
+import signal
+
 import pytest
 
 from autosched.api import tuning
@@ -17,3 +19,8 @@ def _no_pictures():
 @pytest.fixture
 def pictures(monkeypatch):
     monkeypatch.setattr(tuning, "_draw", _DRAW)
+
+
+def pytest_configure():
+    """A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

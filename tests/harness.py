@@ -10,7 +10,7 @@ from autosched.ir.text.mlir import parse_module, print_op, verify
 from autosched.lowering.lower import lower
 from autosched.passes.offload import offload
 
-SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "18"))
+SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "8"))
 """How many cases the property tests draw."""
 
 

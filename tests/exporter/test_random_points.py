@@ -78,7 +78,7 @@ def test_random_programs(seed, tmp_path):
     check_point(odd_program(seed), seed, tmp_path, OPTIMIZED if seed % 8 == 7 else QUICK)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 16))
+@pytest.mark.parametrize("seed", range(max(SEEDS // 16, 1)))
 def test_random_graphs(seed, tmp_path):
     check_point(random_graph(seed), seed, tmp_path, target=TARGETS[2 * (seed % 2)])
 
@@ -101,7 +101,7 @@ def test_random_scans(seed, tmp_path):
     check_point(random_scan(seed, lengths=(64, 75, 300)), seed, tmp_path, target=TARGETS[0])
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 12))
+@pytest.mark.parametrize("seed", range(max(SEEDS // 12, 1)))
 def test_loops_that_data_ends(seed, tmp_path):
     program = random_search(seed, rows=70) if seed % 3 == 1 else random_rows(seed, 70, 300)
     check_point(program, seed, tmp_path, target=TARGETS[0])
