@@ -1,0 +1,5 @@
+workload:
+  file: mask.mlir
+objective: device
+search:
+  trials: 3

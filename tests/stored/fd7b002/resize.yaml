@@ -1,0 +1,5 @@
+workload:
+  file: resize.onnx
+objective: device
+search:
+  trials: 3

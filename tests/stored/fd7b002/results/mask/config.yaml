@@ -1,0 +1,18 @@
+workload:
+  file: ../../mask.mlir
+  resident: []
+target: upmem-rank
+space: default
+objective: device
+verify: true
+search:
+  trials: 3
+  seed: 0
+  jobs: 1
+  sampler: auto
+  timeout: null
+  trial_timeout: null
+  trial_memory: null
+  start_from: []
+compare: {}
+output: .

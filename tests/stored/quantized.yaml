@@ -1,0 +1,5 @@
+workload:
+  file: quantized.onnx
+objective: device
+search:
+  trials: 3
