@@ -19,13 +19,11 @@ from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import effects_of, resident_arguments
 from autosched.ir.dialect.ranges import promise_of
 from autosched.ir.dtypes import Array, caller_dtypes, shape_of
-from autosched.passes.former import accepting_former_scripts
 from autosched.passes.signature import ignored_results
 from autosched.schedule.schedule import apply_schedule, schedule_of
 from autosched.schedule.script import entries_in
 
 
-@accepting_former_scripts
 def compile(
     source: ConfigSource, *, schedule: ScheduleSource | None = None, function: str | None = None
 ) -> "Compiled":

@@ -27,7 +27,6 @@ from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.dialect.cnm import WorkgroupOp
 from autosched.ir.dtypes import bytes_of
 from autosched.lowering.lower import lower
-from autosched.passes.former import accepting_former_scripts
 from autosched.passes.signature import drop_ignored_results, ignored_results
 from autosched.reference.suite import Suite
 from autosched.schedule.schedule import Schedule, apply_schedule, schedule_of
@@ -38,7 +37,6 @@ from autosched.store.folder import COPIES, JOURNAL
 _log = logging.getLogger("autosched")
 
 
-@accepting_former_scripts
 def export(
     source: ConfigSource,
     out: str | Path,

@@ -30,7 +30,6 @@ from autosched.lowering.device.fits import why_not_placeable, why_too_large
 from autosched.lowering.device.layout import DeviceLayout, lay_out
 from autosched.lowering.lower import lower as lower_function
 from autosched.lowering.to_loops import lower_to_loops
-from autosched.passes.former import accepting_former_scripts
 from autosched.passes.lift_constants import inline_constants
 from autosched.passes.offload import offload
 from autosched.passes.signature import drop_ignored_results, ignored_results
@@ -87,7 +86,6 @@ def laid_out(lowered: func.FuncOp, target: Target, name: str) -> DeviceLayout:
     raise InputError(f"{name}: it does not fit the target: {reason}")
 
 
-@accepting_former_scripts
 def apply(
     program: ConfigSource,
     schedule: ScheduleSource | None = None,
@@ -162,7 +160,6 @@ def executable_of(function: func.FuncOp, name: str | Path) -> Executable:
     return executable
 
 
-@accepting_former_scripts
 def run(
     program: ConfigSource,
     inputs: Inputs,

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,10 @@ from autosched.api import reporting
 from autosched.computer import rare_collections
 from autosched.config.config import ConfigSource, load_config
 from autosched.driver.finished import finished_result, mark_finished
-from autosched.driver.identity import is_former_run
 from autosched.driver.preparation import Preparation
 from autosched.driver.run import Progress, Result, Written, run_search
 from autosched.errors import InputError
 from autosched.objectives.command import Timer
-from autosched.passes.former import accepting_former_scripts, formerly
 from autosched.progress import phase
 
 _log = logging.getLogger("autosched")
@@ -61,8 +58,7 @@ def tune(
     with rare_collections():
         if is_plain and (result := finished_result(loaded, folder, report)):
             return result
-        with formerly() if is_former_run(loaded, folder) else nullcontext():
-            prepared = accepting_former_scripts(Preparation)(loaded, objective, folder)
+        prepared = Preparation(loaded, objective, folder)
         result = tune_prepared(prepared, out, progress, sampler, report)
     if is_plain:
         mark_finished(loaded, prepared.workload.fingerprint, result, report)

@@ -2,10 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from math import prod
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from autosched.config.config import Config
 from autosched.errors import InputError, suggest
 from autosched.frontends.arrays import read_arguments, shapes_in
 from autosched.frontends.einsum import Einsum, build_einsum
-from autosched.frontends.load import is_onnx, read_programs
+from autosched.frontends.load import read_programs
 from autosched.frontends.program import Program, Request
 from autosched.frontends.python import load_python
 from autosched.ir.dialect.cnm import RESIDENT
@@ -28,7 +26,6 @@ from autosched.ir.dialect.ranges import RANGE, as_attribute, mark_constant_range
 from autosched.ir.dialect.trips import ends_by_data, mark_trips
 from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.ir.text.mlir import print_op
-from autosched.passes.former import formerly
 from autosched.passes.offload import offload
 from autosched.progress import phase
 from autosched.reference.evaluate import Evaluation, evaluate
@@ -112,14 +109,6 @@ def fingerprint_of_file(config: Config) -> str:
     if given is None:
         return found
     return _with_inputs(found, read_arguments(config.folder / given, program.function), config)
-
-
-def former_fingerprint(config: Config) -> str | None:
-    """Return what an ONNX workload's fingerprint was when quantized weights were widened."""
-    with suppress(InputError), formerly():
-        if is_onnx(Path(config.workload.file or "")):
-            return fingerprint_of_file(config)
-    return None
 
 
 def _fingerprint_of(program: Program, config: Config) -> str:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar
 
 from autosched.config.config import Config
@@ -15,14 +14,10 @@ from autosched.config.presets import (
     resolve_target,
 )
 from autosched.config.sections import Space
-from autosched.config.workload import fingerprint_of_file, former_fingerprint
 from autosched.errors import InputError
-from autosched.frontends.load import is_onnx
 from autosched.objectives.base import Objective
 from autosched.objectives.device.objective import MODEL_VERSION
-from autosched.store.folder import JOURNAL
 from autosched.store.identity import Identity
-from autosched.store.journal import read_identity
 from autosched.targets.costs import NEUTRAL, values_of
 from autosched.targets.target import Target
 
@@ -58,8 +53,7 @@ class RunIdentity:
         spaces = [config.space, *_as_before(stored, self._space_with)]
         targets = [target for target in targets if _levels(target) == stored.target]
         is_same = {
-            "workload": stored.workload == present.workload
-            or stored.workload == former_fingerprint(config),
+            "workload": stored.workload == present.workload,
             "target": bool(targets),
             "space": any(_is_same_space(space, stored) for space in spaces),
             "objective": stored.objective == present.objective,
@@ -104,17 +98,6 @@ class RunIdentity:
         history = history + [new for new in self.present.presets if new not in history]
         command = self.present.command or stored.command
         return self.present.model_copy(update={"presets": history, "command": command})
-
-
-def is_former_run(config: Config, folder: Path) -> bool:
-    """Whether a folder holds a run of this model from when quantized weights were widened."""
-    with suppress(InputError, OSError):
-        if is_onnx(Path(config.workload.file or "")) and (
-            stored := read_identity(folder / JOURNAL)
-        ):
-            is_present = stored.workload == fingerprint_of_file(config)
-            return not is_present and stored.workload == former_fingerprint(config)
-    return False
 
 
 def _levels(target: Target) -> str:

@@ -24,7 +24,6 @@ from autosched.ir.analysis.loops import before, defined_in, erase
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dtypes import Shape, element_of, is_shaped, shape_of
 from autosched.passes.bufferize import filler_of
-from autosched.passes.former import may_differ
 from autosched.passes.generic import build_reshape
 
 PREPARED = "cnm.prepared"
@@ -49,8 +48,6 @@ def split_concats(function: func.FuncOp) -> None:
     resident = {x for x in resident_arguments(function) if isinstance(x.type, TensorType)}
     ops = list(function.body.block.ops)
     if not (resident and any(isinstance(op, tensor.ConcatOp) for op in ops)):
-        return
-    if not may_differ("split concats"):
         return
     splitter = _Splitter(resident)
     for op in ops:

@@ -10,7 +10,6 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.ir.text.mlir import print_op
-from autosched.passes.former import formerly
 from autosched.plots.pages import run_page
 from autosched.reference.onnx_reader import check_reader
 from autosched.store.stored_run import read_run
@@ -115,19 +114,6 @@ def test_four_bit_weights_stay_two_to_a_byte(tmp_path, depth, optional):
 def test_weights_that_do_not_suit_the_attributes_are_refused(tmp_path):
     with pytest.raises(autosched.InputError, match=r"'fc': its weights have the shape \[5, 2, 8\]"):
         read_onnx(nbits(tmp_path, 32, bits=8), {}, {})
-
-
-def test_runs_and_scripts_from_when_weights_were_widened_go_on_working(tmp_path, caplog):
-    nodes, constants = WEIGHTS["transposed"]
-    path = saved(tmp_path, f"(float[3,8] x) => (float[3,6] y) {{ {nodes} }}", **constants)
-    config = {"workload": {"file": str(path)}, "target": "tiny", "objective": "device"}
-    with formerly():
-        before = autosched.tune(config, out=tmp_path / "run", trials=1)
-        widened = autosched.apply(path, before.schedule)
-    after = autosched.tune(config, out=tmp_path / "run", trials=1)
-    assert after.summary["best"]["trial"] == 0 and after.schedule == before.schedule
-    assert "xi8>" not in widened and autosched.apply(path, before.schedule) == widened
-    assert "does without narrow weights" in caplog.text
 
 
 def test_products_that_onnxruntime_may_saturate_are_no_bug_of_the_reader(tmp_path):

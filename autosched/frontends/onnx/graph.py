@@ -38,7 +38,6 @@ from autosched.frontends.onnx.halves import translate_wide
 from autosched.frontends.onnx.model import array_of, dtype_for, first_line, initializers_of
 from autosched.frontends.onnx.nbits import matmul_nbits
 from autosched.frontends.onnx.values import (
-    NARROW,
     Node,
     Translation,
     Value,
@@ -51,7 +50,6 @@ from autosched.ir.analysis.loops import erase
 from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.dialect.nodes import SourceNode, name_hint, set_nodes
 from autosched.ir.dtypes import UNSIGNED
-from autosched.passes.former import may_differ
 from autosched.passes.normalize import remove_dead_code
 
 OPS: dict[str, Translation] = {
@@ -262,7 +260,7 @@ def _constant(proto: onnx.NodeProto, node: Node, translation: Translation | None
         return fold(proto, replace(node, inputs=inputs), translation)
 
     lazy = encoded(node, lambda: folded()[0].elements())
-    return [lazy] if lazy and may_differ(NARROW) else folded()
+    return [lazy] if lazy else folded()
 
 
 def _decoded(x: Value) -> Value:

@@ -12,7 +12,6 @@ from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import (
     FLOAT,
     INT32,
-    NARROW,
     DType,
     Encoding,
     Node,
@@ -22,7 +21,6 @@ from autosched.frontends.onnx.values import (
 )
 from autosched.frontends.onnx.windows import convolve
 from autosched.ir.dtypes import wide_dtype
-from autosched.passes.former import may_differ
 
 _UINT8 = np.dtype(np.uint8)
 
@@ -88,7 +86,7 @@ def _dequantize(node: Node) -> Value:
     term = dequantizing(dequantized_dtype(node), zeros)
     scale, zero = _parameter(node, node[1]), _parameter(node, zeros)
     y = pointwise(term, node[0], scale, zero)
-    if not (scale[0].rank or zero[0].rank) and may_differ(NARROW):
+    if not (scale[0].rank or zero[0].rank):
         y.encoding = Encoding((node[0], scale[0], zero[0]), term, is_quantized=True)
     return y
 
@@ -122,7 +120,7 @@ def _less_zero_point(x: Value, zeros: Value, axis: int) -> Value:
             lambda: data.astype(INT32) - zero,
         )
         lazy = Value(INT32, x.shape, name=x.name, encoding=encoding)
-        is_weight = axis == 0 and may_differ(NARROW)
+        is_weight = axis == 0
         return lazy if is_weight else Value.constant(lazy.elements(), x.name)
     reads = [(x, range(x.rank)), _along(zeros, axis)]
     return nest(reads, x.shape, range(x.rank), lambda v, zero: centred(v, zero, zeros))

@@ -15,8 +15,6 @@ from autosched.frontends.builder.tensors import Tensor, value_of
 from autosched.ir.dialect.nodes import name_hint
 from autosched.ir.dtypes import ELEMENT_TYPES, INDEX, Array, Shape, shape_of, signless
 
-NARROW = "narrow weights"
-"""What a program lacks if it is read in the former way."""
 DType = np.dtype[Any]
 BOOL, INT32, INT64, FLOAT = map(np.dtype, (np.bool_, np.int32, np.int64, np.float32))
 ELEMENTS: dict[DType, Attribute] = {
