@@ -9,7 +9,8 @@ import onnx
 import onnx.inliner
 
 from autosched.errors import InputError, suggest
-from autosched.files import cause, format_bytes
+from autosched.files import cause, format_bytes, read_bytes
+from autosched.frontends.onnx.external import load_external_data
 from autosched.frontends.onnx.values import Value
 from autosched.ir.dtypes import Array
 
@@ -19,11 +20,20 @@ MAX_BYTES = 1 << 31
 
 def load_model(path: Path) -> onnx.ModelProto:
     """With its external data read, and its own functions inlined."""
+    model = parse_model(path)
+    load_external_data(path, model)
+    try:
+        return onnx.inliner.inline_local_functions(model) if model.functions else model
+    except Exception as error:
+        raise InputError(f"{path}: cannot inline its functions: {first_line(error)}") from None
+
+
+def parse_model(path: Path) -> onnx.ModelProto:
+    """Return the model as its file has it, without its external data."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: an ONNX file is at most {format_bytes(MAX_BYTES)}")
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES)
+        content = read_bytes(path, MAX_BYTES)
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot read it: {cause(error)}") from None
     if content.startswith(b"version https://git-lfs"):
@@ -31,18 +41,12 @@ def load_model(path: Path) -> onnx.ModelProto:
     broken = f"{path}: this is not an ONNX model, or it is damaged or cut short"
     try:
         model = onnx.load_model_from_string(content)
-        if model.functions:
-            model = onnx.inliner.inline_local_functions(model)
-    except Exception:  # Protobuf and onnx have many kinds.
+    except Exception:  # Protobuf has many kinds.
         raise InputError(broken) from None
     if not model.graph.output or (model.ir_version >= 3 and not model.opset_import):
         raise InputError(f"{broken}: it has no outputs, or names no opset")
     if any(isinstance(name, bytes) for name in _names(model.graph)):
         raise InputError(f"{broken}: a name is not UTF-8")
-    try:
-        onnx.load_external_data_for_model(model, str(path.parent))
-    except Exception as error:
-        raise InputError(f"{path}: cannot read its external data: {first_line(error)}") from None
     return model
 
 

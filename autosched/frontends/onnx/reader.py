@@ -13,10 +13,23 @@ def read_onnx(path: Path, sizes: Mapping[str, int], shapes: Mapping[str, Sequenc
 
     `sizes` binds named dimensions. `shapes` gives whole shapes, by `arg0`… or by an input's name.
     """
-    if find_spec("onnx") is None:
-        raise InputError(f"{path}: ONNX files need an extra: pip install 'autosched[onnx]'")
+    _require_onnx(path)
     from autosched.frontends.onnx.graph import translate
     from autosched.frontends.onnx.model import inputs_of, load_model
 
     model = load_model(path)
     return translate(path, model, inputs_of(path, model.graph, sizes, shapes))
+
+
+def data_files(path: Path) -> list[Path]:
+    """Return the files in which a model keeps its external data, without reading them."""
+    _require_onnx(path)
+    from autosched.frontends.onnx.external import external_files
+    from autosched.frontends.onnx.model import parse_model
+
+    return external_files(path, parse_model(path))
+
+
+def _require_onnx(path: Path) -> None:
+    if find_spec("onnx") is None:
+        raise InputError(f"{path}: ONNX files need an extra: pip install 'autosched[onnx]'")

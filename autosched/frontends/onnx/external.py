@@ -1,0 +1,83 @@
+"""External data: the tensors that an ONNX model keeps in other files."""
+
+from collections.abc import Iterator
+from os.path import normpath, realpath
+from pathlib import Path, PurePath
+from typing import Any
+
+import onnx
+
+from autosched.errors import InputError
+from autosched.files import cause, printable
+
+_HOLDERS = {
+    onnx.ModelProto: ("graph", "functions"),
+    onnx.FunctionProto: ("node", "attribute_proto"),
+    onnx.GraphProto: ("node", "initializer", "sparse_initializer"),
+    onnx.NodeProto: ("attribute",),
+    onnx.AttributeProto: ("t", "tensors", "sparse_tensor", "sparse_tensors", "g", "graphs"),
+    onnx.SparseTensorProto: ("values", "indices"),
+}
+"""The fields of each message that may lead to a tensor."""
+
+
+def external_files(path: Path, model: onnx.ModelProto) -> list[Path]:
+    """Return the data files of the model that was read from `path`, by the names that it uses."""
+    return sorted({_file_of(path, tensor) for tensor in _external_tensors(model)})
+
+
+def load_external_data(path: Path, model: onnx.ModelProto) -> None:
+    """Read each external tensor into the model. onnx's own loader refuses every link."""
+    for tensor in _external_tensors(model):
+        file, entries = _file_of(path, tensor), _entries(tensor)
+        try:
+            size, offset = file.stat().st_size, int(entries.get("offset", 0))
+            length = int(entries.get("length", 0)) or size - offset
+            if not 0 <= offset <= offset + length <= size:
+                raise ValueError(f"it has {size:,} bytes, which do not hold '{tensor.name}'")
+            with file.open("rb") as stream:
+                stream.seek(offset)
+                tensor.raw_data = stream.read(length)
+        except (OSError, ValueError) as error:
+            raise _unreadable(path, tensor, cause(error)) from None
+        tensor.data_location = onnx.TensorProto.DEFAULT
+        del tensor.external_data[:]
+
+
+def _external_tensors(message: Any) -> Iterator[onnx.TensorProto]:
+    if isinstance(message, onnx.TensorProto):
+        if message.data_location == onnx.TensorProto.EXTERNAL:
+            yield message
+        return
+    for field, value in message.ListFields():
+        if field.name in _HOLDERS[type(message)]:
+            for inner in [value] if isinstance(value, (*_HOLDERS, onnx.TensorProto)) else value:
+                yield from _external_tensors(inner)
+
+
+def _entries(tensor: onnx.TensorProto) -> dict[str, str]:
+    return {entry.key: str(entry.value) for entry in tensor.external_data}
+
+
+def _file_of(path: Path, tensor: onnx.TensorProto) -> Path:
+    """A model must not read the user's other files.
+
+    So its data lies in its own folder or, where the model is a link, in the folder of the link's
+    target. onnxruntime has the same rule, and the Hugging Face cache keeps to it.
+    """
+    location = PurePath(normpath(_entries(tensor).get("location", "")))
+    if location.anchor or ".." in location.parts:
+        raise _unreadable(path, tensor, "it is outside the model's folder")
+    file = path.parent / location
+    if not file.is_file():
+        raise _unreadable(path, tensor, "there is no such file")
+    target, folders = Path(realpath(file)), (path.parent.resolve(), path.resolve().parent)
+    if not any(map(target.is_relative_to, folders)):
+        reason = f"it is a link to {target}, outside the model's folder; copy it into that folder"
+        raise _unreadable(path, tensor, reason)
+    return file
+
+
+def _unreadable(path: Path, tensor: onnx.TensorProto, reason: str) -> InputError:
+    location = _entries(tensor).get("location", "")
+    return InputError(printable(f"{path}: cannot read its external data '{location}': {reason}"))
