@@ -1,10 +1,12 @@
 """Reading the text files that users type, and writing files whole or not at all."""
 
 import csv
+import hashlib
 import io
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from decimal import Context, Decimal
 from math import inf
 from pathlib import Path
@@ -13,18 +15,39 @@ from autosched.errors import InputError
 
 UNICODE = ("utf_8", "utf_16")
 
+_BLOCK_BYTES = 1 << 20
+_DRAFT = re.compile(r"\.(.+)\.\d+\.tmp")
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    """Read in blocks, since `read(limit)` would reserve the whole limit for the smallest file."""
+    data = io.BytesIO()
+    with _reading(path) as file:
+        size = os.fstat(file.fileno()).st_size  # That of a pipe is 0.
+        while max(size, data.tell()) <= limit and (block := file.read(_BLOCK_BYTES)):
+            data.write(block)
+    if max(size, data.tell()) > limit:
+        raise InputError(f"{path}: the file is larger than the limit of {format_bytes(limit)}")
+    return data.getvalue()
+
+
+def file_digest(path: Path) -> str:
+    with _reading(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[io.BufferedReader]:
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            yield file
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot read it: {cause(error)}") from None
-    if len(data) > limit:
-        raise InputError(f"{path}: the file is larger than the limit of {format_bytes(limit)}")
-    return data
 
 
 def read_text(path: Path, limit: int, encodings: Sequence[str] = UNICODE) -> str:
@@ -57,6 +80,13 @@ def write_file(path: Path, content: str | bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path, names: Collection[str] | None = None) -> None:
+    """Remove what a killed `write_file` left of these files, or of any. No one may be writing."""
+    for path in folder.glob(".*.tmp"):
+        if (draft := _DRAFT.fullmatch(path.name)) and (names is None or draft[1] in names):
+            path.unlink(missing_ok=True)
 
 
 def write_output(path: Path, content: str | bytes) -> None:

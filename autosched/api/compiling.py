@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from xdsl.dialects import func
 
-from autosched.api.exporting import config_and_schedule
+from autosched.api.exporting import program_and_schedule
 from autosched.api.programs import ScheduleSource, as_schedule, executable_of, name_of_source
 from autosched.api.watching import Watch
 from autosched.config.config import ConfigSource
-from autosched.config.workload import load_source, offloaded
+from autosched.config.workload import offloaded
 from autosched.errors import InputError
 from autosched.frontends.arrays import as_array, check_promise, read_argument
 from autosched.ir.dialect.constants import user_arguments
@@ -37,8 +37,7 @@ def compile(
     that check cheap, a resident array of over 128 KiB is read-only while the function holds it. To
     change it in place, first set its `flags.writeable`.
     """
-    config, schedule = config_and_schedule(source, schedule, function)
-    program = load_source(config)
+    config, program, schedule = program_and_schedule(source, schedule, function)
     if schedule is None and program.module and (embedded := entries_in(program.module)):
         schedule = schedule_of(embedded)
     chosen = offloaded(program.function, config, schedule is not None, program.constants)

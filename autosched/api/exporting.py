@@ -19,6 +19,8 @@ from autosched.api.programs import (
 from autosched.computer import check_memory
 from autosched.config.config import Config, ConfigSource, load_config
 from autosched.config.workload import Workload, load_source, load_workload
+from autosched.driver.misreads import check_not_misread
+from autosched.driver.record import Record
 from autosched.errors import InputError, VerificationError
 from autosched.exporter import emulation, machine
 from autosched.exporter.folder import files_of, write_folder
@@ -32,7 +34,6 @@ from autosched.reference.suite import Suite
 from autosched.schedule.schedule import Schedule, apply_schedule, schedule_of
 from autosched.schedule.script import entries_in
 from autosched.space.program_space import EmptySpace, ProgramSpace
-from autosched.store.folder import COPIES, JOURNAL
 
 _log = logging.getLogger("autosched")
 
@@ -53,11 +54,10 @@ def export(
     built with its emulator and run, and a wrong result raises `VerificationError`.
     """
     name, folder = name_of_source(source), Path(out)
-    config, schedule = config_and_schedule(source, schedule, function)
+    config, program, schedule = program_and_schedule(source, schedule, function)
     config = config if target is None else replace(config, target=target_of(target))
     if reason := machine.why_not_upmem(config.target):
         raise InputError(f"{target if isinstance(target, str | Path) else name}: {reason}")
-    program = load_source(config)
     workload = load_workload(config, program)
     steps = (
         as_schedule(schedule) if schedule is not None else _own_schedule(program, workload, config)
@@ -75,30 +75,20 @@ def export(
     return folder
 
 
-def config_and_schedule(
+def program_and_schedule(
     source: ConfigSource, schedule: ScheduleSource | None, function: str | None
-) -> tuple[Config, ScheduleSource | None]:
-    """Return the config of a run folder or a program. A run's winner stands in for no schedule."""
+) -> tuple[Config, Program, ScheduleSource | None]:
+    """Read a run folder, a config or a file. A run's winner stands in for no schedule."""
     if isinstance(source, str | Path) and Path(source).is_dir():
-        config = _config_of_run(Path(source))
-        schedule = _winner_of(Path(source)) if schedule is None else schedule
+        record = Record.of(Path(source))
         if function is not None:
             raise InputError(f"{source}: a run has one function, so leave --function out")
-    elif is_config(source):
-        config = load_config(source, function_override(function))
-    else:
-        config = load_config({"workload": {"file": str(source)}}, function_override(function))
-    return config, schedule
-
-
-def _config_of_run(folder: Path) -> Config:
-    """Return a run's config, with the folder's own copies for its workload."""
-    if not (folder / JOURNAL).is_file():
-        raise InputError(f"{folder}: expected the folder of a run, but it has no {JOURNAL}")
-    config, inputs = load_config(folder / "config.yaml"), Path(COPIES, "arguments.npz")
-    stored = {"file": "program.mlir", "inputs": str(inputs) if (folder / inputs).exists() else None}
-    stored |= dict.fromkeys(("einsum", "python", "function", "sizes", "shapes"))
-    return replace(config, workload=config.workload.model_copy(update=stored))
+        check_not_misread(record)
+        schedule = _winner_of(record.folder) if schedule is None else schedule
+        return record.with_own_inputs(record.config()), record.program(), schedule
+    given = source if is_config(source) else {"workload": {"file": str(source)}}
+    config = load_config(given, function_override(function))
+    return config, load_source(config), schedule
 
 
 def _winner_of(folder: Path) -> Path:

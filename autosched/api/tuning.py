@@ -59,21 +59,20 @@ def tune(
         if is_plain and (result := finished_result(loaded, folder, report)):
             return result
         prepared = Preparation(loaded, objective, folder)
-        result = tune_prepared(prepared, out, progress, sampler, report)
+        result = tune_prepared(prepared, progress, sampler, report)
     if is_plain:
-        mark_finished(loaded, prepared.workload.fingerprint, result, report)
+        mark_finished(loaded, prepared.inputs.origin.files, result, report)
     return result
 
 
 def tune_prepared(
     prepared: Preparation,
-    out: str | Path | None,
     progress: Progress | None = None,
     sampler: BaseSampler | None = None,
     report: bool = True,
 ) -> Result:
     """Do the part of `tune` that follows its preparation."""
-    return run_search(prepared, out, _draw if report else lambda _: None, progress, sampler)
+    return run_search(prepared, _draw if report else lambda _: None, progress, sampler)
 
 
 def _draw(run: Written) -> None:

@@ -102,7 +102,7 @@ def _reference(source: ConfigSource, function: str | None) -> tuple[Workload, Pa
         def reference(inputs: Sequence[Array]) -> Evaluation:
             return evaluate(chosen, inputs)
 
-        workload = Workload(chosen, chosen, reference, reference, "", constants=loaded.constants)
+        workload = Workload(chosen, chosen, reference, reference, constants=loaded.constants)
     if any(isinstance(op, WorkgroupOp) for op in workload.function.walk()):
         raise InputError(
             f"{_name(source)}: a lowered program has no reference; give the program that it "

@@ -39,7 +39,8 @@ class _Commands(click.Group):
             click.echo("\ninterrupted", err=True)
             sys.exit(1)
         except (InputError, VerificationError, OSError, MemoryError) as error:
-            click.echo(f"error: {error or type(error).__name__}", err=True)
+            unsaid = "it ran out of memory" if isinstance(error, MemoryError) else repr(error)
+            click.echo(f"error: {str(error) or unsaid}", err=True)
             sys.exit(2 if isinstance(error, InputError) else 1)
 
 

@@ -1,10 +1,9 @@
 """From a config's workload to the program that is tuned."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import prod
-from typing import Any
 
 import numpy as np
 from xdsl.dialects import func
@@ -19,13 +18,11 @@ from autosched.frontends.program import Program, Request
 from autosched.frontends.python import load_python
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dialect.constants import DIGEST, digest_of, marked, user_arguments
+from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import mark_argument
-from autosched.ir.dialect.nodes import without_nodes
 from autosched.ir.dialect.ranges import RANGE, as_attribute, mark_constant_ranges, why_not_range
 from autosched.ir.dialect.trips import ends_by_data, mark_trips
 from autosched.ir.dtypes import Array, Shape, dtype_of
-from autosched.ir.text.mlir import print_op
 from autosched.passes.offload import offload
 from autosched.progress import phase
 from autosched.reference.evaluate import Evaluation, evaluate
@@ -42,13 +39,9 @@ class Workload:
     reference: Evaluator
     plain: Callable[[Sequence[Array]], object] | None
     """The same computation in plain numpy, to be timed. Only an einsum has one."""
-    fingerprint: str
-    """It differs between workloads, and does not depend on how autosched offloads them."""
     warnings: list[str] = field(default_factory=list[str])
     constants: Mapping[str, Array] = field(default_factory=dict[str, Array])
     """The values of the function's last arguments, in order."""
-    notes: Mapping[str, Any] = field(default_factory=dict[str, Any])
-    """What its file says besides the computation."""
     inputs: Sequence[Array] | None = None
     """The user's own values of the other arguments."""
 
@@ -79,52 +72,26 @@ def load_source(
 
 
 def load_workload(config: Config, program: Program | None = None) -> Workload:
+    """`program` stands in for the config's own: it is read already, or it is a run's."""
     section, program = config.workload, program or load_source(config)
     source = program.function
     if section.einsum is not None:
         einsum = Einsum.parse(section.einsum, section.sizes or {})
         workload = _einsum_workload(config, einsum, source)
     else:
-        fingerprint = _fingerprint_of(program, config)
         phase("offloading the program's ops")
         function = offloaded(source, config, constants=program.constants)
-
-        def reference(inputs: Sequence[Array]) -> Evaluation:
-            return evaluate(function, inputs)
-
-        workload = Workload(source, function, reference, None, fingerprint)
+        workload = Workload(source, function, partial(evaluate, function), None)
     if section.inputs is not None:
         inputs = read_arguments(config.folder / section.inputs, workload.function)
-        fingerprint = _with_inputs(workload.fingerprint, inputs, config)
         arguments = [*inputs, *program.constants.values()]
         measure_trips(workload.function, arguments, config.target.leaves)
-        workload = replace(workload, inputs=inputs, fingerprint=fingerprint)
-    return replace(workload, constants=program.constants, notes=program.notes)
-
-
-def fingerprint_of_file(config: Config) -> str:
-    """Return the fingerprint of a workload that is a file, which needs no offloading."""
-    program, given = load_source(config), config.workload.inputs
-    found = _fingerprint_of(program, config)
-    if given is None:
-        return found
-    return _with_inputs(found, read_arguments(config.folder / given, program.function), config)
-
-
-def _fingerprint_of(program: Program, config: Config) -> str:
-    """The text holds a digest of each constant, unless a user took it out."""
-    unsigned = len(marked(program.function, DIGEST)) < len(program.constants)
-    digests = map(digest_of, program.constants.values() if unsigned else ())
-    with without_nodes(program.function):
-        return _fingerprint(print_op(program.function) + "".join(digests), config)
-
-
-def _with_inputs(fingerprint: str, inputs: Sequence[Array], config: Config) -> str:
-    return _fingerprint(fingerprint + "".join(map(digest_of, inputs)), config)
+        workload = replace(workload, inputs=inputs)
+    return replace(workload, constants=program.constants)
 
 
 def _einsum_workload(config: Config, einsum: Einsum, source: func.FuncOp) -> Workload:
-    dtype, accumulate = config.workload.dtype or "", config.workload.accumulate or ""
+    accumulate = config.workload.accumulate or ""
     try:
         function = offloaded(source, config)
     except InputError as error:
@@ -144,22 +111,7 @@ def _einsum_workload(config: Config, einsum: Einsum, source: func.FuncOp) -> Wor
             f"{config.document.place('workload', 'dtype')}: sums in {accumulate} overflow "
             "quickly, and wrap; set workload.accumulate to i32"
         )
-    fingerprint = _fingerprint(
-        f"{einsum} {sorted(einsum.sizes.items())} {dtype} {accumulate}", config
-    )
-    return Workload(
-        source, function, reference, lambda x: einsum.evaluate(x, result), fingerprint, warnings
-    )
-
-
-def _fingerprint(text: str, config: Config) -> str:
-    section = config.workload
-    ranges = f" {sorted(section.ranges.items())}" if section.ranges else ""
-    stated = sorted(section.trips.items()) if isinstance(section.trips, dict) else section.trips
-    trips = "" if stated is None else f" {stated}"
-    return hashlib.sha256(
-        f"{text} {sorted(set(section.resident))}{ranges}{trips}".encode()
-    ).hexdigest()
+    return Workload(source, function, reference, lambda x: einsum.evaluate(x, result), warnings)
 
 
 def offloaded(

@@ -4,8 +4,8 @@ import logging
 from collections import defaultdict
 from pathlib import Path
 
-from autosched.config.config import Config, load_config
-from autosched.driver.inputs import load_inputs
+from autosched.config.config import Config
+from autosched.driver.record import Record
 from autosched.errors import InputError
 from autosched.objectives.base import Objective
 from autosched.partition.partition import Partition, partition
@@ -70,10 +70,10 @@ def _share_a_decision(point: Parameters, other: Parameters) -> bool:
 
 
 def _tasks_of(run: StoredRun, objective: Objective) -> list[Task]:
-    config = load_config(run.folder / "config.yaml")
-    workload = load_inputs(config).workload
-    constants = len(workload.constants)
-    return partition(workload.function, constants, config.target, config.space, objective).tasks
+    record = Record.of(run.folder)
+    config = record.with_own_inputs(record.config())
+    function = record.workload(config).function
+    return partition(function, 0, config.target, config.space, objective).tasks
 
 
 def _lessons(task: Task, trials: list[Trial], objective: Objective) -> list[Lesson]:

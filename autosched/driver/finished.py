@@ -7,42 +7,41 @@ from functools import cache
 from pathlib import Path
 
 from autosched.config.config import Config
-from autosched.config.workload import fingerprint_of_file
+from autosched.config.fingerprints import files_digest
 from autosched.driver.run import Result
 from autosched.errors import InputError
-from autosched.files import read_text, write_file
+from autosched.files import file_digest, read_text, text_digest, write_file
 from autosched.progress import phase
 from autosched.schedule.schedule import read_schedule
 from autosched.store.description import DESCRIPTION, Description
-from autosched.store.folder import FILES, JOURNAL, locked
+from autosched.store.folder import FILES, FINISHED, JOURNAL, locked
 from autosched.store.result import RESULT, Summary
 
-_STAMP = ".finished.json"
 _SLOW_SECONDS = 5
 """A run that took less than this is simply made again."""
 
 
-def mark_finished(config: Config, fingerprint: str, result: Result, has_report: bool) -> None:
+def mark_finished(config: Config, files: str | None, result: Result, has_report: bool) -> None:
     """Record what a run was made from, and its files, if running it again would change nothing."""
     summary = result.summary
     is_settled = summary["best"] and (summary["best"]["verified"] or not config.sections.verify)
     if _is_repeatable(config) and is_settled and summary["elapsed_s"] > _SLOW_SECONDS:
-        stamp = {"settings": _settings(config, result.folder), "workload": fingerprint}
+        stamp = {"settings": _settings(config, result.folder), "workload": files}
         stamp |= {"has_report": has_report, "files": _digests(result.folder)}
         with suppress(OSError):
-            write_file(result.folder / _STAMP, json.dumps(stamp))
+            write_file(result.folder / FINISHED, json.dumps(stamp))
 
 
 def finished_result(config: Config, folder: Path, needs_report: bool) -> Result | None:
     """Return the stored result, unless the run's inputs, its files or autosched have changed."""
-    if not (_is_repeatable(config) and (folder / _STAMP).is_file()):
+    if not (_is_repeatable(config) and (folder / FINISHED).is_file()):
         return None
     with locked(folder), suppress(InputError, OSError, ValueError, LookupError, TypeError):
-        stamp = json.loads(read_text(folder / _STAMP, 1 << 20))
+        stamp = json.loads(read_text(folder / FINISHED, 1 << 20))
         if stamp["settings"] != _settings(config, folder) or needs_report > stamp["has_report"]:
             return None
         phase("checking the finished run in %s", folder)
-        if stamp["files"] == _digests(folder) and stamp["workload"] == fingerprint_of_file(config):
+        if stamp["files"] == _digests(folder) and stamp["workload"] == files_digest(config):
             return Result(
                 folder,
                 read_schedule(folder / "schedule.mlir"),
@@ -64,7 +63,7 @@ def _settings(config: Config, folder: Path) -> str:
         config.target.model_dump_json(),
         config.space.model_dump_json(),
     ]
-    return hashlib.sha256(json.dumps([*data, _own_digest()]).encode()).hexdigest()
+    return text_digest(json.dumps([*data, _own_digest()]))
 
 
 @cache
@@ -79,8 +78,4 @@ def _own_digest() -> str:
 def _digests(folder: Path) -> dict[str, str]:
     paths = [folder / name for name in (JOURNAL, *FILES)]
     paths += [inner for path in paths if path.is_dir() for inner in sorted(path.iterdir())]
-    found: dict[str, str] = {}
-    for path in filter(Path.is_file, paths):
-        with path.open("rb") as file:
-            found[str(path.relative_to(folder))] = hashlib.file_digest(file, "sha256").hexdigest()
-    return found
+    return {str(x.relative_to(folder)): file_digest(x) for x in filter(Path.is_file, paths)}

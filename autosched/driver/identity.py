@@ -17,7 +17,7 @@ from autosched.config.sections import Space
 from autosched.errors import InputError
 from autosched.objectives.base import Objective
 from autosched.objectives.device.objective import MODEL_VERSION
-from autosched.store.identity import Identity
+from autosched.store.identity import Identity, Origin
 from autosched.targets.costs import NEUTRAL, values_of
 from autosched.targets.target import Target
 
@@ -27,12 +27,12 @@ T = TypeVar("T")
 class RunIdentity:
     """The identity of the run that a config asks for. Runs and sweeps both compare by it."""
 
-    def __init__(self, config: Config, objective: Objective, fingerprint: str) -> None:
+    def __init__(self, config: Config, objective: Objective, origin: Origin) -> None:
         self._config, self._objective = config, objective
         costs = config.target.costs
         model = costs and [values_of(costs), config.workload.operand_bits]
         self.present = Identity(
-            workload=fingerprint,
+            **origin.model_dump(),
             target=_levels(config.target),
             space=config.space.model_dump_json(),
             objective=objective.name,
@@ -85,7 +85,7 @@ class RunIdentity:
         present = self.present
         if (stored.model_version, stored.target) != (present.model_version, present.target):
             return True
-        if stored.workload != present.workload:  # The model is now read in another way.
+        if stored.program not in (None, present.program):  # It was damaged, and is made anew.
             return True
         if stored.device_model is None:  # Release 0.1.0 recorded it only where it decided.
             first = _as_before(stored, self._target_with)

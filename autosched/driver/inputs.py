@@ -1,23 +1,30 @@
-"""Loading what a config names. A run folder's own config falls back on the folder's copies."""
+"""Loading what a config names. A run that has begun has its program from its own folder."""
 
-import hashlib
 import logging
 import os
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from autosched.config.config import Config, load_config
-from autosched.config.workload import Workload, load_workload
-from autosched.files import write_file
-from autosched.frontends.arrays import as_npz
-from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.config.config import Config
+from autosched.config.fingerprints import files_digest, fingerprint_of
+from autosched.config.workload import Workload, load_source, load_workload
+from autosched.driver.misreads import READER_VERSION, check_not_misread, is_reread
+from autosched.driver.record import Record
+from autosched.errors import InputError
+from autosched.files import text_digest, write_file
+from autosched.frontends.program import Program
+from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
-from autosched.store.folder import COPIES, JOURNAL
-from autosched.store.journal import read_identity
+from autosched.store.folder import ARGUMENTS, COPIES
+from autosched.store.identity import Origin
 from autosched.store.result import RESULT, Summary
 
 AS_WRITTEN = "as written"
-_ARGUMENTS = Path(COPIES, "arguments.npz")
+
+Reader = Callable[[Config], tuple[Program, str]]
+"""It gives a config's program, and that program's fingerprint."""
 
 _log = logging.getLogger("autosched")
 
@@ -25,22 +32,38 @@ _log = logging.getLogger("autosched")
 @dataclass(frozen=True)
 class RunInputs:
     workload: Workload
+    origin: Origin
+    record: Record | None
+    """The run whose own program this is."""
     compared: dict[str, Schedule]
     """The user's own schedules, by name."""
+    arguments: Path | None
+    """The file that holds the workload's inputs."""
 
     def save_copies(self, folder: Path) -> None:
         """Give a run folder what it needs besides its program, should the originals go."""
-        arguments = self.workload.inputs
-        if arguments is not None and not (folder / _ARGUMENTS).exists():
-            arrays = {f"arg{number}": array for number, array in enumerate(arguments)}
-            write_file(folder / _ARGUMENTS, as_npz(arrays))
+        if self.arguments and not (self.is_from(folder) and (folder / ARGUMENTS).exists()):
+            write_file(folder / ARGUMENTS, self.arguments.read_bytes())
         for name, schedule in self.compared.items():
             write_file(folder / _copy_of_schedule(name), str(schedule))
 
+    def is_from(self, folder: Path) -> bool:
+        """Whether the program is that folder's own."""
+        return self.record is not None and self.record.folder.resolve() == folder.resolve()
 
-def load_inputs(config: Config) -> RunInputs:
-    """Raise InputError for whatever is wrong with the workload or the schedules to compare."""
-    workload, is_handwritten = _load_workload(config)
+
+def read_workload(config: Config) -> tuple[Program, str]:
+    program = load_source(config)
+    return program, fingerprint_of(program, config)
+
+
+def load_inputs(config: Config, out: Path | None, read: Reader = read_workload) -> RunInputs:
+    """Load the inputs of the run in `out`, which may have begun.
+
+    Raises InputError for whatever is wrong with the workload or the schedules to compare.
+    """
+    given = _with_copied_arguments(config)
+    workload, origin, record = _without_source(config, given) or _with_source(given, out, read)
     if not computes_in(workload.function):
         message = "nothing to tune: it has no cnm.compute or linalg op, and at most moves data"
         raise config.document.error(message, "workload")
@@ -50,40 +73,68 @@ def load_inputs(config: Config) -> RunInputs:
     }
     for schedule in compared.values():
         apply_schedule(workload.function, schedule)
-    if is_handwritten:
+    if origin.is_handwritten:
         compared.setdefault(AS_WRITTEN, Schedule())
-    return RunInputs(workload, compared)
+    arguments = config.folder / given.workload.inputs if given.workload.inputs else None
+    return RunInputs(workload, origin, record, compared, arguments)
 
 
-def _load_workload(config: Config) -> tuple[Workload, bool]:
-    """Return the workload, and whether the user wrote computes in it."""
-    section, folder = config.workload, config.folder
-    if section.inputs:
-        inputs = _or_copy(folder / section.inputs, folder / _ARGUMENTS)
-        if inputs != folder / section.inputs:
-            section = section.model_copy(update={"inputs": str(_ARGUMENTS)})
-    source = section.source_file
-    is_gone = source is not None and not os.path.exists(folder / source)
-    identity = read_identity(folder / JOURNAL) if is_gone and _is_of_run_folder(config) else None
-    if identity is None:
-        workload = load_workload(replace(config, workload=section))
-        return workload, any(isinstance(op, ComputeOp) for op in workload.source.walk())
-    _log.warning("%s is gone, so the run resumes from its own program.mlir", folder / str(source))
-    stored = {"file": "program.mlir"} | dict.fromkeys(("python", "function", "sizes", "shapes"))
-    workload = load_workload(replace(config, workload=section.model_copy(update=stored)))
-    summary = Summary.read_if_sound(folder / RESULT)
-    workload = replace(
-        workload, fingerprint=identity.workload, notes=summary.notes if summary else {}
+def _with_copied_arguments(config: Config) -> Config:
+    """A run folder's own config falls back on the folder's copy of the inputs."""
+    inputs, folder = config.workload.inputs, config.folder
+    if not inputs or _or_copy(folder / inputs, folder / ARGUMENTS) == folder / inputs:
+        return config
+    return replace(config, workload=config.workload.model_copy(update={"inputs": str(ARGUMENTS)}))
+
+
+def _with_source(
+    config: Config, out: Path | None, read: Reader
+) -> tuple[Workload, Origin, Record | None]:
+    """Return the run's own program if the config still describes it, and else the config's."""
+    record, files = out and Record.open(out), files_digest(config)
+    stored = record and record.identity
+    if (
+        record
+        and stored
+        and files
+        and (stored.files, stored.reader_version) == (files, READER_VERSION)
+    ):
+        with suppress(InputError):  # A damaged program is read from its files again.
+            return record.workload(config), stored.origin(), record
+    program, fingerprint = read(config)
+    origin = Origin(
+        workload=fingerprint,
+        files=files,
+        reader_version=READER_VERSION,
+        notes=dict(program.notes),
+        is_handwritten=bool(computes_in(program.function)),
     )
-    return workload, bool(summary and AS_WRITTEN in summary.compare)
+    if record and stored:
+        kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
+        if fingerprint == stored.workload:
+            with suppress(InputError):
+                return record.workload(config), kept, record
+        elif is_reread(record, config, program) or (files and stored.files == files):
+            return record.workload(config), kept, record
+    return load_workload(config, program), origin, None
 
 
-def _is_of_run_folder(config: Config) -> bool:
-    """Whether the config stands in a run folder, and has that run's workload with no override."""
-    own = config.folder / "config.yaml"
-    if not all(map(os.path.isfile, (own, config.folder / JOURNAL, config.folder / "program.mlir"))):
-        return False
-    return load_config(own).workload == config.workload
+def _without_source(config: Config, given: Config) -> tuple[Workload, Origin, Record] | None:
+    """Return the run's own program, if this is the run's own config and its workload is gone."""
+    source = config.workload.source_file
+    if source is None or os.path.exists(config.folder / source):
+        return None
+    record = Record.open(config.folder)
+    if record is None or record.config().workload != config.workload:
+        return None
+    check_not_misread(record)
+    _log.warning("%s is gone, so the run resumes from its own program.mlir", config.folder / source)
+    origin = record.identity.origin()
+    # Only result.json says this of a run whose identity does not.
+    if origin.notes is None and (summary := Summary.read_if_sound(record.folder / RESULT)):
+        known = {"notes": summary.notes, "is_handwritten": AS_WRITTEN in summary.compare}
+        origin = origin.model_copy(update=known)
+    return record.workload(given), origin, record
 
 
 def _or_copy(path: Path, copy: Path) -> Path:
@@ -91,4 +142,4 @@ def _or_copy(path: Path, copy: Path) -> Path:
 
 
 def _copy_of_schedule(name: str) -> Path:
-    return Path(COPIES, f"compare-{hashlib.sha256(name.encode()).hexdigest()[:8]}.mlir")
+    return Path(COPIES, f"compare-{text_digest(name)[:8]}.mlir")

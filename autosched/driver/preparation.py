@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from time import perf_counter
 
@@ -15,12 +15,14 @@ from autosched.computer import check_memory
 from autosched.config.config import Config
 from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
-from autosched.driver.inputs import load_inputs
+from autosched.driver.inputs import Reader, load_inputs, read_workload
 from autosched.errors import suggest
+from autosched.files import text_digest
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of
+from autosched.ir.text.mlir import print_function
 from autosched.objectives.command import Timer
 from autosched.objectives.estimate.candidate import candidate_cost
 from autosched.objectives.estimate.effort import effort_of
@@ -44,24 +46,38 @@ _log = logging.getLogger("autosched")
 
 
 class Preparation:
-    def __init__(self, config: Config, timer: Timer | None = None, out: Path | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        timer: Timer | None = None,
+        out: Path | None = None,
+        read: Reader = read_workload,
+    ) -> None:
         """`timer` stands in for the config's objective, and `out` for its output folder."""
-        self.started = perf_counter()
+        self.started, self.out = perf_counter(), out or config.output
         if timer is None:
             check_command(config)
         self.config, self.objective = config, objective_of(config, timer)
-        self.inputs = load_inputs(config)
+        self.inputs = load_inputs(config, self.out, read)
         self.workload = self.inputs.workload
-        self.identity = RunIdentity(config, self.objective, self.workload.fingerprint)
         self.skip_reason = self._why_not_execute()
         """Why not even the winner is executed, if so."""
         phase(
             "cutting %d ops into tasks, with their spaces", len(computes_in(self.workload.function))
         )
         self.partition = self._partition()
-        self.experience = experience_of(
-            config, self.partition, self.objective, out or config.output
-        )
+        self.experience = experience_of(config, self.partition, self.objective, self.out)
+
+    @cached_property
+    def program_text(self) -> str:
+        """The run's `program.mlir`. Once written, it stays as it is."""
+        record = self.inputs.record
+        return record.program_text() if record else print_function(self.partition.function)
+
+    @cached_property
+    def identity(self) -> RunIdentity:
+        origin = self.inputs.origin.model_copy(update={"program": text_digest(self.program_text)})
+        return RunIdentity(self.config, self.objective, origin)
 
     def _why_not_execute(self) -> str | None:
         if not (self.objective.executes or self.config.sections.verify):
@@ -83,7 +99,8 @@ class Preparation:
             message = f"the program has no such op; {suggest(name, names)}"
             raise config.document.error(message, "space", "pin", name)
         try:
-            constants = len(self.workload.constants)
+            # A run's own program says which of its constants are resident.
+            constants = 0 if self.inputs.record else len(self.workload.constants)
             return partition(function, constants, config.target, config.space, self.objective)
         except EmptySpace as error:
             if config.search.trials:

@@ -22,7 +22,6 @@ from autosched.errors import InputError, VerificationError
 from autosched.files import plural
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.frontends.load import is_onnx
-from autosched.ir.text.mlir import print_function
 from autosched.progress import phase
 from autosched.runner.evaluator import BUG
 from autosched.runner.pool import WHOLE
@@ -32,7 +31,7 @@ from autosched.schedule.schedule import Schedule
 from autosched.search.exact.tasks import optima_of
 from autosched.search.finals import Comparison, Finals
 from autosched.search.study import SamplerError, Study
-from autosched.store.folder import RunFolder, open_run
+from autosched.store.folder import PROGRAM, RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.result import RESULT, Summary
 from autosched.store.trial import Measurement, Trial, pareto_front
@@ -76,7 +75,6 @@ class Interrupted(KeyboardInterrupt):
 
 def run_search(
     prepared: Preparation,
-    out: str | Path | None,
     draw: Callable[[Written], object],
     progress: Progress | None = None,
     sampler: BaseSampler | None = None,
@@ -84,7 +82,7 @@ def run_search(
     """Make, resume or extend a run. `draw` is given its folder once the results are written."""
     for warning in dict.fromkeys(prepared.warnings()):
         _log.warning(warning)
-    path = prepared.config.output if out is None else Path(out)
+    path = prepared.out
     with open_run(path, len(prepared.objective.times)) as folder:
         run = _Run(prepared, folder, sampler)
         try:
@@ -159,7 +157,7 @@ class _Run:
         """Write what the run resumes from, and return the files of the program's constants."""
         prepared, folder = self._prepared, self._folder
         folder.write("config.yaml", prepared.config.filled_in(folder.path))
-        folder.write("program.mlir", print_function(prepared.partition.function))
+        folder.write(PROGRAM, prepared.program_text)
         prepared.inputs.save_copies(folder.path)
         if not prepared.workload.constants:
             return []

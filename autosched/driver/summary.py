@@ -59,7 +59,7 @@ def summarize(
         rank_correlation=rank_correlation(pairs),
         tasks=_task_rows(partition.tasks, per_task, trials, objective),
         constants=prepared.residency,
-        notes=dict(prepared.workload.notes),
+        notes=prepared.inputs.origin.notes or {},
         machine=machine(),
     )
     if objective.has_front:

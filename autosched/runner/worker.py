@@ -17,6 +17,7 @@ from time import monotonic, sleep
 from typing import Any, Literal, Self, TypeVar
 
 import psutil
+from joblib.externals.loky.backend.process import LokyProcess
 
 from autosched.computer import kill_tree, remove_scratch
 from autosched.files import format_bytes
@@ -46,10 +47,14 @@ class Worker:
         core: int | None = None,
         memory: float = inf,
         limits_children: bool = False,
+        is_fresh: bool = False,
     ) -> None:
         """Each call is given `subject`. `memory` limits what one may allocate, and with
-        `limits_children` the processes that it starts count too."""
-        self._limits_children = limits_children
+        `limits_children` the processes that it starts count too.
+
+        One that `is_fresh` is a new interpreter, which gets a pickled copy of `subject`.
+        """
+        self._limits_children, self._is_fresh = limits_children, is_fresh
         self._subject, self._core, self._memory = subject, core, memory
         self._running: tuple[BaseProcess, Connection] | None = None
         self._inherited, self.is_closed, self._is_ahead = 0, False, False
@@ -110,8 +115,12 @@ class Worker:
                 # A daemon, such as a worker of Dask, may have children that end with it.
                 multiprocessing.current_process().daemon = False
                 ours, theirs = multiprocessing.Pipe()
+                # Unlike "spawn", joblib's way does not run the caller's main script again.
+                kind = (
+                    LokyProcess if self._is_fresh else multiprocessing.get_context("fork").Process
+                )
                 # As a daemon, it ends with us even if a second Ctrl-C cuts `_stop` short.
-                process = multiprocessing.get_context("fork").Process(
+                process = kind(
                     target=_serve,
                     args=(self._subject, theirs, self._core, os.getpid()),
                     daemon=True,
@@ -160,7 +169,8 @@ def _exit_reason(status: int | None) -> str:
 
 def _serve(subject: Any, connection: Connection, core: int | None, parent: int) -> None:
     os.setsid()  # Ctrl-C is the parent's to handle.
-    _STARTING.release()  # It was held at the fork, and a sweep's cell has workers of its own.
+    if _STARTING.locked():  # It was held at the fork, and a sweep's cell has workers of its own.
+        _STARTING.release()
     gc.freeze()  # Collecting the parent's objects would copy their pages.
     # The run folder's lock must not outlive the parent.
     for lock in (f for f in psutil.Process().open_files() if f.path.endswith(".lock")):

@@ -8,9 +8,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from autosched.errors import InputError
-from autosched.files import cause, write_file
+from autosched.files import cause, remove_drafts, write_file
 from autosched.store.description import DESCRIPTION
-from autosched.store.journal import Journal
+from autosched.store.identity import Identity
+from autosched.store.journal import Journal, read_identity
+from autosched.store.manifest import STAMP
 from autosched.store.result import RESULT, Summary
 from autosched.store.tables import trials_as_csv
 from autosched.store.trial import Trial
@@ -18,13 +20,16 @@ from autosched.store.trial import Trial
 JOURNAL = "study.log"
 COPIES = "run-inputs"
 """The folder with copies of the arrays and schedules that the config names."""
+ARGUMENTS = Path(COPIES, "arguments.npz")
+PROGRAM = "program.mlir"
+FINISHED = ".finished.json"
 
 _WINNER_FILES = ("schedule.mlir", DESCRIPTION, "scheduled.mlir", "lowered.mlir")
 FILES = (
     "config.yaml",
     RESULT,
     "trials.csv",
-    "program.mlir",
+    PROGRAM,
     *_WINNER_FILES,
     "report.html",
     "plots",
@@ -57,16 +62,24 @@ class RunFolder:
         self.write(name, trials_as_csv(trials))
 
 
+def identity_of(path: Path) -> Identity | None:
+    """Return the identity of the run in a folder. A folder with none is not a run's."""
+    return read_identity(path / JOURNAL) if os.path.isfile(path / JOURNAL) else None
+
+
 @contextmanager
 def open_run(path: Path, directions: int = 1) -> Iterator[RunFolder]:
     """Open a new or earlier run, locked against other processes."""
-    for name in () if os.path.exists(path / JOURNAL) else FILES:
-        if os.path.exists(path / name):
+    for name in () if identity_of(path) else FILES:
+        if os.path.lexists(path / name):
             raise InputError(
                 f"{path}: this is not a run folder, and a run would overwrite its {name}; "
                 "choose another folder with --out"
             )
     with locked(path):
+        remove_drafts(path, (JOURNAL, STAMP, FINISHED, *FILES))
+        remove_drafts(path / COPIES)
+        remove_drafts(path / "plots")
         yield RunFolder(path, Journal(path / JOURNAL, directions))
 
 

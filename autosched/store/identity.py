@@ -8,14 +8,33 @@ from autosched.store.schema import FORMAT
 from autosched.store.trial import ObjectiveName
 
 
-class Identity(BaseModel):
-    """What a run's trials are trials of. `driver.identity` builds and compares identities."""
+class Origin(BaseModel):
+    """Where a run's program came from. `driver.inputs` builds and compares origins."""
 
     model_config = ConfigDict(frozen=True, populate_by_name=True)
 
-    format: int = FORMAT
     workload: str
-    """The workload's fingerprint."""
+    """The fingerprint of the program that the front end built when the run began."""
+    files: str | None = None
+    """The digest of the user's files. An einsum or a Python function has none."""
+    reader_version: int = 1
+    """The latest version of the front ends whose reading the program is known to agree with."""
+    program: str | None = None
+    """The digest of the run's `program.mlir`."""
+    notes: dict[str, Any] | None = None
+    """What the file says besides the computation."""
+    is_handwritten: bool = False
+    """Whether the user wrote computes in it."""
+
+    def origin(self) -> "Origin":
+        """Return these fields alone."""
+        return Origin(**self.model_dump(include=set(Origin.model_fields)))
+
+
+class Identity(Origin):
+    """What a run's trials are trials of. `driver.identity` builds and compares identities."""
+
+    format: int = FORMAT
     target: str
     """The target's levels, as JSON."""
     space: str

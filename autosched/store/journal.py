@@ -47,6 +47,8 @@ class _JournalFile(BaseJournalBackend):
         self._path, self._unwritten = path, list[dict[str, Any]]()
         self._size = content.rfind(b"\n") + 1  # What follows is a torn line.
         self._logs = [json.loads(line) for line in content[: self._size].splitlines()]
+        self.has_content = len(self._logs) > 1
+        """Whether it holds more than the creation of its study."""
 
     def read_logs(self, log_number_from: int) -> Iterable[dict[str, Any]]:
         return self._logs[log_number_from:]
@@ -153,6 +155,8 @@ class Journal:
         with _reading(path):
             self._open(path.read_bytes() if path.exists() else b"")
             self.identity = _identity_in(self.study.user_attrs, path)
+            if self.identity is None and self._file.has_content:
+                raise InputError(f"{path}: this study is not autosched's; choose another --out")
             self.optima = _OPTIMA.validate_python(self.study.user_attrs.get("optima", {}))
             """What the exact search has found, for each task by its name."""
             self.trials = [

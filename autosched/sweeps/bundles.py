@@ -13,6 +13,7 @@ from autosched.documents import Document
 from autosched.files import write_file
 from autosched.store.folder import JOURNAL
 from autosched.sweeps.paths import with_paths
+from autosched.sweeps.preflight import BuiltProgram
 from autosched.sweeps.running import Job
 
 Files = dict[str, bytes]
@@ -24,6 +25,7 @@ class Bundle:
     config: Document
     folder: str
     operand_bytes: int
+    built: BuiltProgram | None
     files: Files
     """The contents, by their paths on the sender's disk."""
     programs: frozenset[str]
@@ -49,6 +51,7 @@ def pack(job: Job, files: Iterable[Path], sweep_folder: Path) -> Bundle:
         Document(data, config.document.name, config.document.places),
         str(homes[0]),
         job.operand_bytes,
+        job.built,
         {str(path): path.read_bytes() for path in (*files, *own)},
         frozenset(str(path) for path in own if os.access(path, os.X_OK)),
         read_folder(job.out),
@@ -72,7 +75,7 @@ def unpack(bundle: Bundle, root: Path) -> Job:
     )
     document = Document(data, bundle.config.name, bundle.config.places)
     config = config_of(document, moved(bundle.folder), bundle.name)
-    return Job(bundle.name, config, root / "run", bundle.operand_bytes)
+    return Job(bundle.name, config, root / "run", bundle.operand_bytes, bundle.built)
 
 
 def with_senders_paths(text: str, root: Path, out: str) -> str:

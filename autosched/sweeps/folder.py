@@ -7,7 +7,7 @@ from typing import Any
 
 from autosched.driver.identity import RunIdentity
 from autosched.errors import InputError
-from autosched.files import write_file
+from autosched.files import remove_drafts, write_file
 from autosched.objectives.registry import objective_of
 from autosched.store.folder import JOURNAL
 from autosched.store.journal import read_identity, read_trials
@@ -26,6 +26,8 @@ from autosched.store.tables import TABLE, SummaryRow, summary_as_csv
 from autosched.sweeps.grid import Cell, Grid
 from autosched.sweeps.preflight import Preflight
 from autosched.sweeps.summary import figures
+
+_FILES = ("sweep.yaml", TABLE, "report.html", "plots")
 
 
 class SweepFolder:
@@ -51,9 +53,7 @@ class SweepFolder:
             stored = read_identity(folder / JOURNAL)
         except InputError:  # The cell fails by itself, with this message.
             return "pending"
-        identity = RunIdentity(
-            config, objective_of(config), self._preflights[cell.name].fingerprint
-        )
+        identity = RunIdentity(config, objective_of(config), self._preflights[cell.name].origin)
         stamp, goal = Stamp.read_if_sound(folder / STAMP), self._goal(cell)
         changes = identity.changes(stored) if stored else []
         if stamp:
@@ -96,6 +96,8 @@ class SweepFolder:
 
     def begin(self) -> None:
         """A run whose every trial failed starts afresh, since resuming would try none again."""
+        remove_drafts(self.path, (MANIFEST, *_FILES))
+        remove_drafts(self.path / "plots")
         self.write()
         write_file(self.path / "sweep.yaml", self._grid.filled_in(self.path))
         for name in self.names("pending"):
@@ -140,7 +142,7 @@ def check_folder(path: Path) -> None:
     Manifest.read_if_sound(path / MANIFEST)
     if (path / MANIFEST).exists() or any(path.glob(f"*/{STAMP}")):
         return
-    for name in ("sweep.yaml", TABLE, "report.html", "plots", JOURNAL):
+    for name in (*_FILES, JOURNAL):
         if (path / name).exists():
             raise InputError(
                 f"{path}: this is not a sweep folder, and it has a {name}; "

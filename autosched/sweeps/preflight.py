@@ -1,111 +1,120 @@
 """Loading each workload of a sweep once, before any cell runs."""
 
-import hashlib
 import json
 import os
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from autosched.config.config import Config
-from autosched.driver.inputs import load_inputs
+from autosched.driver.inputs import load_inputs, read_workload
 from autosched.driver.preparation import check_command
-from autosched.frontends.constants import CONSTANTS_FILE
-from autosched.frontends.load import is_onnx
+from autosched.errors import InputError
+from autosched.files import text_digest
+from autosched.frontends.load import files_of
+from autosched.frontends.program import Program
 from autosched.ir.dtypes import bytes_of
+from autosched.ir.text.mlir import parse_function, print_function
 from autosched.runner.worker import Worker, WorkerError
+from autosched.store.folder import identity_of
+from autosched.store.identity import Origin
 from autosched.sweeps.grid import Cell
 
-_LIBRARIES = {"site-packages", "dist-packages", "__pycache__"}
+_PYTHON_SECONDS = 600
+"""The time in which a Python workload must build and load."""
+
+
+class BuiltProgram(NamedTuple):
+    """What a Python workload has built. Cells are forked, and so must not run the user's code."""
+
+    text: str
+    fingerprint: str
+
+    def read(self, config: Config) -> tuple[Program, str]:
+        return Program(parse_function(self.text)), self.fingerprint
 
 
 @dataclass(frozen=True)
 class Preflight:
-    fingerprint: str
+    origin: Origin
     compared: str
     """A digest of the user's own schedules."""
     operand_bytes: int
     files: frozenset[Path]
-    """All that the workload and those schedules are read from."""
+    """All that a cell reads the workload and those schedules from."""
+    built: BuiltProgram | None
 
 
-def preflight(cells: Sequence[Cell]) -> dict[str, Preflight]:
-    """Check each cell's inputs, in another process so that this one stays small."""
+def preflight(cells: Sequence[Cell], path: Path) -> dict[str, Preflight]:
+    """Check the inputs of each cell of the sweep in `path`, in processes that then end.
+
+    A fork has none of the threads of a library that the caller has used, such as PyTorch, and
+    would wait for them for ever. So the user's Python runs under a new interpreter.
+    """
+    if not any(cell.config.workload.python for cell in cells):
+        return _check_cells(cells, path)
+    try:
+        with Worker(cells, is_fresh=True) as worker:
+            return worker.call(_check_cells, path)
+    except WorkerError as error:
+        raise InputError(str(error)) from None
+
+
+def _check_cells(cells: Sequence[Cell], path: Path) -> dict[str, Preflight]:
     found: dict[str, Preflight] = {}
     known: dict[str, Preflight] = {}
     with Worker(cells) as shared:
         for number, cell in enumerate(cells):
             config = cell.config
-            key = f"{config.workload!r} {config.compare} {config.command[:1]}"
+            out, stored = _begun(path / cell.name)
+            key = f"{config.workload!r} {config.compare} {config.command[:1]} {stored!r}"
             if key not in known:
                 with Worker(cells) as own:  # What one Python file imports must not reach another.
-                    known[key] = _ask(own if config.workload.python else shared, number, cell)
+                    is_python = bool(config.workload.python)
+                    worker, limit = (own, _PYTHON_SECONDS) if is_python else (shared, None)
+                    try:
+                        known[key] = worker.call(_check_cell, number, out, timeout=limit)
+                    except WorkerError as error:
+                        raise cell.error(error) from None
             found[cell.name] = known[key]
     return found
 
 
-def _ask(worker: Worker, number: int, cell: Cell) -> Preflight:
+def _begun(folder: Path) -> tuple[Path | None, Origin | None]:
+    """Return a cell's folder and the origin of its run, if it has a sound one."""
     try:
-        return worker.call(_preflight, number)
-    except WorkerError as error:
-        raise cell.error(error) from None
+        identity = identity_of(folder)
+    except InputError:  # The cell fails by itself, with this message.
+        identity = None
+    return (folder, identity.origin()) if identity else (None, None)
 
 
-def _preflight(cells: Sequence[Cell], number: int) -> Preflight:
+def _check_cell(cells: Sequence[Cell], number: int, out: Path | None) -> Preflight:
     """Whether a workload fits a target, or this computer, is left for its cell to find."""
-    config, opened = cells[number].config, set[str]()
+    config, built = cells[number].config, list[BuiltProgram]()
 
-    def note(event: str, arguments: tuple[object, ...]) -> None:
-        if event == "open" and isinstance(arguments[0], str):
-            opened.add(arguments[0])
+    def read(config: Config) -> tuple[Program, str]:
+        program, fingerprint = read_workload(config)
+        if config.workload.python:
+            built.append(BuiltProgram(print_function(program.function), fingerprint))
+        return program, fingerprint
 
-    if config.workload.python:
-        sys.addaudithook(note)
     check_command(config)
-    loaded = load_inputs(config)
+    loaded = load_inputs(config, out, read)
     scripts = json.dumps({name: str(schedule) for name, schedule in loaded.compared.items()})
     return Preflight(
-        loaded.workload.fingerprint,
-        hashlib.sha256(scripts.encode()).hexdigest(),
+        loaded.origin,
+        text_digest(scripts),
         sum(bytes_of(argument.type) for argument in loaded.workload.function.args),
-        frozenset(Path(os.path.abspath(path)) for path in _files(config, set(opened))),
+        frozenset(Path(os.path.abspath(path)) for path in _files(config) if path.is_file()),
+        built[0] if built else None,
     )
 
 
-def _files(config: Config, opened: set[str]) -> list[Path]:
+def _files(config: Config) -> list[Path]:
     section, files = config.workload, list(config.compare.values())
     files += [config.folder / section.inputs] if section.inputs else []
-    if section.file:
-        file = config.folder / section.file
-        beside = _external_data(file) if is_onnx(file) else [CONSTANTS_FILE]
-        files += [file, *(file.parent / name for name in beside)]
-    if section.python:
-        file = config.folder / section.python.rpartition(":")[0]
-        folder = file.resolve().parent
-        opened |= {getattr(module, "__file__", None) or "" for module in list(sys.modules.values())}
-        near = (path for path in map(Path, opened) if path.absolute().is_relative_to(folder))
-        files += [file, *(path for path in near if _is_users(path))]
-    return [path for path in files if path.is_file()]
-
-
-def _is_users(path: Path) -> bool:
-    return not (_LIBRARIES & set(path.parts) or path.is_relative_to(Path(__file__).parents[1]))
-
-
-def _external_data(path: Path) -> set[str]:
-    """Return the files that an ONNX model keeps tensors in, at whatever depth they stand."""
-    import onnx  # It is an extra.
-
-    locations: set[str] = set()
-    pending: list[Any] = [onnx.load(path, format="protobuf", load_external_data=False)]
-    while pending:
-        message = pending.pop()
-        if isinstance(message, onnx.TensorProto):
-            locations |= {entry.value for entry in message.external_data if entry.key == "location"}
-            continue
-        for field, value in message.ListFields():
-            if field.message_type is not None:
-                pending += [value] if hasattr(value, "ListFields") else value
-    return locations
+    if section.source_file and (source := config.folder / section.source_file).is_file():
+        files += files_of(source) if section.file else [source]
+    return files

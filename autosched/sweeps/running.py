@@ -17,9 +17,11 @@ from autosched import plots
 from autosched.api.tuning import tune_prepared
 from autosched.computer import free_memory, one_blas_thread
 from autosched.config.config import Config
+from autosched.driver.inputs import read_workload
 from autosched.driver.preparation import Preparation
 from autosched.objectives.registry import objective_of
 from autosched.runner.worker import Worker, WorkerError
+from autosched.sweeps.preflight import BuiltProgram
 
 _PROCESS_BYTES = 200 << 20
 """About what a cell's processes take besides its data."""
@@ -34,6 +36,7 @@ class Job:
     config: Config
     out: Path
     operand_bytes: int
+    built: BuiltProgram | None = None
 
 
 @dataclass(frozen=True)
@@ -116,8 +119,9 @@ def run_job(job: Job, worker: Worker, admission: AdmissionControl) -> Outcome:
 
 def _prepare(run: JobState) -> float:
     """Prepare the run, and return about how much memory it will take."""
-    search = run.job.config.search
-    run.prepared = prepared = Preparation(run.job.config, out=run.job.out)
+    search, built = run.job.config.search, run.job.built
+    read = built.read if built else read_workload
+    run.prepared = prepared = Preparation(run.job.config, out=run.job.out, read=read)
     if prepared.skip_reason:
         return _PROCESS_BYTES
     trials = (search.jobs if prepared.objective.executes else 1) * prepared.trial_bytes
@@ -134,7 +138,7 @@ def _tune(run: JobState) -> list[str]:
     if hasattr(os, "fork"):  # Otherwise this is the sweep's own process, and its own log.
         logging.getLogger("autosched").addFilter(keep)
     with one_blas_thread():
-        tune_prepared(run.prepared, run.job.out)
+        tune_prepared(run.prepared)
     return run.warnings
 
 

@@ -65,7 +65,7 @@ def sweep(
     check_folder(path := grid.output if out is None else Path(out))
     if isinstance(sweep, str | Path) and Path(sweep).resolve().parent == path.resolve():
         grid = with_stored_workloads(grid, path)
-    preflights = preflight(grid.cells)
+    preflights = preflight(grid.cells, path)
     for warning in _warnings(grid, 1 if scheduler else jobs or 1):
         _log.warning(warning)
     if dry_run:
@@ -75,8 +75,8 @@ def sweep(
         stack.enter_context(locked(path))
         folder = SweepFolder(path, grid, preflights)
         left = [
-            Job(cell.name, cell.config, path / cell.name, preflights[cell.name].operand_bytes)
-            for cell in grid.cells
+            Job(cell.name, cell.config, path / cell.name, found.operand_bytes, found.built)
+            for cell, found in zip(grid.cells, preflights.values(), strict=True)
             if folder.rows[cell.name]["state"] == "pending"
         ]
         folder.begin()

@@ -44,7 +44,7 @@ def test_a_finished_run_is_not_prepared_again_until_something_changes(tmp_path, 
     workload = {"file": str(saved(tmp_path, text, w=real(4)))}
     config, out = {"workload": workload, "target": "tiny", "objective": "device"}, tmp_path / "run"
     prepared, load = [], preparation.load_inputs
-    monkeypatch.setattr(preparation, "load_inputs", lambda x: prepared.append(x) or load(x))
+    monkeypatch.setattr(preparation, "load_inputs", lambda *x: prepared.append(x) or load(*x))
     first, again = (autosched.tune(config, out=out, trials=2) for _ in range(2))
     assert first.summary["best"]["verified"] and again == first and len(prepared) == 1
     (out / "lowered.mlir").write_text("")

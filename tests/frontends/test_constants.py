@@ -4,6 +4,7 @@ import pytest
 import autosched
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
+from autosched.driver.inputs import read_workload
 from autosched.frontends.constants import write_constants
 from autosched.ir.text.mlir import print_op
 
@@ -21,9 +22,17 @@ def gemv(constant):
 """
 
 
-def workload_of(folder, weights=W, **keys):
+def config_of(folder, weights=W, **keys):
     (folder / "f.mlir").write_text(gemv(f"dense<{weights.tolist()}>"))
-    return load_workload(load_config({"workload": {"file": str(folder / "f.mlir"), **keys}}))
+    return load_config({"workload": {"file": str(folder / "f.mlir"), **keys}})
+
+
+def workload_of(*given, **keys):
+    return load_workload(config_of(*given, **keys))
+
+
+def fingerprint(*given, **keys):
+    return read_workload(config_of(*given, **keys))[1]
 
 
 def test_a_large_constant_is_the_last_argument(tmp_path):
@@ -31,7 +40,7 @@ def test_a_large_constant_is_the_last_argument(tmp_path):
     oracle = workload.oracle(0)
     assert oracle.inputs[1] is workload.constants["w"]
     assert np.array_equal(oracle.outputs["result0"], W @ oracle.inputs[0])
-    assert workload.fingerprint != workload_of(tmp_path, W + 1).fingerprint
+    assert fingerprint(tmp_path) != fingerprint(tmp_path, W + 1)
 
 
 def test_apply_keeps_constants_inline(tmp_path):
@@ -74,4 +83,4 @@ def test_given_inputs_are_used(tmp_path):
     np.savez(tmp_path / "x.npz", arg0=X)
     workload = workload_of(tmp_path, inputs=str(tmp_path / "x.npz"))
     assert np.array_equal(workload.oracle(3).outputs["result0"], W @ X)
-    assert workload.fingerprint != workload_of(tmp_path).fingerprint
+    assert fingerprint(tmp_path) != fingerprint(tmp_path, inputs=str(tmp_path / "x.npz"))

@@ -12,7 +12,7 @@ import yaml
 from distributed import Client, LocalCluster
 
 import autosched
-from autosched.driver.preparation import Preparation
+from autosched.driver.inputs import load_inputs, read_workload
 from autosched.sweeps import cluster
 from autosched.sweeps.bundles import pack, unpack
 from autosched.sweeps.grid import read_grid
@@ -125,9 +125,10 @@ def test_a_bundle_needs_no_file_of_its_sender(tmp_path, workload):
     (home / "mine.mlir").write_text(str(autosched.Schedule()))
     base = {"workload": workload(home), "target": "t.yaml", "compare": {"mine": "mine.mlir"}}
     [cell] = read_grid({"base": base, "cases": [{}], "folder": home}).cells
-    found = preflight([cell])[cell.name]
-    bundle = pack(Job(cell.name, cell.config, home / "run", 0), found.files, home)
+    found = preflight([cell], home)[cell.name]
+    bundle = pack(Job(cell.name, cell.config, home / "run", 0, found.built), found.files, home)
     assert b"private" not in bundle.files.values()
     shutil.rmtree(home)
-    prepared = Preparation(unpack(bundle, tmp_path / "away").config)
-    assert prepared.workload.fingerprint == found.fingerprint and "mine" in prepared.inputs.compared
+    job = unpack(bundle, tmp_path / "away")
+    inputs = load_inputs(job.config, job.out, job.built.read if job.built else read_workload)
+    assert inputs.origin == found.origin and "mine" in inputs.compared

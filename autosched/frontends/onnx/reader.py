@@ -30,6 +30,20 @@ def data_files(path: Path) -> list[Path]:
     return external_files(path, parse_model(path))
 
 
+def op_types_in(path: Path) -> set[str]:
+    """Return the op types of a model's nodes, at any depth, and `functions` if it has its own."""
+    _require_onnx(path)
+    from autosched.frontends.onnx.model import parse_model
+
+    model = parse_model(path)
+    found = {"functions"} if model.functions else set[str]()
+    nodes = [*model.graph.node, *(node for function in model.functions for node in function.node)]
+    for node in nodes:
+        found.add(node.op_type)
+        nodes += [inner for attribute in node.attribute for inner in attribute.g.node]
+    return found
+
+
 def _require_onnx(path: Path) -> None:
     if find_spec("onnx") is None:
         raise InputError(f"{path}: ONNX files need an extra: pip install 'autosched[onnx]'")

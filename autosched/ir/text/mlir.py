@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 
-from xdsl.dialects import affine, builtin, scf
+from xdsl.dialects import affine, builtin, func, scf
 from xdsl.dialects.builtin import (
     FileLineColLoc,
     ModuleOp,
@@ -80,6 +80,14 @@ def read_module(path: Path) -> ModuleOp:
 
 def parse_module(text: str, name: str = "<text>") -> ModuleOp:
     return parse_source(Source.of(text, name))
+
+
+def parse_function(text: str) -> func.FuncOp:
+    """Read back what `print_function` gave."""
+    (function,) = parse_module(text).ops
+    assert isinstance(function, func.FuncOp)
+    function.detach()
+    return function
 
 
 def parse_source(source: Source) -> ModuleOp:

@@ -1,0 +1,55 @@
+"""Telling workloads apart: by the bytes of their files, and by the programs that they are."""
+
+import json
+
+from autosched.config.config import Config
+from autosched.files import file_digest, text_digest
+from autosched.frontends.arrays import read_arguments
+from autosched.frontends.einsum import Einsum
+from autosched.frontends.load import files_of
+from autosched.frontends.program import Program
+from autosched.ir.dialect.constants import DIGEST, digest_of, marked
+from autosched.ir.dialect.nodes import without_nodes
+from autosched.ir.text.mlir import print_op
+
+
+def files_digest(config: Config) -> str | None:
+    """Hash the files of a workload, and the settings with which they are read.
+
+    No change to a front end changes it. An einsum or a Python function has none.
+    """
+    section = config.workload
+    if section.file is None:
+        return None
+    paths = files_of(config.folder / section.file)
+    paths += [config.folder / section.inputs] if section.inputs else []
+    settings = json.dumps([section.function, section.sizes, section.shapes], sort_keys=True)
+    return _with_marks(settings + "".join(map(file_digest, paths)), config)
+
+
+def fingerprint_of(program: Program, config: Config) -> str:
+    """Hash the program that a front end has built, with its constants and the user's inputs."""
+    section = config.workload
+    if section.einsum is not None:
+        einsum = Einsum.parse(section.einsum, section.sizes or {})
+        text = f"{einsum} {sorted(einsum.sizes.items())} {section.dtype} {section.accumulate}"
+    else:
+        # The text holds a digest of each constant, unless a user took it out.
+        unsigned = len(marked(program.function, DIGEST)) < len(program.constants)
+        digests = map(digest_of, program.constants.values() if unsigned else ())
+        with without_nodes(program.function):
+            text = print_op(program.function) + "".join(digests)
+    fingerprint = _with_marks(text, config)
+    if section.inputs is None:
+        return fingerprint
+    inputs = read_arguments(config.folder / section.inputs, program.function)
+    return _with_marks(fingerprint + "".join(map(digest_of, inputs)), config)
+
+
+def _with_marks(text: str, config: Config) -> str:
+    """Hash a text together with what the config says of the program's arguments and loops."""
+    section = config.workload
+    ranges = f" {sorted(section.ranges.items())}" if section.ranges else ""
+    stated = sorted(section.trips.items()) if isinstance(section.trips, dict) else section.trips
+    trips = "" if stated is None else f" {stated}"
+    return text_digest(f"{text} {sorted(set(section.resident))}{ranges}{trips}")

@@ -1,0 +1,59 @@
+"""A run folder as the record of its workload: its `program.mlir`, constants and inputs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from autosched.config.config import Config, load_config
+from autosched.config.workload import Workload, load_workload
+from autosched.errors import InputError
+from autosched.files import read_text, relative_path, text_digest
+from autosched.frontends.load import read_programs
+from autosched.frontends.program import Program, Request
+from autosched.store.folder import ARGUMENTS, JOURNAL, PROGRAM, identity_of
+from autosched.store.identity import Identity
+from autosched.store.schema import MAX_BYTES
+
+
+@dataclass(frozen=True)
+class Record:
+    folder: Path
+    identity: Identity
+
+    @staticmethod
+    def open(folder: Path) -> "Record | None":
+        """Return None if the folder holds no run."""
+        identity = identity_of(folder)
+        return identity and Record(folder, identity)
+
+    @staticmethod
+    def of(folder: Path) -> "Record":
+        if record := Record.open(folder):
+            return record
+        why = f"its {JOURNAL} holds none" if (folder / JOURNAL).exists() else f"it has no {JOURNAL}"
+        raise InputError(f"{folder}: expected the folder of a run, but {why}")
+
+    def config(self) -> Config:
+        """Return the config that the run was last given, which names the user's files."""
+        return load_config(self.folder / "config.yaml")
+
+    def program(self) -> Program:
+        """Raise InputError if `program.mlir` or its constants are damaged."""
+        path, digest = self.folder / PROGRAM, self.identity.program
+        if digest and digest != text_digest(self.program_text()):
+            raise InputError(
+                f"{path}: it has been changed since the run wrote it; undo that, or have "
+                f"`autosched tune {self.folder / 'config.yaml'}` restore it from the workload"
+            )
+        return read_programs(path, Request())[0]
+
+    def program_text(self) -> str:
+        return read_text(self.folder / PROGRAM, MAX_BYTES)
+
+    def with_own_inputs(self, config: Config) -> Config:
+        if not (config.workload.inputs and (self.folder / ARGUMENTS).exists()):
+            return config
+        own = {"inputs": relative_path(self.folder / ARGUMENTS, config.folder)}
+        return replace(config, workload=config.workload.model_copy(update=own))
+
+    def workload(self, config: Config) -> Workload:
+        return load_workload(config, self.program())
