@@ -201,7 +201,9 @@ def compiled_calls(folder: Path) -> str:
         result = autosched.tune(config, out=folder / f"call{number}", trials=1, report=False)
         loaded = load_workload(load_config(config))
         inputs = random_inputs(loaded.function, 0)[: len(user_arguments(loaded.function))]
-        call = partial(autosched.compile(result.folder), *inputs)
+        arrays = {f"arg{n}": array for n, array in enumerate(inputs)}
+        bound = {name: arrays.pop(name) for name in workload["resident"]}
+        call = partial(autosched.compile(result.folder).bind(**bound), *arrays.values())
         seconds, wall = side_by_side({"call": call})["call"], result.summary["best"]["wall_s"]
         rows.append([name, format_time(wall), format_time(seconds), f"{seconds / wall:.2f}x"])
     return table(["workload", "the run's `wall_s`", "a call", "ratio"], rows)
@@ -236,7 +238,8 @@ def main() -> None:
             "A chain of equal layers, in the default space:",
             growth(folder),
             "## Compiled calls",
-            "`autosched.compile` on a run folder. Both times are measured, on the numpy backend.",
+            "`autosched.compile` on a run folder, with the resident arguments bound. Both times "
+            "are measured, on the numpy backend.",
             compiled_calls(folder),
         )
 

@@ -16,6 +16,7 @@ from autosched.errors import InputError
 from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
 from autosched.ir.dialect.cnm import WorkgroupOp
+from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dtypes import Array, bytes_of, dtype_of, shape_of
 from autosched.ir.text.mlir import verify as verify_ir
 from autosched.lowering.lower import lower
@@ -70,7 +71,8 @@ def verify(
     state = reader.state if reader else None
     if reader and reader.state == "differs":
         return Verdict(reader.detail, 1, [], state)
-    suite, count = Suite(oracle), 0
+    resident = [argument.index for argument in resident_arguments(candidate.function)]
+    suite, count = Suite(oracle, resident), 0
     for count, inputs in enumerate(suite, start=1):
         if difference := _difference(executable, candidate, inputs):
             return Verdict(difference, count, [], state)
@@ -166,7 +168,8 @@ def _difference(executable: Executable, candidate: Program, inputs: InputSet) ->
     count = len(candidate.function.args) - len(candidate.constants)
     arguments = [array.copy() for array in (*inputs.inputs[:count], *candidate.constants.values())]
     try:
-        executable.setup(arguments)
+        if not inputs.is_later_call:
+            executable.setup(arguments)
         found = executable(arguments)
     except InputError as error:  # An index left its range, on inputs that the reference takes.
         return str(error)

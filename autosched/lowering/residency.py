@@ -1,8 +1,8 @@
 """Marking the work that serves only resident arguments, and so is not part of a call."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Collection, Sequence
+from itertools import pairwise, takewhile
 
 from xdsl.dialects import arith, func, memref
 from xdsl.dialects.builtin import UnitAttr
@@ -10,10 +10,12 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.dataflow import Effects
 from autosched.ir.analysis.access import accesses_in, accesses_of
-from autosched.ir.analysis.loops import defined_in, name_of
-from autosched.ir.dialect.cnm import SETUP, LaunchOp, ScatterOp
+from autosched.ir.analysis.loops import Loop, ancestors, defined_in, name_of
+from autosched.ir.analysis.views import View
+from autosched.ir.dialect.cnm import RESIDENT, SETUP, LaunchOp, ScatterOp
+from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.constants import user_arguments
-from autosched.ir.dialect.effects import origin_of, resident_arguments
+from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dtypes import is_shaped
 
@@ -26,6 +28,22 @@ def mark_setup(function: func.FuncOp) -> None:
     for op in function.body.block.ops if resident else ():
         if isinstance(op, ScatterOp) and origin_of(op.host) in resident and _is_constant(op):
             op.attributes[SETUP] = UnitAttr()
+
+
+def set_resident(function: func.FuncOp, numbers: Collection[int]) -> None:
+    """Make these the only resident ones among the user's arguments, before the lowering."""
+    for op in function.body.block.ops:
+        op.attributes.pop(SETUP, None)
+    users = user_arguments(function)
+    marks = {x.index: UnitAttr() if x.index in numbers else None for x in users}
+    mark_arguments(function, RESIDENT, marks)
+
+
+def can_stay(compute: ComputeOp, operand: Operand) -> bool:
+    """Whether one scatter serves all trips of the program's own loops around a compute."""
+    around = takewhile(lambda op: not isinstance(op, func.FuncOp), ancestors(compute))
+    is_fixed = all(var in compute.dims for var in operand.window.offset.vars)
+    return is_fixed and all(isinstance(op, Loop) for op in around)
 
 
 def resident_memory(function: func.FuncOp) -> tuple[set[SSAValue], list[Operation]]:
@@ -77,8 +95,8 @@ def moved_in_each_call(lowered: func.FuncOp) -> dict[str, str]:
             reason = "the launches take it in parts, or write it"
             if origin not in fixed:
                 reason = (
-                    f"the host copies it into {name_of(origin)} together with data that changes, "
-                    "and an op that cannot be split there reads the whole"
+                    f"the host copies it into {name_of(origin)} at an offset that varies, or "
+                    "beside data that changes, where the op that reads both cannot be split"
                 )
             if SETUP not in op.attributes:
                 found = dict.fromkeys(sorted(holds.get(origin, ())), reason) | found
@@ -91,11 +109,19 @@ def moved_in_each_call(lowered: func.FuncOp) -> dict[str, str]:
 
 def _is_copy(op: Operation) -> bool:
     """Whether a host op takes nothing from the call but the content of memrefs."""
-    values = (value for inner in op.walk() for value in inner.operands)
-    scalars = [v for v in values if not is_shaped(v.type) and not defined_in(v, op)]
     on_host = all(inner.dialect_name() != "cnm" and not is_on_host(inner) for inner in op.walk())
     fixed = all(access.address.bounded for access in accesses_in(op) if access.writes)
-    return on_host and fixed and all(isinstance(v.owner, arith.ConstantOp) for v in scalars)
+    return on_host and fixed and _has_constant_scalars(op)
+
+
+def _has_constant_scalars(op: Operation) -> bool:
+    """Whether all scalars that reach an op are constants, the offsets of its views too."""
+    for value in (x for inner in op.walk() for x in inner.operands if not defined_in(x, op)):
+        if isinstance(view := value.owner, View) and not _has_constant_scalars(view):
+            return False
+        if not (is_shaped(value.type) or isinstance(value.owner, arith.ConstantOp)):
+            return False
+    return True
 
 
 def _is_constant(scatter: ScatterOp) -> bool:

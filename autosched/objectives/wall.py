@@ -94,9 +94,11 @@ class CheckedProgram:
                 other.inputs, self._arguments, self._inputs, strict=True
             )
         ]
-        self.executable.setup(arguments)
+        if not other.is_later_call:
+            self.executable.setup(arguments)
         mismatch = other.mismatch(self.executable(arguments, deadline))
-        self._set_up()
+        if not other.is_later_call:
+            self._set_up()
         if mismatch:
             raise VerificationError(mismatch)
 

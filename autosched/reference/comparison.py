@@ -39,7 +39,10 @@ class InputSet:
         inputs: list[Array],
         evaluation: Evaluation,
         is_patterned: bool = False,
+        is_later_call: bool = False,
     ) -> None:
+        self.is_later_call = is_later_call
+        """Whether it must be run with the set-up of the program's first set."""
         self.function, self.uses, self.inputs = function, uses, inputs
         self.evaluation, self.outputs = evaluation, evaluation.outputs
         self._is_patterned = is_patterned

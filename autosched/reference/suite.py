@@ -1,6 +1,7 @@
 """The further input sets on which finalists are checked, and what even they cannot show."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from itertools import chain
 from math import prod
 
 import numpy as np
@@ -9,6 +10,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dtypes import Array, epsilon_of, is_float, shape_of, wide_dtype
 from autosched.reference.comparison import MODERATE, InputSet, magnitude, not_finite
 from autosched.reference.evaluate import OutOfRange
+from autosched.reference.later_calls import later_calls
 from autosched.reference.oracle import LARGE_PROGRAM, Oracle
 from autosched.reference.patterns import (
     Pattern,
@@ -31,12 +33,15 @@ _OVERFLOWING_PEAK = 240
 _MOST_LEVELS = 3
 _BLURRED = 0.01
 _SETS_OF_A_MODEL = 1
+_LATER_CALLS = 2
 
 
 class Suite:
     """All input sets of a program. They are made one at a time, since each may be large."""
 
-    def __init__(self, oracle: Oracle) -> None:
+    def __init__(self, oracle: Oracle, resident: Collection[int] = ()) -> None:
+        """`resident` numbers the arguments that only the program under test keeps between calls."""
+        self._resident = resident
         self._oracle, self._first, self._uses = oracle, oracle.first, oracle.subject.uses
         self._made = 0
         self._is_large = len(computes_in(oracle.subject.function)) > LARGE_PROGRAM
@@ -51,8 +56,9 @@ class Suite:
         yield from self.further()
 
     def further(self) -> Iterator[InputSet]:
-        """Yield the sets after the oracle's own. Plain integer arithmetic needs none."""
-        for inputs in self._candidates() if self._oracle.subject.arguments else ():
+        """Yield the sets after the oracle's own. The later calls come first."""
+        calls = later_calls(self._oracle, 1 if self._is_large else _LATER_CALLS, self._resident)
+        for inputs in chain(calls, self._candidates() if self._oracle.subject.arguments else ()):
             if inputs is not None:
                 self._note(inputs)
                 yield inputs

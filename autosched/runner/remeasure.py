@@ -95,7 +95,14 @@ def _verified(evaluator: Evaluator, function: func.FuncOp) -> _Finalist:
     )
     if 2 * program.executable.buffer_bytes > free_memory():  # It cannot keep its buffers.
         anew = partial(CheckedProgram, function)
-        return _Finalist(lambda: anew(oracle).run(), anew, program.first_s, measurement)
+
+        def check(inputs: InputSet, deadline: float) -> None:
+            if inputs.is_later_call:
+                anew(oracle, deadline).check(inputs, deadline)
+            else:
+                anew(inputs, deadline)
+
+        return _Finalist(lambda: anew(oracle).run(), check, program.first_s, measurement)
     return _Finalist(program.run, program.check, program.first_s, measurement)
 
 

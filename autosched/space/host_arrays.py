@@ -12,7 +12,7 @@ from autosched.ir.dialect.effects import effects_of, origin_of, users_of, writes
 from autosched.ir.dtypes import Shape, bytes_of
 from autosched.ir.scalars import constant_of
 from autosched.lowering.device.host import NO_WORK, HostWork, host_work_of
-from autosched.lowering.residency import resident_memory
+from autosched.lowering.residency import can_stay, resident_memory
 from autosched.space.outline import HostArray
 from autosched.targets.instructions import LoopContext, longest_axis, placed
 
@@ -70,7 +70,7 @@ class HostSide:
             strides,
             bytes_of(root.type),
             is_read_later or not isinstance(root.owner, memref.AllocOp),
-            origin_of(root) in self._resident,
+            origin_of(root) in self._resident and can_stay(compute, operand),
             bool(earlier) and _fills_with_zeros(earlier[-1], root),
         )
 

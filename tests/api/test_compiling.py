@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import autosched
-from autosched.backend.executable import Executable
 from tests.frontends.test_onnx import saved, whole
 from tests.handwritten import handwritten
 from tests.harness import assert_same
@@ -16,42 +15,41 @@ GEMV = {
 }
 
 
-def test_a_runs_winner_scatters_a_resident_array_once(tmp_path, monkeypatch):
+def test_a_bound_array_is_copied_and_scattered_once(tmp_path):
     autosched.tune(GEMV, out=tmp_path, trials=1, report=False)
-    setups, setup = [], Executable.setup
-    monkeypatch.setattr(Executable, "setup", lambda *given: setups.append(setup(*given)))
-    gemv, a, xs = autosched.compile(tmp_path), whole("i4", 32, 16), whole("i4", 3, 16)
-    results = [gemv(a, x)["result0"] for x in xs]
-    assert np.array_equal(results, xs @ a.T) and len(setups) == 1
-    for other in (a + 1, np.asfortranarray(a + 2), np.negative(a, out=a), a):
-        assert np.array_equal(gemv(other, xs[0])["result0"], other @ xs[0])
-    a += 1
-    assert np.array_equal(gemv(a, xs[0])["result0"], a @ xs[0])
+    plain, a, xs = autosched.compile(tmp_path), whole("i4", 32, 16), whole("i4", 3, 16)
+    gemv, other, expected = plain.bind(arg0=a), plain.bind(arg0=a + 1), xs @ a.T
+    assert np.array_equal(other(xs[0])["result0"], (a + 1) @ xs[0])
+    a[...] = 0
+    assert np.array_equal([gemv(x)["result0"] for x in xs], expected)
+    assert np.array_equal(gemv.bind(arg1=xs[1])()["result0"], expected[1])
+    assert not plain(a, xs[0])["result0"].any()
+    assert gemv._executable.bytes_moved + a.nbytes <= plain._executable.bytes_moved
 
 
-def two_gemvs(rows):
-    config = GEMV | {"workload": GEMV["workload"] | {"sizes": {"i": rows, "k": 512}}}
-    return [autosched.compile(config), autosched.compile(config)]
+@pytest.mark.parametrize("source", ["", "lowered.mlir"])
+def test_a_plain_call_sees_each_change_and_sets_no_flag(tmp_path, source):
+    config = GEMV | {
+        "workload": GEMV["workload"] | {"sizes": {"i": 512, "k": 128}},
+        "verify": False,
+    }
+    autosched.tune(config, out=tmp_path, trials=1, report=False)
+    gemv, a, x = autosched.compile(tmp_path / source), whole("i4", 512, 128), np.ones(128, "i4")
+    view = a[7]
+    for change in (lambda: None, lambda: view.fill(3), lambda: np.add.at(a, (5, 6), 1)):
+        change()
+        assert np.array_equal(gemv(a, x)["result0"], a @ x)
+        assert a.flags.writeable and view.flags.writeable
 
 
-def test_one_changed_element_of_a_resident_array_is_noticed():
-    (gemv, _), a, x = two_gemvs(32), whole("i4", 32, 512), np.ones(512, "i4")
-    gemv(a, x)
-    a[0, 1] += 1
-    assert np.array_equal(gemv(a, x)["result0"], a @ x)
-
-
-def test_a_large_resident_array_cannot_change_unnoticed():
-    gemvs, flat, x = two_gemvs(1024), np.ones(1024 * 512, "i4"), np.ones(512, "i4")
-    a = flat.reshape(1024, 512)
+def test_a_bound_memref_starts_each_call_as_it_was(tmp_path):
+    program = handwritten("histogram")
+    (path := tmp_path / "p.mlir").write_text(program.text)
+    bound = autosched.compile(path).bind(**{f"arg{n}": x for n, x in enumerate(program.inputs)})
     for _ in range(2):
-        assert all(np.array_equal(gemv(a, x)["result0"], a @ x) for gemv in gemvs)
-        assert not (a.flags.writeable or flat.flags.writeable)
-        flat.flags.writeable = True
-        flat[1] += 1
-    for gemv in gemvs:
-        gemv(a.copy(), x)
-    assert a.flags.writeable and flat.flags.writeable
+        assert_same(found := bound(), program.outputs)
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        found["arg0"].flags.writeable = True
 
 
 def test_a_memref_is_returned_and_the_callers_array_is_left_alone(tmp_path):
@@ -70,6 +68,10 @@ def test_wrong_arguments_are_refused():
         gemv(a, np.ones(16))
     with pytest.raises(autosched.InputError, match="arg1 is not an array"):
         gemv(a, [[1], [2, 3]])
+    with pytest.raises(autosched.InputError, match="no free argument 'arg0'"):
+        gemv.bind(arg0=a).bind(arg0=a)
+    with pytest.raises(autosched.InputError, match=r"arg0 has .* the shape \(16, 32\)"):
+        gemv.bind(arg0=a.T)
 
 
 def test_an_unsigned_argument_keeps_a_range_past_127(tmp_path):

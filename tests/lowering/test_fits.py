@@ -34,11 +34,6 @@ def scheduled(schedule, overrides=None):
         (STAGED.share(1, 2), {}, "shared across dpus"),
         (STAGED, {"target.dpu.memory": "16KiB"}, "needs 16.03 KiB of a dpu's 16 KiB"),
         (STAGED.share(1, 1), {"target.dpu.memory": "16KiB"}, None),
-        (
-            STAGED.peel_left(),
-            {"workload.resident": "arg0"},
-            "resident %arg0 is scattered in each call",
-        ),
     ],
 )
 def test_each_limit(schedule, overrides, reason):

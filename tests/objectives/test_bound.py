@@ -10,7 +10,7 @@ from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.space.program_space import ProgramSpace
 from tests.harness import SEEDS, offloaded
-from tests.objectives.test_estimate import TARGETS, price_of
+from tests.objectives.test_estimate import IRREGULAR, TARGETS, price_of
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.space.test_space import config_of, points
@@ -35,6 +35,11 @@ def test_on_random_ops(seed):
 @pytest.mark.parametrize("seed", range(SEEDS // 6))
 def test_on_random_graphs(seed):
     check(random_graph(seed), seed)
+
+
+@pytest.mark.parametrize(("make", "seed"), IRREGULAR)
+def test_on_irregular_programs(make, seed):
+    check(make(seed), seed)
 
 
 def tuned(folder, dtype="i32", **config):

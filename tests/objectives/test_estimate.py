@@ -14,9 +14,11 @@ from autosched.objectives.estimate.candidate import candidate_cost
 from autosched.objectives.estimate.effort import effort_of
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
+from tests import random_loops, random_scans
 from tests.harness import SEEDS, lowered, offloaded
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
+from tests.random_ragged import random_rows, random_search
 from tests.space.test_space import config_of, points, scheduled
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -28,6 +30,19 @@ TARGETS = [
     {"base": "tiny", "rank": {"count": 3}, "tasklet": {"count": 5}},
     {"base": "upmem-v1a", "dpu": {"count": 3}, "costs": SLOW_DEVICE},
 ]
+
+
+IRREGULAR = [
+    pytest.param(make, seed, id=f"{make.__name__}-{seed}")
+    for make, forms in (
+        (random_scans.random_scan, len(random_scans.FORMS)),
+        (random_loops.random_loop, len(random_loops.FORMS)),
+        (random_rows, 2),
+        (random_search, 2),
+    )
+    for seed in range(forms * -(-SEEDS // 8))
+]
+"""Scans, compactions, ragged loops and computes in host loops, each form at least once."""
 
 
 def price_of(space, function, point):
@@ -57,6 +72,11 @@ def test_on_random_ops_with_padding_and_split_reductions(seed):
 @pytest.mark.parametrize("seed", range(SEEDS // 2))
 def test_on_random_graphs_with_fusion_and_tensors_that_stay(seed):
     check(random_graph(seed), seed)
+
+
+@pytest.mark.parametrize(("make", "seed"), IRREGULAR)
+def test_on_irregular_programs(make, seed):
+    check(make(seed), seed)
 
 
 @pytest.mark.parametrize(

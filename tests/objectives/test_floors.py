@@ -12,7 +12,7 @@ from autosched.objectives.floors.compute import ComputeFloor, Setting
 from autosched.objectives.floors.tiles import tile_floors
 from autosched.space.program_space import ProgramSpace
 from tests.harness import SEEDS, offloaded
-from tests.objectives.test_estimate import EXAMPLES, SLOW_DEVICE, TARGETS
+from tests.objectives.test_estimate import EXAMPLES, IRREGULAR, SLOW_DEVICE, TARGETS
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.space.test_space import config_of, points
@@ -79,3 +79,8 @@ def test_on_large_contractions(seed):
 def test_on_the_examples(path):
     config = load_config(path)
     check(load_workload(config).function, config, 0, count=3)
+
+
+@pytest.mark.parametrize(("make", "seed"), IRREGULAR)
+def test_on_irregular_programs(make, seed):
+    check(offloaded(make(seed).text), config_for(seed), seed, count=4)

@@ -76,11 +76,12 @@ def mark_argument(function: func.FuncOp, number: int, name: str, mark: Attribute
     mark_arguments(function, name, {number: mark})
 
 
-def mark_arguments(function: func.FuncOp, name: str, marks: Mapping[int, Attribute]) -> None:
-    """Mark several arguments, by their numbers. Each call rebuilds the marks of all."""
+def mark_arguments(function: func.FuncOp, name: str, marks: Mapping[int, Attribute | None]) -> None:
+    """Mark several arguments by their numbers, or unmark them. Each call rebuilds all marks."""
     if not marks:
         return
     merged = list(function.arg_attrs or [DictionaryAttr({})] * len(function.args))
     for number, mark in marks.items():
-        merged[number] = DictionaryAttr({**merged[number].data, name: mark})
+        own = {**merged[number].data, name: mark}
+        merged[number] = DictionaryAttr({key: x for key, x in own.items() if x is not None})
     function.arg_attrs = ArrayAttr(merged)

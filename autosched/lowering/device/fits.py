@@ -10,7 +10,6 @@ from autosched.ir.analysis.loops import name_of
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
-from autosched.ir.dialect.effects import origin_of, resident_arguments
 from autosched.ir.dialect.kernel import (
     is_register,
     is_staged,
@@ -40,20 +39,17 @@ def why_too_large(layout: DeviceLayout) -> str | None:
     return next(_overflows(layout), None)
 
 
-_HOST_OPS = Kinds(cnm.WorkgroupOp | cnm.RegroupOp | cnm.ScatterOp | cnm.LaunchOp)
+_HOST_OPS = Kinds(cnm.WorkgroupOp | cnm.RegroupOp | cnm.LaunchOp)
 
 
 def _misplacements(function: func.FuncOp, target: Target) -> Iterator[str]:
-    owner, resident = target.hierarchy[target.memory_level].name, {*resident_arguments(function)}
+    owner = target.hierarchy[target.memory_level].name
     for op in _HOST_OPS.within(function):
         match op:
             case cnm.WorkgroupOp():
                 yield from _workgroup_problems(op.result.type.hierarchy, target)
             case cnm.RegroupOp() if target.reach(target.memory_level) == 0:
                 yield f"partials are combined across {owner}s, which share no memory"
-            case cnm.ScatterOp() if cnm.SETUP not in op.attributes:
-                if (origin := origin_of(op.host)) in resident:
-                    yield f"the resident {name_of(origin)} is scattered in each call"
             case cnm.LaunchOp():
                 units = target.units_of(op.hierarchy)
                 if any(_crosses(units, level, target.memory_level) for level in op.levels):
