@@ -26,6 +26,11 @@ _LOOP = """
     {layer}
     scf.yield %next : tensor<{n}xi32>
   }}"""
+_SUM = """
+  %y = scf.for %layer = %c0 to %c3 step %c1 iter_args(%sum = %x) -> tensor<{n}xi32> {{
+    {layer}
+    scf.yield %next : tensor<{n}xi32>
+  }}"""
 FORMS = [
     (None, "%chosen"),
     ("%c3", "%layer"),
@@ -33,8 +38,10 @@ FORMS = [
     ("%c2", "%chosen"),
     ("%chosen", "%layer"),
     ("%chosen", "%c2"),
+    ("sum", "%layer"),
 ]
-"""The end of a loop around the product, if there is one, and the offset of its matrix."""
+"""The end of a loop around the product, if there is one, and the offset of its matrix.
+In a `sum`, all trips multiply the same vector."""
 
 
 def random_loop(seed, choice=2):
@@ -42,15 +49,18 @@ def random_loop(seed, choice=2):
     (end, at), n = FORMS[seed % len(FORMS)], random.Random(seed).choice([7, 12, 16, 30])
     if end is None:
         body = _LAYER.format(n=n, at=at, input="%x", result="%y")
+    elif end == "sum":
+        layer = _LAYER.format(n=n, at=at, input="%x", result="%next")
+        body = _SUM.format(n=n, layer=layer.replace("outs(%zeros", "outs(%sum"))
     else:
         body = _LOOP.format(
             n=n, end=end, layer=_LAYER.format(n=n, at=at, input="%h", result="%next")
         )
     w = np.random.default_rng(seed).integers(-9, 9, (3, n, n), np.int32)
     y = x = np.random.default_rng([seed, choice]).integers(-9, 9, n, np.int32)
-    values = {None: 1, "%c1": 1, "%c2": 2, "%c3": 3, "%chosen": choice % 3}
+    values = {None: 1, "%c1": 1, "%c2": 2, "%c3": 3, "sum": 3, "%chosen": choice % 3}
     for layer in range(values[end]):
-        y = w[values.get(at, layer)] @ y
+        y = y + w[layer] @ x if end == "sum" else w[values.get(at, layer)] @ y
     return Program(
         _TEXT.format(n=n, body=body), [w, x, np.asarray(choice, np.int32)], {"result0": y}
     )

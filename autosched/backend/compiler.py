@@ -113,7 +113,8 @@ class Compiler:
         if isinstance(op, Store) and (load := copied_by(op)):
             sources = accesses_of(load)
         scope = scope.with_lanes(access.points)
-        actions = [c for a in (*sources, access) for c in scope.checks(a.op, a.buffer, a.indices)]
+        places = ((x.op, *place) for x in (*sources, access) for place in x.to_check)
+        actions = [check for place in places for check in scope.checks(*place)]
         elements = Elements.of(scope, access)
         if isinstance(op, Load):
             value = elements.load()

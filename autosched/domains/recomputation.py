@@ -7,13 +7,14 @@ from autosched.domains.fusion import ops_between, spanned, why_not_comparable
 from autosched.ir.analysis.access import Load, Store, accesses_in, is_pure
 from autosched.ir.analysis.expr import Expr, box, exprs
 from autosched.ir.analysis.loops import name_of, precedes, statements
+from autosched.ir.analysis.proofs import within
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
-from autosched.ir.dialect.kernel import by_buffer
+from autosched.ir.dialect.kernel import accesses_to, by_buffer
 
 
 def why_not_recompute(producer: ComputeOp, consumer: ComputeOp) -> str | None:
-    reason = _why_not_repeatable(producer, consumer) or _why_not_pointwise(producer)
+    reason = _why_not_repeatable(producer, consumer) or why_not_pointwise(producer)
     if reason is None:
         root = producer.distribution[-1].window.root
         readers = [o for o in consumer.distribution if o.window.root is root]
@@ -23,7 +24,24 @@ def why_not_recompute(producer: ComputeOp, consumer: ComputeOp) -> str | None:
             reason = (
                 f"the consumer reads {name_of(root)} through a view that its inputs cannot follow"
             )
+        elif _loses_check(producer, consumer):
+            reason = f"an index into {name_of(root)} may be out of range, and would not be checked"
     return reason and f"cannot recompute: {reason}"
+
+
+def _loses_check(producer: ComputeOp, consumer: ComputeOp) -> bool:
+    """Whether data indexes an axis of the producer's result that none of its inputs has."""
+    root = producer.distribution[-1].window.root
+    for argument, operand in zip(consumer.kernel.args, consumer.distribution, strict=True):
+        if operand.window.root is root:
+            kept = {
+                axis for _, axes in recomputed_windows(producer, operand) or () for axis in axes
+            }
+            for access in accesses_to(argument, consumer):
+                sound = map(within, access.indices, operand.shape)
+                if not all(is_sound or axis in kept for axis, is_sound in enumerate(sound)):
+                    return True
+    return False
 
 
 def _why_not_repeatable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
@@ -40,7 +58,7 @@ def _why_not_repeatable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
     return None
 
 
-def _why_not_pointwise(producer: ComputeOp) -> str | None:
+def why_not_pointwise(producer: ComputeOp) -> str | None:
     ops = statements(producer.kernel)
     stores = bool(ops) and isinstance(ops[-1], Store) and len(producer.outputs) == 1
     plain = stores and all(is_pure(op) or isinstance(op, Load) for op in ops[:-1])

@@ -28,8 +28,8 @@ def explain_winner(
     assert summary.best is not None
     assert seconds is not None
     profile = profile_of(layout)
-    tasks = prepared.partition.tasks
-    works = [x for task in tasks for x in works_of(task.instances[0], model) * len(task.instances)]
+    pieces = [task.instances for task in prepared.partition.tasks]
+    works = works_of(prepared.partition.function, model, pieces)
     summary.best.limited_by = limit_of(profile, model.values)
     if not works:
         return

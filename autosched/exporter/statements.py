@@ -152,7 +152,8 @@ class StatementWriter(ABC):
             self.out.line(f"{self.checked(target)} = {self.checked(source)};")
 
     def checked(self, access: Access) -> str:
-        self.check(access.buffer, access.indices)
+        for buffer, indices in access.to_check:
+            self.check(buffer, indices)
         return self.element(access)
 
     def check(self, buffer: SSAValue, indices: Sequence[Expr], extents: Shape = ()) -> None:

@@ -1,10 +1,13 @@
 """Moving transfers out of the host loops that they do not change with."""
 
 from xdsl.dialects import func
+from xdsl.ir import Operation, SSAValue
 
+from autosched.ir.analysis.access import is_pure
 from autosched.ir.analysis.loops import Loop, after, before, defined_in, move
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.cnm import GatherOp, ScatterOp, Transfer
+from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import touches, writes
 
 
@@ -12,6 +15,8 @@ def hoist_transfers(function: func.FuncOp) -> None:
     """An input is scattered before the loop; an accumulator is also gathered after it."""
     for loop in [op for op in function.walk(region_first=True) if isinstance(op, Loop)]:
         transfers = [op for op in loop.body.block.ops if isinstance(op, Transfer)]
+        for transfer in transfers:
+            _hoist_view(transfer.host, loop)
         for buffer in dict.fromkeys(transfer.buffer for transfer in transfers):
             own = [transfer for transfer in transfers if transfer.buffer is buffer]
             if _can_leave(loop, own):
@@ -19,6 +24,15 @@ def hoist_transfers(function: func.FuncOp) -> None:
                     move(
                         [transfer], before(loop) if isinstance(transfer, ScatterOp) else after(loop)
                     )
+
+
+def _hoist_view(value: SSAValue, loop: Loop) -> None:
+    """Move a view before the loop, unless its offsets or its source change in it."""
+    if defined_in(value, loop) and isinstance(op := value.owner, Operation) and is_pure(op):
+        for operand in op.operands:
+            _hoist_view(operand, loop)
+        if not any(defined_in(operand, loop) for operand in op.operands):
+            move([op], before(loop))
 
 
 def _can_leave(loop: Loop, transfers: list[Transfer]) -> bool:
@@ -29,3 +43,19 @@ def _can_leave(loop: Loop, transfers: list[Transfer]) -> bool:
     if any(isinstance(transfer, GatherOp) for transfer in transfers):
         return not any(touches(op, root) for op in loop.body.block.ops if op not in transfers)
     return not writes(loop, root)
+
+
+def outermost_left(compute: ComputeOp, operand: Operand) -> Operation:
+    """Return the outermost of the program's own loops that an operand's transfers will leave.
+
+    Where they leave none, that is the compute itself.
+    """
+    left, root = compute, operand.window.root
+    uses = touches if operand.is_output else writes
+    while isinstance(loop := left.parent_op(), Loop):
+        moves = any(defined_in(var.key, loop) for var in operand.window.offset.vars)
+        others = (op for op in loop.body.block.ops if op is not left or not operand.is_output)
+        if moves or defined_in(root, loop) or any(uses(op, root) for op in others):
+            break
+        left = loop
+    return left

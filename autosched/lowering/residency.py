@@ -1,19 +1,18 @@
 """Marking the work that serves only resident arguments, and so is not part of a call."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import pairwise, takewhile
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 
 from xdsl.dialects import arith, func, memref
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.domains.dataflow import Effects
 from autosched.ir.analysis.access import accesses_in, accesses_of
-from autosched.ir.analysis.loops import Loop, ancestors, defined_in, name_of
+from autosched.ir.analysis.loops import defined_in, name_of
 from autosched.ir.analysis.views import View
 from autosched.ir.dialect.cnm import RESIDENT, SETUP, LaunchOp, ScatterOp
-from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dialect.host import is_on_host
@@ -37,13 +36,6 @@ def set_resident(function: func.FuncOp, numbers: Collection[int]) -> None:
     users = user_arguments(function)
     marks = {x.index: UnitAttr() if x.index in numbers else None for x in users}
     mark_arguments(function, RESIDENT, marks)
-
-
-def can_stay(compute: ComputeOp, operand: Operand) -> bool:
-    """Whether one scatter serves all trips of the program's own loops around a compute."""
-    around = takewhile(lambda op: not isinstance(op, func.FuncOp), ancestors(compute))
-    is_fixed = all(var in compute.dims for var in operand.window.offset.vars)
-    return is_fixed and all(isinstance(op, Loop) for op in around)
 
 
 def resident_memory(function: func.FuncOp) -> tuple[set[SSAValue], list[Operation]]:
@@ -89,22 +81,31 @@ def moved_in_each_call(lowered: func.FuncOp) -> dict[str, str]:
         x: {f"arg{x.index}"} for x in user_arguments(lowered) if x in wanted
     }
     fixed, found = resident_memory(lowered)[0], dict[str, str]()
-    for outer in lowered.body.block.ops if holds else ():
-        for op in (op for op in outer.walk() if isinstance(op, ScatterOp)):
+    for op in _host_steps(lowered.body.block) if holds else ():
+        if isinstance(op, ScatterOp) and SETUP not in op.attributes:
             origin = origin_of(op.host)
             reason = "the launches take it in parts, or write it"
             if origin not in fixed:
                 reason = (
-                    f"the host copies it into {name_of(origin)} at an offset that varies, or "
-                    "beside data that changes, where the op that reads both cannot be split"
+                    f"the host copies it into {name_of(origin)} inside a loop, at an offset that "
+                    "varies, or beside data that changes"
                 )
-            if SETUP not in op.attributes:
-                found = dict.fromkeys(sorted(holds.get(origin, ())), reason) | found
-        if not any(isinstance(op, LaunchOp) or is_on_host(op) for op in outer.walk()):
-            reads, writes = Effects.of(outer)
+            found = dict.fromkeys(sorted(holds.get(origin, ())), reason) | found
+        elif not (isinstance(op, LaunchOp) or is_on_host(op)):
+            reads, writes = Effects.of(op)
             for written in writes:
                 holds.setdefault(written, set()).update(*(holds.get(x, ()) for x in reads - writes))
     return found
+
+
+def _host_steps(block: Block) -> Iterator[Operation]:
+    """Yield a block's ops, and in place of a loop or branch around a compute the ops inside it."""
+    for op in block.ops:
+        inside = (inner for region in op.regions for inner in region.walk())
+        if not is_on_host(op) and any(isinstance(x, LaunchOp) or is_on_host(x) for x in inside):
+            yield from (x for r in op.regions for inner in r.blocks for x in _host_steps(inner))
+        else:
+            yield op
 
 
 def _is_copy(op: Operation) -> bool:

@@ -14,6 +14,7 @@ from autosched.lowering.device.code import Nest, Statement
 from autosched.objectives.device.model import DeviceModel, launch_overhead, transfer_time
 from autosched.objectives.device.profile import HostTransfer, Spread
 from autosched.objectives.floors.instructions import cycles_of
+from autosched.objectives.needed import needed_shares
 from autosched.space.footprints import footprint
 from autosched.space.host_arrays import HostSide
 from autosched.space.host_plan import HostPlan
@@ -38,9 +39,30 @@ class Work(NamedTuple):
     """Its time on the host, if nothing is fused with it."""
     host_arithmetic_s: float
 
+    def scaled(self, share: float) -> "Work":
+        read, written = ([size * share for size in sizes] for sizes in (self.read, self.written))
+        times = self.on_host_s * share, self.host_arithmetic_s * share
+        return Work(self.operations * share, self.cycles * share, read, written, *times)
 
-def works_of(function: func.FuncOp, model: DeviceModel) -> list[Work]:
-    """Return each compute's least work under the rewrites that can save some. No space is asked."""
+
+def works_of(
+    function: func.FuncOp, model: DeviceModel, pieces: Sequence[Sequence[func.FuncOp]] = ()
+) -> list[Work]:
+    """Return each compute's least work. No space is asked.
+
+    `pieces` are the function's parts, grouped where they are equal, so that each is read once.
+    """
+    shares, found = needed_shares(function), list[Work]()
+    for instances in pieces or [[function]]:
+        works, own = _least_works(instances[0], model), computes_in(instances[0])
+        for instance in instances:
+            names = dict(zip(own, computes_in(instance), strict=True))
+            found += [x.scaled(shares.get(names.get(name, ""), 1)) for name, x in works.items()]
+    return found
+
+
+def _least_works(function: func.FuncOp, model: DeviceModel) -> dict[str, Work]:
+    """Return each compute's work under those rewrites that make it least."""
     plain = unschedule(function)[1]
     variants = [plain]
     for rewrite in (recomputations, narrowing):
@@ -48,7 +70,7 @@ def works_of(function: func.FuncOp, model: DeviceModel) -> list[Work]:
     bytewise = [bytewise_products(x, model.target, model.operand_bits) for x in variants]
     variants += [changed for steps, changed in bytewise if len(steps)]
     found = [dict(_works_in(variant, model)) for variant in variants]
-    return [_least_of([works.get(name) for works in found]) for name in found[0]]
+    return {name: _least_of([works.get(name) for works in found]) for name in found[0]}
 
 
 def _works_in(function: func.FuncOp, model: DeviceModel) -> Iterator[tuple[str, Work]]:

@@ -351,7 +351,8 @@ class Interpreter:
 
     def address(self, access: Access) -> tuple[Array, Array]:
         memory = self.values[access.buffer]
-        self.check(access.op, access.buffer, access.indices)
+        for buffer, indices in access.to_check:
+            self.check(access.op, buffer, indices)
         address = memory.start + self.index(dot(access.indices, memory.strides))
         return memory.flat, np.asarray(address)
 

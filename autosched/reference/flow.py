@@ -1,7 +1,7 @@
 """What a program does with its arguments' elements: index with them, divide by them, and so on."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -143,13 +143,14 @@ def _numbers(values: Iterable[SSAValue]) -> list[float]:
 def _bounded(function: func.FuncOp) -> dict[int, list[SSAValue]]:
     found: dict[int, list[SSAValue]] = defaultdict(list)
 
-    def note(buffer: SSAValue, indices: tuple[Expr, ...]) -> None:
+    def note(buffer: SSAValue, indices: Sequence[Expr]) -> None:
         for index, extent in zip(indices, shape_of(buffer.type), strict=False):
             if unbounded := [value_of(var) for var in index.vars if not var.bounded]:
                 found[extent] += unbounded
 
     for access in accesses_in(function):
-        note(access.buffer, access.indices)
+        for place in access.to_check:
+            note(*place)
     for op in function.walk():
         if isinstance(op, scf.ForOp):
             found[_LONGEST_RAGGED_LOOP] += (op.lb, op.ub)

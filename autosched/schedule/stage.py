@@ -160,7 +160,7 @@ def _stage(
 ) -> Operation:
     """Redirect the accesses to a new tile that is filled before `first` and saved after `last`."""
     buffer, row = accesses[0].buffer, _row_axis(accesses[0].buffer)
-    axes = [axis for axis, extent in enumerate(tile.shape) if extent > 1]
+    axes = tile.axes
     shape = [tile.shape[axis] for axis in axes]
     # Padding would hide an index that data takes out of range. The device layout adds it then.
     is_indirect = bool(axes) and not all(access.in_bounds for access in accesses)

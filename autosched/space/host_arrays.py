@@ -2,19 +2,22 @@
 
 from collections.abc import Mapping
 from functools import cached_property, reduce
+from math import prod
 
 from xdsl.dialects import func, memref
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation, SSAValue
 
+from autosched.ir.analysis.loops import Loop, ancestors, trips
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import effects_of, origin_of, users_of, writes
 from autosched.ir.dtypes import Shape, bytes_of
 from autosched.ir.scalars import constant_of
 from autosched.lowering.device.host import NO_WORK, HostWork, host_work_of
-from autosched.lowering.residency import can_stay, resident_memory
+from autosched.lowering.hoisting import outermost_left
+from autosched.lowering.residency import resident_memory
 from autosched.space.outline import HostArray
-from autosched.targets.instructions import LoopContext, longest_axis, placed
+from autosched.targets.instructions import LoopContext, placed
 
 
 class HostSide:
@@ -25,7 +28,7 @@ class HostSide:
         self.function, (self._resident, setup) = function, resident_memory(function)
         self._setup = {inner for op in setup for inner in op.walk()}
         body = function.body.block
-        self._ops = list(placed(body, LoopContext(), longest_axis(body)))
+        self._ops = list(placed(body, LoopContext()))
         self._position = {op: number for number, (op, _) in enumerate(self._ops)}
         values = (*body.args, *(value for op, _ in self._ops for value in op.results))
         self.roots: Mapping[SSAValue, int] = roots or {v: n for n, v in enumerate(values)}
@@ -63,6 +66,8 @@ class HostSide:
         earlier = [op for op in users if self._position.get(op, 0) < here]
         on_host = [op for op in users if not isinstance(op, ComputeOp)]
         is_read_later = any(op not in earlier and root in effects_of(op)[0] for op in on_host)
+        left = outermost_left(compute, operand)
+        saved = [op for op in ancestors(compute) if isinstance(op, Loop) and left.is_ancestor(op)]
         return HostArray(
             self.roots.get(root, -1),
             sum(op in earlier and writes(op, root) for op in on_host),
@@ -70,8 +75,9 @@ class HostSide:
             strides,
             bytes_of(root.type),
             is_read_later or not isinstance(root.owner, memref.AllocOp),
-            origin_of(root) in self._resident and can_stay(compute, operand),
+            origin_of(root) in self._resident and left.parent_op() is self.function,
             bool(earlier) and _fills_with_zeros(earlier[-1], root),
+            self.repeats(compute) / prod(map(trips, saved)),
         )
 
 

@@ -62,6 +62,8 @@ class HostArray(NamedTuple):
     is_resident: bool = False
     is_zeros: bool = False
     """Whether the host has just filled it with zeros."""
+    repeats: float = 1
+    """The trips of the program's own host loops that its transfers cannot leave."""
 
 
 class Reduction(NamedTuple):

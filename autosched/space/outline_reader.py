@@ -100,7 +100,10 @@ class _Reader:
     def _outer_loop(self, loop: Loop, model: ClassModel) -> ClassModel:
         compute, reduced = self.compute, self.reduced[loop]
         movable = all(operand.window.offset.bounded for operand in self.axes.operands.values())
-        single = len(reduced) == len(compute.outputs) == 1
+        # Inside a host loop the partial results would visit the host all the same.
+        single = (
+            len(reduced) == len(compute.outputs) == 1 and compute.parent_op() is self.host.function
+        )
         return replace(
             model,
             can_spread=movable and not legality.why_not_split(compute, loop),

@@ -57,7 +57,7 @@ def _pack(
 def _capacities(found: RaggedLoop, most_rows: int, length: int) -> dict[int, int]:
     """Return, for chunks of 1, 2, 4… rows, the elements that the busiest one runs over."""
     mean = marked_trips(found.loop) or marked_trips(found.loop, GUESSED_TRIPS)
-    if not mean:
+    if not mean or mean >= length:
         return {}
     sizes = [1 << bits for bits in range(most_rows.bit_length())]
     needed = busiest_blocks(found.loop) or [ceil(size * mean * _HEADROOM) for size in sizes]

@@ -16,7 +16,7 @@ from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.host import overwritten_inputs
-from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float, shape_of
+from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float
 from autosched.targets.instructions import LoopContext, placed
 
 _FREE = (arith.ConstantOp, arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.BitcastOp)
@@ -86,10 +86,9 @@ class _Counter:
     def count(self) -> HostCompute:
         arrays = [(self._place(access)[0], access.writes) for access in self._accesses]
         written = {array for array, writes in arrays if writes}
-        longest = max((n for array, _ in arrays for n in shape_of(array.root.type)), default=1)
         ops, reached = defaultdict[str, float](float), dict[_Array, dict[Expr, float]]()
         start = LoopContext(times=prod(dim.extent for dim in self._dims))
-        for op, place in placed(self._scope.regions[0].block, start, longest):
+        for op, place in placed(self._scope.regions[0].block, start):
             around = {*self._dims, *(var_of(x) for x in place.loops if isinstance(x, Loop))}
             varies = set[Var]().union(*(self._varies.get(x, ()) for x in op.operands))
             for access in accesses_of(op):

@@ -8,11 +8,12 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.ir.analysis.access import Load
-from autosched.ir.analysis.loops import Loop, index_of, statements, trips
+from autosched.ir.analysis.loops import Loop, is_folded, statements, trips
 from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.kernel import is_computed_with
 from autosched.ir.dialect.trips import GUESSED_TRIPS, DataLoop, marked_trips
-from autosched.ir.dtypes import INDEX, computed_in, dtype_of, is_float, is_half, is_shaped, shape_of
+from autosched.ir.dtypes import INDEX, computed_in, dtype_of, is_float, is_half
 
 _FREE = {"arith.constant", "arith.index_cast", "arith.trunci", "arith.bitcast", "affine.apply"}
 _WIDENING = arith.ExtSIOp | arith.ExtUIOp
@@ -37,29 +38,18 @@ class LoopContext:
         return self if count == 1 else LoopContext((*self.loops, loop), self.times * count)
 
 
-def trips_of(loop: Loop | DataLoop, longest: int) -> tuple[float, bool]:
-    """The mean trips, and whether they are known. Unless they are marked, the worst case counts."""
+def trips_of(loop: Loop | DataLoop) -> tuple[float, bool]:
+    """The mean trips, and whether they are known. Offloading has marked each data loop."""
     if isinstance(loop, Loop):
         return trips(loop), True
     if (stated := marked_trips(loop)) is not None:
         return stated, True
-    if (guessed := marked_trips(loop, GUESSED_TRIPS)) is not None:
-        return guessed, False
-    if isinstance(loop, scf.WhileOp):
-        return longest, False
-    span, step = index_of(loop.ub) - index_of(loop.lb), max(index_of(loop.step).low, 1)
-    if not span.bounded:
-        return longest / step, False
-    return max(max(span.low, 0) + span.high, 0) / 2 / step, True
+    guessed = marked_trips(loop, GUESSED_TRIPS)
+    assert guessed is not None
+    return guessed, False
 
 
-def longest_axis(kernel: Block) -> int:
-    return max((n for a in kernel.args if is_shaped(a.type) for n in shape_of(a.type)), default=1)
-
-
-def placed(
-    block: Block, place: LoopContext, longest: int
-) -> Iterator[tuple[Operation, LoopContext]]:
+def placed(block: Block, place: LoopContext) -> Iterator[tuple[Operation, LoopContext]]:
     """Each op with its place. A loop stands inside itself, and a branch takes its longer side.
 
     A compute is not entered, and neither is the loop nest that it becomes on the host.
@@ -68,13 +58,13 @@ def placed(
         if is_on_host(op):
             yield op, place
         elif isinstance(op, Loop | DataLoop):
-            inner = place.within(op, trips_of(op, longest)[0])
+            inner = place.within(op, trips_of(op)[0])
             if inner is not place:
                 yield op, inner
-            yield from placed(op.regions[0].block, inner, longest)
+            yield from placed(op.regions[0].block, inner)
         elif isinstance(op, scf.IfOp):
             yield op, place
-            sides = (list(placed(r.block, place, longest)) for r in op.regions if r.blocks)
+            sides = (list(placed(r.block, place)) for r in op.regions if r.blocks)
             yield from max(sides, key=lambda side: sum(inner.times for _, inner in side))
         else:
             yield op, place
@@ -85,6 +75,8 @@ def instructions_of(op: Operation) -> Mapping[str, float]:
     if isinstance(op, scf.IfOp | affine.MinOp):
         return {"integer_cycles": 1}
     if op.name in _FREE or op.dialect_name() not in ("arith", "math"):
+        return {}
+    if all(x.type == INDEX and is_folded(x) and not is_computed_with(x) for x in op.results):
         return {}
     if isinstance(op, _WIDENING) and isinstance(op.input.owner, Load):
         return {}  # A load widens by itself.

@@ -1,11 +1,19 @@
 """No candidate beats the bound, and what a run says of its winner adds up."""
 
+import random
+from contextlib import suppress
+
 import pytest
 
 import autosched
+from autosched import builder as b
 from autosched import plot
+from autosched.errors import ScheduleError
+from autosched.ir.dialect.compute import computes_in
 from autosched.objectives.bound import bound, device_bound, works_of
 from autosched.objectives.device.model import DeviceModel
+from autosched.objectives.needed import needed_shares
+from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.space.program_space import ProgramSpace
@@ -40,6 +48,59 @@ def test_on_random_graphs(seed):
 @pytest.mark.parametrize(("make", "seed"), IRREGULAR)
 def test_on_irregular_programs(make, seed):
     check(make(seed), seed)
+
+
+def chain(seed):
+    """Steep functions between broadcasts and strided slices, on which recomputing saves work."""
+    rng, rows, lines = random.Random(seed), 64, []
+    kinds = [
+        "exp",
+        ["broadcast", "slice"][seed % 2],
+        *rng.choices(["exp", "broadcast", "slice"], k=2),
+        "exp",
+    ]
+    for n, kind in enumerate(kinds):
+        old, whole = f"%x{n}", f"tensor<{rows}x32xf32>"
+        if kind == "exp":
+            lines.append(f"%x{n + 1} = math.exp {old} : {whole}")
+        elif kind == "slice":
+            rows //= 4
+            lines.append(
+                f"%x{n + 1} = tensor.extract_slice {old}[0, 0] [{rows}, 32] [4, 1] : {whole} to tensor<{rows}x32xf32>"
+            )
+        else:
+            lines += [
+                f"%row{n} = tensor.extract_slice {old}[0, 0] [1, 32] [1, 1] : {whole} to tensor<32xf32>",
+                f"%empty{n} = tensor.empty() : {whole}",
+                f"%x{n + 1} = linalg.broadcast ins(%row{n} : tensor<32xf32>) outs(%empty{n} : {whole}) dimensions = [0]",
+            ]
+    result = f"tensor<{rows}x32xf32>"
+    lines.append(f"return %x{len(kinds)} : {result}")
+    return f"func.func @f(%x0: tensor<64x32xf32>) -> {result} {{\n" + "\n".join(lines) + "\n}"
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_recomputing_every_producer_does_not_beat_it(seed):
+    config = config_of(target=TARGETS[0], space={"base": "hybrid", "min_occupancy": 0})
+    function, model = offloaded(chain(seed)), DeviceModel(config.target)
+    works, (*producers, last) = works_of(function, model), computes_in(function)
+    for producer in reversed(producers):
+        with suppress(ScheduleError):  # The host copies a slice of a slice.
+            function = apply_schedule(function, Schedule().select(last).recompute(producer))
+    for least, pin in ((bound, "host"), (device_bound, "device")):
+        settings = config.space.model_copy(
+            update={"pin": dict.fromkeys(computes_in(function), pin)}
+        )
+        space = ProgramSpace(function, config.target, settings, is_executed=False)
+        best = price_of(space, function, optimum_of(space, model, Effort(0.1)).points[0])[0]
+        assert 0 < least(works, model) <= best
+
+
+def test_a_gather_of_an_unknown_row_needs_one_row_of_its_table():
+    def program():
+        return b.gather(b.exp(b.tensor([16, 8], "f32")), b.tensor([4], "i32"), 0)
+
+    assert needed_shares(offloaded(b.to_mlir(program))) == {"op0": 1 / 16, "op1": 1}
 
 
 def tuned(folder, dtype="i32", **config):

@@ -45,10 +45,17 @@ class Access:
     address: Expr
     points: tuple[Var, ...] = ()
     """The loops that are implicit in a copy or a fill."""
+    in_view: tuple[SSAValue, Sequence[Expr]] | None = None
+    """The view that a load or a store names, and the indices there."""
 
     @property
     def in_bounds(self) -> bool:
         return all(map(within, self.indices, shape_of(self.buffer.type)))
+
+    @property
+    def to_check(self) -> list[tuple[SSAValue, Sequence[Expr]]]:
+        """Each memref whose range the indices must keep. One may leave a view and not its root."""
+        return [*([self.in_view] if self.in_view else []), (self.buffer, self.indices)]
 
 
 @memoized
@@ -95,6 +102,7 @@ def _access(
 ) -> Access:
     layout = layout_of(view)
     address = layout.address(at)
+    in_view = None if view is layout.root or points else (view, at)
     while isinstance(subview := view.owner, memref.SubviewOp):
         offsets, steps, kept = slices_of(subview)
         for axis, index in zip(kept, at, strict=True):
@@ -104,7 +112,7 @@ def _access(
         shape = shape_of(layout.root.type)
         digits = [address // stride for stride in row_major(shape)]
         at = [*digits[:1], *(d % n for d, n in zip(digits[1:], shape[1:], strict=True))]
-    return Access(op, writes, layout.root, tuple(at), address, points)
+    return Access(op, writes, layout.root, tuple(at), address, points, in_view)
 
 
 @dataclass(frozen=True)
@@ -114,6 +122,13 @@ class Footprint:
     offsets: tuple[Expr, ...]
     shape: Shape
     steps: Shape
+    checked: frozenset[int] = frozenset()
+    """The axes on which an index may be out of range. Even a unit one stays, for its check."""
+
+    @property
+    def axes(self) -> list[int]:
+        """The axes that a buffer of this box has."""
+        return [n for n, extent in enumerate(self.shape) if extent > 1 or n in self.checked]
 
     def local(self, access: Access) -> list[Expr]:
         """Where in the box an access falls."""
@@ -121,18 +136,21 @@ class Footprint:
         return [(index - offset) // step for index, offset, step in axes]
 
     def squeezed(self, access: Access) -> list[Expr]:
-        """Where in the box an access falls, without the box's unit axes."""
-        return [i for i, extent in zip(self.local(access), self.shape, strict=True) if extent > 1]
+        """Where an access falls in a buffer of this box."""
+        indices = self.local(access)
+        return [indices[axis] for axis in self.axes]
 
 
 def footprint(accesses: Sequence[Access], is_outer: Callable[[Var], bool]) -> Footprint:
     """An axis is taken whole where the accesses do not move along it together."""
-    axes: list[tuple[Expr, int, int]] = []
+    axes, checked = list[tuple[Expr, int, int]](), set[int]()
     for axis, extent in enumerate(shape_of(accesses[0].buffer.type)):
         indices = [access.indices[axis] for access in accesses]
         parts = [part for index in indices if (part := index.partition(is_outer))]
         outers = {outer for outer, _ in parts}
         in_bounds = all(index.low >= 0 and index.high < extent for index in indices)
+        if not in_bounds:
+            checked.add(axis)
         if len(parts) < len(indices) or len(outers) > 1 or not in_bounds:
             axes.append((Expr(), extent, 1))
             continue
@@ -144,6 +162,7 @@ def footprint(accesses: Sequence[Access], is_outer: Callable[[Var], bool]) -> Fo
         tuple(axis[0] for axis in axes),
         tuple(axis[1] for axis in axes),
         tuple(axis[2] for axis in axes),
+        frozenset(checked),
     )
 
 

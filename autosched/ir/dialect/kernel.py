@@ -211,20 +211,21 @@ def slides(accesses: Sequence[Access], axis: int, var: Var) -> bool:
 @read_only()
 def needs_value(compute: ComputeOp, loop: Loop) -> bool:
     """Whether the kernel does more with a loop's variable than slide over its operands."""
-    return _is_computed_with(loop.body.block.args[0]) or not all(
+    return is_computed_with(loop.body.block.args[0]) or not all(
         slides(accesses, axis, var_of(loop))
         for accesses in by_buffer(accesses_in(compute)).values()
         for axis in range(len(accesses[0].indices))
     )
 
 
-def _is_computed_with(value: SSAValue) -> bool:
+def is_computed_with(value: SSAValue) -> bool:
+    """Whether an index is more than a part of some addresses."""
     for use in value.uses:
         user = use.operation
         if isinstance(user, Load | View) or (isinstance(user, Store) and use.index > 0):
             continue
         folded = len(user.results) == 1 and is_folded(user.results[0])
-        if not folded or _is_computed_with(user.results[0]):
+        if not folded or is_computed_with(user.results[0]):
             return True
     return False
 
@@ -258,11 +259,7 @@ def pass_variable(compute: ComputeOp, loop: Loop) -> None:
 
 def narrowed(window: Layout, box: Footprint, values: dict[Var, Expr]) -> Layout:
     """The part of a window that a footprint covers, without its unit axes."""
-    axes = [
-        (extent, stride * step)
-        for extent, stride, step in zip(box.shape, window.strides, box.steps, strict=True)
-        if extent > 1
-    ]
+    axes = [(box.shape[axis], window.strides[axis] * box.steps[axis]) for axis in box.axes]
     offset = window.address([offset.substitute(values) for offset in box.offsets])
     return Layout(window.root, offset, tuple(n for n, _ in axes), tuple(s for _, s in axes))
 

@@ -16,7 +16,7 @@ from autosched.ir.dialect.kernel import Allocation, Kernel, is_register, is_stag
 from autosched.ir.dialect.trips import DataLoop
 from autosched.ir.dtypes import INDEX, is_shaped, shape_of
 from autosched.lowering.device.code import Body, Nest, Statement, statement_of, statements_in
-from autosched.targets.instructions import instructions_of, longest_axis, trips_of
+from autosched.targets.instructions import instructions_of, trips_of
 
 _NONE: frozenset[Hashable] = frozenset()
 
@@ -31,7 +31,6 @@ class KernelReader:
     ) -> None:
         """`moves` gives the DMAs and barriers that an op stands for."""
         self._moves = moves
-        self._longest = longest_axis(kernel.body.block)
         self._varies: dict[SSAValue, frozenset[Hashable]] = {}
         self._spread: dict[SSAValue, frozenset[Hashable]] = {}
         if isinstance(kernel, ComputeOp):  # Its dimensions may yet become loops.
@@ -74,7 +73,7 @@ class KernelReader:
         return _NONE.union(*(self._varies.get(value, _NONE) for value in values))
 
     def _loop(self, op: Loop | DataLoop, around: frozenset[Hashable]) -> Nest:
-        count, is_known = trips_of(op, self._longest)
+        count, is_known = trips_of(op)
         self.has_guesses |= not is_known
         key, block = _key_of(op), op.regions[0].block
         self._varies.update(dict.fromkeys(block.args, self._of(op.operands) | {key}))

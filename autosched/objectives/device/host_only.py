@@ -12,7 +12,7 @@ from autosched.lowering.residency import resident_memory
 from autosched.objectives.device.model import Values, host_time
 from autosched.objectives.device.profile import Profile
 from autosched.targets.host import host_compute_of
-from autosched.targets.instructions import LoopContext, longest_axis, placed
+from autosched.targets.instructions import LoopContext, placed
 
 
 def time_on_host(compute: ComputeOp, values: Values) -> float:
@@ -29,7 +29,7 @@ def host_only_time(function: func.FuncOp, values: Values) -> float | None:
     """
     setup = {inner for op in resident_memory(function)[1] for inner in op.walk()}
     body, between, seconds = function.body.block, Profile(), 0.0
-    for op, place in placed(body, LoopContext(), longest_axis(body)):
+    for op, place in placed(body, LoopContext()):
         if isinstance(op, LaunchOp):
             return None
         if isinstance(op, ComputeOp):

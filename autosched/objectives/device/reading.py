@@ -24,7 +24,7 @@ from autosched.objectives.device.profile import (
     with_packing,
 )
 from autosched.targets.host import host_compute_of
-from autosched.targets.instructions import LoopContext, longest_axis, placed, trips_of
+from autosched.targets.instructions import LoopContext, placed, trips_of
 from autosched.targets.target import Target
 
 
@@ -36,7 +36,7 @@ def profile_of(
     whole, body = Profile(), layout.function.body.block
     binary_of = {launch: n for n, launches in enumerate(layout.binaries) for launch in launches}
     launches: list[tuple[int, LoopContext]] = []
-    for op, place in placed(body, LoopContext(), longest_axis(body)):
+    for op, place in placed(body, LoopContext()):
         profile = part_for(op) if part_for else whole
         is_setup = cnm.SETUP in ancestor_in(body, op).attributes
         if isinstance(op, cnm.Transfer):
@@ -53,7 +53,7 @@ def profile_of(
             profile.on_host.append((place.times, host_compute_of(op)))
         elif not is_setup:
             profile.host = profile.host.plus(host_work_of(op), place.times)
-            profile.has_guesses |= isinstance(op, DataLoop) and not trips_of(op, 1)[1]
+            profile.has_guesses |= isinstance(op, DataLoop) and not trips_of(op)[1]
     whole.reloads = _reloads(launches)
     return whole
 

@@ -97,15 +97,22 @@ class _Counter:
 
     def _times(self, geometry: Geometry) -> float:
         """A transfer leaves the inner host loops that it does not change with."""
-        host = self.plan.host
+        host, array = self.plan.host, geometry.buffer.host
         moving = [n for n in geometry.buffer.classes if n < len(host) and host[n] > 1]
+        if array and not (moving or geometry.is_padded or geometry.partials):
+            return array.repeats
         return prod(host[: max(moving, default=-1) + 1]) * self.plan.outline.repeats
+
+    def _is_setup(self, geometry: Geometry) -> bool:
+        """Inside the program's own loop, a padded copy is made in each trip."""
+        is_made_anew = geometry.is_padded and self.plan.outline.repeats != 1
+        return geometry.buffer.is_resident and not (geometry.buffer.is_output or is_made_anew)
 
     def _input(self, geometry: Geometry) -> None:
         buffer = geometry.buffer
         if buffer.added_for is not None:
             self._on_host(self.plan.outline.classes[buffer.added_for].extent, buffer.itemsize)
-        if geometry.is_padded and not buffer.is_resident:
+        if geometry.is_padded and not self._is_setup(geometry):
             self._on_host(prod(buffer.shape(geometry.sizes)), buffer.itemsize)
         self._move(geometry, is_gather=False)
 
@@ -190,7 +197,7 @@ class _Counter:
             axes = tuple(geometry.leaf_axes)
             held = Held(buffer.host[:3], level, tuple(map(tuple, levels)), axes)
         run = contiguous(geometry.leaf_axes)[1] * buffer.itemsize
-        is_setup = buffer.is_resident and not buffer.is_output
+        is_setup = self._is_setup(geometry)
         self.cost.movements.append(Movement(buffer, is_gather, transfer, held, is_setup, run))
 
     def _transfer(

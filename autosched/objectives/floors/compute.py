@@ -101,23 +101,28 @@ class ComputeFloor:
         """
         space, values, outline = self._space, self.values, self._space.outline
         batch = Batch(space, factors)
-        operands = {b: OperandFloor(b, batch, values, b in setting.staying) for b in self._operands}
+        operands = {
+            b: OperandFloor(b, batch, values, b in setting.staying, outline.repeats)
+            for b in self._operands
+        }
         argument = transfer_time(_least_argument(1, batch.groups), values)
         launch = launch_overhead(batch.groups, values)
         outputs = [floor for buffer, floor in operands.items() if buffer.is_output]
         inputs = [floor for buffer, floor in operands.items() if not buffer.is_output]
         rests = {
-            False: launch + setting.has_company * argument + sum(x.of_output() for x in outputs)
+            False: launch
+            + setting.has_company * argument
+            + sum(x.of_output() * x.frequency for x in outputs)
         }
         if ((group := self._combined(batch)) > 1).any():
-            rest = 2 * (launch + argument) + sum(x.of_output(group) for x in outputs)
+            rest = 2 * (launch + argument) + sum(x.of_output(group) * x.frequency for x in outputs)
             rests[True] = np.where(group > 1, rest, inf)
         issued = self.instructions.of_share(batch.sizes, batch.is_whole)
         may_share = "share" in space.space.allow and batch.is_whole
         can_share = sum(x.copies(may_share) < batch.leaves for x in inputs) * np.ones(len(factors))
         before = host_time(Profile(host=outline.host_work), values)
         for share in (False, True) if can_share.any() else (False,):
-            scatters = sum(floor.of_input(share) for floor in inputs)
+            scatters = sum(floor.of_input(share) * floor.frequency for floor in inputs)
             scatters = scatters + np.where(can_share >= share, 0, inf)
             moved = values["dma_byte_cycles"] * sum(
                 footprint(buffer, batch.sizes)

@@ -19,13 +19,17 @@ from autosched.space.outline import Buffer
 
 
 class OperandFloor:
-    def __init__(self, buffer: Buffer, batch: Batch, values: Values, may_stay: bool) -> None:
+    def __init__(
+        self, buffer: Buffer, batch: Batch, values: Values, may_stay: bool, repeats: float
+    ) -> None:
         """If it `may_stay` on the device between computes, the transfer that this saves is free."""
         self._buffer, self._batch, self._values, self._may_stay = buffer, batch, values, may_stay
         self._moving = [n for n in buffer.classes if n < batch.outer]
         self._reduced = sorted(buffer.reduction.classes) if buffer.reduction else []
         self._is_padded = _any(batch.is_padded[n] for n in self._moving)
         self._partials = prod(batch.spread[n] for n in self._reduced)
+        self.frequency = buffer.host.repeats / repeats if buffer.host and repeats else 1
+        """The share of the compute's `repeats` in which the operand is certain to move."""
 
     def of_input(self, share: bool) -> Any:
         if self._buffer.is_resident:

@@ -1,0 +1,51 @@
+"""No schedule loses the check of an index that data takes out of range."""
+
+import random
+
+import numpy as np
+import pytest
+
+from autosched import builder as b
+from autosched.errors import InputError
+from autosched.space.program_space import ProgramSpace
+from tests.harness import SEEDS, execute, offloaded
+from tests.random_programs import random_walk
+from tests.space.test_space import config_of, points, scheduled
+
+TABLES = {
+    "plain": lambda rows, n: b.tensor([rows, n], "i32"),
+    "computed": lambda rows, n: b.tensor([rows, n], "i32") * 3,
+    "broadcast": lambda rows, n: b.tensor([1, n], "i32") + b.full([rows, n], 1, "i32"),
+    "repeated": lambda rows, n: b.gather(b.tensor([2, n], "i32"), b.full([rows], 1, "i32"), 0),
+    "sliced": lambda rows, n: b.slice(
+        b.tensor([rows + 4, n + 4], "i32"), [(2, rows + 2), (2, n + 2)]
+    ),
+    "reshaped": lambda rows, n: b.reshape(b.tensor([rows * n], "i32"), [rows, n]),
+    "permuted": lambda rows, n: b.permute(b.tensor([n, rows], "i32"), [1, 0]),
+}
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("kind", ["gather", "scatter"])
+@pytest.mark.parametrize("table", TABLES)
+def test_an_index_past_either_end_is_an_error(table, kind, seed):
+    rng, axis, extent = random.Random(f"{table} {seed}"), seed % 2, (1, 3)[seed // 2 % 2]
+    shape = [rng.choice([1, 4]) for _ in range(2)]
+    shape[axis] = extent
+    updates = [8 if n == axis else size for n, size in enumerate(shape)]
+
+    def program():
+        indices, source = b.tensor([8], "i32"), TABLES[table](*shape)
+        if kind == "gather":
+            return b.gather(source, indices, axis) + 1
+        return b.scatter(source, indices, b.tensor(updates, "i32"), axis, "add")
+
+    config, function = config_of(space="hybrid"), offloaded(b.to_mlir(program))
+    space = ProgramSpace(function, config.target, config.space)
+    candidates = [scheduled(space, function, point) for point in points(space, 2, seed)]
+    candidates += [found for _, found in random_walk(seed, function, 10)][-2:]
+    inputs = [np.zeros(x.type.get_shape(), np.int32) for x in function.args]
+    for candidate in (function, *candidates):
+        inputs[0][5] = rng.choice([-1, extent])
+        with pytest.raises(InputError, match="out of range"):
+            execute(candidate, inputs)
