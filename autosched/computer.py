@@ -10,6 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import gettempdir
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -17,23 +18,53 @@ from threadpoolctl import ThreadpoolController
 
 from autosched.files import format_bytes
 
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", "file"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache"),
+}
+"""For versions 2 and 1, by controller: the limit, the usage, and the statistic of cached files."""
+
+
+class _Limit(NamedTuple):
+    total: int
+    used: int
 
 
 @cache
 def total_memory() -> int:
     """Return the computer's memory, or less where a container or a resource limit says so."""
-    limits = [psutil.virtual_memory().total]
-    for path in _CGROUP_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    with suppress(AttributeError):  # Not every system has resource limits.
-        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
-    return min(limit for limit in limits if limit > 0)
+    return min(limit.total for limit in _limits())
 
 
 def free_memory() -> int:
-    return min(psutil.virtual_memory().available, total_memory())
+    return max(min(limit.total - limit.used for limit in _limits()), 0)
+
+
+def _limits() -> Iterator[_Limit]:
+    memory, process = psutil.virtual_memory(), psutil.Process()
+    yield _Limit(memory.total, memory.total - memory.available)
+    with suppress(AttributeError):  # Not every system has resource limits.
+        if (space := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+            yield _Limit(space, process.memory_info().vms)
+    with suppress(OSError):
+        for line in _OWN_CGROUPS.read_text().splitlines():
+            _, controller, group = line.split(":", 2)
+            if controller in _CGROUP_FILES:
+                yield from _cgroup_limits(controller, Path(group.lstrip("/")))
+
+
+def _cgroup_limits(controller: str, group: Path) -> Iterator[_Limit]:
+    """Yield the limits of a group and of those around it, as Slurm has for a step and its job."""
+    limit, usage, cached = _CGROUP_FILES[controller]
+    for folder in (_CGROUPS / controller / path for path in (group, *group.parents)):
+        with suppress(OSError, ValueError):  # The group is hidden from us, or has no limit.
+            total, used = (int((folder / name).read_text()) for name in (limit, usage))
+            lines = (folder / "memory.stat").read_text().splitlines()
+            counts = {name: int(count) for name, count in map(str.split, lines)}
+            # The kernel drops cached files before it kills, but not those that live in memory.
+            shared = counts.get("total_shmem", counts.get("shmem", 0))
+            yield _Limit(total, used - counts.get(cached, 0) + shared)
 
 
 @cache

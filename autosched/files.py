@@ -6,7 +6,7 @@ import io
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Context, Decimal
 from math import inf
 from pathlib import Path
@@ -30,6 +30,15 @@ def read_bytes(path: Path, limit: int) -> bytes:
     if max(size, data.tell()) > limit:
         raise InputError(f"{path}: the file is larger than the limit of {format_bytes(limit)}")
     return data.getvalue()
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    """Return the start of a file, or nothing if it is no plain file that can be read."""
+    with suppress(InputError):
+        if os.path.isfile(path):
+            with _reading(path) as file:
+                return file.read(count)
+    return b""
 
 
 def file_digest(path: Path) -> str:

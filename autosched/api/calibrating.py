@@ -58,13 +58,12 @@ def calibrate(
     The constants in `keep` stay as they are. Those that the target lacks start from UPMEM's.
     With `host`, the host's constants are measured on this computer, and `times` may be None.
     """
-    from autosched.plots.calibration import calibration_png  # matplotlib is slow to load.
+    from autosched.plots.calibration import calibration_png, picture_beside  # It loads slowly.
 
     if times is None and not host:
         raise InputError("give a file of times to fit, or --host to measure this computer")
     path, out, machine = Path(times or ""), Path(out), _target(target)
-    plot = out.with_suffix(".png") if out.name else out
-    if out.is_dir() or path.resolve() in (out.resolve(), plot.resolve()) or plot == out:
+    if out.is_dir() or path.resolve() == out.resolve() or out.suffix == ".png":
         raise InputError(f"{out}: choose another name for the target file, such as fitted.yaml")
     for name in (name for name in keep if name not in NEUTRAL):
         raise InputError(f"--keep {name}: unknown constant; {suggest(name, NEUTRAL)}")
@@ -91,7 +90,7 @@ def calibrate(
     write_output(out, _as_yaml(machine, costs))
     pairs = list(zip(rows, predicted, strict=True))
     points = {x: [(o.seconds[x], p[x]) for o, p in pairs if x in o.seconds] for x in PHASES}
-    write_output(plot, calibration_png(points))
+    write_output(plot := picture_beside(out), calibration_png(points))
     fitted, entangled = (
         {name: (start[name], found.values[name]) for name in names}
         for names in (found.determined, found.entangled)

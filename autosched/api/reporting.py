@@ -58,10 +58,17 @@ def write_report(
     if not is_first and any(os.path.isfile(target / name) for name in (JOURNAL, MANIFEST)):
         raise InputError(f"{target}: this would replace its own report; choose another --out")
 
-    from autosched.plots.markup import figure
+    from autosched.plots.markup import figure, is_page
 
     pictures, page = _contents(paths, scheduled)
     files = {f"{picture.name}.{suffix}": picture.file(suffix) for picture in pictures}
+    if not (is_first or is_page(target / "report.html")):
+        for name in ("report.html", *(f"plots/{name}" for name in files)):
+            if os.path.lexists(target / name):
+                raise InputError(
+                    f"{target}: it holds no report of autosched's, and this one would replace its "
+                    f"{name}; choose another --out"
+                )
     figures = [
         figure(picture.file("png"), "png", picture.caption)
         if suffix == "pdf"

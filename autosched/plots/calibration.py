@@ -1,15 +1,21 @@
 """Modelled against measured times."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import chain, count
+from pathlib import Path
 
 from matplotlib.axes import Axes
 
+from autosched.files import first_bytes
 from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, Picture
 
 Points = Mapping[str, Sequence[tuple[float, float]]]
 """For each phase, the measured and the modelled seconds of each row."""
+
+_TITLE = "A fit by autosched calibrate"
 
 
 def plot_calibration(ax: Axes, points: Points) -> None:
@@ -30,4 +36,15 @@ def plot_calibration(ax: Axes, points: Points) -> None:
 
 def calibration_png(points: Points) -> bytes:
     draw = partial(plot_calibration, points=points)
-    return Picture("calibration", "Modelled against measured times.", draw, (4.6, 4.6)).file("png")
+    picture = Picture("calibration", "Modelled against measured times.", draw, (4.6, 4.6))
+    return picture.file("png", Title=_TITLE)
+
+
+def picture_beside(target: Path) -> Path:
+    """Return the name for a target file's picture. It replaces only that of an earlier fit."""
+    numbered = (target.with_name(f"{target.stem}-{n}.png") for n in count(2))
+    return next(
+        path
+        for path in chain([target.with_suffix(".png")], numbered)
+        if not os.path.lexists(path) or _TITLE.encode() in first_bytes(path, 512)
+    )

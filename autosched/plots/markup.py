@@ -3,6 +3,9 @@
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from html import escape
+from pathlib import Path
+
+from autosched.files import first_bytes
 
 _LONGEST_LISTING = 200_000
 _TYPES = {"png": "image/png", "svg": "image/svg+xml"}
@@ -27,14 +30,22 @@ th:first-child, td:first-child, .long { text-align: left }
 .long { white-space: normal; overflow-wrap: anywhere; min-width: 11em }
 .warning { border-left: 4px solid #D55E00; background: #fdf3ec; padding: .5em .8em }
 """
+_HEAD = (
+    '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
+    '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+    f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+)
+"""It tells our pages from other files. Stored pages have it too, so it must not change."""
+
+
+def is_page(path: Path) -> bool:
+    """Whether the file is one that `page` has made."""
+    return first_bytes(path, len(_HEAD)) == _HEAD.encode()
 
 
 def page(title: str, parts: Iterable[str]) -> str:
     return (
-        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
-        f"<title>{escape(title)}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n"
+        f"{_HEAD}<title>{escape(title)}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n"
         f"<h1>{escape(title)}</h1>\n" + "\n".join(filter(None, parts)) + "\n</body>\n</html>\n"
     )
 

@@ -48,17 +48,18 @@ class Picture:
         self.draw(ax)
         return ax
 
-    def file(self, format: str) -> bytes:
+    def file(self, format: str, **metadata: str) -> bytes:
         figure = self.on().figure
         assert isinstance(figure, Figure)
-        return saved(figure, format)
+        return saved(figure, format, _DPI, **metadata)
 
 
-def saved(figure: Figure, format: str, dpi: int = _DPI) -> bytes:
+def saved(figure: Figure, format: str, dpi: int = _DPI, **metadata: str) -> bytes:
+    entries = {**_UNDATED.get(format, {}), **metadata}
     with rc_context(_FILES), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         content = io.BytesIO()
-        figure.savefig(content, format=format, dpi=dpi, metadata=_UNDATED.get(format))
+        figure.savefig(content, format=format, dpi=dpi, metadata=entries or None)
     return content.getvalue()
 
 

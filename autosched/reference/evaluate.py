@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
@@ -82,12 +82,19 @@ class Evaluation:
     """For each reduction that one term decides, as a maximum is: its length, and its outputs."""
     bad_divisions: int = 0
     """How many divisions were by 0, or overflowed."""
+    data_trips: int = 0
+    """The steps that the reference took in loops that data ends."""
 
 
-def evaluate(function: func.FuncOp, arguments: Sequence[Array]) -> Evaluation:
-    """Run a function that `offload` gave. The arguments are left unchanged."""
+def evaluate(
+    function: func.FuncOp, arguments: Sequence[Array], most_trips: float = inf
+) -> Evaluation:
+    """Run a function that `offload` gave. The arguments are left unchanged.
+
+    Raises InputError if `data_trips` would exceed `most_trips`.
+    """
     with np.errstate(all="ignore"), read_only():
-        return Interpreter().call(function, arguments)
+        return Interpreter(most_trips).call(function, arguments)
 
 
 @dataclass(frozen=True)
@@ -125,7 +132,8 @@ def _runs_at_once(loop: Loop) -> bool:
 class Interpreter:
     """New axes are put in front, so values from outer loops broadcast as they are."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_trips: float = inf) -> None:
+        self.data_trips, self.most_trips = 0, most_trips
         self.values: dict[object, Any] = {}
         self.lanes: Shape = ()
         self.mask: Any = np.True_
@@ -163,7 +171,13 @@ class Interpreter:
         for number, dtype in enumerate(caller_dtypes(function, results=True)):
             outputs[f"result{number}"] = self.result(end.operands[number]).view(dtype)
         extrema = [(round(terms / size), size) for terms, size in self.selections.values()]
-        return Evaluation(outputs, max(self.terms.values(), default=1), extrema, self.bad_divisions)
+        return Evaluation(
+            outputs,
+            max(self.terms.values(), default=1),
+            extrema,
+            self.bad_divisions,
+            self.data_trips,
+        )
 
     def run_body(self, function: func.FuncOp) -> None:
         self.run(function.body.block)
@@ -293,7 +307,7 @@ class Interpreter:
                 if not any_left:
                     return
                 self.values[op.body.block.args[0]] = variable
-                self.run(op.body.block)
+                self.run_trip(op, op.body.block)
             variable = np.asarray(variable + step)
 
     def while_loop(self, op: scf.WhileOp) -> None:
@@ -302,9 +316,15 @@ class Interpreter:
             with self.only_where(running) as any_left:
                 if not any_left:
                     return
-                self.run(block)
+                self.run_trip(op, block)
                 running = self.mask & self.values[terminator_of(block).operands[0]]
         raise endless(op)
+
+    def run_trip(self, loop: Operation, block: Block) -> None:
+        self.data_trips += 1
+        if self.data_trips > self.most_trips:
+            raise error_at(loop, f"it has not ended after {self.most_trips:,} trips")
+        self.run(block)
 
     def branch(self, op: scf.IfOp) -> None:
         condition = self.values[op.cond]

@@ -1,51 +1,81 @@
 """The inputs of the calls that follow the first one, with no new set-up between them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.dialects import func
+from xdsl.ir import BlockArgument, SSAValue
 
+from autosched.errors import InputError
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.ranges import promise_of
-from autosched.ir.dtypes import Array, is_float
+from autosched.ir.dtypes import Array, is_float, shape_of
 from autosched.reference.comparison import InputSet, not_finite
-from autosched.reference.evaluate import OutOfRange
+from autosched.reference.divisors import mend_divisors
+from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
 
 _ATTEMPTS = 8
+"""In the second half of them, arrays of indices and of loop bounds stay as they are."""
 
 
-def later_calls(oracle: Oracle, count: int, resident: Collection[int] = ()) -> Iterator[InputSet]:
-    """Yield sets that share the first one's resident arguments, and differ from it in all others.
+def varying_arguments(function: func.FuncOp, resident: Collection[int]) -> list[BlockArgument]:
+    """`resident` numbers arguments that stay, besides those that the function marks."""
+    staying = {*resident, *(x.index for x in resident_arguments(function))}
+    return [x for x in user_arguments(function) if x.index not in staying]
 
-    `resident` numbers arguments that stay, besides those that the oracle's function marks.
+
+def later_calls(oracle: Oracle, varying: Sequence[BlockArgument]) -> Iterator[InputSet]:
+    """Yield sets that differ from the first in these arguments, and in no others.
+
     The new values are drawn from the first ones, which may be the user's, and so suit the program.
     """
+    for attempt in range(_ATTEMPTS):
+        if attempt == _ATTEMPTS // 2:
+            limited = oracle.subject.uses.limits
+            varying = [x for x in varying if x not in limited or not shape_of(x.type)]
+        with suppress(InputError):  # An index has left its range, or a loop has not ended.
+            if varying and (found := _later_call(oracle, varying, attempt)):
+                yield found
+
+
+def _later_call(oracle: Oracle, varying: Sequence[BlockArgument], attempt: int) -> InputSet | None:
+    """Return None if the program is less well defined on the new values than on the first."""
     subject, first = oracle.subject, oracle.first
-    staying = {*resident, *(x.index for x in resident_arguments(subject.function))}
-    varying = [x for x in user_arguments(subject.function) if x.index not in staying]
-    for attempt in range(_ATTEMPTS if varying else 0):
-        generator, inputs = np.random.default_rng([subject.seed, attempt]), list(first.inputs)
-        for argument in varying:
-            inputs[argument.index] = _varied(inputs[argument.index], argument, attempt, generator)
-        try:
-            evaluation = subject.evaluator(inputs)
-        except OutOfRange:
-            continue
-        found = InputSet(subject.function, subject.uses, inputs, evaluation, is_later_call=True)
-        overflows = not_finite([*found.outputs.values()]) > not_finite([*first.outputs.values()])
-        if overflows or evaluation.bad_divisions > first.evaluation.bad_divisions:
-            continue
-        yield found
-        if (count := count - 1) == 0:
-            return
+    generator, evaluator = np.random.default_rng([subject.seed, attempt]), subject.evaluator
+    if trips := first.evaluation.data_trips:  # On other values, such a loop may never end.
+        evaluator = partial(evaluate, subject.function, most_trips=4 * trips + 64)
+
+    def draw(_: int = 0) -> list[Array]:
+        return [
+            _varied(array, x, attempt, generator) if x in varying else array
+            for x, array in zip(user_arguments(subject.function), first.inputs, strict=False)
+        ]
+
+    own = draw()
+    constants = first.inputs[len(own) :]
+    evaluation = evaluator([*own, *constants])
+    if evaluation.bad_divisions > first.evaluation.bad_divisions:
+        own = [array.copy() for array in own]
+        mend_divisors(subject.function, [*own, *constants], draw)
+        evaluation = evaluator([*own, *constants])
+    overflows = not_finite([*evaluation.outputs.values()]) > not_finite([*first.outputs.values()])
+    if overflows or evaluation.bad_divisions > first.evaluation.bad_divisions:
+        return None
+    inputs = [*own, *constants]
+    return InputSet(subject.function, subject.uses, inputs, evaluation, is_later_call=True)
 
 
 def _varied(
     array: Array, argument: SSAValue, attempt: int, generator: np.random.Generator
 ) -> Array:
     """Draw an array's slices along one axis again. If they are all alike, move its values."""
+    if array.ndim == 1 and array[0] < array[-1] and (array[:-1] <= array[1:]).all():
+        # It stays sorted, with the same gaps, as the starts of a sparse matrix's rows must.
+        return array.take(np.arange(array.size) + 1 + attempt, mode="clip")
     axes = [axis for axis, extent in enumerate(array.shape) if extent > 1]
     for number in range(len(axes)):
         axis = axes[(attempt + number) % len(axes)]

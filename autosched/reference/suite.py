@@ -1,7 +1,7 @@
 """The further input sets on which finalists are checked, and what even they cannot show."""
 
 from collections.abc import Collection, Iterator
-from itertools import chain
+from itertools import chain, islice
 from math import prod
 
 import numpy as np
@@ -10,7 +10,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dtypes import Array, epsilon_of, is_float, shape_of, wide_dtype
 from autosched.reference.comparison import MODERATE, InputSet, magnitude, not_finite
 from autosched.reference.evaluate import OutOfRange
-from autosched.reference.later_calls import later_calls
+from autosched.reference.later_calls import later_calls, varying_arguments
 from autosched.reference.oracle import LARGE_PROGRAM, Oracle
 from autosched.reference.patterns import (
     Pattern,
@@ -33,7 +33,8 @@ _OVERFLOWING_PEAK = 240
 _MOST_LEVELS = 3
 _BLURRED = 0.01
 _SETS_OF_A_MODEL = 1
-_LATER_CALLS = 2
+_CALLS = 2
+"""The calls that follow the first one after its set-up."""
 
 
 class Suite:
@@ -41,7 +42,7 @@ class Suite:
 
     def __init__(self, oracle: Oracle, resident: Collection[int] = ()) -> None:
         """`resident` numbers the arguments that only the program under test keeps between calls."""
-        self._resident = resident
+        self._varying, self._calls = varying_arguments(oracle.subject.function, resident), 0
         self._oracle, self._first, self._uses = oracle, oracle.first, oracle.subject.uses
         self._made = 0
         self._is_large = len(computes_in(oracle.subject.function)) > LARGE_PROGRAM
@@ -57,7 +58,7 @@ class Suite:
 
     def further(self) -> Iterator[InputSet]:
         """Yield the sets after the oracle's own. The later calls come first."""
-        calls = later_calls(self._oracle, 1 if self._is_large else _LATER_CALLS, self._resident)
+        calls = islice(later_calls(self._oracle, self._varying), 1 if self._is_large else _CALLS)
         for inputs in chain(calls, self._candidates() if self._oracle.subject.arguments else ()):
             if inputs is not None:
                 self._note(inputs)
@@ -153,6 +154,7 @@ class Suite:
 
     def _note(self, inputs: InputSet) -> None:
         self._sets += 1
+        self._calls += inputs.is_later_call
         for name, value in list(self._steady.items()):
             array = inputs.outputs[name]
             if ((array != value) & np.isfinite(array)).any():
@@ -171,6 +173,8 @@ class Suite:
                 f"a program of over {LARGE_PROGRAM} computes is not tried on the inputs that aim "
                 "at its comparisons and extremes"
             )
+        if self._varying and not self._calls:
+            found.append("no other inputs suit the program, so a fault in a later call may pass")
         if evaluation.bad_divisions:
             found.append("the program divides by 0 on the inputs, where its result means nothing")
         if self._hides_terms() and not self._has_exact_sums:

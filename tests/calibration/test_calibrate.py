@@ -39,6 +39,14 @@ def test_a_fit_recovers_the_constants_behind_the_times(tmp_path):
         assert float(row["model_kernel_ms"]) == pytest.approx(float(row["kernel_ms"]), rel=0.05)
 
 
+def test_only_the_picture_of_an_earlier_fit_is_replaced(tmp_path):
+    (path := tmp_path / "times.csv").write_text("\n".join([HEADER, *KERNELS[:3]]))
+    path.write_text(autosched.predict(path, "upmem-rank").replace("model_", ""))
+    (own := tmp_path / "mine.png").write_bytes(b"a photo of the machine")
+    plots = [autosched.calibrate(path, "upmem-rank", tmp_path / "mine.yaml").plot for _ in range(2)]
+    assert plots == [tmp_path / "mine-2.png"] * 2 and own.read_bytes() == b"a photo of the machine"
+
+
 def test_a_program_row_is_predicted_as_tune_models_it(tmp_path):
     config = {"workload": {"einsum": "ik->k", "sizes": {"i": 999, "k": 8}}, "objective": "device"}
     best = autosched.tune(config, out=tmp_path / "run", trials=2).summary["best"]

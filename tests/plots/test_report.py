@@ -16,6 +16,7 @@ import autosched
 from autosched import InputError, plot
 from autosched.cli import main
 from autosched.plots import gallery
+from autosched.plots.style import Picture
 from autosched.plots.trials import importances
 from autosched.store.trial import Candidate, Measurement, Trial
 from tests.plots.stored import grid, write_sweep
@@ -144,6 +145,18 @@ def test_a_foreign_folder_is_refused(tmp_path):
     for path, why in ((tmp_path, "it has no study.log"), (tmp_path / "gone", "no such folder")):
         result = command(path)
         assert result.exit_code == 2 and why in result.stderr
+
+
+@pytest.mark.parametrize("name", ["report.html", "plots/breakdown.png"])
+def test_a_report_replaces_only_a_report(run, tmp_path, name, monkeypatch):
+    monkeypatch.setattr(Picture, "file", lambda *_: b"drawn")
+    (own := tmp_path / name).parent.mkdir(exist_ok=True)
+    own.write_text("<!doctype html> mine")
+    with pytest.raises(InputError, match=f"would replace its {name}"):
+        autosched.report(run, out=tmp_path)
+    assert [path.read_text() for path in tmp_path.rglob("*.*")] == ["<!doctype html> mine"]
+    own.unlink()
+    assert autosched.report(run, out=tmp_path) == autosched.report(run, out=tmp_path)
 
 
 def test_a_drawing_fault_loses_no_result(tmp_path, pictures, monkeypatch, caplog):

@@ -8,6 +8,8 @@ from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
 from autosched.reference.suite import Suite
 from tests.harness import offloaded
+from tests.random_programs import Program
+from tests.random_ragged import random_rows
 
 
 def suite_of(program):
@@ -156,9 +158,13 @@ def test_a_weak_check_says_so(program, words):
     assert words in " ".join(suite.weaknesses())
 
 
-def test_a_sum_of_random_integers_needs_no_further_set():
+def test_a_sum_of_random_integers_needs_only_the_later_calls():
     suite = suite_of(lambda: b.sum(b.tensor([1000], "i32")))
-    assert len(list(suite)) == 1 and suite.weaknesses() == []
+    assert [inputs.is_later_call for inputs in suite] == [
+        False,
+        True,
+        True,
+    ] and suite.weaknesses() == []
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 49), (-5, 1_000_000), (700, 703)])
@@ -167,4 +173,38 @@ def test_all_sets_keep_a_promised_range_and_hold_both_ends(low, high):
     promise = f"tensor<8x100xi32> {{cnm.range = array<i64: {low}, {high}>}})"
     sets = list(suite_of(text.replace("tensor<8x100xi32>)", promise, 1)))
     assert len(sets) > 5
-    assert {(inputs.inputs[0].min(), inputs.inputs[0].max()) for inputs in sets} == {(low, high)}
+    ends = [(inputs.inputs[0].min(), inputs.inputs[0].max()) for inputs in sets]
+    assert all(low <= least <= most <= high for least, most in ends)
+    assert {ends[0], *ends[3:]} == {(low, high)}
+
+
+def later_calls_of(program):
+    function = offloaded(program.text)
+    oracle = Oracle.of(function, lambda x: evaluate(function, x), known=program.inputs)
+    return list(suite := Suite(oracle))[1:], suite
+
+
+def test_later_calls_vary_all_given_inputs_and_keep_rows_in_order():
+    calls, _ = later_calls_of(program := random_rows(0))
+    assert [inputs.is_later_call for inputs in calls] == [True, True]
+    for call in calls:
+        assert not any(map(np.array_equal, call.inputs, program.inputs))
+        assert (np.diff(call.inputs[0]) >= 0).all()
+
+
+def test_a_loop_that_other_inputs_would_not_end_is_a_weak_check():
+    text = """func.func @f(%n: i32) -> i32 {
+      %c7 = arith.constant 7 : i32
+      %c2 = arith.constant 2 : i32
+      %last = scf.while (%i = %n) : (i32) -> i32 {
+        %goes_on = arith.cmpi ne, %i, %c7 : i32
+        scf.condition(%goes_on) %i : i32
+      } do {
+      ^bb0(%j: i32):
+        %next = arith.addi %j, %c2 : i32
+        scf.yield %next : i32
+      }
+      return %last : i32
+    }"""
+    calls, suite = later_calls_of(Program(text, [np.asarray(1, np.int32)], {}))
+    assert calls == [] and "a fault in a later call may pass" in suite.weaknesses()[0]

@@ -1,11 +1,13 @@
-"""The folders that an earlier release stored still open, report and resume."""
+"""The folders that earlier versions stored still open, report, export and resume."""
 
 import csv
 import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx import numpy_helper
 
 import autosched
 from autosched.config.config import load_config
@@ -15,6 +17,8 @@ from autosched.store.stored_run import read_run
 
 STORED = Path(__file__).parents[1] / "stored"
 RUNS = ["wall", "device", "both", "command", "model", "softmax", "derived", "calibrated"]
+RUNS += ["quantized", "fd7b002/quantized", "fd7b002/scan"]
+MISREAD = ["fd7b002/mask", "fd7b002/resize"]
 
 
 @pytest.fixture
@@ -25,6 +29,10 @@ def project(tmp_path):
     return copy
 
 
+def folder_of(project, name):
+    return (project / name).parent / "results" / Path(name).name
+
+
 def trials_in(folder):
     with (folder / "trials.csv").open() as file:
         return [(row["number"], row["schedule"]) for row in csv.DictReader(file)]
@@ -32,7 +40,7 @@ def trials_in(folder):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_run_resumes_with_every_trial_in_its_place(project, name):
-    folder = project / "results" / name
+    folder = folder_of(project, name)
     before = trials_in(folder)
     config = project / f"{name}.yaml"
     result = autosched.tune(config, out=folder, trials=len(before) + 1, sampler="random")
@@ -40,17 +48,17 @@ def test_a_run_resumes_with_every_trial_in_its_place(project, name):
     assert result.summary["best"]["verified"]
 
 
-@pytest.mark.parametrize("name", ["command", "derived"])
+@pytest.mark.parametrize("name", ["command", "derived", "quantized", "fd7b002/scan"])
 def test_a_run_resumes_from_its_own_config(project, name):
-    folder = project / "results" / name
+    folder = folder_of(project, name)
     before = trials_in(folder)
     assert autosched.tune(folder / "config.yaml").summary["best"]["verified"]
     assert trials_in(folder) == before
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("name", RUNS + MISREAD)
 def test_a_run_opens_and_has_a_page(project, name, monkeypatch):
-    folder = project / "results" / name
+    folder = folder_of(project, name)
     run = read_run(folder)
     assert run.is_finished and len(run.trials) == len(trials_in(folder))
     drawn = []  # Rendering is slow, so the pictures are only prepared.
@@ -75,9 +83,53 @@ def test_stored_scripts_still_apply(project, name):
         np.testing.assert_allclose(outputs["result0"], expected, atol=1e-4 * abs(expected).max())
 
 
-def test_a_sweep_resumes_and_reports(project, monkeypatch):
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_exports_even_after_its_workload_has_changed(project, name):
+    for path in (*project.glob("**/*.onnx"), project / "softmax.py", project / "fd7b002/scan.mlir"):
+        path.write_text("something else")
+    autosched.export(folder_of(project, name), project / "c", check=name.endswith("quantized"))
+    assert "mram_read" in (project / "c" / "dpu.c").read_text()
+
+
+def test_a_loose_script_of_the_first_release_applies_to_its_runs_program(project):
+    config, folder = project / "quantized.yaml", folder_of(project, "quantized")
+    workload = load_workload(load_config(config))
+    inputs = workload.oracle(0).inputs[: len(workload.function.args) - len(workload.constants)]
+    found = autosched.run(folder / "program.mlir", inputs, schedule=folder / "schedule.mlir")
+    expected = autosched.run(config, inputs)["result0"]
+    np.testing.assert_allclose(found["result0"], expected, atol=1e-4 * abs(expected).max())
+
+
+@pytest.mark.parametrize("name", MISREAD)
+def test_a_misread_run_is_neither_resumed_nor_exported(project, name):
+    folder = folder_of(project, name)
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    for use in (
+        lambda: autosched.tune(project / f"{name}.yaml", out=folder, trials=9),
+        lambda: autosched.tune(folder / "config.yaml"),
+        lambda: autosched.export(folder, project / "c"),
+        lambda: autosched.compile(folder),
+    ):
+        with pytest.raises(autosched.InputError, match="misread"):
+            use()
+    assert {path: path.read_bytes() for path in before} == before
+    assert not (project / "c").exists()
+
+
+@pytest.mark.parametrize("name", ["quantized", "fd7b002/quantized"])
+def test_an_edited_weight_is_refused(project, name):
+    model = onnx.load(path := project / f"{name}.onnx")
+    weights = max(model.graph.initializer, key=lambda tensor: np.prod(tensor.dims))
+    weights.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(weights) // 2, weights.name))
+    onnx.save(model, path)
+    with pytest.raises(autosched.InputError, match="workload"):
+        autosched.tune(project / f"{name}.yaml", out=folder_of(project, name))
+
+
+@pytest.mark.parametrize("version", ["", "fd7b002"])
+def test_a_sweep_resumes_and_reports(project, monkeypatch, version):
     monkeypatch.setattr(gallery, "of_sweep", lambda *_: [])
-    folder = project / "results" / "sweep"
+    folder = (project := project / version) / "results" / "sweep"
     before = {cell.name: trials_in(cell) for cell in folder.glob("dpu.*")}
     for source in (folder / "sweep.yaml", project / "sweep.yaml"):
         found = autosched.sweep(source, out=folder)

@@ -1,4 +1,5 @@
 import csv
+import importlib
 import json
 import multiprocessing
 import os
@@ -146,3 +147,27 @@ def test_a_moved_sweep_resumes_and_grows_without_its_workload_file(tmp_path):
     file.write_text(yaml.safe_dump(data))
     with pytest.raises(autosched.InputError, match=r"other/p\.mlir"):
         autosched.sweep(file)
+
+
+POOL = """
+from concurrent.futures import ThreadPoolExecutor
+threads = ThreadPoolExecutor(1)
+"""
+WORKLOAD = """
+import pool
+from autosched import builder as b
+
+def f():
+    return b.tensor([pool.threads.submit(int, "32").result(timeout=5)], "i32") * 2
+"""
+
+
+def test_a_workload_may_use_a_library_whose_threads_the_caller_has_started(tmp_path, monkeypatch):
+    (tmp_path / "pool.py").write_text(POOL)
+    (tmp_path / "w.py").write_text(WORKLOAD)
+    monkeypatch.syspath_prepend(tmp_path)
+    importlib.import_module("pool").threads.submit(int).result()  # A fork would lack this thread.
+    base = {"workload": {"python": f"{tmp_path}/w.py:f"}, "target": "tiny", "objective": "device"}
+    base["search"] = {"trials": 1}
+    found = autosched.sweep({"base": base, "cases": [{}]}, out=tmp_path / "out")
+    assert [cell["state"] for cell in found.cells] == ["complete"]
