@@ -14,10 +14,11 @@ from autosched.driver.misreads import READER_VERSION, check_not_misread, is_rere
 from autosched.driver.record import Record
 from autosched.errors import InputError
 from autosched.files import text_digest, write_file
+from autosched.frontends.arrays import STORED_INPUTS
 from autosched.frontends.program import Program
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
-from autosched.store.folder import ARGUMENTS, COPIES
+from autosched.store.folder import COPIES
 from autosched.store.identity import Origin
 from autosched.store.result import RESULT, Summary
 
@@ -42,8 +43,8 @@ class RunInputs:
 
     def save_copies(self, folder: Path) -> None:
         """Give a run folder what it needs besides its program, should the originals go."""
-        if self.arguments and not (self.is_from(folder) and (folder / ARGUMENTS).exists()):
-            write_file(folder / ARGUMENTS, self.arguments.read_bytes())
+        if self.arguments and not (self.is_from(folder) and (folder / STORED_INPUTS).exists()):
+            write_file(folder / STORED_INPUTS, self.arguments.read_bytes())
         for name, schedule in self.compared.items():
             write_file(folder / _copy_of_schedule(name), str(schedule))
 
@@ -82,9 +83,11 @@ def load_inputs(config: Config, out: Path | None, read: Reader = read_workload) 
 def _with_copied_arguments(config: Config) -> Config:
     """A run folder's own config falls back on the folder's copy of the inputs."""
     inputs, folder = config.workload.inputs, config.folder
-    if not inputs or _or_copy(folder / inputs, folder / ARGUMENTS) == folder / inputs:
+    if not inputs or _or_copy(folder / inputs, folder / STORED_INPUTS) == folder / inputs:
         return config
-    return replace(config, workload=config.workload.model_copy(update={"inputs": str(ARGUMENTS)}))
+    return replace(
+        config, workload=config.workload.model_copy(update={"inputs": str(STORED_INPUTS)})
+    )
 
 
 def _with_source(

@@ -3,13 +3,16 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from xdsl.dialects.builtin import UnknownLoc
+
 from autosched.config.config import Config, load_config
 from autosched.config.workload import Workload, load_workload
 from autosched.errors import InputError
 from autosched.files import read_text, relative_path, text_digest
-from autosched.frontends.load import read_programs
+from autosched.frontends.arrays import STORED_INPUTS
+from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
-from autosched.store.folder import ARGUMENTS, JOURNAL, PROGRAM, identity_of
+from autosched.store.folder import JOURNAL, PROGRAM, identity_of
 from autosched.store.identity import Identity
 from autosched.store.schema import MAX_BYTES
 
@@ -44,15 +47,19 @@ class Record:
                 f"{path}: it has been changed since the run wrote it; undo that, or have "
                 f"`autosched tune {self.folder / 'config.yaml'}` restore it from the workload"
             )
-        return read_programs(path, Request())[0]
+        program, file = read_programs(path, Request())[0], self.config().workload.file
+        if file is None or is_onnx(Path(file)):
+            # Only a workload that is itself an MLIR file takes integers of either sign.
+            program.function.location = UnknownLoc()
+        return program
 
     def program_text(self) -> str:
         return read_text(self.folder / PROGRAM, MAX_BYTES)
 
     def with_own_inputs(self, config: Config) -> Config:
-        if not (config.workload.inputs and (self.folder / ARGUMENTS).exists()):
+        if not (config.workload.inputs and (self.folder / STORED_INPUTS).exists()):
             return config
-        own = {"inputs": relative_path(self.folder / ARGUMENTS, config.folder)}
+        own = {"inputs": relative_path(self.folder / STORED_INPUTS, config.folder)}
         return replace(config, workload=config.workload.model_copy(update=own))
 
     def workload(self, config: Config) -> Workload:

@@ -26,12 +26,18 @@ DTypes = Mapping[str, np.dtype[Any]]
 Accepted = Mapping[str, Sequence[np.dtype[Any]]]
 """The dtypes that each array may have, the usual one first."""
 
+STORED_INPUTS = Path("run-inputs", "arguments.npz")
+"""A run folder's copy of its inputs. It may hold the bits of unsigned numbers as signed ones."""
+
 
 def read_arguments(inputs: Inputs, function: func.FuncOp) -> list[Array]:
     """Contiguous copies of `arg0`, `arg1`…, which must have the function's shapes and dtypes."""
     types = {f"arg{a.index}": a.type for a in user_arguments(function)}
     dtypes = dict(zip(types, caller_dtypes(function), strict=False))
-    arrays = read_arrays(inputs, types, dtypes, _takes_either_sign(function))
+    if isinstance(inputs, Path) and inputs.parts[-2:] == STORED_INPUTS.parts:
+        arrays = read_arrays(inputs, types, either_sign=True)
+    else:
+        arrays = read_arrays(inputs, types, dtypes, _takes_either_sign(function))
     for number, array in enumerate(arrays):
         check_promise(
             array, function, number, inputs if isinstance(inputs, str | Path) else "inputs"

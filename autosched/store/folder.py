@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from autosched.errors import InputError
 from autosched.files import cause, remove_drafts, write_file
+from autosched.frontends.arrays import STORED_INPUTS
 from autosched.store.description import DESCRIPTION
 from autosched.store.identity import Identity
 from autosched.store.journal import Journal, read_identity
@@ -18,9 +19,8 @@ from autosched.store.tables import trials_as_csv
 from autosched.store.trial import Trial
 
 JOURNAL = "study.log"
-COPIES = "run-inputs"
+COPIES = STORED_INPUTS.parent.name
 """The folder with copies of the arrays and schedules that the config names."""
-ARGUMENTS = Path(COPIES, "arguments.npz")
 PROGRAM = "program.mlir"
 FINISHED = ".finished.json"
 

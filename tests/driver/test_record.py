@@ -2,11 +2,13 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import autosched
 from autosched import InputError
 from autosched.driver import inputs
+from tests.frontends.test_onnx import saved
 from tests.store.test_compatibility import trials_in
 
 TEXT = """func.func @f(%x: tensor<24x8xi32>) -> tensor<24x8xi32> {
@@ -85,3 +87,18 @@ def test_resuming_removes_the_drafts_of_a_kill_and_no_other_file(tune):
         path.write_text("half")
     tune(1)
     assert own.exists() and not any(path.exists() for path in drafts)
+
+
+def test_unsigned_inputs_that_were_stored_as_signed_bits_still_serve(tmp_path):
+    model = saved(tmp_path, "(uint8[64] x, int8[64] s) => (int32[64] y) { y = Cast<to=6>(x) }")
+    x, s = np.arange(137, 201, dtype=np.uint8), np.zeros(64, np.int8)
+    np.savez(tmp_path / "x.npz", arg0=x, arg1=s)
+    workload = {"file": str(model), "inputs": str(tmp_path / "x.npz")}
+    config, out = {"workload": workload, "target": "tiny", "objective": "device"}, tmp_path / "run"
+    autosched.tune(config, out=out, trials=1, report=False)
+    np.savez(out / "run-inputs" / "arguments.npz", arg0=x.view(np.int8), arg1=s)
+    model.unlink(), (tmp_path / "x.npz").unlink()
+    assert autosched.tune(out / "config.yaml", trials=2, report=False).summary["best"]["verified"]
+    assert autosched.compile(out)(x, s)["result0"].tolist() == x.tolist()
+    with pytest.raises(InputError, match="arg1 has the dtype uint8"):
+        autosched.compile(out)(x, x)
