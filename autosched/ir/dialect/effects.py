@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from xdsl.dialects import bufferization, func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from autosched.ir.analysis.access import buffers_of
 from autosched.ir.analysis.views import View, root_of
@@ -65,7 +65,7 @@ def origin_of(value: SSAValue) -> SSAValue:
     return root
 
 
-def resident_arguments(function: func.FuncOp) -> list[SSAValue]:
+def resident_arguments(function: func.FuncOp) -> list[BlockArgument]:
     attributes = function.arg_attrs.data if function.arg_attrs else ()
     return [
         a for a, marks in zip(function.args, attributes, strict=False) if RESIDENT in marks.data
