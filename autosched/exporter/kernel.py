@@ -185,6 +185,9 @@ class KernelWriter(TileWriter):
         if found := self._weights.get((access.buffer, self.address(access))):
             weights, product = found
             self.out.line(f"add_byte_products({weights}, {self._factors(product)});")
+        elif nests.is_unrolled_accumulation(access):
+            pinned = f"pinned_{c_type(op.value.type).suffix}({self.value(op.value)})"
+            self.out.line(f"{self.checked(access)} = {pinned};")
         else:
             super().store(op)
 
@@ -194,10 +197,11 @@ class KernelWriter(TileWriter):
         return narrow_product(op, [self.value(x) for x in op.operands]) or super().expression(op)
 
     def _factors(self, product: Operation) -> str:
-        """Return the addresses from which the bytes of a product's operands are loaded."""
+        """Return the bytes of a product's operands. Those of a tile's element are loaded there."""
+        operands = ((self.value(x), isinstance(x.owner, Load)) for x in product.operands)
         return ", ".join(
-            f"&{self.value(x)}" if isinstance(x.owner, Load) else f"&(int32_t){{{self.value(x)}}}"
-            for x in product.operands
+            f"bytes_at(&{text})" if is_loaded and text.endswith("]") else f"bytes_of({text})"
+            for text, is_loaded in operands
         )
 
 

@@ -6,10 +6,12 @@ from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Block, Operation
 
+from autosched.exporter.element_types import c_type
 from autosched.exporter.statements import only_user
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
-from autosched.ir.analysis.loops import Loop, defined_in, loops_in, statements, var_of
+from autosched.ir.analysis.loops import Loop, ancestors, defined_in, loops_in, statements, unroll_of, var_of
 from autosched.ir.analysis.proofs import determined
+from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.kernel import Allocation, by_buffer, is_staged
 
@@ -72,6 +74,17 @@ def invariant_elements(loop: Loop) -> Iterator[Sequence[Access]]:
 def _is_invariant(access: Access, loop: Loop) -> bool:
     moves = any(defined_in(var.key, loop) for index in access.indices for var in index.vars)
     return isinstance(access.op, Load | Store) and access.in_bounds and not moves
+
+
+def is_unrolled_accumulation(store: Access) -> bool:
+    """Whether the copies of an unrolled loop combine integers into the element that is stored.
+
+    A compiler may reassociate such a chain, and then holds all of its terms at once.
+    """
+    if c_type(store.buffer.type).kind != "integer" or accumulation_of(store.op) is None:
+        return False
+    unrolled = (x for x in ancestors(store.op) if isinstance(x, Loop) and unroll_of(x) > 1)
+    return any(_is_invariant(store, loop) for loop in unrolled)
 
 
 def summed_product(accesses: Sequence[Access]) -> Operation | None:
