@@ -4,6 +4,7 @@ from pathlib import Path
 from string import Template
 
 _FOLDER = Path(__file__).parent / "template"
+EMULATOR = _FOLDER / "emulator"
 
 
 class _Template(Template):
@@ -16,5 +17,5 @@ def filled(name: str, **values: object) -> str:
 
 
 def emulator_files() -> dict[str, str]:
-    paths = sorted((_FOLDER / "emulator").glob("*.[ch]"))
+    paths = sorted(EMULATOR.glob("*.[ch]"))
     return {f"emulator/{path.name}": path.read_text(encoding="utf-8") for path in paths}

@@ -9,7 +9,7 @@ from autosched.config.sections import Space
 from autosched.domains.dependence import Kind
 from autosched.files import format_bytes
 from autosched.ir.dtypes import Array, Shape
-from autosched.lowering.device.code import Body, binary_size, compile_body, stack_bytes
+from autosched.lowering.device.code import CODE_MARGIN, Body, binary_size, compile_body, stack_bytes
 from autosched.lowering.device.dma import element_dmas
 from autosched.lowering.device.kernel import moving
 from autosched.space.budget import Budget
@@ -20,7 +20,7 @@ from autosched.space.tiles import TileGrid, tile_grid
 from autosched.space.unrolling import Unroller
 from autosched.targets.target import Target
 
-_CODE_MARGIN = 0.1
+_ORDER_MARGIN = 0.1 * CODE_MARGIN
 """The order of the tile loops, which is decided later, changes the size of the code a little."""
 
 Sharing = tuple[tuple[int | None, int], ...]
@@ -103,7 +103,7 @@ class KernelLimits:
             if classes[n].kind == Kind.PARALLEL
         ]
         spare = inf if self.is_small(staging, self._budget.instructions) else self._spare(body)
-        room = min(max(spare / 2, 0), self._budget.instructions)
+        room = min(max(spare / CODE_MARGIN / 2, 0), self._budget.instructions)
         return self._unroller.factors(body, jammable, room)
 
     def why_not(self) -> str:
@@ -112,7 +112,7 @@ class KernelLimits:
         if 0 < target.largest_stack < self._stack:
             needed, limit = format_bytes(self._stack), format_bytes(target.largest_stack)
             return f"its kernel may need a stack of {needed}, and the target allows {limit}"
-        size = binary_size([self._code]) + 2 * _CODE_MARGIN * self._code.size
+        size = binary_size([self._code]) + 2 * _ORDER_MARGIN * self._code.size
         if target.scratchpad_level is None or size > target.most_instructions:
             owner = target.hierarchy[target.memory_level].name
             return f"its kernel does not fit the instruction memory of a {owner}"
@@ -138,9 +138,9 @@ class KernelLimits:
         copies = len(staging.tiles) + len(staging.elements) + len(staging.nests) if staging else 0
         nests = max(inner_loops(self._outline.body), 1)
         most = 3 * self._target.code.unrolls * nests + 64 * copies + added
-        return binary_size([self._code]) + most <= self._target.most_instructions
+        return binary_size([self._code]) + CODE_MARGIN * most <= self._target.most_instructions
 
     def _spare(self, body: Body) -> float:
         """Return how many instructions a kernel leaves free."""
         code = compile_body(body, self._target)
-        return self._target.most_instructions - binary_size([code]) - _CODE_MARGIN * code.size
+        return self._target.most_instructions - binary_size([code]) - _ORDER_MARGIN * code.size

@@ -4,7 +4,7 @@ With it, the memory, the scratchpad and the time of any candidate follow by arit
 given by their positions in `Outline.classes`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -71,8 +71,8 @@ class Reduction(NamedTuple):
 
     classes: frozenset[int]
     starts_at_zero: bool
-    costs: Mapping[str, float]
-    """Of combining two partial results."""
+    combining: Statement
+    """What combines two partial results. Its loops are left open."""
 
 
 @dataclass(frozen=True, eq=False)

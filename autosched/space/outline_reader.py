@@ -29,6 +29,7 @@ from autosched.ir.dialect.kernel import (
     needs_value,
 )
 from autosched.ir.dtypes import dtype_of, is_float, shape_of
+from autosched.lowering.device.code import arithmetic
 from autosched.lowering.device.host import NO_WORK
 from autosched.lowering.device.reading import live_values
 from autosched.space.axes_reader import AxesReader
@@ -173,5 +174,6 @@ class _Reader:
         assert accumulation is not None
         identity = np.asarray(accumulation.combiner.identity(dtype)).astype(dtype)
         classes = frozenset(self.axes.number[var_of(loop)] for loop in loops)
-        costs = combining_instructions(accumulation.steps[0])
-        return Reduction(classes, not any(identity.tobytes()), costs)
+        step = accumulation.steps[0]
+        combining = arithmetic(step, combining_instructions(step), frozenset())
+        return Reduction(classes, not any(identity.tobytes()), combining)

@@ -165,7 +165,7 @@ def combining_plan(plan: Plan) -> Plan:
     body = [
         statement_of({"access_cycles": 1}, frozenset(total.classes), total),
         statement_of({"access_cycles": 1}, frozenset(partials.classes), partials),
-        statement_of(output.reduction.costs, everywhere),
+        output.reduction.combining._replace(loops=everywhere),
         statement_of({"access_cycles": 1}, frozenset(total.classes), total, writes=True),
     ]
     staging = Staging((TiledNest(None, tuple(range(len(tile)))),), tiles, body)

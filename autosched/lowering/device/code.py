@@ -7,37 +7,44 @@ both count by the same rules. `docs/device_model.md` gives the rules and their s
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import inf, prod
+from math import ceil, inf, prod
 from typing import NamedTuple
 
+from xdsl.dialects.arith import MuliOp
+from xdsl.ir import Operation
+
 from autosched.lowering.device.memory import round_up
+from autosched.lowering.device.routines import call_depth, inline_code, linked_instructions
 from autosched.targets.target import Target
 
 Counts = defaultdict[str, float]
 """How often each cost constant is paid, by its name."""
 
-RUNTIME_INSTRUCTIONS = 160
-"""The start-up code, the barrier and the dispatch that every binary holds."""
+RUNTIME_INSTRUCTIONS = 256
+"""What any binary may hold: the start-up code, the dispatch, the stack guard, the barrier, and the
+routines for copies and for the arithmetic of addresses."""
 
-_KERNEL_INSTRUCTIONS = 24
+CODE_MARGIN = 1.2
+"""A kernel is given so many times its counted size, for what a compiler peels, unrolls and adds."""
+
+_KERNEL_INSTRUCTIONS = 28
 _LOOP_INSTRUCTIONS = 4
 _CALL_INSTRUCTIONS = 3
-_ROUTINES = {
-    "multiply_cycles": 40,
-    "multiply_i64_cycles": 123,
-    "divide_cycles": 60,
-    "divide_i64_cycles": 250,
-    "f32_add_cycles": 300,
-    "f32_multiply_cycles": 220,
-    "f32_divide_cycles": 200,
-    "f32_math_cycles": 900,
-    "f64_add_cycles": 450,
-    "f64_multiply_cycles": 350,
-    "f64_divide_cycles": 300,
-    "f64_math_cycles": 1400,
-}
-"""The ops that are calls, and the size of the routines behind each. Those of the integer and f32
-multiplies and of the f32 add are counted in compiler output; the others are assumed."""
+_CALLS = frozenset(
+    [
+        *(f"{op}{width}_cycles" for op in ("multiply", "divide") for width in ("", "_i64")),
+        *(f"f{n}_{op}_cycles" for n in (32, 64) for op in ("add", "multiply", "divide", "math")),
+    ]
+)
+"""The cost constants of the ops that are calls."""
+_SELECTS = {"arith.select", "arith.minsi", "arith.maxsi", "arith.minui", "arith.maxui"}
+"""Each takes a branch and a move, of which only one may run."""
+_SIGNS = {"arith.negf", "math.absf", "math.copysign"}
+"""These are priced as integer ops, but their C converts a half like that of any other op."""
+
+_KERNEL_FRAMES = 320
+"""The stack for `main`, the guard and a kernel's saved registers, with a margin of about half."""
+_ROUTINE_FRAME = 64
 
 
 def no_counts() -> Counts:
@@ -53,7 +60,9 @@ class Statement(NamedTuple):
     """What it loads from or stores to."""
     writes: bool = False
     size: int = 1
-    """Its instructions in the binary, without the routine that it calls."""
+    """Its instructions in the binary, without the routines that it calls."""
+    routines: frozenset[str] = frozenset()
+    """Those that it calls itself."""
 
 
 class Nest(NamedTuple):
@@ -82,16 +91,26 @@ def statement_of(
     array: Hashable | None = None,
     writes: bool = False,
 ) -> Statement:
-    size = (
-        _CALL_INSTRUCTIONS
-        if is_call(costs)
-        else round(sum(costs.values())) + 6 * ("multiply_i16_cycles" in costs)
-    )
-    return Statement(costs, loops, array, writes, size)
+    """Return a statement of plain instructions, such as a load or a store."""
+    return Statement(costs, loops, array, writes, round(sum(costs.values())))
+
+
+def arithmetic(
+    op: Operation, costs: Mapping[str, float], loops: frozenset[Hashable] | None
+) -> Statement:
+    """Return the statement of an op that pays `costs`, with its code and its routines."""
+    size = round(sum(costs.values())) + 6 * ("multiply_i16_cycles" in costs)
+    if is_call(costs) and isinstance(op, MuliOp):
+        multiply = "__muldi3" if "multiply_i64_cycles" in costs else "__mulsi3"
+        return Statement(costs, loops, size=_CALL_INSTRUCTIONS, routines=frozenset([multiply]))
+    if is_call(costs) or "half_conversion_cycles" in costs or op.name in _SIGNS:
+        code = inline_code(op)
+        return Statement(costs, loops, size=code.instructions, routines=code.callees)
+    return Statement(costs, loops, size=size + (op.name in _SELECTS))
 
 
 def is_call(costs: Mapping[str, float]) -> bool:
-    return not _ROUTINES.keys().isdisjoint(costs)
+    return not _CALLS.isdisjoint(costs)
 
 
 @dataclass
@@ -104,17 +123,15 @@ class Code:
     """The most values that a loop keeps on the stack."""
     multiplied_bits: int = 0
     """The widest operands of a multiply by shift and add."""
-
-    @property
-    def routines(self) -> set[str]:
-        return _ROUTINES.keys() & self.counts.keys()
+    routines: frozenset[str] = frozenset()
+    """Those that it calls itself."""
 
 
 def binary_size(kernels: Sequence[Code]) -> float:
     """Return the instructions of a binary with these kernels. It holds each routine once."""
-    routines = {name for kernel in kernels for name in kernel.routines}
-    own = sum(kernel.size for kernel in kernels)
-    return RUNTIME_INSTRUCTIONS + own + sum(_ROUTINES[name] for name in routines)
+    routines = frozenset[str]().union(*(kernel.routines for kernel in kernels))
+    own = CODE_MARGIN * sum(kernel.size for kernel in kernels)
+    return RUNTIME_INSTRUCTIONS + own + linked_instructions(routines)
 
 
 def compile_body(body: Body, target: Target, operand_bits: int | None = None) -> Code:
@@ -166,8 +183,8 @@ def _straight_length(body: Body, key: Hashable) -> float:
             length += item.trips * _straight_length(item.body, item.key) if is_gone else inf
         elif item.loops is None:
             return inf
-        else:
-            length += key in item.loops and item.size > 0
+        elif key in item.loops:  # A call is one op. The code that is inlined around it is more.
+            length += ceil(item.size / _CALL_INSTRUCTIONS) if item.routines else item.size > 0
     return length
 
 
@@ -201,6 +218,8 @@ class _Counter:
     def _statement(self, statement: Statement, around: Sequence[_Around]) -> None:
         code, (runs, copies) = self.code, _runs(statement.loops, around)
         code.size += copies * statement.size
+        if statement.routines:
+            code.routines |= statement.routines
         for name, amount in statement.costs.items():
             if name == "multiply_bit_cycles":
                 code.multiplied_bits = max(
@@ -284,7 +303,8 @@ def _spilled(statements: Sequence[Statement], around: Sequence[_Around], target:
 def stack_bytes(values: int, code: Code) -> int:
     """Estimate a leaf's stack from the values, pointers and counters that it holds at once.
 
-    It takes the frames of `main` and the kernel, those of the routines, and a slot for each value.
+    It takes the frames of `main` and the kernel, a slot for each value, and a frame for each
+    routine in the deepest chain of calls. That is about twice what a compiler was seen to need.
     """
-    routines = 192 if any("math" in name for name in code.routines) else 96 * bool(code.routines)
-    return round_up(96 + routines + 8 * (values + code.spills), 64)
+    routines = _ROUTINE_FRAME * call_depth(code.routines)
+    return round_up(_KERNEL_FRAMES + routines + 8 * (values + code.spills), 64)

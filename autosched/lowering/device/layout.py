@@ -89,7 +89,11 @@ class DeviceLayout:
     def size_of(self, launches: Sequence[cnm.LaunchOp]) -> float:
         """Estimate the instructions of a binary that serves these launches."""
         distinct = dict.fromkeys(self.twins[launch] for launch in launches)
-        dispatch = _CASE_INSTRUCTIONS * (len(launches) - len(distinct))
+        dispatch = sum(
+            _CASE_INSTRUCTIONS + _OFFSET_INSTRUCTIONS * len(self.kernels[launch].memory)
+            for launch in launches
+            if self.twins[launch] is not launch
+        )
         return binary_size([self.kernels[launch].code for launch in distinct]) + dispatch
 
     def packing(self, transfer: cnm.Transfer) -> Packing:
@@ -109,7 +113,8 @@ class DeviceLayout:
         return Packing(is_direct, is_uniform, run)
 
 
-_CASE_INSTRUCTIONS = 8
+_CASE_INSTRUCTIONS = 6
+_OFFSET_INSTRUCTIONS = 2
 _HOST_OPS = Kinds(cnm.LaunchOp | cnm.SetZeroOp)
 
 

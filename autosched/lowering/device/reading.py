@@ -15,7 +15,14 @@ from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Allocation, Kernel, is_register, is_staged, is_staging
 from autosched.ir.dialect.trips import DataLoop
 from autosched.ir.dtypes import INDEX, is_shaped, shape_of
-from autosched.lowering.device.code import Body, Nest, Statement, statement_of, statements_in
+from autosched.lowering.device.code import (
+    Body,
+    Nest,
+    Statement,
+    arithmetic,
+    statement_of,
+    statements_in,
+)
 from autosched.targets.instructions import instructions_of, trips_of
 
 _NONE: frozenset[Hashable] = frozenset()
@@ -66,7 +73,7 @@ class KernelReader:
                 loops = self._of(op.operands)
                 self._varies.update(dict.fromkeys(op.results, loops))
                 if costs := instructions_of(op):
-                    yield statement_of(costs, loops)
+                    yield arithmetic(op, costs, loops)
 
     def _of(self, values: Sequence[SSAValue]) -> frozenset[Hashable]:
         """Return the loops that any of the values varies with."""
@@ -87,8 +94,9 @@ class KernelReader:
         *shorter, longer = sorted(sides, key=_length)
         self._varies.update(dict.fromkeys(op.results, around))
         yield from longer
-        size = sum(statement.size for side in shorter for statement in statements_in(side))
-        yield Statement({}, around, size=size)
+        skipped = [statement for side in shorter for statement in statements_in(side)]
+        routines = frozenset[str]().union(*(statement.routines for statement in skipped))
+        yield Statement({}, around, size=sum(x.size for x in skipped), routines=routines)
 
     def _access(self, op: Load | Store, around: frozenset[Hashable]) -> Statement:
         buffer = root_of(op.memref)

@@ -8,7 +8,7 @@ from autosched.objectives.estimate.candidate import candidate_cost
 from autosched.space.host_plan import AnyPlan
 from autosched.store.trial import Measurement
 
-MODEL_VERSION = 4
+MODEL_VERSION = 5
 """Raise this with any change to what the device model or `fits` says of a lowered program,
 or to the points of a space.
 A run that was stored under another version has its trials priced again when it resumes."""

@@ -4,7 +4,8 @@
 
 #define __mram_ptr
 #define __dma_aligned __attribute__((aligned(8)))
-/* All binaries are linked into one process, so each keeps its variables to itself. */
-#define __host static __dma_aligned
+/* All binaries are linked into one process, so each keeps its variables to itself.
+ * `used` tells the compiler that something outside the program may write them. */
+#define __host static __dma_aligned __attribute__((used))
 
 #endif
