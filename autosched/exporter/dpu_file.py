@@ -74,6 +74,7 @@ def _declarations(layout: DeviceLayout) -> str:
 
 #include <barrier.h>
 #include <defs.h>
+#include <dpuruntime.h>
 #include <mram.h>
 
 #if NR_TASKLETS != {machine.tasklets_of(layout)}
@@ -85,6 +86,9 @@ def _declarations(layout: DeviceLayout) -> str:
 
 /* The number of the launch, where the host must tell it. Any other number leaves the DPU idle. */
 __host uint64_t launch;
+
+/* After a fault, this tells the host whether a tasklet overflowed its stack. */
+__host volatile uint64_t overflowed;
 
 /* The tiles of the kernel that runs: first the shared ones, and then those of each tasklet. */
 static __dma_aligned uint8_t scratchpad[{machine.scratchpad_bytes(layout)}] __attribute__((unused));
@@ -105,6 +109,10 @@ def _served_by(first: cnm.LaunchOp, layout: DeviceLayout) -> list[cnm.LaunchOp]:
     return [launch for launch, twin in layout.twins.items() if twin is first]
 
 
+def _has_twins(launch: cnm.LaunchOp, layout: DeviceLayout) -> bool:
+    return len(_served_by(layout.twins[launch], layout)) > 1
+
+
 def _condition(launches: Sequence[cnm.LaunchOp], layout: DeviceLayout) -> str | None:
     """Return the preprocessor's test for the binaries of these launches, unless all need them."""
     numbers = [n for n, served in enumerate(layout.binaries) if set(served) & set(launches)]
@@ -122,6 +130,7 @@ def _kernels(layout: DeviceLayout) -> Iterator[str]:
         if has_twins:
             offsets = {slot: f"offsets[{position}]" for position, slot in enumerate(slots)}
             parameters.append("const uint32_t *offsets")
+        writer.out.line("test_frame();")
         writer.start(offsets)
         writer.block(launch.body.block)
         body = writer.out.text()
@@ -136,12 +145,18 @@ def _kernels(layout: DeviceLayout) -> Iterator[str]:
 def _main(layout: DeviceLayout) -> str:
     out, numbers = Writer(), {launch: number for number, launch in enumerate(layout.kernels)}
     out.declare("const int32_t", TASKLET, "(int32_t)me()")
+    shared = [x for launch, x in layout.kernels.items() if _has_twins(launch, layout)]
+    if shared:  # One array serves all launches, so that the frame does not grow with their number.
+        out.line(f"uint32_t offsets[{max(1, *(len(slots_of(x)) for x in shared))}];")
+        out.line("(void)offsets;")
+    out.line("set_stack_guard();")
 
     def call(launch: cnm.LaunchOp) -> None:
         kernel, first, arguments = layout.kernels[launch], layout.twins[launch], TASKLET
-        if len(_served_by(first, layout)) > 1:
-            offsets = ", ".join(str(kernel.memory[slot].offset) for slot in slots_of(kernel))
-            arguments += f", (const uint32_t[]){{{offsets or 0}}}"
+        if _has_twins(launch, layout):
+            for position, slot in enumerate(slots_of(kernel)):
+                out.line(f"offsets[{position}] = {kernel.memory[slot].offset};")
+            arguments += ", offsets"
         statement = f"kernel_{numbers[first]}({arguments});"
         if _tasklets(kernel, layout) == machine.tasklets_of(layout):
             out.line(statement)
@@ -164,5 +179,6 @@ def _main(layout: DeviceLayout) -> str:
             if condition:
                 out.line("#endif")
         out.line("}")
+    out.line("test_stack_guard();")
     out.line("return 0;")
     return f"int main(void) {{\n{out.text()}\n}}"

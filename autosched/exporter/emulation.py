@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -51,21 +52,40 @@ def emulate(
     folder: Path, function: func.FuncOp, inputs: Sequence[Array], calls: int = 1
 ) -> Emulation:
     """Run a folder that is built. Constants among the `inputs` are ignored, since it has them."""
+    (outputs,), counts = _emulate(folder, function, [inputs], calls)
+    return Emulation(outputs, counts)
+
+
+def emulate_calls(
+    folder: Path, function: func.FuncOp, calls: Sequence[Sequence[Array]]
+) -> list[dict[str, Array]]:
+    """Set up once, with the first call's resident arguments, and return each call's outputs."""
+    return _emulate(folder, function, calls, 1)[0]
+
+
+def _emulate(
+    folder: Path, function: func.FuncOp, calls: Sequence[Sequence[Array]], repeats: int
+) -> tuple[list[dict[str, Array]], dict[str, int]]:
     parameters = parameters_of(function)
+    arguments = [parameter for parameter in parameters if not parameter.is_result]
     with TemporaryDirectory(prefix="autosched-emulation-") as scratch:
-        given, found = Path(scratch, "in"), Path(scratch, "out")
-        given.mkdir()
-        arguments = [parameter for parameter in parameters if not parameter.is_result]
-        for argument, array in zip(arguments, inputs, strict=False):
-            (given / f"{argument.name}.bin").write_bytes(np.asarray(array).tobytes())
-        command = [str(folder.resolve() / "emulated"), str(given), str(found), str(calls)]
+        pairs = [(Path(scratch, f"in{n}"), Path(scratch, f"out{n}")) for n in range(len(calls))]
+        for number, ((given, _), inputs) in enumerate(zip(pairs, calls, strict=True)):
+            given.mkdir()
+            for argument, array in zip(arguments, inputs, strict=False):
+                if number == 0 or not argument.is_resident:
+                    (given / f"{argument.name}.bin").write_bytes(np.asarray(array).tobytes())
+        command = [str(folder.resolve() / "emulated"), *map(str, chain(*pairs)), str(repeats)]
         printed = _run(command, folder, "the emulated program failed")
-        outputs = {
-            x.name: np.fromfile(found / f"{x.name}.bin", x.dtype).reshape(shape_of(x.type))
-            for x in parameters
-            if x.is_output
-        }
-    return Emulation(outputs, {name: int(n) for name, n in re.findall(r"(\w+)=(\d+)", printed)})
+        outputs = [
+            {
+                x.name: np.fromfile(found / f"{x.name}.bin", x.dtype).reshape(shape_of(x.type))
+                for x in parameters
+                if x.is_output
+            }
+            for _, found in pairs
+        ]
+    return outputs, {name: int(n) for name, n in re.findall(r"(\w+)=(\d+)", printed)}
 
 
 def _run(command: Sequence[str], folder: Path, failure: str) -> str:

@@ -54,7 +54,7 @@ def _main_file(parameters: Sequence[Parameter]) -> str:
     resident = passed([parameter for parameter in parameters if parameter.is_resident])
     rows = (
         f'    {{.name = "{x.name}", .bytes = {x.bytes}, .is_input = {int(not x.is_result)}, '
-        f".is_output = {int(x.is_output)}}},\n"
+        f".is_output = {int(x.is_output)}, .is_resident = {int(x.is_resident)}}},\n"
         for x in parameters
     )
     return filled(
@@ -70,6 +70,7 @@ def _makefile(layout: DeviceLayout) -> str:
     return filled(
         "Makefile",
         binaries=" ".join(map(str, range(max(len(layout.binaries), 1)))),
+        chip=machine.chip_of(target).name,
         tasklets=machine.tasklets_of(layout),
         stack=machine.stack_of(layout),
         mram=target.memory,
@@ -89,6 +90,7 @@ def _readme(layout: DeviceLayout, parameters: Sequence[Parameter]) -> str:
     return filled(
         "README.md",
         dpus=plural(machine.dpus_of(layout.units, layout.target), "DPU"),
+        chip=machine.chip_of(layout.target).name,
         tasklets=plural(machine.tasklets_of(layout), "tasklet"),
         files="\n".join(rows),
     )

@@ -29,6 +29,7 @@ def host_header(layout: DeviceLayout) -> str:
     return filled(
         "host.h",
         dpus=machine.dpus_of(layout.units, layout.target),
+        chip=machine.chip_of(layout.target).name,
         setup=_setup_head(parameters),
         call=_call_head(parameters),
         call_comment=comment(

@@ -1,20 +1,47 @@
 """What a target must be like for its programs to run on UPMEM DPUs."""
 
-from math import prod
+from math import inf, prod
+from typing import NamedTuple
 
 from autosched.files import format_bytes
 from autosched.lowering.device.dma import ZERO_BLOCK
 from autosched.lowering.device.kernel import leaves_of
-from autosched.lowering.device.layout import LAUNCH_ARGUMENT_BYTES, DeviceLayout
+from autosched.lowering.device.layout import DeviceLayout
 from autosched.targets.target import Target
 
 WORD = 8
 _LONGEST_DMA = 2048
-_MOST_TASKLETS = 24
 _LARGEST_MEMORY = 1 << 30
-_SMALLEST_WRAM = 62 << 10
-_RUNTIME_BYTES = 512
-"""What the SDK's runtime is taken to keep of the WRAM. The emulator has the same number."""
+_RUNTIME_BYTES = 752
+"""What the SDK's runtime, the barriers and the math routines' tables are taken to keep of the WRAM.
+The emulator has the same number."""
+_STATIC_BYTES = _RUNTIME_BYTES + ZERO_BLOCK + 2 * WORD
+"""With the block of zeros, and the words `launch` and `overflowed`."""
+_SPARE_BYTES = 1 << 10
+"""Stacks that grow beyond their estimate leave this free, in case a runtime keeps more."""
+GUARD_BYTES = 32
+"""What the guard takes of each stack. `library/guard.c.in` has the same number, in words."""
+
+
+class Chip(NamedTuple):
+    name: str
+    wram: int
+    iram: int
+    tasklets: int
+
+
+_V1A = Chip("v1A", 64 << 10, 32 << 10, 24)
+_V1B = Chip("v1B", 62 << 10, 31 << 10, 16)
+
+
+def chip_of(target: Target) -> Chip:
+    """Return v1B, the smaller chip, for a target that stays within all its limits, or else v1A."""
+    is_small = (
+        tile_bytes(target) <= _V1B.wram
+        and (target.code.memory or inf) <= _V1B.iram
+        and leaves_of(target.counts, target) <= _V1B.tasklets
+    )
+    return _V1B if is_small else _V1A
 
 
 def why_not_upmem(target: Target) -> str | None:
@@ -24,8 +51,8 @@ def why_not_upmem(target: Target) -> str | None:
         reason = f"a {owner} has the memory, but no scratchpad"
     elif target.align != WORD or longest is None or longest % WORD or longest > _LONGEST_DMA:
         reason = f"its dma needs `align: {WORD}`, and a `max` of whole words up to {_LONGEST_DMA}"
-    elif (leaves := leaves_of(target.counts, target)) > _MOST_TASKLETS:
-        reason = f"a {owner} has {leaves} leaves, and a DPU runs {_MOST_TASKLETS} tasklets"
+    elif (leaves := leaves_of(target.counts, target)) > _V1A.tasklets:
+        reason = f"a {owner} has {leaves} leaves, and a DPU runs {_V1A.tasklets} tasklets"
     elif target.memory > _LARGEST_MEMORY:
         reason = f"a {owner} has more than {format_bytes(_LARGEST_MEMORY)} of memory"
     else:
@@ -35,8 +62,7 @@ def why_not_upmem(target: Target) -> str | None:
 
 def why_not_linkable(layout: DeviceLayout) -> str | None:
     """Return why the binary overflows the WRAM, as it may on a target that reserves too little."""
-    fixed = _RUNTIME_BYTES + ZERO_BLOCK + LAUNCH_ARGUMENT_BYTES
-    needed = scratchpad_bytes(layout) + tasklets_of(layout) * stack_of(layout) + fixed
+    needed = scratchpad_bytes(layout) + tasklets_of(layout) * stack_of(layout) + _STATIC_BYTES
     if needed <= wram_bytes(layout.target):
         return None
     return (
@@ -52,7 +78,7 @@ def tile_bytes(target: Target) -> int:
 
 def wram_bytes(target: Target) -> int:
     """The program for a target with a smaller scratchpad still runs on a whole chip."""
-    return max(tile_bytes(target), _SMALLEST_WRAM)
+    return max(tile_bytes(target), chip_of(target).wram)
 
 
 def scratchpad_bytes(layout: DeviceLayout) -> int:
@@ -61,8 +87,9 @@ def scratchpad_bytes(layout: DeviceLayout) -> int:
 
 
 def stack_of(layout: DeviceLayout) -> int:
-    """A program with no kernel still has a `main` on its DPU."""
-    return layout.stack or 128
+    """Return each tasklet's stack: its share of the WRAM that is left, and at least the estimate."""
+    left = chip_of(layout.target).wram - scratchpad_bytes(layout) - _STATIC_BYTES - _SPARE_BYTES
+    return max(layout.stack, left // tasklets_of(layout) // WORD * WORD)
 
 
 def tasklets_of(layout: DeviceLayout) -> int:

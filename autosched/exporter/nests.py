@@ -9,7 +9,15 @@ from xdsl.ir import Block, Operation
 from autosched.exporter.element_types import c_type
 from autosched.exporter.statements import only_user
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
-from autosched.ir.analysis.loops import Loop, ancestors, defined_in, loops_in, statements, unroll_of, var_of
+from autosched.ir.analysis.loops import (
+    Loop,
+    ancestors,
+    defined_in,
+    loops_in,
+    statements,
+    unroll_of,
+    var_of,
+)
 from autosched.ir.analysis.proofs import determined
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.cnm import BYTEWISE

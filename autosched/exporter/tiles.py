@@ -149,6 +149,8 @@ class TileWriter(StatementWriter):
         placed = self.kernel.tiles[near.buffer]
         sharers = 1 if saves else placed.sharers
         if sharers > 1:
+            if self.kernel.code.routines:  # A neighbour whose frame they broke may never arrive.
+                self.out.line("test_stack_guard();")
             self.out.line(f"barrier_wait(&barrier_of_{self._tasklets});")
         if placed.mirror:
             self._move_rows(near.buffer, placed.mirror, saves)

@@ -51,7 +51,7 @@ def build(folder, scratchpad, *settings):
         #include <barrier.h>
         #include <defs.h>
         #include <mram.h>
-        __host uint64_t launch;
+        __host uint64_t launch, overflowed;
         static __dma_aligned uint8_t scratchpad[{scratchpad}];
         static const uint64_t zeros[1] = {{0}};
         BARRIER_INIT(of_two, 2);

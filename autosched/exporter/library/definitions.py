@@ -60,7 +60,8 @@ def _instances(on_host: bool) -> Iterator[tuple[str, Mapping[str, str]]]:
                 yield "common", values
         if not on_host:
             yield "elements", values | {"WORD": str(8 // type.size)}
-    yield "host" if on_host else "dma", {}
+    for file in ("host",) if on_host else ("dma", "guard"):
+        yield file, {}
 
 
 def _filled(file: str, values: Mapping[str, str]) -> str:

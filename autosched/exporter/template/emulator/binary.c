@@ -12,13 +12,20 @@ static int tasklet_main(void);
 #define QUOTED(text) #text
 #define BINARY_NAME(number) "dpu-" QUOTED(number)
 
-static const struct variable host_variables[] = {VARIABLE(launch), {NULL, NULL, 0}};
+static const struct variable host_variables[] = {
+    VARIABLE(launch),
+    VARIABLE(overflowed),
+    {NULL, NULL, 0},
+};
+
+static uint64_t stacks[NR_TASKLETS][STACK_SIZE_DEFAULT / 8];
 
 static struct binary binary = {
     .name = BINARY_NAME(BINARY),
     .main = tasklet_main,
     .tasklets = NR_TASKLETS,
     .stack_bytes = STACK_SIZE_DEFAULT,
+    .stacks = stacks,
     .scratchpad = VARIABLE(scratchpad),
     .zeros = VARIABLE(zeros),
     .host_variables = host_variables,

@@ -12,4 +12,7 @@ sysname_t me(void);
 /* Puts the DPU into a fault, so that its launch fails. */
 _Noreturn void halt(void);
 
+/* Returns the bytes of the tasklet's stack that lie above the caller's frame. Here that is all. */
+int check_stack(void);
+
 #endif

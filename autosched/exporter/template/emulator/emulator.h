@@ -22,6 +22,7 @@ struct binary {
     int (*main)(void);
     unsigned tasklets;
     size_t stack_bytes;
+    void *stacks; /* Those of all tasklets, one after the other. */
     struct variable scratchpad;
     struct variable zeros;
     const struct variable *host_variables; /* The last entry has no name. */

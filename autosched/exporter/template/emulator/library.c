@@ -11,8 +11,8 @@
 #include "dpu.h"
 #include "emulator.h"
 
-/* What the SDK's runtime is taken to keep of the WRAM, besides the stacks. */
-enum { RUNTIME_BYTES = 512 };
+/* What the SDK's runtime, the barriers and the math routines' tables are taken to keep of the WRAM. */
+enum { RUNTIME_BYTES = 752 };
 
 struct counts emulator_counts;
 static struct binary *binaries;
@@ -55,16 +55,24 @@ struct dpu_set_t emulator_member(struct dpu_set_t set, uint32_t number) {
 
 dpu_error_t dpu_alloc(uint32_t count, const char *profile, struct dpu_set_t *set) {
     (void)profile;
+    const char *limit = getenv("EMULATED_DPUS");
+    const uint32_t working = limit != NULL ? (uint32_t)strtoul(limit, NULL, 10) : UINT32_MAX;
+    if (count == DPU_ALLOCATE_ALL) {
+        count = limit != NULL ? working : 64;
+    }
+    if (count == 0 || count > working) {
+        return DPU_ERR_ALLOCATION;
+    }
     *set = (struct dpu_set_t){calloc(count, sizeof(struct emulated_dpu)), 0};
     if (set->first == NULL) {
-        return DPU_ERR_ALLOCATION;
+        return DPU_ERR_SYSTEM;
     }
     for (; set->count < count; set->count++) {
         void *mram = mmap(NULL, MRAM_BYTES, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
         if (mram == MAP_FAILED) {
             dpu_free(*set);
-            return DPU_ERR_ALLOCATION;
+            return DPU_ERR_SYSTEM;
         }
 #ifdef MADV_NOHUGEPAGE
         madvise(mram, MRAM_BYTES, MADV_NOHUGEPAGE); /* Thousands of DPUs may each use one page. */
@@ -80,6 +88,11 @@ dpu_error_t dpu_free(struct dpu_set_t set) {
         free(dpu->host_variables);
     }
     free(set.first);
+    return DPU_OK;
+}
+
+dpu_error_t dpu_get_nr_dpus(struct dpu_set_t set, uint32_t *count) {
+    *count = set.count;
     return DPU_OK;
 }
 
@@ -115,7 +128,7 @@ dpu_error_t dpu_load(struct dpu_set_t set, const char *path, struct dpu_program_
         free(dpu->host_variables);
         dpu->host_variables = calloc(host_bytes + 1, 1);
         if (dpu->host_variables == NULL) {
-            return DPU_ERR_ALLOCATION;
+            return DPU_ERR_SYSTEM;
         }
         dpu->binary = binary;
     }
@@ -221,10 +234,20 @@ dpu_error_t dpu_broadcast_to(struct dpu_set_t set, const char *symbol, uint32_t 
     return DPU_OK;
 }
 
-char *dpu_error_to_string(dpu_error_t error) {
+dpu_error_t dpu_copy_from(struct dpu_set_t dpu, const char *symbol, uint32_t offset, void *to,
+                          size_t bytes) {
+    if (dpu.count != 1) {
+        emulator_stop("copy from a set: dpu_copy_from takes one DPU, not %u", (unsigned)dpu.count);
+    }
+    receive(dpu.first, symbol, offset, to, bytes);
+    return DPU_OK;
+}
+
+const char *dpu_error_to_string(dpu_error_t error) {
     static const char *const texts[] = {
         [DPU_OK] = "success",
-        [DPU_ERR_ALLOCATION] = "this computer has too little memory for the emulated DPUs",
+        [DPU_ERR_SYSTEM] = "this computer has too little memory for the emulated DPUs",
+        [DPU_ERR_ALLOCATION] = "too few DPUs work",
         [DPU_ERR_ELF_NO_SUCH_FILE] = "the emulator has no binary of that name",
         [DPU_ERR_DPU_FAULT] = "a DPU is in a fault",
     };

@@ -7,6 +7,7 @@
 
 #include "barrier.h"
 #include "defs.h"
+#include "dpuruntime.h"
 #include "emulator.h"
 #include "mram.h"
 
@@ -19,6 +20,8 @@ struct tasklet {
     uintptr_t stack_top;
     uint64_t dmas, dma_bytes;
 };
+
+thread_stack_t __SP_TABLE__[MOST_TASKLETS];
 
 static _Thread_local struct tasklet *self;
 static struct emulated_dpu *dpu;
@@ -109,6 +112,10 @@ void mram_write(const void *from, void *to, unsigned int bytes) {
 
 sysname_t me(void) {
     return self->number;
+}
+
+int check_stack(void) {
+    return (int)__SP_TABLE__[me()].stack_size;
 }
 
 void halt(void) {
@@ -206,6 +213,10 @@ bool emulator_run(struct emulated_dpu *next) {
     for (unsigned number = 0; number < binary->tasklets; number++) {
         struct tasklet *tasklet = &tasklets[number];
         *tasklet = (struct tasklet){.number = number};
+        __SP_TABLE__[number] = (thread_stack_t){
+            .stack_size = (uint32_t)binary->stack_bytes,
+            .stack_ptr = (uintptr_t)binary->stacks + number * binary->stack_bytes,
+        };
         if (pthread_create(&tasklet->thread, &attributes, run_tasklet, tasklet) != 0) {
             emulator_stop("this computer cannot start a thread for each tasklet");
         }
