@@ -1,6 +1,7 @@
 """Exporting a run's winner, or a program with a schedule, as C for UPMEM."""
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,14 +23,16 @@ from autosched.config.workload import Workload, load_source, load_workload
 from autosched.driver.misreads import check_not_misread
 from autosched.driver.record import Record
 from autosched.errors import InputError, VerificationError
-from autosched.exporter import emulation, machine
+from autosched.exporter import emulation, frames, machine, stand_in
 from autosched.exporter.folder import files_of, write_folder
 from autosched.frontends.program import Program
 from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.dialect.cnm import WorkgroupOp
+from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.lowering.lower import lower
 from autosched.passes.signature import drop_ignored_results, ignored_results
+from autosched.reference.comparison import InputSet
 from autosched.reference.suite import Suite
 from autosched.schedule.schedule import Schedule, apply_schedule, schedule_of
 from autosched.schedule.script import entries_in
@@ -51,7 +54,8 @@ def export(
 
     `source` is a run folder, whose winner is exported, or an MLIR or ONNX file or a config.
     `target` replaces that of the run or the config, or else `upmem-rank`. With `check`, the C is
-    built with its emulator and run, and a wrong result raises `VerificationError`.
+    built with its emulator and run, and its stack frames are measured if clang is installed.
+    A wrong result, or a stack that is too small, raises `VerificationError`.
     """
     name, folder = name_of_source(source), Path(out)
     config, program, schedule = program_and_schedule(source, schedule, function)
@@ -72,6 +76,10 @@ def export(
     write_folder(folder, files)
     if check:
         _check(folder, lowered, workload, config)
+        if reason := stand_in.why_no_stand_in():
+            _log.warning("the stack frames were not measured: %s", reason)
+        else:
+            frames.check_frames(folder, layout)
     return folder
 
 
@@ -130,13 +138,27 @@ def _check(folder: Path, lowered: func.FuncOp, workload: Workload, config: Confi
     emulation.build(folder)
     oracle = workload.oracle(config.search.seed)
     ignored = ignored_results(workload.function)  # The C does not return these.
-    for inputs in Suite(oracle):
-        outputs = emulation.emulate(folder, lowered, inputs.inputs).outputs
-        outputs |= {name: array for name, array in inputs.outputs.items() if name in ignored}
-        if mismatch := inputs.mismatch(outputs):
-            raise VerificationError(
-                f"{folder}: the emulated result is wrong: {mismatch}. "
-                "This is a bug in autosched; please report it."
-            )
+    resident = [argument.index for argument in resident_arguments(lowered)]
+    for calls in _by_setup(Suite(oracle, resident)):
+        found = emulation.emulate_calls(folder, lowered, [inputs.inputs for inputs in calls])
+        for number, (inputs, outputs) in enumerate(zip(calls, found, strict=True), 1):
+            outputs |= {name: array for name, array in inputs.outputs.items() if name in ignored}
+            if mismatch := inputs.mismatch(outputs):
+                call = f" in call {number} after one set-up" if number > 1 else ""
+                raise VerificationError(
+                    f"{folder}: the emulated result is wrong{call}: {mismatch}. "
+                    "This is a bug in autosched; please report it."
+                )
     if oracle.weakness:
         _log.warning("%s", oracle.weakness)
+
+
+def _by_setup(suite: Suite) -> Iterator[list[InputSet]]:
+    """Group each input set with the later calls that share its set-up."""
+    calls: list[InputSet] = []
+    for inputs in suite:
+        if calls and not inputs.is_later_call:
+            yield calls
+            calls = []
+        calls.append(inputs)
+    yield calls

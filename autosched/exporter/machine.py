@@ -67,8 +67,8 @@ def why_not_linkable(layout: DeviceLayout) -> str | None:
         return None
     return (
         f"its tiles, its stacks and the SDK's runtime take {needed:,} bytes of a DPU's "
-        f"{wram_bytes(layout.target):,}; give the target's scratchpad `reserved: 1KiB`, "
-        "and tune again"
+        f"{wram_bytes(layout.target):,}; give the target's scratchpad `reserved: 1KiB` "
+        "and its tasklets `stack: 1KiB`, and tune again"
     )
 
 
@@ -87,7 +87,7 @@ def scratchpad_bytes(layout: DeviceLayout) -> int:
 
 
 def stack_of(layout: DeviceLayout) -> int:
-    """Return each tasklet's stack: its share of the WRAM that is left, and at least the estimate."""
+    """Return a tasklet's stack: its share of the WRAM that is left, and at least the estimate."""
     left = chip_of(layout.target).wram - scratchpad_bytes(layout) - _STATIC_BYTES - _SPARE_BYTES
     return max(layout.stack, left // tasklets_of(layout) // WORD * WORD)
 

@@ -24,6 +24,7 @@ _FLAGS = (
     "-ffreestanding",
     "-fno-strict-aliasing",
     "-ffp-contract=off",
+    "-fno-jump-tables",
     *(f"-ffixed-x{number}" for number in range(26, 32)),
     "-fstack-usage",
     "-S",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autosched.exporter import emulation, machine
+from autosched.exporter import emulation, frames, machine, stand_in
 from autosched.exporter.folder import files_of, write_folder
 from autosched.lowering.device.fits import why_not_fit
 from autosched.lowering.device.layout import lay_out
@@ -12,6 +12,9 @@ from tests.space.test_space import config_of
 
 needs_compiler = pytest.mark.skipif(
     emulation.why_not_buildable() is not None, reason=str(emulation.why_not_buildable())
+)
+needs_clang = pytest.mark.skipif(
+    stand_in.why_no_stand_in() is not None, reason=str(stand_in.why_no_stand_in())
 )
 QUICK = "CFLAGS=-O0 -Werror"
 OPTIMIZED = "CFLAGS=-O2 -Werror"
@@ -28,11 +31,13 @@ def target_of(target):
 
 
 def exported(function, target, folder, flags=QUICK):
-    """Export a scheduled function and build it. Returns its layout."""
+    """Export a scheduled function, build it, and measure its frames. Returns its layout."""
     function = lowered(function)
     assert why_not_fit(function, target) is None
     layout = lay_out(function, target)
     write_folder(folder, files_of(layout, []))
+    if stand_in.why_no_stand_in() is None:
+        assert frames.stack_needed(folder, layout) <= (layout.stack or machine.stack_of(layout))
     built = _EMULATORS.setdefault((target, flags), {})
     for name, content in built.items():
         (folder / name).write_bytes(content)
