@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import autosched
 from autosched.cli import main
-from autosched.exporter import emulation, scalars
+from autosched.exporter import emulation, folder, scalars
 from tests.exporter.exported import QUICK, needs_compiler
 from tests.harness import offloaded
 
@@ -222,3 +222,60 @@ def test_a_narrowed_winner_is_exact_and_refuses_inputs_that_break_the_promise(
         array.tofile(f"in/arg{number}.bin")
     done = subprocess.run(["c/emulated", "in", "out"], capture_output=True, text=True)
     assert done.returncode and f"arg{argument} holds {value} at element 7, outside" in done.stderr
+
+
+@needs_compiler
+def test_the_check_finds_an_argument_that_later_calls_do_not_read(command, monkeypatch):
+    def reading_once(layout, host_file=folder.host_file):
+        head, brace, body = host_file(layout).rpartition("int32_t *result0) {\n")
+        kept = "static int8_t x[13], has_x; if (!has_x++) memcpy(x, arg1, 13); arg1 = x;\n"
+        return head + brace + kept + body
+
+    monkeypatch.setattr(folder, "host_file", reading_once)
+    done = command("export c.yaml -o c --check")
+    assert done.exit_code == 1 and "wrong in call 2 after one set-up: result0[" in done.output
+
+
+@needs_compiler
+def test_each_pair_of_folders_is_a_call_with_the_first_ones_resident_arguments(command):
+    config = {"workload": GEMV | {"resident": "arg0"}, "target": "tiny"}
+    emulation.build(autosched.export(config, "c"), QUICK)
+    a, xs = np.arange(21 * 13).reshape(21, 13).astype(np.int8), np.eye(3, 13, dtype=np.int8)
+    for number, x in enumerate(xs):
+        Path(f"in{number}").mkdir()
+        x.tofile(f"in{number}/arg1.bin")
+    a.tofile("in0/arg0.bin")
+    line = "c/emulated in0 out0 in1 out1 in2 out2 2"
+    done = subprocess.run(line.split(), check=True, capture_output=True, text=True)
+    assert "loads=1 launches=6 " in done.stdout
+    for number in range(3):
+        found = np.fromfile(f"out{number}/result0.bin", np.int32)
+        np.testing.assert_array_equal(found, a[:, number])
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("working", "message"),
+    [(3, "needs 4 DPUs, and only 3 are working.*target.dpu.usable=3"), (0, "another program")],
+)
+def test_too_few_working_dpus_point_to_usable(command, monkeypatch, working, message):
+    monkeypatch.setenv("EMULATED_DPUS", str(working))
+    done = command("export p.mlir -o c --target tiny --check")
+    assert done.exit_code == 1 and re.search(message, " ".join(done.output.split()))
+
+
+@needs_compiler
+def test_the_advice_to_set_usable_works(command, monkeypatch):
+    monkeypatch.setenv("EMULATED_DPUS", "3")
+    assert command("tune c.yaml --set target.dpu.usable=3 --trials 1 --out run").exit_code == 0
+    assert command("export run -o c --check").exit_code == 0
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("target", "chip"), [("upmem-rank", "v1A"), ("upmem-v1a", "v1A"), ("upmem-v1b", "v1B")]
+)
+def test_the_makefile_tells_the_dpu_compiler_the_chip(command, target, chip):
+    assert command(f"export c.yaml -o c --target {target}").exit_code == 0
+    line = ["make", "-sC", "c", "dpu-0", "DPU_CC=printenv DPU_ARCH_VERSION; true"]
+    assert subprocess.run(line, capture_output=True, text=True).stdout == f"{chip}\n"

@@ -108,7 +108,7 @@ def test_fresh_memory_holds_garbage_and_the_last_line_is_no_time(breaking):
 
 @pytest.mark.parametrize(
     ("scratchpad", "stack", "cause"),
-    [(4104, 64, "the tiles take 4104"), (512, 16000, "the stacks")],
+    [(4104, 64, "the tiles take 4104"), (512, 16200, "the stacks")],
 )
 def test_too_much_scratchpad_is_refused(scratchpad, stack, cause, tmp_path):
     layout = f"LAYOUT=-DNR_TASKLETS=4 -DSTACK_SIZE_DEFAULT={stack}"
