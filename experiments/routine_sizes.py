@@ -58,7 +58,7 @@ def parsed(first: str, second: str, text: str) -> Operation:
 
 
 def wrapper(name: str, op: Operation) -> str:
-    names = "ab"[: len(op.operands)]
+    names = "abc"[: len(op.operands)]
     parameters = ", ".join(f"{c_type(t).name} {names[n]}" for n, t in enumerate(op.operand_types))
     value = expression_of(op, names, has_libm=False)
     return f"{c_type(op.results[0].type).name} {name}({parameters}) {{ return {value}; }}"
