@@ -138,7 +138,8 @@ def _check(folder: Path, lowered: func.FuncOp, workload: Workload, config: Confi
     emulation.build(folder)
     oracle = workload.oracle(config.search.seed)
     ignored = ignored_results(workload.function)  # The C does not return these.
-    resident = [argument.index for argument in resident_arguments(lowered)]
+    staying = set(resident_arguments(lowered))
+    resident = [argument.index for argument in lowered.args if argument in staying]
     for calls in _by_setup(Suite(oracle, resident)):
         found = emulation.emulate_calls(folder, lowered, [inputs.inputs for inputs in calls])
         for number, (inputs, outputs) in enumerate(zip(calls, found, strict=True), 1):
