@@ -14,9 +14,9 @@ SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "8"))
 """How many cases the property tests draw."""
 
 
-def offloaded(text):
+def offloaded(text, spread=True):
     (function,) = choose_functions(parse_module(text, "test.mlir"), "test.mlir", None, every=False)
-    offload(function)
+    offload(function, spread)
     return function
 
 

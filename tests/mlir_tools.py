@@ -39,7 +39,8 @@ def _print(value, type, tag):
     indices = [f"%i{tag}_{axis}" for axis in range(len(shape))]
     lines = [f"affine.for {i} = 0 to {n} {{" for i, n in zip(indices, shape, strict=True)]
     lines.append(f"%v{tag} = memref.load {value}[{', '.join(indices)}] : {type}")
-    lines.append(f"%b{tag} = arith.bitcast %v{tag} : {element} to i{bits}")
+    cast = "extui" if str(element) == "i1" else "bitcast"
+    lines.append(f"%b{tag} = arith.{cast} %v{tag} : {element} to i{bits}")
     widen = "bitcast" if bits == 64 else "extsi"
     lines.append(f"%w{tag} = arith.{widen} %b{tag} : i{bits} to i64")
     lines += [f"func.call @printI64(%w{tag}) : (i64) -> ()", "func.call @printNewline() : () -> ()"]
@@ -54,6 +55,8 @@ def run_with_mlir(text, function, inputs):
     for n, (type, array) in enumerate(zip(parameters, inputs, strict=True)):
         if is_shaped(type):
             data = f'dense<"0x{array.tobytes().hex()}">'
+            if array.dtype.kind == "b":  # MLIR packs the bits of a hex string.
+                data = f"dense<{str(array.tolist()).lower()}>"
             lines.append(f'memref.global "private" @data{n} : {type} = {data}')
             body.append(f"%arg{n} = memref.get_global @data{n} : {type}")
         else:

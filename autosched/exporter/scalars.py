@@ -70,6 +70,8 @@ def expression_of(op: Operation, operands: Sequence[str], has_libm: bool) -> str
         return _cast(operands[0], types[0], result, name in _UNSIGNED_CASTS)
     if result.kind in ("bit", "integer"):
         return _on_integers(name, operands, result)
+    if name == "fma" and result.kind == "half":
+        return f"f32_to_{result.suffix}(fused_f32({', '.join(operands)}, 1))"
     value = _on_floats(name, operands, types, has_libm)
     return f"f32_to_{result.suffix}({value})" if result.kind == "half" else value
 

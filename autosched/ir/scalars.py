@@ -14,6 +14,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from autosched.ir.dense import array_of
 from autosched.ir.dtypes import INDEX, Array, computed_in, dtype_of, is_float, is_half, rounded
 from autosched.ir.extrema import MAXIMUM, MAXNUM, MINIMUM, MINNUM, Extremum
+from autosched.ir.fma import fma
 
 Function = Callable[..., Any]
 
@@ -155,6 +156,8 @@ def function_of(op: Operation) -> Function | None:
     """The op as a function whose result shares no memory with its arguments, if supported."""
     if len(op.results) != 1 or op.dialect_name() not in ("arith", "math"):
         return None
+    if op.name == "math.fma":  # It takes halves as they are, or it would round twice.
+        return fma
     function = _function_of(op)
     moves_bits = op.name in ("arith.bitcast", "arith.select")
     if function is None or moves_bits or not any(map(is_half, op.operand_types)):
@@ -282,8 +285,14 @@ def build_conversion(
     builder: Builder, value: SSAValue, type: Attribute, unsigned: bool = False
 ) -> SSAValue:
     """The value in another element type, as numpy's `astype` gives it. A bit is unsigned."""
+    return build_signless_cast(builder, value, type, unsigned or value.type == i1)
+
+
+def build_signless_cast(
+    builder: Builder, value: SSAValue, type: Attribute, unsigned: bool = False
+) -> SSAValue:
+    """The value in another element type, as linalg casts it. A signed bit that is set is -1."""
     old, new = dtype_of(value.type), dtype_of(type)
-    unsigned |= old.kind == "b"
     if value.type == type:
         return value
     wider = new.itemsize > old.itemsize or old.kind == "b"

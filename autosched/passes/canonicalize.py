@@ -17,7 +17,7 @@ from autosched.ir.analysis.views import reshape
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dtypes import ELEMENTS, INDEX, element_of, shape_of
-from autosched.ir.scalars import build_conversion
+from autosched.ir.scalars import build_conversion, build_signless_cast
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.cinm import CinmOp
 from autosched.ir.upstream.exported import (
@@ -31,6 +31,7 @@ from autosched.ir.upstream.frameworks import BarrierOp, PackOp, TorchOp
 from autosched.ir.upstream.named import NamedOp
 from autosched.passes.cinm_to_linalg import expand_cinm
 from autosched.passes.decompose_pack import decompose_pack
+from autosched.passes.expand_extended import Extended, build_result
 from autosched.passes.generalize_named import expand_named
 from autosched.passes.generic import (
     build_extract,
@@ -88,7 +89,7 @@ def _respelt(op: Operation) -> Sequence[SSAValue] | None:
     if isinstance(op, cnm.BarrierOp):  # The device layout places them anew.
         return []
     if isinstance(op, FillOp) and op.inputs[0].type != (element := element_of(op.outputs[0].type)):
-        number = build_conversion(before(op), op.inputs[0], element)
+        number = build_signless_cast(before(op), op.inputs[0], element)
         return before(op).insert(FillOp([number], op.outputs, op.result_types)).res
     if isinstance(op, scf.ForOp):
         return _without_fixed_memrefs(op)
@@ -102,6 +103,8 @@ def _respelt_static(op: Operation) -> Sequence[SSAValue] | None:
             return decompose_pack(op)
         case TorchOp():
             return expand_tm_tensor(op)
+        case _ if isinstance(op, Extended):
+            return [_extended_result(op, number) for number in range(2)]
         case scf.IfOp() if any(isinstance(type, TensorType) for type in op.result_types):
             return store_branch_results(op)
         case tensor.ReshapeOp():
@@ -189,6 +192,21 @@ def _pointwise(op: Operation) -> Sequence[SSAValue]:
         return builder.insert(scalar).results[0]
 
     return build_generic(before(op), op.operands, [output], maps, body)
+
+
+def _extended_result(op: Extended, number: int) -> SSAValue:
+    builder, type = before(op), op.result_types[number]
+    if op.results[number].first_use is None:
+        return op.operands[0]  # Any value stands for a result that nothing uses.
+    if not isinstance(type, TensorType):
+        return build_result(builder, op, number, *op.operands)
+
+    def body(inner: Builder, values: Sequence[SSAValue]) -> SSAValue:
+        return build_result(inner, op, number, *values[:2])
+
+    output, rank = builder.insert(tensor.EmptyOp([], type)).tensor, len(shape_of(type))
+    maps = [projection(rank, range(rank))] * 3
+    return build_generic(builder, op.operands, [output], maps, body)[0]
 
 
 def _coordinates(

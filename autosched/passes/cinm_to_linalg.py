@@ -23,7 +23,7 @@ from autosched.ir.dtypes import (
     is_shaped,
     shape_of,
 )
-from autosched.ir.scalars import build_constant, build_conversion
+from autosched.ir.scalars import build_constant, build_conversion, build_signless_cast
 from autosched.ir.upstream.cinm import AXIS_KEYS, FUNCTION_KEYS, PRODUCTS, REDUCTIONS, CinmOp
 from autosched.ir.upstream.named import SEGMENTS, UNARY
 from autosched.passes.generalize_named import build_function, product_maps
@@ -259,7 +259,7 @@ def expand_cinm(op: CinmOp) -> Sequence[SSAValue]:
 def _body(function: str | None, fold: str | None) -> Body:
     def body(builder: Builder, values: Sequence[SSAValue]) -> SSAValue:
         *elements, total = values
-        terms = [build_conversion(builder, value, total.type) for value in elements]
+        terms = [build_signless_cast(builder, value, total.type) for value in elements]
         term = _build_elementwise(builder, function, *terms) if function else terms[0]
         return build_function(builder, fold, total, term) if fold else term
 

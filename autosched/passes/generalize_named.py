@@ -14,7 +14,7 @@ from autosched.ir.analysis.expr import Expr
 from autosched.ir.analysis.loops import before, build_index
 from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dtypes import dtype_of, element_of, is_float, shape_of
-from autosched.ir.scalars import build_constant, build_conversion
+from autosched.ir.scalars import build_constant, build_signless_cast
 from autosched.ir.text.attributes import drop_hints, unknown_attribute
 from autosched.ir.text.parser import op_class
 from autosched.ir.upstream.named import BINARY, CONVOLUTIONS, POOLS, PRODUCTS, UNARY, NamedOp
@@ -58,7 +58,7 @@ def build_function(builder: Builder, function: str, *values: SSAValue) -> SSAVal
 
 def _converted(builder: Builder, values: Sequence[SSAValue], unsigned: bool) -> list[SSAValue]:
     """Named ops convert their inputs to the type of the output, which comes last."""
-    return [build_conversion(builder, value, values[-1].type, unsigned) for value in values]
+    return [build_signless_cast(builder, value, values[-1].type, unsigned) for value in values]
 
 
 def expand_named(op: NamedOp) -> Sequence[SSAValue]:

@@ -143,6 +143,8 @@ class _Binder:
             carried = () if op.dialect_name() in ("linalg", "cnm") else op.regions[0].block.args[1:]
             _refine_like(op.results, initials)
             _refine_like(carried, initials)
+        elif op.dialect_name() == "arith" and len(op.results) == 2:
+            _refine_like(op.results, op.operands)
         if isinstance(op, tensor.CastOp | memref.CastOp) and op.source.type == op.dest.type:
             Rewriter.replace_op(op, [], [op.source])
 

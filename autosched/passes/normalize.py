@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from functools import reduce
 
 from xdsl.builder import Builder
-from xdsl.dialects import affine, arith, math, memref, scf
+from xdsl.dialects import affine, arith, memref, scf
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, i1
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.attrs import IteratorType
@@ -57,9 +57,6 @@ def normalize(function: Operation) -> None:
             _normalize_loop(op)
         elif isinstance(op, affine.IfOp):
             _normalize_if(op)
-        elif isinstance(op, math.FmaOp):
-            product = arith.MulfOp(op.a, op.b)
-            Rewriter.replace_op(op, [product, arith.AddfOp(product, op.c)])
         elif isinstance(op, affine.MinOp):
             Rewriter.replace_op(op, [], [_extreme(op, op.map.data, op.operands, arith.MinSIOp)])
         elif isinstance(op, memref.DeallocOp | BarrierOp):

@@ -131,7 +131,7 @@ def unsupported_in(source: Source) -> str:
 
 def _is_supported(kind: type[Operation]) -> bool:
     if kind.dialect_name() in ("arith", "math", "cnm", "transform"):
-        return not kind.name.endswith("_extended")
+        return True
     read = _MEMORY | _CONTROL | _INDICES | _TENSORS | _RESPELT | LinalgStructuredOperation
     return issubclass(kind, read) or kind.has_trait(IsTerminator)
 
@@ -201,6 +201,6 @@ def _op_problem(op: Operation) -> str | None:
         return None
     if any(element_of(type) not in ELEMENTS for type in op.result_types):
         return _unsupported_op(op_name(op))
-    if op.name == "math.fma" or function_of(op):
+    if function_of(op):
         return None if scalar else f"{op.name} is supported on scalars alone; use linalg.generic"
     return _unsupported_op(op_name(op))

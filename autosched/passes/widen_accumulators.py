@@ -44,17 +44,6 @@ def widen_accumulators(function: func.FuncOp) -> None:
                     _widen_output(op, number)
         elif op.results and is_half(op.results[0].type) and (nest := tensor_nest(op)):
             _widen_nest(nest)
-    for op in list(function.walk()):
-        if isinstance(op, math.FmaOp) and is_half(op.result.type):
-            _widen_fma(op)
-
-
-def _widen_fma(op: math.FmaOp) -> None:
-    """An `fma` is later split in two, and its product must not be rounded to a half."""
-    builder, wide = before(op), computed_in(op.result.type)
-    operands = [build_conversion(builder, operand, wide) for operand in op.operands]
-    result = builder.insert(math.FmaOp.create(operands=operands, result_types=[wide])).result
-    Rewriter.replace_op(op, [], [build_conversion(builder, result, op.result.type)])
 
 
 def _steps_of(value: SSAValue, block: Block) -> list[Operation]:
@@ -101,6 +90,9 @@ def _widen_steps(steps: Sequence[Operation], accumulators: Sequence[SSAValue]) -
     for step in steps:
         step.operands = [build_conversion(before(step), value, wide) for value in step.operands]
         Rewriter.replace_value_with_new_type(step.results[0], wide)
+        if isinstance(step, math.FmaOp):  # The wide type holds the product of two halves.
+            product = arith.MulfOp(step.a, step.b)
+            Rewriter.replace_op(step, [product, arith.AddfOp(product, step.c)])
 
 
 def _widen_output(op: GenericOp, number: int) -> None:

@@ -26,10 +26,11 @@ _CASTS = ("extsi", "extui", "trunci", "extf", "truncf", "sitofp", "uitofp", "ind
 _STEEP = ("exp", "exp2", "expm1", "tanh", "erf", "sinh", "cosh", "sin", "cos", "tan")
 _UNIFORM = ("constant", "addi", "subi", "muli", "xori", "extsi", "extui", "trunci", "index_cast")
 """Random integers stay random through these ops, so that any wrong term changes the result."""
-_SMOOTH = ("addf", "subf", "mulf", "divf", "negf", "extf", "truncf", "sitofp", *_ROOTS, *_STEEP)
+_SMOOTH = ("addf", "subf", "mulf", "divf", "negf", "fma", "extf", "truncf", "sitofp")
+_SMOOTH += (*_ROOTS, *_STEEP)
 _EXACT = ("constant", "negf", "absf", "copysign", "select", "bitcast", "extf", "truncf")
 _EXACT += ("sitofp", "uitofp", "maximumf", "minimumf", "maxnumf", "minnumf")
-_EXACT += ("floor", "ceil", "trunc", "round", "roundeven")
+_EXACT += ("floor", "ceil", "trunc", "round", "roundeven", "fma")
 
 
 def _word(owner: Operation | Block) -> str:

@@ -86,7 +86,8 @@ def instructions_of(op: Operation) -> Mapping[str, float]:
         paid = _half_conversions(op)
         only_converts = paid and isinstance(op, arith.ExtFOp | arith.TruncFOp) and max(floats) == 4
         if not only_converts:
-            paid[f"f{8 * max(floats)}_{_float_family(op)}_cycles"] = 1
+            families = ("multiply", "add") if op.name == "math.fma" else (_float_family(op),)
+            paid |= {f"f{8 * max(floats)}_{family}_cycles": 1 for family in families}
         return paid
     is_wide = any(type != INDEX and dtype_of(type).itemsize == 8 for type in types)
     by_shift = len(op.operands) == 2 and _is_power_of_two(op.operands[1])

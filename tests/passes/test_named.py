@@ -1,5 +1,7 @@
 """Named ops against MLIR's own meaning of the same text, also as `mlir-opt` reprints it."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from autosched import InputError
 from autosched.ir.upstream import named
 from autosched.reference.inputs import random_inputs
 from tests.harness import assert_same, execute, offloaded
+from tests.mlir_files import assert_gives
 from tests.mlir_tools import OPT, needs_mlir, run_tool, run_with_mlir
 
 SIZES = dict(zip("bmnkpqrcfgdhw", (2, 3, 2, 4, 2, 3, 2, 3, 4, 2, 2, 3, 2), strict=True))
@@ -52,6 +55,12 @@ def cases():
     for name in named.BINARY:
         yield case(name, [[5]] * 3, ["f32" if name == "powf" else "i32"] * 3)
     yield case("copy", [[5]] * 2, ["i16", "f64"])
+    for cast, wide in product(("signed", "unsigned"), ("i32", "f32")):
+        setting = f"{{cast = #linalg.type_fn<cast_{cast}>}}"
+        yield case("copy", [[8]] * 2, ["i1", wide], setting)
+        yield case("matmul", [[4, 4]] * 3, ["i1", "i8", wide], setting)
+    yield case("conv_1d", [[8], [3], [6]], ["i8", "i1", "i32"])
+    yield case("pooling_nwc_min", [[1, 8, 2], [2], [1, 7, 2]], ["i1", "i1", "i8"])
     yield case("elemwise_unary", [[5]] * 2, ["f32"] * 2, "{fun = #linalg.unary_fn<tanh>}")
     yield case("elemwise_binary", [[5], [], [5]], before="{fun = #linalg.binary_fn<max_signed>}")
     yield case("map", [[5]] * 3, ["i32"] * 3, "{ arith.subi }")
@@ -83,6 +92,16 @@ def test_named_ops_agree_with_mlir(form):
     ours, theirs = execute(function, inputs), run_with_mlir(text, function, inputs)
     for key, line in names.items():
         assert_same({line: ours[key]}, {line: theirs[key]})
+
+
+def test_a_fill_and_a_cinm_product_extend_a_bit_with_its_sign(tmp_path):
+    text = """func.func @f(%a: tensor<1x2xi1>, %x: tensor<2xi1>) -> tensor<1xi32> {
+      %set = arith.constant true
+      %e = tensor.empty() : tensor<1xi32>
+      %start = linalg.fill ins(%set : i1) outs(%e : tensor<1xi32>) -> tensor<1xi32>
+      %y = cinm.op.gemv %a, %x plus %start : tensor<1x2xi1>, tensor<2xi1> plus tensor<1xi32> -> tensor<1xi32>
+      return %y : tensor<1xi32> }"""
+    assert_gives(tmp_path, text, [np.ones((1, 2), bool), np.ones(2, bool)], [[1]])
 
 
 def test_softmax_several_results_and_arithmetic_on_tensors():

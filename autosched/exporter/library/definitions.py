@@ -56,6 +56,7 @@ def _instances(on_host: bool) -> Iterator[tuple[str, Mapping[str, str]]]:
             values |= float_constants(bits)
             yield "floats", values
             yield "elementary", values
+            yield "fma", values
             if bits == 64:
                 yield "common", values
         if not on_host:
