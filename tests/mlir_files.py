@@ -3,6 +3,7 @@
 import numpy as np
 
 import autosched
+from autosched.exporter.emulation import why_not_buildable
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.ir.dtypes import signless
@@ -40,3 +41,18 @@ def assert_gives(folder, text, inputs, expected, function=None, tolerance=0):
             else:
                 assert found.tobytes() == wanted.tobytes(), (name, found, wanted)
     return spread
+
+
+def assert_holds_when_tuned(path, inputs, expected, tolerance=0):
+    """Tune an MLIR or ONNX file, and run the winner: lowered, compiled, and as exported C."""
+    folder = path.parent
+    np.savez(folder / "in.npz", **{f"arg{n}": x for n, x in enumerate(inputs)})
+    workload = {"file": str(path), "inputs": str(folder / "in.npz")}
+    config = {"workload": workload, "target": "tiny", "objective": "device"}
+    autosched.tune(config, trials=2, out=folder / "run")
+    lowered = autosched.run(folder / "run" / "lowered.mlir", inputs)
+    compiled = autosched.compile(folder / "run")(*inputs)
+    for results in (lowered, compiled):
+        for found, wanted in zip(results.values(), expected, strict=True):
+            np.testing.assert_allclose(found, wanted, tolerance, tolerance, strict=True)
+    autosched.export(folder / "run", folder / "c", check=why_not_buildable() is None)

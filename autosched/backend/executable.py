@@ -48,6 +48,7 @@ class Executable:
         end = terminator_of(function.body.block)
         self._results = [_result(value, scope) for value in end.operands]
         self._dtypes = caller_dtypes(function, results=True)
+        self._argument_dtypes = caller_dtypes(function)
         self._frame: Frame = {}
         self._lifetimes: Lifetimes | None = None
         if self.buffer_bytes > most_bytes:
@@ -89,7 +90,8 @@ class Executable:
         }
         for parameter, array in zip(self._parameters, arguments, strict=True):
             if isinstance(parameter.type, MemRefType):
-                outputs[f"arg{parameter.index}"] = array
+                dtype = self._argument_dtypes[parameter.index]
+                outputs[f"arg{parameter.index}"] = array.view(dtype) if dtype.kind == "u" else array
         return outputs
 
     def _run(self, actions: list[Action], arguments: Sequence[Array], deadline: float) -> None:

@@ -84,16 +84,17 @@ def tune(
 ) -> None:
     """Search for the fastest schedule. Run again to resume or extend."""
     from autosched.cli.progress import large_workload, phases, progress_bar
+    from autosched.config.overrides import parse_override
     from autosched.progress import phase
 
-    click.get_current_context().with_resource(phases(bool(model := large_workload(config))))
+    overrides = dict(map(parse_override, settings))
+    model = large_workload(config, overrides)
+    click.get_current_context().with_resource(phases(bool(model)))
     phase("reading %s", model or config)
 
     from autosched.cli.display import summary
-    from autosched.config.config import parse_override
     from autosched.driver.run import Interrupted
 
-    overrides = dict(map(parse_override, settings))
     try:
         with progress_bar() as progress:
             result = autosched.tune(

@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from time import monotonic
@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
+from autosched.config.overrides import override
 from autosched.documents import read_document
 from autosched.errors import InputError
 from autosched.files import format_time, printable
@@ -58,10 +59,13 @@ def phases(is_slow: bool) -> Iterator[None]:
         PHASES.propagate = propagates
 
 
-def large_workload(config: Path) -> Path | None:
+def large_workload(config: Path, overrides: Mapping[str, object]) -> Path | None:
     """Return a config's workload if it is a large file. This loads none of the slow libraries."""
     with suppress(InputError, OSError, LookupError, TypeError, ValueError):
-        path = config.parent / read_document(config).data["workload"]["file"]
+        document = read_document(config)
+        for key, value in overrides.items():
+            override(document, key, value, "the command line")
+        path = config.parent / document.data["workload"]["file"]
         return path if path.stat().st_size > _LARGE_FILE else None
     return None
 

@@ -8,18 +8,16 @@ from typing import Any, Literal
 
 import yaml
 
+from autosched.config.overrides import override
 from autosched.config.presets import present_presets, resolve_space, resolve_target
 from autosched.config.sections import CommandSection, Search, Sections, Space
 from autosched.config.workload_section import WorkloadSection
-from autosched.documents import MAX_NESTING, Document, parse_document, read_document
+from autosched.documents import Document, read_document
 from autosched.errors import InputError, suggest
 from autosched.files import relative_path
 from autosched.targets.target import Target
 
 ConfigSource = str | Path | Mapping[str, Any]
-
-_OWN_NAMES = (("workload", "sizes"), ("compare",), ("space", "pin"))
-"""Under these keys stand the user's own names, whose letter case counts."""
 
 
 @dataclass(frozen=True)
@@ -144,40 +142,3 @@ def config_of(document: Document, folder: Path, name: str) -> Config:
     return Config(
         document, folder, sections, sections.workload.with_defaults(), target, space, output
     )
-
-
-def parse_override(text: str) -> tuple[str, Any]:
-    """Parse `key.path=value`, whose value is YAML."""
-    key, equals, value = text.partition("=")
-    if not equals or not all(key.strip().split(".")):
-        raise InputError(f"--set {text}: expected key.path=value")
-    return key.strip(), parse_document(value, f"--set {key}").data
-
-
-def override(document: Document, dotted: str, value: Any, place: str) -> None:
-    """Set a key, which was typed at `place`. The data and places that it had stay as they are."""
-    if dotted.count(".") >= MAX_NESTING:
-        raise InputError(f"{place}: {dotted[:40]}…: a key has at most {MAX_NESTING} levels")
-    document.data = _overridden(document.data, dotted.split("."), value, document, ())
-    key = tuple(dotted.lower().split("."))
-    kept = {k: v for k, v in document.places.items() if k[: len(key)] != key}
-    document.places = {key[: n + 1]: place for n in range(len(key))} | kept
-
-
-def _overridden(
-    data: Any, path: list[str], value: Any, document: Document, key: tuple[str, ...]
-) -> Any:
-    if not path:
-        return value
-    if key in (("target",), ("space",)) and not isinstance(data, Mapping):
-        data = {"base": data or Sections.model_fields[key[0]].default}
-    if data is not None and not isinstance(data, Mapping):
-        raise document.error(f"cannot set '{path[0]}' in it, since it is no mapping", *key)
-    mapping: dict[Any, Any] = dict(data or {})
-    name = path[0]
-    if key not in _OWN_NAMES:
-        name = next(
-            (known for known in mapping if str(known).lower() == name.lower()), name.lower()
-        )
-    mapping[name] = _overridden(mapping.get(name), path[1:], value, document, (*key, name.lower()))
-    return mapping

@@ -34,6 +34,7 @@ from autosched.ir.upstream.exported import GlobalOp
 from autosched.ir.upstream.frameworks import GlobalLoadOp
 from autosched.passes.canonicalize import respell, respell_constants
 from autosched.passes.cinm_regions import inline_regions
+from autosched.passes.erase_signs import erase_signs
 from autosched.passes.infer_shapes import bind_sizes, is_open, suits
 from autosched.passes.iter_args import to_buffer
 from autosched.passes.signature import (
@@ -41,7 +42,7 @@ from autosched.passes.signature import (
     take_empty_inputs,
     zero_accumulators,
 )
-from autosched.passes.unsupported import unbound_arguments, unsupported_in
+from autosched.passes.unsupported import unbound_arguments, with_unsupported
 from autosched.passes.widen_accumulators import widen_accumulators
 
 MAX_INLINED_OPS = 100_000
@@ -100,7 +101,7 @@ def _read_part(source: Source, request: Request) -> list[Program]:
     try:
         return programs_in(parse_source(source), source.name, request)
     except InputError as error:
-        raise InputError(unsupported_in(source) or str(error)) from None
+        raise InputError(with_unsupported(str(error), source)) from None
 
 
 def programs_in(module: ModuleOp, file: str, request: Request) -> list[Program]:
@@ -164,6 +165,7 @@ def _program(written: func.FuncOp, symbols: Symbols, module: ModuleOp, request: 
         raise error_at(function, "it must end with a return")
     _define_globals(function, symbols)
     _load_globals(function, symbols)
+    erase_signs(function)
     workgroups = inline_regions(function)
     respell_constants(function)
     shapes = _given_shapes(function, request)

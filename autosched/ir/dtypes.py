@@ -9,8 +9,16 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import builtin, func
-from xdsl.dialects.builtin import MemRefType, NoneAttr, StridedLayoutAttr, StringAttr, TensorType
-from xdsl.ir import Attribute
+from xdsl.dialects.builtin import (
+    IntegerType,
+    MemRefType,
+    NoneAttr,
+    Signedness,
+    StridedLayoutAttr,
+    StringAttr,
+    TensorType,
+)
+from xdsl.ir import Attribute, ParametrizedAttribute
 
 Array = NDArray[Any]
 Shape = tuple[int, ...]
@@ -119,6 +127,17 @@ UNSIGNED = "cnm.unsigned"
 def signless(array: Array) -> Array:
     """The same bits, as the IR's integers hold them."""
     return array.view(f"i{array.itemsize}") if array.dtype.kind == "u" else array
+
+
+def signless_type(type: Attribute) -> Attribute:
+    """Return `i8` for `ui8` and `si8`, also as an array's elements. Any other type stays."""
+    element = element_of(type)
+    if not isinstance(element, IntegerType) or element.signedness.data == Signedness.SIGNLESS:
+        return type
+    plain = IntegerType(element.bitwidth)
+    if isinstance(type, ParametrizedAttribute) and type is not element:
+        return type.new([plain if part is element else part for part in type.parameters])
+    return plain
 
 
 def caller_dtypes(function: func.FuncOp, results: bool = False) -> list[np.dtype[Any]]:

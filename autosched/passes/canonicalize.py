@@ -22,12 +22,13 @@ from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.cinm import CinmOp
 from autosched.ir.upstream.exported import (
     AssumeAlignmentOp,
+    BitcastOp,
     GenerateOp,
     MemrefReshapeOp,
     ToMemrefOp,
     is_dynamic,
 )
-from autosched.ir.upstream.frameworks import BarrierOp, PackOp, TorchOp
+from autosched.ir.upstream.frameworks import BarrierOp, LinalgExtOp, PackOp
 from autosched.ir.upstream.named import NamedOp
 from autosched.passes.cinm_to_linalg import expand_cinm
 from autosched.passes.decompose_pack import decompose_pack
@@ -42,7 +43,7 @@ from autosched.passes.generic import (
 )
 from autosched.passes.in_place import update_in_place
 from autosched.passes.iter_args import store_branch_results, to_buffer
-from autosched.passes.tm_tensor_to_loops import expand_tm_tensor
+from autosched.passes.linalg_ext_to_loops import expand_linalg_ext
 
 
 def respell_constants(function: func.FuncOp) -> None:
@@ -101,8 +102,8 @@ def _respelt_static(op: Operation) -> Sequence[SSAValue] | None:
     match op:
         case PackOp():
             return decompose_pack(op)
-        case TorchOp():
-            return expand_tm_tensor(op)
+        case LinalgExtOp():
+            return expand_linalg_ext(op)
         case _ if isinstance(op, Extended):
             return [_extended_result(op, number) for number in range(2)]
         case scf.IfOp() if any(isinstance(type, TensorType) for type in op.result_types):
@@ -121,6 +122,8 @@ def _respelt_static(op: Operation) -> Sequence[SSAValue] | None:
                 indices = [build_index(builder, Expr.of(index)) for index in at]
                 result = builder.insert(tensor.InsertOp(value, result, indices)).result
             return [result]
+        case BitcastOp():
+            return _pointwise(op, arith.BitcastOp)
         case GenerateOp():
             return _generate(op)
         case bufferization.CloneOp():
@@ -136,7 +139,7 @@ def _respelt_static(op: Operation) -> Sequence[SSAValue] | None:
         case _:
             on_tensors = len(op.results) == 1 and isinstance(op.results[0].type, TensorType)
     arithmetic = op.operands and op.dialect_name() in ("arith", "math")
-    return _pointwise(op) if on_tensors and arithmetic else None
+    return _pointwise(op, type(op)) if on_tensors and arithmetic else None
 
 
 def _without_fixed_memrefs(loop: scf.ForOp) -> Sequence[SSAValue] | None:
@@ -181,14 +184,14 @@ def _empty_result(op: Operation) -> SSAValue:
     return before(op).insert(tensor.EmptyOp([], op.results[0].type)).tensor
 
 
-def _pointwise(op: Operation) -> Sequence[SSAValue]:
+def _pointwise(op: Operation, kind: type[Operation]) -> Sequence[SSAValue]:
     output = _empty_result(op)
     rank = len(shape_of(output.type))
     maps = [projection(rank, range(len(shape_of(x.type)))) for x in (*op.operands, output)]
 
     def body(builder: Builder, values: Sequence[SSAValue]) -> SSAValue:
         types = [element_of(output.type)]
-        scalar = op.create(operands=values[:-1], result_types=types, properties=op.properties)
+        scalar = kind.create(operands=values[:-1], result_types=types, properties=op.properties)
         return builder.insert(scalar).results[0]
 
     return build_generic(before(op), op.operands, [output], maps, body)

@@ -15,7 +15,7 @@ from autosched.ir.analysis.loops import before, build_index
 from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dtypes import dtype_of, element_of, is_float, shape_of
 from autosched.ir.scalars import build_constant, build_signless_cast
-from autosched.ir.text.attributes import drop_hints, unknown_attribute
+from autosched.ir.text.attributes import drop_hints, is_marker, unknown_attribute
 from autosched.ir.text.parser import op_class
 from autosched.ir.upstream.named import BINARY, CONVOLUTIONS, POOLS, PRODUCTS, UNARY, NamedOp
 from autosched.passes.generic import Body, build_generic, projection
@@ -151,9 +151,13 @@ def _body(op: NamedOp, name: str, outputs: list[SSAValue]) -> Body | Region:
                 operands=operands, result_types=[values[-1].type]
             )
             given = op.setting("payload_properties").data
-            payload.properties |= {key: value for key, value in given.items() if "." not in key}
+            payload.properties |= {
+                key: value
+                for key, value in given.items()
+                if "." not in key and not is_marker(payload, key, value)
+            }
             drop_hints(payload)
-            if problem := unknown_attribute(payload, ()):
+            if problem := unknown_attribute(payload, {}):
                 raise ValueError(f"{payload.name}: {problem}")
             return builder.insert(payload).results[0]
         if name in (*UNARY, *BINARY, "select"):

@@ -18,7 +18,8 @@ from autosched.ir.dtypes import ELEMENTS, element_of, shape_of
 from autosched.ir.scalars import build_constant
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.cinm import STATIC, CinmOp
-from autosched.ir.upstream.frameworks import PackOp, TorchOp
+from autosched.ir.upstream.exported import BitcastOp
+from autosched.ir.upstream.frameworks import LinalgExtOp, PackOp
 from autosched.ir.upstream.named import NamedOp
 from autosched.passes.cinm_to_linalg import operands_of
 from autosched.passes.infer_shapes import is_open
@@ -69,9 +70,9 @@ def _reads(use: Use) -> bool:
             return operands_of(op).into is None or use.index < len(op.operands) - 1
     if isinstance(op, PackOp):
         return use.index == 0
-    if isinstance(op, TorchOp):
-        return use.index < (2 if op.name == "tm_tensor.scatter" else 1)
-    return isinstance(op, tensor.ExtractOp) or op.dialect_name() in ("arith", "math")
+    if isinstance(op, LinalgExtOp):
+        return use.index < len(op.operands) - len(op.results)
+    return isinstance(op, tensor.ExtractOp | BitcastOp) or op.dialect_name() in ("arith", "math")
 
 
 def _is_carried_input(use: Use) -> bool:

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     UnrankedMemRefType,
     UnrankedTensorType,
+    UnrealizedConversionCastOp,
     UnregisteredOp,
 )
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
@@ -60,6 +61,7 @@ _RESPELT = (
     ReadOp
     | func.CallOp
     | ModuleOp
+    | UnrealizedConversionCastOp
     | tensor.DimOp
     | tensor.FromElementsOp
     | tensor.ReshapeOp
@@ -76,9 +78,14 @@ _OP_NAME = re.compile(
 _ELEMENT = re.compile(
     r"(?:(?<=[\d?*]x)|(?<![\w$.@%#!^]))(bf16|tf32|f\d+\w*|[su]?i\d+)\b(?=\s*[>,)\n{])"
 )
+_ATTRIBUTE = re.compile(
+    r"(?:#[\w$.-]++|^[ \t]*+#[\w$.-]++\s*=\s*\w++)<|\{(?=\s*+[\w$.]++\s*+[=,])", re.MULTILINE
+)
+_BRACKET = re.compile(r"->|[<>]=|[<>{}]")
 _MAX_PLACES = 8
 _LOWERINGS = {
-    "tosa": "mlir-opt --tosa-to-linalg-pipeline --tosa-to-arith --tosa-to-tensor",
+    "tosa": "mlir-opt --tosa-to-linalg-pipeline --tosa-to-arith=include-apply-rescale=true "
+    "--tosa-to-tensor --tosa-to-scf",
     "torch": "torch-mlir-opt --torch-backend-to-linalg-on-tensors-backend-pipeline",
     "stablehlo": "stablehlo-opt --stablehlo-legalize-to-linalg",
 }
@@ -105,8 +112,19 @@ def _listed(problems: Iterable[tuple[str, str]]) -> str:
     return "\n".join(lines)
 
 
-def unsupported_in(source: Source) -> str:
-    """The ops and dtypes that are unsupported by their names, for a text that cannot be read."""
+def with_unsupported(error: str, source: Source) -> str:
+    """Add to the error of a text that cannot be read the ops and dtypes that it may not have.
+
+    They take its place if they stand on its line, where they are its cause.
+    """
+    found = _unsupported_in(source)
+    lines = {place.rpartition(":")[0] for _, place in found}
+    is_explained = error.startswith(tuple(f"{line}:" for line in lines))
+    return _listed(found) if is_explained else f"{error}\n{_listed(found)}".strip()
+
+
+def _unsupported_in(source: Source) -> list[tuple[str, str]]:
+    """Return each op and dtype that is unsupported by its name, with its place."""
     found: list[tuple[int, str]] = []
     known, elements = op_names(), set(map(str, ELEMENTS))
     problems: dict[str, str | None] = {"ml_program.global": None}
@@ -120,13 +138,25 @@ def unsupported_in(source: Source) -> str:
             problems[name] = None if supported else _unsupported_op(name) + hint
         if problem := problems.get(name):
             found.append((match.start("op"), problem))
-    for match in _ELEMENT.finditer(source.code):
-        if match[1] not in elements:
+    for match in _ELEMENT.finditer(_without_attributes(source.code)):
+        if match[1].lstrip("su") not in elements:
             found.append((match.start(), _unsupported_element(match[1])))
     shown: dict[str, list[int]] = {}
     for position, problem in sorted(found):
         shown.setdefault(problem, []).append(position)
-    return _listed((p, source.place(at)) for p, positions in shown.items() for at in positions[:64])
+    return [(p, source.place(at)) for p, positions in shown.items() for at in positions[:64]]
+
+
+def _without_attributes(code: str) -> str:
+    """Blank out attributes. A type that one names, as a data layout does, is no op's."""
+    pieces, position = list[str](), 0
+    while start := _ATTRIBUTE.search(code, position):
+        depth, end = 1, start.end()
+        while depth and (bracket := _BRACKET.search(code, end)):
+            depth, end = depth + (bracket[0] in "<{") - (bracket[0] in ">}"), bracket.end()
+        pieces += [code[position : start.start()], " " * (end - start.start())]
+        position = end
+    return "".join([*pieces, code[position:]])
 
 
 def _is_supported(kind: type[Operation]) -> bool:
@@ -150,7 +180,7 @@ def unbound_arguments(function: func.FuncOp) -> str:
 
 
 def unsupported_ops(function: func.FuncOp) -> str:
-    """As `unsupported_in`, for a function that was read."""
+    """As `with_unsupported`, for a function that was read."""
     problems, unbound = list[tuple[str, str]](), unbound_arguments(function)
     for op in function.walk():
         arguments = (a for region in op.regions for block in region.blocks for a in block.args)

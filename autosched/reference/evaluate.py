@@ -152,7 +152,9 @@ class Interpreter:
         outputs: dict[str, Array] = {}
         for parameter, array in zip(function.args, map(signless, arguments), strict=True):
             if isinstance(parameter.type, MemRefType):
-                array = outputs[f"arg{parameter.index}"] = array.copy()
+                array = array.copy()
+                dtype = caller_dtypes(function)[parameter.index]
+                outputs[f"arg{parameter.index}"] = array.view(dtype)
             self.values[parameter] = _whole(array) if is_shaped(parameter.type) else array
         self.sums = {op: accumulation_of(op) for op in function.walk()}
         self.absorbed = {op for s in self.sums.values() if s for op in (s.load, *s.steps)}

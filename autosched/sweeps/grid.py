@@ -13,7 +13,8 @@ from typing import Any
 
 import yaml
 
-from autosched.config.config import Config, ConfigSource, config_of, override
+from autosched.config.config import Config, ConfigSource, config_of
+from autosched.config.overrides import override
 from autosched.config.sections import Sections
 from autosched.documents import Document, PathText, Section, read_document
 from autosched.errors import InputError, suggest

@@ -107,3 +107,12 @@ def test_help_loads_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "tune" in done.stdout
     assert not any(name in done.stderr for name in ("xdsl", "optuna", "matplotlib", "numpy"))
+
+
+@pytest.mark.parametrize("setting", ["workload.file=new.mlir", "workload={file: new.mlir}"])
+def test_tune_announces_the_file_that_it_reads(autosched, setting):
+    for name in ("old.mlir", "new.mlir"):
+        Path(name).write_text("// A long file.\n" * 1000)
+    Path("c.yaml").write_text("workload: {file: old.mlir}")
+    shown = CliRunner().invoke(main, ["tune", "c.yaml", "--set", setting]).stderr
+    assert "reading new.mlir" in shown and "old.mlir" not in shown

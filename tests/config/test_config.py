@@ -1,7 +1,8 @@
 import pytest
 
 from autosched import InputError
-from autosched.config.config import load_config, parse_override
+from autosched.config.config import load_config
+from autosched.config.overrides import parse_override
 
 CLEAN = """\
 workload:

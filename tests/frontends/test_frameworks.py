@@ -5,7 +5,7 @@ import pytest
 
 import autosched
 from autosched import InputError
-from tests.mlir_files import assert_gives, written
+from tests.mlir_files import assert_gives, assert_holds_when_tuned, written
 from tests.mlir_tools import OPT, needs_mlir, run_tool
 
 X = np.arange(15, dtype=np.int32).reshape(3, 5) ** 2 - 40
@@ -114,10 +114,12 @@ def test_slices_at_a_runtime_offset(tmp_path):
 
 
 SUBTRACT = "{ ^bb0(%p: i32, %q: i32): %d = arith.subi %p, %q : i32  tm_tensor.yield %d : i32 }"
+IREE_SUBTRACT = SUBTRACT.replace("tm_tensor", "iree_linalg_ext")
 
 
+@pytest.mark.parametrize("dialect", ["tm_tensor", "iree_linalg_ext"])
 @pytest.mark.parametrize("inclusive", [True, False])
-def test_scan(inclusive, tmp_path):
+def test_scan(inclusive, dialect, tmp_path):
     row = "tensor<3xi32>"
     text = f"""func.func @f(%x: {T}, %start: {row}) -> ({T}, {row}) {{
       %e = tensor.empty() : {T}
@@ -126,7 +128,58 @@ def test_scan(inclusive, tmp_path):
       return %s#0, %s#1 : {T}, {row} }}"""
     start = np.int32([5, 6, 7])
     expected = np.subtract.accumulate(X if inclusive else np.c_[start, X[:, :-1]], 1)
+    text = text.replace("tm_tensor", dialect)
     assert_gives(tmp_path, text, [X, start], [expected, expected[:, -1]])
+
+
+@pytest.mark.parametrize(
+    ("batch", "depth", "is_masked"),
+    [
+        ((4,), (1,), False),
+        ((4,), (), False),
+        ((2, 3), (1,), False),
+        ((2, 3), (), True),
+        ((4,), (2,), True),
+    ],
+)
+def test_the_forms_of_irees_scatter(batch, depth, is_masked, tmp_path):
+    generator, count = np.random.default_rng(0), max(depth, default=1)
+    updates = generator.integers(-99, 99, (*batch, *X.shape[count:]), np.int32)
+    at, mask = generator.integers(0, 3, (*batch, *depth), np.int32), np.ones(batch, bool)
+    if is_masked:
+        mask.flat[1::2] = False
+        at[~mask] = 1000
+    inputs = [updates, at, mask][: 2 + is_masked]
+    types = [
+        f"tensor<{'x'.join(map(str, x.shape))}x{'i1' if x is mask else 'i32'}>" for x in inputs
+    ]
+    names = ["%u", "%at", "%mask"][: len(inputs)]
+    text = f"""func.func @f({", ".join(map("{}: {}".format, names, types))}, %x: {T}) -> {T} {{
+      %s = iree_linalg_ext.scatter {{root_op}} dimension_map = {list(range(count))} unique_indices(false)
+        ins({", ".join(names)} : {", ".join(types)}) outs(%x : {T}) {IREE_SUBTRACT} -> {T}
+      return %s : {T} }}"""
+    expected = X.copy()
+    for row in filter(mask.__getitem__, np.ndindex(batch)):
+        place = tuple(np.atleast_1d(at[row]))
+        expected[place] = updates[row] - expected[place]
+    assert_gives(tmp_path, text, [*inputs, X], [expected])
+    if is_masked:
+        assert_holds_when_tuned(tmp_path / "f.mlir", [*inputs, X], [expected])
+
+
+def test_irees_running_sum_in_generic_form_is_tuned(tmp_path):
+    t = "tensor<64xi32>"
+    text = f"""func.func @f(%x: {t}) -> {t} {{
+      %start = arith.constant dense<0> : tensor<i32>
+      %e = tensor.empty() : {t}
+      %s:2 = "iree_linalg_ext.scan"(%x, %e, %start) <{{dimension = 0 : i64, inclusive = true}}> ({{
+      ^bb0(%p: i32, %q: i32):
+        %d = arith.addi %p, %q : i32
+        "iree_linalg_ext.yield"(%d) : (i32) -> ()
+      }}) : ({t}, {t}, tensor<i32>) -> ({t}, tensor<i32>)
+      return %s#0 : {t} }}"""
+    x = np.arange(64, dtype=np.int32) ** 2
+    assert_holds_when_tuned(written(tmp_path, text), [x], [x.cumsum(dtype=np.int32)])
 
 
 def test_scatter_of_slices_that_collide(tmp_path):
@@ -151,4 +204,41 @@ def test_scatter_of_slices_that_collide(tmp_path):
 def test_a_refusal_names_the_lowering(op, advice, tmp_path):
     text = f"func.func @f(%x: {T}) -> {T} {{\n%y = {op}\nreturn %y : {T} }}"
     with pytest.raises(InputError, match=f"f.mlir:2:.*is not supported.*{advice}"):
+        autosched.apply(written(tmp_path, text))
+
+
+@needs_mlir
+def test_the_lowering_that_is_named_for_tosa_leaves_none_of_it(tmp_path):
+    text = """func.func @f(%x: tensor<4xi32>) -> tensor<2x2xui8> {
+      %one = "tosa.const"() {value = dense<1> : tensor<4xi32>} : () -> tensor<4xi32>
+      %s = tosa.add %x, %one : (tensor<4xi32>, tensor<4xi32>) -> tensor<4xi32>
+      %r = tosa.reshape %s {new_shape = array<i64: 2, 2>} : (tensor<4xi32>) -> tensor<2x2xi32>
+      %y = tosa.rescale %r {input_zp = 0 : i32, output_zp = 0 : i32, multiplier = array<i32: 1073741824>,
+        shift = array<i8: 31>, scale32 = true, double_round = false, per_channel = false}
+        : (tensor<2x2xi32>) -> tensor<2x2xui8>
+      return %y : tensor<2x2xui8> }"""
+    with pytest.raises(InputError) as refusal:
+        autosched.apply(written(tmp_path, text))
+    flags = str(refusal.value).rpartition("with mlir-opt ")[2].split()
+    inputs = [np.int32([10, -10, 399, 1000])]
+    assert_gives(tmp_path, run_tool([OPT, *flags], text), inputs, [[[6, 0], [200, 255]]])
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "module attributes {dlti.dl_spec = #dlti.dl_spec<#dlti.dl_entry<f80, dense<128> : vector<2xi64>>>} {",
+        "#layout = #dlti.dl_spec<i128 = dense<128> : vector<2xi4>> module {",
+        "module attributes {my.type = f80} {",
+    ],
+)
+def test_a_type_that_only_an_attribute_names_is_not_blamed(head, tmp_path):
+    text = f"{head}\nfunc.func @f() attributes {{note = 1}} {{ return }} }}"
+    with pytest.raises(InputError, match=r"^\S*f.mlir:2:.*'note' is unknown[^\n]*$"):
+        autosched.apply(written(tmp_path, text))
+
+
+def test_an_unsupported_type_does_not_hide_another_error(tmp_path):
+    text = "func.func @f(%x: f80) {\n%y = arith.addi %z, %z : i32\nreturn }"
+    with pytest.raises(InputError, match=r":2:.*%z is not defined\n.*:1:.*f80 is not supported"):
         autosched.apply(written(tmp_path, text))

@@ -33,7 +33,7 @@ MAPS = "indexing_maps = [affine_map<(i, j) -> (i, j)>], iterator_types = ['paral
         "cinm.compute attributes {@} { }",
     ],
 )
-def test_an_unknown_attribute_is_refused_unless_it_has_a_prefix(op, tmp_path):
+def test_an_unknown_attribute_is_refused_unless_it_has_a_prefix_or_no_value(op, tmp_path):
     def file(attribute):
         line = op.replace("@", attribute).replace("'", '"')
         return written(tmp_path, f"func.func @f(%t: {T}, %m: {M}) {{\n{line}\nreturn }}")
@@ -42,6 +42,24 @@ def test_an_unknown_attribute_is_refused_unless_it_has_a_prefix(op, tmp_path):
         autosched.apply(file("saturate = 1"))
     if "<{" not in op:
         assert "func.func @f" in autosched.apply(file("vendor.saturate = {at = 1}"))
+    if "<{" in op or "cinm" in op:
+        with pytest.raises(InputError, match=r"f.mlir:2:.*'root_op' is unknown"):
+            autosched.apply(file("root_op"))
+    else:
+        assert autosched.apply(file("root_op")) == autosched.apply(file("unit_too = unit"))
+
+
+def test_a_bare_attribute_that_mlir_heeds_is_no_marker(tmp_path):
+    text = """func.func @f(%x: i8, %n: index) -> i8 attributes {entry} {
+      %one = arith.constant 1 : index
+      %y = scf.for %i = %one to %n step %one iter_args(%h = %x) -> i8 {
+        %s = arith.addi %h, %h : i8
+        scf.yield %s : i8
+      } {expand_me}
+      return %y : i8 }"""
+    assert_gives(tmp_path, text, [np.int8(3), np.int64(4)], [24])
+    with pytest.raises(InputError, match=r"f.mlir:3:.*'unsignedCmp' is unknown"):
+        autosched.apply(written(tmp_path, text.replace("expand_me", "unsignedCmp")))
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ from autosched.ir.dense import array_of, dense, from_hex, from_literal, from_num
 from autosched.ir.dialect import cnm, transform
 from autosched.ir.dialect.buffers import BufferType, WorkgroupType
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dtypes import ELEMENTS, dtype_of, element_of, is_float, shape_of
+from autosched.ir.dtypes import ELEMENTS, dtype_of, element_of, is_float, shape_of, signless_type
 from autosched.ir.text.attributes import drop_hints, unknown_attribute
 from autosched.ir.text.source import ELIDED, Source
 from autosched.ir.upstream import cinm, frameworks, named, syntax
@@ -65,7 +65,7 @@ def _context() -> Context:
     ours = (
         Dialect("cnm", [ComputeOp, *cnm.OPERATIONS], [WorkgroupType, BufferType]),
         Dialect("cinm", cinm.OPERATIONS),
-        *map(Dialect, ("cf", "tm_tensor", "util")),
+        *map(Dialect, ("cf", "iree_linalg_ext", "tm_tensor", "util")),
         Dialect("transform", list(transform.OPERATIONS), [OperationType]),
     )
     context = _Context()
@@ -108,15 +108,15 @@ class LocatingParser(Parser):
         super().__init__(_context(), text, source.name)
         self.text, self.file, self.data = text, StringAttr(source.name), source.data
         self.line, self.counted = 1, 0
-        self.written: list[str] = []
-        """The names in the attribute dictionaries of the op that is being parsed."""
+        self.written: dict[str, Attribute] = {}
+        """The entries of the attribute dictionaries of the op that is being parsed."""
 
     def parse_operation(self) -> Operation:
         self.line += self.text.count("\n", self.counted, self.pos)
         self.counted = self.pos
         column = self.pos - self.text.rfind("\n", 0, self.pos)
         location = FileLineColLoc(self.file, IntAttr(self.line), IntAttr(column))
-        start, outer, self.written = self.pos, self.written, []
+        start, outer, self.written = self.pos, self.written, {}
         op = super().parse_operation()
         op.location = location
         self.parse_optional_attr_dict()  # Some ops of xDSL take none after their region.
@@ -128,7 +128,7 @@ class LocatingParser(Parser):
 
     def parse_optional_attribute(self) -> Attribute | None:
         """The names in a dictionary that is itself a value are not those of the op."""
-        outer, self.written = self.written, []
+        outer, self.written = self.written, {}
         attribute = super().parse_optional_attribute()
         self.written = outer
         return attribute
@@ -142,7 +142,7 @@ class LocatingParser(Parser):
             attributes = dict(trait.data)
         else:
             attributes = super().parse_optional_dictionary_attr_dict()
-        self.written += attributes
+        self.written |= attributes
         return attributes
 
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> Any:
@@ -162,12 +162,12 @@ class LocatingParser(Parser):
             self.parse_punctuation(":")
             type = self.parse_type()
         name = key.removeprefix("resource ")
-        if name == ELIDED or element_of(type) not in ELEMENTS:
+        if name == ELIDED or element_of(plain := signless_type(type)) not in ELEMENTS:
             return DenseResourceAttr.from_params(ELIDED, type)
         if (data := self.data.get(key)) is None:
             self.raise_error(f"the file holds no resource '{name}'", position)
         try:
-            array = from_hex(data, type) if isinstance(data, str) else from_numbers(data, type)
+            array = from_hex(data, plain) if isinstance(data, str) else from_numbers(data, plain)
         except ValueError as error:
             self.raise_error(str(error), position)
         return dense(array, type)
@@ -186,7 +186,7 @@ class LocatingParser(Parser):
             self.raise_error(f"a constant needs a type of known sizes, not {type}", position)
         if prod(shape) > MAX_CONSTANT_ELEMENTS:
             self.raise_error(f"a constant is limited to {MAX_CONSTANT_ELEMENTS} elements", position)
-        if (element := element_of(type)) not in ELEMENTS:
+        if (element := signless_type(element_of(type))) not in ELEMENTS:
             return DenseResourceAttr.from_params(ELIDED, type)
         try:
             scalar = from_literal(number, is_hex, element)

@@ -163,7 +163,8 @@ def _set_aside(match: re.Match[str], data: dict[str, Any]) -> str:
     elif match["list"]:
         with suppress(ValueError, RecursionError):  # What is not JSON is left to the parser.
             numbers = np.array(json.loads(match["list"]))
-            if numbers.dtype.kind in "bif":
+            # Numpy makes floats of integers on both sides of 2^63.
+            if numbers.dtype.kind in ("bif" if "." in match["list"] else "bi"):
                 data[key] = numbers
     if key not in data and not match["resource"]:
         return match[0]

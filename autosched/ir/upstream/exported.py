@@ -109,6 +109,17 @@ class MemrefReshapeOp(ReadOp):
         return cls.create(operands=operands, result_types=parser.parse_function_type().outputs.data)
 
 
+class BitcastOp(ReadOp):
+    """`tensor.bitcast %a : A to B`"""
+
+    name = "tensor.bitcast"
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        source, _, type = _parse_conversion(parser)
+        return cls.create(operands=[source], result_types=[type])
+
+
 class GenerateOp(ReadOp):
     """`tensor.generate %n { ^bb0(%i: index): … } : T`"""
 
@@ -251,6 +262,7 @@ OPERATIONS = (
     AssertOp,
     AssumeAlignmentOp,
     MemrefReshapeOp,
+    BitcastOp,
     GenerateOp,
     ToMemrefOp,
     _ToTensorOp,

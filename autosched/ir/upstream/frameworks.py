@@ -77,14 +77,23 @@ class PackOp(ReadOp):
         return cls.create(operands=operands, result_types=[target.type], attributes=settings)
 
 
-class TorchOp(ReadOp):
-    """`tm_tensor.scan dimension(0) inclusive(true) ins(…) outs(…) { … } -> results`, and
-    `tm_tensor.scatter {dimension_map = …} unique_indices(false) ins(…) outs(…) { … } -> result`
+class LinalgExtOp(ReadOp):
+    """`scan dimension(0) inclusive(true) ins(…) outs(…) { … } -> results`, and
+    `scatter dimension_map = [0] unique_indices(false) ins(…) outs(…) { … } -> result`
+
+    They are IREE's `iree_linalg_ext`, and torch-mlir's copy of it, `tm_tensor`.
     """
+
+    @property
+    def is_scan(self) -> bool:
+        return self.name.endswith(".scan")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         settings = parser.parse_optional_attr_dict()
+        if "dimension_map" in cls.settings and parser.parse_optional_keyword("dimension_map"):
+            parser.parse_punctuation("=")
+            settings["dimension_map"] = parse_integers(parser)
         while key := parser.parse_optional_keyword_in(set(cls.settings) & set(_CLAUSES)):
             with parser.in_parens():
                 if key == "dimension":
@@ -106,8 +115,7 @@ class TorchOp(ReadOp):
 _CLAUSES = ("dimension", "inclusive", "unique_indices")
 
 
-class TorchYieldOp(ReadOp):
-    name = "tm_tensor.yield"
+class _YieldOp(ReadOp):
     traits = traits_def(IsTerminator())
 
     @classmethod
@@ -163,9 +171,17 @@ class GlobalLoadOp(ReadOp):
 
 OPERATIONS: list[type[Operation]] = [
     *(read_op(PackOp, f"{d}.{name}") for d in ("linalg", "tensor") for name in ("pack", "unpack")),
-    read_op(TorchOp, "tm_tensor.scan", ("dimension", "inclusive", SEGMENTS)),
-    read_op(TorchOp, "tm_tensor.scatter", ("dimension_map", "unique_indices", SEGMENTS)),
-    TorchYieldOp,
+    *(
+        op
+        for dialect in ("iree_linalg_ext", "tm_tensor")
+        for op in (
+            read_op(LinalgExtOp, f"{dialect}.scan", ("dimension", "inclusive", SEGMENTS)),
+            read_op(
+                LinalgExtOp, f"{dialect}.scatter", ("dimension_map", "unique_indices", SEGMENTS)
+            ),
+            read_op(_YieldOp, f"{dialect}.yield"),
+        )
+    ),
     BarrierOp,
     UtilGlobalOp,
     GlobalLoadOp,

@@ -1,38 +1,40 @@
-"""torch-mlir's `tm_tensor.scatter` and `tm_tensor.scan`, as loop nests that update a tensor."""
+"""IREE's and torch-mlir's `scatter` and `scan`, as loop nests that update a tensor."""
 
 from collections.abc import Sequence
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, tensor
-from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.builtin import TensorType, i1
 from xdsl.ir import SSAValue
 
 from autosched.ir.analysis.expr import Expr
 from autosched.ir.analysis.loops import before, build_index, statements, terminator_of
-from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
-from autosched.ir.scalars import build_conversion
-from autosched.ir.upstream.frameworks import TorchOp
+from autosched.ir.dtypes import INDEX, Shape, dtype_of, element_of, is_float, shape_of
+from autosched.ir.scalars import build_constant, build_conversion
+from autosched.ir.upstream.frameworks import LinalgExtOp
 from autosched.passes.generic import build_extract, build_updates
 
 Update = tuple[SSAValue, list[SSAValue]]
 
 
-def expand_tm_tensor(op: TorchOp) -> Sequence[SSAValue]:
+def expand_linalg_ext(op: LinalgExtOp) -> Sequence[SSAValue]:
     """Build the op's loops before it, and return the results. Raises ValueError."""
-    if len(op.operands) != 3 or not all(isinstance(t, TensorType) for t in op.operand_types):
+    counts = (3, 4) if op.name == "iree_linalg_ext.scatter" else (3,)
+    if len(op.operands) not in counts or not all(
+        isinstance(t, TensorType) for t in op.operand_types
+    ):
         raise ValueError("it takes three tensors")
-    is_scan = op.name == "tm_tensor.scan"
-    outputs = op.operands[1:] if is_scan else op.operands[2:]
+    outputs = op.operands[1:] if op.is_scan else op.operands[-1:]
     if list(op.result_types) != [output.type for output in outputs]:
         raise ValueError("its results must have the types of its outs")
     element, block = element_of(op.operands[0].type), op.regions[0].block
     types = [*block.arg_types, *terminator_of(block).operand_types]
     if types != [element] * 3 or any(element_of(output.type) != element for output in outputs):
         raise ValueError(f"its outs must hold {element}, and its body must combine two into one")
-    return _scan(op) if is_scan else _scatter(op)
+    return _scan(op) if op.is_scan else _scatter(op)
 
 
-def _combine(builder: Builder, op: TorchOp, *operands: SSAValue) -> SSAValue:
+def _combine(builder: Builder, op: LinalgExtOp, *operands: SSAValue) -> SSAValue:
     """Build a copy of the op's body on these operands, and return what it yields."""
     block = op.regions[0].block
     values: dict[SSAValue, SSAValue] = dict(zip(block.args, operands, strict=True))
@@ -42,38 +44,52 @@ def _combine(builder: Builder, op: TorchOp, *operands: SSAValue) -> SSAValue:
     return values.get(result, result)
 
 
-def _scatter(op: TorchOp) -> Sequence[SSAValue]:
-    """Each row of the indices says where a slice of the updates starts, on the mapped axes."""
-    updates, indices, original = op.operands
-    shape, rank = shape_of(updates.type), len(shape_of(original.type))
-    if len(shape_of(indices.type)) != 2 or shape_of(indices.type)[:1] != shape[:1]:
-        raise ValueError("the indices must be a matrix with one row for each update")
-    depth = shape_of(indices.type)[1]
-    axes = op.integers("dimension_map") or list(range(depth))
-    unsliced = rank - len(shape[1:])
-    if len(axes) != depth or len(set(axes)) < depth or not set(axes) <= set(range(rank)):
-        raise ValueError(f"dimension_map must name {depth} distinct axes below {rank}")
+def _scatter(op: LinalgExtOp) -> Sequence[SSAValue]:
+    """Each row of the indices says where a slice of the updates starts, on the mapped axes.
+
+    IREE may leave out the axis of rows that hold one index, and may add a mask of the rows.
+    """
+    updates, indices, *masks, original = op.operands
+    shape, rank, rows = shape_of(updates.type), len(shape_of(original.type)), shape_of(indices.type)
+    axes = op.integers("dimension_map") or list(range(rows[-1] if rows else 1))
+    has_columns = len(axes) > 1 or rows != shape[: max(len(shape) - rank + 1, 0)]
+    batch = rows[:-1] if has_columns else rows
+    if rows != (*batch, len(axes))[: len(batch) + has_columns] or batch != shape[: len(batch)]:
+        raise ValueError(f"the indices must have a row of {len(axes)} for each update")
+    if is_float(dtype_of(indices.type)) or any(m.type != TensorType(i1, batch) for m in masks):
+        raise ValueError("the indices must be integers, and a mask needs an i1 for each update")
+    unsliced = rank - len(shape[len(batch) :])
+    if len(set(axes)) < len(axes) or not set(axes) <= set(range(rank)):
+        raise ValueError(f"dimension_map must name {len(axes)} distinct axes below {rank}")
     if unsliced < 0 or not set(range(unsliced)) <= set(axes):
         raise ValueError("the indices and the updates' slices must cover each axis of the output")
 
     def update(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> Update:
-        place = dict(enumerate(at[1:], unsliced))
+        row, place = at[: len(batch)], dict(enumerate(at[len(batch) :], unsliced))
+        is_kept = build_extract(builder, masks[0], row) if masks else None
         for column, axis in enumerate(axes):
-            key = build_extract(builder, indices, [at[0], build_index(builder, Expr.of(column))])
+            columns = [build_index(builder, Expr.of(column))] if has_columns else []
+            key = build_extract(builder, indices, [*row, *columns])
+            if is_kept:  # The index of a row that is masked off may be out of range.
+                zero = build_constant(builder, 0, key.type)
+                key = builder.insert(arith.SelectOp(is_kept, key, zero)).result
             start = build_conversion(builder, key, INDEX)
             if axis in place:
                 start = builder.insert(arith.AddiOp(start, place[axis])).result
             place[axis] = start
         target = [place[axis] for axis in range(rank)]
         new = build_extract(builder, updates, at)
-        is_read = op.regions[0].block.args[1].first_use is not None
+        is_read = is_kept or op.regions[0].block.args[1].first_use is not None
         old = build_extract(builder, carried, target) if is_read else new
-        return _combine(builder, op, new, old), target
+        value = _combine(builder, op, new, old)
+        if is_kept:
+            value = builder.insert(arith.SelectOp(is_kept, value, old)).result
+        return value, target
 
     return [build_updates(before(op), original, shape, update)]
 
 
-def _scan(op: TorchOp) -> Sequence[SSAValue]:
+def _scan(op: LinalgExtOp) -> Sequence[SSAValue]:
     """An exclusive scan starts from the accumulator. The accumulator ends as the last slice."""
     host, (source, output, accumulator) = before(op), op.operands
     if op.setting("dimension") is None or op.setting("inclusive") is None:
