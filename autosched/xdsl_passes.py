@@ -8,7 +8,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp, TensorType
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
-from xdsl.universe import Universe
+from xdsl.universe import XDSL_UNIVERSE, Universe
 
 from autosched.errors import InputError
 from autosched.frontends.mlir import programs_in
@@ -17,6 +17,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.transform import SequenceOp
 from autosched.ir.text.mlir import parse_module, print_op, verify
 from autosched.ir.text.parser import dialects
+from autosched.ir.upstream.completion import complete_dialects
 from autosched.lowering.lower import lower
 from autosched.lowering.to_loops import lower_to_loops
 from autosched.passes.offload import offload
@@ -61,6 +62,18 @@ def _functions(module: ModuleOp) -> list[func.FuncOp]:
     return [op for op in module.walk() if isinstance(op, func.FuncOp) and op.body.blocks]
 
 
+def _reread(module: ModuleOp) -> ModuleOp:
+    """Return a copy in our classes of the upstream ops. Another context builds xDSL's own."""
+    return parse_module(print_op(module), "the module")
+
+
+def _replace_functions(module: ModuleOp, functions: list[func.FuncOp]) -> None:
+    for original, function in zip(_functions(module), functions, strict=True):
+        if function.parent is not None:
+            function.detach()
+        Rewriter.replace_op(original, function)
+
+
 @dataclass(frozen=True)
 class OffloadPass(ModulePass):
     """Turn each function's linalg and cinm ops into `cnm.compute` ops on memrefs."""
@@ -68,16 +81,13 @@ class OffloadPass(ModulePass):
     name = "autosched-offload"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        # Another context may have built the module from xDSL's own classes of the upstream ops.
-        ours = parse_module(print_op(op), "the module")
-        originals = _functions(op)
-        requests = [Request(function.sym_name.data) for function in originals]
+        ours = _reread(op)
+        requests = [Request(function.sym_name.data) for function in _functions(op)]
         programs = [programs_in(ours, "the module", request)[0] for request in requests]
         for program in programs:
             offload(program.function)
             drop_ignored_results(program.function)
-        for original, program in zip(originals, programs, strict=True):
-            Rewriter.replace_op(original, program.function)
+        _replace_functions(op, [program.function for program in programs])
 
 
 @dataclass(frozen=True)
@@ -96,12 +106,11 @@ class SchedulePass(ModulePass):
             schedule = schedule_of(entries)
         else:
             raise InputError(f"{self.name}: the module holds no script; name one with script=FILE")
-        functions = [function for function in _functions(op) if computes_in(function)]
-        if not functions:
+        functions = _functions(_reread(op))
+        if not any(map(computes_in, functions)):
             raise InputError(f"{self.name}: there is no cnm.compute; run {OffloadPass.name} first")
-        scheduled = [apply_schedule(function, schedule) for function in functions]
-        for function, rewritten in zip(functions, scheduled, strict=True):
-            Rewriter.replace_op(function, rewritten)
+        scheduled = [apply_schedule(f, schedule) if computes_in(f) else f for f in functions]
+        _replace_functions(op, scheduled)
         if self.script is None:
             for sequence in [inner for inner in op.walk() if isinstance(inner, SequenceOp)]:
                 Rewriter.erase_op(sequence)
@@ -123,11 +132,13 @@ class LowerPass(ModulePass):
                 raise InputError(
                     f"{self.name}: {inner.name} is not offloaded; run {OffloadPass.name} first"
                 )
-        for function in _functions(op):
+        functions = _functions(_reread(op))
+        for function in functions:
             lower(function)
             if self.loops:
                 lower_to_loops(function)
             verify(function)
+        _replace_functions(op, functions)
 
 
 UNIVERSE = Universe(
@@ -139,3 +150,5 @@ UNIVERSE = Universe(
     },
 )
 """What `xdsl-opt` finds through the entry point `xdsl.universe`."""
+
+complete_dialects(XDSL_UNIVERSE)

@@ -58,7 +58,7 @@ def test_a_memref_and_a_global(tmp_path):
     text = f"""memref.global constant @g : {m} = dense<[200, 7]>
     func.func @f(%m: {m}) {{
       %g = memref.get_global @g : {m}
-      memref.copy %g, %m : {m} to {m}
+      linalg.copy ins(%g : {m}) outs(%m : {m})
       return }}"""
     found = autosched.run(written(tmp_path, text), [np.zeros(2, np.uint8)])
     assert found["arg0"].tolist() == [200, 7]
