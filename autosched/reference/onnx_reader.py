@@ -16,6 +16,8 @@ from autosched.reference.oracle import Oracle
 _TOLERANCE = 1e-3
 """onnxruntime approximates its functions, and orders whole expressions in its own way."""
 _HALF_TOLERANCE = 2e-2
+_ROUNDED_TOLERANCE = 5e-2
+"""How far activations of 8 bits may move a result."""
 _TAME_BITS = 4
 
 
@@ -50,6 +52,14 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
             detail = (
                 "onnxruntime differs from the onnx package's own evaluator, with which autosched "
                 f"agrees; its 8-bit products saturate on some processors: {difference}"
+            )
+            return ReaderCheck("agrees", detail)
+        if _has_accuracy_level(model) and not _difference(
+            session, oracle.first, least_tolerance=_ROUNDED_TOLERANCE
+        ):
+            detail = (
+                f"onnxruntime agrees only to {_ROUNDED_TOLERANCE:.0%}, since it heeds an "
+                f"accuracy_level only where it has a kernel for it: {difference}"
             )
             return ReaderCheck("agrees", detail)
     except Exception as error:  # onnxruntime's errors have no common base.
@@ -89,7 +99,17 @@ def _agrees_with_onnx(model: Path, session: Any, inputs: InputSet) -> bool:
         return False
 
 
-def _difference(session: Any, inputs: InputSet, evaluator: Any = None) -> str | None:
+def _has_accuracy_level(model: Path) -> bool:
+    """Return whether a node leaves it to the runtime how far its activations are rounded."""
+    graph = import_module("onnx").load(str(model), load_external_data=False).graph
+    return any(
+        a.name == "accuracy_level" and a.i > 1 for node in graph.node for a in node.attribute
+    )
+
+
+def _difference(
+    session: Any, inputs: InputSet, evaluator: Any = None, least_tolerance: float = 0
+) -> str | None:
     """An `evaluator` runs the model in place of the session."""
     arrays = zip(session.get_inputs(), inputs.inputs, caller_dtypes(inputs.function), strict=False)
     feeds = {info.name: array.view(dtype) for info, array, dtype in arrays}
@@ -100,5 +120,6 @@ def _difference(session: Any, inputs: InputSet, evaluator: Any = None) -> str | 
         return f"it has {len(results)} outputs there, and {len(inputs.outputs)} here"
     has_halves = any(array.dtype == np.float16 for array in (*inputs.inputs, *results))
     outputs = dict(zip(inputs.outputs, results, strict=True))
-    found = inputs.mismatch(outputs, _HALF_TOLERANCE if has_halves else _TOLERANCE)
+    tolerance = max(_HALF_TOLERANCE if has_halves else _TOLERANCE, least_tolerance)
+    found = inputs.mismatch(outputs, tolerance)
     return found and found.replace(", and should be ", " there, and here ")

@@ -14,6 +14,7 @@ from autosched.plots.pages import run_page
 from autosched.reference.onnx_reader import check_reader
 from autosched.store.stored_run import read_run
 from tests.frontends.test_onnx import assert_as_onnxruntime, real, saved, whole
+from tests.mlir_files import assert_holds_when_tuned
 
 W, SCALES, ZEROS = whole(np.int8, 8, 6), real(6) / 50, whole(np.int8, 6)
 ONE = {"s": np.float32(0.02), "z": np.uint8(131)}
@@ -81,9 +82,9 @@ def test_a_consumer_that_needs_the_floats_gets_them(tmp_path):
     assert_as_onnxruntime(saved(tmp_path, text, w=W, c=SCALES, p=ZEROS), [real(1, 6)])
 
 
-def nbits(folder, depth, *optional, **attributes):
-    blocks = -(-depth // 16)
-    arrays = [whole(np.uint8, 5, blocks, 8), real(5 * blocks), *optional]
+def nbits(folder, depth, *optional, block_bytes=8, **attributes):
+    blocks = -(-depth // attributes.get("block_size", 16))
+    arrays = [whole(np.uint8, 5, blocks, block_bytes), real(5 * blocks), *optional]
     names = ["" if x is None else f"c{n}" for n, x in enumerate(arrays)]
     attributes = {"K": depth, "N": 5, "bits": 4, "block_size": 16} | attributes
     node = helper.make_node(
@@ -109,6 +110,34 @@ def test_four_bit_weights_stay_two_to_a_byte(tmp_path, depth, optional):
     path = nbits(tmp_path, depth, *optional)
     assert_as_onnxruntime(path, [real(1, 2, depth)])
     assert read_onnx(path, {}, {}).constants["c0"].nbytes == 5 * -(-depth // 16) * 8
+
+
+@pytest.mark.parametrize(
+    ("depth", "bits", "block", "optional"),
+    [
+        (32, 4, 16, ()),
+        (40, 4, 16, (whole(np.uint8, 5, 2), None, real(5))),
+        (256, 4, 128, ()),
+        (64, 8, 32, (whole(np.uint8, 5, 2),)),
+        (48, 4, 16, (real(15),)),
+    ],
+)
+def test_accuracy_level_4_multiplies_integers(tmp_path, depth, bits, block, optional):
+    sizes = {"bits": bits, "block_size": block, "block_bytes": block * bits // 8}
+    path, x = nbits(tmp_path, depth, *optional, accuracy_level=4, **sizes), real(1, 2, depth)
+    x[0, 0, :block] = 0
+    assert_as_onnxruntime(path, [x / 64])
+    has_float_zero_points = len(optional) == 1 and optional[0].dtype.kind == "f"
+    assert ("arith.muli" in autosched.apply(path)) != has_float_zero_points
+
+
+@pytest.mark.parametrize("bits", [4, 2])
+def test_accuracy_level_4_is_tuned(tmp_path, bits):
+    """onnxruntime has no integer kernel for 2 bits in blocks of 16, and so it rounds nothing."""
+    path, x = nbits(tmp_path, 32, accuracy_level=4, bits=bits, block_bytes=2 * bits), real(1, 2, 32)
+    assert_holds_when_tuned(path, [x], autosched.run(path, [x]).values(), 1e-4)
+    workload = load_workload(load_config({"workload": {"file": str(path)}}))
+    assert bits == 2 or not check_reader(path, workload.oracle(0)).weaknesses
 
 
 def test_weights_that_do_not_suit_the_attributes_are_refused(tmp_path):

@@ -3,14 +3,16 @@
 import operator
 from collections.abc import Callable
 from functools import partial, reduce
-from math import pi, sqrt
+from math import ceil, floor, pi, sqrt
 
+import ml_dtypes
 import numpy as np
 
 from autosched.frontends.onnx.model import dtype_for
 from autosched.frontends.onnx.nests import Term, pointwise, reshape, widened
 from autosched.frontends.onnx.scalars import Scalar
-from autosched.frontends.onnx.values import BOOL, INT64, DType, Node, Translation, Value
+from autosched.frontends.onnx.values import BOOL, FLOAT, INT64, DType, Node, Translation, Value
+from autosched.ir.dtypes import is_float
 
 _DOUBLE = np.dtype(np.float64)
 
@@ -88,8 +90,12 @@ def _clip(node: Node) -> Value:
     for position, name, combiner in ((1, "min", "max"), (2, "max", "min")):
         if (bound := node.optional(position)) is not None:
             bounds[combiner] = reshape(bound, ())
-        elif name in node.attributes:
-            bounds[combiner] = Value.constant(np.array(node.get(name), x.dtype))
+        elif name in node.attributes or is_float(x.dtype):
+            # By default an infinity becomes finite. The attributes of old opsets are floats.
+            widest = ml_dtypes.finfo(FLOAT if node.opset < 11 else x.dtype)
+            with np.errstate(over="ignore"):
+                number = np.array(node.get(name, getattr(widest, name)), x.dtype)
+            bounds[combiner] = Value.constant(number)
 
     def clip(value: Scalar, *limits: Scalar) -> Scalar:
         for combiner, limit in zip(bounds, limits, strict=True):
@@ -97,6 +103,36 @@ def _clip(node: Node) -> Value:
         return value
 
     return pointwise(clip, x, *bounds.values()) if bounds else x
+
+
+def _shrink(x: Scalar, bias: float, lambd: float) -> Scalar:
+    if x.is_float:
+        return (x < -lambd).select(x + bias, (x > lambd).select(x - bias, 0))
+    return _is_below(x, -lambd).select(
+        _moved(x, "+", bias), _is_above(x, lambd).select(_moved(x, "-", bias), 0)
+    )
+
+
+def _is_below(x: Scalar, limit: float) -> Scalar:
+    """Compare an integer with a real number, which its dtype may not hold."""
+    ends = np.iinfo(x.dtype)
+    return x <= ends.max if limit > ends.max else x < ceil(max(limit, ends.min))
+
+
+def _is_above(x: Scalar, limit: float) -> Scalar:
+    ends = np.iinfo(x.dtype)
+    return x >= ends.min if limit < ends.min else x > floor(min(limit, ends.max))
+
+
+def _moved(x: Scalar, sign: str, amount: float) -> Scalar:
+    """Add a real number to an integer, or subtract it, and round towards zero."""
+    y = x.binary(sign, int(amount) % (1 << 64))
+    if amount == int(amount):
+        return y
+    step = amount if sign == "+" else -amount
+    return (
+        _is_below(x, -step).select(y + 1, y) if step > 0 else _is_above(x, -step).select(y - 1, y)
+    )
 
 
 def _prelu(node: Node) -> Value:
@@ -184,11 +220,7 @@ OPS: dict[str, Translation] = {
     "Selu": _with(
         lambda x, alpha, gamma: gamma * _elu(x, alpha), alpha=1.6732632423, gamma=1.0507009873
     ),
-    "Shrink": _with(
-        lambda x, bias, lambd: (x < -lambd).select(x + bias, (x > lambd).select(x - bias, 0)),
-        bias=0,
-        lambd=0.5,
-    ),
+    "Shrink": _with(_shrink, bias=0, lambd=0.5),
     "Sigmoid": _formula(_sigmoid),
     "Sign": _plain(lambda x: (x > 0).select(x.like(1), (x < 0).select(x.like(-1), x))),
     "Softplus": _formula(_softplus),

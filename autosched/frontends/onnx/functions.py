@@ -5,6 +5,7 @@ from typing import Any
 import onnx
 from onnx import helper
 
+from autosched.frontends.onnx.inlining import bind_attributes
 from autosched.frontends.onnx.values import Node
 
 FUNCTIONS = ("Attention", "GeGLU", "MeanVarianceNormalization", "RotaryEmbedding", "SwiGLU")
@@ -29,13 +30,7 @@ def definition_of(proto: onnx.NodeProto, node: Node) -> tuple[onnx.GraphProto, i
         )
     given = {name: attribute.default_value for name, attribute in schema.attributes.items()}
     given |= {attribute.name: attribute for attribute in proto.attribute}
-    for inner in function.node:
-        for attribute in [a for a in inner.attribute if a.ref_attr_name]:
-            name = attribute.name
-            attribute.CopyFrom(given[attribute.ref_attr_name])
-            attribute.name = name
-            if not attribute.type:
-                inner.attribute.remove(attribute)
+    bind_attributes(function, given)
     outputs = [name for name, wanted in zip(function.output, node.outputs, strict=False) if wanted]
     inputs, results = (
         [*map(helper.make_empty_tensor_value_info, names)] for names in (function.input, outputs)

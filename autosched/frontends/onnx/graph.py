@@ -35,6 +35,7 @@ from autosched.frontends.onnx.checking import check_attributes, check_node
 from autosched.frontends.onnx.folding import fold, is_foldable
 from autosched.frontends.onnx.functions import FUNCTIONS, definition_of
 from autosched.frontends.onnx.halves import translate_wide
+from autosched.frontends.onnx.inlining import opset_of, standard_opset
 from autosched.frontends.onnx.model import array_of, dtype_for, first_line, initializers_of
 from autosched.frontends.onnx.nbits import matmul_nbits
 from autosched.frontends.onnx.values import (
@@ -71,8 +72,7 @@ _NAMED_NODES = 4
 
 
 def translate(path: Path, model: onnx.ModelProto, inputs: Sequence[Value]) -> Program:
-    versions = (entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
-    translator = _Translator(path, max(versions, default=1))
+    translator = _Translator(path, standard_opset(model.opset_import) or 1)
     with building() as program:
         for value in inputs:
             translator.add_input(value)
@@ -212,7 +212,9 @@ class _Translator:
             raise ValueError(f"no earlier node computes its input '{missing[0]}'")
         inputs = [self.values[name] if name else None for name in proto.input]
         attributes = {a.name: _attribute(proto, a) for a in proto.attribute}
-        node = Node(proto.op_type, self.opset, inputs, attributes, list(proto.output))
+        node = Node(
+            proto.op_type, opset_of(proto, self.opset), inputs, attributes, list(proto.output)
+        )
         if not constant and node.op not in ("Shape", "Size"):
             for value in node.operands:
                 element_for(value.dtype)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx.inliner
 
 from autosched.errors import InputError, suggest
 from autosched.files import cause, format_bytes, read_bytes
 from autosched.frontends.onnx.external import load_external_data
+from autosched.frontends.onnx.inlining import inline_functions
 from autosched.frontends.onnx.values import Value
 from autosched.ir.dtypes import Array
 
@@ -23,7 +23,7 @@ def load_model(path: Path) -> onnx.ModelProto:
     model = parse_model(path)
     load_external_data(path, model)
     try:
-        return onnx.inliner.inline_local_functions(model) if model.functions else model
+        return inline_functions(model) if model.functions else model
     except Exception as error:
         raise InputError(f"{path}: cannot inline its functions: {first_line(error)}") from None
 

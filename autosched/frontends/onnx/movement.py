@@ -10,7 +10,6 @@ from autosched.frontends.builder.shapes import axis_of
 from autosched.frontends.onnx.nests import (
     axes_of,
     broadcast_shape,
-    checked_indices,
     expand,
     look_up,
     pad,
@@ -102,7 +101,7 @@ def _slice(node: Node) -> Value:
 
 def _gather_elements(node: Node) -> Value:
     x, axis = node[0], axis_of(node.get("axis", 0), node[0].rank)
-    indices = checked_indices(node[1], x.shape[axis])
+    indices = node[1]
     at = [None if n == axis else n for n in range(x.rank)]
     return look_up(x, [(indices, range(x.rank))], at, indices.shape)
 
@@ -110,6 +109,11 @@ def _gather_elements(node: Node) -> Value:
 def _gather_nd(node: Node) -> Value:
     x, indices, batch = node[0], node[1], node.get("batch_dims", 0)
     *outer, depth = indices.shape
+    if not 0 <= batch <= min(len(outer), x.rank - depth) or x.shape[:batch] != tuple(outer[:batch]):
+        raise ValueError(
+            f"with batch_dims {batch}, indices of the shape {list(indices.shape)} "
+            f"do not suit data of the shape {list(x.shape)}"
+        )
     keys = [take(indices, Value.constant(n), len(outer)) for n in range(depth)]
     shape = (*outer, *x.shape[batch + depth :])
     at = [*range(batch), *[None] * depth, *range(len(outer), len(shape))]

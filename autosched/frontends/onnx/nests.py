@@ -306,6 +306,8 @@ def checked_indices(indices: Value, size: int) -> Value:
 
 def look_up(x: Value, keys: Sequence[Read], at: Sequence[int | None], shape: Shape) -> Value:
     """Each axis of `x` is indexed by a loop or, where `at` has None, by the next of the keys."""
+    sizes = (size for loop, size in zip(at, x.shape, strict=True) if loop is None)
+    keys = [(checked_indices(key, n), loops) for (key, loops), n in zip(keys, sizes, strict=True)]
     encoding = x.encoding if x.is_encoded else None
     parts = encoding.parts if encoding else (x,)
     if any(n not in (1, m) for part in parts for n, m in zip(part.shape, x.shape, strict=False)):

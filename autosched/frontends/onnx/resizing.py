@@ -1,6 +1,7 @@
 """Resize, one axis at a time: a gather of each element's neighbours, and their weighted sum."""
 
 from math import ceil, floor
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from autosched.frontends.onnx.contractions import product
 from autosched.frontends.onnx.nests import axes_of, nest, take
 from autosched.frontends.onnx.values import Node, Translation, Value
 from autosched.ir.dtypes import Array, is_float
+
+_TIE = 1e-6
+"""A place that is this near to the middle of two elements counts as a tie, as in onnxruntime."""
 
 
 def _targets(node: Node) -> dict[int, tuple[int, float]]:
@@ -28,27 +32,30 @@ def _targets(node: Node) -> dict[int, tuple[int, float]]:
     return dict(zip(axes, zip(sizes, scales, strict=True), strict=True))
 
 
-def _sources(node: Node, extent: int, size: int, scale: float) -> Array:
-    """Where each new element lies among the old ones."""
-    at = np.arange(size)
+def _sources(node: Node, extent: int, size: int, scale: np.floating[Any]) -> Array:
+    """Where each new element lies among the old ones, in the precision of `scale`."""
+    at = np.arange(size).astype(real := type(scale))
     centred = (at + 0.5) / scale - 0.5
+    offset = real(extent / 2) * (1 - size / (scale * extent))
     modes = {
         "half_pixel": centred,
-        "half_pixel_symmetric": centred + (extent - size / scale) / 2,
+        "half_pixel_symmetric": (offset + (np.arange(size) + 0.5) / scale - 0.5).astype(real),
         "pytorch_half_pixel": centred * (size > 1),
         "align_corners": at * (extent - 1) / max(size - 1, 1),
         "asymmetric": at / scale,
-        "tf_half_pixel_for_nn": centred + 0.5,
+        "tf_half_pixel_for_nn": (at + 0.5) / scale,
     }
     old = node.op == "Upsample" or node.opset < 11
     mode = "asymmetric" if old else node.choice("coordinate_transformation_mode", *modes)
-    return np.round(modes[mode], 6)  # A tie stays a tie.
+    return modes[mode]
 
 
-def _nearest(node: Node, sources: Array, scale: float) -> Array:
+def _nearest(node: Node, extent: int, size: int, scale: float) -> Array:
+    """Runtimes find a place in single precision, in which 4 / 0.8 is 5, and not just below it."""
+    sources = _sources(node, extent, size, np.float32(scale)).astype(np.float64)
     modes = {
-        "round_prefer_floor": np.ceil(sources - 0.5),
-        "round_prefer_ceil": np.floor(sources + 0.5),
+        "round_prefer_floor": np.ceil(sources - 0.5 - _TIE),
+        "round_prefer_ceil": np.floor(sources + 0.5 + _TIE),
         "floor": np.floor(sources),
         "ceil": np.ceil(sources),
     }
@@ -71,11 +78,11 @@ def _resize(node: Node) -> Value:
         extent = x.shape[axis]
         if (size, scale) == (extent, 1):
             continue
-        sources = _sources(node, extent, size, scale)
         if mode == "nearest":
-            nearest = _nearest(node, sources, scale).clip(0, extent - 1).astype(np.int64)
+            nearest = _nearest(node, extent, size, scale).clip(0, extent - 1).astype(np.int64)
             x = take(x, Value.constant(nearest, "nearest"), axis)
             continue
+        sources = np.round(_sources(node, extent, size, np.float64(scale)), 6)
         squeeze = min(scale, 1) if node.get("antialias") else 1
         reach = ceil((1 if mode == "linear" else 2) / squeeze)
         taps = np.floor(sources).astype(np.int64)[:, None] + np.arange(1 - reach, reach + 1)
