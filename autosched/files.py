@@ -3,21 +3,24 @@
 import csv
 import hashlib
 import io
+import logging
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Context, Decimal
-from math import inf
 from pathlib import Path
 
 from autosched.errors import InputError
 
-UNICODE = ("utf_8", "utf_16")
-
+_ENCODINGS = ("utf-8", "windows-1252", "latin-1")
+"""Tried in this order. Excel writes the second, and the last takes any bytes."""
 _BLOCK_BYTES = 1 << 20
 _DRAFT = re.compile(r"\.(.+)\.\d+\.tmp")
 _FORMULA = re.compile(r"(?![+-][\d.]+$)[=+\-@\t\r]")
+
+# It warns that it cannot decode an empty file, which each reader reports in its own words.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -59,18 +62,14 @@ def _reading(path: Path) -> Iterator[io.BufferedReader]:
         raise InputError(f"{path}: cannot read it: {cause(error)}") from None
 
 
-def read_text(path: Path, limit: int, encodings: Sequence[str] = UNICODE) -> str:
-    """Return the text of a file that is in one of the `encodings`, with plain line ends."""
-    from charset_normalizer import from_bytes  # `autosched --help` does not need it.
+def read_text(path: Path, limit: int) -> str:
+    """Return the text of a file, with plain line ends. A byte order mark names its encoding."""
+    from bs4 import UnicodeDammit  # `autosched --help` does not need it.
 
-    # Source code and numbers look like noise to it, so no amount of that rules an encoding out.
-    data = read_bytes(path, limit)
-    match = from_bytes(
-        data, cp_isolation=list(encodings), threshold=inf, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    text = UnicodeDammit(read_bytes(path, limit), user_encodings=_ENCODINGS).unicode_markup or ""
+    if "\0" in text:
         raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8")
-    return str(match).replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
 
 
 def write_file(path: Path, content: str | bytes) -> None:

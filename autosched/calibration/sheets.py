@@ -8,13 +8,12 @@ from math import isfinite
 from pathlib import Path
 
 from autosched.errors import InputError
-from autosched.files import UNICODE, read_text
+from autosched.files import read_text
 
 MAX_BYTES = 4 << 20
 MAX_ROWS = 5000
 
 _HEADER = re.compile(r'(?im)^(.*[,;\t])?[" ]*(kernel|program)[" ]*([,;\t]|$)')
-_ENCODINGS = (*UNICODE, "cp1252", "latin_1")
 _NUMBER = re.compile(r"[\d.,]*\d([eE][+-]?\d+)?")
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 """Its one mark may set off decimals or thousands."""
@@ -102,7 +101,7 @@ def _decimal_mark_in(cell: str) -> str | None:
 
 def read_sheet(path: Path) -> Sheet:
     """Commas, semicolons or tabs part the cells. Empty rows, and titles, are skipped."""
-    text = read_text(path, MAX_BYTES, _ENCODINGS)
+    text = read_text(path, MAX_BYTES)
     if found := _HEADER.search(text):  # Lines above it are blanked, so that numbers stay true.
         text = "\n" * text.count("\n", 0, found.start()) + text[found.start() :]
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
