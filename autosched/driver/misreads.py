@@ -14,7 +14,7 @@ from autosched.config.workload import Workload, load_source, load_workload
 from autosched.driver.record import Record
 from autosched.errors import InputError
 from autosched.frontends.load import is_onnx
-from autosched.frontends.onnx.reader import op_types_in
+from autosched.frontends.onnx.reader import constructs_in
 from autosched.frontends.program import Program
 from autosched.ir.dialect.constants import digest_of
 from autosched.ir.dtypes import bytes_of
@@ -25,10 +25,15 @@ from autosched.store.folder import PROGRAM
 from autosched.store.result import RESULT, Summary
 
 _MENDED = {
-    2: {"i1", "functions", "Clip", "GatherND", "MatMulNBits", "Resize", "Shrink"},
+    2: {
+        *("i1", "math.fma"),
+        *("functions", "Clip", "GatherND", "MatMulNBits", "Resize", "Shrink", "Upsample"),
+        *("BFLOAT16", "INT4", "UINT4", "FLOAT4E2M1"),  # Only with an onnx package before 1.19.
+        *("FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT8E5M2FNUZ"),
+    },
 }
 """For each version of the front ends, what those before it could misread: words of an MLIR file,
-or op types of an ONNX model. Add a version whenever a file comes to mean another program."""
+or op types and dtypes of an ONNX model. Add a version when a file comes to mean another program."""
 
 READER_VERSION = max(_MENDED)
 
@@ -95,7 +100,7 @@ def _suspects(record: Record, path: Path) -> set[str]:
     since = record.identity.reader_version
     mended = {word for version, words in _MENDED.items() if version > since for word in words}
     if is_onnx(path):
-        return mended & op_types_in(path)
+        return mended & constructs_in(path)
     code = read_source(path).code  # An element type follows the x of its shape.
     return {word for word in mended if re.search(rf"(\b|x){re.escape(word)}\b", code)}
 

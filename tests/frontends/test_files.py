@@ -7,6 +7,7 @@ import pytest
 import autosched
 from autosched.errors import InputError
 from autosched.frontends.load import files_of
+from autosched.frontends.onnx.reader import constructs_in
 
 WEIGHTS = np.float32([3, 5, 7, 11])
 
@@ -65,3 +66,23 @@ def test_constants_belong_only_to_a_file_that_marks_some(tmp_path):
     assert files_of(file) == [file]
     file.write_text('func.func @f(%w: tensor<4xi8> {cnm.constant = "w"}) { return }')
     assert files_of(file) == [file, constants]
+
+
+def test_the_dtypes_of_a_model_are_found_wherever_they_stand(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 18]>
+        g (int8[1] x) => (float[1] y) <bfloat16[1] w = {16256}> { h = Cast<to=10>(x) y = Mul(h, w) }""")
+    onnx.save(model, tmp_path / "m.onnx")
+    assert constructs_in(tmp_path / "m.onnx") == {
+        "Cast",
+        "Mul",
+        "INT8",
+        "FLOAT",
+        "BFLOAT16",
+        "FLOAT16",
+    }
+
+
+def test_an_onnx_package_that_would_misread_weights_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(onnx, "__version__", "1.18.0")
+    with pytest.raises(InputError, match=r"model\.onnx: onnx 1\.18\.0 is too old.*upgrade"):
+        autosched.run(save_model(tmp_path), [WEIGHTS])

@@ -7,6 +7,9 @@ from pathlib import Path
 from autosched.errors import InputError
 from autosched.frontends.program import Program
 
+_OLDEST_ONNX = (1, 19)
+"""That of the extra. One that was installed without the extra may be older."""
+
 
 def read_onnx(path: Path, sizes: Mapping[str, int], shapes: Mapping[str, Sequence[int]]) -> Program:
     """The inputs that have no initializer are the first arguments, and constant data the last.
@@ -30,20 +33,26 @@ def data_files(path: Path) -> list[Path]:
     return external_files(path, parse_model(path))
 
 
-def op_types_in(path: Path) -> set[str]:
-    """Return the op types of a model's nodes, at any depth, and `functions` if it has its own."""
+def constructs_in(path: Path) -> set[str]:
+    """Return a model's op types and dtypes, at any depth, and `functions` if it has its own."""
     _require_onnx(path)
-    from autosched.frontends.onnx.model import parse_model
+    from autosched.frontends.onnx.inlining import nodes_in
+    from autosched.frontends.onnx.model import dtype_names_in, parse_model
 
     model = parse_model(path)
     found = {"functions"} if model.functions else set[str]()
-    nodes = [*model.graph.node, *(node for function in model.functions for node in function.node)]
-    for node in nodes:
-        found.add(node.op_type)
-        nodes += [inner for attribute in node.attribute for inner in attribute.g.node]
-    return found
+    for holder in (model.graph, *model.functions):
+        found.update(node.op_type for node in nodes_in(holder.node))
+    return found | set(dtype_names_in(model))
 
 
 def _require_onnx(path: Path) -> None:
     if find_spec("onnx") is None:
         raise InputError(f"{path}: ONNX files need an extra: pip install 'autosched[onnx]'")
+    import onnx
+
+    if tuple(map(int, onnx.__version__.split(".")[:2])) < _OLDEST_ONNX:
+        raise InputError(
+            f"{path}: onnx {onnx.__version__} is too old, since it has no arrays of bfloat16 or "
+            "int4; upgrade it with pip install 'autosched[onnx]'"
+        )
