@@ -10,7 +10,7 @@ from pathlib import Path
 from autosched.config.config import Config
 from autosched.config.fingerprints import files_digest, fingerprint_of
 from autosched.config.workload import Workload, load_source, load_workload
-from autosched.driver.misreads import READER_VERSION, check_not_misread, is_reread
+from autosched.driver.misreads import READER_VERSION, check_not_misread, check_offloading, is_reread
 from autosched.driver.record import Record
 from autosched.errors import InputError
 from autosched.files import text_digest, write_file
@@ -115,6 +115,7 @@ def _with_source(
     if record and stored:
         kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
         if fingerprint == stored.workload:
+            check_offloading(record, config, program)
             with suppress(InputError):
                 return record.workload(config), kept, record
         elif is_reread(record, config, program) or (files and stored.files == files):

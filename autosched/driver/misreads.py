@@ -35,6 +35,9 @@ _MENDED = {
 """For each version of the front ends, what those before it could misread: words of an MLIR file,
 or op types and dtypes of an ONNX model. Add a version when a file comes to mean another program."""
 
+_MENDED_IN_OFFLOADING = {"math.fma"}
+"""Those of them that went wrong after a program's fingerprint was taken, which cannot show it."""
+
 READER_VERSION = max(_MENDED)
 
 
@@ -52,11 +55,21 @@ def check_not_misread(record: Record) -> None:
             is_same = program is None or fingerprint_of(program, config) == identity.workload
         except InputError:  # The file has been edited, or the files that go with it are gone.
             program, is_same = None, True
-        if program and not is_same and is_reread(record, config, program):
+        if program and is_same:
+            check_offloading(record, config, program)
+        elif program and is_reread(record, config, program):
             return
     summary = Summary.read_if_sound(record.folder / RESULT)
     if summary and summary.onnx_reader == "differs":
         _refuse(record, f"{path.name} was misread, as onnxruntime showed when the run was made")
+
+
+def check_offloading(record: Record, config: Config, program: Program) -> None:
+    """Raise InputError if the run has the fingerprint of `program`, but computes something else."""
+    if record.identity.reader_version < READER_VERSION and (file := config.workload.file):
+        path = config.folder / file
+        if not is_onnx(path) and _suspects(record, path) & _MENDED_IN_OFFLOADING:
+            is_reread(record, config, program)
 
 
 def is_reread(record: Record, config: Config, program: Program) -> bool:

@@ -66,12 +66,11 @@ def dtype_names_in(message: Any) -> Iterator[str]:
     """Yield ONNX's name for each dtype that a tensor, a value or a cast has in this message."""
     is_cast = isinstance(message, onnx.AttributeProto) and message.name in ("to", "output_dtype")
     for field in message.DESCRIPTOR.fields:
-        if field.name in ("data_type", "elem_type") or (is_cast and field.name == "i"):
-            if isinstance(code := getattr(message, field.name), int) and code in _DTYPE_NAMES:
-                yield _DTYPE_NAMES[code]
         if field.message_type is None:
-            continue
-        if not hasattr(inner := getattr(message, field.name), "DESCRIPTOR"):
+            is_dtype = field.name in ("data_type", "elem_type") or (is_cast and field.name == "i")
+            if is_dtype and (code := getattr(message, field.name)) in _DTYPE_NAMES:
+                yield _DTYPE_NAMES[code]
+        elif not hasattr(inner := getattr(message, field.name), "DESCRIPTOR"):
             yield from chain.from_iterable(map(dtype_names_in, inner))
         elif message.HasField(field.name):
             yield from dtype_names_in(inner)
