@@ -92,6 +92,12 @@ def test_nearest_pixels_in_an_old_opset(scale, tmp_path):
     assert_as_onnxruntime(one_node(tmp_path, "Resize", 10, [x, np.float32([scale])], 1), [x])
 
 
+def test_the_nearest_pixels_of_a_constant(tmp_path):
+    inputs = [np.arange(640, dtype="f4"), np.float32([]), np.float32([0.8])]
+    settings = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    assert_as_onnxruntime(one_node(tmp_path, "Resize", 19, inputs, 0, **settings), [])
+
+
 @pytest.mark.parametrize("varying", [1, 2])
 @pytest.mark.parametrize(
     ("indices", "batch"),

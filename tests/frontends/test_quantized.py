@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
 
@@ -123,6 +124,8 @@ def test_four_bit_weights_stay_two_to_a_byte(tmp_path, depth, optional):
     ],
 )
 def test_accuracy_level_4_multiplies_integers(tmp_path, depth, bits, block, optional):
+    if bits == 8 and onnxruntime.__version__ < "1.22":
+        pytest.skip("this onnxruntime has no weights of 8 bits")
     sizes = {"bits": bits, "block_size": block, "block_bytes": block * bits // 8}
     path, x = nbits(tmp_path, depth, *optional, accuracy_level=4, **sizes), real(1, 2, depth)
     x[0, 0, :block] = 0

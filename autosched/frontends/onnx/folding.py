@@ -9,6 +9,7 @@ from autosched.frontends.builder.program import building
 from autosched.frontends.builder.tensors import Tensor, value_of
 from autosched.frontends.onnx.halves import translate_wide
 from autosched.frontends.onnx.values import ELEMENTS, Node, Translation, Value, listed
+from autosched.ir.dtypes import Array
 from autosched.passes.offload import offload
 from autosched.reference.evaluate import evaluate
 
@@ -18,7 +19,7 @@ _ON_ARRAYS = {
 }
 """Their translations give constants for constants."""
 _BY_ONNX = {
-    *("Add", "Sub", "Mul", "Div", "Neg", "Sqrt", "Cast", "CastLike", "Concat", "Gather", "Where"),
+    *("Add", "Sub", "Mul", "Div", "Neg", "Sqrt", "Cast", "CastLike", "Concat", "Where"),
     *("Equal", "Less", "Greater", "Not", "Mod", "DequantizeLinear"),
 }
 """Shape arithmetic is too common to build a function for, and weights are too large."""
@@ -36,10 +37,35 @@ def fold(proto: onnx.NodeProto, node: Node, translation: Translation | None) -> 
     """A constant may have any op and dtype that the onnx package can compute."""
     if translation is not None and node.op in _ON_ARRAYS:
         return listed(translation(node))
+    if (array := _by_numpy(node)) is not None:
+        return [Value.constant(array)]
+    if node.op == "Resize":
+        # Exporters write an empty tensor for an input that they leave out.
+        given = node.inputs
+        node = replace(node, inputs=[x if x and 0 not in x.shape else None for x in given])
+        if not _picks_nearest(node) and any(x and 0 in x.shape for x in given):
+            return _by_onnx(proto, node)
     plain = all(x.dtype in ELEMENTS and 0 not in x.shape for x in node.operands)
     if translation is not None and plain and (node.op not in _BY_ONNX or node.opset < 7):
         return _by_translation(node, translation)
     return _by_onnx(proto, node)
+
+
+def _by_numpy(node: Node) -> Array | None:
+    """Compute what some versions of the onnx package get wrong, such as the quotient -7 / 2."""
+    if node.opset >= 7 and node.op == "Gather":
+        return np.take(node[0].elements(), node[1].elements(), node.get("axis", 0))
+    if node.opset >= 7 and node.op == "Div" and node[0].dtype.kind in "iu":
+        a, b = node[0].elements(), node[1].elements()
+        with np.errstate(all="ignore"):
+            return (a - np.fmod(a, b)) // b if a.dtype == b.dtype else None
+    return None
+
+
+def _picks_nearest(node: Node) -> bool:
+    """The onnx package places pixels in double precision, and so picks others than runtimes do."""
+    crops = node.get("coordinate_transformation_mode") == "tf_crop_and_resize"
+    return node.get("mode", "nearest") == "nearest" and not crops
 
 
 def _by_translation(node: Node, translation: Translation) -> list[Value]:
@@ -66,6 +92,7 @@ def _by_onnx(proto: onnx.NodeProto, node: Node) -> list[Value]:
     )
     graph = onnx.helper.make_graph([proto], "constant", inputs, outputs)
     graph.node[0].domain = ""
+    graph.node[0].input[:] = [name if name in feeds else "" for name in proto.input]
     with np.errstate(all="ignore"):
         arrays = iter(ReferenceEvaluator(graph, opsets={"": opset}).run(None, feeds))
     return [Value.constant(next(arrays) if name else 0) for name in proto.output]
