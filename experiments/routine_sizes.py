@@ -39,6 +39,8 @@ def op_texts() -> Iterator[tuple[str, str, str]]:
         if not on_integers or re.search("div|rem|pow", name):
             for type in INTEGERS if on_integers else FLOATS:
                 yield type, type, f"{name} {'%a' if is_unary else '%a, %b'} : {type}"
+    for type in FLOATS:
+        yield type, type, f"math.fma %a, %b, %a : {type}"
     for type, predicate in product(FLOATS, arith.CMPF_COMPARISON_OPERATIONS):
         yield type, type, f"arith.cmpf {predicate}, %a, %b : {type}"
     for real, whole in product(FLOATS, INTEGERS):
