@@ -167,3 +167,10 @@ def test_the_report_names_the_layer_that_pays_for_software_floats(tmp_path):
     assert "software floats on the integer weights of &lt;b&gt;fc" in page and "<b>" not in page
     folder = autosched.export(tmp_path / "run", tmp_path / "c", check=True)
     assert "_b_fc _/ (MatMulNBits)" in (folder / "dpu.c").read_text()
+
+
+def test_integer_products_are_not_blamed_for_software_floats(tmp_path):
+    path = nbits(tmp_path, 32, whole(np.uint8, 5, 1), accuracy_level=4)
+    config = {"workload": {"file": str(path)}, "target": "tiny", "objective": "device"}
+    (layer,) = autosched.tune(config, out=tmp_path / "run", trials=4).summary["layers"]
+    assert layer["software_floats_s"] is None

@@ -116,6 +116,8 @@ def _reads_narrow(value: SSAValue, depth: int = 12) -> bool:
     owner = value.owner
     if isinstance(owner, Load):
         return value.type in (i8, i16)
+    if isinstance(owner, arith.MuliOp):  # They are multiplied as integers already.
+        return False
     if not (depth and isinstance(owner, Operation) and owner.dialect_name() == "arith"):
         return False
     return any(_reads_narrow(operand, depth - 1) for operand in owner.operands)
