@@ -45,7 +45,9 @@ class _Joined(NamedTuple):
 
 def split_concats(function: func.FuncOp) -> None:
     """A consumer that cannot be split keeps the whole concat."""
-    resident = {x for x in resident_arguments(function) if isinstance(x.type, TensorType)}
+    resident = set[SSAValue](
+        x for x in resident_arguments(function) if isinstance(x.type, TensorType)
+    )
     ops = list(function.body.block.ops)
     if not (resident and any(isinstance(op, tensor.ConcatOp) for op in ops)):
         return

@@ -9,11 +9,13 @@ from typing import NamedTuple
 from xdsl.dialects import func
 
 from autosched.computer import free_memory, one_blas_thread
+from autosched.errors import InputError
 from autosched.ir.analysis.memo import Analyses, read_only
 from autosched.objectives.timing import Run, side_by_side, timed
 from autosched.objectives.wall import CheckedProgram
 from autosched.progress import phase
 from autosched.reference.comparison import InputSet
+from autosched.reference.evaluate import OutOfRange
 from autosched.reference.suite import Suite
 from autosched.runner.evaluator import Evaluator
 from autosched.runner.pool import WHOLE, WorkerPool
@@ -28,16 +30,30 @@ _EXTRA_SECONDS = 300
 def remeasure(
     pool: WorkerPool, worker: Worker, task: str, schedules: Sequence[Schedule]
 ) -> list[Measurement]:
-    """Return fresh wall times of the schedules. For a whole einsum, plain numpy's follows."""
+    """Return fresh wall times of the schedules. For a whole einsum, plain numpy's follows.
+
+    Raises InputError if the program itself indexes out of range, on all inputs that were tried.
+    """
     count = len(schedules) + 1 if task == WHOLE and pool.plain else len(schedules)
     timeout = pool.evaluators[task].timeout
     limit = timeout and 3 * count * timeout + _EXTRA_SECONDS
     if task == WHOLE:
         phase("verifying the finalists against the reference")
     try:
+        if task == WHOLE and (problem := worker.call(_bad_index, timeout=limit)):
+            raise InputError(problem)
         return worker.call(_time_in_turns, task, schedules, timeout=limit)
     except WorkerError as error:
         return [Measurement(error.state, problem=str(error))] * count
+
+
+def _bad_index(pool: WorkerPool) -> str | None:
+    try:
+        with read_only():
+            _ = pool.evaluators[WHOLE].oracle
+    except OutOfRange as error:
+        return str(error)
+    return None
 
 
 def _time_in_turns(pool: WorkerPool, task: str, schedules: Sequence[Schedule]) -> list[Measurement]:

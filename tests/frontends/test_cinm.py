@@ -9,7 +9,7 @@ import autosched
 from autosched import InputError
 from autosched.cli.explanation import explanation
 from autosched.config.config import load_config
-from autosched.config.workload import load_workload
+from autosched.config.workload import load_source, load_workload
 from tests.harness import assert_same, execute
 
 A, B, V, W = "tensor<3x4xT>", "tensor<4x3xT>", "tensor<4xT>", "tensor<3xT>"
@@ -94,7 +94,7 @@ def test_a_benchmark_with_no_signature_is_tuned_and_verified(tmp_path):
     expected = {"result0": product, "result1": product, "result2": np.asarray(w.max())}
     assert_same(oracle.outputs, expected)
     assert_same(execute(workload.function, oracle.inputs), expected)
-    assert workload.notes == {"workgroup_shape": [2, 16]}
+    assert load_source(load_config(config)).notes == {"workgroup_shape": [2, 16]}
     assert "2x16" in explanation(autosched.explain(config).graph)
     assert autosched.run(path, [x, w]) == {}
     assert autosched.apply(config).count("cnm.compute") == 3

@@ -5,6 +5,7 @@ import random
 import numpy as np
 import pytest
 
+import autosched
 from autosched import builder as b
 from autosched.errors import InputError
 from autosched.space.program_space import ProgramSpace
@@ -49,3 +50,13 @@ def test_an_index_past_either_end_is_an_error(table, kind, seed):
         inputs[0][5] = rng.choice([-1, extent])
         with pytest.raises(InputError, match="out of range"):
             execute(candidate, inputs)
+
+
+@pytest.mark.parametrize("objective", ["device", "wall"])
+def test_a_program_that_always_indexes_out_of_range_has_no_winner(tmp_path, objective):
+    text = b.to_mlir(lambda: b.gather(b.tensor([4], "i32"), b.full([3], 7, "i32"), 0))
+    (tmp_path / "f.mlir").write_text(text)
+    config = {"workload": {"file": str(tmp_path / "f.mlir")}, "objective": objective}
+    with pytest.raises(InputError, match="the index 7 is out of range"):
+        autosched.tune(config | {"target": "tiny"}, out=tmp_path / "run", trials=1)
+    assert not (tmp_path / "run" / "schedule.mlir").exists()
