@@ -27,7 +27,7 @@ def test_the_slowest_leaf_of_the_inputs_counts(tmp_path):
     config, function, loop = loaded(tmp_path, program, with_inputs=True)
     lengths = np.diff(program.inputs[0])
     of_leaves = lengths.reshape(config.target.leaves, -1)
-    assert trips_of(loop, 1) == (of_leaves.mean(1).max(), True)
+    assert trips_of(loop) == (of_leaves.mean(1).max(), True)
     assert busiest_blocks(loop)[:2] == [lengths.max(), lengths.reshape(-1, 2).sum(1).max()]
     space = ProgramSpace(function, config.target, config.space)
     assert "pack_ragged" in space.candidate(space.baseline())[0].steps
@@ -35,9 +35,9 @@ def test_the_slowest_leaf_of_the_inputs_counts(tmp_path):
 
 def test_stated_trips_come_first_and_sizes_last(tmp_path):
     program = random_rows(0, rows=10, count=40)
-    assert trips_of(loaded(tmp_path, program, True, trips={"op0": 7})[2], 1) == (7, True)
-    assert trips_of(loaded(tmp_path, program)[2], 1) == (4, False)
-    assert trips_of(loaded(tmp_path, random_search(0), trips=5.5)[2], 1) == (5.5, True)
+    assert trips_of(loaded(tmp_path, program, True, trips={"op0": 7})[2]) == (7, True)
+    assert trips_of(loaded(tmp_path, program)[2]) == (4, False)
+    assert trips_of(loaded(tmp_path, random_search(0), trips=5.5)[2]) == (5.5, True)
 
 
 @pytest.mark.parametrize(
