@@ -10,8 +10,9 @@ from pathlib import Path
 from autosched.config.config import Config
 from autosched.config.fingerprints import files_digest, fingerprint_of
 from autosched.config.workload import Workload, load_source, load_workload
-from autosched.driver.misreads import READER_VERSION, check_not_misread, check_offloading, is_reread
+from autosched.driver.misreads import READER_VERSION, check_reading, check_without_file
 from autosched.driver.record import Record
+from autosched.driver.widened import is_widened
 from autosched.errors import InputError
 from autosched.files import text_digest, write_file
 from autosched.frontends.arrays import STORED_INPUTS
@@ -113,12 +114,12 @@ def _with_source(
         is_handwritten=bool(computes_in(program.function)),
     )
     if record and stored:
+        check_reading(record, config, fingerprint)
         kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
         if fingerprint == stored.workload:
-            check_offloading(record, config, program)
             with suppress(InputError):
                 return record.workload(config), kept, record
-        elif is_reread(record, config, program) or (files and stored.files == files):
+        elif (files and stored.files == files) or is_widened(record, config, program):
             return record.workload(config), kept, record
     return load_workload(config, program), origin, None
 
@@ -131,7 +132,7 @@ def _without_source(config: Config, given: Config) -> tuple[Workload, Origin, Re
     record = Record.open(config.folder)
     if record is None or record.config().workload != config.workload:
         return None
-    check_not_misread(record)
+    check_without_file(record)
     _log.warning("%s is gone, so the run resumes from its own program.mlir", config.folder / source)
     origin = record.identity.origin()
     # Only result.json says this of a run whose identity does not.

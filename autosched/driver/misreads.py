@@ -1,159 +1,132 @@
-"""Whether a run that an earlier front end read holds the program that its file describes."""
+"""Whether a run that an earlier front end made holds the program that its file describes."""
 
+import logging
 import re
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
-from autosched.computer import check_memory
 from autosched.config.config import Config
 from autosched.config.fingerprints import files_digest, fingerprint_of
-from autosched.config.presets import first_presets
-from autosched.config.workload import Workload, load_source, load_workload
+from autosched.config.workload import load_source
 from autosched.driver.record import Record
 from autosched.errors import InputError
 from autosched.frontends.load import is_onnx
 from autosched.frontends.onnx.reader import constructs_in
-from autosched.frontends.program import Program
-from autosched.ir.dialect.constants import digest_of
-from autosched.ir.dtypes import bytes_of
 from autosched.ir.text.mlir import read_source
-from autosched.reference.evaluate import evaluate
-from autosched.reference.suite import Suite
 from autosched.store.folder import PROGRAM
 from autosched.store.result import RESULT, Summary
 
 _MENDED = {
     2: {
-        *("i1", "math.fma"),
-        *("functions", "Clip", "GatherND", "MatMulNBits", "Resize", "Shrink", "Upsample"),
+        *("i1 in a named op", "math.fma"),
+        *("functions", "Clip with an absent bound", "GatherND", "nearest Resize", "Shrink"),
+        "accuracy_level=4",
         *("BFLOAT16", "INT4", "UINT4", "FLOAT4E2M1"),  # Only with an onnx package before 1.19.
         *("FLOAT8E4M3FN", "FLOAT8E4M3FNUZ", "FLOAT8E5M2", "FLOAT8E5M2FNUZ"),
     },
 }
-"""For each version of the front ends, what those before it could misread: words of an MLIR file,
-or op types and dtypes of an ONNX model. Add a version when a file comes to mean another program."""
-
-_MENDED_IN_OFFLOADING = {"math.fma"}
-"""Those of them that went wrong after a program's fingerprint was taken, which cannot show it."""
+"""For each version of the front ends, the constructs that those before it could misread.
+Add a version when a file comes to mean another program."""
 
 READER_VERSION = max(_MENDED)
 
+_IN_MLIR = {
+    "math.fma": r"\bmath\.fma\b",
+    "i1 in a named op": (
+        r"\blinalg\.(?!(?:generic|map|reduce|yield|index|select|broadcast|transpose)\b)\w+"
+        r"(?:(?!linalg\.)[\s\S])*?\bins\([^()]*[x<\s]i1\b[^()]*\)\s*outs\((?![^()]*[x<]i1\b)"
+        r"|\bcinm\.op\..*xi1\b.*->"
+    ),
+}
+_AFTER_FINGERPRINT = {"math.fma"}
+"""These went wrong in offloading, so an equal fingerprint does not clear them."""
+_TRACES = {
+    "i1 in a named op": r"arith\.(extui|uitofp) \S+ : i1\b",
+    "Clip with an absent bound": '"Clip"',
+    "nearest Resize": '"(Resize|Upsample)"',
+    "accuracy_level=4": '"MatMulNBits"',
+    "GatherND": '"GatherND"',
+    "Shrink": '"Shrink"',
+}
+"""What a construct leaves in a `program.mlir`. So do others, which were read rightly."""
 
-def check_not_misread(record: Record) -> None:
-    """Raise InputError if a run's program is known to differ from the file that it was read from.
+_log = logging.getLogger("autosched")
 
-    A file that is gone or has been edited cannot show that.
+
+def suspects_of(record: Record, config: Config) -> set[str]:
+    """Return what the run's front end could misread in the config's file.
+
+    There is nothing if the config is known to describe another workload than the run's.
     """
-    config, identity = record.config(), record.identity
-    path = config.folder / (config.workload.file or "")
-    if identity.reader_version < READER_VERSION and path.is_file():
-        try:
-            is_unedited = identity.files in (None, files_digest(config))
-            program = load_source(config) if is_unedited and _suspects(record, path) else None
-            is_same = program is None or fingerprint_of(program, config) == identity.workload
-        except InputError:  # The file has been edited, or the files that go with it are gone.
-            program, is_same = None, True
-        if program and is_same:
-            check_offloading(record, config, program)
-        elif program and is_reread(record, config, program):
-            return
-    summary = Summary.read_if_sound(record.folder / RESULT)
-    if summary and summary.onnx_reader == "differs":
-        _refuse(record, f"{path.name} was misread, as onnxruntime showed when the run was made")
+    mended, section = _mended_since(record), config.workload
+    if not (mended and section.file and describes_run(record, config)):
+        return set()
+    if is_onnx(path := config.folder / section.file):
+        return mended & constructs_in(path)
+    code = read_source(path).code
+    return {name for name in mended & _IN_MLIR.keys() if re.search(_IN_MLIR[name], code)}
 
 
-def check_offloading(record: Record, config: Config, program: Program) -> None:
-    """Raise InputError if the run has the fingerprint of `program`, but computes something else."""
-    if record.identity.reader_version < READER_VERSION and (file := config.workload.file):
-        path = config.folder / file
-        if not is_onnx(path) and _suspects(record, path) & _MENDED_IN_OFFLOADING:
-            is_reread(record, config, program)
+def describes_run(record: Record, config: Config) -> bool:
+    """Whether a workload's settings are the run's, and its files too if the run has their hash."""
+    given, stored = (x.workload.with_paths(lambda _: "") for x in (config, record.config()))
+    return given == stored and record.identity.files in (None, files_digest(config))
 
 
-def is_reread(record: Record, config: Config, program: Program) -> bool:
-    """Return whether `program` is the run's own, which today's front end builds in another way.
+def check_reading(record: Record, config: Config, fingerprint: str) -> None:
+    """Raise InputError if the file, which now has this fingerprint, may have been misread.
 
-    Raises InputError if the two differ, and the run's front end is the likely cause.
+    A front end builds the same IR as before for all that it read rightly. A run with no hash of
+    its files cannot tell a misreading from an edit.
     """
-    identity, section = record.identity, config.workload
-    if identity.reader_version >= READER_VERSION or section.file is None:
-        return False
-    path = config.folder / section.file
-    suspects = _suspects(record, path)
-    # The first release stored quantized weights as floats, which is slower but right.
-    may_be_widened = is_onnx(path) and first_presets() in (identity.presets or [first_presets()])
-    if not (suspects or may_be_widened) or identity.files not in (None, files_digest(config)):
-        return False
-    stored = record.config()
-    if section.with_paths(lambda _: "") != stored.workload.with_paths(lambda _: ""):
-        return False
-    ours, today = record.workload(record.with_own_inputs(stored)), load_workload(config, program)
-    if _is_edited(ours, today):
-        return False
-    difference = _difference(ours, today)
-    if difference and suspects:
+    suspects = suspects_of(record, config)
+    if fingerprint == record.identity.workload:
+        suspects &= _AFTER_FINGERPRINT
+    if suspects:
+        name = Path(config.workload.file or "").name
         _refuse(
             record,
-            f"the version that made this run misread {', '.join(sorted(suspects))}, and its "
-            f"{PROGRAM} does not compute what {path.name} does: {difference}",
+            f"its {PROGRAM} is not the program of {name}. The version that made this run misread "
+            f"{', '.join(sorted(suspects))}, unless the file has been edited since",
         )
-    return difference is None
+
+
+def check_without_file(record: Record) -> None:
+    """Do what `check_reading` does, as far as the run folder alone can show it."""
+    name = Path(record.config().workload.file or "").name
+    if not (name and (mended := _mended_since(record))):
+        return
+    summary = Summary.read_if_sound(record.folder / RESULT)
+    if summary and summary.onnx_reader == "differs":
+        _refuse(record, f"{name} was misread, as onnxruntime showed when the run was made")
+    text = record.program_text()
+    if traces := sorted(x for x in mended & _TRACES.keys() if re.search(_TRACES[x], text)):
+        _log.warning(
+            "%s: the version that made this run misread %s. Only %s can show whether the run is "
+            "affected, so put it back, or tune it again",
+            *(record.folder, ", ".join(traces), name),
+        )
+
+
+def check_not_misread(record: Record) -> None:
+    """Check a run against the file that it names, before its program is used."""
+    config = record.config()
+    try:
+        has_suspects = bool(suspects_of(record, config))
+        fingerprint = fingerprint_of(load_source(config), config) if has_suspects else None
+    except InputError:  # The file is gone, or is no longer a program.
+        check_without_file(record)
+        return
+    if fingerprint:
+        check_reading(record, config, fingerprint)
+
+
+def _mended_since(record: Record) -> set[str]:
+    since = record.identity.reader_version
+    return {name for version, names in _MENDED.items() if version > since for name in names}
 
 
 def _refuse(record: Record, why: str) -> NoReturn:
     raise InputError(
         f"{record.folder}: {why}. The run is left as it is; tune into another folder with --out"
     )
-
-
-def _suspects(record: Record, path: Path) -> set[str]:
-    """Return what the file holds of all that the run's front end could misread."""
-    since = record.identity.reader_version
-    mended = {word for version, words in _MENDED.items() if version > since for word in words}
-    if is_onnx(path):
-        return mended & constructs_in(path)
-    code = read_source(path).code  # An element type follows the x of its shape.
-    return {word for word in mended if re.search(rf"(\b|x){re.escape(word)}\b", code)}
-
-
-def _is_edited(ours: Workload, today: Workload) -> bool:
-    """Return whether the user's own data differs, which no front end is to blame for."""
-
-    def given(workload: Workload) -> list[object]:
-        arguments = workload.function.args[: len(workload.function.args) - len(workload.constants)]
-        return [*(x.type for x in arguments), *map(digest_of, workload.inputs or ())]
-
-    return given(ours) != given(today)
-
-
-def _difference(ours: Workload, today: Workload) -> str | None:
-    """Describe a constant or a result in which the two programs differ, if there is one."""
-    if ours.function.function_type.outputs != today.function.function_type.outputs:
-        return "their results have other types"
-    needed = 4 * sum(bytes_of(argument.type) for argument in today.function.args)
-    check_memory(needed, "comparing the run's program with its file")
-    variants = [today, replace(today, inputs=None)] if today.inputs else [today]
-    for variant in variants:
-        # Generated inputs may not suit a program whose user has given some.
-        with suppress(*(() if variant is today else (InputError,))):
-            if difference := _different_result(ours, variant):
-                return difference
-    for name in ours.constants.keys() & today.constants.keys():
-        old, new = ours.constants[name], today.constants[name]
-        if (old.dtype, old.shape) == (new.dtype, new.shape) and digest_of(old) != digest_of(new):
-            return f"the constant '{name}' has other values"
-    return None
-
-
-def _different_result(ours: Workload, today: Workload) -> str | None:
-    count = len(today.function.args) - len(today.constants)
-    for inputs in Suite(today.oracle(0)):
-        try:
-            found = evaluate(ours.function, [*inputs.inputs[:count], *ours.constants.values()])
-        except InputError as error:  # An index leaves its range.
-            return str(error)
-        if mismatch := inputs.mismatch(found.outputs):
-            return mismatch
-    return None

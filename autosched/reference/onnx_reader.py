@@ -101,10 +101,9 @@ def _agrees_with_onnx(model: Path, session: Any, inputs: InputSet) -> bool:
 
 def _has_accuracy_level(model: Path) -> bool:
     """Return whether a node leaves it to the runtime how far its activations are rounded."""
-    graph = import_module("onnx").load(str(model), load_external_data=False).graph
-    return any(
-        a.name == "accuracy_level" and a.i > 1 for node in graph.node for a in node.attribute
-    )
+    loaded = import_module("onnx").load(str(model), load_external_data=False)
+    nodes = [node for holder in (loaded.graph, *loaded.functions) for node in holder.node]
+    return any(a.name == "accuracy_level" and a.i > 1 for node in nodes for a in node.attribute)
 
 
 def _difference(

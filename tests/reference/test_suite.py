@@ -190,6 +190,7 @@ def test_later_calls_vary_all_given_inputs_and_keep_rows_in_order():
     for call in calls:
         assert not any(map(np.array_equal, call.inputs, program.inputs))
         assert (np.diff(call.inputs[0]) >= 0).all()
+    assert np.not_equal([call.inputs[0] for call in calls], program.inputs[0]).any(0)[[0, -1]].all()
 
 
 def test_a_loop_that_other_inputs_would_not_end_is_a_weak_check():

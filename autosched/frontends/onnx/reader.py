@@ -34,16 +34,12 @@ def data_files(path: Path) -> list[Path]:
 
 
 def constructs_in(path: Path) -> set[str]:
-    """Return a model's op types and dtypes, at any depth, and `functions` if it has its own."""
+    """Return the names of what a model holds: its dtypes, op types and some forms of ops."""
     _require_onnx(path)
-    from autosched.frontends.onnx.inlining import nodes_in
-    from autosched.frontends.onnx.model import dtype_names_in, parse_model
+    from autosched.frontends.onnx.constructs import constructs_of
+    from autosched.frontends.onnx.model import parse_model
 
-    model = parse_model(path)
-    found = {"functions"} if model.functions else set[str]()
-    for holder in (model.graph, *model.functions):
-        found.update(node.op_type for node in nodes_in(holder.node))
-    return found | set(dtype_names_in(model))
+    return set(constructs_of(parse_model(path)))
 
 
 def _require_onnx(path: Path) -> None:
