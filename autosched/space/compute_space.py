@@ -38,6 +38,8 @@ from autosched.targets.target import Target
 
 _COUNTED_ALONE, _COUNTED_AMONG_SEVERAL = 1500, 200
 """With more placements than this, the size of a compute's space is estimated."""
+_COUNTED_TILE_BY_TILE = 4
+"""The same for a kernel whose code may not fit, so that each of its tiles must be tried."""
 
 
 class ComputeSpace:
@@ -124,6 +126,8 @@ class ComputeSpace:
     def is_counted(self) -> bool:
         """Whether the tree's size is exact, and not an estimate."""
         most = _COUNTED_AMONG_SEVERAL if self.budget.shares_binary else _COUNTED_ALONE
+        if not all(map(self.kernel.is_small, self.outline.stagings)):
+            most = _COUNTED_TILE_BY_TILE
         return not any(islice(self.placements.fullest_first(self.fewest_leaves), most, None))
 
     def _size(self, tree: Tree) -> int:
