@@ -17,7 +17,6 @@ from autosched.errors import InputError, suggest
 from autosched.frontends.arrays import as_array, check_promise, read_argument
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import effects_of
-from autosched.ir.dialect.ranges import promise_of
 from autosched.ir.dtypes import Array, caller_dtypes, shape_of
 from autosched.lowering.residency import set_resident
 from autosched.passes.signature import ignored_results
@@ -59,7 +58,8 @@ class Compiled:
         self._function, self._constants, self._name, self._bound = function, constants, name, bound
         self._ignored, self._dtypes = ignored_results(function), caller_dtypes(function)
         self._written = effects_of(function)[1]
-        self._parameters = [x for x in user_arguments(function) if x.index not in bound]
+        self._arguments = user_arguments(function)
+        self._parameters = [x for x in self._arguments if x.index not in bound]
         staying = [x.index for x in function.args if x.index in bound and x not in self._written]
         set_resident(lowered := function.clone(), staying)
         self._executable, self._lock, self._is_set_up = executable_of(lowered, name), Lock(), False
@@ -84,7 +84,7 @@ class Compiled:
                 f"inputs: the program takes {len(self._parameters)} arrays, not {len(arrays)}"
             )
         given = dict(zip(self._parameters, arrays, strict=True))
-        arguments = [self._argument(x, given) for x in user_arguments(self._function)]
+        arguments = [self._argument(x, given) for x in self._arguments]
         arguments += self._constants
         with self._lock:
             if not self._is_set_up:
@@ -105,6 +105,5 @@ class Compiled:
         has_type = (array.shape, array.dtype) == (shape_of(parameter.type), self._dtypes[number])
         if is_written or not (has_type and array.flags.c_contiguous):
             return read_argument(array, self._function, number)
-        if promise_of(parameter):
-            check_promise(array, self._function, number, "inputs")
+        check_promise(array, self._function, number, "inputs")
         return array

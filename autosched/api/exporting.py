@@ -93,7 +93,7 @@ def program_and_schedule(
             raise InputError(f"{source}: a run has one function, so leave --function out")
         check_not_misread(record)
         schedule = _winner_of(record.folder) if schedule is None else schedule
-        return record.with_own_inputs(record.config()), record.program(), schedule
+        return record.with_own_inputs(record.config), record.program(), schedule
     given = source if is_config(source) else {"workload": {"file": str(source)}}
     config = load_config(given, function_override(function))
     return config, load_source(config), schedule
@@ -138,8 +138,7 @@ def _check(folder: Path, lowered: func.FuncOp, workload: Workload, config: Confi
     emulation.build(folder)
     oracle = workload.oracle(config.search.seed)
     ignored = ignored_results(workload.function)  # The C does not return these.
-    staying = set(resident_arguments(lowered))
-    resident = [argument.index for argument in lowered.args if argument in staying]
+    resident = [argument.index for argument in resident_arguments(lowered)]
     for calls in _by_setup(Suite(oracle, resident)):
         found = emulation.emulate_calls(folder, lowered, [inputs.inputs for inputs in calls])
         for number, (inputs, outputs) in enumerate(zip(calls, found, strict=True), 1):

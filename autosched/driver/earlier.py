@@ -71,7 +71,7 @@ def _share_a_decision(point: Parameters, other: Parameters) -> bool:
 
 def _tasks_of(run: StoredRun, objective: Objective) -> list[Task]:
     record = Record.of(run.folder)
-    config = record.with_own_inputs(record.config())
+    config = record.with_own_inputs(record.config)
     function = record.workload(config).function
     return partition(function, 0, config.target, config.space, objective).tasks
 

@@ -96,15 +96,9 @@ def _with_source(
 ) -> tuple[Workload, Origin, Record | None]:
     """Return the run's own program if the config still describes it, and else the config's."""
     record, files = out and Record.open(out), files_digest(config)
-    stored = record and record.identity
-    if (
-        record
-        and stored
-        and files
-        and (stored.files, stored.reader_version) == (files, READER_VERSION)
-    ):
+    if record and files and _is_read_from(record.identity, files):
         with suppress(InputError):  # A damaged program is read from its files again.
-            return record.workload(config), stored.origin(), record
+            return record.workload(config), record.identity.origin(), record
     program, fingerprint = read(config)
     origin = Origin(
         workload=fingerprint,
@@ -113,7 +107,8 @@ def _with_source(
         notes=dict(program.notes),
         is_handwritten=bool(computes_in(program.function)),
     )
-    if record and stored:
+    if record:
+        stored = record.identity
         check_reading(record, config, fingerprint)
         kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
         if fingerprint == stored.workload:
@@ -124,13 +119,18 @@ def _with_source(
     return load_workload(config, program), origin, None
 
 
+def _is_read_from(origin: Origin, files: str) -> bool:
+    """Whether a program is what today's front end reads from the files with this digest."""
+    return origin.files == files and origin.reader_version == READER_VERSION
+
+
 def _without_source(config: Config, given: Config) -> tuple[Workload, Origin, Record] | None:
     """Return the run's own program, if this is the run's own config and its workload is gone."""
     source = config.workload.source_file
     if source is None or os.path.exists(config.folder / source):
         return None
     record = Record.open(config.folder)
-    if record is None or record.config().workload != config.workload:
+    if record is None or record.config.workload != config.workload:
         return None
     check_without_file(record)
     _log.warning("%s is gone, so the run resumes from its own program.mlir", config.folder / source)

@@ -69,8 +69,9 @@ def suspects_of(record: Record, config: Config) -> set[str]:
 
 def describes_run(record: Record, config: Config) -> bool:
     """Whether a workload's settings are the run's, and its files too if the run has their hash."""
-    given, stored = (x.workload.with_paths(lambda _: "") for x in (config, record.config()))
-    return given == stored and record.identity.files in (None, files_digest(config))
+    given, stored = (x.workload.with_paths(lambda _: "") for x in (config, record.config))
+    files = record.identity.files
+    return given == stored and (files is None or files == files_digest(config))
 
 
 def check_reading(record: Record, config: Config, fingerprint: str) -> None:
@@ -93,7 +94,7 @@ def check_reading(record: Record, config: Config, fingerprint: str) -> None:
 
 def check_without_file(record: Record) -> None:
     """Do what `check_reading` does, as far as the run folder alone can show it."""
-    name = Path(record.config().workload.file or "").name
+    name = Path(record.config.workload.file or "").name
     if not (name and (mended := _mended_since(record))):
         return
     summary = Summary.read_if_sound(record.folder / RESULT)
@@ -110,7 +111,7 @@ def check_without_file(record: Record) -> None:
 
 def check_not_misread(record: Record) -> None:
     """Check a run against the file that it names, before its program is used."""
-    config = record.config()
+    config = record.config
     try:
         has_suspects = bool(suspects_of(record, config))
         fingerprint = fingerprint_of(load_source(config), config) if has_suspects else None

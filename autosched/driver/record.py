@@ -1,6 +1,7 @@
 """A run folder as the record of its workload: its `program.mlir`, constants and inputs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from xdsl.dialects.builtin import UnknownLoc
@@ -35,8 +36,9 @@ class Record:
         why = f"its {JOURNAL} holds none" if (folder / JOURNAL).exists() else f"it has no {JOURNAL}"
         raise InputError(f"{folder}: expected the folder of a run, but {why}")
 
+    @cached_property
     def config(self) -> Config:
-        """Return the config that the run was last given, which names the user's files."""
+        """The config that the run was last given, which names the user's files."""
         return load_config(self.folder / "config.yaml")
 
     def program(self) -> Program:
@@ -47,7 +49,7 @@ class Record:
                 f"{path}: it has been changed since the run wrote it; undo that, or have "
                 f"`autosched tune {self.folder / 'config.yaml'}` restore it from the workload"
             )
-        program, file = read_programs(path, Request())[0], self.config().workload.file
+        program, file = read_programs(path, Request())[0], self.config.workload.file
         if file is None or is_onnx(Path(file)):
             # Only a workload that is itself an MLIR file takes integers of either sign.
             program.function.location = UnknownLoc()

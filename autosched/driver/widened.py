@@ -30,7 +30,7 @@ def is_widened(record: Record, config: Config, program: Program) -> bool:
         return False
     if not _QUANTIZED & constructs_in(path):
         return False
-    ours = record.workload(record.with_own_inputs(record.config()))
+    ours = record.workload(record.with_own_inputs(record.config))
     today = load_workload(config, program)
     return _signature(ours) == _signature(today) and _agree(ours, today)
 

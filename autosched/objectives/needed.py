@@ -66,7 +66,8 @@ def _distinct_shares(function: func.FuncOp) -> dict[Operation, float]:
     broadcasts: dict[SSAValue, tuple[Layout, list[int]]] = {}
     shares: dict[Operation, float] = {}
     for compute in computes_in(function).values():
-        apart, joined = _loops_of(compute, {}), _loops_of(compute, broadcasts)
+        apart = _loops_of(compute, {})
+        joined = _loops_of(compute, broadcasts) if broadcasts else apart
         work = [x for x in apart if isinstance(x.owner, Operation) and is_pure(x.owner)]
         shares[compute] = min([1, *(_points(joined[x]) / _points(apart[x]) for x in work)])
         if not why_not_pointwise(compute):
