@@ -97,9 +97,7 @@ def check_without_file(record: Record) -> None:
     name = Path(record.config.workload.file or "").name
     if not (name and (mended := _mended_since(record))):
         return
-    summary = Summary.read_if_sound(record.folder / RESULT)
-    if summary and summary.onnx_reader == "differs":
-        _refuse(record, f"{name} was misread, as onnxruntime showed when the run was made")
+    _check_recorded_difference(record)
     text = record.program_text()
     if traces := sorted(x for x in mended & _TRACES.keys() if re.search(_TRACES[x], text)):
         _log.warning(
@@ -120,6 +118,15 @@ def check_not_misread(record: Record) -> None:
         return
     if fingerprint:
         check_reading(record, config, fingerprint)
+    _check_recorded_difference(record)
+
+
+def _check_recorded_difference(record: Record) -> None:
+    """Refuse a run of an earlier front end that onnxruntime contradicted, for whatever cause."""
+    summary = Summary.read_if_sound(record.folder / RESULT) if _mended_since(record) else None
+    if summary and summary.onnx_reader == "differs":
+        name = Path(record.config.workload.file or "").name
+        _refuse(record, f"{name} was misread, as onnxruntime showed when the run was made")
 
 
 def _mended_since(record: Record) -> set[str]:

@@ -86,3 +86,11 @@ def test_a_misread_run_without_its_file_is_stopped_or_doubted(tmp_path, caplog):
         autosched.export(project / "fd7b002/results/resize", project / "c")
     autosched.export(project / "fd7b002/results/mask", project / "c")
     assert "misread i1 in a named op" in caplog.text
+
+
+def test_a_recorded_difference_stops_an_export_whatever_the_file_holds(tmp_path, tune_as_before):
+    _, run = tune_as_before(saved(tmp_path, RELU6.replace("HIGH", "6")))
+    text = (run / "result.json").read_text()
+    (run / "result.json").write_text(text.replace('"agrees"', '"differs"'))
+    with pytest.raises(InputError, match="misread, as onnxruntime showed"):
+        autosched.export(run, tmp_path / "c")
