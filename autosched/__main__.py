@@ -1,3 +1,3 @@
-from autosched.cli import main
+from autosched.cli.commands import main
 
 main()

@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 from threadpoolctl import ThreadpoolController
 
-from autosched.files import format_bytes
+from autosched.formatting import format_bytes
 
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _CGROUP_FILES = {

@@ -22,3 +22,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if nearest := get_close_matches(word, known, n=1):
         return f"did you mean '{nearest[0]}'?"
     return f"choose from {', '.join(known)}"
+
+
+def cause(error: Exception) -> str:
+    """Return why a file operation failed, without the path that the caller names already."""
+    return (isinstance(error, OSError) and error.strerror) or str(error)

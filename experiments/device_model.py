@@ -13,12 +13,12 @@ from report import RESULTS, outside_file, publish, table
 
 from autosched.calibration.fit import error_table, fit, held_out
 from autosched.calibration.observations import PHASES, Observation, observation_of
-from autosched.calibration.sheets import read_sheet
 from autosched.config.config import load_config
-from autosched.lowering.device.host import HostWork
-from autosched.objectives.device.profile import HostTransfer, Profile, Spread
 from autosched.plots.calibration import calibration_png
-from autosched.targets.costs import values_of
+from autosched.sheets import read_sheet
+from autosched.targets.constants import values_of
+from autosched.targets.events import HostTransfer, Profile, Spread
+from autosched.targets.host_work import HostWork
 from autosched.targets.target import Target
 
 # Where the fits start: published figures or plain guesses, none of them taken from the rows.

@@ -8,9 +8,9 @@ from typing import Any
 from report import publish, table
 
 from autosched.config.config import load_config
+from autosched.cost.program_bound import device_bound, works_of
 from autosched.driver.preparation import Preparation
-from autosched.files import format_count, format_time
-from autosched.objectives.bound import device_bound, works_of
+from autosched.formatting import format_count, format_time
 from autosched.search.exact.effort import efforts_for
 from autosched.search.exact.program import optimum_of
 

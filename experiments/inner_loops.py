@@ -20,10 +20,10 @@ import autosched
 from autosched import Schedule
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
+from autosched.machines.upmem.layout.layout import lay_out
 from autosched.schedule.schedule import apply_schedule
-from autosched.targets.costs import values_of
+from autosched.targets.constants import values_of
 
 EINSUMS = {
     "dot": "k,k->",

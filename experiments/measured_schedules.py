@@ -24,16 +24,16 @@ from scipy.optimize import least_squares
 
 import autosched
 from autosched.calibration.observations import Observation, observation_of
-from autosched.calibration.sheets import read_sheet
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
-from autosched.objectives.device.model import Values, breakdown_of, host_time, kernel_time
-from autosched.objectives.device.profile import Profile
-from autosched.objectives.device.reading import profile_of
+from autosched.machines.layout import profile_of
+from autosched.machines.upmem.cost.prices import breakdown_of, host_time, kernel_time
+from autosched.machines.upmem.layout.layout import lay_out
 from autosched.schedule.schedule import apply_schedule
-from autosched.targets.costs import values_of
+from autosched.sheets import read_sheet
+from autosched.targets.constants import Values, values_of
+from autosched.targets.events import Profile
 
 TOOL = runpy.run_path(str(outside_file("tools/price_schedules.py")))
 START = {"dma_exposed": 0.3, "launch_us": 100, "launch_group_us": 10, "rank's launch_us": 100}

@@ -31,12 +31,12 @@ import autosched
 from autosched.api.programs import target_of
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.files import format_bytes, format_time
+from autosched.cost.host_only import host_only_time
+from autosched.formatting import format_bytes, format_time
 from autosched.ir.dialect.constants import user_arguments
-from autosched.objectives.device.host_only import host_only_time
 from autosched.objectives.timing import timed
 from autosched.reference.inputs import random_inputs
-from autosched.targets.costs import values_of
+from autosched.targets.constants import values_of
 
 TARGET = "upmem-server"
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"

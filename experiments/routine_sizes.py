@@ -2,8 +2,8 @@
 
 python experiments/routine_sizes.py
 
-It compiles them with the RISC-V stand-in, and rewrites `autosched/lowering/device/routines.csv`.
-Run it after a change to `autosched/exporter/library/`.
+It compiles them with the RISC-V stand-in, and rewrites `autosched/machines/upmem/layout/routines.csv`.
+Run it after a change to `autosched/machines/upmem/export/library/`.
 """
 
 import csv
@@ -16,13 +16,13 @@ from tempfile import TemporaryDirectory
 from xdsl.dialects import arith
 from xdsl.ir import Operation
 
-from autosched.exporter import stand_in
-from autosched.exporter.element_types import c_type
-from autosched.exporter.library.definitions import definitions_for
-from autosched.exporter.scalars import expression_of
 from autosched.ir.scalars import _FUNCTIONS
 from autosched.ir.text.mlir import parse_module
-from autosched.lowering.device.routines import TABLE, key_of
+from autosched.machines.upmem.export import stand_in
+from autosched.machines.upmem.export.element_types import c_type
+from autosched.machines.upmem.export.library.definitions import definitions_for
+from autosched.machines.upmem.export.scalars import expression_of
+from autosched.machines.upmem.layout.routines import TABLE, key_of
 
 FLOATS, INTEGERS = ("bf16", "f16", "f32", "f64"), ("i1", "i8", "i16", "i32", "i64")
 BINARY_MATH = ("math.atan2", "math.copysign", "math.powf", "math.ipowi")

@@ -16,7 +16,7 @@ from report import RESULTS, publish, table
 from search_peers import KERNEL_TUNER, WARM_POINTS, Replay, Strategy
 from search_tables import DEVELOPMENT, LARGE, PASSES, SMALL, Table
 
-from autosched.files import format_count
+from autosched.formatting import format_count
 from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, VERMILION
 from autosched.space.tree import points_of
 

@@ -18,7 +18,7 @@ import autosched
 from autosched.config.config import load_config
 from autosched.driver.preparation import Preparation
 from autosched.driver.summary import rank_correlation
-from autosched.files import format_time
+from autosched.formatting import format_time
 from autosched.store.journal import read_trials
 
 WORKLOADS = Path(__file__).parent / "workloads"

@@ -3,10 +3,10 @@
 import numpy as np
 
 import autosched
-from autosched.exporter.emulation import why_not_buildable
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.ir.dtypes import signless
+from autosched.machines.upmem.export.emulation import why_not_buildable
 from autosched.passes.offload import offload
 from autosched.reference.evaluate import evaluate
 from tests.harness import execute, reparsed

@@ -12,12 +12,12 @@ import yaml
 from autosched.calibration.fit import Fit, error_table, fit, held_out
 from autosched.calibration.host import measure_host
 from autosched.calibration.observations import COLUMNS, PHASES, Observation, observation_of
-from autosched.calibration.sheets import Sheet, read_sheet
 from autosched.config.presets import resolve_target
 from autosched.documents import Document
 from autosched.errors import InputError, suggest
-from autosched.files import as_csv, write_output
-from autosched.targets.costs import HOST, NEUTRAL, Constant, Costs, values_of
+from autosched.files import write_output
+from autosched.sheets import Sheet, as_csv, read_sheet
+from autosched.targets.constants import HOST, NEUTRAL, Constant, Costs, values_of
 from autosched.targets.target import Target
 
 TargetSource = str | Path | Mapping[str, Any]

@@ -23,14 +23,15 @@ from autosched.config.workload import Workload, load_source, load_workload
 from autosched.driver.misreads import check_not_misread
 from autosched.driver.record import Record
 from autosched.errors import InputError, VerificationError
-from autosched.exporter import emulation, frames, machine, stand_in
-from autosched.exporter.folder import files_of, write_folder
 from autosched.frontends.program import Program
 from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.dialect.cnm import WorkgroupOp
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.lowering.lower import lower
+from autosched.machines.export_folder import write_folder
+from autosched.machines.upmem.export import chips, emulation, frames, stand_in
+from autosched.machines.upmem.export.folder import files_of
 from autosched.passes.signature import drop_ignored_results, ignored_results
 from autosched.reference.comparison import InputSet
 from autosched.reference.suite import Suite
@@ -60,7 +61,7 @@ def export(
     name, folder = name_of_source(source), Path(out)
     config, program, schedule = program_and_schedule(source, schedule, function)
     config = config if target is None else replace(config, target=target_of(target))
-    if reason := machine.why_not_upmem(config.target):
+    if reason := chips.why_not_upmem(config.target):
         raise InputError(f"{target if isinstance(target, str | Path) else name}: {reason}")
     workload = load_workload(config, program)
     steps = (
@@ -70,7 +71,7 @@ def export(
     lower(lowered)
     drop_ignored_results(lowered)
     layout = laid_out(lowered, config.target, name)
-    if reason := machine.why_not_linkable(layout):
+    if reason := chips.why_not_linkable(layout):
         raise InputError(f"{name}: {reason}")
     files = files_of(layout, list(workload.constants.values()))
     write_folder(folder, files)

@@ -15,8 +15,7 @@ from autosched.config.config import ConfigSource, load_config
 from autosched.config.presets import resolve_target
 from autosched.config.workload import load_source, offloaded
 from autosched.documents import Document
-from autosched.errors import InputError
-from autosched.files import cause
+from autosched.errors import InputError, cause
 from autosched.frontends.arrays import Inputs, read_arguments, shapes_in
 from autosched.frontends.constants import write_constants
 from autosched.frontends.load import read_programs
@@ -25,11 +24,11 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.ranges import mark_constant_ranges
 from autosched.ir.dtypes import Array, bytes_of
 from autosched.ir.text.mlir import print_op, verify
-from autosched.lowering.device.annotate import annotate
-from autosched.lowering.device.fits import why_not_placeable, why_too_large
-from autosched.lowering.device.layout import DeviceLayout, lay_out
 from autosched.lowering.lower import lower as lower_function
 from autosched.lowering.to_loops import lower_to_loops
+from autosched.machines.upmem.layout.annotate import annotate
+from autosched.machines.upmem.layout.fits import why_not_placeable, why_too_large
+from autosched.machines.upmem.layout.layout import DeviceLayout, lay_out
 from autosched.passes.lift_constants import inline_constants
 from autosched.passes.offload import offload
 from autosched.passes.signature import drop_ignored_results, ignored_results

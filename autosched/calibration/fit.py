@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 
 from autosched.calibration.observations import PHASES, Observation
 from autosched.ir.dtypes import Array
-from autosched.objectives.device.model import Values
+from autosched.targets.constants import Values
 
 _NOISE = {"scatter": 0.2, "kernel": 0.05, "gather": 0.2}
 """How far a measurement is expected to stray. One that strays further counts less."""

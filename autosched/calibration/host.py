@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from autosched.computer import free_memory, machine, one_blas_thread
-from autosched.targets.costs import Constant
+from autosched.targets.constants import Constant
 
 _SECONDS = 0.15
 """How long each kernel is repeated. Its fastest run counts."""

@@ -5,26 +5,21 @@ from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 
-from autosched.calibration.kernels import KERNELS, Kernel, profile_of_kernel
-from autosched.calibration.sheets import SheetRow
 from autosched.errors import InputError, suggest
 from autosched.frontends.load import Request, read_programs
 from autosched.ir.dtypes import dtype_name
-from autosched.lowering.device.fits import why_not_placeable
-from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
-from autosched.objectives.device.model import (
-    Values,
-    host_time,
-    kernel_time,
-    packing_time,
-    transfer_time,
-)
-from autosched.objectives.device.profile import Profile
-from autosched.objectives.device.reading import profile_of
+from autosched.machines.layout import profile_of
+from autosched.machines.upmem.cost.measured_kernels import KERNELS, Kernel, profile_of_kernel
+from autosched.machines.upmem.cost.prices import host_time, kernel_time, packing_time, transfer_time
+from autosched.machines.upmem.layout.fits import why_not_placeable
+from autosched.machines.upmem.layout.layout import lay_out
 from autosched.passes.offload import offload
 from autosched.schedule.schedule import apply_schedule, schedule_of
 from autosched.schedule.script import entries_in
+from autosched.sheets import SheetRow
+from autosched.targets.constants import Values
+from autosched.targets.events import Profile
 from autosched.targets.target import Target
 
 PHASES = ("scatter", "kernel", "gather")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from autosched.cli.tables import Columns, Row, cell, device_time, table
 from autosched.driver.run import Result
-from autosched.files import format_bytes, format_time, plural, printable
+from autosched.formatting import format_bytes, format_time, plural, printable
 from autosched.objectives.registry import OBJECTIVES
 from autosched.store.reasons import host_advice, reasons, space_in_words
 from autosched.store.remarks import remarks

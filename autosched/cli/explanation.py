@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from autosched.files import format_count
+from autosched.formatting import format_count
 
 Entry = Mapping[str, Any]
 

@@ -14,7 +14,7 @@ from rich.progress import Progress as Bar
 from autosched.config.overrides import override
 from autosched.documents import read_document
 from autosched.errors import InputError
-from autosched.files import format_time, printable
+from autosched.formatting import format_time, printable
 from autosched.progress import PHASES
 
 _SECONDS_BETWEEN_LINES = 5

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import click
 
-from autosched.errors import InputError
-from autosched.files import cause, format_bytes, write_output
+from autosched.errors import InputError, cause
+from autosched.files import write_output
+from autosched.formatting import format_bytes
 
 _SCHEMA = Path(__file__).parents[1] / "config" / "config.schema.json"
 _TEMPLATE = _SCHEMA.with_name("template.yaml")

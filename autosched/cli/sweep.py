@@ -10,7 +10,7 @@ import click
 import autosched
 from autosched.cli.paths import PATH
 from autosched.cli.tables import cell, device_time, table
-from autosched.files import format_time, plural
+from autosched.formatting import format_time, plural
 
 if TYPE_CHECKING:
     from autosched import Sweep

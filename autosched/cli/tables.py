@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from autosched.files import format_time
+from autosched.formatting import format_time
 
 Row = Mapping[str, Any]
 Columns = Mapping[str, Callable[[Row], str | None]]

@@ -7,7 +7,7 @@ import click
 
 import autosched
 from autosched.cli.paths import PATH
-from autosched.files import plural
+from autosched.formatting import plural
 
 
 @click.command()

@@ -3,7 +3,7 @@
 import json
 
 from autosched.config.config import Config
-from autosched.files import file_digest, text_digest
+from autosched.digests import file_digest, text_digest
 from autosched.frontends.arrays import read_arguments
 from autosched.frontends.einsum import Einsum
 from autosched.frontends.load import files_of

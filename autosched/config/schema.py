@@ -12,7 +12,7 @@ from pydantic.json_schema import models_json_schema
 from autosched.config.presets import SPACES, TARGETS, built_in
 from autosched.config.sections import REWRITES, SAMPLERS, Sections, Space
 from autosched.ir.dtypes import DTYPE_NAMES
-from autosched.targets.costs import NEUTRAL
+from autosched.targets.constants import NEUTRAL
 from autosched.targets.target import Target
 
 Schema = dict[str, Any]

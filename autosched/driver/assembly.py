@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 
-from autosched.objectives.device.model import DeviceModel, breakdown_of, transfer_time
-from autosched.objectives.device.profile import launch_argument
-from autosched.objectives.estimate.candidate import candidate_cost
+from autosched.cost.estimate import candidate_cost
+from autosched.machines.family import Machine
+from autosched.machines.upmem.cost.prices import breakdown_of, transfer_time
 from autosched.partition.partition import Partition
 from autosched.partition.tasks import Task
 from autosched.runner.pool import WHOLE
 from autosched.store.trial import Optimum, Parameters
+from autosched.targets.events import launch_argument
 
 Assembly = list[tuple[Task, Parameters]]
 """A point of each task, or one point of the uncut program."""
@@ -18,7 +19,7 @@ _HOPELESS = 10
 
 
 def assemblies(
-    partition: Partition, optima: Mapping[str, Optimum], model: DeviceModel
+    partition: Partition, optima: Mapping[str, Optimum], model: Machine
 ) -> Iterator[Assembly]:
     """Tasks share a binary and its launch arguments, so their winners need not win together."""
     if partition.whole and WHOLE in optima:
@@ -37,12 +38,12 @@ def assemblies(
     yield from (x for x, time in zip(offered, times, strict=True) if time <= _HOPELESS * min(times))
 
 
-def _seconds(task: Task, point: Parameters, model: DeviceModel) -> float:
+def _seconds(task: Task, point: Parameters, model: Machine) -> float:
     profile = candidate_cost(task.space.plans(point), model.operand_bits).profile()
     return sum(breakdown_of(profile, model.values))
 
 
-def _best_in_company(task: Task, optimum: Optimum, model: DeviceModel) -> Parameters:
+def _best_in_company(task: Task, optimum: Optimum, model: Machine) -> Parameters:
     """Beside other tasks, even a task's only launch takes an argument."""
 
     def seconds(point: Parameters) -> float:

@@ -10,7 +10,7 @@ from autosched.errors import InputError
 from autosched.objectives.base import Objective
 from autosched.partition.partition import Partition, partition
 from autosched.partition.tasks import Task
-from autosched.search.estimator import Estimator, Lesson
+from autosched.search.estimator import Estimator, WarmStartObservation
 from autosched.search.task_search import Experience
 from autosched.space.tree import decisions_of, nearest
 from autosched.store.folder import JOURNAL
@@ -57,7 +57,9 @@ def _inherit(
             found[task.name].points.append(nearest(task.space.tree, baseline | point))
             carried += 1
         if task.name in theirs:
-            found[task.name].lessons.extend(_lessons(theirs[task.name], trials, objective))
+            found[task.name].observations.extend(
+                _observations(theirs[task.name], trials, objective)
+            )
     if not carried:
         raise InputError(
             f"{run.folder}: it has no measured trial whose ops and classes are named as this "
@@ -76,11 +78,13 @@ def _tasks_of(run: StoredRun, objective: Objective) -> list[Task]:
     return partition(function, 0, config.target, config.space, objective).tasks
 
 
-def _lessons(task: Task, trials: list[Trial], objective: Objective) -> list[Lesson]:
+def _observations(
+    task: Task, trials: list[Trial], objective: Objective
+) -> list[WarmStartObservation]:
     """Each measurement is held against the estimate in its own run's space."""
     estimator = Estimator(task.space, objective)
     return [
-        Lesson(estimator.estimate(trial.candidate.parameters), times)
+        WarmStartObservation(estimator.estimate(trial.candidate.parameters), times)
         for trial in trials
         if decisions_of(task.space.tree, trial.candidate.parameters) is not None
         and (times := trial.measurement.times(objective.name))

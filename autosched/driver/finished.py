@@ -8,9 +8,10 @@ from pathlib import Path
 
 from autosched.config.config import Config
 from autosched.config.fingerprints import files_digest
+from autosched.digests import file_digest, text_digest
 from autosched.driver.run import Result
 from autosched.errors import InputError
-from autosched.files import file_digest, read_text, text_digest, write_file
+from autosched.files import read_text, write_file
 from autosched.progress import phase
 from autosched.schedule.schedule import read_schedule
 from autosched.store.description import DESCRIPTION, Description

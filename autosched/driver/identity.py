@@ -16,9 +16,9 @@ from autosched.config.presets import (
 from autosched.config.sections import Space
 from autosched.errors import InputError
 from autosched.objectives.base import Objective
-from autosched.objectives.device.objective import MODEL_VERSION
+from autosched.objectives.device import MODEL_VERSION
 from autosched.store.identity import Identity, Origin
-from autosched.targets.costs import NEUTRAL, values_of
+from autosched.targets.constants import NEUTRAL, values_of
 from autosched.targets.target import Target
 
 T = TypeVar("T")

@@ -10,11 +10,12 @@ from pathlib import Path
 from autosched.config.config import Config
 from autosched.config.fingerprints import files_digest, fingerprint_of
 from autosched.config.workload import Workload, load_source, load_workload
+from autosched.digests import text_digest
 from autosched.driver.misreads import READER_VERSION, check_reading, check_without_file
 from autosched.driver.record import Record
 from autosched.driver.widened import is_widened
 from autosched.errors import InputError
-from autosched.files import text_digest, write_file
+from autosched.files import write_file
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.frontends.program import Program
 from autosched.ir.dialect.compute import computes_in

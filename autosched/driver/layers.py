@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+from autosched.cost.layers import layers_of, saved_by_integers
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.nodes import title_of
-from autosched.lowering.device.layout import DeviceLayout
-from autosched.objectives.device.layers import layers_of, saved_by_integers
-from autosched.objectives.device.limits import limit_of
-from autosched.objectives.device.model import Values, breakdown_of
+from autosched.machines.upmem.cost.limits import limit_of
+from autosched.machines.upmem.cost.prices import breakdown_of
+from autosched.machines.upmem.layout.layout import DeviceLayout
 from autosched.store.result import LayerRow
+from autosched.targets.constants import Values
 
 
 def layer_rows(layout: DeviceLayout, names: Sequence[str], values: Values) -> list[LayerRow]:

@@ -13,19 +13,19 @@ from xdsl.dialects import func
 
 from autosched.computer import check_memory
 from autosched.config.config import Config
+from autosched.cost.backend_work import backend_work_of
+from autosched.cost.estimate import candidate_cost
+from autosched.digests import text_digest
 from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
 from autosched.driver.inputs import Reader, load_inputs, read_workload
 from autosched.errors import suggest
-from autosched.files import text_digest
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of
 from autosched.ir.text.mlir import print_function
 from autosched.objectives.command import Timer
-from autosched.objectives.estimate.candidate import candidate_cost
-from autosched.objectives.estimate.effort import effort_of
 from autosched.objectives.registry import objective_of
 from autosched.partition.partition import Partition, partition
 from autosched.partition.pins import names_to_pin
@@ -160,7 +160,9 @@ class Preparation:
         """About what executing one candidate takes: twice the largest baseline's buffers."""
         sizes = [
             _operand_bytes(task.instances[0])
-            + effort_of(candidate_cost(task.space.plans(task.space.baseline()))).transferred_bytes
+            + backend_work_of(
+                candidate_cost(task.space.plans(task.space.baseline()))
+            ).transferred_bytes
             for task in self.partition.tasks
         ]
         return 2 * max(sizes, default=0)

@@ -8,8 +8,9 @@ from xdsl.dialects.builtin import UnknownLoc
 
 from autosched.config.config import Config, load_config
 from autosched.config.workload import Workload, load_workload
+from autosched.digests import text_digest
 from autosched.errors import InputError
-from autosched.files import read_text, relative_path, text_digest
+from autosched.files import read_text, relative_path
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request

@@ -19,7 +19,7 @@ from autosched.driver.repricing import repriced
 from autosched.driver.summary import certify, summarize
 from autosched.driver.winner import write_winner
 from autosched.errors import InputError, VerificationError
-from autosched.files import plural
+from autosched.formatting import plural
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.frontends.load import is_onnx
 from autosched.progress import phase

@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from autosched.computer import machine
+from autosched.cost.host_only import host_only_time
 from autosched.driver.preparation import Preparation
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.nodes import title_of
 from autosched.objectives.base import Objective
-from autosched.objectives.device.host_only import host_only_time
 from autosched.partition.tasks import Task
 from autosched.reference.onnx_reader import ReaderCheck
 from autosched.runner.pool import WHOLE

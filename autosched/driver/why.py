@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
+from autosched.cost.program_bound import bound, device_bound, peak_cycles, works_of
 from autosched.driver.preparation import Preparation
-from autosched.lowering.device.layout import DeviceLayout
-from autosched.objectives.bound import bound, device_bound, peak_cycles, works_of
-from autosched.objectives.device.limits import kernel_split, limit_of
-from autosched.objectives.device.model import DeviceModel
-from autosched.objectives.device.objective import DeviceTime
-from autosched.objectives.device.reading import profile_of
+from autosched.machines.family import Machine
+from autosched.machines.layout import profile_of
+from autosched.machines.upmem.cost.limits import kernel_split, limit_of
+from autosched.machines.upmem.layout.layout import DeviceLayout
+from autosched.objectives.device import DeviceTime
+from autosched.search.ablation import ablations_of
 from autosched.search.finals import MeasuredSchedule
-from autosched.search.worth import worth_of
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import decisions_of
 from autosched.store.result import Rates, Summary, Why
@@ -53,12 +53,12 @@ def explain_winner(
             per_s=staged / seconds,
             peak_per_s=clocks / byte_cycles if byte_cycles else None,
         ),
-        set_back={choice: seconds + saved for choice, saved in _worth(prepared, winner, model)},
+        set_back={choice: seconds + saved for choice, saved in _ablations(prepared, winner, model)},
     )
 
 
-def _worth(
-    prepared: Preparation, winner: MeasuredSchedule, model: DeviceModel
+def _ablations(
+    prepared: Preparation, winner: MeasuredSchedule, model: Machine
 ) -> Iterator[tuple[str, float]]:
     """Add up, over the tasks, what each choice saves. The largest comes first."""
     saved = Counter[str]()
@@ -69,6 +69,6 @@ def _worth(
     for task in prepared.partition.searched:
         point = winner.points.get(task.name)
         if point is not None and decisions_of(task.space.tree, point) is not None:
-            own = worth_of(task.space, point, partial(estimate, task.space))
+            own = ablations_of(task.space, point, partial(estimate, task.space))
             saved.update({choice: x * len(task.instances) for choice, x in own.items()})
     return iter(saved.most_common())

@@ -12,8 +12,8 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.host import names_on_host
 from autosched.ir.dialect.nodes import title_of
 from autosched.ir.text.mlir import print_function, verify
-from autosched.lowering.device.layout import lay_out
 from autosched.lowering.residency import moved_in_each_call
+from autosched.machines.upmem.layout.layout import lay_out
 from autosched.progress import phase
 from autosched.runner.evaluator import Evaluator
 from autosched.search.finals import MeasuredSchedule

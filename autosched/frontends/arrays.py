@@ -15,8 +15,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import Attribute
 
-from autosched.errors import InputError
-from autosched.files import cause
+from autosched.errors import InputError, cause
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.ranges import promise_of
 from autosched.ir.dtypes import Array, Shape, caller_dtypes, dtype_of, shape_of, signless

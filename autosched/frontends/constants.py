@@ -10,8 +10,8 @@ from pathlib import Path
 from numpy.lib import format as npy
 from xdsl.dialects import func
 
-from autosched.errors import InputError
-from autosched.files import cause, write_file
+from autosched.errors import InputError, cause
+from autosched.files import write_file
 from autosched.frontends.arrays import read_arrays
 from autosched.ir.dialect.constants import CONSTANT, DIGEST, digest_of, marked, user_arguments
 from autosched.ir.dtypes import Array

@@ -12,8 +12,7 @@ from typing import Any
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
-from autosched.errors import InputError, suggest
-from autosched.files import cause
+from autosched.errors import InputError, cause, suggest
 from autosched.frontends.builder.program import building
 from autosched.frontends.builder.tensors import Tensor, value_of
 from autosched.ir.text.mlir import print_op, verify

@@ -104,18 +104,18 @@ def _reuse(source: Transfer, scatter: ScatterOp) -> None:
         _join(source.workgroup, workgroup)
 
 
-def _join(lender: SSAValue, borrower: SSAValue) -> None:
-    """The lender's buffers live as long as the borrower. Two workgroups of one shape become one."""
-    (first,), (second,) = _frees(lender), _frees(borrower)
+def _join(producer: SSAValue, consumer: SSAValue) -> None:
+    """The producer's buffers live as long as the consumer. Equal workgroups become one."""
+    (first,), (second,) = _frees(producer), _frees(consumer)
     if precedes(first, second):
         move([first], after(second))
-    kept, dropped = lender.owner, borrower.owner
+    kept, dropped = producer.owner, consumer.owner
     assert isinstance(kept, Operation) and isinstance(dropped, Operation)
-    if lender.type == borrower.type:
+    if producer.type == consumer.type:
         if precedes(dropped, kept):
             move([kept], before(dropped))
         erase(second)
-        borrower.replace_all_uses_with(lender)
+        consumer.replace_all_uses_with(producer)
         erase(dropped)
 
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from xdsl.dialects import func
 
-from autosched.objectives.device.model import DeviceModel
+from autosched.machines.family import Machine
 from autosched.reference.oracle import Oracle
 from autosched.schedule.schedule import Schedule
 from autosched.space.host_plan import AnyPlan
@@ -51,7 +51,7 @@ class LoweredCandidate:
 class Objective(ABC):
     """An objective measures a lowered candidate, and estimates one from its plans."""
 
-    model: DeviceModel | None
+    model: Machine | None
     """The target's device model, if the target has cost constants."""
 
     name: ClassVar[ObjectiveName]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective
-from autosched.objectives.device.objective import DeviceTime
+from autosched.objectives.device import DeviceTime
 from autosched.objectives.wall import WallTime
 from autosched.space.host_plan import AnyPlan
 from autosched.store.trial import Measurement

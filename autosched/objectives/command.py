@@ -15,15 +15,15 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
 from autosched.computer import kill_tree, scratch_prefix
-from autosched.errors import InputError
-from autosched.exporter import machine
-from autosched.exporter.folder import files_of, write_folder
-from autosched.files import cause
+from autosched.errors import InputError, cause
 from autosched.frontends.constants import read_constants
 from autosched.ir.text.mlir import print_function, verify
-from autosched.lowering.device.layout import lay_out
+from autosched.machines.export_folder import write_folder
+from autosched.machines.upmem.export import chips
+from autosched.machines.upmem.export.folder import files_of
+from autosched.machines.upmem.layout.layout import lay_out
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective, ObjectiveError
-from autosched.objectives.device.objective import DeviceTime
+from autosched.objectives.device import DeviceTime
 from autosched.objectives.wall import WallTime
 from autosched.passes.signature import drop_ignored_results
 from autosched.schedule.schedule import apply_schedule
@@ -86,7 +86,7 @@ class CommandTime(Objective):
         function = candidate.lowered.clone()
         drop_ignored_results(function)
         layout = lay_out(function, self.target)
-        if reason := machine.why_not_upmem(self.target) or machine.why_not_linkable(layout):
+        if reason := chips.why_not_upmem(self.target) or chips.why_not_linkable(layout):
             raise ObjectiveError(reason)
         try:
             constants = [

@@ -1,12 +1,12 @@
 """The objectives by name, and the one that a config asks for."""
 
 from autosched.config.config import Config
-from autosched.exporter.machine import why_not_upmem
+from autosched.machines.family import Machine
+from autosched.machines.upmem.export.chips import why_not_upmem
 from autosched.objectives.base import Objective
 from autosched.objectives.both import WallAndDeviceTime
 from autosched.objectives.command import EXPORT, Command, CommandTime, Timer
-from autosched.objectives.device.model import DeviceModel
-from autosched.objectives.device.objective import DeviceTime
+from autosched.objectives.device import DeviceTime
 from autosched.objectives.wall import WallTime
 
 OBJECTIVES: dict[str, type[Objective]] = {
@@ -17,7 +17,7 @@ OBJECTIVES: dict[str, type[Objective]] = {
 def objective_of(config: Config, timer: Timer | None = None) -> Objective:
     """Return the config's objective, unless the user's function `timer` replaces it."""
     target = config.target
-    model = DeviceModel(target, config.workload.operand_bits) if target.costs else None
+    model = Machine(target, config.workload.operand_bits) if target.costs else None
     if timer is None and config.command:
         exports = any(f"{{{EXPORT}}}" in word for word in config.command)
         if exports and (reason := why_not_upmem(target)):

@@ -9,13 +9,13 @@ from xdsl.dialects import func
 
 from autosched.backend.executable import Executable
 from autosched.computer import check_memory, one_blas_thread
+from autosched.cost.backend_work import backend_work_of
+from autosched.cost.estimate import candidate_cost
 from autosched.errors import VerificationError
-from autosched.files import format_bytes
+from autosched.formatting import format_bytes
 from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dtypes import Array
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective
-from autosched.objectives.estimate.candidate import candidate_cost
-from autosched.objectives.estimate.effort import effort_of
 from autosched.objectives.timing import stable_time, timed
 from autosched.reference.comparison import InputSet
 from autosched.reference.oracle import Oracle
@@ -44,8 +44,8 @@ class WallTime(Objective):
             )
 
     def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
-        effort = effort_of(candidate_cost(plans))
-        return Estimate((effort.seconds,), vars(effort) | {"wall_s": effort.seconds * 1e6})
+        work = backend_work_of(candidate_cost(plans))
+        return Estimate((work.seconds,), vars(work) | {"wall_s": work.seconds * 1e6})
 
 
 class CheckedProgram:

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from textwrap import dedent
 
-from autosched.files import format_bytes, format_time, plural, read_text
+from autosched.files import read_text
+from autosched.formatting import format_bytes, format_time, plural
 from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
 from autosched.plots.style import time_name
 from autosched.plots.times import machines_of

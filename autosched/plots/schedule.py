@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from numpy.typing import NDArray
 
-from autosched.files import plural
+from autosched.formatting import plural
 from autosched.plots import style
 from autosched.plots.operands import LAUNCH, Distribution, NamedOperand
 from autosched.plots.style import DARK, PALE, SHADES, Picture, plain, shortened

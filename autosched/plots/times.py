@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from autosched.files import format_time
+from autosched.formatting import format_time
 from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, Picture, plain
 from autosched.plots.trials import history, is_extrapolated

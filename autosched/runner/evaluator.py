@@ -12,9 +12,9 @@ from xdsl.dialects import func
 
 from autosched.errors import VerificationError
 from autosched.ir.dialect.compute import computes_in
-from autosched.lowering.device.fits import why_not_placeable, why_too_large
-from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
+from autosched.machines.upmem.layout.fits import why_not_placeable, why_too_large
+from autosched.machines.upmem.layout.layout import lay_out
 from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
 from autosched.reference.oracle import LARGE_PROGRAM, Oracle
 from autosched.schedule.prefixes import PrefixCache

@@ -20,7 +20,7 @@ import psutil
 from joblib.externals.loky.backend.process import LokyProcess
 
 from autosched.computer import kill_tree, remove_scratch
-from autosched.files import format_bytes
+from autosched.formatting import format_bytes
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from autosched.errors import ScheduleError, suggest
 from autosched.files import read_text
 from autosched.ir.dialect.compute import ComputeIndex, ComputeOp, computes_in
 from autosched.ir.dialect.host import is_on_host
-from autosched.ir.text.mlir import MAX_BYTES
+from autosched.ir.text.source import MAX_BYTES
 from autosched.passes.normalize import remove_dead_code
 from autosched.schedule import script
 from autosched.schedule.absorb import Absorb

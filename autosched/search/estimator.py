@@ -20,7 +20,7 @@ _EFFORT_FOR_SEVERAL, _EFFORT_FOR_PART = 0.3, 0.15
 _MOST_LEADERS = 20
 
 
-class Lesson(NamedTuple):
+class WarmStartObservation(NamedTuple):
     """A measurement of another run, beside its estimate there."""
 
     estimate: Estimate

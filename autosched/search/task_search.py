@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from autosched.objectives.base import Objective
 from autosched.partition.tasks import Task
-from autosched.search.estimator import Estimator, Lesson
+from autosched.search.estimator import Estimator, WarmStartObservation
 from autosched.search.sampling import Points
 from autosched.store.trial import Parameters, Trial
 
@@ -19,7 +19,7 @@ class Experience(NamedTuple):
 
     points: list[Parameters]
     """Their winners, carried to the nearest points of its space."""
-    lessons: list[Lesson]
+    observations: list[WarmStartObservation]
 
 
 class TaskSearch:
@@ -64,7 +64,7 @@ class TaskSearch:
 
     def inherit(self, experience: Experience) -> None:
         self.plan(experience.points)
-        for estimate, times in experience.lessons:
+        for estimate, times in experience.observations:
             if self.sampler:
                 self.sampler.teach(estimate, times)
 

@@ -13,7 +13,7 @@ from autosched.ir.analysis.loops import Loop, defined_in, perfect_nest, var_of
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.kernel import Allocation, by_buffer
 from autosched.ir.dtypes import shape_of
-from autosched.space.outline import Span
+from autosched.space.summary import Span
 
 T = TypeVar("T")
 

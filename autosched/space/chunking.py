@@ -11,10 +11,10 @@ from autosched.ir.analysis.access import accesses_in
 from autosched.ir.analysis.loops import Loop, loop_name, trips, var_of
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dtypes import dtype_of, is_float
-from autosched.lowering.device.memory import round_up
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.schedule.split_scan import totals_name
-from autosched.space.variants import with_producers
+from autosched.space.program_rewrites import with_producers
+from autosched.targets.alignment import round_up
 from autosched.targets.target import Target
 
 _SHORTEST_CHUNK = 8

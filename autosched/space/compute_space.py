@@ -7,12 +7,12 @@ from math import ceil, prod
 
 from autosched.config.sections import Space
 from autosched.ir.dtypes import Shape
+from autosched.machines.upmem.space.kernel_space import KernelLimits, Sharing
+from autosched.machines.upmem.space.tiles import tiled_classes
 from autosched.space.budget import Budget
 from autosched.space.footprints import footprint
 from autosched.space.fullest import FILLED, for_sharing, fullest_that_fits
-from autosched.space.kernel_limits import KernelLimits, Sharing
-from autosched.space.launches import Launches, LaunchOptions, PlacementSummary
-from autosched.space.outline import Outline, Staging
+from autosched.space.launches import Launches, LaunchOptions, PlacementKey
 from autosched.space.placements import (
     LevelLimits,
     Placement,
@@ -21,7 +21,7 @@ from autosched.space.placements import (
     placements_of,
 )
 from autosched.space.plan import Plan, leaf_sizes
-from autosched.space.tiles import tiled_classes
+from autosched.space.summary import KernelSummary, Staging
 from autosched.space.tree import (
     DONE,
     EMPTY,
@@ -47,7 +47,7 @@ class ComputeSpace:
 
     def __init__(
         self,
-        outline: Outline,
+        summary: KernelSummary,
         target: Target,
         space: Space,
         budget: Budget,
@@ -56,11 +56,11 @@ class ComputeSpace:
     ) -> None:
         """A fused compute's occupancy is held against `unfused_leaves`, which is the most that
         any of its members keeps busy."""
-        self.outline, self.target, self.space, self.budget = outline, target, space, budget
-        self.launches = LaunchOptions(outline, target, space, budget)
-        self.kernel = KernelLimits(outline, target, space, budget, operand_bits)
-        self._names = [model.name for model in outline.classes]
-        self._classes = outline.classes[: outline.outer]
+        self.summary, self.target, self.space, self.budget = summary, target, space, budget
+        self.launches = LaunchOptions(summary, target, space, budget)
+        self.kernel = KernelLimits(summary, target, space, budget, operand_bits)
+        self._names = [model.name for model in summary.classes]
+        self._classes = summary.classes[: summary.outer]
         self._spread = [n for n, model in enumerate(self._classes) if can_spread(model, space)]
         self._roles = ["leaves", *(level.name for level in reversed(target.hierarchy))]
         self._plans: dict[tuple[Option, ...], Plan] = {}
@@ -75,8 +75,8 @@ class ComputeSpace:
     def _level_limits(self) -> list[LevelLimits]:
         """Leave out the counts of units at which nothing can fit, so that few walks end dead."""
         target, limits = self.target, level_limits(self.target, self.space)
-        extents = [model.extent for model in self.outline.classes]
-        resident = (buffer for buffer in self.outline.buffers if buffer.is_resident)
+        extents = [model.extent for model in self.summary.classes]
+        resident = (buffer for buffer in self.summary.buffers if buffer.is_resident)
         size = sum(footprint(buffer, extents) * buffer.itemsize for buffer in resident)
         fewest = ceil(size / self.budget.memory) if size and self.budget.memory else 1
         limits[target.memory_level] = limits[target.memory_level]._replace(fewest=fewest)
@@ -87,36 +87,34 @@ class ComputeSpace:
 
     def _may_share_scratchpad(self, leaves: int) -> bool:
         """Whether so many leaves have room for their smallest tiles, with all inputs shared."""
-        outline, level = self.outline, self.target.scratchpad_level
+        summary, level = self.summary, self.target.scratchpad_level
         if level is None or not self.target.reach(level):
             return True
         units = (*[1] * (len(self.target.counts) - 1), leaves)
-        inputs = tuple((buffer.input, 1) for buffer in outline.buffers if buffer.input is not None)
-        ones = (1,) * outline.outer
+        inputs = tuple((buffer.input, 1) for buffer in summary.buffers if buffer.input is not None)
+        ones = (1,) * summary.outer
         shares = (tuple(min(model.extent, most) for model in self._classes) for most in (1, 2))
-        return any(self.kernel.fits(leaf_sizes(outline, x, ones), units, inputs) for x in shares)
+        return any(self.kernel.fits(leaf_sizes(summary, x, ones), units, inputs) for x in shares)
 
     def fits(self, placement: Placement) -> bool:
-        return bool(self.options(self.launches.summary(placement)))
+        return bool(self.options(self.launches.key_of(placement)))
 
-    def options(self, leaf: PlacementSummary) -> list[Launches]:
+    def options(self, leaf: PlacementKey) -> list[Launches]:
         """Return the ways to run a placement for which all limits hold."""
         return [x for x in self.launches.of(leaf) if self.kernel.fits(*self.kernel_shape(leaf, x))]
 
-    def kernel_shape(
-        self, leaf: PlacementSummary, launches: Launches
-    ) -> tuple[Shape, Shape, Sharing]:
-        sizes = leaf_sizes(self.outline, leaf.tile, launches.host)
+    def kernel_shape(self, leaf: PlacementKey, launches: Launches) -> tuple[Shape, Shape, Sharing]:
+        sizes = leaf_sizes(self.summary, leaf.tile, launches.host)
         return sizes, leaf.units, leaf.sharing if launches.share else ()
 
     @cached_property
     def tree(self) -> Tree:
         names = [
             [f"{name}.{role}" for role in self._roles] if n in self._spread else None
-            for n, name in enumerate(self._names[: self.outline.outer])
+            for n, name in enumerate(self._names[: self.summary.outer])
         ]
         tree = self.placements.tree(
-            names, self.fewest_leaves, lambda x: self._later_decisions(self.launches.summary(x))
+            names, self.fewest_leaves, lambda x: self._later_decisions(self.launches.key_of(x))
         )
         if not isinstance(tree, Choice):
             return tree
@@ -126,7 +124,7 @@ class ComputeSpace:
     def is_counted(self) -> bool:
         """Whether the tree's size is exact, and not an estimate."""
         most = _COUNTED_AMONG_SEVERAL if self.budget.shares_binary else _COUNTED_ALONE
-        if not all(map(self.kernel.is_small, self.outline.stagings)):
+        if not all(map(self.kernel.is_small, self.summary.stagings)):
             most = _COUNTED_TILE_BY_TILE
         return not any(islice(self.placements.fullest_first(self.fewest_leaves), most, None))
 
@@ -135,13 +133,13 @@ class ComputeSpace:
             return tree.size
         return max(estimated_size(tree, 8 if self.budget.shares_binary else 48), 1)
 
-    def _later_decisions(self, leaf: PlacementSummary) -> Tree:
+    def _later_decisions(self, leaf: PlacementKey) -> Tree:
         hosted = self.launches.hosted
         names = ["share", "combine", *(f"{self._names[n]}.host" for n in hosted)]
         rows = {(x.share, x.combine, *(x.host[n] for n in hosted)): x for x in self.options(leaf)}
         return trie(names, list(rows), lambda row: self._tile_decisions(leaf, rows[row]))  # pyright: ignore[reportArgumentType]
 
-    def _tile_decisions(self, leaf: PlacementSummary, launches: Launches) -> Tree:
+    def _tile_decisions(self, leaf: PlacementKey, launches: Launches) -> Tree:
         sizes, units, sharing = self.kernel_shape(leaf, launches)
         if (tiling := self.kernel.tiling(sizes, units, sharing)) is None:
             return DONE
@@ -175,7 +173,7 @@ class ComputeSpace:
     def plan(self, point: Parameters) -> Plan:
         """Equal points give the same object, so that an estimate can remember its cost."""
         if (key := tuple(point.values())) not in self._plans:
-            outer = self._names[: self.outline.outer]
+            outer = self._names[: self.summary.outer]
             roles = self._roles[:0:-1]
             factors = [[int(point.get(f"{name}.{role}", 1)) for name in outer] for role in roles]
             host = tuple(int(point.get(f"{name}.host", 1)) for name in outer)
@@ -196,11 +194,11 @@ class ComputeSpace:
         return replace(plan, tile=tile, innermost=innermost, unrolling=unrolling)
 
     def untiled_plan(self, placement: Placement, launches: Launches) -> Plan:
-        leaf = self.launches.summary(placement)
+        leaf = self.launches.key_of(placement)
         sizes, units, sharing = self.kernel_shape(leaf, launches)
         tiling = self.kernel.tiling(sizes, units, sharing)
         return Plan(
-            self.outline,
+            self.summary,
             self.target,
             placement,
             launches.host,
@@ -230,7 +228,7 @@ class ComputeSpace:
     def placement_like(self, other: Plan) -> Placement | None:
         """Return the placement that gives each class the factors that another plan gives it."""
         theirs = {
-            model.name: n for n, model in enumerate(other.outline.classes[: other.outline.outer])
+            model.name: n for n, model in enumerate(other.summary.classes[: other.summary.outer])
         }
         numbers = [theirs.get(model.name) for model in self._classes]
         rows = [[1 if n is None else row[n] for n in numbers] for row in other.placement.factors]
@@ -246,7 +244,7 @@ class ComputeSpace:
         """What a competent, fixed tiling pass would decide: the fewest launches, all sharing, and
         the largest tile."""
         placement = self._baseline_placement()
-        leaf = self.launches.summary(placement)
+        leaf = self.launches.key_of(placement)
         launches = min(self.options(leaf), key=lambda x: (prod(x.host), not x.share, x.combine))
         sizes, units, sharing = self.kernel_shape(leaf, launches)
         tile, innermost = (1,) * len(sizes), None

@@ -6,7 +6,7 @@ from math import prod
 from typing import Any
 
 from autosched.ir.analysis.expr import divisors
-from autosched.space.outline import Buffer, Span
+from autosched.space.summary import Buffer, Span
 
 
 def footprint(buffer: Buffer, sizes: Sequence[Any]) -> Any:

@@ -9,12 +9,12 @@ from xdsl.dialects import func
 from autosched.domains.fusion import why_not_fuse_at, wide_classes, widest_classes
 from autosched.ir.analysis.loops import loops_in
 from autosched.ir.dialect.compute import ComputeOp, computes_in
-from autosched.lowering.device.host import NO_WORK, HostWork
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.schedule import Schedule
 from autosched.space.host_arrays import HostSide
-from autosched.space.outline import Outline
-from autosched.space.outline_reader import outline_of
+from autosched.space.summary import KernelSummary
+from autosched.space.summary_reader import summary_of
+from autosched.targets.host_work import NO_WORK, HostWork
 
 LONGEST_GROUP = 20
 
@@ -24,7 +24,7 @@ class Group:
     names: tuple[str, ...]
     """Neighbours in dataflow order. The fused compute has the name of the last."""
     steps: Schedule
-    outline: Outline
+    summary: KernelSummary
 
 
 def span_name(names: Sequence[str]) -> str:
@@ -76,8 +76,8 @@ def fused_groups(host: HostSide, later: list[list[str]]) -> Iterator[tuple[int, 
             work = reduce(
                 HostWork.plus, (host.work.get(originals[n], NO_WORK) for n in names), work
             )
-            outline = replace(outline_of(computes[names[-1]], fused), host_work=work)
-            yield count, Group(tuple(names), steps, outline)
+            summary = replace(summary_of(computes[names[-1]], fused), host_work=work)
+            yield count, Group(tuple(names), steps, summary)
 
 
 def fuses_away(producer: ComputeOp, consumer: ComputeOp) -> bool:

@@ -10,9 +10,9 @@ from math import gcd, prod
 from typing import Any, NamedTuple
 
 from autosched.ir.dtypes import Shape
-from autosched.space.outline import Buffer, Span, StagedTile
+from autosched.machines.upmem.space.tiles import start_step
 from autosched.space.plan import Plan, split_classes
-from autosched.space.tiles import start_step
+from autosched.space.summary import Buffer, Span, StagedTile
 
 Strided = tuple[int, int]
 """An extent and its stride."""
@@ -20,7 +20,7 @@ Strided = tuple[int, int]
 
 class _Axis(NamedTuple):
     sources: tuple[int, ...]
-    """The axes of the outline's buffer that it joins, as where windows overlap."""
+    """The axes of the summary's buffer that it joins, as where windows overlap."""
     step: int
     """It keeps only every so-manyth element of them."""
     stride: int
@@ -42,13 +42,13 @@ class Geometry:
     @cached_property
     def sizes(self) -> list[int]:
         """The extent of each class, with its padding."""
-        placement, classes = self.plan.placement, self.plan.outline.classes
+        placement, classes = self.plan.placement, self.plan.summary.classes
         padded = [a * b for a, b in zip(placement.spread, placement.tile, strict=True)]
         return [*padded, *(model.extent for model in classes[len(padded) :])]
 
     @cached_property
     def is_padded(self) -> bool:
-        classes = self.plan.outline.classes
+        classes = self.plan.summary.classes
         return any(self.sizes[n] > classes[n].extent for n in self.buffer.classes)
 
     @cached_property
@@ -65,17 +65,17 @@ class Geometry:
     def _is_narrowed(self) -> bool:
         """Whether a loop that moves over it leaves the kernel, which cuts it to what is used."""
         plan = self.plan
-        loops = range(plan.outline.dims, plan.outline.outer)
+        loops = range(plan.summary.dims, plan.summary.outer)
         return any(plan.leaf[n] < self.sizes[n] for n in loops if n in self.buffer.classes)
 
     @cached_property
     def _strides(self) -> list[int]:
-        """The host's stride of each of the outline's axes. A copy keeps their order in memory."""
+        """The host's stride of each of the summary's axes. A copy keeps their order in memory."""
         buffer = self.buffer
         strides = list(buffer.host.strides) if buffer.host else [1] * len(buffer.spans)
         if buffer.host and not (self.is_padded or self.partials):
             return strides
-        dims = self.plan.outline.dims
+        dims = self.plan.summary.dims
         sizes = [*self.sizes[:dims], *self.plan.leaf[dims:]] if self.partials else self.sizes
         unit = 1
         for axis in sorted(range(len(strides)), key=lambda axis: (abs(strides[axis]), -axis)):
@@ -85,7 +85,7 @@ class Geometry:
     @cached_property
     def _axes(self) -> list[_Axis]:
         """A leaf's axes of more than one element."""
-        dims, leaf = self.plan.outline.dims, self.plan.leaf
+        dims, leaf = self.plan.summary.dims, self.plan.leaf
         found: dict[int, _Axis] = {}
         is_dim = [bool(span.strides) and span.strides[0][0] < dims for span in self._spans]
         # The kernel's own axes come first, and the dimensions are peeled from the last.
@@ -136,8 +136,8 @@ class Geometry:
     @cached_property
     def partial_elements(self) -> int:
         """The size of one partial result."""
-        dims = self.plan.outline.dims
-        loops = (*self.plan.placement.tile[dims:], *self.sizes[self.plan.outline.outer :])
+        dims = self.plan.summary.dims
+        loops = (*self.plan.placement.tile[dims:], *self.sizes[self.plan.summary.outer :])
         return prod(self.buffer.shape([*self.sizes[:dims], *loops]))
 
     @cached_property
@@ -146,7 +146,7 @@ class Geometry:
         return self.levels_of(self.plan.placement.factors)
 
     def levels_of(self, factors: Sequence[Sequence[int]]) -> list[list[Strided]]:
-        classes = [*range(self.plan.outline.dims), *split_classes(self.plan)]
+        classes = [*range(self.plan.summary.dims), *split_classes(self.plan)]
         strides = {n: self.stride_of(n) for n in classes}
         return [
             joined(

@@ -14,16 +14,16 @@ from autosched.space.fullest import FILLED
 from autosched.space.fusion import Group, fused_groups, segments, span_name
 from autosched.space.host_arrays import HostSide
 from autosched.space.host_plan import AnyPlan, HostPlan
-from autosched.space.outline import Buffer, Outline
-from autosched.space.outline_reader import outline_of
 from autosched.space.plan import Plan
+from autosched.space.summary import Buffer, KernelSummary
+from autosched.space.summary_reader import summary_of
 from autosched.space.tree import Option, Product, Tree, choice
 from autosched.store.trial import Parameters
 
 _UNFUSED = "none"
 
-SpaceOf = Callable[[Outline, float, int], ComputeSpace]
-"""Builds a compute's space from its outline, its share of the memory and its `unfused_leaves`."""
+SpaceOf = Callable[[KernelSummary, float, int], ComputeSpace]
+"""Builds a compute's space from its summary, its share of the memory and its `unfused_leaves`."""
 
 
 class Part(NamedTuple):
@@ -44,7 +44,7 @@ class Part(NamedTuple):
         return self.space.plan(self.decisions(point))
 
 
-class Way(NamedTuple):
+class GroupChoice(NamedTuple):
     """One way to run the computes from some segment on, up to before the segment `end`."""
 
     decisions: Parameters
@@ -82,19 +82,19 @@ class Grouping:
         self._has_prefixes = has_prefixes
         self._computes, host = computes_in(function), HostSide(function)
         self.unfused = {
-            name: self._part(Group((name,), Schedule(), outline_of(compute, host)), 0)
+            name: self._part(Group((name,), Schedule(), summary_of(compute, host)), 0)
             for name, compute in self._computes.items()
         }
         runs = segments(function) if fuses else [[name] for name in self._computes]
         self._segments = [list(own) for run in runs for _, own in groupby(run, self._sides)]
-        self.ways: list[list[Way]] = []
+        self.choices: list[list[GroupChoice]] = []
         """For each segment, the ways that start there. That on the host comes last."""
         starts = {0, 1}
         for start in range(len(self._segments)):
             fuses_here = fuses and (start in starts or not is_greedy)
-            self.ways.append(list(self._ways_at(start, host, fuses_here)))
+            self.choices.append(list(self._choices_at(start, host, fuses_here)))
             if start in starts:
-                starts.add(max((x.end for x in self.ways[-1] if x.is_filled), default=start + 1))
+                starts.add(max((x.end for x in self.choices[-1] if x.is_filled), default=start + 1))
         self.tree = self._tree()
 
     def _sides(self, name: str) -> tuple[bool, bool]:
@@ -110,14 +110,16 @@ class Grouping:
 
     def host_plan(self, name: str) -> HostPlan:
         part = self.unfused[name]
-        return HostPlan.of(name, self._computes[name], part.group.outline, part.space.target)
+        return HostPlan.of(name, self._computes[name], part.group.summary, part.space.target)
 
-    def _ways_at(self, start: int, host: HostSide, fuses: bool) -> Iterator[Way]:
+    def _choices_at(self, start: int, host: HostSide, fuses: bool) -> Iterator[GroupChoice]:
         names = self._segments[start]
         on_device, on_host = self._sides(names[0])
         side, until = f"{names[0]}.on_host", f"{names[0]}.fused_until"
         if on_device:
-            yield Way({side: False, until: _UNFUSED}, start + 1, [self.unfused[x] for x in names])
+            yield GroupChoice(
+                {side: False, until: _UNFUSED}, start + 1, [self.unfused[x] for x in names]
+            )
         for count, group in fused_groups(host, self._segments[start:]) if fuses else ():
             if not all(self._sides(name)[0] for name in group.names):
                 break
@@ -126,67 +128,74 @@ class Grouping:
             if not (part := self._part(group, leaves)).space.is_empty:
                 is_filled = part.space.most_leaves >= FILLED * leaves
                 decisions = {side: False, until: group.names[-1]}
-                yield Way(decisions, start + count, [part], is_filled=is_filled)
+                yield GroupChoice(decisions, start + count, [part], is_filled=is_filled)
         if on_host:
-            yield Way({side: True}, start + 1, on_host=list(map(self.host_plan, names)))
+            yield GroupChoice({side: True}, start + 1, on_host=list(map(self.host_plan, names)))
 
     def _part(self, group: Group, unfused_leaves: int) -> Part:
         share = sum(self._shares[name] for name in group.names)
-        space = self._space_of(group.outline, share, unfused_leaves)
+        space = self._space_of(group.summary, share, unfused_leaves)
         return Part(group, space, f"{span_name(group.names)}." if self._has_prefixes else "")
 
     def _tree(self) -> Tree:
         """What follows a segment that no group reaches across is a factor of its own."""
         crossed = {
-            n for at, ways in enumerate(self.ways) for x in ways for n in range(at + 1, x.end)
+            n
+            for at, choices in enumerate(self.choices)
+            for x in choices
+            for n in range(at + 1, x.end)
         }
         trees: dict[int, Tree] = {}
-        for start in reversed(range(len(self.ways))):
+        for start in reversed(range(len(self.choices))):
             subtrees: list[tuple[Parameters, Tree]] = []
-            for way in self.ways[start]:
-                own = [Product((part.space.tree,), part.prefix) for part in way.parts]
-                later = [trees[way.end]] if way.end in crossed else []
-                subtrees.append((way.decisions, Product((*own, *later))))
+            for chosen in self.choices[start]:
+                own = [Product((part.space.tree,), part.prefix) for part in chosen.parts]
+                later = [trees[chosen.end]] if chosen.end in crossed else []
+                subtrees.append((chosen.decisions, Product((*own, *later))))
             trees[start] = _deciding(subtrees)
         return Product(tuple(trees[start] for start in sorted(trees) if start not in crossed))
 
     @property
     def all_parts(self) -> Iterator[Part]:
         """Every compute that some point has on the device."""
-        return (part for ways in self.ways for way in ways for part in way.parts)
+        return (part for choices in self.choices for chosen in choices for part in chosen.parts)
 
-    def _follow(self, choose: Callable[[Sequence[Way]], Way]) -> Iterator[Way]:
+    def _follow(
+        self, choose: Callable[[Sequence[GroupChoice]], GroupChoice]
+    ) -> Iterator[GroupChoice]:
         start = 0
-        while start < len(self.ways):
-            yield (way := choose(self.ways[start]))
-            start = way.end
+        while start < len(self.choices):
+            yield (chosen := choose(self.choices[start]))
+            start = chosen.end
 
-    def ways_of(self, point: Parameters) -> Iterator[Way]:
-        def is_taken(way: Way) -> bool:
-            return all(point.get(name, option) == option for name, option in way.decisions.items())
+    def choices_of(self, point: Parameters) -> Iterator[GroupChoice]:
+        def is_taken(chosen: GroupChoice) -> bool:
+            return all(
+                point.get(name, option) == option for name, option in chosen.decisions.items()
+            )
 
-        return self._follow(lambda ways: next(filter(is_taken, ways)))
+        return self._follow(lambda choices: next(filter(is_taken, choices)))
 
     def plans(self, point: Parameters) -> list[AnyPlan]:
         return [
             plan
-            for way in self.ways_of(point)
-            for plan in (*(part.plan(point) for part in way.parts), *way.on_host)
+            for chosen in self.choices_of(point)
+            for plan in (*(part.plan(point) for part in chosen.parts), *chosen.on_host)
         ]
 
     def baseline(self, fuses: bool = True, prefers_host: bool = False) -> Parameters:
         """Fuse each compute with as many later ones as still fill the machine."""
 
-        def choose(ways: Sequence[Way]) -> Way:
-            filling = [way for way in ways if way.parts and way.is_filled]
-            if not filling or (prefers_host and ways[-1].on_host):
-                return ways[-1]
+        def choose(choices: Sequence[GroupChoice]) -> GroupChoice:
+            filling = [chosen for chosen in choices if chosen.parts and chosen.is_filled]
+            if not filling or (prefers_host and choices[-1].on_host):
+                return choices[-1]
             return filling[-1 if fuses else 0]
 
         point = Parameters()
-        for way in self._follow(choose):
-            point |= way.decisions
-            for part in way.parts:
+        for chosen in self._follow(choose):
+            point |= chosen.decisions
+            for part in chosen.parts:
                 point |= part.prefixed(part.space.baseline)
         return point
 
@@ -194,9 +203,9 @@ class Grouping:
         """Return the operands that the device may hold already, or may keep for a later compute."""
         names, held = list(self.unfused), set[int]()
         for name in names[: names.index(part.group.names[0])]:
-            held |= {b.host.root for b in self.unfused[name].group.outline.buffers if b.host}
+            held |= {b.host.root for b in self.unfused[name].group.summary.buffers if b.host}
         found: set[Buffer] = set()
-        for buffer in part.group.outline.buffers:
+        for buffer in part.group.summary.buffers:
             if (host := buffer.host) is not None:
                 if not host.is_needed if buffer.is_output else host.root in held:
                     found.add(buffer)

@@ -11,17 +11,17 @@ from xdsl.ir import Operation, SSAValue
 from autosched.ir.analysis.loops import Loop, ancestors, trips
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import effects_of, origin_of, users_of, writes
+from autosched.ir.dialect.executions import LoopContext, placed
 from autosched.ir.dtypes import Shape, bytes_of
 from autosched.ir.scalars import constant_of
-from autosched.lowering.device.host import NO_WORK, HostWork, host_work_of
 from autosched.lowering.hoisting import outermost_left
 from autosched.lowering.residency import resident_memory
-from autosched.space.outline import HostArray
-from autosched.targets.instructions import LoopContext, placed
+from autosched.space.summary import HostArray
+from autosched.targets.host_work import NO_WORK, HostWork, host_work_of
 
 
 class HostSide:
-    """The host's ops of one function, read once for the outlines of all its computes."""
+    """The host's ops of one function, read once for the summaries of all its computes."""
 
     def __init__(self, function: func.FuncOp, roots: Mapping[SSAValue, int] | None = None) -> None:
         """`roots` numbers the memrefs. A clone is given the numbers of its original."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.host import overwritten_inputs
 from autosched.ir.dtypes import bytes_of
-from autosched.space.outline import Outline
 from autosched.space.plan import Plan
+from autosched.space.summary import KernelSummary
 from autosched.targets.host import HostCompute, host_compute_of
 from autosched.targets.target import Target
 
@@ -14,16 +14,16 @@ from autosched.targets.target import Target
 @dataclass(frozen=True, eq=False)
 class HostPlan:
     name: str
-    outline: Outline
+    summary: KernelSummary
     target: Target
     work: HostCompute
     copied_bytes: int
     """The inputs that it overwrites are copied first."""
 
     @staticmethod
-    def of(name: str, compute: ComputeOp, outline: Outline, target: Target) -> "HostPlan":
+    def of(name: str, compute: ComputeOp, summary: KernelSummary, target: Target) -> "HostPlan":
         copied = sum(bytes_of(root.type) for root in overwritten_inputs(compute))
-        return HostPlan(name, outline, target, host_compute_of(compute), copied)
+        return HostPlan(name, summary, target, host_compute_of(compute), copied)
 
 
 AnyPlan = Plan | HostPlan

@@ -5,19 +5,19 @@ from math import prod
 from typing import NamedTuple
 
 from autosched.config.sections import Space
-from autosched.files import format_bytes
+from autosched.formatting import format_bytes
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Shape
-from autosched.lowering.device.memory import slot_bytes
+from autosched.machines.upmem.space.kernel_space import Sharing
 from autosched.space.budget import Budget
-from autosched.space.kernel_limits import Sharing
-from autosched.space.outline import Outline
 from autosched.space.placements import Placement, is_allowed
 from autosched.space.plan import leaf_sizes
+from autosched.space.summary import KernelSummary
+from autosched.targets.alignment import slot_bytes
 from autosched.targets.target import Target
 
 
-class PlacementSummary(NamedTuple):
+class PlacementKey(NamedTuple):
     """All that the later decisions need to know of a placement. Many placements have the same."""
 
     tile: Shape
@@ -40,38 +40,40 @@ class Launches(NamedTuple):
 class LaunchOptions:
     """Finds the ways that fit the memory, and remembers how near the others came."""
 
-    def __init__(self, outline: Outline, target: Target, space: Space, budget: Budget) -> None:
-        self._outline, self._target, self._space, self._budget = outline, target, space, budget
-        self.hosted = [n for n in range(outline.outer) if self._may_loop_on_host(n)]
+    def __init__(
+        self, summary: KernelSummary, target: Target, space: Space, budget: Budget
+    ) -> None:
+        self._summary, self._target, self._space, self._budget = summary, target, space, budget
+        self.hosted = [n for n in range(summary.outer) if self._may_loop_on_host(n)]
         """The classes that may get a host loop."""
-        self.summary = cache(self.summary)
+        self.key_of = cache(self.key_of)
         self._least_memory: int | None = None
         self._has_fitted = False
 
     def _may_loop_on_host(self, number: int) -> bool:
         """A resident operand is on the device whole, so no host loop brings it in parts."""
-        resident = (buffer for buffer in self._outline.buffers if buffer.is_resident)
+        resident = (buffer for buffer in self._summary.buffers if buffer.is_resident)
         brings_in = any(number in buffer.classes for buffer in resident)
-        return self._outline.classes[number].can_loop_on_host and not brings_in
+        return self._summary.classes[number].can_loop_on_host and not brings_in
 
-    def summary(self, placement: Placement) -> PlacementSummary:
-        outline, factors, units = self._outline, placement.factors, placement.units
+    def key_of(self, placement: Placement) -> PlacementKey:
+        summary, factors, units = self._summary, placement.factors, placement.units
         reach = self._target.reach(self._target.memory_level)
         sharing: list[tuple[int | None, int]] = []
-        for buffer in outline.buffers if "share" in self._space.allow else ():
-            moving = [n for n in buffer.classes if n < outline.outer]
+        for buffer in summary.buffers if "share" in self._space.allow else ():
+            moving = [n for n in buffer.classes if n < summary.outer]
             level = 0
             while level < reach and all(factors[-1 - level][n] == 1 for n in moving):
                 level += 1
             if buffer.input is not None and prod(units[len(units) - level :]) > 1:
                 sharing.append((buffer.input, level))
-        split = [n for n in range(outline.dims, outline.outer) if factors[-1][n] > 1]
-        can_combine = len(split) == 1 and reach > 0 and outline.classes[split[0]].can_combine
-        return PlacementSummary(
+        split = [n for n in range(summary.dims, summary.outer) if factors[-1][n] > 1]
+        can_combine = len(split) == 1 and reach > 0 and summary.classes[split[0]].can_combine
+        return PlacementKey(
             placement.tile, units, tuple(sharing), split[0] if can_combine else None
         )
 
-    def of(self, leaf: PlacementSummary) -> list[Launches]:
+    def of(self, leaf: PlacementKey) -> list[Launches]:
         return [
             launches
             for share in ([False, True] if leaf.sharing else [False])
@@ -79,16 +81,16 @@ class LaunchOptions:
             for launches in self._host_loops(leaf, share, combine)
         ]
 
-    def _host_loops(self, leaf: PlacementSummary, share: bool, combine: bool) -> list[Launches]:
+    def _host_loops(self, leaf: PlacementKey, share: bool, combine: bool) -> list[Launches]:
         """Return no host loop, and the shortest over each class, as far as they fit the memory.
 
         If none does, loops over several classes grow until they fit together. A loop that the
         memory does not need is offered only where numpy is timed, whose caches may gain from it.
         """
-        pairs = zip(self._outline.classes, leaf.tile, strict=False)
+        pairs = zip(self._summary.classes, leaf.tile, strict=False)
         least = tuple(1 if model.can_loop_in_kernel else size for model, size in pairs)
         # Partials are combined in place only if all of them are on the device at once.
-        free = [n for n in self.hosted if not (combine and n < self._outline.dims)]
+        free = [n for n in self.hosted if not (combine and n < self._summary.dims)]
         if any(trips > 1 and n not in free for n, trips in enumerate(least)):
             return []
 
@@ -111,17 +113,17 @@ class LaunchOptions:
             found = first_that_fits([current])
         return found
 
-    def _memory(self, leaf: PlacementSummary, launches: Launches) -> int:
-        target, sizes = self._target, leaf_sizes(self._outline, leaf.tile, launches.host)
+    def _memory(self, leaf: PlacementKey, launches: Launches) -> int:
+        target, sizes = self._target, leaf_sizes(self._summary, leaf.tile, launches.host)
         sharing = dict(leaf.sharing) if launches.share else {}
         return sum(
             slot_bytes(buffer.shape(sizes), buffer.itemsize, target)
             * target.copies(leaf.units, target.memory_level, sharing.get(buffer.input, 0))
             * (2 if launches.combine and buffer.is_output else 1)
-            for buffer in self._outline.buffers
+            for buffer in self._summary.buffers
         )
 
-    def _fits(self, leaf: PlacementSummary, launches: Launches) -> bool:
+    def _fits(self, leaf: PlacementKey, launches: Launches) -> bool:
         needed, budget = self._memory(leaf, launches), self._budget
         memories = prod(leaf.units[: self._target.memory_level + 1])
         self._least_memory = min(needed, self._least_memory or needed)
@@ -140,7 +142,7 @@ class LaunchOptions:
         if least is None:
             return "its workgroup is larger than the target, and cannot be made into loops"
         if least > budget.memory:
-            has_resident = any(buffer.is_resident for buffer in self._outline.buffers)
+            has_resident = any(buffer.is_resident for buffer in self._summary.buffers)
             subject = "with its resident operands, it" if has_resident else "it"
             owner = target.hierarchy[target.memory_level].name
             return (

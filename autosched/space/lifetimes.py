@@ -20,7 +20,7 @@ from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
 from autosched.lowering.residency import resident_memory
 from autosched.space.memory import capacity_of, shares_of
-from autosched.space.outline import Outline
+from autosched.space.summary import KernelSummary
 from autosched.targets.target import Target
 
 _FILLED = 0.75
@@ -35,9 +35,9 @@ class LifetimePlan(NamedTuple):
     single: frozenset[int]
     """The sizes of the resident tables of which all readers use one copy."""
 
-    def space_of(self, outline: Outline, space: Space, target: Target) -> Space:
+    def space_of(self, summary: KernelSummary, space: Space, target: Target) -> Space:
         """A buffer serves one workgroup, so all readers of such a table fill the target."""
-        tables = (x.host.bytes for x in outline.buffers if x.host and x.is_resident)
+        tables = (x.host.bytes for x in summary.buffers if x.host and x.is_resident)
         if self.single.isdisjoint(tables):
             return space
         asked = {name: (max(counts),) for name, counts in space.units.items()}

@@ -10,9 +10,9 @@ from autosched.domains.ragged import RaggedLoop, ragged_loop, why_not_pack_ragge
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.trips import GUESSED_TRIPS, busiest_blocks, marked_trips
 from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
-from autosched.lowering.device.memory import round_up
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.chunking import leaf_scratchpad
+from autosched.targets.alignment import round_up
 from autosched.targets.target import Target
 
 _HEADROOM = 1.125

@@ -15,8 +15,8 @@ import numpy as np
 from autosched.config.sections import Space
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Array, Shape
-from autosched.space.outline import ClassModel
 from autosched.space.spreads import Spreads, spreads_of
+from autosched.space.summary import ClassModel
 from autosched.space.tree import EMPTY, Choice, Tree
 from autosched.targets.target import Target
 

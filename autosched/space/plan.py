@@ -8,27 +8,27 @@ from typing import Any
 
 from autosched.domains.classes import fresh_name
 from autosched.ir.dtypes import Shape
-from autosched.lowering.device.code import statement_of
+from autosched.machines.upmem.layout.code import statement_of
+from autosched.machines.upmem.space.nests import tile_order
+from autosched.machines.upmem.space.tiles import tile_grid
 from autosched.schedule.split_reduction import element_loop
-from autosched.space.nests import tile_order
-from autosched.space.outline import (
+from autosched.space.placements import Placement
+from autosched.space.summary import (
     Buffer,
     ClassModel,
-    Outline,
+    KernelSummary,
     Span,
     StagedTile,
     Staging,
     TiledNest,
 )
-from autosched.space.placements import Placement
-from autosched.space.tiles import tile_grid
 from autosched.store.description import ComputeDescription, InputSharing
 from autosched.targets.target import Target
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    outline: Outline
+    summary: KernelSummary
     target: Target
     placement: Placement
     host: Shape
@@ -48,7 +48,7 @@ class Plan:
 
     @cached_property
     def leaf(self) -> Shape:
-        return leaf_sizes(self.outline, self.placement.tile, self.host)
+        return leaf_sizes(self.summary, self.placement.tile, self.host)
 
     def tile_loops(self, nest: TiledNest) -> list[int]:
         """The classes of a nest that have several tiles, outermost first."""
@@ -58,9 +58,9 @@ class Plan:
     def describe(self) -> dict[str, Any]:
         """Describe the plan as `schedule.json` does."""
         names = [level.name for level in self.target.hierarchy]
-        outline, staging, classes = self.outline, self.staging, dict[str, Any]()
-        for n, model in enumerate(outline.classes):
-            outer = n < outline.outer
+        summary, staging, classes = self.summary, self.staging, dict[str, Any]()
+        for n, model in enumerate(summary.classes):
+            outer = n < summary.outer
             levels = [factors[n] if outer else 1 for factors in self.placement.factors]
             classes[model.name] = {
                 "kind": str(model.kind),
@@ -71,24 +71,24 @@ class Plan:
                 "tile": self.tile[n] if staging and staging.tiles else None,
             }
         order = [n for nest in (staging.nests if staging else ()) for n in self.tile_loops(nest)]
-        inputs = [buffer for buffer in outline.buffers if buffer.input is not None]
+        inputs = [buffer for buffer in summary.buffers if buffer.input is not None]
         return ComputeDescription(
             units=dict(zip(names, self.placement.units, strict=True)),
             classes=classes,
-            loop_order=[outline.classes[n].name for n in dict.fromkeys(order)],
+            loop_order=[summary.classes[n].name for n in dict.fromkeys(order)],
             sharing=[
                 InputSharing(operand=b.input, name=b.name, level=self.sharing.get(b.input, 0))
                 for b in inputs
             ],
             unroll=dict(self.unrolling),
-            combine=None if self.combined is None else outline.classes[self.combined].name,
+            combine=None if self.combined is None else summary.classes[self.combined].name,
         ).model_dump(exclude_unset=True)
 
 
-def leaf_sizes(outline: Outline, tile: Shape, host: Shape) -> Shape:
+def leaf_sizes(summary: KernelSummary, tile: Shape, host: Shape) -> Shape:
     """How much of each class a leaf holds in one launch."""
     outer = (size // trips for size, trips in zip(tile, host, strict=True))
-    return (*outer, *(model.extent for model in outline.classes[outline.outer :]))
+    return (*outer, *(model.extent for model in summary.classes[summary.outer :]))
 
 
 def tile_sharing(sharing: Mapping[int | None, int], target: Target) -> Mapping[int | None, int]:
@@ -100,8 +100,8 @@ def tile_sharing(sharing: Mapping[int | None, int], target: Target) -> Mapping[i
 
 def split_classes(plan: Plan) -> list[int]:
     """Return the reductions that are spread over several leaves. The combined one comes last."""
-    outline = plan.outline
-    split = [n for n in range(outline.dims, outline.outer) if plan.placement.spread[n] > 1]
+    summary = plan.summary
+    split = [n for n in range(summary.dims, summary.outer) if plan.placement.spread[n] > 1]
     return sorted(split, key=lambda number: number == plan.combined)
 
 
@@ -116,35 +116,35 @@ def split_name(plan: Plan, number: int) -> str:
 
 def part_name(plan: Plan, whole: str, role: str) -> str:
     """Name a part that is cut from a class, such as `k.tile`, apart from the other classes."""
-    return fresh_name(f"{whole}.{role}", [model.name for model in plan.outline.classes])
+    return fresh_name(f"{whole}.{role}", [model.name for model in plan.summary.classes])
 
 
 def level_part(plan: Plan, number: int, level: str) -> str:
     """Name the part of a class that a level spreads. A level may itself be called `tile`."""
     role = fresh_name(level, ("tile", "host", "combine"))
-    return part_name(plan, plan.outline.classes[number].name, role)
+    return part_name(plan, plan.summary.classes[number].name, role)
 
 
 def combining_plan(plan: Plan) -> Plan:
     """Plan the second compute of a split reduction, so that the partials need not move."""
-    outline, placement, combined = plan.outline, plan.placement, plan.combined
+    summary, placement, combined = plan.summary, plan.placement, plan.combined
     assert combined is not None
-    dims = [*range(outline.dims), *split_classes(plan)]
-    names = [outline.classes[n].name if n < outline.dims else split_name(plan, n) for n in dims]
+    dims = [*range(summary.dims), *split_classes(plan)]
+    names = [summary.classes[n].name if n < summary.dims else split_name(plan, n) for n in dims]
     factors = [[row[n] for n in dims] for row in placement.factors]
     group, factors[-1][-1] = placement.factors[-1][combined], 1
     spread = [prod(row[position] for row in factors) for position in range(len(dims))]
-    tile = [plan.leaf[n] if n < outline.dims else 1 for n in dims]
-    output = next(buffer for buffer in outline.buffers if buffer.is_output)
+    tile = [plan.leaf[n] if n < summary.dims else 1 for n in dims]
+    output = next(buffer for buffer in summary.buffers if buffer.is_output)
     spans: list[Span] = []
     for span in output.spans:
-        if span.strides and span.strides[0][0] < outline.dims:
+        if span.strides and span.strides[0][0] < summary.dims:
             spans.append(span)
         elif (size := span.size(plan.leaf)) > 1:
             spans.append(Span(1, ((len(tile), 1),)))
             names.append(element_loop(len(tile) - len(dims)))
             tile.append(size)
-    names.append(part_name(plan, outline.classes[combined].name, "combine"))
+    names.append(part_name(plan, summary.classes[combined].name, "combine"))
     tile.append(group)
     loops = len(tile) - len(dims)
     spread += [1] * loops
@@ -152,7 +152,7 @@ def combining_plan(plan: Plan) -> Plan:
     total = Buffer("total", output.itemsize, tuple(spans), is_output=True)
     partials = Buffer("partials", output.itemsize, (Span(1, ((len(tile) - 1, 1),)), *spans), 0)
     classes = tuple(
-        ClassModel(name, leaves * size, outline.classes[combined].kind)
+        ClassModel(name, leaves * size, summary.classes[combined].kind)
         for name, leaves, size in zip(names, spread, tile, strict=True)
     )
     tiles = tuple(
@@ -169,7 +169,7 @@ def combining_plan(plan: Plan) -> Plan:
         statement_of({"access_cycles": 1}, frozenset(total.classes), total, writes=True),
     ]
     staging = Staging((TiledNest(None, tuple(range(len(tile)))),), tiles, body)
-    second = Outline(classes, len(dims), len(tile), (partials, total), (staging,), body)
+    second = KernelSummary(classes, len(dims), len(tile), (partials, total), (staging,), body)
     rows = tuple((*row, *[1] * loops) for row in factors)
     placed = Placement(rows, tuple(spread), tuple(tile), 0)
     unstaged = Plan(second, plan.target, placed, (1,) * len(tile), {})

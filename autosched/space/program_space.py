@@ -18,12 +18,12 @@ from autosched.space.grouping import Grouping, Part
 from autosched.space.host_plan import AnyPlan
 from autosched.space.lifetimes import lifetime_plan
 from autosched.space.memory import capacity_of, shares_of
-from autosched.space.outline import Outline
 from autosched.space.packing import packed
+from autosched.space.program_rewrites import bytewise_products, narrowing, recomputations
 from autosched.space.steps import schedule_of_plan
+from autosched.space.summary import KernelSummary
 from autosched.space.tree import Product, Tree, choice, nearest, rough_size
 from autosched.space.unschedule import unschedule
-from autosched.space.variants import bytewise_products, narrowing, recomputations
 from autosched.store.trial import Candidate, Parameters
 from autosched.targets.target import Target
 
@@ -61,7 +61,7 @@ def check_computes(count: int, most: int) -> None:
 
 
 class ProgramSpace:
-    """Counted and sampled by arithmetic on outlines; a point becomes IR only to be measured."""
+    """Counted and sampled by arithmetic on summaries; a point becomes IR only to be measured."""
 
     def __init__(
         self,
@@ -175,17 +175,17 @@ class ProgramSpace:
         return self._groupings[_Variant(*(bool(point.get(name)) for name in _Variant._fields))]
 
     def _compute_space(
-        self, outline: Outline, share: float, unfused_leaves: int, has_several: bool = False
+        self, summary: KernelSummary, share: float, unfused_leaves: int, has_several: bool = False
     ) -> ComputeSpace:
         memory, host_memory = (limit * share for limit in self._memories)
         space = self.space
         if plan := self._lifetimes:
-            memory, space = plan.memory, plan.space_of(outline, space, self.target)
+            memory, space = plan.memory, plan.space_of(summary, space, self.target)
         shares_binary = has_several or self._share < 1
         # A change of binary takes longer than any unrolling saves, so neighbours leave room.
         instructions = max(self.target.most_instructions * share * self._share / 2, _LEAST_UNROLLED)
         budget = Budget(memory, host_memory, shares_binary, instructions)
-        return ComputeSpace(outline, self.target, space, budget, unfused_leaves, self.operand_bits)
+        return ComputeSpace(summary, self.target, space, budget, unfused_leaves, self.operand_bits)
 
     def baseline(self) -> Parameters:
         return self._baseline_of(_PLAIN)
@@ -210,7 +210,7 @@ class ProgramSpace:
         return nearest(self.tree, variant._asdict() | wanted)
 
     @property
-    def variants(self) -> list[tuple[Parameters, Grouping]]:
+    def groupings(self) -> list[tuple[Parameters, Grouping]]:
         """Each way to recompute and to narrow, and the decisions that follow it."""
         return [(variant._asdict(), grouping) for variant, grouping in self._groupings.items()]
 
@@ -234,7 +234,9 @@ class ProgramSpace:
 
     def parts(self, point: Parameters) -> list[Part]:
         """Return the computes that a point has on the device."""
-        return [part for way in self.grouping_of(point).ways_of(point) for part in way.parts]
+        return [
+            part for chosen in self.grouping_of(point).choices_of(point) for part in chosen.parts
+        ]
 
     def plans(self, point: Parameters) -> list[AnyPlan]:
         return self.grouping_of(point).plans(point)
@@ -242,7 +244,7 @@ class ProgramSpace:
     def candidate(self, point: Parameters, is_baseline: bool = False) -> tuple[Candidate, Schedule]:
         grouping = self.grouping_of(point)
         schedule, parts, computes = grouping.steps, self.parts(point), dict[str, Any]()
-        on_host = [plan.name for way in grouping.ways_of(point) for plan in way.on_host]
+        on_host = [plan.name for chosen in grouping.choices_of(point) for plan in chosen.on_host]
         for part in parts:
             schedule += part.group.steps
         for name in on_host:

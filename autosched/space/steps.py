@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from autosched.schedule.schedule import Schedule
 from autosched.schedule.split_reduction import combiner_name
-from autosched.space.outline import TiledNest
 from autosched.space.plan import (
     Plan,
     combining_plan,
@@ -14,6 +13,7 @@ from autosched.space.plan import (
     split_name,
     tile_sharing,
 )
+from autosched.space.summary import TiledNest
 
 
 def schedule_of_plan(plan: Plan, name: str, taken: Collection[str]) -> Schedule:
@@ -29,15 +29,15 @@ def schedule_of_plan(plan: Plan, name: str, taken: Collection[str]) -> Schedule:
 
 def _pad(schedule: Schedule, plan: Plan) -> Schedule:
     placement = plan.placement
-    padded = zip(plan.outline.classes, placement.spread, placement.tile, strict=False)
+    padded = zip(plan.summary.classes, placement.spread, placement.tile, strict=False)
     sizes = {c.name: leaves * size for c, leaves, size in padded if leaves * size > c.extent}
     return schedule.pad(sizes) if sizes else schedule
 
 
 def _distribute(schedule: Schedule, plan: Plan) -> Schedule:
     """Cut each class into its levels' parts, its host loop and its loop in the kernel."""
-    outline, placement = plan.outline, plan.placement
-    names = [model.name for model in outline.classes]
+    summary, placement = plan.summary, plan.placement
+    names = [model.name for model in summary.classes]
     for n in split_classes(plan):
         combine = placement.factors[-1][n] if n == plan.combined else 1
         schedule = schedule.split_reduction(
@@ -45,8 +45,8 @@ def _distribute(schedule: Schedule, plan: Plan) -> Schedule:
         )
     levels: list[list[str]] = [[] for _ in placement.factors]
     on_host: list[str] = []
-    for n in [*range(outline.dims), *split_classes(plan)]:
-        dim = names[n] if n < outline.dims else split_name(plan, n)
+    for n in [*range(summary.dims), *split_classes(plan)]:
+        dim = names[n] if n < summary.dims else split_name(plan, n)
         parts = [
             (level_part(plan, n, level.name), row[n], group)
             for level, row, group in zip(
@@ -55,11 +55,11 @@ def _distribute(schedule: Schedule, plan: Plan) -> Schedule:
         ]
         if n == plan.combined:
             parts.pop()
-        elif n < outline.dims:
+        elif n < summary.dims:
             parts.append((part_name(plan, dim, "host"), plan.host[n], on_host))
         parts = [(name, factor, group) for name, factor, group in parts if factor > 1]
         # What is left of the dimension goes to the kernel, or else is its innermost part.
-        rest = parts.pop()[2] if parts and (n >= outline.dims or plan.leaf[n] == 1) else []
+        rest = parts.pop()[2] if parts and (n >= summary.dims or plan.leaf[n] == 1) else []
         for name, factor, group in parts:
             schedule = schedule.expand_dim(dim, factor, name)
             group.append(name)
@@ -68,10 +68,10 @@ def _distribute(schedule: Schedule, plan: Plan) -> Schedule:
         levels[-1].append(part_name(plan, names[plan.combined], "combine"))
     for dim in on_host:
         schedule = schedule.peel_left(dim)
-    for n in range(outline.dims, outline.outer):
+    for n in range(summary.dims, summary.outer):
         if plan.host[n] > 1:
             schedule = schedule.peel_reduction(names[n], plan.host[n])
-    for n in reversed(range(outline.dims)):
+    for n in reversed(range(summary.dims)):
         if plan.leaf[n] > 1:
             schedule = schedule.peel_right(names[n])
     schedule = schedule.arrange(levels)
@@ -114,6 +114,6 @@ def loops_of(plan: Plan, nest: TiledNest) -> dict[int, str]:
     """Name the loop over each class of a nest. A dimension has one if a leaf holds a part of it."""
     if nest.loops is not None:
         return dict(zip(nest.classes, nest.loops, strict=True))
-    outline = plan.outline
-    looped = (n for n in nest.classes if n >= outline.dims or plan.leaf[n] > 1)
-    return {n: outline.classes[n].name for n in looped}
+    summary = plan.summary
+    looped = (n for n in nest.classes if n >= summary.dims or plan.leaf[n] > 1)
+    return {n: summary.classes[n].name for n in looped}

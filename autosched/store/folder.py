@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from autosched.errors import InputError
-from autosched.files import cause, remove_drafts, write_file
+from autosched.errors import InputError, cause
+from autosched.files import remove_drafts, write_file
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.store.description import DESCRIPTION
 from autosched.store.identity import Identity

@@ -18,8 +18,8 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import TypeAdapter, ValidationError
 
-from autosched.errors import InputError
-from autosched.files import cause, write_file
+from autosched.errors import InputError, cause
+from autosched.files import write_file
 from autosched.store.identity import Identity
 from autosched.store.schema import FORMAT, LaterVersion
 from autosched.store.trial import Optimum, Parameters, Trial

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from autosched.files import format_bytes, format_count, format_time
+from autosched.formatting import format_bytes, format_count, format_time
 from autosched.store.result import PHASES, Rates, Summary
 
 _LIMITS = {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from autosched.files import format_time, printable
+from autosched.formatting import format_time, printable
 from autosched.store.result import Summary
 
 _MOST_NAMED = 3

@@ -9,7 +9,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError
 
 from autosched.errors import InputError
-from autosched.files import as_csv, read_text
+from autosched.files import read_text
+from autosched.sheets import as_csv
 from autosched.store.result import PHASES
 from autosched.store.schema import MAX_BYTES, Seconds
 from autosched.store.trial import Parameters, Trial

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import prod
 from typing import Any
 
-from autosched.files import plural, printable
+from autosched.formatting import plural, printable
 from autosched.store.description import ClassFactors, ComputeDescription, Description
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from autosched.config.config import Config
+from autosched.digests import text_digest
 from autosched.driver.inputs import load_inputs, read_workload
 from autosched.driver.preparation import check_command
 from autosched.errors import InputError
-from autosched.files import text_digest
 from autosched.frontends.load import files_of
 from autosched.frontends.program import Program
 from autosched.ir.dtypes import bytes_of

@@ -15,9 +15,9 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.executions import LoopContext, placed
 from autosched.ir.dialect.host import overwritten_inputs
 from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float
-from autosched.targets.instructions import LoopContext, placed
 
 _FREE = (arith.ConstantOp, arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.BitcastOp)
 _SLOW = ("divs", "divu", "rem", "pow")

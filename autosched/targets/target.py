@@ -9,9 +9,9 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, PlainSerializer, field_validator, model_validator
 
 from autosched.documents import Section, Word, problem
-from autosched.targets.costs import Costs
+from autosched.targets.constants import Costs
 
-BUILT_IN = Path(__file__).parent / "machines"
+BUILT_IN = Path(__file__).parents[1] / "machines/upmem/targets"
 MAX_LEAVES = 1 << 22
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}

@@ -7,9 +7,9 @@ import pytest
 
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
+from autosched.cost.program_bound import device_bound, works_of
 from autosched.ir.dialect.compute import computes_in
-from autosched.objectives.bound import device_bound, works_of
-from autosched.objectives.device.model import DeviceModel
+from autosched.machines.family import Machine
 from autosched.space.program_space import ProgramSpace
 from tests.harness import assert_same, execute
 from tests.objectives.test_estimate import price_of
@@ -81,7 +81,7 @@ def test_computes_that_chunking_would_merge_have_their_own_decisions(tmp_path):
 def test_the_bound_leaves_out_what_packing_does_not_send():
     shapes = {"arg0": [1025], "arg1": [1 << 20], "arg2": [1 << 20], "arg3": [64]}
     config = load_config(EXAMPLES / "spmv.yaml", {"workload.shapes": shapes, "workload.trips": 2})
-    function, model = load_workload(config).function, DeviceModel(config.target)
+    function, model = load_workload(config).function, Machine(config.target)
     space = ProgramSpace(function, config.target, config.space, is_executed=False)
     price = price_of(space, function, space.baseline())[0]
     assert 0 < device_bound(works_of(function, model), model) <= price

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import autosched
 from autosched import builder as b
-from autosched.cli import main
+from autosched.cli.commands import main
 from autosched.reference.comparison import InputSet
 from autosched.reference.suite import Suite
 

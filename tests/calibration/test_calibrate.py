@@ -7,7 +7,7 @@ import yaml
 
 import autosched
 from autosched import InputError
-from autosched.calibration.sheets import read_sheet
+from autosched.sheets import read_sheet
 
 HEADER = "kernel,rows,cols,dtype,operand_bits,layers,dpus,tasklets,dma_bytes"
 KERNELS = [

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from autosched import Schedule
-from autosched.cli import main
+from autosched.cli.commands import main
 from tests.handwritten import handwritten
 from tests.harness import assert_same
 

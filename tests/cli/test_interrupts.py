@@ -5,7 +5,7 @@ import signal
 from click.testing import CliRunner
 
 import autosched
-from autosched.cli import main
+from autosched.cli.commands import main
 
 
 def test_an_interrupt_that_a_library_wraps_is_still_an_interrupt(monkeypatch):

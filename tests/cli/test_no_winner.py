@@ -3,7 +3,7 @@
 import yaml
 from click.testing import CliRunner
 
-from autosched.cli import main
+from autosched.cli.commands import main
 
 
 def test_no_trials_is_a_success_only_with_a_schedule_to_compare(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 
 import autosched
-from autosched.cli import main
+from autosched.cli.commands import main
 from autosched.config.config import load_config
 from autosched.config.presets import SPACES, TARGETS, built_in
 from autosched.config.schema import schema

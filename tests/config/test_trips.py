@@ -6,9 +6,9 @@ import pytest
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.errors import InputError
+from autosched.ir.dialect.executions import trips_of
 from autosched.ir.dialect.trips import busiest_blocks, ends_by_data
 from autosched.space.program_space import ProgramSpace
-from autosched.targets.instructions import trips_of
 from tests.random_ragged import random_rows, random_search
 
 

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 import autosched
 from autosched.backend.executable import Executable
-from autosched.cli import main
+from autosched.cli.commands import main
 from autosched.search.study import Study
 
 GEMV = """

@@ -2,11 +2,12 @@
 
 import pytest
 
-from autosched.exporter import emulation, frames, machine, stand_in
-from autosched.exporter.folder import files_of, write_folder
-from autosched.lowering.device.fits import why_not_fit
-from autosched.lowering.device.layout import lay_out
-from autosched.objectives.device.reading import profile_of
+from autosched.machines.export_folder import write_folder
+from autosched.machines.layout import profile_of
+from autosched.machines.upmem.export import chips, emulation, frames, stand_in
+from autosched.machines.upmem.export.folder import files_of
+from autosched.machines.upmem.layout.fits import why_not_fit
+from autosched.machines.upmem.layout.layout import lay_out
 from tests.harness import lowered
 from tests.space.test_space import config_of
 
@@ -37,7 +38,7 @@ def exported(function, target, folder, flags=QUICK):
     layout = lay_out(function, target)
     write_folder(folder, files_of(layout, []))
     if stand_in.why_no_stand_in() is None:
-        assert frames.stack_needed(folder, layout) <= (layout.stack or machine.stack_of(layout))
+        assert frames.stack_needed(folder, layout) <= (layout.stack or chips.stack_of(layout))
     built = _EMULATORS.setdefault((target, flags), {})
     for name, content in built.items():
         (folder / name).write_bytes(content)
@@ -54,8 +55,8 @@ def run(layout, folder, inputs):
     if not any(op.name in ("scf.if", "scf.for", "scf.while") for op in layout.function.walk()):
         of_call = {name: count - once.counts[name] for name, count in twice.counts.items()}
         assert of_call == pytest.approx(modelled_counts(profile), rel=1e-12)
-        is_told_once = len(layout.kernels) == 1 and machine.takes_launch_argument(layout)
-        told = 8 * machine.dpus_of(layout.units, layout.target) * is_told_once
+        is_told_once = len(layout.kernels) == 1 and chips.takes_launch_argument(layout)
+        told = 8 * chips.dpus_of(layout.units, layout.target) * is_told_once
         of_setup = once.counts["bytes_to_dpus"] - of_call["bytes_to_dpus"]
         assert of_setup == _bytes(profile.setup) + told
     return twice.outputs

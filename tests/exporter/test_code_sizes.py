@@ -2,11 +2,11 @@
 
 import pytest
 
-from autosched.exporter import stand_in
-from autosched.lowering.device.code import binary_size
-from autosched.lowering.device.fits import why_not_fit
-from autosched.lowering.device.layout import lay_out
-from autosched.lowering.device.routines import linked, linked_instructions
+from autosched.machines.upmem.export import stand_in
+from autosched.machines.upmem.layout.code import binary_size
+from autosched.machines.upmem.layout.fits import why_not_fit
+from autosched.machines.upmem.layout.layout import lay_out
+from autosched.machines.upmem.layout.routines import linked, linked_instructions
 from tests.exporter.exported import needs_clang, target_of
 from tests.exporter.test_scalars import ROOMY, applying
 from tests.exporter.test_stacks import written

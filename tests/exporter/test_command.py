@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 import autosched
-from autosched.cli import main
-from autosched.exporter import emulation, folder, scalars
+from autosched.cli.commands import main
+from autosched.machines.upmem.export import emulation, folder, scalars
 from tests.exporter.exported import QUICK, needs_compiler
 from tests.harness import offloaded
 

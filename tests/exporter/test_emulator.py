@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import autosched
-from autosched.exporter import emulation
+from autosched.machines.upmem.export import emulation
 from tests.exporter.exported import QUICK, needs_compiler
 
 pytestmark = needs_compiler

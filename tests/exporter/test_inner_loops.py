@@ -11,10 +11,10 @@ from autosched.errors import ScheduleError
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.analysis.loops import loops_in, trips
 from autosched.ir.dialect.compute import computes_in
-from autosched.lowering.device.fits import why_not_fit
+from autosched.machines.upmem.layout.fits import why_not_fit
 from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.space.program_rewrites import narrowing
 from autosched.space.program_space import ProgramSpace
-from autosched.space.variants import narrowing
 from tests.exporter.exported import QUICK, SANITIZED, exported, needs_compiler, run, target_of
 from tests.harness import SEEDS, assert_same, lowered, offloaded
 from tests.schedule.test_narrowing import promised

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from autosched import Schedule, VerificationError
-from autosched.exporter import emulation
 from autosched.ir.dialect.compute import computes_in
+from autosched.machines.upmem.export import emulation
 from autosched.schedule.schedule import apply_schedule
 from tests.exporter.exported import OPTIMIZED, SANITIZED, exported, needs_compiler, run, target_of
 from tests.harness import assert_same, offloaded
@@ -106,7 +106,7 @@ def test_kernels_that_overflow_the_instruction_memory_share_code_and_reload(tmp_
         function = apply_schedule(function, Schedule().select(name).stage(align=8))
     target = target_of({"base": "tiny", "dpu": {"code": {"memory": 2800}}})
     layout = exported(function, target, tmp_path)
-    assert len(layout.binaries) > 1 and len(set(layout.twins.values())) == 4
+    assert len(layout.binaries) > 1 and len(set(layout.deduplicated.values())) == 4
     x, y = np.random.default_rng(0).integers(0, 99, (2, 4, 6), np.int32)
     expected = y
     for op in ops:

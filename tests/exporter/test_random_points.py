@@ -11,7 +11,7 @@ from autosched.ir.analysis.loops import UNROLL, loops_in, trips
 from autosched.ir.dialect.cnm import BYTEWISE, RESIDENT
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_argument
-from autosched.lowering.device.fits import why_not_fit
+from autosched.machines.upmem.layout.fits import why_not_fit
 from autosched.space.program_space import ProgramSpace
 from tests.exporter.exported import (
     OPTIMIZED,

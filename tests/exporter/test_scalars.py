@@ -5,8 +5,8 @@ import pytest
 import scipy.special
 
 from autosched import Schedule
-from autosched.exporter import emulation
 from autosched.ir.dtypes import epsilon_of, is_float
+from autosched.machines.upmem.export import emulation
 from autosched.schedule.schedule import apply_schedule
 from tests.exporter.exported import QUICK, exported, needs_compiler, target_of
 from tests.harness import SEEDS, execute, offloaded

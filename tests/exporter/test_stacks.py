@@ -9,14 +9,16 @@ from xdsl.dialects.builtin import UnitAttr
 
 import autosched
 from autosched import Schedule
+from autosched.computer import machine
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.errors import VerificationError
-from autosched.exporter import emulation, frames, machine, stand_in
-from autosched.exporter.folder import files_of, write_folder
 from autosched.ir.dialect.cnm import BYTEWISE
-from autosched.lowering.device.fits import why_not_fit
-from autosched.lowering.device.layout import lay_out
+from autosched.machines.export_folder import write_folder
+from autosched.machines.upmem.export import chips, emulation, frames, stand_in
+from autosched.machines.upmem.export.folder import files_of
+from autosched.machines.upmem.layout.fits import why_not_fit
+from autosched.machines.upmem.layout.layout import lay_out
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
 from tests.exporter.exported import QUICK, exported, needs_clang, needs_compiler, target_of
@@ -99,8 +101,8 @@ def test_random_points_of_a_rank_stay_within_their_estimate(seed, tmp_path):
     layout = written(
         scheduled(space, function, points(space, 1, seed)[-1]), config.target, tmp_path
     )
-    assert frames.stack_needed(tmp_path, layout) <= layout.stack <= machine.stack_of(layout)
-    assert machine.why_not_linkable(layout) is None
+    assert frames.stack_needed(tmp_path, layout) <= layout.stack <= chips.stack_of(layout)
+    assert chips.why_not_linkable(layout) is None
 
 
 @needs_clang
@@ -157,7 +159,7 @@ def test_a_clang_that_cannot_compile_for_risc_v_is_no_stand_in(tmp_path, monkeyp
 
 
 @needs_compiler
-@pytest.mark.parametrize("word", range(1, machine.GUARD_BYTES // 4 + 1, 3))
+@pytest.mark.parametrize("word", range(1, chips.GUARD_BYTES // 4 + 1, 3))
 def test_a_write_into_the_guard_fails_the_call(word, tmp_path):
     """One tasklet writes where a frame that is too deep would."""
     steps = Schedule().expand_dim(0, 2).stage(align=8)
@@ -178,7 +180,7 @@ def test_a_frame_that_reaches_the_guard_fails_the_call_before_it_is_used(tmp_pat
     function = apply_schedule(einsum(DOT), Schedule().stage(align=8))
     layout = exported(function, target_of("upmem-rank"), tmp_path)
     code = (tmp_path / "dpu.c").read_text()
-    (tmp_path / "dpu.c").write_text(code.replace("check_stack()", str(machine.GUARD_BYTES - 8)))
+    (tmp_path / "dpu.c").write_text(code.replace("check_stack()", str(chips.GUARD_BYTES - 8)))
     emulation.build(tmp_path, QUICK, "--what-if=dpu.c")
     with pytest.raises(VerificationError, match="overflowed a tasklet's stack"):
         emulation.emulate(tmp_path, layout.function, [np.ones((2, 256), "i4"), np.ones(256, "i4")])

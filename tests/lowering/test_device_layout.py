@@ -7,9 +7,9 @@ import pytest
 
 from autosched import builder as b
 from autosched.ir.dtypes import shape_of
-from autosched.lowering.device.fits import why_too_large
-from autosched.lowering.device.layout import lay_out
-from autosched.objectives.device.reading import profile_of
+from autosched.machines.layout import profile_of
+from autosched.machines.upmem.layout.fits import why_too_large
+from autosched.machines.upmem.layout.layout import lay_out
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_space import ProgramSpace
 from tests.harness import SEEDS, lowered, offloaded
@@ -93,5 +93,5 @@ def test_kernels_that_do_not_fit_together_are_shared_or_reloaded():
     different, alike = layout(range(1, 9)), layout([1] * 8)
     assert why_too_large(different) is None and len(different.binaries) > 1
     assert profile_of(different).reloads == len(different.binaries)
-    assert len(alike.binaries) == len(set(alike.twins.values())) == 1
+    assert len(alike.binaries) == len(set(alike.deduplicated.values())) == 1
     assert profile_of(alike).reloads == 0

@@ -3,7 +3,7 @@ import pytest
 from autosched import Schedule
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.lowering.device.fits import why_not_fit
+from autosched.machines.upmem.layout.fits import why_not_fit
 from autosched.schedule.schedule import apply_schedule
 from autosched.targets.occupancy import occupancy
 from tests.harness import lowered

@@ -8,11 +8,11 @@ import pytest
 import autosched
 from autosched import builder as b
 from autosched import plot
+from autosched.cost.needed import needed_shares
+from autosched.cost.program_bound import bound, device_bound, works_of
 from autosched.errors import ScheduleError
 from autosched.ir.dialect.compute import computes_in
-from autosched.objectives.bound import bound, device_bound, works_of
-from autosched.objectives.device.model import DeviceModel
-from autosched.objectives.needed import needed_shares
+from autosched.machines.family import Machine
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
@@ -28,7 +28,7 @@ def check(program, seed):
     is_hybrid = seed % 3 == 0
     settings = {"base": "hybrid" if is_hybrid else "default", "min_occupancy": 0}
     config = config_of(target=TARGETS[seed % len(TARGETS)], space=settings)
-    function, model = offloaded(program.text), DeviceModel(config.target)
+    function, model = offloaded(program.text), Machine(config.target)
     space = ProgramSpace(function, config.target, config.space, is_executed=False)
     least = (bound if is_hybrid else device_bound)(works_of(function, model), model)
     for point in (optimum_of(space, model, Effort(0.1)).points[0], points(space, 1, seed)[-1]):
@@ -82,7 +82,7 @@ def chain(seed):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_recomputing_every_producer_does_not_beat_it(seed):
     config = config_of(target=TARGETS[0], space={"base": "hybrid", "min_occupancy": 0})
-    function, model = offloaded(chain(seed)), DeviceModel(config.target)
+    function, model = offloaded(chain(seed)), Machine(config.target)
     works, (*producers, last) = works_of(function, model), computes_in(function)
     for producer in reversed(producers):
         with suppress(ScheduleError):  # The host copies a slice of a slice.

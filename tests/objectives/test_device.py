@@ -4,10 +4,10 @@ import autosched
 from autosched import InputError, Schedule
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.lowering.device.layout import lay_out
 from autosched.lowering.lower import lower
-from autosched.objectives.device.model import DeviceModel
-from autosched.objectives.device.reading import profile_of
+from autosched.machines.family import Machine
+from autosched.machines.layout import profile_of
+from autosched.machines.upmem.layout.layout import lay_out
 from autosched.schedule.schedule import apply_schedule
 
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 64, "k": 128}}
@@ -24,7 +24,7 @@ def lowered(workload, schedule, target="upmem-rank"):
     config = load_config({"workload": workload, "target": target})
     function = apply_schedule(load_workload(config).function, schedule)
     lower(function)
-    return function, DeviceModel(config.target, config.workload.operand_bits)
+    return function, Machine(config.target, config.workload.operand_bits)
 
 
 def rows_over(tasklets, dpus=4):

@@ -7,11 +7,12 @@ import pytest
 from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.lowering.device.fits import why_too_large
-from autosched.lowering.device.layout import lay_out
-from autosched.objectives.device.model import DeviceModel, breakdown_of
-from autosched.objectives.estimate.candidate import candidate_cost
-from autosched.objectives.estimate.effort import effort_of
+from autosched.cost.backend_work import backend_work_of
+from autosched.cost.estimate import candidate_cost
+from autosched.machines.family import Machine
+from autosched.machines.upmem.cost.prices import breakdown_of
+from autosched.machines.upmem.layout.fits import why_too_large
+from autosched.machines.upmem.layout.layout import lay_out
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
 from tests import random_loops, random_scans
@@ -48,7 +49,7 @@ IRREGULAR = [
 def price_of(space, function, point):
     layout = lay_out(lowered(scheduled(space, function, point)), space.target)
     assert why_too_large(layout) is None
-    return DeviceModel(space.target).predict(layout)
+    return Machine(space.target).predict(layout)
 
 
 def check(program, seed):
@@ -56,7 +57,7 @@ def check(program, seed):
         target=TARGETS[seed % len(TARGETS)],
         space={"base": "hybrid" if seed % 4 == 1 else "default", "min_occupancy": 0},
     )
-    function, model = offloaded(program.text), DeviceModel(config.target)
+    function, model = offloaded(program.text), Machine(config.target)
     space = ProgramSpace(function, config.target, config.space, is_executed=seed % 3 == 0)
     for point in points(space, 3, seed):
         price, phases = price_of(space, function, point)
@@ -84,7 +85,7 @@ def test_on_irregular_programs(make, seed):
 )
 def test_on_the_examples(name):
     config = load_config(EXAMPLES / f"{name}.yaml")
-    function, model = load_workload(config).function, DeviceModel(config.target)
+    function, model = load_workload(config).function, Machine(config.target)
     space = ProgramSpace(function, config.target, config.space)
     for point in points(space, 2):
         layout = lay_out(lowered(scheduled(space, function, point)), config.target)
@@ -97,7 +98,7 @@ def test_the_backend_moves_about_the_bytes_that_are_estimated():
     function = load_workload(config).function
     space = ProgramSpace(function, config.target, config.space)
     for point in points(space, 4):
-        effort = effort_of(candidate_cost(space.plans(point)))
+        effort = backend_work_of(candidate_cost(space.plans(point)))
         moved = Executable(lowered(scheduled(space, function, point))).bytes_moved
         assert effort.transferred_bytes + effort.staged_bytes == pytest.approx(moved, rel=0.2)
 
@@ -105,7 +106,7 @@ def test_the_backend_moves_about_the_bytes_that_are_estimated():
 def test_on_totals_that_exceed_the_hosts_cache():
     workload = {"einsum": "ik,kj->ij", "sizes": {"i": 4096, "j": 2048, "k": 16}}
     config = load_config({"workload": workload})
-    function, model = load_workload(config).function, DeviceModel(config.target)
+    function, model = load_workload(config).function, Machine(config.target)
     space = ProgramSpace(function, config.target, config.space, is_executed=False)
     point = nearest(space.tree, {"i.leaves": 512, "j.leaves": 1, "k.leaves": 2})
     assert point["k.leaves"] == 2

@@ -1,4 +1,4 @@
-"""No floor of the exact search lies above the price that it stands for."""
+"""No bound of the exact search lies above the price that it stands for."""
 
 import random
 
@@ -7,9 +7,9 @@ import pytest
 
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.objectives.device.model import DeviceModel
-from autosched.objectives.floors.compute import ComputeFloor, Setting
-from autosched.objectives.floors.tiles import tile_floors
+from autosched.cost.compute_bound import ComputeBound, Neighbours
+from autosched.machines.family import Machine
+from autosched.machines.upmem.cost.tile_bound import tile_bounds
 from autosched.space.program_space import ProgramSpace
 from tests.harness import SEEDS, offloaded
 from tests.objectives.test_estimate import EXAMPLES, IRREGULAR, SLOW_DEVICE, TARGETS
@@ -22,30 +22,33 @@ ALLOWED = [["split_reduction", "pad", "share", "fuse", "unroll"], ["pad", "narro
 
 
 def check(function, config, seed, count=12):
-    model = DeviceModel(config.target)
+    model = Machine(config.target)
     settings = config.space.model_copy(update={"min_occupancy": 0})
     space = ProgramSpace(function, config.target, settings, is_executed=False)
     for point in points(space, count, seed):
         grouping = space.grouping_of(point)
         for part in space.parts(point):
-            floor, plan = ComputeFloor(part.space, model), part.plan(point)
-            for has_company in (False, True):
-                check_placement(floor, plan, Setting(has_company, grouping.staying(part)))
+            bound, plan = ComputeBound(part.space, model), part.plan(point)
+            for is_multi_kernel in (False, True):
+                check_placement(bound, plan, Neighbours(is_multi_kernel, grouping.staying(part)))
             if plan.staging:
-                cycles = tile_floors(plan, np.array([plan.tile]), floor.instructions, model.values)
-                least = floor.seconds(cycles[plan.innermost][0] * np.prod(plan.host))
-                assert least <= floor.kernel_seconds(plan) * ROUNDING, plan.describe()
+                cycles = tile_bounds(plan, np.array([plan.tile]), bound.instructions, model.values)
+                least = bound.seconds(cycles[plan.innermost][0] * np.prod(plan.host))
+                assert least <= bound.kernel_seconds(plan) * ROUNDING, plan.describe()
 
 
-def check_placement(floor, plan, setting):
-    price, factors = floor.price(plan, setting) * ROUNDING, np.array([plan.placement.factors], int)
+def check_placement(bound, plan, neighbours):
+    price, factors = (
+        bound.price(plan, neighbours) * ROUNDING,
+        np.array([plan.placement.factors], int),
+    )
     for level in range(1, len(plan.placement.factors)):
-        (found,) = floor.of_placements(factors[:, :level], setting)
+        (found,) = bound.of_placements(factors[:, :level], neighbours)
         assert found.total[0] <= price, (level, plan.describe())
     choice = bool(plan.sharing), plan.combined is not None
-    (found,) = (x for x in floor.of_placements(factors, setting) if x[:2] == choice)
+    (found,) = (x for x in bound.of_placements(factors, neighbours) if x[:2] == choice)
     assert found.total[0] <= price, plan.describe()
-    others = floor.kernel_seconds(plan) + floor.more_launches(plan.host)
+    others = bound.kernel_seconds(plan) + bound.more_launches(plan.host)
     assert found.outside[0] + others <= price, plan.describe()
 
 

@@ -8,16 +8,16 @@ from autosched.api.programs import laid_out, target_of
 from autosched.calibration import host
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
+from autosched.cost.host_only import host_only_time
 from autosched.ir.dialect.compute import computes_in
-from autosched.objectives.device.host_only import host_only_time
-from autosched.objectives.device.model import DeviceModel
+from autosched.machines.family import Machine
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.targets.host import host_compute_of
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import SEEDS, assert_same, execute, lowered, offloaded
 from tests.random_programs import random_program, random_walk
 
-MODEL = DeviceModel(target_of("tiny"))
+MODEL = Machine(target_of("tiny"))
 GEMM = {
     "einsum": "ik,kj->ij",
     "sizes": {"i": 4, "j": 6, "k": 8},

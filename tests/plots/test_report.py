@@ -14,7 +14,7 @@ from click.testing import CliRunner
 
 import autosched
 from autosched import InputError, plot
-from autosched.cli import main
+from autosched.cli.commands import main
 from autosched.plots import gallery
 from autosched.plots.style import Picture
 from autosched.plots.trials import importances

@@ -12,8 +12,8 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.dialect.ranges import RANGE, as_attribute, limits_of, range_of
 from autosched.ir.text.mlir import parse_module, print_op
-from autosched.space.variants import narrowing
-from autosched.targets.instructions import instructions_of
+from autosched.machines.upmem.layout.instructions import instructions_of
+from autosched.space.program_rewrites import narrowing
 from tests.harness import SEEDS, assert_same, execute, offloaded
 from tests.random_programs import Program
 from tests.space.test_space import check_points, config_of

@@ -8,8 +8,8 @@ import pytest
 import autosched
 from autosched import builder as b
 from autosched.config.workload import load_workload
-from autosched.objectives.device.model import DeviceModel
-from autosched.objectives.device.objective import DeviceTime
+from autosched.machines.family import Machine
+from autosched.objectives.device import DeviceTime
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.space.program_space import ProgramSpace
@@ -28,7 +28,7 @@ def search(function, config, seconds=60):
     """Return the space, the estimate of a point, and the optimum."""
     settings = config.space.model_copy(update={"min_occupancy": 0})
     space = ProgramSpace(function, config.target, settings, is_executed=False)
-    objective = DeviceTime(DeviceModel(config.target))
+    objective = DeviceTime(Machine(config.target))
 
     def estimate(point):
         return objective.estimate(space.plans(point)).times[0]

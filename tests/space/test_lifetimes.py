@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import UnitAttr
 from autosched import builder as b
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.effects import mark_argument
-from autosched.lowering.device.fits import why_not_fit
+from autosched.machines.upmem.layout.fits import why_not_fit
 from autosched.space.program_space import ProgramSpace
 from tests.harness import assert_same, execute, lowered, offloaded
 from tests.space.test_space import config_of, points, scheduled

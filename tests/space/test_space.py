@@ -9,7 +9,7 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.ir.dialect import cnm
 from autosched.ir.text.mlir import print_op
-from autosched.lowering.device.fits import why_not_fit
+from autosched.machines.upmem.layout.fits import why_not_fit
 from autosched.schedule.schedule import apply_schedule
 from autosched.search.sampling import Points
 from autosched.space.program_space import EmptySpace, ProgramSpace

@@ -12,7 +12,7 @@ import yaml
 from click.testing import CliRunner
 
 import autosched
-from autosched.cli import main
+from autosched.cli.commands import main
 from autosched.store.journal import read_trials
 from tests.simulator import calls, is_alive, simulator, wait_for
 

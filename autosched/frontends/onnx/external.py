@@ -7,8 +7,8 @@ from typing import Any
 
 import onnx
 
-from autosched.errors import InputError
-from autosched.files import cause, printable
+from autosched.errors import InputError, cause
+from autosched.formatting import printable
 
 _HOLDERS = {
     onnx.ModelProto: ("graph", "functions"),

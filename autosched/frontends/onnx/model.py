@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import onnx
 
-from autosched.errors import InputError, suggest
-from autosched.files import cause, format_bytes, read_bytes
+from autosched.errors import InputError, cause, suggest
+from autosched.files import read_bytes
+from autosched.formatting import format_bytes
 from autosched.frontends.onnx.external import load_external_data
 from autosched.frontends.onnx.inlining import inline_functions
 from autosched.frontends.onnx.values import Value

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from autosched.cost.compute_bound import ComputeBound, Neighbours
 from autosched.ir.dtypes import Array, Shape
-from autosched.objectives.floors.compute import ComputeFloor, Setting
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.kernels import TIE, Kernels
 from autosched.space.compute_space import ComputeSpace
@@ -31,7 +31,7 @@ _PLACEMENTS_AT_ONCE = 64
 @dataclass
 class Found:
     prices: dict[AnyPlan, float] = field(default_factory=dict[AnyPlan, float])
-    floor: float = -inf
+    bound: float = -inf
     """No plan has a lower price."""
     is_complete: bool = False
     """Whether it holds all that was asked for."""
@@ -54,43 +54,43 @@ class _Branches(NamedTuple):
 
 
 class ComputeSearch:
-    def __init__(self, space: ComputeSpace, floor: ComputeFloor) -> None:
-        self.space, self.floor, self.kernels = space, floor, Kernels(space, floor)
+    def __init__(self, space: ComputeSpace, bound: ComputeBound) -> None:
+        self.space, self.bound, self.kernels = space, bound, Kernels(space, bound)
 
-    def root_floor(self, setting: Setting) -> float:
-        """Return a quick floor of all plans."""
-        return float(self.children(self._root, setting, inf).total.min(initial=inf))
+    def root_bound(self, neighbours: Neighbours) -> float:
+        """Return a quick bound of all plans."""
+        return float(self.children(self._root, neighbours, inf).total.min(initial=inf))
 
     @property
     def _root(self) -> Array:
-        return np.ones((1, 0, self.space.outline.outer), np.int64)
+        return np.ones((1, 0, self.space.summary.outer), np.int64)
 
     def run(
-        self, setting: Setting, effort: Effort, ceiling: float = inf, margin: float = 0
+        self, neighbours: Neighbours, effort: Effort, ceiling: float = inf, margin: float = 0
     ) -> Found:
         """Find all placements below `ceiling` that are within `margin` of the best.
 
         Each comes with its best tile for each way to share, to combine and to loop on the host.
         """
-        run = _Run(self, setting, effort, ceiling, margin)
-        run.dive(self.children(self._root, setting, inf))
+        run = _BestFirst(self, neighbours, effort, ceiling, margin)
+        run.dive(self.children(self._root, neighbours, inf))
         return run.finish()
 
-    def children(self, parents: Array, setting: Setting, limit: float) -> _Branches:
+    def children(self, parents: Array, neighbours: Neighbours, limit: float) -> _Branches:
         """Decide the next level in all ways, and keep the branches that can be below `limit`."""
         factors = self.space.placements.extended(parents, self.space.fewest_leaves)
         columns: list[tuple[Array, ...]] = []
-        for share, combine, outside, total in self.floor.of_placements(factors, setting):
+        for share, combine, outside, total in self.bound.of_placements(factors, neighbours):
             kept = np.flatnonzero(total < limit)
             flags = (np.full(len(kept), flag) for flag in (share, combine))
             columns.append((total[kept], outside[kept], factors[kept], *flags))
         branches = _Branches(*map(np.concatenate, zip(*columns, strict=True)))
         return branches.part(np.argsort(branches.total, kind="stable"))
 
-    def plans_at(self, placement: Placement, setting: Setting, effort: Effort) -> list[Plan]:
+    def plans_at(self, placement: Placement, neighbours: Neighbours, effort: Effort) -> list[Plan]:
         """Return the best plan of one placement, if it has any."""
         space = self.space
-        options = space.options(space.launches.summary(placement))
+        options = space.options(space.launches.key_of(placement))
         fewest = min((prod(launches.host) for launches in options), default=1)
         plans = [
             plan
@@ -98,16 +98,21 @@ class ComputeSearch:
             if prod(launches.host) == fewest
             and (plan := self.kernels.best_plan(placement, launches, inf, effort)[0])
         ]
-        return sorted(plans, key=lambda plan: self.floor.price(plan, setting))[:1]
+        return sorted(plans, key=lambda plan: self.bound.price(plan, neighbours))[:1]
 
 
-class _Run:
+class _BestFirst:
     """Best first. Each branching is followed down to a few plans, which lower the limit early."""
 
     def __init__(
-        self, search: ComputeSearch, setting: Setting, effort: Effort, ceiling: float, margin: float
+        self,
+        search: ComputeSearch,
+        neighbours: Neighbours,
+        effort: Effort,
+        ceiling: float,
+        margin: float,
     ) -> None:
-        self._search, self._setting, self._effort = search, setting, effort
+        self._search, self._setting, self._effort = search, neighbours, effort
         self._ceiling, self._margin, self._best = ceiling, margin, inf
         self._levels = len(search.space.target.hierarchy)
         self._heap: list[tuple[float, int, _Branches]] = []
@@ -140,7 +145,7 @@ class _Run:
             heappush(self._heap, (float(branches.total[0]), next(self._order), branches))
 
     def _try(self, branches: _Branches) -> _Branches:
-        """Price some placements, and return those that are not settled, with their new floors."""
+        """Price some placements, and return those that are not settled, with their new bounds."""
         totals = branches.total.copy()
         for number, row in enumerate(zip(*(column.tolist() for column in branches), strict=True)):
             if totals[number] >= self._limit or self._is_over:
@@ -150,17 +155,17 @@ class _Run:
         return branches._replace(total=totals).part(order[totals[order] < inf])
 
     def _try_one(self, outside: float, factors: list[Shape], share: bool, combine: bool) -> float:
-        search, floor = self._search, inf
+        search, bound = self._search, inf
         placement = search.space.placements.placement(factors)
         for launches in search.kernels.options(placement, share, combine, self._effort):
-            rest = outside + search.floor.more_launches(launches.host)
+            rest = outside + search.bound.more_launches(launches.host)
             room = self._limit - rest
-            plan, open_floor = search.kernels.best_plan(placement, launches, room, self._effort)
-            floor = min(floor, rest + open_floor if open_floor < room else inf)
+            plan, open_bound = search.kernels.best_plan(placement, launches, room, self._effort)
+            bound = min(bound, rest + open_bound if open_bound < room else inf)
             if plan and plan not in self._found.prices:
-                self._found.prices[plan] = price = search.floor.price(plan, self._setting)
+                self._found.prices[plan] = price = search.bound.price(plan, self._setting)
                 self._best = min(self._best, price)
-        return floor
+        return bound
 
     @property
     def _is_over(self) -> bool:
@@ -175,5 +180,5 @@ class _Run:
         found.is_complete = (
             not heap or heap[0][0] >= min(self._ceiling, self._best + self._margin) * TIE
         )
-        found.floor = min(self._best, self._ceiling, inf if found.is_complete else heap[0][0])
+        found.bound = min(self._best, self._ceiling, inf if found.is_complete else heap[0][0])
         return found

@@ -7,7 +7,7 @@ from queue import SimpleQueue
 
 from joblib import Parallel, cpu_count, delayed
 
-from autosched.objectives.device.model import DeviceModel
+from autosched.machines.family import Machine
 from autosched.partition.tasks import Task
 from autosched.runner.worker import Worker, WorkerError
 from autosched.search.exact.effort import Effort, efforts_for
@@ -23,7 +23,7 @@ _log = logging.getLogger("autosched")
 def optima_of(
     tasks: Sequence[Task],
     weights: Mapping[str, float],
-    model: DeviceModel,
+    model: Machine,
     timeout: float | None,
 ) -> dict[str, Optimum]:
     """Search each task, with more effort for those of more weight.
@@ -55,5 +55,5 @@ def optima_of(
     return {task.name: optimum for task, optimum in zip(tasks, found, strict=True) if optimum}
 
 
-def _search(tasks: Sequence[Task], number: int, model: DeviceModel, effort: Effort) -> Optimum:
+def _search(tasks: Sequence[Task], number: int, model: Machine, effort: Effort) -> Optimum:
     return optimum_of(tasks[number].space, model, effort)

@@ -1,0 +1,42 @@
+"""Sizes, counts, times and names as users read them."""
+
+from decimal import Context, Decimal
+
+
+def format_bytes(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return f"{count:.4g} {unit}"
+        count /= 1024
+    return f"{count:.4g} TiB"
+
+
+def format_count(count: int, is_exact: bool = True) -> str:
+    """The size of a space may be too large even for a float.
+
+    >>> format_count(12345), format_count(12345, is_exact=False)
+    ('12,345', 'about 12,000')
+    """
+    if is_exact:
+        return f"{count:,}" if count < 10**15 else f"{Decimal(count):.2e}"
+    rounded = Context(prec=2).create_decimal(count)
+    return f"about {int(rounded):,}" if count < 10**12 else f"about {rounded:.1e}"
+
+
+def format_time(seconds: float) -> str:
+    if seconds >= 99.95:
+        return f"{seconds:,.0f} s"
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
+
+
+def plural(count: int, noun: str) -> str:
+    """
+    >>> plural(1, "trial"), plural(2048, "trial")
+    ('1 trial', '2,048 trials')
+    """
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def printable(text: str) -> str:
+    """Return a user's name with no character that would control a terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)

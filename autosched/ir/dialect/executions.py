@@ -1,0 +1,55 @@
+"""How often each op of a block runs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from xdsl.dialects import scf
+from xdsl.ir import Block, Operation
+
+from autosched.ir.analysis.loops import Loop, statements, trips
+from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.trips import GUESSED_TRIPS, DataLoop, marked_trips
+
+
+@dataclass(frozen=True)
+class LoopContext:
+    """Where an op stands in a kernel."""
+
+    loops: tuple[Operation, ...] = ()
+    """Those of several trips, outermost first."""
+    times: float = 1
+
+    def within(self, loop: Operation, count: float) -> "LoopContext":
+        return self if count == 1 else LoopContext((*self.loops, loop), self.times * count)
+
+
+def trips_of(loop: Loop | DataLoop) -> tuple[float, bool]:
+    """The mean trips, and whether they are known. Offloading has marked each data loop."""
+    if isinstance(loop, Loop):
+        return trips(loop), True
+    if (stated := marked_trips(loop)) is not None:
+        return stated, True
+    guessed = marked_trips(loop, GUESSED_TRIPS)
+    assert guessed is not None
+    return guessed, False
+
+
+def placed(block: Block, place: LoopContext) -> Iterator[tuple[Operation, LoopContext]]:
+    """Each op with its place. A loop stands inside itself, and a branch takes its longer side.
+
+    A compute is not entered, and neither is the loop nest that it becomes on the host.
+    """
+    for op in statements(block):
+        if is_on_host(op):
+            yield op, place
+        elif isinstance(op, Loop | DataLoop):
+            inner = place.within(op, trips_of(op)[0])
+            if inner is not place:
+                yield op, inner
+            yield from placed(op.regions[0].block, inner)
+        elif isinstance(op, scf.IfOp):
+            yield op, place
+            sides = (list(placed(r.block, place)) for r in op.regions if r.blocks)
+            yield from max(sides, key=lambda side: sum(inner.times for _, inner in side))
+        else:
+            yield op, place

@@ -1,0 +1,1 @@
+"""The families of machines, one in each folder, and what they all build on."""

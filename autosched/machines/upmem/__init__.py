@@ -1,0 +1,1 @@
+"""UPMEM: DPUs whose tasklets compute from a scratchpad, which DMAs fill."""

@@ -1,0 +1,1 @@
+"""The decisions below a placement: staged tiles, their order, and unrolling."""

@@ -1,0 +1,178 @@
+"""Reading the ways to stage a kernel: as `stage` and `stage_elements` would, for any tile."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from math import prod
+
+from xdsl.ir import Block, Operation, SSAValue
+
+from autosched.ir.analysis.access import Access
+from autosched.ir.analysis.loops import (
+    Loop,
+    defined_in,
+    loop_name,
+    loops_between,
+    loops_in,
+    perfect_nest,
+    var_of,
+)
+from autosched.ir.dialect.cnm import BYTEWISE
+from autosched.ir.dialect.kernel import by_buffer, computes_from_memory, is_overwritten, is_staged
+from autosched.ir.dtypes import bytes_of, dtype_of
+from autosched.machines.upmem.layout.code import Body, Nest, Statement
+from autosched.machines.upmem.layout.reading import KernelReader
+from autosched.space.axes_reader import AxesReader, tileable
+from autosched.space.summary import (
+    Buffer,
+    Element,
+    InnerLoop,
+    Item,
+    Staged,
+    StagedTile,
+    Staging,
+    TiledNest,
+)
+
+
+class StagingReader:
+    def __init__(
+        self, axes: AxesReader, buffers: Mapping[SSAValue, Buffer], added: Sequence[Buffer]
+    ) -> None:
+        self.axes, self.compute, self.buffers, self.added = axes, axes.compute, buffers, added
+        self.kernel = KernelReader(self.compute)
+
+    def stagings(self) -> tuple[Staging, ...]:
+        """Return the ways in order of preference."""
+        axes = self.axes
+        is_indirect = any(not access.address.bounded for access in axes.accesses)
+        options = [False, True] if is_indirect else [False]
+        stagings = [
+            self._whole(direct, len(self.compute.dims) + len(axes.band)) for direct in options
+        ]
+        if len(loops_in(self.compute)) > len(axes.band):
+            stagings += [self._by_nest(direct) for direct in options]
+        return tuple(stagings)
+
+    def unstaged_body(self) -> list[Item]:
+        return self._body({}, ())
+
+    def _tiles(
+        self, loops: Sequence[Loop], scope: Operation, direct: bool, nest: int
+    ) -> Iterator[tuple[StagedTile, list[Access]]]:
+        """Yield the tiles that staging in `scope` makes, and the accesses that each serves."""
+        around = scope if scope is self.compute else scope.parent_op()
+        assert around is not None
+        inside = [access for access in self.axes.accesses if scope.is_ancestor(access.op)]
+        for value, accesses in by_buffer(inside).items():
+            is_skipped = direct and not all(access.address.bounded for access in accesses)
+            if is_skipped or not all(map(computes_from_memory, accesses)):
+                continue
+            buffer = self.buffers[value]
+            if value in self.axes.locals and defined_in(value, scope):
+                yield StagedTile(buffer, buffer.spans, (), nest, is_loaded=False), accesses
+                continue
+            spans, origins = self.axes.spans(accesses, loops, scope)
+            extents = [
+                c.extent if any(var_of(loop) in c.loops for loop in loops) else 1
+                for c in self.axes.classes
+            ]
+            size = prod(span.size(extents) for span in spans)
+            yield (
+                StagedTile(
+                    buffer,
+                    self.axes.with_dims(value, spans, self.axes.dim_span),
+                    self.axes.with_dims(value, origins, self.axes.dim_origin),
+                    nest,
+                    not is_overwritten(accesses, size, around),
+                    any(access.writes for access in accesses),
+                    value in self.axes.operands and len(accesses) == len(self.axes.grouped[value]),
+                    scope is self.compute or loops_between(scope, self.compute) is not None,
+                ),
+                accesses,
+            )
+
+    def _whole(self, direct: bool, outer: int) -> Staging:
+        """The outer loops are tiled, and whatever is inside them is staged whole."""
+        core = self.axes.band[-1].body.block if self.axes.band else self.compute.kernel
+        tiles = list(self._tiles(self.axes.band, self.compute, direct, 0))
+        for buffer in self.added:
+            tiles.append(
+                (StagedTile(buffer, buffer.spans, (buffer.spans[0]._replace(base=0),)), [])
+            )
+        return self._staging(
+            [TiledNest(None, tuple(range(outer)), _is_straight(core))], {}, tiles, direct, ()
+        )
+
+    def _by_nest(self, direct: bool) -> Staging:
+        """The outer loops run one iteration at a time, and each innermost nest is tiled."""
+        nests, firsts = list[TiledNest](), dict[Hashable, tuple[int, int]]()
+        tiles: list[tuple[StagedTile, list[Access]]] = []
+        taken: list[Loop] = list(self.axes.band)
+        for loop in loops_in(self.compute):
+            nest = [loop, *perfect_nest(loop.body.block)]
+            if loop not in taken and not loops_in(nest[-1]) and tileable(nest, loop) == nest:
+                taken += nest
+                tiles += self._tiles(nest, loop, direct, len(nests))
+                firsts[var_of(loop)] = len(nests), len(nest)
+                names = tuple(loop_name(inner) or "" for inner in nest)
+                classes = tuple(self.axes.number[var_of(inner)] for inner in nest)
+                nests.append(TiledNest(names, classes, _is_straight(nest[-1].body.block)))
+        return self._staging(nests, firsts, tiles, direct, [b.itemsize for b in self.added])
+
+    def _staging(
+        self,
+        nests: Sequence[TiledNest],
+        firsts: Mapping[Hashable, tuple[int, int]],
+        tiles: Sequence[tuple[StagedTile, list[Access]]],
+        direct: bool,
+        elements: Sequence[int],
+    ) -> Staging:
+        served = {access for _, accesses in tiles for access in accesses}
+        left = [a for a in self.axes.accesses if computes_from_memory(a) and a not in served]
+        return Staging(
+            tuple(nests),
+            tuple(tile for tile, _ in tiles),
+            self._body(firsts, left),
+            direct,
+            (*elements, *(dtype_of(access.buffer.type).itemsize for access in left)),
+            sum(bytes_of(local.type) for local in self.axes.locals if is_staged(local)),
+        )
+
+    def _body(
+        self, firsts: Mapping[Hashable, tuple[int, int]], alone: Sequence[Access]
+    ) -> list[Item]:
+        """Return what the outer loops repeat, with classes as the keys of its loops.
+
+        `firsts` gives the number and the depth of the tiled nest that starts at a loop, and
+        `alone` the accesses that are staged by themselves.
+        """
+        elements = {a.op: Element(self.buffers[a.buffer], a.writes) for a in alone}
+
+        def convert(body: Body) -> Iterator[Item]:
+            for item in body:
+                if isinstance(item, Statement):
+                    if (op := self.kernel.ops.get(id(item))) and op in elements:
+                        yield elements[op]
+                    keys = frozenset(self.axes.number.get(key, key) for key in item.loops or ())
+                    yield item._replace(loops=keys)
+                elif item.key in firsts:
+                    number, depth = firsts[item.key]
+                    yield Staged(number, list(convert(_inside([item], depth))))
+                else:
+                    nest = item._replace(key=self.axes.number.get(item.key, item.key), body=())
+                    yield InnerLoop(nest, list(convert(item.body)))
+
+        return list(convert(_inside(self.kernel.body, len(self.axes.band))))
+
+
+def _is_straight(block: Block) -> bool:
+    """Bytewise products are left out, since their four accumulators leave no register to jam."""
+    return not any(op.regions or BYTEWISE in op.attributes for op in block.ops)
+
+
+def _inside(body: Body, depth: int) -> Body:
+    """Return what a perfect nest of this depth repeats."""
+    for _ in range(depth):
+        (nest,) = body
+        assert isinstance(nest, Nest)
+        body = nest.body
+    return body

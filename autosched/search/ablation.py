@@ -1,0 +1,63 @@
+"""What a winner's choices are worth: its estimate with each set back to the baseline's."""
+
+from collections.abc import Callable, Iterator
+
+from autosched.space.program_space import ProgramSpace
+from autosched.space.tree import nearest
+from autosched.store.trial import Parameters
+
+_OF_PROGRAM = {
+    "recompute": "recomputing",
+    "narrow": "narrowing",
+    "unchunked": "chunks",
+    "all_on_host": "host or device",
+    "on_host": "host or device",
+    "fused_until": "fusion",
+}
+_OF_COMPUTE = {
+    "share": "sharing",
+    "combine": "combining",
+    "host": "host loops",
+    "staging": "tiles",
+    "tile": "tiles",
+    "innermost": "tile order",
+}
+_PLACEMENT = "placement"
+
+
+def ablations_of(
+    space: ProgramSpace, point: Parameters, estimate: Callable[[Parameters], float]
+) -> dict[str, float]:
+    """Return the seconds that each choice saves, where it differs from the baseline's.
+
+    The decisions that follow the one that is set back stay as near to the winner's as they can.
+    """
+    seconds = estimate(point)
+    return {
+        choice: estimate(other) - seconds
+        for choice, other in _set_back(space, point)
+        if other != point
+    }
+
+
+def _set_back(space: ProgramSpace, point: Parameters) -> Iterator[tuple[str, Parameters]]:
+    baseline = space.baseline()
+    for word, choice in _OF_PROGRAM.items():
+        own = {name: option for name, option in baseline.items() if _last(name) == word}
+        if any(point.get(name, option) != option for name, option in own.items()):
+            parts, fixed = space.parts(nearest(space.tree, point | own)), Parameters()
+            for part in parts:  # A compute that the winner does not have keeps its baseline.
+                fixed |= part.prefixed(part.space.baseline)
+            yield choice, nearest(space.tree, fixed | point | own)
+    changes: dict[str, Parameters] = {}
+    for part in space.parts(point):
+        placing = part.space.placement_decisions(part.space.baseline)
+        for name, option in part.space.baseline.items():
+            choice = _PLACEMENT if name in placing else _OF_COMPUTE[_last(name)]
+            changes.setdefault(choice, {})[part.prefix + name] = option
+    for choice, own in changes.items():
+        yield choice, nearest(space.tree, point | own)
+
+
+def _last(name: str) -> str:
+    return name.rpartition(".")[2]

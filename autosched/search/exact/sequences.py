@@ -1,0 +1,114 @@
+"""The plans of several computes, chosen together, since a tensor may stay on the device."""
+
+from collections.abc import Iterator, Sequence
+from math import inf
+
+from autosched.cost.estimate import candidate_cost
+from autosched.machines.family import Machine
+from autosched.machines.upmem.cost.prices import breakdown_of
+from autosched.search.exact.branch_and_bound import Found
+from autosched.search.exact.effort import Effort
+from autosched.search.exact.kernels import TIE
+from autosched.search.exact.subproblems import Subproblem
+from autosched.space.host_plan import AnyPlan
+from autosched.space.plan import Plan
+
+_STATES = 8
+"""So many partial sequences are carried on."""
+_STEP_SECONDS = 1e-4
+"""About what the estimate of a sequence takes for each of its plans."""
+
+PlanSequence = tuple[AnyPlan, ...]
+
+
+class PlanSequences:
+    """Holds the estimate of every whole sequence that it has come across."""
+
+    def __init__(self, model: Machine) -> None:
+        self._model, self.prices = model, dict[PlanSequence, float]()
+        self.best = inf
+
+    def note(self, sequence: PlanSequence, effort: Effort) -> float:
+        if sequence not in self.prices:
+            self.prices[sequence] = self._price(sequence, effort)
+            self.best = min(self.best, self.prices[sequence])
+        return self.prices[sequence]
+
+    def _price(self, sequence: PlanSequence, effort: Effort) -> float:
+        effort.spend(_STEP_SECONDS * len(sequence))
+        profile = candidate_cost(sequence, self._model.operand_bits).profile()
+        return sum(breakdown_of(profile, self._model.values))
+
+    def join(self, subproblems: Sequence[Subproblem], effort: Effort) -> None:
+        """Join plans by dynamic programming, with the last compute's plan as the state.
+
+        A compute takes one of its own best plans, or the placement of a neighbour's.
+        """
+        own = [
+            subproblem.candidates(effort.part(1 / (len(subproblems) - n)))
+            for n, subproblem in enumerate(subproblems)
+        ]
+        for n in reversed(range(len(subproblems) - 1)):
+            leaders = dict.fromkeys(
+                x for x in own[n + 1][::3] + own[n + 1][-1:] if isinstance(x, Plan)
+            )
+            own[n] += [
+                plan for leader in leaders for plan in subproblems[n].following(leader, effort)
+            ]
+        states: list[PlanSequence] = [()]
+        for subproblem, plans in zip(subproblems, own, strict=True):
+            best: dict[AnyPlan, tuple[float, PlanSequence]] = {}
+            for sequence in states:
+                last = [plan for plan in sequence if isinstance(plan, Plan)][-1:]
+                following = subproblem.following(last[0], effort) if last else []
+                for plan in (*plans, *following):
+                    price = self._price((*sequence, plan), effort)
+                    if price < best.get(plan, (inf,))[0]:
+                        best[plan] = price, (*sequence, plan)
+            states = [
+                sequence for _, sequence in sorted(best.values(), key=lambda x: x[0])[:_STATES]
+            ]
+        for sequence in states:
+            self.note(sequence, effort)
+
+    def close(self, subproblems: Sequence[Subproblem], effort: Effort) -> float:
+        """Try all sequences whose subproblems' prices add up to less than the best. Return a bound of
+        all sequences, which is the best price if the effort has sufficed."""
+        bounds, found = [subproblem.bound for subproblem in subproblems], list[Found]()
+        if (least := sum(bounds)) >= self.best * TIE:
+            return least
+        for subproblem in subproblems:
+            found.append(subproblem.below(self.best - (least - subproblem.bound), effort))
+            if not found[-1].is_complete:
+                return least
+        bound = inf
+        for sequence in self._below_best([(x.best(), x.prices) for x in found], bounds, (), 0):
+            if effort.is_spent:
+                return least
+            bound = min(bound, self.note(sequence, effort) - self._owed_to_tiles(sequence))
+        return min(bound, self.best)
+
+    def _below_best(
+        self,
+        options: Sequence[tuple[list[AnyPlan], dict[AnyPlan, float]]],
+        bounds: Sequence[float],
+        sequence: PlanSequence,
+        spent: float,
+    ) -> Iterator[PlanSequence]:
+        if len(sequence) == len(options):
+            yield sequence
+            return
+        (plans, prices), later = options[len(sequence)], sum(bounds[len(sequence) + 1 :])
+        for plan in plans:
+            if spent + prices[plan] + later >= self.best * TIE:
+                return
+            yield from self._below_best(options, bounds, (*sequence, plan), spent + prices[plan])
+
+    def _owed_to_tiles(self, sequence: PlanSequence) -> float:
+        """Each plan has the tile that is best for it alone. Return what others might save: the
+        changes of binary, and the slower DMAs of operands that stay with gaps in them."""
+        model = self._model
+        profile = candidate_cost(sequence, model.operand_bits).profile()
+        alone = (candidate_cost([plan], model.operand_bits).profile() for plan in sequence)
+        kernels = sum(breakdown_of(x, model.values).kernel_s for x in alone)
+        return max(breakdown_of(profile, model.values).kernel_s - kernels, 0)

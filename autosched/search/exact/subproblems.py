@@ -1,0 +1,94 @@
+"""One compute of a candidate, as the search of a whole program sees it."""
+
+from functools import cached_property
+from math import inf
+from typing import Protocol
+
+from autosched.cost.compute_bound import Neighbours
+from autosched.cost.estimate import candidate_cost
+from autosched.machines.family import Machine
+from autosched.machines.upmem.cost.prices import breakdown_of
+from autosched.search.exact.branch_and_bound import ComputeSearch, Found
+from autosched.search.exact.effort import Effort
+from autosched.space.host_plan import AnyPlan, HostPlan
+from autosched.space.plan import Plan
+
+
+class Subproblem(Protocol):
+    """A plan's price is the least that it adds to any candidate of which the subproblem is a part."""
+
+    found: Found | None
+    """Its best plans, once it has been searched."""
+
+    @property
+    def bound(self) -> float:
+        """No plan has a lower price. Searching raises it."""
+        ...
+
+    def search(self, effort: Effort) -> None: ...
+
+    def candidates(self, effort: Effort) -> list[AnyPlan]:
+        """Return the plans that are worth joining with those of other subproblems."""
+        ...
+
+    def following(self, leader: Plan, effort: Effort) -> list[AnyPlan]:
+        """Return its best plan that spreads each class as the leader does, if there is one."""
+        ...
+
+    def below(self, ceiling: float, effort: Effort) -> Found: ...
+
+
+_OWN_PLANS = 3
+
+
+class DeviceSubproblem:
+    def __init__(self, search: ComputeSearch, neighbours: Neighbours) -> None:
+        self._search, self._setting = search, neighbours
+        self.found: Found | None = None
+        self._apart: Found | None = None
+
+    @property
+    def bound(self) -> float:
+        return self.found.bound if self.found else self._root_bound
+
+    @cached_property
+    def _root_bound(self) -> float:
+        return self._search.root_bound(self._setting)
+
+    def search(self, effort: Effort) -> None:
+        self.found = self._search.run(self._setting, effort)
+
+    def candidates(self, effort: Effort) -> list[AnyPlan]:
+        """Its best plans may count on operands that then do not stay, so the best without join."""
+        assert self.found is not None
+        if self._setting.staying and self._apart is None:
+            self._apart = self._search.run(self._setting._replace(staying=frozenset()), effort)
+        apart = self._apart.best(_OWN_PLANS) if self._apart else []
+        return list(dict.fromkeys((*self.found.best(_OWN_PLANS), *apart)))
+
+    def following(self, leader: Plan, effort: Effort) -> list[AnyPlan]:
+        placement = self._search.space.placement_like(leader)
+        return [*self._search.plans_at(placement, self._setting, effort)] if placement else []
+
+    def below(self, ceiling: float, effort: Effort) -> Found:
+        return self._search.run(self._setting, effort, ceiling, margin=inf)
+
+
+class HostSubproblem:
+    def __init__(self, plan: HostPlan, model: Machine) -> None:
+        self._plan = plan
+        self.bound = sum(breakdown_of(candidate_cost([plan]).profile(), model.values))
+        self.found: Found | None = Found({plan: self.bound}, self.bound, is_complete=True)
+
+    def search(self, effort: Effort) -> None:
+        """There is only one plan."""
+
+    def candidates(self, effort: Effort) -> list[AnyPlan]:
+        return [self._plan]
+
+    def following(self, leader: Plan, effort: Effort) -> list[AnyPlan]:
+        return []
+
+    def below(self, ceiling: float, effort: Effort) -> Found:
+        assert self.found is not None
+        return self.found

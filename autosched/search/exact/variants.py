@@ -1,0 +1,128 @@
+"""The variants through a program's space, and the lowest of them by their bounds.
+
+A *variant* is one way to recompute, to narrow, to leave computes on the host and to fuse the others.
+"""
+
+from collections.abc import Collection, Iterator
+from functools import cache
+from heapq import heappop, heappush
+from itertools import count
+from math import inf
+from typing import NamedTuple
+
+from autosched.cost.compute_bound import ComputeBound, Neighbours
+from autosched.machines.family import Machine
+from autosched.search.exact.branch_and_bound import ComputeSearch
+from autosched.search.exact.subproblems import DeviceSubproblem, HostSubproblem, Subproblem
+from autosched.space.compute_space import ComputeSpace
+from autosched.space.grouping import GroupChoice, Grouping, Part
+from autosched.space.host_plan import HostPlan
+from autosched.space.program_space import ProgramSpace
+from autosched.store.trial import Parameters
+
+
+class ProgramVariant(NamedTuple):
+    decisions: Parameters
+    parts: tuple[Part, ...] = ()
+    """Its computes on the device."""
+    subproblems: tuple[Subproblem, ...] = ()
+
+    def then(self, other: "ProgramVariant") -> "ProgramVariant":
+        decisions = self.decisions | other.decisions
+        return ProgramVariant(
+            decisions, self.parts + other.parts, self.subproblems + other.subproblems
+        )
+
+    @property
+    def bound(self) -> float:
+        return sum(subproblem.bound for subproblem in self.subproblems)
+
+
+class _SearchState(NamedTuple):
+    grouping: Grouping
+    segment: int
+    is_single: bool
+    """Whether the variant has at most one compute on the device, which takes no launch argument."""
+    launched: int
+    """How many computes it has there so far, counted up to two."""
+
+
+class ProgramVariants:
+    def __init__(self, space: ProgramSpace, model: Machine) -> None:
+        self._space, self._model = space, model
+        self._edges, self._search_of = cache(self._edges), cache(self._search_of)
+        self._device_subproblem, self._host_subproblem = (
+            cache(self._device_subproblem),
+            cache(self._host_subproblem),
+        )
+
+    def lowest(
+        self, done: Collection[tuple[Subproblem, ...]], may_stay: bool
+    ) -> ProgramVariant | None:
+        """Return the variant with the lowest bound that is not done, by A*.
+
+        Unless computes `may_stay`, only those are on the host that cannot be elsewhere.
+        """
+        rest: dict[_SearchState, float] = {}
+        heap: list[tuple[float, int, ProgramVariant, _SearchState]] = []
+        order = count(0, -1)  # Among equals, the longest goes on.
+        for decisions, grouping in self._space.groupings:
+            if decisions["all_on_host"] and not may_stay:
+                continue
+            rest |= self._least_rests(grouping, may_stay)
+            for start in (_SearchState(grouping, 0, is_single, 0) for is_single in (False, True)):
+                heappush(heap, (rest[start], next(order), ProgramVariant(decisions), start))
+        while heap and heap[0][0] < inf:
+            _, _, variant, node = heappop(heap)
+            if node.segment == len(node.grouping.choices) and variant.subproblems not in done:
+                return variant
+            for step, end in self._edges(node, may_stay):
+                longer = variant.then(step)
+                heappush(heap, (longer.bound + rest[end], next(order), longer, end))
+        return None
+
+    def _least_rests(self, grouping: Grouping, may_stay: bool) -> dict[_SearchState, float]:
+        """Find the lowest bound from each node to the end, by dynamic programming."""
+        rest, last = dict[_SearchState, float](), len(grouping.choices)
+        for segment in range(last, -1, -1):
+            for is_single, launched in ((True, 0), (True, 1), (False, 0), (False, 1), (False, 2)):
+                node = _SearchState(grouping, segment, is_single, launched)
+                if segment == last:
+                    rest[node] = 0 if is_single or launched == 2 else inf
+                else:
+                    edges = (edge for edge in self._edges(node, may_stay) if rest[edge[1]] < inf)
+                    rest[node] = min((step.bound + rest[end] for step, end in edges), default=inf)
+        return rest
+
+    def _edges(
+        self, node: _SearchState, may_stay: bool
+    ) -> list[tuple[ProgramVariant, _SearchState]]:
+        grouping, found = node.grouping, list[tuple[ProgramVariant, _SearchState]]()
+        choices = grouping.choices[node.segment] if node.segment < len(grouping.choices) else []
+        for chosen in (
+            chosen for chosen in choices if may_stay or chosen.parts or len(choices) == 1
+        ):
+            launched = node.launched + len(chosen.parts)
+            if launched < 2 or not node.is_single:
+                step = ProgramVariant(
+                    chosen.decisions, tuple(chosen.parts), tuple(self._subproblems(node, chosen))
+                )
+                found.append((step, node._replace(segment=chosen.end, launched=min(launched, 2))))
+        return found
+
+    def _subproblems(self, node: _SearchState, chosen: GroupChoice) -> Iterator[Subproblem]:
+        for part in chosen.parts:
+            neighbours = (
+                Neighbours() if node.is_single else Neighbours(True, node.grouping.staying(part))
+            )
+            yield self._device_subproblem(part.space, neighbours)
+        yield from map(self._host_subproblem, chosen.on_host)
+
+    def _device_subproblem(self, space: ComputeSpace, neighbours: Neighbours) -> DeviceSubproblem:
+        return DeviceSubproblem(self._search_of(space), neighbours)
+
+    def _host_subproblem(self, plan: HostPlan) -> HostSubproblem:
+        return HostSubproblem(plan, self._model)
+
+    def _search_of(self, space: ComputeSpace) -> ComputeSearch:
+        return ComputeSearch(space, ComputeBound(space, self._model))

@@ -1,0 +1,126 @@
+"""The rewrites of a whole program that come before its computes are fused and spread."""
+
+from collections.abc import Collection
+
+from xdsl.dialects import func
+
+from autosched.domains.inner_loops import why_not_factor_out, why_not_narrow, wide_products
+from autosched.domains.recomputation import recomputed_windows, why_not_recompute
+from autosched.ir.analysis.access import is_pure
+from autosched.ir.analysis.expr import Division
+from autosched.ir.analysis.loops import perfect_nest
+from autosched.ir.analysis.views import root_of
+from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.effects import users_of
+from autosched.ir.dialect.ranges import limits_of
+from autosched.ir.dtypes import shape_of
+from autosched.machines.upmem.layout.code import multiply_steps
+from autosched.machines.upmem.layout.instructions import BYTEWISE_COSTS
+from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.space.fusion import fuses_away
+from autosched.targets.constants import values_of
+from autosched.targets.target import Target
+
+_CHEAP_OPS = 4
+
+
+def recomputations(function: func.FuncOp) -> tuple[Schedule, func.FuncOp]:
+    """Recompute each cheap producer that fusing would not remove, in all of its consumers."""
+    steps = Schedule()
+    for name in list(computes_in(function)):
+        computes = computes_in(function)
+        producer = computes[name]
+        if len(producer.outputs) != 1 or not _is_cheap(producer):
+            continue
+        root = producer.distribution[-1].window.root
+        users = [op for op in users_of(root) if op is not producer]
+        readers = {key: compute for key, compute in computes.items() if compute in users}
+        if len(readers) < len(users) or not all(_follows(producer, c) for c in readers.values()):
+            continue
+        following = list(computes)[list(computes).index(name) + 1 :][:1]
+        if list(readers) == following and all(fuses_away(producer, c) for c in readers.values()):
+            continue
+        for reader in readers:
+            step = Schedule().select(reader).recompute(name)
+            function, steps = apply_schedule(function, step), steps + step
+    return steps, function
+
+
+def _is_cheap(producer: ComputeOp) -> bool:
+    work = [op for op in producer.kernel.ops if is_pure(op) and op.operands]
+    return len(work) <= _CHEAP_OPS and all(op.dialect_name() != "math" for op in work)
+
+
+def _follows(producer: ComputeOp, consumer: ComputeOp) -> bool:
+    """Whether the consumer can recompute it with maps that stay linear."""
+    if why_not_recompute(producer, consumer):
+        return False
+    root = producer.distribution[-1].window.root
+    return not any(
+        isinstance(atom, Division)
+        for operand in consumer.distribution
+        if operand.window.root is root
+        for window, _ in recomputed_windows(producer, operand) or ()
+        for atom in window.offset.terms
+    )
+
+
+def narrowing(function: func.FuncOp, may_recompute: bool = True) -> tuple[Schedule, func.FuncOp]:
+    """Take zero points and scales out of sums, and narrow each input whose values allow it."""
+    steps = Schedule()
+    for name in [
+        name for name, compute in computes_in(function).items() if _sums_integers(compute)
+    ]:
+        inlining, inlined = (
+            with_producers(function, name) if may_recompute else (Schedule(), function)
+        )
+        if not why_not_factor_out(computes_in(inlined)[name]):
+            step = Schedule().select(name).factor_out()
+            steps, function = steps + inlining + step, apply_schedule(inlined, step)
+    more = Schedule()
+    for name, compute in computes_in(function).items():
+        for number, host in enumerate(compute.inputs):
+            if shape_of(host.type) and not why_not_narrow(compute, number):
+                more = more.select(name).narrow(number)
+    return steps + more, apply_schedule(function, more) if len(more) else function
+
+
+def _sums_integers(compute: ComputeOp) -> bool:
+    return bool(perfect_nest(compute.kernel)) and all(limits_of(x.type) for x in compute.outputs)
+
+
+def with_producers(
+    function: func.FuncOp, name: str, kept: Collection[str] = ()
+) -> tuple[Schedule, func.FuncOp]:
+    """Recompute in a compute the cheap producers that serve it alone, such as `a - z`.
+
+    Those named in `kept` stay apart.
+    """
+    steps = Schedule()
+    for other in reversed([x for x in computes_in(function) if x not in kept]):
+        computes = computes_in(function)
+        producer, consumer = computes[other], computes[name]
+        users = {op for output in producer.outputs for op in users_of(root_of(output))}
+        is_alone = producer is not consumer and users == {producer, consumer}
+        if is_alone and _is_cheap(producer) and _follows(producer, consumer):
+            step = Schedule().select(name).recompute(other)
+            steps, function = steps + step, apply_schedule(function, step)
+    return steps, function
+
+
+def bytewise_products(
+    function: func.FuncOp, target: Target, operand_bits: int | None
+) -> tuple[Schedule, func.FuncOp]:
+    """Multiply by bytes wherever the target's constants make that cheaper than the call."""
+    steps = Schedule()
+    if target.costs is not None:
+        values = values_of(target.costs)
+        call = (
+            values["multiply_cycles"]
+            + multiply_steps(32, operand_bits) * values["multiply_bit_cycles"]
+        )
+        if sum(count * values[name] for name, count in BYTEWISE_COSTS.items()) < call:
+            for name, compute in computes_in(function).items():
+                if wide_products(compute):
+                    steps = steps.select(name).multiply_bytewise()
+    return steps, apply_schedule(function, steps) if len(steps) else function

@@ -1,0 +1,179 @@
+"""Reading the summary of a compute from its IR, by the questions that the rewrites ask."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.ir import SSAValue
+
+from autosched.domains import legality
+from autosched.domains.dependence import Kind, dependence_of
+from autosched.domains.padding import Filler, filler_of
+from autosched.ir.analysis.expr import Var
+from autosched.ir.analysis.loops import (
+    Loop,
+    loops_between,
+    name_of,
+    var_of,
+)
+from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.views import root_of
+from autosched.ir.dialect.accumulation import accumulation_of
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import (
+    is_overwritten,
+    is_register,
+    is_staged,
+    needs_value,
+)
+from autosched.ir.dtypes import dtype_of, is_float, shape_of
+from autosched.machines.upmem.layout.code import arithmetic
+from autosched.machines.upmem.layout.instructions import combining_instructions
+from autosched.machines.upmem.layout.reading import live_values
+from autosched.machines.upmem.space.staging_reader import StagingReader
+from autosched.space.axes_reader import AxesReader
+from autosched.space.host_arrays import HostSide
+from autosched.space.summary import (
+    INDICES,
+    MASK,
+    Buffer,
+    ClassModel,
+    KernelSummary,
+    Reduction,
+    Span,
+)
+from autosched.targets.host_work import NO_WORK
+
+
+@read_only()
+def summary_of(compute: ComputeOp, host: HostSide) -> KernelSummary:
+    return _Reader(compute, host).summary()
+
+
+class _Reader:
+    def __init__(self, compute: ComputeOp, host: HostSide) -> None:
+        self.compute, self.host, self.axes = compute, host, AxesReader(compute)
+        self.reduced = {loop: dependence_of(loop, compute).reduced for loop in self.axes.band}
+
+    def summary(self) -> KernelSummary:
+        axes, compute = self.axes, self.compute
+        dims, outer = len(compute.dims), len(compute.dims) + len(axes.band)
+        models = [ClassModel(found.name, found.extent, found.kind) for found in axes.classes]
+        models[:dims] = map(self._dimension, compute.dims, models)
+        models[dims:outer] = map(self._outer_loop, axes.band, models[dims:])
+        buffers = {value: self._operand(value) for value in axes.operands}
+        for local in axes.locals:
+            if not (is_staged(local) or is_register(local)):
+                spans = tuple(map(Span, shape_of(local.type)))
+                buffers[local] = Buffer(name_of(local), dtype_of(local.type).itemsize, spans)
+        added = list(self._added_buffers())
+        staging = StagingReader(axes, buffers, added)
+        # Tiling may double the loops, and each access may get a tile of its own.
+        pointers = len(axes.accesses) + 2 * (len(added) + len(axes.number)) + 4
+        multiplies = (op for op in compute.walk() if isinstance(op, arith.MuliOp | arith.MulfOp))
+        reduces = any(found.kind != Kind.PARALLEL for found in axes.classes)
+        return KernelSummary(
+            tuple(models),
+            dims,
+            outer,
+            (*buffers.values(), *added),
+            staging.stagings(),
+            staging.unstaged_body(),
+            values=live_values(compute) + 4 * len(added) + pointers // 2 + 2,
+            contracts=reduces and any(loops_between(op, compute) for op in multiplies),
+            host_work=self.host.work.get(compute, NO_WORK),
+            repeats=self.host.repeats(compute),
+        )
+
+    def _dimension(self, dim: Var, model: ClassModel) -> ClassModel:
+        offsets = [operand.window.offset for operand in self.axes.operands.values()]
+        linear = all(offset.stride(dim) is not None and offset.bounded for offset in offsets)
+        return replace(
+            model,
+            can_spread=True,
+            can_pad=linear and dim.extent > 1,
+            can_loop_on_host=not legality.why_not_peel_left(self.compute, dim),
+            can_loop_in_kernel=linear and not legality.why_not_peel_right(self.compute, dim),
+        )
+
+    def _outer_loop(self, loop: Loop, model: ClassModel) -> ClassModel:
+        compute, reduced = self.compute, self.reduced[loop]
+        movable = all(operand.window.offset.bounded for operand in self.axes.operands.values())
+        # Inside a host loop the partial results would visit the host all the same.
+        single = (
+            len(reduced) == len(compute.outputs) == 1 and compute.parent_op() is self.host.function
+        )
+        return replace(
+            model,
+            can_spread=movable and not legality.why_not_split(compute, loop),
+            can_pad=movable and model.extent > 1 and not legality.why_not_pad(compute, loop),
+            can_loop_on_host=movable and not legality.why_not_peel_reduction(compute, loop),
+            can_combine=single and not legality.why_not_split(compute, loop, combine=True),
+            reorders_floats=any(
+                is_float(dtype_of(buffer.type)) and not combiner.idempotent
+                for buffer, combiner in reduced.items()
+            ),
+        )
+
+    def _added_buffers(self) -> Iterator[Buffer]:
+        """Yield the indices and the masks that splitting and padding may pass to the kernel."""
+        for loop in self.axes.band:
+            number = self.axes.number[var_of(loop)]
+            spans = (Span(1, ((number, 1),)),)
+            if needs_value(self.compute, loop):
+                yield Buffer(INDICES, 8, spans, added_for=number)
+            if filler_of(self.compute, loop) == Filler.MASK:
+                yield Buffer(MASK, 1, spans, added_for=number)
+
+    def _operand(self, value: SSAValue) -> Buffer:
+        shape, operand, accesses = (
+            shape_of(value.type),
+            self.axes.operands[value],
+            self.axes.grouped.get(value),
+        )
+        used = [Span(1)] * len(shape)
+        if accesses:
+            used = self.axes.spans(accesses, self.axes.band, self.compute)[0]
+        extents = [found.extent for found in self.axes.classes]
+        spans = [
+            span._replace(base=span.base + size - span.size(extents))
+            for span, size in zip(used, shape, strict=True)
+        ]
+        strides = self.axes.with_dims(value, operand.window.strides, lambda _, stride: stride)
+        all_spans = self.axes.with_dims(value, spans, self.axes.dim_span)
+        moving = [
+            abs(stride)
+            for stride, span in zip(strides, all_spans, strict=True)
+            if span.size(extents) > 1
+        ]
+        return Buffer(
+            name_of(root_of(operand.host)),
+            dtype_of(value.type).itemsize,
+            all_spans,
+            None if operand.is_output else list(self.axes.operands).index(value),
+            operand.is_output,
+            self.host.array(self.compute, operand, strides),
+            self.axes.with_dims(value, used, self.axes.dim_span),
+            operand.is_output and is_overwritten(accesses or [], prod(shape), self.compute),
+            self._reduction(value),
+            len(set(moving)) == len(moving)
+            and min(strides, default=0) >= 0
+            and all(
+                not span.strides or span == Span(1, ((span.strides[0][0], 1),)) for span in spans
+            ),
+        )
+
+    def _reduction(self, value: SSAValue) -> Reduction | None:
+        loops = [loop for loop in self.axes.band if value in self.reduced[loop]]
+        if not loops:
+            return None
+        store = next(access.op for access in self.axes.grouped[value] if access.writes)
+        accumulation, dtype = accumulation_of(store), dtype_of(value.type)
+        assert accumulation is not None
+        identity = np.asarray(accumulation.combiner.identity(dtype)).astype(dtype)
+        classes = frozenset(self.axes.number[var_of(loop)] for loop in loops)
+        step = accumulation.steps[0]
+        combining = arithmetic(step, combining_instructions(step), frozenset())
+        return Reduction(classes, not any(identity.tobytes()), combining)
