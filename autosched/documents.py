@@ -204,3 +204,17 @@ class _Converter:
 
     def _place(self, node: yaml.Node) -> str:
         return f"{self.document.name}:{node.start_mark.line + 1}"
+
+
+def known_word(value: object, words: tuple[str, ...]) -> str:
+    if (word := str(value).strip().lower()) not in words:
+        raise problem(f"unknown value '{value}'; {suggest(word, words)}")
+    return word
+
+
+def one_of(*words: str) -> BeforeValidator:
+    return BeforeValidator(lambda value: known_word(value, words))
+
+
+def listed(value: object) -> object:
+    return [value] if isinstance(value, str | int) else value

@@ -14,10 +14,10 @@ from report import RESULTS, outside_file, publish, table
 from autosched.calibration.fit import error_table, fit, held_out
 from autosched.calibration.observations import PHASES, Observation, observation_of
 from autosched.config.config import load_config
+from autosched.machines.registry import machine_of
 from autosched.plots.calibration import calibration_png
 from autosched.sheets import read_sheet
-from autosched.targets.constants import values_of
-from autosched.targets.events import HostTransfer, Profile, Spread
+from autosched.targets.events import HostEvent, HostTransfer, Spread
 from autosched.targets.host_work import HostWork
 from autosched.targets.target import Target
 
@@ -69,9 +69,12 @@ def built_in(name: str) -> Target:
 
 
 def server_rows() -> list[Observation]:
+    server = machine_of(built_in("upmem-server"))
+
     def transfer(kind: str, dpus: int, size: float, ms: float, folded: int = 0) -> Observation:
-        moved = HostTransfer(kind, 1, size / dpus, Spread(dpus // 64, 64, 16))
-        return Observation(Profile([moved], host=HostWork(folded, 4 * folded)), {kind: ms / 1e3})
+        moved = HostTransfer(1, size / dpus, Spread(dpus // 64, 64, 16), kind == "gather")
+        events = [moved, HostEvent(1, HostWork(folded, 4 * folded))]
+        return Observation(server, events, {kind: ms / 1e3})
 
     rows = []
     for dpus, size, scatter, gather in TRANSFERS:
@@ -84,7 +87,7 @@ def server_rows() -> list[Observation]:
 def fitted(times: Path) -> list[str]:
     rank, server = built_in("upmem-rank"), built_in("upmem-server")
     rows = [observation_of(row, times.parent, rank, True) for row in read_sheet(times).rows]
-    start = values_of(rank.costs) | RANK_START
+    start = machine_of(rank).values | RANK_START
     predicted = held_out(rows, start, RANK_START)
     pairs = list(zip(rows, predicted, strict=True))
     points = {phase: [(o.seconds[phase], p[phase]) for o, p in pairs] for phase in PHASES}
@@ -97,7 +100,7 @@ def fitted(times: Path) -> list[str]:
         ]
         for phase, found in error_table(rows, predicted).items()
     ]
-    shipped = error_table(rows, [row.modelled(values_of(rank.costs)) for row in rows])["kernel"]
+    shipped = error_table(rows, [row.modelled(machine_of(rank).values) for row in rows])["kernel"]
     on_rank = fit(rows, start, RANK_START).values
     on_server = fit(server_rows(), {**on_rank, **SERVER_START}, SERVER_START).values
     constants = [

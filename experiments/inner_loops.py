@@ -21,9 +21,7 @@ from autosched import Schedule
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.lowering.lower import lower
-from autosched.machines.upmem.layout.layout import lay_out
 from autosched.schedule.schedule import apply_schedule
-from autosched.targets.constants import values_of
 
 EINSUMS = {
     "dot": "k,k->",
@@ -82,8 +80,8 @@ def modelled(row: Mapping[str, str], folder: str) -> tuple[float, bool]:
             load_workload(config).function, schedule.unroll("k", int(row["unroll"]))
         )
     )
-    (kernel,) = lay_out(function, config.target).kernels.values()
-    counts, values = kernel.code.counts, values_of(config.target.costs)
+    (kernel,) = config.machine.lay_out(function).kernels.values()
+    counts, values = kernel.code.counts, config.machine.values
     inline = sum(counts[f"{name}_cycles"] * values[f"{name}_cycles"] for name in INLINE)
     total = inline + counts["multiply_cycles"] * (values["multiply_cycles"] - 7)
     is_tile = rows * columns > 1

@@ -27,13 +27,12 @@ from autosched.calibration.observations import Observation, observation_of
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.lowering.lower import lower
-from autosched.machines.layout import profile_of
-from autosched.machines.upmem.cost.prices import breakdown_of, host_time, kernel_time
-from autosched.machines.upmem.layout.layout import lay_out
+from autosched.machines.family import Machine
+from autosched.machines.registry import machine_of
 from autosched.schedule.schedule import apply_schedule
 from autosched.sheets import read_sheet
-from autosched.targets.constants import Values, values_of
-from autosched.targets.events import Profile
+from autosched.targets.constants import Values
+from autosched.targets.events import Event, HostEvent, Launch
 
 TOOL = runpy.run_path(str(outside_file("tools/price_schedules.py")))
 START = {"dma_exposed": 0.3, "launch_us": 100, "launch_group_us": 10, "rank's launch_us": 100}
@@ -43,12 +42,17 @@ START = {"dma_exposed": 0.3, "launch_us": 100, "launch_group_us": 10, "rank's la
 class Measured(NamedTuple):
     row: Mapping[str, str]
     program: str
-    profile: Profile
+    machine: Machine
+    events: list[Event]
     share: float
     """A short last tile is priced whole, and scaled back by this."""
 
+    @property
+    def launches(self) -> list[Event]:
+        return [event for event in self.events if isinstance(event, Launch)]
+
     def kernel_ms(self, values: Values) -> float:
-        return kernel_time(self.profile, values) * self.share * 1e3
+        return self.machine.total(self.launches, values).kernel_s * self.share * 1e3
 
 
 def config_of(program: str, folder: str, **workload: object) -> dict[str, object]:
@@ -69,13 +73,13 @@ def measured(row: Mapping[str, str]) -> Measured:
         config = load_config(config_of(program, folder))
         function = load_workload(config).function
     lower(function := apply_schedule(function, TOOL["staged"](TOOL["spread"](row), row)))
-    layout = lay_out(function, config.target, int(row["operand_bits"]))
-    return Measured(row, program, profile_of(layout), columns / whole)
+    machine = machine_of(config.target, int(row["operand_bits"]))
+    return Measured(row, program, machine, machine.lay_out(function).call, columns / whole)
 
 
 def fit(schedules: Sequence[Measured], kernels: Sequence[Observation]) -> tuple[Values, Values]:
     """Return the server's and the rank's constants, fitted to both files' kernel times."""
-    server, rank = (values_of(built_in(name).costs) for name in ("upmem-server", "upmem-rank"))
+    server, rank = (machine_of(built_in(name)).values for name in ("upmem-server", "upmem-rank"))
 
     def machines(x: np.ndarray) -> tuple[Values, Values]:
         *shared, rank_launch = (np.exp(x) * list(START.values())).tolist()
@@ -114,7 +118,7 @@ def accuracy(schedules: Sequence[Measured]) -> list[str]:
     for workload in dict.fromkeys(schedule.row["workload"] for schedule in schedules):
         values, _ = fit([s for s in schedules if s.row["workload"] != workload], kernels)
         held_out += [(s, s.kernel_ms(values)) for s in schedules if s.row["workload"] == workload]
-    shipped = values_of(built_in("upmem-server").costs)
+    shipped = machine_of(built_in("upmem-server")).values
     rows = [
         ["each workload left out of its fit", *scores(held_out)],
         ["the built-in constants", *scores([(s, s.kernel_ms(shipped)) for s in schedules])],
@@ -151,14 +155,13 @@ def accuracy(schedules: Sequence[Measured]) -> list[str]:
 def miss_cost(schedules: Sequence[Measured], values: Values) -> float:
     """Fit `host_miss_ns` to the gathers whose partial results outgrow the host's cache."""
     estimates = []
-    for schedule in (s for s in schedules if s.profile.host.misses and s.row["gather_ms"]):
-        without = values | {"host_miss_ns": 0}
-        rest = breakdown_of(schedule.profile, without).gather_s + host_time(
-            schedule.profile, without
-        )
-        estimates.append(
-            (float(schedule.row["gather_ms"]) * 1e6 - rest * 1e9) / schedule.profile.host.misses
-        )
+    for schedule in (s for s in schedules if s.row["gather_ms"]):
+        on_host = [event for event in schedule.events if isinstance(event, HostEvent)]
+        if misses := sum(event.times * event.work.misses for event in on_host):
+            machine, without = schedule.machine, values | {"host_miss_ns": 0}
+            rest = machine.total(schedule.events, without).gather_s
+            rest += machine.total(on_host, without).host_s
+            estimates.append((float(schedule.row["gather_ms"]) * 1e6 - rest * 1e9) / misses)
     return median(estimates)
 
 
@@ -175,9 +178,9 @@ def tuned_seconds(schedule: Measured, with_ranges: bool) -> float:
 
 
 def against_atim(schedules: Sequence[Measured]) -> list[str]:
-    values, best = values_of(built_in("upmem-server").costs), {}
+    values, best = machine_of(built_in("upmem-server")).values, {}
     for schedule in (s for s in schedules if s.row["system"].startswith("atim")):
-        phases = breakdown_of(schedule.profile, values)
+        phases = schedule.machine.total(schedule.events, values)
         seconds = sum(phases) - phases.kernel_s * (1 - schedule.share)
         name = schedule.row["workload"]
         best[name] = min(

@@ -34,9 +34,9 @@ from autosched.config.workload import load_workload
 from autosched.cost.host_only import host_only_time
 from autosched.formatting import format_bytes, format_time
 from autosched.ir.dialect.constants import user_arguments
+from autosched.machines.registry import machine_of
 from autosched.objectives.timing import timed
 from autosched.reference.inputs import random_inputs
-from autosched.targets.constants import values_of
 
 TARGET = "upmem-server"
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
@@ -109,10 +109,10 @@ def onnxruntime_time(workload: Mapping[str, Any]) -> float:
 
 def host_model(configs: Mapping[str, Mapping[str, Any]], folder: Path) -> str:
     here = autosched.calibrate(None, TARGET, folder / "here.yaml", host=True)
-    values, rows = values_of(target_of(here.target).costs), []
+    machine, rows = machine_of(target_of(here.target)), []
     for name, config in configs.items():
         measured = onnxruntime_time(config["workload"])
-        modelled = host_only_time(load_workload(load_config(config)).function, values)
+        modelled = host_only_time(load_workload(load_config(config)).function, machine)
         rows.append([name, *map(format_time, (modelled, measured)), f"{modelled / measured:.2f}x"])
     return table(["model", "host model", "onnxruntime, measured", "ratio"], rows)
 

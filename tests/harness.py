@@ -8,6 +8,7 @@ from autosched.backend.executable import Executable
 from autosched.frontends.mlir import choose_functions
 from autosched.ir.text.mlir import parse_module, print_op, verify
 from autosched.lowering.lower import lower
+from autosched.machines.registry import machine_of
 from autosched.passes.offload import offload
 
 SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "8"))
@@ -25,6 +26,19 @@ def lowered(function):
     lower(function)
     verify(function)
     return function
+
+
+def lay_out(function, target, operand_bits=None):
+    return machine_of(target, operand_bits).lay_out(function)
+
+
+def why_not_fit(function, target):
+    found = machine_of(target).fit(function)
+    return found if isinstance(found, str) else None
+
+
+def events_in(events, kind):
+    return [event for event in events if isinstance(event, kind)]
 
 
 def reparsed(function):

@@ -1,8 +1,9 @@
-"""Exporting a run's winner, or a program with a schedule, as C for UPMEM."""
+"""Exporting a run's winner, or a program with a schedule, as code for its target."""
 
 import logging
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from xdsl.dialects import func
@@ -30,8 +31,7 @@ from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.lowering.lower import lower
 from autosched.machines.export_folder import write_folder
-from autosched.machines.upmem.export import chips, emulation, frames, stand_in
-from autosched.machines.upmem.export.folder import files_of
+from autosched.machines.family import Emulator, NotExportable
 from autosched.passes.signature import drop_ignored_results, ignored_results
 from autosched.reference.comparison import InputSet
 from autosched.reference.suite import Suite
@@ -51,7 +51,7 @@ def export(
     target: TargetSource | None = None,
     check: bool = False,
 ) -> Path:
-    """Write C for UPMEM DPUs into the folder `out`, and return that folder.
+    """Write code for the target, such as C for UPMEM, into the folder `out`, and return that.
 
     `source` is a run folder, whose winner is exported, or an MLIR or ONNX file or a config.
     `target` replaces that of the run or the config, or else `upmem-rank`. With `check`, the C is
@@ -61,7 +61,7 @@ def export(
     name, folder = name_of_source(source), Path(out)
     config, program, schedule = program_and_schedule(source, schedule, function)
     config = config if target is None else replace(config, target=target_of(target))
-    if reason := chips.why_not_upmem(config.target):
+    if reason := (machine := config.machine).why_not_export():
         raise InputError(f"{target if isinstance(target, str | Path) else name}: {reason}")
     workload = load_workload(config, program)
     steps = (
@@ -70,17 +70,14 @@ def export(
     lowered = apply_schedule(workload.function, steps)
     lower(lowered)
     drop_ignored_results(lowered)
-    layout = laid_out(lowered, config.target, name)
-    if reason := chips.why_not_linkable(layout):
-        raise InputError(f"{name}: {reason}")
-    files = files_of(layout, list(workload.constants.values()))
-    write_folder(folder, files)
+    layout = laid_out(lowered, machine, name)
+    try:
+        write_folder(folder, machine.export(layout, list(workload.constants.values())))
+    except NotExportable as error:
+        raise InputError(f"{name}: {error}") from None
     if check:
-        _check(folder, lowered, workload, config)
-        if reason := stand_in.why_no_stand_in():
-            _log.warning("the stack frames were not measured: %s", reason)
-        else:
-            frames.check_frames(folder, layout)
+        _require_reference(folder, lowered, workload)
+        machine.check_export(folder, layout, partial(_verify, folder, lowered, workload, config))
     return folder
 
 
@@ -117,17 +114,14 @@ def _own_schedule(program: Program, workload: Workload, config: Config) -> Sched
     if is_scheduled or not any(op.dialect_name() == "cnm" for op in workload.function.walk()):
         return Schedule()
     try:
-        space = ProgramSpace(workload.function, config.target, config.space)
+        space = ProgramSpace(workload.function, config.machine, config.space)
     except EmptySpace as error:
         raise config.document.error(str(error), "workload") from None
     _log.warning("no schedule is given, so this is the untuned baseline")
     return space.candidate(space.baseline())[1]
 
 
-def _check(folder: Path, lowered: func.FuncOp, workload: Workload, config: Config) -> None:
-    """Build the emulated program in the folder, and compare its outputs with the reference's."""
-    if reason := emulation.why_not_buildable():
-        raise OSError(f"{folder} is written, but it cannot be checked: {reason}")
+def _require_reference(folder: Path, lowered: func.FuncOp, workload: Workload) -> None:
     if any(isinstance(op, WorkgroupOp) for op in workload.function.walk()):
         raise InputError(
             f"{folder} is written, but a lowered program has no reference to check it against; "
@@ -136,12 +130,17 @@ def _check(folder: Path, lowered: func.FuncOp, workload: Workload, config: Confi
     values = (*lowered.args, *terminator_of(lowered.body.block).operands)
     needed = 6 * sum(bytes_of(value.type) for value in values)
     check_memory(needed, f"{folder} is written, but the operands of its check")
-    emulation.build(folder)
+
+
+def _verify(
+    folder: Path, lowered: func.FuncOp, workload: Workload, config: Config, emulate: Emulator
+) -> None:
+    """Compare the outputs of the exported program with the reference's."""
     oracle = workload.oracle(config.search.seed)
-    ignored = ignored_results(workload.function)  # The C does not return these.
+    ignored = ignored_results(workload.function)  # The exported code does not return these.
     resident = [argument.index for argument in resident_arguments(lowered)]
     for calls in _by_setup(Suite(oracle, resident)):
-        found = emulation.emulate_calls(folder, lowered, [inputs.inputs for inputs in calls])
+        found = emulate([inputs.inputs for inputs in calls])
         for number, (inputs, outputs) in enumerate(zip(calls, found, strict=True), 1):
             outputs |= {name: array for name, array in inputs.outputs.items() if name in ignored}
             if mismatch := inputs.mismatch(outputs):

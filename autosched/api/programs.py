@@ -26,15 +26,15 @@ from autosched.ir.dtypes import Array, bytes_of
 from autosched.ir.text.mlir import print_op, verify
 from autosched.lowering.lower import lower as lower_function
 from autosched.lowering.to_loops import lower_to_loops
-from autosched.machines.upmem.layout.annotate import annotate
-from autosched.machines.upmem.layout.fits import why_not_placeable, why_too_large
-from autosched.machines.upmem.layout.layout import DeviceLayout, lay_out
+from autosched.machines.family import Machine
+from autosched.machines.layout import DeviceLayout
+from autosched.machines.registry import machine_of
 from autosched.passes.lift_constants import inline_constants
 from autosched.passes.offload import offload
 from autosched.passes.signature import drop_ignored_results, ignored_results
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule, schedule_of
 from autosched.schedule.script import Entry, entries_in
-from autosched.targets.target import Target
+from autosched.targets.target import DEFAULT_TARGET, Target
 
 ScheduleSource = Schedule | str | Path
 TargetSource = str | Path | Mapping[str, Any]
@@ -76,13 +76,11 @@ def target_of(source: TargetSource) -> Target:
     return resolve_target(source, Document({"target": source}, "the command line"), Path())
 
 
-def laid_out(lowered: func.FuncOp, target: Target, name: str) -> DeviceLayout:
+def laid_out(lowered: func.FuncOp, machine: Machine, name: str) -> DeviceLayout:
     """Return the device layout of a lowered function. `name` is that of its source."""
-    if (reason := why_not_placeable(lowered, target)) is None:
-        layout = lay_out(lowered, target)
-        if (reason := why_too_large(layout)) is None:
-            return layout
-    raise InputError(f"{name}: it does not fit the target: {reason}")
+    if isinstance(layout := machine.fit(lowered), str):
+        raise InputError(f"{name}: it does not fit the target: {layout}")
+    return layout
 
 
 def apply(
@@ -126,7 +124,8 @@ def apply(
             lower_function(rewritten)
         drop_ignored_results(rewritten)
         if lower == "device":
-            annotate(laid_out(rewritten, _target_for(program, target), name_of_source(program)))
+            machine = machine_of(_target_for(program, target))
+            laid_out(rewritten, machine, name_of_source(program)).annotate()
         inline_constants(rewritten, {name: loaded.constants[name] for name in loaded.inline})
         if lower == "loops":
             lower_to_loops(rewritten)
@@ -143,7 +142,7 @@ def apply(
 def _target_for(program: ConfigSource, target: TargetSource | None) -> Target:
     if target is None and is_config(program):
         return load_config(program).target
-    return target_of("upmem-rank" if target is None else target)
+    return target_of(DEFAULT_TARGET if target is None else target)
 
 
 def executable_of(function: func.FuncOp, name: str | Path) -> Executable:

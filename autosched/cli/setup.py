@@ -41,13 +41,16 @@ def schema() -> None:
 @click.command("list")
 def list_presets() -> None:
     """Show the built-in targets and spaces."""
-    from autosched.config.presets import SPACES, TARGETS, built_in, resolve_space, resolve_target
+    from autosched.config.presets import SPACES, built_in_spaces, resolve_space, resolve_target
     from autosched.documents import Document
+    from autosched.machines.registry import built_in_targets
 
     nowhere, indent = Document(None, "autosched"), " " * 16
-    click.echo(f"Targets, in {TARGETS}:")
-    for name, path in built_in(TARGETS).items():
-        target = resolve_target(name, nowhere, TARGETS)
+    folder = None
+    for name, path in built_in_targets().items():
+        if path.parent != folder:  # Each family has its own.
+            click.echo(f"Targets, in {(folder := path.parent)}:")
+        target = resolve_target(name, nowhere, path.parent)
         parts = [" x ".join(f"{level.name}[{level.count}]" for level in target.hierarchy)]
         parts += [
             f"{format_bytes(size)} {kind} a {level.name}"
@@ -58,7 +61,7 @@ def list_presets() -> None:
         parts += [] if target.costs else ["no device model"]
         click.echo(f"  {name:<14}{_heading(path)}\n{indent}{', '.join(parts)}")
     click.echo(f"\nSpaces, in {SPACES}:")
-    for name, path in built_in(SPACES).items():
+    for name, path in built_in_spaces().items():
         space = resolve_space(name, nowhere, SPACES)
         choices = f"allow: [{', '.join(space.allow)}], factors: {space.factors}"
         click.echo(f"  {name:<14}{_heading(path)}\n{indent}{choices}")

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,11 +11,14 @@ import yaml
 
 from autosched.config.overrides import override
 from autosched.config.presets import present_presets, resolve_space, resolve_target
-from autosched.config.sections import CommandSection, Search, Sections, Space
+from autosched.config.sections import CommandSection, Search, Sections
 from autosched.config.workload_section import WorkloadSection
 from autosched.documents import Document, read_document
 from autosched.errors import InputError, suggest
 from autosched.files import relative_path
+from autosched.machines.family import Machine
+from autosched.machines.registry import family_named, machine_of
+from autosched.space.settings import Space
 from autosched.targets.target import Target
 
 ConfigSource = str | Path | Mapping[str, Any]
@@ -31,6 +35,10 @@ class Config:
     target: Target
     space: Space
     output: Path
+
+    @cached_property
+    def machine(self) -> Machine:
+        return machine_of(self.target, self.workload.operand_bits)
 
     @property
     def search(self) -> Search:
@@ -135,7 +143,7 @@ def config_of(document: Document, folder: Path, name: str) -> Config:
     if sections.objective in ("device", "both") and target.costs is None:
         raise document.error(
             "the target has no cost constants, so it has no device time; give it `costs`, or "
-            "`base: upmem-rank` to borrow them",
+            f"`base: {family_named(target.family).typical_target}` to borrow them",
             "objective",
         )
     output = folder / os.path.expanduser(sections.output or f"runs/{name}")

@@ -5,33 +5,33 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from autosched.config.sections import Space
 from autosched.documents import Document, Key, read_document
 from autosched.errors import suggest
-from autosched.targets.target import BUILT_IN as TARGETS
-from autosched.targets.target import Level, Target
+from autosched.machines.registry import built_in_targets, families, family_named
+from autosched.space.settings import Space
+from autosched.targets.constants import is_rate
+from autosched.targets.target import DEFAULT_FAMILY, Level, Target
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the spaces inside the package, and a checkout beside it.
 SPACES = next(filter(Path.is_dir, (_PACKAGE / "search_spaces", _PACKAGE.parent / "search_spaces")))
-_FOLDERS = {"target": TARGETS, "space": SPACES}
 _MAX_BASES = 8
 
 Presets = dict[str, dict[str, Any]]
 """The data of the built-in targets and spaces: under `target` and `space`, by name."""
 
 
-def built_in(folder: Path) -> dict[str, Path]:
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+def built_in_spaces() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(SPACES.glob("*.yaml"))}
 
 
 @cache
 def present_presets() -> Presets:
     return {
-        kind: {name: read_document(path).data for name, path in built_in(folder).items()}
-        for kind, folder in _FOLDERS.items()
+        kind: {name: read_document(path).data for name, path in files.items()}
+        for kind, files in (("target", built_in_targets()), ("space", built_in_spaces()))
     }
 
 
@@ -95,6 +95,9 @@ def resolve_target(
     target, known = None, (presets or present_presets())["target"]
     for layer in _layers(value, _Layer({}, document, ("target",)), folder, known):
         changes, costs = dict(layer.data), target and target.costs
+        family = target.family if target else DEFAULT_FAMILY
+        if not isinstance(changes.get("family", {}), Mapping):  # A mapping changes a level.
+            family = changes.pop("family") or family
         if "costs" in changes:
             costs = _changed_costs(costs, changes.pop("costs"), layer)
         if "hierarchy" in changes:
@@ -103,10 +106,31 @@ def resolve_target(
         elif target is None:
             layer.document.validate(Target, changes, *layer.key)
         assert target is not None
-        data = {"hierarchy": _changed_levels(target, changes, layer), "costs": costs}
-        target = layer.document.validate(Target, data, *layer.key)
+        levels = _changed_levels(target, changes, layer)
+        data = {"family": family, "hierarchy": levels, "costs": costs}
+        _check_family(target := layer.document.validate(Target, data, *layer.key), layer)
     assert target is not None
     return target
+
+
+def _check_family(target: Target, layer: _Layer) -> None:
+    """Raise InputError unless the target's family exists, and takes its constants."""
+
+    def refuse(message: str, *key: str) -> NoReturn:
+        raise layer.document.error(message, *layer.key, *key)
+
+    if target.family not in families():
+        refuse(f"unknown family '{target.family}'; {suggest(target.family, families())}", "family")
+    if target.costs is None:
+        return
+    rules = family_named(target.family).constants
+    for name, constant in target.costs.items():
+        if name not in rules:
+            refuse(f"unknown constant; {suggest(name, rules)}", "costs", name)
+        if is_rate(name) and constant.value < 1e-9:
+            refuse("expected a value above 0", "costs", name)
+    if missing := [name for name in rules if rules[name].is_required and name not in target.costs]:
+        refuse(f"these constants are required: {', '.join(missing)}", "costs")
 
 
 def _changed_costs(costs: Any, changes: Any, layer: _Layer) -> Any:
@@ -123,7 +147,7 @@ def _changed_levels(target: Target, changes: dict[str, Any], layer: _Layer) -> t
         key = (*layer.key, name)
         if name not in levels:
             raise document.error(
-                f"unknown key; {suggest(name, [*levels, 'base', 'hierarchy', 'costs'])}", *key
+                f"unknown key; {suggest(name, [*levels, 'base', *Target.model_fields])}", *key
             )
         if not isinstance(change, Mapping):
             raise document.error("expected a mapping, such as {count: 2}", *key)

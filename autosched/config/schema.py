@@ -4,15 +4,17 @@
 """
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from autosched.config.presets import SPACES, TARGETS, built_in
-from autosched.config.sections import REWRITES, SAMPLERS, Sections, Space
+from autosched.config.presets import built_in_spaces
+from autosched.config.sections import SAMPLERS, Sections
 from autosched.ir.dtypes import DTYPE_NAMES
-from autosched.targets.constants import NEUTRAL
+from autosched.machines.registry import built_in_targets, families, family_named
+from autosched.space.settings import REWRITES, Space
 from autosched.targets.target import Target
 
 Schema = dict[str, Any]
@@ -68,6 +70,7 @@ _DESCRIPTIONS = {
     },
     "Target": {
         "base": "The built-in target, or the file, that this one changes.",
+        "family": "The kind of machine, which has its own kernels, costs and export.",
         "hierarchy": "The levels, from the outside in.",
         "costs": "The constants of the device model.",
     },
@@ -119,9 +122,9 @@ def _mapping_of(value: Schema) -> Schema:
     return {"type": "object", "additionalProperties": value}
 
 
-def _preset(folder: Path, name: str) -> Schema:
+def _preset(built_in: Iterable[str], name: str) -> Schema:
     file = {"type": "string", "pattern": r"[./]"}
-    return _either({"enum": list(built_in(folder))}, file, _named(name))
+    return _either({"enum": list(built_in)}, file, _named(name))
 
 
 def _as_typed() -> dict[str, dict[str, Schema]]:
@@ -132,8 +135,9 @@ def _as_typed() -> dict[str, dict[str, Schema]]:
     dtype = {"enum": [*DTYPE_NAMES, *(names[0] for names in DTYPE_NAMES.values())]}
     constant = _either({"type": "number", "minimum": 0}, _named("Constant"))
     trips = {"type": "number", "minimum": 0}
-    costs = {"properties": dict.fromkeys(NEUTRAL, constant), "additionalProperties": False}
-    target, space = _preset(TARGETS, "Target"), _preset(SPACES, "Space")
+    names = (name for family in families() for name in family_named(family).constants)
+    costs = {"properties": dict.fromkeys(names, constant), "additionalProperties": False}
+    target, space = _preset(built_in_targets(), "Target"), _preset(built_in_spaces(), "Space")
     return {
         "Sections": {"target": target, "space": space},
         "WorkloadSection": {
@@ -159,7 +163,11 @@ def _as_typed() -> dict[str, dict[str, Schema]]:
             "allow": _one_or_more({"enum": list(REWRITES)}),
             "units": _either(anything, _mapping_of(_either(anything, _one_or_more(count)))),
         },
-        "Target": {"base": target, "costs": {"type": "object", **costs}},
+        "Target": {
+            "base": target,
+            "family": {"enum": list(families())},
+            "costs": {"type": "object", **costs},
+        },
         "Level": dict.fromkeys(("memory", "scratchpad", "reserved", "stack"), size),
         "CodeLimits": dict.fromkeys(("memory", "instruction"), size),
         "Dma": dict.fromkeys(("align", "max"), size),

@@ -14,11 +14,11 @@ from pydantic import (
     model_validator,
 )
 
-from autosched.documents import PathText, Section, Word, problem
+from autosched.documents import PathText, Section, Word, listed, problem
 from autosched.frontends.einsum import Einsum
 from autosched.frontends.load import is_onnx
 from autosched.ir.dtypes import DTYPE_NAMES, dtype_name
-from autosched.passes.unsupported import MAX_ELEMENTS
+from autosched.space.settings import Extent
 
 
 def _dtype(value: object) -> str:
@@ -26,10 +26,6 @@ def _dtype(value: object) -> str:
         return dtype_name(value)
     except ValueError as error:
         raise problem(str(error)) from None
-
-
-def listed(value: object) -> object:
-    return [value] if isinstance(value, str | int) else value
 
 
 def _size(value: object, validate: ValidatorFunctionWrapHandler) -> object:
@@ -67,8 +63,7 @@ def _trips(value: object, validate: ValidatorFunctionWrapHandler) -> object:
 
 Trips = Annotated[float, Field(ge=0, le=1 << 32)]
 Dtype = Annotated[str, BeforeValidator(_dtype)]
-Extent = Annotated[int, Field(gt=0, le=MAX_ELEMENTS)]
-Size = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
+_Extents = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
 
 
 class WorkloadSection(Section):
@@ -76,7 +71,7 @@ class WorkloadSection(Section):
     python: PathText | None = None
     file: PathText | None = None
     function: str | None = None
-    sizes: dict[str, Size] | None = None
+    sizes: dict[str, _Extents] | None = None
     shapes: dict[str, Annotated[tuple[Extent, ...], BeforeValidator(listed)]] | None = None
     inputs: PathText | None = None
     operand_bits: Annotated[int | None, BeforeValidator(_bits)] = None

@@ -1,10 +1,13 @@
 """What the numpy backend has to do for a candidate."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import prod
 
-from autosched.cost.estimate import CandidateCost
-from autosched.machines.upmem.layout.code import Body, Nest, Statement, statements_in
+from autosched.targets.events import Event, HostEvent, HostTransfer, Launch
+from autosched.targets.host import HostCompute
+from autosched.targets.host_work import HostWork
+from autosched.targets.statements import Body, Nest, Statement, statements_in
 
 
 @dataclass
@@ -34,20 +37,27 @@ class BackendWork:
         )
 
 
-def backend_work_of(cost: CandidateCost) -> BackendWork:
-    work = BackendWork(host_ops=cost.host.ops + cost.host.bytes / 4)
-    for times, compute in cost.on_host:
-        work.operations += times * sum(compute.ops.values())
-        work.transferred_bytes += times * compute.bytes
-        work.calls += times
-    for movement in cost.movements:
-        if transfer := movement.transfer:
-            moved = transfer.times * transfer.bytes * transfer.spread.groups * transfer.spread.units
-            work.transferred_bytes += moved
-            work.rows += moved / movement.run_bytes
-            work.calls += transfer.times
-    for kernel in cost.kernels:
-        _add_body(work, kernel.body, kernel.times, prod(kernel.units), True)
+def backend_work_of(events: Iterable[Event]) -> BackendWork:
+    work = BackendWork()
+    for event in events:
+        times = event.times
+        match event:
+            case HostEvent(work=HostCompute(ops, size)):
+                work.operations += times * sum(ops.values())
+                work.transferred_bytes += times * size
+                work.calls += times
+            case HostEvent(work=HostWork(ops, size)):
+                work.host_ops += times * (ops + size / 4)
+            case HostTransfer(spread=(groups, units, _)) if event.run_bytes:
+                work.transferred_bytes += (moved := times * event.bytes * groups * units)
+                work.rows += moved / event.run_bytes
+                work.calls += times
+            case Launch(spread=spread):
+                work.staged_bytes += times * prod(spread) * event.staged_bytes
+                work.rows += times * prod(spread) * event.staged_rows
+                _add_body(work, event.body, times, prod(spread), True)
+            case _:
+                pass
     return work
 
 
@@ -63,8 +73,6 @@ def _add_body(work: BackendWork, body: Body, times: float, leaves: int, in_pytho
             _add_body(work, item.body, times * item.trips, leaves, in_python and stages)
         elif item.loops is None:
             work.calls += times
-            work.staged_bytes += times * leaves * item.costs["dma_byte_cycles"]
-            work.rows += times * leaves * item.costs["dma_issue_cycles"]
         else:
             work.operations += times * leaves * bool(item.costs)
 

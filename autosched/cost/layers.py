@@ -15,11 +15,9 @@ from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.nodes import SourceNode, nodes_of
-from autosched.machines.layout import profile_of
-from autosched.machines.upmem.cost.prices import launch_time
-from autosched.machines.upmem.layout.layout import DeviceLayout
-from autosched.targets.constants import Values
-from autosched.targets.events import Profile
+from autosched.machines.family import Machine
+from autosched.machines.layout import DeviceLayout
+from autosched.targets.events import Event, Launch
 
 
 @dataclass
@@ -30,12 +28,12 @@ class Layer:
     computes: list[str] = field(default_factory=list[str])
     ops: list[Operation] = field(default_factory=list[Operation])
     """Their launches, or their loop nests on the host."""
-    profile: Profile = field(default_factory=Profile)
+    events: list[Event] = field(default_factory=list[Event])
 
 
 @read_only()
 def layers_of(layout: DeviceLayout, names: Sequence[str]) -> list[Layer]:
-    """Divide a program's profile among its layers. `names` are its computes' before lowering."""
+    """Divide a call's events among its layers. `names` are its computes' before lowering."""
     ops = [op for op in layout.function.walk() if _is_compute(op)]
     if len(ops) != len(names):  # The user wrote launches of their own.
         names = [f"launch {number}" for number in range(len(ops))]
@@ -50,9 +48,9 @@ def layers_of(layout: DeviceLayout, names: Sequence[str]) -> list[Layer]:
         return []
     owners = _Owners(ops)
     owners.assign(layout.function.body.block)
-    reloads = profile_of(layout, lambda op: layer_of[owners.of[op]].profile).reloads
-    for launches in layout.binaries:
-        layer_of[launches[0]].profile.reloads += reloads / len(layout.binaries)
+    for event in layout.call:
+        assert event.origin is not None
+        layer_of[owners.of[event.origin]].events.append(event)
     return layers
 
 
@@ -88,21 +86,18 @@ class _Owners:
                 self.of.update(dict.fromkeys(op.walk(), owner))
 
 
-def saved_by_integers(layer: Layer, values: Values) -> float:
+def saved_by_integers(layer: Layer, machine: Machine) -> float:
     """Return what a layer's kernels would save if their activations were 8-bit integers.
 
     That is 0 unless a kernel converts narrow weights to floats in order to multiply them. The
     saving is that of an integer instruction for each float one, under the same schedule.
     """
-    cheap = dict(values)
-    for dtype in ("f32", "f64"):
-        cheap[f"{dtype}_multiply_cycles"] = values["multiply_i8_cycles"]
-        cheap[f"{dtype}_add_cycles"] = values["integer_cycles"]
-    launches = (op for op in layer.ops if isinstance(op, cnm.LaunchOp))
+    cheap = machine.values_with_integer_products
     return sum(
-        max(launch_time(launch, values) - launch_time(launch, cheap), 0)
-        for op, launch in zip(launches, layer.profile.launches, strict=False)
-        if any(map(_multiplies_weights_as_floats, op.walk()))
+        max(machine.total([x]).seconds - machine.total([x], cheap).seconds, 0)
+        for x in layer.events
+        if isinstance(x, Launch) and x.origin
+        if any(map(_multiplies_weights_as_floats, x.origin.walk()))
     )
 
 

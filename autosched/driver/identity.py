@@ -13,12 +13,11 @@ from autosched.config.presets import (
     resolve_space,
     resolve_target,
 )
-from autosched.config.sections import Space
 from autosched.errors import InputError
 from autosched.objectives.base import Objective
 from autosched.objectives.device import MODEL_VERSION
+from autosched.space.settings import Space
 from autosched.store.identity import Identity, Origin
-from autosched.targets.constants import NEUTRAL, values_of
 from autosched.targets.target import Target
 
 T = TypeVar("T")
@@ -30,7 +29,7 @@ class RunIdentity:
     def __init__(self, config: Config, objective: Objective, origin: Origin) -> None:
         self._config, self._objective = config, objective
         costs = config.target.costs
-        model = costs and [values_of(costs), config.workload.operand_bits]
+        model = costs and [config.machine.values, config.workload.operand_bits]
         self.present = Identity(
             **origin.model_dump(),
             target=_levels(config.target),
@@ -74,10 +73,11 @@ class RunIdentity:
     def _has_same_costs(self, target: Target, stored: Identity) -> bool:
         values, operand_bits = json.loads(stored.device_model or "null") or ({}, None)
         given = _costs(target)
+        defaults = {name: rule.default for name, rule in self._config.machine.constants.items()}
         if stored.model_version == MODEL_VERSION:  # Another version may have other defaults.
-            given = {**NEUTRAL, **given}
+            given = {**defaults, **given}
         return operand_bits == self._config.workload.operand_bits and all(
-            values.get(name, NEUTRAL[name]) == value for name, value in given.items()
+            values.get(name, defaults[name]) == value for name, value in given.items()
         )
 
     def needs_repricing(self, stored: Identity) -> bool:
@@ -101,7 +101,7 @@ class RunIdentity:
 
 
 def _levels(target: Target) -> str:
-    return target.model_dump_json(include={"hierarchy"}, exclude_defaults=True)
+    return target.model_dump_json(include={"family", "hierarchy"}, exclude_defaults=True)
 
 
 def _costs(target: Target) -> dict[str, float]:

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 
 from autosched.cost.layers import layers_of, saved_by_integers
+from autosched.cost.prediction import limit_of
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.nodes import title_of
-from autosched.machines.upmem.cost.limits import limit_of
-from autosched.machines.upmem.cost.prices import breakdown_of
-from autosched.machines.upmem.layout.layout import DeviceLayout
+from autosched.machines.family import Machine
+from autosched.machines.layout import DeviceLayout
 from autosched.store.result import LayerRow
-from autosched.targets.constants import Values
 
 
-def layer_rows(layout: DeviceLayout, names: Sequence[str], values: Values) -> list[LayerRow]:
+def layer_rows(layout: DeviceLayout, names: Sequence[str], machine: Machine) -> list[LayerRow]:
     """`names` are those of the computes before they were lowered."""
     rows: list[LayerRow] = []
     for layer in layers_of(layout, names):
@@ -22,9 +21,9 @@ def layer_rows(layout: DeviceLayout, names: Sequence[str], values: Values) -> li
             nodes=[node.name for node in layer.nodes],
             computes=layer.computes,
             runs_on="both" if len(sides) > 1 else "host" if True in sides else "device",
-            device_s=sum(breakdown_of(layer.profile, values)),
-            limited_by=limit_of(layer.profile, values),
-            software_floats_s=saved_by_integers(layer, values) or None,
+            device_s=machine.total(layer.events).seconds,
+            limited_by=limit_of(layer.events, machine),
+            software_floats_s=saved_by_integers(layer, machine) or None,
         )
         rows.append(row)
     return rows

@@ -14,7 +14,7 @@ from xdsl.dialects import func
 from autosched.computer import check_memory
 from autosched.config.config import Config
 from autosched.cost.backend_work import backend_work_of
-from autosched.cost.estimate import candidate_cost
+from autosched.cost.estimate import events_of
 from autosched.digests import text_digest
 from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
@@ -101,7 +101,7 @@ class Preparation:
         try:
             # A run's own program says which of its constants are resident.
             constants = 0 if self.inputs.record else len(self.workload.constants)
-            return partition(function, constants, config.target, config.space, self.objective)
+            return partition(function, constants, config.machine, config.space, self.objective)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None
@@ -161,7 +161,7 @@ class Preparation:
         sizes = [
             _operand_bytes(task.instances[0])
             + backend_work_of(
-                candidate_cost(task.space.plans(task.space.baseline()))
+                events_of(task.space.plans(task.space.baseline()), self.config.machine)
             ).transferred_bytes
             for task in self.partition.tasks
         ]

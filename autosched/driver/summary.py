@@ -52,7 +52,7 @@ def summarize(
         finalists=[rival(measured) for measured in outcome.finalists],
         weak_checks=list(winner.measurement.weak_checks) if winner else [],
         onnx_reader=reader.state if reader else None,
-        host_only_s=objective.model and host_only_time(partition.function, objective.model.values),
+        host_only_s=objective.model and host_only_time(partition.function, objective.model),
         numpy_s=outcome.numpy_s,
         numpy_is="plain numpy",
         device_is="modelled" if objective.model else None,

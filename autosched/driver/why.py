@@ -3,20 +3,21 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from math import prod
 
-from autosched.cost.program_bound import bound, device_bound, peak_cycles, works_of
+from autosched.cost.estimate import estimated_cost
+from autosched.cost.prediction import kernel_parts, limit_of
+from autosched.cost.program_bound import bound, device_bound, works_of
 from autosched.driver.preparation import Preparation
 from autosched.machines.family import Machine
-from autosched.machines.layout import profile_of
-from autosched.machines.upmem.cost.limits import kernel_split, limit_of
-from autosched.machines.upmem.layout.layout import DeviceLayout
-from autosched.objectives.device import DeviceTime
+from autosched.machines.layout import DeviceLayout
 from autosched.search.ablation import ablations_of
 from autosched.search.finals import MeasuredSchedule
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import decisions_of
 from autosched.store.result import Rates, Summary, Why
 from autosched.store.trial import Parameters
+from autosched.targets.events import Launch
 
 
 def explain_winner(
@@ -27,31 +28,25 @@ def explain_winner(
     assert model is not None
     assert summary.best is not None
     assert seconds is not None
-    profile = profile_of(layout)
     pieces = [task.instances for task in prepared.partition.tasks]
     works = works_of(prepared.partition.function, model, pieces)
-    summary.best.limited_by = limit_of(profile, model.values)
+    summary.best.limited_by = limit_of(layout.call, model)
     if not works:
         return
     summary.bound_s, summary.device_bound_s = bound(works, model), device_bound(works, model)
-    operations, cycles = sum(x.operations for x in works), sum(x.cycles for x in works)
-    staged = sum(
-        x.times * x.dma["dma_byte_cycles"] * x.spread.groups * x.spread.units * x.spread.leaves
-        for x in profile.launches
-    )
-    clocks = model.target.usable[model.target.memory_level] * model.values["clock_mhz"] * 1e6
-    byte_cycles = model.values["dma_byte_cycles"]
+    operations, unit_s = sum(x.operations for x in works), sum(x.unit_s for x in works)
+    launches = (event for event in layout.call if isinstance(event, Launch))
+    staged = sum(x.times * x.staged_bytes * prod(x.spread) for x in launches)
+    units, bandwidth = model.target.usable_units, model.staging_bandwidth
     summary.why = Why(
-        kernel=kernel_split(profile, model.values)._asdict(),
+        kernel=kernel_parts(layout.call, model),
         operations=Rates(
             count=operations,
             per_s=operations / seconds,
-            peak_per_s=operations / cycles * peak_cycles(model) if cycles else None,
+            peak_per_s=operations / unit_s * units if unit_s else None,
         ),
         dma_bytes=Rates(
-            count=staged,
-            per_s=staged / seconds,
-            peak_per_s=clocks / byte_cycles if byte_cycles else None,
+            count=staged, per_s=staged / seconds, peak_per_s=bandwidth and bandwidth * units
         ),
         set_back={choice: seconds + saved for choice, saved in _ablations(prepared, winner, model)},
     )
@@ -64,7 +59,7 @@ def _ablations(
     saved = Counter[str]()
 
     def estimate(space: ProgramSpace, point: Parameters) -> float:
-        return DeviceTime(model).estimate(space.plans(point)).times[0]
+        return estimated_cost(space.plans(point), model).seconds
 
     for task in prepared.partition.searched:
         point = winner.points.get(task.name)

@@ -13,7 +13,6 @@ from autosched.ir.dialect.host import names_on_host
 from autosched.ir.dialect.nodes import title_of
 from autosched.ir.text.mlir import print_function, verify
 from autosched.lowering.residency import moved_in_each_call
-from autosched.machines.upmem.layout.layout import lay_out
 from autosched.progress import phase
 from autosched.runner.evaluator import Evaluator
 from autosched.search.finals import MeasuredSchedule
@@ -47,7 +46,7 @@ def write_winner(
     summary.not_resident = moved_in_each_call(lowered)
     folder.write("lowered.mlir", print_function(lowered))
     if (model := prepared.objective.model) and winner.measurement.device_s:
-        layout = lay_out(lowered, model.target, model.operand_bits)
+        layout = model.lay_out(lowered)
         explain_winner(summary, prepared, winner, layout)
-        summary.layers = layer_rows(layout, list(computes), model.values)
+        summary.layers = layer_rows(layout, list(computes), model)
     return function, description.as_data()

@@ -12,7 +12,7 @@ from autosched.files import write_output
 MANIFEST = ".autosched-export"
 """It lists what the last export wrote, with a digest of each file."""
 
-_OWN_FILE = re.compile(r"(constants/|emulator/)?\w[\w.]*")
+_OWN_FILE = re.compile(r"(\w+/)?\w[\w.]*")
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:

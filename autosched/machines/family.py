@@ -1,63 +1,166 @@
-"""x"""
+"""The protocol of a family of machines: all that lies below a placement."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf
-from typing import Any
+from pathlib import Path
+from typing import ClassVar, NamedTuple
 
-from autosched.machines.layout import profile_of
-from autosched.machines.upmem.cost.prices import breakdown_of, packing_time, transfer_time
-from autosched.machines.upmem.layout.layout import DeviceLayout
-from autosched.targets.constants import HOST, Constant, Values, is_rate, values_of
-from autosched.targets.events import Profile
+from xdsl.dialects import func
+
+from autosched.errors import InputError
+from autosched.ir.dtypes import Array
+from autosched.machines.layout import DeviceLayout
+from autosched.machines.placeable import why_not_placeable
+from autosched.sheets import SheetRow
+from autosched.space.kernel_space import KernelPlanner
+from autosched.space.plan import Plan
+from autosched.space.summary import Buffer, KernelSummary
+from autosched.targets.batched import Batched
+from autosched.targets.constants import ConstantRule, Values
+from autosched.targets.events import Cost, Event, HostEvent, HostTransfer, Launch
 from autosched.targets.target import Target
 
+Emulator = Callable[[Sequence[Sequence[Array]]], list[dict[str, Array]]]
+"""It runs an exported program: one set-up, and a call for each list of arguments."""
 
-@dataclass(frozen=True)
-class Machine:
+
+class KernelSplit(NamedTuple):
+    """The seconds of a running kernel. Of two things that overlap, the longer is counted."""
+
+    instructions_s: float
+    dma_s: float = 0
+    waiting_s: float = 0
+    """At barriers, and while too few leaves are ready to keep their unit busy."""
+
+
+@dataclass(frozen=True, eq=False)
+class Machine(KernelPlanner, ABC):
+    """A family is a subclass of this, and one of its targets is an instance.
+
+    The abstract methods, with `kernel_space`, are all that a family must have. The default of
+    each other method suits a machine that lacks the feature.
+    """
+
     target: Target
     operand_bits: int | None = None
+    """The significant bits of the data, if the user has stated them."""
+
+    constants: ClassVar[Mapping[str, ConstantRule]]
+    """The cost constants that its targets may give, `SHARED_CONSTANTS` included."""
+    typical_target: ClassVar[str]
+    """The built-in target from whose constants a fit starts, where another target has none."""
+    kernel_columns: ClassVar[Sequence[str]] = ()
+    """The columns of a file of measured times that `events_of_row` reads."""
+
+    # Counts have two sources: lowered IR, and a plan.
+
+    @abstractmethod
+    def lay_out(self, lowered: func.FuncOp) -> DeviceLayout:
+        """Lay out a lowered function that `why_not_placeable` accepts."""
+
+    def fit(self, lowered: func.FuncOp) -> DeviceLayout | str:
+        """Return the layout of a lowered function, or else the first limit that it breaks."""
+        if reason := why_not_placeable(lowered, self.target):
+            return reason
+        layout = self.lay_out(lowered)
+        return next(layout.overflows(), layout)
+
+    @abstractmethod
+    def launch_of(self, plan: Plan, cleared: Sequence[int], strided: Collection[Buffer]) -> Launch:
+        """Count a plan's kernel, as its layout will. It first clears slots of so many bytes.
+
+        The elements of a `strided` input are forwarded from other leaves, each in its own word.
+        """
+
+    def dispatch(self, plans: Sequence[Plan], launches: Sequence[Launch]) -> list[list[Event]]:
+        """Return what precedes each launch of a call that has several, as its layout will."""
+        return [[] for _ in launches]
+
+    def least_dispatch(self, times: float, groups: Batched) -> list[Event]:
+        """Return a lower bound on what `dispatch` puts before a launch on so many groups."""
+        return []
+
+    def events_of_row(self, row: SheetRow) -> list[Event]:
+        """Count the kernel that a row of measured times describes by its columns."""
+        raise row.error("kernel", f"{self.target.family} has no built-in kernels; give a `program`")
+
+    # Prices.
 
     @cached_property
     def values(self) -> Values:
-        assert self.target.costs is not None
-        return values_of(self.target.costs)
+        given = {name: constant.value for name, constant in (self.target.costs or {}).items()}
+        return {name: rule.default for name, rule in self.constants.items()} | given
 
-    def predict(self, layout: DeviceLayout) -> tuple[float, dict[str, Any]]:
-        """Return the time of a call, and its parts as `result.json` gives them."""
-        profile = profile_of(layout)
-        parts = breakdown_of(profile, self.values)
-        setup = sum(
-            transfer_time(x, self.values) + packing_time(x, self.values) for x in profile.setup
-        )
-        details = {"setup_s": setup or None, "extrapolated": self.extrapolated(profile)}
-        return sum(parts), parts._asdict() | details
+    @abstractmethod
+    def time_of(self, event: Event, values: Values) -> Batched:
+        """Return the seconds of a transfer, a launch or a reload that happens once.
 
-    def extrapolated(self, profile: Profile) -> list[str]:
-        """Name the assumed constants, if a profile's time rests on them together."""
-        total, shares = sum(breakdown_of(profile, self.values)), dict[str, float]()
-        paid = {n for launch in profile.launches for n in (*launch.instructions, *launch.dma)}
-        defaults = {name: Constant(value=value) for name, value in HOST.items() if profile.on_host}
-        for name, constant in (defaults | (self.target.costs or {})).items():
-            if name in HOST and not profile.on_host:
+        A launch with no counts takes only its overhead. No larger count may take less time.
+        """
+
+    def total(self, events: Iterable[Event], values: Values | None = None) -> Cost:
+        """Return the cost of some events, under the target's constants or under others."""
+        values, scatter, kernel, gather, host = values or self.values, 0.0, 0.0, 0.0, 0.0
+        for event in events:
+            if isinstance(event, HostEvent):
+                host = host + event.times * event.work.seconds(values)
                 continue
-            is_backed = constant.measured or constant.counted
-            if is_backed and profile.multiplied_bits <= (constant.up_to or inf):
+            seconds = event.times * self.time_of(event, values)
+            if not isinstance(event, HostTransfer):
+                kernel = kernel + seconds
                 continue
-            if name.endswith("_cycles") and name not in {*paid, "dma_latency_cycles"}:
-                continue
-            worse = constant.value / 2 if is_rate(name) else constant.value * 2
-            changed = sum(breakdown_of(profile, {**self.values, name: worse}))
-            shares[name] = abs(changed - total)
-        together = sum(shares.values())
-        matter = together > _RELEVANT * total
-        found = [name for name, share in shares.items() if matter and share >= together / 10]
-        found += sorted(paid - {*(self.target.costs or ()), *_REFINEMENTS})
-        return found + ["the trips of a loop that data decides"] * profile.has_guesses
+            host = host + event.times * event.packing.seconds(values)
+            if event.is_gather:
+                gather = gather + seconds
+            else:
+                scatter = scatter + seconds
+        return Cost(scatter, kernel, gather, host)
+
+    def overhead_of(self, launch: Launch) -> Batched:
+        """Return the seconds of a launch, in all its times, in which no kernel runs."""
+        return launch.times * self.time_of(Launch(1, launch.spread), self.values)
+
+    def least_transfer_time(self, transfer: HostTransfer, units: Batched) -> Batched:
+        """Bound the seconds of a transfer to one unit of each group, if so many may divide it."""
+        return self.total([replace(transfer, bytes=transfer.bytes / units)]).seconds
+
+    @abstractmethod
+    def least_work(self, summary: KernelSummary) -> tuple[float, float]:
+        """Return a compute's arithmetic operations, and the least seconds of a unit for them."""
+
+    # Explaining a price.
+
+    def kernel_split(self, launch: Launch) -> KernelSplit:
+        return KernelSplit(self.total([launch]).seconds - self.overhead_of(launch))
+
+    @property
+    def staging_bandwidth(self) -> float | None:
+        """The most bytes a second that a unit copies to and from its scratchpad."""
+        return None
+
+    @property
+    def values_with_integer_products(self) -> Values:
+        """The constants under which floats are multiplied and added as 8-bit integers are."""
+        return self.values
+
+    # Export.
+
+    def why_not_export(self) -> str | None:
+        """Return why no program for this target can be exported, or None."""
+        return None
+
+    @abstractmethod
+    def export(self, layout: DeviceLayout, constants: Sequence[Array]) -> dict[str, bytes]:
+        """Return the files of a folder by their names, or raise `NotExportable`."""
+
+    def check_export(
+        self, folder: Path, layout: DeviceLayout, verify: Callable[[Emulator], None]
+    ) -> None:
+        """Build an exported folder, and have `verify` compare its results with the reference's."""
+        raise InputError(f"{folder} is written, but {self.target.family} has no emulator")
 
 
-_RELEVANT = 0.05
-"""A result rests on the constants that together account for this share of it."""
-
-_REFINEMENTS = ("pointer_cycles", "outer_loop_cycles")
-"""A target that leaves these out has them in its `loop_cycles`."""
+class NotExportable(Exception):
+    """A program fits the target as it is described, but not the machine that is written for."""

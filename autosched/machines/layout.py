@@ -1,100 +1,145 @@
-"""The profile of a lowered function, read from its device layout with no data allocated."""
+"""The layout of a lowered function on a machine, and the events of a call that follow from it."""
 
-from collections.abc import Callable
-from itertools import pairwise
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from math import prod
 
+from xdsl.dialects import func
+from xdsl.dialects.builtin import DictionaryAttr, IntegerAttr, i64
 from xdsl.ir import Operation, SSAValue
 
-from autosched.ir.analysis.loops import ancestor_in
+from autosched.formatting import format_bytes
+from autosched.ir.analysis.expr import box, dot, exprs
+from autosched.ir.analysis.loops import ancestor_in, following
 from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
 from autosched.ir.dialect.executions import LoopContext, placed, trips_of
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.trips import DataLoop
-from autosched.machines.upmem.layout.kernel import KernelLayout
-from autosched.machines.upmem.layout.layout import DeviceLayout
-from autosched.targets.events import (
-    HostTransfer,
-    Launch,
-    Profile,
-    Spread,
-    launch_argument,
-    with_packing,
-)
+from autosched.ir.dtypes import row_major
+from autosched.machines.memory import place_buffers
+from autosched.targets.alignment import contiguous
+from autosched.targets.events import Event, HostEvent, HostTransfer, Packing, Spread
 from autosched.targets.host import host_compute_of
 from autosched.targets.host_work import host_work_of
 from autosched.targets.target import Target
 
+_HOST_OPS, _DATA_LOOPS = Kinds(cnm.LaunchOp | cnm.SetZeroOp), Kinds(DataLoop)
 
-@read_only()
-def profile_of(
-    layout: DeviceLayout, part_for: Callable[[Operation], Profile] | None = None
-) -> Profile:
-    """With `part_for`, each op is counted in the profile that it gives, and only reloads here."""
-    whole, body = Profile(), layout.function.body.block
-    binary_of = {launch: n for n, launches in enumerate(layout.binaries) for launch in launches}
-    launches: list[tuple[int, LoopContext]] = []
-    for op, place in placed(body, LoopContext()):
-        profile = part_for(op) if part_for else whole
-        is_setup = cnm.SETUP in ancestor_in(body, op).attributes
+
+class DeviceLayout(ABC):
+    """Where each buffer lies, and what the host does. A family's subclass adds the kernels."""
+
+    def __init__(self, function: func.FuncOp, target: Target) -> None:
+        self.function, self.target = function, target
+        self.buffers, ops = place_buffers(function, target), _HOST_OPS.within(function)
+        self.cleared = {op: set[SSAValue]() for op in ops if isinstance(op, cnm.LaunchOp)}
+        """For each launch in the order of the text, the buffers that its leaves first clear."""
+        self.cleared_by_host: list[cnm.SetZeroOp] = []
+        """No launch follows these in their block, so the host sends the zeros."""
+        for op in (op for op in ops if isinstance(op, cnm.SetZeroOp)):
+            users = [use.operation for use in op.buffer.uses]
+            user = next((x for x in following(op) if any(map(x.is_ancestor, users))), None)
+            if isinstance(user, cnm.LaunchOp) and self.buffers[op.buffer].sharers == 1:
+                self.cleared[user].add(op.buffer)
+            else:
+                self.cleared_by_host.append(op)
+
+    @abstractmethod
+    def launch_events(self, launch: cnm.LaunchOp, times: float) -> Iterable[Event]:
+        """Count a launch that runs so many times, after all that must precede it."""
+
+    def overflows(self) -> Iterator[str]:
+        """Yield each limit of the target that the program breaks."""
+        target = self.target
+        needed = max((place.offset + place.bytes for place in self.buffers.values()), default=0)
+        if needed > target.memory:
+            memory = f"{target.unit_name}'s {format_bytes(target.memory)} of memory"
+            yield f"it needs {format_bytes(needed)} of a {memory}"
+
+    def annotate(self) -> None:
+        """Write the layout into the IR, for `apply --lower=device`. All sizes are in bytes."""
+        for value, place in self.buffers.items():
+            assert isinstance(value.owner, Operation)
+            slots = {"offset": place.offset, "slot": place.slot_bytes, "slots": place.copies}
+            set_numbers(value.owner, "cnm.memory", **slots, row=place.pitch * place.itemsize)
+
+    @cached_property
+    def executions(self) -> list[tuple[Operation, LoopContext]]:
+        """The host's ops in the order of the text, each with its loops."""
+        return list(placed(self.function.body.block, LoopContext()))
+
+    @cached_property
+    @read_only()
+    def call(self) -> list[Event]:
+        """The events of one call, in order."""
+        events: list[Event] = []
+        for op, place in (x for x in self.executions if not self._is_setup(x[0])):
+            for event in self._events_of(op, place.times):
+                event.origin = op
+                events.append(event)
+        return events
+
+    @property
+    def setup(self) -> list[Event]:
+        """The transfers of resident operands, which are no part of a call."""
+        transfers = ((op, x.times) for op, x in self.executions if isinstance(op, cnm.Transfer))
+        return [self._transfer(op, times) for op, times in transfers if self._is_setup(op)]
+
+    @property
+    def has_guessed_trips(self) -> bool:
+        """Whether a kernel or the host's own ops have a data-dependent loop of unknown trips."""
+        loops = [op for op, _ in self.executions if isinstance(op, DataLoop)]
+        loops += [loop for launch in self.cleared for loop in _DATA_LOOPS.within(launch)]
+        return not all(is_on_host(x) or self._is_setup(x) or trips_of(x)[1] for x in loops)
+
+    def _is_setup(self, op: Operation) -> bool:
+        return cnm.SETUP in ancestor_in(self.function.body.block, op).attributes
+
+    def _events_of(self, op: Operation, times: float) -> Iterable[Event]:
         if isinstance(op, cnm.Transfer):
-            (profile.setup if is_setup else profile.transfers).append(_transfer(op, place, layout))
-        elif isinstance(op, cnm.LaunchOp):
-            _add_launch(profile, layout.kernels[op], place, layout)
-            launches.append((binary_of[op], place))
-        elif op in layout.cleared_by_host and isinstance(op, cnm.SetZeroOp):
-            spread = _spread_of(op.buffer, layout.target)
-            kind = "broadcast" if spread.units > 1 else "scatter"
-            size = layout.buffers[op.buffer].bytes
-            profile.transfers.append(HostTransfer(kind, place.times, size, spread))
-        elif is_on_host(op):
-            profile.on_host.append((place.times, host_compute_of(op)))
-        elif not is_setup:
-            profile.host = profile.host.plus(host_work_of(op), place.times)
-            profile.has_guesses |= isinstance(op, DataLoop) and not trips_of(op)[1]
-    whole.reloads = _reloads(launches)
-    return whole
+            return [self._transfer(op, times)]
+        if isinstance(op, cnm.LaunchOp):
+            return self.launch_events(op, times)
+        if isinstance(op, cnm.SetZeroOp) and op in self.cleared_by_host:
+            spread, size = self._spread_of(op.buffer), self.buffers[op.buffer].bytes
+            return [HostTransfer(times, size, spread, is_broadcast=spread.units > 1)]
+        if is_on_host(op):
+            return [HostEvent(times, host_compute_of(op))]
+        return [HostEvent(times, work)] if any(work := host_work_of(op)) else []
 
+    def _spread_of(self, buffer: SSAValue) -> Spread:
+        return Spread.of(self.target.units_of(buffer_type(buffer).workgroup.hierarchy), self.target)
 
-def _spread_of(buffer: SSAValue, target: Target) -> Spread:
-    return Spread.of(target.units_of(buffer_type(buffer).workgroup.hierarchy), target)
-
-
-def _transfer(op: cnm.Transfer, place: LoopContext, layout: DeviceLayout) -> HostTransfer:
-    target, buffer, packing = layout.target, layout.buffers[op.buffer], layout.packing(op)
-    spread, kind = _spread_of(op.buffer, target), "gather"
-    if isinstance(op, cnm.ScatterOp):
-        unit = len(op.dims) - 1 - target.reach(target.memory_level)
+    def _transfer(self, op: cnm.Transfer, times: float) -> HostTransfer:
+        target, place, spread = self.target, self.buffers[op.buffer], self._spread_of(op.buffer)
+        is_gather, unit = isinstance(op, cnm.GatherOp), -1 - target.reach(target.memory_level)
         is_same = spread.units > 1 and op.dims[unit] not in op.window.offset.vars
-        kind = "broadcast" if is_same else "scatter"
-    transfer = HostTransfer(kind, place.times, buffer.bytes, spread)
-    return with_packing(transfer, packing, prod(buffer.shape) * buffer.copies)
+        packing = self.packing(op).work(prod(place.shape) * place.copies, place.bytes, spread)
+        return HostTransfer(
+            times, place.bytes, spread, is_gather, is_same and not is_gather, packing
+        )
+
+    def packing(self, transfer: cnm.Transfer) -> Packing:
+        place, window = self.buffers[transfer.buffer], transfer.window
+        outer = max(len(transfer.dims) - self.target.reach(self.target.memory_level), 0)
+        holders = buffer_type(transfer.buffer).holders[outer:]
+        points = box("element", window.shape)
+        own = {*holders, *points}
+        parts = window.address(exprs(points)).partition(lambda var: var in own)
+        packed = dot(
+            exprs((*holders, *points)), row_major((*(v.extent for v in holders), *window.shape))
+        )
+        is_direct = parts is not None and parts[0] == packed and place.row == place.pitch
+        is_uniform = not any(dim in window.offset.vars for dim in transfer.dims[:outer])
+        axes = [axis for axis in zip(window.shape, window.strides, strict=True) if axis[0] > 1]
+        run = contiguous(axes[0 if place.row == place.pitch else -1 :])[1]
+        return Packing(is_direct, is_uniform, run)
 
 
-def _add_launch(
-    profile: Profile, kernel: KernelLayout, place: LoopContext, layout: DeviceLayout
-) -> None:
-    target = layout.target
-    if len(layout.kernels) > 1:
-        profile.transfers.append(launch_argument(place.times, kernel.units, layout.units, target))
-    profile.launches.append(Launch.of(place.times, Spread.of(kernel.units, target), kernel.code))
-    profile.multiplied_bits = max(profile.multiplied_bits, kernel.code.multiplied_bits)
-    profile.has_guesses |= kernel.has_guesses
-
-
-def _reloads(launches: list[tuple[int, LoopContext]]) -> float:
-    """Count the changes of binary: from launch to launch, and back at the end of each loop.
-
-    `launches` holds the binary and the place of each launch, in the order of the text.
-    """
-    count = 0.0
-    for (binary, place), (following, later) in pairwise(launches):
-        if binary != following:
-            count += min(place.times, later.times)
-    for loop in (None, *dict.fromkeys(loop for _, place in launches for loop in place.loops)):
-        inside = [(n, place) for n, place in launches if loop is None or loop in place.loops]
-        if inside and inside[0][0] != inside[-1][0]:
-            count += 1 if loop is None else min(place.times for _, place in inside) - 1
-    return count
+def set_numbers(op: Operation, name: str, /, **numbers: int) -> None:
+    """Give an op a dictionary of integers as an attribute."""
+    op.attributes[name] = DictionaryAttr({key: IntegerAttr(n, i64) for key, n in numbers.items()})

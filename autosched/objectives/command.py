@@ -19,9 +19,7 @@ from autosched.errors import InputError, cause
 from autosched.frontends.constants import read_constants
 from autosched.ir.text.mlir import print_function, verify
 from autosched.machines.export_folder import write_folder
-from autosched.machines.upmem.export import chips
-from autosched.machines.upmem.export.folder import files_of
-from autosched.machines.upmem.layout.layout import lay_out
+from autosched.machines.family import Machine, NotExportable
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective, ObjectiveError
 from autosched.objectives.device import DeviceTime
 from autosched.objectives.wall import WallTime
@@ -29,7 +27,6 @@ from autosched.passes.signature import drop_ignored_results
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.host_plan import AnyPlan
 from autosched.store.trial import Measurement
-from autosched.targets.target import Target
 
 FILES = {
     "lowered": "lowered.mlir",
@@ -53,7 +50,7 @@ _KEPT_BYTES = 4000
 class CommandTime(Objective):
     timer: Timer
     """A `Command`, or the user's Python function."""
-    target: Target
+    machine: Machine
 
     name = "command"
     noise = 0.05
@@ -85,15 +82,14 @@ class CommandTime(Objective):
     def _export(self, candidate: LoweredCandidate, folder: Path) -> None:
         function = candidate.lowered.clone()
         drop_ignored_results(function)
-        layout = lay_out(function, self.target)
-        if reason := chips.why_not_upmem(self.target) or chips.why_not_linkable(layout):
+        if reason := self.machine.why_not_export():
             raise ObjectiveError(reason)
         try:
             constants = [
                 x for f in candidate.constants for x in read_constants(f, function).values()
             ]
-            write_folder(folder, files_of(layout, constants))
-        except InputError as error:
+            write_folder(folder, self.machine.export(self.machine.lay_out(function), constants))
+        except (InputError, NotExportable) as error:
             raise ObjectiveError(str(error)) from None
 
     def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:

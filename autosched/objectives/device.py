@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from autosched.cost.estimate import candidate_cost
-from autosched.machines.upmem.cost.prices import breakdown_of
+from autosched.cost.estimate import estimated_cost
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective
 from autosched.space.host_plan import AnyPlan
 from autosched.store.trial import Measurement
@@ -27,7 +26,6 @@ class DeviceTime(Objective):
 
     def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
         assert self.model is not None
-        profile = candidate_cost(plans, self.model.operand_bits).profile()
-        phases = breakdown_of(profile, self.model.values)
+        phases = estimated_cost(plans, self.model)
         microseconds = {name: seconds * 1e6 for name, seconds in phases._asdict().items()}
-        return Estimate((sum(phases),), microseconds | {"device_s": sum(phases) * 1e6})
+        return Estimate((phases.seconds,), microseconds | {"device_s": phases.seconds * 1e6})

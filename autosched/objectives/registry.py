@@ -1,8 +1,6 @@
 """The objectives by name, and the one that a config asks for."""
 
 from autosched.config.config import Config
-from autosched.machines.family import Machine
-from autosched.machines.upmem.export.chips import why_not_upmem
 from autosched.objectives.base import Objective
 from autosched.objectives.both import WallAndDeviceTime
 from autosched.objectives.command import EXPORT, Command, CommandTime, Timer
@@ -16,13 +14,13 @@ OBJECTIVES: dict[str, type[Objective]] = {
 
 def objective_of(config: Config, timer: Timer | None = None) -> Objective:
     """Return the config's objective, unless the user's function `timer` replaces it."""
-    target = config.target
-    model = Machine(target, config.workload.operand_bits) if target.costs else None
+    machine = config.machine
+    model = machine if machine.target.costs else None
     if timer is None and config.command:
         exports = any(f"{{{EXPORT}}}" in word for word in config.command)
-        if exports and (reason := why_not_upmem(target)):
+        if exports and (reason := machine.why_not_export()):
             raise config.document.error(reason, "objective", "command")
         timer = Command(config.command, config.command_folder, config.search.trial_timeout)
     if timer is not None:
-        return CommandTime(model, timer, target)
+        return CommandTime(model, timer, machine)
     return OBJECTIVES[config.objective](model)

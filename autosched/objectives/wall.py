@@ -10,11 +10,12 @@ from xdsl.dialects import func
 from autosched.backend.executable import Executable
 from autosched.computer import check_memory, one_blas_thread
 from autosched.cost.backend_work import backend_work_of
-from autosched.cost.estimate import candidate_cost
+from autosched.cost.estimate import events_of
 from autosched.errors import VerificationError
 from autosched.formatting import format_bytes
 from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dtypes import Array
+from autosched.machines.registry import machine_of
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective
 from autosched.objectives.timing import stable_time, timed
 from autosched.reference.comparison import InputSet
@@ -44,7 +45,7 @@ class WallTime(Objective):
             )
 
     def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
-        work = backend_work_of(candidate_cost(plans))
+        work = backend_work_of(events_of(plans, self.model or machine_of(plans[0].target)))
         return Estimate((work.seconds,), vars(work) | {"wall_s": work.seconds * 1e6})
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
 
-from autosched.config.sections import Space
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
+from autosched.machines.family import Machine
 from autosched.objectives.base import Objective
 from autosched.partition.cutting import Residency, extract, pieces_of, shape_key
 from autosched.partition.pins import with_computes_pinned
@@ -20,6 +20,7 @@ from autosched.space.fusion import LONGEST_GROUP, span_name
 from autosched.space.lifetimes import lifetime_plan
 from autosched.space.memory import capacity_of, fitting_together, shares_of
 from autosched.space.program_space import EmptySpace, ProgramSpace, check_computes
+from autosched.space.settings import Space
 from autosched.targets.target import Target
 
 MAX_COMPUTES = 5000
@@ -55,7 +56,7 @@ class Partition:
 def partition(
     function: func.FuncOp,
     constants: int,
-    target: Target,
+    machine: Machine,
     space: Space,
     objective: Objective,
 ) -> Partition:
@@ -63,7 +64,7 @@ def partition(
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     space = with_computes_pinned(space, function)
     may_cut, is_executed = objective.is_additive, objective.executes
-    operand_bits = objective.model and objective.model.operand_bits
+    target = machine.target
     if not is_executed:  # A small kernel may well be fastest on a part of the machine.
         space = space.model_copy(update={"min_occupancy": 0})
     given = [function.args.index(argument) for argument in resident_arguments(function)]
@@ -80,9 +81,7 @@ def partition(
                 share = min(sum(shares[compute] for compute in computes_in(x)) for x in instances)
             in_model = bool(name) and len(shares) > _MODEL_COMPUTES
             try:
-                found = ProgramSpace(
-                    instances[0], target, space, share, is_executed, operand_bits, in_model
-                )
+                found = ProgramSpace(instances[0], machine, space, share, is_executed, in_model)
                 tasks.append(Task(name, instances, found))
             except EmptySpace as error:
                 if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):
@@ -92,9 +91,7 @@ def partition(
             whole = None
             if objective.is_exact and tasks[0].name and len(shares) <= LONGEST_GROUP:
                 with suppress(EmptySpace):
-                    whole = Task(
-                        "", [marked], ProgramSpace(marked, target, space, 1, False, operand_bits)
-                    )
+                    whole = Task("", [marked], ProgramSpace(marked, machine, space, 1, False))
             return Partition(marked, tasks, whole)
         wanted = [number for number in wanted if number not in dropped]
 

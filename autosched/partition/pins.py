@@ -2,9 +2,9 @@
 
 from xdsl.dialects import func
 
-from autosched.config.sections import Space
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.nodes import nodes_of
+from autosched.space.settings import Space
 
 
 def names_to_pin(function: func.FuncOp) -> dict[str, list[str]]:

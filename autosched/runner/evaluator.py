@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from xdsl.dialects import func
 
+from autosched.cost.prediction import predict
 from autosched.errors import VerificationError
 from autosched.ir.dialect.compute import computes_in
 from autosched.lowering.lower import lower
-from autosched.machines.upmem.layout.fits import why_not_placeable, why_too_large
-from autosched.machines.upmem.layout.layout import lay_out
+from autosched.machines.registry import machine_of
 from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
 from autosched.reference.oracle import LARGE_PROGRAM, Oracle
 from autosched.schedule.prefixes import PrefixCache
@@ -85,15 +85,12 @@ class Evaluator:
         scheduled = rewrite(schedule)
         priced = Measurement("complete", occupancy=occupancy(scheduled, self.target))
         lower(function := scheduled.clone() if self.is_large else scheduled)
-        if problem := why_not_placeable(function, self.target):
-            return function, replace(priced, problem=problem)
         model = self.objective.model
-        layout = lay_out(function, self.target, model and model.operand_bits)
-        if problem := why_too_large(layout):
-            return function, replace(priced, problem=problem)
+        if isinstance(layout := (model or machine_of(self.target)).fit(function), str):
+            return function, replace(priced, problem=layout)
         if model is None:
             return function, priced
-        device_s, breakdown = model.predict(layout)
+        device_s, breakdown = predict(layout, model)
         if self.is_large and all(device_s < best for best, _, _ in self._fastest):
             self._fastest[:] = [(device_s, schedule, Rewritten(scheduled, function))]
         return function, replace(priced, device_s=device_s, device=breakdown)

@@ -1,27 +1,13 @@
-"""What a winner's choices are worth: its estimate with each set back to the baseline's."""
+"""Ablations: a winner's estimate with each of its choices set back to the baseline's."""
 
 from collections.abc import Callable, Iterator
 
-from autosched.space.program_space import ProgramSpace
+from autosched.space.program_space import PROGRAM_CHOICES, ProgramSpace
 from autosched.space.tree import nearest
 from autosched.store.trial import Parameters
 
-_OF_PROGRAM = {
-    "recompute": "recomputing",
-    "narrow": "narrowing",
-    "unchunked": "chunks",
-    "all_on_host": "host or device",
-    "on_host": "host or device",
-    "fused_until": "fusion",
-}
-_OF_COMPUTE = {
-    "share": "sharing",
-    "combine": "combining",
-    "host": "host loops",
-    "staging": "tiles",
-    "tile": "tiles",
-    "innermost": "tile order",
-}
+_OF_PROGRAM = PROGRAM_CHOICES | {"on_host": "host or device", "fused_until": "fusion"}
+_OF_LAUNCHES = {"share": "sharing", "combine": "combining", "host": "host loops"}
 _PLACEMENT = "placement"
 
 
@@ -53,7 +39,8 @@ def _set_back(space: ProgramSpace, point: Parameters) -> Iterator[tuple[str, Par
     for part in space.parts(point):
         placing = part.space.placement_decisions(part.space.baseline)
         for name, option in part.space.baseline.items():
-            choice = _PLACEMENT if name in placing else _OF_COMPUTE[_last(name)]
+            choice = _OF_LAUNCHES.get(_last(name)) or part.space.kernel.choice_of(name)
+            choice = _PLACEMENT if name in placing else choice
             changes.setdefault(choice, {})[part.prefix + name] = option
     for choice, own in changes.items():
         yield choice, nearest(space.tree, point | own)

@@ -4,7 +4,6 @@ from math import prod
 
 from xdsl.dialects import func
 
-from autosched.config.sections import Space
 from autosched.domains.dependence import dependence_of
 from autosched.domains.scans import why_not_split_compaction, why_not_split_scan
 from autosched.ir.analysis.access import accesses_in
@@ -14,6 +13,7 @@ from autosched.ir.dtypes import dtype_of, is_float
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.schedule.split_scan import totals_name
 from autosched.space.program_rewrites import with_producers
+from autosched.space.settings import Space
 from autosched.targets.alignment import round_up
 from autosched.targets.target import Target
 

@@ -5,13 +5,10 @@ from functools import cached_property, lru_cache
 from itertools import islice
 from math import ceil, prod
 
-from autosched.config.sections import Space
-from autosched.ir.dtypes import Shape
-from autosched.machines.upmem.space.kernel_space import KernelLimits, Sharing
-from autosched.machines.upmem.space.tiles import tiled_classes
 from autosched.space.budget import Budget
 from autosched.space.footprints import footprint
 from autosched.space.fullest import FILLED, for_sharing, fullest_that_fits
+from autosched.space.kernel_space import KernelPlanner
 from autosched.space.launches import Launches, LaunchOptions, PlacementKey
 from autosched.space.placements import (
     LevelLimits,
@@ -20,45 +17,42 @@ from autosched.space.placements import (
     level_limits,
     placements_of,
 )
-from autosched.space.plan import Plan, leaf_sizes
-from autosched.space.summary import KernelSummary, Staging
+from autosched.space.plan import KernelShape, Plan, combining_plan, leaf_sizes
+from autosched.space.settings import Space
+from autosched.space.summary import KernelSummary
 from autosched.space.tree import (
-    DONE,
-    EMPTY,
     Choice,
     Option,
     Tree,
-    choice,
     estimated_size,
     nearest,
     trie,
 )
 from autosched.store.trial import Parameters
-from autosched.targets.target import Target
 
 _COUNTED_ALONE, _COUNTED_AMONG_SEVERAL = 1500, 200
 """With more placements than this, the size of a compute's space is estimated."""
-_COUNTED_TILE_BY_TILE = 4
-"""The same for a kernel whose code may not fit, so that each of its tiles must be tried."""
+_COUNTED_POINT_BY_POINT = 4
+"""The same for a kernel whose code may not fit, so that each of its points must be tried."""
 
 
 class ComputeSpace:
-    """Decides the placement, then sharing, combining and host loops, and then the staged tile."""
+    """Decides the placement, then sharing, combining and host loops, and then the kernel's own."""
 
     def __init__(
         self,
         summary: KernelSummary,
-        target: Target,
+        machine: KernelPlanner,
         space: Space,
         budget: Budget,
         unfused_leaves: int = 0,
-        operand_bits: int | None = None,
     ) -> None:
         """A fused compute's occupancy is held against `unfused_leaves`, which is the most that
         any of its members keeps busy."""
+        target = machine.target
         self.summary, self.target, self.space, self.budget = summary, target, space, budget
         self.launches = LaunchOptions(summary, target, space, budget)
-        self.kernel = KernelLimits(summary, target, space, budget, operand_bits)
+        self.kernel = machine.kernel_space(summary, space, budget)
         self._names = [model.name for model in summary.classes]
         self._classes = summary.classes[: summary.outer]
         self._spread = [n for n, model in enumerate(self._classes) if can_spread(model, space)]
@@ -94,18 +88,19 @@ class ComputeSpace:
         inputs = tuple((buffer.input, 1) for buffer in summary.buffers if buffer.input is not None)
         ones = (1,) * summary.outer
         shares = (tuple(min(model.extent, most) for model in self._classes) for most in (1, 2))
-        return any(self.kernel.fits(leaf_sizes(summary, x, ones), units, inputs) for x in shares)
+        shapes = (KernelShape(leaf_sizes(summary, x, ones), units, inputs) for x in shares)
+        return any(map(self.kernel.fits, shapes))
 
     def fits(self, placement: Placement) -> bool:
         return bool(self.options(self.launches.key_of(placement)))
 
     def options(self, leaf: PlacementKey) -> list[Launches]:
         """Return the ways to run a placement for which all limits hold."""
-        return [x for x in self.launches.of(leaf) if self.kernel.fits(*self.kernel_shape(leaf, x))]
+        return [x for x in self.launches.of(leaf) if self.kernel.fits(self._shape(leaf, x))]
 
-    def kernel_shape(self, leaf: PlacementKey, launches: Launches) -> tuple[Shape, Shape, Sharing]:
+    def _shape(self, leaf: PlacementKey, launches: Launches) -> KernelShape:
         sizes = leaf_sizes(self.summary, leaf.tile, launches.host)
-        return sizes, leaf.units, leaf.sharing if launches.share else ()
+        return KernelShape(sizes, leaf.units, leaf.sharing if launches.share else ())
 
     @cached_property
     def tree(self) -> Tree:
@@ -124,8 +119,8 @@ class ComputeSpace:
     def is_counted(self) -> bool:
         """Whether the tree's size is exact, and not an estimate."""
         most = _COUNTED_AMONG_SEVERAL if self.budget.shares_binary else _COUNTED_ALONE
-        if not all(map(self.kernel.is_small, self.summary.stagings)):
-            most = _COUNTED_TILE_BY_TILE
+        if self.kernel.is_slow_to_count:
+            most = _COUNTED_POINT_BY_POINT
         return not any(islice(self.placements.fullest_first(self.fewest_leaves), most, None))
 
     def _size(self, tree: Tree) -> int:
@@ -136,39 +131,14 @@ class ComputeSpace:
     def _later_decisions(self, leaf: PlacementKey) -> Tree:
         hosted = self.launches.hosted
         names = ["share", "combine", *(f"{self._names[n]}.host" for n in hosted)]
-        rows = {(x.share, x.combine, *(x.host[n] for n in hosted)): x for x in self.options(leaf)}
-        return trie(names, list(rows), lambda row: self._tile_decisions(leaf, rows[row]))  # pyright: ignore[reportArgumentType]
+        rows: dict[tuple[Option, ...], Launches] = {
+            (x.share, x.combine, *(x.host[n] for n in hosted)): x for x in self.options(leaf)
+        }
 
-    def _tile_decisions(self, leaf: PlacementKey, launches: Launches) -> Tree:
-        sizes, units, sharing = self.kernel_shape(leaf, launches)
-        if (tiling := self.kernel.tiling(sizes, units, sharing)) is None:
-            return DONE
-        staging, tiled, tiles = (
-            tiling.staging,
-            tiled_classes(tiling.staging),
-            self.kernel.tiles(tiling),
-        )
+        def of_kernel(row: tuple[Option, ...]) -> Tree:
+            return self.kernel.tree(self._shape(leaf, rows[row]), self.is_counted)
 
-        def expand(_: Option) -> Tree:
-            rows = {tuple(tile[n] for n in tiled): tuple(tile) for tile in tiles.tolist()}
-            names = [f"{self._names[n]}.tile" for n in tiled]
-            return trie(names, list(rows), lambda row: innermost(rows[row]))
-
-        def innermost(tile: Shape) -> Tree:
-            if not self.kernel.fits_code(staging, sizes, tile):
-                return EMPTY
-            options = map(self._name_of, innermost_options(staging, sizes, tile))
-            return choice("innermost", dict.fromkeys(options, DONE))
-
-        def count() -> int:
-            looped = (tiles[:, tiled] < [sizes[n] for n in tiled]).sum(1)
-            return int(looped.clip(1).sum()) if len(staging.nests) == 1 else len(tiles)
-
-        is_quick = self.kernel.is_small(staging) or not self.is_counted
-        return Choice("staging", [_style(staging)], expand, count=count if is_quick else None)
-
-    def _name_of(self, number: int | None) -> str:
-        return "" if number is None else self._names[number]
+        return trie(names, list(rows), of_kernel)
 
     def plan(self, point: Parameters) -> Plan:
         """Equal points give the same object, so that an estimate can remember its cost."""
@@ -177,36 +147,21 @@ class ComputeSpace:
             roles = self._roles[:0:-1]
             factors = [[int(point.get(f"{name}.{role}", 1)) for name in outer] for role in roles]
             host = tuple(int(point.get(f"{name}.host", 1)) for name in outer)
-            innermost = point.get("innermost")
-            self._plans[key] = self.plan_of(
-                self.placements.placement(factors),
-                Launches(bool(point["share"]), bool(point["combine"]), host),
-                tuple(int(point.get(f"{name}.tile", 1)) for name in self._names),
-                self._names.index(str(innermost)) if innermost else None,
-            )
+            launches = Launches(bool(point["share"]), bool(point["combine"]), host)
+            self._plans[key] = self.plan_of(self.placements.placement(factors), launches, point)
         return self._plans[key]
 
-    def plan_of(
-        self, placement: Placement, launches: Launches, tile: Shape, innermost: int | None
-    ) -> Plan:
-        plan = self.untiled_plan(placement, launches)
-        unrolling = self.kernel.unrolling(plan.staging, plan.leaf, tile)
-        return replace(plan, tile=tile, innermost=innermost, unrolling=unrolling)
+    def plan_of(self, placement: Placement, launches: Launches, decisions: Parameters) -> Plan:
+        plan = self.placed(placement, launches)
+        combining = combining_plan(plan) if launches.combine else None
+        return self.kernel.completed(replace(plan, combining=combining, decisions=decisions))
 
-    def untiled_plan(self, placement: Placement, launches: Launches) -> Plan:
+    def placed(self, placement: Placement, launches: Launches) -> Plan:
+        """Return a plan whose kernel is still undecided."""
         leaf = self.launches.key_of(placement)
-        sizes, units, sharing = self.kernel_shape(leaf, launches)
-        tiling = self.kernel.tiling(sizes, units, sharing)
-        return Plan(
-            self.summary,
-            self.target,
-            placement,
-            launches.host,
-            sharing=dict(sharing),
-            combined=leaf.combined if launches.combine else None,
-            staging=tiling.staging if tiling else None,
-            room=self.kernel.room(units) if tiling else 0,
-        )
+        sharing = dict(leaf.sharing) if launches.share else {}
+        combined = leaf.combined if launches.combine else None
+        return Plan(self.summary, self.target, placement, launches.host, sharing, combined)
 
     def point_of(self, plan: Plan) -> Parameters:
         """Return the decisions that give a plan, in the tree's order."""
@@ -215,11 +170,7 @@ class ComputeSpace:
             point |= {f"{self._names[n]}.{role}": row[n] for n in self._spread}
         point |= {"share": bool(plan.sharing), "combine": plan.combined is not None}
         point |= {f"{self._names[n]}.host": plan.host[n] for n in self.launches.hosted}
-        if plan.staging:
-            point["staging"] = _style(plan.staging)
-            point |= {f"{self._names[n]}.tile": plan.tile[n] for n in tiled_classes(plan.staging)}
-            point["innermost"] = self._name_of(plan.innermost)
-        return point
+        return point | plan.decisions
 
     def placement_decisions(self, point: Parameters) -> Parameters:
         names = (f"{self._names[n]}.{role}" for role in self._roles for n in self._spread)
@@ -241,21 +192,12 @@ class ComputeSpace:
 
     @cached_property
     def baseline(self) -> Parameters:
-        """What a competent, fixed tiling pass would decide: the fewest launches, all sharing, and
-        the largest tile."""
+        """What a competent, fixed pass would decide: the fewest launches, and all sharing."""
         placement = self._baseline_placement()
         leaf = self.launches.key_of(placement)
         launches = min(self.options(leaf), key=lambda x: (prod(x.host), not x.share, x.combine))
-        sizes, units, sharing = self.kernel_shape(leaf, launches)
-        tile, innermost = (1,) * len(sizes), None
-        if tiling := self.kernel.tiling(sizes, units, sharing):
-            tile, innermost = (
-                tiling.largest,
-                innermost_options(tiling.staging, sizes, tiling.largest)[-1],
-            )
-        return self.point_of(
-            replace(self.untiled_plan(placement, launches), tile=tile, innermost=innermost)
-        )
+        plan = self.placed(placement, launches)
+        return self.point_of(plan) | self.kernel.baseline(plan.shape)
 
     def _baseline_placement(self) -> Placement:
         """Fill the machine, if that can be done, with no split reduction and with no padding."""
@@ -279,15 +221,3 @@ class ComputeSpace:
         unlimited = level_limits(self.target, self.space)
         fullest_that_fits(placements_of(self._classes, self.space, unlimited), self.fits)
         return self.launches.why_not() or self.kernel.why_not()
-
-
-def innermost_options(staging: Staging, sizes: Shape, tile: Shape) -> list[int | None]:
-    """A tile stays in the scratchpad while a loop runs that it does not move with."""
-    looped: list[int | None] = [n for n in tiled_classes(staging) if tile[n] < sizes[n]]
-    if not looped:
-        return [None]
-    return looped if len(staging.nests) == 1 else looped[-1:]
-
-
-def _style(staging: Staging) -> str:
-    return "nests" if staging.nests and not staging.is_whole else "whole"

@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from math import prod
-from typing import Any
 
 from autosched.ir.analysis.expr import divisors
 from autosched.space.summary import Buffer, Span
+from autosched.targets.batched import Batched
 
 
-def footprint(buffer: Buffer, sizes: Sequence[Any]) -> Any:
-    """The sizes may be arrays. Windows that can overlap are taken to overlap."""
+def footprint(buffer: Buffer, sizes: Sequence[Batched]) -> Batched:
+    """Windows that can overlap are taken to overlap."""
     return prod(span.size(sizes) for span in _least_spans(buffer))
 
 
+@lru_cache(maxsize=4096)
 def is_dense(buffer: Buffer) -> bool:
     """Whether a leaf's part is a plain box, whose axes no step joins or cuts."""
     return buffer.is_regular and _least_spans(buffer) == buffer.spans

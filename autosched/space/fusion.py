@@ -8,12 +8,14 @@ from xdsl.dialects import func
 
 from autosched.domains.fusion import why_not_fuse_at, wide_classes, widest_classes
 from autosched.ir.analysis.loops import loops_in
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.schedule import Schedule
 from autosched.space.host_arrays import HostSide
+from autosched.space.kernel_space import KernelPlanner
 from autosched.space.summary import KernelSummary
-from autosched.space.summary_reader import summary_of
+from autosched.space.summary_reader import SummaryReader
 from autosched.targets.host_work import NO_WORK, HostWork
 
 LONGEST_GROUP = 20
@@ -53,7 +55,14 @@ def _continues(previous: ComputeOp, compute: ComputeOp) -> bool:
     return pointwise and alike and fuses_away(previous, compute)
 
 
-def fused_groups(host: HostSide, later: list[list[str]]) -> Iterator[tuple[int, Group]]:
+@read_only()
+def summary_of(compute: ComputeOp, host: HostSide, machine: KernelPlanner) -> KernelSummary:
+    return machine.summary_of(SummaryReader(compute, host))
+
+
+def fused_groups(
+    host: HostSide, later: list[list[str]], machine: KernelPlanner
+) -> Iterator[tuple[int, Group]]:
     """Yield the groups that start with the first of these segments, and how many each takes."""
     function, roots = host.cloned()
     computes, originals = computes_in(function), computes_in(host.function)
@@ -76,7 +85,7 @@ def fused_groups(host: HostSide, later: list[list[str]]) -> Iterator[tuple[int, 
             work = reduce(
                 HostWork.plus, (host.work.get(originals[n], NO_WORK) for n in names), work
             )
-            summary = replace(summary_of(computes[names[-1]], fused), host_work=work)
+            summary = replace(summary_of(computes[names[-1]], fused, machine), host_work=work)
             yield count, Group(tuple(names), steps, summary)
 
 

@@ -5,25 +5,27 @@ This follows what `pad`, `split_reduction` and `peel_right` do to an operand's w
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
 from math import gcd, prod
-from typing import Any, NamedTuple
+from operator import or_
+from typing import NamedTuple
 
-from autosched.ir.dtypes import Shape
-from autosched.machines.upmem.space.tiles import start_step
-from autosched.space.plan import Plan, split_classes
-from autosched.space.summary import Buffer, Span, StagedTile
+from autosched.space.footprints import is_dense
+from autosched.space.plan import Plan
+from autosched.space.summary import Buffer, Span
+from autosched.targets.alignment import slot_bytes
+from autosched.targets.batched import Batched, anywhere, where
 
-Strided = tuple[int, int]
+Strided = tuple[Batched, Batched]
 """An extent and its stride."""
 
 
-class _Axis(NamedTuple):
+class LeafAxis(NamedTuple):
     sources: tuple[int, ...]
     """The axes of the summary's buffer that it joins, as where windows overlap."""
     step: int
     """It keeps only every so-manyth element of them."""
-    stride: int
+    stride: Batched
 
     def span(self, spans: Sequence[Span], base: int) -> Span:
         """Join sizes, whose neutral `base` is 1, or origins, whose is 0."""
@@ -34,67 +36,79 @@ class _Axis(NamedTuple):
 
 @dataclass(frozen=True)
 class Geometry:
-    """One buffer under one plan."""
+    """One buffer under a plan, or under a batch of plans. A batch has axes only if it is dense."""
 
     buffer: Buffer
     plan: Plan
 
     @cached_property
-    def sizes(self) -> list[int]:
-        """The extent of each class, with its padding."""
-        placement, classes = self.plan.placement, self.plan.summary.classes
-        padded = [a * b for a, b in zip(placement.spread, placement.tile, strict=True)]
-        return [*padded, *(model.extent for model in classes[len(padded) :])]
-
-    @cached_property
-    def is_padded(self) -> bool:
-        classes = self.plan.summary.classes
-        return any(self.sizes[n] > classes[n].extent for n in self.buffer.classes)
+    def is_padded(self) -> Batched:
+        classes, padded = self.plan.summary.classes, self.plan.padded
+        return reduce(or_, (padded[n] > classes[n].extent for n in self.buffer.classes), False)
 
     @cached_property
     def partials(self) -> list[int]:
         """The split reductions whose leaves each write partial results of this output."""
         reduction = self.buffer.reduction
-        return [n for n in split_classes(self.plan) if reduction and n in reduction.classes]
+        return [n for n in self.plan.split if reduction and n in reduction.classes]
 
     @cached_property
-    def _spans(self) -> tuple[Span, ...]:
-        return self.buffer.used if self._is_narrowed and self.buffer.used else self.buffer.spans
+    def is_split(self) -> Batched:
+        return prod(self.plan.placement.spread[n] for n in self.partials) > 1
 
-    @property
-    def _is_narrowed(self) -> bool:
+    @cached_property
+    def is_copy(self) -> Batched:
+        """Whether the transfers move an array that a step has made, and not the user's."""
+        return self.is_padded | self.is_split
+
+    @cached_property
+    def is_narrowed(self) -> bool:
         """Whether a loop that moves over it leaves the kernel, which cuts it to what is used."""
         plan = self.plan
         loops = range(plan.summary.dims, plan.summary.outer)
-        return any(plan.leaf[n] < self.sizes[n] for n in loops if n in self.buffer.classes)
+        return any(plan.leaf[n] < plan.padded[n] for n in loops if n in self.buffer.classes)
 
     @cached_property
-    def _strides(self) -> list[int]:
-        """The host's stride of each of the summary's axes. A copy keeps their order in memory."""
+    def _spans(self) -> tuple[Span, ...]:
         buffer = self.buffer
-        strides = list(buffer.host.strides) if buffer.host else [1] * len(buffer.spans)
-        if buffer.host and not (self.is_padded or self.partials):
-            return strides
-        dims = self.plan.summary.dims
-        sizes = [*self.sizes[:dims], *self.plan.leaf[dims:]] if self.partials else self.sizes
-        unit = 1
+        is_cut = buffer.used and not is_dense(buffer) and self.is_narrowed
+        return buffer.used if is_cut else buffer.spans
+
+    @cached_property
+    def copy_strides(self) -> list[Batched]:
+        """The stride of each of the summary's axes in a copy, which keeps their order in memory."""
+        buffer, plan, dims = self.buffer, self.plan, self.plan.summary.dims
+        loops = zip(plan.leaf[dims:], plan.padded[dims:], strict=True)
+        sizes = [*plan.padded[:dims], *(where(self.is_split, *pair) for pair in loops)]
+        strides, unit = list(buffer.host.strides) if buffer.host else [1] * len(buffer.spans), 1
         for axis in sorted(range(len(strides)), key=lambda axis: (abs(strides[axis]), -axis)):
             strides[axis], unit = unit, unit * buffer.spans[axis].size(sizes)
         return strides
 
     @cached_property
-    def _axes(self) -> list[_Axis]:
+    def _strides(self) -> Sequence[Batched]:
+        """The host's stride of each of the summary's axes."""
+        if (host := self.buffer.host) is None:
+            return self.copy_strides
+        if not anywhere(self.is_copy):
+            return host.strides
+        return [
+            where(self.is_copy, *pair) for pair in zip(self.copy_strides, host.strides, strict=True)
+        ]
+
+    @cached_property
+    def axes(self) -> list[LeafAxis]:
         """A leaf's axes of more than one element."""
-        dims, leaf = self.plan.summary.dims, self.plan.leaf
-        found: dict[int, _Axis] = {}
-        is_dim = [bool(span.strides) and span.strides[0][0] < dims for span in self._spans]
+        dims, leaf, spans = self.plan.summary.dims, self.plan.leaf, self._spans
+        wide = [axis for axis, span in enumerate(spans) if anywhere(span.size(leaf) > 1)]
+        if is_dense(self.buffer):
+            return [LeafAxis((axis,), 1, self._strides[axis]) for axis in wide]
+        found: dict[int, LeafAxis] = {}
+        is_dim = [bool(span.strides) and span.strides[0][0] < dims for span in spans]
         # The kernel's own axes come first, and the dimensions are peeled from the last.
-        order = sorted(
-            range(len(is_dim)), key=lambda a: is_dim[a] and dims - self._spans[a].strides[0][0]
-        )
-        for axis in (axis for axis in order if self._spans[axis].size(leaf) > 1):
-            span, step = self._spans[axis], 1
-            if self._is_narrowed and span.base == 1:
+        for axis in sorted(wide, key=lambda a: is_dim[a] and dims - spans[a].strides[0][0]):
+            span, step = spans[axis], 1
+            if self.is_narrowed and span.base == 1:
                 step = gcd(*(stride for n, stride in span.strides if leaf[n] > 1))
             stride = abs(self._strides[axis]) * step
             sliding = [a for a in sorted(found) if is_dim[axis] and found[a].stride == stride]
@@ -102,65 +116,60 @@ class Geometry:
                 other = found[sliding[0]]
                 found[sliding[0]] = other._replace(sources=(*other.sources, axis))
             else:
-                found[axis] = _Axis((axis,), step, stride)
+                found[axis] = LeafAxis((axis,), step, stride)
         return [found[axis] for axis in sorted(found)]
 
     @cached_property
-    def shape(self) -> Shape:
-        return tuple(axis.span(self._spans, 1).size(self.plan.leaf) for axis in self._axes)
+    def shape(self) -> tuple[Batched, ...]:
+        return tuple(axis.span(self._spans, 1).size(self.plan.leaf) for axis in self.axes)
+
+    @cached_property
+    def slot_bytes(self) -> Batched:
+        return slot_bytes(self.shape, self.buffer.itemsize, self.plan.target)
 
     @property
     def leaf_axes(self) -> list[Strided]:
-        return [(size, axis.stride) for size, axis in zip(self.shape, self._axes, strict=True)]
-
-    def tile(self, tile: StagedTile, sizes: Sequence[Any]) -> tuple[list[Any], Any]:
-        """Return the shape of a tile, and a number that divides each start of its rows."""
-        shape = [axis.span(tile.spans, 1).size(sizes) for axis in self._axes]
-        if not shape:
-            return shape, 0
-        origin = self._axes[-1].span(tile.origins, 0)
-        if self._is_narrowed:  # The buffer then starts where the leaf's first tile does.
-            origin = Span(0, tuple((n, abs(stride)) for n, stride in origin.strides))
-        return shape, start_step(origin, sizes, self.plan.leaf)
-
-    def stride_of(self, number: int) -> int:
-        """Return how far on the host the part of the next leaf along a class lies."""
-        if number in self.partials:  # Each split puts its partials outside those of the earlier.
-            spread = self.plan.placement.spread
-            earlier = self.partials[: self.partials.index(number)]
-            return self.partial_elements * prod(spread[n] for n in earlier)
-        pairs = zip(self.buffer.spans, self._strides, strict=True)
-        stride = sum(s * unit for span, unit in pairs for n, s in span.strides if n == number)
-        return stride * self.plan.placement.tile[number]
+        return [(size, axis.stride) for size, axis in zip(self.shape, self.axes, strict=True)]
 
     @cached_property
-    def partial_elements(self) -> int:
+    def partial_elements(self) -> Batched:
         """The size of one partial result."""
-        dims = self.plan.summary.dims
-        loops = (*self.plan.placement.tile[dims:], *self.sizes[self.plan.summary.outer :])
-        return prod(self.buffer.shape([*self.sizes[:dims], *loops]))
+        plan, dims = self.plan, self.plan.summary.dims
+        loops = (*plan.placement.tile[dims:], *plan.padded[plan.summary.outer :])
+        return prod(self.buffer.shape([*plan.padded[:dims], *loops]))
 
     @cached_property
-    def levels(self) -> list[list[Strided]]:
-        """For each level, the parts of classes that it spreads, outermost first."""
-        return self.levels_of(self.plan.placement.factors)
+    def class_strides(self) -> dict[int, Batched]:
+        """For each class that is spread, how far on the host the next leaf's part lies."""
+        plan, found = self.plan, dict[int, Batched]()
+        for n in (*range(plan.summary.dims), *plan.split):
+            pairs = zip(self.buffer.spans, self._strides, strict=True)
+            stride = sum(s * unit for span, unit in pairs for own, s in span.strides if own == n)
+            found[n] = stride * plan.placement.tile[n] if n in self.buffer.classes else 0
+        stride = self.partial_elements if self.partials else 0
+        for n in self.partials:  # Each split puts its partials outside those of the earlier.
+            found[n], stride = stride, stride * plan.placement.spread[n]
+        return found
 
-    def levels_of(self, factors: Sequence[Sequence[int]]) -> list[list[Strided]]:
-        classes = [*range(self.plan.summary.dims), *split_classes(self.plan)]
-        strides = {n: self.stride_of(n) for n in classes}
-        return [
-            joined(
-                [(row[n], strides[n] * prod(r[n] for r in factors[level + 1 :])) for n in classes]
-            )
-            for level, row in enumerate(factors)
-        ]
+    def levels(self, factors: Sequence[Sequence[Batched]]) -> list[list[Strided]]:
+        """Return, for each of the innermost levels, the parts of classes that it spreads."""
+        found, strides = list[list[Strided]](), self.class_strides
+        for row in reversed(factors):
+            found.append([(row[n], stride) for n, stride in strides.items()])
+            strides = {n: stride * row[n] for n, stride in strides.items()}
+        return found[::-1]
 
 
-def joined(axes: Sequence[Strided]) -> list[Strided]:
+@lru_cache(maxsize=4096)
+def geometries_of(plan: Plan) -> dict[Buffer, Geometry]:
+    return {buffer: Geometry(buffer, plan) for buffer in plan.buffers}
+
+
+def joined(axes: Sequence[Strided]) -> tuple[Strided, ...]:
     """Drop axes of one element, and make one of each two that continue each other."""
     found: list[Strided] = []
     for extent, stride in (axis for axis in axes if axis[0] > 1):
         if found and found[-1][1] == extent * stride:
             extent *= found.pop()[0]
         found.append((extent, stride))
-    return found
+    return tuple(found)

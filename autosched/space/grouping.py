@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 from xdsl.dialects import func
 
-from autosched.config.sections import Space
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.fullest import FILLED
-from autosched.space.fusion import Group, fused_groups, segments, span_name
+from autosched.space.fusion import Group, fused_groups, segments, span_name, summary_of
 from autosched.space.host_arrays import HostSide
 from autosched.space.host_plan import AnyPlan, HostPlan
+from autosched.space.kernel_space import KernelPlanner
 from autosched.space.plan import Plan
+from autosched.space.settings import Space
 from autosched.space.summary import Buffer, KernelSummary
-from autosched.space.summary_reader import summary_of
 from autosched.space.tree import Option, Product, Tree, choice
 from autosched.store.trial import Parameters
 
@@ -45,7 +45,7 @@ class Part(NamedTuple):
 
 
 class GroupChoice(NamedTuple):
-    """One way to run the computes from some segment on, up to before the segment `end`."""
+    """How to run the computes from some segment on, up to before the segment `end`."""
 
     decisions: Parameters
     end: int
@@ -66,6 +66,7 @@ class Grouping:
         self,
         steps: Schedule,
         function: func.FuncOp,
+        machine: KernelPlanner,
         space: Space,
         shares: Mapping[str, float],
         space_of: SpaceOf,
@@ -79,16 +80,16 @@ class Grouping:
         from such a start ends. The groups are then linear in the computes.
         """
         self.steps, self._space, self._shares, self._space_of = steps, space, shares, space_of
-        self._has_prefixes = has_prefixes
+        self._machine, self._has_prefixes = machine, has_prefixes
         self._computes, host = computes_in(function), HostSide(function)
         self.unfused = {
-            name: self._part(Group((name,), Schedule(), summary_of(compute, host)), 0)
+            name: self._part(Group((name,), Schedule(), summary_of(compute, host, machine)), 0)
             for name, compute in self._computes.items()
         }
         runs = segments(function) if fuses else [[name] for name in self._computes]
         self._segments = [list(own) for run in runs for _, own in groupby(run, self._sides)]
         self.choices: list[list[GroupChoice]] = []
-        """For each segment, the ways that start there. That on the host comes last."""
+        """For each segment, the choices that start there. That on the host comes last."""
         starts = {0, 1}
         for start in range(len(self._segments)):
             fuses_here = fuses and (start in starts or not is_greedy)
@@ -120,7 +121,8 @@ class Grouping:
             yield GroupChoice(
                 {side: False, until: _UNFUSED}, start + 1, [self.unfused[x] for x in names]
             )
-        for count, group in fused_groups(host, self._segments[start:]) if fuses else ():
+        groups = fused_groups(host, self._segments[start:], self._machine) if fuses else ()
+        for count, group in groups:
             if not all(self._sides(name)[0] for name in group.names):
                 break
             # A fused group must keep as many leaves busy as its widest member could.
@@ -214,7 +216,7 @@ class Grouping:
 
 
 def _deciding(subtrees: Sequence[tuple[Parameters, Tree]], depth: int = 0) -> Tree:
-    """Choose among some ways by their decisions, and skip those that have only one option."""
+    """Choose among some choices by their decisions, and skip those that have only one option."""
     if len(subtrees) < 2:
         return subtrees[0][1] if subtrees else choice("", {})
     name, grouped = list(subtrees[0][0])[depth], dict[Option, list[tuple[Parameters, Tree]]]()

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.host import overwritten_inputs
-from autosched.ir.dtypes import bytes_of
+from autosched.ir.dialect.host import copied_bytes
 from autosched.space.plan import Plan
 from autosched.space.summary import KernelSummary
 from autosched.targets.host import HostCompute, host_compute_of
@@ -22,8 +21,7 @@ class HostPlan:
 
     @staticmethod
     def of(name: str, compute: ComputeOp, summary: KernelSummary, target: Target) -> "HostPlan":
-        copied = sum(bytes_of(root.type) for root in overwritten_inputs(compute))
-        return HostPlan(name, summary, target, host_compute_of(compute), copied)
+        return HostPlan(name, summary, target, host_compute_of(compute), copied_bytes(compute))
 
 
 AnyPlan = Plan | HostPlan

@@ -1,19 +1,20 @@
 """For one placement, the ways to share inputs, combine partials and loop on the host."""
 
+from collections.abc import Iterator, Sequence
 from functools import cache
 from math import prod
 from typing import NamedTuple
 
-from autosched.config.sections import Space
 from autosched.formatting import format_bytes
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Shape
-from autosched.machines.upmem.space.kernel_space import Sharing
 from autosched.space.budget import Budget
 from autosched.space.placements import Placement, is_allowed
-from autosched.space.plan import leaf_sizes
+from autosched.space.plan import Sharing, leaf_sizes, sharing_level
+from autosched.space.settings import Space
 from autosched.space.summary import KernelSummary
 from autosched.targets.alignment import slot_bytes
+from autosched.targets.batched import Batched
 from autosched.targets.target import Target
 
 
@@ -37,6 +38,16 @@ class Launches(NamedTuple):
     """The trips of each class's host loop."""
 
 
+def combinable(
+    summary: KernelSummary, factors: Sequence[Sequence[Batched]], target: Target
+) -> Iterator[tuple[int, Batched]]:
+    """Yield each class whose partials can be combined, if the last level splits it alone."""
+    row, loops = factors[-1], range(summary.dims, summary.outer)
+    for n in loops if target.reach(target.memory_level) else ():
+        if summary.classes[n].can_combine:
+            yield n, (row[n] > 1) & (prod(row[loop] for loop in loops) == row[n])
+
+
 class LaunchOptions:
     """Finds the ways that fit the memory, and remembers how near the others came."""
 
@@ -58,20 +69,14 @@ class LaunchOptions:
 
     def key_of(self, placement: Placement) -> PlacementKey:
         summary, factors, units = self._summary, placement.factors, placement.units
-        reach = self._target.reach(self._target.memory_level)
         sharing: list[tuple[int | None, int]] = []
         for buffer in summary.buffers if "share" in self._space.allow else ():
-            moving = [n for n in buffer.classes if n < summary.outer]
-            level = 0
-            while level < reach and all(factors[-1 - level][n] == 1 for n in moving):
-                level += 1
+            level = sharing_level(buffer, factors, self._target)
             if buffer.input is not None and prod(units[len(units) - level :]) > 1:
                 sharing.append((buffer.input, level))
-        split = [n for n in range(summary.dims, summary.outer) if factors[-1][n] > 1]
-        can_combine = len(split) == 1 and reach > 0 and summary.classes[split[0]].can_combine
-        return PlacementKey(
-            placement.tile, units, tuple(sharing), split[0] if can_combine else None
-        )
+        options = combinable(summary, factors, self._target)
+        combined = next((n for n, is_possible in options if is_possible), None)
+        return PlacementKey(placement.tile, units, tuple(sharing), combined)
 
     def of(self, leaf: PlacementKey) -> list[Launches]:
         return [
@@ -144,7 +149,7 @@ class LaunchOptions:
         if least > budget.memory:
             has_resident = any(buffer.is_resident for buffer in self._summary.buffers)
             subject = "with its resident operands, it" if has_resident else "it"
-            owner = target.hierarchy[target.memory_level].name
+            owner = target.unit_name
             return (
                 f"{subject} needs at least {format_bytes(least)} of the memory of a {owner}, "
                 f"and has {format_bytes(budget.memory)}"

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
-from autosched.config.sections import Space
 from autosched.ir.analysis.access import accesses_in
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import root_of
@@ -20,6 +19,7 @@ from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
 from autosched.lowering.residency import resident_memory
 from autosched.space.memory import capacity_of, shares_of
+from autosched.space.settings import Space
 from autosched.space.summary import KernelSummary
 from autosched.targets.target import Target
 

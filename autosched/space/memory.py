@@ -15,7 +15,7 @@ _RESIDENT = 0.9
 
 
 def capacity_of(target: Target) -> int:
-    return target.memory * target.usable[target.memory_level]
+    return target.memory * target.usable_units
 
 
 def shares_of(function: func.FuncOp, capacity: float) -> dict[str, float]:

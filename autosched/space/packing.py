@@ -4,7 +4,6 @@ from math import ceil, prod
 
 from xdsl.dialects import func
 
-from autosched.config.sections import Space
 from autosched.domains.legality import describe
 from autosched.domains.ragged import RaggedLoop, ragged_loop, why_not_pack_ragged
 from autosched.ir.dialect.compute import ComputeOp, computes_in
@@ -12,6 +11,7 @@ from autosched.ir.dialect.trips import GUESSED_TRIPS, busiest_blocks, marked_tri
 from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.chunking import leaf_scratchpad
+from autosched.space.settings import Space
 from autosched.targets.alignment import round_up
 from autosched.targets.target import Target
 

@@ -12,21 +12,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from autosched.config.sections import Space
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Array, Shape
+from autosched.space.settings import Space
 from autosched.space.spreads import Spreads, spreads_of
 from autosched.space.summary import ClassModel
 from autosched.space.tree import EMPTY, Choice, Tree
+from autosched.targets.batched import Batched
 from autosched.targets.target import Target
 
 
 class Placement(NamedTuple):
-    factors: tuple[tuple[int, ...], ...]
+    factors: tuple[tuple[Batched, ...], ...]
     """For each level, the factor of each dimension and outer loop."""
-    spread: tuple[int, ...]
+    spread: tuple[Batched, ...]
     """Over how many leaves each is spread."""
-    tile: tuple[int, ...]
+    tile: tuple[Batched, ...]
     """How much of each a leaf gets, padding included."""
     busy: int
     """The leaves that have real work."""

@@ -1,108 +1,145 @@
 """The decisions for one compute, as numbers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
-from typing import Any
+from typing import NamedTuple
 
 from autosched.domains.classes import fresh_name
 from autosched.ir.dtypes import Shape
-from autosched.machines.upmem.layout.code import statement_of
-from autosched.machines.upmem.space.nests import tile_order
-from autosched.machines.upmem.space.tiles import tile_grid
 from autosched.schedule.split_reduction import element_loop
 from autosched.space.placements import Placement
-from autosched.space.summary import (
-    Buffer,
-    ClassModel,
-    KernelSummary,
-    Span,
-    StagedTile,
-    Staging,
-    TiledNest,
-)
-from autosched.store.description import ComputeDescription, InputSharing
+from autosched.space.summary import INDICES, Buffer, ClassModel, KernelSummary, Span
+from autosched.store.description import ClassFactors, ComputeDescription, InputSharing
+from autosched.store.trial import Parameters
+from autosched.targets.batched import Batched, anywhere, where
+from autosched.targets.events import Spread
 from autosched.targets.target import Target
+
+Sharing = tuple[tuple[int | None, int], ...]
+"""Pairs of an input and the level at which it is shared."""
+
+
+class KernelShape(NamedTuple):
+    """All that a kernel's own decisions depend on. Many placements give the same."""
+
+    sizes: Shape
+    """A leaf's share of each class in one launch."""
+    units: Shape
+    sharing: Sharing
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """A family's subclass adds what follows from the kernel's own decisions."""
+
     summary: KernelSummary
     target: Target
     placement: Placement
     host: Shape
     """The trips of each class's host loop."""
-    sharing: Mapping[int | None, int]
+    sharing: Mapping[int | None, Batched]
     """The level of each input that is shared."""
     combined: int | None = None
     """The reduction class whose partials a memory's leaves combine."""
-    staging: Staging | None = None
-    tile: Shape = ()
-    innermost: int | None = None
-    """The class whose tile loop runs fastest."""
-    room: int = 0
-    """What the stacks and the runtime leave of a scratchpad."""
-    unrolling: Mapping[str, int] = field(default_factory=dict[str, int])
-    """The unroll factor of loops of the kernel, by their names."""
+    combining: "Plan | None" = None
+    """The plan of the second compute, which does that."""
+    decisions: Parameters = field(default_factory=Parameters)
+    """The kernel's own."""
 
     @cached_property
     def leaf(self) -> Shape:
         return leaf_sizes(self.summary, self.placement.tile, self.host)
 
-    def tile_loops(self, nest: TiledNest) -> list[int]:
-        """The classes of a nest that have several tiles, outermost first."""
-        looped = [n for n in nest.classes if self.tile[n] < self.leaf[n]]
-        return tile_order(looped, self.innermost)
+    @cached_property
+    def padded(self) -> list[Batched]:
+        """The extent of each class, with its padding."""
+        outer = [a * b for a, b in zip(self.placement.spread, self.placement.tile, strict=True)]
+        return [*outer, *self.leaf[len(outer) :]]
 
-    def describe(self) -> dict[str, Any]:
-        """Describe the plan as `schedule.json` does."""
+    @cached_property
+    def split(self) -> list[int]:
+        """The reductions that are spread over several leaves. The combined one comes last."""
+        loops, spread = range(self.summary.dims, self.summary.outer), self.placement.spread
+        split = (n for n in loops if anywhere(spread[n] > 1))
+        return sorted(split, key=lambda number: number == self.combined)
+
+    @cached_property
+    def buffers(self) -> list[Buffer]:
+        """The summary's buffers, without the indices and masks that no step of this plan adds."""
+
+        def is_needed(buffer: Buffer, n: int) -> bool:
+            extent = self.summary.classes[n].extent
+            return self.padded[n] > extent or (buffer.name == INDICES and self.leaf[n] < extent)
+
+        return [b for b in self.summary.buffers if b.added_for is None or is_needed(b, b.added_for)]
+
+    @cached_property
+    def units(self) -> Shape:
+        return self.placement.units
+
+    @cached_property
+    def spread(self) -> Spread:
+        return Spread.of(self.units, self.target)
+
+    def copies(self, buffer: Buffer) -> Batched:
+        """Return how many slots of a buffer a unit holds."""
+        level, inner = (
+            self.sharing.get(buffer.input, 0),
+            self.units[: self.target.memory_level : -1],
+        )
+        return prod(where(depth < level, 1, count) for depth, count in enumerate(inner))
+
+    @property
+    def shape(self) -> KernelShape:
+        return KernelShape(self.leaf, self.units, tuple(self.sharing.items()))
+
+    @property
+    def launches(self) -> float:
+        return prod(self.host) * self.summary.repeats
+
+    def describe(self) -> ComputeDescription:
+        """Describe the plan as `schedule.json` does, without the kernel's own decisions."""
         names = [level.name for level in self.target.hierarchy]
-        summary, staging, classes = self.summary, self.staging, dict[str, Any]()
+        summary, classes = self.summary, dict[str, ClassFactors]()
         for n, model in enumerate(summary.classes):
             outer = n < summary.outer
             levels = [factors[n] if outer else 1 for factors in self.placement.factors]
-            classes[model.name] = {
-                "kind": str(model.kind),
-                "extent": model.extent,
-                "levels": dict(zip(names, levels, strict=True)),
-                "host": self.host[n] if outer else 1,
-                "kernel": self.leaf[n],
-                "tile": self.tile[n] if staging and staging.tiles else None,
-            }
-        order = [n for nest in (staging.nests if staging else ()) for n in self.tile_loops(nest)]
+            classes[model.name] = ClassFactors(
+                kind=str(model.kind),
+                extent=model.extent,
+                levels=dict(zip(names, levels, strict=True)),
+                host=self.host[n] if outer else 1,
+                kernel=self.leaf[n],
+                tile=None,
+            )
         inputs = [buffer for buffer in summary.buffers if buffer.input is not None]
         return ComputeDescription(
             units=dict(zip(names, self.placement.units, strict=True)),
             classes=classes,
-            loop_order=[summary.classes[n].name for n in dict.fromkeys(order)],
+            loop_order=[],
             sharing=[
                 InputSharing(operand=b.input, name=b.name, level=self.sharing.get(b.input, 0))
                 for b in inputs
             ],
-            unroll=dict(self.unrolling),
             combine=None if self.combined is None else summary.classes[self.combined].name,
-        ).model_dump(exclude_unset=True)
+        )
 
 
 def leaf_sizes(summary: KernelSummary, tile: Shape, host: Shape) -> Shape:
     """How much of each class a leaf holds in one launch."""
-    outer = (size // trips for size, trips in zip(tile, host, strict=True))
+    outer = (size // trips if trips > 1 else size for size, trips in zip(tile, host, strict=True))
     return (*outer, *(model.extent for model in summary.classes[summary.outer :]))
 
 
-def tile_sharing(sharing: Mapping[int | None, int], target: Target) -> Mapping[int | None, int]:
-    """Shared inputs share their tiles too, where the same leaves share a scratchpad."""
-    level = target.scratchpad_level
-    reachable = level is not None and max(sharing.values(), default=0) <= target.reach(level)
-    return sharing if reachable else {}
-
-
-def split_classes(plan: Plan) -> list[int]:
-    """Return the reductions that are spread over several leaves. The combined one comes last."""
-    summary = plan.summary
-    split = [n for n in range(summary.dims, summary.outer) if plan.placement.spread[n] > 1]
-    return sorted(split, key=lambda number: number == plan.combined)
+def sharing_level(buffer: Buffer, factors: Sequence[Sequence[Batched]], target: Target) -> Batched:
+    """Count the innermost levels of a unit along which an input stays the same."""
+    level, is_same = 0, True
+    for row in reversed(factors[target.memory_level + 1 :]):
+        is_same = is_same & (prod(row[n] for n in buffer.classes if n < len(row)) == 1)
+        level = level + is_same
+    return level
 
 
 def split_name(plan: Plan, number: int) -> str:
@@ -129,7 +166,7 @@ def combining_plan(plan: Plan) -> Plan:
     """Plan the second compute of a split reduction, so that the partials need not move."""
     summary, placement, combined = plan.summary, plan.placement, plan.combined
     assert combined is not None
-    dims = [*range(summary.dims), *split_classes(plan)]
+    dims = [*range(summary.dims), *plan.split]
     names = [summary.classes[n].name if n < summary.dims else split_name(plan, n) for n in dims]
     factors = [[row[n] for n in dims] for row in placement.factors]
     group, factors[-1][-1] = placement.factors[-1][combined], 1
@@ -148,32 +185,15 @@ def combining_plan(plan: Plan) -> Plan:
     tile.append(group)
     loops = len(tile) - len(dims)
     spread += [1] * loops
-    assert output.reduction is not None
     total = Buffer("total", output.itemsize, tuple(spans), is_output=True)
     partials = Buffer("partials", output.itemsize, (Span(1, ((len(tile) - 1, 1),)), *spans), 0)
     classes = tuple(
         ClassModel(name, leaves * size, summary.classes[combined].kind)
         for name, leaves, size in zip(names, spread, tile, strict=True)
     )
-    tiles = tuple(
-        StagedTile(
-            b, b.spans, tuple(span._replace(base=0) for span in b.spans), is_saved=b is total
-        )
-        for b in (partials, total)
+    second = KernelSummary(
+        classes, len(dims), len(tile), (partials, total), repeats=summary.repeats
     )
-    everywhere = frozenset(range(len(tile)))
-    body = [
-        statement_of({"access_cycles": 1}, frozenset(total.classes), total),
-        statement_of({"access_cycles": 1}, frozenset(partials.classes), partials),
-        output.reduction.combining._replace(loops=everywhere),
-        statement_of({"access_cycles": 1}, frozenset(total.classes), total, writes=True),
-    ]
-    staging = Staging((TiledNest(None, tuple(range(len(tile)))),), tiles, body)
-    second = KernelSummary(classes, len(dims), len(tile), (partials, total), (staging,), body)
     rows = tuple((*row, *[1] * loops) for row in factors)
     placed = Placement(rows, tuple(spread), tuple(tile), 0)
-    unstaged = Plan(second, plan.target, placed, (1,) * len(tile), {})
-    if plan.staging is None:
-        return unstaged
-    grid = tile_grid(staging, placed.tile, placed.units, {}, plan.room, plan.target)
-    return replace(unstaged, staging=staging, tile=(*max(grid.largest().tolist(), key=prod),))
+    return Plan(second, plan.target, placed, (1,) * len(tile), {})

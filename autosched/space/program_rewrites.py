@@ -1,10 +1,11 @@
 """The rewrites of a whole program that come before its computes are fused and spread."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from xdsl.dialects import func
 
-from autosched.domains.inner_loops import why_not_factor_out, why_not_narrow, wide_products
+from autosched.domains.inner_loops import why_not_factor_out, why_not_narrow
 from autosched.domains.recomputation import recomputed_windows, why_not_recompute
 from autosched.ir.analysis.access import is_pure
 from autosched.ir.analysis.expr import Division
@@ -14,20 +15,28 @@ from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import users_of
 from autosched.ir.dialect.ranges import limits_of
 from autosched.ir.dtypes import shape_of
-from autosched.machines.upmem.layout.code import multiply_steps
-from autosched.machines.upmem.layout.instructions import BYTEWISE_COSTS
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.fusion import fuses_away
-from autosched.targets.constants import values_of
-from autosched.targets.target import Target
 
 _CHEAP_OPS = 4
 
 
-def recomputations(function: func.FuncOp) -> tuple[Schedule, func.FuncOp]:
+class ProgramRewrite(NamedTuple):
+    """Steps that a search takes or leaves as a whole. All that follows sees their result."""
+
+    decision: str
+    choice: str
+    """What an ablation calls it."""
+    word: str
+    """The word under `allow` that permits it."""
+    apply: Callable[[func.FuncOp, bool], tuple[Schedule, func.FuncOp]]
+    """Given a function, and whether computes may be joined, it returns steps and their result."""
+
+
+def recomputations(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
     """Recompute each cheap producer that fusing would not remove, in all of its consumers."""
     steps = Schedule()
-    for name in list(computes_in(function)):
+    for name in list(computes_in(function)) if may_join else ():
         computes = computes_in(function)
         producer = computes[name]
         if len(producer.outputs) != 1 or not _is_cheap(producer):
@@ -65,15 +74,13 @@ def _follows(producer: ComputeOp, consumer: ComputeOp) -> bool:
     )
 
 
-def narrowing(function: func.FuncOp, may_recompute: bool = True) -> tuple[Schedule, func.FuncOp]:
+def narrowing(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
     """Take zero points and scales out of sums, and narrow each input whose values allow it."""
     steps = Schedule()
     for name in [
         name for name, compute in computes_in(function).items() if _sums_integers(compute)
     ]:
-        inlining, inlined = (
-            with_producers(function, name) if may_recompute else (Schedule(), function)
-        )
+        inlining, inlined = with_producers(function, name) if may_join else (Schedule(), function)
         if not why_not_factor_out(computes_in(inlined)[name]):
             step = Schedule().select(name).factor_out()
             steps, function = steps + inlining + step, apply_schedule(inlined, step)
@@ -108,19 +115,8 @@ def with_producers(
     return steps, function
 
 
-def bytewise_products(
-    function: func.FuncOp, target: Target, operand_bits: int | None
-) -> tuple[Schedule, func.FuncOp]:
-    """Multiply by bytes wherever the target's constants make that cheaper than the call."""
-    steps = Schedule()
-    if target.costs is not None:
-        values = values_of(target.costs)
-        call = (
-            values["multiply_cycles"]
-            + multiply_steps(32, operand_bits) * values["multiply_bit_cycles"]
-        )
-        if sum(count * values[name] for name, count in BYTEWISE_COSTS.items()) < call:
-            for name, compute in computes_in(function).items():
-                if wide_products(compute):
-                    steps = steps.select(name).multiply_bytewise()
-    return steps, apply_schedule(function, steps) if len(steps) else function
+PROGRAM_REWRITES = (
+    ProgramRewrite("recompute", "recomputing", "fuse", recomputations),
+    ProgramRewrite("narrow", "narrowing", "narrow", narrowing),
+)
+"""In the order in which they are decided. The space, its ablations and the bound read this."""

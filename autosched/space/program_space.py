@@ -1,31 +1,35 @@
 """All legal schedules of a program on a target."""
 
+from collections.abc import Sequence
 from functools import cache, cached_property, partial
 from math import inf
-from typing import Any, NamedTuple
+from typing import Any
 
 from xdsl.dialects import func
 
 from autosched.computer import total_memory
-from autosched.config.sections import Space
 from autosched.errors import InputError
 from autosched.ir.dialect.compute import computes_in
-from autosched.schedule.schedule import Schedule, entries_of
+from autosched.schedule.schedule import Schedule, apply_schedule, entries_of
 from autosched.space.budget import Budget
 from autosched.space.chunking import chunked, with_totals_pinned
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.grouping import Grouping, Part
 from autosched.space.host_plan import AnyPlan
+from autosched.space.kernel_space import KernelPlanner
 from autosched.space.lifetimes import lifetime_plan
 from autosched.space.memory import capacity_of, shares_of
 from autosched.space.packing import packed
-from autosched.space.program_rewrites import bytewise_products, narrowing, recomputations
+from autosched.space.program_rewrites import (
+    PROGRAM_REWRITES,
+    ProgramRewrite,
+)
+from autosched.space.settings import Space
 from autosched.space.steps import schedule_of_plan
 from autosched.space.summary import KernelSummary
 from autosched.space.tree import Product, Tree, choice, nearest, rough_size
 from autosched.space.unschedule import unschedule
 from autosched.store.trial import Candidate, Parameters
-from autosched.targets.target import Target
 
 MAX_COMPUTES = 500
 MAX_COMPUTES_TO_FUSE = 64
@@ -34,17 +38,15 @@ _LEAST_UNROLLED = 96
 """The instructions that unrolling may add to any kernel, however many share its binary."""
 
 
-class _Variant(NamedTuple):
-    """Its fields are named after the decisions."""
-
-    recompute: bool
-    narrow: bool
-    all_on_host: bool = False
-    unchunked: bool = False
-
-
-_PLAIN = _Variant(recompute=False, narrow=False)
-_ON_HOST = _PLAIN._replace(all_on_host=True)
+_Taken = frozenset[str]
+"""The decisions on the whole program that a point has set."""
+_PLAIN, _ON_HOST, _UNCHUNKED = _Taken(), _Taken({"all_on_host"}), _Taken({"unchunked"})
+PROGRAM_CHOICES = {
+    **{rewrite.decision: rewrite.choice for rewrite in PROGRAM_REWRITES},
+    "unchunked": "chunks",
+    "all_on_host": "host or device",
+}
+"""Those decisions, and what an ablation calls each."""
 
 
 class EmptySpace(InputError):
@@ -66,11 +68,10 @@ class ProgramSpace:
     def __init__(
         self,
         function: func.FuncOp,
-        target: Target,
+        machine: KernelPlanner,
         space: Space,
         share: float = 1,
         is_executed: bool = True,
-        operand_bits: int | None = None,
         in_model: bool = False,
     ) -> None:
         """`share` is the function's part of the memories. Unless candidates are executed,
@@ -78,10 +79,11 @@ class ProgramSpace:
         estimated, and fewer of its groups are fused."""
         names = list(computes_in(function))
         check_computes(len(names), MAX_COMPUTES)
-        space = with_totals_pinned(space, function)
+        self._machine, target = machine, machine.target
+        space = with_totals_pinned(self._with_refused_pinned(space, function), function)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
-        self._share, self.operand_bits, self._in_model = share, operand_bits, in_model
+        self._share, self._in_model = share, in_model
         steps, function = unprepared = unschedule(function)
         for prepare in (chunked, packed):
             more, function = prepare(function, target, space)
@@ -96,13 +98,9 @@ class ProgramSpace:
             what = name if self.has_several or share < 1 else "the workload"
             why = plain.unfused[name].space.why_empty()
             raise EmptySpace(f"no schedule of {what} fits the target: {why}", name)
-        self._groupings: dict[_Variant, Grouping] = {_PLAIN: plain}
-        self.tree = self._narrowed(False, steps, function)
-        more, function = recomputations(function) if self.fuses else (Schedule(), function)
-        if len(more) and self._is_usable(recomputed := self._grouping(steps + more, function)):
-            self._groupings[_Variant(recompute=True, narrow=False)] = recomputed
-            recomputing = self._narrowed(True, steps + more, function)
-            self.tree = choice("recompute", {False: self.tree, True: recomputing})
+        self._groupings: dict[_Taken, Grouping] = {_PLAIN: plain}
+        allowed = [rewrite for rewrite in PROGRAM_REWRITES if rewrite.word in space.allow]
+        self.tree = self._rewriting(allowed, _PLAIN, steps, function)
         if len(steps) > len(unprepared[0]) and not is_executed:
             self._offer_unchunked(*unprepared)
         if "host" in space.allow and len(steps) > len(unprepared[0]):
@@ -120,7 +118,7 @@ class ProgramSpace:
     def _offer_unchunked(self, steps: Schedule, function: func.FuncOp) -> None:
         """Chunks cost a launch or the host's work, which a small program may not win back."""
         if not (grouping := self._grouping(steps, function)).unplaced:
-            self._groupings[_PLAIN._replace(unchunked=True)] = grouping
+            self._groupings[_UNCHUNKED] = grouping
             self.tree = choice("unchunked", {False: self.tree, True: grouping.tree})
 
     def _offer_host(self, steps: Schedule, function: func.FuncOp) -> None:
@@ -128,21 +126,25 @@ class ProgramSpace:
         names = computes_in(function)
         if all(self.space.pin.get(name) != "device" for name in names):
             space = self.space.model_copy(update={"pin": dict.fromkeys(names, "host")})
-            shares = shares_of(function, self.capacity)
-            grouping = Grouping(steps, function, space, shares, self._compute_space, False, False)
+            shares, space_of = shares_of(function, self.capacity), self._compute_space
+            grouping = Grouping(
+                steps, function, self._machine, space, shares, space_of, False, False
+            )
             self._groupings[_ON_HOST] = grouping
             self.tree = choice("all_on_host", {False: self.tree, True: grouping.tree})
 
     def _grouping(self, steps: Schedule, function: func.FuncOp) -> Grouping:
-        if "narrow" in self.space.allow:
-            more, function = bytewise_products(function, self.target, self.operand_bits)
-            steps += more
+        if "narrow" in self.space.allow and len(
+            more := self._machine.select_instructions(function)
+        ):
+            steps, function = steps + more, apply_schedule(function, more)
         # Chunking may have merged into one compute what is several in this variant.
         has_several = self.has_several or len(computes_in(function)) > 1
         return Grouping(
             steps,
             function,
-            self.space,
+            self._machine,
+            self._with_refused_pinned(self.space, function),
             shares_of(function, self.capacity),
             partial(self._compute_space, has_several=has_several),
             self.fuses,
@@ -150,29 +152,42 @@ class ProgramSpace:
             self._in_model,
         )
 
+    def _with_refused_pinned(self, space: Space, function: func.FuncOp) -> Space:
+        """Return the space in which each compute that the device cannot run is on the host."""
+        pins = dict(space.pin)
+        for name, compute in computes_in(function).items():
+            reason = self._machine.why_not_offload(compute)
+            if reason and pins.setdefault(name, "host") != "host":
+                raise EmptySpace(f"{name} is pinned to the device, but {reason}", name)
+        return space if pins == space.pin else space.model_copy(update={"pin": pins})
+
     def _is_usable(self, variant: Grouping) -> bool:
         """A variant that adds or removes computes might move the work of one that is pinned."""
         names = self._groupings[_PLAIN].unfused.keys()
         moves_pinned = names & self.space.pin.keys() and names != variant.unfused.keys()
         return not (variant.unplaced or moves_pinned)
 
-    def _narrowed(self, recompute: bool, steps: Schedule, function: func.FuncOp) -> Tree:
-        """Return the tree of one way to recompute: with the decision `narrow`, if it has one."""
-        tree = self._groupings[_Variant(recompute, narrow=False)].tree
-        more, function = (
-            narrowing(function, self.fuses)
-            if "narrow" in self.space.allow
-            else (Schedule(), function)
-        )
-        if not len(more):
-            return tree
-        if not self._is_usable(narrowed := self._grouping(steps + more, function)):
-            return tree
-        self._groupings[_Variant(recompute, narrow=True)] = narrowed
-        return choice("narrow", {False: tree, True: narrowed.tree})
+    def _rewriting(
+        self,
+        rewrites: Sequence[ProgramRewrite],
+        taken: _Taken,
+        steps: Schedule,
+        function: func.FuncOp,
+    ) -> Tree:
+        """Decide each of these rewrites that changes the function, and then the grouping."""
+        if not rewrites:
+            return self._groupings[taken].tree
+        rewrite, *later = rewrites
+        without = self._rewriting(later, taken, steps, function)
+        more, function = rewrite.apply(function, self.fuses)
+        if not (len(more) and self._is_usable(grouping := self._grouping(steps + more, function))):
+            return without
+        self._groupings[taken := taken | {rewrite.decision}] = grouping
+        rewritten = self._rewriting(later, taken, steps + more, function)
+        return choice(rewrite.decision, {False: without, True: rewritten})
 
     def grouping_of(self, point: Parameters) -> Grouping:
-        return self._groupings[_Variant(*(bool(point.get(name)) for name in _Variant._fields))]
+        return self._groupings[_Taken(name for name in PROGRAM_CHOICES if point.get(name))]
 
     def _compute_space(
         self, summary: KernelSummary, share: float, unfused_leaves: int, has_several: bool = False
@@ -185,7 +200,7 @@ class ProgramSpace:
         # A change of binary takes longer than any unrolling saves, so neighbours leave room.
         instructions = max(self.target.most_instructions * share * self._share / 2, _LEAST_UNROLLED)
         budget = Budget(memory, host_memory, shares_binary, instructions)
-        return ComputeSpace(summary, self.target, space, budget, unfused_leaves, self.operand_bits)
+        return ComputeSpace(summary, self._machine, space, budget, unfused_leaves)
 
     def baseline(self) -> Parameters:
         return self._baseline_of(_PLAIN)
@@ -196,7 +211,7 @@ class ProgramSpace:
         return self._baseline_of(variant, prefers_host=True)
 
     def first_points(self, on_host: bool = True) -> list[Parameters]:
-        """Return the baseline; then the same with recomputing and narrowing, with no fusion,
+        """Return the baseline; then the same with each set of rewrites, with no fusion,
         and on the host."""
         points = [self._baseline_of(variant) for variant in self._groupings if variant != _ON_HOST]
         points.append(self._baseline_of(_PLAIN, fuses=False))
@@ -204,15 +219,18 @@ class ProgramSpace:
         return [point for number, point in enumerate(points) if point not in points[:number]]
 
     def _baseline_of(
-        self, variant: _Variant, fuses: bool = True, prefers_host: bool = False
+        self, variant: _Taken, fuses: bool = True, prefers_host: bool = False
     ) -> Parameters:
         wanted = self._groupings[variant].baseline(fuses, prefers_host)
-        return nearest(self.tree, variant._asdict() | wanted)
+        return nearest(self.tree, dict.fromkeys(variant, True) | wanted)
 
     @property
     def groupings(self) -> list[tuple[Parameters, Grouping]]:
-        """Each way to recompute and to narrow, and the decisions that follow it."""
-        return [(variant._asdict(), grouping) for variant, grouping in self._groupings.items()]
+        """Each set of rewrites of the whole program, and the decisions that follow it."""
+        return [
+            (dict.fromkeys(variant, True), grouping)
+            for variant, grouping in self._groupings.items()
+        ]
 
     @cached_property
     def is_counted(self) -> bool:
@@ -252,8 +270,9 @@ class ProgramSpace:
         taken = [*(part.group.names[-1] for part in parts), *on_host]
         for part in parts:
             plan, names = part.plan(point), part.group.names
-            schedule += schedule_of_plan(plan, names[-1], taken)
-            computes[names[-1]] = plan.describe() | {"fused": list(names[:-1])}
+            schedule += schedule_of_plan(plan, part.space.kernel, names[-1], taken)
+            described = plan.describe().model_dump(exclude_unset=True)
+            computes[names[-1]] = described | {"fused": list(names[:-1])}
         steps = "; ".join(map(str, entries_of(schedule)))
         description = {"format": 1, "computes": computes} | (
             {"on_host": on_host} if on_host else {}

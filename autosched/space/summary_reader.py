@@ -5,22 +5,19 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
-from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
 from autosched.domains import legality
-from autosched.domains.dependence import Kind, dependence_of
+from autosched.domains.dependence import dependence_of
 from autosched.domains.padding import Filler, filler_of
 from autosched.ir.analysis.expr import Var
 from autosched.ir.analysis.loops import (
     Loop,
-    loops_between,
     name_of,
     var_of,
 )
-from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import root_of
-from autosched.ir.dialect.accumulation import accumulation_of
+from autosched.ir.dialect.accumulation import Accumulation, accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import (
     is_overwritten,
@@ -29,10 +26,6 @@ from autosched.ir.dialect.kernel import (
     needs_value,
 )
 from autosched.ir.dtypes import dtype_of, is_float, shape_of
-from autosched.machines.upmem.layout.code import arithmetic
-from autosched.machines.upmem.layout.instructions import combining_instructions
-from autosched.machines.upmem.layout.reading import live_values
-from autosched.machines.upmem.space.staging_reader import StagingReader
 from autosched.space.axes_reader import AxesReader
 from autosched.space.host_arrays import HostSide
 from autosched.space.summary import (
@@ -47,15 +40,17 @@ from autosched.space.summary import (
 from autosched.targets.host_work import NO_WORK
 
 
-@read_only()
-def summary_of(compute: ComputeOp, host: HostSide) -> KernelSummary:
-    return _Reader(compute, host).summary()
-
-
-class _Reader:
+class SummaryReader:
     def __init__(self, compute: ComputeOp, host: HostSide) -> None:
         self.compute, self.host, self.axes = compute, host, AxesReader(compute)
         self.reduced = {loop: dependence_of(loop, compute).reduced for loop in self.axes.band}
+        self.buffers = {value: self._operand(value) for value in self.axes.operands}
+        """The operands, and the kernel's own arrays in memory."""
+        for local in self.axes.locals:
+            if not (is_staged(local) or is_register(local)):
+                spans = tuple(map(Span, shape_of(local.type)))
+                self.buffers[local] = Buffer(name_of(local), dtype_of(local.type).itemsize, spans)
+        self.added = list(self._added_buffers())
 
     def summary(self) -> KernelSummary:
         axes, compute = self.axes, self.compute
@@ -63,29 +58,8 @@ class _Reader:
         models = [ClassModel(found.name, found.extent, found.kind) for found in axes.classes]
         models[:dims] = map(self._dimension, compute.dims, models)
         models[dims:outer] = map(self._outer_loop, axes.band, models[dims:])
-        buffers = {value: self._operand(value) for value in axes.operands}
-        for local in axes.locals:
-            if not (is_staged(local) or is_register(local)):
-                spans = tuple(map(Span, shape_of(local.type)))
-                buffers[local] = Buffer(name_of(local), dtype_of(local.type).itemsize, spans)
-        added = list(self._added_buffers())
-        staging = StagingReader(axes, buffers, added)
-        # Tiling may double the loops, and each access may get a tile of its own.
-        pointers = len(axes.accesses) + 2 * (len(added) + len(axes.number)) + 4
-        multiplies = (op for op in compute.walk() if isinstance(op, arith.MuliOp | arith.MulfOp))
-        reduces = any(found.kind != Kind.PARALLEL for found in axes.classes)
-        return KernelSummary(
-            tuple(models),
-            dims,
-            outer,
-            (*buffers.values(), *added),
-            staging.stagings(),
-            staging.unstaged_body(),
-            values=live_values(compute) + 4 * len(added) + pointers // 2 + 2,
-            contracts=reduces and any(loops_between(op, compute) for op in multiplies),
-            host_work=self.host.work.get(compute, NO_WORK),
-            repeats=self.host.repeats(compute),
-        )
+        buffers, work = (*self.buffers.values(), *self.added), self.host.work.get(compute, NO_WORK)
+        return KernelSummary(tuple(models), dims, outer, buffers, work, self.host.repeats(compute))
 
     def _dimension(self, dim: Var, model: ClassModel) -> ClassModel:
         offsets = [operand.window.offset for operand in self.axes.operands.values()]
@@ -169,11 +143,14 @@ class _Reader:
         loops = [loop for loop in self.axes.band if value in self.reduced[loop]]
         if not loops:
             return None
-        store = next(access.op for access in self.axes.grouped[value] if access.writes)
-        accumulation, dtype = accumulation_of(store), dtype_of(value.type)
-        assert accumulation is not None
-        identity = np.asarray(accumulation.combiner.identity(dtype)).astype(dtype)
+        dtype = dtype_of(value.type)
+        identity = np.asarray(self.accumulation(value).combiner.identity(dtype)).astype(dtype)
         classes = frozenset(self.axes.number[var_of(loop)] for loop in loops)
-        step = accumulation.steps[0]
-        combining = arithmetic(step, combining_instructions(step), frozenset())
-        return Reduction(classes, not any(identity.tobytes()), combining)
+        return Reduction(classes, not any(identity.tobytes()))
+
+    def accumulation(self, output: SSAValue) -> Accumulation:
+        """Return how the kernel accumulates into an output that has a reduction."""
+        store = next(access.op for access in self.axes.grouped[output] if access.writes)
+        accumulation = accumulation_of(store)
+        assert accumulation is not None
+        return accumulation

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
 
 from autosched.ir.dtypes import Shape
+from autosched.targets.batched import Batched, anywhere, where
 from autosched.targets.target import Target
 
 
@@ -18,24 +18,35 @@ def word_of(itemsize: int, target: Target) -> int:
     return max(target.align // itemsize, 1)
 
 
-def round_up(number: Any, unit: int) -> Any:
-    """Round a number, or an array of them, up to a multiple of `unit`."""
+def round_up(number: Batched, unit: int) -> Batched:
     return number + -number % unit
 
 
-def slot_bytes(shape: Sequence[int], itemsize: int, target: Target) -> int:
+def row_length(shape: Sequence[Batched]) -> Batched:
+    """Return the extent of the axis along which elements are neighbours."""
+    row = 1
+    for extent in shape:
+        row = where(extent > 1, extent, row)
+    return row
+
+
+def slot_bytes(shape: Sequence[Batched], itemsize: int, target: Target) -> Batched:
     """Return the size of one leaf's copy of a buffer, with its rows padded to whole words."""
-    row = next((extent for extent in reversed(shape) if extent > 1), 1)
+    row = row_length(shape)
     return prod(shape) // row * target.aligned(row * itemsize)
 
 
-def contiguous(axes: Sequence[tuple[int, int]], run: int = 1) -> tuple[int, int]:
+def contiguous(
+    axes: Sequence[tuple[Batched, Batched]], run: Batched = 1
+) -> tuple[Batched, Batched]:
     """Join axes, given as extents and strides, to a run of elements while they continue it.
 
     Returns how many of the axes are left over, and the length of the run.
     """
-    left = len(axes)
-    while left and (axes[left - 1][0] == 1 or axes[left - 1][1] == run):
-        left -= 1
-        run *= axes[left][0]
+    left, continues = len(axes), True
+    for extent, stride in reversed(axes):
+        continues = continues & ((extent == 1) | (stride == run))
+        if not anywhere(continues):
+            break
+        left, run = left - continues, run * where(continues, extent, 1)
     return left, run

@@ -1,20 +1,30 @@
-"""The constants of the device model, as a target file gives them.
-
-A *unit* owns a memory (a DPU). A *group* is the units that the host reaches in one transfer
-(a rank). `docs/device_model.md` gives the formulas in which the constants stand.
-"""
+"""The cost constants of a target: how a family declares them, and how a target file gives them."""
 
 from collections.abc import Mapping
 from math import inf
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from autosched.documents import Section, lower_keys, problem
-from autosched.errors import suggest
 
-_REQUIRED = ("clock_mhz", "scatter_unit_gbps", "gather_unit_gbps")
-_FLOAT_OPS = ("add", "multiply", "divide", "math")
+Values = Mapping[str, float]
+"""The value of every constant of a family."""
+
+
+class ConstantRule(NamedTuple):
+    """How a family declares one of its constants."""
+
+    default: float
+    """The value that stands in where a target leaves it out."""
+    is_required: bool = False
+    is_implied: bool = False
+    """Whether a target that leaves it out has it in another one, so that nothing is missing."""
+    is_per_bit: bool = False
+    """Whether it is paid for each bit of an operand, and so holds for the measured widths only."""
+    is_fitted: Literal["always", "if missing", "never"] = "always"
+    """Whether `calibrate` may change it. Those that say what a cycle is are kept."""
+
 
 HOST: Mapping[str, float] = {
     "host_cores": 8,
@@ -32,51 +42,19 @@ HOST: Mapping[str, float] = {
 }
 """The constants of computes on the host. These values describe one socket of a small server."""
 
-NEUTRAL: Mapping[str, float] = {
-    "clock_mhz": inf,
-    "issue_interval": 1,
-    "issue_width": inf,
-    "launch_us": 0,
-    "launch_group_us": 0,
-    "reload_us": 0,
-    "loop_cycles": 1,
-    "pointer_cycles": 0,
-    "outer_loop_cycles": 0,
-    "access_cycles": 1,
-    "integer_cycles": 1,
-    "multiply_cycles": 1,
-    "multiply_bit_cycles": 0,
-    "multiply_i8_cycles": 1,
-    "multiply_i16_cycles": 1,
-    "multiply_i64_cycles": 0,
-    "divide_cycles": 1,
-    "divide_i64_cycles": 1,
-    **{f"{dtype}_{op}_cycles": 1 for dtype in ("f32", "f64") for op in _FLOAT_OPS},
-    "half_conversion_cycles": 0,
-    "barrier_cycles": 0,
-    "dma_issue_cycles": 0,
-    "dma_read_cycles": 0,
-    "dma_write_cycles": 0,
-    "dma_latency_cycles": 0,
-    "dma_byte_cycles": 0,
-    "dma_exposed": 0,
-    **{
-        f"{direction}_{name}": inf if name.endswith("gbps") else 0
-        for direction in ("scatter", "gather")
-        for name in ("us", "group_us", "unit_gbps", "contention", "group_gbps", "host_gbps")
-    },
-    "broadcast_group_gbps": inf,
-    "host_op_ns": 0,
-    "host_miss_ns": 0,
-    "host_copy_gbps": inf,
-    **HOST,
+
+SHARED_CONSTANTS: Mapping[str, ConstantRule] = {
+    "host_op_ns": ConstantRule(0),
+    "host_miss_ns": ConstantRule(0),
+    "host_copy_gbps": ConstantRule(inf),
+    **{name: ConstantRule(value, is_fitted="never") for name, value in HOST.items()},
 }
-"""Every constant, and the value that stands in where a target leaves it out."""
+"""Every family has these."""
 
 
 def is_rate(name: str) -> bool:
-    """Whether times are divided by a constant."""
-    return NEUTRAL[name] == inf or name.endswith(("_gops", "_gbps", "_cores"))
+    """Whether times are divided by a constant, as its unit tells."""
+    return name.endswith(("_mhz", "_gops", "_gbps", "_cores", "_width"))
 
 
 class Constant(Section):
@@ -95,36 +73,10 @@ class Constant(Section):
         return {"value": data} if isinstance(data, str | int | float) else data
 
 
-def _known(data: Any) -> dict[str, Any]:
+def _by_name(data: Any) -> dict[str, Any]:
     if not isinstance(data, Mapping):
         raise problem("expected a mapping of constants, such as {clock_mhz: 350}")
-    constants = lower_keys(data)
-    for name in constants:
-        if name not in NEUTRAL:
-            raise problem(f"unknown constant; {suggest(name, NEUTRAL)}", name)
-    return constants
+    return lower_keys(data)
 
 
-def _usable(constants: dict[str, Constant]) -> dict[str, Constant]:
-    if missing := [name for name in _REQUIRED if name not in constants]:
-        raise problem(f"these constants are required: {', '.join(missing)}")
-    for name, constant in constants.items():
-        if is_rate(name) and constant.value < 1e-9:
-            raise problem("expected a value above 0", name)
-    return constants
-
-
-Costs = Annotated[dict[str, Constant], BeforeValidator(_known), AfterValidator(_usable)]
-
-
-def values_of(costs: Costs) -> dict[str, float]:
-    """A target with no constant for a 16-bit multiply prices it as a call of 16 steps."""
-    values = {**NEUTRAL, **{name: constant.value for name, constant in costs.items()}}
-    if "multiply_i16_cycles" not in costs:
-        values["multiply_i16_cycles"] = (
-            values["multiply_cycles"] + 16 * values["multiply_bit_cycles"]
-        )
-    return values
-
-
-Values = Mapping[str, float]
+Costs = Annotated[dict[str, Constant], BeforeValidator(_by_name)]

@@ -1,26 +1,33 @@
-"""What one call of a program does, in counts that hold for any cost constants."""
+"""A call as an ordered list of events, which hold counts and no time, and what a call costs.
 
+The counts come from lowered IR or from a plan. Those of a batch of plans are arrays.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import prod
-from typing import Literal, NamedTuple
+from typing import Any, NamedTuple
+
+from xdsl.ir import Operation
 
 from autosched.ir.dtypes import Shape
-from autosched.machines.upmem.layout.code import Code, Counts, no_counts
-from autosched.machines.upmem.layout.layout import LAUNCH_ARGUMENT_BYTES, Packing
+from autosched.targets.batched import Batched, negated, where
 from autosched.targets.host import HostCompute
 from autosched.targets.host_work import NO_WORK, HostWork
+from autosched.targets.statements import Body
 from autosched.targets.target import Target
-
-_DMA_ENGINE = ("dma_read_cycles", "dma_write_cycles", "dma_byte_cycles")
 
 
 class Spread(NamedTuple):
-    """How much of the machine a workgroup takes."""
+    """How much of the machine a workgroup takes.
 
-    groups: int
-    units: int
+    A *unit* owns a memory. A *group* is the units that the host reaches in one transfer.
+    """
+
+    groups: Batched
+    units: Batched
     """In each group."""
-    leaves: int
+    leaves: Batched
     """In each unit."""
 
     @staticmethod
@@ -29,63 +36,81 @@ class Spread(NamedTuple):
         return Spread(prod(units[:level]), units[level], prod(units[level + 1 :]))
 
 
-class HostTransfer(NamedTuple):
-    kind: Literal["scatter", "broadcast", "gather"]
-    """A broadcast sends the same bytes to all units of a group."""
-    times: float
-    bytes: float
+@dataclass(slots=True)
+class Event:
+    times: Batched
+    """How often it happens in a call."""
+    origin: Operation | None = field(default=None, kw_only=True)
+    """The op of the lowered IR that causes it."""
+
+
+@dataclass(slots=True)
+class HostTransfer(Event):
+    """A scatter, or a gather."""
+
+    bytes: Batched
     """For each unit."""
     spread: Spread
-    packed_bytes: float = 0
-    """What the host copies each time, to bring the data into the units' layout or out of it."""
-    packed_runs: float = 0
-    """In how many contiguous pieces it copies that."""
+    is_gather: bool = False
+    is_broadcast: Batched = False
+    """Whether a scatter sends the same bytes to all units of a group."""
+    packing: HostWork = NO_WORK
+    """What the host does each time, to bring the data into the units' layout or out of it."""
+    run_bytes: Batched = 0
+    """Where a plan moves an operand, how many bytes in a row a leaf's part has on the host."""
 
 
-class Launch(NamedTuple):
-    times: float
+@dataclass(slots=True)
+class Launch(Event):
     spread: Spread
-    instructions: Counts
-    """Of the slowest leaf."""
-    dma: Counts
-    """Of one leaf, with its share of what several stage together."""
-
-    @staticmethod
-    def of(times: float, spread: Spread, code: Code) -> "Launch":
-        launch = Launch(times, spread, no_counts(), no_counts())
-        for name, count in code.counts.items():
-            (launch.dma if name in _DMA_ENGINE else launch.instructions)[name] = count
-        return launch
-
-
-@dataclass
-class Profile:
-    transfers: list[HostTransfer] = field(default_factory=list[HostTransfer])
-    setup: list[HostTransfer] = field(default_factory=list[HostTransfer])
-    """The transfers of resident operands, which are no part of a call."""
-    launches: list[Launch] = field(default_factory=list[Launch])
-    reloads: float = 0
-    """How often the units get another binary."""
-    host: HostWork = NO_WORK
-    on_host: list[tuple[float, HostCompute]] = field(default_factory=list)
-    """Each compute that stays on the host, after how often it runs."""
-    multiplied_bits: int = 0
-    """The widest operands of a multiply by shift and add."""
-    has_guesses: bool = False
-    """Whether data decides the trips of a loop."""
+    counts: Mapping[str, float] = field(default_factory=dict[str, float])
+    """How often the slowest leaf pays each of the family's constants."""
+    staged_bytes: float = 0
+    staged_rows: float = 0
+    """These two say what a leaf copies to and from its scratchpad, and in how many pieces."""
+    operand_bits: int = 0
+    """The widest operands of the ops whose time grows with their width."""
+    body: Body = ()
+    """The kernel's loops, if the family counts by them."""
+    code: Any = None
+    """What else the family keeps of the kernel."""
 
 
-def with_packing(transfer: HostTransfer, packing: Packing, elements: int) -> HostTransfer:
-    """Add the host's copies to a transfer of so many elements for each unit."""
-    if packing.is_direct:
-        return transfer
-    units = 1 if packing.is_uniform else transfer.spread.groups * transfer.spread.units
-    runs = units * elements / packing.run
-    return transfer._replace(packed_bytes=units * transfer.bytes, packed_runs=runs)
+@dataclass(slots=True)
+class Reload(Event):
+    """The units get another binary."""
 
 
-def launch_argument(times: float, units: Shape, allocated: Shape, target: Target) -> HostTransfer:
-    """Return the transfer that tells each allocated unit which kernel to run, if any."""
-    spread = Spread.of(allocated, target)
-    is_same = spread.units > 1 and Spread.of(units, target)[:2] == spread[:2]
-    return HostTransfer("broadcast" if is_same else "scatter", times, LAUNCH_ARGUMENT_BYTES, spread)
+@dataclass(slots=True)
+class HostEvent(Event):
+    work: HostCompute | HostWork
+    """A compute that stays on the host, or the host's own ops."""
+
+
+class Cost(NamedTuple):
+    """The seconds of each phase of a call. The phases do not overlap."""
+
+    scatter_s: Batched
+    kernel_s: Batched
+    gather_s: Batched
+    host_s: Batched
+
+    @property
+    def seconds(self) -> Batched:
+        return sum(self)
+
+
+class Packing(NamedTuple):
+    """How the host brings the leaves' parts of an array into the layout of one unit's memory."""
+
+    is_direct: Batched
+    """Whether each unit's part lies in the array just as in the unit, and needs no copy."""
+    is_uniform: Batched
+    """Whether all units get the same bytes, so that they are packed once."""
+    run: Batched
+    """How many elements in a row are neighbours both in the array and in the unit."""
+
+    def work(self, elements: Batched, size: Batched, spread: Spread) -> HostWork:
+        """Return the host's copies, where each unit gets so many elements in `size` bytes."""
+        units = where(self.is_uniform, 1, spread.groups * spread.units) * negated(self.is_direct)
+        return HostWork(units * elements / self.run, units * size)

@@ -18,6 +18,7 @@ from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.executions import LoopContext, placed
 from autosched.ir.dialect.host import overwritten_inputs
 from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float
+from autosched.targets.constants import Values
 
 _FREE = (arith.ConstantOp, arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.BitcastOp)
 _SLOW = ("divs", "divu", "rem", "pow")
@@ -34,17 +35,16 @@ class HostCompute(NamedTuple):
     bytes: float
     """What it reads and writes, with each element counted once."""
 
-    def arithmetic_s(self, values: Mapping[str, float]) -> float:
+    def arithmetic_s(self, values: Values) -> float:
         nanoseconds = sum(count / values[rate] for rate, count in self.ops.items())
         return nanoseconds / values["host_cores"] * 1e-9
 
-    def memory_s(self, values: Mapping[str, float]) -> float:
+    def memory_s(self, values: Values) -> float:
         cached = min(self.bytes, values["host_cache_mib"] * (1 << 20))
         rest = (self.bytes - cached) / values["host_memory_gbps"]
         return (cached / values["host_cache_gbps"] + rest) * 1e-9
 
-    def seconds(self, values: Mapping[str, float]) -> float:
-        """`values` are a target's constants, as `values_of` gives them."""
+    def seconds(self, values: Values) -> float:
         roofline = max(self.arithmetic_s(values), self.memory_s(values))
         return values["host_start_us"] * 1e-6 + roofline
 
@@ -52,27 +52,27 @@ class HostCompute(NamedTuple):
 @read_only()
 def host_compute_of(op: Operation) -> HostCompute:
     """Return the work of a `ComputeOp` on the host, or that of the loop which it is lowered to."""
-    return _Counter(op).count()
+    return _WorkCounter(op).count()
 
 
-class _Array(NamedTuple):
+class _HostMemref(NamedTuple):
     root: SSAValue
     is_copy: bool = False
     """Whether it is the copy that lowering makes of an input which the compute overwrites."""
 
 
-class _Counter:
+class _WorkCounter:
     """An op counts once for each point of the loops that it varies with, as in a tuned library."""
 
     def __init__(self, scope: Operation) -> None:
         self._scope, self._dims = scope, tuple[Var, ...]()
-        self._operands: dict[SSAValue, tuple[_Array, Layout]] = {}
+        self._operands: dict[SSAValue, tuple[_HostMemref, Layout]] = {}
         if isinstance(scope, ComputeOp):
             self._dims, copied = scope.dims, overwritten_inputs(scope)
             for argument, operand in zip(scope.kernel.args, scope.distribution, strict=True):
                 window = operand.window
                 is_copy = not operand.is_output and window.root in copied
-                self._operands[argument] = _Array(window.root, is_copy), window
+                self._operands[argument] = _HostMemref(window.root, is_copy), window
         elif isinstance(scope, Loop):
             self._dims = (var_of(scope),)
         self._accesses = accesses_in(scope)
@@ -86,7 +86,7 @@ class _Counter:
     def count(self) -> HostCompute:
         arrays = [(self._place(access)[0], access.writes) for access in self._accesses]
         written = {array for array, writes in arrays if writes}
-        ops, reached = defaultdict[str, float](float), dict[_Array, dict[Expr, float]]()
+        ops, reached = defaultdict[str, float](float), dict[_HostMemref, dict[Expr, float]]()
         start = LoopContext(times=prod(dim.extent for dim in self._dims))
         for op, place in placed(self._scope.regions[0].block, start):
             around = {*self._dims, *(var_of(x) for x in place.loops if isinstance(x, Loop))}
@@ -114,10 +114,10 @@ class _Counter:
         )
         return HostCompute(dict(ops), size)
 
-    def _place(self, access: Access) -> tuple[_Array, Expr]:
+    def _place(self, access: Access) -> tuple[_HostMemref, Expr]:
         """Return the host's array that an access reaches, and the address in it."""
         if access.buffer not in self._operands:
-            return _Array(access.buffer), access.address
+            return _HostMemref(access.buffer), access.address
         array, window = self._operands[access.buffer]
         return array, window.address(access.indices)
 

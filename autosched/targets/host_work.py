@@ -1,6 +1,6 @@
 """What the host's own ops cost: those between the transfers and the launches."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from xdsl.dialects import memref
 from xdsl.dialects.linalg.ops import FillOp
@@ -10,23 +10,29 @@ from autosched.ir.analysis.access import Load, Store
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dtypes import bytes_of, dtype_of
 from autosched.ir.scalars import combiner_of
+from autosched.targets.batched import Batched
+from autosched.targets.constants import Values
 
 _CACHE_BYTES = 8 << 20
 """Folding more partial results than this was measured to slow the host down."""
 
 
 class HostWork(NamedTuple):
-    ops: float = 0
-    bytes: float = 0
+    ops: Batched = 0
+    bytes: Batched = 0
     """What it stores."""
-    misses: float = 0
+    misses: Batched = 0
     """How many of the values that it folds are not in its cache."""
 
     def plus(self, other: "HostWork", times: float = 1) -> "HostWork":
         return HostWork(*(own + times * added for own, added in zip(self, other, strict=True)))
 
+    def seconds(self, values: Values) -> Batched:
+        folding = self.ops * values["host_op_ns"] + self.misses * values["host_miss_ns"]
+        return (folding + self.bytes / values["host_copy_gbps"]) * 1e-9
 
-def missed_share(size: Any) -> Any:
+
+def missed_share(size: Batched) -> Batched:
     """Return the share of an array of so many bytes that is not in the host's cache."""
     return (1 - _CACHE_BYTES / size) * (size > _CACHE_BYTES)
 

@@ -3,15 +3,15 @@
 import re
 from functools import cached_property
 from math import inf, prod
-from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, field_validator, model_validator
 
 from autosched.documents import Section, Word, problem
+from autosched.targets.batched import Batched
 from autosched.targets.constants import Costs
 
-BUILT_IN = Path(__file__).parents[1] / "machines/upmem/targets"
+DEFAULT_FAMILY, DEFAULT_TARGET = "upmem", "upmem-rank"
 MAX_LEAVES = 1 << 22
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 1 << 10, "mi": 1 << 20, "gi": 1 << 30}
@@ -81,6 +81,7 @@ class Level(Section):
 
 
 class Target(Section):
+    family: Word = DEFAULT_FAMILY
     hierarchy: Annotated[tuple[Level, ...], Field(min_length=1, max_length=6)]
     costs: Costs | None = None
     """The constants of the device model. Without them the target has no device time."""
@@ -127,6 +128,15 @@ class Target(Section):
     @cached_property
     def memory_level(self) -> int:
         return next(n for n, level in enumerate(self.hierarchy) if level.memory)
+
+    @property
+    def usable_units(self) -> int:
+        return self.usable[self.memory_level]
+
+    @property
+    def unit_name(self) -> str:
+        """The target's own word for what owns a memory."""
+        return self.hierarchy[self.memory_level].name
 
     @cached_property
     def memory(self) -> int:
@@ -182,5 +192,5 @@ class Target(Section):
         stacks = sum(sizes[n] * prod(units[owner + 1 : n + 1]) for n in range(owner, len(units)))
         return (self.hierarchy[owner].scratchpad or 0) - stacks
 
-    def aligned(self, size: int) -> int:
+    def aligned(self, size: Batched) -> Batched:
         return size + -size % self.align

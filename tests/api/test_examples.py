@@ -52,7 +52,7 @@ def test_examples_tune_and_agree_with_numpy(name, tmp_path):
     function = load_workload(config).function
     inputs, space = (
         random_inputs(function, seed=1),
-        ProgramSpace(function, config.target, config.space),
+        ProgramSpace(function, config.machine, config.space),
     )
     fused, schedule = space.candidate(min(space.first_points(), key=lambda x: len(space.parts(x))))
     assert len(fused.description["computes"]) == 1

@@ -9,7 +9,6 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.cost.program_bound import device_bound, works_of
 from autosched.ir.dialect.compute import computes_in
-from autosched.machines.family import Machine
 from autosched.space.program_space import ProgramSpace
 from tests.harness import assert_same, execute
 from tests.objectives.test_estimate import price_of
@@ -50,7 +49,7 @@ def test_the_baseline_is_parallel_and_right(name):
     bound = {"workload.sizes": sizes} if sizes else {"workload.shapes": shapes}
     config = load_config(EXAMPLES / f"{name}.yaml", bound | {"target": "tiny"})
     function = load_workload(config).function
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     baseline = scheduled(space, function, space.baseline())
     leaves = max(np.prod(compute.hierarchy) for compute in computes_in(baseline).values())
     assert leaves >= 0.75 * config.target.leaves
@@ -61,7 +60,7 @@ def test_a_short_scan_may_stay_whole_unless_it_is_timed():
     config = load_config(EXAMPLES / "scan.yaml", {"workload.sizes": {"n": 64}, "target": "tiny"})
     function = load_workload(config).function
     for is_executed, splits in ((True, {True}), (False, {True, False})):
-        space = ProgramSpace(function, config.target, config.space, is_executed=is_executed)
+        space = ProgramSpace(function, config.machine, config.space, is_executed=is_executed)
         assert {"split_scan" in space.candidate(x)[0].steps for x in space.first_points()} == splits
 
 
@@ -74,15 +73,15 @@ def test_computes_that_chunking_would_merge_have_their_own_decisions(tmp_path):
     )
     config = load_config({"workload": {"python": f"{tmp_path / 'kept.py'}:kept"}})
     function = load_workload(config).function
-    space = ProgramSpace(function, config.target, config.space, is_executed=False)
+    space = ProgramSpace(function, config.machine, config.space, is_executed=False)
     assert {len(space.plans(point)) for point in space.first_points()} == {1, 2}
 
 
 def test_the_bound_leaves_out_what_packing_does_not_send():
     shapes = {"arg0": [1025], "arg1": [1 << 20], "arg2": [1 << 20], "arg3": [64]}
     config = load_config(EXAMPLES / "spmv.yaml", {"workload.shapes": shapes, "workload.trips": 2})
-    function, model = load_workload(config).function, Machine(config.target)
-    space = ProgramSpace(function, config.target, config.space, is_executed=False)
+    function, model = load_workload(config).function, config.machine
+    space = ProgramSpace(function, config.machine, config.space, is_executed=False)
     price = price_of(space, function, space.baseline())[0]
     assert 0 < device_bound(works_of(function, model), model) <= price
 
@@ -96,7 +95,7 @@ def test_pins_hold_when_a_scan_is_split(tmp_path, pin):
     )
     workload = {"python": f"{tmp_path / 'sums.py'}:sums"}
     config = load_config({"workload": workload, "space": {"base": "hybrid", "pin": pin}})
-    space = ProgramSpace(load_workload(config).function, config.target, config.space)
+    space = ProgramSpace(load_workload(config).function, config.machine, config.space)
     point = space.baseline() if "op0" in pin else space.on_host()
     candidate = space.candidate(point)[0]
     assert "split_scan" in candidate.steps

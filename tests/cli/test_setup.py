@@ -10,8 +10,9 @@ from click.testing import CliRunner
 import autosched
 from autosched.cli.commands import main
 from autosched.config.config import load_config
-from autosched.config.presets import SPACES, TARGETS, built_in
+from autosched.config.presets import built_in_spaces
 from autosched.config.schema import schema
+from autosched.machines.registry import built_in_targets
 
 ROOT = Path(__file__).parents[2]
 WORKLOAD = {"workload": {"einsum": "i->", "sizes": {"i": 8}}}
@@ -37,8 +38,8 @@ def test_the_schema_accepts_every_config_target_and_space(validator):
     for path in (path for folder in folders for path in folder.glob("*.yaml")):
         validator.validate(yaml.safe_load(path.read_text()))
     validator.validate(yaml.safe_load(re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/config.md").read_text())[0]))  # fmt: skip
-    for key, folder in (("target", TARGETS), ("space", SPACES)):
-        for path in built_in(folder).values():
+    for key, files in (("target", built_in_targets()), ("space", built_in_spaces())):
+        for path in files.values():
             config = WORKLOAD | {key: yaml.safe_load(path.read_text())}
             validator.validate(config)
             validator.validate(yaml.safe_load(load_config(config).filled_in(Path())))
@@ -79,5 +80,5 @@ def test_init_writes_a_config_that_tunes_and_never_overwrites(tmp_path, validato
 
 def test_list_shows_every_target_and_space():
     shown = command("list").stdout
-    assert all(f"  {name} " in shown for name in built_in(TARGETS) | built_in(SPACES))
+    assert all(f"  {name} " in shown for name in built_in_targets() | built_in_spaces())
     assert "rank[32] x dpu[64] x tasklet[16]" in shown

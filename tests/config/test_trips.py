@@ -29,7 +29,7 @@ def test_the_slowest_leaf_of_the_inputs_counts(tmp_path):
     of_leaves = lengths.reshape(config.target.leaves, -1)
     assert trips_of(loop) == (of_leaves.mean(1).max(), True)
     assert busiest_blocks(loop)[:2] == [lengths.max(), lengths.reshape(-1, 2).sum(1).max()]
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     assert "pack_ragged" in space.candidate(space.baseline())[0].steps
 
 

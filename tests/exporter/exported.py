@@ -1,14 +1,14 @@
 """Short ways to export a function, run it on the emulator, and compare its counts."""
 
+from math import prod
+
 import pytest
 
 from autosched.machines.export_folder import write_folder
-from autosched.machines.layout import profile_of
 from autosched.machines.upmem.export import chips, emulation, frames, stand_in
 from autosched.machines.upmem.export.folder import files_of
-from autosched.machines.upmem.layout.fits import why_not_fit
-from autosched.machines.upmem.layout.layout import lay_out
-from tests.harness import lowered
+from autosched.targets.events import HostTransfer, Launch, Reload
+from tests.harness import events_in, lay_out, lowered, why_not_fit
 from tests.space.test_space import config_of
 
 needs_compiler = pytest.mark.skipif(
@@ -51,32 +51,31 @@ def exported(function, target, folder, flags=QUICK):
 def run(layout, folder, inputs):
     """Return the outputs of the second of two calls, and check the counts against the model's."""
     once, twice = (emulation.emulate(folder, layout.function, inputs, calls) for calls in (1, 2))
-    profile = profile_of(layout)
     if not any(op.name in ("scf.if", "scf.for", "scf.while") for op in layout.function.walk()):
         of_call = {name: count - once.counts[name] for name, count in twice.counts.items()}
-        assert of_call == pytest.approx(modelled_counts(profile), rel=1e-12)
+        assert of_call == pytest.approx(modelled_counts(layout.call), rel=1e-12)
         is_told_once = len(layout.kernels) == 1 and chips.takes_launch_argument(layout)
         told = 8 * chips.dpus_of(layout.units, layout.target) * is_told_once
         of_setup = once.counts["bytes_to_dpus"] - of_call["bytes_to_dpus"]
-        assert of_setup == _bytes(profile.setup) + told
+        assert of_setup == _bytes(layout.setup) + told
     return twice.outputs
 
 
-def modelled_counts(profile):
+def modelled_counts(call):
+    launches, transfers = events_in(call, Launch), events_in(call, HostTransfer)
+
     def of_leaves(*names):
         return sum(
-            x.times * x.spread.groups * x.spread.units * x.spread.leaves * x.dma[name]
-            for x in profile.launches
-            for name in names
+            x.times * prod(x.spread) * x.counts.get(name, 0) for x in launches for name in names
         )
 
     return {
-        "loads": profile.reloads,
-        "launches": sum(launch.times for launch in profile.launches),
+        "loads": sum(reload.times for reload in events_in(call, Reload)),
+        "launches": sum(launch.times for launch in launches),
         "dmas": of_leaves("dma_read_cycles", "dma_write_cycles"),
         "dma_bytes": of_leaves("dma_byte_cycles"),
-        "bytes_to_dpus": _bytes(x for x in profile.transfers if x.kind != "gather"),
-        "bytes_from_dpus": _bytes(x for x in profile.transfers if x.kind == "gather"),
+        "bytes_to_dpus": _bytes(x for x in transfers if not x.is_gather),
+        "bytes_from_dpus": _bytes(x for x in transfers if x.is_gather),
     }
 
 

@@ -4,13 +4,11 @@ import pytest
 
 from autosched.machines.upmem.export import stand_in
 from autosched.machines.upmem.layout.code import binary_size
-from autosched.machines.upmem.layout.fits import why_not_fit
-from autosched.machines.upmem.layout.layout import lay_out
 from autosched.machines.upmem.layout.routines import linked, linked_instructions
 from tests.exporter.exported import needs_clang, target_of
 from tests.exporter.test_scalars import ROOMY, applying
 from tests.exporter.test_stacks import written
-from tests.harness import lowered
+from tests.harness import lay_out, lowered, why_not_fit
 from tests.ir.test_scalars import ops_on
 
 IN_EVERY_BINARY = {"check_stack", "halt", "me", "mram_read", "mram_write", "memcpy", "__mulsi3"}

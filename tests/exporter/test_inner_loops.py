@@ -11,12 +11,11 @@ from autosched.errors import ScheduleError
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.analysis.loops import loops_in, trips
 from autosched.ir.dialect.compute import computes_in
-from autosched.machines.upmem.layout.fits import why_not_fit
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_rewrites import narrowing
 from autosched.space.program_space import ProgramSpace
 from tests.exporter.exported import QUICK, SANITIZED, exported, needs_compiler, run, target_of
-from tests.harness import SEEDS, assert_same, lowered, offloaded
+from tests.harness import SEEDS, assert_same, lowered, offloaded, why_not_fit
 from tests.schedule.test_narrowing import promised
 from tests.space.test_space import config_of, points, scheduled
 
@@ -77,7 +76,7 @@ def test_quantized_products(seed, tmp_path):
     text, inputs, expected = quantized_product(seed)
     config = config_of(target={"base": "tiny", "dpu": {"count": 2}, "tasklet": {"count": 2}})
     function = offloaded(text)
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     candidate = scheduled(space, function, points(space, 1, seed)[-1])
     candidate = with_inner_steps(candidate, config.target, random.Random(seed))
     layout = exported(candidate, config.target, tmp_path, SANITIZED if seed % 8 == 7 else QUICK)

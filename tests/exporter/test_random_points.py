@@ -11,7 +11,6 @@ from autosched.ir.analysis.loops import UNROLL, loops_in, trips
 from autosched.ir.dialect.cnm import BYTEWISE, RESIDENT
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_argument
-from autosched.machines.upmem.layout.fits import why_not_fit
 from autosched.space.program_space import ProgramSpace
 from tests.exporter.exported import (
     OPTIMIZED,
@@ -23,7 +22,7 @@ from tests.exporter.exported import (
     run,
 )
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import SEEDS, assert_same, lowered, offloaded
+from tests.harness import SEEDS, assert_same, lowered, offloaded, why_not_fit
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.random_ragged import random_rows, random_search
@@ -60,7 +59,7 @@ def check_point(program, seed, folder, flags=QUICK, target=None):
     function = offloaded(program.text)
     if seed % 4 == 2 and "tensor" in str(function.args[0].type):
         mark_argument(function, 0, RESIDENT, UnitAttr())
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     candidate = scheduled(space, function, points(space, 1, seed)[-1])
     varied = with_random_forms(candidate, rng)
     if rng.random() < 0.7 and why_not_fit(lowered(varied), config.target) is None:

@@ -17,13 +17,11 @@ from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.machines.export_folder import write_folder
 from autosched.machines.upmem.export import chips, emulation, frames, stand_in
 from autosched.machines.upmem.export.folder import files_of
-from autosched.machines.upmem.layout.fits import why_not_fit
-from autosched.machines.upmem.layout.layout import lay_out
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
 from tests.exporter.exported import QUICK, exported, needs_clang, needs_compiler, target_of
 from tests.exporter.test_scalars import applying
-from tests.harness import SEEDS, lowered, offloaded
+from tests.harness import SEEDS, lay_out, lowered, offloaded, why_not_fit
 from tests.random_graphs import random_graph
 from tests.space.test_space import config_of, points, scheduled
 
@@ -97,7 +95,7 @@ def random_contraction(rng):
 def test_random_points_of_a_rank_stay_within_their_estimate(seed, tmp_path):
     rng, config = random.Random(seed), config_of(target="upmem-rank")
     function = offloaded(random_graph(seed).text) if seed % 4 == 3 else random_contraction(rng)
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     layout = written(
         scheduled(space, function, points(space, 1, seed)[-1]), config.target, tmp_path
     )

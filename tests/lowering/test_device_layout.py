@@ -7,12 +7,10 @@ import pytest
 
 from autosched import builder as b
 from autosched.ir.dtypes import shape_of
-from autosched.machines.layout import profile_of
-from autosched.machines.upmem.layout.fits import why_too_large
-from autosched.machines.upmem.layout.layout import lay_out
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_space import ProgramSpace
-from tests.harness import SEEDS, lowered, offloaded
+from autosched.targets.events import HostTransfer, Reload
+from tests.harness import SEEDS, events_in, lay_out, lowered, offloaded
 from tests.random_programs import random_program
 from tests.space.test_space import config_of, points, scheduled, space_of
 
@@ -20,7 +18,7 @@ from tests.space.test_space import config_of, points, scheduled, space_of
 def layouts_of(program, seed):
     config = config_of(target=["tiny", "upmem-v1a"][seed % 2], space={"min_occupancy": 0})
     function = offloaded(program.text)
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     for point in points(space, 2, seed):
         yield lay_out(lowered(scheduled(space, function, point)), config.target)
 
@@ -66,9 +64,13 @@ def test_odd_rows_are_padded_and_the_host_pays_for_packing_them():
     matrix, _, result = (kernel.memory[argument] for argument in kernel.launch.body.block.args)
     assert (matrix.pitch, matrix.slot_bytes, result.slot_bytes) == (334, 3 * 334 * 4, 16)
     check_kernel(kernel)
-    assert profile_of(layout).transfers[0].packed_bytes == 7 * matrix.slot_bytes
+    assert events_in(layout.call, HostTransfer)[0].packing.bytes == 7 * matrix.slot_bytes
     even = Schedule().expand_dim("i", 7).peel_right("i").stage("i", 8)
-    assert not profile_of(layout_of(even, {"i": 28, "k": 332})).transfers[0].packed_bytes
+    assert not events_in(layout_of(even, {"i": 28, "k": 332}).call, HostTransfer)[0].packing.bytes
+
+
+def why_too_large(layout):
+    return next(layout.overflows(), None)
 
 
 def test_the_runtime_keeps_its_share_of_the_scratchpad():
@@ -92,6 +94,7 @@ def test_kernels_that_do_not_fit_together_are_shared_or_reloaded():
 
     different, alike = layout(range(1, 9)), layout([1] * 8)
     assert why_too_large(different) is None and len(different.binaries) > 1
-    assert profile_of(different).reloads == len(different.binaries)
+    reloads = [(x.times, x.origin) for x in events_in(different.call, Reload)]
+    assert reloads == [(1, launches[0]) for launches in different.binaries]
     assert len(alike.binaries) == len(set(alike.deduplicated.values())) == 1
-    assert profile_of(alike).reloads == 0
+    assert not events_in(alike.call, Reload)

@@ -3,10 +3,9 @@ import pytest
 from autosched import Schedule
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.machines.upmem.layout.fits import why_not_fit
 from autosched.schedule.schedule import apply_schedule
 from autosched.targets.occupancy import occupancy
-from tests.harness import lowered
+from tests.harness import lowered, why_not_fit
 
 FULL = Schedule().expand_dim(0, 4)
 STAGED = FULL.tile(0, 64).stage(0, align=8)

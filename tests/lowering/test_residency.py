@@ -15,7 +15,7 @@ from tests.space.test_space import config_of, points, scheduled
 @pytest.mark.parametrize("seed", range(max(SEEDS, len(FORMS))))
 def test_each_call_reads_its_own_part_of_a_resident_table(seed):
     config, function = config_of(space="hybrid"), offloaded(random_loop(seed).text)
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     for candidate in (function, *(scheduled(space, function, x) for x in points(space, 2, seed))):
         executable = Executable(lowered(candidate))
         executable.setup(random_loop(seed).inputs)

@@ -12,7 +12,6 @@ from autosched.cost.needed import needed_shares
 from autosched.cost.program_bound import bound, device_bound, works_of
 from autosched.errors import ScheduleError
 from autosched.ir.dialect.compute import computes_in
-from autosched.machines.family import Machine
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
@@ -28,8 +27,8 @@ def check(program, seed):
     is_hybrid = seed % 3 == 0
     settings = {"base": "hybrid" if is_hybrid else "default", "min_occupancy": 0}
     config = config_of(target=TARGETS[seed % len(TARGETS)], space=settings)
-    function, model = offloaded(program.text), Machine(config.target)
-    space = ProgramSpace(function, config.target, config.space, is_executed=False)
+    function, model = offloaded(program.text), config.machine
+    space = ProgramSpace(function, config.machine, config.space, is_executed=False)
     least = (bound if is_hybrid else device_bound)(works_of(function, model), model)
     for point in (optimum_of(space, model, Effort(0.1)).points[0], points(space, 1, seed)[-1]):
         assert 0 <= least <= price_of(space, function, point)[0] * (1 + 1e-9)
@@ -82,7 +81,7 @@ def chain(seed):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_recomputing_every_producer_does_not_beat_it(seed):
     config = config_of(target=TARGETS[0], space={"base": "hybrid", "min_occupancy": 0})
-    function, model = offloaded(chain(seed)), Machine(config.target)
+    function, model = offloaded(chain(seed)), config.machine
     works, (*producers, last) = works_of(function, model), computes_in(function)
     for producer in reversed(producers):
         with suppress(ScheduleError):  # The host copies a slice of a slice.
@@ -91,7 +90,7 @@ def test_recomputing_every_producer_does_not_beat_it(seed):
         settings = config.space.model_copy(
             update={"pin": dict.fromkeys(computes_in(function), pin)}
         )
-        space = ProgramSpace(function, config.target, settings, is_executed=False)
+        space = ProgramSpace(function, config.machine, settings, is_executed=False)
         best = price_of(space, function, optimum_of(space, model, Effort(0.1)).points[0])[0]
         assert 0 < least(works, model) <= best
 

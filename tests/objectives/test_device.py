@@ -4,11 +4,10 @@ import autosched
 from autosched import InputError, Schedule
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
+from autosched.cost.prediction import predict
 from autosched.lowering.lower import lower
-from autosched.machines.family import Machine
-from autosched.machines.layout import profile_of
-from autosched.machines.upmem.layout.layout import lay_out
 from autosched.schedule.schedule import apply_schedule
+from autosched.targets.events import HostEvent
 
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 64, "k": 128}}
 ROUND = {
@@ -24,7 +23,7 @@ def lowered(workload, schedule, target="upmem-rank"):
     config = load_config({"workload": workload, "target": target})
     function = apply_schedule(load_workload(config).function, schedule)
     lower(function)
-    return function, Machine(config.target, config.workload.operand_bits)
+    return function, config.machine
 
 
 def rows_over(tasklets, dpus=4):
@@ -34,22 +33,22 @@ def rows_over(tasklets, dpus=4):
 
 def parts(workload, schedule, target="upmem-rank"):
     function, model = lowered(workload, schedule, target)
-    return model.predict(lay_out(function, model.target, model.operand_bits))[1]
+    return predict(model.lay_out(function), model)[1]
 
 
 def test_counts_are_those_of_the_schedule():
     function, model = lowered(GEMV, rows_over(4), ROUND)
-    profile = profile_of(layout := lay_out(function, model.target))
-    assert [(t.kind, t.bytes) for t in profile.transfers] == [
-        ("scatter", 16 * 128 * 4),
-        ("broadcast", 4 * 128 * 4),
-        ("gather", 16 * 4),
+    layout = model.lay_out(function)
+    *scatters, launch, gather = (x for x in layout.call if not isinstance(x, HostEvent))
+    assert [(x.is_gather, x.is_broadcast, x.bytes) for x in (*scatters, gather)] == [
+        (False, False, 16 * 128 * 4),
+        (False, True, 4 * 128 * 4),
+        (True, False, 16 * 4),
     ]
-    (launch,) = profile.launches
-    assert launch.instructions["multiply_cycles"] == 4 * 128
+    assert launch.counts["multiply_cycles"] == 4 * 128
     # Four rows of two tiles of two operands, of two transfers each; and each row's sum.
-    assert launch.dma["dma_read_cycles"] == 4 * 2 * 2 * 2 + 4
-    found = model.predict(layout)[1]
+    assert launch.counts["dma_read_cycles"] == 4 * 2 * 2 * 2 + 4
+    found = predict(layout, model)[1]
     assert (found["scatter_s"], found["gather_s"]) == pytest.approx((10240e-9, 128e-9))
 
 

@@ -8,15 +8,13 @@ from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.cost.backend_work import backend_work_of
-from autosched.cost.estimate import candidate_cost
-from autosched.machines.family import Machine
-from autosched.machines.upmem.cost.prices import breakdown_of
-from autosched.machines.upmem.layout.fits import why_too_large
-from autosched.machines.upmem.layout.layout import lay_out
+from autosched.cost.estimate import estimated_cost, events_of
+from autosched.cost.prediction import predict
+from autosched.machines.registry import machine_of
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
 from tests import random_loops, random_scans
-from tests.harness import SEEDS, lowered, offloaded
+from tests.harness import SEEDS, lay_out, lowered, offloaded
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.random_ragged import random_rows, random_search
@@ -47,9 +45,10 @@ IRREGULAR = [
 
 
 def price_of(space, function, point):
-    layout = lay_out(lowered(scheduled(space, function, point)), space.target)
-    assert why_too_large(layout) is None
-    return Machine(space.target).predict(layout)
+    machine = machine_of(space.target)
+    layout = machine.fit(lowered(scheduled(space, function, point)))
+    assert not isinstance(layout, str), layout
+    return predict(layout, machine)
 
 
 def check(program, seed):
@@ -57,11 +56,11 @@ def check(program, seed):
         target=TARGETS[seed % len(TARGETS)],
         space={"base": "hybrid" if seed % 4 == 1 else "default", "min_occupancy": 0},
     )
-    function, model = offloaded(program.text), Machine(config.target)
-    space = ProgramSpace(function, config.target, config.space, is_executed=seed % 3 == 0)
+    function, model = offloaded(program.text), config.machine
+    space = ProgramSpace(function, config.machine, config.space, is_executed=seed % 3 == 0)
     for point in points(space, 3, seed):
         price, phases = price_of(space, function, point)
-        estimate = breakdown_of(candidate_cost(space.plans(point)).profile(), model.values)
+        estimate = estimated_cost(space.plans(point), model)
         assert sum(estimate) == pytest.approx(price, rel=0.02), (point, estimate, phases)
 
 
@@ -85,20 +84,20 @@ def test_on_irregular_programs(make, seed):
 )
 def test_on_the_examples(name):
     config = load_config(EXAMPLES / f"{name}.yaml")
-    function, model = load_workload(config).function, Machine(config.target)
-    space = ProgramSpace(function, config.target, config.space)
+    function, model = load_workload(config).function, config.machine
+    space = ProgramSpace(function, config.machine, config.space)
     for point in points(space, 2):
         layout = lay_out(lowered(scheduled(space, function, point)), config.target)
-        estimate = breakdown_of(candidate_cost(space.plans(point)).profile(), model.values)
-        assert sum(estimate) == pytest.approx(model.predict(layout)[0], rel=0.02), point
+        estimate = estimated_cost(space.plans(point), model)
+        assert sum(estimate) == pytest.approx(predict(layout, model)[0], rel=0.02), point
 
 
 def test_the_backend_moves_about_the_bytes_that_are_estimated():
     config = config_of("ik,kj->ij", {"i": 48, "j": 32, "k": 256})
     function = load_workload(config).function
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     for point in points(space, 4):
-        effort = backend_work_of(candidate_cost(space.plans(point)))
+        effort = backend_work_of(events_of(space.plans(point), config.machine))
         moved = Executable(lowered(scheduled(space, function, point))).bytes_moved
         assert effort.transferred_bytes + effort.staged_bytes == pytest.approx(moved, rel=0.2)
 
@@ -106,9 +105,9 @@ def test_the_backend_moves_about_the_bytes_that_are_estimated():
 def test_on_totals_that_exceed_the_hosts_cache():
     workload = {"einsum": "ik,kj->ij", "sizes": {"i": 4096, "j": 2048, "k": 16}}
     config = load_config({"workload": workload})
-    function, model = load_workload(config).function, Machine(config.target)
-    space = ProgramSpace(function, config.target, config.space, is_executed=False)
+    function, model = load_workload(config).function, config.machine
+    space = ProgramSpace(function, config.machine, config.space, is_executed=False)
     point = nearest(space.tree, {"i.leaves": 512, "j.leaves": 1, "k.leaves": 2})
     assert point["k.leaves"] == 2
-    estimate = breakdown_of(candidate_cost(space.plans(point)).profile(), model.values)
+    estimate = estimated_cost(space.plans(point), model)
     assert estimate.host_s == pytest.approx(price_of(space, function, point)[1]["host_s"])

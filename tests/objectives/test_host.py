@@ -10,14 +10,14 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.cost.host_only import host_only_time
 from autosched.ir.dialect.compute import computes_in
-from autosched.machines.family import Machine
+from autosched.machines.registry import machine_of
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.targets.host import host_compute_of
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import SEEDS, assert_same, execute, lowered, offloaded
 from tests.random_programs import random_program, random_walk
 
-MODEL = Machine(target_of("tiny"))
+MODEL = machine_of(target_of("tiny"))
 GEMM = {
     "einsum": "ik,kj->ij",
     "sizes": {"i": 4, "j": 6, "k": 8},
@@ -38,7 +38,7 @@ func.func @f(%a: memref<9xi32>) {
 def assert_priced_alike(function):
     on_host = lowered(apply_schedule(function, Schedule().on_host()))
     seconds, parts = MODEL.predict(laid_out(on_host, MODEL.target, "test"))
-    assert seconds == parts["host_s"] == pytest.approx(host_only_time(function, MODEL.values))
+    assert seconds == parts["host_s"] == pytest.approx(host_only_time(function, MODEL))
 
 
 @pytest.mark.parametrize("case", [*NUMPY, *range(SEEDS // 2)])

@@ -42,7 +42,7 @@ def test_an_index_past_either_end_is_an_error(table, kind, seed):
         return b.scatter(source, indices, b.tensor(updates, "i32"), axis, "add")
 
     config, function = config_of(space="hybrid"), offloaded(b.to_mlir(program))
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     candidates = [scheduled(space, function, point) for point in points(space, 2, seed)]
     candidates += [found for _, found in random_walk(seed, function, 10)][-2:]
     inputs = [np.zeros(x.type.get_shape(), np.int32) for x in function.args]

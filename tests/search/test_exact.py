@@ -8,7 +8,6 @@ import pytest
 import autosched
 from autosched import builder as b
 from autosched.config.workload import load_workload
-from autosched.machines.family import Machine
 from autosched.objectives.device import DeviceTime
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
@@ -27,8 +26,8 @@ MOST_POINTS = 2500
 def search(function, config, seconds=60):
     """Return the space, the estimate of a point, and the optimum."""
     settings = config.space.model_copy(update={"min_occupancy": 0})
-    space = ProgramSpace(function, config.target, settings, is_executed=False)
-    objective = DeviceTime(Machine(config.target))
+    space = ProgramSpace(function, config.machine, settings, is_executed=False)
+    objective = DeviceTime(config.machine)
 
     def estimate(point):
         return objective.estimate(space.plans(point)).times[0]

@@ -7,9 +7,8 @@ from xdsl.dialects.builtin import UnitAttr
 from autosched import builder as b
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.effects import mark_argument
-from autosched.machines.upmem.layout.fits import why_not_fit
 from autosched.space.program_space import ProgramSpace
-from tests.harness import assert_same, execute, lowered, offloaded
+from tests.harness import assert_same, execute, lowered, offloaded, why_not_fit
 from tests.space.test_space import config_of, points, scheduled
 
 SIZE, HOPS = 2048, 6
@@ -31,7 +30,7 @@ def test_a_table_that_each_op_reads_fits_at_every_point(is_resident):
     function = offloaded(b.to_mlir(chase))
     if is_resident:
         mark_argument(function, 0, RESIDENT, UnitAttr())
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     table = np.random.default_rng(0).permutation(SIZE)
     at = start = table[:64]
     for _ in range(HOPS):

@@ -9,14 +9,13 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.ir.dialect import cnm
 from autosched.ir.text.mlir import print_op
-from autosched.machines.upmem.layout.fits import why_not_fit
 from autosched.schedule.schedule import apply_schedule
 from autosched.search.sampling import Points
 from autosched.space.program_space import EmptySpace, ProgramSpace
 from autosched.space.tree import walk
 from autosched.targets.occupancy import occupancy
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import SEEDS, assert_same, execute, lowered, offloaded
+from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, why_not_fit
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 
@@ -43,7 +42,7 @@ def config_of(einsum="i->i", sizes=None, target="tiny", space="default", **workl
 def space_of(*args, **kwargs):
     config = config_of(*args, **kwargs)
     function = load_workload(config).function
-    return ProgramSpace(function, config.target, config.space), function, config.target
+    return ProgramSpace(function, config.machine, config.space), function, config.target
 
 
 def points(space, count, seed=0):
@@ -60,7 +59,7 @@ def scheduled(space, function, point):
 
 def check_points(program, config, seed):
     function = offloaded(program.text)
-    space = ProgramSpace(function, config.target, config.space)
+    space = ProgramSpace(function, config.machine, config.space)
     for point in points(space, 3, seed):
         print(point, space.candidate(point)[1])
         candidate = scheduled(space, function, point)
@@ -181,9 +180,9 @@ def test_a_stored_winner_is_taken_apart_and_fills_a_larger_machine(seed):
     program = random_program(seed, extents=(12, 16))
     small, large = config_of(target={"base": "tiny", "dpu": {"count": 1}}), config_of()
     function = offloaded(program.text)
-    space = ProgramSpace(function, small.target, small.space)
+    space = ProgramSpace(function, small.machine, small.space)
     stored = print_op(scheduled(space, function, points(space, 1, seed)[-1]))
     assert "scratchpad" in stored
     check_points(replace(program, text=stored), large, seed)
-    space = ProgramSpace(function := offloaded(stored), large.target, large.space)
+    space = ProgramSpace(function := offloaded(stored), large.machine, large.space)
     assert occupancy(scheduled(space, function, space.baseline()), large.target) > 4 / 16

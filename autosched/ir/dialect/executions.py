@@ -13,7 +13,7 @@ from autosched.ir.dialect.trips import GUESSED_TRIPS, DataLoop, marked_trips
 
 @dataclass(frozen=True)
 class LoopContext:
-    """Where an op stands in a kernel."""
+    """Where an op stands in a kernel, or among the host's ops."""
 
     loops: tuple[Operation, ...] = ()
     """Those of several trips, outermost first."""

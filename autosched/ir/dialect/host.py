@@ -5,6 +5,7 @@ from xdsl.ir import Operation, SSAValue
 from autosched.ir.analysis.access import accesses_in
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dtypes import bytes_of
 
 HOST = "cnm.host"
 """On a compute: the host runs it. On a loop: it is such a compute, lowered, and this its name."""
@@ -26,6 +27,11 @@ def overwritten_inputs(compute: ComputeOp) -> list[SSAValue]:
     written = set(map(root_of, compute.outputs))
     aliased = [root for root in dict.fromkeys(map(root_of, compute.inputs)) if root in written]
     return [root for root in aliased if not _is_read_then_written(compute, root)]
+
+
+def copied_bytes(compute: ComputeOp) -> int:
+    """Return the size of the copies that the host makes of a compute's overwritten inputs."""
+    return sum(bytes_of(root.type) for root in overwritten_inputs(compute))
 
 
 def _is_read_then_written(compute: ComputeOp, root: SSAValue) -> bool:

@@ -70,7 +70,7 @@ class ComputeSearch:
     ) -> Found:
         """Find all placements below `ceiling` that are within `margin` of the best.
 
-        Each comes with its best tile for each way to share, to combine and to loop on the host.
+        Each comes with its best kernel for each way to share, to combine and to loop on the host.
         """
         run = _BestFirst(self, neighbours, effort, ceiling, margin)
         run.dive(self.children(self._root, neighbours, inf))
@@ -112,7 +112,7 @@ class _BestFirst:
         ceiling: float,
         margin: float,
     ) -> None:
-        self._search, self._setting, self._effort = search, neighbours, effort
+        self._search, self._neighbours, self._effort = search, neighbours, effort
         self._ceiling, self._margin, self._best = ceiling, margin, inf
         self._levels = len(search.space.target.hierarchy)
         self._heap: list[tuple[float, int, _Branches]] = []
@@ -138,7 +138,7 @@ class _BestFirst:
         self._push(branches.part(slice(taken, None)))
         parents = branches.factors[:taken]
         self._effort.spend_on_rows(len(parents) * width * parents.shape[2])
-        self.dive(self._search.children(parents, self._setting, self._limit))
+        self.dive(self._search.children(parents, self._neighbours, self._limit))
 
     def _push(self, branches: _Branches) -> None:
         if len(branches.total):
@@ -163,7 +163,7 @@ class _BestFirst:
             plan, open_bound = search.kernels.best_plan(placement, launches, room, self._effort)
             bound = min(bound, rest + open_bound if open_bound < room else inf)
             if plan and plan not in self._found.prices:
-                self._found.prices[plan] = price = search.bound.price(plan, self._setting)
+                self._found.prices[plan] = price = search.bound.price(plan, self._neighbours)
                 self._best = min(self._best, price)
         return bound
 

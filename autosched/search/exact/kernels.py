@@ -1,25 +1,24 @@
-"""The best tile of each kernel. Many placements give their leaves the same kernel."""
+"""The best decisions of each kernel. Many placements give their leaves the same kernel."""
 
 from collections.abc import Hashable
-from math import inf, prod
-
-import numpy as np
+from functools import partial
+from math import inf
 
 from autosched.cost.compute_bound import ComputeBound
-from autosched.ir.dtypes import Shape
-from autosched.machines.upmem.cost.tile_bound import tile_bounds
 from autosched.search.exact.effort import Effort
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.launches import Launches
 from autosched.space.placements import Placement
 from autosched.space.plan import Plan
+from autosched.store.trial import Parameters
 
-_LOOKUP_SECONDS, _OPERAND_SECONDS = 3e-5, 2.5e-4
-"""About what it takes to find a kernel, and for each operand and tile, to bound or to price it."""
+_LOOKUP_SECONDS, _PART_SECONDS = 3e-5, 2.5e-4
+"""About what it takes to find a kernel, and for each of its parts, to bound or to price it."""
 TIE = 1 - 1e-9
 """A time must be below this share of another to count as lower."""
-_TILES_AT_ONCE = 16
-"""After so many tiles of one kernel, other placements get their turn."""
+_POINTS_AT_ONCE = 16
+"""After so many points of one kernel, other placements get their turn."""
+_NONE_LEFT = inf, None
 
 
 class Kernels:
@@ -28,8 +27,7 @@ class Kernels:
         self._options: dict[Hashable, list[Launches]] = {}
         self._plans: dict[Hashable, Plan] = {}
         self._kernels: dict[Hashable, _KernelSearch] = {}
-        summary = space.summary
-        self._seconds = _OPERAND_SECONDS * (len(summary.buffers) + len(summary.stagings[-1].tiles))
+        self._seconds = _PART_SECONDS * space.kernel.parts
 
     def _key(self, placement: Placement) -> Hashable:
         """Of the levels above a unit, a kernel sees only which classes they split or pad."""
@@ -50,9 +48,9 @@ class Kernels:
     def best_plan(
         self, placement: Placement, launches: Launches, room: float, effort: Effort
     ) -> tuple[Plan | None, float]:
-        """Return the plan with the fastest tile so far, if its kernels take under `room` seconds.
+        """Return the plan with the fastest kernel so far, if that takes under `room` seconds.
 
-        The seconds follow that a tile which is not yet priced takes at least, if it can be better.
+        The seconds follow that a kernel which is not yet priced takes at least, if it can win.
         """
         if room <= 0:
             return None, inf
@@ -60,58 +58,38 @@ class Kernels:
             effort.spend(self._seconds)
             self._kernels[key] = _KernelSearch(self._space, self._bound, placement, launches)
         kernel = self._kernels[key]
-        for _ in range(_TILES_AT_ONCE):
-            if kernel.open_bound >= room or (effort.is_spent and kernel.best):
+        for _ in range(_POINTS_AT_ONCE):
+            if kernel.open_bound >= room or (effort.is_spent and kernel.best is not None):
                 break
             effort.spend(self._seconds)
             kernel.price_next()
         if kernel.best is None or kernel.seconds >= room:
             return None, kernel.open_bound
-        if (key := (placement, launches, *kernel.best)) not in self._plans:
+        if (key := (placement, launches, *kernel.best.values())) not in self._plans:
             effort.spend(self._seconds)
-            self._plans[key] = self._space.plan_of(*key)
+            self._plans[key] = self._space.plan_of(placement, launches, kernel.best)
         return self._plans[key], kernel.open_bound
 
 
 class _KernelSearch:
-    """Its tiles are priced in the order of their bounds, and only as far as they are asked for."""
+    """Its points are priced in the order of their bounds, and only as far as they are asked for."""
 
     def __init__(
         self, space: ComputeSpace, bound: ComputeBound, placement: Placement, launches: Launches
     ) -> None:
-        self._space, self._bound, self._placement, self._launches = (
-            space,
-            bound,
-            placement,
-            launches,
-        )
-        self.seconds, self._next = inf, 0
-        self.best: tuple[Shape, int | None] | None = None
-        shape = space.kernel_shape(space.launches.key_of(placement), launches)
-        plan = space.untiled_plan(placement, launches)
-        if tiling := space.kernel.tiling(*shape):
-            self._tiles = space.kernel.tiles(tiling)
-            bounds = tile_bounds(plan, self._tiles, bound.instructions, bound.values)
-        else:
-            self._tiles = np.ones((int(space.kernel.fits(*shape)), len(plan.leaf)), np.int64)
-            bounds = {None: np.zeros(len(self._tiles))}
-        self._staging, self._leaf, self._innermost = plan.staging, plan.leaf, list(bounds)
-        cycles = np.concatenate([np.broadcast_to(x, len(self._tiles)) for x in bounds.values()])
-        # Of tiles that may tie, the larger is tried first.
-        self._order = len(cycles) - 1 - np.argsort(cycles[::-1], kind="stable")
-        self._bounds = bound.seconds(cycles[self._order] * prod(launches.host))
+        self._plan_of, self._bound = partial(space.plan_of, placement, launches), bound
+        plan = space.placed(placement, launches)
+        self._ranked = ((x * plan.launches, point) for x, point in space.kernel.ranked(plan))
+        self.seconds, self._next = inf, next(self._ranked, _NONE_LEFT)
+        self.best: Parameters | None = None
 
     @property
     def open_bound(self) -> float:
-        """The bound of the next tile, or infinity if no tile can beat the best."""
-        bound = self._bounds[self._next] if self._next < len(self._bounds) else inf
-        return float(bound) if bound < self.seconds * TIE else inf
+        """The bound of the next point, or infinity if no point can beat the best."""
+        return self._next[0] if self._next[0] < self.seconds * TIE else inf
 
     def price_next(self) -> None:
-        innermost, row = divmod(int(self._order[self._next]), len(self._tiles))
-        option = tuple(self._tiles[row].tolist()), self._innermost[innermost]
-        self._next += 1
-        if self._space.kernel.fits_code(self._staging, self._leaf, option[0]):
-            plan = self._space.plan_of(self._placement, self._launches, *option)
-            if (seconds := self._bound.kernel_seconds(plan)) < self.seconds:
-                self.seconds, self.best = seconds, option
+        (_, point), self._next = self._next, next(self._ranked, _NONE_LEFT)
+        seconds = inf if point is None else self._bound.kernel_seconds(self._plan_of(point))
+        if seconds < self.seconds:
+            self.seconds, self.best = seconds, point

@@ -1,4 +1,4 @@
-"""The fastest points of a program's space. ProgramVariants are searched in the order of their bounds."""
+"""The fastest points of a program's space. Its variants are searched by rising lower bound."""
 
 from math import inf
 
@@ -19,9 +19,9 @@ _VARIANT_SHARE, _PROOF_SHARE = 0.5, 0.3
 _MOST_VARIANTS = 64
 
 
-def optimum_of(space: ProgramSpace, model: Machine, effort: Effort) -> Optimum:
+def optimum_of(space: ProgramSpace, machine: Machine, effort: Effort) -> Optimum:
     """The device is searched first, so that adding the host never makes a space worse."""
-    search, more = _ProgramSearch(space, model), effort.anew(_VARIANT_SHARE)
+    search, more = _ProgramSearch(space, machine), effort.anew(_VARIANT_SHARE)
     for point in space.first_points(on_host=False):
         search.note(point, effort)
     bound = search.run(effort, may_stay=False)
@@ -33,11 +33,11 @@ def optimum_of(space: ProgramSpace, model: Machine, effort: Effort) -> Optimum:
 
 
 class _ProgramSearch:
-    def __init__(self, space: ProgramSpace, model: Machine) -> None:
+    def __init__(self, space: ProgramSpace, machine: Machine) -> None:
         self._space, self._variants, self.sequences = (
             space,
-            ProgramVariants(space, model),
-            PlanSequences(model),
+            ProgramVariants(space, machine),
+            PlanSequences(machine),
         )
         self._origins: dict[PlanSequence, Parameters | ProgramVariant] = {}
         self._bounds: dict[tuple[Subproblem, ...], float] = {}

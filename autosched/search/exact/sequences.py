@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from math import inf
 
-from autosched.cost.estimate import candidate_cost
+from autosched.cost.estimate import estimated_cost
 from autosched.machines.family import Machine
-from autosched.machines.upmem.cost.prices import breakdown_of
 from autosched.search.exact.branch_and_bound import Found
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.kernels import TIE
@@ -24,8 +23,8 @@ PlanSequence = tuple[AnyPlan, ...]
 class PlanSequences:
     """Holds the estimate of every whole sequence that it has come across."""
 
-    def __init__(self, model: Machine) -> None:
-        self._model, self.prices = model, dict[PlanSequence, float]()
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self.prices = machine, dict[PlanSequence, float]()
         self.best = inf
 
     def note(self, sequence: PlanSequence, effort: Effort) -> float:
@@ -36,8 +35,7 @@ class PlanSequences:
 
     def _price(self, sequence: PlanSequence, effort: Effort) -> float:
         effort.spend(_STEP_SECONDS * len(sequence))
-        profile = candidate_cost(sequence, self._model.operand_bits).profile()
-        return sum(breakdown_of(profile, self._model.values))
+        return estimated_cost(sequence, self._machine).seconds
 
     def join(self, subproblems: Sequence[Subproblem], effort: Effort) -> None:
         """Join plans by dynamic programming, with the last compute's plan as the state.
@@ -72,7 +70,7 @@ class PlanSequences:
             self.note(sequence, effort)
 
     def close(self, subproblems: Sequence[Subproblem], effort: Effort) -> float:
-        """Try all sequences whose subproblems' prices add up to less than the best. Return a bound of
+        """Try all sequences whose plans' prices add up to less than the best. Return a bound on
         all sequences, which is the best price if the effort has sufficed."""
         bounds, found = [subproblem.bound for subproblem in subproblems], list[Found]()
         if (least := sum(bounds)) >= self.best * TIE:
@@ -85,7 +83,7 @@ class PlanSequences:
         for sequence in self._below_best([(x.best(), x.prices) for x in found], bounds, (), 0):
             if effort.is_spent:
                 return least
-            bound = min(bound, self.note(sequence, effort) - self._owed_to_tiles(sequence))
+            bound = min(bound, self.note(sequence, effort) - self._owed_to_kernels(sequence))
         return min(bound, self.best)
 
     def _below_best(
@@ -104,11 +102,8 @@ class PlanSequences:
                 return
             yield from self._below_best(options, bounds, (*sequence, plan), spent + prices[plan])
 
-    def _owed_to_tiles(self, sequence: PlanSequence) -> float:
-        """Each plan has the tile that is best for it alone. Return what others might save: the
-        changes of binary, and the slower DMAs of operands that stay with gaps in them."""
-        model = self._model
-        profile = candidate_cost(sequence, model.operand_bits).profile()
-        alone = (candidate_cost([plan], model.operand_bits).profile() for plan in sequence)
-        kernels = sum(breakdown_of(x, model.values).kernel_s for x in alone)
-        return max(breakdown_of(profile, model.values).kernel_s - kernels, 0)
+    def _owed_to_kernels(self, sequence: PlanSequence) -> float:
+        """Each plan has the kernel that is best for it alone. Return what others might save: the
+        changes of binary, and the slower reading of operands that stay with gaps in them."""
+        alone = sum(estimated_cost([plan], self._machine).kernel_s for plan in sequence)
+        return max(estimated_cost(sequence, self._machine).kernel_s - alone, 0)

@@ -5,9 +5,8 @@ from math import inf
 from typing import Protocol
 
 from autosched.cost.compute_bound import Neighbours
-from autosched.cost.estimate import candidate_cost
+from autosched.cost.estimate import estimated_cost
 from autosched.machines.family import Machine
-from autosched.machines.upmem.cost.prices import breakdown_of
 from autosched.search.exact.branch_and_bound import ComputeSearch, Found
 from autosched.search.exact.effort import Effort
 from autosched.space.host_plan import AnyPlan, HostPlan
@@ -15,7 +14,7 @@ from autosched.space.plan import Plan
 
 
 class Subproblem(Protocol):
-    """A plan's price is the least that it adds to any candidate of which the subproblem is a part."""
+    """A plan's price is the least that it adds to any candidate that has this compute."""
 
     found: Found | None
     """Its best plans, once it has been searched."""
@@ -43,7 +42,7 @@ _OWN_PLANS = 3
 
 class DeviceSubproblem:
     def __init__(self, search: ComputeSearch, neighbours: Neighbours) -> None:
-        self._search, self._setting = search, neighbours
+        self._search, self._neighbours = search, neighbours
         self.found: Found | None = None
         self._apart: Found | None = None
 
@@ -53,31 +52,31 @@ class DeviceSubproblem:
 
     @cached_property
     def _root_bound(self) -> float:
-        return self._search.root_bound(self._setting)
+        return self._search.root_bound(self._neighbours)
 
     def search(self, effort: Effort) -> None:
-        self.found = self._search.run(self._setting, effort)
+        self.found = self._search.run(self._neighbours, effort)
 
     def candidates(self, effort: Effort) -> list[AnyPlan]:
         """Its best plans may count on operands that then do not stay, so the best without join."""
         assert self.found is not None
-        if self._setting.staying and self._apart is None:
-            self._apart = self._search.run(self._setting._replace(staying=frozenset()), effort)
+        if self._neighbours.staying and self._apart is None:
+            self._apart = self._search.run(self._neighbours._replace(staying=frozenset()), effort)
         apart = self._apart.best(_OWN_PLANS) if self._apart else []
         return list(dict.fromkeys((*self.found.best(_OWN_PLANS), *apart)))
 
     def following(self, leader: Plan, effort: Effort) -> list[AnyPlan]:
         placement = self._search.space.placement_like(leader)
-        return [*self._search.plans_at(placement, self._setting, effort)] if placement else []
+        return [*self._search.plans_at(placement, self._neighbours, effort)] if placement else []
 
     def below(self, ceiling: float, effort: Effort) -> Found:
-        return self._search.run(self._setting, effort, ceiling, margin=inf)
+        return self._search.run(self._neighbours, effort, ceiling, margin=inf)
 
 
 class HostSubproblem:
-    def __init__(self, plan: HostPlan, model: Machine) -> None:
+    def __init__(self, plan: HostPlan, machine: Machine) -> None:
         self._plan = plan
-        self.bound = sum(breakdown_of(candidate_cost([plan]).profile(), model.values))
+        self.bound = estimated_cost([plan], machine).seconds
         self.found: Found | None = Found({plan: self.bound}, self.bound, is_complete=True)
 
     def search(self, effort: Effort) -> None:

@@ -1,6 +1,6 @@
-"""The variants through a program's space, and the lowest of them by their bounds.
+"""The variants of a program in its space, and the one with the lowest bound.
 
-A *variant* is one way to recompute, to narrow, to leave computes on the host and to fuse the others.
+A *program variant* fixes the rewrites of the whole program, the side of each compute, and fusion.
 """
 
 from collections.abc import Collection, Iterator
@@ -42,14 +42,14 @@ class _SearchState(NamedTuple):
     grouping: Grouping
     segment: int
     is_single: bool
-    """Whether the variant has at most one compute on the device, which takes no launch argument."""
+    """Whether the variant has at most one compute on the device, which needs no dispatch."""
     launched: int
     """How many computes it has there so far, counted up to two."""
 
 
 class ProgramVariants:
-    def __init__(self, space: ProgramSpace, model: Machine) -> None:
-        self._space, self._model = space, model
+    def __init__(self, space: ProgramSpace, machine: Machine) -> None:
+        self._space, self._machine = space, machine
         self._edges, self._search_of = cache(self._edges), cache(self._search_of)
         self._device_subproblem, self._host_subproblem = (
             cache(self._device_subproblem),
@@ -67,7 +67,7 @@ class ProgramVariants:
         heap: list[tuple[float, int, ProgramVariant, _SearchState]] = []
         order = count(0, -1)  # Among equals, the longest goes on.
         for decisions, grouping in self._space.groupings:
-            if decisions["all_on_host"] and not may_stay:
+            if "all_on_host" in decisions and not may_stay:
                 continue
             rest |= self._least_rests(grouping, may_stay)
             for start in (_SearchState(grouping, 0, is_single, 0) for is_single in (False, True)):
@@ -122,7 +122,7 @@ class ProgramVariants:
         return DeviceSubproblem(self._search_of(space), neighbours)
 
     def _host_subproblem(self, plan: HostPlan) -> HostSubproblem:
-        return HostSubproblem(plan, self._model)
+        return HostSubproblem(plan, self._machine)
 
     def _search_of(self, space: ComputeSpace) -> ComputeSearch:
-        return ComputeSearch(space, ComputeBound(space, self._model))
+        return ComputeSearch(space, ComputeBound(space, self._machine))

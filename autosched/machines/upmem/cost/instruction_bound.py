@@ -5,17 +5,19 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import combinations, product
 from math import prod
-from typing import Any
 
 import numpy as np
 
 from autosched.domains.dependence import Kind
 from autosched.ir.dtypes import Array
-from autosched.machines.upmem.layout.code import Nest, Statement, is_call, multiply_steps
+from autosched.machines.family import Machine
+from autosched.machines.upmem.layout.code import is_call, multiply_steps
+from autosched.machines.upmem.space.summary import InnerLoop, Item, StagedSummary
 from autosched.machines.upmem.space.unrolling import INNER_FACTORS, LARGEST_JAM, MOST_ACCUMULATORS
-from autosched.space.summary import InnerLoop, Item, KernelSummary
+from autosched.space.summary import KernelSummary
+from autosched.targets.batched import Batched
 from autosched.targets.constants import Values
-from autosched.targets.target import Target
+from autosched.targets.statements import Nest, Statement
 
 _JAMS = range(1, LARGEST_JAM + 1)
 _PERIOD = int(np.lcm.reduce(_JAMS))
@@ -24,27 +26,43 @@ _DIVIDING = np.sum([(np.arange(_PERIOD) % jam == 0) << (jam - 2) for jam in _JAM
 _ANY_JAM = (1 << LARGEST_JAM - 1) - 1
 
 
-def cycles_of(statement: Statement, values: Values, operand_bits: int | None) -> float:
+def _cycles_of(statement: Statement, values: Values, operand_bits: int | None) -> float:
     costs = dict(statement.costs)
     if bits := costs.get("multiply_bit_cycles"):
         costs["multiply_bit_cycles"] = multiply_steps(bits, operand_bits)
     return sum(count * values[name] for name, count in costs.items())
 
 
+def least_arithmetic(summary: StagedSummary, machine: Machine) -> tuple[float, float]:
+    """Return a compute's operations and their cycles, without loads, stores and loop control."""
+    operations = cycles = 0.0
+    for statement, runs in _arithmetic(summary, summary.body, ()):
+        own = _cycles_of(statement, machine.values, machine.operand_bits)
+        operations, cycles = operations + runs * (own > 0), cycles + runs * own
+    return operations, cycles
+
+
+def _arithmetic(
+    summary: KernelSummary, items: Sequence[Item], around: Sequence[Nest]
+) -> Iterator[tuple[Statement, float]]:
+    """A statement runs at least once for each iteration of the loops that it varies with."""
+    for item in items:
+        if isinstance(item, InnerLoop):
+            yield from _arithmetic(summary, item.body, [*around, item.nest])
+        elif isinstance(item, Statement) and item.array is None:
+            loops = item.loops or ()
+            outer = prod(summary.classes[n].extent for n in range(summary.outer) if n in loops)
+            inner = prod(x.trips if x.key in loops else min(x.trips, 1) for x in around)
+            yield item, outer * inner
+
+
 class InstructionBound:
-    """Follows `lowering.device.code`: a statement is hoisted out of the innermost loops that it
+    """Follows `layout.code`: a statement is hoisted out of the innermost loops that it
     does not vary with, and the jammed copies of other such loops share it."""
 
-    def __init__(
-        self,
-        summary: KernelSummary,
-        target: Target,
-        values: Values,
-        operand_bits: int | None,
-        may_unroll: bool,
-    ) -> None:
-        self._outer, self._values, self._bits = summary.outer, values, operand_bits
-        self._may_unroll, self._compiler_unrolls = may_unroll, target.code.unrolls
+    def __init__(self, summary: StagedSummary, machine: Machine, may_unroll: bool) -> None:
+        self._outer, self._values, self._bits = summary.outer, machine.values, machine.operand_bits
+        self._may_unroll, self._compiler_unrolls = may_unroll, machine.target.code.unrolls
         self._statements = [item for item in summary.body if isinstance(item, Statement)]
         self.is_perfect = len(self._statements) == len(summary.body)
         """Whether the kernel is one nest of straight code, for which the bound is close."""
@@ -77,9 +95,9 @@ class InstructionBound:
                         jam = max(nest.unroll, LARGEST_JAM if self._may_unroll else 1)
                         skipped *= nest.trips / min(jam, max(nest.trips, 1))
                         runs *= min(nest.trips, 1)
-                yield classes, runs * cycles_of(item, self._values, self._bits)
+                yield classes, runs * _cycles_of(item, self._values, self._bits)
 
-    def of_share(self, sizes: Sequence[Any], is_leaf: bool) -> Any:
+    def of_share(self, sizes: Sequence[Batched], is_leaf: bool) -> Batched:
         """Return the cycles for a share of each class, which is a leaf's or that of several."""
         if not (self.is_perfect and self._looped):
             return sum(cycles * prod(sizes[n] for n in own) for own, cycles in self._terms.items())
@@ -121,7 +139,9 @@ class InstructionBound:
         a_pass = self._values["loop_cycles"] + pointers * self._values["pointer_cycles"]
         return cycles + stays * (a_pass / step + self._outer_loop_cycles / trips) / jam
 
-    def _per_point(self, last: int, sizes: Sequence[Any], jams: dict[int, Any]) -> tuple[Any, Any]:
+    def _per_point(
+        self, last: int, sizes: Sequence[Batched], jams: dict[int, Batched]
+    ) -> tuple[Batched, Batched]:
         """Return the cycles of a point where `last` runs innermost, and the most copies jammed."""
         hoisted = sum(
             cycles / prod(sizes[n] * 1.0 for n in self._looped if n <= last and n not in own)

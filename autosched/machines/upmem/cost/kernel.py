@@ -1,38 +1,34 @@
-"""The DMAs and the instructions of one plan's kernel."""
+"""The DMAs and the instructions of a plan's kernel. A tile's sizes may be arrays."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from math import prod
 
 from autosched.ir.dtypes import row_major
-from autosched.machines.upmem.layout.code import Body, Statement
-from autosched.machines.upmem.layout.dma import Dmas, element_dmas, row_dmas, window_of
+from autosched.machines.upmem.layout.code import compile_body
+from autosched.machines.upmem.layout.dma import (
+    clearing_dmas,
+    element_dmas,
+    is_partial,
+    row_dmas,
+    window_of,
+)
 from autosched.machines.upmem.layout.kernel import moving
 from autosched.machines.upmem.space.nests import nests_of
-from autosched.machines.upmem.space.tiles import sizes_in
-from autosched.space.geometry import Geometry
-from autosched.space.plan import Plan, tile_sharing
-from autosched.space.summary import INDICES, Buffer, Element, StagedTile
+from autosched.machines.upmem.space.plan import TiledPlan, tile_sharing
+from autosched.machines.upmem.space.summary import Element, StagedTile
+from autosched.machines.upmem.space.tiles import sizes_in, start_step
+from autosched.space.geometry import Geometry, geometries_of
+from autosched.space.summary import Buffer, Span
 from autosched.targets.alignment import round_up, word_of
+from autosched.targets.batched import Batched, anywhere
+from autosched.targets.events import Launch
+from autosched.targets.statements import Statement
 
 
-def added_buffers(plan: Plan) -> list[Buffer]:
-    """Return the indices and masks that this plan's steps really add."""
-    placement, found = plan.placement, list[Buffer]()
-    for buffer in plan.summary.buffers:
-        if (n := buffer.added_for) is not None:
-            extent = plan.summary.classes[n].extent
-            is_padded = placement.spread[n] * placement.tile[n] > extent
-            if is_padded or (buffer.name == INDICES and plan.leaf[n] < extent):
-                found.append(buffer)
-    return found
-
-
-def kernel_body(
-    plan: Plan, geometries: Mapping[Buffer, Geometry], strided: Collection[Buffer] = ()
-) -> Body:
-    """Return the kernel's nests. The elements of a `strided` buffer each lie in their own word."""
-    target, units = plan.target, plan.placement.units
-    levels = tile_sharing(plan.sharing, target)
+def launch_of(
+    plan: TiledPlan, cleared: Sequence[int], strided: Collection[Buffer], operand_bits: int | None
+) -> Launch:
+    target, geometries = plan.target, geometries_of(plan)
 
     def moves(item: StagedTile | Element) -> Sequence[Statement]:
         if (geometry := geometries.get(item.buffer)) is None:
@@ -45,36 +41,53 @@ def kernel_body(
         if not (item.is_loaded or item.is_saved):
             return []
         assert plan.staging is not None
-        shape, step = geometry.tile(item, sizes_in(plan.staging.nests[item.nest], plan.tile))
+        sizes = sizes_in(plan.staging.nests[item.nest], plan.tile)
         if item.buffer in strided:
-            return [moving(element_dmas(False, prod(shape), itemsize, target))]
-        level = levels.get(item.buffer.input, 0) * item.may_share
-        sharers = prod(units[len(units) - level :])
-        return [moving([dmas], sharers) for dmas in _tile_dmas(item, shape, int(step), geometry)]
+            return [
+                moving(
+                    element_dmas(False, prod(_tile_shape(item, geometry, sizes)), itemsize, target)
+                )
+            ]
+        return [statement for _, statement in tile_moves(item, geometry, sizes)]
 
-    added = added_buffers(plan)
-    return nests_of(
-        plan.summary,
-        plan.staging,
-        plan.leaf,
-        plan.tile,
-        plan.innermost,
-        moves,
-        added,
-        plan.unrolling,
-    )
+    added = [buffer for buffer in plan.buffers if buffer.added_for is not None]
+    shape = plan.leaf, plan.tile, plan.innermost
+    body = [moving([clearing_dmas(size, target)]) for size in cleared]
+    body = [*body, *nests_of(plan.summary, plan.staging, *shape, moves, added, plan.unrolling)]
+    return compile_body(body, target, operand_bits).launch(plan.launches, plan.spread, body)
 
 
-def _tile_dmas(tile: StagedTile, shape: Sequence[int], step: int, geometry: Geometry) -> list[Dmas]:
-    target, itemsize = geometry.plan.target, tile.buffer.itemsize
-    (*outer, row), (*rows, length) = geometry.shape or (1,), shape or (1,)
-    word = word_of(itemsize, target)
+def tile_moves(
+    tile: StagedTile, geometry: Geometry, sizes: Sequence[Batched]
+) -> list[tuple[Batched, Statement]]:
+    """Return the DMAs that load a tile of these sizes and those that save it, each after whether
+    it happens."""
+    plan, itemsize = geometry.plan, tile.buffer.itemsize
+    *outer, row = geometry.shape or (1,)
+    *rows, length = _tile_shape(tile, geometry, sizes) or (1,)
+    step, word = _row_step(tile, geometry, sizes), word_of(itemsize, plan.target)
     pitch = round_up(row, word)
+    axes = list(zip(rows, row_major((*outer, pitch)), strict=False))
     window = window_of(length, step, pitch, word)
-    strides = row_major((*outer, pitch))
-    is_partial = bool(step % word or (length % word and length < row))
-    directions = [False] * (tile.is_loaded or (tile.is_saved and is_partial)) + [
-        True
-    ] * tile.is_saved
-    axes = list(zip(rows, strides, strict=False))
-    return [row_dmas(writes, axes, window, itemsize, target) for writes in directions]
+    loads = tile.is_loaded or (tile.is_saved and is_partial(length, step, length >= row, word))
+    level = tile_sharing(plan.sharing, plan.target).get(tile.buffer.input, 0) * tile.may_share
+    sharers = prod(plan.units[len(plan.units) - level :])
+    return [
+        (happens, moving([row_dmas(writes, axes, window, itemsize, plan.target)], sharers))
+        for writes, happens in ((False, loads), (True, tile.is_saved))
+        if anywhere(happens)
+    ]
+
+
+def _tile_shape(tile: StagedTile, geometry: Geometry, sizes: Sequence[Batched]) -> list[Batched]:
+    return [axis.span(tile.spans, 1).size(sizes) for axis in geometry.axes]
+
+
+def _row_step(tile: StagedTile, geometry: Geometry, sizes: Sequence[Batched]) -> Batched:
+    """Return a number that divides each start of a tile's rows."""
+    if not geometry.axes:
+        return 0
+    origin = geometry.axes[-1].span(tile.origins, 0)
+    if geometry.is_narrowed:  # The buffer then starts where the leaf's first tile does.
+        origin = Span(0, tuple((n, abs(stride)) for n, stride in origin.strides))
+    return start_step(origin, sizes, geometry.plan.leaf)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from autosched.formatting import format_bytes
 from autosched.machines.upmem.layout.dma import ZERO_BLOCK
 from autosched.machines.upmem.layout.kernel import leaves_of
-from autosched.machines.upmem.layout.layout import DeviceLayout
+from autosched.machines.upmem.layout.layout import DpuLayout
 from autosched.targets.target import Target
 
 WORD = 8
@@ -60,7 +60,7 @@ def why_not_upmem(target: Target) -> str | None:
     return f"the target is not shaped like UPMEM, which is all that export writes for: {reason}"
 
 
-def why_not_linkable(layout: DeviceLayout) -> str | None:
+def why_not_linkable(layout: DpuLayout) -> str | None:
     """Return why the binary overflows the WRAM, as it may on a target that reserves too little."""
     needed = scratchpad_bytes(layout) + tasklets_of(layout) * stack_of(layout) + _STATIC_BYTES
     if needed <= wram_bytes(layout.target):
@@ -81,18 +81,18 @@ def wram_bytes(target: Target) -> int:
     return max(tile_bytes(target), chip_of(target).wram)
 
 
-def scratchpad_bytes(layout: DeviceLayout) -> int:
+def scratchpad_bytes(layout: DpuLayout) -> int:
     """Return the size of the one array that holds the tiles of any kernel."""
     return max([WORD, *(x.scratchpad_bytes(layout.target) for x in layout.kernels.values())])
 
 
-def stack_of(layout: DeviceLayout) -> int:
+def stack_of(layout: DpuLayout) -> int:
     """Return a tasklet's stack: its share of the WRAM that is left, and at least the estimate."""
     left = chip_of(layout.target).wram - scratchpad_bytes(layout) - _STATIC_BYTES - _SPARE_BYTES
     return max(layout.stack, left // tasklets_of(layout) // WORD * WORD)
 
 
-def tasklets_of(layout: DeviceLayout) -> int:
+def tasklets_of(layout: DpuLayout) -> int:
     return leaves_of(layout.units, layout.target)
 
 
@@ -100,7 +100,7 @@ def dpus_of(units: tuple[int, ...], target: Target) -> int:
     return prod(units[: target.memory_level + 1])
 
 
-def takes_launch_argument(layout: DeviceLayout) -> bool:
+def takes_launch_argument(layout: DpuLayout) -> bool:
     """Whether a DPU must be told which kernel to run, or that it is idle."""
     used = [dpus_of(kernel.units, layout.target) for kernel in layout.kernels.values()]
     return used != [dpus_of(layout.units, layout.target)]

@@ -15,16 +15,16 @@ from autosched.machines.upmem.export.text import Writer, comment, plain, quoted,
 from autosched.machines.upmem.export.tiles import TASKLET, label_of, slots_of
 from autosched.machines.upmem.layout.dma import clearing_dmas
 from autosched.machines.upmem.layout.kernel import KernelLayout, leaves_of
-from autosched.machines.upmem.layout.layout import DeviceLayout
+from autosched.machines.upmem.layout.layout import DpuLayout
 
 
-def dpu_file(layout: DeviceLayout) -> str:
+def dpu_file(layout: DpuLayout) -> str:
     code = "\n\n".join([*_kernels(layout), _main(layout)])
     parts = [_header(layout), _declarations(layout), definitions_for(code, on_host=False), code]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _header(layout: DeviceLayout) -> str:
+def _header(layout: DpuLayout) -> str:
     paragraphs = [
         "The DPU side of the program, written by autosched. Each tasklet has a slot of each "
         "operand in the MRAM heap, and computes on tiles of it in the scratchpad. Every row of a "
@@ -35,7 +35,7 @@ def _header(layout: DeviceLayout) -> str:
     return comment(*paragraphs)
 
 
-def _in_words(number: int, kernel: KernelLayout, layout: DeviceLayout) -> Iterator[str]:
+def _in_words(number: int, kernel: KernelLayout, layout: DpuLayout) -> Iterator[str]:
     dpus, tasklets = chips.dpus_of(kernel.units, layout.target), _tasklets(kernel, layout)
     yield f"Launch {number} runs on {plural(dpus, 'DPU')} with {plural(tasklets, 'tasklet')} each."
     if title := title_of([kernel.launch]):
@@ -62,11 +62,11 @@ def _in_words(number: int, kernel: KernelLayout, layout: DeviceLayout) -> Iterat
         yield f"- It loops over {', '.join(loops)}."
 
 
-def _tasklets(kernel: KernelLayout, layout: DeviceLayout) -> int:
+def _tasklets(kernel: KernelLayout, layout: DpuLayout) -> int:
     return leaves_of(kernel.units, layout.target)
 
 
-def _declarations(layout: DeviceLayout) -> str:
+def _declarations(layout: DpuLayout) -> str:
     target = layout.target
     zeros = clearing_dmas(target.memory, target).longest // chips.WORD
     text = f"""\
@@ -105,22 +105,22 @@ static const __dma_aligned uint64_t zeros[{zeros}] __attribute__((unused)) = {{0
     return text + "".join(f"\nBARRIER_INIT(barrier_of_{n}, {n});" for n in sorted(counts))
 
 
-def _served_by(first: cnm.LaunchOp, layout: DeviceLayout) -> list[cnm.LaunchOp]:
+def _served_by(first: cnm.LaunchOp, layout: DpuLayout) -> list[cnm.LaunchOp]:
     return [launch for launch, served_by in layout.deduplicated.items() if served_by is first]
 
 
-def _is_shared(launch: cnm.LaunchOp, layout: DeviceLayout) -> bool:
+def _is_shared(launch: cnm.LaunchOp, layout: DpuLayout) -> bool:
     return len(_served_by(layout.deduplicated[launch], layout)) > 1
 
 
-def _condition(launches: Sequence[cnm.LaunchOp], layout: DeviceLayout) -> str | None:
+def _condition(launches: Sequence[cnm.LaunchOp], layout: DpuLayout) -> str | None:
     """Return the preprocessor's test for the binaries of these launches, unless all need them."""
     numbers = [n for n, served in enumerate(layout.binaries) if set(served) & set(launches)]
     is_everywhere = len(numbers) == len(layout.binaries)
     return None if is_everywhere else "#if " + " || ".join(f"BINARY == {n}" for n in numbers)
 
 
-def _kernels(layout: DeviceLayout) -> Iterator[str]:
+def _kernels(layout: DpuLayout) -> Iterator[str]:
     for number, (launch, kernel) in enumerate(layout.kernels.items()):
         if not (served := _served_by(launch, layout)):
             continue
@@ -142,7 +142,7 @@ def _kernels(layout: DeviceLayout) -> Iterator[str]:
         yield f"{condition}\n{text}\n#endif" if condition else text
 
 
-def _main(layout: DeviceLayout) -> str:
+def _main(layout: DpuLayout) -> str:
     out, numbers = Writer(), {launch: number for number, launch in enumerate(layout.kernels)}
     out.declare("const int32_t", TASKLET, "(int32_t)me()")
     shared = [x for launch, x in layout.kernels.items() if _is_shared(launch, layout)]

@@ -13,10 +13,10 @@ from autosched.machines.upmem.export.host_file import host_file, host_header
 from autosched.machines.upmem.export.signature import Parameter, parameters_of
 from autosched.machines.upmem.export.templates import emulator_files, filled
 from autosched.machines.upmem.export.text import wrapped
-from autosched.machines.upmem.layout.layout import DeviceLayout
+from autosched.machines.upmem.layout.layout import DpuLayout
 
 
-def files_of(layout: DeviceLayout, constants: Sequence[Array]) -> dict[str, bytes]:
+def files_of(layout: DpuLayout, constants: Sequence[Array]) -> dict[str, bytes]:
     """Return the content of each file, given the values of the function's constant arguments."""
     parameters = parameters_of(layout.function)
     texts = {
@@ -55,7 +55,7 @@ def _main_file(parameters: Sequence[Parameter]) -> str:
     )
 
 
-def _makefile(layout: DeviceLayout) -> str:
+def _makefile(layout: DpuLayout) -> str:
     target = layout.target
     return filled(
         "Makefile",
@@ -70,7 +70,7 @@ def _makefile(layout: DeviceLayout) -> str:
     )
 
 
-def _readme(layout: DeviceLayout, parameters: Sequence[Parameter]) -> str:
+def _readme(layout: DpuLayout, parameters: Sequence[Parameter]) -> str:
     rows = (
         f"| `{folder}/{x.name}.bin` | {x.description} | {x.bytes} |"
         for x in parameters

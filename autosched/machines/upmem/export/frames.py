@@ -6,7 +6,7 @@ from pathlib import Path
 
 from autosched.errors import VerificationError
 from autosched.machines.upmem.export import chips, stand_in
-from autosched.machines.upmem.layout.layout import DeviceLayout
+from autosched.machines.upmem.layout.layout import DpuLayout
 
 _ARITHMETIC_FRAMES = 192
 """What a call of the SDK's software arithmetic is taken to need. Its source is not at hand."""
@@ -14,7 +14,7 @@ _OTHER_FRAMES = 32
 """The same for its other functions, such as `barrier_wait` and `memcpy`."""
 
 
-def check_frames(folder: Path, layout: DeviceLayout) -> None:
+def check_frames(folder: Path, layout: DpuLayout) -> None:
     """Raise `VerificationError` if the frames of a tasklet would overflow its stack."""
     needed, given = stack_needed(folder, layout), chips.stack_of(layout)
     if needed > given:
@@ -25,7 +25,7 @@ def check_frames(folder: Path, layout: DeviceLayout) -> None:
         )
 
 
-def stack_needed(folder: Path, layout: DeviceLayout) -> int:
+def stack_needed(folder: Path, layout: DpuLayout) -> int:
     """Return the bytes of the deepest chain of frames in any binary, with the stack's guard."""
     tasklets = f"-DNR_TASKLETS={chips.tasklets_of(layout)}"
     binaries = (

@@ -21,10 +21,10 @@ from autosched.machines.upmem.export.signature import Parameter, parameters_of
 from autosched.machines.upmem.export.templates import filled
 from autosched.machines.upmem.export.text import IDENTIFIER, comment, wrapped
 from autosched.machines.upmem.export.transfers import HostWriter
-from autosched.machines.upmem.layout.layout import DeviceLayout
+from autosched.machines.upmem.layout.layout import DpuLayout
 
 
-def host_header(layout: DeviceLayout) -> str:
+def host_header(layout: DpuLayout) -> str:
     parameters = parameters_of(layout.function)
     return filled(
         "host.h",
@@ -41,7 +41,7 @@ def host_header(layout: DeviceLayout) -> str:
     )
 
 
-def host_file(layout: DeviceLayout) -> str:
+def host_file(layout: DpuLayout) -> str:
     return _HostFile(layout).text()
 
 
@@ -64,7 +64,7 @@ def _call_head(parameters: Sequence[Parameter]) -> str:
 
 
 class _HostFile:
-    def __init__(self, layout: DeviceLayout) -> None:
+    def __init__(self, layout: DpuLayout) -> None:
         self._layout, function = layout, layout.function
         self._parameters = parameters_of(function)
         self._ops = statements(function.body.block)

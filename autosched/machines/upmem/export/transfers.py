@@ -18,7 +18,7 @@ from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.element_types import c_type
 from autosched.machines.upmem.export.host_code import HostCodeWriter, storage_of
 from autosched.machines.upmem.export.text import plain, quoted
-from autosched.machines.upmem.layout.layout import DeviceLayout
+from autosched.machines.upmem.layout.layout import DpuLayout
 from autosched.targets.alignment import row_axis
 
 STAGING = "program->arrays[0]"
@@ -26,7 +26,7 @@ STAGING = "program->arrays[0]"
 
 
 class HostWriter(HostCodeWriter):
-    def __init__(self, layout: DeviceLayout, pointers: Mapping[SSAValue, str]) -> None:
+    def __init__(self, layout: DpuLayout, pointers: Mapping[SSAValue, str]) -> None:
         super().__init__(pointers)
         self._layout, self._target = layout, layout.target
         self._launches = {launch: number for number, launch in enumerate(layout.kernels)}

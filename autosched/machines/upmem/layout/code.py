@@ -1,11 +1,11 @@
-"""A kernel as nested loops of statements, and the instructions that a compiler makes of that.
+"""The instructions that the DPU's compiler makes of a kernel's loops of statements.
 
 The device model reads such nests from lowered IR, and the estimate builds them from a plan, so
 both count by the same rules. `docs/device_model.md` gives the rules and their source.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil, inf, prod
 from typing import NamedTuple
@@ -15,6 +15,8 @@ from xdsl.ir import Operation
 
 from autosched.machines.upmem.layout.routines import call_depth, inline_code, linked_instructions
 from autosched.targets.alignment import round_up
+from autosched.targets.events import Launch, Spread
+from autosched.targets.statements import Body, Nest, Statement, statements_in
 from autosched.targets.target import Target
 
 Counts = defaultdict[str, float]
@@ -51,50 +53,6 @@ def no_counts() -> Counts:
     return defaultdict(float)
 
 
-class Statement(NamedTuple):
-    costs: Mapping[str, float]
-    """The constants that one execution pays."""
-    loops: frozenset[Hashable] | None
-    """The keys of the loops that it varies with. None for a DMA or a barrier, which stays put."""
-    array: Hashable | None = None
-    """What it loads from or stores to."""
-    writes: bool = False
-    size: int = 1
-    """Its instructions in the binary, without the routines that it calls."""
-    routines: frozenset[str] = frozenset()
-    """Those that it calls itself."""
-
-
-class Nest(NamedTuple):
-    key: Hashable
-    trips: float
-    body: Sequence["Nest | Statement"]
-    unroll: int = 1
-    is_constant: bool = True
-    """Whether the compiler knows the trips."""
-    name: str | None = None
-    asked: int | None = None
-    """The schedule's factor, if the compiler has then unrolled the rest by itself."""
-
-    @property
-    def jam(self) -> int:
-        """How many iterations are interleaved. The compiler's own copies follow each other."""
-        return self.asked or self.unroll
-
-
-Body = Sequence[Nest | Statement]
-
-
-def statement_of(
-    costs: Mapping[str, float],
-    loops: frozenset[Hashable] | None,
-    array: Hashable | None = None,
-    writes: bool = False,
-) -> Statement:
-    """Return a statement of plain instructions, such as a load or a store."""
-    return Statement(costs, loops, array, writes, round(sum(costs.values())))
-
-
 def arithmetic(
     op: Operation, costs: Mapping[str, float], loops: frozenset[Hashable] | None
 ) -> Statement:
@@ -126,6 +84,11 @@ class Code:
     routines: frozenset[str] = frozenset()
     """Those that it calls itself."""
 
+    def launch(self, times: float, spread: Spread, body: Body = ()) -> Launch:
+        """Return the event of launching it. `body` is what it was compiled from."""
+        staged = self.counts.get("dma_byte_cycles", 0), self.counts.get("dma_issue_cycles", 0)
+        return Launch(times, spread, self.counts, *staged, self.multiplied_bits, body, self)
+
 
 def binary_size(kernels: Sequence[Code]) -> float:
     """Return the instructions of a binary with these kernels. It holds each routine once."""
@@ -136,7 +99,7 @@ def binary_size(kernels: Sequence[Code]) -> float:
 
 def compile_body(body: Body, target: Target, operand_bits: int | None = None) -> Code:
     """`operand_bits` is the hint that bounds the steps of a multiply by shift and add."""
-    counter = _Counter(target, operand_bits or 64)
+    counter = _InstructionCounter(target, operand_bits or 64)
     counter.count(_as_compiled(body, target.code.unrolls), [])
     return counter.code
 
@@ -147,14 +110,6 @@ def multiply_steps(bits: float, operand_bits: int | None) -> float:
     Of two values that are spread evenly over `operand_bits`, the smaller has 5/3 bits fewer.
     """
     return min(bits, max((operand_bits or 64) - 5 / 3, 1))
-
-
-def statements_in(body: Body) -> Iterator[Statement]:
-    for item in body:
-        if isinstance(item, Nest):
-            yield from statements_in(item.body)
-        else:
-            yield item
 
 
 def _as_compiled(body: Body, budget: int) -> list[Nest | Statement]:
@@ -198,7 +153,7 @@ class _Around(NamedTuple):
     """Whether it holds a DMA, across which nothing is hoisted."""
 
 
-class _Counter:
+class _InstructionCounter:
     def __init__(self, target: Target, operand_bits: int) -> None:
         self.code, self._target, self._operand_bits = Code(), target, operand_bits
 

@@ -6,9 +6,10 @@ window is loaded even if the kernel only writes it, so that saving it keeps the 
 Any other copy moves one element at a time, through a word on the stack.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from math import gcd, prod
+from math import prod
 
 from xdsl.ir import Operation, SSAValue
 
@@ -20,6 +21,7 @@ from autosched.ir.dialect.kernel import is_staging
 from autosched.ir.dtypes import dtype_of
 from autosched.machines.memory import Placed
 from autosched.targets.alignment import contiguous, round_up, row_axis, word_of
+from autosched.targets.batched import Batched, gcd, negated, smaller
 from autosched.targets.target import Target
 
 ZERO_BLOCK = 256
@@ -31,32 +33,41 @@ class Dmas:
     """The DMAs of one copy: `pieces` contiguous pieces of `size` bytes each."""
 
     writes: bool
-    pieces: int
-    size: int
-    longest: int
+    pieces: Batched
+    size: Batched
+    longest: Batched
     """A longer piece takes several DMAs."""
 
     @property
-    def count(self) -> int:
+    def count(self) -> Batched:
         return self.pieces * -(-self.size // self.longest)
 
     @property
-    def bytes(self) -> int:
+    def bytes(self) -> Batched:
         return self.pieces * self.size
 
 
-def window_of(length: int, step: int, pitch: int, word: int) -> int:
+def window_of(length: Batched, step: Batched, pitch: int, word: int) -> Batched:
     """Return the whole words, in elements, that hold a row starting at any multiple of `step`."""
-    return min(round_up(length + word - gcd(step, word), word), pitch)
+    return smaller(round_up(length + word - gcd(step, word), word), pitch)
+
+
+def is_partial(length: Batched, step: Batched, ends_row: Batched, word: int) -> Batched:
+    """Whether such a row may start or end inside a word that holds its neighbours too."""
+    return (step % word > 0) | ((length % word > 0) & negated(ends_row))
 
 
 def row_dmas(
-    writes: bool, rows: Sequence[tuple[int, int]], window: int, itemsize: int, target: Target
+    writes: bool,
+    rows: Sequence[tuple[Batched, int]],
+    window: Batched,
+    itemsize: int,
+    target: Target,
 ) -> Dmas:
     """Count the DMAs for some rows, given as extents and strides, of `window` elements each."""
-    left, run = contiguous(rows, window)
-    size = run * itemsize
-    return Dmas(writes, prod(n for n, _ in rows[:left]), size, target.longest_dma or size)
+    run = contiguous(rows, window)[1]
+    pieces, size = prod(n for n, _ in rows) * window // run, run * itemsize
+    return Dmas(writes, pieces, size, target.longest_dma or size)
 
 
 def element_dmas(writes: bool, count: int, itemsize: int, target: Target) -> list[Dmas]:
@@ -134,11 +145,10 @@ def mirror_of(
     column = _column(far, start, first, placed)
     if column.bounded and column.high + length > placed.row:
         return None
-    step = gcd(column.constant, *column.terms.values())
+    step = math.gcd(column.constant, *column.terms.values())
     window = window_of(length, step, placed.pitch, word)
     ends_row = not column.terms and column.constant + length == placed.row
-    is_partial = bool(step % word or (length % word and not ends_row))
-    is_preloaded = is_partial and not copies[0].writes
+    is_preloaded = is_partial(length, step, ends_row, word) and not copies[0].writes
     last_start, is_shifted = placed.pitch - window, bool(step % word)
     return Mirror(
         far.buffer, first - column, column, (*rows,), window, last_start, is_shifted, is_preloaded

@@ -12,17 +12,10 @@ from autosched.ir.dialect import cnm
 from autosched.ir.dialect.kernel import Allocation, by_buffer, is_staged, is_staging, tile_level
 from autosched.ir.dtypes import Shape, dtype_of, shape_of
 from autosched.machines.memory import Placed
-from autosched.machines.upmem.layout.code import (
-    Body,
-    Code,
-    Nest,
-    Statement,
-    compile_body,
-    no_counts,
-    stack_bytes,
-)
+from autosched.machines.upmem.layout.code import Code, compile_body, no_counts, stack_bytes
 from autosched.machines.upmem.layout.dma import Dmas, Mirror, clearing_dmas, element_dmas, mirror_of
 from autosched.machines.upmem.layout.reading import KernelReader, live_values
+from autosched.targets.statements import Body, Nest, Statement
 from autosched.targets.target import Target
 
 
@@ -56,8 +49,6 @@ class KernelLayout:
     """The size of each leaf's own part of the scratchpad. Those follow the shared part."""
     code: Code
     stack: int
-    has_guesses: bool
-    """Whether data decides the trips of a loop."""
 
     def scratchpad_bytes(self, target: Target) -> int:
         return self.shared_bytes + self.own_bytes * leaves_of(self.units, target)
@@ -106,17 +97,7 @@ def lay_out_kernel(
     code = compile_body([*clearing, *reader.body], target, operand_bits)
     stack = stack_bytes(live_values(launch) + held_at_once(reader.body), code)
     return KernelLayout(
-        launch,
-        units,
-        memory,
-        tiles,
-        dmas,
-        zeroed,
-        shared_bytes,
-        own_bytes,
-        code,
-        stack,
-        reader.has_guesses,
+        launch, units, memory, tiles, dmas, zeroed, shared_bytes, own_bytes, code, stack
     )
 
 

@@ -1,25 +1,26 @@
-"""The device layout of a whole lowered function. `fits`, the model and the exporter all read it."""
+"""The kernels of a lowered function, in their binaries. The model and the exporter read them."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from math import prod
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 
-from autosched.ir.analysis.expr import box, dot, exprs
-from autosched.ir.analysis.loops import following, unroll_of
-from autosched.ir.analysis.memo import read_only
-from autosched.ir.analysis.walking import Kinds
+from autosched.formatting import format_bytes
+from autosched.ir.analysis.loops import unroll_of
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import BufferType, buffer_type
-from autosched.ir.dtypes import Shape, row_major
-from autosched.machines.memory import Placed, place_buffers
+from autosched.ir.dtypes import Shape
+from autosched.machines.layout import DeviceLayout
+from autosched.machines.upmem.layout.annotate import annotate_kernel
 from autosched.machines.upmem.layout.code import binary_size
 from autosched.machines.upmem.layout.kernel import KernelLayout, lay_out_kernel
-from autosched.targets.alignment import contiguous
+from autosched.targets.events import Event, HostTransfer, Reload, Spread
 from autosched.targets.target import Target
 
 T = TypeVar("T")
@@ -28,26 +29,14 @@ LAUNCH_ARGUMENT_BYTES = 8
 """The word that tells a unit which kernel to run, or that it is idle."""
 
 
-class Packing(NamedTuple):
-    """How the host brings the leaves' parts of an array into the layout of one unit's memory."""
-
-    is_direct: bool
-    """Whether each unit's part lies in the array just as in the unit, and needs no copy."""
-    is_uniform: bool
-    """Whether all units get the same bytes, so that they are packed once."""
-    run: int
-    """How many elements in a row are neighbours both in the array and in the unit."""
-
-
-@dataclass(frozen=True)
-class DeviceLayout:
-    function: func.FuncOp
-    target: Target
-    buffers: Mapping[SSAValue, Placed]
-    kernels: Mapping[cnm.LaunchOp, KernelLayout]
-    """In the order of the text."""
-    cleared_by_host: Sequence[cnm.SetZeroOp]
-    """No launch follows these in their block, so the host sends the zeros."""
+class DpuLayout(DeviceLayout):
+    def __init__(self, function: func.FuncOp, target: Target, operand_bits: int | None) -> None:
+        """`operand_bits` is the hint with which multiplies are counted."""
+        super().__init__(function, target)
+        self.kernels = {
+            launch: lay_out_kernel(launch, self.buffers, cleared, target, operand_bits)
+            for launch, cleared in self.cleared.items()
+        }
 
     @cached_property
     def units(self) -> Shape:
@@ -59,10 +48,6 @@ class DeviceLayout:
         )
         used = [*map(self.target.units_of, workgroups), *(k.units for k in self.kernels.values())]
         return widest(used, self.target)
-
-    @property
-    def memory_bytes(self) -> int:
-        return max((placed.offset + placed.bytes for placed in self.buffers.values()), default=0)
 
     @property
     def stack(self) -> int:
@@ -96,26 +81,59 @@ class DeviceLayout:
         )
         return binary_size([self.kernels[launch].code for launch in distinct]) + dispatch
 
-    def packing(self, transfer: cnm.Transfer) -> Packing:
-        placed, window = self.buffers[transfer.buffer], transfer.window
-        outer = max(len(transfer.dims) - self.target.reach(self.target.memory_level), 0)
-        holders = buffer_type(transfer.buffer).holders[outer:]
-        points = box("element", window.shape)
-        own = {*holders, *points}
-        parts = window.address(exprs(points)).partition(lambda var: var in own)
-        packed = dot(
-            exprs((*holders, *points)), row_major((*(v.extent for v in holders), *window.shape))
-        )
-        is_direct = parts is not None and parts[0] == packed and placed.row == placed.pitch
-        is_uniform = not any(dim in window.offset.vars for dim in transfer.dims[:outer])
-        axes = [axis for axis in zip(window.shape, window.strides, strict=True) if axis[0] > 1]
-        run = contiguous(axes[0 if placed.row == placed.pitch else -1 :])[1]
-        return Packing(is_direct, is_uniform, run)
+    def launch_events(self, launch: cnm.LaunchOp, times: float) -> Iterator[Event]:
+        kernel = self.kernels[launch]
+        if reloads := self._reloads[launch]:
+            yield Reload(reloads)
+        if len(self.kernels) > 1:
+            yield launch_argument(times, kernel.units, self.units, self.target)
+        yield kernel.code.launch(times, Spread.of(kernel.units, self.target))
+
+    @cached_property
+    def _reloads(self) -> Mapping[Operation, float]:
+        """Count the changes of binary before each launch: from the launch before it, and from the
+        last launch of the call or of a loop, when that starts over."""
+        binary = {launch: n for n, launches in enumerate(self.binaries) for launch in launches}
+        launches = [(op, place) for op, place in self.executions if isinstance(op, cnm.LaunchOp)]
+        counts = defaultdict[Operation, float](float)
+        for (earlier, before), (launch, place) in pairwise(launches):
+            if binary[earlier] != binary[launch]:
+                counts[launch] += min(before.times, place.times)
+        for loop in (None, *dict.fromkeys(loop for _, place in launches for loop in place.loops)):
+            inside = [(op, place) for op, place in launches if loop is None or loop in place.loops]
+            if inside and binary[first := inside[0][0]] != binary[inside[-1][0]]:
+                counts[first] += 1 if loop is None else min(place.times for _, place in inside) - 1
+        return counts
+
+    def overflows(self) -> Iterator[str]:
+        yield from super().overflows()
+        target = self.target
+        if 0 < target.largest_stack < self.stack:
+            needed, limit = format_bytes(self.stack), format_bytes(target.largest_stack)
+            yield f"a kernel needs a stack of about {needed}, and the target allows {limit}"
+        for kernel in self.kernels.values():
+            if (size := binary_size([kernel.code])) > target.most_instructions:
+                limit = f"a {target.unit_name} holds {target.most_instructions:,.0f}"
+                yield f"a kernel takes about {size:,.0f} instructions, and {limit}"
+            if target.scratchpad_level is not None:
+                # Stacks that are sized from the kernels belong to a binary, and to all its leaves.
+                units = self.units if target.largest_stack else kernel.units
+                free = target.free_scratchpad(units, self.stack)
+                if (needed := kernel.scratchpad_bytes(target)) > free:
+                    yield (
+                        f"its tiles take {format_bytes(needed)}, and the stacks and the runtime "
+                        f"leave {format_bytes(max(free, 0))} of a scratchpad"
+                    )
+
+    def annotate(self) -> None:
+        super().annotate()
+        for number, launches in enumerate(self.binaries):
+            for launch in launches:
+                annotate_kernel(self.kernels[launch], number, self.stack, self.target)
 
 
 _CASE_INSTRUCTIONS = 6
 _OFFSET_INSTRUCTIONS = 2
-_HOST_OPS = Kinds(cnm.LaunchOp | cnm.SetZeroOp)
 
 
 def binaries_of(
@@ -144,28 +162,11 @@ def widest(used: Sequence[Shape], target: Target) -> Shape:
     return tuple(units)
 
 
-@read_only()
-def lay_out(function: func.FuncOp, target: Target, operand_bits: int | None = None) -> DeviceLayout:
-    """Lay out a lowered function, whose workgroups have no more dimensions than there are levels.
-
-    `operand_bits` is the hint with which multiplies are counted.
-    """
-    buffers, ops = place_buffers(function, target), _HOST_OPS.within(function)
-    cleared: dict[Operation, set[SSAValue]] = {op: set() for op in ops}
-    by_host: list[cnm.SetZeroOp] = []
-    for op in (op for op in ops if isinstance(op, cnm.SetZeroOp)):
-        users = [use.operation for use in op.buffer.uses]
-        user = next((x for x in following(op) if any(map(x.is_ancestor, users))), None)
-        if isinstance(user, cnm.LaunchOp) and buffers[op.buffer].sharers == 1:
-            cleared[user].add(op.buffer)
-        else:
-            by_host.append(op)
-    kernels = {
-        op: lay_out_kernel(op, buffers, cleared[op], target, operand_bits)
-        for op in ops
-        if isinstance(op, cnm.LaunchOp)
-    }
-    return DeviceLayout(function, target, buffers, kernels, by_host)
+def launch_argument(times: float, units: Shape, allocated: Shape, target: Target) -> HostTransfer:
+    """Return the transfer that tells each allocated unit which kernel to run, if any."""
+    spread = Spread.of(allocated, target)
+    is_same = spread.units > 1 and Spread.of(units, target)[:2] == spread[:2]
+    return HostTransfer(times, LAUNCH_ARGUMENT_BYTES, spread, is_broadcast=is_same)
 
 
 def _signature(kernel: KernelLayout) -> Hashable:

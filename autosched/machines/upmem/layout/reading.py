@@ -16,15 +16,9 @@ from autosched.ir.dialect.executions import trips_of
 from autosched.ir.dialect.kernel import Allocation, Kernel, is_register, is_staged, is_staging
 from autosched.ir.dialect.trips import DataLoop
 from autosched.ir.dtypes import INDEX, is_shaped, shape_of
-from autosched.machines.upmem.layout.code import (
-    Body,
-    Nest,
-    Statement,
-    arithmetic,
-    statement_of,
-    statements_in,
-)
+from autosched.machines.upmem.layout.code import arithmetic
 from autosched.machines.upmem.layout.instructions import instructions_of
+from autosched.targets.statements import Body, Nest, Statement, statement_of, statements_in
 
 _NONE: frozenset[Hashable] = frozenset()
 
@@ -46,8 +40,6 @@ class KernelReader:
                 moving = (dim for dim in kernel.dims if dim in operand.window.offset.vars)
                 self._spread[argument] = frozenset(moving)
         self._writing = _loops_that_write(kernel)
-        self.has_guesses = False
-        """Whether data decides the trips of a loop."""
         self.ops: dict[int, Operation] = {}
         """The op of each load and store, by the identity of its statement."""
         dims = kernel.dims if isinstance(kernel, ComputeOp) else ()
@@ -81,12 +73,10 @@ class KernelReader:
         return _NONE.union(*(self._varies.get(value, _NONE) for value in values))
 
     def _loop(self, op: Loop | DataLoop, around: frozenset[Hashable]) -> Nest:
-        count, is_known = trips_of(op)
-        self.has_guesses |= not is_known
         key, block = _key_of(op), op.regions[0].block
         self._varies.update(dict.fromkeys(block.args, self._of(op.operands) | {key}))
         body = list(self._block(block, around | {key}))
-        return Nest(key, count, body, unroll_of(op), isinstance(op, Loop), loop_name(op))
+        return Nest(key, trips_of(op)[0], body, unroll_of(op), isinstance(op, Loop), loop_name(op))
 
     def _branch(self, op: scf.IfOp, around: frozenset[Hashable]) -> Iterator[Nest | Statement]:
         """The longer side runs. The other only takes space."""

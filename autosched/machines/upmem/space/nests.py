@@ -4,17 +4,16 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 from autosched.ir.dtypes import Shape
-from autosched.machines.upmem.layout.code import Body, Nest, Statement, statement_of
-from autosched.space.summary import (
-    MASK,
-    Buffer,
+from autosched.machines.upmem.space.summary import (
     Element,
     Item,
-    KernelSummary,
     Staged,
+    StagedSummary,
     StagedTile,
     Staging,
 )
+from autosched.space.summary import MASK, Buffer
+from autosched.targets.statements import Body, Nest, Statement, statement_of
 
 Moves = Callable[[StagedTile | Element], Sequence[Statement]]
 """Returns the DMAs and barriers that one visit of a tile or of an element takes."""
@@ -34,7 +33,7 @@ def tile_order(classes: Sequence[int], innermost: int | None) -> list[int]:
 
 
 def nests_of(
-    summary: KernelSummary,
+    summary: StagedSummary,
     staging: Staging | None,
     leaf: Shape,
     tile: Shape,
@@ -64,7 +63,7 @@ def nests_of(
 
 
 class _Builder(NamedTuple):
-    summary: KernelSummary
+    summary: StagedSummary
     staging: Staging | None
     leaf: Shape
     tile: Shape

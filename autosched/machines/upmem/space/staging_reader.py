@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from math import prod
 
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation
 
 from autosched.ir.analysis.access import Access
 from autosched.ir.analysis.loops import (
@@ -18,26 +18,43 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.kernel import by_buffer, computes_from_memory, is_overwritten, is_staged
 from autosched.ir.dtypes import bytes_of, dtype_of
-from autosched.machines.upmem.layout.code import Body, Nest, Statement
-from autosched.machines.upmem.layout.reading import KernelReader
-from autosched.space.axes_reader import AxesReader, tileable
-from autosched.space.summary import (
-    Buffer,
+from autosched.machines.upmem.layout.code import arithmetic
+from autosched.machines.upmem.layout.instructions import combining_instructions
+from autosched.machines.upmem.layout.reading import KernelReader, live_values
+from autosched.machines.upmem.space.summary import (
     Element,
     InnerLoop,
     Item,
     Staged,
+    StagedSummary,
     StagedTile,
     Staging,
     TiledNest,
 )
+from autosched.space.axes_reader import tileable
+from autosched.space.summary_reader import SummaryReader
+from autosched.targets.statements import Body, Nest, Statement
 
 
-class StagingReader:
-    def __init__(
-        self, axes: AxesReader, buffers: Mapping[SSAValue, Buffer], added: Sequence[Buffer]
-    ) -> None:
-        self.axes, self.compute, self.buffers, self.added = axes, axes.compute, buffers, added
+def staged_summary(reader: SummaryReader) -> StagedSummary:
+    axes, added, staging = reader.axes, len(reader.added), _StagingReader(reader)
+    # Tiling may double the loops, and each access may get a tile of its own.
+    pointers = len(axes.accesses) + 2 * (added + len(axes.number)) + 4
+    reduced = (value for value, buffer in reader.buffers.items() if buffer.reduction)
+    step = next((reader.accumulation(value).steps[0] for value in reduced), None)
+    return StagedSummary(
+        **vars(reader.summary()),
+        stagings=staging.stagings(),
+        body=staging.unstaged_body(),
+        values=live_values(reader.compute) + 4 * added + pointers // 2 + 2,
+        combining=step and arithmetic(step, combining_instructions(step), frozenset()),
+    )
+
+
+class _StagingReader:
+    def __init__(self, reader: SummaryReader) -> None:
+        self.axes, self.compute = reader.axes, reader.compute
+        self.buffers, self.added = reader.buffers, reader.added
         self.kernel = KernelReader(self.compute)
 
     def stagings(self) -> tuple[Staging, ...]:

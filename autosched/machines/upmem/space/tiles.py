@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Array, Shape
-from autosched.space.summary import Span, StagedTile, Staging, TiledNest
+from autosched.machines.upmem.layout.dma import is_partial, window_of
+from autosched.machines.upmem.space.summary import StagedTile, Staging, TiledNest
+from autosched.space.summary import Span
 from autosched.targets.alignment import round_up, row_axis, word_of
+from autosched.targets.batched import Batched, gcd, negated
 from autosched.targets.target import Target
 
 _MAX_GRID = 1 << 16
@@ -63,7 +66,7 @@ def tile_grid(
     assert level is not None
     sizes = _sizes([leaf[n] if n in tiled else 1 for n in range(len(leaf))], powers_of_two)
     varying = [n for n, options in enumerate(sizes) if len(options) > 1]
-    grid: list[Any] = [options[0] for options in sizes]
+    grid: list[Batched] = [options[0] for options in sizes]
     for n, axis in zip(
         varying, np.ix_(*(np.array(sizes[n], np.int64) for n in varying)), strict=True
     ):
@@ -71,7 +74,7 @@ def tile_grid(
     private = staging.fixed_bytes + sum(map(target.aligned, staging.elements))
     needed, aligned = private * target.copies(units, level), np.True_
     # Nests in a row reuse the space, both in the leaves' own part and in the shared one.
-    in_nests: list[list[Any]] = [[0] * len(staging.nests) for _ in ("own", "shared")]
+    in_nests: list[list[Batched]] = [[0] * len(staging.nests) for _ in ("own", "shared")]
     for tile in staging.tiles:
         nest = staging.nests[tile.nest]
         size, is_aligned = _tile_bytes(tile, sizes_in(nest, grid), leaf, target)
@@ -99,23 +102,23 @@ def _sizes(extents: Sequence[int], powers_of_two: bool) -> list[Sequence[int]]:
     return sizes
 
 
-def sizes_in(nest: TiledNest, tile: Sequence[Any]) -> list[Any]:
+def sizes_in(nest: TiledNest, tile: Sequence[Batched]) -> list[Batched]:
     """Return a tile's size in each class. Loops around a nest run one iteration at a time."""
     return [size if n in nest.classes else 1 for n, size in enumerate(tile)]
 
 
-def start_step(origin: Span, tile: Sequence[Any], leaf: Shape) -> Any:
+def start_step(origin: Span, tile: Sequence[Batched], leaf: Shape) -> Batched:
     """Return a number that divides every start of a tile on an axis."""
     start, step = origin.base, 0
     for n, stride in origin.strides:
         start = start + min(stride, 0) * (tile[n] - 1)
-        step = np.gcd(step, stride * tile[n] * (tile[n] < leaf[n]))
-    return np.gcd(start, step)
+        step = gcd(step, stride * tile[n] * (tile[n] < leaf[n]))
+    return gcd(start, step)
 
 
 def _tile_bytes(
-    tile: StagedTile, grid: Sequence[Any], leaf: Shape, target: Target
-) -> tuple[Any, Any]:
+    tile: StagedTile, grid: Sequence[Batched], leaf: Shape, target: Target
+) -> tuple[Batched, Batched]:
     """Return the most that a tile takes, and whether its rows start and end on words."""
     buffer, sizes = tile.buffer, [span.size(grid) * 1.0 for span in tile.spans]
     word, axis = word_of(buffer.itemsize, target), row_axis(tuple(buffer.shape(leaf)))
@@ -123,13 +126,9 @@ def _tile_bytes(
         return round_up(prod(sizes), word) * buffer.itemsize, True
     length, whole = sizes.pop(axis), buffer.spans[axis].size(leaf)
     step = start_step(tile.origins[axis], grid, leaf)
-    is_aligned = (step % word == 0) & (
-        (length % word == 0) | (length == tile.spans[axis].size(leaf))
-    )
+    is_aligned = negated(is_partial(length, step, length == tile.spans[axis].size(leaf), word))
     if buffer.is_regular and not any(stride < 0 for _, stride in tile.origins[axis].strides):
-        window = np.minimum(
-            round_up(length + word - np.gcd(step, word), word), round_up(whole, word)
-        )
+        window = window_of(length, step, round_up(whole, word), word)
     else:  # Steps may join or shift its axes, so a row may start anywhere.
         window = round_up(length + word - 1, word)
     return prod(sizes) * window * buffer.itemsize, is_aligned

@@ -9,9 +9,9 @@ from itertools import product
 from math import prod
 
 from autosched.ir.analysis.expr import divisors
-from autosched.machines.upmem.layout.code import Body, Nest, compile_body, is_call, statements_in
-from autosched.targets.constants import values_of
-from autosched.targets.target import Target
+from autosched.machines.family import Machine
+from autosched.machines.upmem.layout.code import compile_body, is_call
+from autosched.targets.statements import Body, Nest, statements_in
 
 INNER_FACTORS = (2, 4, 8, 16, 32)
 _MOST_JAMMED = 2
@@ -21,10 +21,8 @@ _TOLERANCE = 1.015
 
 
 class Unroller:
-    def __init__(self, target: Target, operand_bits: int | None) -> None:
-        assert target.costs is not None
-        self._target, self._operand_bits = target, operand_bits
-        self._values = values_of(target.costs)
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
         self._known: dict[object, list[tuple[float, float, Mapping[str, int]]]] = {}
 
     def factors(self, body: Body, jammable: Collection[str], room: float) -> dict[str, int]:
@@ -48,7 +46,7 @@ class Unroller:
         self, nest: Sequence[Nest], jammable: Collection[str]
     ) -> Iterator[tuple[float, float, Mapping[str, int]]]:
         """Yield the cycles, the added code and the factors of each way that does not spill."""
-        *outer, inner = nest
+        (*outer, inner), machine = nest, self._machine
         loads = [
             s.loops or () for s in statements_in(inner.body) if s.array is not None and not s.writes
         ]
@@ -70,10 +68,10 @@ class Unroller:
             body = inner.body
             for loop in reversed(nest):
                 body = [loop._replace(body=body, unroll=factors.get(loop.name or "", 1))]
-            code = compile_body(body, self._target, self._operand_bits)
+            code = compile_body(body, machine.target, machine.operand_bits)
             plain = plain or code
             if not code.spills:
-                cycles = sum(count * self._values[name] for name, count in code.counts.items())
+                cycles = sum(count * machine.values[name] for name, count in code.counts.items())
                 yield cycles, max(code.size - plain.size, 0), factors
 
 

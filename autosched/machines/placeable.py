@@ -1,49 +1,30 @@
-"""Whether a lowered program can run on a target."""
+"""Whether a lowered program has a layout on a target at all, whatever its sizes."""
 
 from collections.abc import Iterator
 
 from xdsl.dialects import func
 
-from autosched.formatting import format_bytes
 from autosched.ir.analysis.access import ACCESSING, buffers_of
 from autosched.ir.analysis.loops import name_of
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
-from autosched.ir.dialect.kernel import (
-    is_register,
-    is_staged,
-    is_staging,
-    staged_tiles,
-    tile_level,
-)
+from autosched.ir.dialect.kernel import is_register, is_staged, is_staging, staged_tiles, tile_level
 from autosched.ir.dtypes import Shape, format_shape
-from autosched.machines.upmem.layout.code import binary_size
-from autosched.machines.upmem.layout.layout import DeviceLayout, lay_out
 from autosched.targets.target import Target
-
-
-def why_not_fit(function: func.FuncOp, target: Target) -> str | None:
-    """Return the first limit that a lowered program breaks, or None."""
-    return why_not_placeable(function, target) or why_too_large(lay_out(function, target))
 
 
 @read_only()
 def why_not_placeable(function: func.FuncOp, target: Target) -> str | None:
-    """Return why a program has no layout on the target at all, whatever its sizes, or None."""
+    """Return the first reason why it has none, or None."""
     return next(_misplacements(function, target), None)
-
-
-def why_too_large(layout: DeviceLayout) -> str | None:
-    """Return which memory, scratchpad, stack or instruction memory overflows, or None."""
-    return next(_overflows(layout), None)
 
 
 _HOST_OPS = Kinds(cnm.WorkgroupOp | cnm.RegroupOp | cnm.LaunchOp)
 
 
 def _misplacements(function: func.FuncOp, target: Target) -> Iterator[str]:
-    owner = target.hierarchy[target.memory_level].name
+    owner = target.unit_name
     for op in _HOST_OPS.within(function):
         match op:
             case cnm.WorkgroupOp():
@@ -87,27 +68,3 @@ def _staging_problems(launch: cnm.LaunchOp, units: Shape, level: int) -> Iterato
     for tile in staged_tiles(launch):
         if _crosses(units, tile_level(launch, tile), level):
             yield f"{name_of(tile)} is shared by leaves that share no scratchpad"
-
-
-def _overflows(layout: DeviceLayout) -> Iterator[str]:
-    target = layout.target
-    owner = target.hierarchy[target.memory_level].name
-    if layout.memory_bytes > target.memory:
-        needed, memory = format_bytes(layout.memory_bytes), format_bytes(target.memory)
-        yield f"it needs {needed} of a {owner}'s {memory} of memory"
-    if 0 < target.largest_stack < layout.stack:
-        needed, limit = format_bytes(layout.stack), format_bytes(target.largest_stack)
-        yield f"a kernel needs a stack of about {needed}, and the target allows {limit}"
-    for launch, kernel in layout.kernels.items():
-        if (size := binary_size([kernel.code])) > target.most_instructions:
-            limit = f"{target.most_instructions:,.0f}"
-            yield f"a kernel takes about {size:,.0f} instructions, and a {owner} holds {limit}"
-        if target.scratchpad_level is not None:
-            # Stacks that are sized from the kernels belong to a binary, and so to all its leaves.
-            units = layout.units if target.largest_stack else target.units_of(launch.hierarchy)
-            free = target.free_scratchpad(units, layout.stack)
-            if (needed := kernel.scratchpad_bytes(target)) > free:
-                yield (
-                    f"its tiles take {format_bytes(needed)}, and the stacks and the runtime leave "
-                    f"{format_bytes(max(free, 0))} of a scratchpad"
-                )

@@ -1,6 +1,7 @@
 """No bound of the exact search lies above the price that it stands for."""
 
 import random
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -8,8 +9,6 @@ import pytest
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.cost.compute_bound import ComputeBound, Neighbours
-from autosched.machines.family import Machine
-from autosched.machines.upmem.cost.tile_bound import tile_bounds
 from autosched.space.program_space import ProgramSpace
 from tests.harness import SEEDS, offloaded
 from tests.objectives.test_estimate import EXAMPLES, IRREGULAR, SLOW_DEVICE, TARGETS
@@ -17,24 +16,33 @@ from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.space.test_space import config_of, points
 
+MOST_RANKED = 2000
 ROUNDING = 1 + 1e-9
 ALLOWED = [["split_reduction", "pad", "share", "fuse", "unroll"], ["pad", "narrow"]]
 
 
 def check(function, config, seed, count=12):
-    model = Machine(config.target)
+    model = config.machine
     settings = config.space.model_copy(update={"min_occupancy": 0})
-    space = ProgramSpace(function, config.target, settings, is_executed=False)
+    space = ProgramSpace(function, config.machine, settings, is_executed=False)
     for point in points(space, count, seed):
         grouping = space.grouping_of(point)
         for part in space.parts(point):
             bound, plan = ComputeBound(part.space, model), part.plan(point)
             for is_multi_kernel in (False, True):
                 check_placement(bound, plan, Neighbours(is_multi_kernel, grouping.staying(part)))
-            if plan.staging:
-                cycles = tile_bounds(plan, np.array([plan.tile]), bound.instructions, model.values)
-                least = bound.seconds(cycles[plan.innermost][0] * np.prod(plan.host))
-                assert least <= bound.kernel_seconds(plan) * ROUNDING, plan.describe()
+            check_kernel(part.space, bound, plan)
+
+
+def check_kernel(space, bound, plan):
+    ranked = list(islice(space.kernel.ranked(plan), MOST_RANKED))
+    assert [seconds for seconds, _ in ranked] == sorted(seconds for seconds, _ in ranked)
+    own = (
+        x for x, point in ranked if point is not None and point.items() <= plan.decisions.items()
+    )
+    # A kernel that comes later has a bound of at least the last one's.
+    least = next(own) if len(ranked) < MOST_RANKED else next(own, ranked[-1][0])
+    assert least * plan.launches <= bound.kernel_seconds(plan) * ROUNDING, plan.describe()
 
 
 def check_placement(bound, plan, neighbours):

@@ -1,0 +1,66 @@
+"""The modelled time of a lowered program: its parts, what limits it, and what it rests on."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import Any, Literal
+
+from autosched.machines.family import KernelSplit, Machine
+from autosched.machines.layout import DeviceLayout
+from autosched.targets.constants import HOST, Constant, is_rate
+from autosched.targets.events import Event, HostEvent, Launch, Reload
+from autosched.targets.host import HostCompute
+
+Limit = Literal["instructions", "dma", "transfers", "launches", "host"]
+
+_RELEVANT = 0.05
+"""A result rests on the constants that together account for this share of it."""
+
+
+def predict(layout: DeviceLayout, machine: Machine) -> tuple[float, dict[str, Any]]:
+    """Return the time of a call, and its parts as `result.json` gives them."""
+    cost, assumed = machine.total(layout.call), _assumed_constants(layout.call, machine)
+    if layout.has_guessed_trips:
+        assumed.append("the trips of a loop that data decides")
+    details = {"setup_s": machine.total(layout.setup).seconds or None, "extrapolated": assumed}
+    return cost.seconds, cost._asdict() | details
+
+
+def _assumed_constants(events: Sequence[Event], machine: Machine) -> list[str]:
+    """Name the constants that nothing backs, if the time rests on them together."""
+    given, launches = machine.target.costs or {}, [x for x in events if isinstance(x, Launch)]
+    bits = max((launch.operand_bits for launch in launches), default=0)
+    constants = {name: Constant(value=value) for name, value in HOST.items()} | given
+    if not any(isinstance(x, HostEvent) and isinstance(x.work, HostCompute) for x in events):
+        constants = {name: constant for name, constant in given.items() if name not in HOST}
+    seconds, shares = machine.total(events).seconds, dict[str, float]()
+    for name, constant in constants.items():
+        if not (constant.measured or constant.counted) or bits > (constant.up_to or inf):
+            worse = {name: constant.value / 2 if is_rate(name) else constant.value * 2}
+            shares[name] = abs(machine.total(events, {**machine.values, **worse}).seconds - seconds)
+    together = sum(shares.values())
+    matter = together > _RELEVANT * seconds
+    found = [name for name, share in shares.items() if matter and share >= together / 10]
+    missing = {name for launch in launches for name in launch.counts} - given.keys()
+    return found + sorted(name for name in missing if not machine.constants[name].is_implied)
+
+
+def kernel_parts(events: Sequence[Event], machine: Machine) -> dict[str, float]:
+    """Split the kernel phase. Changing binaries counts as a part of starting kernels."""
+    launches = [event for event in events if isinstance(event, Launch)]
+    running = zip(KernelSplit(0), *map(machine.kernel_split, launches), strict=True)
+    starting = machine.total(x for x in events if isinstance(x, Reload)).seconds
+    starting += sum(map(machine.overhead_of, launches))
+    return KernelSplit(*map(sum, running))._asdict() | {"launches_s": starting}
+
+
+def limit_of(events: Sequence[Event], machine: Machine) -> Limit:
+    """Name the largest part of the time. Waiting counts for the larger of instructions and DMA."""
+    cost, kernel = machine.total(events), kernel_parts(events, machine)
+    busy: Limit = "instructions" if kernel["instructions_s"] >= kernel["dma_s"] else "dma"
+    parts: dict[Limit, float] = {
+        busy: kernel[f"{busy}_s"] + kernel["waiting_s"],
+        "transfers": cost.scatter_s + cost.gather_s,
+        "launches": kernel["launches_s"],
+        "host": cost.host_s,
+    }
+    return max(parts, key=parts.__getitem__)

@@ -1,0 +1,48 @@
+"""The cost constants of UPMEM. `docs/device_model.md` gives the formulas in which they stand."""
+
+from collections.abc import Mapping
+from math import inf
+
+from autosched.targets.constants import SHARED_CONSTANTS, ConstantRule
+
+_FREE, _ONE, _UNLIMITED = ConstantRule(0), ConstantRule(1), ConstantRule(inf)
+_REQUIRED_RATE = ConstantRule(inf, is_required=True)
+_IN_LOOP_CYCLES = ConstantRule(0, is_implied=True)
+_FLOAT_OPS = ("add", "multiply", "divide", "math")
+_OF_TRANSFERS = {
+    "us": _FREE,
+    "group_us": _FREE,
+    "unit_gbps": _REQUIRED_RATE,
+    "contention": _FREE,
+    "group_gbps": _UNLIMITED,
+    "host_gbps": _UNLIMITED,
+}
+
+CONSTANTS: Mapping[str, ConstantRule] = {
+    "clock_mhz": _REQUIRED_RATE,
+    "issue_interval": ConstantRule(1, is_fitted="if missing"),
+    "issue_width": ConstantRule(inf, is_fitted="if missing"),
+    "launch_us": _FREE,
+    "launch_group_us": _FREE,
+    "reload_us": _FREE,
+    "loop_cycles": _ONE,
+    "pointer_cycles": _IN_LOOP_CYCLES,
+    "outer_loop_cycles": _IN_LOOP_CYCLES,
+    "access_cycles": _ONE,
+    "integer_cycles": ConstantRule(1, is_fitted="never"),
+    "multiply_cycles": _ONE,
+    "multiply_bit_cycles": ConstantRule(0, is_per_bit=True),
+    "multiply_i8_cycles": _ONE,
+    "multiply_i16_cycles": _ONE,
+    "multiply_i64_cycles": _FREE,
+    "divide_cycles": _ONE,
+    "divide_i64_cycles": _ONE,
+    **{f"{dtype}_{op}_cycles": _ONE for dtype in ("f32", "f64") for op in _FLOAT_OPS},
+    "half_conversion_cycles": _FREE,
+    "barrier_cycles": _FREE,
+    **{f"dma_{x}_cycles": _FREE for x in ("issue", "read", "write", "latency", "byte")},
+    "dma_exposed": _FREE,
+    **{f"{x}_{name}": rule for x in ("scatter", "gather") for name, rule in _OF_TRANSFERS.items()},
+    "broadcast_group_gbps": _UNLIMITED,
+    **SHARED_CONSTANTS,
+}

@@ -1,0 +1,99 @@
+"""What a space asks of a family: which computes it takes, and the decisions below a placement."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from xdsl.dialects import func
+
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.schedule.schedule import Schedule
+from autosched.space.batch import PlanBatch
+from autosched.space.budget import Budget
+from autosched.space.plan import KernelShape, Plan
+from autosched.space.settings import Space
+from autosched.space.summary import KernelSummary
+from autosched.space.summary_reader import SummaryReader
+from autosched.space.tree import DONE, Tree, points_of
+from autosched.store.trial import Parameters
+from autosched.targets.batched import Batched
+from autosched.targets.target import Target
+
+
+@dataclass(eq=False)
+class KernelSpace:
+    """The decisions of one compute's kernel. This base has none, and every kernel fits."""
+
+    summary: KernelSummary
+    target: Target
+    space: Space
+    budget: Budget
+
+    def fits(self, shape: KernelShape) -> bool:
+        """Whether `tree` has a point. It is asked far more often."""
+        return True
+
+    def why_not(self) -> str:
+        """Say which limit leaves no kernel."""
+        return f"no kernel of it fits a {self.target.unit_name}"
+
+    def tree(self, shape: KernelShape, is_counted: bool) -> Tree:
+        """Return the decisions. Unless it `is_counted`, the tree's size may be an estimate."""
+        return DONE
+
+    @property
+    def is_slow_to_count(self) -> bool:
+        return False
+
+    def baseline(self, shape: KernelShape) -> Parameters:
+        """Return what a competent, fixed compiler pass would decide."""
+        return next(points_of(self.tree(shape, False)))
+
+    def completed(self, plan: Plan) -> Plan:
+        """Return the plan with all that follows from its `decisions`."""
+        return plan
+
+    def steps(self, schedule: Schedule, plan: Plan) -> Schedule:
+        """Add the steps that carry out the kernel's decisions. The compute is placed already."""
+        return schedule
+
+    def choice_of(self, decision: str) -> str:
+        """Name the choice that a decision is part of. An ablation sets back one at a time."""
+        return decision
+
+    def bound(self, batch: PlanBatch) -> Batched:
+        """Return the least seconds for which one launch keeps a unit busy, under any decisions."""
+        return 0
+
+    def ranked(self, plan: Plan) -> Iterator[tuple[float, Parameters | None]]:
+        """Yield all decisions of a plan that has none yet, by rising `bound` under them.
+
+        None stands for decisions that turn out not to fit.
+        """
+        return ((0, point) for point in points_of(self.tree(plan.shape, False)))
+
+    @property
+    def parts(self) -> int:
+        """What pricing a kernel takes is about in proportion to this."""
+        return len(self.summary.buffers)
+
+
+class KernelPlanner(ABC):
+    """The part of `machines.family.Machine` that a space uses."""
+
+    target: Target
+
+    def why_not_offload(self, compute: ComputeOp) -> str | None:
+        """Return why the device cannot run a compute, which then stays on the host."""
+        return None
+
+    def select_instructions(self, function: func.FuncOp) -> Schedule:
+        """Return the steps that make arithmetic cheaper under every placement."""
+        return Schedule()
+
+    def summary_of(self, reader: SummaryReader) -> KernelSummary:
+        """Read a compute once. Its IR may change afterwards."""
+        return reader.summary()
+
+    @abstractmethod
+    def kernel_space(self, summary: KernelSummary, space: Space, budget: Budget) -> KernelSpace: ...

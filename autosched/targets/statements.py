@@ -1,0 +1,56 @@
+"""A kernel as nested loops of statements, each with the cost constants that it pays."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+
+class Statement(NamedTuple):
+    costs: Mapping[str, float]
+    """The constants that one execution pays."""
+    loops: frozenset[Hashable] | None
+    """The keys of the loops that it varies with. None for a DMA or a barrier, which stays put."""
+    array: Hashable | None = None
+    """What it loads from or stores to."""
+    writes: bool = False
+    size: int = 1
+    """Its instructions in the binary, without the routines that it calls."""
+    routines: frozenset[str] = frozenset()
+    """Those that it calls itself."""
+
+
+class Nest(NamedTuple):
+    key: Hashable
+    trips: float
+    body: Sequence["Nest | Statement"]
+    unroll: int = 1
+    is_constant: bool = True
+    """Whether the compiler knows the trips."""
+    name: str | None = None
+    asked: int | None = None
+    """The schedule's factor, if the compiler has then unrolled the rest by itself."""
+
+    @property
+    def jam(self) -> int:
+        """How many iterations are interleaved. The compiler's own copies follow each other."""
+        return self.asked or self.unroll
+
+
+Body = Sequence[Nest | Statement]
+
+
+def statement_of(
+    costs: Mapping[str, float],
+    loops: frozenset[Hashable] | None,
+    array: Hashable | None = None,
+    writes: bool = False,
+) -> Statement:
+    """Return a statement of plain instructions, such as a load or a store."""
+    return Statement(costs, loops, array, writes, round(sum(costs.values())))
+
+
+def statements_in(body: Body) -> Iterator[Statement]:
+    for item in body:
+        if isinstance(item, Nest):
+            yield from statements_in(item.body)
+        else:
+            yield item
