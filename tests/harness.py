@@ -1,6 +1,7 @@
 """Short ways to take MLIR text through the stages."""
 
 import os
+from math import ceil
 
 import numpy as np
 
@@ -12,7 +13,12 @@ from autosched.machines.registry import machine_of
 from autosched.passes.offload import offload
 
 SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "8"))
-"""How many cases the property tests draw."""
+"""How many cases a property test of ordinary cost draws."""
+
+
+def seeds(share=1, start=0):
+    """Return the seeds of a test that draws this share of `SEEDS`, and never fewer than two."""
+    return range(start, start + max(ceil(SEEDS * share), 2))
 
 
 def offloaded(text, spread=True):

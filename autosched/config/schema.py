@@ -41,7 +41,7 @@ _DESCRIPTIONS = {
         "operand_bits": "The significant bits of the data, for the device model.",
         "dtype": "The type of the operands.",
         "accumulate": "The type of an einsum's result, at least as wide as dtype.",
-        "trips": "The mean trips of loops that data ends, on the slowest leaf; or one an op.",
+        "trips": "The mean trips of data-dependent loops, on the slowest leaf; or one an op.",
         "ranges": "The least and the greatest value of integer arguments, such as {arg0: [0, 49]}.",
         "resident": "Arguments that stay on the device between calls, such as [arg0].",
     },

@@ -20,7 +20,7 @@ def predict(layout: DeviceLayout, machine: Machine) -> tuple[float, dict[str, An
     """Return the time of a call, and its parts as `result.json` gives them."""
     cost, assumed = machine.total(layout.call), _assumed_constants(layout.call, machine)
     if layout.has_guessed_trips:
-        assumed.append("the trips of a loop that data decides")
+        assumed.append("the trips of a data-dependent loop")
     details = {"setup_s": machine.total(layout.setup).seconds or None, "extrapolated": assumed}
     return cost.seconds, cost._asdict() | details
 

@@ -148,7 +148,10 @@ class ComputeSpace:
             factors = [[int(point.get(f"{name}.{role}", 1)) for name in outer] for role in roles]
             host = tuple(int(point.get(f"{name}.host", 1)) for name in outer)
             launches = Launches(bool(point["share"]), bool(point["combine"]), host)
-            self._plans[key] = self.plan_of(self.placements.placement(factors), launches, point)
+            placement = self.placements.placement(factors)
+            placing = self.point_of(self.placed(placement, launches))
+            own = {name: option for name, option in point.items() if name not in placing}
+            self._plans[key] = self.plan_of(placement, launches, own)
         return self._plans[key]
 
     def plan_of(self, placement: Placement, launches: Launches, decisions: Parameters) -> Plan:

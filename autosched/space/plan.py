@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autosched.domains.classes import fresh_name
 from autosched.ir.dtypes import Shape
@@ -100,7 +100,7 @@ class Plan:
         return prod(self.host) * self.summary.repeats
 
     def describe(self) -> ComputeDescription:
-        """Describe the plan as `schedule.json` does, without the kernel's own decisions."""
+        """Describe the plan as `schedule.json` does."""
         names = [level.name for level in self.target.hierarchy]
         summary, classes = self.summary, dict[str, ClassFactors]()
         for n, model in enumerate(summary.classes):
@@ -124,7 +124,11 @@ class Plan:
                 for b in inputs
             ],
             combine=None if self.combined is None else summary.classes[self.combined].name,
+            **self._described_kernel(),
         )
+
+    def _described_kernel(self) -> dict[str, Any]:
+        return {"decisions": self.decisions}
 
 
 def leaf_sizes(summary: KernelSummary, tile: Shape, host: Shape) -> Shape:

@@ -35,7 +35,7 @@ def second_family(monkeypatch):
     present_presets.cache_clear()
 
 
-def test_it_tunes_resumes_and_exports(tmp_path):
+def test_it_tunes_resumes_and_exports(tmp_path, pictures):
     result = autosched.tune(CONFIG, out=tmp_path / "run")
     summary, (compute,) = result.summary, result.description["computes"].values()
     assert summary["best"]["verified"] and summary["optimal"]

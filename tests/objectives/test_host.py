@@ -9,6 +9,7 @@ from autosched.calibration import host
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.cost.host_only import host_only_time
+from autosched.cost.prediction import predict
 from autosched.ir.dialect.compute import computes_in
 from autosched.machines.registry import machine_of
 from autosched.schedule.schedule import Schedule, apply_schedule
@@ -37,7 +38,7 @@ func.func @f(%a: memref<9xi32>) {
 
 def assert_priced_alike(function):
     on_host = lowered(apply_schedule(function, Schedule().on_host()))
-    seconds, parts = MODEL.predict(laid_out(on_host, MODEL.target, "test"))
+    seconds, parts = predict(laid_out(on_host, MODEL, "test"), MODEL)
     assert seconds == parts["host_s"] == pytest.approx(host_only_time(function, MODEL))
 
 

@@ -41,11 +41,11 @@ class TiledPlan(Plan):
         for name, size in zip(names, self.tile, strict=True) if staging and staging.tiles else ():
             found.classes[name].tile = size
         order = [n for nest in (staging.nests if staging else ()) for n in self.tile_loops(nest)]
-        found.loop_order, found.unroll = (
-            [names[n] for n in dict.fromkeys(order)],
-            {**self.unrolling},
-        )
+        found.loop_order = [names[n] for n in dict.fromkeys(order)]
         return found
+
+    def _described_kernel(self) -> dict[str, Any]:
+        return {"unroll": self.unrolling}
 
 
 def tile_sharing(sharing: Mapping[int | None, int], target: Target) -> Mapping[int | None, int]:
