@@ -64,7 +64,7 @@ class Worker:
 
     def __exit__(self, *_: object) -> None:
         self.is_closed = True
-        self._stop()
+        self.stop()
 
     def start(self) -> None:
         if hasattr(os, "fork"):
@@ -82,7 +82,7 @@ class Worker:
         if not hasattr(os, "fork"):
             return action(self._subject, *arguments)
         if self._running and not self._running[0].is_alive():  # No trial is to blame for that.
-            self._stop()
+            self.stop()
         process, connection = self._started()
         deadline = monotonic() + (timeout or inf)
         try:
@@ -98,10 +98,10 @@ class Worker:
                     raise WorkerError("failed", f"it took more than {limit} of memory")
             answer = connection.recv()
         except (EOFError, OSError, psutil.Error):
-            self._stop()
+            self.stop()
             raise WorkerError("failed", _exit_reason(process.exitcode)) from None
         except BaseException:
-            self._stop()
+            self.stop()
             raise
         if isinstance(answer, _Raised):
             raise WorkerError("failed", answer)
@@ -119,7 +119,7 @@ class Worker:
                 kind = (
                     LokyProcess if self._is_fresh else multiprocessing.get_context("fork").Process
                 )
-                # As a daemon, it ends with us even if a second Ctrl-C cuts `_stop` short.
+                # As a daemon, it ends with us even if a second Ctrl-C cuts `stop` short.
                 process = kind(
                     target=_serve,
                     args=(self._subject, theirs, self._core, os.getpid()),
@@ -130,7 +130,8 @@ class Worker:
                 self._running, self._inherited = (process, ours), _own_bytes(psutil.Process())
             return self._running
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
+        """End the process. The next call starts another, unless the worker is closed."""
         with _STARTING:
             running, self._running, self._is_ahead = self._running, None, False
             if running is not None and (pid := running[0].pid):

@@ -1,18 +1,15 @@
 """The search: choose candidates, have workers measure them, and record the trials."""
 
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import takewhile
 from math import inf
-from queue import SimpleQueue
 from threading import Lock
 from time import perf_counter
-from typing import Any
 
 import optuna
-from joblib import Parallel, delayed
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 
 from autosched.config.sections import Search
@@ -21,6 +18,7 @@ from autosched.objectives.base import Objective
 from autosched.partition.tasks import Task
 from autosched.runner.drift import Drift
 from autosched.runner.pool import WorkerPool
+from autosched.runner.threads import map_on_workers
 from autosched.runner.worker import Worker
 from autosched.schedule.schedule import Schedule
 from autosched.search.sampling import OptunaSampler
@@ -127,35 +125,22 @@ class Study:
         return sum(self.weights.values())
 
     def run(self, on_trial: Callable[[Trial], object]) -> None:
-        """Measure until the goal or the timeout. Each of joblib's threads keeps one worker busy."""
+        """Measure until the goal or the timeout."""
         # The exact search has had the time, and its few points must still be measured.
         deadline = inf if self.is_exact else perf_counter() + (self._settings.timeout or inf)
-        idle: SimpleQueue[Worker] = SimpleQueue()
 
-        def calls() -> Iterator[Any]:
-            for _ in range(self.goal - len(self._journal.trials)):
-                if self._is_stopped:
-                    return
-                yield delayed(run_one)()
-
-        def run_one() -> None:
+        def run_one(worker: Worker, _: int) -> None:
             if self._is_stopped or (self._journal.trials and perf_counter() > deadline):
                 self._is_stopped = True
                 return
-            worker = idle.get()
-            try:
-                self._check_drift(worker)
-                self._run_trial(worker, on_trial)
-            finally:
-                idle.put(worker)
+            self._check_drift(worker)
+            self._run_trial(worker, on_trial)
 
-        workers = self._pool.workers()
-        with ExitStack() as stack:
-            for worker in workers:
-                stack.enter_context(worker).start()  # Forking is safest before there are threads.
-                idle.put(worker)
+        left = range(len(self._journal.trials), self.goal)
+        turns = takewhile(lambda _: not self._is_stopped, left)
+        with map_on_workers(run_one, turns, self._pool.workers()) as results:
             try:
-                Parallel(len(workers), backend="threading")(calls())
+                list(results)
             finally:
                 with self._lock:  # A trial that Ctrl-C cuts short is not recorded.
                     self._is_stopped = True

@@ -26,14 +26,7 @@ from autosched.sweeps.bundles import (
     write_folder,
 )
 from autosched.sweeps.preflight import Preflight
-from autosched.sweeps.running import (
-    AdmissionControl,
-    Job,
-    JobState,
-    Outcome,
-    admission_control,
-    run_job,
-)
+from autosched.sweeps.running import AdmissionControl, Job, Outcome, admission_control, run_job
 
 _CONNECT_SECONDS = 3
 _WORKER_SECONDS = 10
@@ -141,11 +134,11 @@ def _run_bundle(name: str, wanted: str, out: str, bundle: bytes) -> tuple[Outcom
             job = unpack(pickle.loads(bundle), root)
         except (InputError, OSError) as error:
             return Outcome(name, f"on the worker {host.address}: {error}"), {}
-        worker, task = Worker(JobState(job)), host.state.tasks[host.get_current_task()]
+        worker, task = Worker([]), host.state.tasks[host.get_current_task()]
         with _ending(
             worker, lambda: task.state == "cancelled" or host.status.name.startswith("clos")
         ):
-            outcome = run_job(job, worker, _admission[0])
+            outcome = run_job(worker, job, _admission[0])
         problem = outcome.problem and with_senders_paths(outcome.problem, root, out)
         said = [with_senders_paths(warning, root, out) for warning in outcome.warnings]
         return Outcome(name, problem, said), read_folder(job.out)

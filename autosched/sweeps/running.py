@@ -4,14 +4,14 @@ import logging
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from pkgutil import iter_modules
-from typing import cast
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
 from autosched import plots
 from autosched.api.tuning import tune_prepared
@@ -20,6 +20,7 @@ from autosched.config.config import Config
 from autosched.driver.inputs import read_workload
 from autosched.driver.preparation import Preparation
 from autosched.objectives.registry import objective_of
+from autosched.runner.threads import map_on_workers
 from autosched.runner.worker import Worker, WorkerError
 from autosched.sweeps.preflight import BuiltProgram
 
@@ -93,65 +94,47 @@ def admission_control() -> AdmissionControl:
     return AdmissionControl(0.9 * free_memory(), cpu_count())
 
 
-@dataclass
-class JobState:
-    """A job's state in its own process."""
-
-    job: Job
-    prepared: Preparation | None = None
-    warnings: list[str] = field(default_factory=list[str])
-
-
-def run_job(job: Job, worker: Worker, admission: AdmissionControl) -> Outcome:
-    """`worker` has the job's `JobState` as its subject."""
+def run_job(worker: Worker, job: Job, admission: AdmissionControl) -> Outcome:
+    """Run a job in a process that then ends. The worker's subject is an empty list."""
     is_timed, needed = objective_of(job.config).executes, _COPIES * job.operand_bytes
     try:
-        with worker:
-            # Preparing looks whether the operands fit in what is free, so others must leave it.
-            operands = needed if needed < admission.memory else 0
-            with admission.admit(Reservation(_PROCESS_BYTES + operands, 1, is_timed)):
-                memory = worker.call(_prepare)
-            with admission.admit(Reservation(memory, job.config.search.jobs, is_timed)):
-                return Outcome(job.name, None, worker.call(_tune))
+        # Preparing looks whether the operands fit in what is free, so others must leave it.
+        operands = needed if needed < admission.memory else 0
+        with admission.admit(Reservation(_PROCESS_BYTES + operands, 1, is_timed)):
+            memory = worker.call(_prepare, job)
+        with admission.admit(Reservation(memory, job.config.search.jobs, is_timed)):
+            return Outcome(job.name, None, worker.call(_tune))
     except WorkerError as error:
         return Outcome(job.name, str(error).replace("its worker", "its process"))
+    finally:
+        worker.stop()
 
 
-def _prepare(run: JobState) -> float:
-    """Prepare the run, and return about how much memory it will take."""
-    search, built = run.job.config.search, run.job.built
-    read = built.read if built else read_workload
-    run.prepared = prepared = Preparation(run.job.config, out=run.job.out, read=read)
+def _prepare(kept: list[Preparation], job: Job) -> float:
+    """Prepare the run and keep it for `_tune`. Return about how much memory it will take."""
+    read = job.built.read if job.built else read_workload
+    kept.append(prepared := Preparation(job.config, out=job.out, read=read))
     if prepared.skip_reason:
         return _PROCESS_BYTES
-    trials = (search.jobs if prepared.objective.executes else 1) * prepared.trial_bytes
-    return _PROCESS_BYTES + _COPIES * run.job.operand_bytes + trials
+    trials = (job.config.search.jobs if prepared.objective.executes else 1) * prepared.trial_bytes
+    return _PROCESS_BYTES + _COPIES * job.operand_bytes + trials
 
 
-def _tune(run: JobState) -> list[str]:
-    assert run.prepared
+def _tune(kept: list[Preparation]) -> list[str]:
+    warnings: list[str] = []
 
     def keep(record: logging.LogRecord) -> bool:
-        run.warnings.append(record.getMessage())
+        warnings.append(record.getMessage())
         return False
 
     if hasattr(os, "fork"):  # Otherwise this is the sweep's own process, and its own log.
         logging.getLogger("autosched").addFilter(keep)
     with one_blas_thread():
-        tune_prepared(run.prepared)
-    return run.warnings
+        tune_prepared(kept.pop())
+    return warnings
 
 
-@contextmanager
-def run_locally(jobs: Sequence[Job], count: int) -> Iterator[Iterator[Outcome]]:
+def run_locally(jobs: Sequence[Job], count: int) -> AbstractContextManager[Iterator[Outcome]]:
     """Run `count` jobs at a time. Leaving the context ends the cells that are running."""
-    admission, workers = admission_control(), [Worker(JobState(job)) for job in jobs]
-    parallel = Parallel(count, backend="threading", return_as="generator_unordered")
-    calls = (
-        delayed(run_job)(job, worker, admission) for job, worker in zip(jobs, workers, strict=True)
-    )
-    try:
-        yield cast(Iterator[Outcome], parallel(calls))
-    finally:
-        for worker in reversed(workers):
-            worker.__exit__()
+    workers = [Worker([]) for _ in jobs[:count]]
+    return map_on_workers(partial(run_job, admission=admission_control()), jobs, workers)

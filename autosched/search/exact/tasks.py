@@ -2,13 +2,12 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from queue import SimpleQueue
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 
 from autosched.machines.family import Machine
 from autosched.partition.tasks import Task
+from autosched.runner.threads import map_on_workers
 from autosched.runner.worker import Worker, WorkerError
 from autosched.search.exact.effort import Effort, efforts_for
 from autosched.search.exact.program import optimum_of
@@ -32,27 +31,20 @@ def optima_of(
     """
     has_several = any(task.space.has_several for task in tasks)
     efforts = efforts_for([weights[task.name] for task in tasks], has_several, timeout)
-    jobs = min(cpu_count(), len(tasks)) if len(tasks) >= _FEWEST_FOR_WORKERS else 0
-    idle = SimpleQueue[Worker]()
+    if len(tasks) < _FEWEST_FOR_WORKERS:
+        return {task.name: _search(tasks, n, model, efforts[n]) for n, task in enumerate(tasks)}
+    found: dict[int, Optimum] = {}
 
-    def search(number: int) -> Optimum | None:
-        if not jobs:
-            return _search(tasks, number, model, efforts[number])
-        worker = idle.get()
+    def search(worker: Worker, number: int) -> None:
         try:
-            return worker.call(_search, number, model, efforts[number])
+            found[number] = worker.call(_search, number, model, efforts[number])
         except WorkerError as error:
             _log.warning("task %s keeps its baseline: %s", tasks[number].name, error)
-            return None
-        finally:
-            idle.put(worker)
 
-    with ExitStack() as stack:
-        for _ in range(jobs):
-            (worker := stack.enter_context(Worker(tasks))).start()
-            idle.put(worker)
-        found = Parallel(max(jobs, 1), backend="threading")(map(delayed(search), range(len(tasks))))
-    return {task.name: optimum for task, optimum in zip(tasks, found, strict=True) if optimum}
+    workers = [Worker(tasks) for _ in range(min(cpu_count(), len(tasks)))]
+    with map_on_workers(search, range(len(tasks)), workers) as results:
+        list(results)
+    return {tasks[number].name: found[number] for number in sorted(found)}
 
 
 def _search(tasks: Sequence[Task], number: int, model: Machine, effort: Effort) -> Optimum:
