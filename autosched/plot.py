@@ -15,7 +15,7 @@ from autosched.plots import roofline as roofs
 from autosched.plots.operands import winner_function
 from autosched.plots.style import Axes, Picture
 from autosched.store.stored_run import read_run
-from autosched.store.stored_sweep import StoredSweep, as_text, in_order, read_sweep
+from autosched.store.stored_sweep import StoredSweep, in_order, key_text, read_sweep
 
 __all__ = [
     "breakdown",
@@ -38,26 +38,26 @@ _Where = Mapping[str, Any] | None
 def convergence(folder: _Folder, ax: Axes | None = None, *, time: str | None = None) -> Axes:
     """Draw each trial and the best so far, beside the baseline."""
     run = read_run(Path(folder))
-    picture = trials.convergence(run, _time(time, run.times))
+    picture = trials.convergence(run, _time(time, run.measures))
     return _drawn(picture, ax, folder, "a complete trial with that time as its objective")
 
 
 def spread(folder: _Folder, ax: Axes | None = None, *, time: str | None = None) -> Axes:
     """Draw a histogram of the candidates' times."""
     run = read_run(Path(folder))
-    picture = trials.spread(run, _time(time, run.times))
+    picture = trials.spread(run, _time(time, run.measures))
     return _drawn(picture, ax, folder, "three candidates with that time")
 
 
 def choices(folder: _Folder, ax: Axes | None = None, *, time: str | None = None) -> Axes:
     """Which decisions explain the differences in time."""
     run = read_run(Path(folder))
-    picture = trials.choices(run, _time(time, run.times))
+    picture = trials.choices(run, _time(time, run.measures))
     return _drawn(picture, ax, folder, "eight trials of one task, whose times differ")
 
 
 def front(folder: _Folder, ax: Axes | None = None) -> Axes:
-    """Wall against device time, with the Pareto front."""
+    """Draw the objective's two measures, or wall against device time, with the Pareto front."""
     picture = trials.front(read_run(Path(folder)))
     return _drawn(picture, ax, folder, "two trials of the whole program with both times")
 
@@ -148,7 +148,7 @@ def _sweep(folder: _Folder, where: _Where) -> tuple[StoredSweep, dict[str, str]]
     sweep, held = read_sweep(Path(folder)), dict[str, str]()
     for key, value in (where or {}).items():
         _known(key, sweep.keys, "swept key")
-        held[key] = _known(as_text(value), in_order(c.keys[key] for c in sweep.cells), key)
+        held[key] = _known(key_text(value), in_order(c.keys[key] for c in sweep.cells), key)
     return sweep, held
 
 

@@ -20,6 +20,7 @@ from autosched.driver.preparation import Preparation
 from autosched.driver.summary import rank_correlation
 from autosched.formatting import format_time
 from autosched.store.journal import read_trials
+from autosched.store.trial import MEASURES
 
 WORKLOADS = Path(__file__).parent / "workloads"
 
@@ -42,7 +43,9 @@ def correlation(result: autosched.Result) -> float | None:
     """In a model, over the task that had the most trials."""
     task = max(result.summary["tasks"], key=lambda x: x["trials"], default={"name": ""})["name"]
     trials = (trial for trial in read_trials(result.folder / "study.log") if trial.task == task)
-    return rank_correlation([times for t in trials if (times := t.measurement.times("both"))])
+    return rank_correlation(
+        [times for t in trials if (times := t.measurement.values(MEASURES["both"]))]
+    )
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from autosched.objectives.registry import OBJECTIVES
 from autosched.store.reasons import host_advice, reasons, space_in_words
 from autosched.store.remarks import remarks
 from autosched.store.result import Summary
-from autosched.store.trial import TIMES
+from autosched.store.trial import MEASURES
 from autosched.store.words import in_words
 
 _LONGEST_NAME = 72
@@ -63,7 +63,7 @@ def _task_name(task: Row) -> str:
 
 
 def _time_columns(data: Row) -> Columns:
-    key = TIMES[data["objective"]][-1]
+    key = MEASURES[data["objective"]][-1]
     best = data["best"] and data["best"][key]
 
     def ratio(row: Row) -> str | None:

@@ -48,7 +48,7 @@ def _inherit(
     theirs = {task.name: task for task in _tasks_of(run, objective)} if is_taught else {}
     carried = 0
     for task in ours.tasks:
-        trials = ranked((x for x in run.trials if x.task == task.name), run.summary.objective)
+        trials = ranked((x for x in run.trials if x.task == task.name), run.measures)
         winner = run.summary.best and run.summary.best.trial
         trials.sort(key=lambda trial: trial.number != winner)
         baseline = task.space.baseline()
@@ -87,5 +87,5 @@ def _observations(
         WarmStartObservation(estimator.estimate(trial.candidate.parameters), times)
         for trial in trials
         if decisions_of(task.space.tree, trial.candidate.parameters) is not None
-        and (times := trial.measurement.times(objective.name))
+        and (times := trial.measurement.values(objective.measures))
     ]

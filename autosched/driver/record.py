@@ -14,8 +14,9 @@ from autosched.files import read_text, relative_path
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
-from autosched.store.folder import JOURNAL, PROGRAM, identity_of
+from autosched.store.folder import JOURNAL, PROGRAM
 from autosched.store.identity import Identity
+from autosched.store.journal import read_identity
 from autosched.store.schema import MAX_BYTES
 
 
@@ -27,7 +28,7 @@ class Record:
     @staticmethod
     def open(folder: Path) -> "Record | None":
         """Return None if the folder holds no run."""
-        identity = identity_of(folder)
+        identity = read_identity(folder / JOURNAL)
         return identity and Record(folder, identity)
 
     @staticmethod

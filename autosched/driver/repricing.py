@@ -6,7 +6,7 @@ from dataclasses import replace
 from autosched.errors import InputError
 from autosched.runner.evaluator import Evaluator
 from autosched.schedule.schedule import Schedule
-from autosched.store.trial import Trial
+from autosched.store.trial import Measurement, Trial
 
 
 def repriced(trial: Trial, evaluators: Mapping[str, Evaluator]) -> Trial:
@@ -15,9 +15,11 @@ def repriced(trial: Trial, evaluators: Mapping[str, Evaluator]) -> Trial:
     if old.state not in ("complete", "unfit"):
         return trial
 
+    def priced_as(priced: Measurement) -> Trial:
+        return replace(trial, measurement=old.with_price(priced))
+
     def unfit(problem: str) -> Trial:
-        new = replace(old, state="unfit", device_s=None, device=None, problem=problem)
-        return replace(trial, measurement=new)
+        return priced_as(Measurement("unfit", occupancy=old.occupancy, problem=problem))
 
     if trial.task not in evaluators:
         return unfit(f"the program is no longer cut into the task {trial.task}")
@@ -27,12 +29,4 @@ def repriced(trial: Trial, evaluators: Mapping[str, Evaluator]) -> Trial:
         return unfit(f"its schedule no longer applies: {error}")
     if priced.problem:
         return unfit(f"it no longer fits the target: {priced.problem}")
-    new = replace(
-        old,
-        state="complete",
-        device_s=priced.device_s,
-        device=priced.device,
-        occupancy=priced.occupancy,
-        problem=None,
-    )
-    return replace(trial, measurement=new)
+    return priced_as(priced)

@@ -35,11 +35,12 @@ from autosched.store.folder import PROGRAM, RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.result import RESULT, Summary
 from autosched.store.trial import Measurement, Trial, pareto_front
+from autosched.store.words import MEASURE_NAMES
 
 Progress = Callable[[int, int, float | None], object]
 
 _LEAST_CORRELATION = 0.3
-"""Below this rank correlation, wall time says little about device time."""
+"""Below this rank correlation, a time on this computer says little about the other measure."""
 _MAX_FAILURES_LOGGED = 5
 
 _log = logging.getLogger("autosched")
@@ -83,8 +84,8 @@ def run_search(
     for warning in dict.fromkeys(prepared.warnings()):
         _log.warning(warning)
     path = prepared.out
-    with open_run(path, len(prepared.objective.times)) as folder:
-        run = _Run(prepared, folder, sampler)
+    with open_run(path) as folder:
+        run = _OpenRun(prepared, folder, sampler)
         try:
             with run.pricing_baseline():
                 run.search(progress)
@@ -110,7 +111,7 @@ def run_search(
     return result
 
 
-class _Run:
+class _OpenRun:
     def __init__(
         self, prepared: Preparation, folder: RunFolder, sampler: BaseSampler | None
     ) -> None:
@@ -178,7 +179,7 @@ class _Run:
                 "compare with new ones, choose another folder with --out",
                 path,
             )
-        others = self._journal.note("machines", machine()) if objective.executes else []
+        others = self._journal.note("machines", machine()) if objective.timed else []
         if others:
             _log.warning(
                 "%s holds times from another computer (%s). New ones are scaled to them by a "
@@ -249,7 +250,7 @@ class _Run:
         prepared, folder, trials = self._prepared, self._folder, self._journal.trials
         folder.write_trials("trials.csv", trials)
         if prepared.objective.has_front:
-            folder.write_trials("pareto.csv", pareto_front(trials))
+            folder.write_trials("pareto.csv", pareto_front(trials, prepared.objective.measures))
         with self._pool.final_worker() as worker:
             finals = Finals(
                 prepared.objective,
@@ -270,8 +271,7 @@ class _Run:
             reader = checked_reader(worker, model) if is_checked else None
         summary = summarize(prepared, trials, outcome, per_task, reader)
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
-        is_priced_whole = prepared.objective.is_exact and self._study.is_exhausted
-        certify(summary, self._journal.optima, is_priced_whole)
+        certify(summary, prepared.objective, self._journal.optima, self._study.is_exhausted)
         self._log_final_failures(outcome)
         self._log_caveats(summary)
         winner, description = outcome.winner, None
@@ -286,14 +286,16 @@ class _Run:
 
     def _log_caveats(self, summary: Summary) -> None:
         objective, correlation = self._prepared.objective, summary.rank_correlation
-        if objective.has_front and correlation is not None and correlation < _LEAST_CORRELATION:
+        is_mixed = objective.has_front and objective.timed
+        if is_mixed and correlation is not None and correlation < _LEAST_CORRELATION:
             _log.warning(
-                "wall time and modelled device time disagree on this workload (rank correlation "
-                "%.2f); for the device, tune with objective: device",
+                "%s and %s disagree on this workload (rank correlation %.2f); for the device, "
+                "tune with objective: device",
+                *(MEASURE_NAMES[measure] for measure in objective.measures),
                 correlation,
             )
         best = summary.best
-        if best and objective.executes and not (summary.interrupted or best.wall_interval_s):
+        if best and objective.timed and not (summary.interrupted or best.wall_interval_s):
             _log.warning(
                 "the finalists could not be timed again, so the wall times are those of the "
                 "search; the same command tries once more"

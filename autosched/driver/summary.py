@@ -14,7 +14,7 @@ from autosched.runner.pool import WHOLE
 from autosched.search.finals import Comparison, MeasuredSchedule
 from autosched.store.result import ParetoPoint, ScheduleRow, Summary, TaskRow
 from autosched.store.schema import FORMAT
-from autosched.store.trial import Optimum, Trial, count_trials, pareto_front, wall_and_device
+from autosched.store.trial import Optimum, Trial, count_trials, pareto_front, plotted_pair
 
 _FEWEST_TO_CORRELATE = 5
 
@@ -39,7 +39,8 @@ def summarize(
         row.beats_best = is_faster and not (row.tied_with_best or row.problem)
         return row
 
-    pairs = [pair for trial in trials if not trial.task and (pair := wall_and_device(trial))]
+    measures = plotted_pair(objective.measures)
+    pairs = [pair for x in trials if not x.task and (pair := x.measurement.values(measures))]
     summary = Summary(
         format=FORMAT,
         objective=objective.name,
@@ -63,12 +64,7 @@ def summarize(
         machine=machine(),
     )
     if objective.has_front:
-        summary.pareto = [
-            ParetoPoint(
-                trial=t.number, wall_s=t.measurement.wall_s, device_s=t.measurement.device_s
-            )
-            for t in pareto_front(trials)
-        ]
+        summary.pareto = [ParetoPoint.of(x, measures) for x in pareto_front(trials, measures)]
     if reader:
         summary.weak_checks += reader.weaknesses
     if reader and reader.state == "differs":
@@ -78,19 +74,21 @@ def summarize(
     return summary
 
 
-def certify(summary: Summary, optima: Mapping[str, Optimum], is_exhausted: bool) -> None:
+def certify(
+    summary: Summary, objective: Objective, optima: Mapping[str, Optimum], is_exhausted: bool
+) -> None:
     """Say whether the winner is optimal. `is_exhausted` tells that all points have been priced.
 
     The proof is about estimates, so it holds only if the winner's own price is not above them.
     """
 
     def is_optimal(name: str, seconds: float | None) -> bool:
-        floor = optima[name].floor if name in optima else 0
-        return seconds is not None and seconds <= floor * (1 + 1e-6)
+        lower_bound = optima[name].floor if name in optima else 0
+        return seconds is not None and seconds <= lower_bound * (1 + 1e-6)
 
     for row in summary.tasks:
         row.optimal = is_optimal(row.name, row.best_s)
-    seconds = summary.best.device_s if summary.best else None
+    seconds = getattr(summary.best, objective.measures[0], None) if objective.is_exact else None
     is_listed = is_exhausted and not (summary.tasks or summary.trials["failed"])
     summary.optimal = is_optimal(WHOLE, seconds) or (is_listed and seconds is not None)
     summary.floor_s = min(optima[WHOLE].floor, seconds) if seconds and WHOLE in optima else None
@@ -101,15 +99,18 @@ def _row(measured: MeasuredSchedule) -> ScheduleRow:
 
 
 def _is_tied(rival: MeasuredSchedule, winner: MeasuredSchedule, objective: Objective) -> bool:
-    """Whether wall time alone decides, and the confidence intervals of the two overlap."""
-    if not objective.executes or objective.has_front or rival.schedule == winner.schedule:
+    """Whether a timed measure alone decides, and the confidence intervals of the two overlap."""
+    if objective.measures != (objective.timed,) or rival.schedule == winner.schedule:
         return False
     own, best = rival.measurement.interval_s, winner.measurement.interval_s
     return bool(own and best and own[0] <= best[1] and best[0] <= own[1])
 
 
 def _dominates(rival: MeasuredSchedule, winner: MeasuredSchedule, objective: Objective) -> bool:
-    own, best = rival.measurement.times(objective.name), winner.measurement.times(objective.name)
+    own, best = (
+        rival.measurement.values(objective.measures),
+        winner.measurement.values(objective.measures),
+    )
     if own is None or best is None or rival.schedule == winner.schedule:
         return False
     return own != best and all(a <= b for a, b in zip(own, best, strict=True))
@@ -122,7 +123,7 @@ def _task_rows(
     objective: Objective,
 ) -> list[TaskRow]:
     def seconds(measured: MeasuredSchedule | None) -> float | None:
-        times = measured and measured.measurement.times(objective.name)
+        times = measured and measured.measurement.values(objective.measures)
         return times[0] if times else None
 
     pairs = list(zip(tasks, outcomes, strict=False))

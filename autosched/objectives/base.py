@@ -13,7 +13,7 @@ from autosched.machines.family import Machine
 from autosched.reference.oracle import Oracle
 from autosched.schedule.schedule import Schedule
 from autosched.space.host_plan import AnyPlan
-from autosched.store.trial import TIMES, Measurement, ObjectiveName
+from autosched.store.trial import MEASURES, Measure, Measurement, ObjectiveName
 
 
 class ObjectiveError(Exception):
@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
     """What is known of a candidate before any IR is built."""
 
     times: tuple[float, ...]
-    """The seconds of each time that the objective minimizes."""
+    """A value for each of the objective's measures."""
     features: Mapping[str, float]
     """The counts behind those times, from which a surrogate learns the estimate's error."""
 
@@ -41,8 +41,8 @@ class LoweredCandidate:
     """Returns the inputs and the expected outputs, which are computed on first use."""
     constants: Sequence[Path] = ()
     """The files that hold the program's constants."""
-    best_wall_s: float | None = None
-    """The wall time to beat. With None, the candidate is executed later, beside its rivals."""
+    to_beat: float | None = None
+    """The best of the timed measure so far. With None, it is executed later, beside its rivals."""
     deadline: float = inf
     memory: int | None = None
 
@@ -61,6 +61,8 @@ class Objective(ABC):
     """Whether it is the device model's time, whose optimum branch and bound can find."""
     executes: ClassVar[bool] = False
     """Whether each trial runs on this computer, and so is verified and must fit its memory."""
+    timed: ClassVar[Measure | None] = None
+    """The measure that this computer's clock gives, which is noisy and drifts with its load."""
     is_additive: ClassVar[bool] = False
     """Whether a program's time is the sum of its tasks' times, so that it can be cut."""
     needs_model: ClassVar[bool] = False
@@ -69,14 +71,14 @@ class Objective(ABC):
     """Whether the user's own code measures, whose time and resources we cannot foresee."""
 
     @property
-    def times(self) -> tuple[str, ...]:
+    def measures(self) -> tuple[Measure, ...]:
         """The fields of a measurement that this objective minimizes."""
-        return TIMES[self.name]
+        return MEASURES[self.name]
 
     @property
     def has_front(self) -> bool:
-        """Whether it minimizes several times, so that its result is a Pareto front."""
-        return len(self.times) > 1
+        """Whether it minimizes two measures, so that its result is a Pareto front."""
+        return len(self.measures) > 1
 
     @property
     def runs_in_caller(self) -> bool:

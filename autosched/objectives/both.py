@@ -18,11 +18,12 @@ class WallAndDeviceTime(Objective):
     name = "both"
     noise = 0.05
     executes = True
+    timed = "wall_s"
     needs_model = True
 
     def measure(self, candidate: LoweredCandidate, priced: Measurement) -> Measurement:
-        if candidate.best_wall_s is not None:
-            candidate = replace(candidate, best_wall_s=_WALL_SLACK * candidate.best_wall_s)
+        if candidate.to_beat is not None:
+            candidate = replace(candidate, to_beat=_WALL_SLACK * candidate.to_beat)
         return WallTime(self.model).measure(candidate, priced)
 
     def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:

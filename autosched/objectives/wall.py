@@ -27,10 +27,11 @@ class WallTime(Objective):
     name = "wall"
     noise = 0.1
     executes = True
+    timed = "wall_s"
     is_additive = True
 
     def measure(self, candidate: LoweredCandidate, priced: Measurement) -> Measurement:
-        best, deadline = candidate.best_wall_s, candidate.deadline
+        best, deadline = candidate.to_beat, candidate.deadline
         if best is None:
             return priced
         oracle = candidate.oracle()

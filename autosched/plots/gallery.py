@@ -47,16 +47,16 @@ def of_run(run: StoredRun, function: func.FuncOp | None) -> list[Picture]:
         times.breakdown(run.rows),
         roofline(run.summary),
         times.tasks(run),
-        *(trials.convergence(run, time) for time in run.times),
-        trials.spread(run, run.times[0]),
-        trials.choices(run, run.times[0]),
+        *(trials.convergence(run, time) for time in run.measures),
+        trials.spread(run, run.measures[0]),
+        trials.choices(run, run.measures[0]),
         trials.front(run),
     ]
     return [picture for picture in pictures if picture]
 
 
 def of_runs(runs: Mapping[str, StoredRun]) -> list[Picture]:
-    tuned_for = dict.fromkeys(time for run in runs.values() for time in run.times)
+    tuned_for = dict.fromkeys(time for run in runs.values() for time in run.measures)
     best = [(name, run.summary.best) for name, run in runs.items() if run.summary.best]
     phases = times.breakdown(best)
     pictures = [

@@ -84,7 +84,7 @@ def _verdict(run: StoredRun) -> str:
     if failed:
         words += f" and {failed:,} failed"
     words += f", in {space_in_words(summary)}." if summary.space_size else "."
-    for time in run.times:
+    for time in run.measures:
         if summary.best and (seconds := getattr(summary.best, time)):
             name = time_name(time, bool(summary.best.extrapolated_from))
             gain = _ratio(summary.baseline, summary.best, time)
@@ -115,7 +115,7 @@ def _results(run: StoredRun) -> Iterator[str]:
         [
             name,
             *_times(row),
-            "tie" if row.tied_with_best else _ratio(row, summary.best, run.times[-1]),
+            "tie" if row.tied_with_best else _ratio(row, summary.best, run.measures[-1]),
             format_bytes(row.bytes_moved) if row.bytes_moved else "",
             f"{row.occupancy:.1%}" if row.occupancy else "",
             "yes" if row.verified else "no",
@@ -124,7 +124,7 @@ def _results(run: StoredRun) -> Iterator[str]:
     ]
     if summary.numpy_s:
         rows.append([summary.numpy_is, _time(summary.numpy_s), *[""] * 6])
-    against = "vs best (device)" if len(run.times) > 1 else "vs best"
+    against = "vs best (device)" if len(run.measures) > 1 else "vs best"
     yield table(["", *_TIMES.values(), against, "moved", "occupancy", "verified"], rows)
     for name, row in run.rows:
         if row.problem:
@@ -151,7 +151,7 @@ def _tasks(run: StoredRun) -> str:
         for task in run.summary.tasks
     ]
     titles = ["task", "instances", "trials", "baseline", "best", "gain", "share"]
-    note = f"For one instance by itself: {time_name(run.times[0])}." if rows else ""
+    note = f"For one instance by itself: {time_name(run.measures[0])}." if rows else ""
     return table(titles, rows) + paragraph(note)
 
 
@@ -221,7 +221,9 @@ def comparison_page(runs: Mapping[str, StoredRun], figures: Sequence[str]) -> st
             str(len(run.trials)),
             *_times(run.summary.best),
             ", ".join(
-                filter(None, (_ratio(run.summary.baseline, run.summary.best, t) for t in run.times))
+                filter(
+                    None, (_ratio(run.summary.baseline, run.summary.best, t) for t in run.measures)
+                )
             ),
         ]
         for name, run in runs.items()

@@ -86,7 +86,7 @@ def tasks(run: StoredRun) -> Picture | None:
 
     def draw(ax: Axes) -> None:
         _pairs(ax, names, pairs, [f"share {b / total:.0%}{_gain(a, b)}" for a, b in pairs])
-        style.dress(ax, style.time_label(run.times[0], is_extrapolated(run.trials)), "", "x")
+        style.dress(ax, style.time_label(run.measures[0], is_extrapolated(run.trials)), "", "x")
 
     caption = (
         "Each task by itself, all instances counted: its share of the tuned time, and its gain."

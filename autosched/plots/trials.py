@@ -11,7 +11,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, VERMILION, Picture, plain
 from autosched.store.stored_run import StoredRun
-from autosched.store.trial import Trial, pareto_front
+from autosched.store.trial import Trial, pareto_front, plotted_pair
+from autosched.store.words import MEASURE_NAMES
 
 _FEWEST_TO_SPREAD = 3
 _FEWEST_TO_EXPLAIN = 8
@@ -37,9 +38,11 @@ def history(run: StoredRun, time: str) -> tuple[list[int], list[float], float | 
 
     Until every task has a trial, the whole time rests on estimates, so those are left out.
     """
-    if time not in run.times:
+    if time not in run.measures:
         return [], [], None
-    told = [(t, v * 1e3) for t in run.trials if t.values and (v := t.values[run.times.index(time)])]
+    told = [
+        (t, v * 1e3) for t in run.trials if t.values and (v := t.values[run.measures.index(time)])
+    ]
     firsts = {trial.task: n for n, (trial, _) in reversed(list(enumerate(told)))}
     start = max(firsts.values(), default=0)
     if run.is_cut:
@@ -87,7 +90,7 @@ def convergence(run: StoredRun, time: str) -> Picture | None:
         caption += " These are the search's own timings, not those of the finals."
     if run.is_cut:
         caption += " A trial changes one task, and the others count at their best."
-    return Picture(file_name("convergence", time, run.times[0]), caption, draw)
+    return Picture(file_name("convergence", time, run.measures[0]), caption, draw)
 
 
 def spread(run: StoredRun, time: str) -> Picture | None:
@@ -119,7 +122,7 @@ def spread(run: StoredRun, time: str) -> Picture | None:
     if not run.is_cut:
         ratio = style.number(max(times) / min(times))
         caption += f" The slowest takes {ratio}× as long as the fastest."
-    return Picture(file_name("spread", time, run.times[0]), caption, draw, (style.WIDTH, 2.8))
+    return Picture(file_name("spread", time, run.measures[0]), caption, draw, (style.WIDTH, 2.8))
 
 
 def importances(timed: list[tuple[Trial, float]]) -> dict[str, float]:
@@ -179,23 +182,25 @@ def choices(run: StoredRun, time: str) -> Picture | None:
         f"trees fitted to {len(timed)} trials. Decisions that move together share the credit."
     )
     size = style.rows_size(len(shares), 0.22)
-    return Picture(file_name("choices", time, run.times[0]), caption, draw, size)
+    return Picture(file_name("choices", time, run.measures[0]), caption, draw, size)
 
 
 def front(run: StoredRun) -> Picture | None:
+    across, up = measures = plotted_pair(run.measures)
+
     def points(trials: Iterable[Trial]) -> list[list[float]]:
-        pairs = [times for t in trials if (times := t.measurement.times("both"))]
+        pairs = [times for t in trials if (times := t.measurement.values(measures))]
         return [[pair[side] * 1e3 for pair in pairs] for side in (0, 1)]
 
-    both = [t for t in run.trials if not t.task and all(t.measurement.times("both") or [0])]
+    both = [t for t in run.trials if not t.task and all(t.measurement.values(measures) or [0])]
     if len(both) < 2:
         return None
     winner = run.summary.best and run.summary.best.trial
 
     def draw(ax: Axes) -> None:
-        walls, devices = points(both)
-        ax.scatter(walls, devices, s=14, color=GREY, linewidths=0, label="trial")
-        best = points(pareto_front(both))
+        xs, ys = points(both)
+        ax.scatter(xs, ys, s=14, color=GREY, linewidths=0, label="trial")
+        best = points(pareto_front(both, measures))
         ax.step(*best, "o-", where="post", color=BLUE, markersize=4, label="Pareto front")
         for name, chosen, colour, marker, area in (
             ("baseline", [t for t in both if t.candidate.is_baseline], VERMILION, "s", 70),
@@ -204,13 +209,16 @@ def front(run: StoredRun) -> Picture | None:
             if chosen:
                 x, y = points(chosen)
                 ax.scatter(x, y, area, "none", marker=marker, edgecolors=colour, label=name)
-        style.log_scale(ax, "x", walls)
-        style.log_scale(ax, "y", devices)
-        device = style.time_label("device_s", is_extrapolated(both))
-        style.dress(ax, style.time_label("wall_s"), device, "both")
+        style.log_scale(ax, "x", xs)
+        style.log_scale(ax, "y", ys)
+        is_flagged = is_extrapolated(both)
+        style.dress(
+            ax, style.time_label(across, is_flagged), style.time_label(up, is_flagged), "both"
+        )
         style.legend(ax)
 
-    caption = "Wall against device time. No trial beats one on the front in both."
+    caption = f"{MEASURE_NAMES[across].capitalize()} against {MEASURE_NAMES[up]}."
+    caption += " No trial beats one on the front in both."
     if (correlation := run.summary.rank_correlation) is not None:
         caption += f" Their rank correlation is {correlation:.2f}."
     return Picture("front", caption, draw)

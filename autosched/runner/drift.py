@@ -4,6 +4,8 @@ from math import inf
 from statistics import median
 from time import perf_counter
 
+from autosched.store.trial import Trial
+
 _NOTICED = 1.05
 """A smaller change is the control's own noise."""
 _SECONDS, _SHARE = 2.0, 0.05
@@ -11,9 +13,9 @@ _SECONDS, _SHARE = 2.0, 0.05
 
 
 class Drift:
-    def __init__(self, reference: float, is_resumed: bool) -> None:
+    def __init__(self, control: Trial, reference: float, is_resumed: bool) -> None:
         """`reference` is the control's time as the study has it."""
-        self._reference = reference
+        self.control, self._reference = control, reference
         self._times = [] if is_resumed else [reference]
         self._due = perf_counter() + (0 if is_resumed else _SECONDS)
 

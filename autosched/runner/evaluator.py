@@ -102,7 +102,7 @@ class Evaluator:
         self,
         schedule: Schedule,
         description: Mapping[str, Any] | None,
-        best_wall_s: float | None = None,
+        to_beat: float | None = None,
     ) -> Measurement:
         """Measure a schedule. One with no description is the user's own, and need not fit."""
         deadline = self.deadline()
@@ -119,7 +119,7 @@ class Evaluator:
                 description=description or {},
                 oracle=lambda: self.oracle,
                 constants=self.constants,
-                best_wall_s=best_wall_s,
+                to_beat=to_beat,
                 deadline=deadline,
                 memory=self.memory,
             )

@@ -66,7 +66,7 @@ class WorkerPool:
         task: str,
         schedule: Schedule,
         description: Mapping[str, Any] | None,
-        best_wall_s: float | None = None,
+        to_beat: float | None = None,
     ) -> Measurement:
         """Call the task's `Evaluator.measure` in a worker."""
         evaluator = self.evaluators[task]
@@ -76,10 +76,10 @@ class WorkerPool:
             if description is not None and (ahead := self._ahead.pop(schedule, None)):
                 worker, is_here = ahead, False
         if evaluator.objective.runs_in_caller or is_here:
-            return evaluator.measure(schedule, description, best_wall_s)
+            return evaluator.measure(schedule, description, to_beat)
         limit = evaluator.timeout and evaluator.timeout + _GRACE_SECONDS
         try:
-            return worker.call(_measure, task, schedule, description, best_wall_s, timeout=limit)
+            return worker.call(_measure, task, schedule, description, to_beat, timeout=limit)
         except WorkerError as error:
             return Measurement(error.state, problem=str(error))
 

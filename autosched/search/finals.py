@@ -47,16 +47,7 @@ class MeasuredSchedule:
             return replace(self, measurement=measurement, unverified_reason=reason)
         if fresh.state == "mismatch":
             return replace(self, measurement=fresh)
-        measurement = replace(
-            self.measurement,
-            drift=1,
-            wall_s=fresh.wall_s,
-            interval_s=fresh.interval_s,
-            setup_s=fresh.setup_s,
-            bytes_moved=fresh.bytes_moved,
-            weak_checks=fresh.weak_checks,
-        )
-        return replace(self, measurement=measurement)
+        return replace(self, measurement=self.measurement.with_execution(fresh))
 
 
 class _Piece(NamedTuple):
@@ -120,7 +111,7 @@ class Finals:
         per_task: list[Comparison] = []
         for task in tasks:
             own = [trial for trial in trials if trial.task == task.name]
-            baseline = self._baseline(task, own, bool(ranked(own, self.objective.name)))
+            baseline = self._baseline(task, own, bool(ranked(own, self.objective.measures)))
             per_task.append(self._among_trials(task.name, own, baseline, {}, reason))
         if not has_result:
             return self._compare(WHOLE, [], None, others, self.skip_reason), per_task
@@ -134,7 +125,7 @@ class Finals:
         ]
         offered = ([_Piece.at(task, point) for task, point in points] for points in assemblies)
         finalists = [self._composed(pieces, measured) for pieces in (winners, *offered)]
-        finalists += map(MeasuredSchedule.of, ranked(of_whole, self.objective.name)[:1])
+        finalists += map(MeasuredSchedule.of, ranked(of_whole, self.objective.measures)[:1])
         if not self.objective.executes:  # Only the winner is worth executing.
             finalists = [min(finalists, key=lambda x: self._cost(x.measurement))]
         baseline = self._composed(baselines, measured)
@@ -191,8 +182,9 @@ class Finals:
         skip_reason: str | None,
         untried: Sequence[MeasuredSchedule] = (),
     ) -> Comparison:
+        measures = self.objective.measures
         order = ranked(
-            pareto_front(trials) if self.objective.has_front else trials, self.objective.name
+            pareto_front(trials, measures) if self.objective.has_front else trials, measures
         )
         if self.objective.executes:
             limit = _FINALIST_RATIO * self._cost(order[0].measurement) if order else 0
@@ -245,17 +237,19 @@ class Finals:
     def _winner(
         self, finalists: Sequence[MeasuredSchedule], baseline: MeasuredSchedule | None
     ) -> MeasuredSchedule | None:
-        """Return the fastest of those that are behind the baseline in none of the times."""
-        name = self.objective.name
-        limits = (baseline and baseline.measurement.times(name)) or ()
+        """Return the best of those that are behind the baseline in no measure."""
+        measures = self.objective.measures
+        limits = (baseline and baseline.measurement.values(measures)) or ()
         eligible = [
             x
             for x in (*finalists, baseline)
             if x
             and x.measurement.state == "complete"
-            and all(a <= b for a, b in zip(x.measurement.times(name) or (), limits, strict=False))
+            and all(
+                a <= b for a, b in zip(x.measurement.values(measures) or (), limits, strict=False)
+            )
         ]
         return min(eligible, key=lambda x: self._cost(x.measurement), default=None)
 
     def _cost(self, measurement: Measurement) -> float:
-        return prod(measurement.times(self.objective.name) or (inf,))
+        return prod(measurement.values(self.objective.measures) or (inf,))

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from itertools import takewhile
 from math import inf
@@ -35,14 +35,6 @@ class SamplerError(InputError):
     """The user's own sampler raised an exception."""
 
 
-@dataclass(frozen=True)
-class _Control:
-    """The candidate that is timed now and then, to follow the computer's speed."""
-
-    trial: Trial
-    drift: Drift
-
-
 class Study:
     """The tasks of a program share one Optuna study and one budget."""
 
@@ -69,7 +61,7 @@ class Study:
         for name, inherited in experience.items():
             self._searches[name].inherit(inherited)
         self._optuna: OptunaSampler | None = None
-        self._control: _Control | None = None
+        self._drift: Drift | None = None
         self._lock, self._is_stopped = Lock(), False
         self.goal = len(journal.trials)
         """The number of trials that the study has when it is done."""
@@ -88,7 +80,7 @@ class Study:
         self._journal.update(identity, restated, self._parameters_of)
         if sampler := self._own_sampler or _named_sampler(self._settings.sampler, self._seed):
             earlier = self._journal.study.get_trials(deepcopy=False)
-            self._optuna = OptunaSampler(sampler, len(self._objective.times), earlier)
+            self._optuna = OptunaSampler(sampler, len(self._objective.measures), earlier)
         self._set_goal()
 
     def _set_goal(self) -> None:
@@ -156,14 +148,15 @@ class Study:
             candidate, schedule = search.task.space.candidate(point, point == search.baseline)
         started = datetime.now()
         measurement = self._pool.measure(
-            worker, name, schedule, candidate.description, search.best_wall_s
+            worker, name, schedule, candidate.description, search.to_beat
         )
         with self._lock:
             if worker.is_closed:
                 return
-            if self._control and measurement.wall_s:
-                drift = self._control.drift.factor
-                measurement = replace(measurement, wall_s=measurement.wall_s / drift, drift=drift)
+            timed = self._objective.timed
+            if self._drift and timed and (seconds := measurement.value(timed)):
+                drift = self._drift.factor
+                measurement = replace(measurement, drift=drift, **{timed: seconds / drift})
             times = self._program_times(name, measurement)
             trial = Trial(self._journal.next_number, candidate, measurement, name, times)
             parameters = self._parameters_of(trial)
@@ -209,7 +202,7 @@ class Study:
 
     def _program_times(self, task: str, measurement: Measurement) -> tuple[float, ...] | None:
         """Return the whole program's times, with the other tasks at their best so far."""
-        times = measurement.times(self._objective.name)
+        times = measurement.values(self._objective.measures)
         if times is None or task not in self._searches:
             return None if task else times
         totals = [0.0] * len(times)
@@ -220,18 +213,18 @@ class Study:
 
     def _learn(self, search: TaskSearch, trial: Trial, is_resumed: bool) -> None:
         search.learn(trial)
-        measurement = trial.measurement
-        if self._control is None and measurement.state == "complete" and measurement.wall_s:
-            self._control = _Control(trial, Drift(measurement.wall_s, is_resumed))
+        seconds = trial.measurement.value(self._objective.timed)
+        if self._drift is None and trial.measurement.state == "complete" and seconds:
+            self._drift = Drift(trial, seconds, is_resumed)
 
     def _check_drift(self, worker: Worker) -> None:
         with self._lock:
-            control, start = self._control, perf_counter()
-            if control is None or not control.drift.claim():
+            drift, start = self._drift, perf_counter()
+            if drift is None or not drift.claim():
                 return
-            schedule = Schedule.parse(control.trial.candidate.script)
-        found = self._pool.measure(worker, control.trial.task, schedule, {}, inf)
-        control.drift.note(found.wall_s, perf_counter() - start)
+            schedule = Schedule.parse(drift.control.candidate.script)
+        found = self._pool.measure(worker, drift.control.task, schedule, {}, inf)
+        drift.note(found.value(self._objective.timed), perf_counter() - start)
 
 
 def _named_sampler(name: str, seed: int) -> BaseSampler | None:

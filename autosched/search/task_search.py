@@ -37,7 +37,9 @@ class TaskSearch:
         """These points are measured whatever a sampler thinks of them."""
         self.times = estimator.estimate(self.baseline).times
         """The best times so far. Before any is measured, they are the baseline's estimate."""
-        self.best_wall_s, self._is_measured = inf, False
+        self._is_measured = False
+        self.to_beat = inf
+        """The least of the objective's timed measure so far."""
 
     @property
     def priority(self) -> tuple[int, float]:
@@ -60,7 +62,8 @@ class TaskSearch:
         later = [point for point in self._planned if point != self.baseline]
         self._planned = [point for point in self._planned if point == self.baseline]
         for point in (*points, *later):
-            self._planned += [point] * (point not in self._planned and self.points.is_free(point))
+            if point not in self._planned and self.points.is_free(point):
+                self._planned.append(point)
 
     def inherit(self, experience: Experience) -> None:
         self.plan(experience.points)
@@ -81,7 +84,7 @@ class TaskSearch:
 
     def learn(self, trial: Trial) -> None:
         """A stored trial that is no longer a point of the space still counts for the best time."""
-        times = trial.measurement.times(self._objective.name)
+        times = trial.measurement.values(self._objective.measures)
         if trial.candidate.parameters in self.points:
             point = self.take(trial.candidate.parameters)
             if self.sampler:
@@ -89,4 +92,4 @@ class TaskSearch:
         if times:
             if not self._is_measured or prod(times) < prod(self.times):
                 self.times, self._is_measured = times, True
-            self.best_wall_s = min(self.best_wall_s, trial.measurement.wall_s or inf)
+            self.to_beat = min(self.to_beat, trial.measurement.value(self._objective.timed) or inf)

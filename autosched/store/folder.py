@@ -11,7 +11,6 @@ from autosched.errors import InputError, cause
 from autosched.files import remove_drafts, write_file
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.store.description import DESCRIPTION
-from autosched.store.identity import Identity
 from autosched.store.journal import Journal, read_identity
 from autosched.store.manifest import STAMP
 from autosched.store.result import RESULT, Summary
@@ -62,15 +61,10 @@ class RunFolder:
         self.write(name, trials_as_csv(trials))
 
 
-def identity_of(path: Path) -> Identity | None:
-    """Return the identity of the run in a folder. A folder with none is not a run's."""
-    return read_identity(path / JOURNAL) if os.path.isfile(path / JOURNAL) else None
-
-
 @contextmanager
-def open_run(path: Path, directions: int = 1) -> Iterator[RunFolder]:
+def open_run(path: Path) -> Iterator[RunFolder]:
     """Open a new or earlier run, locked against other processes."""
-    for name in () if identity_of(path) else FILES:
+    for name in () if read_identity(path / JOURNAL) else FILES:
         if os.path.lexists(path / name):
             raise InputError(
                 f"{path}: this is not a run folder, and a run would overwrite its {name}; "
@@ -80,7 +74,7 @@ def open_run(path: Path, directions: int = 1) -> Iterator[RunFolder]:
         remove_drafts(path, (JOURNAL, STAMP, FINISHED, *FILES))
         remove_drafts(path / COPIES)
         remove_drafts(path / "plots")
-        yield RunFolder(path, Journal(path / JOURNAL, directions))
+        yield RunFolder(path, Journal(path / JOURNAL))
 
 
 @contextmanager

@@ -1,28 +1,29 @@
 """The Optuna study of a run, kept in a journal that one process writes."""
 
-import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import optuna
 from optuna.distributions import BaseDistribution
 from optuna.samplers import RandomSampler
 from optuna.storages import BaseStorage, JournalStorage
-from optuna.storages.journal import BaseJournalBackend
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 from pydantic import TypeAdapter, ValidationError
 
+from autosched.computer import scratch_prefix
 from autosched.errors import InputError, cause
 from autosched.files import write_file
 from autosched.store.identity import Identity
 from autosched.store.schema import FORMAT, LaterVersion
-from autosched.store.trial import Optimum, Parameters, Trial
+from autosched.store.trial import MEASURES, Optimum, Parameters, Trial
 
 STUDY_NAME = "autosched"
 
@@ -37,49 +38,32 @@ class OptunaParameters(NamedTuple):
     distributions: dict[str, BaseDistribution]
 
 
-class _JournalFile(BaseJournalBackend):
-    """The format of Optuna's file backend, with one write for a trial and not one for each call."""
+class _NoLock(JournalFileOpenLock):
+    """The folder is locked already. After a kill, Optuna's lock would stay for half a minute."""
 
-    def __init__(self, path: Path, content: bytes = b"") -> None:
-        """With no `content`, the first flush replaces the file in one step."""
-        if not content.startswith(b'{"op_code"'[: len(content)]):
-            raise InputError(f"{path}: this is not an Optuna journal; choose another --out")
-        self._path, self._unwritten = path, list[dict[str, Any]]()
-        self._size = content.rfind(b"\n") + 1  # What follows is a torn line.
-        self._logs = [json.loads(line) for line in content[: self._size].splitlines()]
-        self.has_content = len(self._logs) > 1
-        """Whether it holds more than the creation of its study."""
+    def acquire(self) -> bool:
+        return True
 
-    def read_logs(self, log_number_from: int) -> Iterable[dict[str, Any]]:
-        return self._logs[log_number_from:]
-
-    def append_logs(self, logs: list[dict[str, Any]]) -> None:
-        self._logs += logs
-        self._unwritten += logs
-
-    def flush(self) -> None:
-        lines = "".join(json.dumps(log, separators=(",", ":")) + "\n" for log in self._unwritten)
-        try:
-            if self._size:
-                self._append(lines)
-            else:
-                write_file(self._path, lines)
-        except OSError as error:
-            raise OSError(
-                f"{self._path}: cannot write it: {cause(error)}; "
-                "the same command resumes from the trials that it holds"
-            ) from None
-        self._size, self._unwritten = self._size + len(lines), []
-
-    def _append(self, lines: str) -> None:
-        with self._path.open("ab") as file:
-            file.truncate(self._size)
-            file.write(lines.encode())
-            file.flush()
-            os.fsync(file.fileno())
+    def release(self) -> None:
+        pass
 
 
-def open_study(storage: BaseStorage | None, directions: int) -> optuna.Study:
+def _backend(path: Path) -> JournalFileBackend:
+    return JournalFileBackend(os.path.abspath(path), _NoLock(str(path)))
+
+
+class _SteppedBackend(JournalFileBackend):
+    """Each query of its storage reads one more record, so that a reader can stop early."""
+
+    is_at_end = False
+
+    def read_logs(self, log_number_from: int) -> Generator[dict[str, Any], None, None]:
+        records = list(islice(super().read_logs(log_number_from), 1))
+        self.is_at_end = not records
+        yield from records
+
+
+def open_study(storage: BaseStorage | None, directions: int = 1) -> optuna.Study:
     """Load or create the study, without Optuna's log messages. With no storage, it is in memory."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -125,20 +109,33 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: the study is damaged ({detail}); choose another --out") from None
 
 
-def _identity_in(attributes: dict[str, Any], path: Path) -> Identity | None:
-    if "identity" not in attributes:
-        return None
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(
+            f"{path}: cannot write it: {cause(error)}; "
+            "the same command resumes from the trials that it holds"
+        ) from None
+
+
+def _identity_in(attributes: dict[str, Any], path: Path) -> Identity:
     if attributes["identity"].get("format", FORMAT) > FORMAT:
         raise LaterVersion(f"{path}: a later version of autosched wrote this run")
     return Identity.model_validate(attributes["identity"])
 
 
 def read_identity(path: Path) -> Identity | None:
-    """Return a journal's identity without reading its trials. It follows the study's creation."""
-    with _reading(path), path.open("rb") as file:
-        for line in islice(file, 1, 2):
-            if line.endswith(b"\n"):
-                return _identity_in(json.loads(line).get("user_attr", {}), path)
+    """Return a journal's identity, if there is one, without reading the trials that follow it."""
+    if not os.path.isfile(path):
+        return None
+    with _reading(path):
+        storage = JournalStorage(backend := _SteppedBackend(str(path)))
+        while not backend.is_at_end:
+            for study in storage.get_all_studies():
+                if "identity" in study.user_attrs:
+                    return _identity_in(study.user_attrs, path)
     return None
 
 
@@ -150,24 +147,29 @@ def read_trials(path: Path) -> list[Trial]:
 class Journal:
     """Opening one changes nothing. Whoever writes to it holds the folder's lock."""
 
-    def __init__(self, path: Path, directions: int = 1) -> None:
-        self._path, self._directions = path, directions
+    def __init__(self, path: Path) -> None:
+        self._path, self._notes = path, dict[str, list[str]]()
         with _reading(path):
-            self._open(path.read_bytes() if path.exists() else b"")
-            self.identity = _identity_in(self.study.user_attrs, path)
-            if self.identity is None and self._file.has_content:
-                raise InputError(f"{path}: this study is not autosched's; choose another --out")
-            self.optima = _OPTIMA.validate_python(self.study.user_attrs.get("optima", {}))
-            """What the exact search has found, for each task by its name."""
-            self.trials = [
-                _RECORD.validate_python({"number": frozen.number, **frozen.user_attrs["record"]})
-                for frozen in self.study.get_trials(deepcopy=False)
-                if "record" in frozen.user_attrs
-            ]
+            self._load()
 
-    def _open(self, content: bytes = b"") -> None:
-        self._file = _JournalFile(self._path, content)
-        self.study = open_study(JournalStorage(self._file), self._directions)
+    def _load(self) -> None:
+        path, self.identity, self.study = self._path, None, open_study(None)
+        if content := path.read_bytes() if path.exists() else b"":
+            storage = JournalStorage(backend := _backend(path))
+            if not any("identity" in study.user_attrs for study in storage.get_all_studies()):
+                raise InputError(f"{path}: this is no journal of autosched's; choose another --out")
+            # Optuna passes over a last line that it cannot read, but only a torn one is harmless.
+            if not list(backend.read_logs(content.count(b"\n") - 1)):
+                raise ValueError("its last line is no record")
+            self.study = open_study(storage)
+            self.identity = _identity_in(self.study.user_attrs, path)
+        self.optima = _OPTIMA.validate_python(self.study.user_attrs.get("optima", {}))
+        """What the exact search has found, for each task by its name."""
+        self.trials = [
+            _RECORD.validate_python({"number": frozen.number, **frozen.user_attrs["record"]})
+            for frozen in self.study.get_trials(deepcopy=False)
+            if "record" in frozen.user_attrs
+        ]
 
     @property
     def all_failed(self) -> bool:
@@ -180,14 +182,31 @@ class Journal:
 
     def start(self, identity: Identity) -> None:
         """Replace the journal by one with no trials."""
-        self._begin(identity)
-        self.trials, self.optima = [], {}
-        self._file.flush()
+        self._replace(identity, {}, [])
 
-    def _begin(self, identity: Identity) -> None:
-        self._open()
-        self.identity = identity
-        self.study.set_user_attr("identity", identity.model_dump(by_alias=True, exclude_none=True))
+    def _replace(
+        self, identity: Identity, attributes: dict[str, Any], trials: Sequence[FrozenTrial]
+    ) -> None:
+        """Write a new journal aside, and put it in this one's place in one step."""
+        with _writing(self._path), TemporaryDirectory(prefix=scratch_prefix(os.getpid())) as aside:
+            draft = Path(aside, self._path.name)
+            study = open_study(JournalStorage(_backend(draft)), len(MEASURES[identity.objective]))
+            study.set_user_attr("identity", identity.model_dump(by_alias=True, exclude_none=True))
+            for key in attributes.keys() - {"identity", "optima"}:
+                study.set_user_attr(key, attributes[key])
+            study.add_trials(trials)
+            write_file(self._path, draft.read_bytes())
+        self._load()
+
+    @contextmanager
+    def _appending(self) -> Iterator[None]:
+        """Cut off what a kill or a full disk has left of a line, which Optuna would continue."""
+        with _writing(self._path):
+            with self._path.open("r+b") as file:
+                file.seek(-1, os.SEEK_END)
+                if file.read() != b"\n":
+                    file.truncate(self._path.read_bytes().rfind(b"\n") + 1)
+            yield
 
     def update(
         self,
@@ -200,7 +219,7 @@ class Journal:
         Optuna cannot change a finished trial, so if anything differs the whole journal is
         replaced, in one step. That also ends the trials that an earlier release left running.
         """
-        stored, attributes = self.study.get_trials(deepcopy=False), self.study.user_attrs
+        stored = self.study.get_trials(deepcopy=False)
         restated = {trial.number: (trial, parameters_of(trial)) for trial in trials}
         if (identity, list(trials)) == (self.identity, self.trials) and all(
             old.state.is_finished()
@@ -208,37 +227,32 @@ class Journal:
             for old in stored
         ):
             return
-        self._begin(identity)
-        self.optima = {}
-        for key in attributes.keys() - {"identity", "optima"}:
-            self.study.set_user_attr(key, attributes[key])
-        for old in stored:
+
+        def anew(old: FrozenTrial) -> FrozenTrial:
             if old.number in restated:
                 new = _recorded(*restated[old.number])
             else:
                 new = optuna.trial.create_trial(state=TrialState.FAIL)
             new.system_attrs = old.system_attrs
             if old.datetime_start and old.datetime_complete:
-                new.datetime_start, new.datetime_complete = (
-                    old.datetime_start,
-                    old.datetime_complete,
-                )
-            self.study.add_trial(new)
-        self.trials = list(trials)
-        self._file.flush()
+                new.datetime_start = old.datetime_start
+                new.datetime_complete = old.datetime_complete
+            return new
+
+        self._replace(identity, self.study.user_attrs, list(map(anew, stored)))
 
     def keep(self, optima: dict[str, Optimum]) -> None:
         """Record the exact search's results, which last until `update` has something to restate."""
         if optima != self.optima:
             self.optima = optima
-            self.study.set_user_attr("optima", _OPTIMA.dump_python(optima, mode="json"))
-            self._file.flush()
+            with self._appending():
+                self.study.set_user_attr("optima", _OPTIMA.dump_python(optima, mode="json"))
 
     def note(self, key: str, value: str) -> list[str]:
-        """Record what times are now taken with, and return what else they were taken with."""
+        """Record with the next trial what times are now taken with. Return what else was used."""
         known: list[str] = [] if self.all_failed else self.study.user_attrs.get(key, [])
         if value not in known:
-            self.study.set_user_attr(key, [*known, value])
+            self._notes[key] = [*known, value]
         return [other for other in known if other != value]
 
     def append(
@@ -248,9 +262,11 @@ class Journal:
         started: datetime,
         sampler_state: dict[str, Any],
     ) -> None:
-        """Put a trial on disk. `sampler_state` is what an Optuna sampler noted on it."""
+        """Put a trial on disk, as one record. `sampler_state` is what a sampler noted on it."""
         frozen = _recorded(trial, parameters)
         frozen.datetime_start, frozen.system_attrs = started, sampler_state
-        self.study.add_trial(frozen)
-        self._file.flush()
+        with self._appending():
+            while self._notes:
+                self.study.set_user_attr(*self._notes.popitem())
+            self.study.add_trial(frozen)
         self.trials.append(trial)

@@ -1,11 +1,12 @@
 """The schema of `result.json`."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, model_validator
 
 from autosched.store.schema import Seconds, StoredFile
-from autosched.store.trial import Measurement, ObjectiveName
+from autosched.store.trial import Measure, Measurement, ObjectiveName, Trial
 
 RESULT = "result.json"
 PHASES = ("scatter", "kernel", "gather", "host")
@@ -86,7 +87,7 @@ class Why(BaseModel):
     operations: Rates
     dma_bytes: Rates
     set_back: dict[str, float]
-    """The winner's time with each of its choices set back to the baseline's."""
+    """The ablation: the winner's time with each of its choices replaced by the baseline's."""
 
 
 class LayerRow(BaseModel):
@@ -103,9 +104,16 @@ class LayerRow(BaseModel):
 
 
 class ParetoPoint(BaseModel):
+    """A trial on the front. Only the objective's measures are set."""
+
     trial: int
-    wall_s: Seconds
-    device_s: Seconds
+    wall_s: Seconds = None
+    device_s: Seconds = None
+    command_s: Seconds = None
+
+    @classmethod
+    def of(cls, trial: Trial, measures: Sequence[Measure]) -> Self:
+        return cls(trial=trial.number, **{x: trial.measurement.value(x) for x in measures})
 
 
 class Summary(StoredFile):

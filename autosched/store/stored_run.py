@@ -13,7 +13,7 @@ from autosched.store.folder import JOURNAL
 from autosched.store.journal import Journal
 from autosched.store.result import RESULT, ScheduleRow, Summary
 from autosched.store.schema import MAX_BYTES
-from autosched.store.trial import TIMES, ObjectiveName, Trial, count_trials, ranked
+from autosched.store.trial import MEASURES, Measure, ObjectiveName, Trial, count_trials, ranked
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class StoredRun:
     script: str | None
 
     @property
-    def times(self) -> tuple[str, ...]:
-        return TIMES[self.summary.objective]
+    def measures(self) -> tuple[Measure, ...]:
+        return MEASURES[self.summary.objective]
 
     @property
     def rows(self) -> list[tuple[str, ScheduleRow]]:
@@ -73,7 +73,7 @@ def _unfinished(
     folder: Path, config: Mapping[str, Any], trials: list[Trial], objective: ObjectiveName
 ) -> StoredRun:
     """Summarize a run that was killed, or still runs. Trials of tasks make no whole winner."""
-    whole = ranked((trial for trial in trials if not trial.task), objective)
+    whole = ranked((trial for trial in trials if not trial.task), MEASURES[objective])
     baseline = next((trial for trial in whole if trial.candidate.is_baseline), None)
     summary = Summary(
         format=1,

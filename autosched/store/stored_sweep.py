@@ -10,7 +10,7 @@ from pathlib import Path
 from autosched.errors import InputError
 from autosched.store.manifest import MANIFEST, Manifest
 from autosched.store.tables import TABLE, TIME_COLUMNS, SummaryRow, read_summary
-from autosched.store.trial import TIMES
+from autosched.store.trial import MEASURES
 
 SEED = "search.seed"
 UNSET = "base"
@@ -46,8 +46,13 @@ class StoredSweep:
     @property
     def times(self) -> list[str]:
         """The times that some cell was tuned for."""
-        known = {time for name, times in TIMES.items() for time in times if self._has(name, time)}
-        return [time for time in TIME_COLUMNS if time in known]
+        tuned_for = {
+            measure
+            for name, measures in MEASURES.items()
+            for measure in measures
+            if any(cell.objective == name and measure in cell.times for cell in self.cells)
+        }
+        return [time for time in TIME_COLUMNS if time in tuned_for]
 
     @property
     def machines(self) -> list[str]:
@@ -56,11 +61,9 @@ class StoredSweep:
             dict.fromkeys(c.machine for c in self.cells if c.machine and "wall_s" in c.times)
         )
 
-    def _has(self, objective: str, time: str) -> bool:
-        return any(cell.objective == objective and time in cell.times for cell in self.cells)
 
-
-def as_text(value: object) -> str:
+def key_text(value: object) -> str:
+    """Return the value of a swept key as the text by which cells are told apart."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -97,7 +100,7 @@ def read_sweep(folder: Path) -> StoredSweep:
         state = row.state or entry.state
         cell = StoredCell(
             entry.name,
-            {key: as_text(entry.keys.get(key, UNSET)) for key in manifest.keys},
+            {key: key_text(entry.keys.get(key, UNSET)) for key in manifest.keys},
             state,
             row.objective or "",
             _times(row) if state == "complete" else {},

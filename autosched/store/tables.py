@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,10 +13,10 @@ from autosched.files import read_text
 from autosched.sheets import as_csv
 from autosched.store.result import PHASES
 from autosched.store.schema import MAX_BYTES, Seconds
-from autosched.store.trial import Parameters, Trial
+from autosched.store.trial import Measure, Parameters, Trial
 
 TABLE = "summary.csv"
-TIME_COLUMNS = ("wall_s", "device_s", "command_s")
+TIME_COLUMNS: tuple[Measure, ...] = get_args(Measure)
 PHASE_COLUMNS = tuple(f"{phase}_s" for phase in (*PHASES, "setup"))
 
 

@@ -1,20 +1,23 @@
 """A trial is one candidate, measured. These classes are the schema of its record in a journal."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 Parameters = dict[str, int | str | bool]
 ObjectiveName = Literal["wall", "device", "both", "command"]
 
-TIMES: dict[ObjectiveName, tuple[str, ...]] = {
+Measure = Literal["wall_s", "device_s", "command_s"]
+"""A field of a measurement that an objective can minimize."""
+
+MEASURES: dict[ObjectiveName, tuple[Measure, ...]] = {
     "wall": ("wall_s",),
     "device": ("device_s",),
     "both": ("wall_s", "device_s"),
     "command": ("command_s",),
 }
-"""The fields of a measurement that each objective makes small."""
+"""What each objective minimizes. A stored run names only its objective."""
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,23 @@ class Measurement:
         """Whatever is executed is checked."""
         return self.wall_s is not None
 
-    def times(self, objective: ObjectiveName) -> tuple[float, ...] | None:
-        times = tuple(getattr(self, name) for name in TIMES[objective])
-        return times if self.state == "complete" and None not in times else None
+    def value(self, measure: Measure | None) -> float | None:
+        return measure and getattr(self, measure)
+
+    def values(self, measures: Sequence[Measure]) -> tuple[float, ...] | None:
+        """Return these measures, if it is complete and has them all."""
+        values = tuple(getattr(self, measure) for measure in measures)
+        return values if self.state == "complete" and None not in values else None
+
+    def with_price(self, priced: "Measurement") -> Self:
+        """Return it with another's state and modelled figures. What was measured stays."""
+        modelled = ("state", "problem", "device_s", "device", "occupancy")
+        return replace(self, **{name: getattr(priced, name) for name in modelled})
+
+    def with_execution(self, executed: "Measurement") -> Self:
+        """Return it with what another execution on this computer has given."""
+        measured = ("wall_s", "interval_s", "drift", "setup_s", "bytes_moved", "weak_checks")
+        return replace(self, **{name: getattr(executed, name) for name in measured})
 
 
 @dataclass(frozen=True)
@@ -82,13 +99,13 @@ class Optimum:
     floor: float
     """No point has a lower estimate."""
     is_proved: bool
-    """Whether the first point reaches the floor."""
+    """Whether the first point reaches that lower bound."""
 
 
-def ranked(trials: Iterable[Trial], objective: ObjectiveName) -> list[Trial]:
-    """Return the trials that have times, best first. Two times count by their product."""
-    timed = [(times, t) for t in trials if (times := t.measurement.times(objective))]
-    return [trial for _, trial in sorted(timed, key=lambda pair: prod(pair[0]))]
+def ranked(trials: Iterable[Trial], measures: Sequence[Measure]) -> list[Trial]:
+    """Return the trials that have these measures, best first. Two count by their product."""
+    measured = [(values, t) for t in trials if (values := t.measurement.values(measures))]
+    return [trial for _, trial in sorted(measured, key=lambda pair: prod(pair[0]))]
 
 
 def count_trials(trials: Sequence[Trial]) -> dict[str, int]:
@@ -97,16 +114,16 @@ def count_trials(trials: Sequence[Trial]) -> dict[str, int]:
     return {"measured": measured, "failed": len(trials) - measured}
 
 
-def wall_and_device(trial: Trial) -> tuple[float, ...] | None:
-    """Return both times of a complete trial that has them, whatever it was tuned for."""
-    return trial.measurement.times("both")
+def plotted_pair(measures: tuple[Measure, ...]) -> tuple[Measure, ...]:
+    """Return the two measures that a run's reports correlate: its own, or wall and device time."""
+    return measures if len(measures) == 2 else MEASURES["both"]
 
 
-def pareto_front(trials: Iterable[Trial]) -> list[Trial]:
-    """Return the trials that no other beats in both times, by rising wall time."""
-    timed = [(times, t) for t in trials if (times := wall_and_device(t))]
+def pareto_front(trials: Iterable[Trial], measures: Sequence[Measure]) -> list[Trial]:
+    """Return the trials that no other beats in both of two measures, by the first one rising."""
+    measured = [(values, t) for t in trials if (values := t.measurement.values(measures))]
     front: list[tuple[float, Trial]] = []
-    for (_, device), trial in sorted(timed, key=lambda pair: pair[0]):
-        if not front or device < front[-1][0]:
-            front.append((device, trial))
+    for (_, second), trial in sorted(measured, key=lambda pair: pair[0]):
+        if not front or second < front[-1][0]:
+            front.append((second, trial))
     return [trial for _, trial in front]

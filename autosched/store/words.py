@@ -1,4 +1,4 @@
-"""The content of `schedule.json`, in words."""
+"""A run's measures, its config and its winner's `schedule.json`, in words."""
 
 from collections.abc import Mapping
 from math import prod
@@ -6,6 +6,13 @@ from typing import Any
 
 from autosched.formatting import plural, printable
 from autosched.store.description import ClassFactors, ComputeDescription, Description
+from autosched.store.trial import Measure
+
+MEASURE_NAMES: dict[Measure, str] = {
+    "wall_s": "wall time",
+    "device_s": "modelled device time",
+    "command_s": "the command's time",
+}
 
 
 def in_words(description: Mapping[str, Any]) -> list[str]:

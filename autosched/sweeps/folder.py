@@ -82,15 +82,14 @@ class SweepFolder:
         summary, journal = self._summary(cell), self.path / cell.name / JOURNAL
         if not summary or summary.trials.get("measured") or not summary.trials.get("failed"):
             return False
-        trials = read_trials(journal) if journal.exists() else []
-        return not any(trial.measurement.state in ("complete", "unfit") for trial in trials)
+        return not any(x.measurement.state in ("complete", "unfit") for x in read_trials(journal))
 
     def _row(self, cell: Cell, state: str, problem: str | None = None) -> dict[str, Any]:
         row = {"cell": cell.name, "objective": cell.config.objective, **self._keys[cell.name]}
         if state == "complete":
             summary = Summary.read(self.path / cell.name / RESULT)
             row |= figures(self.path / cell.name, summary)
-            if objective_of(cell.config).executes and summary.machine:
+            if objective_of(cell.config).timed and summary.machine:
                 self.machines |= {summary.machine, *summary.other_machines}
         return row | {"state": state, "problem": problem}
 

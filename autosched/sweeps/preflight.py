@@ -17,8 +17,9 @@ from autosched.frontends.program import Program
 from autosched.ir.dtypes import bytes_of
 from autosched.ir.text.mlir import parse_function, print_function
 from autosched.runner.worker import Worker, WorkerError
-from autosched.store.folder import identity_of
+from autosched.store.folder import JOURNAL
 from autosched.store.identity import Origin
+from autosched.store.journal import read_identity
 from autosched.sweeps.grid import Cell
 
 _PYTHON_SECONDS = 600
@@ -84,7 +85,7 @@ def _check_cells(cells: Sequence[Cell], path: Path) -> dict[str, Preflight]:
 def _begun(folder: Path) -> tuple[Path | None, Origin | None]:
     """Return a cell's folder and the origin of its run, if it has a sound one."""
     try:
-        identity = identity_of(folder)
+        identity = read_identity(folder / JOURNAL)
     except InputError:  # The cell fails by itself, with this message.
         identity = None
     return (folder, identity.origin()) if identity else (None, None)

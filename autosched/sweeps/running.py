@@ -96,7 +96,7 @@ def admission_control() -> AdmissionControl:
 
 def run_job(worker: Worker, job: Job, admission: AdmissionControl) -> Outcome:
     """Run a job in a process that then ends. The worker's subject is an empty list."""
-    is_timed, needed = objective_of(job.config).executes, _COPIES * job.operand_bytes
+    is_timed, needed = bool(objective_of(job.config).timed), _COPIES * job.operand_bytes
     try:
         # Preparing looks whether the operands fit in what is free, so others must leave it.
         operands = needed if needed < admission.memory else 0

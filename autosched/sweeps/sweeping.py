@@ -126,7 +126,7 @@ def _collect(outcomes: Iterator[Outcome], folder: SweepFolder, progress: SweepPr
 
 
 def _warnings(grid: Grid, jobs: int) -> Iterator[str]:
-    timed = [cell.config for cell in grid.cells if objective_of(cell.config).executes]
+    timed = [cell.config for cell in grid.cells if objective_of(cell.config).timed]
     targets = [config.target for config in timed if not objective_of(config).needs_model]
     if any(target != targets[0] for target in targets):
         yield (
