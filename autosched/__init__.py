@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from autosched.api.reporting import report
     from autosched.api.tuning import tune
     from autosched.api.verifying import Verdict, verify
-    from autosched.driver.run import Result
+    from autosched.driver.result import Result
     from autosched.schedule.schedule import Schedule
     from autosched.sweeps.sweeping import Sweep, sweep
 
@@ -57,7 +57,7 @@ _HOMES = {
     "Calibration": "api.calibrating",
     "calibrate": "api.calibrating",
     "predict": "api.calibrating",
-    "Result": "driver.run",
+    "Result": "driver.result",
     "Schedule": "schedule.schedule",
     "apply": "api.programs",
     "report": "api.reporting",

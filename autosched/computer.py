@@ -26,7 +26,7 @@ _CGROUP_FILES = {
 """For versions 2 and 1, by controller: the limit, the usage, and the statistic of cached files."""
 
 
-class _Limit(NamedTuple):
+class _MemoryLimit(NamedTuple):
     total: int
     used: int
 
@@ -41,12 +41,12 @@ def free_memory() -> int:
     return max(min(limit.total - limit.used for limit in _limits()), 0)
 
 
-def _limits() -> Iterator[_Limit]:
+def _limits() -> Iterator[_MemoryLimit]:
     memory, process = psutil.virtual_memory(), psutil.Process()
-    yield _Limit(memory.total, memory.total - memory.available)
+    yield _MemoryLimit(memory.total, memory.total - memory.available)
     with suppress(AttributeError):  # Not every system has resource limits.
         if (space := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-            yield _Limit(space, process.memory_info().vms)
+            yield _MemoryLimit(space, process.memory_info().vms)
     with suppress(OSError):
         for line in _OWN_CGROUPS.read_text().splitlines():
             _, controller, group = line.split(":", 2)
@@ -54,7 +54,7 @@ def _limits() -> Iterator[_Limit]:
                 yield from _cgroup_limits(controller, Path(group.lstrip("/")))
 
 
-def _cgroup_limits(controller: str, group: Path) -> Iterator[_Limit]:
+def _cgroup_limits(controller: str, group: Path) -> Iterator[_MemoryLimit]:
     """Yield the limits of a group and of those around it, as Slurm has for a step and its job."""
     limit, usage, cached = _CGROUP_FILES[controller]
     for folder in (_CGROUPS / controller / path for path in (group, *group.parents)):
@@ -64,7 +64,7 @@ def _cgroup_limits(controller: str, group: Path) -> Iterator[_Limit]:
             counts = {name: int(count) for name, count in map(str.split, lines)}
             # The kernel drops cached files before it kills, but not those that live in memory.
             shared = counts.get("total_shmem", counts.get("shmem", 0))
-            yield _Limit(total, used - counts.get(cached, 0) + shared)
+            yield _MemoryLimit(total, used - counts.get(cached, 0) + shared)
 
 
 @cache

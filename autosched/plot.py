@@ -14,8 +14,9 @@ from autosched.plots import gallery, sweeps, times, trials
 from autosched.plots import roofline as roofs
 from autosched.plots.operands import winner_function
 from autosched.plots.style import Axes, Picture
+from autosched.store.manifest import as_text
 from autosched.store.stored_run import read_run
-from autosched.store.stored_sweep import StoredSweep, in_order, key_text, read_sweep
+from autosched.store.stored_sweep import StoredSweep, in_order, read_sweep
 
 __all__ = [
     "breakdown",
@@ -64,7 +65,8 @@ def front(folder: _Folder, ax: Axes | None = None) -> Axes:
 
 def breakdown(folder: _Folder, ax: Axes | None = None) -> Axes:
     """Draw the modelled scatter, kernel, gather and host time of the best and its rivals."""
-    return _drawn(times.breakdown(read_run(Path(folder)).rows), ax, folder, "a device time")
+    picture = times.breakdown(read_run(Path(folder)).summary.rows)
+    return _drawn(picture, ax, folder, "a device time")
 
 
 def roofline(folder: _Folder, ax: Axes | None = None) -> Axes:
@@ -148,7 +150,7 @@ def _sweep(folder: _Folder, where: _Where) -> tuple[StoredSweep, dict[str, str]]
     sweep, held = read_sweep(Path(folder)), dict[str, str]()
     for key, value in (where or {}).items():
         _known(key, sweep.keys, "swept key")
-        held[key] = _known(key_text(value), in_order(c.keys[key] for c in sweep.cells), key)
+        held[key] = _known(as_text(value), in_order(c.keys[key] for c in sweep.cells), key)
     return sweep, held
 
 

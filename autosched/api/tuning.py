@@ -12,7 +12,8 @@ from autosched.computer import rare_collections
 from autosched.config.config import ConfigSource, load_config
 from autosched.driver.finished import finished_result, mark_finished
 from autosched.driver.preparation import Preparation
-from autosched.driver.run import Progress, Result, Written, run_search
+from autosched.driver.result import Result
+from autosched.driver.run import Progress, Written, run_search
 from autosched.errors import InputError
 from autosched.objectives.command import Timer
 from autosched.progress import phase

@@ -83,16 +83,16 @@ def tune(
     settings: tuple[str, ...],
 ) -> None:
     """Search for the fastest schedule. Run again to resume or extend."""
-    from autosched.cli.progress import large_workload, phases, progress_bar
+    from autosched.cli.progress import announce, phases, progress_bar
     from autosched.config.overrides import parse_override
     from autosched.progress import phase
 
     overrides = dict(map(parse_override, settings))
-    model = large_workload(config, overrides)
+    model = announce(config, overrides)
     click.get_current_context().with_resource(phases(bool(model)))
     phase("reading %s", model or config)
 
-    from autosched.cli.display import summary
+    from autosched.cli.display import outcome
     from autosched.driver.run import Interrupted
 
     try:
@@ -107,10 +107,10 @@ def tune(
                 progress=progress,
             )
     except Interrupted as interrupted:
-        click.echo(f"\n{summary(interrupted.result)}")
+        click.echo(f"\n{outcome(interrupted.result)}")
         click.echo("The same command resumes the run.")
         raise
-    click.echo(summary(result))
+    click.echo(outcome(result))
     compared = result.summary["compare"].values()
     if result.schedule is None and all(row["occupancy"] is None for row in compared):
         raise VerificationError(

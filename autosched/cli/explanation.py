@@ -6,10 +6,10 @@ from typing import Any
 
 from autosched.formatting import format_count
 
-Entry = Mapping[str, Any]
+AnalysisPart = Mapping[str, Any]
 
 
-def explanation(summary: Entry) -> str:
+def explanation(summary: AnalysisPart) -> str:
     sections = {
         "Classes, outermost first": map(_class, summary["classes"]),
         "Extent classes": (
@@ -36,7 +36,7 @@ def explanation(summary: Entry) -> str:
     return "\n\n".join(text)
 
 
-def size_of_space(summary: Entry) -> str:
+def size_of_space(summary: AnalysisPart) -> str:
     if "space_size" not in summary:
         return ""
     count = format_count(summary["space_size"], summary.get("space_is_counted", True))
@@ -49,7 +49,7 @@ def _indented(lines: Iterable[str]) -> str:
     return "\n".join(map(wrap.fill, lines))
 
 
-def _class(found: Entry) -> str:
+def _class(found: AnalysisPart) -> str:
     ops, kind = found["ops"], found["kind"]
     special = {k: [op for op in ops if ops[op] == k] for k in ("reduction", "scan", "sequential")}
     if any(special.values()) and set(ops.values()) != {kind}:
@@ -58,7 +58,7 @@ def _class(found: Entry) -> str:
     return f"{found['name']} ({kind}, extent {found['extent'] or '?'}): {members}"
 
 
-def _self_mapping(found: Entry) -> str:
+def _self_mapping(found: AnalysisPart) -> str:
     return (
         f"{found['op']} would run over {found['class']} twice to make "
         f"{', '.join(found['results'])}. It reads {found['axis']} from the copy {found['copy']}, "
@@ -66,7 +66,7 @@ def _self_mapping(found: Entry) -> str:
     )
 
 
-def _spreading(op: Entry) -> Iterator[str]:
+def _spreading(op: AnalysisPart) -> Iterator[str]:
     free = ", ".join(found["name"] for found in op["classes"] if found["spread"])
     verdict = f"may spread {free}" if free else "no class is parallel"
     yield f"{op['name']} = {', '.join(op['results'])} ({op['op']}, {op['place']}): {verdict}"
@@ -75,7 +75,7 @@ def _spreading(op: Entry) -> Iterator[str]:
             yield f"  not {found['name']}: {found['reason']}"
 
 
-def _fusion(pair: Entry) -> Iterator[str]:
+def _fusion(pair: AnalysisPart) -> Iterator[str]:
     free = ", ".join(found["name"] for found in pair["classes"] if found["fusable"])
     verdict = f"may fuse at {free}" if free else "cannot fuse at any class"
     if pair["after"]:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from textwrap import shorten
 from time import monotonic
 
 from rich.console import Console
@@ -16,6 +17,7 @@ from autosched.documents import read_document
 from autosched.errors import InputError
 from autosched.formatting import format_time, printable
 from autosched.progress import PHASES
+from autosched.store.words import subject_of
 
 _SECONDS_BETWEEN_LINES = 5
 _LARGE_FILE = 8 << 10
@@ -59,13 +61,24 @@ def phases(is_slow: bool) -> Iterator[None]:
         PHASES.propagate = propagates
 
 
-def large_workload(config: Path, overrides: Mapping[str, object]) -> Path | None:
-    """Return a config's workload if it is a large file. This loads none of the slow libraries."""
-    with suppress(InputError, OSError, LookupError, TypeError, ValueError):
+def announce(config: Path, overrides: Mapping[str, object]) -> Path | None:
+    """Say what a config tunes, before the slow libraries load. Return its workload's file if large.
+
+    Whatever is wrong with the config is left for `load_config` to report.
+    """
+    with suppress(InputError, OSError, AttributeError, LookupError, TypeError, ValueError):
+        if not config.is_file():  # A pipe can be read only once.
+            return None
         document = read_document(config)
         for key, value in overrides.items():
-            override(document, key, value, "the command line")
-        path = config.parent / document.data["workload"]["file"]
+            if key.lower().startswith("target."):  # Setting it would load the slow libraries.
+                key, value = "target", {key: value}
+            if key.lower().startswith(("workload", "target")):
+                override(document, key, value, "the command line")
+        data = document.lowered(document.data)
+        workload = data["workload"] = document.lowered(data["workload"])
+        print(f"Tuning {shorten(printable(subject_of(data)), 200)}", file=sys.stderr, flush=True)
+        path = config.parent / workload["file"]
         return path if path.stat().st_size > _LARGE_FILE else None
     return None
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from autosched.cli.paths import PATH
 from autosched.errors import InputError, cause
 from autosched.files import write_output
 from autosched.formatting import format_bytes
@@ -16,7 +17,7 @@ _SCHEMA_COPY = "autosched.schema.json"
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path, readable=False), default="config.yaml")
+@click.argument("file", type=PATH, default="config.yaml")
 def init(file: Path) -> None:
     """Write a commented config, and its schema beside it, for editors."""
     if file.exists() or file.is_symlink():

@@ -9,8 +9,7 @@ import click
 
 import autosched
 from autosched.cli.paths import PATH
-from autosched.cli.tables import cell, device_time, table
-from autosched.formatting import format_time, plural
+from autosched.formatting import plural
 
 if TYPE_CHECKING:
     from autosched import Sweep
@@ -48,14 +47,15 @@ def sweep(
 
 
 def _listing(found: "Sweep", dry_run: bool) -> str:
+    from autosched.cli.tables import cell, lines_of
+    from autosched.store.result_tables import MEASURE_TITLES, measure_cell, tabulate
+
     columns = {key: cell(key, str) for key in (*found.keys, "state")}
-    columns |= {
-        "wall (numpy)": cell("wall_s", format_time),
-        "device (modelled)": device_time,
-        "command": cell("command_s", format_time),
-    }
+    for measure, title in MEASURE_TITLES.items():
+        title = "wall (numpy)" if measure == "wall_s" else title
+        columns[title] = lambda row, x=measure: measure_cell(x, row[x], row["extrapolated"])
     rows = [(row["cell"] if dry_run else "", row) for row in found.cells]
-    lines = [*table(rows, columns), ""] if dry_run or len(rows) <= _MOST_ROWS else []
+    lines = [*lines_of(tabulate(rows, columns)), ""] if dry_run or len(rows) <= _MOST_ROWS else []
     if lines and any(row["extrapolated"] for row in found.cells):
         lines.append("* Extrapolated from constants that no measurement covers.")
     states = Counter(row["state"] for row in found.cells)

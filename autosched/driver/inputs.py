@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from autosched.config.config import Config
@@ -26,7 +26,7 @@ from autosched.store.result import RESULT, Summary
 
 AS_WRITTEN = "as written"
 
-Reader = Callable[[Config], tuple[Program, str]]
+WorkloadReader = Callable[[Config], tuple[Program, str]]
 """It gives a config's program, and that program's fingerprint."""
 
 _log = logging.getLogger("autosched")
@@ -60,12 +60,18 @@ def read_workload(config: Config) -> tuple[Program, str]:
     return program, fingerprint_of(program, config)
 
 
-def load_inputs(config: Config, out: Path | None, read: Reader = read_workload) -> RunInputs:
+def load_inputs(
+    config: Config, out: Path | None, read: WorkloadReader = read_workload
+) -> RunInputs:
     """Load the inputs of the run in `out`, which may have begun.
 
     Raises InputError for whatever is wrong with the workload or the schedules to compare.
     """
-    given = _with_copied_arguments(config)
+    # A run folder's own config falls back on the folder's copy of the inputs.
+    is_gone = config.workload.inputs and not os.path.exists(config.folder / config.workload.inputs)
+    given = (
+        own.with_own_inputs(config) if is_gone and (own := Record.open(config.folder)) else config
+    )
     workload, origin, record = _without_source(config, given) or _with_source(given, out, read)
     if not computes_in(workload.function):
         message = "nothing to tune: it has no cnm.compute or linalg op, and at most moves data"
@@ -82,18 +88,8 @@ def load_inputs(config: Config, out: Path | None, read: Reader = read_workload) 
     return RunInputs(workload, origin, record, compared, arguments)
 
 
-def _with_copied_arguments(config: Config) -> Config:
-    """A run folder's own config falls back on the folder's copy of the inputs."""
-    inputs, folder = config.workload.inputs, config.folder
-    if not inputs or _or_copy(folder / inputs, folder / STORED_INPUTS) == folder / inputs:
-        return config
-    return replace(
-        config, workload=config.workload.model_copy(update={"inputs": str(STORED_INPUTS)})
-    )
-
-
 def _with_source(
-    config: Config, out: Path | None, read: Reader
+    config: Config, out: Path | None, read: WorkloadReader
 ) -> tuple[Workload, Origin, Record | None]:
     """Return the run's own program if the config still describes it, and else the config's."""
     record, files = out and Record.open(out), files_digest(config)

@@ -18,7 +18,7 @@ from autosched.cost.estimate import candidate_cost
 from autosched.digests import text_digest
 from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
-from autosched.driver.inputs import Reader, load_inputs, read_workload
+from autosched.driver.inputs import WorkloadReader, load_inputs, read_workload
 from autosched.errors import suggest
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import resident_arguments
@@ -51,7 +51,7 @@ class Preparation:
         config: Config,
         timer: Timer | None = None,
         out: Path | None = None,
-        read: Reader = read_workload,
+        read: WorkloadReader = read_workload,
     ) -> None:
         """`timer` stands in for the config's objective, and `out` for its output folder."""
         self.started, self.out = perf_counter(), out or config.output

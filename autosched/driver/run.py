@@ -3,11 +3,10 @@
 import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from optuna.samplers import BaseSampler
 from xdsl.dialects import func
@@ -16,6 +15,7 @@ from autosched.computer import machine
 from autosched.driver.assembly import assemblies
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
+from autosched.driver.result import Result
 from autosched.driver.summary import certify, summarize
 from autosched.driver.winner import write_winner
 from autosched.errors import InputError, VerificationError
@@ -44,19 +44,6 @@ _LEAST_CORRELATION = 0.3
 _MAX_FAILURES_LOGGED = 5
 
 _log = logging.getLogger("autosched")
-
-
-@dataclass(frozen=True)
-class Result:
-    """What a run found."""
-
-    folder: Path
-    schedule: Schedule | None
-    """The winner. It is None if the run has no trial."""
-    summary: dict[str, Any]
-    """The content of `result.json`."""
-    description: dict[str, Any] | None = field(repr=False)
-    """The content of `schedule.json`."""
 
 
 class Written(NamedTuple):
@@ -100,8 +87,8 @@ def run_search(
                 raise Interrupted(so_far) from None
             raise
         draw(Written(path, run.scheduled))
-    if result.summary["onnx_reader"] == "differs":
-        raise VerificationError(f"{result.summary['best']['unverified_reason']}. {BUG}")
+    if (best := result.summary["best"]) and result.summary["onnx_reader"] == "differs":
+        raise VerificationError(f"{best['unverified_reason']}. {BUG}")
     if result.schedule is None and folder.journal.trials:
         if result.summary["trials"]["measured"]:
             raise VerificationError(
@@ -282,7 +269,7 @@ class _OpenRun:
             folder.remove_winner()
         summary.elapsed_s = perf_counter() - prepared.started
         summary.write(folder.path / RESULT)
-        return Result(folder.path, winner and winner.schedule, summary.as_data(), description)
+        return Result(folder.path, winner and winner.schedule, summary.as_dict(), description)
 
     def _log_caveats(self, summary: Summary) -> None:
         objective, correlation = self._prepared.objective, summary.rank_correlation

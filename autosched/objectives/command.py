@@ -1,6 +1,5 @@
 """The objective `command`: the time that the user's own simulator or hardware gives."""
 
-import hashlib
 import json
 import os
 import re
@@ -15,6 +14,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO
 
 from autosched.computer import kill_tree, scratch_prefix
+from autosched.digests import file_digest
 from autosched.errors import InputError, cause
 from autosched.frontends.constants import read_constants
 from autosched.ir.text.mlir import print_function, verify
@@ -163,8 +163,8 @@ class Command:
         """A digest of its program, and of the script that an interpreter is given."""
         digests: list[str] = []
         for path in filter(os.path.isfile, filter(os.path.isabs, self.words[:2])):
-            with suppress(OSError), Path(path).open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest()[:16])
+            with suppress(InputError):
+                digests.append(file_digest(Path(path))[:16])
         return " ".join(digests)
 
     def __call__(self, paths: Mapping[str, Path]) -> float:

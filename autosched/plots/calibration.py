@@ -12,13 +12,13 @@ from autosched.files import first_bytes
 from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, Picture
 
-Points = Mapping[str, Sequence[tuple[float, float]]]
+PhaseTimes = Mapping[str, Sequence[tuple[float, float]]]
 """For each phase, the measured and the modelled seconds of each row."""
 
 _TITLE = "A fit by autosched calibrate"
 
 
-def plot_calibration(ax: Axes, points: Points) -> None:
+def plot_calibration(ax: Axes, points: PhaseTimes) -> None:
     marks = zip(points.items(), (ORANGE, BLUE, GREEN), ["v", "o", "^"], strict=False)
     for (phase, pairs), colour, marker in marks:
         if pairs:
@@ -34,7 +34,7 @@ def plot_calibration(ax: Axes, points: Points) -> None:
     style.legend(ax)
 
 
-def calibration_png(points: Points) -> bytes:
+def calibration_png(points: PhaseTimes) -> bytes:
     draw = partial(plot_calibration, points=points)
     picture = Picture("calibration", "Modelled against measured times.", draw, (4.6, 4.6))
     return picture.file("png", Title=_TITLE)

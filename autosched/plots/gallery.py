@@ -44,7 +44,7 @@ def of_run(run: StoredRun, function: func.FuncOp | None) -> list[Picture]:
     """`function` is the winner, applied."""
     pictures = [
         *schedules(run, function, None),
-        times.breakdown(run.rows),
+        times.breakdown(run.summary.rows),
         roofline(run.summary),
         times.tasks(run),
         *(trials.convergence(run, time) for time in run.measures),

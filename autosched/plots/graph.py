@@ -29,10 +29,10 @@ _LINES = {
     "index": "-.",
 }
 
-Entry = Mapping[str, Any]
+GraphPart = Mapping[str, Any]
 
 
-def graph_picture(summary: Entry, format: str) -> bytes:
+def graph_picture(summary: GraphPart, format: str) -> bytes:
     tensors, classes = summary["tensors"], summary["classes"]
     palette = [*OKABE_ITO, *(colormaps["tab20b"](n * 7 % 20) for n in range(20))]
     palette += [colormaps["turbo"](n * 0.381 % 1) for n in range(len(classes))]
@@ -79,7 +79,7 @@ def _reach(distance: float) -> float:
 
 
 def _tensors(
-    ax: Axes, tensors: Sequence[Entry], classes: Sequence[Entry], colours: Mapping[str, Any]
+    ax: Axes, tensors: Sequence[GraphPart], classes: Sequence[GraphPart], colours: Mapping[str, Any]
 ) -> tuple[float, float]:
     rows = {tensor["name"]: number * _ROW for number, tensor in enumerate(tensors)}
     labels = {found["name"]: f"{found['name']}:{found['extent'] or '?'}" for found in classes}
@@ -97,7 +97,7 @@ def _tensors(
     return ops + _width([tensor["op"] or "input" for tensor in tensors]), len(tensors) * _ROW
 
 
-def _classes(ax: Axes, summary: Entry, colours: Mapping[str, Any]) -> tuple[float, float]:
+def _classes(ax: Axes, summary: GraphPart, colours: Mapping[str, Any]) -> tuple[float, float]:
     """Draw each class's box, its members, and the edges that leave it, in words and as arcs."""
     classes, margin = summary["classes"], 1.3
     cell = _width([f"{found['name']}:{found['extent'] or '?'}" for found in classes])

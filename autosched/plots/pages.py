@@ -8,23 +8,25 @@ from pathlib import Path
 from textwrap import dedent
 
 from autosched.files import read_text
-from autosched.formatting import format_bytes, format_time, plural
+from autosched.formatting import format_time, plural
 from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
 from autosched.plots.style import time_name
 from autosched.plots.times import machines_of
 from autosched.store.reasons import host_advice, reasons, space_in_words
-from autosched.store.remarks import remarks
+from autosched.store.remarks import caveats, legend, remarks
 from autosched.store.result import ScheduleRow
+from autosched.store.result_tables import (
+    MEASURE_TITLES,
+    measure_cell,
+    schedule_table,
+    task_table,
+    time_cell,
+)
 from autosched.store.schema import MAX_BYTES
 from autosched.store.stored_run import StoredRun
 from autosched.store.stored_sweep import StoredCell, StoredSweep
-from autosched.store.words import in_words
+from autosched.store.words import in_words, subject_of
 
-_TIMES = {
-    "wall_s": "wall time (numpy)",
-    "device_s": "device time (modelled)",
-    "command_s": "command's time",
-}
 _LEGEND = (
     "Wall times are measured with numpy on a CPU, and are not device times. Device times are "
     "modelled; * marks those that are extrapolated from constants that no measurement covers."
@@ -32,15 +34,10 @@ _LEGEND = (
 _MOST_PROBLEMS = 10
 
 
-def _time(seconds: float | None, is_extrapolated: bool = False) -> str:
-    if not seconds:
-        return ""
-    return format_time(seconds) + ("*" if is_extrapolated else "")
-
-
 def _times(row: ScheduleRow | None) -> list[str]:
-    is_flagged = bool(row and row.extrapolated_from)
-    return [_time(getattr(row, t, None), is_flagged and t == "device_s") for t in _TIMES]
+    return [
+        measure_cell(x, getattr(row, x), row.extrapolated) if row else "" for x in MEASURE_TITLES
+    ]
 
 
 def _ratio(slow: ScheduleRow | None, fast: ScheduleRow | None, time: str) -> str:
@@ -65,22 +62,10 @@ def _unlike(machines: Sequence[str]) -> str:
     )
 
 
-def _subject(run: StoredRun) -> str:
-    workload, target = run.config["workload"], run.config.get("target")
-    source = workload.get("file") or workload.get("python") or ""
-    what = workload.get("einsum") or Path(str(source)).name
-    details = [workload.get("function"), workload.get("dtype")]
-    if isinstance(sizes := workload.get("sizes"), Mapping):
-        details += [f"{name} = {size}" for name, size in sizes.items()]
-    inside = ", ".join(str(detail) for detail in details if detail)
-    where = target if isinstance(target, str) else "a target of its own"
-    return f"{what}{f' ({inside})' if inside else ''} on {where}"
-
-
 def _verdict(run: StoredRun) -> str:
     summary, counts = run.summary, run.summary.trials
     measured, failed = counts.get("measured", 0), counts.get("failed", 0)
-    words = f"{_subject(run)}: {plural(measured, 'trial')} measured"
+    words = f"{subject_of(run.config)}: {plural(measured, 'trial')} measured"
     if failed:
         words += f" and {failed:,} failed"
     words += f", in {space_in_words(summary)}." if summary.space_size else "."
@@ -99,10 +84,7 @@ def _caveats(run: StoredRun) -> Iterator[str]:
         yield "The run did not finish. These figures come from its trials alone."
     elif summary.interrupted:
         yield "The run was interrupted. This is the best so far, and it was not timed again."
-    if summary.best and not summary.best.verified:
-        yield f"The best is not verified: {summary.best.unverified_reason or 'it was not run'}."
-    for weakness in summary.weak_checks:
-        yield f"The check is weak: {weakness}."
+    yield from caveats(summary)
 
 
 def _winner(run: StoredRun) -> str:
@@ -110,49 +92,18 @@ def _winner(run: StoredRun) -> str:
 
 
 def _results(run: StoredRun) -> Iterator[str]:
-    summary = run.summary
-    rows = [
-        [
-            name,
-            *_times(row),
-            "tie" if row.tied_with_best else _ratio(row, summary.best, run.measures[-1]),
-            format_bytes(row.bytes_moved) if row.bytes_moved else "",
-            f"{row.occupancy:.1%}" if row.occupancy else "",
-            "yes" if row.verified else "no",
-        ]
-        for name, row in run.rows
-    ]
-    if summary.numpy_s:
-        rows.append([summary.numpy_is, _time(summary.numpy_s), *[""] * 6])
-    against = "vs best (device)" if len(run.measures) > 1 else "vs best"
-    yield table(["", *_TIMES.values(), against, "moved", "occupancy", "verified"], rows)
-    for name, row in run.rows:
-        if row.problem:
-            why = f"would not run on the target: {row.problem}" if row.verified else row.problem
-            yield warning(f"{name}: {why}")
-        if row.beats_best:
-            yield warning(f"Your schedule '{name}' beats the best that the search found.")
-    if rows:
-        yield paragraph(_LEGEND)
-    if unmeasured := dict.fromkeys(x for _, row in run.rows for x in row.extrapolated_from):
-        yield paragraph(f"* No measurement covers {', '.join(unmeasured)}.")
+    def verified(row: ScheduleRow) -> str | None:
+        is_schedule = row.occupancy or row.problem  # The row of plain numpy is none.
+        return ("yes" if row.verified else "no") if is_schedule else None
+
+    yield table(*schedule_table(run.summary, {"verified": verified}))
+    yield from map(paragraph, legend(run.summary, "a CPU"))
     yield _unlike(machines_of({"": run}))
 
 
 def _tasks(run: StoredRun) -> str:
-    rows = [
-        [
-            task.label or task.name,
-            *map(str, (task.count, task.trials)),
-            *map(_time, (task.baseline_s, task.best_s)),
-            f"{task.gain:.2f}×" if task.gain else "",
-            f"{task.share:.1%}" if task.share else "",
-        ]
-        for task in run.summary.tasks
-    ]
-    titles = ["task", "instances", "trials", "baseline", "best", "gain", "share"]
-    note = f"For one instance by itself: {time_name(run.measures[0])}." if rows else ""
-    return table(titles, rows) + paragraph(note)
+    note = f"For one instance by itself: {time_name(run.measures[0])}." if run.summary.tasks else ""
+    return table(*task_table(run.summary)) + paragraph(note)
 
 
 def _layers(run: StoredRun) -> str:
@@ -163,10 +114,10 @@ def _layers(run: StoredRun) -> str:
             layer.name,
             ", ".join(layer.computes),
             layer.runs_on,
-            _time(layer.device_s),
+            time_cell(layer.device_s),
             f"{layer.device_s / total:.1%}" if total else "",
             layer.limited_by,
-            _time(layer.software_floats_s),
+            time_cell(layer.software_floats_s),
         ]
         for layer in layers
     ]
@@ -228,7 +179,7 @@ def comparison_page(runs: Mapping[str, StoredRun], figures: Sequence[str]) -> st
         ]
         for name, run in runs.items()
     ]
-    results = table(["run", "objective", "trials", *_TIMES.values(), "speed-up"], rows)
+    results = table(["run", "objective", "trials", *MEASURE_TITLES.values(), "speed-up"], rows)
     parts = [
         section("Winners", [results, paragraph(_LEGEND), _unlike(machines_of(runs))]),
         section("Pictures", figures),
@@ -242,7 +193,7 @@ def comparison_page(runs: Mapping[str, StoredRun], figures: Sequence[str]) -> st
 
 def sweep_page(sweep: StoredSweep, figures: Sequence[str]) -> str:
     def row(cell: StoredCell) -> list[str]:
-        times = [_time(cell.times.get(t), cell.is_extrapolated and t == "device_s") for t in _TIMES]
+        times = [measure_cell(x, cell.times.get(x), cell.is_extrapolated) for x in MEASURE_TITLES]
         gains = ", ".join(f"{gain:.2f}×" for t in sweep.times if (gain := cell.speedup(t)))
         verified = "yes" if cell.is_verified else "no"
         return [*cell.keys.values(), cell.state, *times, gains, verified if cell.times else ""]
@@ -253,7 +204,7 @@ def sweep_page(sweep: StoredSweep, figures: Sequence[str]) -> str:
         words += f" over {', '.join(sweep.keys)}"
     words += f": {', '.join(f'{count} {state}' for state, count in states.items())}."
     keys = [key.replace(".", ".\N{ZERO WIDTH SPACE}") for key in sweep.keys]
-    titles = [*keys, "state", *_TIMES.values(), "speed-up", "verified"]
+    titles = [*keys, "state", *MEASURE_TITLES.values(), "speed-up", "verified"]
     problems = [[cell.name, cell.problem] for cell in sweep.cells if cell.problem]
     source, again = sweep.folder / "sweep.yaml", list[str]()
     if source.is_file():

@@ -17,7 +17,7 @@ from autosched.formatting import plural
 from autosched.plots import style
 from autosched.plots.operands import LAUNCH, Distribution, NamedOperand
 from autosched.plots.style import DARK, PALE, SHADES, Picture, plain, shortened
-from autosched.plots.tiling import Tier, Tiling, changes, tiling
+from autosched.plots.tiling import BlockGrid, Tier, changes, tiling
 
 _MOST_OPERANDS = 4
 _LEFT, _HEAD, _FOOT = 1.15, 0.75, 0.3
@@ -47,21 +47,21 @@ def schedule(found: Distribution, name: str, is_alone: bool) -> Picture:
         title += f" ({len(operands)} of {len(found.operands)} operands)"
 
     def draw(ax: Axes) -> None:
-        sheet = _Sheet(ax, size)
-        sheet.text(0.08, 0.16, plain(title, int(width * 13)), size=9, weight="bold")
+        canvas = _Canvas(ax, size)
+        canvas.text(0.08, 0.16, plain(title, int(width * 13)), size=9, weight="bold")
         for depth, tier in enumerate(tiers):
-            _key(sheet, _HEAD + depth * _ROW, tier, tiers[depth - 1] if depth else None)
+            _key(canvas, _HEAD + depth * _ROW, tier, tiers[depth - 1] if depth else None)
         for number, operand in enumerate(operands):
             left = _LEFT + number * column + _GUTTER
             right = left + column - _GUTTER
             middle, letters = (left + right) / 2 - 0.1, int(column / _LETTER) - 3
             shape = "×".join(map(str, operand.real)) or "scalar"
-            sheet.text(middle, 0.42, plain(operand.name, 18), ha="center", size=8, weight="bold")
-            sheet.text(middle, 0.58, plain(f"{operand.role}, {shape}", letters), ha="center")
+            canvas.text(middle, 0.42, plain(operand.name, 18), ha="center", size=8, weight="bold")
+            canvas.text(middle, 0.58, plain(f"{operand.role}, {shape}", letters), ha="center")
             for depth in range(len(tiers)):
                 top = _HEAD + depth * _ROW
-                _panel(sheet, (left, top, right, top + _PANEL), found, operand, depth)
-        sheet.finish()
+                _panel(canvas, (left, top, right, top + _PANEL), found, operand, depth)
+        canvas.finish()
 
     caption = (
         f"Which tile of each operand{'' if is_alone else f' of {found.name}'} lands on which unit. "
@@ -71,7 +71,7 @@ def schedule(found: Distribution, name: str, is_alone: bool) -> Picture:
     return Picture(name, caption, draw, size, has_margins=False)
 
 
-class _Sheet:
+class _Canvas:
     """Collects boxes by their look, since one collection draws far faster than many patches."""
 
     def __init__(self, ax: Axes, size: tuple[float, float]) -> None:
@@ -113,18 +113,18 @@ def _shade(unit: Any, count: int) -> Any:
     return SHADES(0.08 + 0.88 * np.asarray(unit) / max(count - 1, 1))
 
 
-def _key(sheet: _Sheet, top: float, tier: Tier, outer: Tier | None) -> None:
-    sheet.text(0.08, top + 0.07, f"by {plain(tier.name, 9)}", size=8, weight="bold")
-    sheet.text(0.08, top + 0.24, f"in {plain(outer.name, 10)} 0" if outer else "whole operand")
+def _key(canvas: _Canvas, top: float, tier: Tier, outer: Tier | None) -> None:
+    canvas.text(0.08, top + 0.07, f"by {plain(tier.name, 9)}", size=8, weight="bold")
+    canvas.text(0.08, top + 0.24, f"in {plain(outer.name, 10)} 0" if outer else "whole operand")
     steps = min(tier.count, 64)
     edges = np.linspace(0.08, 0.95, steps + 1)
     bar = [(edges[n], top + 0.4, edges[n + 1], top + 0.52) for n in range(steps)]
-    sheet.boxes(bar, facecolors=_shade(np.arange(steps), steps), edgecolors="face", linewidths=0.2)
-    sheet.text(0.08, top + 0.62, "0")
-    sheet.text(0.95, top + 0.62, f"{tier.count - 1:,}" if tier.count > 1 else "", ha="right")
+    canvas.boxes(bar, facecolors=_shade(np.arange(steps), steps), edgecolors="face", linewidths=0.2)
+    canvas.text(0.08, top + 0.62, "0")
+    canvas.text(0.95, top + 0.62, f"{tier.count - 1:,}" if tier.count > 1 else "", ha="right")
 
 
-def _sides(tiles: Tiling) -> tuple[list[int], list[int]]:
+def _sides(tiles: BlockGrid) -> tuple[list[int], list[int]]:
     """Return the axes that run down and across: those that are cut, or else the longest."""
     axes = range(len(tiles.axes))
     shown = [axis for axis in axes if len(tiles.starts[axis]) > 1]
@@ -133,13 +133,15 @@ def _sides(tiles: Tiling) -> tuple[list[int], list[int]]:
     return shown[: len(shown) // 2], shown[len(shown) // 2 :]
 
 
-def _edges(tiles: Tiling, axes: Sequence[int], start: float, stop: float) -> NDArray[np.float64]:
+def _edges(tiles: BlockGrid, axes: Sequence[int], start: float, stop: float) -> NDArray[np.float64]:
     lengths = [(tiles.stops[axis] - tiles.starts[axis]).astype(float) for axis in axes]
     ends = np.cumsum(reduce(np.multiply.outer, lengths, np.ones(1)).ravel())
     return start + (stop - start) * np.insert(ends / ends[-1], 0, 0)
 
 
-def _panel(sheet: _Sheet, box: Box, found: Distribution, operand: NamedOperand, depth: int) -> None:
+def _panel(
+    canvas: _Canvas, box: Box, found: Distribution, operand: NamedOperand, depth: int
+) -> None:
     tier, tiles = found.tiers[depth], tiling(operand.window, found.tiers, depth)
     down, across = _sides(tiles)
     left, top, right, bottom = box
@@ -147,8 +149,10 @@ def _panel(sheet: _Sheet, box: Box, found: Distribution, operand: NamedOperand, 
         top, bottom = (top + bottom - _STRIP) / 2, (top + bottom + _STRIP) / 2
     ys, xs = _edges(tiles, down, top, bottom), _edges(tiles, across, left, right)
     holders = tiles.holders.reshape(-1, len(ys) - 1, len(xs) - 1)
-    sheet.marks["padding"] += [(left, a, right, b) for a, b in _padding(tiles, down, operand, ys)]
-    sheet.marks["padding"] += [(a, top, b, bottom) for a, b in _padding(tiles, across, operand, xs)]
+    canvas.marks["padding"] += [(left, a, right, b) for a, b in _padding(tiles, down, operand, ys)]
+    canvas.marks["padding"] += [
+        (a, top, b, bottom) for a, b in _padding(tiles, across, operand, xs)
+    ]
     rows, columns = changes(holders, 1), changes(holders, 2)
     holders, ys, xs = holders[:, rows][:, :, columns], ys[[*rows, -1]], xs[[*columns, -1]]
     counts, firsts = holders.sum(axis=0), holders.argmax(axis=0)
@@ -156,26 +160,26 @@ def _panel(sheet: _Sheet, box: Box, found: Distribution, operand: NamedOperand, 
     for row, column in np.ndindex(counts.shape):
         block = (xs.item(column), ys.item(row), xs.item(column + 1), ys.item(row + 1))
         if counts[row, column] != 1:
-            sheet.marks["several" if counts[row, column] else "none"].append(block)
+            canvas.marks["several" if counts[row, column] else "none"].append(block)
         if counts[row, column]:
             blocks.append(block)
             colours.append(_shade(firsts[row, column], tier.count))
-            _label(sheet, block, holders[:, row, column], tier, colours[-1])
+            _label(canvas, block, holders[:, row, column], tier, colours[-1])
     is_coarse = min(np.median(np.diff(xs)), np.median(np.diff(ys))) > 0.02
-    lines = {"edgecolors": "white" if is_coarse else "face", "linewidths": 0.25 * sheet.scale}
-    sheet.boxes(blocks, facecolors=colours, **lines)
+    lines = {"edgecolors": "white" if is_coarse else "face", "linewidths": 0.25 * canvas.scale}
+    canvas.boxes(blocks, facecolors=colours, **lines)
     frame = (left, top, right, bottom)
-    sheet.boxes([frame], facecolor="none", edgecolor=DARK, linewidth=0.5, zorder=3)
-    _ticks(sheet, frame, tiles, (down, across), operand)
+    canvas.boxes([frame], facecolor="none", edgecolor=DARK, linewidth=0.5, zorder=3)
+    _ticks(canvas, frame, tiles, (down, across), operand)
     notes = _notes(found, operand, depth, tiles, (down, across))
     for line, note in enumerate(notes[:2]):
         text = plain(note, int((right - left + _GUTTER) / _LETTER) + 2)
-        sheet.text(
+        canvas.text(
             (left + right) / 2 - 0.1, bottom + 0.25 + line * 0.13, text, ha="center", color=DARK
         )
 
 
-def _label(sheet: _Sheet, block: Box, holds: NDArray[np.bool_], tier: Tier, colour: Any) -> None:
+def _label(canvas: _Canvas, block: Box, holds: NDArray[np.bool_], tier: Tier, colour: Any) -> None:
     width, height = block[2] - block[0], block[3] - block[1]
     if min(width, height) < 0.095:
         return
@@ -194,11 +198,11 @@ def _label(sheet: _Sheet, block: Box, holds: NDArray[np.bool_], tier: Tier, colo
         x, y = (block[0] + block[2]) / 2, (block[1] + block[3]) / 2
         backing = {"facecolor": colour, "linewidth": 0, "pad": 0.9} if steps else None
         look = {"color": style.ink_on(colour), "rotation": 90 * (length > width), "bbox": backing}
-        sheet.text(x, y + 0.006, text, 6, ha="center", zorder=4, **look)
+        canvas.text(x, y + 0.006, text, 6, ha="center", zorder=4, **look)
 
 
 def _padding(
-    tiles: Tiling, axes: Sequence[int], operand: NamedOperand, edges: NDArray[np.float64]
+    tiles: BlockGrid, axes: Sequence[int], operand: NamedOperand, edges: NDArray[np.float64]
 ) -> list[tuple[float, float]]:
     """Return the stretches of one side that lie past the real data."""
     parts = [np.ones(1)]
@@ -211,12 +215,16 @@ def _padding(
     return [(ends[n], edges[n + 1]) for n in np.flatnonzero(shares < 1)]
 
 
-def _axis_name(tiles: Tiling, axis: int, operand: NamedOperand) -> str:
+def _axis_name(tiles: BlockGrid, axis: int, operand: NamedOperand) -> str:
     return "·".join(operand.axes[a] for a in tiles.axes[axis])
 
 
 def _ticks(
-    sheet: _Sheet, box: Box, tiles: Tiling, sides: Sequence[Sequence[int]], operand: NamedOperand
+    canvas: _Canvas,
+    box: Box,
+    tiles: BlockGrid,
+    sides: Sequence[Sequence[int]],
+    operand: NamedOperand,
 ) -> None:
     """Label a side with its name and its first and last index. Notes cover nested axes."""
     left, top, right, bottom = box
@@ -229,15 +237,16 @@ def _ticks(
         look: dict[str, Any] = {"ha": "center", "style": "italic"}
         if is_across:
             room = int((right - left) / _LETTER) - len(first) - len(last) - 1
-            sheet.text(left, bottom + 0.09, first, 6.5)
-            sheet.text(right, bottom + 0.09, shortened(last, 12) * (last != first), 6.5, ha="right")
+            canvas.text(left, bottom + 0.09, first, 6.5)
+            if last != first:
+                canvas.text(right, bottom + 0.09, shortened(last, 12), 6.5, ha="right")
             x = (left + right + (len(first) - len(last)) * _LETTER * 0.9) / 2
-            sheet.text(x, bottom + 0.09, plain(name, room) if room > 2 else "", **look)
+            canvas.text(x, bottom + 0.09, plain(name, room) if room > 2 else "", **look)
         else:
-            sheet.text(left - 0.03, top + 0.04, shortened(first, 10), 6.5, ha="right")
-            end = shortened(last, 10) * (last != first)
-            sheet.text(left - 0.03, bottom - 0.04, end, 6.5, ha="right")
-            sheet.text(
+            canvas.text(left - 0.03, top + 0.04, shortened(first, 10), 6.5, ha="right")
+            if last != first:
+                canvas.text(left - 0.03, bottom - 0.04, shortened(last, 10), 6.5, ha="right")
+            canvas.text(
                 left - 0.12,
                 (top + bottom) / 2,
                 plain(name, 15),
@@ -250,7 +259,7 @@ def _notes(
     found: Distribution,
     operand: NamedOperand,
     depth: int,
-    tiles: Tiling,
+    tiles: BlockGrid,
     sides: Sequence[Sequence[int]],
 ) -> list[str]:
     tier, notes = found.tiers[depth], list[str]()

@@ -16,7 +16,7 @@ from autosched.ir.analysis.views import Layout
 from autosched.ir.dtypes import Shape, row_major, shape_of
 
 Integers = NDArray[np.int64]
-Run = tuple[int, int]
+Progression = tuple[int, int]
 """A count, and the step between the indices."""
 
 _MOST_BOXES = 1 << 17
@@ -37,7 +37,7 @@ class Tier:
 
 
 @dataclass(frozen=True)
-class Tiling:
+class BlockGrid:
     axes: list[tuple[int, ...]]
     """The operand's axes that each axis of the grid stands for; several if tiles cross them."""
     starts: list[Integers]
@@ -49,7 +49,7 @@ class Tiling:
     """Whether the pattern is too fine to be given whole, so that this is its beginning."""
 
 
-def tiling(window: Layout, tiers: Sequence[Tier], depth: int) -> Tiling:
+def tiling(window: Layout, tiers: Sequence[Tier], depth: int) -> BlockGrid:
     """Over the units of `tiers[depth]`, inside the first unit of each tier before it.
 
     The first tier covers the whole operand, and the others only what they hold.
@@ -74,7 +74,7 @@ def tiling(window: Layout, tiers: Sequence[Tier], depth: int) -> Tiling:
                 most = max(_MOST_STRIPES, 2 * count + 2)
                 if max(sizes) <= most and prod(sizes) <= max(_MOST_BLOCKS, 4 * count):
                     starts, stops = map(list, zip(*spans, strict=True))
-                    return Tiling(axes, starts, stops, holders, tuple(limits) != shape)
+                    return BlockGrid(axes, starts, stops, holders, tuple(limits) != shape)
             crowded = int(np.argmax(sizes))
         reach = int(limits[crowded] - origin[crowded])
         if not isinstance(found, int):
@@ -109,9 +109,9 @@ def _offsets(window: Layout, tiers: Sequence[Tier], depth: int) -> tuple[Integer
     return offsets, units, count
 
 
-def _joined(runs: Sequence[Run], only_overlaps: bool = False) -> list[Run]:
+def _joined(runs: Sequence[Progression], only_overlaps: bool = False) -> list[Progression]:
     """Return the same indices in fewer runs, by rising step."""
-    joined: list[Run] = []
+    joined: list[Progression] = []
     for count, step in sorted(runs, key=lambda run: run[1]):
         inner, unit = joined[-1] if joined else (0, 1)
         if step % unit == 0 and step + only_overlaps <= inner * unit:
@@ -122,8 +122,8 @@ def _joined(runs: Sequence[Run], only_overlaps: bool = False) -> list[Run]:
 
 
 def _separated(
-    whole: Shape, offsets: Integers, runs: Sequence[Run]
-) -> tuple[list[tuple[int, ...]], Shape, Integers, list[list[Run]]]:
+    whole: Shape, offsets: Integers, runs: Sequence[Progression]
+) -> tuple[list[tuple[int, ...]], Shape, Integers, list[list[Progression]]]:
     """Axes on which each window is a product: their shape, its corner, and its runs on each.
 
     Two axes become one where a window runs over the end of a row, or along a diagonal.
@@ -132,7 +132,7 @@ def _separated(
     while True:
         shape = tuple(prod(whole[axis] for axis in group) for group in axes)
         corners = np.stack(np.unravel_index(offsets, shape), axis=1).astype(np.int64)
-        units, patterns, crossed = row_major(shape), [list[Run]() for _ in axes], None
+        units, patterns, crossed = row_major(shape), [list[Progression]() for _ in axes], None
         pending = list(runs)
         while pending:
             count, step = pending.pop()
@@ -153,7 +153,7 @@ def _separated(
 
 
 def _boxes(
-    units: Integers, corners: Integers, patterns: Sequence[Sequence[Run]], limits: Integers
+    units: Integers, corners: Integers, patterns: Sequence[Sequence[Progression]], limits: Integers
 ) -> Integers | int:
     """Rows of a unit, and a start and a stop on each axis. Or the axis that makes too many."""
     boxes = np.column_stack([units, np.repeat(corners, 2, axis=1)])[(corners < limits).all(axis=1)]

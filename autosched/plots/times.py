@@ -12,6 +12,7 @@ from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, Picture, plain
 from autosched.plots.trials import history, is_extrapolated
 from autosched.store.result import PHASES, ScheduleRow
+from autosched.store.result_tables import time_cell
 from autosched.store.stored_run import StoredRun
 
 _MOST_TASKS = 16
@@ -31,10 +32,7 @@ def breakdown(rows: Sequence[tuple[str, ScheduleRow]]) -> Picture | None:
             ax.barh(range(len(found)), widths, 0.6, left=ends, color=colour, label=phase)
             ends = ends + widths
         style.name_rows(ax, [plain(name) for name, _, _ in found])
-        totals = [
-            format_time(ms / 1e3) + ("*" if flag else "")
-            for ms, flag in zip(ends, flags, strict=True)
-        ]
+        totals = [time_cell(ms / 1e3, flag) for ms, flag in zip(ends, flags, strict=True)]
         style.note_bars(ax, ends.tolist(), totals, 0.15)
         label = style.time_label("device_s")
         style.dress(ax, f"{label}; * extrapolated" if any(flags) else label, "", "x")
@@ -96,7 +94,7 @@ def tasks(run: StoredRun) -> Picture | None:
 
 def machines_of(runs: Mapping[str, StoredRun]) -> list[str]:
     """Return the computers on which wall times were taken."""
-    timed = [run.summary for run in runs.values() if any(row.wall_s for _, row in run.rows)]
+    timed = [run.summary for run in runs.values() if any(row.wall_s for _, row in run.summary.rows)]
     return list(dict.fromkeys(m for s in timed for m in (s.machine, *s.other_machines) if m))
 
 

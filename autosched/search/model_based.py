@@ -19,8 +19,6 @@ _CHILDREN_PER_RANKING = 12
 _FAILURE_SLOWDOWN = 4
 """A candidate that failed counts as this many times slower than its estimate."""
 
-Key = tuple[Option, ...]
-
 
 class ModelBasedSampler:
     """`sampler: auto`. It ranks a pool of points, which stands for a space too large to list."""
@@ -39,7 +37,7 @@ class ModelBasedSampler:
         self._tree, self._estimate, self._starts = tree, estimate, starts
         self._random, self._is_filled = random.Random(seed), False
         self._effort, self._is_listed = effort, tree.size <= _MAX_LISTED * effort
-        self._numbers: dict[Key, int] = {}
+        self._numbers: dict[tuple[Option, ...], int] = {}
         self._points: list[Parameters] = []
         self._log_estimates: list[list[float]] = []
         self._surrogate = Surrogate(noise, seed) if noise else None

@@ -14,6 +14,7 @@ from autosched.store.description import DESCRIPTION
 from autosched.store.journal import Journal, read_identity
 from autosched.store.manifest import STAMP
 from autosched.store.result import RESULT, Summary
+from autosched.store.schema import StoredFile
 from autosched.store.tables import trials_as_csv
 from autosched.store.trial import Trial
 
@@ -36,6 +37,13 @@ FILES = (
     "constants.npz",
     COPIES,
 )
+
+
+class Finished(StoredFile):
+    """The content of `.finished.json`, by which `driver.finished` knows a run again."""
+
+    digest: str
+    has_report: bool
 
 
 class RunFolder:

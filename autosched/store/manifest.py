@@ -1,13 +1,33 @@
 """The schemas of a sweep's own files: `sweep.json`, and each cell's stamp."""
 
+import json
+import re
+from collections.abc import Mapping
+from math import inf
 from typing import Any, Literal
 
+import yaml
 from pydantic import BaseModel
 
 from autosched.store.schema import StoredFile
 
 MANIFEST = "sweep.json"
 STAMP = ".cell.json"
+
+
+def as_text(value: Any) -> str:
+    """Return a swept key's value: a scalar as it was typed, and anything else as a line of YAML."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {_item(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_item, value))}]"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _item(value: Any) -> str:
+    if isinstance(value, str) and not re.fullmatch(r"[\w./+-]+", value):
+        return yaml.safe_dump(value, default_style='"', width=inf, allow_unicode=True).strip()
+    return as_text(value)
 
 
 class ManifestEntry(BaseModel):

@@ -57,8 +57,9 @@ def reasons(summary: Summary) -> Iterator[str]:
         moved = f"{format_bytes(why.dma_bytes.per_s)}/s by DMA{_of_peak(why.dma_bytes)}"
         yield f"A call does {operations}, and {moved}."
     if why and why.set_back:
-        times = (f"{choice} {format_time(seconds)}" for choice, seconds in why.set_back.items())
-        yield f"With one choice set back to the baseline's: {', '.join(times)}."
+        (choice, seconds), *others = why.set_back.items()
+        more = "".join(f"; with its {name}, {format_time(time)}" for name, time in others)
+        yield f"Ablation: with the baseline's {choice} it takes {format_time(seconds)}{more}."
     yield from _distances(summary, best.device_s)
 
 

@@ -1,4 +1,4 @@
-"""What a result says about the user's own layers and operands, in words."""
+"""What must be said beside a result's table, for `tune`, the report and a notebook."""
 
 from collections.abc import Iterator
 
@@ -8,14 +8,40 @@ from autosched.store.result import Summary
 _MOST_NAMED = 3
 
 
+def caveats(summary: Summary) -> Iterator[str]:
+    """Yield what may keep a user from relying on the winner."""
+    if summary.best and not summary.best.verified:
+        yield f"The best is not verified: {summary.best.unverified_reason or 'it was not run'}."
+    for weakness in summary.weak_checks:
+        yield f"The check is weak: {weakness}."
+    for name, row in summary.rows:
+        if row.beats_best:
+            yield f"Your schedule '{name}' beats the best that the search found."
+        if row.problem and row.occupancy is None:  # One that failed has no figures at all.
+            yield f"{name}: {row.problem}"
+        elif row.problem:
+            yield f"{name}: would not run on the target: {row.problem}"
+
+
+def legend(summary: Summary, computer: str = "this computer") -> Iterator[str]:
+    rows = [row for _, row in summary.rows]
+    if unmeasured := dict.fromkeys(name for row in rows for name in row.extrapolated_from):
+        yield f"* Extrapolated: no measurement covers {', '.join(unmeasured)}."
+    if any(row.wall_s for row in rows):
+        yield f"Wall times are measured with numpy on {computer}. They are not device times."
+    if rows and not any(row.device_s for row in rows) and not summary.device_is:
+        yield "The target has no cost constants, so there is no device time."
+
+
 def remarks(summary: Summary) -> Iterator[str]:
+    """Yield what the result says about the user's own layers and operands."""
     for name, reason in summary.not_resident.items():
         yield f"The resident {name} does not stay on the device: {reason}."
     slow = [layer for layer in summary.layers if layer.software_floats_s]
     if slow and summary.best and summary.best.device_s:
         slow.sort(key=lambda layer: -(layer.software_floats_s or 0))
         names = ", ".join(printable(layer.name) for layer in slow[:_MOST_NAMED])
-        more = f" and {len(slow) - _MOST_NAMED} more" * (len(slow) > _MOST_NAMED)
+        more = f" and {len(slow) - _MOST_NAMED} more" if len(slow) > _MOST_NAMED else ""
         saved = sum(layer.software_floats_s or 0 for layer in slow)
         yield (
             f"Float activations force software floats on the integer weights of {names}{more}. "

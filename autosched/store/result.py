@@ -1,10 +1,11 @@
 """The schema of `result.json`."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, model_validator
 
+from autosched.store.result_types import LimitedBy, SummaryDict
 from autosched.store.schema import Seconds, StoredFile
 from autosched.store.trial import Measure, Measurement, ObjectiveName, Trial
 
@@ -32,7 +33,7 @@ class ScheduleRow(BaseModel):
     tied_with_best: bool = False
     beats_best: bool = False
     on_host: list[str] = []
-    limited_by: Literal["instructions", "dma", "transfers", "launches", "host"] | None = None
+    limited_by: LimitedBy | None = None
 
     @classmethod
     def of(cls, measured: Measurement, trial: int | None, unverified_reason: str | None) -> Self:
@@ -98,7 +99,7 @@ class LayerRow(BaseModel):
     computes: list[str]
     runs_on: Literal["device", "host", "both"]
     device_s: float
-    limited_by: Literal["instructions", "dma", "transfers", "launches", "host"]
+    limited_by: LimitedBy
     software_floats_s: Seconds = None
     """What 8-bit activations would save, where floats are multiplied by integer weights."""
 
@@ -150,6 +151,15 @@ class Summary(StoredFile):
     other_machines: list[str] = []
     interrupted: bool = False
     elapsed_s: Seconds = None
+
+    @property
+    def rows(self) -> list[tuple[str, ScheduleRow]]:
+        """The winner and its rivals, by name."""
+        named = [("best", self.best), ("baseline", self.baseline), *self.compare.items()]
+        return [(name, row) for name, row in named if row]
+
+    def as_dict(self) -> SummaryDict:
+        return cast(SummaryDict, self.as_data())
 
     @model_validator(mode="after")
     def _without_interpreter_time(self) -> Self:

@@ -33,12 +33,6 @@ class StoredRun:
         return MEASURES[self.summary.objective]
 
     @property
-    def rows(self) -> list[tuple[str, ScheduleRow]]:
-        summary = self.summary
-        named = [("best", summary.best), ("baseline", summary.baseline), *summary.compare.items()]
-        return [(name, row) for name, row in named if row]
-
-    @property
     def is_cut(self) -> bool:
         return any(trial.task for trial in self.trials)
 

@@ -1,6 +1,5 @@
 """A sweep folder, read back from `sweep.json` and `summary.csv`."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from math import isfinite
 from pathlib import Path
 
 from autosched.errors import InputError
-from autosched.store.manifest import MANIFEST, Manifest
+from autosched.store.manifest import MANIFEST, Manifest, as_text
 from autosched.store.tables import TABLE, TIME_COLUMNS, SummaryRow, read_summary
 from autosched.store.trial import MEASURES
 
@@ -62,11 +61,6 @@ class StoredSweep:
         )
 
 
-def key_text(value: object) -> str:
-    """Return the value of a swept key as the text by which cells are told apart."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def quantity(value: str) -> float | None:
     """
     >>> quantity("64KiB"), quantity("1e3"), quantity("i32")
@@ -100,7 +94,7 @@ def read_sweep(folder: Path) -> StoredSweep:
         state = row.state or entry.state
         cell = StoredCell(
             entry.name,
-            {key: key_text(entry.keys.get(key, UNSET)) for key in manifest.keys},
+            {key: as_text(entry.keys.get(key, UNSET)) for key in manifest.keys},
             state,
             row.objective or "",
             _times(row) if state == "complete" else {},

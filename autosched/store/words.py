@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from math import prod
+from pathlib import Path
 from typing import Any
 
 from autosched.formatting import plural, printable
@@ -13,6 +14,21 @@ MEASURE_NAMES: dict[Measure, str] = {
     "device_s": "modelled device time",
     "command_s": "the command's time",
 }
+
+
+def subject_of(config: Mapping[str, Any]) -> str:
+    """Say what a config tunes, and for which target. Only its workload is known to be a mapping."""
+    workload, target = config["workload"], config.get("target")
+    source = workload.get("file") or workload.get("python") or ""
+    words = str(workload.get("einsum") or Path(str(source)).name)
+    details = [workload.get("function"), workload.get("dtype")]
+    if isinstance(sizes := workload.get("sizes"), Mapping):
+        details += [f"{name} = {size}" for name, size in sizes.items()]
+    if any(details):
+        words += f" ({', '.join(str(detail) for detail in details if detail)})"
+    if target:
+        words += f" on {target if isinstance(target, str) else 'a target of its own'}"
+    return words
 
 
 def in_words(description: Mapping[str, Any]) -> list[str]:

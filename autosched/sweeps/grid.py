@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from math import inf, prod
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from autosched.config.sections import Sections
 from autosched.documents import Document, PathText, Section, read_document
 from autosched.errors import InputError, suggest
 from autosched.files import relative_path
+from autosched.store.manifest import as_text
 from autosched.sweeps.paths import anchored, with_paths
 
 MAX_CELLS = 10_000
@@ -214,21 +215,6 @@ def _name(keys: Mapping[str, str]) -> str:
     words = "_".join(f"{key.split('.', 1)[-1]}-{value}" for key, value in pairs) or "base"
     safe = re.sub(r"[^A-Za-z0-9._]+", "-", words)[:_NAME_LENGTH].strip("-._")
     return f"{safe}_{hashlib.sha256(json.dumps(pairs).encode()).hexdigest()[:8]}"
-
-
-def as_text(value: Any) -> str:
-    """Return a scalar as it was typed, and anything else as one line of YAML."""
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key}: {_item(part)}" for key, part in value.items()) + "}"
-    return "null" if value is None else f"[{', '.join(map(_item, value))}]"
-
-
-def _item(value: Any) -> str:
-    if isinstance(value, str) and not re.fullmatch(r"[\w./+-]+", value):
-        return yaml.safe_dump(value, default_style='"', width=inf, allow_unicode=True).strip()
-    return as_text(value)
 
 
 def _plain(value: Any) -> Any:

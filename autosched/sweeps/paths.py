@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from autosched.config.presets import present_presets
-
-Key = tuple[str, ...]
+from autosched.documents import Key
 
 
 def with_paths(data: Any, key: Key, change: Callable[[str, bool], str]) -> Any:

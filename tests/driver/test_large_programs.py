@@ -52,6 +52,13 @@ def test_a_finished_run_is_not_prepared_again_until_something_changes(tmp_path, 
     assert len(prepared) == 2 and (out / "lowered.mlir").read_text()
     autosched.tune(config, out=out, trials=3)
     assert json.loads((out / "result.json").read_text())["trials"]["measured"] == 3
+    count = len(prepared)
+    monkeypatch.setattr(finished, "MODEL_VERSION", 0)
+    autosched.tune(config, out=out, trials=3)
+    (out / ".finished.json").write_text('{"settings": "", "has_report": true, "files": {}}')
+    for _ in range(2):
+        autosched.tune(config, out=out, trials=3)
+    assert len(prepared) == count + 2
     saved(tmp_path, text, w=real(4))
     with pytest.raises(autosched.InputError, match="another workload"):
         autosched.tune(config, out=out, trials=3)

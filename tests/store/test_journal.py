@@ -60,6 +60,7 @@ def test_the_identity_is_found_wherever_it_stands(tmp_path):
 
 def test_a_computer_is_recorded_only_once_it_has_timed_a_trial(path):
     Journal(path).note("machines", "idle")
-    assert (journal := Journal(path)).note("machines", "busy") == []
+    journal = Journal(path)
+    assert journal.note("machines", "busy") == []
     append(journal)
     assert Journal(path).note("machines", "new") == ["busy"]

@@ -1,0 +1,93 @@
+"""A result's tables, which `tune` prints, and the report and a notebook show as HTML."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+from autosched.formatting import format_bytes, format_time, printable
+from autosched.store.result import ScheduleRow, Summary
+from autosched.store.trial import MEASURES, Measure
+
+T = TypeVar("T")
+Columns = Mapping[str, Callable[[T], str | None]]
+"""For each title, what gives a row's cell."""
+
+MEASURE_TITLES: dict[Measure, str] = {
+    "wall_s": "wall time",
+    "device_s": "device (modelled)",
+    "command_s": "command",
+}
+_LONGEST_NAME = 72
+
+
+class Table(NamedTuple):
+    """Whoever shows it leaves out the columns that are empty."""
+
+    titles: list[str]
+    rows: list[list[str]]
+
+
+def tabulate(rows: Sequence[tuple[str, T]], columns: Columns[T], title: str = "") -> Table:
+    """The first column, under `title`, has the names of the rows."""
+    cells = [[name, *(show(row) or "" for show in columns.values())] for name, row in rows]
+    return Table([title, *columns], cells)
+
+
+def time_cell(seconds: float | None, is_extrapolated: bool = False) -> str:
+    return format_time(seconds) + ("*" if is_extrapolated else "") if seconds else ""
+
+
+def measure_cell(measure: Measure, seconds: float | None, is_extrapolated: object) -> str:
+    """Only a modelled time gets the star of a row that is extrapolated."""
+    return time_cell(seconds, bool(is_extrapolated) and measure == "device_s")
+
+
+def schedule_table(summary: Summary, more: Columns[ScheduleRow] | None = None) -> Table:
+    """Return the winner and its rivals, with `more` columns at the end."""
+    deciding = MEASURES[summary.objective][-1]
+    best = getattr(summary.best, deciding, None)
+
+    def ratio(row: ScheduleRow) -> str | None:
+        if row.tied_with_best:
+            return "tie"
+        return f"{own / best:.2f}x" if best and (own := getattr(row, deciding)) else None
+
+    def interval(row: ScheduleRow) -> str | None:
+        ends, median = row.wall_interval_s, row.wall_s
+        return f"±{max(abs(end / median - 1) for end in ends):.0%}" if ends and median else None
+
+    columns: dict[str, Callable[[ScheduleRow], str | None]] = {}
+    for measure, title in MEASURE_TITLES.items():
+        columns[title] = lambda row, x=measure: measure_cell(x, getattr(row, x), row.extrapolated)
+        if measure == "wall_s":
+            columns[""] = interval
+        if measure == deciding:
+            columns["vs best"] = ratio
+    columns |= {
+        "set-up (numpy)": lambda row: time_cell(row.setup_s),
+        "set-up (modelled)": lambda row: time_cell((row.device_breakdown or {}).get("setup_s")),
+        "moved": lambda row: None if row.bytes_moved is None else format_bytes(row.bytes_moved),
+        "occupancy": lambda row: None if row.occupancy is None else f"{row.occupancy:.1%}",
+    }
+    rows = summary.rows
+    if summary.numpy_s:
+        rows.append((summary.numpy_is, ScheduleRow(wall_s=summary.numpy_s)))
+    return tabulate(rows, {**columns, **(more or {})})
+
+
+def task_table(summary: Summary, prefix: str = "") -> Table:
+    """Return a row for each task, with `prefix` before its name."""
+    return tabulate(
+        [(prefix + _cut(printable(task.label or task.name)), task) for task in summary.tasks],
+        {
+            "instances": lambda task: str(task.count),
+            "trials": lambda task: str(task.trials),
+            "baseline": lambda task: time_cell(task.baseline_s),
+            "best": lambda task: time_cell(task.best_s),
+            "gain": lambda task: f"{task.gain:.2f}x" if task.gain else None,
+            "share": lambda task: f"{task.share:.1%}" if task.share else None,
+        },
+    )
+
+
+def _cut(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"

@@ -1,0 +1,106 @@
+"""`result.json` as the dicts of `Result.summary`. A test holds these types to `store.result`."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+from autosched.store.trial import ObjectiveName
+
+LimitedBy = Literal["instructions", "dma", "transfers", "launches", "host"]
+
+
+class ScheduleRowDict(TypedDict):
+    trial: int | None
+    wall_s: float | None
+    wall_interval_s: list[float] | None
+    device_s: float | None
+    device_breakdown: dict[str, float | None] | None
+    extrapolated: bool
+    extrapolated_from: list[str]
+    command_s: float | None
+    setup_s: float | None
+    occupancy: float | None
+    bytes_moved: int | None
+    verified: bool
+    unverified_reason: str | None
+    problem: str | None
+    tied_with_best: NotRequired[bool]
+    beats_best: NotRequired[bool]
+    on_host: NotRequired[list[str]]
+    limited_by: NotRequired[LimitedBy | None]
+
+
+class TaskRowDict(TypedDict):
+    name: str
+    label: str | None
+    computes: list[list[str]]
+    count: int
+    space_size: int | None
+    trials: int
+    baseline_s: float | None
+    best_s: float | None
+    share: float | None
+    gain: float | None
+    optimal: bool
+
+
+class RatesDict(TypedDict):
+    count: float
+    per_s: float
+    peak_per_s: float | None
+
+
+class WhyDict(TypedDict):
+    kernel: dict[str, float]
+    operations: RatesDict
+    dma_bytes: RatesDict
+    set_back: dict[str, float]
+
+
+class LayerRowDict(TypedDict):
+    name: str
+    nodes: list[str]
+    computes: list[str]
+    runs_on: Literal["device", "host", "both"]
+    device_s: float
+    limited_by: LimitedBy
+    software_floats_s: float | None
+
+
+class ParetoPointDict(TypedDict):
+    trial: int
+    wall_s: NotRequired[float | None]
+    device_s: NotRequired[float | None]
+    command_s: NotRequired[float | None]
+
+
+class SummaryDict(TypedDict):
+    format: Literal[1]
+    objective: ObjectiveName
+    space_size: int | None
+    space_is_counted: bool
+    optimal: bool
+    floor_s: float | None
+    bound_s: NotRequired[float | None]
+    device_bound_s: NotRequired[float | None]
+    why: NotRequired[WhyDict | None]
+    trials: dict[str, int]
+    best: ScheduleRowDict | None
+    baseline: ScheduleRowDict | None
+    compare: dict[str, ScheduleRowDict]
+    finalists: list[ScheduleRowDict]
+    weak_checks: list[str]
+    onnx_reader: Literal["agrees", "differs", "unchecked"] | None
+    host_only_s: float | None
+    numpy_s: float | None
+    numpy_is: str
+    device_is: str | None
+    rank_correlation: float | None
+    pareto: NotRequired[list[ParetoPointDict]]
+    tasks: list[TaskRowDict]
+    layers: NotRequired[list[LayerRowDict]]
+    not_resident: NotRequired[dict[str, str]]
+    constants: dict[str, list[str]]
+    notes: dict[str, Any]
+    machine: str | None
+    other_machines: list[str]
+    interrupted: bool
+    elapsed_s: float | None
