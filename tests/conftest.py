@@ -12,7 +12,7 @@ _DRAW = tuning._draw
 @pytest.fixture(autouse=True, scope="session")
 def _no_pictures():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tuning, "_draw", lambda folder: None)
+        patch.setattr(tuning, "_draw", lambda *_: None)
         yield
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from autosched.errors import InputError, suggest
 from autosched.files import write_output
-from autosched.store.folder import JOURNAL
+from autosched.store.folder import JOURNAL, expect_folder
 from autosched.store.manifest import MANIFEST
 from autosched.store.stored_run import StoredRun, read_run
 from autosched.store.stored_sweep import read_sweep
@@ -52,7 +52,9 @@ def write_report(
     if not paths:
         raise InputError("name the folder of a run or a sweep")
     for path in paths:
-        _check(path, is_alone=len(paths) == 1)
+        if len(paths) > 1 and os.path.isfile(path / MANIFEST):
+            raise InputError(f"{path}: only runs can be compared; report on this sweep by itself")
+        expect_folder(path, "a run or a sweep", JOURNAL, MANIFEST)
     target = Path(out) if out is not None else paths[0]
     is_first = os.path.realpath(target) == os.path.realpath(paths[0])
     if not is_first and any(os.path.isfile(target / name) for name in (JOURNAL, MANIFEST)):
@@ -83,16 +85,6 @@ def write_report(
         if old.name not in files and _OWN_PICTURE.fullmatch(old.stem):  # It is out of date.
             old.unlink()
     return target / "report.html"
-
-
-def _check(path: Path, is_alone: bool) -> None:
-    is_sweep = os.path.isfile(path / MANIFEST)
-    if is_sweep and not is_alone:
-        raise InputError(f"{path}: only runs can be compared; report on this sweep by itself")
-    if not (is_sweep or os.path.isfile(path / JOURNAL)):
-        why = "this is a file" if os.path.isfile(path) else "there is no such folder"
-        why = f"it has no {JOURNAL} or {MANIFEST}" if path.is_dir() else why
-        raise InputError(f"{path}: expected the folder of a run or a sweep, but {why}")
 
 
 def _contents(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from optuna.samplers import BaseSampler
+from xdsl.dialects import func
 
 from autosched.api import reporting
 from autosched.computer import rare_collections
@@ -13,7 +14,7 @@ from autosched.config.config import ConfigSource, load_config
 from autosched.driver.finished import finished_result, mark_finished
 from autosched.driver.preparation import Preparation
 from autosched.driver.result import Result
-from autosched.driver.run import Progress, Written, run_search
+from autosched.driver.run import Progress, run_search
 from autosched.errors import InputError
 from autosched.objectives.command import Timer
 from autosched.progress import phase
@@ -73,12 +74,12 @@ def tune_prepared(
     report: bool = True,
 ) -> Result:
     """Do the part of `tune` that follows its preparation."""
-    return run_search(prepared, _draw if report else lambda _: None, progress, sampler)
+    return run_search(prepared, _draw if report else lambda *_: None, progress, sampler)
 
 
-def _draw(run: Written) -> None:
+def _draw(folder: Path, scheduled: func.FuncOp | None) -> None:
     phase("drawing the report")
     try:
-        reporting.write_report([run.folder], None, "png", run.scheduled)
+        reporting.write_report([folder], None, "png", scheduled)
     except Exception as error:  # The results are on disk, and no picture is worth losing them.
         _log.warning("the results are saved, but the report could not be made: %s", error)

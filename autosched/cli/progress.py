@@ -77,6 +77,8 @@ def announce(config: Path, overrides: Mapping[str, object]) -> Path | None:
                 override(document, key, value, "the command line")
         data = document.lowered(document.data)
         workload = data["workload"] = document.lowered(data["workload"])
+        if not workload.keys() & {"einsum", "file", "python"}:
+            return None
         print(f"Tuning {shorten(printable(subject_of(data)), 200)}", file=sys.stderr, flush=True)
         path = config.parent / workload["file"]
         return path if path.stat().st_size > _LARGE_FILE else None

@@ -14,7 +14,7 @@ from autosched.files import read_text, relative_path
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
-from autosched.store.folder import JOURNAL, PROGRAM
+from autosched.store.folder import JOURNAL, PROGRAM, expect_folder
 from autosched.store.identity import Identity
 from autosched.store.journal import read_identity
 from autosched.store.schema import MAX_BYTES
@@ -33,10 +33,10 @@ class Record:
 
     @staticmethod
     def of(folder: Path) -> "Record":
+        expect_folder(folder, "a run", JOURNAL)
         if record := Record.open(folder):
             return record
-        why = f"its {JOURNAL} holds none" if (folder / JOURNAL).exists() else f"it has no {JOURNAL}"
-        raise InputError(f"{folder}: expected the folder of a run, but {why}")
+        raise InputError(f"{folder}: expected the folder of a run, but its {JOURNAL} holds none")
 
     @cached_property
     def config(self) -> Config:

@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import NamedTuple
 
 from optuna.samplers import BaseSampler
 from xdsl.dialects import func
@@ -46,13 +45,6 @@ _MAX_FAILURES_LOGGED = 5
 _log = logging.getLogger("autosched")
 
 
-class Written(NamedTuple):
-    """A run's folder, and what its `scheduled.mlir` holds, which is slow to read back."""
-
-    folder: Path
-    scheduled: func.FuncOp | None
-
-
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C ended a run, and the best schedule so far is in its folder."""
 
@@ -63,11 +55,14 @@ class Interrupted(KeyboardInterrupt):
 
 def run_search(
     prepared: Preparation,
-    draw: Callable[[Written], object],
+    draw: Callable[[Path, func.FuncOp | None], object],
     progress: Progress | None = None,
     sampler: BaseSampler | None = None,
 ) -> Result:
-    """Make, resume or extend a run. `draw` is given its folder once the results are written."""
+    """Make, resume or extend a run.
+
+    Once the results are written, `draw` is given the folder and the winner, which is slow to read.
+    """
     for warning in dict.fromkeys(prepared.warnings()):
         _log.warning(warning)
     path = prepared.out
@@ -83,10 +78,10 @@ def run_search(
                 so_far = run.finish(is_interrupted=True)
             if so_far and isinstance(error, KeyboardInterrupt):
                 with suppress(KeyboardInterrupt):
-                    draw(Written(path, run.scheduled))
+                    draw(path, run.scheduled)
                 raise Interrupted(so_far) from None
             raise
-        draw(Written(path, run.scheduled))
+        draw(path, run.scheduled)
     if (best := result.summary["best"]) and result.summary["onnx_reader"] == "differs":
         raise VerificationError(f"{best['unverified_reason']}. {BUG}")
     if result.schedule is None and folder.journal.trials:

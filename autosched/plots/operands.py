@@ -110,13 +110,8 @@ def _named(operand: Operand, compute: ComputeOp) -> NamedOperand:
     else:
         axes = ["part" if role == "partials" else "tile"] * extra + labels
     name = name_of(origin_of(source))
-    name = (
-        name[1:]
-        if name.startswith("%")
-        else "result"
-        if _is_returned(source, compute)
-        else "temporary"
-    )
+    unnamed = "result" if _is_returned(source, compute) else "temporary"
+    name = name[1:] if name.startswith("%") else unnamed
     return NamedOperand(name, role, axes, window, operand.level, real)
 
 

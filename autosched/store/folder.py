@@ -69,6 +69,14 @@ class RunFolder:
         self.write(name, trials_as_csv(trials))
 
 
+def expect_folder(path: Path, kind: str, *names: str) -> None:
+    """Raise InputError unless the folder has one of the files that mark this kind."""
+    if not any(os.path.isfile(path / name) for name in names):
+        why = "this is a file" if os.path.isfile(path) else "there is no such folder"
+        why = f"it has no {' or '.join(names)}" if path.is_dir() else why
+        raise InputError(f"{path}: expected the folder of {kind}, but {why}")
+
+
 @contextmanager
 def open_run(path: Path) -> Iterator[RunFolder]:
     """Open a new or earlier run, locked against other processes."""

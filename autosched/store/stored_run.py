@@ -9,7 +9,7 @@ from autosched.documents import read_document
 from autosched.errors import InputError
 from autosched.files import read_text
 from autosched.store.description import DESCRIPTION, Description
-from autosched.store.folder import JOURNAL
+from autosched.store.folder import JOURNAL, expect_folder
 from autosched.store.journal import Journal
 from autosched.store.result import RESULT, ScheduleRow, Summary
 from autosched.store.schema import MAX_BYTES
@@ -42,9 +42,7 @@ class StoredRun:
 
 
 def read_run(folder: Path) -> StoredRun:
-    if not (folder / JOURNAL).is_file():
-        why = f"it has no {JOURNAL}" if folder.is_dir() else "there is no such folder"
-        raise InputError(f"{folder}: expected the folder of a run, but {why}")
+    expect_folder(folder, "a run", JOURNAL)
     journal = Journal(folder / JOURNAL)
     trials = journal.trials
     config = read_document(folder / "config.yaml").data
@@ -69,17 +67,15 @@ def _unfinished(
     """Summarize a run that was killed, or still runs. Trials of tasks make no whole winner."""
     whole = ranked((trial for trial in trials if not trial.task), MEASURES[objective])
     baseline = next((trial for trial in whole if trial.candidate.is_baseline), None)
+
+    def row(trial: Trial | None) -> ScheduleRow | None:
+        return trial and ScheduleRow.of(trial.measurement, trial.number, "the run did not finish")
+
+    best, counts = next(iter(whole), None), count_trials(trials)
     summary = Summary(
-        format=1,
-        objective=objective,
-        trials=count_trials(trials),
-        best=_row(whole[0]) if whole else None,
-        baseline=baseline and _row(baseline),
+        format=1, objective=objective, trials=counts, best=row(best), baseline=row(baseline)
     )
-    best = whole[0].candidate if whole else None
-    description, script = (best.description, best.script) if best else (None, None)
+    description, script = (
+        (best.candidate.description, best.candidate.script) if best else (None, None)
+    )
     return StoredRun(folder, config, trials, summary, False, description, script)
-
-
-def _row(trial: Trial) -> ScheduleRow:
-    return ScheduleRow.of(trial.measurement, trial.number, "the run did not finish")

@@ -7,6 +7,7 @@ from math import isfinite
 from pathlib import Path
 
 from autosched.errors import InputError
+from autosched.store.folder import expect_folder
 from autosched.store.manifest import MANIFEST, Manifest, as_text
 from autosched.store.tables import TABLE, TIME_COLUMNS, SummaryRow, read_summary
 from autosched.store.trial import MEASURES
@@ -80,9 +81,7 @@ def in_order(values: Iterable[str]) -> list[str]:
 
 
 def read_sweep(folder: Path) -> StoredSweep:
-    if not (folder / MANIFEST).is_file():
-        why = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-        raise InputError(f"{folder}: expected the folder of a sweep, but {why}")
+    expect_folder(folder, "a sweep", MANIFEST)
     manifest, path = Manifest.read(folder / MANIFEST), folder / TABLE
     rows = read_summary(path) if path.exists() else {}
     cells: list[StoredCell] = []

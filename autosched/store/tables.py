@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,51 +13,25 @@ from autosched.files import read_text
 from autosched.sheets import as_csv
 from autosched.store.result import PHASES
 from autosched.store.schema import MAX_BYTES, Seconds
-from autosched.store.trial import Measure, Parameters, Trial
+from autosched.store.trial import Measure, Trial
 
 TABLE = "summary.csv"
 TIME_COLUMNS: tuple[Measure, ...] = get_args(Measure)
 PHASE_COLUMNS = tuple(f"{phase}_s" for phase in (*PHASES, "setup"))
 
 
-class TrialRow(BaseModel):
-    """A row of `trials.csv` or `pareto.csv`. The journal holds the same, so nothing reads it."""
-
-    number: int
-    schedule: str
-    state: str
-    wall_s: float | None
-    device_s: float | None
-    occupancy: float | None
-    parameters: Parameters
-    """Each decision has a column of its own."""
-    task: str | None
-    command_s: float | None
-    problem: str | None
-
-    @classmethod
-    def of(cls, trial: Trial) -> Self:
-        candidate, measured = trial.candidate, vars(trial.measurement)
-        return cls(
-            number=trial.number,
-            schedule=candidate.steps,
-            parameters=candidate.parameters,
-            task=trial.task or None,
-            **{name: measured[name] for name in cls.model_fields if name in measured},
-        )
-
-
 def trials_as_csv(trials: Sequence[Trial]) -> str:
-    """Return one row a trial. A column after the decisions appears only if some trial fills it."""
-    rows, fields = [*map(TrialRow.of, trials)], list(TrialRow.model_fields)
-    place = fields.index("parameters")
-    header = [
-        *fields[:place],
-        *dict.fromkeys(decision for row in rows for decision in row.parameters),
-        *(name for name in fields[place + 1 :] if any(getattr(row, name) for row in rows)),
+    """Return `trials.csv` or `pareto.csv`. The journal holds the same, so nothing reads them."""
+    rows = [
+        {"number": x.number, "schedule": x.candidate.steps, "task": x.task}
+        | vars(x.measurement)
+        | x.candidate.parameters
+        for x in trials
     ]
-    cells = (row.model_dump() | row.parameters for row in rows)
-    return as_csv([header, *(map(row.get, header) for row in cells)])
+    header = ["number", "schedule", "state", "wall_s", "device_s", "occupancy"]
+    header += dict.fromkeys(decision for trial in trials for decision in trial.candidate.parameters)
+    header += [name for name in ("task", "command_s", "problem") if any(row[name] for row in rows)]
+    return as_csv([header, *(map(row.get, header) for row in rows)])
 
 
 class SummaryRow(BaseModel, extra="allow"):

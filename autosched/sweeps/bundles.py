@@ -1,7 +1,7 @@
 """A cell with its files, for a computer that shares no disk with this one."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -84,11 +84,8 @@ def with_senders_paths(text: str, root: Path, out: str) -> str:
 
 
 def read_folder(folder: Path) -> Files:
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in _visible(folder)}
-
-
-def _visible(folder: Path) -> Iterator[Path]:
-    return (path for path in folder.rglob("[!.]*") if path.is_file())
+    visible = filter(Path.is_file, folder.rglob("[!.]*"))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in visible}
 
 
 def write_folder(folder: Path, files: Files) -> None:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
@@ -26,14 +27,14 @@ from autosched.sweeps.bundles import (
     write_folder,
 )
 from autosched.sweeps.preflight import Preflight
-from autosched.sweeps.running import AdmissionControl, Job, Outcome, admission_control, run_job
+from autosched.sweeps.running import Job, Outcome, admission_control, run_job
 
 _CONNECT_SECONDS = 3
 _WORKER_SECONDS = 10
 _POLL_SECONDS = 0.5
 
-_admission: list[AdmissionControl] = []
-"""The admission control of a worker's process, once it has had a cell."""
+_admission = cache(admission_control)
+"""That of a worker's process, which its first cell makes."""
 _opening = threading.Lock()
 
 
@@ -126,8 +127,7 @@ def _run_bundle(name: str, wanted: str, out: str, bundle: bytes) -> tuple[Outcom
     if (own := version("autosched")) != wanted:
         return Outcome(name, _mismatch(host.address, own, wanted)), {}
     with _opening:
-        if not _admission:
-            _admission.append(admission_control())
+        admission = _admission()
     with TemporaryDirectory(prefix="autosched-", dir=host.local_directory) as temporary:
         root = Path(temporary).resolve()
         try:
@@ -138,7 +138,7 @@ def _run_bundle(name: str, wanted: str, out: str, bundle: bytes) -> tuple[Outcom
         with _ending(
             worker, lambda: task.state == "cancelled" or host.status.name.startswith("clos")
         ):
-            outcome = run_job(worker, job, _admission[0])
+            outcome = run_job(worker, job, admission)
         problem = outcome.problem and with_senders_paths(outcome.problem, root, out)
         said = [with_senders_paths(warning, root, out) for warning in outcome.warnings]
         return Outcome(name, problem, said), read_folder(job.out)

@@ -202,11 +202,8 @@ def _cell(settings: Sequence[_Setting], base: Document, base_folder: Path, folde
 
 
 def _cell_error(problem: object, keys: Mapping[str, str], place: str) -> InputError:
-    return InputError(f"{place}: in the cell {described(keys)}: {problem}")
-
-
-def described(keys: Mapping[str, str]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in keys.items()) or "that changes nothing"
+    cell = ", ".join(f"{key}={value}" for key, value in keys.items()) or "that changes nothing"
+    return InputError(f"{place}: in the cell {cell}: {problem}")
 
 
 def _name(keys: Mapping[str, str]) -> str:

@@ -109,6 +109,24 @@ def test_help_loads_nothing_heavy():
     assert not any(name in done.stderr for name in ("xdsl", "optuna", "matplotlib", "numpy"))
 
 
+def test_the_first_line_of_tune_precedes_the_heavy_imports(autosched):
+    command = [sys.executable, "-X", "importtime", "-m", "autosched", "tune", "c.yaml"]
+    command += ["--set", "workload.sizes.i=24", "--set", "target.dpu.count=0"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    line = "Tuning ik,k (i8, i = 24, k = 8) on a target of its own\n"
+    before, _, after = done.stderr.partition(line)
+    assert not any(name in before for name in ("xdsl", "optuna", "matplotlib", "numpy"))
+    (message,) = (x for x in after.splitlines() if not x.startswith("import time"))
+    assert done.returncode == 2 and message.startswith("error: ")
+
+
+@pytest.mark.parametrize("text", ["", "[1]", "workload: 3", "workload: {}", "{a: 1, A: 2}", "{"])
+def test_a_config_that_names_no_workload_is_not_announced(autosched, text):
+    Path("c.yaml").write_text(text)
+    done = autosched("tune c.yaml")
+    assert done.exit_code == 2 and done.stderr.startswith("error: c.yaml")
+
+
 @pytest.mark.parametrize("setting", ["workload.file=new.mlir", "workload={file: new.mlir}"])
 def test_tune_announces_the_file_that_it_reads(autosched, setting):
     for name in ("old.mlir", "new.mlir"):
