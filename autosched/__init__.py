@@ -70,12 +70,16 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in ("builder", "plot"):
         return import_module(f"autosched.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'autosched' has no attribute '{name}'")
     return getattr(import_module(f"autosched.{_HOMES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # A type checker would take it to mean that every name exists.
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

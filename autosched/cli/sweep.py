@@ -53,7 +53,7 @@ def _listing(found: "Sweep", dry_run: bool) -> str:
     columns = {key: cell(key, str) for key in (*found.keys, "state")}
     for measure, title in MEASURE_TITLES.items():
         title = "wall (numpy)" if measure == "wall_s" else title
-        columns[title] = lambda row, x=measure: measure_cell(x, row[x], row["extrapolated"])
+        columns[title] = lambda row, x=measure: measure_cell(x, row.get(x), row["extrapolated"])
     rows = [(row["cell"] if dry_run else "", row) for row in found.cells]
     lines = [*lines_of(tabulate(rows, columns)), ""] if dry_run or len(rows) <= _MOST_ROWS else []
     if lines and any(row["extrapolated"] for row in found.cells):

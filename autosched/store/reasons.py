@@ -58,7 +58,9 @@ def reasons(summary: Summary) -> Iterator[str]:
         yield f"A call does {operations}, and {moved}."
     if why and why.set_back:
         (choice, seconds), *others = why.set_back.items()
-        more = "".join(f"; with its {name}, {format_time(time)}" for name, time in others)
+        more = "".join(
+            f"; with the baseline's {name}, {format_time(time)}" for name, time in others
+        )
         yield f"Ablation: with the baseline's {choice} it takes {format_time(seconds)}{more}."
     yield from _distances(summary, best.device_s)
 
