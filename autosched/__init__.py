@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from autosched.api.reporting import report
     from autosched.api.tuning import tune
     from autosched.api.verifying import Verdict, verify
-    from autosched.driver.run import Result
+    from autosched.driver.result import Result
     from autosched.schedule.schedule import Schedule
     from autosched.sweeps.sweeping import Sweep, sweep
 
@@ -57,7 +57,7 @@ _HOMES = {
     "Calibration": "api.calibrating",
     "calibrate": "api.calibrating",
     "predict": "api.calibrating",
-    "Result": "driver.run",
+    "Result": "driver.result",
     "Schedule": "schedule.schedule",
     "apply": "api.programs",
     "report": "api.reporting",
@@ -70,12 +70,16 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in ("builder", "plot"):
         return import_module(f"autosched.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'autosched' has no attribute '{name}'")
     return getattr(import_module(f"autosched.{_HOMES[name]}"), name)
+
+
+if not TYPE_CHECKING:  # A type checker would take it to mean that every name exists.
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

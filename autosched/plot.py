@@ -14,8 +14,9 @@ from autosched.plots import gallery, sweeps, times, trials
 from autosched.plots import roofline as roofs
 from autosched.plots.operands import winner_function
 from autosched.plots.style import Axes, Picture
+from autosched.store.manifest import as_text
 from autosched.store.stored_run import read_run
-from autosched.store.stored_sweep import StoredSweep, as_text, in_order, read_sweep
+from autosched.store.stored_sweep import StoredSweep, in_order, read_sweep
 
 __all__ = [
     "breakdown",
@@ -38,33 +39,34 @@ _Where = Mapping[str, Any] | None
 def convergence(folder: _Folder, ax: Axes | None = None, *, time: str | None = None) -> Axes:
     """Draw each trial and the best so far, beside the baseline."""
     run = read_run(Path(folder))
-    picture = trials.convergence(run, _time(time, run.times))
+    picture = trials.convergence(run, _time(time, run.measures))
     return _drawn(picture, ax, folder, "a complete trial with that time as its objective")
 
 
 def spread(folder: _Folder, ax: Axes | None = None, *, time: str | None = None) -> Axes:
     """Draw a histogram of the candidates' times."""
     run = read_run(Path(folder))
-    picture = trials.spread(run, _time(time, run.times))
+    picture = trials.spread(run, _time(time, run.measures))
     return _drawn(picture, ax, folder, "three candidates with that time")
 
 
 def choices(folder: _Folder, ax: Axes | None = None, *, time: str | None = None) -> Axes:
     """Which decisions explain the differences in time."""
     run = read_run(Path(folder))
-    picture = trials.choices(run, _time(time, run.times))
+    picture = trials.choices(run, _time(time, run.measures))
     return _drawn(picture, ax, folder, "eight trials of one task, whose times differ")
 
 
 def front(folder: _Folder, ax: Axes | None = None) -> Axes:
-    """Wall against device time, with the Pareto front."""
+    """Draw the objective's two measures, or wall against device time, with the Pareto front."""
     picture = trials.front(read_run(Path(folder)))
     return _drawn(picture, ax, folder, "two trials of the whole program with both times")
 
 
 def breakdown(folder: _Folder, ax: Axes | None = None) -> Axes:
     """Draw the modelled scatter, kernel, gather and host time of the best and its rivals."""
-    return _drawn(times.breakdown(read_run(Path(folder)).rows), ax, folder, "a device time")
+    picture = times.breakdown(read_run(Path(folder)).summary.rows)
+    return _drawn(picture, ax, folder, "a device time")
 
 
 def roofline(folder: _Folder, ax: Axes | None = None) -> Axes:

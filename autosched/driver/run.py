@@ -3,11 +3,9 @@
 import logging
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
 
 from optuna.samplers import BaseSampler
 from xdsl.dialects import func
@@ -16,6 +14,7 @@ from autosched.computer import machine
 from autosched.driver.assembly import assemblies
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
+from autosched.driver.result import Result
 from autosched.driver.summary import certify, summarize
 from autosched.driver.winner import write_winner
 from autosched.errors import InputError, VerificationError
@@ -35,34 +34,15 @@ from autosched.store.folder import PROGRAM, RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.result import RESULT, Summary
 from autosched.store.trial import Measurement, Trial, pareto_front
+from autosched.store.words import MEASURE_NAMES
 
 Progress = Callable[[int, int, float | None], object]
 
 _LEAST_CORRELATION = 0.3
-"""Below this rank correlation, wall time says little about device time."""
+"""Below this rank correlation, a time on this computer says little about the other measure."""
 _MAX_FAILURES_LOGGED = 5
 
 _log = logging.getLogger("autosched")
-
-
-@dataclass(frozen=True)
-class Result:
-    """What a run found."""
-
-    folder: Path
-    schedule: Schedule | None
-    """The winner. It is None if the run has no trial."""
-    summary: dict[str, Any]
-    """The content of `result.json`."""
-    description: dict[str, Any] | None = field(repr=False)
-    """The content of `schedule.json`."""
-
-
-class Written(NamedTuple):
-    """A run's folder, and what its `scheduled.mlir` holds, which is slow to read back."""
-
-    folder: Path
-    scheduled: func.FuncOp | None
 
 
 class Interrupted(KeyboardInterrupt):
@@ -75,16 +55,19 @@ class Interrupted(KeyboardInterrupt):
 
 def run_search(
     prepared: Preparation,
-    draw: Callable[[Written], object],
+    draw: Callable[[Path, func.FuncOp | None], object],
     progress: Progress | None = None,
     sampler: BaseSampler | None = None,
 ) -> Result:
-    """Make, resume or extend a run. `draw` is given its folder once the results are written."""
+    """Make, resume or extend a run.
+
+    Once the results are written, `draw` is given the folder and the winner, which is slow to read.
+    """
     for warning in dict.fromkeys(prepared.warnings()):
         _log.warning(warning)
     path = prepared.out
-    with open_run(path, len(prepared.objective.times)) as folder:
-        run = _Run(prepared, folder, sampler)
+    with open_run(path) as folder:
+        run = _OpenRun(prepared, folder, sampler)
         try:
             with run.pricing_baseline():
                 run.search(progress)
@@ -95,12 +78,12 @@ def run_search(
                 so_far = run.finish(is_interrupted=True)
             if so_far and isinstance(error, KeyboardInterrupt):
                 with suppress(KeyboardInterrupt):
-                    draw(Written(path, run.scheduled))
+                    draw(path, run.scheduled)
                 raise Interrupted(so_far) from None
             raise
-        draw(Written(path, run.scheduled))
-    if result.summary["onnx_reader"] == "differs":
-        raise VerificationError(f"{result.summary['best']['unverified_reason']}. {BUG}")
+        draw(path, run.scheduled)
+    if (best := result.summary["best"]) and result.summary["onnx_reader"] == "differs":
+        raise VerificationError(f"{best['unverified_reason']}. {BUG}")
     if result.schedule is None and folder.journal.trials:
         if result.summary["trials"]["measured"]:
             raise VerificationError(
@@ -110,7 +93,7 @@ def run_search(
     return result
 
 
-class _Run:
+class _OpenRun:
     def __init__(
         self, prepared: Preparation, folder: RunFolder, sampler: BaseSampler | None
     ) -> None:
@@ -178,7 +161,7 @@ class _Run:
                 "compare with new ones, choose another folder with --out",
                 path,
             )
-        others = self._journal.note("machines", machine()) if objective.executes else []
+        others = self._journal.note("machines", machine()) if objective.timed else []
         if others:
             _log.warning(
                 "%s holds times from another computer (%s). New ones are scaled to them by a "
@@ -249,7 +232,7 @@ class _Run:
         prepared, folder, trials = self._prepared, self._folder, self._journal.trials
         folder.write_trials("trials.csv", trials)
         if prepared.objective.has_front:
-            folder.write_trials("pareto.csv", pareto_front(trials))
+            folder.write_trials("pareto.csv", pareto_front(trials, prepared.objective.measures))
         with self._pool.final_worker() as worker:
             finals = Finals(
                 prepared.objective,
@@ -270,8 +253,7 @@ class _Run:
             reader = checked_reader(worker, model) if is_checked else None
         summary = summarize(prepared, trials, outcome, per_task, reader)
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
-        is_priced_whole = prepared.objective.is_exact and self._study.is_exhausted
-        certify(summary, self._journal.optima, is_priced_whole)
+        certify(summary, prepared.objective, self._journal.optima, self._study.is_exhausted)
         self._log_final_failures(outcome)
         self._log_caveats(summary)
         winner, description = outcome.winner, None
@@ -282,18 +264,20 @@ class _Run:
             folder.remove_winner()
         summary.elapsed_s = perf_counter() - prepared.started
         summary.write(folder.path / RESULT)
-        return Result(folder.path, winner and winner.schedule, summary.as_data(), description)
+        return Result(folder.path, winner and winner.schedule, summary.as_dict(), description)
 
     def _log_caveats(self, summary: Summary) -> None:
         objective, correlation = self._prepared.objective, summary.rank_correlation
-        if objective.has_front and correlation is not None and correlation < _LEAST_CORRELATION:
+        is_mixed = objective.has_front and objective.timed
+        if is_mixed and correlation is not None and correlation < _LEAST_CORRELATION:
             _log.warning(
-                "wall time and modelled device time disagree on this workload (rank correlation "
-                "%.2f); for the device, tune with objective: device",
+                "%s and %s disagree on this workload (rank correlation %.2f); for the device, "
+                "tune with objective: device",
+                *(MEASURE_NAMES[measure] for measure in objective.measures),
                 correlation,
             )
         best = summary.best
-        if best and objective.executes and not (summary.interrupted or best.wall_interval_s):
+        if best and objective.timed and not (summary.interrupted or best.wall_interval_s):
             _log.warning(
                 "the finalists could not be timed again, so the wall times are those of the "
                 "search; the same command tries once more"

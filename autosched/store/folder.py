@@ -11,10 +11,10 @@ from autosched.errors import InputError, cause
 from autosched.files import remove_drafts, write_file
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.store.description import DESCRIPTION
-from autosched.store.identity import Identity
 from autosched.store.journal import Journal, read_identity
 from autosched.store.manifest import STAMP
 from autosched.store.result import RESULT, Summary
+from autosched.store.schema import StoredFile
 from autosched.store.tables import trials_as_csv
 from autosched.store.trial import Trial
 
@@ -37,6 +37,13 @@ FILES = (
     "constants.npz",
     COPIES,
 )
+
+
+class Finished(StoredFile):
+    """The content of `.finished.json`, by which `driver.finished` knows a run again."""
+
+    digest: str
+    has_report: bool
 
 
 class RunFolder:
@@ -62,15 +69,18 @@ class RunFolder:
         self.write(name, trials_as_csv(trials))
 
 
-def identity_of(path: Path) -> Identity | None:
-    """Return the identity of the run in a folder. A folder with none is not a run's."""
-    return read_identity(path / JOURNAL) if os.path.isfile(path / JOURNAL) else None
+def expect_folder(path: Path, kind: str, *names: str) -> None:
+    """Raise InputError unless the folder has one of the files that mark this kind."""
+    if not any(os.path.isfile(path / name) for name in names):
+        why = "this is a file" if os.path.isfile(path) else "there is no such folder"
+        why = f"it has no {' or '.join(names)}" if path.is_dir() else why
+        raise InputError(f"{path}: expected the folder of {kind}, but {why}")
 
 
 @contextmanager
-def open_run(path: Path, directions: int = 1) -> Iterator[RunFolder]:
+def open_run(path: Path) -> Iterator[RunFolder]:
     """Open a new or earlier run, locked against other processes."""
-    for name in () if identity_of(path) else FILES:
+    for name in () if read_identity(path / JOURNAL) else FILES:
         if os.path.lexists(path / name):
             raise InputError(
                 f"{path}: this is not a run folder, and a run would overwrite its {name}; "
@@ -80,7 +90,7 @@ def open_run(path: Path, directions: int = 1) -> Iterator[RunFolder]:
         remove_drafts(path, (JOURNAL, STAMP, FINISHED, *FILES))
         remove_drafts(path / COPIES)
         remove_drafts(path / "plots")
-        yield RunFolder(path, Journal(path / JOURNAL, directions))
+        yield RunFolder(path, Journal(path / JOURNAL))
 
 
 @contextmanager

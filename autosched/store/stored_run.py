@@ -9,11 +9,11 @@ from autosched.documents import read_document
 from autosched.errors import InputError
 from autosched.files import read_text
 from autosched.store.description import DESCRIPTION, Description
-from autosched.store.folder import JOURNAL
+from autosched.store.folder import JOURNAL, expect_folder
 from autosched.store.journal import Journal
 from autosched.store.result import RESULT, ScheduleRow, Summary
 from autosched.store.schema import MAX_BYTES
-from autosched.store.trial import TIMES, ObjectiveName, Trial, count_trials, ranked
+from autosched.store.trial import MEASURES, Measure, ObjectiveName, Trial, count_trials, ranked
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,8 @@ class StoredRun:
     script: str | None
 
     @property
-    def times(self) -> tuple[str, ...]:
-        return TIMES[self.summary.objective]
-
-    @property
-    def rows(self) -> list[tuple[str, ScheduleRow]]:
-        summary = self.summary
-        named = [("best", summary.best), ("baseline", summary.baseline), *summary.compare.items()]
-        return [(name, row) for name, row in named if row]
+    def measures(self) -> tuple[Measure, ...]:
+        return MEASURES[self.summary.objective]
 
     @property
     def is_cut(self) -> bool:
@@ -48,9 +42,7 @@ class StoredRun:
 
 
 def read_run(folder: Path) -> StoredRun:
-    if not (folder / JOURNAL).is_file():
-        why = f"it has no {JOURNAL}" if folder.is_dir() else "there is no such folder"
-        raise InputError(f"{folder}: expected the folder of a run, but {why}")
+    expect_folder(folder, "a run", JOURNAL)
     journal = Journal(folder / JOURNAL)
     trials = journal.trials
     config = read_document(folder / "config.yaml").data
@@ -73,19 +65,17 @@ def _unfinished(
     folder: Path, config: Mapping[str, Any], trials: list[Trial], objective: ObjectiveName
 ) -> StoredRun:
     """Summarize a run that was killed, or still runs. Trials of tasks make no whole winner."""
-    whole = ranked((trial for trial in trials if not trial.task), objective)
+    whole = ranked((trial for trial in trials if not trial.task), MEASURES[objective])
     baseline = next((trial for trial in whole if trial.candidate.is_baseline), None)
+
+    def row(trial: Trial | None) -> ScheduleRow | None:
+        return trial and ScheduleRow.of(trial.measurement, trial.number, "the run did not finish")
+
+    best, counts = next(iter(whole), None), count_trials(trials)
     summary = Summary(
-        format=1,
-        objective=objective,
-        trials=count_trials(trials),
-        best=_row(whole[0]) if whole else None,
-        baseline=baseline and _row(baseline),
+        format=1, objective=objective, trials=counts, best=row(best), baseline=row(baseline)
     )
-    best = whole[0].candidate if whole else None
-    description, script = (best.description, best.script) if best else (None, None)
+    description, script = (
+        (best.candidate.description, best.candidate.script) if best else (None, None)
+    )
     return StoredRun(folder, config, trials, summary, False, description, script)
-
-
-def _row(trial: Trial) -> ScheduleRow:
-    return ScheduleRow.of(trial.measurement, trial.number, "the run did not finish")

@@ -1,6 +1,5 @@
 """A sweep folder, read back from `sweep.json` and `summary.csv`."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,9 +7,10 @@ from math import isfinite
 from pathlib import Path
 
 from autosched.errors import InputError
-from autosched.store.manifest import MANIFEST, Manifest
+from autosched.store.folder import expect_folder
+from autosched.store.manifest import MANIFEST, Manifest, as_text
 from autosched.store.tables import TABLE, TIME_COLUMNS, SummaryRow, read_summary
-from autosched.store.trial import TIMES
+from autosched.store.trial import MEASURES
 
 SEED = "search.seed"
 UNSET = "base"
@@ -46,8 +46,13 @@ class StoredSweep:
     @property
     def times(self) -> list[str]:
         """The times that some cell was tuned for."""
-        known = {time for name, times in TIMES.items() for time in times if self._has(name, time)}
-        return [time for time in TIME_COLUMNS if time in known]
+        tuned_for = {
+            measure
+            for name, measures in MEASURES.items()
+            for measure in measures
+            if any(cell.objective == name and measure in cell.times for cell in self.cells)
+        }
+        return [time for time in TIME_COLUMNS if time in tuned_for]
 
     @property
     def machines(self) -> list[str]:
@@ -55,13 +60,6 @@ class StoredSweep:
         return list(
             dict.fromkeys(c.machine for c in self.cells if c.machine and "wall_s" in c.times)
         )
-
-    def _has(self, objective: str, time: str) -> bool:
-        return any(cell.objective == objective and time in cell.times for cell in self.cells)
-
-
-def as_text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def quantity(value: str) -> float | None:
@@ -83,9 +81,7 @@ def in_order(values: Iterable[str]) -> list[str]:
 
 
 def read_sweep(folder: Path) -> StoredSweep:
-    if not (folder / MANIFEST).is_file():
-        why = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
-        raise InputError(f"{folder}: expected the folder of a sweep, but {why}")
+    expect_folder(folder, "a sweep", MANIFEST)
     manifest, path = Manifest.read(folder / MANIFEST), folder / TABLE
     rows = read_summary(path) if path.exists() else {}
     cells: list[StoredCell] = []
