@@ -68,7 +68,7 @@ def _cgroup_limits(controller: str, group: Path) -> Iterator[_MemoryLimit]:
 
 
 @cache
-def machine() -> str:
+def this_computer() -> str:
     """Return what tells this computer's times from another's."""
     processor = platform.processor() or platform.machine()
     with suppress(OSError):

@@ -48,13 +48,13 @@ def main() -> None:
         prepared = Preparation(config)
         (task,), objective = prepared.partition.tasks, prepared.objective
         (effort,) = efforts_for([1], task.space.has_several, None)
-        optimum = optimum_of(task.space, objective.model, effort)
+        optimum = optimum_of(task.space, objective.machine, effort)
         times.append(perf_counter() - start)
         best, baseline = (
             objective.estimate(task.space.plans(point)).times[0]
             for point in (optimum.points[0], task.space.baseline())
         )
-        bound = device_bound(works_of(task.instances[0], objective.model), objective.model)
+        bound = device_bound(works_of(task.instances[0], objective.machine), objective.machine)
         proof = "yes" if optimum.is_proved else f"a gap of {1 - optimum.floor / best:.1%}"
         size = format_count(task.space.tree.size, task.space.is_counted)
         ratios = (f"{ratio:.2f}x" for ratio in (baseline / best, best / bound))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from autosched.computer import machine
+from autosched.computer import this_computer
 
 RESULTS = Path(__file__).parents[1] / "results"
 
@@ -25,9 +25,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def setting() -> str:
-    return (
-        f"{machine()}, one BLAS thread, Python {platform.python_version()}, xDSL {version('xdsl')}"
-    )
+    return f"{this_computer()}, one BLAS thread, Python {platform.python_version()}, xDSL {version('xdsl')}"
 
 
 def publish(script: str, title: str, *sections: str) -> None:

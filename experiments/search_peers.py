@@ -14,6 +14,7 @@ import numpy as np
 import optuna
 from search_tables import Table
 
+from autosched.machines.registry import machine_of
 from autosched.objectives.wall import WallTime
 from autosched.search.estimator import Estimator
 from autosched.search.sampling import OptunaSampler, Points
@@ -30,7 +31,7 @@ class Replay:
     def __init__(self, table: Table, trials: int) -> None:
         """A strategy sees one pass's time of a point, as a trial would, and is judged by all."""
         self.table, self.trials = table, trials
-        self._estimator = Estimator(table.space, WallTime(None))
+        self._estimator = Estimator(table.space, WallTime(machine_of(table.space.target)))
         self._by_estimate = cache(self._by_estimate)
 
     def strategies(self) -> dict[str, Strategy]:

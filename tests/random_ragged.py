@@ -1,4 +1,4 @@
-"""Seeded random programs with loops that data ends, and their results from plain Python."""
+"""Seeded random programs with data-dependent loops, and their results from plain Python."""
 
 import random
 from bisect import bisect_left

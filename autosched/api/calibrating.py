@@ -115,7 +115,7 @@ def _host_constants(
 def predict(times: str | Path, target: TargetSource) -> str:
     """Return the CSV file `times`, with the modelled time of each phase added to each row."""
     path, machine = Path(times), machine_of(_target_of(target))
-    if machine.target.costs is None:
+    if not machine.has_costs:
         raise InputError(f"{target}: it has no cost constants, so it has no device time")
     sheet, values = _sheet(path, machine), machine.values
     added = [f"model_{phase}_ms" for phase in PHASES]

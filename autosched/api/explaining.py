@@ -112,7 +112,7 @@ def _size_of_space(config: Config, program: Program, ops: int) -> dict[str, Any]
         check_computes(ops, MAX_COMPUTES)
         function = offloaded(program.function, config, constants=program.constants)
         objective = objective_of(config)
-        found = partition(function, 0, config.machine, config.space, objective)
+        found = partition(function, 0, config.space, objective)
         return {"space_size": found.space_size, "space_is_counted": found.is_counted}
     except InputError as error:
         return {"space_size": 0, "space_problem": str(error)}

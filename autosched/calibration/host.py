@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from autosched.computer import free_memory, machine, one_blas_thread
+from autosched.computer import free_memory, one_blas_thread, this_computer
 from autosched.targets.constants import Constant
 
 _SECONDS = 0.15
@@ -23,7 +23,7 @@ def measure_host() -> dict[str, Constant]:
 
     def add(name: str, amount: float, kernel: Callable[[], object], what: str) -> None:
         value = float(f"{amount / _fastest(kernel) * 1e-9:.3g}")
-        found[name] = Constant(value=value, measured=True, source=f"{what} on {machine()}")
+        found[name] = Constant(value=value, measured=True, source=f"{what} on {this_computer()}")
 
     with one_blas_thread():
         for name, dtype in (("f32", np.float32), ("f64", np.float64)):

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from math import inf
-from typing import Any, Literal
+from typing import Any
 
 from autosched.machines.family import KernelSplit, Machine
 from autosched.machines.layout import DeviceLayout
+from autosched.store.result_types import LimitedBy
 from autosched.targets.constants import HOST, Constant, is_rate
 from autosched.targets.events import Event, HostEvent, Launch, Reload
 from autosched.targets.host import HostCompute
-
-Limit = Literal["instructions", "dma", "transfers", "launches", "host"]
 
 _RELEVANT = 0.05
 """A result rests on the constants that together account for this share of it."""
@@ -53,11 +52,11 @@ def kernel_parts(events: Sequence[Event], machine: Machine) -> dict[str, float]:
     return KernelSplit(*map(sum, running))._asdict() | {"launches_s": starting}
 
 
-def limit_of(events: Sequence[Event], machine: Machine) -> Limit:
+def limit_of(events: Sequence[Event], machine: Machine) -> LimitedBy:
     """Name the largest part of the time. Waiting counts for the larger of instructions and DMA."""
     cost, kernel = machine.total(events), kernel_parts(events, machine)
-    busy: Limit = "instructions" if kernel["instructions_s"] >= kernel["dma_s"] else "dma"
-    parts: dict[Limit, float] = {
+    busy: LimitedBy = "instructions" if kernel["instructions_s"] >= kernel["dma_s"] else "dma"
+    parts: dict[LimitedBy, float] = {
         busy: kernel[f"{busy}_s"] + kernel["waiting_s"],
         "transfers": cost.scatter_s + cost.gather_s,
         "launches": kernel["launches_s"],

@@ -75,7 +75,7 @@ def _tasks_of(run: StoredRun, objective: Objective) -> list[Task]:
     record = Record.of(run.folder)
     config = record.with_own_inputs(record.config)
     function = record.workload(config).function
-    return partition(function, 0, config.machine, config.space, objective).tasks
+    return partition(function, 0, config.space, objective).tasks
 
 
 def _observations(

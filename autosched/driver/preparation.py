@@ -101,7 +101,7 @@ class Preparation:
         try:
             # A run's own program says which of its constants are resident.
             constants = 0 if self.inputs.record else len(self.workload.constants)
-            return partition(function, constants, config.machine, config.space, self.objective)
+            return partition(function, constants, config.space, self.objective)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None
@@ -123,7 +123,6 @@ class Preparation:
         settings, objective = self.config.search, self.objective
         whole = Evaluator(
             function=self.partition.function,
-            target=self.config.target,
             objective=objective,
             make_oracle=partial(self.workload.oracle, settings.seed),
             timeout=settings.trial_timeout or (None if objective.is_external else _TRIAL_SECONDS),

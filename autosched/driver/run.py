@@ -10,7 +10,7 @@ from time import perf_counter
 from optuna.samplers import BaseSampler
 from xdsl.dialects import func
 
-from autosched.computer import machine
+from autosched.computer import this_computer
 from autosched.driver.assembly import assemblies
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
@@ -161,7 +161,7 @@ class _OpenRun:
                 "compare with new ones, choose another folder with --out",
                 path,
             )
-        others = self._journal.note("machines", machine()) if objective.timed else []
+        others = self._journal.note("machines", this_computer()) if objective.timed else []
         if others:
             _log.warning(
                 "%s holds times from another computer (%s). New ones are scaled to them by a "
@@ -212,8 +212,7 @@ class _OpenRun:
     def _search_exactly(self) -> None:
         """Find the best few points of each task, unless the journal has them."""
         prepared, settings = self._prepared, self._prepared.config.search
-        model, optima = prepared.objective.model, dict(self._journal.optima)
-        assert model is not None
+        machine, optima = prepared.objective.machine, dict(self._journal.optima)
         weights = self._study.weights
         weights.setdefault(WHOLE, sum(weights.values()))
         missing = [
@@ -223,7 +222,7 @@ class _OpenRun:
         ]
         if missing and settings.trials > 1:
             phase("searching for the optimum of %s", plural(len(missing), "task"))
-            optima |= optima_of(missing, weights, model, settings.timeout)
+            optima |= optima_of(missing, weights, machine, settings.timeout)
             self._journal.keep(optima)
         self._study.plan(optima)
 
@@ -242,9 +241,9 @@ class _OpenRun:
                 prepared.objective.executes or not self._pool.evaluators[WHOLE].is_large,
             )
             compared = {} if is_interrupted else prepared.inputs.compared
-            device, optima = prepared.objective.model, self._journal.optima
+            machine, optima = prepared.objective.machine, self._journal.optima
             is_exact = prepared.objective.is_exact
-            offered = assemblies(prepared.partition, optima, device) if device and is_exact else ()
+            offered = assemblies(prepared.partition, optima, machine) if is_exact else ()
             outcome, per_task = finals.select(prepared.partition.tasks, trials, compared, offered)
             model = prepared.config.folder / (prepared.config.workload.file or "")
             is_checked = is_onnx(model) and outcome.winner and not finals.skip_reason

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from autosched.computer import machine
+from autosched.computer import this_computer
 from autosched.cost.host_only import host_only_time
 from autosched.driver.preparation import Preparation
 from autosched.ir.dialect.compute import computes_in
@@ -27,6 +27,7 @@ def summarize(
     reader: ReaderCheck | None = None,
 ) -> Summary:
     objective, partition, winner = prepared.objective, prepared.partition, outcome.winner
+    machine = objective.machine
 
     def rival(measured: MeasuredSchedule) -> ScheduleRow:
         row = _row(measured)
@@ -53,15 +54,15 @@ def summarize(
         finalists=[rival(measured) for measured in outcome.finalists],
         weak_checks=list(winner.measurement.weak_checks) if winner else [],
         onnx_reader=reader.state if reader else None,
-        host_only_s=objective.model and host_only_time(partition.function, objective.model),
+        host_only_s=host_only_time(partition.function, machine) if machine.has_costs else None,
         numpy_s=outcome.numpy_s,
         numpy_is="plain numpy",
-        device_is="modelled" if objective.model else None,
+        device_is="modelled" if machine.has_costs else None,
         rank_correlation=rank_correlation(pairs),
         tasks=_task_rows(partition.tasks, per_task, trials, objective),
         constants=prepared.residency,
         notes=prepared.inputs.origin.notes or {},
-        machine=machine(),
+        machine=this_computer(),
     )
     if objective.has_front:
         summary.pareto = [ParetoPoint.of(x, measures) for x in pareto_front(trials, measures)]

@@ -24,22 +24,21 @@ def explain_winner(
     summary: Summary, prepared: Preparation, winner: MeasuredSchedule, layout: DeviceLayout
 ) -> None:
     """Fill in the bounds, the winner's limit and `why`."""
-    model, seconds = prepared.objective.model, winner.measurement.device_s
-    assert model is not None
+    machine = prepared.objective.machine
+    seconds = machine.total(layout.call).seconds
     assert summary.best is not None
-    assert seconds is not None
     pieces = [task.instances for task in prepared.partition.tasks]
-    works = works_of(prepared.partition.function, model, pieces)
-    summary.best.limited_by = limit_of(layout.call, model)
+    works = works_of(prepared.partition.function, machine, pieces)
+    summary.best.limited_by = limit_of(layout.call, machine)
     if not works:
         return
-    summary.bound_s, summary.device_bound_s = bound(works, model), device_bound(works, model)
+    summary.bound_s, summary.device_bound_s = bound(works, machine), device_bound(works, machine)
     operations, unit_s = sum(x.operations for x in works), sum(x.unit_s for x in works)
     launches = (event for event in layout.call if isinstance(event, Launch))
     staged = sum(x.times * x.staged_bytes * prod(x.spread) for x in launches)
-    units, bandwidth = model.target.usable_units, model.staging_bandwidth
+    units, bandwidth = machine.target.usable_units, machine.staging_bandwidth
     summary.why = Why(
-        kernel=kernel_parts(layout.call, model),
+        kernel=kernel_parts(layout.call, machine),
         operations=Rates(
             count=operations,
             per_s=operations / seconds,
@@ -48,18 +47,20 @@ def explain_winner(
         dma_bytes=Rates(
             count=staged, per_s=staged / seconds, peak_per_s=bandwidth and bandwidth * units
         ),
-        set_back={choice: seconds + saved for choice, saved in _ablations(prepared, winner, model)},
+        set_back={
+            choice: seconds + saved for choice, saved in _ablations(prepared, winner, machine)
+        },
     )
 
 
 def _ablations(
-    prepared: Preparation, winner: MeasuredSchedule, model: Machine
+    prepared: Preparation, winner: MeasuredSchedule, machine: Machine
 ) -> Iterator[tuple[str, float]]:
     """Add up, over the tasks, what each choice saves. The largest comes first."""
     saved = Counter[str]()
 
     def estimate(space: ProgramSpace, point: Parameters) -> float:
-        return estimated_cost(space.plans(point), model).seconds
+        return estimated_cost(space.plans(point), machine).seconds
 
     for task in prepared.partition.searched:
         point = winner.points.get(task.name)

@@ -45,8 +45,8 @@ def write_winner(
         verify(lowered)
     summary.not_resident = moved_in_each_call(lowered)
     folder.write("lowered.mlir", print_function(lowered))
-    if (model := prepared.objective.model) and winner.measurement.device_s:
-        layout = model.lay_out(lowered)
+    if (machine := prepared.objective.machine).has_costs:
+        layout = machine.lay_out(lowered)
         explain_winner(summary, prepared, winner, layout)
-        summary.layers = layer_rows(layout, list(computes), model)
+        summary.layers = layer_rows(layout, list(computes), machine)
     return function, description.as_data()

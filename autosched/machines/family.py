@@ -88,6 +88,11 @@ class Machine(KernelPlanner, ABC):
 
     # Prices.
 
+    @property
+    def has_costs(self) -> bool:
+        """Without cost constants, a target has no device time."""
+        return self.target.costs is not None
+
     @cached_property
     def values(self) -> Values:
         given = {name: constant.value for name, constant in (self.target.costs or {}).items()}

@@ -51,8 +51,7 @@ class LoweredCandidate:
 class Objective(ABC):
     """An objective measures a lowered candidate, and estimates one from its plans."""
 
-    model: Machine | None
-    """The target's device model, if the target has cost constants."""
+    machine: Machine
 
     name: ClassVar[ObjectiveName]
     noise: ClassVar[float]

@@ -24,9 +24,9 @@ class WallAndDeviceTime(Objective):
     def measure(self, candidate: LoweredCandidate, priced: Measurement) -> Measurement:
         if candidate.to_beat is not None:
             candidate = replace(candidate, to_beat=_WALL_SLACK * candidate.to_beat)
-        return WallTime(self.model).measure(candidate, priced)
+        return WallTime(self.machine).measure(candidate, priced)
 
     def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
-        wall = WallTime(self.model).estimate(plans)
-        device = DeviceTime(self.model).estimate(plans)
+        wall = WallTime(self.machine).estimate(plans)
+        device = DeviceTime(self.machine).estimate(plans)
         return Estimate(wall.times + device.times, {**wall.features, **device.features})

@@ -19,7 +19,7 @@ from autosched.errors import InputError, cause
 from autosched.frontends.constants import read_constants
 from autosched.ir.text.mlir import print_function, verify
 from autosched.machines.export_folder import write_folder
-from autosched.machines.family import Machine, NotExportable
+from autosched.machines.family import NotExportable
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective, ObjectiveError
 from autosched.objectives.device import DeviceTime
 from autosched.objectives.wall import WallTime
@@ -50,7 +50,6 @@ _KEPT_BYTES = 4000
 class CommandTime(Objective):
     timer: Timer
     """A `Command`, or the user's Python function."""
-    machine: Machine
 
     name = "command"
     noise = 0.05
@@ -94,10 +93,10 @@ class CommandTime(Objective):
 
     def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
         """The command is expected to behave like the device, if the target has a model."""
-        wall = WallTime(self.model).estimate(plans)
-        if self.model is None:
+        wall = WallTime(self.machine).estimate(plans)
+        if not self.machine.has_costs:
             return wall
-        device = DeviceTime(self.model).estimate(plans)
+        device = DeviceTime(self.machine).estimate(plans)
         return Estimate(device.times, {**wall.features, **device.features})
 
 

@@ -25,7 +25,6 @@ class DeviceTime(Objective):
         return priced
 
     def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
-        assert self.model is not None
-        phases = estimated_cost(plans, self.model)
+        phases = estimated_cost(plans, self.machine)
         microseconds = {name: seconds * 1e6 for name, seconds in phases._asdict().items()}
         return Estimate((phases.seconds,), microseconds | {"device_s": phases.seconds * 1e6})

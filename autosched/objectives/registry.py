@@ -15,12 +15,11 @@ OBJECTIVES: dict[str, type[Objective]] = {
 def objective_of(config: Config, timer: Timer | None = None) -> Objective:
     """Return the config's objective, unless the user's function `timer` replaces it."""
     machine = config.machine
-    model = machine if machine.target.costs else None
     if timer is None and config.command:
         exports = any(f"{{{EXPORT}}}" in word for word in config.command)
         if exports and (reason := machine.why_not_export()):
             raise config.document.error(reason, "objective", "command")
         timer = Command(config.command, config.command_folder, config.search.trial_timeout)
     if timer is not None:
-        return CommandTime(model, timer, machine)
-    return OBJECTIVES[config.objective](model)
+        return CommandTime(machine, timer)
+    return OBJECTIVES[config.objective](machine)

@@ -15,7 +15,6 @@ from autosched.errors import VerificationError
 from autosched.formatting import format_bytes
 from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dtypes import Array
-from autosched.machines.registry import machine_of
 from autosched.objectives.base import Estimate, LoweredCandidate, Objective
 from autosched.objectives.timing import stable_time, timed
 from autosched.reference.comparison import InputSet
@@ -46,7 +45,7 @@ class WallTime(Objective):
             )
 
     def estimate(self, plans: Sequence[AnyPlan]) -> Estimate:
-        work = backend_work_of(events_of(plans, self.model or machine_of(plans[0].target)))
+        work = backend_work_of(events_of(plans, self.machine))
         return Estimate((work.seconds,), vars(work) | {"wall_s": work.seconds * 1e6})
 
 

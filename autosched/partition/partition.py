@@ -11,7 +11,6 @@ from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
-from autosched.machines.family import Machine
 from autosched.objectives.base import Objective
 from autosched.partition.cutting import Residency, extract, pieces_of, shape_key
 from autosched.partition.pins import with_computes_pinned
@@ -54,17 +53,13 @@ class Partition:
 
 
 def partition(
-    function: func.FuncOp,
-    constants: int,
-    machine: Machine,
-    space: Space,
-    objective: Objective,
+    function: func.FuncOp, constants: int, space: Space, objective: Objective
 ) -> Partition:
     """The last `constants` arguments become resident where they can. Raises EmptySpace."""
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     space = with_computes_pinned(space, function)
     may_cut, is_executed = objective.is_additive, objective.executes
-    target = machine.target
+    machine, target = objective.machine, objective.machine.target
     if not is_executed:  # A small kernel may well be fastest on a part of the machine.
         space = space.model_copy(update={"min_occupancy": 0})
     given = [function.args.index(argument) for argument in resident_arguments(function)]

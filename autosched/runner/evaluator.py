@@ -14,14 +14,12 @@ from autosched.cost.prediction import predict
 from autosched.errors import VerificationError
 from autosched.ir.dialect.compute import computes_in
 from autosched.lowering.lower import lower
-from autosched.machines.registry import machine_of
 from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
 from autosched.reference.oracle import LARGE_PROGRAM, Oracle
 from autosched.schedule.prefixes import PrefixCache
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.store.trial import Measurement
 from autosched.targets.occupancy import occupancy
-from autosched.targets.target import Target
 
 BUG = "This is a bug in autosched; please report it."
 
@@ -36,7 +34,6 @@ class Evaluator:
     """Measures the schedules of one function. What goes wrong with a candidate fails it alone."""
 
     function: func.FuncOp
-    target: Target
     objective: Objective
     make_oracle: Callable[[], Oracle]
     timeout: float | None = None
@@ -82,18 +79,17 @@ class Evaluator:
         If it does not fit the target, it has no time, and the measurement's problem says why.
         """
         rewrite = partial(apply_schedule, self.function) if self.is_large else self._rewriter.apply
-        scheduled = rewrite(schedule)
-        priced = Measurement("complete", occupancy=occupancy(scheduled, self.target))
+        scheduled, machine = rewrite(schedule), self.objective.machine
+        priced = Measurement("complete", occupancy=occupancy(scheduled, machine.target))
         lower(function := scheduled.clone() if self.is_large else scheduled)
-        model = self.objective.model
-        if isinstance(layout := (model or machine_of(self.target)).fit(function), str):
+        if isinstance(layout := machine.fit(function), str):
             return function, replace(priced, problem=layout)
-        if model is None:
+        if not machine.has_costs:
             return function, priced
-        device_s, breakdown = predict(layout, model)
-        if self.is_large and all(device_s < best for best, _, _ in self._fastest):
-            self._fastest[:] = [(device_s, schedule, Rewritten(scheduled, function))]
-        return function, replace(priced, device_s=device_s, device=breakdown)
+        seconds, parts = predict(layout, machine)
+        if self.is_large and all(seconds < best for best, _, _ in self._fastest):
+            self._fastest[:] = [(seconds, schedule, Rewritten(scheduled, function))]
+        return function, replace(priced, device_s=seconds, device=parts)
 
     def measure(
         self,

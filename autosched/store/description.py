@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from autosched.store.schema import StoredFile
+from autosched.store.trial import Parameters
 
 DESCRIPTION = "schedule.json"
 
@@ -33,6 +34,8 @@ class ComputeDescription(BaseModel):
     sharing: list[InputSharing]
     combine: str | None
     unroll: dict[str, int] = {}
+    decisions: Parameters = {}
+    """Those of its kernel that have no key of their own."""
     fused: list[str] = []
     same_as: str | None = None
     label: str | None = None

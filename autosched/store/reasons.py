@@ -51,11 +51,12 @@ def reasons(summary: Summary) -> Iterator[str]:
     if best.limited_by:
         yield f"It is limited by {_LIMITS[best.limited_by]}."
     if (why := summary.why) and parts["kernel_s"]:
-        split = (f"{word} {format_time(why.kernel[f'{key}_s'])}" for key, word in _KERNEL.items())
+        times = ((word, why.kernel[f"{key}_s"]) for key, word in _KERNEL.items())
+        split = (f"{word} {format_time(seconds)}" for word, seconds in times if seconds)
         yield f"Its kernel time: {', '.join(split)}."
         operations = f"{why.operations.per_s / 1e9:.3g} G operations/s{_of_peak(why.operations)}"
         moved = f"{format_bytes(why.dma_bytes.per_s)}/s by DMA{_of_peak(why.dma_bytes)}"
-        yield f"A call does {operations}, and {moved}."
+        yield f"A call does {operations}{f', and {moved}' if why.dma_bytes.count else ''}."
     if why and why.set_back:
         (choice, seconds), *others = why.set_back.items()
         more = "".join(

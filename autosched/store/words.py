@@ -55,6 +55,7 @@ def _compute(title: str, compute: ComputeDescription) -> list[str]:
         notes.append(
             f"unrolled {', '.join(f'{n} x{factor}' for n, factor in compute.unroll.items())}"
         )
+    notes += [f"{name} {option}" for name, option in compute.decisions.items()]
     notes += [f"{operand.name} is shared" for operand in compute.sharing if operand.level]
     if compute.combine:
         notes.append(f"partials of {compute.combine} are combined on the device")

@@ -1,4 +1,4 @@
-"""The trips of a loop that data ends come from the config, from inputs, or from sizes."""
+"""The trips of a data-dependent loop come from the config, from inputs, or from sizes."""
 
 import numpy as np
 import pytest

@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import UnitAttr
 
 import autosched
 from autosched import Schedule
-from autosched.computer import machine
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.errors import VerificationError

@@ -18,7 +18,7 @@ def test_a_front_of_two_other_measures(tmp_path, monkeypatch, caplog):
         return replace(priced, command_s=priced.occupancy)
 
     def estimate(self, plans):
-        return Estimate((*DeviceTime(self.model).estimate(plans).times, 1), {})
+        return Estimate((*DeviceTime(self.machine).estimate(plans).times, 1), {})
 
     monkeypatch.setitem(MEASURES, "both", ("device_s", "command_s"))
     declared = {"measure": measure, "estimate": estimate, "timed": None, "executes": False}

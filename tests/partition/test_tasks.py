@@ -48,7 +48,7 @@ def test_equal_tasks_are_tuned_once_and_the_whole_is_verified(tmp_path, config, 
 def test_constants_are_resident_as_far_as_they_fit(config, memory, left_out):
     loaded = load_config(config, {"target.dpu.memory": memory})
     function = partition(
-        load_workload(loaded).function, 8, loaded.machine, loaded.space, WallTime(None)
+        load_workload(loaded).function, 8, loaded.space, WallTime(loaded.machine)
     ).function
     marks = [("cnm.resident" in marks.data) for marks in function.arg_attrs]
     assert [n for n, is_resident in enumerate(marks) if not is_resident] == [0, *left_out]
@@ -65,9 +65,7 @@ def test_a_task_is_not_fused_across_a_host_op_that_forbids_it(tmp_path, copy):
         func.func @f(%a: !m, %b: !m, %t: !m, %d: !m) {{ {layer * 2} return }}"""
     )
     loaded = load_config({"workload": {"file": str(tmp_path / "f.mlir")}, "target": "tiny"}, {})
-    (task,) = partition(
-        load_workload(loaded).function, 0, loaded.machine, loaded.space, objective_of(loaded)
-    ).tasks
+    (task,) = partition(load_workload(loaded).function, 0, loaded.space, objective_of(loaded)).tasks
     _, schedule = task.space.candidate(task.space.baseline())
     assert len(task.instances) == 2 and "fuse" not in str(schedule)
 

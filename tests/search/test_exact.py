@@ -32,7 +32,7 @@ def search(function, config, seconds=60):
     def estimate(point):
         return objective.estimate(space.plans(point)).times[0]
 
-    return space, estimate, optimum_of(space, objective.model, Effort(seconds))
+    return space, estimate, optimum_of(space, objective.machine, Effort(seconds))
 
 
 def best_time(config):

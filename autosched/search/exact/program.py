@@ -83,7 +83,8 @@ class _ProgramSearch:
     def best_points(self) -> list[Parameters]:
         points, prices = list[Parameters](), self.sequences.prices
         for point in map(self._point, sorted(prices, key=prices.__getitem__)):
-            points += [point] * (point not in points)
+            if point not in points:
+                points.append(point)
             if len(points) == FEW:
                 break
         return points

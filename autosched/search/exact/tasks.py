@@ -22,7 +22,7 @@ _log = logging.getLogger("autosched")
 def optima_of(
     tasks: Sequence[Task],
     weights: Mapping[str, float],
-    model: Machine,
+    machine: Machine,
     timeout: float | None,
 ) -> dict[str, Optimum]:
     """Search each task, with more effort for those of more weight.
@@ -32,12 +32,12 @@ def optima_of(
     has_several = any(task.space.has_several for task in tasks)
     efforts = efforts_for([weights[task.name] for task in tasks], has_several, timeout)
     if len(tasks) < _FEWEST_FOR_WORKERS:
-        return {task.name: _search(tasks, n, model, efforts[n]) for n, task in enumerate(tasks)}
+        return {task.name: _search(tasks, n, machine, efforts[n]) for n, task in enumerate(tasks)}
     found: dict[int, Optimum] = {}
 
     def search(worker: Worker, number: int) -> None:
         try:
-            found[number] = worker.call(_search, number, model, efforts[number])
+            found[number] = worker.call(_search, number, machine, efforts[number])
         except WorkerError as error:
             _log.warning("task %s keeps its baseline: %s", tasks[number].name, error)
 
@@ -47,5 +47,5 @@ def optima_of(
     return {tasks[number].name: found[number] for number in sorted(found)}
 
 
-def _search(tasks: Sequence[Task], number: int, model: Machine, effort: Effort) -> Optimum:
-    return optimum_of(tasks[number].space, model, effort)
+def _search(tasks: Sequence[Task], number: int, machine: Machine, effort: Effort) -> Optimum:
+    return optimum_of(tasks[number].space, machine, effort)

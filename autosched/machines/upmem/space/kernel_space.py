@@ -53,7 +53,7 @@ class StagingSpace(KernelSpace):
         extents = tuple(model.extent for model in summary.classes)
         self._code = compile_body(self._largest_body(None, extents, ()), target)
         self._stack = stack_bytes(summary.values, self._code)
-        may_unroll = "unroll" in space.allow and target.costs is not None
+        may_unroll = "unroll" in space.allow and machine.has_costs
         self._unroller = Unroller(machine) if may_unroll else None
         self._unrolling = cache(self._unrolling)
         self._tiling = lru_cache(maxsize=4096)(self._tiling)
