@@ -25,7 +25,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
 
 
 def setting() -> str:
-    return f"{this_computer()}, one BLAS thread, Python {platform.python_version()}, xDSL {version('xdsl')}"
+    versions = f"Python {platform.python_version()}, xDSL {version('xdsl')}"
+    return f"{this_computer()}, one BLAS thread, {versions}"
 
 
 def publish(script: str, title: str, *sections: str) -> None:

@@ -1,5 +1,6 @@
 """The commands that help to write a config."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -10,8 +11,7 @@ from autosched.errors import InputError, cause
 from autosched.files import write_output
 from autosched.formatting import format_bytes
 
-_SCHEMA = Path(__file__).parents[1] / "config" / "config.schema.json"
-_TEMPLATE = _SCHEMA.with_name("template.yaml")
+_TEMPLATE = Path(__file__).parents[1] / "config" / "template.yaml"
 _SCHEMA_COPY = "autosched.schema.json"
 """The name by which the template finds it."""
 
@@ -29,14 +29,20 @@ def init(file: Path) -> None:
     except OSError as error:
         raise InputError(f"{file}: cannot write it: {cause(error)}") from None
     if not (copy := file.with_name(_SCHEMA_COPY)).exists():
-        write_output(copy, _SCHEMA.read_bytes())
+        write_output(copy, _schema_text())
     click.echo(f"Wrote {file}. Next: autosched tune {shlex.quote(str(file))}")
 
 
 @click.command()
 def schema() -> None:
     """Print the JSON Schema of a config."""
-    click.echo(_SCHEMA.read_text(), nl=False)
+    click.echo(_schema_text(), nl=False)
+
+
+def _schema_text() -> str:
+    from autosched.config.schema import schema
+
+    return json.dumps(schema(), indent=1) + "\n"
 
 
 @click.command("list")

@@ -1,11 +1,6 @@
-"""The JSON Schema of a config, for editors.
+"""The JSON Schema of a config, for editors."""
 
-`python -m autosched.config.schema` rewrites `config.schema.json`, which is what users get.
-"""
-
-import json
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from pydantic.json_schema import models_json_schema
@@ -199,8 +194,3 @@ def schema() -> Schema:
         "title": "autosched config",
         "$defs": sections,
     }
-
-
-if __name__ == "__main__":
-    text = json.dumps(schema(), indent=1) + "\n"
-    Path(__file__).with_name("config.schema.json").write_text(text)

@@ -11,7 +11,6 @@ import autosched
 from autosched.cli.commands import main
 from autosched.config.config import load_config
 from autosched.config.presets import built_in_spaces
-from autosched.config.schema import schema
 from autosched.machines.registry import built_in_targets
 
 ROOT = Path(__file__).parents[2]
@@ -27,10 +26,6 @@ def validator():
     printed = json.loads(command("schema").stdout)
     jsonschema.Draft7Validator.check_schema(printed)
     return jsonschema.Draft7Validator(printed)
-
-
-def test_the_stored_schema_is_current(validator):
-    assert validator.schema == schema(), "run python -m autosched.config.schema"
 
 
 def test_the_schema_accepts_every_config_target_and_space(validator):

@@ -136,7 +136,7 @@ def check(tmp_path, monkeypatch):
 @needs_compiler
 @needs_clang
 def test_the_check_refuses_frames_that_overflow(check, monkeypatch):
-    monkeypatch.setattr(machine, "stack_of", lambda _: 48)
+    monkeypatch.setattr(chips, "stack_of", lambda _: 48)
     with pytest.raises(VerificationError, match=r"has 48 bytes of stack, and its frames take \d+"):
         check()
 
