@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith, bufferization, memref, scf
-from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.scans import store_last, totals_before
 from autosched.backend.values import Action, Frame, Value, combine, computed, extents, run_all
-from autosched.backend.vectorization import Vectorizer, absorbed_by, copied_by, factors_of
+from autosched.backend.vectorization import absorbed_by, copied_by, factors_of, width_of
 from autosched.domains.dependence import dependence_of
-from autosched.ir.analysis.access import Load, Store, accesses_of
+from autosched.ir.analysis.access import ACCESSING, Load, Store, accesses_of
 from autosched.ir.analysis.expr import Var, box, dot, exprs
 from autosched.ir.analysis.loops import (
     Loop,
@@ -50,7 +49,6 @@ class Compiler:
     storages: dict[object, tuple[int, np.dtype[Any]]] = field(default_factory=dict)
     constants: dict[object, Array] = field(default_factory=dict)
     bytes_moved: int = 0
-    vectorizer: Vectorizer = field(default_factory=Vectorizer)
 
     def block(self, block: Block, scope: Scope) -> list[Action]:
         return [action for _, actions in self.ops(block, scope) for action in actions]
@@ -64,7 +62,7 @@ class Compiler:
                 yield op, self.op(op, scope)
 
     def op(self, op: Operation, scope: Scope) -> list[Action]:
-        if isinstance(op, Load | Store | memref.CopyOp | FillOp):
+        if ACCESSING[type(op)]:
             return self._access(op, scope)
         if isinstance(op, Loop):
             return self._loop(op, scope)
@@ -140,7 +138,7 @@ class Compiler:
 
     def _loop(self, loop: Loop, scope: Scope) -> list[Action]:
         counter = var = lane = var_of(loop)
-        width = self.vectorizer.width(loop, scope.lanes)
+        width = width_of(loop, scope.lanes)
         if width == var.extent:
             return self._iterations(loop, var, scope.with_lanes([var]))
         if width > 1:

@@ -41,7 +41,8 @@ class Scope:
     repeats: int = 1
 
     def with_lanes(self, lanes: Sequence[Var]) -> "Scope":
-        return replace(self, lanes=(*self.lanes, *(lane for lane in lanes if lane.extent > 1)))
+        added = [lane for lane in lanes if lane.extent > 1]
+        return replace(self, lanes=(*self.lanes, *added)) if added else self
 
     def masked(self, condition: Value) -> "Scope":
         mask = condition if self.mask is None else combine(np.logical_and, self.mask, condition)

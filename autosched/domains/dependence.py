@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from autosched.ir.analysis.access import Access, accesses_in
 from autosched.ir.analysis.expr import Expr, Var, variables
 from autosched.ir.analysis.loops import Loop, defined_in, var_of
-from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.memo import memoized, read_only
 from autosched.ir.analysis.proofs import determined
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.kernel import by_buffer
@@ -53,13 +53,17 @@ def dependence_of(loop: Loop, scope: Operation | None = None) -> Dependence:
     With an op around a perfect nest as the scope, the answer holds wherever in that nest
     the loop is moved.
     """
+    return _dependence(loop, scope or loop)
+
+
+@memoized
+def _dependence(loop: Loop, scope: Operation) -> Dependence:
     var, reduced = var_of(loop), dict[SSAValue, Combiner]()
     scans: tuple[Scan, ...] = ()
     for buffer, accesses in by_buffer(accesses_in(loop)).items():
-        private = defined_in(buffer, loop)
-        if private or var.extent == 1 or not any(access.writes for access in accesses):
+        if var.extent == 1 or not any(access.writes for access in accesses):
             continue
-        if separates(var, accesses, scope or loop):
+        if defined_in(buffer, loop) or separates(var, accesses, scope):
             continue
         if (combiner := _common_combiner(accesses)) is not None:
             reduced[buffer] = combiner
@@ -82,6 +86,8 @@ def separates(var: Var, accesses: Sequence[Access], *scopes: Operation) -> bool:
 
 def _cover(indices: Sequence[Expr], axis: int) -> Expr:
     """One expression that can equal each index: their common terms, and a range for the rest."""
+    if all(index == indices[0] for index in indices[1:]):
+        return indices[0]
     terms = indices[0].terms.items()
     common = Expr({a: f for a, f in terms if all(index.terms.get(a) == f for index in indices)})
     rests = [index - common for index in indices]

@@ -1,13 +1,30 @@
 """Dense constants, to and from numpy arrays and the ways that MLIR files hold them."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from math import prod
 from typing import Any, cast
 
 import numpy as np
-from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr
+from xdsl.dialects.builtin import I64, BytesAttr, DenseArrayBase, DenseIntOrFPElementsAttr, i32, i64
 from xdsl.ir import Attribute
 
-from autosched.ir.dtypes import Array, dtype_of, element_of, is_float, rounded, shape_of
+from autosched.ir.dtypes import Array, Shape, dtype_of, element_of, is_float, rounded, shape_of
+
+
+@lru_cache(maxsize=4096)
+def i64_array(values: Shape) -> DenseArrayBase[I64]:
+    """Cached, because xDSL verifies each attribute that it builds."""
+    return DenseArrayBase.from_list(i64, values)
+
+
+@lru_cache(maxsize=256)
+def segment_sizes(*sizes: int) -> Mapping[str, Attribute]:
+    """The property that `Operation.create` needs for several variadic operands.
+
+    `create` takes a third of the time of an op's constructor, which works this out each time.
+    """
+    return {"operandSegmentSizes": DenseArrayBase.from_list(i32, sizes)}
 
 
 def dense(array: Array, type: Attribute) -> DenseIntOrFPElementsAttr:

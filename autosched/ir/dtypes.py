@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import builtin, func
 from xdsl.dialects.builtin import (
+    ArrayAttr,
+    IntAttr,
     IntegerType,
     MemRefType,
     NoneAttr,
@@ -174,7 +176,8 @@ def memref_type(
 ) -> MemRefType:
     """A memref type, cached because xDSL verifies each attribute that it builds."""
     layout = NoneAttr() if strides is None else StridedLayoutAttr(strides, offset)
-    return MemRefType(element, shape, layout, NoneAttr() if space is None else StringAttr(space))
+    memory_space = NoneAttr() if space is None else StringAttr(space)
+    return MemRefType.new([ArrayAttr(map(IntAttr, shape)), element, layout, memory_space])
 
 
 def space_of(type: Attribute) -> str | None:

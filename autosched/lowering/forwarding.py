@@ -21,20 +21,21 @@ def forward_buffers(function: func.FuncOp) -> None:
     Of the scatters of one array only the latest is remembered, so that its copies do not pile up.
     """
     held: dict[SSAValue, list[Transfer]] = {}
-    for op in list(function.body.block.ops):
+    effects = {op: effects_of(op) for op in function.body.block.ops}
+    for op in effects:
         if isinstance(op, ScatterOp) and _only_feeds(op):
             source = next((t for t in held.get(root_of(op.host), ()) if _holds(t, op)), None)
             if source is not None:
                 _reuse(source, op)
                 continue
-        for written in effects_of(op)[1]:
+        for written in effects[op][1]:
             held.pop(written, None)
         if isinstance(op, GatherOp) or (isinstance(op, ScatterOp) and _only_feeds(op)):
             kept = held.get(root := root_of(op.host), ())
             held[root] = [*(t for t in kept if isinstance(t, GatherOp)), op]
     read: set[SSAValue] = set()
-    for op in list(reversed(function.body.block.ops)):
-        read |= effects_of(op)[0]
+    for op in (op for op in reversed(effects) if op.parent):
+        read |= effects[op][0]
         if isinstance(op, GatherOp) and _is_forwarded(op) and root_of(op.host) not in read:
             erase(op)
 

@@ -25,12 +25,12 @@ from autosched.lowering.residency import mark_setup
 from autosched.lowering.zeroing import clear_on_device
 from autosched.passes.normalize import remove_dead_code
 
-_PRODUCTS = Kinds(arith.MuliOp)
+_PRODUCTS, _WORKGROUPS = Kinds(arith.MuliOp), Kinds(cnm.WorkgroupOp)
 
 
 def lower(function: func.FuncOp) -> None:
     """Granular ops that the user wrote are left as they are, and then so are ours."""
-    hand_lowered = any(isinstance(op, cnm.WorkgroupOp) for op in function.walk())
+    hand_lowered = _WORKGROUPS.within(function)
     for name, compute in computes_in(function).items():
         if is_on_host(compute):
             lower_on_host(compute, name)

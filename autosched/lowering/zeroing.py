@@ -10,14 +10,17 @@ from autosched.ir.analysis.expr import box, exprs
 from autosched.ir.analysis.loops import Loop, before, erase, following, loops_between, var_of
 from autosched.ir.analysis.proofs import injective
 from autosched.ir.analysis.views import root_of
+from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.cnm import GatherOp, ScatterOp, SetZeroOp
 from autosched.ir.dialect.effects import touches, writes
 from autosched.ir.dtypes import shape_of
 from autosched.ir.scalars import constant_of
 
+_FILLS = Kinds(FillOp)
+
 
 def clear_on_device(function: func.FuncOp) -> None:
-    for fill in [op for op in function.walk() if isinstance(op, FillOp)]:
+    for fill in _FILLS.within(function):
         root, value = fill.outputs[0], constant_of(fill.inputs[0])
         if root_of(root) is not root or value is None or any(value.tobytes()):
             continue

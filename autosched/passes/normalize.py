@@ -38,6 +38,7 @@ from autosched.ir.analysis.loops import (
     var_of,
 )
 from autosched.ir.analysis.views import root_of
+from autosched.ir.analysis.walking import Kinds, ops_in
 from autosched.ir.dialect.cnm import CLASSES
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Kernel, add_input, build_buffer, is_staging
@@ -45,6 +46,8 @@ from autosched.ir.dtypes import INDEX, is_shaped
 from autosched.ir.scalars import build_constant
 from autosched.ir.upstream.frameworks import BarrierOp
 from autosched.ir.upstream.syntax import AffineParallelOp
+
+_ONLY_DEFINING = Kinds(Load | memref.AllocOp | memref.AllocaOp)
 
 
 def normalize(function: Operation) -> None:
@@ -203,8 +206,8 @@ def expand_copy(op: memref.CopyOp | FillOp) -> None:
 
 
 def remove_dead_code(scope: Operation) -> None:
-    for op in list(scope.walk(reverse=True, region_first=True)):
-        removable = is_pure(op) or isinstance(op, Load | memref.AllocOp | memref.AllocaOp)
+    for op in reversed(ops_in(scope)):
+        removable = _ONLY_DEFINING[type(op)] or is_pure(op)
         if removable and all(result.first_use is None for result in op.results):
             erase(op)
 

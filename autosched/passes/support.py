@@ -111,7 +111,8 @@ def _check_access(op: Operation) -> None:
         layout = layout_of(op.results[0])
         points = exprs(box("view", layout.shape))
         if isinstance(op, memref.SubviewOp) and not guarded:
-            at, steps, kept = slices_of(op)
+            offsets, steps, kept = slices_of(op)
+            at = list(offsets)
             for axis, point in zip(kept, points, strict=True):
                 at[axis] += point * steps[axis]
             verifiers.check_bounds(op.source, at)

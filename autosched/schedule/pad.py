@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import DenseArrayBase, i1, i64
+from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.classes import names_in
@@ -27,6 +27,7 @@ from autosched.ir.analysis.loops import (
     var_of,
 )
 from autosched.ir.analysis.views import Layout
+from autosched.ir.dense import i64_array
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.cnm import UNPADDED
@@ -163,7 +164,7 @@ def _pad_operand(
     shape, points = tuple(axis.size for axis in axes), [axis.var for axis in axes]
     padded = build_buffer(before(compute), element_of(operand.host.type), shape, "padded")
     assert isinstance(padded.owner, Operation)
-    padded.owner.attributes[UNPADDED] = DenseArrayBase.from_list(i64, [v.extent for v in points])
+    padded.owner.attributes[UNPADDED] = i64_array(tuple(var.extent for var in points))
     real = prod(axis.var.extent for axis in trailing)
     if not (operand.is_output and is_overwritten(accesses, real, compute)):
         _copy_in(before(compute), operand.host, source, padded, axes)

@@ -22,7 +22,8 @@ class PrefixCache:
     def __init__(self, function: func.FuncOp) -> None:
         self._function, self._original = function, list(computes_in(function))
         self._snapshots = OrderedDict[tuple[Entry, ...], func.FuncOp]()
-        self._earlier = deque[tuple[Entry, ...]](maxlen=_MOST_REMEMBERED)
+        self._earlier = deque[list[int]](maxlen=_MOST_REMEMBERED)
+        """The hash of each step, which is enough to choose where a snapshot pays."""
 
     def apply(self, schedule: Schedule) -> func.FuncOp:
         """Return what `apply_schedule` does."""
@@ -32,8 +33,9 @@ class PrefixCache:
         if done:
             self._snapshots.move_to_end(prefix)
         function = self._snapshots.get(prefix, self._function).clone()
-        shared = max((_common_length(entries, other) for other in self._earlier), default=0)
-        self._earlier.append(entries)
+        hashes = list(map(hash, entries))
+        shared = max((_common_length(hashes, other) for other in self._earlier), default=0)
+        self._earlier.append(hashes)
         if shared >= done + _WORTH_A_COPY:
             apply_entries(function, entries[done:shared], self._original, done + 1)
             self._snapshots[entries[:shared]], done = function.clone(), shared
@@ -44,5 +46,5 @@ class PrefixCache:
         return function
 
 
-def _common_length(first: tuple[Entry, ...], second: tuple[Entry, ...]) -> int:
+def _common_length(first: list[int], second: list[int]) -> int:
     return len(list(takewhile(bool, map(eq, first, second))))

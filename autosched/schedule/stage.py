@@ -31,6 +31,7 @@ from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import (
     Allocation,
     accesses_to,
+    accessors_of,
     build_local,
     by_buffer,
     computes_from_memory,
@@ -140,10 +141,10 @@ def _tile_of(accesses: Sequence[Access], scope: Operation) -> Footprint:
 def _hoisted(scope: Operation, tile: Footprint, buffer: SSAValue) -> tuple[Operation, Operation]:
     """The first and the last op of the longest stretch for which one tile serves."""
     ops = statements(scope.regions[0].block)
-    first, last, count = ops[0], ops[-1], len(accesses_to(buffer, scope))
+    first, last, count = ops[0], ops[-1], len(accessors_of(buffer, scope))
     loop: Operation | None = scope
     while isinstance(loop, Loop) and var_of(loop) not in variables(tile.offsets):
-        if defined_in(buffer, loop) or len(accesses_to(buffer, loop)) > count:
+        if defined_in(buffer, loop) or len(accessors_of(buffer, loop)) > count:
             break
         first = last = loop
         loop = loop.parent_op()

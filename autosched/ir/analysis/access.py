@@ -6,17 +6,17 @@ from math import gcd
 
 from xdsl.builder import Builder
 from xdsl.dialects import affine, memref
-from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr
 from xdsl.dialects.linalg.ops import FillOp
-from xdsl.ir import Operation, SSAValue
-from xdsl.traits import IsTerminator
+from xdsl.ir import Attribute, Operation, SSAValue
 
-from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs, from_map, to_map, variables
-from autosched.ir.analysis.loops import before, build_index, erase, indices_of, value_of
+from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs, from_map
+from autosched.ir.analysis.loops import as_map, before, build_index, erase, indices_of
 from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.proofs import within
 from autosched.ir.analysis.views import View, kept_axes, layout_of, root_of, slices_of
 from autosched.ir.analysis.walking import Kinds
+from autosched.ir.dense import i64_array, segment_sizes
 from autosched.ir.dtypes import (
     Shape,
     element_of,
@@ -30,6 +30,7 @@ from autosched.ir.upstream.syntax import CopyOp
 
 Load = memref.LoadOp | affine.LoadOp
 Store = memref.StoreOp | affine.StoreOp
+LOADS, STORES = Kinds(Load), Kinds(Store)
 ACCESSING = Kinds(Load | Store | memref.CopyOp | FillOp)
 
 
@@ -63,18 +64,15 @@ def accesses_of(op: Operation) -> list[Access]:
     """What the op itself reads and writes. A copy gives its source, then its destination."""
     if not ACCESSING[type(op)]:
         return []
-    match op:
-        case memref.LoadOp() | memref.StoreOp():
-            return [_access(op, isinstance(op, Store), op.memref, indices_of(op.indices))]
-        case affine.LoadOp() | affine.StoreOp():
-            indices = from_map(op.map.data, indices_of(op.indices))
-            return [_access(op, isinstance(op, Store), op.memref, indices)]
-        case memref.CopyOp():
-            return [_whole(op, False, op.source), _whole(op, True, op.destination)]
-        case FillOp():
-            return [_whole(op, True, op.outputs[0])]
-        case _:
-            return []
+    writes = STORES[type(op)]
+    if not (writes or LOADS[type(op)]):
+        *sources, target = (x for x in op.operands if is_shaped(x.type))
+        return [*(_whole(op, False, source) for source in sources), _whole(op, True, target)]
+    view, *values = tuple(op.operands)[writes:]
+    indices = indices_of(values)
+    if isinstance(affine_map := op.properties.get("map"), AffineMapAttr):
+        indices = from_map(affine_map.data, indices)
+    return [_access(op, writes, view, indices)]
 
 
 def accesses_in(scope: Operation) -> list[Access]:
@@ -86,8 +84,10 @@ def buffers_of(op: Operation) -> list[tuple[SSAValue, bool]]:
     """The buffer of each access of an op, and whether it is written. It finds no addresses."""
     if not ACCESSING[type(op)]:
         return []
-    if isinstance(op, Load | Store):
-        return [(root_of(op.memref), isinstance(op, Store))]
+    if LOADS[type(op)]:
+        return [(root_of(op.operands[0]), False)]
+    if STORES[type(op)]:
+        return [(root_of(op.operands[1]), True)]
     *sources, target = op.operands
     return [(root_of(x), False) for x in sources if is_shaped(x.type)] + [(root_of(target), True)]
 
@@ -103,11 +103,12 @@ def _access(
     layout = layout_of(view)
     address = layout.address(at)
     in_view = None if view is layout.root or points else (view, at)
-    while isinstance(subview := view.owner, memref.SubviewOp):
-        offsets, steps, kept = slices_of(subview)
+    while view is not layout.root and isinstance(subview := view.owner, memref.SubviewOp):
+        starts, steps, kept = slices_of(subview)
+        offsets = list(starts)
         for axis, index in zip(kept, at, strict=True):
             offsets[axis] += index * steps[axis]
-        view, at = subview.source, offsets
+        view, at = subview.operands[0], offsets
     if view is not layout.root:
         shape = shape_of(layout.root.type)
         digits = [address // stride for stride in row_major(shape)]
@@ -167,27 +168,27 @@ def footprint(accesses: Sequence[Access], is_outer: Callable[[Var], bool]) -> Fo
 
 
 def build_load(builder: Builder, buffer: SSAValue, indices: Sequence[Expr]) -> SSAValue:
-    if _needs_map(indices):
-        return builder.insert(affine.LoadOp(buffer, *_as_map(indices))).result
-    values = [build_index(builder, index) for index in indices]
-    return builder.insert(memref.LoadOp.get(buffer, values)).res
+    values, properties = _addressing(builder, indices)
+    load = (affine.LoadOp if properties else memref.LoadOp).create(
+        operands=[buffer, *values], result_types=[element_of(buffer.type)], properties=properties
+    )
+    return builder.insert(load).results[0]
 
 
 def build_store(builder: Builder, value: SSAValue, buffer: SSAValue, at: Sequence[Expr]) -> None:
-    if _needs_map(at):
-        builder.insert(affine.StoreOp(value, buffer, *_as_map(at)))
-    else:
-        builder.insert(memref.StoreOp.get(value, buffer, [build_index(builder, i) for i in at]))
+    values, properties = _addressing(builder, at)
+    kind = affine.StoreOp if properties else memref.StoreOp
+    builder.insert(kind.create(operands=[value, buffer, *values], properties=properties))
 
 
-def _needs_map(indices: Sequence[Expr]) -> bool:
+def _addressing(
+    builder: Builder, indices: Sequence[Expr]
+) -> tuple[list[SSAValue], dict[str, Attribute]]:
+    """The operands of a load or a store, and its map if the indices need one and allow it."""
     computed = any(not isinstance(index.atom, Var) for index in indices)
-    return computed and all(index.bounded for index in indices)
-
-
-def _as_map(indices: Sequence[Expr]) -> tuple[list[SSAValue], AffineMapAttr]:
-    used = variables(indices)
-    return list(map(value_of, used)), AffineMapAttr(to_map(indices, used))
+    if computed and all(index.bounded for index in indices):
+        return as_map(indices)
+    return [build_index(builder, index) for index in indices], {}
 
 
 def build_subview(
@@ -216,8 +217,18 @@ def build_subview(
         None if any(offset.terms for offset in offsets) else start.constant,
         space_of(buffer.type),
     )
-    starts = [build_index(builder, o) if o.terms else o.constant for o in offsets]
-    return builder.insert(memref.SubviewOp.get(buffer, starts, sizes, steps, result)).result
+    starts = [build_index(builder, offset) for offset in offsets if offset.terms]
+    static = tuple(DYNAMIC_INDEX if offset.terms else offset.constant for offset in offsets)
+    properties = {
+        "static_offsets": i64_array(static),
+        "static_sizes": i64_array(tuple(sizes)),
+        "static_strides": i64_array(tuple(steps)),
+        **segment_sizes(1, len(starts), 0, 0),
+    }
+    subview = memref.SubviewOp.create(
+        operands=[buffer, *starts], result_types=[result], properties=properties
+    )
+    return builder.insert(subview).result
 
 
 def redirect(access: Access, buffer: SSAValue, indices: Sequence[Expr]) -> None:
@@ -241,7 +252,7 @@ def redirect(access: Access, buffer: SSAValue, indices: Sequence[Expr]) -> None:
 
 
 def build_copy(builder: Builder, source: SSAValue, destination: SSAValue) -> None:
-    builder.insert(CopyOp(source, destination))
+    builder.insert(CopyOp.create(operands=[source, destination]))
 
 
 _ADDRESSING = Kinds(affine.ApplyOp | View)
@@ -249,8 +260,7 @@ _ADDRESSING = Kinds(affine.ApplyOp | View)
 
 def is_pure(op: Operation) -> bool:
     """Whether the op only computes its results from its operands."""
-    arithmetic = op.dialect_name() in ("arith", "math") or _ADDRESSING[type(op)]
-    return arithmetic and not op.has_trait(IsTerminator)
+    return _ADDRESSING[type(op)] or op.name.startswith(("arith.", "math."))
 
 
 def erase_unused(value: SSAValue) -> None:

@@ -69,6 +69,10 @@ class Division(NamedTuple):
         return self.divisor - 1 if self.kind == "mod" else self.dividend.high // self.divisor
 
     @property
+    def bounded(self) -> bool:
+        return self.dividend.bounded
+
+    @property
     def expr(self) -> Expr:
         return Expr({self: 1})
 
@@ -83,16 +87,24 @@ Atom = Var | Division
 class Expr:
     """A constant plus multiples of atoms. Immutable; equal forms compare equal."""
 
-    __slots__ = ("_hash", "constant", "terms")
+    __slots__ = ("_hash", "_vars", "bounded", "constant", "high", "low", "terms")
 
     def __init__(self, terms: Mapping[Atom, int] | None = None, constant: int = 0) -> None:
-        self.terms: dict[Atom, int] = {}
+        self.terms: dict[Atom, int] = dict(terms) if terms else {}
+        least, most, self.bounded = 0, 0, True
         for atom, factor in terms.items() if terms else ():
-            if atom.low == atom.high:
-                constant += factor * atom.low
-            elif factor:
-                self.terms[atom] = factor
-        self.constant, self._hash = constant, 0
+            low, high = atom.low * factor, atom.high * factor
+            if low == high:
+                constant += low
+                del self.terms[atom]
+                continue
+            if low > high:
+                low, high = high, low
+            least, most = least + low, most + high
+            self.bounded &= atom.bounded
+        self.constant, self.low, self.high = constant, constant + least, constant + most
+        self._hash = 0
+        self._vars: tuple[Var, ...] | None = None
 
     @staticmethod
     def of(value: Expr | int) -> Expr:
@@ -111,20 +123,13 @@ class Expr:
         return f"Expr({self.terms}, {self.constant})"
 
     @property
-    def low(self) -> int:
-        return self.constant + sum(f * (a.low if f > 0 else a.high) for a, f in self.terms.items())
-
-    @property
-    def high(self) -> int:
-        return self.constant + sum(f * (a.high if f > 0 else a.low) for a, f in self.terms.items())
-
-    @property
     def vars(self) -> tuple[Var, ...]:
-        return tuple(dict.fromkeys(var for atom in self.terms for var in atom.vars))
-
-    @property
-    def bounded(self) -> bool:
-        return all(var.bounded for var in self.vars)
+        if self._vars is None:
+            found: Any = self.terms
+            if Division in map(type, found):
+                found = dict.fromkeys(var for atom in found for var in atom.vars)
+            self._vars = tuple(found)
+        return self._vars
 
     @property
     def atom(self) -> Atom | None:
@@ -136,6 +141,8 @@ class Expr:
     def __add__(self, other: Expr | int) -> Expr:
         if isinstance(other, int):
             return Expr(self.terms, self.constant + other) if other else self
+        if not (self.terms and other.terms):
+            return self + other.constant if self.terms else other + self.constant
         terms = dict(self.terms)
         for atom, factor in other.terms.items():
             terms[atom] = terms.get(atom, 0) + factor
@@ -199,6 +206,8 @@ class Expr:
     def substitute(self, values: Mapping[Var, Expr]) -> Expr:
         if Division in map(type, self.terms):
             return Expr.of(self.evaluate(lambda var: values.get(var, var.expr))).recombined()
+        if not (values and self.terms):
+            return self
         terms, constant = dict[Atom, int](), self.constant
         for var, factor in self.terms.items():
             value = values.get(var)  # pyright: ignore[reportArgumentType]
@@ -334,18 +343,35 @@ def _combine(kind: AffineBinaryOpKind, left: Expr, right: Expr) -> Expr:
 
 
 def to_map(results: Iterable[Expr], dims: Sequence[Var], symbols: Sequence[Var] = ()) -> AffineMap:
-    names = {var: AffineExpr.dimension(i) for i, var in enumerate(dims)}
-    names |= {var: AffineExpr.symbol(i) for i, var in enumerate(symbols)}
+    positions = {var: position for position, var in enumerate((*dims, *symbols))}
 
-    def convert(expr: Expr) -> AffineExpr:
-        total = AffineExpr.constant(0)
-        for atom, factor in sorted(expr.terms.items(), key=lambda term: -abs(term[1])):
-            if isinstance(atom, Var):
-                total += names[atom] * factor
-            elif atom.kind == "mod":
-                total += convert(atom.dividend) % atom.divisor * factor
-            else:
-                total += convert(atom.dividend) // atom.divisor * factor
-        return total + expr.constant
+    def form(expr: Expr) -> _Form:
+        return expr.constant, tuple(
+            (factor, positions[x] if isinstance(x, Var) else (x.kind, form(x.dividend), x.divisor))
+            for x, factor in expr.terms.items()
+        )
 
-    return AffineMap(len(dims), len(symbols), tuple(map(convert, results)))
+    return _map_of(tuple(map(form, results)), len(dims), len(symbols))
+
+
+_Form = tuple[int, tuple[tuple[int, "int | tuple[str, _Form, int]"], ...]]
+"""A constant and terms, with positions for variables, so that it recurs among candidates."""
+
+
+@lru_cache(maxsize=4096)
+def _map_of(results: tuple[_Form, ...], dims: int, symbols: int) -> AffineMap:
+    names = [*map(AffineExpr.dimension, range(dims)), *map(AffineExpr.symbol, range(symbols))]
+
+    def convert(form: _Form) -> AffineExpr:
+        total, (constant, terms) = AffineExpr.constant(0), form
+        for factor, atom in sorted(terms, key=lambda term: -abs(term[0])):
+            match atom:
+                case "mod", dividend, divisor:
+                    total += convert(dividend) % divisor * factor
+                case _, dividend, divisor:
+                    total += convert(dividend) // divisor * factor
+                case _:
+                    total += names[atom] * factor
+        return total + constant
+
+    return AffineMap(dims, symbols, tuple(map(convert, results)))

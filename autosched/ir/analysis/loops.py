@@ -1,16 +1,17 @@
 """Reading loops and index arithmetic as `Expr`, and building them from it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from math import gcd
 from typing import cast
 
 from xdsl.builder import Builder
 from xdsl.dialects import affine, arith, scf
 from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, StringAttr, i32, i64
-from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from autosched.ir.analysis.expr import Expr, Var, from_map, to_map
+from autosched.ir.analysis.expr import Expr, Var, from_map, to_map, variables
 from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dtypes import INDEX
@@ -212,17 +213,31 @@ def build_index(builder: Builder, index: Expr) -> SSAValue:
         return value_of(index.atom)
     if not index.terms:
         return builder.insert(arith.ConstantOp(IntegerAttr(index.constant, INDEX))).result
-    affine_map = AffineMapAttr(to_map([index], index.vars))
-    return builder.insert(affine.ApplyOp(list(map(value_of, index.vars)), affine_map)).result
+    operands, properties = as_map([index])
+    apply = affine.ApplyOp.create(operands=operands, result_types=[INDEX], properties=properties)
+    return builder.insert(apply).result
+
+
+def as_map(indices: Sequence[Expr]) -> tuple[list[SSAValue], dict[str, Attribute]]:
+    """The operands and the properties with which an affine op computes these indices."""
+    used = variables(indices)
+    return list(map(value_of, used)), {"map": AffineMapAttr(to_map(indices, used))}
 
 
 def build_loop(builder: Builder, count: int, parallel: bool, name: str | None) -> Loop:
     """An empty loop from 0 to `count`."""
-    body = Region(Block([affine.YieldOp.get()], arg_types=[INDEX]))
+    body = Region(Block([affine.YieldOp.create()], arg_types=[INDEX]))
     body.block.args[0].name_hint = name
+    empty = _empty_loop(count, parallel)
+    return builder.insert(empty.create(properties=empty.properties, regions=[body]))
+
+
+@lru_cache(maxsize=4096)
+def _empty_loop(count: int, parallel: bool) -> Loop:
+    """Loops share its properties, which take longer to build than the rest of a loop."""
     if parallel:
-        return builder.insert(AffineParallelOp.get([0], [count], [1], body))
-    return builder.insert(affine.ForOp.from_region([], [], [], [], 0, count, body))
+        return AffineParallelOp.get([0], [count], [1], Region())
+    return affine.ForOp.from_region([], [], [], [], 0, count, Region())
 
 
 def inside(loop: Loop) -> Builder:

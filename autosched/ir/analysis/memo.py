@@ -4,13 +4,14 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any, TypeVar, TypeVarTuple
 
-Key = TypeVar("Key", bound=Hashable)
-Result = TypeVar("Result")
+_Subjects = TypeVarTuple("_Subjects")
+_T = TypeVar("_T")
 
 Analyses = dict[tuple[object, Hashable], Any]
 
+_UNKNOWN: Any = object()
 _KNOWN: ContextVar[Analyses | None] = ContextVar("known", default=None)
 
 
@@ -28,15 +29,15 @@ def read_only(earlier: Analyses | None = None) -> Iterator[None]:
         _KNOWN.reset(token)
 
 
-def memoized(analysis: Callable[[Key], Result]) -> Callable[[Key], Result]:
+def memoized(analysis: Callable[[*_Subjects], _T]) -> Callable[[*_Subjects], _T]:
     """Under `read_only`, analyse each op or value once. Callers must not change the result."""
 
     @wraps(analysis)
-    def remembering(subject: Key) -> Result:
+    def remembering(*subjects: *_Subjects) -> _T:
         if (known := _KNOWN.get()) is None:
-            return analysis(subject)
-        if (key := (analysis, subject)) not in known:
-            known[key] = analysis(subject)
-        return known[key]
+            return analysis(*subjects)
+        if (found := known.get(key := (analysis, subjects), _UNKNOWN)) is _UNKNOWN:
+            found = known[key] = analysis(*subjects)
+        return found
 
     return remembering

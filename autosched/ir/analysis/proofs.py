@@ -65,8 +65,7 @@ def escape(index: Expr, extent: int) -> int | None:
     if not index.bounded:
         return None
     low, high = index.low, index.high
-    inexact = any(isinstance(atom, Division) for atom in index.terms)
-    if (low < 0 or high >= extent) and inexact and listable(index.vars):
+    if (low < 0 or high >= extent) and Division in map(type, index.terms) and listable(index.vars):
         values = tabulate(index, index.vars)
         low, high = int(values.min()), int(values.max())
     return low if low < 0 else high if high >= extent else None

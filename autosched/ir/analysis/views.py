@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import accumulate
 from math import prod
 from operator import mul
@@ -11,10 +12,8 @@ from xdsl.builder import Builder
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
-    I64,
     AffineMapAttr,
     ArrayAttr,
-    DenseArrayBase,
     IntegerAttr,
     i64,
 )
@@ -85,8 +84,8 @@ def layout_of(value: SSAValue) -> Layout:
             strides = tuple(source.strides[axis] * steps[axis] for axis in kept)
             return Layout(source.root, source.address(offsets), shape, strides)
         case memref.ReinterpretCastOp():
-            (offset,) = _mixed(op.static_offsets, op.offsets)
-            return Layout(source.root, offset, shape, _constants(op.static_strides, op.strides))
+            (offset,), _, strides = _slices(op)
+            return Layout(source.root, offset, shape, _constants(strides))
         case TransposeOp():
             source = replace(
                 source,
@@ -94,7 +93,7 @@ def layout_of(value: SSAValue) -> Layout:
                 strides=tuple(source.strides[axis] for axis in op.order),
             )
         case memref.ExpandShapeOp() | memref.CollapseShapeOp():
-            return replace(source, shape=shape, strides=_reshaped(source, shape))
+            return Layout(source.root, source.offset, shape, _reshaped(source, shape))
         case _:
             pass
     if source.shape != shape:
@@ -102,27 +101,31 @@ def layout_of(value: SSAValue) -> Layout:
     return source
 
 
-def _mixed(static: DenseArrayBase[I64], dynamic: Sequence[SSAValue]) -> list[Expr]:
-    values = iter(dynamic)
-    entries = map(int, static.get_values())
-    return [index_of(next(values)) if n == DYNAMIC_INDEX else Expr.of(n) for n in entries]
+def _slices(op: memref.SubviewOp | memref.ReinterpretCastOp) -> list[tuple[Expr, ...]]:
+    """A view's offsets, sizes and strides, whose dynamic entries are its operands in order."""
+    _, *dynamic = op.operands
+    values = map(index_of, dynamic)
+    return [
+        tuple(next(values) if n == DYNAMIC_INDEX else Expr(None, n) for n in static.get_values())
+        for static in (op.static_offsets, op.static_sizes, op.static_strides)
+    ]
 
 
-def _constants(static: DenseArrayBase[I64], dynamic: Sequence[SSAValue]) -> Shape:
-    values = _mixed(static, dynamic)
+def _constants(values: Sequence[Expr]) -> Shape:
     if any(value.terms for value in values):
         raise ValueError("sizes and strides must be constants")
     return tuple(value.constant for value in values)
 
 
-def slices_of(op: memref.SubviewOp) -> tuple[list[Expr], Shape, list[int]]:
+@memoized
+def slices_of(op: memref.SubviewOp) -> tuple[Sequence[Expr], Shape, list[int]]:
     """A subview's offset and step on each axis of its source, and the axes that it keeps."""
-    sizes = _constants(op.static_sizes, op.sizes)
-    rank = len(shape_of(op.source.type))
-    if {len(sizes), len(op.static_offsets), len(op.static_strides)} != {rank}:
-        raise ValueError(f"{op.source.type} takes {rank} offsets, sizes and strides")
-    kept = kept_axes(sizes, shape_of(op.result.type))
-    return _mixed(op.static_offsets, op.offsets), _constants(op.static_strides, op.strides), kept
+    offsets, sizes, steps = _slices(op)
+    extents, source = _constants(sizes), op.operands[0].type
+    if {len(offsets), len(sizes), len(steps)} != {rank := len(shape_of(source))}:
+        raise ValueError(f"{source} takes {rank} offsets, sizes and strides")
+    kept = kept_axes(extents, shape_of(op.results[0].type))
+    return offsets, _constants(steps), kept
 
 
 def kept_axes(sizes: Sequence[int], shape: Shape) -> list[int]:
@@ -216,6 +219,7 @@ def reshape(builder: Builder, source: SSAValue, shape: Shape) -> SSAValue:
     return reshape(builder, reshape(builder, source, (prod(shape),)), shape)
 
 
+@lru_cache(maxsize=4096)
 def reassociation(coarse: Shape, fine: Shape) -> ArrayAttr[ArrayAttr[IntegerAttr]] | None:
     """The axes of `fine` that make up each axis of `coarse`, if they line up."""
     sizes = list(accumulate(fine, mul))

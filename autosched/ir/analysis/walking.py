@@ -33,5 +33,12 @@ class Kinds(dict[type, bool]):
         for region in op.regions:
             inner = region.first_block and region.first_block.first_op
             while inner is not None:
-                self._collect(inner, found)
+                if inner.regions:
+                    self._collect(inner, found)
+                elif self[type(inner)]:
+                    found.append(inner)
                 inner = inner.next_op
+
+
+ops_in = Kinds(Operation).within
+"""What `list(scope.walk())` gives."""

@@ -15,7 +15,6 @@ from xdsl.dialects.builtin import (
     IndexType,
     StringAttr,
     TensorType,
-    i32,
     i64,
 )
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -38,6 +37,7 @@ from autosched.ir.analysis.expr import Expr, Var, exprs, from_map, to_map, varia
 from autosched.ir.analysis.loops import ancestors, indices_of, value_of
 from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.views import Layout, layout_of
+from autosched.ir.dense import i64_array, segment_sizes
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.buffers import dims_of, parse_hierarchy
 from autosched.ir.dialect.cnm import CLASSES, SHAPED, TerminatorOp, parse_symbols, print_symbols
@@ -143,14 +143,13 @@ class ComputeOp(IRDLOperation):
         used = variables(index for operand in operands for index in operand.indices)
         symbols = [var for var in used if var not in dims]
         outputs = sum(operand.is_output for operand in operands)
-        segments = [len(symbols), len(operands) - outputs, outputs]
         previous = list(self.operands)
         self.operands = [*map(value_of, symbols), *(operand.host for operand in operands)]
-        self.properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, segments)
-        self.extents = DenseArrayBase.from_list(i64, hierarchy)
+        self.properties |= segment_sizes(len(symbols), len(operands) - outputs, outputs)
+        self.extents = i64_array(hierarchy)
         self.maps = ArrayAttr(AffineMapAttr(to_map(o.indices, dims, symbols)) for o in operands)
-        levels = [operand.level for operand in operands]
-        self.sharing = DenseArrayBase.from_list(i64, levels) if any(levels) else None
+        levels = tuple(operand.level for operand in operands)
+        self.sharing = i64_array(levels) if any(levels) else None
         for value in previous:
             erase_unused(value)
 
@@ -236,9 +235,9 @@ class ComputeOp(IRDLOperation):
 
 @memoized
 def _distribution_of(compute: ComputeOp) -> list[Operand]:
-    arguments = (*exprs(compute.dims), *indices_of(compute.symbols))
-    inputs = len(compute.inputs)
-    parts = zip((*compute.inputs, *compute.outputs), compute.maps, compute.levels, strict=True)
+    operands, symbols, inputs = tuple(compute.operands), compute.symbols, len(compute.inputs)
+    arguments = (*exprs(compute.dims), *indices_of(symbols))
+    parts = zip(operands[len(symbols) :], compute.maps, compute.levels, strict=True)
     return [
         Operand(host, from_map(affine_map.data, arguments), number >= inputs, level)
         for number, (host, affine_map, level) in enumerate(parts)

@@ -30,8 +30,9 @@ def _add_effects(op: Operation, reads: set[SSAValue], writes: set[SSAValue]) -> 
     if not _WHOLE[type(op)]:
         for buffer, is_written in buffers_of(op):
             (writes if is_written else reads).add(buffer)
-        for inner in (x for region in op.regions for block in region.blocks for x in block.ops):
-            _add_effects(inner, reads, writes)
+        for region in op.regions:
+            for inner in (x for block in region.blocks for x in block.ops):
+                _add_effects(inner, reads, writes)
     elif isinstance(op, ComputeOp):
         reads.update(map(root_of, (*op.inputs, *op.outputs)))
         writes.update(map(root_of, op.outputs))

@@ -20,7 +20,6 @@ from autosched.ir.analysis.access import (
     Store,
     accesses_in,
     accesses_of,
-    buffers_of,
     build_load,
     build_store,
     footprint,
@@ -43,7 +42,8 @@ from autosched.ir.analysis.loops import (
 )
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import injective
-from autosched.ir.analysis.views import Layout, View, place
+from autosched.ir.analysis.views import Layout, View, place, root_of
+from autosched.ir.dense import segment_sizes
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.cnm import SCRATCHPAD, SHARED, LaunchOp
 from autosched.ir.dialect.compute import ComputeOp, Operand
@@ -60,8 +60,13 @@ def by_buffer(accesses: Sequence[Access]) -> dict[SSAValue, list[Access]]:
     return grouped
 
 
+def accessors_of(buffer: SSAValue, scope: Operation) -> list[Operation]:
+    """The ops that read or write a buffer, in program order."""
+    return [op for op in ACCESSING.within(scope) if buffer in map(root_of, op.operands)]
+
+
 def accesses_to(buffer: SSAValue, scope: Operation) -> list[Access]:
-    ops = (op for op in ACCESSING.within(scope) if any(b is buffer for b, _ in buffers_of(op)))
+    ops = accessors_of(buffer, scope)
     return [access for op in ops for access in accesses_of(op) if access.buffer is buffer]
 
 
@@ -75,16 +80,20 @@ def redirect_all(
 
 def build_buffer(builder: Builder, element: Attribute, shape: Shape, name: str | None) -> SSAValue:
     """A new memref on the host."""
-    buffer = builder.insert(memref.AllocOp([], [], memref_type(element, shape))).memref
-    buffer.name_hint = name
-    return buffer
+    return _allocate(builder, memref.AllocOp, memref_type(element, shape), name)
 
 
 def build_local(builder: Builder, type: Attribute, name: str | None) -> SSAValue:
     """A new memref that lives until the end of its block."""
-    buffer = builder.insert(memref.AllocaOp.build(operands=[[], []], result_types=[type])).memref
-    buffer.name_hint = name
-    return buffer
+    return _allocate(builder, memref.AllocaOp, type, name)
+
+
+def _allocate(
+    builder: Builder, kind: type[Allocation], result: Attribute, name: str | None
+) -> SSAValue:
+    buffer = builder.insert(kind.create(result_types=[result], properties=segment_sizes(0, 0)))
+    buffer.memref.name_hint = name
+    return buffer.memref
 
 
 def is_staged(buffer: SSAValue) -> bool:

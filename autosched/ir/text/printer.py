@@ -3,13 +3,14 @@
 from functools import lru_cache
 
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, MemRefType, TensorType
+from xdsl.dialects.transform import OperationType
 from xdsl.ir import Attribute
 from xdsl.printer import Printer
 
 from autosched.ir.dense import array_of, dense, splat_of
 from autosched.ir.dtypes import ELEMENTS, element_of
 
-_text_of = lru_cache(maxsize=4096)(MemRefType.__str__)
+_text_of = lru_cache(maxsize=4096)(Attribute.__str__)
 """A large program has few types, and prints each many times."""
 
 
@@ -17,7 +18,7 @@ class ExactPrinter(Printer):
     """xDSL lists all elements to see whether they are equal, and takes -0 and +0 as equal."""
 
     def print_attribute(self, attribute: Attribute) -> None:
-        if isinstance(attribute, MemRefType):
+        if isinstance(attribute, MemRefType | OperationType):
             return self.print_string(_text_of(attribute))
         if not isinstance(attribute, DenseIntOrFPElementsAttr):
             return super().print_attribute(attribute)

@@ -35,6 +35,7 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, NoMemoryEffect
 from xdsl.utils.exceptions import VerifyException
 
+from autosched.ir.dense import i64_array
 from autosched.ir.dtypes import INDEX, shape_of
 
 OpT = TypeVar("OpT", bound=Operation)
@@ -258,7 +259,7 @@ def _parse_expansion(kind: type[OpT], parser: Parser) -> OpT:
 class ExpandShapeOp(memref.ExpandShapeOp):
     @classmethod
     def get(cls, source: SSAValue, groups: Attribute, result: Attribute) -> Self:
-        shape = DenseArrayBase.from_list(i64, shape_of(result))
+        shape = i64_array(shape_of(result))
         properties = {"reassociation": groups, "static_output_shape": shape}
         return cls.create(operands=[source], result_types=[result], properties=properties)
 
