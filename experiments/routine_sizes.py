@@ -2,8 +2,8 @@
 
 python experiments/routine_sizes.py
 
-It compiles them with the RISC-V stand-in, and rewrites `autosched/machines/upmem/layout/routines.csv`.
-Run it after a change to `autosched/machines/upmem/export/library/`.
+It compiles them with the RISC-V stand-in, and rewrites `routines.csv` in
+`autosched/machines/upmem/layout/`. Run it after a change to the C in `upmem/export/library/`.
 """
 
 import csv
@@ -20,7 +20,7 @@ from autosched.ir.scalars import _FUNCTIONS
 from autosched.ir.text.mlir import parse_module
 from autosched.machines.upmem.export import stand_in
 from autosched.machines.upmem.export.element_types import c_type
-from autosched.machines.upmem.export.library.definitions import definitions_for
+from autosched.machines.upmem.export.library.headers import routines_header
 from autosched.machines.upmem.export.scalars import expression_of
 from autosched.machines.upmem.layout.routines import TABLE, key_of
 
@@ -70,10 +70,10 @@ def main() -> None:
     ops = {f"op_{number}": parsed(*text) for number, text in enumerate(op_texts())}
     code = "\n".join(wrapper(name, op) for name, op in ops.items())
     # The largest case counts: all that may be inlined is, and no routine knows its arguments.
-    library = definitions_for(code, on_host=False).replace("noinline, unused", "noinline, used")
+    library = routines_header().replace("noinline, unused", "noinline, used")
     library = library.replace("static inline", "static inline __attribute__((always_inline))")
     with TemporaryDirectory() as scratch:
-        (source := Path(scratch, "ops.c")).write_text(f"#include <stdint.h>\n{library}\n{code}\n")
+        (source := Path(scratch, "ops.c")).write_text(f"{library}\n{code}\n")
         # Like a DPU, RISC-V without its M extension calls routines to multiply and divide.
         functions = stand_in.compiled(source, "-march=rv32i")
     rows: dict[str, tuple[int, set[str]]] = {}

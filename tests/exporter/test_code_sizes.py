@@ -67,3 +67,11 @@ def test_the_shorter_side_of_a_branch_links_its_routines_too():
     ops = [("arith.cmpf ogt, %a, %b : f32", "i1"), (branch.replace("%positive", "%r0"), "f32")]
     layout = lay_out(lowered(applying(ops, "f32", 64)), target_of("upmem-rank"))
     assert all("tanh_f32" in kernel.code.routines for kernel in layout.kernels.values())
+
+
+@needs_clang
+def test_a_binary_holds_only_the_routines_that_it_calls(tmp_path):
+    written(applying([("math.exp %a : f32", "f32")], "f32", 64), target_of(ROOMY), tmp_path)
+    functions = stand_in.compiled(tmp_path / "dpu.c", "-DNR_TASKLETS=1")
+    called = {name for function in functions.values() for name in function.callees}
+    assert "exp_f32" in functions and functions.keys() - called == {"main"}

@@ -187,7 +187,7 @@ def test_the_hardware_script_tunes_with_a_stand_in_for_the_sdk(command, monkeypa
         "dpu-upmem-dpurte-clang": 'cc -Iemulator -c $(echo "$@" | sed "s/-O2//; s/ dpu.c/ emulator\\/binary.c/")',
         "dpu-pkg-config": 'make -s dpu-0 && cp dpu-0 dpu-0.o && echo "-Iemulator -pthread dpu-0.o '
         f"emulator/library.c emulator/tasklets.c -O0 {sdk}/quiet.c -DMRAM_BYTES=1048576 "
-        '-DWRAM_BYTES=65536 -DTILE_BYTES=4096 -DLONGEST_DMA=256"',
+        '-DWRAM_BYTES=65536 -DTILE_BYTES=4096 -DLONGEST_DMA=256 -DRUNTIME_BYTES=0"',
     }
     (sdk / "quiet.c").write_text("int atexit(void (*last)(void)) { return !last; }")
     for name, line in tools.items():

@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import UnitAttr
 
 import autosched
 from autosched import Schedule
-from autosched.computer import machine
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.errors import VerificationError
@@ -139,7 +138,7 @@ def check(tmp_path, monkeypatch):
 @needs_compiler
 @needs_clang
 def test_the_check_refuses_frames_that_overflow(check, monkeypatch):
-    monkeypatch.setattr(machine, "stack_of", lambda _: 48)
+    monkeypatch.setattr(chips, "stack_of", lambda _: 48)
     with pytest.raises(VerificationError, match=r"has 48 bytes of stack, and its frames take \d+"):
         check()
 
@@ -179,9 +178,9 @@ def test_a_frame_that_reaches_the_guard_fails_the_call_before_it_is_used(tmp_pat
     """In place of `check_stack` stands what it returns where the frame leaves a word too few."""
     function = apply_schedule(einsum(DOT), Schedule().stage(align=8))
     layout = exported(function, target_of("upmem-rank"), tmp_path)
-    code = (tmp_path / "dpu.c").read_text()
-    (tmp_path / "dpu.c").write_text(code.replace("check_stack()", str(chips.GUARD_BYTES - 8)))
-    emulation.build(tmp_path, QUICK, "--what-if=dpu.c")
+    header = tmp_path / "tasklet.h"
+    header.write_text(header.read_text().replace("check_stack()", str(chips.GUARD_BYTES - 8)))
+    emulation.build(tmp_path, QUICK, "--what-if=tasklet.h")
     with pytest.raises(VerificationError, match="overflowed a tasklet's stack"):
         emulation.emulate(tmp_path, layout.function, [np.ones((2, 256), "i4"), np.ones(256, "i4")])
 

@@ -12,15 +12,14 @@ from autosched.targets.target import Target
 WORD = 8
 _LONGEST_DMA = 2048
 _LARGEST_MEMORY = 1 << 30
-_RUNTIME_BYTES = 752
-"""What the SDK's runtime, the barriers and the math routines' tables are taken to keep of the WRAM.
-The emulator has the same number."""
-_STATIC_BYTES = _RUNTIME_BYTES + ZERO_BLOCK + 2 * WORD
+RUNTIME_BYTES = 752
+"""What the SDK's runtime, the barriers and the math routines' tables may keep of the WRAM."""
+_STATIC_BYTES = RUNTIME_BYTES + ZERO_BLOCK + 2 * WORD
 """With the block of zeros, and the words `launch` and `overflowed`."""
 _SPARE_BYTES = 1 << 10
 """Stacks that grow beyond their estimate leave this free, in case a runtime keeps more."""
 GUARD_BYTES = 32
-"""What the guard takes of each stack. `library/guard.c.in` has the same number, in words."""
+"""What the guard takes of each stack."""
 
 
 class Chip(NamedTuple):

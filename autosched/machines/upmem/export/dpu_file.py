@@ -9,7 +9,6 @@ from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dtypes import element_of, format_shape, shape_of
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.kernel import KernelWriter
-from autosched.machines.upmem.export.library.definitions import definitions_for
 from autosched.machines.upmem.export.statements import hint_of
 from autosched.machines.upmem.export.text import Writer, comment, plain, quoted, wrapped
 from autosched.machines.upmem.export.tiles import TASKLET, label_of, slots_of
@@ -19,9 +18,8 @@ from autosched.machines.upmem.layout.layout import DeviceLayout
 
 
 def dpu_file(layout: DeviceLayout) -> str:
-    code = "\n\n".join([*_kernels(layout), _main(layout)])
-    parts = [_header(layout), _declarations(layout), definitions_for(code, on_host=False), code]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    parts = [_header(layout), _declarations(layout).rstrip(), *_kernels(layout), _main(layout)]
+    return "\n\n".join(parts) + "\n"
 
 
 def _header(layout: DeviceLayout) -> str:
@@ -94,15 +92,18 @@ __host volatile uint64_t overflowed;
 static __dma_aligned uint8_t scratchpad[{chips.scratchpad_bytes(layout)}] __attribute__((unused));
 
 /* A slot is cleared from here. */
-static const __dma_aligned uint64_t zeros[{zeros}] __attribute__((unused)) = {{0}};"""
+static const __dma_aligned uint64_t zeros[{zeros}] __attribute__((unused)) = {{0}};
+
+#include "tasklet.h"
+"""
     counts = {
         _tasklets(kernel, layout)
         for kernel in layout.kernels.values()
         if any(tile.sharers > 1 for tile in kernel.tiles.values())
     }
     if counts:
-        text += "\n\n/* The tasklets of a kernel meet before they fill a shared tile, and after. */"
-    return text + "".join(f"\nBARRIER_INIT(barrier_of_{n}, {n});" for n in sorted(counts))
+        text += "\n/* The tasklets of a kernel meet before they fill a shared tile, and after. */\n"
+    return text + "".join(f"BARRIER_INIT(barrier_of_{n}, {n});\n" for n in sorted(counts))
 
 
 def _served_by(first: cnm.LaunchOp, layout: DeviceLayout) -> list[cnm.LaunchOp]:

@@ -10,6 +10,7 @@ from autosched.ir.dtypes import Array
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.dpu_file import dpu_file
 from autosched.machines.upmem.export.host_file import host_file, host_header
+from autosched.machines.upmem.export.library.headers import routines_header, tasklet_header
 from autosched.machines.upmem.export.signature import Parameter, parameters_of
 from autosched.machines.upmem.export.templates import emulator_files, filled
 from autosched.machines.upmem.export.text import wrapped
@@ -24,6 +25,8 @@ def files_of(layout: DeviceLayout, constants: Sequence[Array]) -> dict[str, byte
         "host.c": host_file(layout),
         "host.h": host_header(layout),
         "main.c": _main_file(parameters),
+        "routines.h": routines_header(),
+        "tasklet.h": tasklet_header(),
         "Makefile": _makefile(layout),
         "README.md": _readme(layout, parameters),
         **emulator_files(),
@@ -67,6 +70,7 @@ def _makefile(layout: DeviceLayout) -> str:
         wram=chips.wram_bytes(target),
         tiles=chips.tile_bytes(target),
         dma=target.longest_dma,
+        runtime=chips.RUNTIME_BYTES,
     )
 
 

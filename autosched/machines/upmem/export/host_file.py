@@ -16,7 +16,6 @@ from autosched.ir.dtypes import bytes_of, is_shaped, shape_of
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.element_types import c_type
 from autosched.machines.upmem.export.host_code import storage_of
-from autosched.machines.upmem.export.library.definitions import definitions_for
 from autosched.machines.upmem.export.signature import Parameter, parameters_of
 from autosched.machines.upmem.export.templates import filled
 from autosched.machines.upmem.export.text import IDENTIFIER, comment, wrapped
@@ -105,7 +104,7 @@ class _HostFile:
         sizes = [max(setup.staging_bytes, call.staging_bytes)]
         sizes += [bytes_of(array.type) for array in self._arrays]
         first = ["struct program *program"]
-        code = filled(
+        return filled(
             "host.c",
             prepare=_function(_head("static int prepare", first, resident), setup, resident),
             resident="".join(f", {parameter.name}" for parameter in resident),
@@ -113,9 +112,7 @@ class _HostFile:
             call=_function(_call_head(self._parameters), call, self._parameters),
             arrays=len(sizes),
             array_bytes=wrapped(", ".join(map(str, sizes)), 1),
-            definitions="$definitions",
         )
-        return code.replace("$definitions", definitions_for(code, on_host=True))
 
     def _writer(self, parameters: Sequence[Parameter]) -> HostWriter:
         """Return a writer that has named these arguments, and the constants."""

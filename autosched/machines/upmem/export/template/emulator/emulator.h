@@ -1,7 +1,8 @@
 /* What the parts of the emulator know of each other. The program never includes this file.
  *
- * The Makefile gives the machine's limits: MRAM_BYTES, WRAM_BYTES, LONGEST_DMA, and TILE_BYTES,
- * which is the most that the target lets tiles take. */
+ * The Makefile gives the machine's limits: MRAM_BYTES, WRAM_BYTES, LONGEST_DMA, TILE_BYTES,
+ * which is the most that the target lets tiles take, and RUNTIME_BYTES, which is what the SDK's
+ * runtime, the barriers and the math routines' tables are taken to keep of the WRAM. */
 #ifndef EMULATOR_H
 #define EMULATOR_H
 

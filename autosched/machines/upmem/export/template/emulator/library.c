@@ -11,9 +11,6 @@
 #include "dpu.h"
 #include "emulator.h"
 
-/* What the SDK's runtime, the barriers and the math routines' tables are taken to keep of the WRAM. */
-enum { RUNTIME_BYTES = 752 };
-
 struct counts emulator_counts;
 static struct binary *binaries;
 
