@@ -26,6 +26,7 @@ from autosched.ir.analysis.loops import (
     trips,
     var_of,
 )
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dense import i64_array
 from autosched.ir.dialect.accumulation import accumulation_of
@@ -86,9 +87,10 @@ class Pad(Step):
         grown = {
             loop: n for loop, n in zip(nest, sizes[len(dims) :], strict=True) if n > trips(loop)
         }
-        for loop in grown:
-            refuse(why_not_pad(compute, loop))
-        fillers = {loop: filler_of(compute, loop) for loop in grown}
+        with read_only():
+            for loop in grown:
+                refuse(why_not_pad(compute, loop))
+            fillers = {loop: filler_of(compute, loop) for loop in grown}
         for loop in grown:
             pass_variable(compute, loop)
         masks = [_mask(compute, loop) for loop in grown if fillers[loop] == Filler.MASK]

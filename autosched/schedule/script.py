@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, field, fields
+from functools import lru_cache
 from operator import index
 from typing import Any
 
 from xdsl.dialects import transform
 from xdsl.dialects.builtin import (
     ArrayAttr,
-    DenseArrayBase,
     IntegerAttr,
     ModuleOp,
     StringAttr,
@@ -19,10 +19,13 @@ from xdsl.ir import Attribute, Block, Region, SSAValue
 
 from autosched.errors import InputError
 from autosched.ir.analysis.loops import statements
+from autosched.ir.dense import i64_array
 from autosched.ir.dialect.transform import HANDLE, SelectOp, SequenceOp, StepOp
 from autosched.ir.text.mlir import error_at, parse_module, place_of, print_op
 from autosched.schedule.pad import Pad
 from autosched.schedule.step import Step
+
+_SEQUENCE = SequenceOp(1, [], [], Region())
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,7 @@ def _value(attribute: Any) -> object:
             return tuple(attribute.get_values())
 
 
+@lru_cache(maxsize=4096, typed=True)
 def _attribute(value: object) -> Attribute:
     if value is True:
         return UnitAttr()
@@ -109,7 +113,7 @@ def _attribute(value: object) -> Attribute:
 def _properties(step: Step) -> dict[str, Attribute]:
     properties = {name: _attribute(getattr(step, name)) for name in _arguments(step)}
     if isinstance(step, Pad):
-        properties["sizes"] = DenseArrayBase.from_list(i64, list(map(index, step.sizes)))
+        properties["sizes"] = i64_array(tuple(map(index, step.sizes)))
     return properties
 
 
@@ -127,5 +131,5 @@ def print_script(entries: Sequence[Entry]) -> str:
             handles[entry.compute] = select.result
         properties = _properties(entry.step)
         block.add_op(entry.step.op.create(operands=[handles[entry.compute]], properties=properties))
-    block.add_op(transform.YieldOp())
-    return print_op(SequenceOp(1, [], [], Region(block)))
+    block.add_op(transform.YieldOp.create())
+    return print_op(SequenceOp.create(properties=_SEQUENCE.properties, regions=[Region(block)]))

@@ -102,8 +102,10 @@ def _access(
 ) -> Access:
     layout = layout_of(view)
     address = layout.address(at)
-    in_view = None if view is layout.root or points else (view, at)
-    while view is not layout.root and isinstance(subview := view.owner, memref.SubviewOp):
+    if view is layout.root:
+        return Access(op, writes, view, tuple(at), address, points)
+    in_view = None if points else (view, at)
+    while isinstance(subview := view.owner, memref.SubviewOp):
         starts, steps, kept = slices_of(subview)
         offsets = list(starts)
         for axis, index in zip(kept, at, strict=True):

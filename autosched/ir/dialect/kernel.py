@@ -301,8 +301,6 @@ def redistribute(compute: ComputeOp, hierarchy: Shape, operands: Sequence[Operan
     """Set a new workgroup. A shared input stays shared by as many of its leaves as it can."""
 
     def level(operand: Operand) -> int:
-        if not operand.level:
-            return 0
         group = prod(compute.hierarchy[-operand.level :])
         used = {var.key for var in operand.window.offset.vars}
         start = len(hierarchy)
@@ -312,7 +310,7 @@ def redistribute(compute: ComputeOp, hierarchy: Shape, operands: Sequence[Operan
             start += 1
         return len(hierarchy) - start
 
-    compute.distribute(hierarchy, [replace(o, level=level(o)) for o in operands])
+    compute.distribute(hierarchy, [replace(o, level=level(o)) if o.level else o for o in operands])
 
 
 def substitute_dims(
