@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.scans import store_last, totals_before
-from autosched.backend.values import Action, Frame, Value, combine, computed, extents, run_all
+from autosched.backend.values import Action, Frame, LaneValue, combine, computed, extents, run_all
 from autosched.backend.vectorization import absorbed_by, copied_by, factors_of, width_of
 from autosched.domains.dependence import dependence_of
 from autosched.ir.analysis.access import ACCESSING, Load, Store, accesses_of
@@ -21,7 +21,7 @@ from autosched.ir.analysis.expr import Var, box, dot, exprs
 from autosched.ir.analysis.loops import (
     Loop,
     ancestors,
-    is_folded,
+    is_index_arithmetic,
     statements,
     terminator_of,
     var_of,
@@ -33,7 +33,7 @@ from autosched.ir.dialect.accumulation import accumulation_of, overwritten
 from autosched.ir.dialect.buffers import buffer_type, dims_of
 from autosched.ir.dialect.kernel import Allocation, tile_level
 from autosched.ir.dialect.scans import feeders_of
-from autosched.ir.dtypes import INDEX, Array, dtype_of, is_shaped, row_major, shape_of
+from autosched.ir.dtypes import Array, dtype_of, is_shaped, row_major, shape_of
 from autosched.ir.scalars import constant_of, function_of
 from autosched.ir.text.mlir import error_at
 from autosched.reference.limits import MAX_STEPS, MAX_WHILE_TRIPS, endless, too_many_steps
@@ -80,7 +80,7 @@ class Compiler:
             self._constant(op.result, scope)
         elif op.dialect_name() == "cnm":
             return self._device(op, scope)
-        elif not (isinstance(op, View | bufferization.ToTensorOp) or _is_index_arithmetic(op)):
+        elif not (isinstance(op, View | bufferization.ToTensorOp) or is_index_arithmetic(op)):
             function = function_of(op)
             assert function is not None
             return _define(op.results[0], computed(function, *map(scope.value, op.operands)), scope)
@@ -93,7 +93,7 @@ class Compiler:
             self.constants[value] = array.reshape(-1)
             scope.memories[value] = Memory(value)
         else:
-            scope.values[value] = Value.constant(array)
+            scope.values[value] = LaneValue.constant(array)
 
     def _allocate(self, op: Allocation, scope: Scope) -> None:
         """Each lane has a copy, but the leaves that share a tile have one between them."""
@@ -181,17 +181,17 @@ class Compiler:
         """Lanes run in step, and each is switched off when it reaches its own bound."""
         variable, running = loop.body.block.args[0], object()
         lower, upper, step = map(scope.value, (loop.lb, loop.ub, loop.step))
-        count = Value((), lambda frame: frame[loop])
+        count = LaneValue((), lambda frame: frame[loop])
         advance = _define(variable, combine(lambda a, n, s: a + n * s, lower, count, step), scope)
         left = combine(lambda i, end, s: (i < end) & (s > 0), scope.value(variable), upper, step)
         mask = scope.masked(left).mask
         assert mask is not None
-        stored = Value(mask.lanes, lambda frame: frame[running])
+        stored = LaneValue(mask.lanes, lambda frame: frame[running])
         inner = replace(scope, mask=stored) if left.lanes else scope
         body = run_all(self.block(loop.body.block, inner))
 
         counts = combine(
-            _trip_counts, lower, upper, step, scope.mask or Value.constant(np.array(True))
+            _trip_counts, lower, upper, step, scope.mask or LaneValue.constant(np.array(True))
         )
 
         def run(frame: Frame) -> None:
@@ -211,8 +211,8 @@ class Compiler:
     def _while_loop(self, loop: scf.WhileOp, scope: Scope) -> list[Action]:
         """Lanes run in step, and each is switched off when its condition fails."""
         block, lanes = loop.before_region.block, scope.lanes
-        entering = (scope.mask or Value.constant(np.array(True))).broadcast(lanes)
-        inner = replace(scope, mask=Value(lanes, lambda frame: frame[loop]))
+        entering = (scope.mask or LaneValue.constant(np.array(True))).broadcast(lanes)
+        inner = replace(scope, mask=LaneValue(lanes, lambda frame: frame[loop]))
         body = run_all(self.block(block, inner))
         continues = inner.value(terminator_of(block).operands[0]).aligned(lanes)
 
@@ -232,7 +232,7 @@ class Compiler:
         """Both sides run, each where its condition holds. A side that no lane takes is skipped."""
         condition = scope.value(op.cond)
         actions: list[Action] = []
-        sides: list[list[Value]] = []
+        sides: list[list[LaneValue]] = []
         for region, taken in zip(
             op.regions, (condition, combine(np.logical_not, condition)), strict=True
         ):
@@ -286,30 +286,26 @@ class Compiler:
         return [*checks, target.copy_from(source)]
 
 
-def _is_index_arithmetic(op: Operation) -> bool:
-    return op.results[0].type == INDEX and is_folded(op.results[0])
-
-
 def _on_device(storage: object, buffer: SSAValue) -> Memory:
     type = buffer_type(buffer)
     return Memory(storage, dot(exprs(type.holders), row_major(type.full_shape)))
 
 
-def _define(name: SSAValue, value: Value, scope: Scope) -> list[Action]:
+def _define(name: SSAValue, value: LaneValue, scope: Scope) -> list[Action]:
     """Compute a value here, once, for its later uses."""
     get, slot = value.get, object()
-    scope.values[name] = Value(value.lanes, lambda frame: frame[slot])
+    scope.values[name] = LaneValue(value.lanes, lambda frame: frame[slot])
     return [lambda frame: frame.__setitem__(slot, get(frame))]
 
 
-def _when(condition: Value, body: Action) -> Action:
+def _when(condition: LaneValue, body: Action) -> Action:
     return lambda frame: condition.get(frame).any() and body(frame)
 
 
-def _if_taken(condition: Value, value: Value, name: SSAValue) -> Value:
+def _if_taken(condition: LaneValue, value: LaneValue, name: SSAValue) -> LaneValue:
     """A side's result, or zeros if the side was skipped."""
     zeros = np.broadcast_to(np.zeros((), dtype_of(name.type)), extents(value.lanes))
-    return Value(
+    return LaneValue(
         value.lanes, lambda frame: value.get(frame) if condition.get(frame).any() else zeros
     )
 

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from autosched.backend.values import Frame, Lanes, Value, extents
+from autosched.backend.values import Frame, Lanes, LaneValue, extents
 from autosched.ir.dtypes import Array
 
 _SHORTEST_CONVERTED = 8
 """Integers are worth turning into floats if each takes part in this many products."""
 
 
-def contract(factors: Sequence[Value], kept: Lanes, dtype: np.dtype[Any]) -> Value:
+def contract(factors: Sequence[LaneValue], kept: Lanes, dtype: np.dtype[Any]) -> LaneValue:
     """The product of the factors, summed over their lanes that are not `kept`."""
     kept = tuple(lane for lane in kept if any(lane in factor.lanes for factor in factors))
     if len(factors) == 2:
@@ -23,7 +23,9 @@ def contract(factors: Sequence[Value], kept: Lanes, dtype: np.dtype[Any]) -> Val
     return _einsum(factors, kept)
 
 
-def _matmul(left: Value, right: Value, kept: Lanes, dtype: np.dtype[Any]) -> Value | None:
+def _matmul(
+    left: LaneValue, right: LaneValue, kept: Lanes, dtype: np.dtype[Any]
+) -> LaneValue | None:
     """Lanes that only one factor has, such as leaves that share the other, become rows."""
     if kept and kept[-1] not in right.lanes:
         left, right = right, left
@@ -52,7 +54,7 @@ def _matmul(left: Value, right: Value, kept: Lanes, dtype: np.dtype[Any]) -> Val
         frame[slot] = np.matmul(a, b, out=frame.get(slot))
         return frame[slot].reshape(shape)
 
-    return Value(lanes, get)
+    return LaneValue(lanes, get)
 
 
 def _integer_matmul(a: Array, b: Array) -> Array:
@@ -64,7 +66,7 @@ def _integer_matmul(a: Array, b: Array) -> Array:
     return np.einsum("...mk,...kn->...mn", a, b)
 
 
-def _einsum(factors: Sequence[Value], kept: Lanes) -> Value:
+def _einsum(factors: Sequence[LaneValue], kept: Lanes) -> LaneValue:
     numbers = list(dict.fromkeys(lane for factor in factors for lane in factor.lanes))
     subscripts = [[numbers.index(lane) for lane in factor.lanes] for factor in factors]
     output = [numbers.index(lane) for lane in kept]
@@ -80,4 +82,4 @@ def _einsum(factors: Sequence[Value], kept: Lanes) -> Value:
     def get(frame: Frame) -> Array:
         return np.asarray(np.einsum(*arguments([f.get(frame) for f in factors]), optimize=path))
 
-    return Value(kept, get)
+    return LaneValue(kept, get)

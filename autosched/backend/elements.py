@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.backend.contraction import contract
 from autosched.backend.memory import Place, gather, strided_copy
-from autosched.backend.values import Action, Frame, Lanes, Value, combine, union
+from autosched.backend.values import Action, Frame, Lanes, LaneValue, combine, union
 from autosched.ir.analysis.access import Access
 from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import index_of, name_of, value_of
@@ -32,30 +32,30 @@ class Memory:
 class Scope:
     """What is known where an op stands. The dictionaries are common to a whole function."""
 
-    values: dict[SSAValue, Value]
+    values: dict[SSAValue, LaneValue]
     memories: dict[SSAValue, Memory]
     variables: dict[Var, Expr]
     """Loops that run in strips: each is a counter times a width, plus a lane."""
     lanes: Lanes = ()
-    mask: Value | None = None
+    mask: LaneValue | None = None
     repeats: int = 1
 
     def with_lanes(self, lanes: Sequence[Var]) -> "Scope":
         added = [lane for lane in lanes if lane.extent > 1]
         return replace(self, lanes=(*self.lanes, *added)) if added else self
 
-    def masked(self, condition: Value) -> "Scope":
+    def masked(self, condition: LaneValue) -> "Scope":
         mask = condition if self.mask is None else combine(np.logical_and, self.mask, condition)
         return replace(self, mask=mask)
 
-    def value(self, value: SSAValue) -> Value:
+    def value(self, value: SSAValue) -> LaneValue:
         """Index arithmetic is computed only where it is used as a value."""
         if value in self.values:
             return self.values[value]
         index, dtype = self.index(index_of(value)), dtype_of(value.type)
         return combine(lambda x: x.astype(dtype, copy=False), index)
 
-    def index(self, expr: Expr) -> Value:
+    def index(self, expr: Expr) -> LaneValue:
         expr = expr.substitute(self.variables)
         used = expr.vars
 
@@ -64,11 +64,11 @@ class Scope:
 
         return combine(evaluate, *map(self._variable, used))
 
-    def _variable(self, var: Var) -> Value:
+    def _variable(self, var: Var) -> LaneValue:
         if var in self.lanes:
-            return Value((var,), lambda _: np.arange(var.extent))
+            return LaneValue((var,), lambda _: np.arange(var.extent))
         if var.bounded:
-            return Value((), lambda frame: np.asarray(frame[var]))
+            return LaneValue((), lambda frame: np.asarray(frame[var]))
         return combine(lambda x: x.astype(np.int64, copy=False), self.values[value_of(var)])
 
     def place(self, buffer: SSAValue, address: Expr) -> Place:
@@ -86,7 +86,7 @@ class Scope:
         ]
 
     def check(self, op: Operation, buffer: SSAValue, index: Expr, extent: int) -> Action:
-        active = self.mask or Value.constant(np.array(True))
+        active = self.mask or LaneValue.constant(np.array(True))
         get = combine(lambda i, on: np.where(on, i, 0), self.index(index), active).get
 
         def check(frame: Frame) -> None:
@@ -118,12 +118,12 @@ class Elements:
     def is_view(self) -> bool:
         return self.safe and self.place.is_strided
 
-    def load(self) -> Value:
+    def load(self) -> LaneValue:
         if self.is_view:
             return self.place.view()
         return gather(self.place.storage, self.scope.index(self.place.address))
 
-    def store(self, value: Value) -> Action:
+    def store(self, value: LaneValue) -> Action:
         mask, storage = self.scope.mask, self.place.storage
         if self.is_view:
             view = self.place.view()
@@ -135,7 +135,7 @@ class Elements:
         parts = (
             self.scope.index(self.place.address),
             value,
-            mask or Value.constant(np.array(True)),
+            mask or LaneValue.constant(np.array(True)),
         )
         at, read, where = (part.broadcast(union(parts)) for part in parts)
 
@@ -152,7 +152,7 @@ class Elements:
                 return copy
         return self.store(source.load())
 
-    def accumulate(self, combiner: Combiner, factors: Sequence[Value]) -> Action:
+    def accumulate(self, combiner: Combiner, factors: Sequence[LaneValue]) -> Action:
         """Fold the product of the factors into these elements, over all lanes that they lack."""
         ufunc, read, storage = combiner.ufunc, combiner.read, self.place.storage
         if self.is_view and injective([self.place.address], self.place.lanes):
@@ -176,14 +176,14 @@ class Elements:
 
         return collide
 
-    def _total(self, combiner: Combiner, factors: Sequence[Value], kept: Lanes) -> Value:
+    def _total(self, combiner: Combiner, factors: Sequence[LaneValue], kept: Lanes) -> LaneValue:
         dtype, mask = self.place.dtype, self.scope.mask
         summed = [lane for lane in self.scope.lanes if lane not in kept]
         if summed and len(factors) > 1 and mask is None and set(summed) <= set(union(factors)):
             return contract(factors, kept, dtype)
         term = reduce(lambda a, b: combine(np.multiply, a, b), factors)
         if mask is not None:
-            identity = Value.constant(combiner.neutral(dtype))
+            identity = LaneValue.constant(combiner.neutral(dtype))
             term = combine(np.where, mask, term, identity)
         if not summed:
             return term
@@ -194,4 +194,4 @@ class Elements:
             terms = combiner.read(get(frame))
             return combiner.fold(terms, axes, terms.dtype).view(dtype)
 
-        return Value(tuple(lane for lane in lanes if lane in kept), fold)
+        return LaneValue(tuple(lane for lane in lanes if lane in kept), fold)

@@ -11,7 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from autosched.backend.compiler import DEADLINE, Compiler
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.lifetimes import Lifetimes
-from autosched.backend.values import Action, Frame, Getter, Value
+from autosched.backend.values import Action, Frame, Getter, LaneValue
 from autosched.ir.analysis.expr import box, exprs
 from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.analysis.memo import read_only
@@ -32,7 +32,7 @@ class Executable:
             if is_shaped(parameter.type):
                 scope.memories[parameter] = Memory(parameter)
             else:
-                scope.values[parameter] = Value((), lambda frame, key=parameter: frame[key])
+                scope.values[parameter] = LaneValue((), lambda frame, key=parameter: frame[key])
         self._setup: list[Action] = []
         self._call: list[Action] = []
         self.bytes_moved = 0

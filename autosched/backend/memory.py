@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from autosched.backend.values import Action, Frame, Lanes, Value, extents
+from autosched.backend.values import Action, Frame, Lanes, LaneValue, extents
 from autosched.ir.analysis.expr import Expr, Var, digit_in
 from autosched.ir.dtypes import Array
 
@@ -27,7 +27,7 @@ class Place:
     def is_strided(self) -> bool:
         return self.address.bounded and all(self.address.stride(v) is not None for v in self.lanes)
 
-    def view(self, lanes: Sequence[Var] | None = None, packed: int = 1) -> Value:
+    def view(self, lanes: Sequence[Var] | None = None, packed: int = 1) -> LaneValue:
         """A strided view. With `packed`, an element is a run of that many."""
         lanes = tuple(self.in_memory_order() if lanes is None else lanes)
         size, storage, shape = self.dtype.itemsize, self.storage, extents(lanes)
@@ -39,7 +39,7 @@ class Place:
             offset = start.evaluate(frame.__getitem__)
             return np.ndarray(shape, dtype, frame[storage], offset, strides)
 
-        return Value(lanes, get)
+        return LaneValue(lanes, get)
 
     def in_memory_order(self) -> list[Var]:
         return sorted(self.lanes, key=lambda lane: -abs(self.address.terms.get(lane, 0)))
@@ -75,9 +75,9 @@ def strided_copy(source: Place, target: Place) -> Action | None:
     return lambda frame: np.copyto(write(frame), read(frame))
 
 
-def gather(storage: object, address: Value) -> Value:
+def gather(storage: object, address: LaneValue) -> LaneValue:
     """Addresses that a mask switches off may lie outside the storage."""
     get = address.get
-    return Value(
+    return LaneValue(
         address.lanes, lambda frame: np.asarray(frame[storage].take(get(frame), mode="clip"))
     )

@@ -5,13 +5,13 @@ from functools import reduce
 import numpy as np
 
 from autosched.backend.elements import Elements, Scope
-from autosched.backend.values import Action, Frame, Value, combine, union
+from autosched.backend.values import Action, Frame, LaneValue, combine, union
 from autosched.ir.analysis.expr import Var
 from autosched.ir.dialect.scans import Scan
 from autosched.ir.dtypes import Array
 
 
-def totals_before(scan: Scan, lane: Var, scope: Scope) -> Value:
+def totals_before(scan: Scan, lane: Var, scope: Scope) -> LaneValue:
     """What the scan's load gives in each iteration. Its terms must have been computed."""
     combiner, elements = scan.combiner, Elements.of(scope, scan.load)
 
@@ -28,7 +28,7 @@ def totals_before(scan: Scan, lane: Var, scope: Scope) -> Value:
             np.concatenate([first(frame)[..., :1], terms(frame)[..., :-1]], -1), -1
         )
 
-    return Value(lanes, get)
+    return LaneValue(lanes, get)
 
 
 def store_last(scan: Scan, lane: Var, scope: Scope) -> Action:
@@ -36,4 +36,6 @@ def store_last(scan: Scan, lane: Var, scope: Scope) -> Action:
     total = scope.value(scan.store.op.operands[0])
     others = tuple(other for other in total.lanes if other != lane)
     get = total.aligned((*others, lane))
-    return Elements.of(scope, scan.store).store(Value(others, lambda frame: get(frame)[..., -1]))
+    return Elements.of(scope, scan.store).store(
+        LaneValue(others, lambda frame: get(frame)[..., -1])
+    )

@@ -24,15 +24,15 @@ def extents(lanes: Iterable[Var]) -> Shape:
 
 
 @dataclass(frozen=True)
-class Value:
+class LaneValue:
     """An array with one axis for each lane that it depends on."""
 
     lanes: Lanes
     get: Getter
 
     @staticmethod
-    def constant(array: Array, lanes: Lanes = ()) -> "Value":
-        return Value(lanes, lambda _: array)
+    def constant(array: Array, lanes: Lanes = ()) -> "LaneValue":
+        return LaneValue(lanes, lambda _: array)
 
     def aligned(self, lanes: Sequence[Var]) -> Getter:
         """With its axes in the order of `lanes`, and of size 1 where it has none."""
@@ -50,20 +50,20 @@ class Value:
         return lambda frame: np.broadcast_to(get(frame), shape)
 
 
-def union(values: Iterable[Value]) -> Lanes:
+def union(values: Iterable[LaneValue]) -> Lanes:
     """All lanes of some values, in the order of the value that has most."""
     ordered = sorted(values, key=lambda value: -len(value.lanes))
     return tuple(dict.fromkeys(lane for value in ordered for lane in value.lanes))
 
 
-def combine(function: Callable[..., Any], *values: Value) -> Value:
+def combine(function: Callable[..., Any], *values: LaneValue) -> LaneValue:
     """An elementwise function of values, computed whenever it is asked for."""
     lanes = union(values)
     getters = [value.aligned(lanes) for value in values]
-    return Value(lanes, lambda frame: np.asarray(function(*[get(frame) for get in getters])))
+    return LaneValue(lanes, lambda frame: np.asarray(function(*[get(frame) for get in getters])))
 
 
-def computed(function: Callable[..., Any], *values: Value) -> Value:
+def computed(function: Callable[..., Any], *values: LaneValue) -> LaneValue:
     """As `combine`, but a ufunc writes into the array that it made the last time."""
     lanes, slot = union(values), object()
     if not (lanes and isinstance(function, np.ufunc)):
@@ -74,7 +74,7 @@ def computed(function: Callable[..., Any], *values: Value) -> Value:
         frame[slot] = function(*[get(frame) for get in getters], out=frame.get(slot))
         return frame[slot]
 
-    return Value(lanes, get)
+    return LaneValue(lanes, get)
 
 
 def run_all(actions: Sequence[Action]) -> Action:

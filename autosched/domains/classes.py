@@ -65,10 +65,10 @@ def classes_of(compute: ComputeOp) -> list[IterClass]:
     ]
 
 
-def fresh_name(wanted: str, taken: Collection[str]) -> str:
-    """Return `wanted`, with as many primes as set it apart from the names that are taken."""
+def fresh_name(wanted: str, taken: Collection[str], mark: str = "'") -> str:
+    """Return `wanted`, with as many marks as set it apart from the names that are taken."""
     while wanted in taken:
-        wanted += "'"
+        wanted += mark
     return wanted
 
 

@@ -20,20 +20,20 @@ _HARMLESS = Load | memref.DimOp | memref.DeallocOp | func.ReturnOp
 
 
 @dataclass(eq=False)
-class Node:
+class ArrayNode:
     """A tensor or a memref, or the copy of one that resolves a self-mapping."""
 
     value: SSAValue
     producer: "Site | None" = None
     """The op that last computed its elements, seen through views."""
-    original: "Node | None" = None
+    original: "ArrayNode | None" = None
 
     @property
     def domains(self) -> list["Domain"]:
         return [Domain(self, axis) for axis in range(len(shape_of(self.value.type)))]
 
 
-class Read(NamedTuple):
+class ArrayRead(NamedTuple):
     use: Use
     producer: "Site"
 
@@ -45,9 +45,9 @@ class Site:
     op: Operation
     rule: LoopRule | AxisRule | None
     number: int
-    inputs: list[Node] = field(default_factory=list[Node])
-    outputs: list[Node] = field(default_factory=list[Node])
-    reads: list[Read] = field(default_factory=list[Read])
+    inputs: list[ArrayNode] = field(default_factory=list[ArrayNode])
+    outputs: list[ArrayNode] = field(default_factory=list[ArrayNode])
+    reads: list[ArrayRead] = field(default_factory=list[ArrayRead])
     """What it reads of other ops' results."""
 
     @property
@@ -59,7 +59,7 @@ class Site:
 class Domain(NamedTuple):
     """An IterDomain: an axis of a tensor, or a loop of an op."""
 
-    owner: Node | Site
+    owner: ArrayNode | Site
     position: int
 
 
@@ -75,21 +75,21 @@ class SelfMapping(NamedTuple):
 
     axis: Domain
     loop: Domain
-    copy: Node
+    copy: ArrayNode
 
 
 class Graph:
     """Built in one pass, in time about linear in the ops. Raises InputError on a contradiction."""
 
     def __init__(self, function: func.FuncOp) -> None:
-        self.nodes: list[Node] = []
+        self.nodes: list[ArrayNode] = []
         self.sites: list[Site] = []
         self.edges: list[Edge] = []
         self.self_mappings: list[SelfMapping] = []
         self.exact = DisjointSets[Domain]()
         self.extents = Extents()
-        self._node_of: dict[SSAValue, Node] = {}
-        self._owners: dict[Domain, set[Node | Site]] = {}
+        self._node_of: dict[SSAValue, ArrayNode] = {}
+        self._owners: dict[Domain, set[ArrayNode | Site]] = {}
         self._regroupings: dict[Hashable, tuple[Domain, ...]] = {}
         self._sized: set[SSAValue] = set()
         self._visit(function.body.block)
@@ -108,7 +108,7 @@ class Graph:
     def extent_key(self, domain: Domain) -> Hashable:
         """The domain's member of the extent classes."""
         owner = domain.owner
-        return End(owner.value, domain.position) if isinstance(owner, Node) else domain
+        return End(owner.value, domain.position) if isinstance(owner, ArrayNode) else domain
 
     def _visit(self, block: Block) -> None:
         for argument in block.args:
@@ -150,16 +150,16 @@ class Graph:
                 self.extents.declare(end, None if size == DYNAMIC_INDEX else size)
         return ends
 
-    def _node(self, value: SSAValue) -> Node | None:
+    def _node(self, value: SSAValue) -> ArrayNode | None:
         """None for a scalar, and for a tensor of one number: its users have nothing in common."""
         if value not in self._node_of:
             if not is_shaped(value.type) or _is_uniform(value):
                 return None
             self._ends(value)
-            self._node_of[value] = self._register(Node(value))
+            self._node_of[value] = self._register(ArrayNode(value))
         return self._node_of[value]
 
-    def _register(self, node: Node) -> Node:
+    def _register(self, node: ArrayNode) -> ArrayNode:
         self.nodes.append(node)
         for domain in node.domains:
             self._owners[self.exact.find(domain)] = {node}
@@ -194,7 +194,7 @@ class Graph:
             if node := self._node(use.value):
                 (site.outputs if use.writes else site.inputs).append(self._connect(site, use, node))
                 if node.producer and not use.writes:
-                    site.reads.append(Read(use, node.producer))
+                    site.reads.append(ArrayRead(use, node.producer))
         for use in (use for use in rule.uses if use.writes):
             self._node_of[use.value].producer = site
         self.nodes[known:] = sorted(self.nodes[known:], key=site.outputs.__contains__)
@@ -211,7 +211,7 @@ class Graph:
                 for pair in zip(old.domains, node.domains, strict=True):
                     self._map(*pair)
 
-    def _connect(self, site: Site, use: Use, node: Node) -> Node:
+    def _connect(self, site: Site, use: Use, node: ArrayNode) -> ArrayNode:
         """Map an operand's axes to the loops. On a self-mapping, the op reads a copy."""
         loops, clashes, seen = site.domains, list[tuple[Domain, Domain]](), set[int]()
         mapped: list[tuple[int, Domain]] = []
@@ -228,7 +228,7 @@ class Graph:
                 self.edges.append(Edge(index.relation, (axis,), reached, site))
         if not clashes:
             return node
-        copy = self._register(Node(node.value, original=node))
+        copy = self._register(ArrayNode(node.value, original=node))
         for position, loop in mapped:
             self._map(loop, Domain(copy, position))
         for own, other in zip(copy.domains, node.domains, strict=True):

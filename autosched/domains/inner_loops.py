@@ -28,7 +28,7 @@ def why_not_unroll(compute: ComputeOp, loop: Loop) -> str | None:
     elif loops_in(nest[-1]):
         reason = "the loops inside it are not one perfect nest"
     elif len(nest) > 1 and any(op.regions for op in nest[-1].body.block.ops):
-        reason = "the loops inside it hold a branch, or a loop that data ends"
+        reason = "the loops inside it hold a branch, or a data-dependent loop"
     elif len(nest) > 1:
         reason = why_not_reorder(compute, nest, [*nest[1:], loop])
     return reason and f"cannot unroll {describe(compute, var_of(loop))}: {reason}"

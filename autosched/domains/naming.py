@@ -9,7 +9,7 @@ from xdsl.ir import BlockArgument
 
 from autosched.domains.axes import Axis, label_of
 from autosched.domains.classes import classes_of, fresh_name
-from autosched.domains.graph import Domain, Graph, Node, Site
+from autosched.domains.graph import ArrayNode, Domain, Graph, Site
 from autosched.domains.rules import LoopRule, Relation
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.text.mlir import op_name
@@ -21,7 +21,7 @@ class Names:
     def __init__(self, graph: Graph, made_up: Mapping[ComputeOp, Set[str]] | None = None) -> None:
         """The classes of computes keep their names, but for those that are only `made_up`."""
         self.graph = graph
-        self._owners: dict[Node | Site, str] = {}
+        self._owners: dict[ArrayNode | Site, str] = {}
         self._taken = Counter[str]()
         self._name_owners()
         self.broadcast = {
@@ -47,26 +47,26 @@ class Names:
         sets = {find(members[0]): members for members in graph.exact.sets()}
         kept = {find(domain): name for domain, name in reversed(self._kept.items())}
         labels = {root: kept.get(root) or self._label(members) for root, members in sets.items()}
-        twins = {find(found.loop): find(found.axis) for found in graph.self_mappings}
-        for recomputed, original in twins.items():
+        partners = {find(found.loop): find(found.axis) for found in graph.self_mappings}
+        for recomputed, original in partners.items():
             labels[recomputed] = labels[recomputed] or labels[original]
-        twins |= {original: recomputed for recomputed, original in twins.items()}
+        partners |= {original: recomputed for recomputed, original in partners.items()}
         given, taken = set(labels.values()), set(self._kept.values())
         numbers = (f"c{n}" for n in count() if f"c{n}" not in given)
         for root in _ordered(graph, list(sets)):
-            label = labels[root] or self._classes.get(twins.get(root, root)) or next(numbers)
+            label = labels[root] or self._classes.get(partners.get(root, root)) or next(numbers)
             self._classes[root] = kept.get(root) or fresh_name(label, taken)
             taken.add(self._classes[root])
             for domain in sets[root]:
                 self.members.setdefault(self.class_of(domain), []).append(domain)
 
-    def of(self, owner: Node | Site) -> str:
+    def of(self, owner: ArrayNode | Site) -> str:
         return self._owners[owner]
 
     def class_of(self, domain: Domain) -> str:
         return self._kept.get(domain) or self._classes[self.graph.exact.find(domain)]
 
-    def classes_of(self, owner: Node | Site) -> list[str]:
+    def classes_of(self, owner: ArrayNode | Site) -> list[str]:
         return list(map(self.class_of, owner.domains))
 
     def member(self, domain: Domain) -> str:
@@ -97,7 +97,7 @@ class Names:
             self._owners[node] = self._unique(name)
 
     def _label(self, members: list[Domain]) -> str | None:
-        nodes = ((d.owner, d.position) for d in members if isinstance(d.owner, Node))
+        nodes = ((d.owner, d.position) for d in members if isinstance(d.owner, ArrayNode))
         labels = (label_of(Axis(node.value, position)) for node, position in nodes)
         local = (self._suggested.get(member) for member in members)
         return next(filter(None, chain(labels, local)), None)

@@ -6,7 +6,7 @@ from typing import Any
 from autosched.domains.classes import classes_of
 from autosched.domains.compute_at import compute_at, kinds_of
 from autosched.domains.dependence import Kind
-from autosched.domains.graph import Domain, Node, SelfMapping, Site
+from autosched.domains.graph import ArrayNode, Domain, SelfMapping, Site
 from autosched.domains.legality import why_not_lift
 from autosched.domains.naming import Names
 from autosched.domains.rules import LoopRule
@@ -94,7 +94,7 @@ def _grouped(names: Names, key: Callable[[Domain], Hashable]) -> list[list[str]]
 
 
 def _axes(names: Names, name: str) -> list[str]:
-    return [names.member(d) for d in names.members[name] if isinstance(d.owner, Node)]
+    return [names.member(d) for d in names.members[name] if isinstance(d.owner, ArrayNode)]
 
 
 def _class(names: Names, name: str, computes: Mapping[str, ComputeOp]) -> dict[str, Any]:
@@ -140,7 +140,7 @@ def _self_mapping(names: Names, found: SelfMapping) -> dict[str, Any]:
     }
 
 
-def _tensor(names: Names, node: Node, site: Site | None) -> dict[str, Any]:
+def _tensor(names: Names, node: ArrayNode, site: Site | None) -> dict[str, Any]:
     inputs = [node.original] if node.original else site.inputs if site else []
     return {
         "name": names.of(node),

@@ -99,7 +99,7 @@ def rule_of(op: Operation) -> LoopRule | AxisRule | None:
             widths = zip(op.static_low.get_values(), op.static_high.get_values(), strict=True)
             return _resized([op.source], op.result, [n for n, w in enumerate(widths) if any(w)])
         case tensor.ConcatOp():
-            return _resized(op.inputs, op.result, [op.dim.value.data] * (len(op.inputs) > 1))
+            return _resized(op.inputs, op.result, [op.dim.value.data] if len(op.inputs) > 1 else [])
         case memref.CopyOp():
             return _resized([op.source], op.destination, [])
         case TransposeOp():

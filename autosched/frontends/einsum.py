@@ -40,7 +40,7 @@ class Einsum:
             if stray := set(term.replace(ELLIPSIS, "", 1)) - set(ascii_letters):
                 raise ValueError(f"'{min(stray)}' in '{term}' is not an index letter")
         letters = [letter for letter in left if letter in ascii_letters]
-        names = list(dict.fromkeys(letters)) + [ELLIPSIS] * (ELLIPSIS in left)
+        names = list(dict.fromkeys(letters)) + ([ELLIPSIS] if ELLIPSIS in left else [])
         if not arrow:
             once = sorted(letter for letter in letters if letters.count(letter) == 1)
             output = ELLIPSIS + "".join(once)

@@ -91,12 +91,12 @@ def _called(source: Source) -> set[str]:
 
 
 def _read_part(source: Source, request: Request) -> list[Program]:
-    outline = [symbol for symbol in source.symbols if symbol.is_function]
-    first = {symbol.name: symbol for symbol in reversed(outline)}
-    for symbol in (symbol for symbol in outline if symbol is not first[symbol.name]):
+    functions = [symbol for symbol in source.symbols if symbol.is_function]
+    first = {symbol.name: symbol for symbol in reversed(functions)}
+    for symbol in (symbol for symbol in functions if symbol is not first[symbol.name]):
         raise InputError(f"{source.place(symbol.start)}: there is a @{symbol.name} already")
-    if outline:
-        private = {symbol.name: symbol.private for symbol in outline}
+    if functions:
+        private = {symbol.name: symbol.private for symbol in functions}
         source = source.only(_chosen(private, _called(source), source.name, request))
     try:
         return programs_in(parse_source(source), source.name, request)

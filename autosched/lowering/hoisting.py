@@ -1,5 +1,7 @@
 """Moving transfers out of the host loops that they do not change with."""
 
+from collections.abc import Sequence
+
 from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 
@@ -50,10 +52,17 @@ def _can_leave(loop: Loop, transfers: list[Transfer]) -> bool:
     """`transfers` are those of one buffer: its scatter, its gather, or both."""
     if any(defined_in(value, loop) for transfer in transfers for value in transfer.operands):
         return False
-    root = root_of(transfers[0].host)
-    if any(isinstance(transfer, GatherOp) for transfer in transfers):
-        return not any(touches(op, root) for op in loop.body.block.ops if op not in transfers)
-    return not writes(loop, root)
+    is_gathered = any(isinstance(transfer, GatherOp) for transfer in transfers)
+    return _is_left_alone(root_of(transfers[0].host), loop, transfers if is_gathered else ())
+
+
+def _is_left_alone(root: SSAValue, loop: Loop, writers: Sequence[Operation]) -> bool:
+    """Whether the loop's other ops let a memref stay on the device, where `writers` write it.
+
+    They may read one that has no writers.
+    """
+    uses = touches if writers else writes
+    return not any(uses(op, root) for op in loop.body.block.ops if op not in writers)
 
 
 def outermost_left(compute: ComputeOp, operand: Operand) -> Operation:
@@ -62,11 +71,10 @@ def outermost_left(compute: ComputeOp, operand: Operand) -> Operation:
     Where they leave none, that is the compute itself.
     """
     left, root = compute, operand.window.root
-    uses = touches if operand.is_output else writes
     while isinstance(loop := left.parent_op(), Loop):
         moves = any(defined_in(var.key, loop) for var in operand.window.offset.vars)
-        others = (op for op in loop.body.block.ops if op is not left or not operand.is_output)
-        if moves or defined_in(root, loop) or any(uses(op, root) for op in others):
+        writers = [left] if operand.is_output else []
+        if moves or defined_in(root, loop) or not _is_left_alone(root, loop, writers):
             break
         left = loop
     return left

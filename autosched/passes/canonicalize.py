@@ -28,13 +28,14 @@ from autosched.ir.upstream.exported import (
     ToMemrefOp,
     is_dynamic,
 )
-from autosched.ir.upstream.frameworks import BarrierOp, LinalgExtOp, PackOp
+from autosched.ir.upstream.frameworks import LinalgExtOp, OptimizationBarrierOp, PackOp
 from autosched.ir.upstream.named import NamedOp
 from autosched.passes.cinm_to_linalg import expand_cinm
 from autosched.passes.decompose_pack import decompose_pack
 from autosched.passes.expand_extended import Extended, build_result
 from autosched.passes.generalize_named import expand_named
 from autosched.passes.generic import (
+    Insertion,
     build_extract,
     build_generic,
     build_reshape,
@@ -85,7 +86,7 @@ def _respelt(op: Operation) -> Sequence[SSAValue] | None:
         return {"tensor.gather": _gather, "tensor.scatter": _scatter}.get(op.name, expand_named)(op)
     if isinstance(op, CinmOp):
         return expand_cinm(op)
-    if isinstance(op, AssumeAlignmentOp | BarrierOp | bufferization.AllocTensorOp):
+    if isinstance(op, AssumeAlignmentOp | OptimizationBarrierOp | bufferization.AllocTensorOp):
         return op.operands[: len(op.results)]
     if isinstance(op, cnm.BarrierOp):  # The device layout places them anew.
         return []
@@ -249,9 +250,7 @@ def _scatter(op: NamedOp) -> Sequence[SSAValue]:
     if DYNAMIC_INDEX in shape_of(updates.type):
         raise ValueError("its sizes must be constants")
 
-    def update(
-        builder: Builder, _: SSAValue, at: list[SSAValue]
-    ) -> tuple[SSAValue, list[SSAValue]]:
+    def update(builder: Builder, _: SSAValue, at: list[SSAValue]) -> Insertion:
         return build_extract(builder, updates, at), _coordinates(builder, op, initial, at)
 
     return [build_updates(before(op), initial, shape_of(updates.type), update)]

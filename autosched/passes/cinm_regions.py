@@ -10,7 +10,7 @@ from autosched.ir.analysis.loops import before, move, statements
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.text.mlir import blaming
-from autosched.ir.upstream.cinm import STATIC, RegionOp, YieldOp
+from autosched.ir.upstream.cinm import STATIC, CinmYieldOp, RegionOp
 
 _ARRAY = re.compile(r"#upmem\.array<\s*(\d+(?:\s*x\s*\d+)*)")
 
@@ -35,7 +35,7 @@ def _workgroup_shape(op: RegionOp) -> list[int]:
 def _inline(op: RegionOp) -> None:
     block = op.regions[0].block
     end = block.last_op
-    if not isinstance(end, YieldOp) or list(end.operand_types) != list(op.result_types):
+    if not isinstance(end, CinmYieldOp) or list(end.operand_types) != list(op.result_types):
         raise ValueError(f"it must yield ({', '.join(map(str, op.result_types))})")
     if list(block.arg_types) != list(op.operand_types):
         raise ValueError("its block must take one argument for each operand, of the same type")

@@ -27,7 +27,7 @@ from autosched.ir.scalars import build_constant, build_conversion, build_signles
 from autosched.ir.upstream.cinm import AXIS_KEYS, FUNCTION_KEYS, PRODUCTS, REDUCTIONS, CinmOp
 from autosched.ir.upstream.named import SEGMENTS, UNARY
 from autosched.passes.generalize_named import build_function, product_maps
-from autosched.passes.generic import Body, build_extract, build_generic, projection
+from autosched.passes.generic import ScalarBody, build_extract, build_generic, projection
 
 _BINARY = ("add", "sub", "mul", "div", "mod", "and", "or", "xor")
 _ACTIVATIONS = ("relu", "sigmoid", "gelu")
@@ -256,7 +256,7 @@ def expand_cinm(op: CinmOp) -> Sequence[SSAValue]:
     return [result if isinstance(declared, TensorType) else build_extract(builder, result, [])]
 
 
-def _body(function: str | None, fold: str | None) -> Body:
+def _body(function: str | None, fold: str | None) -> ScalarBody:
     def body(builder: Builder, values: Sequence[SSAValue]) -> SSAValue:
         *elements, total = values
         terms = [build_signless_cast(builder, value, total.type) for value in elements]

@@ -18,7 +18,7 @@ from autosched.ir.scalars import build_constant, build_signless_cast
 from autosched.ir.text.attributes import drop_hints, is_marker, unknown_attribute
 from autosched.ir.text.parser import op_class
 from autosched.ir.upstream.named import BINARY, CONVOLUTIONS, POOLS, PRODUCTS, UNARY, NamedOp
-from autosched.passes.generic import Body, build_generic, projection
+from autosched.passes.generic import ScalarBody, build_generic, projection
 
 _SCALAR_OPS = {
     "add": ("arith.addi", "arith.addf"),
@@ -132,7 +132,7 @@ def _window_maps(op: NamedOp, name: str) -> list[AffineMapAttr]:
     return [AffineMapAttr(AffineMap(len(loops), 0, tuple(reads))), *others]
 
 
-def _body(op: NamedOp, name: str, outputs: list[SSAValue]) -> Body | Region:
+def _body(op: NamedOp, name: str, outputs: list[SSAValue]) -> ScalarBody | Region:
     if op.regions:
         region = Rewriter.move_region_contents_to_new_regions(op.regions[0])
         if len(region.block.args) < len(op.operands):  # The body of a map does not see its output.
@@ -196,11 +196,11 @@ def _softmax(builder: Builder, x: SSAValue, output: SSAValue, axis: int) -> Sequ
             value = build_buffer(builder, element, extents, None)
         if initial is None:
             return value
-        results = [value.type] * isinstance(x.type, TensorType)
+        results = [value.type] if isinstance(x.type, TensorType) else []
         fill = builder.insert(FillOp([build_constant(builder, initial, element)], [value], results))
         return fill.res[0] if results else value
 
-    def step(inputs: list[SSAValue], into: SSAValue, body: Body) -> SSAValue:
+    def step(inputs: list[SSAValue], into: SSAValue, body: ScalarBody) -> SSAValue:
         maps = [whole if len(shape_of(v.type)) == len(shape) else row for v in (*inputs, into)]
         return (*build_generic(builder, inputs, [into], maps, body), into)[0]
 
@@ -214,4 +214,4 @@ def _softmax(builder: Builder, x: SSAValue, output: SSAValue, axis: int) -> Sequ
     )
     total = step([exps], temporary(kept, 0), lambda b, v: build_function(b, "add", v[1], v[0]))
     result = step([exps, total], output, lambda b, v: build_function(b, "div", *v[:2]))
-    return [result] * isinstance(x.type, TensorType)
+    return [result] if isinstance(x.type, TensorType) else []

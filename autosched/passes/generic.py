@@ -20,10 +20,12 @@ from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
 from autosched.ir.scalars import build_conversion
 from autosched.ir.upstream.syntax import TensorExpandShapeOp
 
-Body = Callable[[Builder, Sequence[SSAValue]], SSAValue]
+ScalarBody = Callable[[Builder, Sequence[SSAValue]], SSAValue]
 """Given an element of each input and of the output, the new element of the output."""
-Update = Callable[[Builder, SSAValue, list[SSAValue]], tuple[SSAValue, Sequence[SSAValue]]]
-"""Given the tensor so far and the loops' variables, an element and where it goes."""
+Insertion = tuple[SSAValue, Sequence[SSAValue]]
+"""An element, and the indices at which it goes."""
+Update = Callable[[Builder, SSAValue, list[SSAValue]], Insertion]
+"""Given the tensor so far and the loops' variables, what an iteration inserts."""
 
 
 def projection(loops: int, kept: Sequence[int | None]) -> AffineMapAttr:
@@ -37,7 +39,7 @@ def build_generic(
     inputs: Sequence[SSAValue],
     outputs: Sequence[SSAValue],
     maps: Sequence[AffineMapAttr],
-    body: Body | Region,
+    body: ScalarBody | Region,
 ) -> Sequence[SSAValue]:
     """The loops that the outputs' map leaves out are reductions."""
     if not isinstance(body, Region):

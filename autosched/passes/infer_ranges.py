@@ -40,7 +40,7 @@ from autosched.ir.text.mlir import error_at
 def infer_ranges(function: func.FuncOp) -> None:
     """Mark each allocation of the host whose values fit a narrower type."""
     _check_promises(function)
-    analysis = _Analysis()
+    analysis = _RangeInference()
     for op in function.body.block.ops:
         analysis.visit(op)
     for op in (op for op in function.walk() if isinstance(op, memref.AllocOp)):
@@ -70,7 +70,7 @@ def _hull(ranges: Iterable[Range]) -> Range:
     return min(lows), max(highs)
 
 
-class _Analysis:
+class _RangeInference:
     def __init__(self) -> None:
         self.held: dict[SSAValue, Range] = {}
         """For each memref that was written, all that it has held so far."""

@@ -39,7 +39,7 @@ from autosched.ir.scalars import build_constant, constant_of, function_of
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.cinm import CinmOp
 from autosched.ir.upstream.exported import AssertOp, GenerateOp
-from autosched.ir.upstream.frameworks import BarrierOp, LinalgExtOp, PackOp
+from autosched.ir.upstream.frameworks import LinalgExtOp, OptimizationBarrierOp, PackOp
 from autosched.ir.upstream.syntax import TransposeOp
 from autosched.passes.cinm_to_linalg import result_shape
 
@@ -136,7 +136,7 @@ class _Binder:
             _refine(op.results[0], shape)
         elif isinstance(op, scf.YieldOp) and isinstance(branch := op.parent_op(), scf.IfOp):
             _refine_like(branch.results, op.operands)
-        elif isinstance(op, BarrierOp | LinalgExtOp):
+        elif isinstance(op, OptimizationBarrierOp | LinalgExtOp):
             _refine_like(op.results, op.operands[len(op.operands) - len(op.results) :])
         elif op.dialect_name() in ("linalg", "cnm") or isinstance(op, scf.ForOp | affine.ForOp):
             initials = op.operands[len(op.operands) - len(op.results) :]

@@ -12,9 +12,7 @@ from autosched.ir.analysis.loops import before, build_index, statements, termina
 from autosched.ir.dtypes import INDEX, Shape, dtype_of, element_of, is_float, shape_of
 from autosched.ir.scalars import build_constant, build_conversion
 from autosched.ir.upstream.frameworks import LinalgExtOp
-from autosched.passes.generic import build_extract, build_updates
-
-Update = tuple[SSAValue, list[SSAValue]]
+from autosched.passes.generic import Insertion, build_extract, build_updates
 
 
 def expand_linalg_ext(op: LinalgExtOp) -> Sequence[SSAValue]:
@@ -64,7 +62,7 @@ def _scatter(op: LinalgExtOp) -> Sequence[SSAValue]:
     if unsliced < 0 or not set(range(unsliced)) <= set(axes):
         raise ValueError("the indices and the updates' slices must cover each axis of the output")
 
-    def update(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> Update:
+    def update(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> Insertion:
         row, place = at[: len(batch)], dict(enumerate(at[len(batch) :], unsliced))
         is_kept = build_extract(builder, masks[0], row) if masks else None
         for column, axis in enumerate(axes):
@@ -110,7 +108,7 @@ def _scan(op: LinalgExtOp) -> Sequence[SSAValue]:
         cut = tensor.ExtractSliceOp(whole, offsets, sizes, ones, accumulator.type)
         return host.insert(cut).result
 
-    def update(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> Update:
+    def update(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> Insertion:
         successor = builder.insert(arith.AddiOp(at[axis], build_index(builder, Expr.of(1))))
         target = [*at[:axis], successor.result, *at[axis + 1 :]]
         total = build_extract(builder, carried, at)

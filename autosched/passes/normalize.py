@@ -44,7 +44,7 @@ from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Kernel, add_input, build_buffer, is_staging
 from autosched.ir.dtypes import INDEX, is_shaped
 from autosched.ir.scalars import build_constant
-from autosched.ir.upstream.frameworks import BarrierOp
+from autosched.ir.upstream.frameworks import OptimizationBarrierOp
 from autosched.ir.upstream.syntax import AffineParallelOp
 
 _ONLY_DEFINING = Kinds(Load | memref.AllocOp | memref.AllocaOp)
@@ -62,7 +62,7 @@ def normalize(function: Operation) -> None:
             _normalize_if(op)
         elif isinstance(op, affine.MinOp):
             Rewriter.replace_op(op, [], [_extreme(op, op.map.data, op.operands, arith.MinSIOp)])
-        elif isinstance(op, memref.DeallocOp | BarrierOp):
+        elif isinstance(op, memref.DeallocOp | OptimizationBarrierOp):
             erase(op)
     for kernel in (op for op in function.walk() if isinstance(op, Kernel)):
         for op in list(kernel.walk()):

@@ -22,7 +22,7 @@ from autosched.ir.analysis.loops import (
     ranges_of,
     terminator_of,
 )
-from autosched.ir.analysis.views import View, kept_axes, layout_of, slices_of
+from autosched.ir.analysis.views import View, indices_in_source, kept_axes, layout_of
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.effects import effects_of, origin_of, resident_arguments
 from autosched.ir.dtypes import INDEX, element_of, row_major, shape_of
@@ -111,11 +111,7 @@ def _check_access(op: Operation) -> None:
         layout = layout_of(op.results[0])
         points = exprs(box("view", layout.shape))
         if isinstance(op, memref.SubviewOp) and not guarded:
-            offsets, steps, kept = slices_of(op)
-            at = list(offsets)
-            for axis, point in zip(kept, points, strict=True):
-                at[axis] += point * steps[axis]
-            verifiers.check_bounds(op.source, at)
+            verifiers.check_bounds(op.source, indices_in_source(op, points))
         address: Expr = layout.address(points)
         outside = address.low < 0 or address.high >= prod(shape_of(layout.root.type))
         if isinstance(op, memref.ReinterpretCastOp) and (

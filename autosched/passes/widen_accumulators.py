@@ -22,8 +22,8 @@ from xdsl.dialects.linalg.ops import FillOp, GenericOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from autosched.ir.analysis.access import erase_unused
-from autosched.ir.analysis.loops import ancestors, before, erase, terminator_of
+from autosched.ir.analysis.access import erase_unused, is_pure
+from autosched.ir.analysis.loops import ancestors, before, terminator_of
 from autosched.ir.analysis.tensor_nests import TensorNest, tensor_nest
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.kernel import Kernel, build_buffer
@@ -153,14 +153,7 @@ def _extended(builder: Builder, initial: SSAValue) -> SSAValue:
 
 
 def _erase_if_unused(value: SSAValue) -> None:
-    op = value.owner
-    if isinstance(op, FillOp | tensor.EmptyOp) and value.first_use is None:
-        operands = list(op.operands)
-        erase(op)
-        for operand in operands:
-            _erase_if_unused(operand)
-    else:
-        erase_unused(value)
+    erase_unused(value, lambda op: isinstance(op, FillOp | tensor.EmptyOp) or is_pure(op))
 
 
 def _located(point: InsertPoint, origin: Operation) -> Builder:

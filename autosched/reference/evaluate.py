@@ -83,7 +83,7 @@ class Evaluation:
     bad_divisions: int = 0
     """How many divisions were by 0, or overflowed."""
     data_trips: int = 0
-    """The steps that the reference took in loops that data ends."""
+    """The steps that the reference took in data-dependent loops."""
 
 
 def evaluate(
@@ -98,14 +98,14 @@ def evaluate(
 
 
 @dataclass(frozen=True)
-class _Memory:
+class _Storage:
     flat: Array
     start: Any
     strides: Shape
 
 
-def _whole(array: Array) -> _Memory:
-    return _Memory(array.reshape(-1), 0, row_major(array.shape))
+def _whole(array: Array) -> _Storage:
+    return _Storage(array.reshape(-1), 0, row_major(array.shape))
 
 
 @memoized
@@ -225,7 +225,7 @@ class Interpreter:
             shape = shape_of(op.memref.type)
             flat = np.zeros(prod(self.lanes) * prod(shape), dtype_of(op.memref.type))
             starts = np.arange(prod(self.lanes)).reshape(self.lanes) * prod(shape)
-            values[op.memref] = _Memory(flat, starts, row_major(shape))
+            values[op.memref] = _Storage(flat, starts, row_major(shape))
         elif isinstance(op, arith.ConstantOp):
             array = constant_of(op.result)
             assert array is not None
@@ -353,7 +353,7 @@ class Interpreter:
             for argument, operand, flat in zip(op.kernel.args, operands, flats, strict=True):
                 window = operand.window
                 self.check(op, operand.host, operand.indices)
-                self.values[argument] = _Memory(flat, self.index(window.offset), window.strides)
+                self.values[argument] = _Storage(flat, self.index(window.offset), window.strides)
             self.run(op.kernel)
 
         if self.mask.all():

@@ -11,6 +11,7 @@ import numpy as np
 from autosched.ir.dtypes import caller_dtypes
 from autosched.reference.comparison import InputSet
 from autosched.reference.evaluate import OutOfRange
+from autosched.reference.onnx_nodes import all_nodes
 from autosched.reference.oracle import Oracle
 
 _TOLERANCE = 1e-3
@@ -101,8 +102,7 @@ def _agrees_with_onnx(model: Path, session: Any, inputs: InputSet) -> bool:
 
 def _has_accuracy_level(model: Path) -> bool:
     """Return whether a node leaves it to the runtime how far its activations are rounded."""
-    loaded = import_module("onnx").load(str(model), load_external_data=False)
-    nodes = [node for holder in (loaded.graph, *loaded.functions) for node in holder.node]
+    nodes = all_nodes(import_module("onnx").load(str(model), load_external_data=False))
     return any(a.name == "accuracy_level" and a.i > 1 for node in nodes for a in node.attribute)
 
 

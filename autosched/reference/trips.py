@@ -1,4 +1,4 @@
-"""Counting, on given inputs, the trips of the loops that data ends."""
+"""Counting, on given inputs, the trips of the data-dependent loops."""
 
 from collections.abc import Sequence
 from math import prod
@@ -26,7 +26,7 @@ def measure_trips(function: func.FuncOp, arguments: Sequence[Array], leaves: int
     loops = [op for op in function.walk() if ends_by_data(op) and marked_trips(op) is None]
     if not loops:
         return
-    counter = _Counter(loops)
+    counter = _TripCounter(loops)
     with np.errstate(all="ignore"):
         counter.call(function, arguments)
     for loop, tally in counter.tallies.items():
@@ -56,7 +56,7 @@ class _Tally:
         self.runs, self.trips = np.zeros((2, -(-prod(extents) // self.grain)), np.int64)
 
 
-class _Counter(Interpreter):
+class _TripCounter(Interpreter):
     def __init__(self, loops: Sequence[Operation]) -> None:
         super().__init__()
         self.tallies = {loop: _Tally(loop) for loop in loops}

@@ -16,7 +16,6 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import redistribute, with_window
-from autosched.ir.dialect.transform import AbsorbOp
 from autosched.schedule.step import Step, refuse
 
 
@@ -27,8 +26,6 @@ class Absorb(Step):
     affine.for %t = 0 to 4 { symbols [%t] %a[(j)[t] -> (t, j)] on hierarchy<8> }
         ==>   %a[(i, j) -> (i, j)] on hierarchy<4x8>
     """
-
-    op = AbsorbOp
 
     def rewrite(self, compute: ComputeOp) -> None:
         refuse(why_not_absorb(compute))

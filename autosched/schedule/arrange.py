@@ -8,7 +8,6 @@ from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import substitute_dims
-from autosched.ir.dialect.transform import ArrangeOp
 from autosched.ir.dtypes import row_major
 from autosched.schedule.step import Reference, Step, dim_at
 
@@ -22,7 +21,6 @@ class Arrange(Step):
     [["k"], [], ["i", "j"]]:   hierarchy<4x8x2> of i, j and k   ==>   hierarchy<2x1x32>
     """
 
-    op = ArrangeOp
     groups: tuple[tuple[Reference, ...], ...]
 
     def rewrite(self, compute: ComputeOp) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from xdsl.dialects import func
 
-from autosched.domains.graph import Node, Site
+from autosched.domains.graph import ArrayNode, Site
 from autosched.domains.naming import Names
 from autosched.errors import ScheduleError, suggest
 from autosched.ir.analysis.loops import loop_name, perfect_nest
@@ -95,7 +95,7 @@ class ClassLoops:
     def of_tensors(self) -> dict[str, list[str]]:
         return {self.names.of(node): self._over(node) for node in self.names.graph.nodes}
 
-    def _over(self, owner: Node | Site) -> list[str]:
+    def _over(self, owner: ArrayNode | Site) -> list[str]:
         classes = self.names.classes_of(owner)
         for transform in self.transforms:
             classes = transform.of(classes)

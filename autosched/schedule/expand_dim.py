@@ -4,7 +4,6 @@ from autosched.ir.analysis.expr import exprs
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import substitute_dims
-from autosched.ir.dialect.transform import ExpandDimOp
 from autosched.schedule.step import Reference, Step, dim_at, outer_name, quotient
 
 
@@ -15,7 +14,6 @@ class ExpandDim(Step):
     %a[(i) -> (i)] on hierarchy<32>   ==>   %a[(i, j) -> (i * 8 + j)] on hierarchy<4x8>
     """
 
-    op = ExpandDimOp
     dim: Reference
     factor: int
     outer: str | None = None

@@ -23,7 +23,6 @@ from autosched.ir.analysis.loops import (
 )
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.kernel import build_buffer, remove_operand, with_window
-from autosched.ir.dialect.transform import FactorOutOp
 from autosched.ir.dtypes import Shape, dtype_of, shape_of
 from autosched.ir.scalars import build_constant
 from autosched.passes.normalize import remove_dead_code
@@ -41,8 +40,6 @@ class FactorOut(Step):
 
     y += s * sum((a - z) * b)   ==>   t = sum(a * b);  y += s * (t - z * sum(b))
     """
-
-    op = FactorOutOp
 
     def rewrite(self, compute: ComputeOp) -> None:
         refuse(why_not_factor_out(compute))

@@ -46,7 +46,6 @@ from autosched.ir.dialect.kernel import (
     remove_operand,
 )
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
-from autosched.ir.dialect.transform import FuseOp
 from autosched.ir.scalars import constant_of
 from autosched.passes.normalize import expand_copy, remove_dead_code, sink
 from autosched.schedule.peel_right import PeelRight
@@ -64,7 +63,6 @@ class Fuse(Step):
         ==>   on hierarchy<8> { %m = alloca; max over j; for %j = 0 to 64 { … } }
     """
 
-    op = FuseOp
     producer: str
     at: tuple[str, ...]
 

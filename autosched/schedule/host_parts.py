@@ -11,8 +11,8 @@ from autosched.ir.analysis.access import accesses_in, build_load, build_store, r
 from autosched.ir.analysis.expr import Expr, Var, exprs, variables
 from autosched.ir.analysis.loops import before, build_nest, erase, statements
 from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.kernel import build_buffer, remove_operand
-from autosched.ir.dtypes import element_of, is_shaped, memref_type
+from autosched.ir.dialect.kernel import add_window, build_buffer, remove_operand
+from autosched.ir.dtypes import element_of, is_shaped
 from autosched.passes.normalize import remove_dead_code
 
 
@@ -97,17 +97,6 @@ def expose_registers(compute: ComputeOp) -> list[SSAValue]:
 def add_operand(compute: ComputeOp, host: SSAValue, is_output: bool) -> SSAValue:
     """Add a memref whose leading axes are the workgroup's, and return the kernel's argument."""
     return add_window(compute, Operand(host, exprs(compute.dims), is_output))
-
-
-def add_window(compute: ComputeOp, operand: Operand) -> SSAValue:
-    operands = compute.distribution
-    position = len(operands) if operand.is_output else len(compute.inputs)
-    operands.insert(position, operand)
-    compute.distribute(compute.hierarchy, operands)
-    type = memref_type(element_of(operand.host.type), operand.shape)
-    argument = compute.kernel.insert_arg(type, position)
-    argument.name_hint = operand.host.name_hint
-    return argument
 
 
 def run_stores(compute: ComputeOp, ops: Sequence[Operation], builder: Builder) -> None:

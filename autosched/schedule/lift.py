@@ -3,7 +3,6 @@ from dataclasses import dataclass
 from autosched.domains.legality import why_not_lift
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import lift_loop
-from autosched.ir.dialect.transform import LiftOp
 from autosched.schedule.step import Reference, Step, loop_at, refuse
 
 
@@ -15,7 +14,6 @@ class Lift(Step):
         ==>   %a[(i, j) -> (i, j)] on hierarchy<4x8> do (%x: memref<i32>) { … %x[] … }
     """
 
-    op = LiftOp
     loop: Reference = 0
 
     def rewrite(self, compute: ComputeOp) -> None:

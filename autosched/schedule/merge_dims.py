@@ -2,7 +2,6 @@ from dataclasses import dataclass
 
 from autosched.errors import ScheduleError
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.transform import MergeDimsOp
 from autosched.schedule.arrange import arrange
 from autosched.schedule.step import Reference, Step, dim_at
 
@@ -14,7 +13,6 @@ class MergeDims(Step):
     %a[(i, j) -> (j)] on hierarchy<4x8>   ==>   %a[(i) -> (i mod 8)] on hierarchy<32>
     """
 
-    op = MergeDimsOp
     first: Reference
     last: Reference | None = None
     """By default the dimension after `first`."""

@@ -6,7 +6,6 @@ from autosched.domains.inner_loops import wide_products
 from autosched.errors import ScheduleError
 from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.transform import MultiplyBytewiseOp
 from autosched.schedule.step import Step
 
 
@@ -18,8 +17,6 @@ class MultiplyBytewise(Step):
 
     %p = arith.muli %a, %b : i32   ==>   %p = arith.muli %a, %b {cnm.bytewise} : i32
     """
-
-    op = MultiplyBytewiseOp
 
     def rewrite(self, compute: ComputeOp) -> None:
         if not (products := wide_products(compute)):

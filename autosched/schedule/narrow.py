@@ -15,7 +15,6 @@ from autosched.ir.analysis.loops import before, build_nest, erase
 from autosched.ir.dialect.cnm import AXES
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import accesses_to, build_buffer, with_window
-from autosched.ir.dialect.transform import NarrowOp
 from autosched.ir.dtypes import memref_type, shape_of
 from autosched.passes.normalize import remove_dead_code
 from autosched.schedule.step import Step, refuse
@@ -32,7 +31,6 @@ class Narrow(Step):
         ==>   %b = trunci %a;  ins(%b : memref<64xi8>) { %x = extsi (load %b) : i8 to i32 }
     """
 
-    op = NarrowOp
     operand: int
 
     def rewrite(self, compute: ComputeOp) -> None:

@@ -4,7 +4,6 @@ from xdsl.dialects.builtin import UnitAttr
 
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.host import HOST
-from autosched.ir.dialect.transform import OnHostOp
 from autosched.schedule.step import Step
 
 
@@ -14,8 +13,6 @@ class OnHost(Step):
 
     cnm.compute … on hierarchy<8> { … }   ==>   cnm.compute … on hierarchy<8> { … } {cnm.host}
     """
-
-    op = OnHostOp
 
     def rewrite(self, compute: ComputeOp) -> None:
         compute.attributes[HOST] = UnitAttr()

@@ -23,15 +23,13 @@ from autosched.ir.analysis.loops import (
     terminator_of,
 )
 from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.kernel import accesses_to, build_buffer, build_local
-from autosched.ir.dialect.transform import PackRaggedOp
+from autosched.ir.dialect.kernel import accesses_to, add_window, build_buffer, build_local
 from autosched.ir.dialect.trips import BUSIEST, GUESSED_TRIPS, mark_trips
 from autosched.ir.dtypes import INDEX, element_of, shape_of
 from autosched.ir.scalars import build_conversion
 from autosched.schedule.expand_dim import ExpandDim
 from autosched.schedule.host_parts import (
     HostLeaf,
-    add_window,
     drop_unused_operands,
     expose_registers,
 )
@@ -51,7 +49,6 @@ class PackRagged(Step):
                 { parallel %i = 0 to 4 { for %k = %from[%i] to %to[%i] { %packed[%k] } } }
     """
 
-    op = PackRaggedOp
     size: int
     capacity: int
 

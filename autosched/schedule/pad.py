@@ -44,14 +44,13 @@ from autosched.ir.dialect.kernel import (
     redistribute,
     with_window,
 )
-from autosched.ir.dialect.transform import PadOp
 from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major
 from autosched.ir.scalars import build_constant
 from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.schedule.step import Step, refuse, unknown_name
 
 
-class _Axis(NamedTuple):
+class _PaddedAxis(NamedTuple):
     """An axis of an operand's padded copy."""
 
     var: Var
@@ -71,7 +70,6 @@ class Pad(Step):
         ==>   ins(%a' : 8x16) outs(%y' : 8) on hierarchy<8> { for %k = 0 to 16 };  %y = %y'[:7]
     """
 
-    op = PadOp
     sizes: tuple[int, ...]
     classes: tuple[str, ...] = ()
     """The class of each size. By default the sizes go by position."""
@@ -99,7 +97,7 @@ class Pad(Step):
         for position, operand in enumerate(operands):
             zeroed = operand.host in masks
             loops = [
-                _Axis(var_of(loop), size, zeroed or fillers[loop] == Filler.ZERO)
+                _PaddedAxis(var_of(loop), size, zeroed or fillers[loop] == Filler.ZERO)
                 for loop, size in grown.items()
             ]
             operands[position] = _pad_operand(compute, position, operand, hierarchy, loops)
@@ -144,17 +142,23 @@ def _mask(compute: ComputeOp, loop: Loop) -> SSAValue:
 
 
 def _pad_operand(
-    compute: ComputeOp, position: int, operand: Operand, hierarchy: Shape, loops: Sequence[_Axis]
+    compute: ComputeOp,
+    position: int,
+    operand: Operand,
+    hierarchy: Shape,
+    loops: Sequence[_PaddedAxis],
 ) -> Operand:
     window, tile = operand.window, box("tile", operand.shape)
     accesses = accesses_to(compute.kernel.args[position], compute)
-    trailing = [_Axis(var, var.extent) for var in tile]
+    trailing = [_PaddedAxis(var, var.extent) for var in tile]
     for loop in loops:
         for axis, index in enumerate(accesses[0].indices if accesses else ()):
             if index == loop.var.expr:
                 trailing[axis] = loop._replace(var=Var.below(tile[axis].key, loop.var.extent))
     new_dims = dict(zip(compute.dims, dims_of(hierarchy), strict=True))
-    leading = [_Axis(dim, new.extent) for dim, new in new_dims.items() if dim in window.offset.vars]
+    leading = [
+        _PaddedAxis(dim, new.extent) for dim, new in new_dims.items() if dim in window.offset.vars
+    ]
     if all(axis.size == axis.var.extent for axis in (*leading, *trailing)):
         values = {dim: new.expr if new == dim else Expr() for dim, new in new_dims.items()}
         return replace(operand, indices=tuple(i.substitute(values) for i in operand.indices))
@@ -188,7 +192,11 @@ def _pad_operand(
 
 
 def _copy_in(
-    host: Builder, source: SSAValue, indices: Sequence[Expr], padded: SSAValue, axes: list[_Axis]
+    host: Builder,
+    source: SSAValue,
+    indices: Sequence[Expr],
+    padded: SSAValue,
+    axes: list[_PaddedAxis],
 ) -> None:
     """One nest for the real part, and one for each edge and corner of the padding."""
     choices = [(False, True) if axis.size > axis.var.extent else (False,) for axis in axes]

@@ -6,7 +6,6 @@ from autosched.ir.analysis.loops import name_loop, var_of, wrap_in_loop
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import substitute_dims
-from autosched.ir.dialect.transform import PeelLeftOp
 from autosched.schedule.step import Reference, Step, dim_at, refuse
 
 
@@ -18,7 +17,6 @@ class PeelLeft(Step):
         ==>   affine.for %t = 0 to 4 { symbols [%t] %a[(j)[t] -> (t, j)] on hierarchy<8> }
     """
 
-    op = PeelLeftOp
     dim: Reference = 0
 
     def rewrite(self, compute: ComputeOp) -> None:

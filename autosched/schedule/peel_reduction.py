@@ -4,7 +4,6 @@ from autosched.domains.legality import why_not_peel_reduction
 from autosched.ir.analysis.loops import name_loop, tile_loop, trips, var_of, wrap_in_loop
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import hoist_loop, pass_variable
-from autosched.ir.dialect.transform import PeelReductionOp
 from autosched.schedule.step import Reference, Step, loop_at, outer_name, quotient, refuse
 
 
@@ -16,7 +15,6 @@ class PeelReduction(Step):
         ==>   affine.for %t = 0 to 4 { do (%x: memref<16xi32>, %sum) { for %k = 0 to 16 { … } } }
     """
 
-    op = PeelReductionOp
     loop: Reference
     factor: int
 

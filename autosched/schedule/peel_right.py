@@ -7,7 +7,6 @@ from autosched.ir.analysis.loops import name_loop, statements, terminator_of, va
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.kernel import permute_dims, rebind, redistribute, with_window
-from autosched.ir.dialect.transform import PeelRightOp
 from autosched.passes.normalize import sink
 from autosched.schedule.step import Reference, Step, dim_at, refuse
 
@@ -20,7 +19,6 @@ class PeelRight(Step):
         ==>   %a[(i) -> (i)] on hierarchy<4> do (%x: memref<8xi32>) { parallel %j { … %x[%j] … } }
     """
 
-    op = PeelRightOp
     dim: Reference | None = None
 
     def rewrite(self, compute: ComputeOp) -> None:
@@ -48,12 +46,10 @@ def _widen(compute: ComputeOp, position: int, operand: Operand, dim: Var, loop: 
     moving, offset = parts
     if not moving.terms:
         return replace(operand, indices=tuple(i.substitute({dim: Expr()}) for i in operand.indices))
-    for atom, factor in moving.terms.items():
-        index = atom.expr - atom.low if factor > 0 else atom.expr * -1 + atom.high
-        offset += factor * (atom.low if factor > 0 else atom.high)
-        extent, at = atom.high - atom.low + 1, index.substitute({dim: loop.expr})
-        window = _extend(compute, position, window, extent, abs(factor), at)
-    return with_window(compute, operand, replace(window, offset=offset))
+    for index, extent, stride in moving.as_axes():
+        at = index.substitute({dim: loop.expr})
+        window = _extend(compute, position, window, extent, stride, at)
+    return with_window(compute, operand, replace(window, offset=offset + moving.low))
 
 
 def _extend(

@@ -12,7 +12,6 @@ from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import users_of
 from autosched.ir.dialect.kernel import accesses_to, remove_operand, with_window
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
-from autosched.ir.dialect.transform import RecomputeOp
 from autosched.ir.dtypes import element_of, memref_type
 from autosched.passes.normalize import remove_dead_code
 from autosched.schedule.step import Step, other_compute, refuse
@@ -27,7 +26,6 @@ class Recompute(Step):
     %d = %x - %m;  ins(%d) { … %d[%j] … }   ==>   ins(%x, %m) { … %x[%j] - %m[] … }
     """
 
-    op = RecomputeOp
     producer: str
 
     def rewrite(self, compute: ComputeOp) -> None:

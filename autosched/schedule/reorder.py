@@ -17,7 +17,6 @@ from autosched.ir.analysis.loops import (
 )
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.transform import ReorderOp
 from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.schedule.step import Reference, Step, loop_at, refuse
 
@@ -29,7 +28,6 @@ class Reorder(Step):
     loops [1, 0]:   for %i { for %k { … } }   ==>   for %k { for %i { … } }
     """
 
-    op = ReorderOp
     loops: tuple[Reference, ...]
 
     def rewrite(self, compute: ComputeOp) -> None:

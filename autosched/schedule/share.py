@@ -3,7 +3,6 @@ from dataclasses import dataclass, replace
 from autosched.domains.legality import why_not_share
 from autosched.errors import ScheduleError
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.transform import ShareOp
 from autosched.schedule.step import Step, refuse
 
 
@@ -14,7 +13,6 @@ class Share(Step):
     %x[(i, j) -> (i)] on hierarchy<64x16>:   1,024 copies   ==>   64 copies, at level 1
     """
 
-    op = ShareOp
     operand: int
     level: int
 

@@ -26,7 +26,6 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import build_buffer, build_local, lift_loop
 from autosched.ir.dialect.scans import Scan, scans_in
-from autosched.ir.dialect.transform import SplitCompactionOp
 from autosched.ir.dtypes import INDEX, element_of, memref_type, shape_of
 from autosched.ir.scalars import build_constant, build_conversion
 from autosched.schedule.chunks import isolate_chunks
@@ -46,7 +45,6 @@ class SplitCompaction(Step):
               for %c = 0 to 4 { %y[%n :][: %counts[%c]] = %packed[%c]; %n += %counts[%c] }
     """
 
-    op = SplitCompactionOp
     loop: Reference
     size: int
 

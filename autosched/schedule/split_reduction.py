@@ -33,7 +33,6 @@ from autosched.ir.dialect.kernel import (
     with_window,
 )
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
-from autosched.ir.dialect.transform import SplitReductionOp
 from autosched.ir.dtypes import dtype_of, element_of, row_major
 from autosched.ir.scalars import Combiner, build_constant
 from autosched.schedule.step import Reference, Step, loop_at, outer_name, quotient, refuse
@@ -41,10 +40,7 @@ from autosched.schedule.step import Reference, Step, loop_at, outer_name, quotie
 
 def combiner_name(compute: str, taken: Collection[str]) -> str:
     """The name of the compute that combines another's partial results."""
-    name = f"{compute}_combine"
-    while name in taken:
-        name += "_"
-    return name
+    return fresh_name(f"{compute}_combine", taken, mark="_")
 
 
 def element_loop(number: int) -> str:
@@ -64,7 +60,6 @@ class SplitReduction(Step):
         ==>   outs(%p[(i, s) -> (s, i)]) on hierarchy<8x4> { for %k = 0 to 16 };  %y[i] += %p[s, i]
     """
 
-    op = SplitReductionOp
     loop: Reference
     factor: int
     combine: int = 1

@@ -7,7 +7,7 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
-from autosched.domains.classes import make_names_unique
+from autosched.domains.classes import fresh_name, make_names_unique
 from autosched.domains.scans import why_not_split_scan
 from autosched.ir.analysis.access import build_load, build_store, redirect
 from autosched.ir.analysis.expr import Expr, Var
@@ -28,7 +28,6 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.dialect.compute import ComputeOp, computes_beside, name_of_compute
 from autosched.ir.dialect.kernel import build_buffer, build_local, lift_loop
 from autosched.ir.dialect.scans import Scan, feeders_of, scans_in
-from autosched.ir.dialect.transform import SplitScanOp
 from autosched.ir.dtypes import dtype_of, element_of, memref_type
 from autosched.ir.scalars import build_constant
 from autosched.schedule.chunks import isolate_chunks
@@ -38,10 +37,7 @@ from autosched.schedule.step import Reference, Step, loop_at, outer_name, refuse
 
 def totals_name(compute: str, taken: Collection[str]) -> str:
     """The name of the compute that sums the chunks of another's scan."""
-    name = f"{compute}_totals"
-    while name in taken:
-        name += "_"
-    return name
+    return fresh_name(f"{compute}_totals", taken, mark="_")
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,6 @@ class SplitScan(Step):
               on hierarchy<4> { %t = %offset; for %j = 0 to 16 { %t += %x[%j]; %y[%j] = %t } }
     """
 
-    op = SplitScanOp
     loop: Reference
     size: int
 

@@ -39,7 +39,6 @@ from autosched.ir.dialect.kernel import (
     move_local,
     redirect_all,
 )
-from autosched.ir.dialect.transform import StageElementsOp, StageOp
 from autosched.ir.dtypes import dtype_of, element_of, memref_type, shape_of
 from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.schedule.step import Reference, Step, loop_at
@@ -57,7 +56,6 @@ class Stage(Step):
         ==>   for %kt { %tile = alloca; copy %a[%kt * 16][16] to %tile; for %k { %tile[%k] } }
     """
 
-    op = StageOp
     loop: Reference | None = None
     align: int = 1
     shared: bool = False
@@ -90,7 +88,6 @@ class StageElements(Step):
     %v = %table[%n]   ==>   %tile = alloca; copy %table[%n] to %tile; %v = %tile[]
     """
 
-    op = StageElementsOp
     align: int = 1
 
     def rewrite(self, compute: ComputeOp) -> None:
@@ -177,7 +174,7 @@ def _stage(
     points = box("tile", tile.shape)
     moving = [points[axis] for axis in axes]
     far = [o + p * s for o, p, s in zip(tile.offsets, exprs(points), tile.steps, strict=True)]
-    extra = [Expr()] * short_row
+    extra = [Expr()] if short_row else []
 
     def copy(user: Operation, saving: bool) -> None:
         builder = after(user) if saving else before(user)

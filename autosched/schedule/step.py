@@ -1,5 +1,6 @@
 """What all steps have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -10,7 +11,7 @@ from autosched.ir.analysis.expr import Var
 from autosched.ir.analysis.loops import Loop, ancestors, loop_name, loops_in
 from autosched.ir.dialect.compute import ComputeOp, computes_beside, pin_names
 from autosched.ir.dialect.host import is_on_host
-from autosched.ir.dialect.transform import StepOp
+from autosched.ir.dialect.transform import STEP_OPS, StepOp
 
 Reference = int | str
 """A dimension or a loop, by its position or by its name."""
@@ -21,6 +22,10 @@ class Step(ABC):
     """One rewrite with its arguments. The fields are the properties of its transform op."""
 
     op: ClassVar[type[StepOp]]
+
+    def __init_subclass__(cls) -> None:
+        """The op of `PeelRight` is `transform.cnm.peel_right`."""
+        cls.op = STEP_OPS[re.sub(r"\B([A-Z])", r"_\1", cls.__name__).lower()]
 
     @abstractmethod
     def rewrite(self, compute: ComputeOp) -> None:

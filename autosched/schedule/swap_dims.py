@@ -2,7 +2,6 @@ from dataclasses import dataclass
 
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import permute_dims
-from autosched.ir.dialect.transform import SwapDimsOp
 from autosched.schedule.step import Reference, Step, dim_at
 
 
@@ -13,7 +12,6 @@ class SwapDims(Step):
     %a[(i, j) -> (i, j)] on hierarchy<4x8>   ==>   %a[(j, i) -> (i, j)] on hierarchy<8x4>
     """
 
-    op = SwapDimsOp
     first: Reference
     second: Reference
 

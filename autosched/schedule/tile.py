@@ -2,7 +2,6 @@ from dataclasses import dataclass
 
 from autosched.ir.analysis.loops import name_loop, tile_loop, trips, var_of
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.transform import TileOp
 from autosched.schedule.step import Reference, Step, loop_at, outer_name, quotient
 
 
@@ -13,7 +12,6 @@ class Tile(Step):
     for %k = 0 to 64 { %a[%k] }   ==>   for %kt = 0 to 4 { for %k = 0 to 16 { %a[%kt * 16 + %k] } }
     """
 
-    op = TileOp
     loop: Reference
     size: int
     outer: str | None = None

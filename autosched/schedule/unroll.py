@@ -5,7 +5,6 @@ from xdsl.dialects.builtin import IntegerAttr, i64
 from autosched.domains.inner_loops import why_not_unroll
 from autosched.ir.analysis.loops import UNROLL, trips
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.transform import UnrollOp
 from autosched.schedule.step import Reference, Step, loop_at, quotient, refuse
 
 
@@ -19,7 +18,6 @@ class Unroll(Step):
     for %k = 0 to 64 { … }   ==>   for %k = 0 to 64 { … } {cnm.unroll = 8}
     """
 
-    op = UnrollOp
     loop: Reference
     factor: int
 

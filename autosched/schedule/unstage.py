@@ -13,7 +13,6 @@ from autosched.ir.dialect.kernel import (
     redirect_all,
     staged_tiles,
 )
-from autosched.ir.dialect.transform import UnstageOp
 from autosched.passes.normalize import remove_dead_code, sink
 from autosched.schedule.step import Step, refuse
 
@@ -25,8 +24,6 @@ class Unstage(Step):
     for %kt { %tile = alloca; copy %a[%kt * 16][16] to %tile; for %k { %tile[%k] } }
         ==>   for %kt { for %k { %a[%kt * 16 + %k] } }
     """
-
-    op = UnstageOp
 
     def rewrite(self, compute: ComputeOp) -> None:
         for tile in reversed(staged_tiles(compute)):

@@ -102,6 +102,6 @@ def test_random_scans(seed, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(max(SEEDS // 12, 1)))
-def test_loops_that_data_ends(seed, tmp_path):
+def test_data_dependent_loops(seed, tmp_path):
     program = random_search(seed, rows=70) if seed % 3 == 1 else random_rows(seed, 70, 300)
     check_point(program, seed, tmp_path, target=TARGETS[0])

@@ -1,4 +1,4 @@
-"""Loops that data ends keep their meaning under `pack_ragged` and random steps."""
+"""Data-dependent loops keep their meaning under `pack_ragged` and random steps."""
 
 import random
 

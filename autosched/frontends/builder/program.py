@@ -26,16 +26,16 @@ from autosched.ir.analysis.loops import build_index
 from autosched.ir.dialect.cnm import AXES
 from autosched.ir.dtypes import Array, element_of, shape_of
 from autosched.ir.scalars import build_constant
-from autosched.passes.generic import Body, build_generic, projection
+from autosched.passes.generic import ScalarBody, build_generic, projection
 from autosched.passes.widen_accumulators import widen_accumulators
 
-Loops = Sequence[int | None]
+OperandLoops = Sequence[int | None]
 """The loop that runs over each axis of an operand. None marks a unit axis that is broadcast."""
 
 _PACKAGE = str(Path(__file__).parents[2])
 
 
-class Program:
+class FunctionBuilder:
     def __init__(self) -> None:
         self.block = Block()
         self.builder = Builder(
@@ -64,19 +64,19 @@ class Program:
         return function
 
 
-_current = ContextVar[Program | None]("program", default=None)
+_current = ContextVar[FunctionBuilder | None]("program", default=None)
 
 
 @contextmanager
-def building() -> Iterator[Program]:
-    token = _current.set(program := Program())
+def building() -> Iterator[FunctionBuilder]:
+    token = _current.set(program := FunctionBuilder())
     try:
         yield program
     finally:
         _current.reset(token)
 
 
-def current() -> Program:
+def current() -> FunctionBuilder:
     program = _current.get()
     if program is None:
         raise ValueError("tensors exist only inside the function that a config or to_mlir names")
@@ -109,10 +109,10 @@ def build_filled(type: Attribute, sizes: Sequence[SSAValue], number: float | Non
 
 
 def build_loops(
-    inputs: Sequence[tuple[SSAValue, Loops]],
+    inputs: Sequence[tuple[SSAValue, OperandLoops]],
     kept: Sequence[int],
     element: Attribute,
-    body: Body,
+    body: ScalarBody,
     initial: float | None = None,
     known: dict[int, tuple[SSAValue, int]] | None = None,
 ) -> SSAValue:

@@ -22,7 +22,7 @@ from autosched.ir.analysis.views import as_groups
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
 from autosched.ir.scalars import build_constant
 from autosched.ir.upstream.syntax import TensorExpandShapeOp
-from autosched.passes.generic import build_extract, build_reshape, build_updates
+from autosched.passes.generic import Insertion, build_extract, build_reshape, build_updates
 
 _COMBINERS = {"add": "+", "mul": "*", "min": "min", "max": "max", "set": None}
 
@@ -155,9 +155,7 @@ def scatter(
         raise ValueError(f"the updates need the shape {shape}, not {updates.shape}")
     end = axis + len(indices.shape)
 
-    def update(
-        builder: Builder, carried: SSAValue, at: list[SSAValue]
-    ) -> tuple[SSAValue, list[SSAValue]]:
+    def update(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> Insertion:
         key = build_extract(builder, value_of(indices), at[axis:end])
         place = [*at[:axis], builder.insert(arith.IndexCastOp(key, INDEX)).result, *at[end:]]
         if isinstance(updates, Tensor):

@@ -17,7 +17,7 @@ from autosched.ir import dtypes
 from autosched.ir.dtypes import dtype_name, dtype_of, element_of, shape_of
 from autosched.ir.scalars import build_constant, build_conversion
 from autosched.ir.upstream.syntax import RemFOp
-from autosched.passes.generic import Body
+from autosched.passes.generic import ScalarBody
 
 Binary = Callable[[SSAValue, SSAValue], Operation]
 
@@ -172,7 +172,9 @@ def _tensor_type(shape: Sequence[int | None], dtype: object) -> TensorType:
     return TensorType(element_type(dtype), [DYNAMIC_INDEX if n is None else int(n) for n in shape])
 
 
-def _pointwise(operands: Sequence[Tensor | float], element: Attribute | None, body: Body) -> Tensor:
+def _pointwise(
+    operands: Sequence[Tensor | float], element: Attribute | None, body: ScalarBody
+) -> Tensor:
     """Numbers become constants in the body, of the last tensor's dtype."""
     tensors = [x for x in operands if isinstance(x, Tensor)]
     rank, like = max(len(x.shape) for x in tensors), tensors[-1]

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import onnx
 
-from autosched.frontends.onnx.inlining import nodes_in
 from autosched.frontends.onnx.model import dtype_names_in
+from autosched.reference.onnx_nodes import all_nodes
 
 
 def constructs_of(model: onnx.ModelProto) -> Iterator[str]:
@@ -13,10 +13,9 @@ def constructs_of(model: onnx.ModelProto) -> Iterator[str]:
     yield from dtype_names_in(model)
     if model.functions:
         yield "functions"
-    for holder in (model.graph, *model.functions):
-        for node in nodes_in(holder.node):
-            yield node.op_type
-            yield from _forms_of(node)
+    for node in all_nodes(model):
+        yield node.op_type
+        yield from _forms_of(node)
 
 
 def _forms_of(node: onnx.NodeProto) -> Iterator[str]:

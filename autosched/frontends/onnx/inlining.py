@@ -4,10 +4,12 @@ The onnx package's inliner renames values. It drops the defaults of attributes, 
 for a whole model, so each call first gets a copy of its function in which those are settled.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 import onnx
 import onnx.inliner
+
+from autosched.reference.onnx_nodes import nodes_in
 
 MAX_INLINED_NODES = 100_000
 
@@ -61,14 +63,6 @@ def bind_attributes(function: onnx.FunctionProto, given: Mapping[str, onnx.Attri
             else:
                 attribute.CopyFrom(value)
                 attribute.name = name
-
-
-def nodes_in(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
-    """Yield the nodes, and those of the graphs that they hold."""
-    for node in nodes:
-        yield node
-        for attribute in node.attribute:
-            yield from nodes_in(attribute.g.node)
 
 
 def standard_opset(imports: Iterable[onnx.OperatorSetIdProto]) -> int | None:

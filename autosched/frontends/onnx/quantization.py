@@ -31,7 +31,7 @@ def _single(x: Value) -> Value:
 
 def _along(parameter: Value, axis: int) -> Read:
     """One number for the whole tensor, or one for each index of an axis."""
-    return _single(parameter), [axis] * (prod(parameter.shape) > 1)
+    return _single(parameter), [axis] if prod(parameter.shape) > 1 else []
 
 
 def _parameter(node: Node, parameter: Value) -> Read:

@@ -22,7 +22,7 @@ from autosched.frontends.onnx.nests import (
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import FLOAT, Node, Translation, Value
 
-Reduction = Callable[[Value, Sequence[int]], Value]
+Reducer = Callable[[Value, Sequence[int]], Value]
 _DOUBLE = np.dtype(np.float64)
 
 
@@ -34,7 +34,7 @@ def _count(x: Value, axes: Sequence[int]) -> int:
     return prod(x.shape[axis] for axis in axes)
 
 
-def _fold(combiner: str, term: Term = same, then: Term | None = None) -> Reduction:
+def _fold(combiner: str, term: Term = same, then: Term | None = None) -> Reducer:
     def fold(x: Value, axes: Sequence[int]) -> Value:
         y, _ = reduce(combiner, axes, term, x)
         return y if then is None else pointwise(then, y)
@@ -59,7 +59,7 @@ def _log_sum_exp(x: Value, axes: Sequence[int]) -> Value:
     return pointwise(lambda s, m: (s.call("Log") + finite(m)).to(x.dtype), total, top[0])
 
 
-def _reducing(reduction: Reduction) -> Translation:
+def _reducing(reduction: Reducer) -> Translation:
     def translate(node: Node) -> Value:
         x = node[0]
         axes = axes_of(node.static(1, "axes", ()), x.rank)
@@ -71,7 +71,7 @@ def _reducing(reduction: Reduction) -> Translation:
     return translate
 
 
-def _global(reduction: Reduction) -> Translation:
+def _global(reduction: Reducer) -> Translation:
     def translate(node: Node) -> Value:
         axes = range(2, node[0].rank)
         return _with_units(reduction(node[0], axes), node[0], axes)

@@ -11,9 +11,9 @@ from autosched.frontends.builder.tensors import Tensor, value_of
 from autosched.frontends.onnx.nests import checked_indices, nest, take
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import INT64, Node, Translation, Value
-from autosched.passes.generic import build_extract, build_updates
+from autosched.passes.generic import Insertion, build_extract, build_updates
 
-Place = Callable[[Builder, list[SSAValue]], list[SSAValue]]
+Locator = Callable[[Builder, list[SSAValue]], list[SSAValue]]
 _COMBINERS = {"none": None, "add": "+", "mul": "*", "max": "max", "min": "min"}
 
 
@@ -22,13 +22,11 @@ def _reader(x: Value) -> Callable[[Builder, list[SSAValue]], Scalar]:
     return lambda builder, at: Scalar(builder, build_extract(builder, source, at), x.dtype)
 
 
-def _scatter(node: Node, place: Place) -> Value:
+def _scatter(node: Node, place: Locator) -> Value:
     x, read = node[0], _reader(node[2])
     combiner = _COMBINERS[node.choice("reduction", *_COMBINERS)]
 
-    def update(
-        builder: Builder, carried: SSAValue, at: list[SSAValue]
-    ) -> tuple[SSAValue, list[SSAValue]]:
+    def update(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> Insertion:
         target, new = place(builder, at), read(builder, at)
         if combiner:
             new = Scalar(builder, build_extract(builder, carried, target), x.dtype).binary(

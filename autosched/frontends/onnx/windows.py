@@ -26,7 +26,7 @@ from autosched.ir.dtypes import Array
 
 
 @dataclass(frozen=True)
-class _Axis:
+class _WindowAxis:
     """How the window moves along one spatial axis."""
 
     size: int
@@ -78,8 +78,12 @@ def _halves(total: int, mode: str) -> tuple[int, int]:
     return before, total - before
 
 
-def _axes(node: Node, x: Value, kernel: Sequence[int]) -> list[_Axis]:
-    (strides, dilations, pads), mode, axes = _steps(node, x, kernel), _auto_pad(node), list[_Axis]()
+def _axes(node: Node, x: Value, kernel: Sequence[int]) -> list[_WindowAxis]:
+    (strides, dilations, pads), mode, axes = (
+        _steps(node, x, kernel),
+        _auto_pad(node),
+        list[_WindowAxis](),
+    )
     for n, (size, stride) in enumerate(zip(x.shape[2:], strides, strict=True)):
         span = (kernel[n] - 1) * dilations[n] + 1
         before, after = pads[n :: len(kernel)] if mode == "NOTSET" else (0, 0)
@@ -94,15 +98,15 @@ def _axes(node: Node, x: Value, kernel: Sequence[int]) -> list[_Axis]:
             count -= 1
         if count < 1:
             raise ValueError(f"a window of {span} does not fit in an axis of size {size}")
-        axes.append(_Axis(size, kernel[n], stride, dilations[n], before, after, count))
+        axes.append(_WindowAxis(size, kernel[n], stride, dilations[n], before, after, count))
     return axes
 
 
-def _padded(x: Value, axes: Sequence[_Axis], number: float = 0) -> Value:
+def _padded(x: Value, axes: Sequence[_WindowAxis], number: float = 0) -> Value:
     return pad(x, [(0, 0), (0, 0), *(axis.widths for axis in axes)], number)
 
 
-def _padded_integers(x: Value, w: Value, axes: Sequence[_Axis]) -> Value | None:
+def _padded_integers(x: Value, w: Value, axes: Sequence[_WindowAxis]) -> Value | None:
     """Return a quantized input with its zero point as padding, if the weights are quantized too."""
     if not (x.encoding and is_quantized(x) and is_quantized(w)) or x.encoding.fold:
         return None
@@ -115,13 +119,13 @@ def _padded_integers(x: Value, w: Value, axes: Sequence[_Axis]) -> Value | None:
     )
 
 
-def _slide(x: Value, w: Value, axes: Sequence[_Axis], groups: int) -> Value:
+def _slide(x: Value, w: Value, axes: Sequence[_WindowAxis], groups: int) -> Value:
     """The loops are the batch, a group, its filters, the positions, its channels and the taps."""
     batch, (filters, channels, *kernel) = x.shape[0], w.shape
     if groups < 1 or x.shape[1] != channels * groups or filters % groups:
         raise ValueError(f"{list(w.shape)} in {groups} groups does not suit {list(x.shape)}")
     x = _padded_integers(x, w, axes) or _padded(x, axes)
-    counts, group = [axis.count for axis in axes], [1] * (groups > 1)
+    counts, group = [axis.count for axis in axes], [1] if groups > 1 else []
     if group:
         x = reshape(x, (batch, groups, channels, *x.shape[2:]))
         w = reshape(w, (groups, filters // groups, channels, *kernel))
@@ -150,7 +154,7 @@ def _conv_transpose(node: Node) -> Value:
     extra, wanted = node.get("output_padding") or [0] * rank, node.get("output_shape")
     if mode.startswith("SAME") and not wanted:
         wanted = [size * stride for size, stride in zip(sizes, strides, strict=True)]
-    widths, axes = [(0, 0), (0, 0)], list[_Axis]()
+    widths, axes = [(0, 0), (0, 0)], list[_WindowAxis]()
     for n, (size, stride) in enumerate(zip(sizes, strides, strict=True)):
         reach = (kernel[n] - 1) * dilations[n]
         full = (size - 1) * stride + reach + 1 + extra[n]
@@ -160,7 +164,7 @@ def _conv_transpose(node: Node) -> Value:
             after = full - wanted[n - rank] - before
         widths.append((reach - before, reach - after + extra[n] - stride + 1))
         count = full - before - after
-        axes.append(_Axis(count + reach, kernel[n], 1, dilations[n], 0, 0, count))
+        axes.append(_WindowAxis(count + reach, kernel[n], 1, dilations[n], 0, 0, count))
     apart = reshape(x, (*x.shape[:2], *(m for size in sizes for m in (size, 1))))
     apart = pad(apart, [(0, 0), (0, 0), *((0, m) for s in strides for m in (0, s - 1))])
     x = reshape(apart, (*x.shape[:2], *(n * s for n, s in zip(sizes, strides, strict=True))))
@@ -175,7 +179,11 @@ def _conv_transpose(node: Node) -> Value:
 
 
 def _pool(
-    axes: Sequence[_Axis], combiner: str, term: Term, *padded: Value, own: Sequence[Value] = ()
+    axes: Sequence[_WindowAxis],
+    combiner: str,
+    term: Term,
+    *padded: Value,
+    own: Sequence[Value] = (),
 ) -> Value:
     """`own` are operands with an element for each window."""
     shape = (*padded[0].shape[:2], *(axis.count for axis in axes))

@@ -14,7 +14,7 @@ from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs, from_map
 from autosched.ir.analysis.loops import as_map, before, build_index, erase, indices_of
 from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.proofs import within
-from autosched.ir.analysis.views import View, kept_axes, layout_of, root_of, slices_of
+from autosched.ir.analysis.views import View, indices_in_source, kept_axes, layout_of, root_of
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dense import i64_array, segment_sizes
 from autosched.ir.dtypes import (
@@ -106,11 +106,7 @@ def _access(
         return Access(op, writes, view, tuple(at), address, points)
     in_view = None if points else (view, at)
     while isinstance(subview := view.owner, memref.SubviewOp):
-        starts, steps, kept = slices_of(subview)
-        offsets = list(starts)
-        for axis, index in zip(kept, at, strict=True):
-            offsets[axis] += index * steps[axis]
-        view, at = subview.operands[0], offsets
+        view, at = subview.operands[0], indices_in_source(subview, at)
     if view is not layout.root:
         shape = shape_of(layout.root.type)
         digits = [address // stride for stride in row_major(shape)]
@@ -247,10 +243,7 @@ def redirect(access: Access, buffer: SSAValue, indices: Sequence[Expr]) -> None:
         op.operands[access.writes] = build_subview(builder, buffer, indices, access.points)
         erase_unused(old)
         return
-    operands = list(op.operands)
-    erase(op)
-    for operand in operands:
-        erase_unused(operand)
+    _erase_with_feeders(op, is_pure)
 
 
 def build_copy(builder: Builder, source: SSAValue, destination: SSAValue) -> None:
@@ -265,11 +258,15 @@ def is_pure(op: Operation) -> bool:
     return _ADDRESSING[type(op)] or op.name.startswith(("arith.", "math."))
 
 
-def erase_unused(value: SSAValue) -> None:
-    """Erase the pure ops that computed a value that is no longer used."""
+def erase_unused(value: SSAValue, is_removable: Callable[[Operation], bool] = is_pure) -> None:
+    """Erase the ops that computed a value that is no longer used."""
     op = value.owner
-    if isinstance(op, Operation) and op.parent and is_pure(op) and value.first_use is None:
-        operands = list(op.operands)
-        erase(op)
-        for operand in operands:
-            erase_unused(operand)
+    if isinstance(op, Operation) and op.parent and value.first_use is None and is_removable(op):
+        _erase_with_feeders(op, is_removable)
+
+
+def _erase_with_feeders(op: Operation, is_removable: Callable[[Operation], bool]) -> None:
+    operands = list(op.operands)
+    erase(op)
+    for operand in operands:
+        erase_unused(operand, is_removable)

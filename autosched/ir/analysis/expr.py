@@ -241,6 +241,13 @@ class Expr:
                 terms[atom] = factor
         return Expr(terms), self - Expr(terms)
 
+    def as_axes(self) -> list[tuple[Expr, int, int]]:
+        """For each term an index, its extent and a positive stride. They count from `low`."""
+        return [
+            (x.expr - x.low if f > 0 else x.expr * -1 + x.high, x.high - x.low + 1, abs(f))
+            for x, f in self.terms.items()
+        ]
+
     def stride(self, var: Var) -> int | None:
         """How far one step of `var` moves the value. None if that is not constant."""
         if any(isinstance(atom, Division) and var in atom.vars for atom in self.terms):

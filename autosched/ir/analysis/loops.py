@@ -190,6 +190,11 @@ def is_folded(value: SSAValue) -> bool:
     return index_of(value).atom != Var(value)
 
 
+def is_index_arithmetic(op: Operation) -> bool:
+    """Whether an op only computes an index that `index_of` knows, and so needs no code."""
+    return len(op.results) == 1 and op.results[0].type == INDEX and is_folded(op.results[0])
+
+
 def _fold(op: Operation, left: Expr, right: Expr) -> Expr | None:
     divides = not right.terms and right.constant > 0 and left.low >= 0
     match op:

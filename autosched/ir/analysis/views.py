@@ -80,11 +80,11 @@ def layout_of(value: SSAValue) -> Layout:
     source = layout_of(op.operands[0])
     match op:
         case memref.SubviewOp():
-            offsets, steps, kept = slices_of(op)
+            offsets, steps, kept = _slices_of(op)
             strides = tuple(source.strides[axis] * steps[axis] for axis in kept)
             return Layout(source.root, source.address(offsets), shape, strides)
         case memref.ReinterpretCastOp():
-            (offset,), _, strides = _slices(op)
+            (offset,), _, strides = _offsets_sizes_strides(op)
             return Layout(source.root, offset, shape, _constants(strides))
         case TransposeOp():
             source = replace(
@@ -101,7 +101,9 @@ def layout_of(value: SSAValue) -> Layout:
     return source
 
 
-def _slices(op: memref.SubviewOp | memref.ReinterpretCastOp) -> list[tuple[Expr, ...]]:
+def _offsets_sizes_strides(
+    op: memref.SubviewOp | memref.ReinterpretCastOp,
+) -> list[tuple[Expr, ...]]:
     """A view's offsets, sizes and strides, whose dynamic entries are its operands in order."""
     _, *dynamic = op.operands
     values = map(index_of, dynamic)
@@ -118,14 +120,21 @@ def _constants(values: Sequence[Expr]) -> Shape:
 
 
 @memoized
-def slices_of(op: memref.SubviewOp) -> tuple[Sequence[Expr], Shape, list[int]]:
+def _slices_of(op: memref.SubviewOp) -> tuple[Sequence[Expr], Shape, list[int]]:
     """A subview's offset and step on each axis of its source, and the axes that it keeps."""
-    offsets, sizes, steps = _slices(op)
+    offsets, sizes, steps = _offsets_sizes_strides(op)
     extents, source = _constants(sizes), op.operands[0].type
     if {len(offsets), len(sizes), len(steps)} != {rank := len(shape_of(source))}:
         raise ValueError(f"{source} takes {rank} offsets, sizes and strides")
     kept = kept_axes(extents, shape_of(op.results[0].type))
     return offsets, _constants(steps), kept
+
+
+def indices_in_source(op: memref.SubviewOp, indices: Sequence[Expr]) -> list[Expr]:
+    """Where in a subview's source an element of its result lies."""
+    offsets, steps, kept = _slices_of(op)
+    at = dict(zip(kept, indices, strict=True))
+    return [x + at[axis] * steps[axis] if axis in at else x for axis, x in enumerate(offsets)]
 
 
 def kept_axes(sizes: Sequence[int], shape: Shape) -> list[int]:
@@ -162,12 +171,9 @@ def place(window: Layout, user: Operation, hint: SSAValue) -> tuple[SSAValue, tu
     `hint` or one of its sources serves if it can. New views stand outside the host loops.
     """
     boundaries = row_major(shape_of(window.root.type))
-    offset = window.offset.constant
+    offset = window.offset.low
     axes: list[tuple[Expr, int, int]] = []
-    for atom, factor in sorted(window.offset.terms.items(), key=lambda term: -abs(term[1])):
-        index = atom.expr - atom.low if factor > 0 else atom.expr * -1 + atom.high
-        extent, stride = atom.high - atom.low + 1, abs(factor)
-        offset += factor * (atom.low if factor > 0 else atom.high)
+    for index, extent, stride in sorted(window.offset.as_axes(), key=lambda axis: -axis[2]):
         if axes and axes[-1][2] == extent * stride and axes[-1][2] not in boundaries:
             outer, outer_extent, _ = axes.pop()
             index, extent = (outer * extent + index).recombined(), outer_extent * extent

@@ -181,14 +181,21 @@ def with_window(compute: ComputeOp, operand: Operand, window: Layout) -> Operand
     return replace(operand, host=host, indices=indices)
 
 
-def add_input(compute: ComputeOp, host: SSAValue) -> SSAValue:
-    """Broadcast a memref to the leaves as the last input, and return the kernel's argument."""
-    operands, position = compute.distribution, len(compute.inputs)
-    operands.insert(position, Operand(host, (), is_output=False))
+def add_window(compute: ComputeOp, operand: Operand) -> SSAValue:
+    """Add the last input or the last output, and return the kernel's argument."""
+    operands = compute.distribution
+    position = len(operands) if operand.is_output else len(compute.inputs)
+    operands.insert(position, operand)
     compute.distribute(compute.hierarchy, operands)
-    argument = compute.kernel.insert_arg(host.type, position)
-    argument.name_hint = host.name_hint
+    type = memref_type(element_of(operand.host.type), operand.shape)
+    argument = compute.kernel.insert_arg(type, position)
+    argument.name_hint = operand.host.name_hint
     return argument
+
+
+def add_input(compute: ComputeOp, host: SSAValue) -> SSAValue:
+    """Broadcast a memref to the leaves, and return the kernel's argument."""
+    return add_window(compute, Operand(host, (), is_output=False))
 
 
 def remove_operand(compute: ComputeOp, position: int) -> None:

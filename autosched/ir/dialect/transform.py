@@ -35,10 +35,7 @@ from xdsl.printer import Printer
 from autosched.ir.upstream.syntax import terminate
 
 HANDLE = transform.OperationType("cnm.compute")
-_Integer = IntegerAttr[I64]
-_Integers = DenseArrayBase[I64]
-_Reference = IntegerAttr[I64] | StringAttr
-_OUTER_NAME = "(`as` $outer^)?"
+_REFERENCE = IntegerAttr[I64] | StringAttr
 
 
 class SequenceOp(transform.SequenceOp):
@@ -109,12 +106,6 @@ class StepOp(IRDLOperation):
     custom_directives = (PositionOrName,)
 
 
-def _syntax(arguments: str = "") -> str:
-    """In `arguments`, `@x` stands for the property `x` as `PositionOrName`."""
-    arguments = re.sub(r"@(\w+)", r"custom<PositionOrName>($\1)", arguments)
-    return f"$target {arguments} attr-dict `:` `(` type($target) `)` `->` `(` `)`"
-
-
 @irdl_op_definition
 class SelectOp(IRDLOperation):
     name = "transform.cnm.select"
@@ -124,212 +115,64 @@ class SelectOp(IRDLOperation):
     assembly_format = "$target $compute attr-dict `:` functional-type(operands, results)"
 
 
-@irdl_op_definition
-class ExpandDimOp(StepOp):
-    name = "transform.cnm.expand_dim"
-    dim = prop_def(_Reference)
-    factor = prop_def(_Integer)
-    outer = opt_prop_def(StringAttr)
-    assembly_format = _syntax(f"`dim` @dim `by` `factor` $factor {_OUTER_NAME}")
+_SYNTAX = {
+    "expand_dim": "`dim` @dim `by` `factor` $factor (`as` $outer^)?",
+    "merge_dims": "`,` @first (`,` @last^)?",
+    "swap_dims": "`,` @first `,` @second",
+    "arrange": "`dims` @groups",
+    "peel_left": "(`dim` @dim^)?",
+    "peel_right": "(`dim` @dim^)?",
+    "lift": "(`loop` @loop^)?",
+    "absorb": "",
+    "split_reduction": "`loop` @loop `by` `factor` $factor (`combine` $combine^)? (`as` $outer^)?",
+    "split_scan": "`loop` @loop `size` $size",
+    "split_compaction": "`loop` @loop `size` $size",
+    "pack_ragged": "`size` $size `capacity` $capacity",
+    "peel_reduction": "`loop` @loop `by` `factor` $factor",
+    "pad": "(`classes` $classes^)? `to` $sizes",
+    "share": "`operand` $operand `level` $level",
+    "tile": "`loop` @loop `size` $size (`as` $outer^)?",
+    "reorder": "`loops` @loops",
+    "stage": "(`loop` @loop^)? (`align` $align^)? (`shared` $shared^)? (`direct` $direct^)?",
+    "stage_elements": "(`align` $align^)?",
+    "unstage": "",
+    "fuse": "`producer` $producer `at` $at",
+    "recompute": "`producer` $producer",
+    "unroll": "`loop` @loop `by` `factor` $factor",
+    "narrow": "`operand` $operand",
+    "multiply_bytewise": "",
+    "factor_out": "",
+    "on_host": "",
+}
+"""Each step's arguments as an assembly format, in which `@x` is `$x` as `PositionOrName`."""
+
+_ARGUMENTS: dict[str, Any] = {
+    **dict.fromkeys(("dim", "loop", "first", "second", "last"), _REFERENCE),
+    **dict.fromkeys(("factor", "size", "capacity", "combine"), IntegerAttr[I64]),
+    **dict.fromkeys(("operand", "level", "align"), IntegerAttr[I64]),
+    **dict.fromkeys(("outer", "producer"), StringAttr),
+    **dict.fromkeys(("classes", "at"), ArrayAttr[StringAttr]),
+    **dict.fromkeys(("shared", "direct"), UnitAttr),
+    "groups": ArrayAttr[ArrayAttr[_REFERENCE]],
+    "loops": DenseArrayBase[I64] | ArrayAttr[_REFERENCE],
+    "sizes": DenseArrayBase[I64],
+}
+"""An argument has the same type in every step."""
 
 
-@irdl_op_definition
-class MergeDimsOp(StepOp):
-    name = "transform.cnm.merge_dims"
-    first = prop_def(_Reference)
-    last = opt_prop_def(_Reference)
-    assembly_format = _syntax("`,` @first (`,` @last^)?")
+def _step_op(name: str, syntax: str) -> type[StepOp]:
+    """Define an op with a property for each argument. One that anchors a group is optional."""
+    properties = {
+        argument: (opt_prop_def if anchor else prop_def)(_ARGUMENTS[argument])
+        for argument, anchor in re.findall(r"[$@](\w+)(\^?)", syntax)
+    }
+    arguments = re.sub(r"@(\w+)", r"custom<PositionOrName>($\1)", syntax)
+    fields = {
+        "name": f"transform.cnm.{name}",
+        "assembly_format": f"$target {arguments} attr-dict `:` `(` type($target) `)` `->` `(` `)`",
+    }
+    return irdl_op_definition(type(name, (StepOp,), fields | properties))
 
 
-@irdl_op_definition
-class SwapDimsOp(StepOp):
-    name = "transform.cnm.swap_dims"
-    first = prop_def(_Reference)
-    second = prop_def(_Reference)
-    assembly_format = _syntax("`,` @first `,` @second")
-
-
-@irdl_op_definition
-class ArrangeOp(StepOp):
-    name = "transform.cnm.arrange"
-    groups = prop_def(ArrayAttr[ArrayAttr[_Reference]])
-    assembly_format = _syntax("`dims` @groups")
-
-
-@irdl_op_definition
-class PeelLeftOp(StepOp):
-    name = "transform.cnm.peel_left"
-    dim = opt_prop_def(_Reference)
-    assembly_format = _syntax("(`dim` @dim^)?")
-
-
-@irdl_op_definition
-class PeelRightOp(StepOp):
-    name = "transform.cnm.peel_right"
-    dim = opt_prop_def(_Reference)
-    assembly_format = _syntax("(`dim` @dim^)?")
-
-
-@irdl_op_definition
-class LiftOp(StepOp):
-    name = "transform.cnm.lift"
-    loop = opt_prop_def(_Reference)
-    assembly_format = _syntax("(`loop` @loop^)?")
-
-
-@irdl_op_definition
-class AbsorbOp(StepOp):
-    name = "transform.cnm.absorb"
-    assembly_format = _syntax()
-
-
-@irdl_op_definition
-class SplitReductionOp(StepOp):
-    name = "transform.cnm.split_reduction"
-    loop = prop_def(_Reference)
-    factor = prop_def(_Integer)
-    combine = opt_prop_def(_Integer)
-    outer = opt_prop_def(StringAttr)
-    assembly_format = _syntax(
-        f"`loop` @loop `by` `factor` $factor (`combine` $combine^)? {_OUTER_NAME}"
-    )
-
-
-@irdl_op_definition
-class SplitScanOp(StepOp):
-    name = "transform.cnm.split_scan"
-    loop = prop_def(_Reference)
-    size = prop_def(_Integer)
-    assembly_format = _syntax("`loop` @loop `size` $size")
-
-
-@irdl_op_definition
-class SplitCompactionOp(StepOp):
-    name = "transform.cnm.split_compaction"
-    loop = prop_def(_Reference)
-    size = prop_def(_Integer)
-    assembly_format = _syntax("`loop` @loop `size` $size")
-
-
-@irdl_op_definition
-class PackRaggedOp(StepOp):
-    name = "transform.cnm.pack_ragged"
-    size = prop_def(_Integer)
-    capacity = prop_def(_Integer)
-    assembly_format = _syntax("`size` $size `capacity` $capacity")
-
-
-@irdl_op_definition
-class PeelReductionOp(StepOp):
-    name = "transform.cnm.peel_reduction"
-    loop = prop_def(_Reference)
-    factor = prop_def(_Integer)
-    assembly_format = _syntax("`loop` @loop `by` `factor` $factor")
-
-
-@irdl_op_definition
-class PadOp(StepOp):
-    name = "transform.cnm.pad"
-    sizes = prop_def(_Integers)
-    classes = opt_prop_def(ArrayAttr[StringAttr])
-    assembly_format = _syntax("(`classes` $classes^)? `to` $sizes")
-
-
-@irdl_op_definition
-class ShareOp(StepOp):
-    name = "transform.cnm.share"
-    operand = prop_def(_Integer)
-    level = prop_def(_Integer)
-    assembly_format = _syntax("`operand` $operand `level` $level")
-
-
-@irdl_op_definition
-class TileOp(StepOp):
-    name = "transform.cnm.tile"
-    loop = prop_def(_Reference)
-    size = prop_def(_Integer)
-    outer = opt_prop_def(StringAttr)
-    assembly_format = _syntax(f"`loop` @loop `size` $size {_OUTER_NAME}")
-
-
-@irdl_op_definition
-class ReorderOp(StepOp):
-    name = "transform.cnm.reorder"
-    loops = prop_def(_Integers | ArrayAttr[_Reference])
-    assembly_format = _syntax("`loops` @loops")
-
-
-@irdl_op_definition
-class StageOp(StepOp):
-    name = "transform.cnm.stage"
-    loop = opt_prop_def(_Reference)
-    align = opt_prop_def(_Integer)
-    shared = opt_prop_def(UnitAttr)
-    direct = opt_prop_def(UnitAttr)
-    assembly_format = _syntax(
-        "(`loop` @loop^)? (`align` $align^)? (`shared` $shared^)? (`direct` $direct^)?"
-    )
-
-
-@irdl_op_definition
-class StageElementsOp(StepOp):
-    name = "transform.cnm.stage_elements"
-    align = opt_prop_def(_Integer)
-    assembly_format = _syntax("(`align` $align^)?")
-
-
-@irdl_op_definition
-class UnstageOp(StepOp):
-    name = "transform.cnm.unstage"
-    assembly_format = _syntax()
-
-
-@irdl_op_definition
-class FuseOp(StepOp):
-    name = "transform.cnm.fuse"
-    producer = prop_def(StringAttr)
-    at = prop_def(ArrayAttr[StringAttr])
-    assembly_format = _syntax("`producer` $producer `at` $at")
-
-
-@irdl_op_definition
-class RecomputeOp(StepOp):
-    name = "transform.cnm.recompute"
-    producer = prop_def(StringAttr)
-    assembly_format = _syntax("`producer` $producer")
-
-
-@irdl_op_definition
-class UnrollOp(StepOp):
-    name = "transform.cnm.unroll"
-    loop = prop_def(_Reference)
-    factor = prop_def(_Integer)
-    assembly_format = _syntax("`loop` @loop `by` `factor` $factor")
-
-
-@irdl_op_definition
-class NarrowOp(StepOp):
-    name = "transform.cnm.narrow"
-    operand = prop_def(_Integer)
-    assembly_format = _syntax("`operand` $operand")
-
-
-@irdl_op_definition
-class MultiplyBytewiseOp(StepOp):
-    name = "transform.cnm.multiply_bytewise"
-    assembly_format = _syntax()
-
-
-@irdl_op_definition
-class FactorOutOp(StepOp):
-    name = "transform.cnm.factor_out"
-    assembly_format = _syntax()
-
-
-@irdl_op_definition
-class OnHostOp(StepOp):
-    name = "transform.cnm.on_host"
-    assembly_format = _syntax()
-
-
-OPERATIONS = (SequenceOp, transform.YieldOp, SelectOp, *StepOp.__subclasses__())
+STEP_OPS = {name: _step_op(name, syntax) for name, syntax in _SYNTAX.items()}
+OPERATIONS = (SequenceOp, transform.YieldOp, SelectOp, *STEP_OPS.values())

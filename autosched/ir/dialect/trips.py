@@ -1,4 +1,4 @@
-"""What is known of the trips of a loop that data ends. It steers the search, and no result."""
+"""What is known of the trips of a data-dependent loop. It steers the search, and no result."""
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import DenseArrayBase, FloatAttr, IntegerAttr, f64, i64

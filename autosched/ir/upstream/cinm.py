@@ -5,17 +5,15 @@ from typing import Self
 
 from xdsl.dialects.builtin import DenseArrayBase, IntegerAttr, MemRefType, StringAttr, i32, i64
 from xdsl.ir import Attribute, Operation, Region, SSAValue
-from xdsl.irdl import traits_def
 from xdsl.parser import Parser
-from xdsl.traits import IsTerminator
 
 from autosched.ir.dtypes import element_of
 from autosched.ir.upstream.named import (
     SEGMENTS,
     ReadOp,
+    ReadYieldOp,
     parse_results,
     parse_value,
-    parse_values,
     read_op,
 )
 from autosched.ir.upstream.syntax import terminate
@@ -36,15 +34,7 @@ AXIS_KEYS = ("dimension", "dimensions")
 """The names that these two settings have had."""
 
 
-class YieldOp(ReadOp):
-    """`cinm.yield %a, %b : A, B`"""
-
-    name = "cinm.yield"
-    traits = traits_def(IsTerminator())
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        return cls.create(operands=parse_values(parser))
+CinmYieldOp = read_op(ReadYieldOp, "cinm.yield")
 
 
 class RegionOp(ReadOp):
@@ -75,7 +65,7 @@ class RegionOp(ReadOp):
             operands=[value for _, value in bindings],
             result_types=results,
             attributes=settings,
-            regions=[terminate(body, YieldOp.create())],
+            regions=[terminate(body, CinmYieldOp.create())],
         )
 
 
@@ -192,7 +182,7 @@ _SETTINGS: dict[str, tuple[str, ...]] = {
     "transpose": ("permutation",),
 }
 OPERATIONS: list[type[Operation]] = [
-    YieldOp,
+    CinmYieldOp,
     *(read_op(RegionOp, f"cinm.{name}") for name in ("compute", "compute_", "compute_block")),
     *(read_op(CinmOp, f"cinm.op.{name}", settings) for name, settings in _SETTINGS.items()),
 ]

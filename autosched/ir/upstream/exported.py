@@ -109,17 +109,6 @@ class MemrefReshapeOp(ReadOp):
         return cls.create(operands=operands, result_types=parser.parse_function_type().outputs.data)
 
 
-class BitcastOp(ReadOp):
-    """`tensor.bitcast %a : A to B`"""
-
-    name = "tensor.bitcast"
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        source, _, type = _parse_conversion(parser)
-        return cls.create(operands=[source], result_types=[type])
-
-
 class GenerateOp(ReadOp):
     """`tensor.generate %n { ^bb0(%i: index): … } : T`"""
 
@@ -148,16 +137,24 @@ def _parse_conversion(parser: Parser) -> tuple[SSAValue, dict[str, Attribute], A
     return source, flags, parser.parse_type() if parser.parse_optional_keyword("to") else type
 
 
-class ToMemrefOp(ReadOp):
-    """The older name of `bufferization.to_buffer`."""
-
-    name = "bufferization.to_memref"
-    settings = ("read_only",)
-
+class _ConversionOp(ReadOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         source, _, type = _parse_conversion(parser)
         return cls.create(operands=[source], result_types=[type])
+
+
+class BitcastOp(_ConversionOp):
+    """`tensor.bitcast %a : A to B`"""
+
+    name = "tensor.bitcast"
+
+
+class ToMemrefOp(_ConversionOp):
+    """The older name of `bufferization.to_buffer`."""
+
+    name = "bufferization.to_memref"
+    settings = ("read_only",)
 
 
 def _parse_to_tensor(kind: type[Operation], parser: Parser) -> Operation:
@@ -222,7 +219,7 @@ class _IndexOp(linalg.IndexOp):
             raise ValueError("it must stand directly in a linalg op")
 
 
-class _PadOp(tensor.PadOp):
+class _TensorPadOp(tensor.PadOp):
     """xDSL's rules for dynamic sizes are narrower than MLIR's, and it checks no static one."""
 
     def verify_(self) -> None:
@@ -268,7 +265,7 @@ OPERATIONS = (
     _ToTensorOp,
     _ToBufferOp,
     _IndexOp,
-    _PadOp,
+    _TensorPadOp,
     _ReshapeOp,
     _FillOp,
 )

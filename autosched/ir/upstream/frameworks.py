@@ -17,15 +17,14 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.utils import parse_dynamic_index_list_without_types
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import traits_def
 from xdsl.parser import Parser
-from xdsl.traits import IsTerminator
 
 from autosched.ir.dtypes import INDEX
 from autosched.ir.upstream.exported import GlobalOp
 from autosched.ir.upstream.named import (
     SEGMENTS,
     ReadOp,
+    ReadYieldOp,
     parse_integers,
     parse_operands,
     parse_results,
@@ -115,15 +114,7 @@ class LinalgExtOp(ReadOp):
 _CLAUSES = ("dimension", "inclusive", "unique_indices")
 
 
-class _YieldOp(ReadOp):
-    traits = traits_def(IsTerminator())
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        return cls.create(operands=parse_values(parser))
-
-
-class BarrierOp(ReadOp):
+class OptimizationBarrierOp(ReadOp):
     """`util.optimization_barrier %a, %b : A, B`, which returns its operands."""
 
     name = "util.optimization_barrier"
@@ -179,10 +170,10 @@ OPERATIONS: list[type[Operation]] = [
             read_op(
                 LinalgExtOp, f"{dialect}.scatter", ("dimension_map", "unique_indices", SEGMENTS)
             ),
-            read_op(_YieldOp, f"{dialect}.yield"),
+            read_op(ReadYieldOp, f"{dialect}.yield"),
         )
     ),
-    BarrierOp,
+    OptimizationBarrierOp,
     UtilGlobalOp,
     GlobalLoadOp,
 ]

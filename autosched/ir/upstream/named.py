@@ -21,6 +21,7 @@ from xdsl.ir import Attribute, Data, Operation, Region, SSAValue
 from xdsl.irdl import irdl_attr_definition, traits_def
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
+from xdsl.traits import IsTerminator
 
 SEGMENTS = "operandSegmentSizes"
 
@@ -74,7 +75,7 @@ _OTHERS += ("contract", "elementwise")
 _OTHERS += tuple(f"{name}_q" for name in CONVOLUTIONS if "_n" in name)  # With zero points.
 
 
-class _Function(Data[str]):
+class _FunctionAttr(Data[str]):
     """`#linalg.unary_fn<exp>`"""
 
     @classmethod
@@ -142,6 +143,16 @@ class ReadOp(Operation):
         """What it becomes is verified instead."""
 
 
+class ReadYieldOp(ReadOp):
+    """`dialect.yield %a, %b : A, B`"""
+
+    traits = traits_def(IsTerminator())
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls.create(operands=parse_values(parser))
+
+
 def read_op(base: type[ReadOp], name: str, settings: Sequence[str] = ()) -> type[Operation]:
     """Define an op that has the syntax of `base`, and heeds these further attributes."""
     return type(name, (base,), {"name": name, "settings": (*base.settings, *settings)})
@@ -186,7 +197,7 @@ def _parse_kind(parser: Parser) -> Attribute:
     """Parse `<add>`, or the older `kind=#linalg.elementwise_kind<add>`."""
     if parser.parse_optional_keyword("kind"):
         parser.parse_punctuation("=")
-    return parser.parse_optional_attribute() or StringAttr(_Function.parse_parameter(parser))
+    return parser.parse_optional_attribute() or StringAttr(_FunctionAttr.parse_parameter(parser))
 
 
 def _parse_settings(parser: Parser) -> dict[str, Attribute]:
@@ -263,6 +274,6 @@ OPERATIONS: list[type[Operation]] = [
     read_op(_IndexingOp, "tensor.scatter", ("scatter_dims", "unique")),
 ]
 ATTRIBUTES = [
-    irdl_attr_definition(type(name, (_Function,), {"name": f"linalg.{name}"}))
+    irdl_attr_definition(type(name, (_FunctionAttr,), {"name": f"linalg.{name}"}))
     for name in ("unary_fn", "binary_fn", "type_fn", "elementwise_kind")
 ]

@@ -26,7 +26,7 @@ from autosched.machines.upmem.export.tiles import TileWriter
 from autosched.machines.upmem.layout.kernel import KernelLayout
 from autosched.targets.target import Target
 
-Element = tuple[SSAValue, Expr]
+TileElement = tuple[SSAValue, Expr]
 """A tile, and an address in it."""
 
 
@@ -42,19 +42,19 @@ class _Block:
 
     loop: Loop
     counter: Var
-    pointers: dict[Element, _Pointer] = field(default_factory=dict[Element, _Pointer])
+    pointers: dict[TileElement, _Pointer] = field(default_factory=dict[TileElement, _Pointer])
     """By the address without its constant, so that all copies of an access share one."""
 
 
 class KernelWriter(TileWriter):
     def __init__(self, kernel: KernelLayout, target: Target) -> None:
         super().__init__(kernel, target)
-        self._held: dict[Element, str] = {}
-        self._weights: dict[Element, tuple[str, Operation]] = {}
+        self._held: dict[TileElement, str] = {}
+        self._weights: dict[TileElement, tuple[str, Operation]] = {}
         """The four sums that stand for an accumulator, and the product that is added to it."""
         self._block: _Block | None = None
         self._shareable: set[Operation] = set()
-        self._loaded: dict[Element, str] = {}
+        self._loaded: dict[TileElement, str] = {}
         """What the copies of a jammed body have loaded, for the other copies to use."""
 
     def loop(self, op: Loop | scf.ForOp) -> None:

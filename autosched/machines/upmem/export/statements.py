@@ -15,7 +15,7 @@ from autosched.ir.analysis.loops import (
     Loop,
     following,
     index_of,
-    is_folded,
+    is_index_arithmetic,
     loop_name,
     name_of,
     ranges_of,
@@ -100,7 +100,7 @@ class StatementWriter(ABC):
             self._branch(op)
         elif isinstance(op, Allocation):
             self.allocate(op)
-        elif isinstance(op, View | arith.ConstantOp) or _is_index_arithmetic(op):
+        elif isinstance(op, View | arith.ConstantOp) or is_index_arithmetic(op):
             pass  # These are folded into their uses.
         elif function_of(op) is not None:
             self.define(op.results[0], self.expression(op), _is_inlined(op))
@@ -245,10 +245,6 @@ def only_user(value: SSAValue) -> Operation | None:
     user = value.get_user_of_unique_use()
     owner = value.owner
     return user if user and isinstance(owner, Operation) and user.parent is owner.parent else None
-
-
-def _is_index_arithmetic(op: Operation) -> bool:
-    return len(op.results) == 1 and op.results[0].type == INDEX and is_folded(op.results[0])
 
 
 def _is_inlined(op: Operation) -> bool:

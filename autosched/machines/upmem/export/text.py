@@ -41,7 +41,7 @@ def comment(*paragraphs: str) -> str:
     return "/* " + "\n".join(f" * {line}".rstrip() for line in lines)[3:] + " */"
 
 
-class Names:
+class Identifiers:
     """The identifiers of one C function.
 
     A name from the program always gets a suffix for its role, unless it is as short as `i` or
@@ -99,7 +99,7 @@ class Writer:
     def __init__(self) -> None:
         self.lines: list[Line] = []
         self.depth = 1
-        self.names = Names()
+        self.names = Identifiers()
 
     def line(self, text: str, declares: str | None = None) -> None:
         self.lines.append(Line(self.depth, text, declares))
