@@ -6,19 +6,16 @@ from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import is_pure
-from autosched.ir.analysis.loops import Loop, after, before, defined_in, move
+from autosched.ir.analysis.loops import Loop, after, before, defined_in, loops_in, move
 from autosched.ir.analysis.views import root_of
-from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.cnm import GatherOp, ScatterOp, Transfer
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import touches, writes
 
-_TRANSFERS = Kinds(Transfer)
-
 
 def hoist_transfers(function: func.FuncOp) -> None:
     """An input is scattered before the loop; an accumulator is also gathered after it."""
-    for loop in _loops_with_transfers(function):
+    for loop in reversed(loops_in(function)):
         transfers = [op for op in loop.body.block.ops if isinstance(op, Transfer)]
         for transfer in transfers:
             _hoist_view(transfer.host, loop)
@@ -29,14 +26,6 @@ def hoist_transfers(function: func.FuncOp) -> None:
                     move(
                         [transfer], before(loop) if isinstance(transfer, ScatterOp) else after(loop)
                     )
-
-
-def _loops_with_transfers(scope: Operation) -> list[Loop]:
-    """Inner loops come before the loop that holds them."""
-    inner = (op for region in scope.regions for block in region.blocks for op in block.ops)
-    holders = [op for op in inner if op.regions and _TRANSFERS.within(op)]
-    found = [loop for op in holders for loop in _loops_with_transfers(op)]
-    return [*found, scope] if isinstance(scope, Loop) else found
 
 
 def _hoist_view(value: SSAValue, loop: Loop) -> None:

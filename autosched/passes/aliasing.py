@@ -15,11 +15,11 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Store
 from autosched.ir.analysis.expr import Expr, box, exprs, from_map
-from autosched.ir.analysis.loops import ancestors, before, defined_in, move, terminator_of
+from autosched.ir.analysis.loops import ancestors, before, defined_in
 from autosched.ir.analysis.proofs import injective
 from autosched.ir.analysis.views import layout_of, root_of
-from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.kernel import Kernel
+from autosched.ir.dialect.compute import Operand
+from autosched.ir.dialect.kernel import Kernel, wrap_in_compute
 from autosched.ir.dtypes import is_shaped, row_major, shape_of
 from autosched.ir.text.mlir import blaming
 from autosched.passes.normalize import expand_structured
@@ -86,16 +86,12 @@ def _wrap_on_whole_memrefs(op: LinalgStructuredOperation) -> None:
     stored = [inner.memref for inner in op.body.walk() if isinstance(inner, Store)]
     written = set(map(root_of, (*op.outputs, *stored)))
     roots = sorted(dict.fromkeys(map(root_of, views)), key=lambda root: root in written)
-    compute = ComputeOp.get((), [Operand(root, (), root in written) for root in roots])
-    compute.location = op.location
-    before(op).insert(compute)
-    builder = before(terminator_of(compute.kernel))
+    compute = wrap_in_compute(op, [Operand(root, (), root in written) for root in roots])
     local: dict[SSAValue, SSAValue] = dict(zip(roots, compute.kernel.args, strict=True))
     for root in roots:
         local[root].name_hint = root.name_hint
     for view in views:
-        _clone_view(builder, view, local)
-    move([op], builder)
+        _clone_view(before(op), view, local)
     for inner in op.walk():
         inner.operands = [local.get(value, value) for value in inner.operands]
 

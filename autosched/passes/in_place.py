@@ -4,17 +4,22 @@ Bufferizing would copy the whole tensor in each iteration. A loop nest that carr
 the tensor is left alone: it becomes a compute as it is.
 """
 
-from xdsl.dialects import affine, func, memref, scf, tensor
+from xdsl.dialects import func, scf, tensor
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.rewriter import Rewriter
 
 from autosched.ir.analysis.access import build_copy
-from autosched.ir.analysis.loops import after, ancestor_in, before, erase, terminator_of
+from autosched.ir.analysis.loops import after, ancestor_in, before, terminator_of
 from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dtypes import element_of, shape_of
 from autosched.passes.infer_shapes import is_open
-from autosched.passes.iter_args import CarryingLoop, to_buffer, to_tensor
+from autosched.passes.iter_args import (
+    CarryingLoop,
+    access_in_place,
+    drop_results,
+    to_buffer,
+    to_tensor,
+)
 
 
 def update_in_place(function: func.FuncOp) -> None:
@@ -72,41 +77,11 @@ def _to_memref(loop: CarryingLoop, number: int, ops: list[Operation]) -> Carryin
     buffer.name_hint = carried.name_hint
     build_copy(builder, to_buffer(builder, loop.operands[position]), buffer)
     for op in ops:
-        if isinstance(op, tensor.ExtractOp):
-            new = memref.LoadOp.get(buffer, op.indices)
-            new.location = op.location
-            Rewriter.replace_op(op, new)
-        elif isinstance(op, tensor.InsertOp):
-            new = memref.StoreOp.get(op.scalar, buffer, op.indices)
-            new.location = op.location
-            Rewriter.replace_op(op, new, [carried])
+        if isinstance(op, tensor.ExtractOp | tensor.InsertOp):
+            access_in_place(op, buffer)
         elif isinstance(op, scf.IfOp):
             result = next(x for x in op.results if isinstance(x.type, TensorType))
             result.replace_all_uses_with(carried)
-            _without_result(op, result.index, list(op.operands))
+            drop_results(op, [x for x in op.results if x is not result])
     loop.results[number].replace_all_uses_with(to_tensor(after(loop), buffer))
-    new = _without_result(loop, number, [*loop.operands[:position], *loop.operands[position + 1 :]])
-    assert isinstance(new, CarryingLoop)
-    new.body.block.erase_arg(carried)
-    return new
-
-
-def _without_result(op: Operation, number: int, operands: list[SSAValue]) -> Operation:
-    """Replace a branch or a loop by one that does not yield an unused result."""
-    for end in (terminator_of(region.block) for region in op.regions):
-        end.operands = [x for n, x in enumerate(end.operands) if n != number]
-    kept = [result for result in op.results if result.index != number]
-    body = list(map(Rewriter.move_region_contents_to_new_regions, op.regions))
-    if isinstance(op, affine.ForOp):
-        bounds = op.lowerBoundOperands, op.upperBoundOperands
-        initial, types = operands[len(operands) - len(kept) :], [x.type for x in kept]
-        maps = op.lowerBoundMap, op.upperBoundMap
-        new = affine.ForOp.from_region(*bounds, initial, types, *maps, body[0], op.step)
-    else:
-        new = type(op).create(operands=operands, result_types=[x.type for x in kept], regions=body)
-    new.location, new.attributes = op.location, op.attributes
-    before(op).insert(new)
-    for old, result in zip(kept, new.results, strict=True):
-        old.replace_all_uses_with(result)
-    erase(op)
-    return new
+    return drop_results(loop, [x for x in loop.results if x.index != number])

@@ -3,26 +3,31 @@
 All dependences then pass through loads and stores, where one analysis sees them.
 """
 
+from collections.abc import Sequence
+from typing import TypeVar
+
 from xdsl.builder import Builder
-from xdsl.dialects import affine, bufferization, memref, scf
+from xdsl.dialects import affine, bufferization, memref, scf, tensor
 from xdsl.dialects.builtin import MemRefType, TensorType
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from autosched.ir.analysis.access import Load, Store, build_copy, is_pure
 from autosched.ir.analysis.loops import after, before, erase, move, statements, terminator_of
 from autosched.ir.analysis.views import root_of
+from autosched.ir.dense import segment_sizes
 from autosched.ir.dialect.kernel import build_buffer, build_local
 from autosched.ir.dtypes import element_of, memref_type, shape_of
 from autosched.ir.text.mlir import error_at
 
 CarryingLoop = affine.ForOp | scf.ForOp
+_YieldingT = TypeVar("_YieldingT", bound=CarryingLoop | scf.IfOp)
 
 
-def to_buffer(builder: Builder, tensor: SSAValue) -> SSAValue:
-    type = memref_type(element_of(tensor.type), shape_of(tensor.type))
-    op = bufferization.ToBufferOp.create(operands=[tensor], result_types=[type])
-    op.memref.name_hint = tensor.name_hint
+def to_buffer(builder: Builder, value: SSAValue) -> SSAValue:
+    type = memref_type(element_of(value.type), shape_of(value.type))
+    op = bufferization.ToBufferOp.create(operands=[value], result_types=[type])
+    op.memref.name_hint = value.name_hint
     return builder.insert(op).memref
 
 
@@ -178,18 +183,42 @@ def _still_holds(value: SSAValue, load: Operation, loop: Operation) -> bool:
     return list(op.operands) == list(load.operands) and op.properties == load.properties
 
 
-def drop_results(loop: CarryingLoop) -> None:
-    """Replace a loop whose carried values are no longer used by one that has none."""
-    terminator_of(loop.body.block).operands = []
-    for argument in loop.body.block.args[1:]:
-        loop.body.block.erase_arg(argument)
-    body = Rewriter.move_region_contents_to_new_regions(loop.body)
-    if isinstance(loop, scf.ForOp):
-        plain = scf.ForOp(loop.lb, loop.ub, loop.step, [], body)
+def drop_results(op: _YieldingT, kept: Sequence[OpResult] = ()) -> _YieldingT:
+    """Replace a loop or a branch by one that has only the `kept` results.
+
+    Nothing may use the others, nor the values that a loop carries for them.
+    """
+    numbers, operands = [result.index for result in kept], list(op.operands)
+    for end in (terminator_of(region.block) for region in op.regions):
+        end.operands = [end.operands[number] for number in numbers]
+    if isinstance(op, CarryingLoop):
+        block, first = op.body.block, len(operands) - len(op.results)
+        operands[first:] = [operands[first + number] for number in numbers]
+        for argument in [x for number, x in enumerate(block.args[1:]) if number not in numbers]:
+            block.erase_arg(argument)
+    new = type(op).create(
+        operands=operands,
+        result_types=[result.type for result in kept],
+        properties=op.properties,
+        attributes=op.attributes,
+        regions=list(map(Rewriter.move_region_contents_to_new_regions, op.regions)),
+        location=op.location,
+    )
+    if isinstance(op, affine.ForOp):
+        bounds = len(op.lowerBoundOperands), len(op.upperBoundOperands)
+        new.properties |= segment_sizes(*bounds, len(kept))
+    before(op).insert(new)
+    for old, result in zip(kept, new.results, strict=True):
+        old.replace_all_uses_with(result)
+    erase(op)
+    return new
+
+
+def access_in_place(op: tensor.ExtractOp | tensor.InsertOp, buffer: SSAValue) -> None:
+    """Load or store the element in a memref. An insert's users get the tensor that it took."""
+    if isinstance(op, tensor.ExtractOp):
+        new, results = memref.LoadOp.get(buffer, op.indices), None
     else:
-        bounds = loop.lowerBoundOperands, loop.upperBoundOperands
-        maps = loop.lowerBoundMap, loop.upperBoundMap
-        plain = affine.ForOp.from_region(*bounds, [], [], *maps, body, loop.step)
-    plain.location, plain.attributes = loop.location, loop.attributes
-    before(loop).insert(plain)
-    erase(loop)
+        new, results = memref.StoreOp.get(op.scalar, buffer, op.indices), [op.dest]
+    new.location = op.location
+    Rewriter.replace_op(op, new, results)

@@ -6,10 +6,10 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue
 
 from autosched.domains.legality import why_not_lift
-from autosched.ir.analysis.loops import ancestors, before, defined_in, move, perfect_nest
+from autosched.ir.analysis.loops import ancestors, defined_in, perfect_nest
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.kernel import Kernel, lift_loop
+from autosched.ir.dialect.kernel import Kernel, lift_loop, wrap_in_compute
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dtypes import is_shaped
 from autosched.ir.text.mlir import blaming
@@ -94,12 +94,8 @@ def _wrap(op: LinalgStructuredOperation) -> ComputeOp:
     ]
     hosts: list[SSAValue] = [user.operands[position] for user, position in uses]
     inputs = len(hosts) - len(op.outputs)
-    compute = ComputeOp.get((), [Operand(host, (), n >= inputs) for n, host in enumerate(hosts)])
-    compute.location = op.location
+    compute = wrap_in_compute(op, [Operand(host, (), n >= inputs) for n, host in enumerate(hosts)])
     set_nodes(compute, nodes_of(op))
-    before(op).insert(compute)
-    assert compute.kernel.last_op is not None
-    move([op], before(compute.kernel.last_op))
     for (user, position), host, argument in zip(uses, hosts, compute.kernel.args, strict=True):
         user.operands[position] = argument
         argument.name_hint = root_of(host).name_hint

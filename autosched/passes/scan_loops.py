@@ -25,9 +25,10 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.analysis.views import View, root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, computes_in
 from autosched.ir.dialect.effects import effects_of
-from autosched.ir.dialect.kernel import build_buffer
+from autosched.ir.dialect.kernel import build_buffer, wrap_in_compute
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.ir.scalars import build_constant, constant_of
+from autosched.passes.iter_args import drop_results
 from autosched.passes.normalize import remove_dead_code
 
 
@@ -116,19 +117,8 @@ def _count_unconditionally(loop: Loop) -> None:
             continue
         if _incremented(sides[0]) is sides[1] and isinstance(sides[1].owner, Load):
             _store_count(store, sides[1], choice.cond)
-            if isinstance(choice, scf.IfOp):
-                _drop_results(choice)
-
-
-def _drop_results(branch: scf.IfOp) -> None:
-    """Rebuild a branch without its results, if none is used."""
-    if any(result.first_use for result in branch.results):
-        return
-    for region in branch.regions:
-        terminator_of(region.block).operands = []
-    then, otherwise = [branch.detach_region(region) for region in branch.regions]
-    before(branch).insert(scf.IfOp(branch.cond, [], then, otherwise)).location = branch.location
-    erase(branch)
+            if isinstance(choice, scf.IfOp) and not any(x.first_use for x in choice.results):
+                drop_results(choice)
 
 
 def _hoist_counter(loop: Loop, branch: scf.IfOp, store: Store) -> None:
@@ -164,10 +154,7 @@ def _wrap(nest: Loop) -> ComputeOp:
     hosts = [_on_heap(x) for x in dict.fromkeys(memrefs) if not defined_in(x, nest)]
     written = effects_of(nest)[1]
     hosts.sort(key=lambda host: root_of(host) in written)
-    compute = ComputeOp.get((), [Operand(host, (), host in written) for host in hosts])
-    compute.location = nest.location
-    before(nest).insert(compute)
-    move([nest], before(terminator_of(compute.kernel)))
+    compute = wrap_in_compute(nest, [Operand(host, (), host in written) for host in hosts])
     _pass_as_arguments(nest, hosts, compute.kernel.args)
     return compute
 

@@ -1,14 +1,13 @@
 """Offloading the loop nests that update a tensor element by element."""
 
-from xdsl.dialects import func, memref
+from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
-from xdsl.rewriter import Rewriter
 
-from autosched.ir.analysis.loops import before, move, terminator_of
 from autosched.ir.analysis.tensor_nests import TensorNest, tensor_nest
 from autosched.ir.dialect.compute import ComputeOp, Operand
+from autosched.ir.dialect.kernel import wrap_in_compute
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
-from autosched.passes.iter_args import drop_results
+from autosched.passes.iter_args import access_in_place, drop_results
 
 
 def wrap_tensor_nests(function: func.FuncOp) -> list[ComputeOp]:
@@ -26,24 +25,17 @@ def _wrap(nest: TensorNest) -> ComputeOp:
     first, insert = nest.loops[0], nest.insert
     sources = list(dict.fromkeys(r.tensor for r in nest.reads if r.tensor is not insert.dest))
     operands = [*(Operand(s, (), False) for s in sources), Operand(nest.initial, (), True)]
-    compute = ComputeOp.get((), operands)
-    compute.location = first.location
+    compute = wrap_in_compute(first, operands)
     set_nodes(compute, nodes_of(first))
     set_nodes(first, ())
-    before(first).insert(compute)
     buffers: dict[SSAValue, SSAValue] = {}
     for value, argument in zip((*sources, insert.dest), compute.kernel.args, strict=True):
         buffers[value], argument.name_hint = argument, value.name_hint
     compute.results[0].name_hint = first.results[0].name_hint
     first.results[0].replace_all_uses_with(compute.results[0])
-    move([first], before(terminator_of(compute.kernel)))
     for read in nest.reads:
-        load = memref.LoadOp.get(buffers[read.tensor], read.indices)
-        load.location = read.location
-        Rewriter.replace_op(read, load)
-    store = memref.StoreOp.get(insert.scalar, buffers[insert.dest], insert.indices)
-    store.location = insert.location
-    Rewriter.replace_op(insert, store, [insert.dest])
+        access_in_place(read, buffers[read.tensor])
+    access_in_place(insert, buffers[insert.dest])
     for loop in reversed(nest.loops):
         if loop is not first:
             loop.results[0].replace_all_uses_with(loop.operands[-1])

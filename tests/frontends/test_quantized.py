@@ -12,7 +12,7 @@ from autosched.config.workload import load_workload
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.ir.text.mlir import print_op
 from autosched.plots.pages import run_page
-from autosched.reference.onnx_reader import check_reader
+from autosched.reference.onnx_reader import _has_accuracy_level, check_reader
 from autosched.store.stored_run import read_run
 from tests.frontends.test_onnx import assert_as_onnxruntime, real, saved, whole
 from tests.mlir_files import assert_holds_when_tuned
@@ -174,3 +174,13 @@ def test_integer_products_are_not_blamed_for_software_floats(tmp_path):
     config = {"workload": {"file": str(path)}, "target": "tiny", "objective": "device"}
     (layer,) = autosched.tune(config, out=tmp_path / "run", trials=4).summary["layers"]
     assert layer["software_floats_s"] is None
+
+
+@pytest.mark.parametrize("level", [1, 4])
+def test_the_reader_check_sees_an_accuracy_level_in_a_subgraph(tmp_path, level):
+    model = onnx.load(path := nbits(tmp_path, 32, accuracy_level=level))
+    branch = helper.make_graph(model.graph.node, "branch", [], [])
+    del model.graph.node[:]
+    model.graph.node.append(helper.make_node("If", ["c"], [], then_branch=branch))
+    onnx.save(model, path)
+    assert _has_accuracy_level(path) == (level == 4)

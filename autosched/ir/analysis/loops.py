@@ -251,13 +251,13 @@ def inside(loop: Loop) -> Builder:
 
 
 def build_nest(
-    builder: Builder, points: Sequence[Var], parallel: bool = False
+    builder: Builder, points: Sequence[Var]
 ) -> tuple[Builder, Callable[[Sequence[Expr]], list[Expr]]]:
     """Loops over `points`: a builder in their body, and what expressions become there."""
     values: dict[Var, Expr] = {}
     for var in points:
         if var.extent > 1:
-            loop = build_loop(builder, var.extent, parallel, "n")
+            loop = build_loop(builder, var.extent, parallel=False, name="n")
             values[var] = var_of(loop).expr + var.low
             builder = inside(loop)
     return builder, lambda indices: [index.substitute(values) for index in indices]

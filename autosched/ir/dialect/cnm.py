@@ -37,6 +37,7 @@ from autosched.ir.analysis.views import Layout, layout_of
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.buffers import BufferType, WorkgroupType, buffer_type, dims_of
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
+from autosched.ir.upstream.named import parse_values
 from autosched.ir.upstream.syntax import format_map, parse_map, terminate
 
 SCRATCHPAD = "scratchpad"
@@ -350,14 +351,7 @@ class LaunchOp(IRDLOperation):
             if not parser.parse_optional_keyword_in(keywords):
                 return []
             with parser.in_parens():
-                names = parser.parse_optional_undelimited_comma_separated_list(
-                    parser.parse_optional_unresolved_operand, parser.parse_unresolved_operand
-                )
-                if not names:
-                    return []
-                parser.parse_punctuation(":")
-                types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-            return parser.resolve_operands(names, types, parser.pos)
+                return parse_values(parser)
 
         name = parser.parse_unresolved_operand()
         inputs, outputs = buffers("ins", "in"), buffers("outs", "out")

@@ -35,8 +35,10 @@ from autosched.ir.analysis.loops import (
     is_folded,
     loop_name,
     loops_between,
+    move,
     perfect_nest,
     remove_loop,
+    terminator_of,
     trips,
     var_of,
 )
@@ -174,6 +176,14 @@ def rebind(
     new.name_hint = old.name_hint
     redirect_all(accesses, new, indices)
     compute.kernel.erase_arg(old)
+
+
+def wrap_in_compute(op: Operation, operands: Sequence[Operand]) -> ComputeOp:
+    """Move an op into a new compute of one leaf. It still uses the host's values."""
+    compute = before(op).insert(ComputeOp.get((), operands))
+    compute.location = op.location
+    move([op], before(terminator_of(compute.kernel)))
+    return compute
 
 
 def with_window(compute: ComputeOp, operand: Operand, window: Layout) -> Operand:

@@ -7,7 +7,8 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Access
 from autosched.ir.analysis.expr import Expr, box, dot, exprs
-from autosched.ir.analysis.views import layout_of, root_of
+from autosched.ir.analysis.views import layout_of
+from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of, is_shaped, row_major
 from autosched.ir.scalars import constant_of
@@ -16,13 +17,6 @@ from autosched.machines.upmem.export.statements import StatementWriter
 from autosched.machines.upmem.export.text import grouped, plain
 
 _CASTS = bufferization.ToBufferOp | bufferization.ToTensorOp
-
-
-def storage_of(value: SSAValue) -> SSAValue:
-    """Return the argument, constant or allocation that a root memref or a tensor is a cast of."""
-    while isinstance(value.owner, _CASTS):
-        value = root_of(value.owner.operands[0])
-    return value
 
 
 class HostCodeWriter(StatementWriter):
@@ -46,13 +40,13 @@ class HostCodeWriter(StatementWriter):
             self.out.line(f"{c_type(op.memref.type).name} {name}[1] = {{0}};", name)
 
     def array(self, root: SSAValue) -> str:
-        return self.value(storage_of(root))
+        return self.value(origin_of(root))
 
     def element(self, access: Access) -> str:
         return f"{self.array(access.buffer)}[{self.indices.address(access.address)}]"
 
     def out_of_range(self, buffer: SSAValue, index: str, extent: int) -> str:
-        name = plain(storage_of(buffer).name_hint, "an array")
+        name = plain(origin_of(buffer).name_hint, "an array")
         message = f"the index %lld is out of range for an axis of {name} that has size {extent}"
         return f'return fail("{message}", (long long){grouped(index)});'
 

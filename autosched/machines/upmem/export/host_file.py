@@ -10,12 +10,11 @@ from xdsl.ir import Operation, SSAValue
 from autosched.ir.analysis.loops import ancestors, statements
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.constants import CONSTANT, marked
-from autosched.ir.dialect.effects import effects_of
+from autosched.ir.dialect.effects import effects_of, origin_of
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of, is_shaped, shape_of
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.element_types import c_type
-from autosched.machines.upmem.export.host_code import storage_of
 from autosched.machines.upmem.export.signature import Parameter, parameters_of
 from autosched.machines.upmem.export.templates import filled
 from autosched.machines.upmem.export.text import IDENTIFIER, comment, wrapped
@@ -90,7 +89,7 @@ class _HostFile:
     def _results_in_place(self) -> Iterator[tuple[SSAValue, Parameter]]:
         """Yield the allocations that are computed straight in the caller's memory for a result."""
         setup = [op for op in self._ops if cnm.SETUP in op.attributes]
-        taken = {storage_of(root) for op in setup for roots in effects_of(op) for root in roots}
+        taken = {origin_of(root) for op in setup for roots in effects_of(op) for root in roots}
         for result in (parameter for parameter in self._parameters if parameter.is_result):
             owner = result.value.owner
             array = owner.memref if isinstance(owner, bufferization.ToTensorOp) else result.value

@@ -10,13 +10,14 @@ from autosched.formatting import plural
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type, dims_of
+from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.host import HOST
 from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dtypes import Shape, row_major, shape_of
 from autosched.machines.memory import Placed
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.element_types import c_type
-from autosched.machines.upmem.export.host_code import HostCodeWriter, storage_of
+from autosched.machines.upmem.export.host_code import HostCodeWriter
 from autosched.machines.upmem.export.text import plain, quoted
 from autosched.machines.upmem.layout.layout import DeviceLayout
 from autosched.targets.alignment import row_axis
@@ -106,7 +107,7 @@ class HostWriter(HostCodeWriter):
         holders = type.holders[len(dims) :]
         is_uniform = is_scatter and packing.is_uniform
         packed_dims = () if is_uniform else dims
-        name = plain(storage_of(window.root).name_hint, "an array")
+        name = plain(origin_of(window.root).name_hint, "an array")
         verb = "Broadcast" if is_uniform else "Scatter" if is_scatter else "Gather"
         way = "as it lies" if packing.is_direct else "by way of the staging array"
         self.out.paragraph(f"{verb} {name}, {placed.bytes} bytes for each DPU, {way}.")
