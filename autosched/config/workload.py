@@ -26,7 +26,7 @@ from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.passes.offload import offload
 from autosched.progress import phase
 from autosched.reference.evaluate import Evaluation, evaluate
-from autosched.reference.oracle import Evaluator, Oracle
+from autosched.reference.oracle import Oracle, ReferenceFunction
 from autosched.reference.trips import measure_trips
 
 
@@ -36,7 +36,7 @@ class Workload:
     """The program as the front end gave it."""
     function: func.FuncOp
     """The program after offloading."""
-    reference: Evaluator
+    reference: ReferenceFunction
     plain: Callable[[Sequence[Array]], object] | None
     """The same computation in plain numpy, to be timed. Only an einsum has one."""
     warnings: list[str] = field(default_factory=list[str])

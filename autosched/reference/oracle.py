@@ -18,7 +18,7 @@ from autosched.reference.flow import Uses, uses_of
 from autosched.reference.inputs import Draw, drawn
 from autosched.reference.patterns import Pattern, around_constants, patterned, planted_extremes
 
-Evaluator = Callable[[Sequence[Array]], Evaluation]
+ReferenceFunction = Callable[[Sequence[Array]], Evaluation]
 
 LARGE_PROGRAM = 128
 """With more computes than this, an evaluation takes seconds, and so few are made."""
@@ -37,7 +37,7 @@ class Subject:
     """A program whose inputs are to be generated, and its reference."""
 
     function: func.FuncOp
-    evaluator: Evaluator
+    evaluator: ReferenceFunction
     uses: Uses
     seed: int
     known: Sequence[Array]
@@ -76,7 +76,10 @@ class Oracle:
 
     @staticmethod
     def of(
-        function: func.FuncOp, evaluator: Evaluator, seed: int = 0, known: Sequence[Array] = ()
+        function: func.FuncOp,
+        evaluator: ReferenceFunction,
+        seed: int = 0,
+        known: Sequence[Array] = (),
     ) -> "Oracle":
         """`known` holds the values of the last arguments, or of all. The rest are generated.
 

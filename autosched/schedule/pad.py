@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import DenseArrayBase, i1, i64
+from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.classes import names_in
@@ -26,7 +26,9 @@ from autosched.ir.analysis.loops import (
     trips,
     var_of,
 )
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import Layout
+from autosched.ir.dense import i64_array
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.cnm import UNPADDED
@@ -42,14 +44,13 @@ from autosched.ir.dialect.kernel import (
     redistribute,
     with_window,
 )
-from autosched.ir.dialect.transform import PadOp
 from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major
 from autosched.ir.scalars import build_constant
 from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.schedule.step import Step, refuse, unknown_name
 
 
-class _Axis(NamedTuple):
+class _PaddedAxis(NamedTuple):
     """An axis of an operand's padded copy."""
 
     var: Var
@@ -69,7 +70,6 @@ class Pad(Step):
         ==>   ins(%a' : 8x16) outs(%y' : 8) on hierarchy<8> { for %k = 0 to 16 };  %y = %y'[:7]
     """
 
-    op = PadOp
     sizes: tuple[int, ...]
     classes: tuple[str, ...] = ()
     """The class of each size. By default the sizes go by position."""
@@ -85,9 +85,10 @@ class Pad(Step):
         grown = {
             loop: n for loop, n in zip(nest, sizes[len(dims) :], strict=True) if n > trips(loop)
         }
-        for loop in grown:
-            refuse(why_not_pad(compute, loop))
-        fillers = {loop: filler_of(compute, loop) for loop in grown}
+        with read_only():
+            for loop in grown:
+                refuse(why_not_pad(compute, loop))
+            fillers = {loop: filler_of(compute, loop) for loop in grown}
         for loop in grown:
             pass_variable(compute, loop)
         masks = [_mask(compute, loop) for loop in grown if fillers[loop] == Filler.MASK]
@@ -96,7 +97,7 @@ class Pad(Step):
         for position, operand in enumerate(operands):
             zeroed = operand.host in masks
             loops = [
-                _Axis(var_of(loop), size, zeroed or fillers[loop] == Filler.ZERO)
+                _PaddedAxis(var_of(loop), size, zeroed or fillers[loop] == Filler.ZERO)
                 for loop, size in grown.items()
             ]
             operands[position] = _pad_operand(compute, position, operand, hierarchy, loops)
@@ -141,17 +142,23 @@ def _mask(compute: ComputeOp, loop: Loop) -> SSAValue:
 
 
 def _pad_operand(
-    compute: ComputeOp, position: int, operand: Operand, hierarchy: Shape, loops: Sequence[_Axis]
+    compute: ComputeOp,
+    position: int,
+    operand: Operand,
+    hierarchy: Shape,
+    loops: Sequence[_PaddedAxis],
 ) -> Operand:
     window, tile = operand.window, box("tile", operand.shape)
     accesses = accesses_to(compute.kernel.args[position], compute)
-    trailing = [_Axis(var, var.extent) for var in tile]
+    trailing = [_PaddedAxis(var, var.extent) for var in tile]
     for loop in loops:
         for axis, index in enumerate(accesses[0].indices if accesses else ()):
             if index == loop.var.expr:
                 trailing[axis] = loop._replace(var=Var.below(tile[axis].key, loop.var.extent))
     new_dims = dict(zip(compute.dims, dims_of(hierarchy), strict=True))
-    leading = [_Axis(dim, new.extent) for dim, new in new_dims.items() if dim in window.offset.vars]
+    leading = [
+        _PaddedAxis(dim, new.extent) for dim, new in new_dims.items() if dim in window.offset.vars
+    ]
     if all(axis.size == axis.var.extent for axis in (*leading, *trailing)):
         values = {dim: new.expr if new == dim else Expr() for dim, new in new_dims.items()}
         return replace(operand, indices=tuple(i.substitute(values) for i in operand.indices))
@@ -163,7 +170,7 @@ def _pad_operand(
     shape, points = tuple(axis.size for axis in axes), [axis.var for axis in axes]
     padded = build_buffer(before(compute), element_of(operand.host.type), shape, "padded")
     assert isinstance(padded.owner, Operation)
-    padded.owner.attributes[UNPADDED] = DenseArrayBase.from_list(i64, [v.extent for v in points])
+    padded.owner.attributes[UNPADDED] = i64_array(tuple(var.extent for var in points))
     real = prod(axis.var.extent for axis in trailing)
     if not (operand.is_output and is_overwritten(accesses, real, compute)):
         _copy_in(before(compute), operand.host, source, padded, axes)
@@ -185,7 +192,11 @@ def _pad_operand(
 
 
 def _copy_in(
-    host: Builder, source: SSAValue, indices: Sequence[Expr], padded: SSAValue, axes: list[_Axis]
+    host: Builder,
+    source: SSAValue,
+    indices: Sequence[Expr],
+    padded: SSAValue,
+    axes: list[_PaddedAxis],
 ) -> None:
     """One nest for the real part, and one for each edge and corner of the padding."""
     choices = [(False, True) if axis.size > axis.var.extent else (False,) for axis in axes]

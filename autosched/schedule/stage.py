@@ -31,6 +31,7 @@ from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import (
     Allocation,
     accesses_to,
+    accessors_of,
     build_local,
     by_buffer,
     computes_from_memory,
@@ -38,7 +39,6 @@ from autosched.ir.dialect.kernel import (
     move_local,
     redirect_all,
 )
-from autosched.ir.dialect.transform import StageElementsOp, StageOp
 from autosched.ir.dtypes import dtype_of, element_of, memref_type, shape_of
 from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.schedule.step import Reference, Step, loop_at
@@ -56,7 +56,6 @@ class Stage(Step):
         ==>   for %kt { %tile = alloca; copy %a[%kt * 16][16] to %tile; for %k { %tile[%k] } }
     """
 
-    op = StageOp
     loop: Reference | None = None
     align: int = 1
     shared: bool = False
@@ -89,7 +88,6 @@ class StageElements(Step):
     %v = %table[%n]   ==>   %tile = alloca; copy %table[%n] to %tile; %v = %tile[]
     """
 
-    op = StageElementsOp
     align: int = 1
 
     def rewrite(self, compute: ComputeOp) -> None:
@@ -140,10 +138,10 @@ def _tile_of(accesses: Sequence[Access], scope: Operation) -> Footprint:
 def _hoisted(scope: Operation, tile: Footprint, buffer: SSAValue) -> tuple[Operation, Operation]:
     """The first and the last op of the longest stretch for which one tile serves."""
     ops = statements(scope.regions[0].block)
-    first, last, count = ops[0], ops[-1], len(accesses_to(buffer, scope))
+    first, last, count = ops[0], ops[-1], len(accessors_of(buffer, scope))
     loop: Operation | None = scope
     while isinstance(loop, Loop) and var_of(loop) not in variables(tile.offsets):
-        if defined_in(buffer, loop) or len(accesses_to(buffer, loop)) > count:
+        if defined_in(buffer, loop) or len(accessors_of(buffer, loop)) > count:
             break
         first = last = loop
         loop = loop.parent_op()
@@ -176,7 +174,7 @@ def _stage(
     points = box("tile", tile.shape)
     moving = [points[axis] for axis in axes]
     far = [o + p * s for o, p, s in zip(tile.offsets, exprs(points), tile.steps, strict=True)]
-    extra = [Expr()] * short_row
+    extra = [Expr()] if short_row else []
 
     def copy(user: Operation, saving: bool) -> None:
         builder = after(user) if saving else before(user)

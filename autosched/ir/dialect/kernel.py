@@ -20,7 +20,6 @@ from autosched.ir.analysis.access import (
     Store,
     accesses_in,
     accesses_of,
-    buffers_of,
     build_load,
     build_store,
     footprint,
@@ -36,14 +35,17 @@ from autosched.ir.analysis.loops import (
     is_folded,
     loop_name,
     loops_between,
+    move,
     perfect_nest,
     remove_loop,
+    terminator_of,
     trips,
     var_of,
 )
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import injective
-from autosched.ir.analysis.views import Layout, View, place
+from autosched.ir.analysis.views import Layout, View, place, root_of
+from autosched.ir.dense import segment_sizes
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.cnm import SCRATCHPAD, SHARED, LaunchOp
 from autosched.ir.dialect.compute import ComputeOp, Operand
@@ -60,8 +62,13 @@ def by_buffer(accesses: Sequence[Access]) -> dict[SSAValue, list[Access]]:
     return grouped
 
 
+def accessors_of(buffer: SSAValue, scope: Operation) -> list[Operation]:
+    """The ops that read or write a buffer, in program order."""
+    return [op for op in ACCESSING.within(scope) if buffer in map(root_of, op.operands)]
+
+
 def accesses_to(buffer: SSAValue, scope: Operation) -> list[Access]:
-    ops = (op for op in ACCESSING.within(scope) if any(b is buffer for b, _ in buffers_of(op)))
+    ops = accessors_of(buffer, scope)
     return [access for op in ops for access in accesses_of(op) if access.buffer is buffer]
 
 
@@ -75,16 +82,20 @@ def redirect_all(
 
 def build_buffer(builder: Builder, element: Attribute, shape: Shape, name: str | None) -> SSAValue:
     """A new memref on the host."""
-    buffer = builder.insert(memref.AllocOp([], [], memref_type(element, shape))).memref
-    buffer.name_hint = name
-    return buffer
+    return _allocate(builder, memref.AllocOp, memref_type(element, shape), name)
 
 
 def build_local(builder: Builder, type: Attribute, name: str | None) -> SSAValue:
     """A new memref that lives until the end of its block."""
-    buffer = builder.insert(memref.AllocaOp.build(operands=[[], []], result_types=[type])).memref
-    buffer.name_hint = name
-    return buffer
+    return _allocate(builder, memref.AllocaOp, type, name)
+
+
+def _allocate(
+    builder: Builder, kind: type[Allocation], result: Attribute, name: str | None
+) -> SSAValue:
+    buffer = builder.insert(kind.create(result_types=[result], properties=segment_sizes(0, 0)))
+    buffer.memref.name_hint = name
+    return buffer.memref
 
 
 def is_staged(buffer: SSAValue) -> bool:
@@ -167,19 +178,34 @@ def rebind(
     compute.kernel.erase_arg(old)
 
 
+def wrap_in_compute(op: Operation, operands: Sequence[Operand]) -> ComputeOp:
+    """Move an op into a new compute of one leaf. It still uses the host's values."""
+    compute = before(op).insert(ComputeOp.get((), operands))
+    compute.location = op.location
+    move([op], before(terminator_of(compute.kernel)))
+    return compute
+
+
 def with_window(compute: ComputeOp, operand: Operand, window: Layout) -> Operand:
     host, indices = place(window, compute, operand.host)
     return replace(operand, host=host, indices=indices)
 
 
-def add_input(compute: ComputeOp, host: SSAValue) -> SSAValue:
-    """Broadcast a memref to the leaves as the last input, and return the kernel's argument."""
-    operands, position = compute.distribution, len(compute.inputs)
-    operands.insert(position, Operand(host, (), is_output=False))
+def add_window(compute: ComputeOp, operand: Operand) -> SSAValue:
+    """Add the last input or the last output, and return the kernel's argument."""
+    operands = compute.distribution
+    position = len(operands) if operand.is_output else len(compute.inputs)
+    operands.insert(position, operand)
     compute.distribute(compute.hierarchy, operands)
-    argument = compute.kernel.insert_arg(host.type, position)
-    argument.name_hint = host.name_hint
+    type = memref_type(element_of(operand.host.type), operand.shape)
+    argument = compute.kernel.insert_arg(type, position)
+    argument.name_hint = operand.host.name_hint
     return argument
+
+
+def add_input(compute: ComputeOp, host: SSAValue) -> SSAValue:
+    """Broadcast a memref to the leaves, and return the kernel's argument."""
+    return add_window(compute, Operand(host, (), is_output=False))
 
 
 def remove_operand(compute: ComputeOp, position: int) -> None:
@@ -292,8 +318,6 @@ def redistribute(compute: ComputeOp, hierarchy: Shape, operands: Sequence[Operan
     """Set a new workgroup. A shared input stays shared by as many of its leaves as it can."""
 
     def level(operand: Operand) -> int:
-        if not operand.level:
-            return 0
         group = prod(compute.hierarchy[-operand.level :])
         used = {var.key for var in operand.window.offset.vars}
         start = len(hierarchy)
@@ -303,7 +327,7 @@ def redistribute(compute: ComputeOp, hierarchy: Shape, operands: Sequence[Operan
             start += 1
         return len(hierarchy) - start
 
-    compute.distribute(hierarchy, [replace(o, level=level(o)) for o in operands])
+    compute.distribute(hierarchy, [replace(o, level=level(o)) if o.level else o for o in operands])
 
 
 def substitute_dims(

@@ -10,13 +10,11 @@ from xdsl.ir import Operation, SSAValue
 from autosched.ir.analysis.loops import ancestors, statements
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.constants import CONSTANT, marked
-from autosched.ir.dialect.effects import effects_of
+from autosched.ir.dialect.effects import effects_of, origin_of
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of, is_shaped, shape_of
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.element_types import c_type
-from autosched.machines.upmem.export.host_code import storage_of
-from autosched.machines.upmem.export.library.definitions import definitions_for
 from autosched.machines.upmem.export.signature import Parameter, parameters_of
 from autosched.machines.upmem.export.templates import filled
 from autosched.machines.upmem.export.text import IDENTIFIER, comment, wrapped
@@ -91,7 +89,7 @@ class _HostFile:
     def _results_in_place(self) -> Iterator[tuple[SSAValue, Parameter]]:
         """Yield the allocations that are computed straight in the caller's memory for a result."""
         setup = [op for op in self._ops if cnm.SETUP in op.attributes]
-        taken = {storage_of(root) for op in setup for roots in effects_of(op) for root in roots}
+        taken = {origin_of(root) for op in setup for roots in effects_of(op) for root in roots}
         for result in (parameter for parameter in self._parameters if parameter.is_result):
             owner = result.value.owner
             array = owner.memref if isinstance(owner, bufferization.ToTensorOp) else result.value
@@ -105,7 +103,7 @@ class _HostFile:
         sizes = [max(setup.staging_bytes, call.staging_bytes)]
         sizes += [bytes_of(array.type) for array in self._arrays]
         first = ["struct program *program"]
-        code = filled(
+        return filled(
             "host.c",
             prepare=_function(_head("static int prepare", first, resident), setup, resident),
             resident="".join(f", {parameter.name}" for parameter in resident),
@@ -113,9 +111,7 @@ class _HostFile:
             call=_function(_call_head(self._parameters), call, self._parameters),
             arrays=len(sizes),
             array_bytes=wrapped(", ".join(map(str, sizes)), 1),
-            definitions="$definitions",
         )
-        return code.replace("$definitions", definitions_for(code, on_host=True))
 
     def _writer(self, parameters: Sequence[Parameter]) -> HostWriter:
         """Return a writer that has named these arguments, and the constants."""
