@@ -42,7 +42,7 @@ def first_presets() -> Presets:
 
 
 @dataclass(frozen=True)
-class _Layer:
+class _Overlay:
     """A mapping that changes those before it, and where it was typed."""
 
     data: dict[str, Any]
@@ -50,10 +50,10 @@ class _Layer:
     key: Key
 
 
-def _layers(
-    value: object, origin: _Layer, folder: Path, known: Mapping[str, Any], depth: int = 0
-) -> Iterator[_Layer]:
-    """Yield the layers from the innermost base outwards. `known` holds the built-in ones."""
+def _overlays(
+    value: object, origin: _Overlay, folder: Path, known: Mapping[str, Any], depth: int = 0
+) -> Iterator[_Overlay]:
+    """Yield the overlays from the innermost base outwards. `known` holds the built-in ones."""
     document, key = origin.document, origin.key
     if depth > _MAX_BASES:
         raise document.error(f"bases are nested more than {_MAX_BASES} deep, or in a circle", *key)
@@ -67,11 +67,15 @@ def _layers(
             raise document.error(
                 f"'{value}' is neither built in nor a file; {suggest(str(value), known)}", *key
             )
-        yield from _layers(inner.data or {}, _Layer({}, inner, ()), path.parent, known, depth + 1)
+        yield from _overlays(
+            inner.data or {}, _Overlay({}, inner, ()), path.parent, known, depth + 1
+        )
     elif isinstance(value, Mapping):
         data = document.lowered(value, *key)
         if (base := data.pop("base", None)) is not None:
-            yield from _layers(base, replace(origin, key=(*key, "base")), folder, known, depth + 1)
+            yield from _overlays(
+                base, replace(origin, key=(*key, "base")), folder, known, depth + 1
+            )
         yield replace(origin, data=data)
     else:
         raise document.error("expected a name, a file or a mapping", *key)
@@ -80,11 +84,11 @@ def _layers(
 def resolve_space(
     value: object, document: Document, folder: Path, presets: Presets | None = None
 ) -> Space:
-    origin, data, space = _Layer({}, document, ("space",)), dict[str, Any](), None
+    origin, data, space = _Overlay({}, document, ("space",)), dict[str, Any](), None
     for source in ("default", value):
-        for layer in _layers(source, origin, folder, (presets or present_presets())["space"]):
-            data |= {key: entry for key, entry in layer.data.items() if entry is not None}
-            space = layer.document.validate(Space, data, *layer.key)
+        for overlay in _overlays(source, origin, folder, (presets or present_presets())["space"]):
+            data |= {key: entry for key, entry in overlay.data.items() if entry is not None}
+            space = overlay.document.validate(Space, data, *overlay.key)
     assert space is not None
     return space
 
@@ -93,31 +97,31 @@ def resolve_target(
     value: object, document: Document, folder: Path, presets: Presets | None = None
 ) -> Target:
     target, known = None, (presets or present_presets())["target"]
-    for layer in _layers(value, _Layer({}, document, ("target",)), folder, known):
-        changes, costs = dict(layer.data), target and target.costs
+    for overlay in _overlays(value, _Overlay({}, document, ("target",)), folder, known):
+        changes, costs = dict(overlay.data), target and target.costs
         family = target.family if target else DEFAULT_FAMILY
         if not isinstance(changes.get("family", {}), Mapping):  # A mapping changes a level.
             family = changes.pop("family") or family
         if "costs" in changes:
-            costs = _changed_costs(costs, changes.pop("costs"), layer)
+            costs = _changed_costs(costs, changes.pop("costs"), overlay)
         if "hierarchy" in changes:
             hierarchy = {"hierarchy": changes.pop("hierarchy")}
-            target = layer.document.validate(Target, hierarchy, *layer.key)
+            target = overlay.document.validate(Target, hierarchy, *overlay.key)
         elif target is None:
-            layer.document.validate(Target, changes, *layer.key)
+            overlay.document.validate(Target, changes, *overlay.key)
         assert target is not None
-        levels = _changed_levels(target, changes, layer)
+        levels = _changed_levels(target, changes, overlay)
         data = {"family": family, "hierarchy": levels, "costs": costs}
-        _check_family(target := layer.document.validate(Target, data, *layer.key), layer)
+        _check_family(target := overlay.document.validate(Target, data, *overlay.key), overlay)
     assert target is not None
     return target
 
 
-def _check_family(target: Target, layer: _Layer) -> None:
+def _check_family(target: Target, overlay: _Overlay) -> None:
     """Raise InputError unless the target's family exists, and takes its constants."""
 
     def refuse(message: str, *key: str) -> NoReturn:
-        raise layer.document.error(message, *layer.key, *key)
+        raise overlay.document.error(message, *overlay.key, *key)
 
     if target.family not in families():
         refuse(f"unknown family '{target.family}'; {suggest(target.family, families())}", "family")
@@ -133,18 +137,20 @@ def _check_family(target: Target, layer: _Layer) -> None:
         refuse(f"these constants are required: {', '.join(missing)}", "costs")
 
 
-def _changed_costs(costs: Any, changes: Any, layer: _Layer) -> Any:
+def _changed_costs(costs: Any, changes: Any, overlay: _Overlay) -> Any:
     """A constant that is given replaces the base's, with its source. An empty key drops all."""
     if not isinstance(changes, Mapping):
         return changes
-    return {**(costs or {}), **layer.document.lowered(changes, *layer.key, "costs")}
+    return {**(costs or {}), **overlay.document.lowered(changes, *overlay.key, "costs")}
 
 
-def _changed_levels(target: Target, changes: dict[str, Any], layer: _Layer) -> tuple[Level, ...]:
+def _changed_levels(
+    target: Target, changes: dict[str, Any], overlay: _Overlay
+) -> tuple[Level, ...]:
     """Each change stands under its level's name."""
-    document, levels = layer.document, {level.name: level for level in target.hierarchy}
+    document, levels = overlay.document, {level.name: level for level in target.hierarchy}
     for name, change in changes.items():
-        key = (*layer.key, name)
+        key = (*overlay.key, name)
         if name not in levels:
             raise document.error(
                 f"unknown key; {suggest(name, [*levels, 'base', *Target.model_fields])}", *key

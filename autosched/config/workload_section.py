@@ -63,7 +63,7 @@ def _trips(value: object, validate: ValidatorFunctionWrapHandler) -> object:
 
 Trips = Annotated[float, Field(ge=0, le=1 << 32)]
 Dtype = Annotated[str, BeforeValidator(_dtype)]
-_Extents = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
+_SizeOrShape = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
 
 
 class WorkloadSection(Section):
@@ -71,7 +71,7 @@ class WorkloadSection(Section):
     python: PathText | None = None
     file: PathText | None = None
     function: str | None = None
-    sizes: dict[str, _Extents] | None = None
+    sizes: dict[str, _SizeOrShape] | None = None
     shapes: dict[str, Annotated[tuple[Extent, ...], BeforeValidator(listed)]] | None = None
     inputs: PathText | None = None
     operand_bits: Annotated[int | None, BeforeValidator(_bits)] = None

@@ -31,7 +31,7 @@ class Movement(NamedTuple):
     """Whether it is saved if the device holds the data already, or keeps it for a later compute."""
 
 
-class Slot(NamedTuple):
+class LeafPart(NamedTuple):
     """A leaf's part of an operand."""
 
     elements: Batched
@@ -187,7 +187,7 @@ class OperandCounts:
             copies = copies // self._group
         moving = [n for n, stride in self.geometry.class_strides.items() if anywhere(stride != 0)]
         parts = [prod(row[n] for n in moving) for row in factors[: owner + 1]]
-        slot = self._slot(factors[owner + 1 :])
+        slot = self._leaf_part(factors[owner + 1 :])
         is_padded = slot.bytes > slot.elements * itemsize
         run = where(is_padded, smaller(slot.run, slot.row), slot.run)
         packing = Packing(slot.is_direct & negated(is_padded), prod(parts) == 1, run)
@@ -201,7 +201,7 @@ class OperandCounts:
             run_bytes=slot.run * itemsize,
         )
 
-    def _slot(self, factors: Sequence[Sequence[Batched]]) -> Slot:
+    def _leaf_part(self, factors: Sequence[Sequence[Batched]]) -> LeafPart:
         """`factors` are those of the levels inside a unit."""
         geometry, level = self.geometry, self.plan.sharing.get(self.buffer.input, 0)
         holders = [
@@ -214,7 +214,7 @@ class OperandCounts:
         left, run = contiguous(geometry.leaf_axes)
         is_direct = (left == 0) & (contiguous(holders, run)[0] == 0)
         shape = geometry.shape
-        return Slot(prod(shape), geometry.slot_bytes, is_direct, run, row_length(shape))
+        return LeafPart(prod(shape), geometry.slot_bytes, is_direct, run, row_length(shape))
 
 
 def events_beside(movements: Iterable[Movement], staying: Collection[Buffer]) -> Iterator[Event]:

@@ -7,7 +7,7 @@ open level or a host loop could still make it cheaper.
 from collections.abc import Sequence
 from math import prod
 
-from autosched.cost.operands import OperandCounts, Slot
+from autosched.cost.operands import LeafPart, OperandCounts
 from autosched.space.batch import PlanBatch
 from autosched.space.footprints import footprint, is_dense
 from autosched.space.geometry import Geometry
@@ -37,18 +37,18 @@ class RelaxedCounts(OperandCounts):
         splits = super()._splits
         return splits if self._batch.is_whole or not splits else [prod(splits)]
 
-    def _slot(self, factors: Sequence[Sequence[Batched]]) -> Slot:
+    def _leaf_part(self, factors: Sequence[Sequence[Batched]]) -> LeafPart:
         buffer, batch = self.buffer, self._batch
         elements = footprint(buffer, batch.leaf)
-        least = Slot(elements, elements * buffer.itemsize, True, elements, elements)
+        least = LeafPart(elements, elements * buffer.itemsize, True, elements, elements)
         if not (is_dense(buffer) and batch.has_units and anywhere(batch.has_no_host_loop)):
             return least
         if batch.is_whole:
-            exact = super()._slot(factors)
+            exact = super()._leaf_part(factors)
             if not anywhere(negated(batch.has_no_host_loop)):
                 return exact
             pairs = zip(exact, least, strict=True)
-            return Slot(*(where(batch.has_no_host_loop, *pair) for pair in pairs))
+            return LeafPart(*(where(batch.has_no_host_loop, *pair) for pair in pairs))
         # However its leaves divide it, a unit's part needs packing if it has gaps in a copy.
         assert buffer.host is not None
         axes = zip(

@@ -1,15 +1,14 @@
 """A valid config, changed at random, gives a result or one message that names its place."""
 
 import copy
-import os
 import random
 
 import pytest
 import yaml
 
 import autosched
+from tests.harness import seeds
 
-SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", 40))
 CONFIG = {
     "workload": {
         "einsum": "ik,k->i",
@@ -65,7 +64,7 @@ def mutated(generator):
     return text
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds(5))
 def test_a_mutated_config_tunes_or_gets_a_located_message(tmp_path, seed):
     (tmp_path / "mine.mlir").write_text(str(autosched.Schedule()))
     (tmp_path / "c.yaml").write_bytes(mutated(random.Random(seed)))

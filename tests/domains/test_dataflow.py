@@ -10,7 +10,7 @@ from autosched.domains.dataflow import dependents
 from autosched.ir.analysis.loops import before, following, move
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.text.mlir import parse_module, print_op
-from tests.harness import SEEDS, assert_same, execute, offloaded
+from tests.harness import assert_same, execute, offloaded, seeds
 from tests.random_graphs import random_graph
 
 
@@ -34,7 +34,7 @@ def test_chains_that_are_written_alternately_tune_as_well_as_in_a_row(tmp_path):
     assert times[0] == pytest.approx(times[1])
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(1 / 2))
 def test_any_order_of_the_ops_gives_one_order_of_computes(seed):
     program, rng = random_graph(seed, length=6), random.Random(seed)
     module = parse_module(program.text)

@@ -15,7 +15,7 @@ from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_rewrites import narrowing
 from autosched.space.program_space import ProgramSpace
 from tests.exporter.exported import QUICK, SANITIZED, exported, needs_compiler, run, target_of
-from tests.harness import SEEDS, assert_same, lowered, offloaded, why_not_fit
+from tests.harness import assert_same, lowered, offloaded, seeds, why_not_fit
 from tests.schedule.test_narrowing import promised
 from tests.space.test_space import config_of, points, scheduled
 
@@ -71,7 +71,7 @@ def with_inner_steps(function, target, rng):
     return function
 
 
-@pytest.mark.parametrize("seed", range(8, 8 + SEEDS // 6))
+@pytest.mark.parametrize("seed", seeds(1 / 6, start=8))
 def test_quantized_products(seed, tmp_path):
     text, inputs, expected = quantized_product(seed)
     config = config_of(target={"base": "tiny", "dpu": {"count": 2}, "tasklet": {"count": 2}})
@@ -93,7 +93,7 @@ def test_wide_products_of_narrow_values_call_no_library(tmp_path):
         tensors = [b.tensor(ends[0].shape, "i64") for _ in ranges]
         return [tensors[i] * tensors[j] for i, j in pairs]
 
-    function = narrowing(offloaded(promised(b.to_mlir(program), ranges)))[1]
+    function = narrowing(offloaded(promised(b.to_mlir(program), ranges)), True)[1]
     for name in computes_in(function):
         function = apply_schedule(function, Schedule().select(name).peel_right().stage(align=8))
     layout = exported(function, target_of("upmem-rank"), tmp_path)

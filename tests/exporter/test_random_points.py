@@ -22,7 +22,7 @@ from tests.exporter.exported import (
     run,
 )
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import SEEDS, assert_same, lowered, offloaded, why_not_fit
+from tests.harness import assert_same, lowered, offloaded, seeds, why_not_fit
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.random_ragged import random_rows, random_search
@@ -72,35 +72,35 @@ def odd_program(seed):
     return random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 4))
+@pytest.mark.parametrize("seed", seeds(1 / 4))
 def test_random_programs(seed, tmp_path):
     check_point(odd_program(seed), seed, tmp_path, OPTIMIZED if seed % 8 == 7 else QUICK)
 
 
-@pytest.mark.parametrize("seed", range(max(SEEDS // 16, 1)))
+@pytest.mark.parametrize("seed", seeds(1 / 16))
 def test_random_graphs(seed, tmp_path):
     check_point(random_graph(seed), seed, tmp_path, target=TARGETS[2 * (seed % 2)])
 
 
-@pytest.mark.parametrize("seed", range(max(SEEDS // 48, 1)))
+@pytest.mark.parametrize("seed", seeds(1 / 48))
 @pytest.mark.parametrize("name", sorted(set(NUMPY) - {"shift"}))
 def test_handwritten_programs(name, seed, tmp_path):
     check_point(handwritten(name), seed, tmp_path, target=TARGETS[2 * (seed % 2)])
 
 
-@pytest.mark.parametrize("seed", range(1001, 1001 + max(SEEDS // 48, 1)))
+@pytest.mark.parametrize("seed", seeds(1 / 48, start=1001))
 @pytest.mark.parametrize("flags", [SANITIZED, RACE_CHECKED], ids=["address", "thread"])
 def test_the_sanitizers_find_nothing(flags, seed, tmp_path):
     program = random_graph(seed) if seed % 2 else odd_program(seed)
     check_point(program, seed, tmp_path, flags, TARGETS[2 * (seed % 2)])
 
 
-@pytest.mark.parametrize("seed", range(0, SEEDS // 4, 2))
+@pytest.mark.parametrize("seed", [2 * seed for seed in seeds(1 / 8)])
 def test_random_scans(seed, tmp_path):
     check_point(random_scan(seed, lengths=(64, 75, 300)), seed, tmp_path, target=TARGETS[0])
 
 
-@pytest.mark.parametrize("seed", range(max(SEEDS // 12, 1)))
+@pytest.mark.parametrize("seed", seeds(1 / 12))
 def test_data_dependent_loops(seed, tmp_path):
     program = random_search(seed, rows=70) if seed % 3 == 1 else random_rows(seed, 70, 300)
     check_point(program, seed, tmp_path, target=TARGETS[0])

@@ -20,7 +20,7 @@ from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
 from tests.exporter.exported import QUICK, exported, needs_clang, needs_compiler, target_of
 from tests.exporter.test_scalars import applying
-from tests.harness import SEEDS, lay_out, lowered, offloaded, why_not_fit
+from tests.harness import lay_out, lowered, offloaded, seeds, why_not_fit
 from tests.random_graphs import random_graph
 from tests.space.test_space import config_of, points, scheduled
 
@@ -90,7 +90,7 @@ def random_contraction(rng):
 
 
 @needs_clang
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_random_points_of_a_rank_stay_within_their_estimate(seed, tmp_path):
     rng, config = random.Random(seed), config_of(target="upmem-rank")
     function = offloaded(random_graph(seed).text) if seed % 4 == 3 else random_contraction(rng)

@@ -12,7 +12,7 @@ from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.passes.offload import offload
 from autosched.reference.inputs import random_inputs
-from tests.harness import SEEDS, execute
+from tests.harness import execute, seeds
 
 FOLDER = Path(__file__).parent / "mutated"
 SAMPLES = [path.read_text() for path in sorted(FOLDER.glob("*.mlir"))]
@@ -57,7 +57,7 @@ def test_the_samples_are_valid(number, tmp_path):
     assert "cnm.compute" in autosched.apply(path)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_a_mutant_runs_or_is_refused_with_its_place(seed, tmp_path):
     generator, path = random.Random(seed), tmp_path / "m.mlir"
     for sample in generator.sample(SAMPLES, 2):

@@ -15,7 +15,7 @@ import autosched
 from autosched.errors import InputError
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.ir.text.mlir import print_op
-from tests.harness import SEEDS
+from tests.harness import SEEDS, seeds
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 GENERATOR = np.random.default_rng(0)
@@ -137,7 +137,7 @@ def test_nodes_agree_with_onnxruntime_computed_or_folded(tmp_path, op, opset, in
     assert "linalg.generic" not in print_op(read_onnx(path, {}, {}).function)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_windows_agree_with_onnxruntime(tmp_path, seed):
     draw = random.Random(seed)
     op, rank = draw.choice(["Conv", "Conv", "MaxPool", "AveragePool"]), draw.randint(1, 2)
@@ -240,7 +240,7 @@ def test_damaged_files_get_a_message(tmp_path):
         path.write_bytes(content[:end])
         with pytest.raises(InputError, match=r"m\.onnx: this is not an ONNX model"):
             read_onnx(path, {}, {})
-    for _ in range(4 * SEEDS):
+    for _ in seeds(4):
         damaged = bytearray(content)
         damaged[draw.randrange(len(content))] = draw.randrange(256)
         path.write_bytes(damaged)

@@ -11,7 +11,7 @@ import pytest
 import autosched
 from autosched import InputError
 from tests.frontends.test_onnx import assert_as_onnxruntime, one_node, real, saved
-from tests.harness import SEEDS
+from tests.harness import seeds
 from tests.mlir_files import assert_holds_when_tuned
 
 LEAKY = "F <a: float = 0.5> (x) => (y) { y = LeakyRelu <alpha: float = @a> (x) }"
@@ -75,7 +75,7 @@ def test_nearest_pixels(places, rounding, tmp_path):
         pytest.skip("older versions of onnxruntime take only an exact tie for one")
     generator = np.random.default_rng(0)
     settings = {"coordinate_transformation_mode": places, "nearest_mode": rounding}
-    for _ in range(max(SEEDS // 4, 1)):
+    for _ in seeds(1 / 4):
         extent, size = generator.integers(2, 700, 2)
         x, scale = (
             np.arange(extent, dtype="f4"),

@@ -8,7 +8,7 @@ import pytest
 from autosched import InputError
 from autosched.ir.text.mlir import parse_module, print_op
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import SEEDS, assert_same, execute, lowered, offloaded
+from tests.harness import assert_same, execute, lowered, offloaded, seeds
 
 
 def compute(read="i", write="i", argument="memref<i32>", body="", hierarchy="8"):
@@ -106,7 +106,7 @@ def test_older_spellings_and_granular_ops_on_tensors_run():
     assert_same(execute(function, [data]), {"result0": data[:, 1:].sum(1, dtype=np.int32)})
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_damaged_text_is_read_or_refused_with_a_place(seed):
     rng = random.Random(seed)
     words = handwritten(rng.choice(list(NUMPY))).text.split(" ")

@@ -10,7 +10,7 @@ from autosched.ir.dtypes import shape_of
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_space import ProgramSpace
 from autosched.targets.events import HostTransfer, Reload
-from tests.harness import SEEDS, events_in, lay_out, lowered, offloaded
+from tests.harness import events_in, lay_out, lowered, offloaded, seeds
 from tests.random_programs import random_program
 from tests.space.test_space import config_of, points, scheduled, space_of
 
@@ -43,7 +43,7 @@ def check_kernel(kernel):
             assert column + length - word < start + mirror.window
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("seed", seeds(1 / 3))
 def test_every_dma_is_aligned_and_stays_in_its_leafs_slot(seed):
     for layout in layouts_of(random_program(seed, extents=(3, 7, 17, 30, 33)), seed):
         for kernel in layout.kernels.values():

@@ -18,7 +18,7 @@ from autosched.cost.estimate import estimated_cost
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import points_of
-from tests.harness import SEEDS, lowered
+from tests.harness import lowered, seeds
 from tests.space.test_space import config_of, points, scheduled
 
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 100, "k": 512}, "dtype": "i32"}
@@ -59,7 +59,7 @@ def test_its_price_is_that_of_its_own_formulas():
     assert cost.gather_s == pytest.approx(2e-6 + 100 * 4 / 4 * 1e-9)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_the_estimate_is_the_price_of_the_lowered_ir(seed):
     einsum = ["ik,k->i", "ik,kj->ij", "i,i->", "ij,j->ij"][seed % 4]
     generator = np.random.default_rng(seed)

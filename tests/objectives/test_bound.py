@@ -16,7 +16,7 @@ from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.space.program_space import ProgramSpace
-from tests.harness import SEEDS, offloaded
+from tests.harness import offloaded, seeds
 from tests.objectives.test_estimate import IRREGULAR, TARGETS, price_of
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
@@ -34,12 +34,12 @@ def check(program, seed):
         assert 0 <= least <= price_of(space, function, point)[0] * (1 + 1e-9)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_on_random_ops(seed):
     check(random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30)), seed)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 6))
+@pytest.mark.parametrize("seed", seeds(1 / 6))
 def test_on_random_graphs(seed):
     check(random_graph(seed), seed)
 
@@ -78,7 +78,7 @@ def chain(seed):
     return f"func.func @f(%x0: tensor<64x32xf32>) -> {result} {{\n" + "\n".join(lines) + "\n}"
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_recomputing_every_producer_does_not_beat_it(seed):
     config = config_of(target=TARGETS[0], space={"base": "hybrid", "min_occupancy": 0})
     function, model = offloaded(chain(seed)), config.machine

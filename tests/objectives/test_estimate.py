@@ -14,7 +14,7 @@ from autosched.machines.registry import machine_of
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
 from tests import random_loops, random_scans
-from tests.harness import SEEDS, lay_out, lowered, offloaded
+from tests.harness import SEEDS, lay_out, lowered, offloaded, seeds
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.random_ragged import random_rows, random_search
@@ -64,12 +64,12 @@ def check(program, seed):
         assert sum(estimate) == pytest.approx(price, rel=0.02), (point, estimate, phases)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_on_random_ops_with_padding_and_split_reductions(seed):
     check(random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30)), seed)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(1 / 2))
 def test_on_random_graphs_with_fusion_and_tensors_that_stay(seed):
     check(random_graph(seed), seed)
 

@@ -15,7 +15,7 @@ from autosched.machines.registry import machine_of
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.targets.host import host_compute_of
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import SEEDS, assert_same, execute, lowered, offloaded
+from tests.harness import assert_same, execute, lowered, offloaded, seeds
 from tests.random_programs import random_program, random_walk
 
 MODEL = machine_of(target_of("tiny"))
@@ -42,7 +42,7 @@ def assert_priced_alike(function):
     assert seconds == parts["host_s"] == pytest.approx(host_only_time(function, MODEL))
 
 
-@pytest.mark.parametrize("case", [*NUMPY, *range(SEEDS // 2)])
+@pytest.mark.parametrize("case", [*NUMPY, *seeds(1 / 2)])
 def test_any_compute_runs_on_the_host_at_the_price_that_was_foreseen(case):
     program = handwritten(case) if case in NUMPY else random_program(case)
     start = offloaded(program.text)

@@ -10,7 +10,7 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.cost.compute_bound import ComputeBound, Neighbours
 from autosched.space.program_space import ProgramSpace
-from tests.harness import SEEDS, offloaded
+from tests.harness import offloaded, seeds
 from tests.objectives.test_estimate import EXAMPLES, IRREGULAR, SLOW_DEVICE, TARGETS
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
@@ -65,18 +65,18 @@ def config_for(seed):
     return config_of(target=TARGETS[seed % len(TARGETS)], space=space)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_on_random_ops(seed):
     program = random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30))
     check(offloaded(program.text), config_for(seed), seed)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("seed", seeds(1 / 3))
 def test_on_random_graphs(seed):
     check(offloaded(random_graph(seed).text), config_for(seed), seed, count=4)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(1 / 2))
 def test_on_large_contractions(seed):
     generator = random.Random(seed)
     einsum = generator.choice(["ik,k->i", "ik,kj->ij", "bik,bjk->bij", "ikl,jlk->ji"])

@@ -40,7 +40,7 @@ def test_side_by_side_is_fair_under_drift():
 
 
 def test_one_slow_control_is_no_drift():
-    drift = Drift(1.0, is_resumed=False)
+    drift = Drift(None, 1.0, is_resumed=False)
     factors = []
     for seconds in (1.5, 1.02, 1.4, 1.4):
         drift.note(seconds, 0)

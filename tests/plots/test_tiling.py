@@ -18,7 +18,7 @@ from autosched.plots.operands import distribution_of
 from autosched.plots.schedule import schedule
 from autosched.plots.tiling import Tier, tiling
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import SEEDS, offloaded, reparsed
+from tests.harness import offloaded, reparsed, seeds
 from tests.random_programs import random_program, random_walk
 
 
@@ -126,7 +126,7 @@ def test_padded_copies_keep_the_names_of_their_operands():
     ]
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 8))
+@pytest.mark.parametrize("seed", seeds(1 / 8))
 def test_any_schedule_is_drawn_within_its_sheet(seed):
     program = random_program(seed) if seed % 3 else handwritten(list(NUMPY)[seed // 3 % len(NUMPY)])
     start = offloaded(program.text)

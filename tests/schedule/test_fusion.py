@@ -15,7 +15,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.text.mlir import print_op, verify
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import apply_schedule
-from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, reparsed
+from tests.harness import assert_same, execute, lowered, offloaded, reparsed, seeds
 from tests.random_graphs import random_graph
 from tests.random_programs import random_walk
 
@@ -29,7 +29,7 @@ def fusions(function):
                 yield Schedule().select(second).fuse(first, at)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_legal_fusions_compute_the_result(seed):
     program, rng = random_graph(seed), random.Random(seed)
     start = function = offloaded(program.text)
@@ -90,7 +90,7 @@ def applies(function, schedule):
     return True
 
 
-@pytest.mark.parametrize("seed", range(2 * SEEDS))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_what_explain_offers_applies_and_what_it_refuses_does_not(tmp_path, seed):
     program = random_graph(seed, length=4)
     (tmp_path / "p.mlir").write_text(program.text)
@@ -110,7 +110,7 @@ def test_what_explain_offers_applies_and_what_it_refuses_does_not(tmp_path, seed
             assert applies(function, step) == position["fusable"], (pair, position)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_fusing_neighbours_is_legal_where_brute_force_finds_the_data_local(seed):
     computes = computes_in(offloaded(random_graph(seed, length=4).text)).values()
     for producer, consumer in combinations(computes, 2):
@@ -143,7 +143,7 @@ def test_an_independent_op_between_two_computes_moves_out_of_the_way():
         assert_same(execute(fused, [x]), {"result0": 2 * x + 2, "result1": 3 * x + 3})
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(1 / 2))
 def test_buffers_are_forwarded_between_any_mix_of_like_workgroups(seed):
     program, rng = random_graph(seed, length=7), random.Random(seed)
     function, schedule = offloaded(program.text), Schedule()

@@ -9,7 +9,7 @@ import autosched
 from autosched import builder as b
 from autosched.errors import InputError
 from autosched.space.program_space import ProgramSpace
-from tests.harness import SEEDS, execute, offloaded
+from tests.harness import execute, offloaded, seeds
 from tests.random_programs import random_walk
 from tests.space.test_space import config_of, points, scheduled
 
@@ -26,7 +26,7 @@ TABLES = {
 }
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(1 / 2))
 @pytest.mark.parametrize("kind", ["gather", "scatter"])
 @pytest.mark.parametrize("table", TABLES)
 def test_an_index_past_either_end_is_an_error(table, kind, seed):

@@ -14,7 +14,7 @@ from autosched.ir.dialect.ranges import RANGE, as_attribute, limits_of, range_of
 from autosched.ir.text.mlir import parse_module, print_op
 from autosched.machines.upmem.layout.instructions import instructions_of
 from autosched.space.program_rewrites import narrowing
-from tests.harness import SEEDS, assert_same, execute, offloaded
+from tests.harness import assert_same, execute, offloaded, seeds
 from tests.random_programs import Program
 from tests.space.test_space import check_points, config_of
 
@@ -33,7 +33,7 @@ def promised(text, ranges):
     return print_op(module)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_no_tensor_leaves_the_range_that_is_inferred(seed):
     rng, generator = random.Random(seed), np.random.default_rng(seed)
     ranges = [sorted(rng.choices([-130, -20, -1, 0, 1, 7, 127, 300], k=2)) for _ in range(2)]
@@ -62,7 +62,7 @@ def test_no_tensor_leaves_the_range_that_is_inferred(seed):
     for number, result in enumerate(function.body.block.last_op.operands):
         low, high = range_of(result) or limits_of(result.type)
         assert low <= found[f"result{number}"].min() <= found[f"result{number}"].max() <= high
-    assert_same(execute(narrowing(function)[1], inputs), found)
+    assert_same(execute(narrowing(function, True)[1], inputs), found)
 
 
 def test_a_range_is_carried_through_sums_and_casts():
@@ -73,7 +73,7 @@ def test_a_range_is_carried_through_sums_and_casts():
     assert range_of(function.body.block.last_op.operands[0]) == (-512, 548)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(1 / 2))
 def test_zero_points_and_scales_leave_the_sum_in_every_point_of_the_space(seed):
     rng, generator = random.Random(seed), np.random.default_rng(seed)
     shapes = [(5, 14), (14, 6), (5, 1), (6,), (6,)]

@@ -9,7 +9,7 @@ from autosched.ir.text.mlir import print_op, verify
 from autosched.lowering.to_loops import lower_to_loops
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import Schedule, apply_schedule
-from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, reparsed
+from tests.harness import assert_same, execute, lowered, offloaded, reparsed, seeds
 from tests.mlir_tools import needs_mlir, run_with_mlir
 from tests.random_programs import random_walk
 from tests.random_ragged import random_rows, random_search
@@ -24,7 +24,7 @@ def case(seed):
     return program, apply_schedule(offloaded(program.text), Schedule.parse(str(step)))
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 4))
+@pytest.mark.parametrize("seed", seeds(1 / 4))
 def test_random_steps_compute_the_result(seed):
     program, start = case(seed)
     assert_same(evaluate(start, program.inputs).outputs, program.outputs)

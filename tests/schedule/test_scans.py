@@ -12,7 +12,7 @@ from autosched.ir.text.mlir import print_op, verify
 from autosched.lowering.to_loops import lower_to_loops
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import Schedule, apply_schedule
-from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, reparsed
+from tests.harness import assert_same, execute, lowered, offloaded, reparsed, seeds
 from tests.mlir_tools import needs_mlir, run_with_mlir
 from tests.random_programs import random_walk
 from tests.random_scans import FORMS, random_scan
@@ -27,7 +27,7 @@ def split(seed, function):
     return apply_schedule(function, schedule)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(1 / 2))
 def test_a_split_and_random_steps_compute_the_result(seed):
     program = random_scan(seed)
     whole = offloaded(program.text)

@@ -1,19 +1,21 @@
 """The exact search finds what trying every point finds, and more machine never does worse."""
 
 import random
-from itertools import islice
+from itertools import count, islice
 
 import pytest
 
 import autosched
 from autosched import builder as b
 from autosched.config.workload import load_workload
+from autosched.objectives.base import Estimate
 from autosched.objectives.device import DeviceTime
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
+from autosched.search.model_based import ModelBasedSampler
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import points_of
-from tests.harness import SEEDS, offloaded
+from tests.harness import offloaded, seeds
 from tests.objectives.test_estimate import SLOW_DEVICE
 from tests.random_programs import random_program
 from tests.space.test_space import config_of
@@ -23,10 +25,14 @@ GEMV = {"einsum": "ik,k->i", "dtype": "i8", "accumulate": "i32", "resident": ["a
 MOST_POINTS = 2500
 
 
+def space_of(function, config):
+    settings = config.space.model_copy(update={"min_occupancy": 0})
+    return ProgramSpace(function, config.machine, settings, is_executed=False)
+
+
 def search(function, config, seconds=60):
     """Return the space, the estimate of a point, and the optimum."""
-    settings = config.space.model_copy(update={"min_occupancy": 0})
-    space = ProgramSpace(function, config.machine, settings, is_executed=False)
+    space = space_of(function, config)
     objective = DeviceTime(config.machine)
 
     def estimate(point):
@@ -41,16 +47,31 @@ def best_time(config):
     return estimate(optimum.points[0])
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
-def test_on_random_ops_no_point_is_faster(seed):
+def random_space(seed, config, extents, sizes):
+    """Draw programs until the size of one's space lies in a range."""
+    drawn = (offloaded(random_program(n, extents=extents).text) for n in count(1000 * seed))
+    return next(function for function in drawn if space_of(function, config).tree.size in sizes)
+
+
+@pytest.mark.parametrize("seed", seeds(1 / 2))
+def test_on_random_ops_it_reaches_the_least_of_all_points(seed):
     config = config_of(target=SMALL | {"costs": SLOW_DEVICE})
-    program = random_program(seed, extents=(1, 2, 3, 4, 6))
-    space, estimate, optimum = search(offloaded(program.text), config)
+    function = random_space(seed, config, (1, 2, 3, 4, 6), range(100, MOST_POINTS))
+    space, estimate, optimum = search(function, config)
     assert optimum.is_proved
-    assert estimate(optimum.points[0]) == pytest.approx(optimum.floor, rel=1e-8)
-    # A space that is too large to list is checked on its first points.
-    least = min(map(estimate, islice(points_of(space.tree), MOST_POINTS // 5)))
-    assert optimum.floor <= least * (1 + 1e-8)
+    least = min(map(estimate, points_of(space.tree)))
+    assert [estimate(optimum.points[0]), optimum.floor] == pytest.approx([least] * 2, rel=1e-8)
+
+
+@pytest.mark.parametrize("seed", seeds(1 / 4))
+def test_in_a_large_space_no_sampled_point_is_faster(seed):
+    """The sampler evolves its points towards the best, which uniform samples would not reach."""
+    config = config_of(target={"base": "tiny", "rank": {"count": 3}, "costs": SLOW_DEVICE})
+    function = random_space(seed, config, (7, 12, 16, 30), range(10_000, 1 << 62))
+    space, estimate, optimum = search(function, config)
+    sampler = ModelBasedSampler(space.tree, lambda x: Estimate((estimate(x),), {}), seed, noise=0)
+    assert optimum.is_proved
+    assert optimum.floor <= estimate(sampler.choose()) * (1 + 1e-8)
 
 
 def relu_of_product():
@@ -94,7 +115,7 @@ def test_with_too_little_effort_it_gives_the_gap():
     assert optimum.floor < best_time(config) <= estimate(optimum.points[0])
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 6))
+@pytest.mark.parametrize("seed", seeds(1 / 6))
 def test_more_of_any_resource_is_never_slower(seed):
     generator = random.Random(seed)
     einsum = generator.choice(["ik,k->i", "ik,kj->ij", "bik,bk->bi", "i,i->"])

@@ -15,7 +15,7 @@ from autosched.space.program_space import EmptySpace, ProgramSpace
 from autosched.space.tree import walk
 from autosched.targets.occupancy import occupancy
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, why_not_fit
+from tests.harness import assert_same, execute, lowered, offloaded, seeds, why_not_fit
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 
@@ -67,7 +67,7 @@ def check_points(program, config, seed):
         assert_same(execute(candidate, program.inputs), program.outputs)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", seeds())
 def test_points_of_random_programs_fit_and_are_right(seed):
     space = random.Random(seed).choice(
         ["default", "default", "pow2", "cinnamon", {"min_occupancy": 0}]
@@ -170,7 +170,7 @@ def test_an_empty_space_names_the_limit(target, space, limit):
         space_of("ik,k->i", {"i": 16, "k": 16}, target, space)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 2))
+@pytest.mark.parametrize("seed", seeds(1 / 2))
 def test_points_of_random_graphs_fit_and_are_right(seed):
     check_points(random_graph(seed), config_of(target=[TARGETS[0], *TARGETS[2:]][seed % 4]), seed)
 
