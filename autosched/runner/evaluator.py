@@ -12,6 +12,7 @@ from xdsl.dialects import func
 
 from autosched.cost.prediction import predict
 from autosched.errors import VerificationError
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import computes_in
 from autosched.lowering.lower import lower
 from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
@@ -82,11 +83,12 @@ class Evaluator:
         scheduled, machine = rewrite(schedule), self.objective.machine
         priced = Measurement("complete", occupancy=occupancy(scheduled, machine.target))
         lower(function := scheduled.clone() if self.is_large else scheduled)
-        if isinstance(layout := machine.fit(function), str):
-            return function, replace(priced, problem=layout)
-        if not machine.has_costs:
-            return function, priced
-        seconds, parts = predict(layout, machine)
+        with read_only():
+            if isinstance(layout := machine.fit(function), str):
+                return function, replace(priced, problem=layout)
+            if not machine.has_costs:
+                return function, priced
+            seconds, parts = predict(layout, machine)
         if self.is_large and all(seconds < best for best, _, _ in self._fastest):
             self._fastest[:] = [(seconds, schedule, Rewritten(scheduled, function))]
         return function, replace(priced, device_s=seconds, device=parts)

@@ -92,7 +92,7 @@ def test_zero_points_and_scales_leave_the_sum_in_every_point_of_the_space(seed):
     left, right, scale = terms(*inputs)
     expected = {"result0": (left @ right) * np.asarray(scale, "i4")}
     text = promised(b.to_mlir(program), [(-128, 127)] * 2)
-    schedule, narrowed = narrowing(offloaded(text))
+    schedule, narrowed = narrowing(offloaded(text), True)
     assert "factor_out" in str(schedule) and str(schedule).count("narrow") == 2
     (compute,) = computes_in(narrowed).values()
     costs = [instructions_of(op) for op in compute.walk() if op.name == "arith.muli"]

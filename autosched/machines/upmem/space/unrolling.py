@@ -85,7 +85,8 @@ def _perfect_nests(body: Body, around: list[Nest]) -> Iterator[list[Nest]]:
         is_open = item.is_constant and item.name is not None and item.unroll == 1
         is_open = is_open and all(s.loops is not None for s in statements_in(item.body))
         outer = around if len(body) == 1 else []
-        nest = [*outer, *[item] * (item.trips > 1)] if is_open else []
+        own = [item] if item.trips > 1 else []
+        nest = [*outer, *own] if is_open else []
         if any(isinstance(inner, Nest) for inner in item.body):
             yield from _perfect_nests(item.body, nest)
         elif nest:
