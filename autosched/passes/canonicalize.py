@@ -1,7 +1,7 @@
 """Rewriting the ops that are other spellings of `linalg.generic`, of reshapes and of loops."""
 
-from collections.abc import Sequence
-from itertools import compress, product
+from collections.abc import Callable, Sequence
+from itertools import product
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, bufferization, func, scf, tensor
@@ -37,13 +37,13 @@ from autosched.passes.generalize_named import expand_named
 from autosched.passes.generic import (
     Insertion,
     build_extract,
-    build_generic,
+    build_pointwise,
     build_reshape,
+    build_tensor,
     build_updates,
-    projection,
 )
 from autosched.passes.in_place import update_in_place
-from autosched.passes.iter_args import store_branch_results, to_buffer
+from autosched.passes.iter_args import drop_results, store_branch_results, to_buffer
 from autosched.passes.linalg_ext_to_loops import expand_linalg_ext
 
 
@@ -94,7 +94,8 @@ def _respelt(op: Operation) -> Sequence[SSAValue] | None:
         number = build_signless_cast(before(op), op.inputs[0], element)
         return before(op).insert(FillOp([number], op.outputs, op.result_types)).res
     if isinstance(op, scf.ForOp):
-        return _without_fixed_memrefs(op)
+        _drop_fixed_memrefs(op)
+        return None
     return None if is_dynamic(op) else _respelt_static(op)
 
 
@@ -134,7 +135,7 @@ def _respelt_static(op: Operation) -> Sequence[SSAValue] | None:
         case bufferization.MaterializeInDestinationOp():
             if not op.results:
                 build_copy(builder, to_buffer(builder, op.source), op.dest)
-            return [op.source] * len(op.results)
+            return [op.source] if op.results else []
         case ToMemrefOp():
             return [to_buffer(builder, op.operands[0])]
         case _:
@@ -143,59 +144,55 @@ def _respelt_static(op: Operation) -> Sequence[SSAValue] | None:
     return _pointwise(op, type(op)) if on_tensors and arithmetic else None
 
 
-def _without_fixed_memrefs(loop: scf.ForOp) -> Sequence[SSAValue] | None:
+def _drop_fixed_memrefs(loop: scf.ForOp) -> None:
     """Bufferization leaves loops that carry a memref, and yield it as it came."""
-    block, end = loop.body.block, terminator_of(loop.body.block)
-    carried = list(zip(block.args[1:], loop.iter_args, end.operands, strict=False))
-    fixed = [
-        isinstance(new.type, MemRefType) and new in (old, first) for old, first, new in carried
-    ]
-    if not any(fixed):
-        return None
-    kept = [triple for triple, stays in zip(carried, fixed, strict=True) if not stays]
-    end.operands = [new for _, _, new in kept]
-    for old, first, _ in compress(carried, fixed):
-        old.replace_all_uses_with(first)
-        block.erase_arg(old)
-    body = Rewriter.move_region_contents_to_new_regions(loop.body)
-    rebuilt = scf.ForOp(loop.lb, loop.ub, loop.step, [first for _, first, _ in kept], body)
-    results = iter(before(loop).insert(rebuilt).results)
-    return [
-        first if stays else next(results)
-        for first, stays in zip(loop.iter_args, fixed, strict=True)
-    ]
+    carried, yielded = loop.body.block.args[1:], list(terminator_of(loop.body.block).operands)
+    kept = list(loop.results)
+    for old, first, new, result in zip(carried, loop.iter_args, yielded, loop.results, strict=True):
+        if isinstance(new.type, MemRefType) and new in (old, first):
+            old.replace_all_uses_with(first)
+            result.replace_all_uses_with(first)
+            kept.remove(result)
+    if len(kept) < len(loop.results):
+        drop_results(loop, kept).attributes = {}  # The fingerprints of stored runs lack them.
+
+
+def _from_indices(
+    op: Operation, element: Callable[[Builder, list[SSAValue]], SSAValue]
+) -> Sequence[SSAValue]:
+    """Build the op's result, each of whose elements follows from its indices."""
+    loops = range(len(shape_of(op.results[0].type)))
+
+    def body(builder: Builder, _: Sequence[SSAValue]) -> SSAValue:
+        return element(builder, [builder.insert(IndexOp(loop)).result for loop in loops])
+
+    return build_pointwise(before(op), [], _empty_result(op), body)
 
 
 def _generate(op: GenerateOp) -> Sequence[SSAValue]:
-    output, block = _empty_result(op), op.regions[0].block
-    loops = range(len(shape_of(output.type)))
-
-    def body(builder: Builder, _: Sequence[SSAValue]) -> SSAValue:
-        for loop, argument in zip(loops, block.args, strict=True):
-            argument.replace_all_uses_with(builder.insert(IndexOp(loop)).result)
+    def element(builder: Builder, at: list[SSAValue]) -> SSAValue:
+        block = op.regions[0].block
+        for argument, index in zip(block.args, at, strict=True):
+            argument.replace_all_uses_with(index)
         move(statements(block), builder)
         return terminator_of(block).operands[0]
 
-    return build_generic(before(op), [], [output], [projection(len(loops), loops)], body)
+    return _from_indices(op, element)
 
 
 def _empty_result(op: Operation) -> SSAValue:
     if DYNAMIC_INDEX in shape_of(op.results[0].type):
         raise ValueError("its sizes must be constants")
-    return before(op).insert(tensor.EmptyOp([], op.results[0].type)).tensor
+    return build_tensor(before(op), op.results[0].type)
 
 
 def _pointwise(op: Operation, kind: type[Operation]) -> Sequence[SSAValue]:
-    output = _empty_result(op)
-    rank = len(shape_of(output.type))
-    maps = [projection(rank, range(len(shape_of(x.type)))) for x in (*op.operands, output)]
-
     def body(builder: Builder, values: Sequence[SSAValue]) -> SSAValue:
-        types = [element_of(output.type)]
+        types = [values[-1].type]
         scalar = kind.create(operands=values[:-1], result_types=types, properties=op.properties)
         return builder.insert(scalar).results[0]
 
-    return build_generic(before(op), op.operands, [output], maps, body)
+    return build_pointwise(before(op), op.operands, _empty_result(op), body)
 
 
 def _extended_result(op: Extended, number: int) -> SSAValue:
@@ -208,9 +205,7 @@ def _extended_result(op: Extended, number: int) -> SSAValue:
     def body(inner: Builder, values: Sequence[SSAValue]) -> SSAValue:
         return build_result(inner, op, number, *values[:2])
 
-    output, rank = builder.insert(tensor.EmptyOp([], type)).tensor, len(shape_of(type))
-    maps = [projection(rank, range(rank))] * 3
-    return build_generic(builder, op.operands, [output], maps, body)[0]
+    return build_pointwise(builder, op.operands, build_tensor(builder, type), body)[0]
 
 
 def _coordinates(
@@ -235,14 +230,10 @@ def _coordinates(
 
 
 def _gather(op: NamedOp) -> Sequence[SSAValue]:
-    output, source = _empty_result(op), op.operands[0]
-    loops = range(len(shape_of(output.type)))
+    def element(builder: Builder, at: list[SSAValue]) -> SSAValue:
+        return build_extract(builder, op.operands[0], _coordinates(builder, op, op.operands[0], at))
 
-    def body(builder: Builder, _: Sequence[SSAValue]) -> SSAValue:
-        at = [builder.insert(IndexOp(loop)).result for loop in loops]
-        return build_extract(builder, source, _coordinates(builder, op, source, at))
-
-    return build_generic(before(op), [], [output], [projection(len(loops), loops)], body)
+    return _from_indices(op, element)
 
 
 def _scatter(op: NamedOp) -> Sequence[SSAValue]:

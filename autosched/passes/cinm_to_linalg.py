@@ -6,14 +6,12 @@ from math import inf, nan, pi, sqrt
 from typing import NamedTuple
 
 from xdsl.builder import Builder
-from xdsl.dialects import tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, MemRefType, TensorType
-from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, SSAValue
 
 from autosched.errors import suggest
-from autosched.ir.analysis.expr import Expr
-from autosched.ir.analysis.loops import before, build_index
+from autosched.formatting import plural
+from autosched.ir.analysis.loops import before
 from autosched.ir.dtypes import (
     Shape,
     computed_in,
@@ -27,7 +25,15 @@ from autosched.ir.scalars import build_constant, build_conversion, build_signles
 from autosched.ir.upstream.cinm import AXIS_KEYS, FUNCTION_KEYS, PRODUCTS, REDUCTIONS, CinmOp
 from autosched.ir.upstream.named import SEGMENTS, UNARY
 from autosched.passes.generalize_named import build_function, product_maps
-from autosched.passes.generic import ScalarBody, build_extract, build_generic, projection
+from autosched.passes.generic import (
+    ScalarBody,
+    build_extract,
+    build_generic,
+    build_pointwise,
+    build_tensor,
+    projection,
+    transpose_maps,
+)
 
 _BINARY = ("add", "sub", "mul", "div", "mod", "and", "or", "xor")
 _ACTIVATIONS = ("relu", "sigmoid", "gelu")
@@ -73,7 +79,7 @@ def operands_of(op: CinmOp) -> Operands:
     into = rest.pop() if rest and has_into and takes_into else None
     plus = rest.pop() if rest and op.kind in PRODUCTS else None
     if len(inputs) < count or rest or (has_into and into is None):
-        raise ValueError(f"it takes {count} operand{'s' * (count > 1)}")
+        raise ValueError(f"it takes {plural(count, 'operand')}")
     return Operands(inputs, plus, into)
 
 
@@ -121,40 +127,28 @@ def _maps(op: CinmOp, inputs: Sequence[SSAValue]) -> list[AffineMapAttr]:
     if op.kind in REDUCTIONS:
         return [whole, projection(rank, [n for n in loops if n not in _reduced_axes(op)])]
     if op.kind == "transpose":
-        if sorted(order := op.integers("permutation")) != list(loops):
-            raise ValueError(f"the permutation {order} is no order of {rank} axes")
-        return [projection(rank, list(map(order.index, loops))), whole]
+        return transpose_maps(op.integers("permutation"), rank)
     if ranks[-1] not in (0, rank):
         raise ValueError("its operands must have one shape")
     return [*(whole if axes else projection(rank, []) for axes in ranks), whole]
 
 
+def _axes_by_loop(
+    inputs: Sequence[SSAValue], maps: Sequence[AffineMapAttr]
+) -> list[list[tuple[SSAValue, int]]]:
+    """For each axis of the result, return the inputs' axes that lie on the same loop."""
+    axes: dict[object, list[tuple[SSAValue, int]]] = {}
+    for value, at in zip(inputs, maps, strict=False):
+        for axis, loop in enumerate(at.data.results):
+            axes.setdefault(loop, []).append((value, axis))
+    return [axes[loop] for loop in maps[-1].data.results]
+
+
 def result_shape(op: CinmOp) -> Shape:
     """Return the shape that the inputs give the result. Raises ValueError."""
     inputs = operands_of(op).inputs
-    *maps, result = _maps(op, inputs)
-    sizes: dict[object, int] = {}
-    for value, at in zip(inputs, maps, strict=True):
-        for loop, size in zip(at.data.results, shape_of(value.type), strict=True):
-            sizes[loop] = max(size, sizes.get(loop, size))
-    return tuple(sizes[loop] for loop in result.data.results)
-
-
-def _empty(
-    builder: Builder, type: TensorType, inputs: Sequence[SSAValue], maps: Sequence[AffineMapAttr]
-) -> SSAValue:
-    """Build an empty result. A dynamic size is that of an input's axis on the same loop."""
-    axes = {
-        loop: (x, n)
-        for x, at in zip(inputs, maps, strict=False)
-        for n, loop in enumerate(at.data.results)
-    }
-    loops = zip(maps[-1].data.results, type.get_shape(), strict=True)
-    unknown = (axes[loop] for loop, size in loops if size == DYNAMIC_INDEX)
-    sizes = [
-        builder.insert(tensor.DimOp(x, build_index(builder, Expr.of(n)))).result for x, n in unknown
-    ]
-    return builder.insert(tensor.EmptyOp(sizes, type)).tensor
+    loops = _axes_by_loop(inputs, _maps(op, inputs))
+    return tuple(max(shape_of(value.type)[axis] for value, axis in axes) for axes in loops)
 
 
 def _identity(fold: str, element: Attribute) -> float:
@@ -242,15 +236,11 @@ def expand_cinm(op: CinmOp) -> Sequence[SSAValue]:
     body = _body(function, fold)
     if into is not None and not op.results:
         if plus is not None:
-            rank = len(shape_of(declared))
-            whole = projection(rank, range(rank))
-            build_generic(builder, [plus], [into], [whole, whole], _body(None, "add"))
+            build_pointwise(builder, [plus], into, _body(None, "add"))
         return build_generic(builder, inputs, [into], maps, body)
-    type = TensorType(element, shape_of(declared))
-    output = plus or _empty(builder, type, inputs, maps)
-    if fold is not None and plus is None:
-        identity = build_constant(builder, _identity(fold, element), element)
-        output = builder.insert(FillOp([identity], [output], [type])).res[0]
+    identity = _identity(fold, element) if fold else None
+    like = [axes[-1] for axes in _axes_by_loop(inputs, maps)]
+    output = plus or build_tensor(builder, TensorType(element, shape_of(declared)), identity, like)
     (result,) = build_generic(builder, inputs, [output], maps, body)
     result.name_hint = op.results[0].name_hint
     return [result if isinstance(declared, TensorType) else build_extract(builder, result, [])]

@@ -3,22 +3,26 @@
 from collections.abc import Sequence
 
 from xdsl.builder import Builder
-from xdsl.dialects import tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, TensorType, i1
+from xdsl.dialects.builtin import AffineMapAttr, TensorType, i1
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import Rewriter
 
-from autosched.ir.analysis.expr import Expr
-from autosched.ir.analysis.loops import before, build_index
+from autosched.ir.analysis.loops import before
 from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dtypes import dtype_of, element_of, is_float, shape_of
 from autosched.ir.scalars import build_constant, build_signless_cast
 from autosched.ir.text.attributes import drop_hints, is_marker, unknown_attribute
 from autosched.ir.text.parser import op_class
 from autosched.ir.upstream.named import BINARY, CONVOLUTIONS, POOLS, PRODUCTS, UNARY, NamedOp
-from autosched.passes.generic import ScalarBody, build_generic, projection
+from autosched.passes.generic import (
+    ScalarBody,
+    build_generic,
+    build_tensor,
+    projection,
+    transpose_maps,
+)
 
 _SCALAR_OPS = {
     "add": ("arith.addi", "arith.addf"),
@@ -88,9 +92,7 @@ def _maps(
     rank = len(shape_of((inputs if name == "reduce" else outputs)[0].type))
     whole = projection(rank, range(rank))
     if name == "transpose":
-        if sorted(order := op.integers("permutation")) != list(range(rank)):
-            raise ValueError(f"the permutation {order} is no order of {rank} axes")
-        return [projection(rank, list(map(order.index, range(rank)))), whole]
+        return transpose_maps(op.integers("permutation"), rank)
     if name in ("reduce", "broadcast"):
         listed = op.integers("dimensions")
         if len(set(listed)) < len(listed) or not set(listed) <= set(range(rank)):
@@ -114,7 +116,9 @@ def _window_maps(op: NamedOp, name: str) -> list[AffineMapAttr]:
     spatial = [letter for letter in image if letter in "dhw"]
     window = CONVOLUTIONS[name][1] if name in CONVOLUTIONS else spatial
     window = [letter.upper() if letter in spatial else letter for letter in window]
-    result = (image.replace("c", "f") if "f" in window else image) + "m" * ("m" in window)
+    result = image.replace("c", "f") if "f" in window else image
+    if "m" in window:
+        result += "m"
     loops = list(dict.fromkeys([*result, *window]))
 
     def steps(key: str) -> dict[str, int]:
@@ -189,16 +193,12 @@ def _softmax(builder: Builder, x: SSAValue, output: SSAValue, axis: int) -> Sequ
     def temporary(axes: Sequence[int], initial: float | None) -> SSAValue:
         extents = tuple(shape[n] for n in axes)
         if isinstance(x.type, TensorType):
-            unknown = (build_index(builder, Expr.of(n)) for n in axes if shape[n] == DYNAMIC_INDEX)
-            sizes = [builder.insert(tensor.DimOp(x, n)).result for n in unknown]
-            value = builder.insert(tensor.EmptyOp(sizes, TensorType(element, extents))).tensor
-        else:
-            value = build_buffer(builder, element, extents, None)
-        if initial is None:
-            return value
-        results = [value.type] if isinstance(x.type, TensorType) else []
-        fill = builder.insert(FillOp([build_constant(builder, initial, element)], [value], results))
-        return fill.res[0] if results else value
+            like = [(x, n) for n in axes]
+            return build_tensor(builder, TensorType(element, extents), initial, like)
+        buffer = build_buffer(builder, element, extents, None)
+        if initial is not None:
+            builder.insert(FillOp([build_constant(builder, initial, element)], [buffer], []))
+        return buffer
 
     def step(inputs: list[SSAValue], into: SSAValue, body: ScalarBody) -> SSAValue:
         maps = [whole if len(shape_of(v.type)) == len(shape) else row for v in (*inputs, into)]

@@ -8,7 +8,7 @@ from xdsl.builder import Builder
 from xdsl.dialects import scf, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, TensorType
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
-from xdsl.dialects.linalg.ops import GenericOp, YieldOp
+from xdsl.dialects.linalg.ops import FillOp, GenericOp, YieldOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint
@@ -17,7 +17,7 @@ from autosched.ir.analysis.expr import Expr
 from autosched.ir.analysis.loops import build_index
 from autosched.ir.analysis.views import reassociation
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
-from autosched.ir.scalars import build_conversion
+from autosched.ir.scalars import build_constant, build_conversion
 from autosched.ir.upstream.syntax import TensorExpandShapeOp
 
 ScalarBody = Callable[[Builder, Sequence[SSAValue]], SSAValue]
@@ -32,6 +32,13 @@ def projection(loops: int, kept: Sequence[int | None]) -> AffineMapAttr:
     """The map that takes these loops. None stands for index 0 of a unit axis."""
     results = (AffineExpr.constant(0) if n is None else AffineExpr.dimension(n) for n in kept)
     return AffineMapAttr(AffineMap(loops, 0, tuple(results)))
+
+
+def transpose_maps(order: Sequence[int], rank: int) -> list[AffineMapAttr]:
+    """Return the maps of the source and of the result. Raises ValueError."""
+    if sorted(order) != list(range(rank)):
+        raise ValueError(f"the permutation {order} is no order of {rank} axes")
+    return [projection(rank, list(map(order.index, range(rank)))), projection(rank, range(rank))]
 
 
 def build_generic(
@@ -53,6 +60,38 @@ def build_generic(
     return builder.insert(GenericOp(inputs, outputs, body, maps, kinds, results)).res
 
 
+def build_pointwise(
+    builder: Builder, inputs: Sequence[SSAValue], output: SSAValue, body: ScalarBody
+) -> Sequence[SSAValue]:
+    """Build a generic whose inputs each have the shape of the output, or no axes."""
+    rank = len(shape_of(output.type))
+    maps = [projection(rank, range(len(shape_of(x.type)))) for x in (*inputs, output)]
+    return build_generic(builder, inputs, [output], maps, body)
+
+
+def build_size(builder: Builder, value: SSAValue, axis: int) -> SSAValue:
+    return builder.insert(tensor.DimOp(value, build_index(builder, Expr.of(axis)))).result
+
+
+def build_tensor(
+    builder: Builder,
+    type: Attribute,
+    number: float | None = None,
+    like: Sequence[tuple[SSAValue, int]] = (),
+) -> SSAValue:
+    """Build a tensor of one number, or an empty one.
+
+    If it has dynamic sizes, `like` gives for each axis a tensor and an axis of the same length.
+    """
+    axes = zip(like, shape_of(type), strict=False)
+    sizes = [build_size(builder, *source) for source, size in axes if size == DYNAMIC_INDEX]
+    empty = builder.insert(tensor.EmptyOp(sizes, type)).tensor
+    if number is None:
+        return empty
+    filler = build_constant(builder, number, element_of(type))
+    return builder.insert(FillOp([filler], [empty])).res[0]
+
+
 def build_empty_like(builder: Builder, like: SSAValue, element: Attribute) -> SSAValue:
     """Build a `tensor.empty` in the shape of another tensor, whose sizes may be dynamic."""
     shape = shape_of(like.type)
@@ -68,8 +107,7 @@ def build_cast(builder: Builder, source: SSAValue, target: SSAValue) -> Sequence
     def body(inner: Builder, values: Sequence[SSAValue]) -> SSAValue:
         return build_conversion(inner, values[0], values[1].type)
 
-    rank = len(shape_of(source.type))
-    return build_generic(builder, [source], [target], [projection(rank, range(rank))] * 2, body)
+    return build_pointwise(builder, [source], target, body)
 
 
 def build_transpose(builder: Builder, source: SSAValue, order: Sequence[int]) -> SSAValue:
@@ -78,8 +116,8 @@ def build_transpose(builder: Builder, source: SSAValue, order: Sequence[int]) ->
     shape, moved = tuple(old[axis] for axis in order), [axis for axis in order if old[axis] > 1]
     if moved == sorted(moved):
         return build_reshape(builder, source, shape)
-    output = builder.insert(tensor.EmptyOp([], TensorType(element_of(source.type), shape))).tensor
-    maps = [projection(rank, list(map(order.index, range(rank)))), projection(rank, range(rank))]
+    output = build_tensor(builder, TensorType(element_of(source.type), shape))
+    maps = transpose_maps(order, rank)
     return build_generic(builder, [source], [output], maps, lambda _, values: values[0])[0]
 
 

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from xdsl.builder import Builder
-from xdsl.dialects import func, tensor
+from xdsl.dialects import func
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     ArrayAttr,
@@ -17,16 +17,12 @@ from xdsl.dialects.builtin import (
     StringAttr,
     TensorType,
 )
-from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from autosched.ir.analysis.expr import Expr
-from autosched.ir.analysis.loops import build_index
 from autosched.ir.dialect.cnm import AXES
-from autosched.ir.dtypes import Array, element_of, shape_of
-from autosched.ir.scalars import build_constant
-from autosched.passes.generic import ScalarBody, build_generic, projection
+from autosched.ir.dtypes import Array, shape_of
+from autosched.passes.generic import ScalarBody, build_generic, build_tensor, projection
 from autosched.passes.widen_accumulators import widen_accumulators
 
 OperandLoops = Sequence[int | None]
@@ -94,18 +90,8 @@ def _caller() -> FileLineColLoc:
     return FileLineColLoc(StringAttr(frame.f_code.co_filename), IntAttr(frame.f_lineno), IntAttr(1))
 
 
-def build_size(value: SSAValue, axis: int) -> SSAValue:
-    builder = current().builder
-    return builder.insert(tensor.DimOp(value, build_index(builder, Expr.of(axis)))).result
-
-
-def build_filled(type: Attribute, sizes: Sequence[SSAValue], number: float | None) -> SSAValue:
-    builder = current().builder
-    empty = builder.insert(tensor.EmptyOp(sizes, type)).tensor
-    if number is None:
-        return empty
-    filler = build_constant(builder, number, element_of(type))
-    return builder.insert(FillOp([filler], [empty])).res[0]
+def build_filled(type: Attribute, number: float | None) -> SSAValue:
+    return build_tensor(current().builder, type, number)
 
 
 def build_loops(
@@ -131,10 +117,8 @@ def build_loops(
                 raise ValueError(
                     f"the sizes {old} of {first.type} and {new} of {value.type} differ"
                 )
-    shape = [shape_of(sources[loop][0].type)[sources[loop][1]] for loop in kept]
-    sizes = [
-        build_size(*sources[n]) for n, e in zip(kept, shape, strict=True) if e == DYNAMIC_INDEX
-    ]
-    output = build_filled(TensorType(element, shape), sizes, initial)
+    like = [sources[loop] for loop in kept]
+    shape = [shape_of(value.type)[axis] for value, axis in like]
+    output = build_tensor(current().builder, TensorType(element, shape), initial, like)
     maps = [projection(len(sources), loops) for loops in (*(loops for _, loops in inputs), kept)]
     return build_generic(current().builder, [value for value, _ in inputs], [output], maps, body)[0]

@@ -43,11 +43,11 @@ def prefix_sums(x: Tensor, axis: int, exclusive: bool = False, reverse: bool = F
         indices[axis] = indices[axis] * -1 + (shape[axis] - 1)
     maps = [AffineMapAttr(AffineMap(rank, 0, tuple(indices)))]
     if reverse:  # Linalg takes the length of each loop from an operand.
-        inputs.append(build_filled(TensorType(i8, [shape[axis]]), [], 0))
+        inputs.append(build_filled(TensorType(i8, [shape[axis]]), 0))
         maps.append(projection(rank, [axis]))
     outputs = [
-        build_filled(TensorType(element, shape), [], None),
-        build_filled(TensorType(wide, [shape[n] for n in kept]), [], 0),
+        build_filled(TensorType(element, shape), None),
+        build_filled(TensorType(wide, [shape[n] for n in kept]), 0),
     ]
     block = Block(arg_types=[element_of(value.type) for value in (*inputs, *outputs)])
     body, old = Builder(InsertPoint.at_end(block)), block.args[-1]
@@ -80,9 +80,9 @@ def compress(condition: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     advanced = body.insert(arith.AddiOp(count, build_conversion(body, keep, i32)))
     body.insert(scf.YieldOp(branch.results[0], advanced))
     bounds = [build_index(host, Expr.of(n)) for n in (0, shape[0], 1)]
-    initial = build_filled(kept.type, [], 0), build_constant(host, 0, i32)
+    initial = build_filled(kept.type, 0), build_constant(host, 0, i32)
     values, total = host.insert(scf.ForOp(bounds[0], bounds[1], bounds[2], initial, block)).res
-    boxed = tensor.InsertOp(total, build_filled(TensorType(i32, []), [], None), [])
+    boxed = tensor.InsertOp(total, build_filled(TensorType(i32, []), None), [])
     return Tensor(values), Tensor(host.insert(boxed).result)
 
 

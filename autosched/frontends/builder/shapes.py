@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Block, Region, SSAValue
 
-from autosched.frontends.builder.program import build_loops, build_size, current
+from autosched.frontends.builder.program import build_loops, current
 from autosched.frontends.builder.tensors import (
     Tensor,
     binary_op,
@@ -22,7 +22,13 @@ from autosched.ir.analysis.views import as_groups
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
 from autosched.ir.scalars import build_constant
 from autosched.ir.upstream.syntax import TensorExpandShapeOp
-from autosched.passes.generic import Insertion, build_extract, build_reshape, build_updates
+from autosched.passes.generic import (
+    Insertion,
+    build_extract,
+    build_reshape,
+    build_size,
+    build_updates,
+)
 
 _COMBINERS = {"add": "+", "mul": "*", "min": "min", "max": "max", "set": None}
 
@@ -59,7 +65,8 @@ def broadcast(x: Tensor, axes: int | Sequence[int] | Sequence[bool]) -> Tensor:
     shape = [old[kept.index(axis)] if axis in kept else 1 for axis in range(rank)]
     ends = [*kept[1:], rank][: len(kept)]
     groups = as_groups(map(range, [0, *ends][: len(kept)], ends))
-    sizes = [build_size(value_of(x), axis) for axis, n in enumerate(old) if n == DYNAMIC_INDEX]
+    dynamic = (axis for axis, n in enumerate(old) if n == DYNAMIC_INDEX)
+    sizes = [build_size(current().builder, value_of(x), axis) for axis in dynamic]
     op = TensorExpandShapeOp(value_of(x), sizes, groups, shape, _like(x, shape))
     return Tensor(current().builder.insert(op).result)
 

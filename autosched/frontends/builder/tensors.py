@@ -289,7 +289,7 @@ def full(shape: Sequence[int], number: float, dtype: object = "f32") -> Tensor:
     if None in shape:
         raise ValueError(f"this op needs known sizes, not {list(shape)}")
     type = _tensor_type(shape, dtype)
-    return Tensor(build_filled(type, [], check_number(number, type.element_type)))
+    return Tensor(build_filled(type, check_number(number, type.element_type)))
 
 
 def permute(x: Tensor, order: Sequence[int]) -> Tensor:

@@ -61,7 +61,7 @@ def nest(
     sized = {e.position for n in passed for e in maps[n].results if isinstance(e, AffineDimExpr)}
     if window := [loop for loop in range(len(extents)) if loop not in (*sized, *kept)]:
         # Linalg takes the length of each loop from an operand.
-        inputs.append(build_filled(TensorType(i8, [extents[n] for n in window]), [], 0))
+        inputs.append(build_filled(TensorType(i8, [extents[n] for n in window]), 0))
         attributes.append(projection(len(extents), window))
 
     def element(builder: Builder, arguments: Sequence[SSAValue]) -> Scalar:
@@ -85,7 +85,7 @@ def nest(
     dtype = element(Builder(InsertPoint.at_end(draft)), draft.args).dtype
     draft.drop_all_references()
     initial = number_for(identity_of(combiner, dtype), dtype) if reduces else None
-    output = build_filled(Value(dtype, tuple(extents[n] for n in kept)).type, [], initial)
+    output = build_filled(Value(dtype, tuple(extents[n] for n in kept)).type, initial)
     attributes.append(projection(len(extents), kept))
     return Value.of(
         Tensor(build_generic(current().builder, inputs, [output], attributes, body)[0]), dtype

@@ -106,7 +106,7 @@ class Value:
         if self.is_encoded:
             self.elements()
         if self.built is None and self.number is not None:
-            self.built = Tensor(build_filled(self.type, [], number_for(self.number, self.dtype)))
+            self.built = Tensor(build_filled(self.type, number_for(self.number, self.dtype)))
         if self.built is None:
             program, type, name = current(), self.type, self.name
             assert self.data is not None
