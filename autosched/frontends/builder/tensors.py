@@ -91,38 +91,40 @@ class Tensor:
     __hash__ = object.__hash__
 
 
-def _comparison(on_integers: str, on_floats: str) -> tuple[Binary, Binary]:
+def _comparison(on_floats: str, signed: str, unsigned: str) -> tuple[Binary, Binary, Binary]:
     return (
-        lambda a, b: arith.CmpiOp(a, b, on_integers),
         lambda a, b: arith.CmpfOp(a, b, on_floats),
+        lambda a, b: arith.CmpiOp(a, b, signed),
+        lambda a, b: arith.CmpiOp(a, b, unsigned),
     )
 
 
-_COMPARISONS = {
-    "<": _comparison("slt", "olt"),
-    "<=": _comparison("sle", "ole"),
-    ">": _comparison("sgt", "ogt"),
-    ">=": _comparison("sge", "oge"),
-    "==": _comparison("eq", "oeq"),
-    "!=": _comparison("ne", "une"),
+COMPARISONS = {
+    "<": _comparison("olt", "slt", "ult"),
+    "<=": _comparison("ole", "sle", "ule"),
+    ">": _comparison("ogt", "sgt", "ugt"),
+    ">=": _comparison("oge", "sge", "uge"),
+    "==": _comparison("oeq", "eq", "eq"),
+    "!=": _comparison("une", "ne", "ne"),
 }
-_BINARY: dict[str, tuple[Binary | None, Binary | None]] = {
-    "+": (arith.AddiOp, arith.AddfOp),
-    "-": (arith.SubiOp, arith.SubfOp),
-    "*": (arith.MuliOp, arith.MulfOp),
-    "/": (None, arith.DivfOp),
-    "//": (arith.FloorDivSIOp, None),
-    "**": (math.IPowIOp, math.PowFOp),
-    "%": (arith.RemSIOp, RemFOp),
-    "<<": (arith.ShLIOp, None),
-    ">>": (arith.ShRSIOp, None),
-    "&": (arith.AndIOp, None),
-    "|": (arith.OrIOp, None),
-    "^": (arith.XOrIOp, None),
-    "max": (arith.MaxSIOp, arith.MaximumfOp),
-    "min": (arith.MinSIOp, arith.MinimumfOp),
-    **_COMPARISONS,
+OPERATORS: dict[str, tuple[Binary | None, Binary | None, Binary | None]] = {
+    "+": (arith.AddfOp, arith.AddiOp, arith.AddiOp),
+    "-": (arith.SubfOp, arith.SubiOp, arith.SubiOp),
+    "*": (arith.MulfOp, arith.MuliOp, arith.MuliOp),
+    "/": (arith.DivfOp, arith.DivSIOp, arith.DivUIOp),
+    "//": (None, arith.FloorDivSIOp, None),
+    "**": (math.PowFOp, math.IPowIOp, None),
+    "%": (RemFOp, arith.RemSIOp, arith.RemUIOp),
+    "<<": (None, arith.ShLIOp, arith.ShLIOp),
+    ">>": (None, arith.ShRSIOp, arith.ShRUIOp),
+    "&": (None, arith.AndIOp, arith.AndIOp),
+    "|": (None, arith.OrIOp, arith.OrIOp),
+    "^": (None, arith.XOrIOp, arith.XOrIOp),
+    "max": (arith.MaximumfOp, arith.MaxSIOp, arith.MaxUIOp),
+    "min": (arith.MinimumfOp, arith.MinSIOp, arith.MinUIOp),
+    **COMPARISONS,
 }
+"""On floats, on signed integers and on unsigned ones, which only ONNX has."""
 
 
 def value_of(x: object) -> SSAValue:
@@ -140,8 +142,9 @@ def element_type(dtype: object) -> Attribute:
 
 
 def binary_op(name: str, x: Tensor) -> Binary:
-    kind = _BINARY[name][is_float(x)]
-    if kind is None or (x.dtype == "i1" and name not in ("&", "|", "^", "==", "!=")):
+    kind = OPERATORS[name][0 if is_float(x) else 1]
+    truncates = name == "/" and not is_float(x)  # numpy's `/` would give floats.
+    if kind is None or truncates or (x.dtype == "i1" and name not in ("&", "|", "^", "==", "!=")):
         raise ValueError(f"'{name}' is not defined for {x.dtype}; use cast")
     return kind
 
@@ -206,7 +209,7 @@ def binary(name: str, a: Tensor | float, b: Tensor | float) -> Tensor:
         return _modulo(a, b)
     if name in ("<<", ">>"):
         return _shift(name, a, b)
-    element = builtin.i1 if name in _COMPARISONS else None
+    element = builtin.i1 if name in COMPARISONS else None
     return _pointwise([a, b], element, lambda builder, x: builder.insert(kind(*x)).results[0])
 
 

@@ -81,7 +81,7 @@ def _pow(node: Node) -> Value:
 
 
 def _mod(x: Scalar, y: Scalar, fmod: int) -> Scalar:
-    rest = x.binary("rem", y)
+    rest = x.binary("%", y)
     return rest if fmod else (rest.differs(0) & (rest < 0).differs(y < 0)).select(rest + y, rest)
 
 

@@ -11,42 +11,16 @@ from xdsl.dialects import arith, math
 from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Operation, SSAValue
 
+from autosched.frontends.builder.tensors import COMPARISONS, OPERATORS
 from autosched.frontends.onnx.values import BOOL, INT64, DType, element_for, number_for
 from autosched.ir.dtypes import INDEX, is_float
 from autosched.ir.scalars import build_constant, build_conversion
 
-_BINARY: dict[str, tuple[Any, Any, Any]] = {
-    "+": (arith.AddfOp, arith.AddiOp, arith.AddiOp),
-    "-": (arith.SubfOp, arith.SubiOp, arith.SubiOp),
-    "*": (arith.MulfOp, arith.MuliOp, arith.MuliOp),
-    "/": (arith.DivfOp, arith.DivSIOp, arith.DivUIOp),
-    "rem": (None, arith.RemSIOp, arith.RemUIOp),
-    "**": (math.PowFOp, math.IPowIOp, None),
-    "max": (arith.MaximumfOp, arith.MaxSIOp, arith.MaxUIOp),
-    "min": (arith.MinimumfOp, arith.MinSIOp, arith.MinUIOp),
-    "&": (None, arith.AndIOp, arith.AndIOp),
-    "|": (None, arith.OrIOp, arith.OrIOp),
-    "^": (None, arith.XOrIOp, arith.XOrIOp),
-    "<<": (None, arith.ShLIOp, arith.ShLIOp),
-    ">>": (None, arith.ShRSIOp, arith.ShRUIOp),
-}
-"""On floats, on signed integers and on unsigned ones."""
 _ON_BITS = {"max": "|", "min": "&", "&": "&", "|": "|", "^": "^"}
 
 
 def _operator(name: str, reflected: bool = False) -> Callable[[Scalar, Scalar | float], Scalar]:
     return lambda a, b: a.like(b).binary(name, a) if reflected else a.binary(name, b)
-
-
-def _comparison(name: str) -> Callable[[Scalar, Scalar | float], Scalar]:
-    def compare(a: Scalar, b: Scalar | float) -> Scalar:
-        values = a.value, a.like(b).value
-        if a.is_float:
-            return a.emit(arith.CmpfOp(*values, "une" if name == "ne" else f"o{name}"), BOOL)
-        sign = "" if name in ("eq", "ne") else "s" if a.dtype.kind == "i" else "u"
-        return a.emit(arith.CmpiOp(*values, sign + name), BOOL)
-
-    return compare
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +52,13 @@ class Scalar:
         return other
 
     def binary(self, name: str, other: Scalar | float) -> Scalar:
-        kinds = _BINARY.get(_ON_BITS.get(name, "") if self.dtype == BOOL else name)
+        on_bits = self.dtype == BOOL and name not in COMPARISONS
+        kinds = OPERATORS.get(_ON_BITS.get(name, "") if on_bits else name)
         kind = kinds and kinds[0 if self.is_float else 1 if self.dtype.kind == "i" else 2]
-        if kind is None:
+        if kind is None or (name == "%" and self.is_float):
             raise ValueError(f"it is not supported on {self.dtype}")
-        return self.emit(kind(self.value, self.like(other).value))
+        op = kind(self.value, self.like(other).value)
+        return self.emit(op, BOOL if name in COMPARISONS else None)
 
     def call(self, function: str) -> Scalar:
         """A function of the math dialect, by the name of its class: `Exp`."""
@@ -132,5 +108,5 @@ class Scalar:
     __mul__, __rmul__ = _operator("*"), _operator("*", reflected=True)
     __truediv__, __rtruediv__ = _operator("/"), _operator("/", reflected=True)
     __and__, __or__, __xor__, max, min = map(_operator, ("&", "|", "^", "max", "min"))
-    __lt__, __le__, __gt__, __ge__ = map(_comparison, ("lt", "le", "gt", "ge"))
-    equals, differs = map(_comparison, ("eq", "ne"))
+    __lt__, __le__, __gt__, __ge__ = map(_operator, ("<", "<=", ">", ">="))
+    equals, differs = map(_operator, ("==", "!="))
