@@ -4,8 +4,8 @@ import io
 import re
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -131,26 +131,36 @@ def _copy_as(array: Array, dtype: np.dtype[Any]) -> Array:
 
 def as_npz(arrays: Mapping[str, Any]) -> bytes:
     content = io.BytesIO()
-    np.savez(content, **arrays)
+    with zipfile.ZipFile(content, "w") as archive:  # numpy.savez reserves some names.
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                npy.write_array(file, np.asarray(array), allow_pickle=False)
     return content.getvalue()
+
+
+@contextmanager
+def open_npz(path: Path, what: str) -> Iterator[zipfile.ZipFile]:
+    """Whatever fails while the file is read raises an InputError, which calls it `what`."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except OSError as error:
+        raise InputError(f"{path}: cannot read {what}: {cause(error)}") from None
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
+        raise InputError(f"{path}: this is not a file from numpy.savez: {error}") from None
 
 
 def _read_npz(path: Path, types: Mapping[str, Attribute], accepted: Accepted) -> dict[str, Array]:
     """Headers are checked first, so nothing is unpickled and nothing oversized is unpacked."""
     arrays: dict[str, Array] = {}
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {member.removesuffix(".npy"): member for member in archive.namelist()}
-            _check_names(str(path), members, types)
-            for name, type in types.items():
-                with archive.open(members[name]) as file:
-                    _check_type(str(path), name, *_header(file), type, accepted[name])
-                    file.seek(0)
-                    arrays[name] = npy.read_array(file, allow_pickle=False)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {cause(error)}") from None
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
-        raise InputError(f"{path}: this is not a file from numpy.savez: {error}") from None
+    with open_npz(path, "it") as archive:
+        members = {member.removesuffix(".npy"): member for member in archive.namelist()}
+        _check_names(str(path), members, types)
+        for name, type in types.items():
+            with archive.open(members[name]) as file:
+                _check_type(str(path), name, *_header(file), type, accepted[name])
+                file.seek(0)
+                arrays[name] = npy.read_array(file, allow_pickle=False)
     return arrays
 
 

@@ -1,34 +1,19 @@
 """`constants.npz`: the values of the constant arguments of the IR files in one folder."""
 
-import io
-import zipfile
-import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from numpy.lib import format as npy
 from xdsl.dialects import func
 
-from autosched.errors import InputError, cause
+from autosched.errors import InputError
 from autosched.files import write_file
-from autosched.frontends.arrays import read_arrays
+from autosched.frontends.arrays import as_npz, open_npz, read_arrays
 from autosched.ir.dialect.constants import CONSTANT, DIGEST, digest_of, marked, user_arguments
 from autosched.ir.dtypes import Array
 from autosched.ir.text.mlir import error_at
 
 CONSTANTS_FILE = "constants.npz"
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            yield archive
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the program's constants: {cause(error)}") from None
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
-        raise InputError(f"{path}: this is not a file from numpy.savez: {error}") from None
 
 
 def write_constants(path: Path, constants: Mapping[str, Array]) -> None:
@@ -37,7 +22,7 @@ def write_constants(path: Path, constants: Mapping[str, Array]) -> None:
         return
     stored: dict[str, Array] = {}
     if path.exists():
-        with _opened(path) as archive:
+        with open_npz(path, "the program's constants") as archive:
             for member in archive.namelist():
                 with archive.open(member) as file:
                     stored[member.removesuffix(".npy")] = npy.read_array(file, allow_pickle=False)
@@ -47,12 +32,7 @@ def write_constants(path: Path, constants: Mapping[str, Array]) -> None:
             name = f"{name}@{digest_of(array)}"
         stored.setdefault(name, array)
     if len(stored) > before:
-        content = io.BytesIO()
-        with zipfile.ZipFile(content, "w") as archive:  # numpy.savez reserves some names.
-            for name, array in stored.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                    npy.write_array(file, array, allow_pickle=False)
-        write_file(path, content.getvalue())
+        write_file(path, as_npz(stored))
 
 
 def read_constants(path: Path, function: func.FuncOp) -> dict[str, Array]:
@@ -63,7 +43,7 @@ def read_constants(path: Path, function: func.FuncOp) -> dict[str, Array]:
     last = function.args[len(user_arguments(function)) :]
     if list(names) != list(last) or len(set(names.values())) < len(names):
         raise error_at(function, f"the {CONSTANT} arguments must come last, each with its own name")
-    with _opened(path) as archive:
+    with open_npz(path, "the program's constants") as archive:
         members = set(archive.namelist())
     keys = {argument: f"{name}@{digests.get(argument)}" for argument, name in names.items()}
     keys = {a: key if f"{key}.npy" in members else names[a] for a, key in keys.items()}
