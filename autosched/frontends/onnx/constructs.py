@@ -1,21 +1,32 @@
 """Naming what a model holds, finely enough to tell whether an earlier reader got it wrong."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import onnx
 
-from autosched.frontends.onnx.model import dtype_names_in
+from autosched.frontends.onnx.external import messages_in
 from autosched.reference.onnx_nodes import all_nodes
 
 
 def constructs_of(model: onnx.ModelProto) -> Iterator[str]:
     """Yield its dtypes, op types and some forms of ops, at any depth."""
-    yield from dtype_names_in(model)
+    codes = set(map(_dtype_code, messages_in(model)))
+    yield from (name for name, code in onnx.TensorProto.DataType.items() if code in codes)
     if model.functions:
         yield "functions"
     for node in all_nodes(model):
         yield node.op_type
         yield from _forms_of(node)
+
+
+def _dtype_code(message: Any) -> int | None:
+    """Return the number of the dtype of a tensor, a value or a cast."""
+    if isinstance(message, onnx.TypeProto.Tensor | onnx.TypeProto.SparseTensor):
+        return message.elem_type
+    if isinstance(message, onnx.AttributeProto) and message.name in ("to", "output_dtype"):
+        return message.i
+    return message.data_type if isinstance(message, onnx.TensorProto) else None
 
 
 def _forms_of(node: onnx.NodeProto) -> Iterator[str]:

@@ -10,16 +10,6 @@ import onnx
 from autosched.errors import InputError, cause
 from autosched.formatting import printable
 
-_HOLDERS = {
-    onnx.ModelProto: ("graph", "functions"),
-    onnx.FunctionProto: ("node", "attribute_proto"),
-    onnx.GraphProto: ("node", "initializer", "sparse_initializer"),
-    onnx.NodeProto: ("attribute",),
-    onnx.AttributeProto: ("t", "tensors", "sparse_tensor", "sparse_tensors", "g", "graphs"),
-    onnx.SparseTensorProto: ("values", "indices"),
-}
-"""The fields of each message that may lead to a tensor."""
-
 
 def external_files(path: Path, model: onnx.ModelProto) -> list[Path]:
     """Return the data files of the model that was read from `path`, by the names that it uses."""
@@ -44,15 +34,20 @@ def load_external_data(path: Path, model: onnx.ModelProto) -> None:
         del tensor.external_data[:]
 
 
-def _external_tensors(message: Any) -> Iterator[onnx.TensorProto]:
-    if isinstance(message, onnx.TensorProto):
-        if message.data_location == onnx.TensorProto.EXTERNAL:
-            yield message
-        return
-    for field, value in message.ListFields():
-        if field.name in _HOLDERS[type(message)]:
-            for inner in [value] if isinstance(value, (*_HOLDERS, onnx.TensorProto)) else value:
-                yield from _external_tensors(inner)
+def messages_in(message: Any) -> Iterator[Any]:
+    """Yield a protobuf message, and those in it at any depth."""
+    yield message
+    if not isinstance(message, onnx.TensorProto):  # Listing its fields would copy its data.
+        for field, value in message.ListFields():
+            if field.message_type is not None:
+                for inner in [value] if hasattr(value, "DESCRIPTOR") else value:
+                    yield from messages_in(inner)
+
+
+def _external_tensors(model: onnx.ModelProto) -> list[onnx.TensorProto]:
+    messages = (x for holder in (model.graph, *model.functions) for x in messages_in(holder))
+    tensors = (x for x in messages if isinstance(x, onnx.TensorProto))
+    return [tensor for tensor in tensors if tensor.data_location == onnx.TensorProto.EXTERNAL]
 
 
 def _entries(tensor: onnx.TensorProto) -> dict[str, str]:

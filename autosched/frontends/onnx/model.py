@@ -1,7 +1,6 @@
 """Loading an ONNX file, and binding the shapes of its inputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,6 @@ from autosched.ir.dtypes import Array
 
 MAX_BYTES = 1 << 31
 """Protobuf's own limit. Larger models keep their weights in other files."""
-_DTYPE_NAMES = {code: name for name, code in onnx.TensorProto.DataType.items()}
 
 
 def load_model(path: Path) -> onnx.ModelProto:
@@ -61,20 +59,6 @@ def _names(graph: onnx.GraphProto) -> Iterator[object]:
         yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
         for attribute in node.attribute:
             yield from _names(attribute.g)
-
-
-def dtype_names_in(message: Any) -> Iterator[str]:
-    """Yield ONNX's name for each dtype that a tensor, a value or a cast has in this message."""
-    is_cast = isinstance(message, onnx.AttributeProto) and message.name in ("to", "output_dtype")
-    for field in message.DESCRIPTOR.fields:
-        if field.message_type is None:
-            is_dtype = field.name in ("data_type", "elem_type") or (is_cast and field.name == "i")
-            if is_dtype and (code := getattr(message, field.name)) in _DTYPE_NAMES:
-                yield _DTYPE_NAMES[code]
-        elif not hasattr(inner := getattr(message, field.name), "DESCRIPTOR"):
-            yield from chain.from_iterable(map(dtype_names_in, inner))
-        elif message.HasField(field.name):
-            yield from dtype_names_in(inner)
 
 
 def first_line(error: Exception) -> str:
