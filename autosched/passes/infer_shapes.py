@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from xdsl.dialects import affine, arith, bufferization, func, memref, scf, tensor
+from xdsl.dialects import affine, arith, bufferization, cf, func, memref, scf, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseArrayBase,
@@ -38,7 +38,7 @@ from autosched.ir.dtypes import (
 from autosched.ir.scalars import build_constant, constant_of, function_of
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.cinm import CinmOp
-from autosched.ir.upstream.exported import AssertOp, GenerateOp
+from autosched.ir.upstream.exported import GenerateOp
 from autosched.ir.upstream.frameworks import LinalgExtOp, OptimizationBarrierOp, PackOp
 from autosched.ir.upstream.syntax import TransposeOp
 from autosched.passes.cinm_to_linalg import result_shape
@@ -123,9 +123,9 @@ class _Binder:
         return int(self.known.get(value, DYNAMIC_INDEX))
 
     def visit(self, op: Operation) -> None:
-        if isinstance(op, AssertOp):
+        if isinstance(op, cf.AssertOp):
             if not self.known.get(op.operands[0], True):
-                raise ValueError(f"it fails at these sizes: {op.setting('msg').data}")
+                raise ValueError(f"it fails at these sizes: {op.msg.data}")
             self.unused += op.operands
             erase(op)
             return

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from math import prod
 
-from xdsl.dialects import affine, arith, bufferization, func, memref, scf, tensor
+from xdsl.dialects import affine, arith, bufferization, cf, func, memref, scf, tensor
 from xdsl.dialects.builtin import (
     ModuleOp,
     UnrankedMemRefType,
@@ -59,6 +59,7 @@ _TENSORS = (
 
 _RESPELT = (
     ReadOp
+    | cf.AssertOp
     | func.CallOp
     | ModuleOp
     | UnrealizedConversionCastOp

@@ -23,18 +23,16 @@ from autosched.ir.analysis.loops import ancestors, indices_of, name_of
 from autosched.ir.text.parser import MAX_CONSTANT_ELEMENTS, LocatingParser
 from autosched.ir.text.parts import parts_of
 from autosched.ir.text.printer import ExactPrinter
-from autosched.ir.text.source import MAX_BYTES, Source
+from autosched.ir.text.source import ALIAS, ALIAS_DEFINITION, MAX_BYTES, Source
 
 MAX_FILE_BYTES = 1 << 30
 MAX_NESTING = 64
 MAX_DIGITS = 300
 
 _NOT_CODE = re.compile(r'//[^\n]*|"(?:[^"\\\n]|\\.)*+"?|->|[<>]=')
-_ALIAS_DEFINITION = re.compile(r"^[ \t]*+([#!][\w$.-]+)\s*=", re.MULTILINE)
 _LONG_INTEGER = re.compile(
     rf"(?<![\w.%])(?:0x[0-9a-fA-F]{{{MAX_DIGITS + 1},}}|\d{{{MAX_DIGITS + 1},}}+(?!\.))"
 )
-_ALIAS = re.compile(r"[#!][\w$.-]+")
 _CONSTANT_SHAPE = re.compile(r"dense<[^<>]*>\s*:\s*\w+<((?:\d{1,30}x)+)")
 
 
@@ -131,11 +129,11 @@ def _check_limits(source: Source) -> None:
             place = source.place(constant.start())
             raise InputError(f"{place}: a constant is limited to {MAX_CONSTANT_ELEMENTS} elements")
     sizes: dict[str, int] = {}
-    definitions = list(_ALIAS_DEFINITION.finditer(code))
+    definitions = list(ALIAS_DEFINITION.finditer(code))
     ends = [*(definition.start() for definition in definitions[1:]), len(code)]
     for definition, end in zip(definitions, ends, strict=False):
         body = code[definition.end() : end]
-        sizes[definition[1]] = len(body) + sum(sizes.get(used, 0) for used in _ALIAS.findall(body))
+        sizes[definition[1]] = len(body) + sum(sizes.get(used, 0) for used in ALIAS.findall(body))
         if sizes[definition[1]] > 4 * MAX_BYTES:
             place = source.place(definition.start(1))
             raise InputError(f"{place}: aliases expand past the limit of {4 * MAX_BYTES >> 20} MiB")

@@ -4,13 +4,11 @@ import re
 from itertools import pairwise
 
 from autosched.errors import InputError
-from autosched.ir.text.source import Source
+from autosched.ir.text.source import ALIAS, ALIAS_DEFINITION, Source
 
 MAX_PARTS = 1000
 
 _MARKER = re.compile(r"^[ \t]*// -----", re.MULTILINE)
-_ALIAS = re.compile(r"[#!][\w$.-]+")
-_ALIAS_DEFINITION = re.compile(r"^[ \t]*+([#!][\w$.-]+)\s*=", re.MULTILINE)
 _RESOURCE_USE = re.compile(r'dense<"@(resource [^"]*)">')
 _SCHEDULE = re.compile(r"\btransform\.\w*sequence")
 
@@ -38,11 +36,11 @@ def parts_of(text: str, name: str) -> list[Source]:
 def _defined_in(part: Source) -> set[str]:
     symbols = (symbol.name for symbol in part.symbols)
     resources = (key for key in part.data if key.startswith("resource "))
-    return {*_ALIAS_DEFINITION.findall(part.code), *symbols, *resources}
+    return {*ALIAS_DEFINITION.findall(part.code), *symbols, *resources}
 
 
 def _stands_alone(part: Source, everywhere: set[str]) -> bool:
-    used = {*_ALIAS.findall(part.code), *_RESOURCE_USE.findall(part.text)}
+    used = {*ALIAS.findall(part.code), *_RESOURCE_USE.findall(part.text)}
     used.update(*(symbol.uses for symbol in part.symbols))
     borrows = (used & everywhere) - _defined_in(part)
     closes_outer_module = part.code.count("}") > part.code.count("{")

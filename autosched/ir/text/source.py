@@ -19,6 +19,8 @@ from autosched.ir.dtypes import Array
 MAX_BYTES = 4 << 20
 """Of code: spaces, comments, locations and the data of long constants do not count."""
 ELIDED = "__elided__"
+ALIAS = re.compile(r"[#!][\w$.-]+")
+ALIAS_DEFINITION = re.compile(r"^[ \t]*+([#!][\w$.-]+)\s*=", re.MULTILINE)
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'  # One that never ends is matched too, so only once.
 _WORDS = re.compile(rf"//[^\n]*|{_STRING}")
@@ -93,7 +95,7 @@ class Source:
     def _symbol(self, item: re.Match[str], limit: int) -> Symbol | None:
         start, generic = item.start(), item[0].startswith('"')
         code = self.code[start:limit]
-        text = _WORDS.sub(lambda m: m[0] * m[0].startswith('"'), self.text[start:limit])
+        text = _WORDS.sub(lambda m: m[0] if m[0].startswith('"') else "", self.text[start:limit])
         if (name := (_NAME if generic else _SYMBOL).search(text)) is None:
             return None
         end, has_body = _end_of(code, generic)

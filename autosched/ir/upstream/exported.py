@@ -2,12 +2,11 @@
 
 from typing import Any, Self, cast
 
-from xdsl.dialects import arith, bufferization, tensor
+from xdsl.dialects import arith, bufferization, cf, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     IntegerAttr,
     MemRefType,
-    StringAttr,
     TensorType,
     UnitAttr,
     i1,
@@ -62,21 +61,6 @@ class GlobalOp(ReadOp):
                 settings["initial_value"] = data
         parser.parse_optional_attr_dict()
         return cls.create(attributes=settings)
-
-
-class AssertOp(ReadOp):
-    """`cf.assert %condition, "message"`"""
-
-    name = "cf.assert"
-    settings = ("msg",)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        condition = parser.parse_operand(i1)
-        parser.parse_punctuation(",")
-        message = StringAttr(parser.parse_str_literal())
-        parser.parse_optional_attr_dict()
-        return cls.create(operands=[condition], attributes={"msg": message})
 
 
 class AssumeAlignmentOp(ReadOp):
@@ -256,7 +240,7 @@ class _FillOp(linalg.FillOp):
 
 OPERATIONS = (
     GlobalOp,
-    AssertOp,
+    cf.AssertOp,
     AssumeAlignmentOp,
     MemrefReshapeOp,
     BitcastOp,

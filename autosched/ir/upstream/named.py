@@ -215,16 +215,12 @@ def parse_integers(parser: Parser) -> Attribute:
     return DenseArrayBase.from_list(i64, numbers)
 
 
-def parse_operands(parser: Parser, keyword: str) -> list[SSAValue]:
-    if not parser.parse_optional_keyword(keyword):
+def parse_operands(parser: Parser, *keywords: str) -> list[SSAValue]:
+    """Parse `keyword(%a, %b : A, B)` with any of these keywords, or nothing."""
+    if not parser.parse_optional_keyword_in(keywords):
         return []
     with parser.in_parens():
-        names = parser.parse_comma_separated_list(
-            parser.Delimiter.NONE, parser.parse_unresolved_operand
-        )
-        parser.parse_punctuation(":")
-        types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-    return list(parser.resolve_operands(names, types, parser.pos))
+        return parse_values(parser)
 
 
 class _IndexingOp(NamedOp):
