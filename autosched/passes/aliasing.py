@@ -5,6 +5,7 @@ reads what another has written. Any other op becomes plain loops on one leaf, ov
 and the dependence analysis then decides what may be reordered.
 """
 
+from collections.abc import Collection, Sequence
 from math import gcd
 
 from xdsl.builder import Builder
@@ -15,11 +16,11 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Store
 from autosched.ir.analysis.expr import Expr, box, exprs, from_map
-from autosched.ir.analysis.loops import ancestors, before, defined_in
+from autosched.ir.analysis.loops import before, defined_in
 from autosched.ir.analysis.proofs import injective
 from autosched.ir.analysis.views import layout_of, root_of
-from autosched.ir.dialect.compute import Operand
-from autosched.ir.dialect.kernel import Kernel, wrap_in_compute
+from autosched.ir.dialect.compute import ComputeOp, Operand
+from autosched.ir.dialect.kernel import is_in_kernel, wrap_in_compute
 from autosched.ir.dtypes import is_shaped, row_major, shape_of
 from autosched.ir.text.mlir import blaming
 from autosched.passes.normalize import expand_structured
@@ -32,8 +33,8 @@ def serialize_overlapping(function: func.FuncOp) -> None:
             with blaming(op):
                 if not _reads_what_it_writes(op):
                     continue
-                if not any(isinstance(outer, Kernel) for outer in ancestors(op)):
-                    _wrap_on_whole_memrefs(op)
+                if not is_in_kernel(op):
+                    _wrap(op)
                 expand_structured(op, in_order=True)
 
 
@@ -80,11 +81,16 @@ def _addresses(view: SSAValue, name: str) -> Expr:
     return layout.address(exprs(box(name, layout.shape)))
 
 
-def _wrap_on_whole_memrefs(op: LinalgStructuredOperation) -> None:
-    """Move the op into a compute of one leaf, which holds each memref once."""
+def _wrap(op: LinalgStructuredOperation) -> None:
     views = [*(value for value in op.operands if is_shaped(value.type)), *_used_in_body(op)]
     stored = [inner.memref for inner in op.body.walk() if isinstance(inner, Store)]
-    written = set(map(root_of, (*op.outputs, *stored)))
+    wrap_on_whole_memrefs(op, views, set(map(root_of, (*op.outputs, *stored))))
+
+
+def wrap_on_whole_memrefs(
+    op: Operation, views: Sequence[SSAValue], written: Collection[SSAValue]
+) -> ComputeOp:
+    """Move the op into a compute of one leaf, which holds each memref once."""
     roots = sorted(dict.fromkeys(map(root_of, views)), key=lambda root: root in written)
     compute = wrap_in_compute(op, [Operand(root, (), root in written) for root in roots])
     local: dict[SSAValue, SSAValue] = dict(zip(roots, compute.kernel.args, strict=True))
@@ -94,6 +100,7 @@ def _wrap_on_whole_memrefs(op: LinalgStructuredOperation) -> None:
         _clone_view(before(op), view, local)
     for inner in op.walk():
         inner.operands = [local.get(value, value) for value in inner.operands]
+    return compute
 
 
 def _clone_view(builder: Builder, view: SSAValue, local: dict[SSAValue, SSAValue]) -> None:

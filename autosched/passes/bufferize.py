@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseIntOrFPElementsAttr, NoneA
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import InsertPoint
 
 from autosched.ir.analysis.access import build_copy, build_subview
 from autosched.ir.analysis.expr import box
@@ -29,7 +29,7 @@ from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dtypes import element_of, memref_type, row_major, shape_of
 from autosched.ir.scalars import build_constant
-from autosched.passes.iter_args import to_buffer, to_tensor
+from autosched.passes.iter_args import build_replacement, to_buffer, to_tensor
 
 
 def bufferize(function: func.FuncOp) -> dict[SSAValue, SSAValue]:
@@ -145,7 +145,7 @@ class _Bufferizer:
             case tensor.ConcatOp():
                 axis, rank = op.dim.value.data, len(shape_of(op.result.type))
                 ends = accumulate((shape_of(part.type)[axis] for part in op.inputs), initial=0)
-                starts = ([end * (n == axis) for n in range(rank)] for end in ends)
+                starts = ([end if n == axis else 0 for n in range(rank)] for end in ends)
                 self._assemble(op.result, list(zip(op.inputs, starts, strict=False)), builder)
             case tensor.ExtractOp():
                 load = builder.insert(memref.LoadOp.get(self.read(op.tensor), op.indices))
@@ -195,14 +195,7 @@ class _Bufferizer:
         written = [operands[position] for position in outputs if _is_tensor(op.operands[position])]
         for result, buffer in zip(op.results, written, strict=True):
             self.define(result, buffer)
-        rebuilt = type(op).create(
-            operands=operands,
-            properties=op.properties,
-            attributes=op.attributes,
-            regions=list(map(Rewriter.move_region_contents_to_new_regions, op.regions)),
-            location=op.location,
-        )
-        before(op).insert(rebuilt)
+        build_replacement(op, operands, [])
 
 
 def _slice(

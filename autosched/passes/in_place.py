@@ -8,16 +8,13 @@ from xdsl.dialects import func, scf, tensor
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, Operation, SSAValue
 
-from autosched.ir.analysis.access import build_copy
 from autosched.ir.analysis.loops import after, ancestor_in, before, terminator_of
-from autosched.ir.dialect.kernel import build_buffer
-from autosched.ir.dtypes import element_of, shape_of
 from autosched.passes.infer_shapes import is_open
 from autosched.passes.iter_args import (
     CarryingLoop,
     access_in_place,
     drop_results,
-    to_buffer,
+    store_value,
     to_tensor,
 )
 
@@ -71,11 +68,10 @@ def _updates(block: Block, value: SSAValue, number: int) -> list[Operation] | No
 
 
 def _to_memref(loop: CarryingLoop, number: int, ops: list[Operation]) -> CarryingLoop:
-    builder, carried = before(loop), loop.body.block.args[number + 1]
+    carried = loop.body.block.args[number + 1]
     position = len(loop.operands) - len(loop.results) + number
-    buffer = build_buffer(builder, element_of(carried.type), shape_of(carried.type), None)
+    buffer = store_value(before(loop), loop.operands[position])
     buffer.name_hint = carried.name_hint
-    build_copy(builder, to_buffer(builder, loop.operands[position]), buffer)
     for op in ops:
         if isinstance(op, tensor.ExtractOp | tensor.InsertOp):
             access_in_place(op, buffer)

@@ -132,11 +132,11 @@ class _RangeInference:
             self._write(store.memref, self._of(store.value))
             return
         terms = [self._of(term) or limits_of(term.type) or before for term in found.terms]
-        if found.combiner.op in (arith.MaxSIOp, arith.MinSIOp) and _is_only_writer(
-            store, self._memory
-        ):
+        if not _is_only_writer(store, self._memory):
+            self._write(store.memref, None)
+        elif found.combiner.op in (arith.MaxSIOp, arith.MinSIOp):
             self._write(store.memref, _hull(terms))
-        elif found.combiner.op is arith.AddiOp and _is_only_writer(store, self._memory):
+        elif found.combiner.op is arith.AddiOp:
             count = prod(trips(loop) for loop in loops if isinstance(loop, Loop))
             low = before[0] + count * min(sum(low for low, _ in terms), 0)
             self._write(store.memref, (low, before[1] + count * max(sum(h for _, h in terms), 0)))

@@ -62,6 +62,7 @@ _CREATES = (
     | memref.AllocaOp
     | bufferization.AllocTensorOp
 )
+_UPDATES = scf.ForOp | affine.ForOp | OptimizationBarrierOp | LinalgExtOp
 _UNRANKED = UnrankedTensorType | UnrankedMemRefType
 
 
@@ -136,13 +137,11 @@ class _Binder:
             _refine(op.results[0], shape)
         elif isinstance(op, scf.YieldOp) and isinstance(branch := op.parent_op(), scf.IfOp):
             _refine_like(branch.results, op.operands)
-        elif isinstance(op, OptimizationBarrierOp | LinalgExtOp):
-            _refine_like(op.results, op.operands[len(op.operands) - len(op.results) :])
-        elif op.dialect_name() in ("linalg", "cnm") or isinstance(op, scf.ForOp | affine.ForOp):
+        elif op.dialect_name() in ("linalg", "cnm") or isinstance(op, _UPDATES):
             initials = op.operands[len(op.operands) - len(op.results) :]
-            carried = () if op.dialect_name() in ("linalg", "cnm") else op.regions[0].block.args[1:]
             _refine_like(op.results, initials)
-            _refine_like(carried, initials)
+            if isinstance(op, scf.ForOp | affine.ForOp):
+                _refine_like(op.body.block.args[1:], initials)
         elif op.dialect_name() == "arith" and len(op.results) == 2:
             _refine_like(op.results, op.operands)
         if isinstance(op, tensor.CastOp | memref.CastOp) and op.source.type == op.dest.type:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from xdsl.builder import Builder
 from xdsl.dialects import affine, bufferization, memref, scf, tensor
 from xdsl.dialects.builtin import MemRefType, TensorType
-from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from autosched.ir.analysis.access import Load, Store, build_copy, is_pure
@@ -19,6 +19,7 @@ from autosched.ir.dense import segment_sizes
 from autosched.ir.dialect.kernel import build_buffer, build_local
 from autosched.ir.dtypes import element_of, memref_type, shape_of
 from autosched.ir.text.mlir import error_at
+from autosched.ir.upstream.syntax import OpT
 
 CarryingLoop = affine.ForOp | scf.ForOp
 _YieldingT = TypeVar("_YieldingT", bound=CarryingLoop | scf.IfOp)
@@ -64,19 +65,21 @@ def _normalize_while(loop: scf.WhileOp) -> None:
         raise error_at(loop, "its condition and its yield must pass on the types of its regions")
     if not (loop.operands or loop.results or statements(second)):
         return
-    state = dict(zip(first.args, (_write(before(loop), x) for x in loop.operands), strict=True))
+    state = dict(
+        zip(first.args, (store_value(before(loop), x) for x in loop.operands), strict=True)
+    )
     for result, argument, value in zip(loop.results, second.args, passed, strict=True):
         argument.replace_all_uses_with(value)
         buffer = next((state[x] for x in first.args if x is value), None)
         if buffer is None:
             buffer = build_local(before(loop), memref_type(value.type, ()), None)
-            _write(before(condition), value, buffer)
+            store_value(before(condition), value, buffer)
         result.replace_all_uses_with(_read(after(loop), buffer))
     last = scf.YieldOp()
     before(condition).insert(scf.IfOp(condition.condition, [], Region(Block([last]))))
     move(statements(second), before(last))
     for buffer, value in zip(state.values(), end.operands, strict=True):
-        _write(before(last), value, buffer)
+        store_value(before(last), value, buffer)
     end.operands, condition.operands = [], [condition.condition]
     for argument, buffer in state.items():
         buffer.name_hint = argument.name_hint
@@ -84,10 +87,7 @@ def _normalize_while(loop: scf.WhileOp) -> None:
     for block in (first, second):
         for argument in block.args:
             block.erase_arg(argument)
-    regions = map(Rewriter.move_region_contents_to_new_regions, loop.regions)
-    plain = scf.WhileOp([], [], *regions)
-    plain.location, plain.attributes = loop.location, loop.attributes
-    before(loop).insert(plain)
+    build_replacement(loop, [], [])
     erase(loop)
 
 
@@ -106,7 +106,7 @@ def store_branch_results(op: scf.IfOp) -> list[SSAValue]:
         pairs = list(zip(op.results, end.operands, strict=True))
         for result, value in pairs:
             if result in buffers:
-                _write(before(end), value, buffers[result])
+                store_value(before(end), value, buffers[result])
         end.operands = [value for result, value in pairs if result not in buffers]
     types = [result.type for result in op.results if result not in buffers]
     then, otherwise = map(Rewriter.move_region_contents_to_new_regions, op.regions)
@@ -117,7 +117,7 @@ def store_branch_results(op: scf.IfOp) -> list[SSAValue]:
 def _carry_in_buffers(loop: CarryingLoop, end: Operation) -> None:
     start = Builder(InsertPoint.at_start(loop.body.block))
     initials = loop.operands[-len(loop.results) :]
-    buffers = [_write(before(loop), initial) for initial in initials]
+    buffers = [store_value(before(loop), initial) for initial in initials]
     # All reads are built first, since the body may hold nothing but its yield.
     for buffer, argument, result in zip(
         buffers, loop.body.block.args[1:], loop.results, strict=True
@@ -128,12 +128,13 @@ def _carry_in_buffers(loop: CarryingLoop, end: Operation) -> None:
     for position, value in enumerate(list(end.operands)):
         if isinstance(value.type, TensorType) and len(buffers) > 1:
             # Through a copy, since tensors may trade places.
-            end.operands[position] = _read(before(end), _write(before(end), value))
+            end.operands[position] = _read(before(end), store_value(before(end), value))
     for buffer, yielded in zip(buffers, end.operands, strict=True):
-        _write(before(end), yielded, buffer)
+        store_value(before(end), yielded, buffer)
 
 
-def _write(builder: Builder, value: SSAValue, buffer: SSAValue | None = None) -> SSAValue:
+def store_value(builder: Builder, value: SSAValue, buffer: SSAValue | None = None) -> SSAValue:
+    """Store a scalar or a tensor in a memref, by default a new one, and return that."""
     if isinstance(value.type, TensorType):
         buffer = buffer or build_buffer(builder, element_of(value.type), shape_of(value.type), None)
         build_copy(builder, to_buffer(builder, value), buffer)
@@ -183,6 +184,19 @@ def _still_holds(value: SSAValue, load: Operation, loop: Operation) -> bool:
     return list(op.operands) == list(load.operands) and op.properties == load.properties
 
 
+def build_replacement(op: OpT, operands: Sequence[SSAValue], types: Sequence[Attribute]) -> OpT:
+    """Build before an op its like with other operands and results, which takes its regions."""
+    new = type(op).create(
+        operands=operands,
+        result_types=types,
+        properties=op.properties,
+        attributes=op.attributes,
+        regions=list(map(Rewriter.move_region_contents_to_new_regions, op.regions)),
+        location=op.location,
+    )
+    return before(op).insert(new)
+
+
 def drop_results(op: _YieldingT, kept: Sequence[OpResult] = ()) -> _YieldingT:
     """Replace a loop or a branch by one that has only the `kept` results.
 
@@ -196,18 +210,10 @@ def drop_results(op: _YieldingT, kept: Sequence[OpResult] = ()) -> _YieldingT:
         operands[first:] = [operands[first + number] for number in numbers]
         for argument in [x for number, x in enumerate(block.args[1:]) if number not in numbers]:
             block.erase_arg(argument)
-    new = type(op).create(
-        operands=operands,
-        result_types=[result.type for result in kept],
-        properties=op.properties,
-        attributes=op.attributes,
-        regions=list(map(Rewriter.move_region_contents_to_new_regions, op.regions)),
-        location=op.location,
-    )
+    new = build_replacement(op, operands, [result.type for result in kept])
     if isinstance(op, affine.ForOp):
         bounds = len(op.lowerBoundOperands), len(op.upperBoundOperands)
         new.properties |= segment_sizes(*bounds, len(kept))
-    before(op).insert(new)
     for old, result in zip(kept, new.results, strict=True):
         old.replace_all_uses_with(result)
     erase(op)

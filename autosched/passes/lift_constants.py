@@ -14,10 +14,9 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from autosched.ir.analysis.loops import ancestors
 from autosched.ir.dense import array_of, dense, splat_of
 from autosched.ir.dialect.constants import CONSTANT, marked
-from autosched.ir.dialect.kernel import Kernel
+from autosched.ir.dialect.kernel import is_in_kernel
 from autosched.ir.dtypes import ELEMENTS, Array, element_of, shape_of
 
 MAX_INLINE_ELEMENTS = 64
@@ -28,9 +27,7 @@ def add_argument(function: func.FuncOp, position: int, type: Attribute) -> SSAVa
     if function.arg_attrs:
         marks = list(function.arg_attrs)
         function.arg_attrs = ArrayAttr([*marks[:position], DictionaryAttr({}), *marks[position:]])
-    function.function_type = function.function_type.from_lists(
-        function.body.block.arg_types, function.function_type.outputs.data
-    )
+    function.update_function_type()
     return argument
 
 
@@ -44,7 +41,7 @@ def lift_constants(function: func.FuncOp) -> dict[str, Array]:
         if not isinstance(data, DenseIntOrFPElementsAttr) or not isinstance(type, TensorType):
             continue
         small = prod(shape_of(type)) <= MAX_INLINE_ELEMENTS or element_of(type) not in ELEMENTS
-        if small or any(isinstance(outer, Kernel) for outer in ancestors(op)):
+        if small or is_in_kernel(op):
             continue
         if splat_of(data) is not None:
             continue

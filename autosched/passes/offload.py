@@ -6,10 +6,10 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue
 
 from autosched.domains.legality import why_not_lift
-from autosched.ir.analysis.loops import ancestors, defined_in, perfect_nest
+from autosched.ir.analysis.loops import defined_in, perfect_nest
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.kernel import Kernel, lift_loop, wrap_in_compute
+from autosched.ir.dialect.kernel import is_in_kernel, lift_loop, wrap_in_compute
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dtypes import is_shaped
 from autosched.ir.text.mlir import blaming
@@ -59,7 +59,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
         _wrap(op)
         for op in list(function.walk())
         if isinstance(op, LinalgStructuredOperation) and not isinstance(op, FillOp)
-        if not any(isinstance(outer, Kernel) for outer in ancestors(op))
+        if not is_in_kernel(op)
     ]
     for compute in computes:
         copy_runtime_slices(compute)

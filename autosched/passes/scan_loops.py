@@ -1,7 +1,5 @@
 """Offloading the host's loop nests that hold a scan, in the form that `scans_in` reads."""
 
-from collections.abc import Sequence
-
 from xdsl.dialects import arith, func, memref, scf
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Block, Operation, SSAValue
@@ -22,12 +20,13 @@ from autosched.ir.analysis.loops import (
     terminator_of,
     trips,
 )
-from autosched.ir.analysis.views import View, root_of
-from autosched.ir.dialect.compute import ComputeOp, Operand, computes_in
+from autosched.ir.analysis.views import View
+from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import effects_of
-from autosched.ir.dialect.kernel import build_buffer, wrap_in_compute
+from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.ir.scalars import build_constant, constant_of
+from autosched.passes.aliasing import wrap_on_whole_memrefs
 from autosched.passes.iter_args import drop_results
 from autosched.passes.normalize import remove_dead_code
 
@@ -152,11 +151,7 @@ def _store_count(store: Store, old: SSAValue, keep: SSAValue) -> None:
 def _wrap(nest: Loop) -> ComputeOp:
     memrefs = (x for op in nest.walk() for x in op.operands if is_shaped(x.type))
     hosts = [_on_heap(x) for x in dict.fromkeys(memrefs) if not defined_in(x, nest)]
-    written = effects_of(nest)[1]
-    hosts.sort(key=lambda host: root_of(host) in written)
-    compute = wrap_in_compute(nest, [Operand(host, (), host in written) for host in hosts])
-    _pass_as_arguments(nest, hosts, compute.kernel.args)
-    return compute
+    return wrap_on_whole_memrefs(nest, hosts, effects_of(nest)[1])
 
 
 def _on_heap(buffer: SSAValue) -> SSAValue:
@@ -168,11 +163,3 @@ def _on_heap(buffer: SSAValue) -> SSAValue:
     buffer.replace_all_uses_with(new)
     erase(local)
     return new
-
-
-def _pass_as_arguments(
-    nest: Loop, hosts: Sequence[SSAValue], arguments: Sequence[SSAValue]
-) -> None:
-    for host, argument in zip(hosts, arguments, strict=True):
-        host.replace_uses_with_if(argument, lambda use: nest.is_ancestor(use.operation))
-        argument.name_hint = host.name_hint

@@ -8,12 +8,12 @@ from xdsl.dialects.linalg.ops import FillOp, GenericOp
 from xdsl.ir import Operation, SSAValue, Use
 from xdsl.rewriter import InsertPoint
 
-from autosched.ir.analysis.access import build_copy, is_pure
-from autosched.ir.analysis.loops import after, ancestors, before, erase, terminator_of
+from autosched.ir.analysis.access import is_pure
+from autosched.ir.analysis.loops import after, before, erase, terminator_of
 from autosched.ir.analysis.views import View, root_of
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import mark_argument, users_of
-from autosched.ir.dialect.kernel import Kernel, build_buffer
+from autosched.ir.dialect.kernel import build_buffer, is_in_kernel
 from autosched.ir.dtypes import ELEMENTS, element_of, shape_of
 from autosched.ir.scalars import build_constant
 from autosched.ir.text.mlir import blaming
@@ -23,7 +23,7 @@ from autosched.ir.upstream.frameworks import LinalgExtOp, PackOp
 from autosched.ir.upstream.named import NamedOp
 from autosched.passes.cinm_to_linalg import operands_of
 from autosched.passes.infer_shapes import is_open
-from autosched.passes.iter_args import to_buffer, to_tensor
+from autosched.passes.iter_args import store_value, to_tensor
 from autosched.passes.lift_constants import add_argument
 
 IGNORED = "cnm.ignored"
@@ -102,7 +102,7 @@ def zero_accumulators(function: func.FuncOp) -> None:
                 if root_of(x) is value and _accumulates(Use(first, n))
             ]
         if uses:
-            builder, results = after(op), [value.type] * isinstance(op, tensor.EmptyOp)
+            builder, results = after(op), [value.type] if isinstance(op, tensor.EmptyOp) else []
             zero = build_constant(builder, 0, element_of(value.type))
             fill = builder.insert(FillOp([zero], [value], results))
             for use in uses if results else ():
@@ -122,7 +122,7 @@ def _accumulates(use: Use) -> bool:
 
 def _is_work(op: Operation) -> bool:
     structured = isinstance(op, LinalgStructuredOperation) and not isinstance(op, FillOp)
-    return structured and not any(isinstance(outer, Kernel) for outer in ancestors(op))
+    return structured and not is_in_kernel(op)
 
 
 def return_ignored_results(function: func.FuncOp) -> None:
@@ -164,8 +164,7 @@ def _visible(value: SSAValue, end: Operation) -> SSAValue:
     if owner.parent is not end.parent:
         start, builder = Builder(InsertPoint.at_start(end.parent)), after(owner)
         kept = build_buffer(start, element_of(value.type), shape_of(value.type), None)
-        build_copy(builder, to_buffer(builder, value), kept)
-        value = kept
+        value = store_value(builder, value, kept)
     return value if isinstance(value.type, TensorType) else to_tensor(before(end), value)
 
 

@@ -19,13 +19,10 @@ from xdsl.ir import Attribute, Operation
 from xdsl.traits import IsTerminator
 
 from autosched.ir.analysis.access import Load, Store
-from autosched.ir.analysis.loops import (
-    Loop,
-    ancestors,
-)
+from autosched.ir.analysis.loops import Loop
 from autosched.ir.analysis.views import View
 from autosched.ir.dialect.buffers import BufferType, WorkgroupType
-from autosched.ir.dialect.kernel import Allocation, Kernel
+from autosched.ir.dialect.kernel import Allocation, is_in_kernel
 from autosched.ir.dtypes import ELEMENTS, element_of, is_shaped, shape_of
 from autosched.ir.scalars import function_of
 from autosched.ir.text.mlir import op_name, place_of
@@ -108,7 +105,7 @@ def _listed(problems: Iterable[tuple[str, str]]) -> str:
     for problem, (first, *others) in places.items():
         numbers = dict.fromkeys(p.split(":")[-2] for p in (first, *others) if p.count(":") > 1)
         more = list(numbers)[1:]
-        also = ", ".join(more[:_MAX_PLACES]) + "…" * (len(more) > _MAX_PLACES)
+        also = ", ".join(more[:_MAX_PLACES]) + ("…" if len(more) > _MAX_PLACES else "")
         lines.append(f"{first}: {problem}" + (f" (also on line {also})" if more else ""))
     return "\n".join(lines)
 
@@ -213,7 +210,6 @@ def _type_problem(type: Attribute) -> str | None:
 
 
 def _op_problem(op: Operation) -> str | None:
-    in_kernel = any(isinstance(outer, Kernel) for outer in ancestors(op))
     scalar = not any(is_shaped(type) for type in op.result_types)
     if op.has_trait(IsTerminator, value_if_unregistered=False):
         return None
@@ -221,7 +217,7 @@ def _op_problem(op: Operation) -> str | None:
         return "tensor.pad is supported with constant widths and one value"
     is_data = isinstance(op, arith.ConstantOp) and not scalar
     if isinstance(op, _TENSORS) or op.dialect_name() == "cnm" or is_data:
-        return f"{op.name} cannot stand inside a kernel" if in_kernel else None
+        return f"{op.name} cannot stand inside a kernel" if is_in_kernel(op) else None
     if (isinstance(op, scf.IfOp | affine.IfOp) and not scalar) or (
         isinstance(op, scf.ParallelOp) and op.results
     ):

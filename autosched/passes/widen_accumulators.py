@@ -13,7 +13,7 @@ The front ends do this to linalg's reductions, and to the loop nests that update
 other loop runs in its order, and rounds as it is written.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, func, math, tensor
@@ -23,10 +23,11 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from autosched.ir.analysis.access import erase_unused, is_pure
-from autosched.ir.analysis.loops import ancestors, before, terminator_of
+from autosched.ir.analysis.loops import before, terminator_of
 from autosched.ir.analysis.tensor_nests import TensorNest, tensor_nest
 from autosched.ir.analysis.views import root_of
-from autosched.ir.dialect.kernel import Kernel, build_buffer
+from autosched.ir.dialect.accumulation import flatten
+from autosched.ir.dialect.kernel import build_buffer, is_in_kernel
 from autosched.ir.dtypes import computed_in, element_of, is_half, shape_of
 from autosched.ir.scalars import build_constant, build_conversion, constant_of
 from autosched.passes.generic import build_cast, build_empty_like
@@ -48,12 +49,8 @@ def widen_accumulators(function: func.FuncOp) -> None:
 
 def _steps_of(value: SSAValue, block: Block) -> list[Operation]:
     """Return the sums and products that serve only to compute `value`, in the block's order."""
-    found, pending = set[Operation](), [value]
-    while pending:
-        op = (current := pending.pop()).owner
-        if isinstance(op, _STEPS) and op.parent is block and current.has_one_use():
-            found.add(op)
-            pending += op.operands
+    found: list[Operation] = []
+    flatten(value, _STEPS, terminator_of(block), found)
     return [op for op in block.ops if op in found]
 
 
@@ -63,7 +60,7 @@ def _operands_of(steps: Sequence[Operation]) -> set[SSAValue]:
 
 def _accumulates_in_half(op: GenericOp, number: int) -> bool:
     output, position, block = op.outputs[number], len(op.inputs) + number, op.body.block
-    if not is_half(output.type) or any(isinstance(outer, Kernel) for outer in ancestors(op)):
+    if not is_half(output.type) or is_in_kernel(op):
         return False
     if not isinstance(output.type, TensorType):
         roots = [root_of(operand) for inner in op.walk() for operand in inner.operands]
@@ -110,7 +107,7 @@ def _widen_output(op: GenericOp, number: int) -> None:
 def _widen_nest(nest: TensorNest) -> None:
     first, steps = nest.loops[0], _steps_of(nest.insert.scalar, nest.body)
     carried = [read.result for read in nest.reads if read.tensor is nest.insert.dest]
-    if any(isinstance(outer, Kernel) for outer in ancestors(first)):
+    if is_in_kernel(first):
         return
     if not _operands_of(steps).intersection(carried):
         return
@@ -162,5 +159,4 @@ def _located(point: InsertPoint, origin: Operation) -> Builder:
     def locate(op: Operation) -> None:
         op.location = origin.location
 
-    handlers: list[Callable[[Operation], None]] = [locate]
-    return Builder(point, operation_insertion_handler=handlers)
+    return Builder(point, operation_insertion_handler=[locate])

@@ -28,6 +28,7 @@ from autosched.ir.analysis.access import (
 from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import (
     Loop,
+    ancestors,
     before,
     build_index,
     build_nest,
@@ -53,6 +54,10 @@ from autosched.ir.dtypes import INDEX, Shape, element_of, memref_type, shape_of,
 
 Kernel = ComputeOp | LaunchOp
 Allocation = memref.AllocOp | memref.AllocaOp
+
+
+def is_in_kernel(op: Operation) -> bool:
+    return any(isinstance(outer, Kernel) for outer in ancestors(op))
 
 
 def by_buffer(accesses: Sequence[Access]) -> dict[SSAValue, list[Access]]:
