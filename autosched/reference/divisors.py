@@ -32,8 +32,7 @@ def mend_divisors(
     for number in count(1):
         donors = redraw(number)
         tracer = _Tracer(len(donors), number)
-        with np.errstate(all="ignore"):
-            tracer.call(function, inputs)
+        tracer.call(function, inputs)
         stalled = 0 if tracer.bad_divisions < fewest else stalled + 1
         fewest = min(fewest, tracer.bad_divisions)
         blamed, start = np.concatenate([np.zeros(0, np.int64), *tracer.blamed]), 0

@@ -93,8 +93,7 @@ def evaluate(
 
     Raises InputError if `data_trips` would exceed `most_trips`.
     """
-    with np.errstate(all="ignore"), read_only():
-        return Interpreter(most_trips).call(function, arguments)
+    return Interpreter(most_trips).call(function, arguments)
 
 
 @dataclass(frozen=True)
@@ -140,14 +139,14 @@ class Interpreter:
         self.terms: dict[SSAValue, float] = {}
         self.selections: dict[SSAValue, tuple[float, int]] = {}
         self.bad_divisions = 0
-        self.at_once: dict[Operation, bool] = {}
-        self.sums: dict[Operation, Accumulation | None] = {}
         self.absorbed: set[Operation] = set()
         """The ops whose work an accumulating store does."""
         self.factors: dict[Operation, list[SSAValue]] = {}
         """For the stores that add one product."""
         self.max_lanes = _MAX_LANES
 
+    @np.errstate(all="ignore")
+    @read_only()
     def call(self, function: func.FuncOp, arguments: Sequence[Array]) -> Evaluation:
         outputs: dict[str, Array] = {}
         for parameter, array in zip(function.args, map(signless, arguments), strict=True):
@@ -156,18 +155,16 @@ class Interpreter:
                 dtype = caller_dtypes(function)[parameter.index]
                 outputs[f"arg{parameter.index}"] = array.view(dtype)
             self.values[parameter] = _whole(array) if is_shaped(parameter.type) else array
-        self.sums = {op: accumulation_of(op) for op in function.walk()}
-        self.absorbed = {op for s in self.sums.values() if s for op in (s.load, *s.steps)}
-        for store, found in self.sums.items():
-            if found and found.combiner.ufunc is np.add and len(found.terms) == 1:
+        for store in function.walk():
+            if (found := accumulation_of(store)) is None:
+                continue
+            self.absorbed.update((found.load, *found.steps))
+            if found.combiner.ufunc is np.add and len(found.terms) == 1:
                 factors, steps = product_of(found.terms[0], store)
                 if steps:
                     self.factors[store] = factors
                     self.absorbed.update(steps)
-        self.at_once = {op: _runs_at_once(op) for op in function.walk() if isinstance(op, Loop)}
-        check_trips(
-            function, self.at_once.__getitem__, lambda op: reuse_in(op, self.absorbed, self.factors)
-        )
+        check_trips(function, _runs_at_once, lambda op: reuse_in(op, self.absorbed, self.factors))
         self.run_body(function)
         end = terminator_of(function.body.block)
         for number, dtype in enumerate(caller_dtypes(function, results=True)):
@@ -207,12 +204,12 @@ class Interpreter:
         if isinstance(op, Load):
             values[op.results[0]] = self.load(*accesses_of(op))
         elif isinstance(op, Store):
-            self.store(accesses_of(op)[0], values.get(op.value), self.sums[op])
+            self.store(accesses_of(op)[0], values.get(op.value), accumulation_of(op))
         elif isinstance(op, memref.CopyOp | FillOp):
             self.copy(op)
         elif isinstance(op, Loop):
-            scans = scans_in(op) if self.at_once[op] else ()
-            self.loop([var_of(op)], lambda: self.iterate(op, scans), self.at_once[op])
+            scans = scans_in(op) if _runs_at_once(op) else ()
+            self.loop([var_of(op)], lambda: self.iterate(op, scans), _runs_at_once(op))
         elif isinstance(op, scf.ForOp):
             self.ragged_loop(op)
         elif isinstance(op, scf.WhileOp):

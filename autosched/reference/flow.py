@@ -37,13 +37,17 @@ def _word(owner: Operation | Block) -> str:
     return owner.name.partition(".")[2] if isinstance(owner, Operation) else ""
 
 
+def _is_arithmetic(owner: Operation | Block) -> bool:
+    return isinstance(owner, Operation) and owner.dialect_name() in ("arith", "math")
+
+
 def divides(op: Operation) -> bool:
     return _word(op) in (*_DIVISIONS, "remf")
 
 
 def may_round(op: Operation) -> bool:
     """Return whether two right implementations of the op's expression may differ in a last bit."""
-    if op.dialect_name() not in ("arith", "math") or _word(op) in _EXACT:
+    if not _is_arithmetic(op) or _word(op) in _EXACT:
         return False
     return is_float(dtype_of(op.results[0].type))
 
@@ -81,12 +85,7 @@ def uses_of(function: func.FuncOp) -> Uses:
         while pending:
             if (value := pending.pop()) not in found:
                 found.add(value)
-                owner = value.owner
-                inert = not isinstance(owner, Operation) or owner.dialect_name() not in (
-                    "arith",
-                    "math",
-                )
-                if inert or passes(_word(owner)):
+                if not _is_arithmetic(value.owner) or passes(_word(value.owner)):
                     pending += sources[value]
         return found
 
@@ -99,12 +98,7 @@ def uses_of(function: func.FuncOp) -> Uses:
     divisors = (op.operands[1] for op in ops if _word(op) in _DIVISIONS)
     radicands = (op.operands[0] for op in ops if _word(op) in _ROOTS)
     makers = {_word(value.owner) for value in limits}
-    on_data = [
-        op
-        for op in ops
-        if op.dialect_name() in ("arith", "math")
-        and any(type != INDEX for type in op.operand_types)
-    ]
+    on_data = [op for op in ops if _is_arithmetic(op) and any(t != INDEX for t in op.operand_types)]
     branching = [op for op in on_data if _word(op) not in (*_UNIFORM, *_SMOOTH)]
     deciding = [op for op in branching if _word(op) != "select"]
     sums = filter(None, map(accumulation_of, ops))

@@ -66,8 +66,7 @@ def perturbed(
     `repeats` says that the inputs hold few distinct values, whose errors do not average out.
     """
     interpreter = _Perturbing(run, repeats, critical)
-    with np.errstate(all="ignore"):
-        return interpreter.call(function, arguments).outputs, interpreter.rounding
+    return interpreter.call(function, arguments).outputs, interpreter.rounding
 
 
 @dataclass

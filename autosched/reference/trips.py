@@ -27,8 +27,7 @@ def measure_trips(function: func.FuncOp, arguments: Sequence[Array], leaves: int
     if not loops:
         return
     counter = _TripCounter(loops)
-    with np.errstate(all="ignore"):
-        counter.call(function, arguments)
+    counter.call(function, arguments)
     for loop, tally in counter.tallies.items():
         size = -(-len(tally.trips) // leaves)
         trips, runs = _blocks(tally.trips, size), _blocks(tally.runs, size)
