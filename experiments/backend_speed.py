@@ -17,7 +17,8 @@ from autosched.ir.dialect.buffers import buffer_type
 from autosched.ir.dialect.kernel import Allocation, tile_level
 from autosched.ir.dtypes import bytes_of
 from autosched.lowering.lower import lower
-from autosched.reference.inputs import random_inputs
+from autosched.reference.flow import uses_of
+from autosched.reference.inputs import Draw, drawn
 from autosched.schedule.schedule import Schedule, apply_schedule
 
 MIB = 1 << 20
@@ -65,7 +66,10 @@ def products(einsum: str, a: np.ndarray, b: np.ndarray) -> dict[str, Callable[[]
 
 
 def speed(einsum: str, workload: Workload, schedule: Schedule) -> list[str]:
-    inputs, executable = random_inputs(workload.function, 0), compiled(workload, schedule)
+    inputs, executable = (
+        drawn(workload.function.args, uses_of(workload.function), 0, Draw()),
+        compiled(workload, schedule),
+    )
     executable.setup(inputs)
     source, target = np.ones((2, executable.bytes_moved), np.uint8)
     ways = products(einsum, *inputs)
@@ -93,7 +97,7 @@ def memory(workload: Workload, schedule: Schedule) -> list[str]:
             staged += bytes_of(tile.memref.type) * prod(holders)
     executable = compiled(workload, schedule)
     tracemalloc.start()
-    inputs = random_inputs(workload.function, 0)
+    inputs = drawn(workload.function.args, uses_of(workload.function), 0, Draw())
     executable.setup(inputs)
     operands = sum(array.nbytes for array in (*inputs, *executable(inputs).values()))
     executable(inputs)

@@ -36,7 +36,8 @@ from autosched.formatting import format_bytes, format_time
 from autosched.ir.dialect.constants import user_arguments
 from autosched.machines.registry import machine_of
 from autosched.objectives.timing import timed
-from autosched.reference.inputs import random_inputs
+from autosched.reference.flow import uses_of
+from autosched.reference.inputs import Draw, drawn
 
 TARGET = "upmem-server"
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
@@ -200,7 +201,9 @@ def compiled_calls(folder: Path) -> str:
         config = {"workload": workload, "target": "upmem-rank", "objective": "device"}
         result = autosched.tune(config, out=folder / f"call{number}", trials=1, report=False)
         loaded = load_workload(load_config(config))
-        inputs = random_inputs(loaded.function, 0)[: len(user_arguments(loaded.function))]
+        inputs = drawn(loaded.function.args, uses_of(loaded.function), 0, Draw())[
+            : len(user_arguments(loaded.function))
+        ]
         arrays = {f"arg{n}": array for n, array in enumerate(inputs)}
         bound = {name: arrays.pop(name) for name in workload["resident"]}
         call = partial(autosched.compile(result.folder).bind(**bound), *arrays.values())

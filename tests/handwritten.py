@@ -4,8 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from autosched.reference.inputs import random_inputs
-from tests.harness import offloaded
+from tests.harness import offloaded, random_inputs
 from tests.random_programs import Program
 
 FOLDER = Path(__file__).parent / "programs"

@@ -6,11 +6,14 @@ from math import ceil
 import numpy as np
 
 from autosched.backend.executable import Executable
-from autosched.frontends.mlir import choose_functions
+from autosched.frontends.mlir import programs_in
+from autosched.frontends.program import Request
 from autosched.ir.text.mlir import parse_module, print_op, verify
 from autosched.lowering.lower import lower
 from autosched.machines.registry import machine_of
 from autosched.passes.offload import offload
+from autosched.reference.flow import uses_of
+from autosched.reference.inputs import Draw, drawn
 
 SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "8"))
 """How many cases a property test of ordinary cost draws."""
@@ -22,9 +25,13 @@ def seeds(share=1, start=0):
 
 
 def offloaded(text, spread=True):
-    (function,) = choose_functions(parse_module(text, "test.mlir"), "test.mlir", None, every=False)
-    offload(function, spread)
-    return function
+    (program,) = programs_in(parse_module(text, "test.mlir"), "test.mlir", Request())
+    offload(program.function, spread)
+    return program.function
+
+
+def random_inputs(function, seed):
+    return drawn(function.args, uses_of(function), seed, Draw())
 
 
 def lowered(function):

@@ -116,12 +116,6 @@ def programs_in(module: ModuleOp, file: str, request: Request) -> list[Program]:
     return [_program(f, symbols, module, request) for f in functions if isinstance(f, func.FuncOp)]
 
 
-def choose_functions(
-    module: ModuleOp, file: str, name: str | None, every: bool
-) -> list[func.FuncOp]:
-    return [program.function for program in programs_in(module, file, Request(name, every=every))]
-
-
 def _symbols_in(module: ModuleOp) -> Iterator[tuple[str, func.FuncOp | GlobalOp]]:
     for op in module.ops:
         if isinstance(op, ModuleOp):

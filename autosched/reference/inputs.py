@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
-from xdsl.dialects import func
 from xdsl.ir import SSAValue
 
 from autosched.ir.dialect.ranges import promise_of
 from autosched.ir.dtypes import Array, dtype_of, is_float, shape_of, wide_dtype
-from autosched.reference.flow import Uses, uses_of
+from autosched.reference.flow import Uses
 
 
 @dataclass(frozen=True)
@@ -25,10 +24,6 @@ class Draw:
     """Floats lie this near to 1 and integers are odd, so that roots and products survive."""
     narrowing: float = 1
     """What ends up as an index stays below the axis's size, divided by this."""
-
-
-def random_inputs(function: func.FuncOp, seed: int) -> list[Array]:
-    return drawn(function.args, uses_of(function), seed, Draw())
 
 
 def drawn(arguments: Sequence[SSAValue], uses: Uses, seed: int, draw: Draw) -> list[Array]:

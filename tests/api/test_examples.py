@@ -10,9 +10,8 @@ import pytest
 import autosched
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.reference.inputs import random_inputs
 from autosched.space.program_space import ProgramSpace
-from tests.harness import assert_same
+from tests.harness import assert_same, random_inputs
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -9,10 +9,9 @@ from autosched import InputError, Schedule
 from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.reference.inputs import random_inputs
 from autosched.schedule.schedule import apply_schedule
 from tests.handwritten import handwritten
-from tests.harness import assert_same, execute, lowered, offloaded
+from tests.harness import assert_same, execute, lowered, offloaded, random_inputs
 
 SPREAD = Schedule().expand_dim(0, 2)
 

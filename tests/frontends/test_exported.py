@@ -10,8 +10,7 @@ from xdsl.dialects import func
 import autosched
 from autosched import InputError
 from autosched.ir.dtypes import element_of, memref_type, shape_of
-from autosched.reference.inputs import random_inputs
-from tests.harness import assert_same, offloaded
+from tests.harness import assert_same, offloaded, random_inputs
 from tests.mlir_tools import OPT, needs_mlir, run_tool, run_with_mlir
 
 FOLDER = Path(__file__).parent / "exported"

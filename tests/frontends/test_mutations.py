@@ -11,8 +11,7 @@ from autosched import InputError
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.passes.offload import offload
-from autosched.reference.inputs import random_inputs
-from tests.harness import execute, seeds
+from tests.harness import execute, random_inputs, seeds
 
 FOLDER = Path(__file__).parent / "mutated"
 SAMPLES = [path.read_text() for path in sorted(FOLDER.glob("*.mlir"))]

@@ -7,8 +7,7 @@ import pytest
 
 from autosched import InputError
 from autosched.ir.upstream import named
-from autosched.reference.inputs import random_inputs
-from tests.harness import assert_same, execute, offloaded
+from tests.harness import assert_same, execute, offloaded, random_inputs
 from tests.mlir_files import assert_gives
 from tests.mlir_tools import OPT, needs_mlir, run_tool, run_with_mlir
 

@@ -8,8 +8,7 @@ import pytest
 
 import autosched
 from autosched.reference.evaluate import evaluate
-from autosched.reference.inputs import random_inputs
-from tests.harness import assert_same, offloaded
+from tests.harness import assert_same, offloaded, random_inputs
 
 FILES = sorted((Path(__file__).parent / "filecheck").glob("*.mlir"))
 
