@@ -267,7 +267,7 @@ class _Binder:
             return None
         self.unused += sizes
         numbers = map(self.number, sizes)
-        _set_operands(op, op.operands[:first], [0] * (2 + op.name.endswith("tensor")))
+        _set_operands(op, op.operands[:first], [0, 0, 0] if op.name.endswith("tensor") else [0, 0])
         return tuple(next(numbers) if size == DYNAMIC_INDEX else size for size in stated)
 
 

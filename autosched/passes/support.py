@@ -1,6 +1,5 @@
 """Refusing, by name and place, what autosched cannot run."""
 
-from collections.abc import Sequence
 from math import prod
 
 from xdsl.dialects import affine, arith, func, memref, scf, tensor
@@ -9,7 +8,7 @@ from xdsl.dialects.builtin import (
     StridedLayoutAttr,
 )
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from autosched.errors import InputError
 from autosched.ir.analysis.access import Load, Store
@@ -54,8 +53,10 @@ def check_supported(function: func.FuncOp) -> None:
                 _check_slice(op)
             if isinstance(op, LinalgStructuredOperation | scf.IfOp):
                 _check_yields(op)
-            if isinstance(op, affine.LoadOp | affine.StoreOp | affine.ApplyOp):
-                from_map(op.map.data, indices_of(_map_operands(op)))
+            if isinstance(op, affine.LoadOp | affine.StoreOp):
+                from_map(op.map.data, indices_of(op.indices))
+            if isinstance(op, affine.ApplyOp):
+                index_of(op.result)
 
 
 def _check_slice(op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> None:
@@ -78,10 +79,6 @@ def _check_yields(op: LinalgStructuredOperation | scf.IfOp) -> None:
         found = terminator_of(region.block).operand_types if region.blocks else []
         if list(found) != expected:
             raise ValueError(f"it must yield ({', '.join(map(str, expected))})")
-
-
-def _map_operands(op: affine.LoadOp | affine.StoreOp | affine.ApplyOp) -> Sequence[SSAValue]:
-    return op.mapOperands if isinstance(op, affine.ApplyOp) else op.indices
 
 
 def _may_be_contiguous(type: MemRefType) -> bool:

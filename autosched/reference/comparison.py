@@ -1,6 +1,6 @@
 """Comparing a program's outputs with the reference's, on one set of inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from math import sqrt
@@ -179,6 +179,8 @@ def magnitude(array: Array) -> float:
     return float(finite.mean()) if finite.size else 0.0
 
 
-def not_finite(outputs: Sequence[Array]) -> int:
+def not_finite(outputs: Mapping[str, Array]) -> int:
     """Count the elements that are NaN or infinite."""
-    return sum(int(np.count_nonzero(~np.isfinite(x))) for x in outputs if is_float(x.dtype))
+    return sum(
+        int(np.count_nonzero(~np.isfinite(x))) for x in outputs.values() if is_float(x.dtype)
+    )

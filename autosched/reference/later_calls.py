@@ -62,7 +62,7 @@ def _later_call(oracle: Oracle, varying: Sequence[BlockArgument], attempt: int) 
         own = [array.copy() for array in own]
         mend_divisors(subject.function, [*own, *constants], draw)
         evaluation = evaluator([*own, *constants])
-    overflows = not_finite([*evaluation.outputs.values()]) > not_finite([*first.outputs.values()])
+    overflows = not_finite(evaluation.outputs) > not_finite(first.outputs)
     if overflows or evaluation.bad_divisions > first.evaluation.bad_divisions:
         return None
     inputs = [*own, *constants]

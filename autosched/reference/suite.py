@@ -91,9 +91,7 @@ class Suite:
             inputs = self._oracle.subject.input_set(self._oracle.draw, pattern, self._made)
         except OutOfRange:
             return None
-        overflows = not_finite([*inputs.outputs.values()]) > not_finite(
-            [*self._first.outputs.values()]
-        )
+        overflows = not_finite(inputs.outputs) > not_finite(self._first.outputs)
         if overflows or inputs.evaluation.bad_divisions:
             return None
         if pattern and inputs.cancels:

@@ -26,10 +26,8 @@ def _reduce(name: str, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
     def body(builder: Builder, arguments: Sequence[SSAValue]) -> SSAValue:
         return builder.insert(kind(arguments[1], arguments[0])).results[0]
 
-    kept, identity = (
-        [n for n in loops if n not in reduced],
-        COMBINERS[kind].identity(dtype_of(type)),
-    )
+    kept = [n for n in loops if n not in reduced]
+    identity = COMBINERS[kind].identity(dtype_of(type))
     result = Tensor(build_loops([(value_of(x), loops)], kept, element_of(type), body, identity))
     return broadcast(result, reduced) if keepdims else result
 

@@ -71,10 +71,8 @@ def compress(condition: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     body, (position, kept, count) = Builder(InsertPoint.at_end(block)), block.args
     keep = build_extract(body, value_of(condition), [position])
     then = Builder(InsertPoint.at_end(taken := Block()))
-    element, slot = (
-        build_extract(then, value_of(x), [position]),
-        build_conversion(then, count, INDEX),
-    )
+    element = build_extract(then, value_of(x), [position])
+    slot = build_conversion(then, count, INDEX)
     then.insert(scf.YieldOp(then.insert(tensor.InsertOp(element, kept, [slot]))))
     branch = body.insert(scf.IfOp(keep, [kept.type], [taken], [Block([scf.YieldOp(kept)])]))
     advanced = body.insert(arith.AddiOp(count, build_conversion(body, keep, i32)))

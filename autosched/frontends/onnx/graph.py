@@ -131,7 +131,7 @@ class _Translator:
     def raise_problems(self) -> None:
         lines: list[str] = []
         for problem, places in self.problems.items():
-            more = f" and {len(places) - _NAMED_NODES} more" * (len(places) > _NAMED_NODES)
+            more = f" and {len(places) - _NAMED_NODES} more" if len(places) > _NAMED_NODES else ""
             lines.append(f"{self.path}: {', '.join(places[:_NAMED_NODES])}{more}: {problem}")
         if lines:
             raise InputError("\n".join(lines))
@@ -199,10 +199,8 @@ class _Translator:
         standard = proto.domain in ("", "ai.onnx")
         vendors = VENDOR_OPS.get((proto.domain, proto.op_type))
         translation = OPS.get(proto.op_type) if standard else vendors
-        is_if, constant = (
-            standard and proto.op_type == "If",
-            not self.varying.intersection(proto.input),
-        )
+        is_if = standard and proto.op_type == "If"
+        constant = not self.varying.intersection(proto.input)
         foldable = constant and is_foldable(proto) and onnx.defs.has(proto.op_type)
         is_function = standard and proto.op_type in FUNCTIONS
         if not (translation or is_if or is_function or foldable):

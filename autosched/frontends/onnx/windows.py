@@ -79,11 +79,8 @@ def _halves(total: int, mode: str) -> tuple[int, int]:
 
 
 def _axes(node: Node, x: Value, kernel: Sequence[int]) -> list[_WindowAxis]:
-    (strides, dilations, pads), mode, axes = (
-        _steps(node, x, kernel),
-        _auto_pad(node),
-        list[_WindowAxis](),
-    )
+    strides, dilations, pads = _steps(node, x, kernel)
+    mode, axes = _auto_pad(node), list[_WindowAxis]()
     for n, (size, stride) in enumerate(zip(x.shape[2:], strides, strict=True)):
         span = (kernel[n] - 1) * dilations[n] + 1
         before, after = pads[n :: len(kernel)] if mode == "NOTSET" else (0, 0)

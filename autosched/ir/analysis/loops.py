@@ -101,10 +101,8 @@ def ranges_of(op: Operation | None) -> list[range] | None:
         case AffineParallelOp():
             return op.ranges()
         case affine.ForOp() if not op.operands:
-            start, stop = (
-                max(op.lowerBoundMap.data.eval([], [])),
-                min(op.upperBoundMap.data.eval([], [])),
-            )
+            start = max(op.lowerBoundMap.data.eval([], []))
+            stop = min(op.upperBoundMap.data.eval([], []))
             return [range(start, stop, op.step.value.data)]
         case affine.ForOp():
             lower = from_map(op.lowerBoundMap.data, indices_of(op.lowerBoundOperands))
