@@ -37,7 +37,7 @@ from autosched.ir.analysis.views import Layout, layout_of
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.buffers import BufferType, WorkgroupType, buffer_type, dims_of
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
-from autosched.ir.upstream.named import parse_operands
+from autosched.ir.upstream.named import parse_values
 from autosched.ir.upstream.syntax import format_map, parse_map, terminate
 
 SCRATCHPAD = "scratchpad"
@@ -347,8 +347,14 @@ class LaunchOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
+        def buffers(*keywords: str) -> Sequence[SSAValue]:
+            if not parser.parse_optional_keyword_in(keywords):
+                return []
+            with parser.in_parens():
+                return parse_values(parser)
+
         name = parser.parse_unresolved_operand()
-        inputs, outputs = parse_operands(parser, "ins", "in"), parse_operands(parser, "outs", "out")
+        inputs, outputs = buffers("ins", "in"), buffers("outs", "out")
         parser.parse_keyword("on")
         workgroup = parser.resolve_operand(name, parser.parse_type())
         body: Region = terminate(parser.parse_region(), TerminatorOp())

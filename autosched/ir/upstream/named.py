@@ -215,12 +215,12 @@ def parse_integers(parser: Parser) -> Attribute:
     return DenseArrayBase.from_list(i64, numbers)
 
 
-def parse_operands(parser: Parser, *keywords: str) -> list[SSAValue]:
-    """Parse `keyword(%a, %b : A, B)` with any of these keywords, or nothing."""
-    if not parser.parse_optional_keyword_in(keywords):
+def parse_operands(parser: Parser, keyword: str) -> list[SSAValue]:
+    """Parse `keyword(%a, %b : A, B)`, or nothing."""
+    if not parser.parse_optional_keyword(keyword):
         return []
     with parser.in_parens():
-        return parse_values(parser)
+        return parse_values(parser) or parser.raise_error("operand expected")
 
 
 class _IndexingOp(NamedOp):
