@@ -5,7 +5,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from xdsl.dialects import affine, arith, bufferization, func, memref, scf, tensor
+from xdsl.dialects import affine, arith, bufferization, cf, func, memref, scf, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseArrayBase,
@@ -38,7 +38,7 @@ from autosched.ir.dtypes import (
 from autosched.ir.scalars import build_constant, constant_of, function_of
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.cinm import CinmOp
-from autosched.ir.upstream.exported import AssertOp, GenerateOp
+from autosched.ir.upstream.exported import GenerateOp
 from autosched.ir.upstream.frameworks import LinalgExtOp, OptimizationBarrierOp, PackOp
 from autosched.ir.upstream.syntax import TransposeOp
 from autosched.passes.cinm_to_linalg import result_shape
@@ -62,6 +62,7 @@ _CREATES = (
     | memref.AllocaOp
     | bufferization.AllocTensorOp
 )
+_UPDATES = scf.ForOp | affine.ForOp | OptimizationBarrierOp | LinalgExtOp
 _UNRANKED = UnrankedTensorType | UnrankedMemRefType
 
 
@@ -123,9 +124,9 @@ class _Binder:
         return int(self.known.get(value, DYNAMIC_INDEX))
 
     def visit(self, op: Operation) -> None:
-        if isinstance(op, AssertOp):
+        if isinstance(op, cf.AssertOp):
             if not self.known.get(op.operands[0], True):
-                raise ValueError(f"it fails at these sizes: {op.setting('msg').data}")
+                raise ValueError(f"it fails at these sizes: {op.msg.data}")
             self.unused += op.operands
             erase(op)
             return
@@ -136,13 +137,11 @@ class _Binder:
             _refine(op.results[0], shape)
         elif isinstance(op, scf.YieldOp) and isinstance(branch := op.parent_op(), scf.IfOp):
             _refine_like(branch.results, op.operands)
-        elif isinstance(op, OptimizationBarrierOp | LinalgExtOp):
-            _refine_like(op.results, op.operands[len(op.operands) - len(op.results) :])
-        elif op.dialect_name() in ("linalg", "cnm") or isinstance(op, scf.ForOp | affine.ForOp):
+        elif op.dialect_name() in ("linalg", "cnm") or isinstance(op, _UPDATES):
             initials = op.operands[len(op.operands) - len(op.results) :]
-            carried = () if op.dialect_name() in ("linalg", "cnm") else op.regions[0].block.args[1:]
             _refine_like(op.results, initials)
-            _refine_like(carried, initials)
+            if isinstance(op, scf.ForOp | affine.ForOp):
+                _refine_like(op.body.block.args[1:], initials)
         elif op.dialect_name() == "arith" and len(op.results) == 2:
             _refine_like(op.results, op.operands)
         if isinstance(op, tensor.CastOp | memref.CastOp) and op.source.type == op.dest.type:
@@ -268,7 +267,7 @@ class _Binder:
             return None
         self.unused += sizes
         numbers = map(self.number, sizes)
-        _set_operands(op, op.operands[:first], [0] * (2 + op.name.endswith("tensor")))
+        _set_operands(op, op.operands[:first], [0, 0, 0] if op.name.endswith("tensor") else [0, 0])
         return tuple(next(numbers) if size == DYNAMIC_INDEX else size for size in stated)
 
 

@@ -216,15 +216,11 @@ def parse_integers(parser: Parser) -> Attribute:
 
 
 def parse_operands(parser: Parser, keyword: str) -> list[SSAValue]:
+    """Parse `keyword(%a, %b : A, B)`, or nothing."""
     if not parser.parse_optional_keyword(keyword):
         return []
     with parser.in_parens():
-        names = parser.parse_comma_separated_list(
-            parser.Delimiter.NONE, parser.parse_unresolved_operand
-        )
-        parser.parse_punctuation(":")
-        types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-    return list(parser.resolve_operands(names, types, parser.pos))
+        return parse_values(parser) or parser.raise_error("operand expected")
 
 
 class _IndexingOp(NamedOp):
