@@ -26,21 +26,28 @@ _Timeout = Annotated[float, Field(gt=0)]
 
 class Search(Section):
     trials: Annotated[int, Field(ge=0)] = 64
+    """Distinct candidates to have measured in all."""
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
+    """Seeds the sampler and the inputs."""
     jobs: Annotated[int, Field(ge=1)] = 1
+    """Candidates measured at a time."""
     sampler: Annotated[str, one_of(*SAMPLERS)] = "auto"
+    """How the next candidate is chosen."""
     timeout: _Timeout | None = None
+    """Seconds after which no new trial starts."""
     trial_timeout: _Timeout | None = None
+    """Seconds after which a trial fails."""
     trial_memory: Annotated[Size, Field(gt=0)] | None = None
+    """What a trial may allocate, such as 2GiB."""
     start_from: Annotated[tuple[PathText, ...], BeforeValidator(_paths)] = ()
     """The folders of earlier runs, whose winners are tried first."""
 
 
 class CommandSection(Section):
     command: Annotated[tuple[PathText, ...], Field(min_length=1)]
-    """A program and its arguments. No shell reads them."""
+    """A program and its arguments. No shell reads them. Its last line is the seconds."""
     folder: PathText = "."
-    """Where it runs, from the config's folder."""
+    """Where it runs, relative to the config's folder."""
 
     @field_validator("command", mode="before")
     @classmethod
@@ -61,12 +68,20 @@ def _objective(value: object, _: object) -> object:
 
 class Sections(Section):
     workload: WorkloadSection
+    """What to tune: an einsum, an MLIR or ONNX file, or a Python function."""
     target: Any = DEFAULT_TARGET
+    """The machine: a built-in name, a YAML file, or a mapping."""
     space: Any = "default"
+    """What the search may choose from: a built-in name, a YAML file, or a mapping."""
     objective: Annotated[
         Literal["wall", "device", "both"] | CommandSection, WrapValidator(_objective)
     ] = "wall"
+    """Time measured with numpy, modelled for the device, both, or from a command."""
     verify: bool = True
+    """If false, nothing is executed under a device or command objective."""
     search: Search = Search()
+    """How long, and how, to search."""
     compare: dict[str, PathText] = Field(default_factory=dict[str, str])
+    """Your own schedules by name, as files, to measure beside the winner."""
     output: PathText | None = None
+    """The run folder. By default, runs/<the config's name>."""

@@ -68,18 +68,31 @@ _SizeOrShape = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
 
 class WorkloadSection(Section):
     einsum: str | None = None
+    """Subscripts as numpy takes them, such as ik,k->i."""
     python: PathText | None = None
+    """file.py:function, a program that is built with autosched.builder."""
     file: PathText | None = None
+    """An MLIR or ONNX file."""
     function: str | None = None
+    """Which of the file's functions."""
     sizes: dict[str, _SizeOrShape] | None = None
+    """The size of each index of an einsum, or of each named dimension."""
     shapes: dict[str, Annotated[tuple[Extent, ...], BeforeValidator(listed)]] | None = None
+    """The shapes of a file's arguments of dynamic size, such as {arg0: [64, 512]}."""
     inputs: PathText | None = None
+    """An .npz file of arg0, arg1…, in place of generated inputs."""
     operand_bits: Annotated[int | None, BeforeValidator(_bits)] = None
+    """The significant bits of the data, for the device model."""
     ranges: dict[Word, Annotated[tuple[int, int], WrapValidator(_range)]] | None = None
+    """The least and the greatest value of integer arguments, such as {arg0: [0, 49]}."""
     trips: Annotated[Trips | dict[str, Trips], WrapValidator(_trips)] | None = None
+    """The mean trips of data-dependent loops, on the slowest leaf; or one an op."""
     dtype: Dtype | None = None
+    """The type of the operands."""
     accumulate: Dtype | None = None
+    """The type of an einsum's result, at least as wide as dtype."""
     resident: Annotated[tuple[Word, ...], BeforeValidator(listed)] = ()
+    """Arguments that stay on the device between calls, such as [arg0]."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

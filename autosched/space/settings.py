@@ -28,12 +28,17 @@ class Space(Section):
         tuple[Annotated[str, one_of(*REWRITES)], ...],
         BeforeValidator(listed),
     ]
+    """The optional rewrites that the search may use."""
     factors: Annotated[Literal["any", "pow2"], AnyCase]
+    """Whether a class may be cut by any factor, or by powers of two alone."""
     units: Annotated[
         dict[str, Annotated[tuple[Extent, ...], BeforeValidator(listed), Field(min_length=1)]],
         BeforeValidator(_units),
     ]
+    """How many of a level may be used, such as {tasklet: [8, 16]}."""
     min_occupancy: Annotated[float, Field(ge=0, le=1)]
+    """The least occupancy, as a share of the highest in the space."""
     split_floats: bool
+    """If false, each float reduction stays on one leaf."""
     pin: dict[str, Annotated[Literal["host", "device"], AnyCase]] = Field(default_factory=dict)
-    """The side of each compute, by its name, that is not left to the search."""
+    """Ops that must be on the host or on the device, such as {op3: host}."""

@@ -59,7 +59,9 @@ def is_rate(name: str) -> bool:
 
 class Constant(Section):
     value: Annotated[float, Field(ge=0, le=1e12)]
+    """The constant, in the unit that its name gives."""
     source: str = "given without a source"
+    """Where it comes from."""
     measured: bool = False
     """Whether a measurement on hardware backs it."""
     counted: bool = False

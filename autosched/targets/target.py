@@ -38,7 +38,9 @@ class Dma(Section):
     """Transfers between `memory` and `scratchpad`. A longer row takes several of them."""
 
     align: Size = 1
+    """Each row of a staged tile is a multiple of this many bytes."""
     max: Annotated[Size, Field(gt=0)] | None = None
+    """The longest single transfer."""
 
     @field_validator("align")
     @classmethod
@@ -65,7 +67,9 @@ class CodeLimits(Section):
 
 class Level(Section):
     name: Word
+    """The level's name."""
     count: Annotated[int, Field(gt=0)]
+    """How many units of it each unit of the level above has."""
     usable: Annotated[int, Field(gt=0)] | None = None
     """How many of the level's units work in the whole machine, if some are faulty."""
     memory: Annotated[Size, Field(gt=0)] | None = None
@@ -73,16 +77,20 @@ class Level(Section):
     scratchpad: Annotated[Size, Field(gt=0)] | None = None
     """All that kernels can compute from."""
     dma: Dma | None = None
+    """Transfers between the memory and the scratchpad."""
     reserved: Size = 0
     """What each unit in use takes from the scratchpad, as for the runtime or a fixed stack."""
     stack: Annotated[Size, Field(gt=0)] | None = None
     """The most that a leaf's stack may take of the scratchpad. It is sized from the kernels."""
     code: CodeLimits | None = None
+    """What limits the compiled kernels of a unit."""
 
 
 class Target(Section):
     family: Word = DEFAULT_FAMILY
+    """The kind of machine, which has its own kernels, costs and export."""
     hierarchy: Annotated[tuple[Level, ...], Field(min_length=1, max_length=6)]
+    """The levels, from the outside in."""
     costs: Costs | None = None
     """The constants of the device model. Without them the target has no device time."""
 
