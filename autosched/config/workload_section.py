@@ -28,11 +28,16 @@ def _dtype(value: object) -> str:
         raise problem(str(error)) from None
 
 
-def _size(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    try:
-        return validate(value)
-    except ValidationError:
-        raise problem(f"expected a whole number from 1 to 2^48, not {str(value)[:60]}") from None
+def _expecting(expected: str) -> WrapValidator:
+    """Give one message for whatever is wrong with a value, in place of pydantic's several."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise problem(f"expected {expected}, not {str(value)[:60]}") from None
+
+    return WrapValidator(check)
 
 
 def _bits(value: object) -> int | None:
@@ -43,27 +48,14 @@ def _bits(value: object) -> int | None:
     return int(str(value))
 
 
-def _range(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    try:
-        return validate(value)
-    except ValidationError:
-        message = (
-            f"expected the least and the greatest value, such as [0, 49], not {str(value)[:60]}"
-        )
-        raise problem(message) from None
-
-
-def _trips(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    try:
-        return validate(value)
-    except ValidationError:
-        expected = "a number from 0 to 2^32, or one for each op as in {op0: 16}"
-        raise problem(f"expected {expected}, not {str(value)[:60]}") from None
-
-
 Trips = Annotated[float, Field(ge=0, le=1 << 32)]
 Dtype = Annotated[str, BeforeValidator(_dtype)]
-_SizeOrShape = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
+_SizeOrShape = Annotated[Extent | tuple[Extent, ...], _expecting("a whole number from 1 to 2^48")]
+_Range = Annotated[tuple[int, int], _expecting("the least and the greatest value, such as [0, 49]")]
+_TripsOfOps = Annotated[
+    Trips | dict[str, Trips],
+    _expecting("a number from 0 to 2^32, or one for each op as in {op0: 16}"),
+]
 
 
 class WorkloadSection(Section):
@@ -83,9 +75,9 @@ class WorkloadSection(Section):
     """An .npz file of arg0, arg1…, in place of generated inputs."""
     operand_bits: Annotated[int | None, BeforeValidator(_bits)] = None
     """The significant bits of the data, for the device model."""
-    ranges: dict[Word, Annotated[tuple[int, int], WrapValidator(_range)]] | None = None
+    ranges: dict[Word, _Range] | None = None
     """The least and the greatest value of integer arguments, such as {arg0: [0, 49]}."""
-    trips: Annotated[Trips | dict[str, Trips], WrapValidator(_trips)] | None = None
+    trips: _TripsOfOps | None = None
     """The mean trips of data-dependent loops, on the slowest leaf; or one an op."""
     dtype: Dtype | None = None
     """The type of the operands."""
