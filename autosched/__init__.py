@@ -63,7 +63,7 @@ def _load(name: str) -> Any:
     return getattr(import_module(f"autosched.{_HOMES[name]}"), name)
 
 
-# A type checker reads the imports above. It would take `__getattr__` to mean that every name exists.
+# A type checker reads the imports above. It would take `__getattr__` to mean that any name exists.
 if not TYPE_CHECKING:
     __all__ = sorted(["InputError", "ScheduleError", "VerificationError", *_HOMES, *_MODULES])
     __getattr__ = _load

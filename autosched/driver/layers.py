@@ -8,7 +8,7 @@ from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.nodes import title_of
 from autosched.machines.family import Machine
 from autosched.machines.layout import DeviceLayout
-from autosched.store.result import LayerRow
+from autosched.store.result_types import LayerRow
 
 
 def layer_rows(layout: DeviceLayout, names: Sequence[str], machine: Machine) -> list[LayerRow]:

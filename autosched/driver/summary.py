@@ -12,7 +12,8 @@ from autosched.partition.tasks import Task
 from autosched.reference.onnx_reader import ReaderCheck
 from autosched.runner.pool import WHOLE
 from autosched.search.finals import Comparison, MeasuredSchedule
-from autosched.store.result import ParetoPoint, ScheduleRow, Summary, TaskRow
+from autosched.store.result import ScheduleRow, Summary, TaskRow
+from autosched.store.result_types import ParetoPoint
 from autosched.store.schema import FORMAT
 from autosched.store.trial import Optimum, Trial, count_trials, pareto_front, plotted_pair
 
@@ -65,7 +66,10 @@ def summarize(
         machine=this_computer(),
     )
     if objective.has_front:
-        summary.pareto = [ParetoPoint.of(x, measures) for x in pareto_front(trials, measures)]
+        summary.pareto = [
+            ParetoPoint(trial=trial.number, **{x: trial.measurement.value(x) for x in measures})
+            for trial in pareto_front(trials, measures)
+        ]
     if reader:
         summary.weak_checks += reader.weaknesses
     if reader and reader.state == "differs":

@@ -15,7 +15,8 @@ from autosched.search.ablation import ablations_of
 from autosched.search.finals import MeasuredSchedule
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import decisions_of
-from autosched.store.result import Rates, Summary, Why
+from autosched.store.result import Summary
+from autosched.store.result_types import Rates, Why
 from autosched.store.trial import Parameters
 from autosched.targets.events import Launch
 

@@ -108,16 +108,16 @@ def _tasks(run: StoredRun) -> str:
 
 def _layers(run: StoredRun) -> str:
     layers = run.summary.layers
-    total = sum(layer.device_s for layer in layers)
+    total = sum(layer["device_s"] for layer in layers)
     rows = [
         [
-            layer.name,
-            ", ".join(layer.computes),
-            layer.runs_on,
-            time_cell(layer.device_s),
-            f"{layer.device_s / total:.1%}" if total else "",
-            layer.limited_by,
-            time_cell(layer.software_floats_s),
+            layer["name"],
+            ", ".join(layer["computes"]),
+            layer["runs_on"],
+            time_cell(layer["device_s"]),
+            f"{layer['device_s'] / total:.1%}" if total else "",
+            layer["limited_by"],
+            time_cell(layer["software_floats_s"]),
         ]
         for layer in layers
     ]

@@ -12,16 +12,16 @@ _GIGA = 1e9
 
 def roofline(summary: Summary) -> Picture | None:
     why, best = summary.why, summary.best
-    if not (why and best and why.operations.count and why.dma_bytes.count):
+    if not (why and best and why["operations"]["count"] and why["dma_bytes"]["count"]):
         return None
-    peak, bandwidth = why.operations.peak_per_s, why.dma_bytes.peak_per_s
+    peak, bandwidth = why["operations"]["peak_per_s"], why["dma_bytes"]["peak_per_s"]
     if not (peak and bandwidth):
         return None
-    intensity, ridge = why.operations.count / why.dma_bytes.count, peak / bandwidth
-    running = sum(why.kernel.values()) - why.kernel["launches_s"]
+    intensity, ridge = why["operations"]["count"] / why["dma_bytes"]["count"], peak / bandwidth
+    running = sum(why["kernel"].values()) - why["kernel"]["launches_s"]
     marks = {
-        "the best, while its kernels run": (why.operations.count / running, "o", BLUE),
-        "the best, a whole call": (why.operations.per_s, "s", ORANGE),
+        "the best, while its kernels run": (why["operations"]["count"] / running, "o", BLUE),
+        "the best, a whole call": (why["operations"]["per_s"], "s", ORANGE),
     }
 
     def draw(ax: Axes) -> None:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from autosched.formatting import format_bytes, format_count, format_time
-from autosched.store.result import PHASES, Rates, Summary
+from autosched.store.result import PHASES, Summary
+from autosched.store.result_types import Rates
 
 _LIMITS = {
     "instructions": "the instructions of its kernels",
@@ -51,14 +52,15 @@ def reasons(summary: Summary) -> Iterator[str]:
     if best.limited_by:
         yield f"It is limited by {_LIMITS[best.limited_by]}."
     if (why := summary.why) and parts["kernel_s"]:
-        times = ((word, why.kernel[f"{key}_s"]) for key, word in _KERNEL.items())
+        times = ((word, why["kernel"][f"{key}_s"]) for key, word in _KERNEL.items())
         split = (f"{word} {format_time(seconds)}" for word, seconds in times if seconds)
         yield f"Its kernel time: {', '.join(split)}."
-        operations = f"{why.operations.per_s / 1e9:.3g} G operations/s{_of_peak(why.operations)}"
-        moved = f"{format_bytes(why.dma_bytes.per_s)}/s by DMA{_of_peak(why.dma_bytes)}"
-        yield f"A call does {operations}{f', and {moved}' if why.dma_bytes.count else ''}."
-    if why and why.set_back:
-        (choice, seconds), *others = why.set_back.items()
+        work, dma = why["operations"], why["dma_bytes"]
+        operations = f"{work['per_s'] / 1e9:.3g} G operations/s{_of_peak(work)}"
+        moved = f"{format_bytes(dma['per_s'])}/s by DMA{_of_peak(dma)}"
+        yield f"A call does {operations}{f', and {moved}' if dma['count'] else ''}."
+    if why and why["set_back"]:
+        (choice, seconds), *others = why["set_back"].items()
         more = "".join(
             f"; with the baseline's {name}, {format_time(time)}" for name, time in others
         )
@@ -67,7 +69,7 @@ def reasons(summary: Summary) -> Iterator[str]:
 
 
 def _of_peak(rates: Rates) -> str:
-    return f" ({rates.per_s / rates.peak_per_s:.1%} of the peak)" if rates.peak_per_s else ""
+    return f" ({rates['per_s'] / peak:.1%} of the peak)" if (peak := rates["peak_per_s"]) else ""
 
 
 def _distances(summary: Summary, seconds: float) -> Iterator[str]:

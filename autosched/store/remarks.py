@@ -37,12 +37,12 @@ def remarks(summary: Summary) -> Iterator[str]:
     """Yield what the result says about the user's own layers and operands."""
     for name, reason in summary.not_resident.items():
         yield f"The resident {name} does not stay on the device: {reason}."
-    slow = [layer for layer in summary.layers if layer.software_floats_s]
+    slow = [layer for layer in summary.layers if layer["software_floats_s"]]
     if slow and summary.best and summary.best.device_s:
-        slow.sort(key=lambda layer: -(layer.software_floats_s or 0))
-        names = ", ".join(printable(layer.name) for layer in slow[:_MOST_NAMED])
+        slow.sort(key=lambda layer: -(layer["software_floats_s"] or 0))
+        names = ", ".join(printable(layer["name"]) for layer in slow[:_MOST_NAMED])
         more = f" and {len(slow) - _MOST_NAMED} more" if len(slow) > _MOST_NAMED else ""
-        saved = sum(layer.software_floats_s or 0 for layer in slow)
+        saved = sum(layer["software_floats_s"] or 0 for layer in slow)
         yield (
             f"Float activations force software floats on the integer weights of {names}{more}. "
             f"Quantizing the activations to 8 bits would save about {format_time(saved)} of "

@@ -1,13 +1,12 @@
 """The schema of `result.json`."""
 
-from collections.abc import Sequence
 from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, model_validator
 
-from autosched.store.result_types import LimitedBy, SummaryDict
+from autosched.store.result_types import LayerRow, LimitedBy, ParetoPoint, SummaryDict, Why
 from autosched.store.schema import Seconds, StoredFile
-from autosched.store.trial import Measure, Measurement, ObjectiveName, Trial
+from autosched.store.trial import Measurement, ObjectiveName
 
 RESULT = "result.json"
 PHASES = ("scatter", "kernel", "gather", "host")
@@ -72,49 +71,6 @@ class TaskRow(BaseModel):
     share: float | None
     gain: float | None
     optimal: bool = False
-
-
-class Rates(BaseModel):
-    """How much of something a call does, and how fast, against the whole machine's peak."""
-
-    count: float
-    per_s: float
-    peak_per_s: float | None
-
-
-class Why(BaseModel):
-    kernel: dict[str, float]
-    """The kernel's time, split into instructions, DMA, waiting and launches."""
-    operations: Rates
-    dma_bytes: Rates
-    set_back: dict[str, float]
-    """The ablation: the winner's time with each of its choices replaced by the baseline's."""
-
-
-class LayerRow(BaseModel):
-    """One layer of the winner, with its transfers. The layers' times add up to the winner's."""
-
-    name: str
-    nodes: list[str]
-    computes: list[str]
-    runs_on: Literal["device", "host", "both"]
-    device_s: float
-    limited_by: LimitedBy
-    software_floats_s: Seconds = None
-    """What 8-bit activations would save, where floats are multiplied by integer weights."""
-
-
-class ParetoPoint(BaseModel):
-    """A trial on the front. Only the objective's measures are set."""
-
-    trial: int
-    wall_s: Seconds = None
-    device_s: Seconds = None
-    command_s: Seconds = None
-
-    @classmethod
-    def of(cls, trial: Trial, measures: Sequence[Measure]) -> Self:
-        return cls(trial=trial.number, **{x: trial.measurement.value(x) for x in measures})
 
 
 class Summary(StoredFile):

@@ -1,7 +1,14 @@
-"""`result.json` as the dicts of `Result.summary`. A test holds these types to `store.result`."""
+"""`result.json` as the dicts of `Result.summary`.
 
-from typing import Any, Literal, NotRequired, TypedDict
+`store.result` has a model, with defaults for older files, for each type whose name ends in `Dict`.
+A test holds the two alike. The other types are part of its schema as they are.
+"""
 
+from typing import Any, Literal, NotRequired
+
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic takes no other.
+
+from autosched.store.schema import Seconds
 from autosched.store.trial import ObjectiveName
 
 LimitedBy = Literal["instructions", "dma", "transfers", "launches", "host"]
@@ -42,34 +49,43 @@ class TaskRowDict(TypedDict):
     optimal: bool
 
 
-class RatesDict(TypedDict):
+class Rates(TypedDict):
+    """How much of something a call does, and how fast, against the whole machine's peak."""
+
     count: float
     per_s: float
     peak_per_s: float | None
 
 
-class WhyDict(TypedDict):
+class Why(TypedDict):
     kernel: dict[str, float]
-    operations: RatesDict
-    dma_bytes: RatesDict
+    """The kernel's time, split into instructions, DMA, waiting and launches."""
+    operations: Rates
+    dma_bytes: Rates
     set_back: dict[str, float]
+    """The ablation: the winner's time with each of its choices replaced by the baseline's."""
 
 
-class LayerRowDict(TypedDict):
+class LayerRow(TypedDict):
+    """One layer of the winner, with its transfers. The layers' times add up to the winner's."""
+
     name: str
     nodes: list[str]
     computes: list[str]
     runs_on: Literal["device", "host", "both"]
     device_s: float
     limited_by: LimitedBy
-    software_floats_s: float | None
+    software_floats_s: Seconds
+    """What 8-bit activations would save, where floats are multiplied by integer weights."""
 
 
-class ParetoPointDict(TypedDict):
+class ParetoPoint(TypedDict):
+    """A trial on the front. Only the objective's measures are set."""
+
     trial: int
-    wall_s: NotRequired[float | None]
-    device_s: NotRequired[float | None]
-    command_s: NotRequired[float | None]
+    wall_s: NotRequired[Seconds]
+    device_s: NotRequired[Seconds]
+    command_s: NotRequired[Seconds]
 
 
 class SummaryDict(TypedDict):
@@ -81,7 +97,7 @@ class SummaryDict(TypedDict):
     floor_s: float | None
     bound_s: NotRequired[float | None]
     device_bound_s: NotRequired[float | None]
-    why: NotRequired[WhyDict | None]
+    why: NotRequired[Why | None]
     trials: dict[str, int]
     best: ScheduleRowDict | None
     baseline: ScheduleRowDict | None
@@ -94,9 +110,9 @@ class SummaryDict(TypedDict):
     numpy_is: str
     device_is: str | None
     rank_correlation: float | None
-    pareto: NotRequired[list[ParetoPointDict]]
+    pareto: NotRequired[list[ParetoPoint]]
     tasks: list[TaskRowDict]
-    layers: NotRequired[list[LayerRowDict]]
+    layers: NotRequired[list[LayerRow]]
     not_resident: NotRequired[dict[str, str]]
     constants: dict[str, list[str]]
     notes: dict[str, Any]

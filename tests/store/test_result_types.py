@@ -4,10 +4,11 @@ import json
 from functools import reduce
 from operator import or_
 from types import UnionType
-from typing import Union, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Union, get_args, get_origin, get_type_hints
 
 import pytest
 from pydantic import BaseModel
+from typing_extensions import is_typeddict
 
 import autosched
 from autosched.store.result import Summary
