@@ -1,4 +1,7 @@
-"""The commands. Heavy modules are imported inside them, so that `--help` is quick."""
+"""The commands. Heavy modules are imported inside them, so that `--help` is quick.
+
+A command passes its `options` on to the public function, whose parameters have the same names.
+"""
 
 import json
 import sys
@@ -10,12 +13,11 @@ import click
 import autosched
 from autosched.cli.interrupts import unwrapped_interrupts
 from autosched.cli.paths import PATH
-from autosched.cli.reporting import report
 from autosched.cli.setup import init, list_presets, schema
 from autosched.cli.sweep import sweep
-from autosched.cli.verification import verify
 from autosched.errors import InputError, VerificationError
 from autosched.files import write_output
+from autosched.formatting import plural
 
 _function = click.option(
     "--function", metavar="F", help="The function to use, if there are several."
@@ -59,7 +61,7 @@ def main() -> None:
     """Find fast, verified schedules for compute-near-memory programs."""
 
 
-for _command in (init, list_presets, report, schema, sweep, verify):
+for _command in (init, list_presets, schema, sweep):
     main.add_command(_command)
 
 
@@ -74,14 +76,7 @@ for _command in (init, list_presets, report, schema, sweep, verify):
 @click.option(
     "--set", "settings", multiple=True, metavar="KEY.PATH=VALUE", help="Change a key of the config."
 )
-def tune(
-    config: Path,
-    out: Path | None,
-    trials: int | None,
-    jobs: int | None,
-    seed: int | None,
-    settings: tuple[str, ...],
-) -> None:
+def tune(config: Path, settings: tuple[str, ...], **options: Any) -> None:
     """Search for the fastest schedule. Run again to resume or extend."""
     from autosched.cli.progress import announce, phases, progress_bar
     from autosched.config.overrides import parse_override
@@ -97,15 +92,7 @@ def tune(
 
     try:
         with progress_bar() as progress:
-            result = autosched.tune(
-                config,
-                out=out,
-                trials=trials,
-                jobs=jobs,
-                seed=seed,
-                overrides=overrides,
-                progress=progress,
-            )
+            result = autosched.tune(config, overrides=overrides, progress=progress, **options)
     except Interrupted as interrupted:
         click.echo(f"\n{outcome(interrupted.result)}")
         click.echo("The same command resumes the run.")
@@ -130,15 +117,11 @@ def tune(
     required=True,
     help="result0…, and argN for memrefs.",
 )
-def run(
-    program: Path, function: str | None, schedule: Path | None, inputs: Path, outputs: Path
-) -> None:
+def run(program: Path, inputs: Path, outputs: Path, **options: Any) -> None:
     """Run an MLIR or ONNX file or a config's workload on the numpy backend."""
     from autosched.frontends.arrays import as_npz
 
-    write_output(
-        outputs, as_npz(autosched.run(program, inputs, function=function, schedule=schedule))
-    )
+    write_output(outputs, as_npz(autosched.run(program, inputs, **options)))
 
 
 @main.command(cls=_Apply)
@@ -156,29 +139,17 @@ def run(
 @click.option("--trace", is_flag=True, help="Print the IR after each step, to stderr.")
 @click.option("-o", "output", type=PATH, metavar="FILE", help="Write here, and not to stdout.")
 def apply(
-    program: Path,
-    schedule: Path | None,
-    function: str | None,
     lower: Literal["cnm", "device", "loops"] | None,
-    target: str | None,
-    generic: bool,
     trace: bool,
     output: Path | None,
+    **options: Any,
 ) -> None:
     """Rewrite an MLIR or ONNX file or a config's workload, and print the MLIR."""
     show = (lambda text: click.echo(text, err=True)) if trace else None
-    text = autosched.apply(
-        program,
-        schedule,
-        function=function,
-        lower=lower or False,
-        target=target,
-        generic=generic,
-        trace=show,
-        constants=output.with_name("constants.npz")
-        if output and (output.is_file() or not output.exists())
-        else None,
-    )
+    constants = None
+    if output and (output.is_file() or not output.exists()):
+        constants = output.with_name("constants.npz")
+    text = autosched.apply(lower=lower or False, trace=show, constants=constants, **options)
     if output is None:
         click.echo(text, nl=False)
     else:
@@ -192,18 +163,9 @@ def apply(
 @_function
 @_target
 @click.option("--check", is_flag=True, help="Also build the emulated program, and verify it.")
-def export(
-    source: Path,
-    output: Path,
-    schedule: Path | None,
-    function: str | None,
-    target: str | None,
-    check: bool,
-) -> None:
+def export(source: Path, output: Path, check: bool, **options: Any) -> None:
     """Write a run's winner, or a program, as C for UPMEM DPUs."""
-    autosched.export(
-        source, output, schedule=schedule, function=function, target=target, check=check
-    )
+    autosched.export(source, output, check=check, **options)
     verdict = "; on the emulator it agrees with the reference" if check else ""
     click.echo(f"wrote {output}{verdict}")
 
@@ -262,3 +224,37 @@ def calibrate(
         from autosched.cli.calibration import findings
 
         click.echo(findings(autosched.calibrate(times, target, output, keep=keep, host=host)))
+
+
+@main.command()
+@click.argument("program", type=PATH)
+@click.argument("other", type=PATH)
+@_function
+@click.option("--seed", type=int, default=0, metavar="N", help="The seed of the inputs.")
+def verify(program: Path, other: Path, function: str | None, seed: int) -> None:
+    """Check that OTHER, a program with the same signature, computes what PROGRAM does."""
+    verdict = autosched.verify(program, other, function=function, seed=seed)
+    if not verdict:
+        is_misread = verdict.onnx_reader == "differs"
+        subject = "" if is_misread else f"{other} differs from {program}: "
+        click.echo(f"{subject}{verdict.difference}")
+        sys.exit(1)
+    click.echo(f"{other} agrees with {program} on {plural(verdict.input_sets, 'input set')}.")
+    if verdict.onnx_reader == "agrees":
+        click.echo(f"onnxruntime agrees with the reference of {program}.")
+    for weakness in verdict.weak_checks:
+        click.echo(f"The check is weak: {weakness}.")
+
+
+@main.command()
+@click.argument("folders", type=PATH, metavar="DIR...", nargs=-1, required=True)
+@click.option("--out", type=PATH, metavar="DIR", help="By default the first DIR.")
+@click.option(
+    "--format",
+    type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),
+    default="png",
+    help="Of the files in plots/.",
+)
+def report(folders: tuple[Path, ...], **options: Any) -> None:
+    """Draw a run or a sweep, or compare runs: plots/ and report.html."""
+    click.echo(autosched.report(*folders, **options))

@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -24,20 +24,16 @@ _MOST_PROBLEMS = 10
 @click.option("--out", type=PATH, metavar="DIR", help="The sweep folder.")
 @click.option("--dry-run", is_flag=True, help="Validate and list the cells, and run none.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster.")
-def sweep(
-    file: Path, jobs: int | None, out: Path | None, dry_run: bool, scheduler: str | None
-) -> None:
+def sweep(file: Path, dry_run: bool, **options: Any) -> None:
     """Tune every cell of a grid of configs. Run again to do what is missing."""
     from autosched.cli.progress import counter
 
     with counter("cells") as count:
         found = autosched.sweep(
             file,
-            out=out,
-            jobs=jobs,
             dry_run=dry_run,
-            scheduler=scheduler,
             progress=lambda done, total, failed: count(done, total, f"({failed} failed)"),
+            **options,
         )
     click.echo(_listing(found, dry_run))
     failed = [row for row in found.cells if row["state"] == "failed"]
