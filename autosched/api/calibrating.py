@@ -8,12 +8,10 @@ from pathlib import Path
 
 import yaml
 
-from autosched.api.programs import TargetSource
+from autosched.api.programs import TargetSource, target_of
 from autosched.calibration.fit import Fit, error_table, fit, held_out
 from autosched.calibration.host import measure_host
 from autosched.calibration.observations import COLUMNS, PHASES, Observation, observation_of
-from autosched.config.presets import resolve_target
-from autosched.documents import Document
 from autosched.errors import InputError, suggest
 from autosched.files import write_output
 from autosched.machines.family import Machine
@@ -61,7 +59,7 @@ def calibrate(
 
     if times is None and not host:
         raise InputError("give a file of times to fit, or --host to measure this computer")
-    path, out, machine = Path(times or ""), Path(out), machine_of(_target_of(target))
+    path, out, machine = Path(times or ""), Path(out), machine_of(target_of(target))
     given, rules = machine.target.costs or {}, machine.constants
     if out.is_dir() or path.resolve() == out.resolve() or out.suffix == ".png":
         raise InputError(f"{out}: choose another name for the target file, such as fitted.yaml")
@@ -114,7 +112,7 @@ def _host_constants(
 
 def predict(times: str | Path, target: TargetSource) -> str:
     """Return the CSV file `times`, with the modelled time of each phase added to each row."""
-    path, machine = Path(times), machine_of(_target_of(target))
+    path, machine = Path(times), machine_of(target_of(target))
     if not machine.has_costs:
         raise InputError(f"{target}: it has no cost constants, so it has no device time")
     sheet, values = _sheet(path, machine), machine.values
@@ -140,15 +138,11 @@ def _sheet(path: Path, machine: Machine) -> Sheet:
     return sheet
 
 
-def _target_of(source: TargetSource) -> Target:
-    return resolve_target(source, Document(None, "the command line"), Path())
-
-
 def _borrowed_costs(machine: Machine) -> dict[str, Constant]:
     typical = machine.typical_target
     return {
         name: Constant(value=constant.value, source=f"borrowed from {typical}, as a first guess")
-        for name, constant in (_target_of(typical).costs or {}).items()
+        for name, constant in (target_of(typical).costs or {}).items()
     }
 
 

@@ -145,14 +145,17 @@ def _target_for(program: ConfigSource, target: TargetSource | None) -> Target:
     return target_of(DEFAULT_TARGET if target is None else target)
 
 
-def executable_of(function: func.FuncOp, name: str | Path) -> Executable:
-    """Lower a function in place, and compile it. `name` is that of its source."""
+def executable_of(function: func.FuncOp, name: str | Path, spare_bytes: int = 0) -> Executable:
+    """Lower a function in place, and compile it. `name` is that of its source.
+
+    `spare_bytes` must fit beside its buffers: by default, two copies of its operands.
+    """
     lower_function(function)
     verify(function)
     executable = Executable(function)
     try:
-        operands = sum(bytes_of(argument.type) for argument in function.args)
-        check_memory(executable.buffer_bytes + 2 * operands, "its operands and buffers")
+        spare_bytes = spare_bytes or 2 * sum(bytes_of(argument.type) for argument in function.args)
+        check_memory(executable.buffer_bytes + spare_bytes, "its operands and buffers")
     except MemoryError as error:
         raise InputError(f"{name}: {error}") from None
     return executable

@@ -1,15 +1,14 @@
 """Checking any program against another one's reference."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from xdsl.dialects import func
 from xdsl.ir import Attribute
 
-from autosched.api.programs import function_override, is_config
+from autosched.api.programs import executable_of, function_override, is_config
 from autosched.backend.executable import Executable
-from autosched.computer import check_memory
 from autosched.config.config import Config, ConfigSource, load_config
 from autosched.config.workload import Workload, load_source, load_workload, offloaded
 from autosched.errors import InputError
@@ -17,13 +16,11 @@ from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
 from autosched.ir.dialect.cnm import WorkgroupOp
 from autosched.ir.dialect.effects import resident_arguments
-from autosched.ir.dtypes import Array, bytes_of, dtype_of, shape_of
-from autosched.ir.text.mlir import verify as verify_ir
-from autosched.lowering.lower import lower
+from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
 from autosched.passes.offload import offload
 from autosched.passes.signature import ignored_results
 from autosched.reference.comparison import InputSet
-from autosched.reference.evaluate import Evaluation, evaluate
+from autosched.reference.evaluate import evaluate
 from autosched.reference.onnx_reader import check_reader
 from autosched.reference.suite import Suite
 
@@ -58,14 +55,8 @@ def verify(
     workload, model = _reference(program, function)
     candidate = _candidate(other, function, workload)
     _check_signature(workload, candidate, _name(program), _name(other))
-    lower(candidate.function)
-    verify_ir(candidate.function)
-    executable = Executable(candidate.function)
-    try:
-        operands = sum(bytes_of(argument.type) for argument in workload.function.args)
-        check_memory(executable.buffer_bytes + 4 * operands, "its operands and buffers")
-    except MemoryError as error:
-        raise InputError(f"{_name(other)}: {error}") from None
+    operands = sum(bytes_of(argument.type) for argument in workload.function.args)
+    executable = executable_of(candidate.function, _name(other), 4 * operands)
     oracle = workload.oracle(seed)
     reader = check_reader(model, oracle) if model else None
     state = reader.state if reader else None
@@ -100,10 +91,7 @@ def _reference(source: ConfigSource, function: str | None) -> tuple[Workload, Pa
         (loaded,) = read_programs(path, Request(function))
         chosen = loaded.function
         offload(chosen)
-
-        def reference(inputs: Sequence[Array]) -> Evaluation:
-            return evaluate(chosen, inputs)
-
+        reference = partial(evaluate, chosen)
         workload = Workload(chosen, chosen, reference, reference, constants=loaded.constants)
     if any(isinstance(op, WorkgroupOp) for op in workload.function.walk()):
         raise InputError(

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 from autosched.config.config import Config
@@ -28,6 +29,9 @@ class RunIdentity:
 
     def __init__(self, config: Config, objective: Objective, origin: Origin) -> None:
         self._config, self._objective = config, objective
+        sections, place = config.sections, (config.document, config.folder)
+        self._target_with = partial(resolve_target, sections.target, *place)
+        self._space_with = partial(resolve_space, sections.space, *place)
         costs = config.target.costs
         model = costs and [config.machine.values, config.workload.operand_bits]
         self.present = Identity(
@@ -61,14 +65,6 @@ class RunIdentity:
             or any(self._has_same_costs(target, stored) for target in targets),
         }
         return [name for name, same in is_same.items() if not same]
-
-    def _target_with(self, presets: Presets) -> Target:
-        config = self._config
-        return resolve_target(config.sections.target, config.document, config.folder, presets)
-
-    def _space_with(self, presets: Presets) -> Space:
-        config = self._config
-        return resolve_space(config.sections.space, config.document, config.folder, presets)
 
     def _has_same_costs(self, target: Target, stored: Identity) -> bool:
         values, operand_bits = json.loads(stored.device_model or "null") or ({}, None)
