@@ -1,6 +1,8 @@
 """Short ways to export a function, run it on the emulator, and compare its counts."""
 
+import re
 from math import prod
+from typing import NamedTuple
 
 import pytest
 
@@ -48,9 +50,20 @@ def exported(function, target, folder, flags=QUICK):
     return layout
 
 
+class Emulation(NamedTuple):
+    outputs: dict
+    counts: dict
+    """Loads, launches, DMAs and bytes, of the set-up and all calls together."""
+
+
+def emulate(folder, function, inputs, calls=1):
+    (outputs,), printed = emulation.run_emulated(folder, function, [inputs], calls)
+    return Emulation(outputs, {name: int(n) for name, n in re.findall(r"(\w+)=(\d+)", printed)})
+
+
 def run(layout, folder, inputs):
     """Return the outputs of the second of two calls, and check the counts against the model's."""
-    once, twice = (emulation.emulate(folder, layout.function, inputs, calls) for calls in (1, 2))
+    once, twice = (emulate(folder, layout.function, inputs, calls) for calls in (1, 2))
     if not any(op.name in ("scf.if", "scf.for", "scf.while") for op in layout.function.walk()):
         of_call = {name: count - once.counts[name] for name, count in twice.counts.items()}
         assert of_call == pytest.approx(modelled_counts(layout.call), rel=1e-12)

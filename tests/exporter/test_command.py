@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import autosched
 from autosched.cli.commands import main
 from autosched.machines.upmem.export import emulation, folder, scalars
-from tests.exporter.exported import QUICK, needs_compiler
+from tests.exporter.exported import QUICK, emulate, needs_compiler
 from tests.harness import offloaded
 
 ROOT = Path(__file__).parents[2]
@@ -83,7 +83,7 @@ def test_a_lowered_program_exports_but_has_no_reference(command):
     emulation.build(Path("c"), QUICK)
     a, x = np.arange(21 * 13).reshape(21, 13).astype(np.int8), np.arange(13, dtype=np.int8)
     function = offloaded(Path("device.mlir").read_text())
-    outputs = emulation.emulate(Path("c"), function, [a, x]).outputs
+    outputs = emulate(Path("c"), function, [a, x]).outputs
     np.testing.assert_array_equal(outputs["result0"], a.astype(np.int32) @ x)
 
 

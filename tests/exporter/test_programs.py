@@ -7,9 +7,16 @@ import pytest
 
 from autosched import Schedule, VerificationError
 from autosched.ir.dialect.compute import computes_in
-from autosched.machines.upmem.export import emulation
 from autosched.schedule.schedule import apply_schedule
-from tests.exporter.exported import OPTIMIZED, SANITIZED, exported, needs_compiler, run, target_of
+from tests.exporter.exported import (
+    OPTIMIZED,
+    SANITIZED,
+    emulate,
+    exported,
+    needs_compiler,
+    run,
+    target_of,
+)
 from tests.harness import assert_same, offloaded
 
 pytestmark = needs_compiler
@@ -141,7 +148,7 @@ def test_an_index_out_of_range_fails_the_call(staging, tmp_path):
     assert_same(run(layout, tmp_path, [values, good, zeros]), {"arg2": values[good]})
     for bad in (13, -1, 1 << 32, -(1 << 63)):
         with pytest.raises(VerificationError, match=r"the call failed: .*out of range[^\n]*$"):
-            emulation.emulate(tmp_path, layout.function, [values, np.array([1, bad, 2, 3]), zeros])
+            emulate(tmp_path, layout.function, [values, np.array([1, bad, 2, 3]), zeros])
 
 
 def test_the_host_clears_a_buffer_that_no_launch_follows(tmp_path):

@@ -6,9 +6,8 @@ import scipy.special
 
 from autosched import Schedule
 from autosched.ir.dtypes import epsilon_of, is_float
-from autosched.machines.upmem.export import emulation
 from autosched.schedule.schedule import apply_schedule
-from tests.exporter.exported import QUICK, exported, needs_compiler, target_of
+from tests.exporter.exported import QUICK, emulate, exported, needs_compiler, target_of
 from tests.harness import SEEDS, execute, offloaded
 from tests.ir.test_scalars import DTYPES, EXACT_MATH, edge_values, ops_on
 
@@ -53,7 +52,7 @@ def applying(ops, type, count, on_host=False):
 
 def emulated(function, inputs, folder, flags=QUICK):
     layout = exported(function, target_of(ROOMY), folder, flags)
-    return emulation.emulate(folder, layout.function, inputs).outputs
+    return emulate(folder, layout.function, inputs).outputs
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from autosched.machines.upmem.export import chips, emulation, frames, stand_in
 from autosched.machines.upmem.export.folder import files_of
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
-from tests.exporter.exported import QUICK, exported, needs_clang, needs_compiler, target_of
+from tests.exporter.exported import QUICK, emulate, exported, needs_clang, needs_compiler, target_of
 from tests.exporter.test_scalars import applying
 from tests.harness import lay_out, lowered, offloaded, seeds, why_not_fit
 from tests.random_graphs import random_graph
@@ -168,7 +168,7 @@ def test_a_write_into_the_guard_fails_the_call(word, tmp_path):
     (tmp_path / "dpu.c").write_text(code.replace("    test_frame();", overflow))
     emulation.build(tmp_path, QUICK, "--what-if=dpu.c")
     with pytest.raises(VerificationError, match="launch 0 overflowed a tasklet's stack on DPU 0"):
-        emulation.emulate(tmp_path, layout.function, [np.arange(8, dtype=np.int32)])
+        emulate(tmp_path, layout.function, [np.arange(8, dtype=np.int32)])
 
 
 @needs_compiler
@@ -180,7 +180,7 @@ def test_a_frame_that_reaches_the_guard_fails_the_call_before_it_is_used(tmp_pat
     header.write_text(header.read_text().replace("check_stack()", str(chips.GUARD_BYTES - 8)))
     emulation.build(tmp_path, QUICK, "--what-if=tasklet.h")
     with pytest.raises(VerificationError, match="overflowed a tasklet's stack"):
-        emulation.emulate(tmp_path, layout.function, [np.ones((2, 256), "i4"), np.ones(256, "i4")])
+        emulate(tmp_path, layout.function, [np.ones((2, 256), "i4"), np.ones(256, "i4")])
 
 
 def test_a_kernel_with_routines_tests_its_guard_before_it_waits_for_others(tmp_path):

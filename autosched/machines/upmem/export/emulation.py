@@ -1,7 +1,6 @@
 """Building an exported folder with its emulator, and running it on arrays."""
 
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -9,7 +8,6 @@ from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 from xdsl.dialects import func
@@ -19,12 +17,6 @@ from autosched.ir.dtypes import Array, shape_of
 from autosched.machines.upmem.export.signature import parameters_of
 
 _KEPT_CHARACTERS = 2000
-
-
-class Emulation(NamedTuple):
-    outputs: dict[str, Array]
-    counts: dict[str, int]
-    """Loads, launches, DMAs and bytes, of the set-up and all calls together."""
 
 
 def why_not_buildable() -> str | None:
@@ -48,24 +40,20 @@ def build(folder: Path, *settings: str) -> None:
     _run(command, folder, "the emulated program does not build")
 
 
-def emulate(
-    folder: Path, function: func.FuncOp, inputs: Sequence[Array], calls: int = 1
-) -> Emulation:
-    """Run a folder that is built. Constants among the `inputs` are ignored, since it has them."""
-    (outputs,), counts = _emulate(folder, function, [inputs], calls)
-    return Emulation(outputs, counts)
-
-
 def emulate_calls(
     folder: Path, function: func.FuncOp, calls: Sequence[Sequence[Array]]
 ) -> list[dict[str, Array]]:
     """Set up once, with the first call's resident arguments, and return each call's outputs."""
-    return _emulate(folder, function, calls, 1)[0]
+    return run_emulated(folder, function, calls)[0]
 
 
-def _emulate(
-    folder: Path, function: func.FuncOp, calls: Sequence[Sequence[Array]], repeats: int
-) -> tuple[list[dict[str, Array]], dict[str, int]]:
+def run_emulated(
+    folder: Path, function: func.FuncOp, calls: Sequence[Sequence[Array]], repeats: int = 1
+) -> tuple[list[dict[str, Array]], str]:
+    """Run a folder that is built, and also return the counts that it prints.
+
+    Constants among the inputs are ignored, since the folder has them.
+    """
     parameters = parameters_of(function)
     arguments = [parameter for parameter in parameters if not parameter.is_result]
     with TemporaryDirectory(prefix="autosched-emulation-") as scratch:
@@ -85,7 +73,7 @@ def _emulate(
             }
             for _, found in pairs
         ]
-    return outputs, {name: int(n) for name, n in re.findall(r"(\w+)=(\d+)", printed)}
+    return outputs, printed
 
 
 def _run(command: Sequence[str], folder: Path, failure: str) -> str:

@@ -166,8 +166,11 @@ def _check_ranges(writer: HostWriter, parameters: Sequence[Parameter]) -> None:
             continue
         name, (low, high) = parameter.name, ends
         # With an end that no value of the type can pass, the comparison would draw a warning.
-        limits = np.iinfo(np.int64)
-        tests = [f"held < {low}"] * (low > limits.min) + [f"held > {high}"] * (high < limits.max)
+        limits, tests = np.iinfo(np.int64), list[str]()
+        if low > limits.min:
+            tests.append(f"held < {low}")
+        if high < limits.max:
+            tests.append(f"held > {high}")
         out.paragraph(f"{name} must keep its promised range.")
         with out.block(f"for (size_t n = 0; n < {prod(shape_of(parameter.type))}; n++)"):
             out.line(f"long long held = {f'{name}[n]' if parameter.is_pointer else name};")
