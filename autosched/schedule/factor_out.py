@@ -6,8 +6,7 @@ from math import prod
 import numpy as np
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.linalg.ops import FillOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.inner_loops import Factor, ScaledSum, scaled_sum, why_not_factor_out
 from autosched.ir.analysis.access import Load, accesses_of, build_load, build_store
@@ -22,10 +21,11 @@ from autosched.ir.analysis.loops import (
     var_of,
 )
 from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.kernel import build_buffer, remove_operand, with_window
-from autosched.ir.dtypes import Shape, dtype_of, shape_of
+from autosched.ir.dialect.kernel import remove_operand, with_window
+from autosched.ir.dtypes import dtype_of, shape_of
 from autosched.ir.scalars import build_constant
 from autosched.passes.normalize import remove_dead_code
+from autosched.schedule.host_parts import build_filled
 from autosched.schedule.step import Step, refuse
 
 Indexing = Callable[[Sequence[Expr]], list[Expr]]
@@ -47,7 +47,9 @@ class FactorOut(Step):
         assert found is not None
         *inputs, output = compute.distribution
         host, element = _Host(compute), found.term.type
-        bare = _zeros(before(compute), element, shape_of(output.window.root.type), "products")
+        bare = build_filled(
+            before(compute), element, shape_of(output.window.root.type), "products", 0
+        )
         window = replace(output.window, root=bare)
         products = with_window(compute, replace(output, host=bare), window)
         _correct(host, found, output, products)
@@ -62,12 +64,6 @@ class FactorOut(Step):
         for position in reversed(range(len(inputs))):
             if compute.kernel.args[position].first_use is None:
                 remove_operand(compute, position)
-
-
-def _zeros(builder: Builder, element: Attribute, shape: Shape, name: str) -> SSAValue:
-    buffer = build_buffer(builder, element, shape, name)
-    builder.insert(FillOp([build_constant(builder, 0, element)], [buffer], []))
-    return buffer
 
 
 class _Host:
@@ -103,7 +99,8 @@ class _Host:
         """Sum a value over the kernel's loops, before the compute. Return where the sums lie."""
         moving = self.dims_of(value)
         dims = [dim for dim in self.compute.dims if dim in moving]
-        sums = _zeros(before(self.compute), value.type, tuple(dim.extent for dim in dims), "sums")
+        shape = tuple(dim.extent for dim in dims)
+        sums = build_filled(before(self.compute), value.type, shape, "sums", 0)
         builder, at = build_nest(before(self.compute), [*dims, *self.loops])
         term = self.value(value, builder, at)
         total = builder.insert(arith.AddiOp(build_load(builder, sums, at(exprs(dims))), term))

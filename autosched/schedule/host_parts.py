@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from xdsl.builder import Builder
 from xdsl.dialects import memref
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from autosched.ir.analysis.access import accesses_in, build_load, build_store, redirect
@@ -12,7 +13,8 @@ from autosched.ir.analysis.expr import Expr, Var, exprs, variables
 from autosched.ir.analysis.loops import before, build_nest, erase, statements
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.kernel import add_window, build_buffer, remove_operand
-from autosched.ir.dtypes import element_of, is_shaped
+from autosched.ir.dtypes import Shape, element_of, is_shaped
+from autosched.ir.scalars import build_constant
 from autosched.passes.normalize import remove_dead_code
 
 
@@ -80,6 +82,15 @@ class HostLeaf:
         following = self.builder.insertion_point.insert_before
         assert following is not None and following.prev_op is not None
         return following.prev_op
+
+
+def build_filled(
+    builder: Builder, element: Attribute, shape: Shape, name: str, number: float
+) -> SSAValue:
+    """Allocate a memref on the host, and fill it with a number."""
+    buffer = build_buffer(builder, element, shape, name)
+    builder.insert(FillOp([build_constant(builder, number, element)], [buffer], []))
+    return buffer
 
 
 def expose_registers(compute: ComputeOp) -> list[SSAValue]:

@@ -3,7 +3,6 @@ from dataclasses import dataclass, replace
 
 from xdsl.builder import Builder
 from xdsl.dialects.builtin import StringAttr
-from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue
 
 from autosched.domains.classes import fresh_name, make_names_unique
@@ -26,7 +25,6 @@ from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, computes_beside, name_of_compute
 from autosched.ir.dialect.kernel import (
-    build_buffer,
     core_of,
     hoist_loop,
     pass_variable,
@@ -34,7 +32,8 @@ from autosched.ir.dialect.kernel import (
 )
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dtypes import dtype_of, element_of, row_major
-from autosched.ir.scalars import Combiner, build_constant
+from autosched.ir.scalars import Combiner
+from autosched.schedule.host_parts import build_filled
 from autosched.schedule.step import Reference, Step, loop_at, outer_name, quotient, refuse
 
 
@@ -111,9 +110,7 @@ def _partial(
     like_output = sorted((*dims[:kept], *tile), key=lambda var: -abs(address.stride(var) or 0))
     axes = [*dims[kept:], *like_output]
     shape = tuple(axis.extent for axis in axes)
-    partial = build_buffer(builder, element, shape, "partial")
-    identity = build_constant(builder, combiner.identity(dtype_of(element)), element)
-    builder.insert(FillOp([identity], [partial], []))
+    partial = build_filled(builder, element, shape, "partial", combiner.identity(dtype_of(element)))
     strides = dict(zip(axes, row_major(shape), strict=True))
     offset = dot(exprs(dims), map(strides.__getitem__, dims))
     window = Layout(partial, offset, output.shape, tuple(strides[var] for var in tile))

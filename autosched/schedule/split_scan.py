@@ -3,7 +3,6 @@ from dataclasses import dataclass, replace
 
 from xdsl.builder import Builder
 from xdsl.dialects.builtin import StringAttr
-from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -29,9 +28,8 @@ from autosched.ir.dialect.compute import ComputeOp, computes_beside, name_of_com
 from autosched.ir.dialect.kernel import build_buffer, build_local, lift_loop
 from autosched.ir.dialect.scans import Scan, feeders_of, scans_in
 from autosched.ir.dtypes import dtype_of, element_of, memref_type
-from autosched.ir.scalars import build_constant
 from autosched.schedule.chunks import isolate_chunks
-from autosched.schedule.host_parts import HostLeaf, add_operand, drop_unused_operands
+from autosched.schedule.host_parts import HostLeaf, add_operand, build_filled, drop_unused_operands
 from autosched.schedule.step import Reference, Step, loop_at, outer_name, refuse
 
 
@@ -83,11 +81,9 @@ def _rescanned(loop: Loop, scans: Sequence[Scan]) -> list[Scan]:
 
 
 def _identities(compute: ComputeOp, scan: Scan, chunks: int) -> SSAValue:
-    builder, element = before(compute), element_of(scan.store.buffer.type)
-    totals = build_buffer(builder, element, (*compute.hierarchy, chunks), "totals")
-    identity = build_constant(builder, scan.combiner.identity(dtype_of(element)), element)
-    builder.insert(FillOp([identity], [totals], []))
-    return totals
+    element, shape = element_of(scan.store.buffer.type), (*compute.hierarchy, chunks)
+    identity = scan.combiner.identity(dtype_of(element))
+    return build_filled(before(compute), element, shape, "totals", identity)
 
 
 def _total_chunks(compute: ComputeOp, totals: Sequence[SSAValue], size: int, name: str) -> None:
