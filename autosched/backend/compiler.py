@@ -190,9 +190,7 @@ class Compiler:
         inner = replace(scope, mask=stored) if left.lanes else scope
         body = run_all(self.block(loop.body.block, inner))
 
-        counts = combine(
-            _trip_counts, lower, upper, step, scope.mask or LaneValue.constant(np.array(True))
-        )
+        counts = combine(_trip_counts, lower, upper, step, scope.active)
 
         def run(frame: Frame) -> None:
             if frame[DEADLINE] == inf:
@@ -211,7 +209,7 @@ class Compiler:
     def _while_loop(self, loop: scf.WhileOp, scope: Scope) -> list[Action]:
         """Lanes run in step, and each is switched off when its condition fails."""
         block, lanes = loop.before_region.block, scope.lanes
-        entering = (scope.mask or LaneValue.constant(np.array(True))).broadcast(lanes)
+        entering = scope.active.broadcast(lanes)
         inner = replace(scope, mask=LaneValue(lanes, lambda frame: frame[loop]))
         body = run_all(self.block(block, inner))
         continues = inner.value(terminator_of(block).operands[0]).aligned(lanes)

@@ -44,6 +44,11 @@ class Scope:
         added = [lane for lane in lanes if lane.extent > 1]
         return replace(self, lanes=(*self.lanes, *added)) if added else self
 
+    @property
+    def active(self) -> LaneValue:
+        """Which lanes are switched on."""
+        return self.mask or LaneValue.constant(np.array(True))
+
     def masked(self, condition: LaneValue) -> "Scope":
         mask = condition if self.mask is None else combine(np.logical_and, self.mask, condition)
         return replace(self, mask=mask)
@@ -86,8 +91,7 @@ class Scope:
         ]
 
     def check(self, op: Operation, buffer: SSAValue, index: Expr, extent: int) -> Action:
-        active = self.mask or LaneValue.constant(np.array(True))
-        get = combine(lambda i, on: np.where(on, i, 0), self.index(index), active).get
+        get = combine(lambda i, on: np.where(on, i, 0), self.index(index), self.active).get
 
         def check(frame: Frame) -> None:
             values = get(frame)
@@ -132,11 +136,7 @@ class Elements:
                 return lambda frame: np.copyto(write(frame), read(frame))
             where = mask.aligned(view.lanes)
             return lambda frame: np.copyto(write(frame), read(frame), where=where(frame))
-        parts = (
-            self.scope.index(self.place.address),
-            value,
-            mask or LaneValue.constant(np.array(True)),
-        )
+        parts = self.scope.index(self.place.address), value, self.scope.active
         at, read, where = (part.broadcast(union(parts)) for part in parts)
 
         def scatter(frame: Frame) -> None:
