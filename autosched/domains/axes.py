@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from autosched.domains.classes import fresh_name, make_names_unique, names_in
 from autosched.domains.sets import DisjointSets
@@ -90,16 +90,19 @@ def _same_iterations(compute: ComputeOp, variables: list[Var]) -> list[list[Var 
     return [members for members in sets.sets() if isinstance(members[0], Var)]
 
 
-def label_of(axis: Axis) -> str | None:
-    """Return the name that an axis has in the IR, such as an einsum's letter."""
-    origin = origin_of(axis.buffer)
+def axis_names(origin: SSAValue) -> Attribute | None:
+    """Return the mark that names the axes of an op's result or of a function's argument."""
     owner = origin.owner
     if isinstance(owner, Operation):
-        names = owner.attributes.get(AXES)
-    else:
-        function = owner.parent_op()
-        marks = function.arg_attrs if isinstance(function, func.FuncOp) else None
-        names = marks.data[owner.args.index(origin)].data.get(AXES) if marks else None
+        return owner.attributes.get(AXES)
+    function = owner.parent_op()
+    marks = function.arg_attrs if isinstance(function, func.FuncOp) else None
+    return marks.data[owner.args.index(origin)].data.get(AXES) if marks else None
+
+
+def label_of(axis: Axis) -> str | None:
+    """Return the name that an axis has in the IR, such as an einsum's letter."""
+    names = axis_names(origin_of(axis.buffer))
     labels: list[object] = list(names) if isinstance(names, ArrayAttr) else []
     label = labels[axis.position] if axis.position < len(labels) else None
     return label.data if isinstance(label, StringAttr) else None

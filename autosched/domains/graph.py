@@ -44,7 +44,6 @@ class Site:
 
     op: Operation
     rule: LoopRule | AxisRule | None
-    number: int
     inputs: list[ArrayNode] = field(default_factory=list[ArrayNode])
     outputs: list[ArrayNode] = field(default_factory=list[ArrayNode])
     reads: list[ArrayRead] = field(default_factory=list[ArrayRead])
@@ -119,7 +118,7 @@ class Graph:
                 continue
             if not any(is_shaped(v.type) for v in (*op.operands, *op.results)) and not op.regions:
                 continue
-            site = Site(op, rule_of(op), len(self.sites))
+            site = Site(op, rule_of(op))
             if isinstance(site.rule, LoopRule):
                 self._add_loops(site, site.rule)
             elif isinstance(site.rule, AxisRule):

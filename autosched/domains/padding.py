@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 from xdsl.dialects import arith
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from autosched.domains.dependence import Dependence, dependence_of
 from autosched.ir.analysis.access import Load, accesses_in, accesses_of
@@ -64,10 +64,6 @@ def _address(value: SSAValue) -> Expr | None:
     op = value.owner
     if isinstance(op, _CASTS):
         return _address(op.operands[0])
-    if (
-        isinstance(op, Operation)
-        and isinstance(op, Load)
-        and (read := accesses_of(op)[0]).in_bounds
-    ):
+    if isinstance(op, Load) and (read := accesses_of(op)[0]).in_bounds:
         return read.address
     return None

@@ -161,10 +161,8 @@ def _sliced(
     for position, axis in enumerate(kept_axes(sizes, shape_of(part.type))):
         ends = End(whole, axis), End(part, position)
         all_of_it = sizes[axis] == shape_of(whole.type)[axis] != DYNAMIC_INDEX
-        if (all_of_it or measured(given[axis]) == ends[0]) and (offsets[axis], steps[axis]) == (
-            0,
-            1,
-        ):
+        is_in_order = (offsets[axis], steps[axis]) == (0, 1)
+        if (all_of_it or measured(given[axis]) == ends[0]) and is_in_order:
             rule.same.append(ends)
         else:
             source, target = ends[::-1] if isinstance(op, tensor.InsertSliceOp) else ends

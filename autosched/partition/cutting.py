@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import StringAttr, TensorType, UnitAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
+from autosched.domains.axes import axis_names
 from autosched.domains.classes import class_name, classes_of, names_in
 from autosched.domains.dataflow import Effects, dependents
 from autosched.domains.fusion import ops_between, widest_classes
@@ -180,19 +181,13 @@ class _Extractor:
             self._marks.append((argument.index, RESIDENT, UnitAttr()))
         if is_read and (ends := known_range(origin)):
             self._marks.append((argument.index, RANGE, as_attribute(ends)))
-        if axes := self._axes(origin):
+        if axes := axis_names(origin):
             self._marks.append((argument.index, AXES, axes))
         if not is_read:
             return argument
         cast = bufferization.ToBufferOp.create(operands=[argument], result_types=[value.type])
         cast.memref.name_hint = value.name_hint
         return self._builder.insert(cast).memref
-
-    def _axes(self, origin: SSAValue) -> Attribute | None:
-        if isinstance(origin.owner, Operation):
-            return origin.owner.attributes.get(AXES)
-        marks = self._function.arg_attrs
-        return marks.data[self._function.args.index(origin)].data.get(AXES) if marks else None
 
 
 def class_names(piece: func.FuncOp) -> list[str]:

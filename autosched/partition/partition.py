@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from math import prod
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
@@ -46,10 +47,7 @@ class Partition:
 
     @property
     def space_size(self) -> int:
-        size = 1
-        for task in self.tasks:
-            size *= task.space.tree.size
-        return size
+        return prod(task.space.tree.size for task in self.tasks)
 
 
 def partition(
@@ -111,16 +109,12 @@ def _to_give_up(
 ) -> set[int]:
     """In each instance, the largest resident constant of the compute that has no schedule;
     or if it has none, the larger half of the program's, to make room."""
-    computes, dropped = computes_in(function), set[int]()
-
-    def largest(numbers: Sequence[int]) -> list[int]:
-        return sorted(numbers, key=lambda n: bytes_of(function.args[n].type))[-1:]
-
     if name is None:
-        return dropped
+        return set()
+    computes, dropped = computes_in(function), set[int]()
+    by_size = sorted(wanted, key=lambda n: bytes_of(function.args[n].type))
     position = list(computes_in(instances[0])).index(name)
     for instance in instances:
         read = {*map(origin_of, computes[list(computes_in(instance))[position]].inputs)}
-        dropped.update(largest([n for n in wanted if function.args[n] in read]))
-    by_size = sorted(wanted, key=lambda n: bytes_of(function.args[n].type))
+        dropped.update([n for n in by_size if function.args[n] in read][-1:])
     return dropped or set(by_size[len(by_size) // 2 :])

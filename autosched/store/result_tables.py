@@ -26,10 +26,10 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
 
-def tabulate(rows: Sequence[tuple[str, T]], columns: Columns[T], title: str = "") -> Table:
-    """The first column, under `title`, has the names of the rows."""
+def tabulate(rows: Sequence[tuple[str, T]], columns: Columns[T]) -> Table:
+    """The first column has no title, and has the names of the rows."""
     cells = [[name, *(show(row) or "" for show in columns.values())] for name, row in rows]
-    return Table([title, *columns], cells)
+    return Table(["", *columns], cells)
 
 
 def time_cell(seconds: float | None, is_extrapolated: bool = False) -> str:
