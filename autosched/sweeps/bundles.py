@@ -1,7 +1,6 @@
 """A cell with its files, for a computer that shares no disk with this one."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from autosched.documents import Document
 from autosched.files import write_file
 from autosched.store.folder import JOURNAL
 from autosched.sweeps.paths import with_paths
-from autosched.sweeps.preflight import BuiltProgram
+from autosched.sweeps.preflight import Preflight
 from autosched.sweeps.running import Job
 
 Files = dict[str, bytes]
@@ -24,8 +23,7 @@ class Bundle:
     name: str
     config: Document
     folder: str
-    operand_bytes: int
-    built: BuiltProgram | None
+    preflight: Preflight
     files: Files
     """The contents, by their paths on the sender's disk."""
     programs: frozenset[str]
@@ -34,7 +32,7 @@ class Bundle:
     """What the run folder holds so far."""
 
 
-def pack(job: Job, files: Iterable[Path], sweep_folder: Path) -> Bundle:
+def pack(job: Job, sweep_folder: Path) -> Bundle:
     """Of a command's files, only those under the sweep's or the base's folder travel."""
     config = job.config
     homes = (config.folder.resolve(), sweep_folder.resolve())
@@ -50,9 +48,8 @@ def pack(job: Job, files: Iterable[Path], sweep_folder: Path) -> Bundle:
         job.name,
         Document(data, config.document.name, config.document.places),
         str(homes[0]),
-        job.operand_bytes,
-        job.built,
-        {str(path): path.read_bytes() for path in (*files, *own)},
+        job.preflight,
+        {str(path): path.read_bytes() for path in (*job.preflight.files, *own)},
         frozenset(str(path) for path in own if os.access(path, os.X_OK)),
         read_folder(job.out),
     )
@@ -75,7 +72,7 @@ def unpack(bundle: Bundle, root: Path) -> Job:
     )
     document = Document(data, bundle.config.name, bundle.config.places)
     config = config_of(document, moved(bundle.folder), bundle.name)
-    return Job(bundle.name, config, root / "run", bundle.operand_bytes, bundle.built)
+    return Job(bundle.name, config, root / "run", bundle.preflight)
 
 
 def with_senders_paths(text: str, root: Path, out: str) -> str:

@@ -4,7 +4,7 @@ import logging
 import pickle
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
@@ -26,7 +26,6 @@ from autosched.sweeps.bundles import (
     with_senders_paths,
     write_folder,
 )
-from autosched.sweeps.preflight import Preflight
 from autosched.sweeps.running import Job, Outcome, admission_control, run_job
 
 _CONNECT_SECONDS = 3
@@ -82,11 +81,7 @@ def _mismatch(worker: str, theirs: object, ours: str) -> str:
 
 
 def run_on_cluster(
-    client: Client,
-    jobs: Sequence[Job],
-    count: int | None,
-    preflights: Mapping[str, Preflight],
-    folder: Path,
+    client: Client, jobs: Sequence[Job], count: int | None, folder: Path
 ) -> Iterator[Outcome]:
     """Run `count` jobs at a time, or fill the cluster. `folder` is that of the sweep's file."""
     threads: Any = client.nthreads()
@@ -95,7 +90,7 @@ def run_on_cluster(
     def submit(number: int) -> None:
         for job in islice(waiting, number):
             # Bytes travel in the task. Scattered objects would be lost with their worker.
-            bundle = pickle.dumps(pack(job, preflights[job.name].files, folder))
+            bundle = pickle.dumps(pack(job, folder))
             arguments = (job.name, version("autosched"), str(job.out), bundle)
             future = client.submit(_run_bundle, *arguments, pure=False)
             running[future] = job

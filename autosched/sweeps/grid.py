@@ -1,6 +1,5 @@
 """A sweep file: a base config, and the cells that change it."""
 
-import hashlib
 import itertools
 import json
 import os
@@ -16,6 +15,7 @@ import yaml
 from autosched.config.config import Config, ConfigSource, config_of
 from autosched.config.overrides import override
 from autosched.config.sections import Sections
+from autosched.digests import text_digest
 from autosched.documents import Document, PathText, Section, read_document
 from autosched.errors import InputError, suggest
 from autosched.files import relative_path
@@ -211,7 +211,7 @@ def _name(keys: Mapping[str, str]) -> str:
     pairs = sorted(keys.items())
     words = "_".join(f"{key.split('.', 1)[-1]}-{value}" for key, value in pairs) or "base"
     safe = re.sub(r"[^A-Za-z0-9._]+", "-", words)[:_NAME_LENGTH].strip("-._")
-    return f"{safe}_{hashlib.sha256(json.dumps(pairs).encode()).hexdigest()[:8]}"
+    return f"{safe}_{text_digest(json.dumps(pairs))[:8]}"
 
 
 def _plain(value: Any) -> Any:

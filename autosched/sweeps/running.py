@@ -22,7 +22,7 @@ from autosched.driver.preparation import Preparation
 from autosched.objectives.registry import objective_of
 from autosched.runner.threads import map_on_workers
 from autosched.runner.worker import Worker, WorkerError
-from autosched.sweeps.preflight import BuiltProgram
+from autosched.sweeps.preflight import Preflight
 
 _PROCESS_BYTES = 200 << 20
 """About what a cell's processes take besides its data."""
@@ -36,8 +36,7 @@ class Job:
     name: str
     config: Config
     out: Path
-    operand_bytes: int
-    built: BuiltProgram | None = None
+    preflight: Preflight
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def admission_control() -> AdmissionControl:
 
 def run_job(worker: Worker, job: Job, admission: AdmissionControl) -> Outcome:
     """Run a job in a process that then ends. The worker's subject is an empty list."""
-    is_timed, needed = bool(objective_of(job.config).timed), _COPIES * job.operand_bytes
+    is_timed, needed = bool(objective_of(job.config).timed), _COPIES * job.preflight.operand_bytes
     try:
         # Preparing looks whether the operands fit in what is free, so others must leave it.
         operands = needed if needed < admission.memory else 0
@@ -112,12 +111,12 @@ def run_job(worker: Worker, job: Job, admission: AdmissionControl) -> Outcome:
 
 def _prepare(kept: list[Preparation], job: Job) -> float:
     """Prepare the run and keep it for `_tune`. Return about how much memory it will take."""
-    read = job.built.read if job.built else read_workload
+    read = job.preflight.built.read if job.preflight.built else read_workload
     kept.append(prepared := Preparation(job.config, out=job.out, read=read))
     if prepared.skip_reason:
         return _PROCESS_BYTES
     trials = (job.config.search.jobs if prepared.objective.executes else 1) * prepared.trial_bytes
-    return _PROCESS_BYTES + _COPIES * job.operand_bytes + trials
+    return _PROCESS_BYTES + _COPIES * job.preflight.operand_bytes + trials
 
 
 def _tune(kept: list[Preparation]) -> list[str]:

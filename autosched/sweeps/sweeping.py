@@ -1,7 +1,7 @@
 """One sweep: from its file to its folder."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +20,7 @@ from autosched.store.folder import locked
 from autosched.sweeps.folder import SweepFolder, check_folder
 from autosched.sweeps.grid import Grid, read_grid
 from autosched.sweeps.moved import with_stored_workloads
-from autosched.sweeps.preflight import Preflight, preflight
+from autosched.sweeps.preflight import preflight
 from autosched.sweeps.running import Job, Outcome, run_locally
 
 SweepProgress = Callable[[int, int, int], object]
@@ -71,12 +71,12 @@ def sweep(
     if dry_run:
         return Sweep(path, grid.keys, SweepFolder(path, grid, preflights).table)
     with ExitStack() as stack:
-        run = _runner(stack, scheduler, jobs, grid, preflights)
+        run = _runner(stack, scheduler, jobs, grid)
         stack.enter_context(locked(path))
         folder = SweepFolder(path, grid, preflights)
         left = [
-            Job(cell.name, cell.config, path / cell.name, found.operand_bytes, found.built)
-            for cell, found in zip(grid.cells, preflights.values(), strict=True)
+            Job(cell.name, cell.config, path / cell.name, preflights[cell.name])
+            for cell in grid.cells
             if folder.rows[cell.name]["state"] == "pending"
         ]
         folder.begin()
@@ -88,18 +88,14 @@ def sweep(
 
 
 def _runner(
-    stack: ExitStack,
-    scheduler: str | None,
-    count: int | None,
-    grid: Grid,
-    preflights: Mapping[str, Preflight],
+    stack: ExitStack, scheduler: str | None, count: int | None, grid: Grid
 ) -> Callable[[list[Job]], Iterator[Outcome]]:
     if scheduler is None:
         return lambda jobs: stack.enter_context(run_locally(jobs, count or 1))
     from autosched.sweeps.cluster import connected, run_on_cluster  # Dask is an extra.
 
     client = stack.enter_context(connected(scheduler))
-    return partial(run_on_cluster, client, count=count, preflights=preflights, folder=grid.folder)
+    return partial(run_on_cluster, client, count=count, folder=grid.folder)
 
 
 def _collect(outcomes: Iterator[Outcome], folder: SweepFolder, progress: SweepProgress) -> None:

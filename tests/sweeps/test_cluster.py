@@ -126,9 +126,10 @@ def test_a_bundle_needs_no_file_of_its_sender(tmp_path, workload):
     base = {"workload": workload(home), "target": "t.yaml", "compare": {"mine": "mine.mlir"}}
     [cell] = read_grid({"base": base, "cases": [{}], "folder": home}).cells
     found = preflight([cell], home)[cell.name]
-    bundle = pack(Job(cell.name, cell.config, home / "run", 0, found.built), found.files, home)
+    bundle = pack(Job(cell.name, cell.config, home / "run", found), home)
     assert b"private" not in bundle.files.values()
     shutil.rmtree(home)
     job = unpack(bundle, tmp_path / "away")
-    inputs = load_inputs(job.config, job.out, job.built.read if job.built else read_workload)
+    built = job.preflight.built
+    inputs = load_inputs(job.config, job.out, built.read if built else read_workload)
     assert inputs.origin == found.origin and "mine" in inputs.compared
