@@ -47,7 +47,7 @@ class CommandSection(Section):
     command: Annotated[tuple[PathText, ...], Field(min_length=1)]
     """A program and its arguments. No shell reads them. Its last line is the seconds."""
     folder: PathText = "."
-    """Where it runs, relative to the config's folder."""
+    """Where it runs, from the config's folder, which is the default."""
 
     @field_validator("command", mode="before")
     @classmethod

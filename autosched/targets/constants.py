@@ -65,7 +65,7 @@ class Constant(Section):
     measured: bool = False
     """Whether a measurement on hardware backs it."""
     counted: bool = False
-    """Whether it was counted in compiler output. One that is neither is assumed."""
+    """Whether it was counted in compiler output. One neither counted nor measured is assumed."""
     up_to: Annotated[int, Field(ge=1)] | None = None
     """The widest operands that were measured, in bits."""
 

@@ -73,7 +73,7 @@ class Level(Section):
     usable: Annotated[int, Field(gt=0)] | None = None
     """How many of the level's units work in the whole machine, if some are faulty."""
     memory: Annotated[Size, Field(gt=0)] | None = None
-    """What the host scatters into. Each unit has this much, for all the leaves below it."""
+    """What the host scatters into: in each unit, for all its leaves. Exactly one level has it."""
     scratchpad: Annotated[Size, Field(gt=0)] | None = None
     """All that kernels can compute from."""
     dma: Dma | None = None
