@@ -28,11 +28,16 @@ def _dtype(value: object) -> str:
         raise problem(str(error)) from None
 
 
-def _size(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    try:
-        return validate(value)
-    except ValidationError:
-        raise problem(f"expected a whole number from 1 to 2^48, not {str(value)[:60]}") from None
+def _expecting(expected: str) -> WrapValidator:
+    """Give one message for whatever is wrong with a value, in place of pydantic's several."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise problem(f"expected {expected}, not {str(value)[:60]}") from None
+
+    return WrapValidator(check)
 
 
 def _bits(value: object) -> int | None:
@@ -43,43 +48,43 @@ def _bits(value: object) -> int | None:
     return int(str(value))
 
 
-def _range(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    try:
-        return validate(value)
-    except ValidationError:
-        message = (
-            f"expected the least and the greatest value, such as [0, 49], not {str(value)[:60]}"
-        )
-        raise problem(message) from None
-
-
-def _trips(value: object, validate: ValidatorFunctionWrapHandler) -> object:
-    try:
-        return validate(value)
-    except ValidationError:
-        expected = "a number from 0 to 2^32, or one for each op as in {op0: 16}"
-        raise problem(f"expected {expected}, not {str(value)[:60]}") from None
-
-
 Trips = Annotated[float, Field(ge=0, le=1 << 32)]
 Dtype = Annotated[str, BeforeValidator(_dtype)]
-_SizeOrShape = Annotated[Extent | tuple[Extent, ...], WrapValidator(_size)]
+_SizeOrShape = Annotated[Extent | tuple[Extent, ...], _expecting("a whole number from 1 to 2^48")]
+_Range = Annotated[tuple[int, int], _expecting("the least and the greatest value, such as [0, 49]")]
+_TripsOfOps = Annotated[
+    Trips | dict[str, Trips],
+    _expecting("a number from 0 to 2^32, or one for each op as in {op0: 16}"),
+]
 
 
 class WorkloadSection(Section):
     einsum: str | None = None
+    """Subscripts as numpy takes them, such as ik,k->i."""
     python: PathText | None = None
+    """file.py:function, a program that is built with autosched.builder."""
     file: PathText | None = None
+    """An MLIR or ONNX file."""
     function: str | None = None
+    """Which of the file's functions."""
     sizes: dict[str, _SizeOrShape] | None = None
+    """The size of each index of an einsum, or of each named dimension."""
     shapes: dict[str, Annotated[tuple[Extent, ...], BeforeValidator(listed)]] | None = None
+    """The shapes of a file's arguments of dynamic size, such as {arg0: [64, 512]}."""
     inputs: PathText | None = None
+    """An .npz file of arg0, arg1…, in place of generated inputs."""
     operand_bits: Annotated[int | None, BeforeValidator(_bits)] = None
-    ranges: dict[Word, Annotated[tuple[int, int], WrapValidator(_range)]] | None = None
-    trips: Annotated[Trips | dict[str, Trips], WrapValidator(_trips)] | None = None
+    """The significant bits of the data, for the device model."""
+    ranges: dict[Word, _Range] | None = None
+    """The least and the greatest value of integer arguments, such as {arg0: [0, 49]}."""
+    trips: _TripsOfOps | None = None
+    """The mean trips of data-dependent loops, on the slowest leaf; or one an op."""
     dtype: Dtype | None = None
+    """The type of the operands."""
     accumulate: Dtype | None = None
+    """The type of an einsum's result, at least as wide as dtype."""
     resident: Annotated[tuple[Word, ...], BeforeValidator(listed)] = ()
+    """Arguments that stay on the device between calls, such as [arg0]."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

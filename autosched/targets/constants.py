@@ -59,11 +59,13 @@ def is_rate(name: str) -> bool:
 
 class Constant(Section):
     value: Annotated[float, Field(ge=0, le=1e12)]
+    """The constant, in the unit that its name gives."""
     source: str = "given without a source"
+    """Where it comes from."""
     measured: bool = False
     """Whether a measurement on hardware backs it."""
     counted: bool = False
-    """Whether it was counted in compiler output. One that is neither is assumed."""
+    """Whether it was counted in compiler output. One neither counted nor measured is assumed."""
     up_to: Annotated[int, Field(ge=1)] | None = None
     """The widest operands that were measured, in bits."""
 
