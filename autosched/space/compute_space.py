@@ -136,7 +136,8 @@ class ComputeSpace:
         }
 
         def of_kernel(row: tuple[Option, ...]) -> Tree:
-            return self.kernel.tree(self._shape(leaf, rows[row]), self.is_counted)
+            is_counted = not self.kernel.is_slow_to_count or self.is_counted
+            return self.kernel.tree(self._shape(leaf, rows[row]), is_counted)
 
         return trie(names, list(rows), of_kernel)
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from xdsl.dialects import func
 
@@ -41,7 +42,7 @@ class KernelSpace:
         """Return the decisions. Unless it `is_counted`, the tree's size may be an estimate."""
         return DONE
 
-    @property
+    @cached_property
     def is_slow_to_count(self) -> bool:
         return False
 

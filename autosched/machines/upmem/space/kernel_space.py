@@ -1,7 +1,7 @@
 """The tiles and unroll factors that keep a kernel within its scratchpad, its stack and its code."""
 
 from collections.abc import Mapping
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from math import inf, prod
 from typing import NamedTuple
 
@@ -87,7 +87,7 @@ class StagingSpace(KernelSpace):
         is_quick = self._is_small(staging) or not is_counted
         return Choice("staging", [_style(staging)], expand, count=count if is_quick else None)
 
-    @property
+    @cached_property
     def is_slow_to_count(self) -> bool:
         """Where the code may not fit, each tile must be tried."""
         return not all(map(self._is_small, self.staged.stagings))
