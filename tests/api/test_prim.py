@@ -10,8 +10,8 @@ from autosched.config.workload import load_workload
 from autosched.cost.program_bound import device_bound, works_of
 from autosched.ir.dialect.compute import computes_in
 from autosched.space.program_space import ProgramSpace
+from tests.cost.test_estimate import price_of
 from tests.harness import assert_same, execute
-from tests.objectives.test_estimate import price_of
 from tests.space.test_space import scheduled
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "prim"

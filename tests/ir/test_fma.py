@@ -10,10 +10,10 @@ import pytest
 from autosched import Schedule
 from autosched.ir.fma import fma
 from autosched.schedule.schedule import apply_schedule
-from tests.exporter.exported import needs_compiler
-from tests.exporter.test_scalars import CHECKED, emulated
 from tests.harness import execute, offloaded
 from tests.ir.test_scalars import DTYPES, edge_values
+from tests.machines.upmem.export.exported import needs_compiler
+from tests.machines.upmem.export.test_scalars import CHECKED, emulated
 from tests.mlir_files import assert_gives
 from tests.mlir_tools import needs_mlir, run_with_mlir
 

@@ -15,8 +15,8 @@ from autosched.search.exact.program import optimum_of
 from autosched.search.model_based import ModelBasedSampler
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import points_of
+from tests.cost.test_estimate import SLOW_DEVICE
 from tests.harness import offloaded, seeds
-from tests.objectives.test_estimate import SLOW_DEVICE
 from tests.random_programs import random_program
 from tests.space.test_space import config_of
 

@@ -8,7 +8,8 @@ import pytest
 from autosched import Schedule, VerificationError
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import apply_schedule
-from tests.exporter.exported import (
+from tests.harness import assert_same, offloaded
+from tests.machines.upmem.export.exported import (
     OPTIMIZED,
     SANITIZED,
     emulate,
@@ -17,7 +18,6 @@ from tests.exporter.exported import (
     run,
     target_of,
 )
-from tests.harness import assert_same, offloaded
 
 pytestmark = needs_compiler
 

@@ -13,10 +13,10 @@ from click.testing import CliRunner
 import autosched
 from autosched.cli.commands import main
 from autosched.machines.upmem.export import emulation, folder, scalars
-from tests.exporter.exported import QUICK, emulate, needs_compiler
 from tests.harness import offloaded
+from tests.machines.upmem.export.exported import QUICK, emulate, needs_compiler
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[4]
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 21, "k": 13}, "dtype": "i8", "accumulate": "i32"}
 WEIGHTS = np.arange(1, 71, dtype=np.float32) / 4
 WEIGHTED = f"""

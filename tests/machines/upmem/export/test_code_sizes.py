@@ -5,11 +5,11 @@ import pytest
 from autosched.machines.upmem.export import stand_in
 from autosched.machines.upmem.layout.code import binary_size
 from autosched.machines.upmem.layout.routines import linked, linked_instructions
-from tests.exporter.exported import needs_clang, target_of
-from tests.exporter.test_scalars import ROOMY, applying
-from tests.exporter.test_stacks import written
 from tests.harness import lay_out, lowered, why_not_fit
 from tests.ir.test_scalars import ops_on
+from tests.machines.upmem.export.exported import needs_clang, target_of
+from tests.machines.upmem.export.test_scalars import ROOMY, applying
+from tests.machines.upmem.export.test_stacks import written
 
 IN_EVERY_BINARY = {"check_stack", "halt", "me", "mram_read", "mram_write", "memcpy", "__mulsi3"}
 

@@ -7,9 +7,9 @@ import scipy.special
 from autosched import Schedule
 from autosched.ir.dtypes import epsilon_of, is_float
 from autosched.schedule.schedule import apply_schedule
-from tests.exporter.exported import QUICK, emulate, exported, needs_compiler, target_of
 from tests.harness import SEEDS, execute, offloaded
 from tests.ir.test_scalars import DTYPES, EXACT_MATH, edge_values, ops_on
+from tests.machines.upmem.export.exported import QUICK, emulate, exported, needs_compiler, target_of
 
 pytestmark = needs_compiler
 

@@ -12,7 +12,9 @@ from autosched.ir.dialect.cnm import BYTEWISE, RESIDENT
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_argument
 from autosched.space.program_space import ProgramSpace
-from tests.exporter.exported import (
+from tests.handwritten import NUMPY, handwritten
+from tests.harness import assert_same, lowered, offloaded, seeds, why_not_fit
+from tests.machines.upmem.export.exported import (
     OPTIMIZED,
     QUICK,
     RACE_CHECKED,
@@ -21,8 +23,6 @@ from tests.exporter.exported import (
     needs_compiler,
     run,
 )
-from tests.handwritten import NUMPY, handwritten
-from tests.harness import assert_same, lowered, offloaded, seeds, why_not_fit
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.random_ragged import random_rows, random_search

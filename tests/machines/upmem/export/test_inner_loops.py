@@ -14,8 +14,15 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_rewrites import narrowing
 from autosched.space.program_space import ProgramSpace
-from tests.exporter.exported import QUICK, SANITIZED, exported, needs_compiler, run, target_of
 from tests.harness import assert_same, lowered, offloaded, seeds, why_not_fit
+from tests.machines.upmem.export.exported import (
+    QUICK,
+    SANITIZED,
+    exported,
+    needs_compiler,
+    run,
+    target_of,
+)
 from tests.schedule.test_narrowing import promised
 from tests.space.test_space import config_of, points, scheduled
 

@@ -7,7 +7,7 @@ import pytest
 
 import autosched
 from autosched.machines.upmem.export import emulation
-from tests.exporter.exported import QUICK, needs_compiler
+from tests.machines.upmem.export.exported import QUICK, needs_compiler
 
 pytestmark = needs_compiler
 

@@ -18,9 +18,16 @@ from autosched.machines.upmem.export import chips, emulation, frames, stand_in
 from autosched.machines.upmem.export.folder import files_of
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
-from tests.exporter.exported import QUICK, emulate, exported, needs_clang, needs_compiler, target_of
-from tests.exporter.test_scalars import applying
 from tests.harness import lay_out, lowered, offloaded, seeds, why_not_fit
+from tests.machines.upmem.export.exported import (
+    QUICK,
+    emulate,
+    exported,
+    needs_clang,
+    needs_compiler,
+    target_of,
+)
+from tests.machines.upmem.export.test_scalars import applying
 from tests.random_graphs import random_graph
 from tests.space.test_space import config_of, points, scheduled
 
