@@ -9,7 +9,6 @@ from autosched.errors import InputError
 from autosched.frontends.load import Request, read_programs
 from autosched.lowering.lower import lower
 from autosched.machines.family import Machine
-from autosched.machines.placeable import why_not_placeable
 from autosched.machines.registry import machine_of
 from autosched.passes.offload import offload
 from autosched.schedule.schedule import apply_schedule, schedule_of
@@ -81,6 +80,6 @@ def _events_of_program(row: SheetRow, folder: Path, machine: Machine) -> list[Ev
     except InputError as error:
         raise row.error("program", str(error)) from None
     # It ran on the hardware, so our estimates of its stack and its code do not stand in its way.
-    if problem := why_not_placeable(function, machine.target):
+    if problem := machine.why_not_placeable(function):
         raise row.error("program", f"{path} would not run on the target: {problem}")
     return machine.lay_out(function).call

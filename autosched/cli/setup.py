@@ -75,5 +75,5 @@ def list_presets() -> None:
 
 
 def _heading(path: Path) -> str:
-    """Return the comment that a built-in file begins with."""
-    return path.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ")
+    """Return the comment that a built-in file begins with, if any."""
+    return path.read_text(encoding="utf-8").splitlines()[0].partition("# ")[2]

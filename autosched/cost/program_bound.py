@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -35,11 +36,14 @@ class Work(NamedTuple):
     on_host_s: float
     """Its time on the host, if nothing is fused with it."""
     host_arithmetic_s: float
+    can_offload: bool = True
 
     def scaled(self, share: float) -> "Work":
         read, written = ([size * share for size in sizes] for sizes in (self.read, self.written))
         times = self.on_host_s * share, self.host_arithmetic_s * share
-        return Work(self.operations * share, self.unit_s * share, read, written, *times)
+        return Work(
+            self.operations * share, self.unit_s * share, read, written, *times, self.can_offload
+        )
 
 
 def works_of(
@@ -75,7 +79,8 @@ def _works_in(function: func.FuncOp, machine: Machine) -> Iterator[tuple[str, Wo
     host = HostSide(function)
     for name, compute in computes_in(function).items():
         plan = HostPlan.of(name, compute, summary_of(compute, host, machine), machine.target)
-        yield name, _work_of(plan, _packable(compute), machine)
+        work = _work_of(plan, _packable(compute), machine)
+        yield name, work._replace(can_offload=not machine.why_not_offload(compute))
 
 
 def _packable(compute: ComputeOp) -> set[int]:
@@ -113,6 +118,7 @@ def _least_of(variants: Sequence[Work | None]) -> Work:
     found = [work for work in variants if work]
     return found[0]._replace(
         unit_s=min(work.unit_s for work in found),
+        can_offload=any(work.can_offload for work in found),
         read=min((work.read for work in found), key=sum),
         on_host_s=min(work.on_host_s for work in found),
         host_arithmetic_s=min(work.host_arithmetic_s for work in found),
@@ -121,20 +127,22 @@ def _least_of(variants: Sequence[Work | None]) -> Work:
 
 def bound(works: Sequence[Work], machine: Machine) -> float:
     """Return a time that no schedule can beat, whichever computes it leaves on the host."""
+    on_device, units = device_bound(works, machine), machine.target.usable_units
+    on_device = inf if on_device is None else on_device
     if len(works) == 1:
-        return min(device_bound(works, machine), works[0].on_host_s)
-    each = (
-        min(work.unit_s / machine.target.usable_units, work.host_arithmetic_s) for work in works
-    )
-    return min(device_bound(works, machine), sum(each) + machine.values["host_start_us"] * 1e-6)
+        return min(on_device, works[0].on_host_s)
+    each = (min(x.unit_s / units if x.can_offload else inf, x.host_arithmetic_s) for x in works)
+    return min(on_device, sum(each) + machine.values["host_start_us"] * 1e-6)
 
 
-def device_bound(works: Sequence[Work], machine: Machine) -> float:
-    """Return a time that no schedule with all of these computes on the device can beat.
+def device_bound(works: Sequence[Work], machine: Machine) -> float | None:
+    """Return a time that no schedule with all of these computes on the device can beat, if any.
 
     More groups work faster and take longer to start, so each count is tried. A lone compute moves
     its operands over those same groups. Of several, only one gather is certain.
     """
+    if not all(work.can_offload for work in works):
+        return None
     target = machine.target
     groups = np.arange(1, _most_groups(target) + 1)
     units = np.minimum(groups * target.counts[target.memory_level], target.usable_units)

@@ -3,10 +3,12 @@
 import logging
 import os
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
+from textwrap import shorten
 from time import perf_counter
 
 from xdsl.dialects import func
@@ -169,6 +171,12 @@ class Preparation:
     def warnings(self) -> Iterator[str]:
         config = self.config
         yield from self.workload.warnings
+        refused = defaultdict[str, list[str]](list)
+        for name, compute in computes_in(self.partition.function).items():
+            if reason := config.machine.why_not_offload(compute):
+                refused[reason].append(name)
+        for reason, names in refused.items():
+            yield f"{reason}, so the host keeps {shorten(', '.join(names), 80, placeholder=' …')}"
         if not (config.search.trials or self.inputs.compared):
             yield "with no trials and nothing under compare, no schedule is measured"
         needed = 2 * len(self.partition.tasks)

@@ -48,6 +48,11 @@ def summarize(
         objective=objective.name,
         space_size=partition.space_size if partition.tasks else 0,
         space_is_counted=partition.is_counted,
+        bound_s=None,
+        device_bound_s=None,
+        why=None,
+        layers=[],
+        not_resident={},
         trials=count_trials(trials),
         best=winner and _row(winner),
         baseline=outcome.baseline and rival(outcome.baseline),
@@ -88,7 +93,7 @@ def certify(
     """
 
     def is_optimal(name: str, seconds: float | None) -> bool:
-        lower_bound = optima[name].floor if name in optima else 0
+        lower_bound = optima[name].lower_bound if name in optima else 0
         return seconds is not None and seconds <= lower_bound * (1 + 1e-6)
 
     for row in summary.tasks:
@@ -96,7 +101,9 @@ def certify(
     seconds = getattr(summary.best, objective.measures[0], None) if objective.is_exact else None
     is_listed = is_exhausted and not (summary.tasks or summary.trials["failed"])
     summary.optimal = is_optimal(WHOLE, seconds) or (is_listed and seconds is not None)
-    summary.floor_s = min(optima[WHOLE].floor, seconds) if seconds and WHOLE in optima else None
+    summary.floor_s = (
+        min(optima[WHOLE].lower_bound, seconds) if seconds and WHOLE in optima else None
+    )
 
 
 def _row(measured: MeasuredSchedule) -> ScheduleRow:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,8 +10,6 @@ from autosched.files import write_output
 
 MANIFEST = ".autosched-export"
 """It lists what the last export wrote, with a digest of each file."""
-
-_OWN_FILE = re.compile(r"(\w+/)?\w[\w.]*")
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -48,8 +45,12 @@ def _unchanged_files(folder: Path) -> dict[str, str]:
     return {
         name: digest
         for digest, _, name in entries
-        if _OWN_FILE.fullmatch(name) and _holds(folder / name, digest)
+        if _stays_inside(Path(name)) and _holds(folder / name, digest)
     }
+
+
+def _stays_inside(name: Path) -> bool:
+    return not name.anchor and ".." not in name.parts
 
 
 def _holds(path: Path, digest: str) -> bool:

@@ -10,9 +10,11 @@ from typing import ClassVar, NamedTuple
 from xdsl.dialects import func
 
 from autosched.errors import InputError
+from autosched.ir.analysis.walking import Kinds
+from autosched.ir.dialect.cnm import LaunchOp
 from autosched.ir.dtypes import Array
 from autosched.machines.layout import DeviceLayout
-from autosched.machines.placeable import why_not_placeable
+from autosched.machines.placeable import why_misplaced
 from autosched.sheets import SheetRow
 from autosched.space.kernel_space import KernelPlanner
 from autosched.space.plan import Plan
@@ -24,6 +26,8 @@ from autosched.targets.target import Target
 
 Emulator = Callable[[Sequence[Sequence[Array]]], list[dict[str, Array]]]
 """It runs an exported program: one set-up, and a call for each list of arguments."""
+
+_LAUNCHES = Kinds(LaunchOp)
 
 
 class KernelSplit(NamedTuple):
@@ -60,9 +64,14 @@ class Machine(KernelPlanner, ABC):
     def lay_out(self, lowered: func.FuncOp) -> DeviceLayout:
         """Lay out a lowered function that `why_not_placeable` accepts."""
 
+    def why_not_placeable(self, lowered: func.FuncOp) -> str | None:
+        """Return why a lowered function has no layout at all, whatever its sizes, or None."""
+        refusals = map(self.why_not_offload, _LAUNCHES.within(lowered))
+        return next(filter(None, refusals), None) or why_misplaced(lowered, self.target)
+
     def fit(self, lowered: func.FuncOp) -> DeviceLayout | str:
         """Return the layout of a lowered function, or else the first limit that it breaks."""
-        if reason := why_not_placeable(lowered, self.target):
+        if reason := self.why_not_placeable(lowered):
             return reason
         layout = self.lay_out(lowered)
         return next(layout.overflows(), layout)

@@ -15,7 +15,7 @@ from autosched.targets.target import Target
 
 
 @read_only()
-def why_not_placeable(function: func.FuncOp, target: Target) -> str | None:
+def why_misplaced(function: func.FuncOp, target: Target) -> str | None:
     """Return the first reason why it has none, or None."""
     return next(_misplacements(function, target), None)
 

@@ -151,7 +151,8 @@ class ComputeSpace:
             launches = Launches(bool(point["share"]), bool(point["combine"]), host)
             placement = self.placements.placement(factors)
             placing = self.point_of(self.placed(placement, launches))
-            own = {name: option for name, option in point.items() if name not in placing}
+            later = nearest(self._later_decisions(self.launches.key_of(placement)), point)
+            own = {name: option for name, option in later.items() if name not in placing}
             self._plans[key] = self.plan_of(placement, launches, own)
         return self._plans[key]
 

@@ -78,7 +78,7 @@ def fused_groups(
             Fuse(names[-1], tuple(at)).rewrite(computes[name])
             steps = steps.select(name).fuse(names[-1], at)
             names.append(name)
-        if len(names) > 1:
+        if len(names) > 1 and not machine.why_not_offload(computes[names[-1]]):
             fused = HostSide(function, roots)
             # The host's work is that of the members, less the fills that moved into the kernel.
             work = fused.total_work.plus(host.total_work, -1)

@@ -1,16 +1,17 @@
 """What a space asks of a family: which computes it takes, and the decisions below a placement."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from xdsl.dialects import func
 
-from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.kernel import Kernel
 from autosched.schedule.schedule import Schedule
 from autosched.space.batch import PlanBatch
 from autosched.space.budget import Budget
+from autosched.space.placements import Placement
 from autosched.space.plan import KernelShape, Plan
 from autosched.space.settings import Space
 from autosched.space.summary import KernelSummary
@@ -23,7 +24,7 @@ from autosched.targets.target import Target
 
 @dataclass(eq=False)
 class KernelSpace:
-    """The decisions of one compute's kernel. This base has none, and every kernel fits."""
+    """The decisions of one compute's kernel. This base has none, and stages nothing."""
 
     summary: KernelSummary
     target: Target
@@ -32,11 +33,11 @@ class KernelSpace:
 
     def fits(self, shape: KernelShape) -> bool:
         """Whether `tree` has a point. It is asked far more often."""
-        return True
+        return self.target.scratchpad_level is None
 
     def why_not(self) -> str:
         """Say which limit leaves no kernel."""
-        return f"no kernel of it fits a {self.target.unit_name}"
+        return f"{self.target.family} stages no data, so its targets may have no scratchpad"
 
     def tree(self, shape: KernelShape, is_counted: bool) -> Tree:
         """Return the decisions. Unless it `is_counted`, the tree's size may be an estimate."""
@@ -73,6 +74,13 @@ class KernelSpace:
         """
         return ((0, point) for point in points_of(self.tree(plan.shape, False)))
 
+    def context(self, placement: Placement) -> Hashable:
+        """Return what a kernel's time depends on, of the levels above a unit.
+
+        The exact search finds the best decisions once for all placements that agree in this.
+        """
+        return placement.factors
+
     @property
     def parts(self) -> int:
         """What pricing a kernel takes is about in proportion to this."""
@@ -84,8 +92,12 @@ class KernelPlanner(ABC):
 
     target: Target
 
-    def why_not_offload(self, compute: ComputeOp) -> str | None:
-        """Return why the device cannot run a compute, which then stays on the host."""
+    def why_not_offload(self, kernel: Kernel) -> str | None:
+        """Return why the device cannot run a kernel.
+
+        A compute that is refused stays on the host, and a fused one is not offered. Each launch of
+        lowered IR is asked about too, since a user may have scheduled it.
+        """
         return None
 
     def select_instructions(self, function: func.FuncOp) -> Schedule:
@@ -93,8 +105,12 @@ class KernelPlanner(ABC):
         return Schedule()
 
     def summary_of(self, reader: SummaryReader) -> KernelSummary:
-        """Read a compute once. Its IR may change afterwards."""
-        return reader.summary()
+        """Read a compute once. Its IR may change afterwards.
+
+        A family whose leaves `may_combine` their partial results must also complete and count
+        each plan's `combining`.
+        """
+        return reader.summary(may_combine=False)
 
     @abstractmethod
     def kernel_space(self, summary: KernelSummary, space: Space, budget: Budget) -> KernelSpace: ...

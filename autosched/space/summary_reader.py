@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -52,12 +53,12 @@ class SummaryReader:
                 self.buffers[local] = Buffer(name_of(local), dtype_of(local.type).itemsize, spans)
         self.added = list(self._added_buffers())
 
-    def summary(self) -> KernelSummary:
+    def summary(self, may_combine: bool) -> KernelSummary:
         axes, compute = self.axes, self.compute
         dims, outer = len(compute.dims), len(compute.dims) + len(axes.band)
         models = [ClassModel(found.name, found.extent, found.kind) for found in axes.classes]
         models[:dims] = map(self._dimension, compute.dims, models)
-        models[dims:outer] = map(self._outer_loop, axes.band, models[dims:])
+        models[dims:outer] = map(partial(self._outer_loop, may_combine), axes.band, models[dims:])
         buffers, work = (*self.buffers.values(), *self.added), self.host.work.get(compute, NO_WORK)
         return KernelSummary(tuple(models), dims, outer, buffers, work, self.host.repeats(compute))
 
@@ -72,7 +73,7 @@ class SummaryReader:
             can_loop_in_kernel=linear and not legality.why_not_peel_right(self.compute, dim),
         )
 
-    def _outer_loop(self, loop: Loop, model: ClassModel) -> ClassModel:
+    def _outer_loop(self, may_combine: bool, loop: Loop, model: ClassModel) -> ClassModel:
         compute, reduced = self.compute, self.reduced[loop]
         movable = all(operand.window.offset.bounded for operand in self.axes.operands.values())
         # Inside a host loop the partial results would visit the host all the same.
@@ -84,7 +85,9 @@ class SummaryReader:
             can_spread=movable and not legality.why_not_split(compute, loop),
             can_pad=movable and model.extent > 1 and not legality.why_not_pad(compute, loop),
             can_loop_on_host=movable and not legality.why_not_peel_reduction(compute, loop),
-            can_combine=single and not legality.why_not_split(compute, loop, combine=True),
+            can_combine=may_combine
+            and single
+            and not legality.why_not_split(compute, loop, combine=True),
             reorders_floats=any(
                 is_float(dtype_of(buffer.type)) and not combiner.idempotent
                 for buffer, combiner in reduced.items()

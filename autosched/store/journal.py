@@ -246,7 +246,9 @@ class Journal:
         if optima != self.optima:
             self.optima = optima
             with self._appending():
-                self.study.set_user_attr("optima", _OPTIMA.dump_python(optima, mode="json"))
+                self.study.set_user_attr(
+                    "optima", _OPTIMA.dump_python(optima, mode="json", by_alias=True)
+                )
 
     def note(self, key: str, value: str) -> list[str]:
         """Record with the next trial what times are now taken with. Return what else was used."""

@@ -19,6 +19,7 @@ _KERNEL = {
     "waiting": "waiting",
     "launches": "launches",
 }
+_ABLATED = {x: f"choice of {x}" for x in ("host or device", "recomputing", "narrowing")}
 
 
 def space_in_words(summary: Summary) -> str:
@@ -60,7 +61,7 @@ def reasons(summary: Summary) -> Iterator[str]:
         moved = f"{format_bytes(dma['per_s'])}/s by DMA{_of_peak(dma)}"
         yield f"A call does {operations}{f', and {moved}' if dma['count'] else ''}."
     if why and why["set_back"]:
-        (choice, seconds), *others = why["set_back"].items()
+        (choice, seconds), *others = ((_ABLATED.get(k, k), x) for k, x in why["set_back"].items())
         more = "".join(
             f"; with the baseline's {name}, {format_time(time)}" for name, time in others
         )

@@ -95,9 +95,9 @@ class SummaryDict(TypedDict):
     space_is_counted: bool
     optimal: bool
     floor_s: float | None
-    bound_s: NotRequired[float | None]
-    device_bound_s: NotRequired[float | None]
-    why: NotRequired[Why | None]
+    bound_s: float | None
+    device_bound_s: float | None
+    why: Why | None
     trials: dict[str, int]
     best: ScheduleRowDict | None
     baseline: ScheduleRowDict | None
@@ -112,8 +112,8 @@ class SummaryDict(TypedDict):
     rank_correlation: float | None
     pareto: NotRequired[list[ParetoPoint]]
     tasks: list[TaskRowDict]
-    layers: NotRequired[list[LayerRow]]
-    not_resident: NotRequired[dict[str, str]]
+    layers: list[LayerRow]
+    not_resident: dict[str, str]
     constants: dict[str, list[str]]
     notes: dict[str, Any]
     machine: str | None

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
 
 Parameters = dict[str, int | str | bool]
 ObjectiveName = Literal["wall", "device", "both", "command"]
@@ -96,7 +98,7 @@ class Optimum:
     """The best few, fastest first."""
     on_device: Parameters
     """The best with every compute on the device that can be."""
-    floor: float
+    lower_bound: Annotated[float, Field(alias="floor")]
     """No point has a lower estimate."""
     is_proved: bool
     """Whether the first point reaches that lower bound."""

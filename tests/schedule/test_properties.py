@@ -9,16 +9,16 @@ from autosched.lowering.to_loops import lower_to_loops
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import Schedule, apply_schedule
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, reparsed
+from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, reparsed, seeds
 from tests.mlir_tools import needs_mlir, run_with_mlir
 from tests.random_programs import random_program, random_walk
 
 
 def cases(start, count):
     """Random programs, and a quarter as many walks from the hand-written ones."""
-    seeds = range(start, start + count)
-    return [(None, seed) for seed in seeds] + list(
-        zip(cycle(NUMPY), seeds[: max(count // 4, len(NUMPY))])
+    drawn = range(start, start + count)
+    return [(None, seed) for seed in drawn] + list(
+        zip(cycle(NUMPY), drawn[: max(count // 4, len(NUMPY))])
     )
 
 
@@ -42,7 +42,7 @@ def test_each_step_verifies_reparses_and_computes_the_result(name, seed):
 
 
 @needs_mlir
-@pytest.mark.parametrize(("name", "seed"), cases(100_000, SEEDS // 3))
+@pytest.mark.parametrize(("name", "seed"), cases(100_000, len(seeds(1 / 3))))
 def test_mlir_agrees_with_the_backend(name, seed):
     program = handwritten(name) if name else random_program(seed)
     start = offloaded(program.text)

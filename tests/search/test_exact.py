@@ -60,7 +60,9 @@ def test_on_random_ops_it_reaches_the_least_of_all_points(seed):
     space, estimate, optimum = search(function, config)
     assert optimum.is_proved
     least = min(map(estimate, points_of(space.tree)))
-    assert [estimate(optimum.points[0]), optimum.floor] == pytest.approx([least] * 2, rel=1e-8)
+    assert [estimate(optimum.points[0]), optimum.lower_bound] == pytest.approx(
+        [least] * 2, rel=1e-8
+    )
 
 
 @pytest.mark.parametrize("seed", seeds(1 / 4))
@@ -71,7 +73,7 @@ def test_in_a_large_space_no_sampled_point_is_faster(seed):
     space, estimate, optimum = search(function, config)
     sampler = ModelBasedSampler(space.tree, lambda x: Estimate((estimate(x),), {}), seed, noise=0)
     assert optimum.is_proved
-    assert optimum.floor <= estimate(sampler.choose()) * (1 + 1e-8)
+    assert optimum.lower_bound <= estimate(sampler.choose()) * (1 + 1e-8)
 
 
 def relu_of_product():
@@ -112,7 +114,7 @@ def test_with_too_little_effort_it_gives_the_gap():
     config = config_of("ik,kj->ij", {"i": 1000, "j": 3000, "k": 768}, "upmem-server", dtype="f32")
     _, estimate, optimum = search(load_workload(config).function, config, seconds=0)
     assert not optimum.is_proved
-    assert optimum.floor < best_time(config) <= estimate(optimum.points[0])
+    assert optimum.lower_bound < best_time(config) <= estimate(optimum.points[0])
 
 
 @pytest.mark.parametrize("seed", seeds(1 / 6))

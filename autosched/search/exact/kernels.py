@@ -30,7 +30,7 @@ class Kernels:
         self._seconds = _PART_SECONDS * space.kernel.parts
 
     def _key(self, placement: Placement) -> Hashable:
-        """Of the levels above a unit, a kernel sees only which classes they split or pad."""
+        """Of the levels above a unit, the buffers see only which classes they split or pad."""
         pairs = zip(placement.spread, placement.tile, self._space.summary.classes, strict=False)
         marks = tuple((n > 1, n * size > model.extent) for n, size, model in pairs)
         return placement.tile, placement.factors[self._space.target.memory_level + 1 :], marks
@@ -54,7 +54,8 @@ class Kernels:
         """
         if room <= 0:
             return None, inf
-        if (key := (self._key(placement), launches)) not in self._kernels:
+        key = self._key(placement), self._space.kernel.context(placement), launches
+        if key not in self._kernels:
             effort.spend(self._seconds)
             self._kernels[key] = _KernelSearch(self._space, self._bound, placement, launches)
         kernel = self._kernels[key]

@@ -25,6 +25,7 @@ from autosched.machines.upmem.space.unrolling import Unroller
 from autosched.schedule.schedule import Schedule
 from autosched.space.budget import Budget
 from autosched.space.kernel_space import KernelSpace
+from autosched.space.placements import Placement
 from autosched.space.plan import KernelShape, Plan, Sharing
 from autosched.space.settings import Space
 from autosched.space.tree import DONE, EMPTY, Choice, Option, Tree, choice, trie
@@ -128,6 +129,9 @@ class StagingSpace(KernelSpace):
 
     def choice_of(self, decision: str) -> str:
         return "tile order" if decision == "innermost" else "tiles"
+
+    def context(self, placement: Placement) -> None:
+        """DPUs share nothing while they run."""
 
     @property
     def parts(self) -> int:

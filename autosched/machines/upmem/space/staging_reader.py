@@ -43,7 +43,7 @@ def staged_summary(reader: SummaryReader) -> StagedSummary:
     reduced = (value for value, buffer in reader.buffers.items() if buffer.reduction)
     step = next((reader.accumulation(value).steps[0] for value in reduced), None)
     return StagedSummary(
-        **vars(reader.summary()),
+        **vars(reader.summary(may_combine=True)),
         stagings=staging.stagings(),
         body=staging.unstaged_body(),
         values=live_values(reader.compute) + 4 * added + pointers // 2 + 2,

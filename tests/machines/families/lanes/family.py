@@ -17,7 +17,8 @@ MOST_LANES = 8
 
 
 def launch(times, spread, iterations, lanes):
-    return Launch(times, spread, {"step_ns": iterations / lanes, "lane_ns": lanes})
+    """One bus sets up the lanes of all channels, so that takes longer with more of them."""
+    return Launch(times, spread, {"step_ns": iterations / lanes, "lane_ns": lanes * spread.groups})
 
 
 class LaneSpace(KernelSpace):
@@ -47,10 +48,10 @@ class Lanes(Machine):
         "link_gbps": ConstantRule(1, is_required=True),
     }
 
-    def why_not_offload(self, compute):
-        if any(is_float(dtype_of(operand.type)) for operand in compute.kernel.args):
+    def why_not_offload(self, kernel):
+        if any(is_float(dtype_of(operand.type)) for operand in kernel.body.block.args):
             return "a bank has no floats"
-        if loops_in(compute) != perfect_nest(compute.kernel):
+        if loops_in(kernel) != perfect_nest(kernel.body.block):
             return "a bank runs one perfect nest"
         return None
 
