@@ -30,7 +30,8 @@ def events_of(plans: Sequence[AnyPlan], machine: Machine, has_others: bool = Fal
         forwarding.add([*map(Movement, own), *after], plan)
         launches += own
         launched += filter(None, (plan, plan.combining))
-    if len(launches) + has_others < 2 or not launches:
+    is_only_launch = len(launches) == 1 and not has_others
+    if not launches or is_only_launch:
         return forwarding.remaining()
     dispatch, events = iter(machine.dispatch(launched, launches)), list[Event]()
     for event in forwarding.remaining():

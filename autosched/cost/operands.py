@@ -187,18 +187,18 @@ class OperandCounts:
             copies = copies // self._group
         moving = [n for n, stride in self.geometry.class_strides.items() if anywhere(stride != 0)]
         parts = [prod(row[n] for n in moving) for row in factors[: owner + 1]]
-        slot = self._leaf_part(factors[owner + 1 :])
-        is_padded = slot.bytes > slot.elements * itemsize
-        run = where(is_padded, smaller(slot.run, slot.row), slot.run)
-        packing = Packing(slot.is_direct & negated(is_padded), prod(parts) == 1, run)
+        leaf = self._leaf_part(factors[owner + 1 :])
+        has_padded_rows = leaf.bytes > leaf.elements * itemsize
+        run = where(has_padded_rows, smaller(leaf.run, leaf.row), leaf.run)
+        packing = Packing(leaf.is_direct & negated(has_padded_rows), prod(parts) == 1, run)
         return HostTransfer(
             self.times * happens,
-            size := slot.bytes * copies,
+            size := leaf.bytes * copies,
             plan.spread,
             is_gather,
             is_broadcast=not is_gather and (plan.spread.units > 1) & (parts[-1] == 1),
-            packing=packing.work(slot.elements * copies, size, plan.spread),
-            run_bytes=slot.run * itemsize,
+            packing=packing.work(leaf.elements * copies, size, plan.spread),
+            run_bytes=leaf.run * itemsize,
         )
 
     def _leaf_part(self, factors: Sequence[Sequence[Batched]]) -> LeafPart:

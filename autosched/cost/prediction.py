@@ -17,21 +17,23 @@ _RELEVANT = 0.05
 
 def predict(layout: DeviceLayout, machine: Machine) -> tuple[float, dict[str, Any]]:
     """Return the time of a call, and its parts as `result.json` gives them."""
-    cost, assumed = machine.total(layout.call), _assumed_constants(layout.call, machine)
+    cost = machine.total(layout.call)
+    assumed = _assumed_constants(layout.call, cost.seconds, machine)
     if layout.has_guessed_trips:
         assumed.append("the trips of a data-dependent loop")
     details = {"setup_s": machine.total(layout.setup).seconds or None, "extrapolated": assumed}
     return cost.seconds, cost._asdict() | details
 
 
-def _assumed_constants(events: Sequence[Event], machine: Machine) -> list[str]:
+def _assumed_constants(events: Sequence[Event], seconds: float, machine: Machine) -> list[str]:
     """Name the constants that nothing backs, if the time rests on them together."""
     given, launches = machine.target.costs or {}, [x for x in events if isinstance(x, Launch)]
     bits = max((launch.operand_bits for launch in launches), default=0)
-    constants = {name: Constant(value=value) for name, value in HOST.items()} | given
-    if not any(isinstance(x, HostEvent) and isinstance(x.work, HostCompute) for x in events):
+    if any(isinstance(x, HostEvent) and isinstance(x.work, HostCompute) for x in events):
+        constants = {name: Constant(value=value) for name, value in HOST.items()} | given
+    else:
         constants = {name: constant for name, constant in given.items() if name not in HOST}
-    seconds, shares = machine.total(events).seconds, dict[str, float]()
+    shares: dict[str, float] = {}
     for name, constant in constants.items():
         if not (constant.measured or constant.counted) or bits > (constant.up_to or inf):
             worse = {name: constant.value / 2 if is_rate(name) else constant.value * 2}

@@ -134,10 +134,10 @@ class ProgramSpace:
             self.tree = choice("all_on_host", {False: self.tree, True: grouping.tree})
 
     def _grouping(self, steps: Schedule, function: func.FuncOp) -> Grouping:
-        if "narrow" in self.space.allow and len(
-            more := self._machine.select_instructions(function)
-        ):
-            steps, function = steps + more, apply_schedule(function, more)
+        if "narrow" in self.space.allow:
+            narrowing = self._machine.select_instructions(function)
+            if len(narrowing):
+                steps, function = steps + narrowing, apply_schedule(function, narrowing)
         # Chunking may have merged into one compute what is several in this variant.
         has_several = self.has_several or len(computes_in(function)) > 1
         return Grouping(
