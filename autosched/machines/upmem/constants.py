@@ -7,7 +7,7 @@ from autosched.targets.constants import SHARED_CONSTANTS, ConstantRule
 
 _FREE, _ONE, _UNLIMITED = ConstantRule(0), ConstantRule(1), ConstantRule(inf)
 _REQUIRED_RATE = ConstantRule(inf, is_required=True)
-_IN_LOOP_CYCLES = ConstantRule(0, is_implied=True)
+_IMPLIED = ConstantRule(0, is_implied=True)
 _FLOAT_OPS = ("add", "multiply", "divide", "math")
 _OF_TRANSFERS = {
     "us": _FREE,
@@ -26,8 +26,8 @@ CONSTANTS: Mapping[str, ConstantRule] = {
     "launch_group_us": _FREE,
     "reload_us": _FREE,
     "loop_cycles": _ONE,
-    "pointer_cycles": _IN_LOOP_CYCLES,
-    "outer_loop_cycles": _IN_LOOP_CYCLES,
+    "pointer_cycles": _IMPLIED,
+    "outer_loop_cycles": _IMPLIED,
     "access_cycles": _ONE,
     "integer_cycles": ConstantRule(1, is_fitted="never"),
     "multiply_cycles": _ONE,
@@ -36,7 +36,9 @@ CONSTANTS: Mapping[str, ConstantRule] = {
     "multiply_i16_cycles": _ONE,
     "multiply_i64_cycles": _FREE,
     "divide_cycles": _ONE,
+    "divide_bit_cycles": _IMPLIED,
     "divide_i64_cycles": _ONE,
+    "divide_i64_bit_cycles": _IMPLIED,
     **{f"{dtype}_{op}_cycles": _ONE for dtype in ("f32", "f64") for op in _FLOAT_OPS},
     "half_conversion_cycles": _FREE,
     "barrier_cycles": _FREE,

@@ -47,7 +47,9 @@ def instructions_of(op: Operation) -> Mapping[str, float]:
     if isinstance(op, arith.MuliOp):
         return _multiply(op, is_wide)
     if any(word in op.name for word in (*_DIVISIONS, "ipowi")) and not by_shift:
-        return {"divide_i64_cycles" if is_wide else "divide_cycles": 1}
+        divide = "divide_i64" if is_wide else "divide"
+        steps = {} if op.name == "math.ipowi" else {f"{divide}_bit_cycles": 4 / 3}
+        return {f"{divide}_cycles": 1, **steps}
     return {"integer_cycles": 1 + is_wide}
 
 

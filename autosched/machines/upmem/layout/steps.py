@@ -1,0 +1,57 @@
+"""The steps that the SDK's multiply and divide routines take on given operands."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.ir import Operation
+
+from autosched.ir.dtypes import Array
+from autosched.machines.upmem.layout.instructions import instructions_of
+
+_UNSIGNED = arith.DivUIOp | arith.RemUIOp | arith.CeilDivUIOp
+
+
+class Steps(NamedTuple):
+    """The part of an op's price that its operands decide."""
+
+    constant: str
+    """The cost constant that each step pays."""
+    count: Callable[[Array, Array], Array]
+    """Gives the steps of each element, from the op's two operands. They may broadcast."""
+
+
+def steps_of(op: Operation) -> Steps | None:
+    """Return how to count the steps of an op, or None if data does not decide them."""
+    costs = instructions_of(op)
+    if "multiply_bit_cycles" in costs:
+        return Steps("multiply_bit_cycles", _multiply_steps)
+    for constant in ("divide_bit_cycles", "divide_i64_bit_cycles"):
+        if constant in costs:
+            return Steps(constant, partial(_divide_steps, not isinstance(op, _UNSIGNED)))
+    return None
+
+
+def _multiply_steps(left: Array, right: Array) -> Array:
+    """A multiply takes a step for each bit of the smaller operand read as unsigned, or one."""
+    smaller = np.minimum(*(np.asarray(x).astype(np.uint32, copy=False) for x in (left, right)))
+    return _bit_length(smaller | np.uint32(1))
+
+
+def _divide_steps(is_signed: bool, dividend: Array, divisor: Array) -> Array:
+    """A division takes a step for each place at which the divisor's top bit meets the dividend."""
+    above, below = (_bit_length(_magnitude(x, is_signed)) for x in (dividend, divisor))
+    return np.where(below == 0, 0, np.maximum(above - below + 1, 0))
+
+
+def _magnitude(values: Array, is_signed: bool) -> Array:
+    values = np.asarray(values)
+    return np.asarray(np.abs(values) if is_signed else values).view(f"u{values.itemsize}")
+
+
+def _bit_length(values: Array) -> Array:
+    if values.dtype.itemsize == 8:  # Without its second bit, a value cannot round up to 2^n.
+        values = values & ~(values >> np.uint64(1))
+    return np.frexp(values.astype(np.float64))[1]
