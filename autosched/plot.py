@@ -12,6 +12,7 @@ from typing import Any
 from autosched.errors import InputError, suggest
 from autosched.plots import gallery, sweeps, times, trials
 from autosched.plots import roofline as roofs
+from autosched.plots import timeline as timelines
 from autosched.plots.operands import winner_function
 from autosched.plots.style import Axes, Picture
 from autosched.store.manifest import as_text
@@ -30,6 +31,7 @@ __all__ = [
     "speedups",
     "spread",
     "tasks",
+    "timeline",
 ]
 
 _Folder = str | Path
@@ -64,13 +66,19 @@ def front(folder: _Folder, ax: Axes | None = None) -> Axes:
 
 
 def breakdown(folder: _Folder, ax: Axes | None = None) -> Axes:
-    """Draw the modelled scatter, kernel, gather and host time of the best and its rivals."""
-    picture = times.breakdown(read_run(Path(folder)).summary.rows)
-    return _drawn(picture, ax, folder, "a device time")
+    """Draw the scatter, kernel, gather and host time of the best and its rivals."""
+    summary = read_run(Path(folder)).summary
+    return _drawn(times.breakdown(summary.rows, [summary.objective]), ax, folder, "a device time")
+
+
+def timeline(folder: _Folder, ax: Axes | None = None) -> Axes:
+    """Draw one call of the best along the device's clock, with a row for each unit."""
+    picture = timelines.timeline(read_run(Path(folder)))
+    return _drawn(picture, ax, folder, "a finished run with a timeline.json")
 
 
 def roofline(folder: _Folder, ax: Axes | None = None) -> Axes:
-    """Draw the best's modelled operations a second under the machine's peaks."""
+    """Draw the best's operations a second under the machine's peaks."""
     picture = roofs.roofline(read_run(Path(folder)).summary)
     return _drawn(picture, ax, folder, "a winner with a device time, and a target with DMA")
 

@@ -13,8 +13,8 @@ from autosched.computer import one_blas_thread
 from autosched.config.config import load_config
 from autosched.driver.preparation import Preparation
 from autosched.lowering.lower import lower
+from autosched.objectives.checked import CheckedProgram
 from autosched.objectives.timing import stable_time
-from autosched.objectives.wall import CheckedProgram
 from autosched.runner.pool import WHOLE
 from autosched.schedule.schedule import apply_schedule
 from autosched.store.trial import Parameters

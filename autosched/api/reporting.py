@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 FORMATS = ("png", "svg", "pdf")
 _OWN_PICTURE = re.compile(
-    r"schedule(-\d)?|breakdown|tasks|convergence(-device)?|spread|choices|front"
+    r"schedule(-\d)?|timeline|breakdown|tasks|convergence(-device)?|spread|choices|front"
     r"|(scaling|heat)(-(workload|target|space|objective|verify|search|compare)(\.[\w.]+)?){1,2}"
     r"(-wall|-device|-command)?|speedups(-wall|-device|-command)?"
 )

@@ -11,6 +11,7 @@ from xdsl.dialects import func
 from autosched.api import reporting
 from autosched.computer import rare_collections
 from autosched.config.config import ConfigSource, load_config
+from autosched.driver.default_objective import as_begun
 from autosched.driver.finished import finished_result, mark_finished
 from autosched.driver.preparation import Preparation
 from autosched.driver.result import Result
@@ -57,13 +58,15 @@ def tune(
     given = {key: value for key, value in settings.items() if value is not None}
     loaded = load_config(config, {**(overrides or {}), **given})
     folder, is_plain = loaded.output if out is None else Path(out), not (objective or sampler)
+    if not objective:
+        loaded = as_begun(loaded, folder)
     with rare_collections():
         if is_plain and (result := finished_result(loaded, folder, report)):
             return result
         prepared = Preparation(loaded, objective, folder)
         result = tune_prepared(prepared, progress, sampler, report)
     if is_plain:
-        mark_finished(loaded, prepared.inputs.origin.files, result, report)
+        mark_finished(prepared.config, prepared.inputs.origin.files, result, report)
     return result
 
 

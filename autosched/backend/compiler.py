@@ -1,7 +1,7 @@
 """Compiling the ops of a lowered function into actions on a frame."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf, prod
 from time import perf_counter
@@ -11,6 +11,7 @@ import numpy as np
 from xdsl.dialects import arith, bufferization, memref, scf
 from xdsl.ir import Block, Operation, SSAValue
 
+from autosched.backend.counter import Counter
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.scans import store_last, totals_before
 from autosched.backend.values import Action, Frame, LaneValue, combine, computed, extents, run_all
@@ -46,6 +47,7 @@ DEADLINE = "deadline"
 class Compiler:
     """Sizes and byte counts are known after compiling, with no data allocated."""
 
+    counter: Counter
     storages: dict[object, tuple[int, np.dtype[Any]]] = field(default_factory=dict)
     constants: dict[object, Array] = field(default_factory=dict)
     bytes_moved: int = 0
@@ -83,8 +85,24 @@ class Compiler:
         elif not (isinstance(op, View | bufferization.ToTensorOp) or is_index_arithmetic(op)):
             function = function_of(op)
             assert function is not None
-            return _define(op.results[0], computed(function, *map(scope.value, op.operands)), scope)
+            value = computed(function, *map(scope.value, op.operands))
+            return [*self._count_steps(op, scope), *_define(op.results[0], value, scope)]
         return []
+
+    def _count_steps(
+        self, op: Operation, scope: Scope, fused: Sequence[Operation] = ()
+    ) -> list[Action]:
+        """A contraction never computes the results of its `fused` products, so this does."""
+        if (probe := self.counter.probes.get(op)) is None or probe.steps is None:
+            return []
+
+        def operand(value: SSAValue) -> LaneValue:
+            if isinstance(value.owner, Operation) and value.owner in fused:
+                return combine(np.multiply, *map(operand, value.owner.operands))
+            return scope.value(value)
+
+        steps = self.counter.add(op, scope, probe.steps, *map(operand, op.operands))
+        return [*self.counter.start(op, scope), *steps]
 
     def _constant(self, value: SSAValue, scope: Scope) -> None:
         array = constant_of(value)
@@ -126,8 +144,12 @@ class Compiler:
             return [*actions, elements.copy_from(Elements.of(scope, sources[0]))]
         if accumulation := accumulation_of(op):
             for term in accumulation.terms:
-                factors = [scope.value(factor) for factor in factors_of(term, op)[0]]
-                actions.append(elements.accumulate(accumulation.combiner, factors))
+                factors, products = factors_of(term, op)
+                actions += [
+                    x for step in products for x in self._count_steps(step, scope, products)
+                ]
+                values = [scope.value(factor) for factor in factors]
+                actions.append(elements.accumulate(accumulation.combiner, values))
             return actions
         return [*actions, elements.store(scope.value(op.operands[0]))]
 
@@ -190,7 +212,7 @@ class Compiler:
         inner = replace(scope, mask=stored) if left.lanes else scope
         body = run_all(self.block(loop.body.block, inner))
 
-        counts = combine(_trip_counts, lower, upper, step, scope.active)
+        counts = combine(np.multiply, combine(_trip_counts, lower, upper, step), scope.active)
 
         def run(frame: Frame) -> None:
             if frame[DEADLINE] == inf:
@@ -204,14 +226,15 @@ class Compiler:
                     return
                 body(frame)
 
-        return [run]
+        trips = self.counter.add(loop, scope, _trip_counts, lower, upper, step)
+        return [*self.counter.start(loop, scope), *trips, run]
 
     def _while_loop(self, loop: scf.WhileOp, scope: Scope) -> list[Action]:
         """Lanes run in step, and each is switched off when its condition fails."""
         block, lanes = loop.before_region.block, scope.lanes
         entering = scope.active.broadcast(lanes)
         inner = replace(scope, mask=LaneValue(lanes, lambda frame: frame[loop]))
-        body = run_all(self.block(block, inner))
+        body = run_all([*self.counter.add_trip(loop, inner), *self.block(block, inner)])
         continues = inner.value(terminator_of(block).operands[0]).aligned(lanes)
 
         def run(frame: Frame) -> None:
@@ -224,12 +247,12 @@ class Compiler:
                 frame[loop] = np.asarray(frame[loop] & continues(frame))
             raise endless(loop)
 
-        return [run]
+        return [*self.counter.start(loop, scope), run]
 
     def _branch(self, op: scf.IfOp, scope: Scope) -> list[Action]:
         """Both sides run, each where its condition holds. A side that no lane takes is skipped."""
         condition = scope.value(op.cond)
-        actions: list[Action] = []
+        actions = self.counter.start(op, scope) + self.counter.add(op, scope, np.asarray, condition)
         sides: list[list[LaneValue]] = []
         for region, taken in zip(
             op.regions, (condition, combine(np.logical_not, condition)), strict=True
@@ -259,7 +282,8 @@ class Compiler:
             case cnm.LaunchOp():
                 for argument, buffer in zip(op.body.block.args, op.buffers, strict=True):
                     scope.memories[argument] = scope.memories[buffer]
-                return self.block(op.body.block, scope.with_lanes(dims_of(op.hierarchy)))
+                kernel = self.block(op.body.block, scope.with_lanes(dims_of(op.hierarchy)))
+                return [*kernel, *self.counter.end_of(op)]
             case cnm.WorkgroupOp() | cnm.FreeWorkgroupOp():
                 pass
             case _:
@@ -308,8 +332,9 @@ def _if_taken(condition: LaneValue, value: LaneValue, name: SSAValue) -> LaneVal
     )
 
 
-def _trip_counts(lower: Array, upper: Array, step: Array, active: Array) -> Array:
-    return np.where(active & (step > 0), (upper.astype(np.float64) - lower) / step, 0)
+def _trip_counts(lower: Array, upper: Array, step: Array) -> Array:
+    counts = np.where(step > 0, np.ceil((upper.astype(np.float64) - lower) / step), 0)
+    return np.asarray(np.clip(counts, 0, 1 << 62).astype(np.int64))
 
 
 def _check_steps(loop: Operation, steps: int, frame: Frame) -> None:

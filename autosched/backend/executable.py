@@ -1,6 +1,6 @@
 """A lowered function, compiled once and called many times."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
 
 import numpy as np
@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
 from autosched.backend.compiler import DEADLINE, Compiler
+from autosched.backend.counter import Counter, Probe
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.lifetimes import Lifetimes
 from autosched.backend.values import Action, Frame, Getter, LaneValue
@@ -17,6 +18,7 @@ from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import layout_of
 from autosched.ir.dialect.cnm import SETUP
+from autosched.ir.dialect.counts import Tallies
 from autosched.ir.dtypes import Array, caller_dtypes, is_shaped, signless
 
 
@@ -24,10 +26,18 @@ class Executable:
     """Buffers are allocated by `setup` and reused, so a call overwrites the last one's results."""
 
     @read_only()
-    def __init__(self, function: func.FuncOp, most_bytes: float = inf) -> None:
-        """If all buffers would take over `most_bytes`, a call allocates each for its lifetime."""
+    def __init__(
+        self,
+        function: func.FuncOp,
+        most_bytes: float = inf,
+        probes: Mapping[Operation, Probe] | None = None,
+    ) -> None:
+        """If all buffers would take over `most_bytes`, a call allocates each for its lifetime.
+
+        Each call counts the ops that have `probes`.
+        """
         self._parameters = function.args
-        self._compiler, scope = Compiler(), Scope({}, {}, {})
+        self._compiler, scope = Compiler(Counter(probes or {})), Scope({}, {}, {})
         for parameter in function.args:
             if is_shaped(parameter.type):
                 scope.memories[parameter] = Memory(parameter)
@@ -68,6 +78,11 @@ class Executable:
     def has_setup(self) -> bool:
         return bool(self._setup)
 
+    @property
+    def tallies(self) -> Tallies:
+        """What the last call has counted."""
+        return self._compiler.counter.tallies(self._frame)
+
     def setup(self, arguments: Sequence[Array]) -> None:
         """Allocate the buffers, the first time, and scatter the resident arguments."""
         if not self._frame:
@@ -97,6 +112,7 @@ class Executable:
     def _run(self, actions: list[Action], arguments: Sequence[Array], deadline: float) -> None:
         frame = self._frame
         frame[DEADLINE] = deadline
+        self._compiler.counter.reset(frame)
         for parameter, array in zip(self._parameters, arguments, strict=True):
             assert array.flags.c_contiguous
             array = signless(array)

@@ -5,9 +5,16 @@ from typing import Any
 
 from autosched.cli.tables import lines_of
 from autosched.driver.result import Result
-from autosched.formatting import plural
+from autosched.formatting import format_time, plural, printable
 from autosched.objectives.registry import OBJECTIVES
-from autosched.store.reasons import host_advice, reasons, space_in_words
+from autosched.store.reasons import (
+    headline,
+    host_advice,
+    is_tuned_for_device,
+    limit,
+    reasons,
+    space_in_words,
+)
 from autosched.store.remarks import caveats, legend, remarks
 from autosched.store.result import Summary
 from autosched.store.result_tables import schedule_table, task_table
@@ -17,14 +24,32 @@ from autosched.store.words import MEASURE_NAMES, in_words
 
 def outcome(result: Result) -> str:
     summary = Summary.model_validate(result.summary)
-    paragraphs = [
-        [advice] if (advice := host_advice(summary)) else [],
-        list(_winner(summary, result.description)) if result.description else [],
-        lines_of(schedule_table(summary)),
-        [*reasons(summary), *caveats(summary), *remarks(summary), *_notes(summary)],
-        [*legend(summary), f"Run folder: {result.folder}"],
-    ]
+    winner = list(_winner(summary, result.description)) if result.description else []
+    notes = [*caveats(summary), *remarks(summary), *_notes(summary)]
+    if is_tuned_for_device(summary) and summary.best:
+        paragraphs = [
+            [*headline(summary), *_own_schedules(summary)],
+            winner,
+            [*limit(summary), *notes],
+            list(legend(summary, None)),
+        ]
+    else:
+        paragraphs = [
+            [advice] if (advice := host_advice(summary)) else [],
+            winner,
+            lines_of(schedule_table(summary)),
+            [*reasons(summary), *notes],
+            list(legend(summary)),
+        ]
+    paragraphs[-1].append(f"Run folder: {result.folder}")
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def _own_schedules(summary: Summary) -> Iterator[str]:
+    for name, row in summary.compare.items():
+        if row.device_s and summary.best and summary.best.device_s:
+            time, ratio = format_time(row.device_s), row.device_s / summary.best.device_s
+            yield f"Your schedule '{printable(name)}' takes {time}, or {ratio:.2f}x as long."
 
 
 def _winner(summary: Summary, description: Mapping[str, Any]) -> Iterator[str]:
@@ -33,7 +58,8 @@ def _winner(summary: Summary, description: Mapping[str, Any]) -> Iterator[str]:
     kind = "verified " if OBJECTIVES[summary.objective].executes else ""
     best = "Best so far" if summary.interrupted else "Best"
     if counts["measured"]:
-        yield f"{best} of {plural(counts['measured'], f'{kind}trial')}{failed}, in {space}:"
+        proof = ", and proved optimal" if summary.optimal else ","
+        yield f"{best} of {plural(counts['measured'], f'{kind}trial')}{failed}{proof} in {space}:"
     else:
         yield "No stored trial fits any longer, so the baseline wins; ask for more with --trials:"
     yield from lines_of(task_table(summary, "  task ")) or in_words(description)

@@ -44,16 +44,18 @@ def sweep(file: Path, dry_run: bool, **options: Any) -> None:
 
 def _listing(found: "Sweep", dry_run: bool) -> str:
     from autosched.cli.tables import cell, lines_of
-    from autosched.store.result_tables import MEASURE_TITLES, measure_cell, tabulate
+    from autosched.store.result_tables import measure_cell, measure_titles, tabulate
 
     columns = {key: cell(key, str) for key in (*found.keys, "state")}
-    for measure, title in MEASURE_TITLES.items():
+    for measure, title in measure_titles(row["objective"] for row in found.cells).items():
         title = "wall (numpy)" if measure == "wall_s" else title
         columns[title] = lambda row, x=measure: measure_cell(x, row.get(x), row["extrapolated"])
     rows = [(row["cell"] if dry_run else "", row) for row in found.cells]
     lines = [*lines_of(tabulate(rows, columns)), ""] if dry_run or len(rows) <= _MOST_ROWS else []
     if lines and any(row["extrapolated"] for row in found.cells):
         lines.append("* Extrapolated from constants that no measurement covers.")
+    if lines and any(row["device_s"] for row in found.cells):
+        lines.append("A device time is simulated or modelled. It is not a hardware time.")
     states = Counter(row["state"] for row in found.cells)
     counts = ", ".join(f"{count} {state}" for state, count in states.items())
     lines.append(f"{plural(len(rows), 'cell')}: {counts}")

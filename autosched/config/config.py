@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import yaml
 
@@ -19,6 +19,7 @@ from autosched.files import relative_path
 from autosched.machines.family import Machine
 from autosched.machines.registry import family_named, machine_of
 from autosched.space.settings import Space
+from autosched.store.trial import ObjectiveName
 from autosched.targets.target import Target
 
 ConfigSource = str | Path | Mapping[str, Any]
@@ -35,6 +36,8 @@ class Config:
     target: Target
     space: Space
     output: Path
+    objective: ObjectiveName
+    """The one that the config names, or else the default that suits it."""
 
     @cached_property
     def machine(self) -> Machine:
@@ -49,9 +52,8 @@ class Config:
         return {name: self.folder / path for name, path in self.sections.compare.items()}
 
     @property
-    def objective(self) -> Literal["wall", "device", "both", "command"]:
-        named = self.sections.objective
-        return named if isinstance(named, str) else "command"
+    def names_objective(self) -> bool:
+        return "objective" in self.sections.model_fields_set
 
     @property
     def command_folder(self) -> Path:
@@ -85,10 +87,10 @@ class Config:
         def relative(path: str | Path) -> str:
             return relative_path(self.folder / path, run_folder)
 
-        objective: object = self.sections.objective
-        if isinstance(objective, CommandSection):
-            words = [self._relative_word(word) for word in objective.command]
-            objective = {"command": words, "folder": relative(objective.folder)}
+        objective: object = self.objective
+        if isinstance(named := self.sections.objective, CommandSection):
+            words = [self._relative_word(word) for word in named.command]
+            objective = {"command": words, "folder": relative(named.folder)}
         earlier = [relative(os.path.expanduser(path)) for path in self.search.start_from]
         data = {
             "workload": self.workload.with_paths(relative).model_dump(
@@ -140,13 +142,21 @@ def config_of(document: Document, folder: Path, name: str) -> Config:
             )
         if min(units) > counts[level]:
             raise document.error(f"the target has only {counts[level]}", "space", "units", level)
-    if sections.objective in ("device", "both") and target.costs is None:
+    objective = _objective_of(sections, target)
+    if objective in ("simulated", "device", "both") and target.costs is None:
         raise document.error(
             "the target has no cost constants, so it has no device time; give it `costs`, or "
             f"`base: {family_named(target.family).typical_target}` to borrow them",
             "objective",
         )
     output = folder / os.path.expanduser(sections.output or f"runs/{name}")
-    return Config(
-        document, folder, sections, sections.workload.with_defaults(), target, space, output
-    )
+    workload = sections.workload.with_defaults()
+    return Config(document, folder, sections, workload, target, space, output, objective)
+
+
+def _objective_of(sections: Sections, target: Target) -> ObjectiveName:
+    if "objective" in sections.model_fields_set:
+        return sections.objective if isinstance(sections.objective, str) else "command"
+    if target.costs is None:
+        return "wall"
+    return "simulated" if sections.verify else "device"

@@ -28,7 +28,7 @@ class Search(Section):
     trials: Annotated[int, Field(ge=0)] = 64
     """Distinct candidates to have measured in all."""
     seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
-    """Seeds the sampler and the inputs."""
+    """Seeds the sampler, and the inputs that verify."""
     jobs: Annotated[int, Field(ge=1)] = 1
     """Candidates measured at a time."""
     sampler: Annotated[str, one_of(*SAMPLERS)] = "auto"
@@ -63,7 +63,7 @@ class CommandSection(Section):
 def _objective(value: object, _: object) -> object:
     if isinstance(value, dict | CommandSection):
         return CommandSection.model_validate(value)
-    return known_word(value, ("wall", "device", "both"))
+    return known_word(value, ("simulated", "device", "wall", "both"))
 
 
 class Sections(Section):
@@ -74,11 +74,11 @@ class Sections(Section):
     space: Any = "default"
     """What the search may choose from: a built-in name, a YAML file, or a mapping."""
     objective: Annotated[
-        Literal["wall", "device", "both"] | CommandSection, WrapValidator(_objective)
-    ] = "wall"
-    """Time measured with numpy, modelled for the device, both, or from a command."""
+        Literal["simulated", "device", "wall", "both"] | CommandSection, WrapValidator(_objective)
+    ] = "simulated"
+    """The device's time, simulated on data or modelled; numpy's time; both; or a command's."""
     verify: bool = True
-    """If false, nothing is executed under a device or command objective."""
+    """If false, nothing is executed, unless the objective that you name needs it."""
     search: Search = Search()
     """How long, and how, to search."""
     compare: dict[str, PathText] = Field(default_factory=dict[str, str])

@@ -11,10 +11,11 @@ workload:
 target: upmem-rank
 space: default              # hybrid also lets each op stay on the host
 
-# wall:   measured with numpy on this computer
-# device: modelled for the target
+# simulated: the target's time, from the clock that the backend keeps as it runs each candidate
+# device:    the same model, without running anything but the winner
+# wall:      numpy's time on this computer
 # both, or {command: [./simulate, "{lowered}"]} for your own simulator or hardware
-objective: wall
+# objective: simulated
 
 search:
   trials: 32                # raise it and tune again to extend the run

@@ -14,7 +14,7 @@ from autosched.ir.dialect import cnm
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dialect.host import is_on_host
-from autosched.ir.dialect.nodes import SourceNode, nodes_of
+from autosched.ir.dialect.nodes import SourceNode, nodes_of, title_of
 from autosched.machines.family import Machine
 from autosched.machines.layout import DeviceLayout
 from autosched.targets.events import Event, Launch
@@ -29,6 +29,10 @@ class Layer:
     ops: list[Operation] = field(default_factory=list[Operation])
     """Their launches, or their loop nests on the host."""
     events: list[Event] = field(default_factory=list[Event])
+
+    @property
+    def name(self) -> str:
+        return title_of(self.ops) or self.computes[0]
 
 
 @read_only()

@@ -21,6 +21,8 @@ def predict(layout: DeviceLayout, machine: Machine) -> tuple[float, dict[str, An
     assumed = _assumed_constants(layout.call, cost.seconds, machine)
     if layout.has_guessed_trips:
         assumed.append("the trips of a data-dependent loop")
+    if layout.ignores_imbalance:
+        assumed.append("the imbalance between leaves")
     details = {"setup_s": machine.total(layout.setup).seconds or None, "extrapolated": assumed}
     return cost.seconds, cost._asdict() | details
 

@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 
-from autosched.cost.layers import layers_of, saved_by_integers
+from autosched.cost.layers import Layer, saved_by_integers
 from autosched.cost.prediction import limit_of
 from autosched.ir.dialect.host import is_on_host
-from autosched.ir.dialect.nodes import title_of
 from autosched.machines.family import Machine
-from autosched.machines.layout import DeviceLayout
 from autosched.store.result_types import LayerRow
 
 
-def layer_rows(layout: DeviceLayout, names: Sequence[str], machine: Machine) -> list[LayerRow]:
-    """`names` are those of the computes before they were lowered."""
+def layer_rows(layers: Sequence[Layer], machine: Machine) -> list[LayerRow]:
     rows: list[LayerRow] = []
-    for layer in layers_of(layout, names):
+    for layer in layers:
         sides = set(map(is_on_host, layer.ops))
         row = LayerRow(
-            name=title_of(layer.ops) or layer.computes[0],
+            name=layer.name,
             nodes=[node.name for node in layer.nodes],
             computes=layer.computes,
             runs_on="both" if len(sides) > 1 else "host" if True in sides else "device",

@@ -13,20 +13,25 @@ from time import perf_counter
 
 from xdsl.dialects import func
 
+from autosched.backend.marking import mark_loops, mark_routines
 from autosched.computer import check_memory
 from autosched.config.config import Config
 from autosched.cost.backend_work import backend_work_of
 from autosched.cost.estimate import events_of
 from autosched.digests import text_digest
+from autosched.driver.default_objective import why_not_simulated
 from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
 from autosched.driver.inputs import WorkloadReader, load_inputs, read_workload
 from autosched.errors import suggest
 from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.counts import has_open_trips, is_counted
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.kernel import Allocation
+from autosched.ir.dialect.trips import GUESSED_TRIPS
 from autosched.ir.dtypes import bytes_of
 from autosched.ir.text.mlir import print_function
+from autosched.objectives.clock import step_counters
 from autosched.objectives.command import Timer
 from autosched.objectives.registry import objective_of
 from autosched.partition.partition import Partition, partition
@@ -34,6 +39,7 @@ from autosched.partition.pins import names_to_pin
 from autosched.partition.tasks import Task
 from autosched.progress import phase
 from autosched.reference.evaluate import evaluate
+from autosched.reference.limits import TooLong
 from autosched.reference.oracle import Oracle
 from autosched.runner.evaluator import Evaluator
 from autosched.runner.pool import WHOLE, WorkerPool, possible_jobs
@@ -64,11 +70,16 @@ class Preparation:
         self.workload = self.inputs.workload
         self.skip_reason = self._why_not_execute()
         """Why not even the winner is executed, if so."""
+        if self.skip_reason and self.objective.simulates:
+            self.config = replace(config, objective="device")
+            self.objective = objective_of(self.config)
+        if self.objective.simulates and not self.inputs.record:
+            self._mark_counts()
         phase(
             "cutting %d ops into tasks, with their spaces", len(computes_in(self.workload.function))
         )
         self.partition = self._partition()
-        self.experience = experience_of(config, self.partition, self.objective, self.out)
+        self.experience = experience_of(self.config, self.partition, self.objective, self.out)
 
     @cached_property
     def program_text(self) -> str:
@@ -81,18 +92,48 @@ class Preparation:
         origin = self.inputs.origin.model_copy(update={"program": text_digest(self.program_text)})
         return RunIdentity(self.config, self.objective, origin)
 
+    @cached_property
+    def oracle(self) -> Oracle:
+        """The inputs on which trials run, and the reference's results for them."""
+        seed = self.config.search.seed
+        if not self.objective.simulates:
+            return self.workload.oracle(seed)
+        # Times from different inputs do not compare, so the seed changes only the further sets.
+        oracle = self.workload.oracle(0)
+        return replace(oracle, subject=replace(oracle.subject, seed=seed))
+
     def _why_not_execute(self) -> str | None:
-        if not (self.objective.executes or self.config.sections.verify):
+        """Raise InputError if the objective must execute, and the run may take no other."""
+        config, objective = self.config, self.objective
+        if not (objective.executes or config.sections.verify):
             return "the config says verify: false"
+        is_fixed = config.names_objective or self.inputs.record or not objective.simulates
         try:
             needed = 4 * _operand_bytes(self.workload.function)
             check_memory(needed, "its operands, with the copies that verify them,")
-        except MemoryError as error:
-            if self.objective.executes:
-                message = f"{error}; objective: device needs no memory for them"
-                raise self.config.document.error(message, "workload") from None
-            return str(error)
+            if objective.simulates:
+                phase("running the reference")
+                _ = self.oracle
+        except (MemoryError, TooLong) as error:
+            if not (objective.executes and is_fixed):
+                return str(error)
+            if isinstance(error, TooLong):
+                raise
+            message = f"{error}; objective: device needs no memory for them"
+            raise config.document.error(message, "workload") from None
         return None
+
+    def _mark_counts(self) -> None:
+        """Give the estimate, the bounds and the host's price the mean counts on the trials' data.
+
+        The loops of a workload with inputs are marked when it is loaded.
+        """
+        function, arguments = self.workload.function, self.oracle.inputs
+        if self.workload.inputs is not None:
+            mark_routines(function, step_counters(function, self.objective.machine), arguments)
+        else:
+            loops = [op for op in function.walk() if has_open_trips(op) and is_counted(op)]
+            mark_loops(function, loops, arguments, GUESSED_TRIPS)
 
     def _partition(self) -> Partition:
         config, function = self.config, self.workload.function
@@ -126,7 +167,7 @@ class Preparation:
         whole = Evaluator(
             function=self.partition.function,
             objective=objective,
-            make_oracle=partial(self.workload.oracle, settings.seed),
+            make_oracle=lambda: self.oracle,
             timeout=settings.trial_timeout or (None if objective.is_external else _TRIAL_SECONDS),
             memory=settings.trial_memory,
             constants=constants,
@@ -136,7 +177,9 @@ class Preparation:
             if task.name != WHOLE:
                 piece = task.instances[0]
                 make_oracle = partial(Oracle.of, piece, partial(evaluate, piece), settings.seed)
-                evaluators[task.name] = replace(whole, function=piece, make_oracle=make_oracle)
+                evaluators[task.name] = replace(
+                    whole, function=piece, objective=objective.for_tasks(), make_oracle=make_oracle
+                )
         if objective.executes:
             # The operands are made here, before workers are forked, so that all share them.
             oracles = {name: evaluator.oracle for name, evaluator in evaluators.items()}
@@ -170,6 +213,8 @@ class Preparation:
 
     def warnings(self) -> Iterator[str]:
         config = self.config
+        if not self.objective.is_external and (why := why_not_simulated(config, self.skip_reason)):
+            yield why
         yield from self.workload.warnings
         refused = defaultdict[str, list[str]](list)
         for name, compute in computes_in(self.partition.function).items():
@@ -183,12 +228,12 @@ class Preparation:
         if len(self.partition.tasks) > 1 and 0 < config.search.trials < needed:
             yield f"with fewer than {needed} trials, some tasks keep their baseline"
         if self.objective.executes and not config.sections.verify:
-            yield "verify: false is ignored, since a candidate that is timed is always checked"
+            yield "verify: false is ignored, since a candidate that is executed is always checked"
         for task in self.partition.tasks:
             size = len(computes_in(task.instances[0]))
             if "fuse" in config.space.allow and size > MAX_COMPUTES_TO_FUSE:
                 yield f"fusion is searched only in programs of up to {MAX_COMPUTES_TO_FUSE} ops"
-            if self.objective.executes:
+            if self.objective.timed:
                 yield from _slow_staging(task)
 
 

@@ -24,9 +24,12 @@ def repriced(trial: Trial, evaluators: Mapping[str, Evaluator]) -> Trial:
     if trial.task not in evaluators:
         return unfit(f"the program is no longer cut into the task {trial.task}")
     try:
-        _, priced = evaluators[trial.task].price(Schedule.parse(trial.candidate.script))
+        evaluator, schedule = evaluators[trial.task], Schedule.parse(trial.candidate.script)
+        _, priced = evaluator.price(schedule)
     except InputError as error:
         return unfit(f"its schedule no longer applies: {error}")
     if priced.problem:
         return unfit(f"it no longer fits the target: {priced.problem}")
+    if evaluator.objective.simulates:  # Where data decides, it runs again to be counted.
+        priced = evaluator.measure(schedule, trial.candidate.description)
     return priced_as(priced)

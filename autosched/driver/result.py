@@ -14,7 +14,7 @@ from autosched.store.result_types import SummaryDict
 
 @dataclass(frozen=True)
 class Result:
-    """What a run found. A notebook shows it as the table that `autosched tune` prints."""
+    """What a run found. A notebook shows it as a table."""
 
     folder: Path
     schedule: Schedule | None

@@ -238,7 +238,7 @@ class _OpenRun:
                 partial(self._pool.measure, worker),
                 partial(remeasure, self._pool, worker),
                 "the run was interrupted" if is_interrupted else prepared.skip_reason,
-                prepared.objective.executes or not self._pool.evaluators[WHOLE].is_large,
+                bool(prepared.objective.timed) or not self._pool.evaluators[WHOLE].is_large,
             )
             compared = {} if is_interrupted else prepared.inputs.compared
             machine, optima = prepared.objective.machine, self._journal.optima
@@ -271,7 +271,7 @@ class _OpenRun:
         if is_mixed and correlation is not None and correlation < _LEAST_CORRELATION:
             _log.warning(
                 "%s and %s disagree on this workload (rank correlation %.2f); for the device, "
-                "tune with objective: device",
+                "tune with objective: simulated",
                 *(MEASURE_NAMES[measure] for measure in objective.measures),
                 correlation,
             )

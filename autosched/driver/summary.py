@@ -6,6 +6,7 @@ from autosched.computer import this_computer
 from autosched.cost.host_only import host_only_time
 from autosched.driver.preparation import Preparation
 from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.counts import CONTROL_FLOW, has_open_trips
 from autosched.ir.dialect.nodes import title_of
 from autosched.objectives.base import Objective
 from autosched.partition.tasks import Task
@@ -63,7 +64,8 @@ def summarize(
         host_only_s=host_only_time(partition.function, machine) if machine.has_costs else None,
         numpy_s=outcome.numpy_s,
         numpy_is="plain numpy",
-        device_is="modelled" if machine.has_costs else None,
+        device_is=_device_is(objective, winner),
+        depends_on_data=_depends_on_data(prepared, trials, outcome),
         rank_correlation=rank_correlation(pairs),
         tasks=_task_rows(partition.tasks, per_task, trials, objective),
         constants=prepared.residency,
@@ -84,13 +86,30 @@ def summarize(
     return summary
 
 
+def _device_is(objective: Objective, winner: MeasuredSchedule | None) -> str | None:
+    if objective.simulates and (winner is None or winner.measurement.is_verified):
+        return "simulated"
+    return "modelled" if objective.machine.has_costs else None
+
+
+def _depends_on_data(prepared: Preparation, trials: Sequence[Trial], outcome: Comparison) -> bool:
+    """Whether other inputs could give any candidate another simulated time."""
+    measured = [x.measurement for x in (*trials, *outcome.finalists, outcome.baseline) if x]
+    has_loops = any(map(has_open_trips, CONTROL_FLOW.within(prepared.partition.function)))
+    return prepared.objective.simulates and (has_loops or any(x.is_counted for x in measured))
+
+
 def certify(
     summary: Summary, objective: Objective, optima: Mapping[str, Optimum], is_exhausted: bool
 ) -> None:
     """Say whether the winner is optimal. `is_exhausted` tells that all points have been priced.
 
     The proof is about estimates, so it holds only if the winner's own price is not above them.
+    Where data decides the time, there is no proof.
     """
+    if summary.depends_on_data:
+        summary.optimal, summary.floor_s = False, None
+        return
 
     def is_optimal(name: str, seconds: float | None) -> bool:
         lower_bound = optima[name].lower_bound if name in optima else 0
@@ -154,6 +173,7 @@ def _task_rows(
             best_s=best,
             share=best * len(task.instances) / total if best else None,
             gain=baseline / best if best and baseline else None,
+            optimal=False,
         )
         rows.append(row)
     return rows

@@ -1,4 +1,4 @@
-"""Why the winner wins, and how much better any schedule could be. All of it is modelled."""
+"""Why the winner wins, and how much better any schedule could be."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -29,7 +29,8 @@ def explain_winner(
     seconds = machine.total(layout.call).seconds
     assert summary.best is not None
     pieces = [task.instances for task in prepared.partition.tasks]
-    works = works_of(prepared.partition.function, machine, pieces)
+    least = machine.without_steps if summary.depends_on_data else machine
+    works = works_of(prepared.partition.function, least, pieces)
     summary.best.limited_by = limit_of(layout.call, machine)
     if not works:
         return
@@ -38,6 +39,9 @@ def explain_winner(
     launches = (event for event in layout.call if isinstance(event, Launch))
     staged = sum(x.times * x.staged_bytes * prod(x.spread) for x in launches)
     units, bandwidth = machine.target.usable_units, machine.staging_bandwidth
+    # An ablation is an estimate, so it is scaled as the counts have scaled the winner's own.
+    modelled = machine.lay_out(layout.function) if layout.tallies else layout
+    scale = seconds / machine.total(modelled.call).seconds
     summary.why = Why(
         kernel=kernel_parts(layout.call, machine),
         operations=Rates(
@@ -49,7 +53,8 @@ def explain_winner(
             count=staged, per_s=staged / seconds, peak_per_s=bandwidth and bandwidth * units
         ),
         set_back={
-            choice: seconds + saved for choice, saved in _ablations(prepared, winner, machine)
+            choice: seconds + scale * saved
+            for choice, saved in _ablations(prepared, winner, machine)
         },
     )
 

@@ -4,21 +4,27 @@ from typing import Any
 
 from xdsl.dialects import func
 
+from autosched.cost.layers import layers_of
+from autosched.cost.timeline import timeline_of
 from autosched.driver.layers import layer_rows
 from autosched.driver.preparation import Preparation
 from autosched.driver.why import explain_winner
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.counts import Tallies
 from autosched.ir.dialect.host import names_on_host
 from autosched.ir.dialect.nodes import title_of
 from autosched.ir.text.mlir import print_function, verify
 from autosched.lowering.residency import moved_in_each_call
+from autosched.objectives.checked import CheckedProgram
+from autosched.objectives.clock import probes_of
 from autosched.progress import phase
 from autosched.runner.evaluator import Evaluator
 from autosched.search.finals import MeasuredSchedule
 from autosched.store.description import DESCRIPTION, Description
 from autosched.store.folder import RunFolder
 from autosched.store.result import Summary
+from autosched.store.timeline import TIMELINE
 
 
 def write_winner(
@@ -46,7 +52,14 @@ def write_winner(
     summary.not_resident = moved_in_each_call(lowered)
     folder.write("lowered.mlir", print_function(lowered))
     if (machine := prepared.objective.machine).has_costs:
-        layout = machine.lay_out(lowered)
+        tallies: Tallies = {}
+        if winner.measurement.is_counted:  # A worker's tallies refer to its own copy of the IR.
+            probes = probes_of(lowered, machine)
+            program = CheckedProgram(lowered, whole.oracle, most_bytes=0, probes=probes)
+            tallies = program.executable.tallies
+        layout = machine.lay_out_counted(lowered, tallies)
         explain_winner(summary, prepared, winner, layout)
-        summary.layers = layer_rows(layout, list(computes), machine)
+        layers = layers_of(layout, list(computes))
+        summary.layers = layer_rows(layers, machine)
+        timeline_of(layout.call, layers, machine, summary.device_is).write(folder.path / TIMELINE)
     return function, description.as_data()

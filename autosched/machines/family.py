@@ -5,13 +5,15 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 from xdsl.dialects import func
+from xdsl.ir import Operation
 
 from autosched.errors import InputError
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.cnm import LaunchOp
+from autosched.ir.dialect.counts import StepCounter, Tallies
 from autosched.ir.dtypes import Array
 from autosched.machines.layout import DeviceLayout
 from autosched.machines.placeable import why_misplaced
@@ -20,7 +22,7 @@ from autosched.space.kernel_space import KernelPlanner
 from autosched.space.plan import Plan
 from autosched.space.summary import Buffer, KernelSummary
 from autosched.targets.batched import Batched
-from autosched.targets.constants import ConstantRule, Values
+from autosched.targets.constants import Constant, ConstantRule, Values
 from autosched.targets.events import Cost, Event, HostEvent, HostTransfer, Launch
 from autosched.targets.target import Target
 
@@ -36,7 +38,7 @@ class KernelSplit(NamedTuple):
     instructions_s: float
     dma_s: float = 0
     waiting_s: float = 0
-    """At barriers, and while too few leaves are ready to keep their unit busy."""
+    """At barriers, for the slowest unit, and while too few leaves are ready to keep theirs busy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +57,8 @@ class Machine(KernelPlanner, ABC):
     """The cost constants that its targets may give, `SHARED_CONSTANTS` included."""
     typical_target: ClassVar[str]
     """The built-in target from whose constants a fit starts, where another target has none."""
+    step_constants: ClassVar[Collection[str]] = ()
+    """Those that are paid for each step that `step_counter` counts."""
     kernel_columns: ClassVar[Sequence[str]] = ()
     """The columns of a file of measured times that `events_of_row` reads."""
 
@@ -75,6 +79,16 @@ class Machine(KernelPlanner, ABC):
             return reason
         layout = self.lay_out(lowered)
         return next(layout.overflows(), layout)
+
+    def lay_out_counted(self, lowered: func.FuncOp, tallies: Tallies) -> DeviceLayout:
+        """Lay out a lowered function, with the backend's counts of a call in its events."""
+        layout = self.lay_out(lowered)
+        layout.tallies = tallies
+        return layout
+
+    def step_counter(self, op: Operation) -> StepCounter | None:
+        """Return how to count an op's steps, if its operands' values decide its time."""
+        return None
 
     @abstractmethod
     def launch_of(self, plan: Plan, cleared: Sequence[int], strided: Collection[Buffer]) -> Launch:
@@ -106,6 +120,15 @@ class Machine(KernelPlanner, ABC):
     def values(self) -> Values:
         given = {name: constant.value for name, constant in (self.target.costs or {}).items()}
         return {name: rule.default for name, rule in self.constants.items()} | given
+
+    @property
+    def without_steps(self) -> Self:
+        """The machine on data for which no routine takes a step, which no other data can beat."""
+        costs = {
+            name: Constant(value=0) if name in self.step_constants else constant
+            for name, constant in (self.target.costs or {}).items()
+        }
+        return replace(self, target=self.target.model_copy(update={"costs": costs}))
 
     @abstractmethod
     def time_of(self, event: Event, values: Values) -> Batched:
@@ -148,6 +171,10 @@ class Machine(KernelPlanner, ABC):
 
     def kernel_split(self, launch: Launch) -> KernelSplit:
         return KernelSplit(self.total([launch]).seconds - self.overhead_of(launch))
+
+    def unit_times(self, launch: Launch) -> Array | None:
+        """Return for how long each unit runs in all of a launch's times, if they differ."""
+        return None
 
     @property
     def staging_bandwidth(self) -> float | None:

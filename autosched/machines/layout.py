@@ -16,9 +16,10 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
+from autosched.ir.dialect.counts import Tallies
 from autosched.ir.dialect.executions import LoopContext, placed, trips_of
 from autosched.ir.dialect.host import is_on_host
-from autosched.ir.dialect.trips import DataLoop
+from autosched.ir.dialect.trips import COUNTED_TRIPS, DataLoop
 from autosched.ir.dtypes import row_major
 from autosched.machines.memory import place_buffers
 from autosched.targets.alignment import contiguous
@@ -35,6 +36,8 @@ class DeviceLayout(ABC):
 
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         self.function, self.target = function, target
+        self.tallies: Tallies = {}
+        """The backend's counts of a call. They are set before any event is read."""
         self.buffers, ops = place_buffers(function, target), _HOST_OPS.within(function)
         self.cleared = {op: set[SSAValue]() for op in ops if isinstance(op, cnm.LaunchOp)}
         """For each launch in the order of the text, the buffers that its leaves first clear."""
@@ -70,7 +73,7 @@ class DeviceLayout(ABC):
     @cached_property
     def executions(self) -> list[tuple[Operation, LoopContext]]:
         """The host's ops in the order of the text, each with its loops."""
-        return list(placed(self.function.body.block, LoopContext()))
+        return list(placed(self.function.body.block, LoopContext(), self.tallies))
 
     @cached_property
     @read_only()
@@ -95,6 +98,12 @@ class DeviceLayout(ABC):
         loops = [op for op, _ in self.executions if isinstance(op, DataLoop)]
         loops += [loop for launch in self.cleared for loop in _DATA_LOOPS.within(launch)]
         return not all(is_on_host(x) or self._is_setup(x) or trips_of(x)[1] for x in loops)
+
+    @property
+    def ignores_imbalance(self) -> bool:
+        """Whether all leaves are given a loop's mean trips, though the inputs' may be uneven."""
+        loops = (loop for launch in self.cleared for loop in _DATA_LOOPS.within(launch))
+        return any(COUNTED_TRIPS in x.attributes and x not in self.tallies for x in loops)
 
     def _is_setup(self, op: Operation) -> bool:
         return cnm.SETUP in ancestor_in(self.function.body.block, op).attributes

@@ -42,7 +42,7 @@ class LoweredCandidate:
     constants: Sequence[Path] = ()
     """The files that hold the program's constants."""
     to_beat: float | None = None
-    """The best of the timed measure so far. With None, it is executed later, beside its rivals."""
+    """The best of the timed measure so far. With None, the finals will execute and check it."""
     deadline: float = inf
     memory: int | None = None
 
@@ -57,7 +57,9 @@ class Objective(ABC):
     noise: ClassVar[float]
     """The relative error of one measurement."""
     is_exact: ClassVar[bool] = False
-    """Whether it is the device model's time, whose optimum branch and bound can find."""
+    """Whether its estimate is the device model's time, whose optimum branch and bound can find."""
+    simulates: ClassVar[bool] = False
+    """Whether the backend's counts replace the model's, where data decides the work."""
     executes: ClassVar[bool] = False
     """Whether each trial runs on this computer, and so is verified and must fit its memory."""
     timed: ClassVar[Measure | None] = None
@@ -93,6 +95,14 @@ class Objective(ABC):
     def version(self) -> str | None:
         """A digest of the program that measures, if there is one."""
         return None
+
+    def may_cut(self, function: func.FuncOp) -> bool:
+        """Return whether a program may be tuned task by task."""
+        return self.is_additive
+
+    def for_tasks(self) -> "Objective":
+        """Return the objective for the tasks of a cut program, which run on generated inputs."""
+        return self
 
     @abstractmethod
     def measure(self, candidate: LoweredCandidate, priced: Measurement) -> Measurement:

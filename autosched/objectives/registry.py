@@ -1,14 +1,18 @@
 """The objectives by name, and the one that a config asks for."""
 
+from dataclasses import replace
+
 from autosched.config.config import Config
 from autosched.objectives.base import Objective
 from autosched.objectives.both import WallAndDeviceTime
 from autosched.objectives.command import EXPORT, Command, CommandTime, Timer
 from autosched.objectives.device import DeviceTime
+from autosched.objectives.simulated import SimulatedTime
 from autosched.objectives.wall import WallTime
 
 OBJECTIVES: dict[str, type[Objective]] = {
-    kind.name: kind for kind in (WallTime, DeviceTime, WallAndDeviceTime, CommandTime)
+    kind.name: kind
+    for kind in (SimulatedTime, WallTime, DeviceTime, WallAndDeviceTime, CommandTime)
 }
 
 
@@ -22,4 +26,6 @@ def objective_of(config: Config, timer: Timer | None = None) -> Objective:
         timer = Command(config.command, config.command_folder, config.search.trial_timeout)
     if timer is not None:
         return CommandTime(machine, timer)
+    if config.objective == SimulatedTime.name and config.workload.inputs:
+        machine = replace(machine, operand_bits=None)  # The inputs say more than the hint.
     return OBJECTIVES[config.objective](machine)

@@ -55,14 +55,17 @@ class Interval(NamedTuple):
         return Interval(median(ordered), ordered[outside], ordered[count - 1 - outside])
 
 
-def side_by_side(runs: Sequence[Run], firsts: Sequence[float], rivals: int) -> list[Interval]:
+def side_by_side(
+    runs: Sequence[Run], firsts: Sequence[float], rivals: int, decides: bool = True
+) -> list[Interval]:
     """Time all in turns, so that drift strikes them alike. `firsts` are times of earlier runs.
 
     One that takes twice as long as the best of the first `rivals` sits out after three rounds.
+    Unless their time `decides` a winner, all stop there.
     """
     rounds: list[list[float]] = [[] for _ in runs]
     start = perf_counter()
-    for done in range(_MOST_ROUNDS):
+    for done in range(_MOST_ROUNDS if decides else 3):
         spent = (perf_counter() - start) / _FINAL_SECONDS
         if spent > (1 if done >= _FEWEST_ROUNDS else 3 if done >= 3 else 10):
             break

@@ -56,7 +56,7 @@ def partition(
     """The last `constants` arguments become resident where they can. Raises EmptySpace."""
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     space = with_computes_pinned(space, function)
-    may_cut, is_executed = objective.is_additive, objective.executes
+    may_cut, is_executed = objective.may_cut(function), objective.timed is not None
     machine, target = objective.machine, objective.machine.target
     if not is_executed:  # A small kernel may well be fastest on a part of the machine.
         space = space.model_copy(update={"min_occupancy": 0})

@@ -12,6 +12,7 @@ from autosched.plots.operands import distribution_of, heaviest_first
 from autosched.plots.roofline import roofline
 from autosched.plots.schedule import schedule
 from autosched.plots.style import Picture
+from autosched.plots.timeline import timeline
 from autosched.store.stored_run import StoredRun
 from autosched.store.stored_sweep import StoredSweep
 
@@ -44,7 +45,8 @@ def of_run(run: StoredRun, function: func.FuncOp | None) -> list[Picture]:
     """`function` is the winner, applied."""
     pictures = [
         *schedules(run, function, None),
-        times.breakdown(run.summary.rows),
+        timeline(run),
+        times.breakdown(run.summary.rows, [run.summary.objective]),
         roofline(run.summary),
         times.tasks(run),
         *(trials.convergence(run, time) for time in run.measures),
@@ -58,7 +60,7 @@ def of_run(run: StoredRun, function: func.FuncOp | None) -> list[Picture]:
 def of_runs(runs: Mapping[str, StoredRun]) -> list[Picture]:
     tuned_for = dict.fromkeys(time for run in runs.values() for time in run.measures)
     best = [(name, run.summary.best) for name, run in runs.items() if run.summary.best]
-    phases = times.breakdown(best)
+    phases = times.breakdown(best, [run.summary.objective for run in runs.values()])
     pictures = [
         *(times.winners(runs, time) for time in tuned_for),
         phases and replace(phases, name="breakdowns"),  # It may lie beside the first run's own.

@@ -10,14 +10,20 @@ from textwrap import dedent
 from autosched.files import read_text
 from autosched.formatting import format_time, plural
 from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
-from autosched.plots.style import time_name
+from autosched.plots.style import basis_of, time_name
 from autosched.plots.times import machines_of
-from autosched.store.reasons import host_advice, reasons, space_in_words
+from autosched.store.reasons import (
+    headline,
+    host_advice,
+    is_tuned_for_device,
+    reasons,
+    space_in_words,
+)
 from autosched.store.remarks import caveats, legend, remarks
 from autosched.store.result import ScheduleRow
 from autosched.store.result_tables import (
-    MEASURE_TITLES,
     measure_cell,
+    measure_titles,
     schedule_table,
     task_table,
     time_cell,
@@ -25,19 +31,19 @@ from autosched.store.result_tables import (
 from autosched.store.schema import MAX_BYTES
 from autosched.store.stored_run import StoredRun
 from autosched.store.stored_sweep import StoredCell, StoredSweep
+from autosched.store.tables import TIME_COLUMNS
 from autosched.store.words import in_words, subject_of
 
 _LEGEND = (
     "Wall times are measured with numpy on a CPU, and are not device times. Device times are "
-    "modelled; * marks those that are extrapolated from constants that no measurement covers."
+    "simulated or modelled, and are not hardware times; * marks those that are extrapolated from "
+    "constants that no measurement covers."
 )
 _MOST_PROBLEMS = 10
 
 
 def _times(row: ScheduleRow | None) -> list[str]:
-    return [
-        measure_cell(x, getattr(row, x), row.extrapolated) if row else "" for x in MEASURE_TITLES
-    ]
+    return [measure_cell(x, getattr(row, x), row.extrapolated) if row else "" for x in TIME_COLUMNS]
 
 
 def _ratio(slow: ScheduleRow | None, fast: ScheduleRow | None, time: str) -> str:
@@ -62,20 +68,28 @@ def _unlike(machines: Sequence[str]) -> str:
     )
 
 
-def _verdict(run: StoredRun) -> str:
+def _verdict(run: StoredRun, with_times: bool = True) -> str:
     summary, counts = run.summary, run.summary.trials
     measured, failed = counts.get("measured", 0), counts.get("failed", 0)
     words = f"{subject_of(run.config)}: {plural(measured, 'trial')} measured"
     if failed:
         words += f" and {failed:,} failed"
     words += f", in {space_in_words(summary)}." if summary.space_size else "."
-    for time in run.measures:
+    for time in run.measures if with_times else ():
         if summary.best and (seconds := getattr(summary.best, time)):
-            name = time_name(time, bool(summary.best.extrapolated_from))
+            name = time_name(time, basis_of([summary.objective], summary.best.extrapolated))
             gain = _ratio(summary.baseline, summary.best, time)
             words += f" The best takes {format_time(seconds)} ({name})"
             words += f", a speed-up of {gain} over the baseline." if gain else "."
     return words
+
+
+def _opening(run: StoredRun) -> list[str]:
+    advice = host_advice(run.summary)
+    if not is_tuned_for_device(run.summary):
+        return [warning(advice) if advice else "", paragraph(_verdict(run))]
+    lines = [warning(x) if x == advice else paragraph(x) for x in headline(run.summary)]
+    return [*lines, paragraph(_verdict(run, with_times=False))]
 
 
 def _caveats(run: StoredRun) -> Iterator[str]:
@@ -102,8 +116,8 @@ def _results(run: StoredRun) -> Iterator[str]:
 
 
 def _tasks(run: StoredRun) -> str:
-    note = f"For one instance by itself: {time_name(run.measures[0])}." if run.summary.tasks else ""
-    return table(*task_table(run.summary)) + paragraph(note)
+    note = f"For one instance by itself: {time_name(run.measures[0], 'modelled')}."
+    return table(*task_table(run.summary)) + paragraph(note if run.summary.tasks else "")
 
 
 def _layers(run: StoredRun) -> str:
@@ -122,7 +136,7 @@ def _layers(run: StoredRun) -> str:
         for layer in layers
     ]
     titles = ["layer", "computes", "runs on", "time", "share", "limited by", "software floats"]
-    note = "Modelled times, each with the layer's transfers. Fused nodes share a row."
+    note = "Device times, each with the layer's transfers. Fused nodes share a row."
     return table(titles, rows) + paragraph(note if rows else "")
 
 
@@ -148,14 +162,13 @@ def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> s
         listing("config.yaml", run.text("config.yaml")),
     ]
     parts = [
-        *([warning(advice)] if (advice := host_advice(run.summary)) else []),
-        paragraph(_verdict(run)),
+        *_opening(run),
         *map(warning, _caveats(run)),
+        section("The winner", [_winner(run)]),
+        section("Why it wins, by the model", map(paragraph, reasons(run.summary))),
         section("Results", _results(run)),
         section("Layers", [*map(paragraph, remarks(run.summary)), _layers(run)]),
         section("Tasks", [_tasks(run)]),
-        section("The winner", [_winner(run)]),
-        section("Why it wins, by the model", map(paragraph, reasons(run.summary))),
         section("Pictures", figures),
         section("Failed trials", [table(["problem", "trials"], problems)]),
         section("Script and IR", files),
@@ -179,7 +192,8 @@ def comparison_page(runs: Mapping[str, StoredRun], figures: Sequence[str]) -> st
         ]
         for name, run in runs.items()
     ]
-    results = table(["run", "objective", "trials", *MEASURE_TITLES.values(), "speed-up"], rows)
+    titles = measure_titles(run.summary.objective for run in runs.values()).values()
+    results = table(["run", "objective", "trials", *titles, "speed-up"], rows)
     parts = [
         section("Winners", [results, paragraph(_LEGEND), _unlike(machines_of(runs))]),
         section("Pictures", figures),
@@ -193,7 +207,7 @@ def comparison_page(runs: Mapping[str, StoredRun], figures: Sequence[str]) -> st
 
 def sweep_page(sweep: StoredSweep, figures: Sequence[str]) -> str:
     def row(cell: StoredCell) -> list[str]:
-        times = [measure_cell(x, cell.times.get(x), cell.is_extrapolated) for x in MEASURE_TITLES]
+        times = [measure_cell(x, cell.times.get(x), cell.is_extrapolated) for x in TIME_COLUMNS]
         gains = ", ".join(f"{gain:.2f}×" for t in sweep.times if (gain := cell.speedup(t)))
         verified = "yes" if cell.is_verified else "no"
         return [*cell.keys.values(), cell.state, *times, gains, verified if cell.times else ""]
@@ -204,7 +218,8 @@ def sweep_page(sweep: StoredSweep, figures: Sequence[str]) -> str:
         words += f" over {', '.join(sweep.keys)}"
     words += f": {', '.join(f'{count} {state}' for state, count in states.items())}."
     keys = [key.replace(".", ".\N{ZERO WIDTH SPACE}") for key in sweep.keys]
-    titles = [*keys, "state", *MEASURE_TITLES.values(), "speed-up", "verified"]
+    measures = measure_titles(cell.objective for cell in sweep.cells).values()
+    titles = [*keys, "state", *measures, "speed-up", "verified"]
     problems = [[cell.name, cell.problem] for cell in sweep.cells if cell.problem]
     source, again = sweep.folder / "sweep.yaml", list[str]()
     if source.is_file():

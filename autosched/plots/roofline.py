@@ -35,7 +35,10 @@ def roofline(summary: Summary) -> Picture | None:
         style.log_scale(ax, "x", xs.tolist())
         style.log_scale(ax, "y", rates)
         style.dress(
-            ax, "operations for each byte of DMA", "G operations a second, modelled", "both"
+            ax,
+            "operations for each byte of DMA",
+            f"G operations a second, {summary.device_is}",
+            "both",
         )
         style.legend(ax)
 

@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,6 +14,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from autosched.store.stored_run import StoredRun
+from autosched.store.words import device_basis
 
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#999999"
 ORANGE, PURPLE, SKY = "#E69F00", "#CC79A7", "#56B4E9"
@@ -75,16 +78,27 @@ def plain(text: str, limit: int = 30) -> str:
     return shortened(text, limit).replace("$", r"\$")
 
 
-def time_name(time: str, is_extrapolated: bool = False) -> str:
+def basis_of(objectives: Iterable[str], is_extrapolated: bool) -> str:
+    """Say what the device times of runs with these objectives rest on."""
+    return device_basis(objectives) + (" and extrapolated" if is_extrapolated else "")
+
+
+def basis_of_runs(runs: Collection[StoredRun]) -> str:
+    parts = (trial.measurement.device or {} for run in runs for trial in run.trials)
+    is_extrapolated = any(part.get("extrapolated") for part in parts)
+    return basis_of((run.summary.objective for run in runs), is_extrapolated)
+
+
+def time_name(time: str, basis: str) -> str:
     return {
         "wall_s": "wall time, measured with numpy",
-        "device_s": f"device time, modelled{' and extrapolated' if is_extrapolated else ''}",
+        "device_s": f"device time, {basis}",
         "command_s": "time reported by the command",
     }[time]
 
 
-def time_label(time: str, is_extrapolated: bool = False, width: int = 60) -> str:
-    return textwrap.fill(f"{time_name(time, is_extrapolated)} (ms)", width)
+def time_label(time: str, basis: str, width: int = 60) -> str:
+    return textwrap.fill(f"{time_name(time, basis)} (ms)", width)
 
 
 def number(value: float) -> str:
@@ -107,10 +121,10 @@ def dress(ax: Axes, xlabel: str, ylabel: str, grid: Literal["x", "y", "both"] | 
         ax.grid(axis=grid, color=PALE, linewidth=0.6)
 
 
-def legend(ax: Axes, columns: int = 4) -> None:
+def legend(ax: Axes, columns: int = 4, marks: Sequence[Any] | None = None) -> None:
     """Put the legend above the data, so that it hides none."""
     place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": columns}
-    ax.legend(**place, frameon=False, fontsize=SMALL, columnspacing=1.4)
+    ax.legend(handles=marks, **place, frameon=False, fontsize=SMALL, columnspacing=1.4)
 
 
 def log_scale(ax: Axes, side: Literal["x", "y"], values: Sequence[float]) -> None:

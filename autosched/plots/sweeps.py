@@ -50,8 +50,12 @@ def _names(
     return [", ".join(names[v] for names, v in zip(known, row, strict=True)) for row in rows]
 
 
+def _basis_of(cells: Sequence[StoredCell]) -> str:
+    return style.basis_of((x.objective for x in cells), any(x.is_extrapolated for x in cells))
+
+
 def _label(sweep: StoredSweep, cells: Sequence[StoredCell], time: str) -> str:
-    label = style.time_label(time, any(cell.is_extrapolated for cell in cells), 36)
+    label = style.time_label(time, _basis_of(cells), 36)
     return style.with_machines(label, time, sweep.machines)
 
 
@@ -245,7 +249,7 @@ def speedups(sweep: StoredSweep, time: str, where: Mapping[str, str]) -> Picture
         ax.axvline(mean, color=DARK, linestyle=":", label=f"geometric mean, {mean:.2f}×")
         style.name_rows(ax, [plain(name, 50) for name, _ in bars])
         style.note_bars(ax, [max(*high, 1)] * len(bars), [f"{x:.2f}×" for x in middle], 0.14)
-        name = style.time_name(time, any(cell.is_extrapolated for cell in cells))
+        name = style.time_name(time, _basis_of(cells))
         style.dress(ax, f"speed-up over the baseline (×), in\n{name}{note}", "", "x")
         heading = "\n".join(plain(short(sweep, key), 18) + "," for key in keys)[:-1]
         place: dict[str, Any] = {

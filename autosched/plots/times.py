@@ -10,16 +10,17 @@ from matplotlib.ticker import MaxNLocator
 from autosched.formatting import format_time
 from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, Picture, plain
-from autosched.plots.trials import history, is_extrapolated
+from autosched.plots.trials import history
 from autosched.store.result import PHASES, ScheduleRow
 from autosched.store.result_tables import time_cell
 from autosched.store.stored_run import StoredRun
+from autosched.store.words import device_basis
 
 _MOST_TASKS = 16
 _MOST_CURVES = 14
 
 
-def breakdown(rows: Sequence[tuple[str, ScheduleRow]]) -> Picture | None:
+def breakdown(rows: Sequence[tuple[str, ScheduleRow]], objectives: Sequence[str]) -> Picture | None:
     found = [(name, row, parts) for name, row in rows if (parts := row.device_breakdown)]
     if not found:
         return None
@@ -34,11 +35,11 @@ def breakdown(rows: Sequence[tuple[str, ScheduleRow]]) -> Picture | None:
         style.name_rows(ax, [plain(name) for name, _, _ in found])
         totals = [time_cell(ms / 1e3, flag) for ms, flag in zip(ends, flags, strict=True)]
         style.note_bars(ax, ends.tolist(), totals, 0.15)
-        label = style.time_label("device_s")
+        label = style.time_label("device_s", device_basis(objectives))
         style.dress(ax, f"{label}; * extrapolated" if any(flags) else label, "", "x")
         style.legend(ax)
 
-    caption = "Where the modelled time of a call goes. Setting up resident operands is left out."
+    caption = "Where the device time of a call goes. Setting up resident operands is left out."
     return Picture("breakdown", caption, draw, style.rows_size(len(found), 0.36))
 
 
@@ -84,7 +85,7 @@ def tasks(run: StoredRun) -> Picture | None:
 
     def draw(ax: Axes) -> None:
         _pairs(ax, names, pairs, [f"share {b / total:.0%}{_gain(a, b)}" for a, b in pairs])
-        style.dress(ax, style.time_label(run.measures[0], is_extrapolated(run.trials)), "", "x")
+        style.dress(ax, style.time_label(run.measures[0], style.basis_of_runs([run])), "", "x")
 
     caption = (
         "Each task by itself, all instances counted: its share of the tuned time, and its gain."
@@ -99,7 +100,7 @@ def machines_of(runs: Mapping[str, StoredRun]) -> list[str]:
 
 
 def _label(runs: Mapping[str, StoredRun], time: str) -> str:
-    label = style.time_label(time, any(is_extrapolated(run.trials) for run in runs.values()))
+    label = style.time_label(time, style.basis_of_runs(runs.values()))
     return style.with_machines(label, time, machines_of(runs))
 
 

@@ -19,10 +19,6 @@ _FEWEST_TO_EXPLAIN = 8
 _MOST_DECISIONS = 12
 
 
-def is_extrapolated(trials: Iterable[Trial]) -> bool:
-    return any((trial.measurement.device or {}).get("extrapolated") for trial in trials)
-
-
 def file_name(picture: str, time: str, first: str) -> str:
     return picture if time == first else f"{picture}-{time.removesuffix('_s')}"
 
@@ -79,7 +75,7 @@ def convergence(run: StoredRun, time: str) -> Picture | None:
         style.log_scale(ax, "y", [*times, *filter(None, (baseline, numpy_ms))])
         ax.set_xlim(-0.5 - last / 50, last + 0.5 + last / 50)
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        label = style.time_label(time, is_extrapolated(run.trials))
+        label = style.time_label(time, style.basis_of_runs([run]))
         if run.is_cut:
             label = f"whole program, projected from its tasks:\n{label}"
         style.dress(ax, "trial", label)
@@ -97,7 +93,7 @@ def spread(run: StoredRun, time: str) -> Picture | None:
     timed = _timed(run, time)
     baselines = {trial.task: ms for trial, ms in timed if trial.candidate.is_baseline}
     times, baseline = [ms for _, ms in timed], baselines.get("")
-    label = style.time_label(time, is_extrapolated(run.trials))
+    label = style.time_label(time, style.basis_of_runs([run]))
     if run.is_cut:
         tried = [(t, ms) for t, ms in timed if t.task in baselines and not t.candidate.is_baseline]
         times, baseline = [ms / baselines[trial.task] for trial, ms in tried], 1
@@ -174,7 +170,7 @@ def choices(run: StoredRun, time: str) -> Picture | None:
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         ax.xaxis.set_major_formatter(PercentFormatter(1, 0))
         ax.set_xticks([tick for tick in ax.get_xticks() if tick <= min(ax.get_xlim()[1], 1)])
-        name = style.time_name(time, is_extrapolated(run.trials))
+        name = style.time_name(time, style.basis_of_runs([run]))
         style.dress(ax, f"share of the variation in\n{name}", "", "x")
 
     caption = (
@@ -211,10 +207,8 @@ def front(run: StoredRun) -> Picture | None:
                 ax.scatter(x, y, area, "none", marker=marker, edgecolors=colour, label=name)
         style.log_scale(ax, "x", xs)
         style.log_scale(ax, "y", ys)
-        is_flagged = is_extrapolated(both)
-        style.dress(
-            ax, style.time_label(across, is_flagged), style.time_label(up, is_flagged), "both"
-        )
+        basis = style.basis_of_runs([run])
+        style.dress(ax, style.time_label(across, basis), style.time_label(up, basis), "both")
         style.legend(ax)
 
     caption = f"{MEASURE_NAMES[across].capitalize()} against {MEASURE_NAMES[up]}."

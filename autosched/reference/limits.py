@@ -18,6 +18,10 @@ MAX_ITERATIONS = 10**12
 """All trips of a loop nest, where a sum of products counts as its largest operand."""
 
 
+class TooLong(InputError):
+    """The sizes of a program are beyond what the reference can run."""
+
+
 def too_many_steps(loop: Operation, steps: int) -> InputError:
     return error_at(
         loop,
@@ -37,16 +41,16 @@ def check_trips(
     steps: int = 1,
     iterations: float = 1,
 ) -> None:
-    """Raise InputError at the first loop that takes its nest to a limit."""
+    """Raise TooLong at the first loop that takes its nest to a limit."""
     if isinstance(scope, ComputeOp):
         iterations *= prod(scope.hierarchy) / reuse(scope)
     elif isinstance(scope, Loop):
         iterations *= trips(scope)
         steps *= 1 if runs_at_once(scope) else trips(scope)
     if steps > MAX_STEPS:
-        raise too_many_steps(scope, steps)
+        raise TooLong(str(too_many_steps(scope, steps)))
     if iterations >= MAX_ITERATIONS:
-        raise error_at(scope, "its body runs 10^12 times or more; use smaller sizes")
+        raise TooLong(str(error_at(scope, "its body runs 10^12 times or more; use smaller sizes")))
     for region in scope.regions:
         for op in (op for block in region.blocks for op in block.ops if op.regions):
             check_trips(op, runs_at_once, reuse, steps, iterations)

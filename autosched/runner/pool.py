@@ -34,7 +34,7 @@ class WorkerPool:
     def workers(self) -> list[Worker]:
         """Return the workers of the search, which start at their first call."""
         objective, limit = self.evaluators[WHOLE].objective, self.evaluators[WHOLE].memory
-        cores = idle_cores(self.jobs) if objective.executes else [None] * self.jobs
+        cores = idle_cores(self.jobs) if objective.timed else [None] * self.jobs
         memory = limit or free_memory() * min(1, 2 / self.jobs)  # They seldom peak together.
         limits_children = objective.is_external and limit is not None
         return [Worker(self, core, memory, limits_children) for core in cores]

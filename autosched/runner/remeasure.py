@@ -11,8 +11,8 @@ from xdsl.dialects import func
 from autosched.computer import free_memory, one_blas_thread
 from autosched.errors import InputError
 from autosched.ir.analysis.memo import Analyses, read_only
+from autosched.objectives.checked import CheckedProgram
 from autosched.objectives.timing import Run, side_by_side, timed
-from autosched.objectives.wall import CheckedProgram
 from autosched.progress import phase
 from autosched.reference.comparison import InputSet
 from autosched.reference.evaluate import OutOfRange
@@ -75,7 +75,7 @@ def _time_in_turns(pool: WorkerPool, task: str, schedules: Sequence[Schedule]) -
         if task == WHOLE and finalists:
             with read_only(analyses):
                 _check_further(evaluator, finalists, found)
-        if evaluator.is_large and not evaluator.objective.executes:  # One run's time will do.
+        if evaluator.is_large and not evaluator.objective.timed:  # One run's time will do.
             for number, finalist in finalists.items():
                 found[number] = replace(found[number], wall_s=finalist.first_s)
             return found
@@ -85,7 +85,8 @@ def _time_in_turns(pool: WorkerPool, task: str, schedules: Sequence[Schedule]) -
             runs[len(found)] = plain = partial(timed, partial(pool.plain, inputs))
             first_times.append(plain())
             found.append(Measurement("complete"))
-        intervals = side_by_side(list(runs.values()), first_times, len(finalists))
+        decides = evaluator.objective.timed is not None
+        intervals = side_by_side(list(runs.values()), first_times, len(finalists), decides)
     for number, (median, low, high) in zip(runs, intervals, strict=True):
         found[number] = replace(found[number], wall_s=median, interval_s=(low, high))
     return found
@@ -101,7 +102,7 @@ class _Finalist(NamedTuple):
 
 def _verified(evaluator: Evaluator, function: func.FuncOp) -> _Finalist:
     """Run a schedule once, on the inputs that the trials had."""
-    oracle, is_timed = evaluator.oracle, evaluator.objective.executes or not evaluator.is_large
+    oracle, is_timed = evaluator.oracle, evaluator.objective.timed or not evaluator.is_large
     most_bytes = inf if is_timed else 0
     program = CheckedProgram(function, oracle, evaluator.deadline(), evaluator.memory, most_bytes)
     measurement = Measurement(

@@ -23,8 +23,9 @@ from autosched.ir.analysis.loops import (
     terminator_of,
 )
 from autosched.ir.dialect.compute import ComputeOp, Operand
+from autosched.ir.dialect.counts import is_counted
 from autosched.ir.dialect.kernel import accesses_to, add_window, build_buffer, build_local
-from autosched.ir.dialect.trips import BUSIEST, GUESSED_TRIPS, mark_trips
+from autosched.ir.dialect.trips import BUSIEST, COUNTED_TRIPS, GUESSED_TRIPS, TRIPS, mark_trips
 from autosched.ir.dtypes import INDEX, element_of, shape_of
 from autosched.ir.scalars import build_conversion
 from autosched.schedule.expand_dim import ExpandDim
@@ -136,7 +137,7 @@ def _finish_on_host(compute: ComputeOp, found: RaggedLoop, bounds: SSAValue) -> 
     rest.operands[0] = before(rest).insert(arith.AddiOp(rest.lb, done)).result
     for name in (BUSIEST, GUESSED_TRIPS):
         rest.attributes.pop(name, None)
-    mark_trips(rest, 0)
+    mark_trips(rest, 0, COUNTED_TRIPS if is_counted(rest) else TRIPS)
     later = ops[ops.index(found.loop) + 1 :]
     for op in later:
         leaf.run(op)

@@ -107,7 +107,7 @@ class Finals:
             reason = self.skip_reason
             return self._among_trials(WHOLE, of_whole, baseline, others, reason, untried), []
         # A task is executed only to be timed. The program as a whole is verified in any case.
-        reason = self.skip_reason if self.objective.executes else "the whole program is checked"
+        reason = self.skip_reason if self.objective.timed else "the whole program is checked"
         per_task: list[Comparison] = []
         for task in tasks:
             own = [trial for trial in trials if trial.task == task.name]
@@ -126,7 +126,7 @@ class Finals:
         offered = ([_Piece.at(task, point) for task, point in points] for points in assemblies)
         finalists = [self._composed(pieces, measured) for pieces in (winners, *offered)]
         finalists += map(MeasuredSchedule.of, ranked(of_whole, self.objective.measures)[:1])
-        if not self.objective.executes:  # Only the winner is worth executing.
+        if not self.objective.timed:  # Only the winner is worth executing.
             finalists = [min(finalists, key=lambda x: self._cost(x.measurement))]
         baseline = self._composed(baselines, measured)
         return self._compare(WHOLE, finalists, baseline, others, self.skip_reason), per_task
@@ -186,12 +186,12 @@ class Finals:
         order = ranked(
             pareto_front(trials, measures) if self.objective.has_front else trials, measures
         )
-        if self.objective.executes:
+        if self.objective.timed:
             limit = _FINALIST_RATIO * self._cost(order[0].measurement) if order else 0
             close = [trial for trial in order if self._cost(trial.measurement) <= limit]
             finalists = [MeasuredSchedule.of(trial) for trial in close[:_MAX_FINALISTS]]
             return self._compare(task, finalists, baseline, others, skip_reason)
-        # No trial has been verified yet, so the next best stands in for one that is wrong.
+        # No trial has run on the further inputs yet, so the next best stands in for a wrong one.
         wrong: list[MeasuredSchedule] = []
         while True:
             rivals = [*map(MeasuredSchedule.of, order[:1]), *untried]

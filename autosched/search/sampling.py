@@ -20,7 +20,7 @@ class Points:
     def __init__(self, tree: Tree, prefix: str = "") -> None:
         """`prefix` keeps the Optuna parameters of several tasks apart."""
         self._tree, self._prefix = tree, prefix
-        self._taken: set[frozenset[tuple[str, Option]]] = set()
+        self._taken: dict[frozenset[tuple[str, Option]], Parameters] = {}
         self._in_order = points_of(tree)
         self._first = next(self._in_order, None)
 
@@ -30,6 +30,10 @@ class Points:
     @property
     def taken(self) -> int:
         return len(self._taken)
+
+    @property
+    def all_taken(self) -> list[Parameters]:
+        return list(self._taken.values())
 
     @property
     def first_free(self) -> Parameters | None:
@@ -44,7 +48,7 @@ class Points:
     def take(self, point: Parameters) -> Parameters:
         """Take a point of the space, and return it with its decisions in the tree's order."""
         point = nearest(self._tree, point)
-        self._taken.add(frozenset(point.items()))
+        self._taken[frozenset(point.items())] = point
         return point
 
     def take_nearest(self, suggest: Callable[[str, int], int]) -> Parameters:

@@ -118,8 +118,16 @@ class Study:
 
     def run(self, on_trial: Callable[[Trial], object]) -> None:
         """Measure until the goal or the timeout."""
-        # The exact search has had the time, and its few points must still be measured.
-        deadline = inf if self.is_exact else perf_counter() + (self._settings.timeout or inf)
+        deadline = perf_counter() + (self._settings.timeout or inf)
+        if self.is_exact:  # That search has had the time, and its points must still be measured.
+            planned = sum(search.planned for search in self._searches.values())
+            self._run_until(min(len(self._journal.trials) + planned, self.goal), inf, on_trial)
+        self._run_until(self.goal, deadline, on_trial)
+
+    def _run_until(self, goal: int, deadline: float, on_trial: Callable[[Trial], object]) -> None:
+        if len(self._journal.trials) >= goal:
+            return
+        self._is_stopped = False
 
         def run_one(worker: Worker, _: int) -> None:
             if self._is_stopped or (self._journal.trials and perf_counter() > deadline):
@@ -128,7 +136,7 @@ class Study:
             self._check_drift(worker)
             self._run_trial(worker, on_trial)
 
-        left = range(len(self._journal.trials), self.goal)
+        left = range(len(self._journal.trials), goal)
         turns = takewhile(lambda _: not self._is_stopped, left)
         with map_on_workers(run_one, turns, self._pool.workers()) as results:
             try:
@@ -163,6 +171,8 @@ class Study:
             state = self._optuna.tell(asked, parameters, times) if self._optuna and asked else {}
             self._journal.append(trial, parameters, started, state)
             self._learn(search, trial, is_resumed=False)
+            if self.is_exact and measurement.is_counted:
+                self._set_goal()
             on_trial(trial)
 
     def _choose(self, search: TaskSearch) -> tuple[Parameters, optuna.Trial | None]:

@@ -1,6 +1,7 @@
 """The state of one task's search: its free points, those that are planned, and its best times."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import inf, prod
 from typing import NamedTuple
 
@@ -27,9 +28,10 @@ class TaskSearch:
         self.task, self._objective = task, objective
         self.points = Points(task.space.tree, f"{task.name}/" if task.name else "")
         first_points, estimator = task.space.first_points(), Estimator(task.space, objective)
-        self.baseline = first_points[0]
+        self.baseline, self._make_sampler = first_points[0], partial(estimator.sampler, seed)
         is_learnt = is_model_based and not objective.is_exact
-        self.sampler = estimator.sampler(seed) if is_learnt else None
+        self.sampler = self._make_sampler() if is_learnt else None
+        self._observed: list[tuple[Parameters, Sequence[float] | None]] = []
         may_stay = "host" in task.space.space.allow
         tries_all = is_learnt and (task.space.has_several or may_stay)
         self._is_exact = is_model_based and objective.is_exact
@@ -48,11 +50,16 @@ class TaskSearch:
         return -min(taken, _FIRST_TRIALS), time / (taken + 1)
 
     @property
+    def planned(self) -> int:
+        return len(self._planned)
+
+    @property
     def free(self) -> float:
-        """How many more trials it can use. The exact search needs none beyond its best few."""
+        """How many more trials it can use. The exact search needs none beyond its best few,
+        unless a trial shows that data decides the time."""
         space = self.task.space
-        if self._is_exact:
-            return len(self._planned)
+        if self._is_exact and self.sampler is None:
+            return self.planned
         if self.points.first_free is None:
             return 0
         return space.tree.size - self.points.taken if space.is_counted else inf
@@ -82,13 +89,24 @@ class TaskSearch:
             self.sampler.take(point)
         return point
 
+    def _start_sampler(self) -> None:
+        """From here on, a sampler learns how the counted times differ from the estimate."""
+        self.sampler = self._make_sampler()
+        for point in self.points.all_taken:
+            self.sampler.take(point)
+        for point, times in self._observed:
+            self.sampler.observe(point, times)
+
     def learn(self, trial: Trial) -> None:
         """A stored trial that is no longer a point of the space still counts for the best time."""
         times = trial.measurement.values(self._objective.measures)
         if trial.candidate.parameters in self.points:
             point = self.take(trial.candidate.parameters)
+            self._observed.append((point, times))
             if self.sampler:
                 self.sampler.observe(point, times)
+        if self._is_exact and self.sampler is None and trial.measurement.is_counted:
+            self._start_sampler()
         if times:
             if not self._is_measured or prod(times) < prod(self.times):
                 self.times, self._is_measured = times, True

@@ -7,7 +7,7 @@ from xdsl.dialects import func
 from autosched.domains.legality import describe
 from autosched.domains.ragged import RaggedLoop, ragged_loop, why_not_pack_ragged
 from autosched.ir.dialect.compute import ComputeOp, computes_in
-from autosched.ir.dialect.trips import GUESSED_TRIPS, busiest_blocks, marked_trips
+from autosched.ir.dialect.trips import GUESSED_TRIPS, busiest_blocks, known_trips, marked_trips
 from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.chunking import leaf_scratchpad
@@ -56,7 +56,7 @@ def _pack(
 
 def _capacities(found: RaggedLoop, most_rows: int, length: int) -> dict[int, int]:
     """Return, for chunks of 1, 2, 4… rows, the elements that the busiest one runs over."""
-    mean = marked_trips(found.loop) or marked_trips(found.loop, GUESSED_TRIPS)
+    mean = known_trips(found.loop) or marked_trips(found.loop, GUESSED_TRIPS)
     if not mean or mean >= length:
         return {}
     sizes = [1 << bits for bits in range(most_rows.bit_length())]

@@ -16,6 +16,7 @@ from autosched.store.manifest import STAMP
 from autosched.store.result import RESULT, Summary
 from autosched.store.schema import StoredFile
 from autosched.store.tables import trials_as_csv
+from autosched.store.timeline import TIMELINE
 from autosched.store.trial import Trial
 
 JOURNAL = "study.log"
@@ -24,7 +25,7 @@ COPIES = STORED_INPUTS.parent.name
 PROGRAM = "program.mlir"
 FINISHED = ".finished.json"
 
-_WINNER_FILES = ("schedule.mlir", DESCRIPTION, "scheduled.mlir", "lowered.mlir")
+_WINNER_FILES = ("schedule.mlir", DESCRIPTION, "scheduled.mlir", "lowered.mlir", TIMELINE)
 FILES = (
     "config.yaml",
     RESULT,

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from autosched.formatting import format_bytes, format_count, format_time
 from autosched.store.result import PHASES, Summary
+from autosched.store.result_tables import time_cell
 from autosched.store.result_types import Rates
+from autosched.store.trial import MEASURES
 
 _LIMITS = {
     "instructions": "the instructions of its kernels",
@@ -26,32 +28,67 @@ def space_in_words(summary: Summary) -> str:
     return f"a space of {format_count(summary.space_size or 0, summary.space_is_counted)}"
 
 
+def is_tuned_for_device(summary: Summary) -> bool:
+    """Whether the device's time alone has chosen the winner. Such a result has a headline."""
+    return MEASURES[summary.objective] == ("device_s",)
+
+
+def headline(summary: Summary) -> Iterator[str]:
+    """Yield the winner's device time, and how it compares with the baseline and with the host."""
+    if not (summary.best and (seconds := summary.best.device_s)):
+        return
+    time = time_cell(seconds, summary.best.extrapolated)
+    yield f"The best schedule's device time is {time} ({summary.device_is or 'modelled'})."
+    if summary.baseline and (baseline := summary.baseline.device_s):
+        yield _comparison(seconds, "the baseline", baseline) + "."
+    if host := summary.host_only_s:
+        yield host_advice(summary) or _comparison(seconds, "the host alone", host) + " (modelled)."
+
+
+def _comparison(seconds: float, rival: str, rivals: float) -> str:
+    ratio, way = max(rivals / seconds, seconds / rivals), "faster" if seconds < rivals else "slower"
+    words = "as fast as" if ratio < 1.005 else f"{_times(ratio)} {way} than"
+    return f"It is {words} {rival}, which takes {format_time(rivals)}"
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.2f}x" if ratio < 10 else f"{ratio:,.0f}x"
+
+
 def host_advice(summary: Summary) -> str | None:
-    """Say so if offloading does not pay. It comes before all else that is said of a run."""
+    """Say so if offloading does not pay."""
     host, best = summary.host_only_s, summary.best
     if not (host and best and best.device_s and host < best.device_s * (1 - 1e-6)):
         return None
     # Under wall time both sides are numpy, so a hybrid space alone would not help.
-    keys = "space: hybrid" + (" and objective: device" if summary.objective == "wall" else "")
+    keys = "space: hybrid" + (" and objective: simulated" if summary.objective == "wall" else "")
     advice = "" if best.on_host else f" With {keys}, the search chooses a side for each op."
     return (
-        f"The host alone is faster: {format_time(host)} against the best schedule's "
-        f"{format_time(best.device_s)}, both modelled.{advice}"
+        f"The host alone is faster, by {_times(best.device_s / host)}: "
+        f"it takes {format_time(host)} (modelled).{advice}"
     )
 
 
+def limit(summary: Summary) -> Iterator[str]:
+    """Yield what limits the winner, and where its time goes."""
+    if (best := summary.best) and (parts := best.device_breakdown):
+        if best.limited_by:
+            yield f"It is limited by {_LIMITS[best.limited_by]}."
+        times = ((phase, parts[f"{phase}_s"]) for phase in PHASES)
+        phases = (f"{phase} {format_time(seconds)}" for phase, seconds in times if seconds)
+        yield f"Its device time: {', '.join(phases)}."
+
+
 def reasons(summary: Summary) -> Iterator[str]:
-    """Yield a sentence at a time. Every time in them is modelled."""
+    """Yield a sentence at a time. Every time in them is a device time."""
     best = summary.best
     if best is None or not (best.device_s and best.device_breakdown):
         return
     parts = best.device_breakdown
-    phases = ", ".join(f"{phase} {format_time(parts[f'{phase}_s'] or 0)}" for phase in PHASES)
-    yield f"The best, modelled: {phases}."
-    if summary.host_only_s and summary.host_only_s > best.device_s * (1 + 1e-6):
-        yield f"The host alone would take {format_time(summary.host_only_s)}."
-    if best.limited_by:
-        yield f"It is limited by {_LIMITS[best.limited_by]}."
+    yield from limit(summary)
+    host, is_in_headline = summary.host_only_s, is_tuned_for_device(summary)
+    if host and host > best.device_s * (1 + 1e-6) and not is_in_headline:
+        yield f"The host alone would take {format_time(host)}."
     if (why := summary.why) and parts["kernel_s"]:
         times = ((word, why["kernel"][f"{key}_s"]) for key, word in _KERNEL.items())
         split = (f"{word} {format_time(seconds)}" for word, seconds in times if seconds)
@@ -75,7 +112,9 @@ def _of_peak(rates: Rates) -> str:
 
 def _distances(summary: Summary, seconds: float) -> Iterator[str]:
     if summary.optimal:
-        yield "It is optimal: no point of the space has a lower modelled time."
+        yield "It is optimal: no point of the space has a lower device time."
+    elif summary.depends_on_data:
+        yield "Data decides its time, so no search can prove it optimal."
     elif summary.floor_s:
         yield (
             f"It is not proved optimal: a point of the space may be up to "

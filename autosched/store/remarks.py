@@ -23,11 +23,14 @@ def caveats(summary: Summary) -> Iterator[str]:
             yield f"{name}: would not run on the target: {row.problem}"
 
 
-def legend(summary: Summary, computer: str = "this computer") -> Iterator[str]:
+def legend(summary: Summary, computer: str | None = "this computer") -> Iterator[str]:
+    """`computer` says where wall times were taken, and is None where none is shown."""
     rows = [row for _, row in summary.rows]
     if unmeasured := dict.fromkeys(name for row in rows for name in row.extrapolated_from):
         yield f"* Extrapolated: no measurement covers {', '.join(unmeasured)}."
-    if any(row.wall_s for row in rows):
+    if summary.device_is == "simulated":
+        yield "A simulated time is the device model's price of what ran. It is not a hardware time."
+    if computer and any(row.wall_s for row in rows):
         yield f"Wall times are measured with numpy on {computer}. They are not device times."
     if rows and not any(row.device_s for row in rows) and not summary.device_is:
         yield "The target has no cost constants, so there is no device time."

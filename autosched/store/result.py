@@ -96,6 +96,7 @@ class Summary(StoredFile):
     numpy_s: Seconds = None
     numpy_is: str = "numpy"
     device_is: str | None = None
+    depends_on_data: bool = False
     rank_correlation: float | None = None
     pareto: list[ParetoPoint] = []
     tasks: list[TaskRow] = []

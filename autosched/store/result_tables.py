@@ -1,21 +1,18 @@
 """A result's tables, which `tune` prints, and the report and a notebook show as HTML."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 from autosched.formatting import format_bytes, format_time, printable
 from autosched.store.result import ScheduleRow, Summary
 from autosched.store.trial import MEASURES, Measure
+from autosched.store.words import device_basis
 
 T = TypeVar("T")
 Columns = Mapping[str, Callable[[T], str | None]]
 """For each title, what gives a row's cell."""
 
-MEASURE_TITLES: dict[Measure, str] = {
-    "wall_s": "wall time",
-    "device_s": "device (modelled)",
-    "command_s": "command",
-}
 _LONGEST_NAME = 72
 
 
@@ -24,6 +21,12 @@ class Table(NamedTuple):
 
     titles: list[str]
     rows: list[list[str]]
+
+
+def measure_titles(objectives: Iterable[str]) -> dict[Measure, str]:
+    """Return the title of each measure's column, for runs with these objectives."""
+    device = f"device ({device_basis(objectives)})"
+    return {"wall_s": "wall time", "device_s": device, "command_s": "command"}
 
 
 def tabulate(rows: Sequence[tuple[str, T]], columns: Columns[T]) -> Table:
@@ -37,31 +40,36 @@ def time_cell(seconds: float | None, is_extrapolated: bool = False) -> str:
 
 
 def measure_cell(measure: Measure, seconds: float | None, is_extrapolated: object) -> str:
-    """Only a modelled time gets the star of a row that is extrapolated."""
+    """Only a device time gets the star of a row that is extrapolated."""
     return time_cell(seconds, bool(is_extrapolated) and measure == "device_s")
 
 
 def schedule_table(summary: Summary, more: Columns[ScheduleRow] | None = None) -> Table:
     """Return the winner and its rivals, with `more` columns at the end."""
     deciding = MEASURES[summary.objective][-1]
-    best = getattr(summary.best, deciding, None)
 
-    def ratio(row: ScheduleRow) -> str | None:
-        if row.tied_with_best:
+    def ratio(measure: Measure, row: ScheduleRow) -> str | None:
+        if row.tied_with_best and measure == deciding:
             return "tie"
-        return f"{own / best:.2f}x" if best and (own := getattr(row, deciding)) else None
+        best, own = getattr(summary.best, measure, None), getattr(row, measure)
+        return f"{own / best:.2f}x" if best and own else None
 
     def interval(row: ScheduleRow) -> str | None:
         ends, median = row.wall_interval_s, row.wall_s
         return f"±{max(abs(end / median - 1) for end in ends):.0%}" if ends and median else None
 
     columns: dict[str, Callable[[ScheduleRow], str | None]] = {}
-    for measure, title in MEASURE_TITLES.items():
-        columns[title] = lambda row, x=measure: measure_cell(x, getattr(row, x), row.extrapolated)
+    titles = measure_titles([summary.objective])
+    for measure in dict.fromkeys((*MEASURES[summary.objective], *titles)):
+        columns[titles[measure]] = lambda row, x=measure: measure_cell(
+            x, getattr(row, x), row.extrapolated
+        )
         if measure == "wall_s":
             columns[""] = interval
         if measure == deciding:
-            columns["vs best"] = ratio
+            columns["vs best"] = partial(ratio, measure)
+        elif measure == "device_s":  # The other ratio says nothing about the device.
+            columns["device vs best"] = partial(ratio, measure)
     columns |= {
         "set-up (numpy)": lambda row: time_cell(row.setup_s),
         "set-up (modelled)": lambda row: time_cell((row.device_breakdown or {}).get("setup_s")),

@@ -109,6 +109,7 @@ class SummaryDict(TypedDict):
     numpy_s: float | None
     numpy_is: str
     device_is: str | None
+    depends_on_data: bool
     rank_correlation: float | None
     pareto: NotRequired[list[ParetoPoint]]
     tasks: list[TaskRowDict]

@@ -14,6 +14,7 @@ from autosched.store.journal import Journal
 from autosched.store.result import RESULT, ScheduleRow, Summary
 from autosched.store.schema import MAX_BYTES
 from autosched.store.trial import MEASURES, Measure, ObjectiveName, Trial, count_trials, ranked
+from autosched.store.words import device_basis
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def _unfinished(
     summary = Summary(
         format=1, objective=objective, trials=counts, best=row(best), baseline=row(baseline)
     )
+    if best and best.measurement.device_s:
+        summary.device_is = device_basis([objective])
     description, script = (
         (best.candidate.description, best.candidate.script) if best else (None, None)
     )

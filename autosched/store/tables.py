@@ -46,6 +46,7 @@ class SummaryRow(BaseModel, extra="allow"):
     baseline_wall_s: Seconds = None
     baseline_device_s: Seconds = None
     baseline_command_s: Seconds = None
+    host_only_s: Seconds = None
     numpy_s: Seconds = None
     scatter_s: Seconds = None
     kernel_s: Seconds = None

@@ -8,12 +8,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 Parameters = dict[str, int | str | bool]
-ObjectiveName = Literal["wall", "device", "both", "command"]
+ObjectiveName = Literal["simulated", "wall", "device", "both", "command"]
 
 Measure = Literal["wall_s", "device_s", "command_s"]
 """A field of a measurement that an objective can minimize."""
 
 MEASURES: dict[ObjectiveName, tuple[Measure, ...]] = {
+    "simulated": ("device_s",),
     "wall": ("wall_s",),
     "device": ("device_s",),
     "both": ("wall_s", "device_s"),
@@ -42,11 +43,15 @@ class Measurement:
     """Why it failed, or which limit of the target a user's own schedule breaks."""
     weak_checks: tuple[str, ...] = ()
     """The faults that its verification in the finals might have missed."""
+    was_checked: bool = False
+    """Whether it ran and gave the right result, though no wall time was taken."""
+    is_counted: bool = False
+    """Whether `device_s` rests on the backend's counts, since data decides some of its work."""
 
     @property
     def is_verified(self) -> bool:
         """Whatever is executed is checked."""
-        return self.wall_s is not None
+        return self.was_checked or self.wall_s is not None
 
     def value(self, measure: Measure | None) -> float | None:
         return measure and getattr(self, measure)
@@ -58,7 +63,7 @@ class Measurement:
 
     def with_price(self, priced: "Measurement") -> Self:
         """Return it with another's state and modelled figures. What was measured stays."""
-        modelled = ("state", "problem", "device_s", "device", "occupancy")
+        modelled = ("state", "problem", "device_s", "device", "is_counted", "occupancy")
         return replace(self, **{name: getattr(priced, name) for name in modelled})
 
     def with_execution(self, executed: "Measurement") -> Self:

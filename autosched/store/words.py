@@ -1,6 +1,6 @@
 """A run's measures, its config and its winner's `schedule.json`, in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,12 @@ MEASURE_NAMES: dict[Measure, str] = {
     "device_s": "modelled device time",
     "command_s": "the command's time",
 }
+
+
+def device_basis(objectives: Iterable[str]) -> str:
+    """Say how runs with these objectives find their device times."""
+    kinds = {"simulated" if objective == "simulated" else "modelled" for objective in objectives}
+    return " or ".join(sorted(kinds, reverse=True)) or "modelled"
 
 
 def subject_of(config: Mapping[str, Any]) -> str:

@@ -41,6 +41,8 @@ def pack(job: Job, sweep_folder: Path) -> Bundle:
     data: dict[str, Any] = yaml.safe_load(config.filled_in(config.folder))
     data["workload"] = config.workload.model_dump(mode="json", exclude_none=True)
     data["compare"] = dict(config.sections.compare)
+    if not config.names_objective and config.objective == "simulated":
+        del data["objective"]  # The cell may turn out too large for the computer that gets it.
     if config.command:
         data["objective"]["command"] = config.command
         data["objective"]["folder"] = os.path.relpath(config.command_folder, homes[0])

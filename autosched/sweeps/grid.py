@@ -113,7 +113,7 @@ def read_grid(source: ConfigSource) -> Grid:
     for settings in _combinations(sections, document):
         cell = _cell(settings, base, base_folder, folder)
         cells.setdefault(cell.name, cell)
-    defaults = {key: Sections.model_fields[key].default for key in ("target", "space", "objective")}
+    defaults = {key: Sections.model_fields[key].default for key in ("target", "space")}
     data = {
         "base": base.data | {k: v for k, v in defaults.items() if base.data.get(k) is None},
         **sections.model_dump(include={"grid", "cases"}, exclude_none=True),

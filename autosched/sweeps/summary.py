@@ -11,6 +11,8 @@ from autosched.store.tables import PHASE_COLUMNS, TIME_COLUMNS
 def figures(folder: Path, summary: Summary) -> dict[str, Any]:
     """Return the columns that a finished run fills."""
     row: dict[str, Any] = {
+        "objective": summary.objective,
+        "host_only_s": summary.host_only_s,
         "numpy_s": summary.numpy_s,
         "machine": summary.machine,
         "trials": sum(summary.trials.values()),

@@ -20,6 +20,7 @@ from autosched.store.folder import locked
 from autosched.sweeps.folder import SweepFolder, check_folder
 from autosched.sweeps.grid import Grid, read_grid
 from autosched.sweeps.moved import with_stored_workloads
+from autosched.sweeps.objectives import with_begun_objectives
 from autosched.sweeps.preflight import preflight
 from autosched.sweeps.running import Job, Outcome, run_locally
 
@@ -65,6 +66,7 @@ def sweep(
     check_folder(path := grid.output if out is None else Path(out))
     if isinstance(sweep, str | Path) and Path(sweep).resolve().parent == path.resolve():
         grid = with_stored_workloads(grid, path)
+    grid = with_begun_objectives(grid, path)
     preflights = preflight(grid.cells, path)
     for warning in _warnings(grid, 1 if scheduler else jobs or 1):
         _log.warning(warning)
@@ -127,7 +129,7 @@ def _warnings(grid: Grid, jobs: int) -> Iterator[str]:
     if any(target != targets[0] for target in targets):
         yield (
             "the target varies under objective: wall, which times this computer and not the "
-            "device; to compare targets, use objective: device"
+            "device; to compare targets, use objective: simulated"
         )
     if timed and min(jobs, len(timed)) > cpu_count():
         yield f"{cpu_count()} of {jobs} jobs run while cells are timed, for lack of cores"

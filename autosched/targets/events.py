@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import Any, NamedTuple
 
+import numpy as np
 from xdsl.ir import Operation
 
-from autosched.ir.dtypes import Shape
+from autosched.ir.dtypes import Array, Shape
 from autosched.targets.batched import Batched, negated, where
 from autosched.targets.host import HostCompute
 from autosched.targets.host_work import NO_WORK, HostWork
@@ -64,7 +65,7 @@ class HostTransfer(Event):
 class Launch(Event):
     spread: Spread
     counts: Mapping[str, float] = field(default_factory=dict[str, float])
-    """How often the slowest leaf pays each of the family's constants."""
+    """How often a leaf pays each of the family's constants. With `by_leaf`, it is the mean."""
     staged_bytes: float = 0
     staged_rows: float = 0
     """These two say what a leaf copies to and from its scratchpad, and in how many pieces."""
@@ -74,6 +75,17 @@ class Launch(Event):
     """The kernel's loops, if the family counts by them."""
     code: Any = None
     """What else the family keeps of the kernel."""
+    by_leaf: Mapping[str, Array] | None = None
+    """The counts by execution, unit and leaf, where data has decided them."""
+
+
+def split_by_leaf(counts: Mapping[str, Batched], spread: Spread) -> dict[str, Array] | None:
+    """Return `Launch.by_leaf` from counts of which some are arrays by execution and leaf."""
+    if not any(isinstance(count, np.ndarray) for count in counts.values()):
+        return None
+    shape = -1, spread.groups * spread.units, spread.leaves
+    arrays = np.broadcast_arrays(*counts.values())
+    return {name: array.reshape(shape) for name, array in zip(counts, arrays, strict=True)}
 
 
 @dataclass(slots=True)

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from autosched.targets.batched import Batched
+
 
 class Statement(NamedTuple):
     costs: Mapping[str, float]
@@ -16,11 +18,16 @@ class Statement(NamedTuple):
     """Its instructions in the binary, without the routines that it calls."""
     routines: frozenset[str] = frozenset()
     """Those that it calls itself."""
+    share: Batched = 1
+    """How often the branches around it lead to it, for each leaf, where that was counted."""
+    is_conditional: bool = False
+    """Whether it stands in a branch, so that a lower bound cannot rely on it."""
 
 
 class Nest(NamedTuple):
     key: Hashable
-    trips: float
+    trips: Batched
+    """A number, or an array with the counted mean of each leaf."""
     body: Sequence["Nest | Statement"]
     unroll: int = 1
     is_constant: bool = True
@@ -28,6 +35,8 @@ class Nest(NamedTuple):
     name: str | None = None
     asked: int | None = None
     """The schedule's factor, if the compiler has then unrolled the rest by itself."""
+    share: Batched = 1
+    """As that of a statement."""
 
     @property
     def jam(self) -> int:

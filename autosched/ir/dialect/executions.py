@@ -1,14 +1,15 @@
 """How often each op of a block runs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from xdsl.dialects import scf
 from xdsl.ir import Block, Operation
 
 from autosched.ir.analysis.loops import Loop, statements, trips
+from autosched.ir.dialect.counts import Tallies
 from autosched.ir.dialect.host import is_on_host
-from autosched.ir.dialect.trips import GUESSED_TRIPS, DataLoop, marked_trips
+from autosched.ir.dialect.trips import GUESSED_TRIPS, DataLoop, known_trips, marked_trips
 
 
 @dataclass(frozen=True)
@@ -27,29 +28,38 @@ def trips_of(loop: Loop | DataLoop) -> tuple[float, bool]:
     """The mean trips, and whether they are known. Offloading has marked each data loop."""
     if isinstance(loop, Loop):
         return trips(loop), True
-    if (stated := marked_trips(loop)) is not None:
-        return stated, True
+    if (known := known_trips(loop)) is not None:
+        return known, True
     guessed = marked_trips(loop, GUESSED_TRIPS)
     assert guessed is not None
     return guessed, False
 
 
-def placed(block: Block, place: LoopContext) -> Iterator[tuple[Operation, LoopContext]]:
-    """Each op with its place. A loop stands inside itself, and a branch takes its longer side.
+def placed(
+    block: Block, place: LoopContext, tallies: Tallies | None = None
+) -> Iterator[tuple[Operation, LoopContext]]:
+    """Each op with its place. A loop stands inside itself.
 
+    A branch takes its longer side, and a loop its mean trips, unless they have `tallies`.
     A compute is not entered, and neither is the loop nest that it becomes on the host.
     """
     for op in statements(block):
+        mean = tallies[op].mean if tallies and op in tallies else None
         if is_on_host(op):
             yield op, place
         elif isinstance(op, Loop | DataLoop):
-            inner = place.within(op, trips_of(op)[0])
+            inner = place.within(op, trips_of(op)[0] if mean is None else mean)
             if inner is not place:
                 yield op, inner
-            yield from placed(op.regions[0].block, inner)
+            yield from placed(op.regions[0].block, inner, tallies)
         elif isinstance(op, scf.IfOp):
             yield op, place
-            sides = (list(placed(r.block, place)) for r in op.regions if r.blocks)
-            yield from max(sides, key=lambda side: sum(inner.times for _, inner in side))
+            blocks = [region.block for region in op.regions if region.blocks]
+            if mean is None:
+                sides = (list(placed(side, place, tallies)) for side in blocks)
+                yield from max(sides, key=lambda side: sum(inner.times for _, inner in side))
+            else:
+                for side, share in zip(blocks, (mean, 1 - mean), strict=False):
+                    yield from placed(side, replace(place, times=place.times * share), tallies)
         else:
             yield op, place

@@ -7,9 +7,11 @@ from xdsl.ir import Operation
 from autosched.ir.analysis.loops import index_of
 
 TRIPS = "cnm.trips"
-"""The mean trips on the slowest leaf, as the user has stated them or inputs have shown."""
+"""The mean trips, as the user has stated them or as they follow from affine bounds."""
+COUNTED_TRIPS = "cnm.counted_trips"
+"""The mean trips on the user's inputs."""
 GUESSED_TRIPS = "cnm.guessed_trips"
-"""The mean trips, as they follow from the sizes of the arrays that the loop runs over."""
+"""The mean trips, from the sizes of the arrays that the loop runs over, or on generated inputs."""
 BUSIEST = "cnm.busiest"
 """The most trips that a block of 1, 2, 4… neighbouring leaves of the compute takes together."""
 
@@ -33,6 +35,12 @@ def marked_trips(loop: Operation, name: str = TRIPS) -> float | None:
 
 def mark_trips(loop: Operation, count: float, name: str = TRIPS) -> None:
     loop.attributes[name] = FloatAttr(float(count), f64)
+
+
+def known_trips(loop: Operation) -> float | None:
+    """Return the trips that are stated, or else those that are counted on the user's inputs."""
+    stated = marked_trips(loop)
+    return marked_trips(loop, COUNTED_TRIPS) if stated is None else stated
 
 
 def busiest_blocks(loop: Operation) -> list[int]:

@@ -8,10 +8,12 @@ from math import prod
 from pathlib import Path
 
 from xdsl.dialects import func
+from xdsl.ir import Operation
 
 from autosched.domains.inner_loops import wide_products
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.counts import StepCounter, marked_steps
 from autosched.ir.dtypes import Array
 from autosched.machines.family import Emulator, KernelSplit, Machine, NotExportable
 from autosched.machines.layout import DeviceLayout
@@ -24,6 +26,7 @@ from autosched.machines.upmem.export.folder import files_of
 from autosched.machines.upmem.layout.code import binary_size, multiply_steps
 from autosched.machines.upmem.layout.instructions import BYTEWISE_COSTS
 from autosched.machines.upmem.layout.layout import DpuLayout, binaries_of, launch_argument, widest
+from autosched.machines.upmem.layout.steps import steps_of
 from autosched.machines.upmem.space.plan import TiledPlan
 from autosched.machines.upmem.space.staging_reader import staged_summary
 from autosched.machines.upmem.space.summary import StagedSummary
@@ -44,19 +47,23 @@ _log = logging.getLogger("autosched")
 
 class Upmem(Machine):
     constants = CONSTANTS
+    step_constants = tuple(name for name in CONSTANTS if name.endswith("_bit_cycles"))
     typical_target = "upmem-rank"
     kernel_columns = measured_kernels.COLUMNS
 
     def select_instructions(self, function: func.FuncOp) -> Schedule:
         """Multiply by bytes wherever the target's constants make that cheaper than the call."""
         values, steps = self.values, Schedule()
-        bits = multiply_steps(32, self.operand_bits)
-        call = values["multiply_cycles"] + bits * values["multiply_bit_cycles"]
-        if sum(count * values[name] for name, count in BYTEWISE_COSTS.items()) < call:
-            for name, compute in computes_in(function).items():
-                if wide_products(compute):
-                    steps = steps.select(name).multiply_bytewise()
+        bytewise = sum(count * values[name] for name, count in BYTEWISE_COSTS.items())
+        for name, compute in computes_in(function).items():
+            calls = [self._library_multiply(op) for op in wide_products(compute)]
+            if bytewise * len(calls) < sum(calls):
+                steps = steps.select(name).multiply_bytewise()
         return steps
+
+    def _library_multiply(self, product: Operation) -> float:
+        bits = multiply_steps(marked_steps(product) or 32, self.operand_bits)
+        return self.values["multiply_cycles"] + bits * self.values["multiply_bit_cycles"]
 
     def summary_of(self, reader: SummaryReader) -> StagedSummary:
         return staged_summary(reader)
@@ -68,6 +75,9 @@ class Upmem(Machine):
     @read_only()
     def lay_out(self, lowered: func.FuncOp) -> DpuLayout:
         return DpuLayout(lowered, self.target, self.operand_bits)
+
+    def step_counter(self, op: Operation) -> StepCounter | None:
+        return steps.count if (steps := steps_of(op)) and self.values[steps.constant] else None
 
     def launch_of(self, plan: Plan, cleared: Sequence[int], strided: Collection[Buffer]) -> Launch:
         assert isinstance(plan, TiledPlan)
@@ -123,6 +133,12 @@ class Upmem(Machine):
 
     def kernel_split(self, launch: Launch) -> KernelSplit:
         return prices.split_of(launch, self.values)
+
+    def unit_times(self, launch: Launch) -> Array | None:
+        if not launch.by_leaf:
+            return None
+        cycles = prices.unit_cycles(launch.by_leaf, self.values).mean(0)
+        return launch.times * prices.seconds_of(cycles, self.values)
 
     @property
     def staging_bandwidth(self) -> float | None:

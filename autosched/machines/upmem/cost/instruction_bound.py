@@ -45,11 +45,14 @@ def least_arithmetic(summary: StagedSummary, machine: Machine) -> tuple[float, f
 def _arithmetic(
     summary: KernelSummary, items: Sequence[Item], around: Sequence[Nest]
 ) -> Iterator[tuple[Statement, float]]:
-    """A statement runs at least once for each iteration of the loops that it varies with."""
+    """A statement runs at least once for each iteration of the loops that it varies with.
+
+    One in a branch may never run.
+    """
     for item in items:
         if isinstance(item, InnerLoop):
             yield from _arithmetic(summary, item.body, [*around, item.nest])
-        elif isinstance(item, Statement) and item.array is None:
+        elif isinstance(item, Statement) and item.array is None and not item.is_conditional:
             loops = item.loops or ()
             outer = prod(summary.classes[n].extent for n in range(summary.outer) if n in loops)
             inner = prod(x.trips if x.key in loops else min(x.trips, 1) for x in around)

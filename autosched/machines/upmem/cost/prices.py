@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
+from autosched.ir.dtypes import Array
 from autosched.machines.family import KernelSplit
 from autosched.targets.batched import Batched, anywhere, larger, smaller, where
 from autosched.targets.constants import Values
@@ -44,6 +47,17 @@ class LeafCycles(NamedTuple):
         return larger(alone, larger(pipeline, engine)) + exposed + waiting
 
 
+def unit_cycles(by_leaf: Mapping[str, Array], values: Values) -> Array:
+    """Return the cycles of each unit in each execution, where its leaves have unequal work.
+
+    All leaves run until the first has ended, then one fewer until the next has, and so on.
+    Each of those stretches is priced as a kernel with equal leaves.
+    """
+    parts = np.broadcast_arrays(*LeafCycles.of(by_leaf, values))
+    stretches = LeafCycles(*(np.diff(np.sort(part), prepend=0) for part in parts))
+    return stretches.of_unit(np.arange(parts[0].shape[-1], 0, -1), values).sum(-1)
+
+
 def transfer_time(transfer: HostTransfer, values: Values) -> Batched:
     """Groups work side by side, but share the host's memory."""
     size, (groups, units, _), is_broadcast = transfer.bytes, transfer.spread, transfer.is_broadcast
@@ -59,11 +73,15 @@ def transfer_time(transfer: HostTransfer, values: Values) -> Batched:
 
 
 def launch_time(launch: Launch, values: Values) -> Batched:
-    groups, _, leaves = launch.spread
-    overhead = (values["launch_us"] + (groups - 1) * values["launch_group_us"]) * 1e-6
-    return overhead + seconds_of(
-        LeafCycles.of(launch.counts, values).of_unit(leaves, values), values
-    )
+    overhead = values["launch_us"] + (launch.spread.groups - 1) * values["launch_group_us"]
+    return overhead * 1e-6 + seconds_of(_cycles_of(launch, values), values)
+
+
+def _cycles_of(launch: Launch, values: Values) -> Batched:
+    """Each execution takes as long as its slowest unit."""
+    if launch.by_leaf:
+        return float(unit_cycles(launch.by_leaf, values).max(-1).mean())
+    return LeafCycles.of(launch.counts, values).of_unit(launch.spread.leaves, values)
 
 
 def seconds_of(cycles: Batched, values: Values) -> Batched:
@@ -71,9 +89,10 @@ def seconds_of(cycles: Batched, values: Values) -> Batched:
 
 
 def split_of(launch: Launch, values: Values) -> KernelSplit:
+    """Instructions and DMAs are those of the mean leaf, so imbalance shows as waiting."""
     leaf, leaves = LeafCycles.of(launch.counts, values), launch.spread.leaves
     pipeline = max(leaves * leaf.issued / values["issue_width"], leaf.issued)
-    engine, cycles = leaves * leaf.moved, leaf.of_unit(leaves, values)
+    engine, cycles = leaves * leaf.moved, _cycles_of(launch, values)
     longer, shorter = min(max(pipeline, engine), cycles), min(pipeline, engine)
     exposed = min(values["dma_exposed"] * shorter * (1 - 1 / leaves), cycles - longer)
     instructions, dma = (longer, exposed) if pipeline >= engine else (exposed, longer)

@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from math import ceil, inf, prod
 from typing import NamedTuple
 
+import numpy as np
 from xdsl.dialects.arith import MuliOp
 from xdsl.ir import Operation
 
 from autosched.machines.upmem.layout.routines import call_depth, inline_code, linked_instructions
 from autosched.targets.alignment import round_up
-from autosched.targets.events import Launch, Spread
+from autosched.targets.batched import Batched, smaller
+from autosched.targets.events import Launch, Spread, split_by_leaf
 from autosched.targets.statements import Body, Nest, Statement, statements_in
 from autosched.targets.target import Target
 
@@ -86,8 +88,11 @@ class Code:
 
     def launch(self, times: float, spread: Spread, body: Body = ()) -> Launch:
         """Return the event of launching it. `body` is what it was compiled from."""
-        staged = self.counts.get("dma_byte_cycles", 0), self.counts.get("dma_issue_cycles", 0)
-        return Launch(times, spread, self.counts, *staged, self.multiplied_bits, body, self)
+        counts, by_leaf = self.counts, split_by_leaf(self.counts, spread)
+        if by_leaf:
+            counts = {name: float(np.mean(count)) for name, count in counts.items()}
+        staged = counts.get("dma_byte_cycles", 0), counts.get("dma_issue_cycles", 0)
+        return Launch(times, spread, counts, *staged, self.multiplied_bits, body, self, by_leaf)
 
 
 def binary_size(kernels: Sequence[Code]) -> float:
@@ -104,12 +109,12 @@ def compile_body(body: Body, target: Target, operand_bits: int | None = None) ->
     return counter.code
 
 
-def multiply_steps(bits: float, operand_bits: int | None) -> float:
+def multiply_steps(bits: Batched, operand_bits: int | None) -> Batched:
     """Return the mean steps of a multiply: one for each bit of the smaller operand.
 
     Of two values that are spread evenly over `operand_bits`, the smaller has 5/3 bits fewer.
     """
-    return min(bits, max((operand_bits or 64) - 5 / 3, 1))
+    return smaller(bits, max((operand_bits or 64) - 5 / 3, 1))
 
 
 def _as_compiled(body: Body, budget: int) -> list[Nest | Statement]:
@@ -177,16 +182,15 @@ class _InstructionCounter:
             code.routines |= statement.routines
         for name, amount in statement.costs.items():
             if name == "multiply_bit_cycles":
-                code.multiplied_bits = max(
-                    code.multiplied_bits, min(int(amount), self._operand_bits)
-                )
+                widest = min(int(np.max(amount)), self._operand_bits)
+                code.multiplied_bits = max(code.multiplied_bits, widest)
                 amount = multiply_steps(amount, self._operand_bits)
-            code.counts[name] += runs * amount
+            code.counts[name] += statement.share * runs * amount
 
     def _loop(self, statements: Sequence[Statement], around: Sequence[_Around]) -> None:
         """Count the branch and the pointers of the last loop of `around`."""
         code, (nest, is_opaque) = self.code, around[-1]
-        passes = prod(outer.trips / outer.unroll for outer, _ in around)
+        passes = nest.share * prod(outer.trips / outer.unroll for outer, _ in around)
         code.size += _LOOP_INSTRUCTIONS
         code.counts["loop_cycles"] += passes
         if is_opaque or _holds_loop(nest.body):
@@ -204,7 +208,7 @@ class _InstructionCounter:
         if spilled := _spilled(statements, around, self._target):
             steps = nest.trips * prod(outer.trips / outer.jam for outer, _ in around[:-1])
             code.spills = max(code.spills, spilled)
-            code.counts["access_cycles"] += steps * 2 * spilled
+            code.counts["access_cycles"] += nest.share * steps * 2 * spilled
             code.size += nest.unroll * 2 * spilled
 
 

@@ -1,6 +1,6 @@
 """The layout of one kernel: its tiles in the scratchpad, its DMAs, its stack and its code."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from autosched.domains.staging import other_side
 from autosched.ir.analysis.access import Access, accesses_in
 from autosched.ir.dialect import cnm
+from autosched.ir.dialect.counts import Tallies
 from autosched.ir.dialect.kernel import Allocation, by_buffer, is_staged, is_staging, tile_level
 from autosched.ir.dtypes import Shape, dtype_of, shape_of
 from autosched.machines.memory import Placed
@@ -47,6 +48,8 @@ class KernelLayout:
     shared_bytes: int
     own_bytes: int
     """The size of each leaf's own part of the scratchpad. Those follow the shared part."""
+    read: Callable[[Tallies], Body]
+    """Gives its loops and statements, with the counts of a call or with none."""
     code: Code
     stack: int
 
@@ -91,13 +94,16 @@ def lay_out_kernel(
     for tile, placed in tiles.items():
         for op, moved in _dmas_of(tile, placed.mirror, grouped.get(tile, []), target):
             dmas[op], moves[op] = moved, [moving(moved, placed.sharers)]
-    reader = KernelReader(launch, lambda op: moves.get(op, ()))
     zeroed: list[SSAValue] = [value for value, buffer in arguments.items() if buffer in cleared]
     clearing = [moving([clearing_dmas(memory[value].slot_bytes, target)]) for value in zeroed]
-    code = compile_body([*clearing, *reader.body], target, operand_bits)
-    stack = stack_bytes(live_values(launch) + held_at_once(reader.body), code)
+
+    def read(tallies: Tallies) -> Body:
+        return [*clearing, *KernelReader(launch, lambda op: moves.get(op, ()), tallies).body]
+
+    code = compile_body(body := read({}), target, operand_bits)
+    stack = stack_bytes(live_values(launch) + held_at_once(body), code)
     return KernelLayout(
-        launch, units, memory, tiles, dmas, zeroed, shared_bytes, own_bytes, code, stack
+        launch, units, memory, tiles, dmas, zeroed, shared_bytes, own_bytes, read, code, stack
     )
 
 

@@ -18,7 +18,7 @@ from autosched.ir.dialect.buffers import BufferType, buffer_type
 from autosched.ir.dtypes import Shape
 from autosched.machines.layout import DeviceLayout
 from autosched.machines.upmem.layout.annotate import annotate_kernel
-from autosched.machines.upmem.layout.code import binary_size
+from autosched.machines.upmem.layout.code import binary_size, compile_body
 from autosched.machines.upmem.layout.kernel import KernelLayout, lay_out_kernel
 from autosched.targets.events import Event, HostTransfer, Reload, Spread
 from autosched.targets.target import Target
@@ -33,6 +33,7 @@ class DpuLayout(DeviceLayout):
     def __init__(self, function: func.FuncOp, target: Target, operand_bits: int | None) -> None:
         """`operand_bits` is the hint with which multiplies are counted."""
         super().__init__(function, target)
+        self._operand_bits = operand_bits
         self.kernels = {
             launch: lay_out_kernel(launch, self.buffers, cleared, target, operand_bits)
             for launch, cleared in self.cleared.items()
@@ -87,7 +88,10 @@ class DpuLayout(DeviceLayout):
             yield Reload(reloads)
         if len(self.kernels) > 1:
             yield launch_argument(times, kernel.units, self.units, self.target)
-        yield kernel.code.launch(times, Spread.of(kernel.units, self.target))
+        spread, code = Spread.of(kernel.units, self.target), kernel.code
+        if any(map(launch.is_ancestor, self.tallies)):
+            code = compile_body(kernel.read(self.tallies), self.target, self._operand_bits)
+        yield code.launch(times, spread)
 
     @cached_property
     def _reloads(self) -> Mapping[Operation, float]:

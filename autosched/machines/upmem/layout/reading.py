@@ -1,6 +1,6 @@
 """Reading the IR of a kernel as nested loops of statements."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from math import prod
 
@@ -12,12 +12,15 @@ from autosched.ir.analysis.access import ACCESSING, Load, Store, buffers_of
 from autosched.ir.analysis.loops import Loop, ancestors, loop_name, statements, unroll_of, var_of
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.counts import Tallies, marked_steps
 from autosched.ir.dialect.executions import trips_of
 from autosched.ir.dialect.kernel import Allocation, Kernel, is_register, is_staged, is_staging
 from autosched.ir.dialect.trips import DataLoop
 from autosched.ir.dtypes import INDEX, is_shaped, shape_of
 from autosched.machines.upmem.layout.code import arithmetic
 from autosched.machines.upmem.layout.instructions import instructions_of
+from autosched.machines.upmem.layout.steps import steps_of
+from autosched.targets.batched import Batched
 from autosched.targets.statements import Body, Nest, Statement, statement_of, statements_in
 
 _NONE: frozenset[Hashable] = frozenset()
@@ -30,9 +33,13 @@ class KernelReader:
         self,
         kernel: Kernel,
         moves: Callable[[Operation], Sequence[Statement]] = lambda _: (),
+        tallies: Tallies | None = None,
     ) -> None:
-        """`moves` gives the DMAs and barriers that an op stands for."""
-        self._moves = moves
+        """`moves` gives the DMAs and barriers that an op stands for.
+
+        With `tallies`, trips, shares and steps are arrays with the mean of each leaf.
+        """
+        self._moves, self._tallies = moves, tallies or {}
         self._varies: dict[SSAValue, frozenset[Hashable]] = {}
         self._spread: dict[SSAValue, frozenset[Hashable]] = {}
         if isinstance(kernel, ComputeOp):  # Its dimensions may yet become loops.
@@ -66,7 +73,24 @@ class KernelReader:
                 loops = self._of(op.operands)
                 self._varies.update(dict.fromkeys(op.results, loops))
                 if costs := instructions_of(op):
-                    yield arithmetic(op, costs, loops)
+                    yield self._arithmetic(op, costs, loops)
+
+    def _arithmetic(
+        self, op: Operation, costs: Mapping[str, float], loops: frozenset[Hashable]
+    ) -> Statement:
+        """Steps that were counted replace those that are assumed."""
+        statement, marked = arithmetic(op, costs, loops), marked_steps(op)
+        if (op in self._tallies or marked is not None) and (steps := steps_of(op)):
+            assumed = costs[steps.constant] if marked is None else marked
+            costs = {**costs, steps.constant: self._counted(op, assumed)}
+        is_conditional = any(isinstance(outer, scf.IfOp) for outer in ancestors(op))
+        return statement._replace(costs=costs, is_conditional=is_conditional)
+
+    def _counted(self, op: Operation, assumed: float) -> Batched:
+        """A leaf may never reach the op on the data, though stated trips around it say so."""
+        if (tally := self._tallies.get(op)) is None:
+            return assumed
+        return tally.means(assumed if tally.mean is None else tally.mean)
 
     def _of(self, values: Sequence[SSAValue]) -> frozenset[Hashable]:
         """Return the loops that any of the values varies with."""
@@ -76,14 +100,20 @@ class KernelReader:
         key, block = _key_of(op), op.regions[0].block
         self._varies.update(dict.fromkeys(block.args, self._of(op.operands) | {key}))
         body = list(self._block(block, around | {key}))
-        return Nest(key, trips_of(op)[0], body, unroll_of(op), isinstance(op, Loop), loop_name(op))
+        count = self._counted(op, trips_of(op)[0])
+        return Nest(key, count, body, unroll_of(op), isinstance(op, Loop), loop_name(op))
 
     def _branch(self, op: scf.IfOp, around: frozenset[Hashable]) -> Iterator[Nest | Statement]:
-        """The longer side runs. The other only takes space."""
+        """Unless the sides were counted, the longer one runs, and the other only takes space."""
         yield statement_of(instructions_of(op), around)
         sides = [list(self._block(r.block, around)) for r in op.regions if r.blocks]
-        *shorter, longer = sorted(sides, key=_length)
         self._varies.update(dict.fromkeys(op.results, around))
+        if op in self._tallies:
+            taken = self._counted(op, 1)
+            for side, share in zip(sides, (taken, 1 - taken), strict=False):
+                yield from _with_share(side, share)
+            return
+        *shorter, longer = sorted(sides, key=_length)
         yield from longer
         skipped = [statement for side in shorter for statement in statements_in(side)]
         routines = frozenset[str]().union(*(statement.routines for statement in skipped))
@@ -113,6 +143,13 @@ def _loops_that_write(kernel: Kernel) -> dict[SSAValue, frozenset[Hashable]]:
         for buffer in (buffer for buffer, writes in buffers_of(op) if writes):
             found[buffer] = found.get(buffer, _NONE).union(dims, map(_key_of, ancestors(op)))
     return found
+
+
+def _with_share(body: Body, share: Batched) -> Iterator[Nest | Statement]:
+    for item in body:
+        if isinstance(item, Nest):
+            item = item._replace(body=list(_with_share(item.body, share)))
+        yield item._replace(share=item.share * share)
 
 
 def _length(body: Body) -> float:

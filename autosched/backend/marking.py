@@ -1,0 +1,83 @@
+"""Marking a program with the mean counts of one call, which hold for any schedule and target."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from xdsl.dialects import func
+from xdsl.ir import Operation
+
+from autosched.backend.counter import Probe
+from autosched.backend.executable import Executable
+from autosched.ir.analysis.loops import Loop, ancestors, trips, var_of
+from autosched.ir.analysis.walking import ops_in
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.counts import StepCounter, Tally, mark_steps
+from autosched.ir.dialect.effects import effects_of
+from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.trips import COUNTED_TRIPS, mark_busiest_blocks, mark_trips
+from autosched.ir.dtypes import Array
+from autosched.lowering.lower import lower
+from autosched.schedule.on_host import OnHost
+
+
+def mark_loops(
+    function: func.FuncOp,
+    loops: Sequence[Operation],
+    arguments: Sequence[Array],
+    mark: str = COUNTED_TRIPS,
+) -> None:
+    """Mark each loop with its mean trips, and with those of its busiest neighbouring rows."""
+    for loop, tally in _tallies(function, dict.fromkeys(loops), arguments).items():
+        mark_trips(loop, tally.mean or 0, mark)
+        if len(rows := tally.total[0]) > 1:
+            sizes = (1 << bits for bits in range(len(rows).bit_length()))
+            blocks = (np.add.reduceat(rows, np.arange(0, len(rows), size)) for size in sizes)
+            mark_busiest_blocks(loop, [int(block.max()) for block in blocks])
+
+
+def mark_routines(
+    function: func.FuncOp, counters: Mapping[Operation, StepCounter], arguments: Sequence[Array]
+) -> None:
+    """Mark each of these ops with the mean steps of its library routine."""
+    for op, tally in _tallies(function, counters, arguments).items():
+        if (mean := tally.mean) is not None:
+            mark_steps(op, mean)
+
+
+def _tallies(
+    function: func.FuncOp,
+    counters: Mapping[Operation, StepCounter | None],
+    arguments: Sequence[Array],
+) -> dict[Operation, Tally]:
+    """Run a copy with every compute on the host, where no operand is replicated."""
+    if not counters:
+        return {}
+    copy = function.clone()
+    copies = dict(zip(ops_in(function), ops_in(copy), strict=True))
+    for compute in computes_in(copy).values():
+        OnHost().rewrite(compute)
+    lower(copy)
+    probes = {
+        copies[op]: Probe(steps=steps) if steps else _by_row(copies[op])
+        for op, steps in counters.items()
+    }
+    executable, written = Executable(copy, 0, probes), effects_of(copy)[1]
+    arguments = [
+        array.copy() if parameter in written else array
+        for parameter, array in zip(copy.args, arguments, strict=True)
+    ]
+    executable.setup(arguments)
+    executable(arguments)
+    tallies = executable.tallies
+    return {op: tallies[copies[op]] for op in counters}
+
+
+def _by_row(loop: Operation) -> Probe:
+    """Count each iteration of the loop's compute by itself, if the compute has one dimension."""
+    rows: list[Loop] = []
+    for outer in ancestors(loop):
+        if isinstance(outer, Loop) and trips(outer) > 1:
+            rows.append(outer)
+        if is_on_host(outer) and len(rows) == 1:
+            return Probe((var_of(rows[0]),))
+    return Probe()

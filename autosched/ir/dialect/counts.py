@@ -1,0 +1,92 @@
+"""What data decides of a program's work, and the counts of it from one call."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import IntegerAttr, i64
+from xdsl.ir import Operation, SSAValue
+
+from autosched.ir.analysis.access import Load
+from autosched.ir.analysis.loops import Loop, terminator_of
+from autosched.ir.analysis.walking import Kinds
+from autosched.ir.dialect.trips import COUNTED_TRIPS, ends_by_data, marked_trips
+from autosched.ir.dtypes import Array
+
+STEPS = "cnm.steps"
+"""On an op that a library routine runs: the routine's mean steps on the user's inputs."""
+
+CONTROL_FLOW = Kinds(scf.ForOp | scf.WhileOp | scf.IfOp)
+
+StepCounter = Callable[..., Array]
+"""From arrays of an op's operands, it gives the steps that the op takes for each element."""
+
+
+class Tally(NamedTuple):
+    """The counts of one op. In a kernel, they have a row for each launch and a column for each
+    leaf."""
+
+    starts: Array
+    """How often the op was reached."""
+    total: Array
+    """The trips of a loop, the times that a branch took its first side, or a routine's steps."""
+
+    @property
+    def mean(self) -> float | None:
+        """The count of one start, or None if the op was never reached."""
+        starts = int(self.starts.sum())
+        return int(self.total.sum()) / starts if starts else None
+
+    def means(self, otherwise: float) -> Array:
+        """Return each leaf's count of one start, or `otherwise` where it never reached the op."""
+        return np.where(self.starts > 0, self.total / np.maximum(self.starts, 1), otherwise)
+
+
+Tallies = Mapping[Operation, Tally]
+
+
+def is_counted(op: Operation) -> bool:
+    """Whether data decides a loop's trips or a branch's side, and nothing overrides the count.
+
+    Stated trips do. So does a guess for an `scf.for` without the user's inputs, since generated
+    bounds are kept small, and say nothing about real ones.
+    """
+    if isinstance(op, scf.IfOp):
+        return is_from_data(op.cond)
+    has_real_bounds = isinstance(op, scf.WhileOp) or COUNTED_TRIPS in op.attributes
+    return has_real_bounds and has_open_trips(op)
+
+
+def has_open_trips(op: Operation) -> bool:
+    """Whether an op is a data-dependent loop whose trips the user has not stated."""
+    return ends_by_data(op) and marked_trips(op) is None
+
+
+def is_from_data(value: SSAValue) -> bool:
+    """Whether a scalar depends on a load or an argument, and not on indices and constants alone."""
+    seen, pending = set[SSAValue](), [value]
+    while pending:
+        if (value := pending.pop()) in seen:
+            continue
+        seen.add(value)
+        owner = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+        if isinstance(owner, scf.IfOp):
+            pending += [x for side in owner.regions for x in terminator_of(side.block).operands]
+        elif (
+            owner is None
+            or isinstance(owner, Load)
+            or (owner.regions and not isinstance(owner, Loop | scf.ForOp))
+        ):
+            return True
+        pending += owner.operands
+    return False
+
+
+def marked_steps(op: Operation) -> int | None:
+    mark = op.attributes.get(STEPS)
+    return min(max(mark.value.data, 0), 64) if isinstance(mark, IntegerAttr) else None
+
+
+def mark_steps(op: Operation, steps: float) -> None:
+    op.attributes[STEPS] = IntegerAttr(round(steps), i64)
