@@ -6,11 +6,14 @@ from math import ceil
 import numpy as np
 
 from autosched.backend.executable import Executable
+from autosched.backend.marking import mark_loops
 from autosched.frontends.mlir import programs_in
 from autosched.frontends.program import Request
+from autosched.ir.dialect.counts import has_open_trips
 from autosched.ir.text.mlir import parse_module, print_op, verify
 from autosched.lowering.lower import lower
 from autosched.machines.registry import machine_of
+from autosched.objectives.clock import probes_of
 from autosched.passes.offload import offload
 from autosched.reference.flow import uses_of
 from autosched.reference.inputs import Draw, drawn
@@ -43,6 +46,20 @@ def lowered(function):
 
 def lay_out(function, target, operand_bits=None):
     return machine_of(target, operand_bits).lay_out(function)
+
+
+def with_counted_loops(function, inputs):
+    """Mark a function's data-dependent loops, as loading it with `workload.inputs` does."""
+    mark_loops(function, [op for op in function.walk() if has_open_trips(op)], inputs)
+    return function
+
+
+def counted(function, machine, inputs):
+    """The layout of a lowered function, with the backend's counts of a call on these inputs."""
+    executable = Executable(function, probes=probes_of(function, machine))
+    executable.setup([x.copy() for x in inputs])
+    executable([x.copy() for x in inputs])
+    return machine.lay_out_counted(function, executable.tallies)
 
 
 def why_not_fit(function, target):

@@ -1,4 +1,4 @@
-"""Seeded random programs with data-dependent loops, and their results from plain Python."""
+"""Seeded random programs with data-dependent control flow, and their results from plain Python."""
 
 import random
 from bisect import bisect_left
@@ -63,6 +63,36 @@ func.func @main(%table: memref<{count}xi32>, %queries: memref<{rows}xi32>, %y: m
   }}
   return
 }}"""
+
+_BRANCHES = """
+func.func @main(%keys: memref<{rows}xi32>, %table: memref<5000xi32>, %y: memref<{rows}xi32>) {{
+  %limit = arith.constant {limit} : i32
+  linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>],
+                  iterator_types = ["parallel"]}}
+      ins(%keys : memref<{rows}xi32>) outs(%y : memref<{rows}xi32>) {{
+  ^bb0(%key: i32, %old: i32):
+    %is_small = arith.cmpi slt, %key, %limit : i32
+    %result = scf.if %is_small -> (i32) {{
+      %at = arith.index_cast %key : i32 to index
+      %found = memref.load %table[%at] : memref<5000xi32>
+      %product = arith.muli %found, %key : i32
+      scf.yield %product : i32
+    }} else {{
+      %difference = arith.subi %old, %key : i32
+      scf.yield %difference : i32
+    }}
+    linalg.yield %result : i32
+  }}
+  return
+}}"""
+
+
+def random_branches(seed, rows=12, limit=2500):
+    """Only a key below the limit is looked up, in a table that no scratchpad holds."""
+    generator = np.random.default_rng(seed)
+    keys, table, y = (generator.integers(0, 5000, n, np.int32) for n in (rows, 5000, rows))
+    result = np.where(keys < limit, table[keys] * keys, y - keys)
+    return Program(_BRANCHES.format(rows=rows, limit=limit), [keys, table, y], {"arg2": result})
 
 
 def random_rows(seed, rows=12, count=40):

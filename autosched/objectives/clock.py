@@ -12,9 +12,9 @@ from autosched.ir.analysis.walking import ops_in
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.cnm import LaunchOp
-from autosched.ir.dialect.counts import CONTROL_FLOW, StepCounter, is_counted, is_from_data
+from autosched.ir.dialect.counts import CONTROL_FLOW, StepCounter, is_counted
 from autosched.ir.dialect.host import is_on_host
-from autosched.ir.dialect.trips import ends_by_data
+from autosched.ir.dialect.provenance import is_from_data
 from autosched.machines.family import Machine
 
 
@@ -39,7 +39,7 @@ def _probes_in(block: Block, machine: Machine) -> Iterator[tuple[Operation, Prob
 def _kernel_probes(launch: LaunchOp, machine: Machine) -> Iterator[tuple[Operation, Probe]]:
     """Once data decides any of a kernel's work, the control flow on indices is counted too."""
     leaves, counters = dims_of(launch.hierarchy), step_counters(launch, machine)
-    control = [op for op in CONTROL_FLOW.within(launch) if is_counted(op) or not ends_by_data(op)]
+    control = [op for op in CONTROL_FLOW.within(launch) if is_counted(op) or not is_from_data(op)]
     if counters or any(map(is_counted, control)):
         yield from ((op, Probe(leaves)) for op in control)
         yield from ((op, Probe(leaves, steps)) for op, steps in counters.items())
@@ -58,6 +58,5 @@ def step_counters(scope: Operation, machine: Machine) -> dict[Operation, StepCou
     return {
         op: steps
         for op in ops_in(scope)
-        if (steps := machine.step_counter(op)) and op not in folding
-        if any(map(is_from_data, op.operands))
+        if (steps := machine.step_counter(op)) and op not in folding and is_from_data(op)
     }

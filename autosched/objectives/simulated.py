@@ -32,6 +32,7 @@ class SimulatedTime(DeviceTime):
     def for_tasks(self) -> Objective:
         return replace(self, has_data=False)
 
+    @read_only()
     def may_cut(self, function: func.FuncOp) -> bool:
         """A small program stays whole if data decides its work, so that all trials run on it."""
         if len(computes_in(function)) > LONGEST_GROUP:

@@ -22,12 +22,11 @@ def loaded(folder, program, with_inputs=False, **keys):
     return config, function, next(filter(ends_by_data, function.walk()))
 
 
-def test_the_slowest_leaf_of_the_inputs_counts(tmp_path):
+def test_inputs_give_the_mean_and_the_busiest_rows(tmp_path):
     program = random_rows(0, rows=256, count=2000)
     config, function, loop = loaded(tmp_path, program, with_inputs=True)
     lengths = np.diff(program.inputs[0])
-    of_leaves = lengths.reshape(config.target.leaves, -1)
-    assert trips_of(loop) == (of_leaves.mean(1).max(), True)
+    assert trips_of(loop) == (lengths.mean(), True)
     assert busiest_blocks(loop)[:2] == [lengths.max(), lengths.reshape(-1, 2).sum(1).max()]
     space = ProgramSpace(function, config.machine, config.space)
     assert "pack_ragged" in space.candidate(space.baseline())[0].steps

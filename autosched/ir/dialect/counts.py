@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import IntegerAttr, i64
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
-from autosched.ir.analysis.access import Load
-from autosched.ir.analysis.loops import Loop, terminator_of
 from autosched.ir.analysis.walking import Kinds
+from autosched.ir.dialect.provenance import is_from_data
 from autosched.ir.dialect.trips import COUNTED_TRIPS, ends_by_data, marked_trips
 from autosched.ir.dtypes import Array
 
@@ -53,7 +52,7 @@ def is_counted(op: Operation) -> bool:
     bounds are kept small, and say nothing about real ones.
     """
     if isinstance(op, scf.IfOp):
-        return is_from_data(op.cond)
+        return is_from_data(op)
     has_real_bounds = isinstance(op, scf.WhileOp) or COUNTED_TRIPS in op.attributes
     return has_real_bounds and has_open_trips(op)
 
@@ -61,26 +60,6 @@ def is_counted(op: Operation) -> bool:
 def has_open_trips(op: Operation) -> bool:
     """Whether an op is a data-dependent loop whose trips the user has not stated."""
     return ends_by_data(op) and marked_trips(op) is None
-
-
-def is_from_data(value: SSAValue) -> bool:
-    """Whether a scalar depends on a load or an argument, and not on indices and constants alone."""
-    seen, pending = set[SSAValue](), [value]
-    while pending:
-        if (value := pending.pop()) in seen:
-            continue
-        seen.add(value)
-        owner = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
-        if isinstance(owner, scf.IfOp):
-            pending += [x for side in owner.regions for x in terminator_of(side.block).operands]
-        elif (
-            owner is None
-            or isinstance(owner, Load)
-            or (owner.regions and not isinstance(owner, Loop | scf.ForOp))
-        ):
-            return True
-        pending += owner.operands
-    return False
 
 
 def marked_steps(op: Operation) -> int | None:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import pytest
 
+from autosched.ir.dialect.counts import CONTROL_FLOW
 from autosched.machines.export_folder import write_folder
+from autosched.machines.registry import machine_of
 from autosched.machines.upmem.export import chips, emulation, frames, stand_in
 from autosched.machines.upmem.export.folder import files_of
 from autosched.targets.events import HostTransfer, Launch, Reload
-from tests.harness import events_in, lay_out, lowered, why_not_fit
+from tests.harness import counted, events_in, lay_out, lowered, why_not_fit
 from tests.space.test_space import config_of
 
 needs_compiler = pytest.mark.skipif(
@@ -62,11 +64,15 @@ def emulate(folder, function, inputs, calls=1):
 
 
 def run(layout, folder, inputs):
-    """Return the outputs of the second of two calls, and check the counts against the model's."""
+    """Return the outputs of the second of two calls, and check the counts against the model's.
+
+    Control flow that is not counted is priced by its mean or its longer side, so it is not exact.
+    """
     once, twice = (emulate(folder, layout.function, inputs, calls) for calls in (1, 2))
-    if not any(op.name in ("scf.if", "scf.for", "scf.while") for op in layout.function.walk()):
+    simulated = counted(layout.function, machine_of(layout.target), inputs)
+    if all(op in simulated.tallies for op in CONTROL_FLOW.within(layout.function)):
         of_call = {name: count - once.counts[name] for name, count in twice.counts.items()}
-        assert of_call == pytest.approx(modelled_counts(layout.call), rel=1e-12)
+        assert of_call == pytest.approx(modelled_counts(simulated.call), rel=1e-12)
         is_told_once = len(layout.kernels) == 1 and chips.takes_launch_argument(layout)
         told = 8 * chips.dpus_of(layout.units, layout.target) * is_told_once
         of_setup = once.counts["bytes_to_dpus"] - of_call["bytes_to_dpus"]

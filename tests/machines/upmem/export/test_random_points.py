@@ -1,6 +1,7 @@
 """Exported points of a space give numpy's results, with the DMAs and transfers of the model."""
 
 import random
+from functools import partial
 
 import pytest
 from xdsl.dialects import arith
@@ -10,10 +11,20 @@ from autosched.ir.analysis.expr import divisors
 from autosched.ir.analysis.loops import UNROLL, loops_in, trips
 from autosched.ir.dialect.cnm import BYTEWISE, RESIDENT
 from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.counts import CONTROL_FLOW
 from autosched.ir.dialect.effects import mark_argument
+from autosched.machines.registry import machine_of
 from autosched.space.program_space import ProgramSpace
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import assert_same, lowered, offloaded, seeds, why_not_fit
+from tests.harness import (
+    assert_same,
+    counted,
+    lowered,
+    offloaded,
+    seeds,
+    why_not_fit,
+    with_counted_loops,
+)
 from tests.machines.upmem.export.exported import (
     OPTIMIZED,
     QUICK,
@@ -25,7 +36,7 @@ from tests.machines.upmem.export.exported import (
 )
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
-from tests.random_ragged import random_rows, random_search
+from tests.random_ragged import random_branches, random_rows, random_search
 from tests.random_scans import random_scan
 from tests.space.test_space import config_of, points, scheduled
 
@@ -56,7 +67,7 @@ def check_point(program, seed, folder, flags=QUICK, target=None):
     rng = random.Random(seed)
     space = rng.choice(["default", {"min_occupancy": 0}])
     config = config_of(target=target or TARGETS[seed % len(TARGETS)], space=space)
-    function = offloaded(program.text)
+    function = with_counted_loops(offloaded(program.text), program.inputs)
     if seed % 4 == 2 and "tensor" in str(function.args[0].type):
         mark_argument(function, 0, RESIDENT, UnitAttr())
     space = ProgramSpace(function, config.machine, config.space)
@@ -66,6 +77,7 @@ def check_point(program, seed, folder, flags=QUICK, target=None):
         candidate = varied
     layout = exported(candidate, config.target, folder, flags)
     assert_same(run(layout, folder, program.inputs), program.outputs)
+    return layout
 
 
 def odd_program(seed):
@@ -101,6 +113,10 @@ def test_random_scans(seed, tmp_path):
 
 
 @pytest.mark.parametrize("seed", seeds(1 / 12))
-def test_data_dependent_loops(seed, tmp_path):
-    program = random_search(seed, rows=70) if seed % 3 == 1 else random_rows(seed, 70, 300)
-    check_point(program, seed, tmp_path, target=TARGETS[0])
+@pytest.mark.parametrize("make", [random_search, partial(random_rows, count=300), random_branches])
+def test_data_dependent_control_flow(make, seed, tmp_path):
+    """The emulator's DMAs are those that the backend counts."""
+    program = make(seed, rows=70)
+    layout = check_point(program, seed, tmp_path, target=TARGETS[0])
+    tallies = counted(layout.function, machine_of(layout.target), program.inputs).tallies
+    assert all(op in tallies for op in CONTROL_FLOW.within(layout.function))

@@ -1,0 +1,173 @@
+"""The default objective gives the device's time on the workload's data."""
+
+import json
+
+import numpy as np
+import pytest
+
+import autosched
+from autosched import plot
+from autosched.errors import InputError
+from autosched.store.journal import read_trials
+from tests.harness import seeds
+from tests.random_ragged import random_branches, random_rows, random_search
+
+GEMV = {"einsum": "ik,k->i", "sizes": {"i": 64, "k": 96}}
+BARE = {"hierarchy": [{"name": "core", "count": 4, "memory": "1MiB"}]}
+
+
+def tune(folder, workload, trials=12, **sections):
+    config = {"workload": workload, "target": "tiny", **sections}
+    return autosched.tune(config, out=folder / "run", trials=trials).summary
+
+
+def with_inputs(folder, program, inputs=None):
+    folder.mkdir(exist_ok=True)
+    (folder / "f.mlir").write_text(program.text)
+    np.savez(folder / "in.npz", **{f"arg{n}": x for n, x in enumerate(inputs or program.inputs)})
+    return {"file": str(folder / "f.mlir"), "inputs": str(folder / "in.npz")}
+
+
+def sparse(folder, lengths):
+    program = random_rows(0, rows=len(lengths), count=sum(lengths))
+    starts = np.cumsum([0, *lengths], dtype=np.int32)
+    return with_inputs(folder, program, [starts, *program.inputs[1:]])
+
+
+SKEWED = [200] * 4 + [4] * 60
+
+
+def test_a_regular_kernel_gets_the_exact_winner_and_every_trial_is_verified(tmp_path):
+    simulated = tune(tmp_path / "a", GEMV, trials=64)
+    modelled = tune(tmp_path / "b", GEMV, trials=64, objective="device")
+    assert (simulated["objective"], simulated["device_is"]) == ("simulated", "simulated")
+    assert modelled["device_is"] == "modelled"
+    for key in ("optimal", "floor_s", "bound_s", "trials", "host_only_s"):
+        assert simulated[key] == modelled[key]
+    assert simulated["optimal"] and simulated["best"]["device_s"] == modelled["best"]["device_s"]
+    assert simulated["best"]["wall_s"] and simulated["baseline"]["wall_s"]
+    assert all(x.measurement.is_verified for x in read_trials(tmp_path / "a/run/study.log"))
+
+
+def test_skewed_rows_slow_the_device_and_not_the_host(tmp_path):
+    even = tune(tmp_path / "a", sparse(tmp_path / "a", [16] * 60 + [20] * 4))
+    skewed = tune(tmp_path / "b", workload := sparse(tmp_path / "b", SKEWED), trials=14)
+    larger = tune(tmp_path / "c", workload, trials=1, target={"base": "tiny", "dpu": {"count": 16}})
+    kernels = [x["why"]["kernel"] for x in (even, skewed)]
+    running = [sum(parts.values()) - parts["launches_s"] for parts in kernels]
+    assert running[1] > 2 * running[0]
+    assert even["host_only_s"] == skewed["host_only_s"] == larger["host_only_s"]
+    assert skewed["trials"] == {"measured": 14, "failed": 0}
+    assert (skewed["optimal"], skewed["floor_s"], skewed["depends_on_data"]) == (False, None, True)
+    assert sum(x["device_s"] for x in skewed["layers"]) == pytest.approx(skewed["best"]["device_s"])
+
+
+def test_the_model_alone_flags_that_it_cannot_see_imbalance(tmp_path):
+    summary = tune(tmp_path, sparse(tmp_path, SKEWED), trials=1, objective="device")
+    assert "the imbalance between leaves" in summary["best"]["extrapolated_from"]
+
+
+@pytest.mark.parametrize("seed", seeds(1 / 16))
+@pytest.mark.parametrize(
+    "make", [random_rows, random_search, lambda seed, rows: random_branches(seed, rows, limit=9)]
+)
+def test_no_trial_beats_the_bound(make, seed, tmp_path):
+    """The device's fixed costs are left out, and its arithmetic is slow, so the bound is close."""
+    free = dict.fromkeys(("launch_us", "scatter_us", "gather_us"), 0)
+    costs = free | {"multiply_cycles": 500, "multiply_bit_cycles": 500, "integer_cycles": 50}
+    workload = with_inputs(tmp_path, make(seed, rows=64))
+    summary = tune(tmp_path, workload, target={"base": "tiny", "costs": costs})
+    assert 0 < summary["device_bound_s"] <= summary["best"]["device_s"]
+
+
+def test_small_factors_get_the_library_multiply_and_its_few_steps(tmp_path):
+    def best(name, high, **keys):
+        generator = np.random.default_rng(0)
+        a, x = (generator.integers(0, high, shape, np.int32) for shape in ((64, 96), 96))
+        np.savez(tmp_path / f"{name}.npz", arg0=a, arg1=x)
+        workload = GEMV | {"inputs": str(tmp_path / f"{name}.npz"), **keys}
+        return tune(tmp_path / name, workload, trials=3)["best"]["device_s"]
+
+    assert best("bits", 2) < best("bytes", 256) < best("words", 1 << 31)
+    assert best("hinted", 2, operand_bits=20) == best("bits", 2)
+
+
+def test_stated_trips_and_operand_bits_override_the_counts(tmp_path):
+    workload = {"file": sparse(tmp_path, SKEWED)["file"], "trips": 7, "operand_bits": 9}
+    simulated, modelled = (
+        tune(tmp_path / x, workload, objective=x) for x in ("simulated", "device")
+    )
+    assert simulated["best"]["device_s"] == modelled["best"]["device_s"]
+    assert not simulated["depends_on_data"]
+
+
+def test_a_search_is_counted_on_generated_inputs_whatever_the_seed(tmp_path):
+    workload = {"file": with_inputs(tmp_path, random_search(0, rows=64))["file"]}
+    one, other = (tune(tmp_path / str(n), workload, 1, search={"seed": n}) for n in range(2))
+    assert one["depends_on_data"] and one["best"]["device_s"] == other["best"]["device_s"]
+
+
+def test_stored_trials_are_simulated_again_when_the_model_changes(tmp_path, monkeypatch, caplog):
+    before = tune(tmp_path, workload := sparse(tmp_path, SKEWED), trials=4)
+    monkeypatch.setattr("autosched.driver.identity.MODEL_VERSION", 1000)
+    (tmp_path / "run" / ".finished.json").unlink(missing_ok=True)
+    after = tune(tmp_path, workload, trials=4)
+    assert "priced again" in caplog.text and after["best"]["device_s"] == before["best"]["device_s"]
+
+
+@pytest.mark.parametrize(
+    ("sections", "objective", "words"),
+    [
+        ({"verify": False}, "device", "verify: false"),
+        ({"target": BARE}, "wall", "no cost constants"),
+    ],
+)
+def test_the_default_where_nothing_can_be_simulated(sections, objective, words, tmp_path, caplog):
+    assert tune(tmp_path, GEMV, trials=2, **sections)["objective"] == objective
+    assert f"the objective is {objective}" in caplog.text and words in caplog.text
+
+
+def test_a_workload_that_is_too_large_for_this_computer_is_modelled(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("autosched.computer.free_memory", lambda: 1000)
+    summary = tune(tmp_path / "a", GEMV, trials=2)
+    assert (summary["objective"], summary["device_is"]) == ("device", "modelled")
+    assert "nothing can be executed" in caplog.text
+    with pytest.raises(InputError, match="objective: device needs no memory"):
+        tune(tmp_path / "b", GEMV, objective="simulated")
+
+
+def test_a_run_resumes_under_the_objective_that_it_began_with(tmp_path, caplog):
+    tune(tmp_path, GEMV, trials=2, objective="wall")
+    summary = tune(tmp_path, GEMV, trials=3)
+    assert (summary["objective"], summary["trials"]["measured"]) == ("wall", 3)
+    assert "resumes under the objective wall" in caplog.text
+
+
+def test_a_new_cell_of_a_sweep_takes_the_objective_that_it_began_with(tmp_path):
+    def objectives(seeds, **named):
+        base = {"workload": GEMV, "target": "tiny", "search": {"trials": 1}, **named}
+        found = autosched.sweep({"base": base, "grid": {"search.seed": seeds}}, out=tmp_path)
+        return [cell["objective"] for cell in found.cells]
+
+    assert objectives([0], objective="wall") == ["wall"]
+    assert objectives([0, 1]) == ["wall", "wall"]
+
+
+def test_the_timeline_adds_up_to_the_winner_and_shows_each_unit(tmp_path):
+    summary = tune(tmp_path, sparse(tmp_path, SKEWED), trials=1)
+    events = json.loads((tmp_path / "run/timeline.json").read_text())["traceEvents"]
+    slices = [event for event in events if event["ph"] == "X"]
+    for phase in ("scatter", "kernel", "gather", "host"):
+        microseconds = sum(x["dur"] for x in slices if x["cat"] == phase)
+        assert microseconds == pytest.approx(
+            summary["best"]["device_breakdown"][f"{phase}_s"] * 1e6
+        )
+    assert max(x["ts"] + x["dur"] for x in slices) == pytest.approx(
+        summary["best"]["device_s"] * 1e6
+    )
+    (launch,) = (x for x in slices if x["cat"] == "kernel")
+    first, *others = (x for x in slices if x["cat"] == "unit")
+    assert first["ts"] + first["dur"] == pytest.approx(launch["ts"] + launch["dur"])
+    assert len(others) == 3 and all(5 * x["dur"] < first["dur"] for x in others)
+    ax = plot.timeline(tmp_path / "run")
+    assert "simulated" in ax.get_xlabel() and ax.get_ylabel() == "dpu"
