@@ -1,11 +1,13 @@
-# A quantized layer on a batch of 32, for one rank of UPMEM DPUs. Only `workload` is required.
+# A language model's down projection for one token, on a server of 2,048 UPMEM DPUs.
+# Only `workload` is required.
 workload:
-  einsum: "ik,kj->ij"
-  sizes: {i: 32, k: 4096, j: 128}
+  einsum: "ik,k->i"
+  sizes: {i: 5120, k: 27648}
   dtype: i8
   accumulate: i32
-target: upmem-rank
+  resident: [arg0]  # The weights stay on the device between calls.
+target: upmem-server
 space: default
-objective: wall
+objective: simulated
 search: {trials: 32, seed: 0, jobs: 1, sampler: auto}
 output: runs/layer

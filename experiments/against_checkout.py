@@ -2,6 +2,7 @@
 
 python experiments/against_checkout.py CHECKOUT [OBJECTIVE...]
 
+The objective `default` names none, and compares the CPU time of whole `autosched tune` commands.
 It only prints, since its figures describe a change and not the product.
 """
 
@@ -58,8 +59,39 @@ def compare(other: Path, config: Path, objective: str) -> tuple[float | None, li
     return own[0] / own[1], [config.stem, objective, winner, *(f"{x * 1e3:.0f}" for x in own)]
 
 
+def cpu_seconds(checkout: Path, config: Path) -> float:
+    """Return the CPU time of a default tune, with its workers and its report."""
+    with TemporaryDirectory() as folder:
+        before = os.times()
+        subprocess.run(
+            [sys.executable, "-m", "autosched", "tune", config, f"--out={folder}/run"],
+            cwd=checkout,
+            env=os.environ | {"PYTHONPATH": str(checkout)},
+            capture_output=True,
+            check=True,
+        )
+        after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
+
+
+def compare_defaults(other: Path) -> None:
+    configs = [*ROOT.glob("examples/*.yaml"), *ROOT.glob("experiments/workloads/*.yaml")]
+    rows, ratios = [], []
+    for config in sorted(configs):
+        ours, theirs = (cpu_seconds(checkout, config) for checkout in (ROOT, other))
+        ratios.append(ours / theirs)
+        rows.append([config.stem, f"{ours:.1f}", f"{theirs:.1f}", f"{ratios[-1]:.2f}"])
+    print(table(["workload", "our CPU time, s", "theirs, s", "ratio"], rows))
+    print(
+        f"\nThe geometric mean is {geometric_mean(ratios):.2f}; the median, {median(ratios):.2f}."
+    )
+
+
 def main() -> None:
     other, objectives = Path(sys.argv[1]).resolve(), sys.argv[2:] or TRIALS
+    if objectives == ["default"]:
+        compare_defaults(other)
+        return
     configs = [ROOT / "config.yaml", *sorted((ROOT / "examples").glob("*.yaml"))]
     found = [compare(other, config, objective) for objective in objectives for config in configs]
     header = ["workload", "objective", "our winner over theirs", "our trial, ms", "theirs, ms"]

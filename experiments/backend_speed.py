@@ -37,6 +37,7 @@ def tuned(
     config = {
         "workload": {"einsum": einsum, "sizes": sizes, "dtype": dtype},
         "target": target,
+        "objective": "wall",
         "space": {"min_occupancy": occupancy},
     }
     with tempfile.TemporaryDirectory() as folder:
@@ -117,9 +118,10 @@ def main() -> None:
     publish(
         __file__,
         "Backend speed",
-        "All times are numpy on this computer, not device times. Each workload is tuned with 64 "
-        "trials in the default space, with sharing and staging; on `upmem-dimm`, with "
-        f"`min_occupancy: 0.9`. Times are medians of {ROUNDS} rounds taken side by side.",
+        "All times are numpy on this computer, not device times. Each workload is tuned for "
+        "wall time with 64 trials in the default space, with sharing and staging; on "
+        f"`upmem-dimm`, with `min_occupancy: 0.9`. "
+        f"Times are medians of {ROUNDS} rounds taken side by side.",
         "## Against the floor\n\nThe floor is the product plus one plain copy of the bytes that "
         "the schedule moves. The product is the fastest of "
         "several exact ways to write it in numpy. "

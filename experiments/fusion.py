@@ -31,7 +31,7 @@ def compare(name: str) -> list[str]:
     inputs, executables = drawn(workload.function.args, uses_of(workload.function), 0, Draw()), {}
     for label, allowed in SPACES.items():
         with tempfile.TemporaryDirectory() as folder:
-            settings = {"space.allow": allowed}
+            settings = {"space.allow": allowed, "objective": "wall"}
             result = autosched.tune(path, out=folder, trials=TRIALS, overrides=settings)
         assert result.schedule is not None and not result.summary["trials"]["failed"]
         executables[label] = compiled(workload, result.schedule)

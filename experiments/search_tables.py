@@ -51,7 +51,7 @@ class Table:
     """A point is timed when it is first asked for."""
 
     def __init__(self, config: dict[str, Any]) -> None:
-        prepared = Preparation(load_config(config))
+        prepared = Preparation(load_config(config, {"objective": "wall"}))
         (task,) = prepared.partition.tasks
         self.space, self._evaluator = task.space, prepared.worker_pool().evaluators[WHOLE]
         self.points: list[Parameters] = []

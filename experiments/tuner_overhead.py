@@ -22,7 +22,9 @@ from autosched.objectives.timing import timed
 from autosched.schedule.schedule import apply_schedule
 from autosched.store.journal import read_trials
 
-CONFIG = Path(__file__).parents[1] / "config.yaml"
+EXAMPLE = Path(__file__).parents[1] / "config.yaml"
+LAYER = {"einsum": "ik,kj->ij", "sizes": {"i": 32, "k": 4096, "j": 128}}
+CONFIG = {"workload": LAYER | {"dtype": "i8", "accumulate": "i32"}, "objective": "wall"}
 GEMM = {"workload": {"einsum": "ik,kj->ij", "sizes": dict.fromkeys("ijk", 256), "dtype": "f32"}}
 GEMV = {"workload": {"einsum": "ik,k->i", "sizes": {"i": 4096, "k": 2048}, "dtype": "i32"}}
 LATE = 500
@@ -67,7 +69,7 @@ def spread_of_winners(folder: Path) -> str:
 
 def two_jobs(folder: Path) -> str:
     """On the same candidates, from the first trial to the last. One job and two take turns."""
-    options, ratios = {"trials": 40, "overrides": {"search.sampler": "random"}}, []
+    options, ratios = {"trials": 40, "objective": "wall", "sampler": "random"}, []
     for turn in range(3):
         one, two = (stamps(GEMM, folder / f"{turn}-{n}", jobs=n, **options) for n in (1, 2))
         ratios.append((one[-1] - one[0]) / (two[-1] - two[0]))
@@ -89,7 +91,7 @@ def main() -> None:
         folder = Path(name)
         helped = median(first_line("--help") for _ in range(5))
         tuned = median(
-            first_line("tune", str(CONFIG), "--trials=1", f"--out={folder}/{n}") for n in range(3)
+            first_line("tune", str(EXAMPLE), "--trials=1", f"--out={folder}/{n}") for n in range(3)
         )
         early, late = own_time(folder / "own")
         rows = [
@@ -106,8 +108,9 @@ def main() -> None:
         table(["measure", "figure"], rows),
         "The tuner's own time is that of proposing a random point of an i32 gemv 4096x2048, and of "
         "rewriting, lowering, modelling, compiling and storing it, as the mean of 39 trials. The "
-        "five runs are of `config.yaml`, with 24 trials each, and their winners are timed side by "
-        "side. The jobs tune an f32 gemm of 256³, and their ratio is the median of three rounds.",
+        "five runs tune an i8 gemm of 32x4096x128 for wall time, with 24 trials each, and their "
+        "winners are timed side by side. The jobs tune an f32 gemm of 256³, and their "
+        "ratio is the median of three rounds.",
     )
 
 

@@ -23,11 +23,12 @@ from autosched.store.journal import read_trials
 from autosched.store.trial import MEASURES
 
 WORKLOADS = Path(__file__).parent / "workloads"
+WALL = {"objective": "wall"}
 
 
 def timed_again(config: Path, result: autosched.Result) -> list[float]:
     """Return fresh times of the winner and of the baseline."""
-    prepared, baseline = Preparation(load_config(config)), autosched.Schedule()
+    prepared, baseline = Preparation(load_config(config, WALL)), autosched.Schedule()
     for task in prepared.partition.tasks:
         baseline += task.in_program(task.space.candidate(task.space.baseline())[1])
     workload = replace(prepared.workload, function=prepared.partition.function)
@@ -53,7 +54,7 @@ def main() -> None:
     gains, agreement, factors = [], [], []
     for config in sorted(WORKLOADS.glob("*.yaml")):
         with TemporaryDirectory() as folder:
-            result = autosched.tune(config, out=Path(folder, "wall"))
+            result = autosched.tune(config, out=Path(folder, "wall"), overrides=WALL)
             overrides = {"objective": "device", "verify": False}
             device = autosched.tune(config, out=Path(folder, "device"), overrides=overrides).summary
             wall, rank = result.summary, correlation(result)

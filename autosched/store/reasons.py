@@ -77,6 +77,8 @@ def limit(summary: Summary) -> Iterator[str]:
         times = ((phase, parts[f"{phase}_s"]) for phase in PHASES)
         phases = (f"{phase} {format_time(seconds)}" for phase, seconds in times if seconds)
         yield f"Its device time: {', '.join(phases)}."
+        if setup := parts.get("setup_s"):
+            yield f"Scattering the resident operands takes a further {format_time(setup)}, once."
 
 
 def reasons(summary: Summary) -> Iterator[str]:

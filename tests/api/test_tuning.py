@@ -14,6 +14,7 @@ from tests.handwritten import FOLDER, handwritten
 from tests.harness import assert_same
 
 GEMV = {"workload": {"einsum": "ik,k->i", "sizes": {"i": 30, "k": 64}}, "target": "tiny"}
+TIMED = GEMV | {"objective": "wall"}
 
 
 def rows(folder):
@@ -25,7 +26,7 @@ def contents(folder):
 
 
 def test_the_run_folder_keeps_the_contract(tmp_path, pictures):
-    result = autosched.tune(GEMV, out=tmp_path, trials=4)
+    result = autosched.tune(TIMED, out=tmp_path, trials=4)
     summary = json.loads((tmp_path / "result.json").read_text())
     assert summary == result.summary
     assert summary["trials"] == {"measured": 4, "failed": 0}
@@ -54,7 +55,7 @@ def test_the_run_folder_keeps_the_contract(tmp_path, pictures):
 
 
 def test_a_resumed_run_keeps_its_trials_and_repeats_none(tmp_path):
-    autosched.tune(GEMV, out=tmp_path, trials=3)
+    autosched.tune(TIMED, out=tmp_path, trials=3)
     earlier = rows(tmp_path)
     storage = JournalStorage(JournalFileBackend(str(tmp_path / "study.log")))
     optuna.load_study(study_name=None, storage=storage).ask()
@@ -69,7 +70,7 @@ def test_a_resumed_run_keeps_its_trials_and_repeats_none(tmp_path):
 @pytest.mark.parametrize("sampler", ["auto", "random", "exhaustive"])
 def test_a_small_space_ends_when_it_is_exhausted(tmp_path, sampler):
     config = {"workload": {"einsum": "i->i", "sizes": {"i": 2}}, "search": {"sampler": sampler}}
-    summary = autosched.tune(config, out=tmp_path).summary
+    summary = autosched.tune(config, out=tmp_path, objective="wall").summary
     assert summary["trials"]["measured"] == summary["space_size"] == 2
 
 
@@ -118,7 +119,7 @@ def test_an_interrupted_run_writes_the_best_so_far(tmp_path):
 
 
 def test_timeouts_end_the_search_and_fail_a_trial(tmp_path):
-    summary = autosched.tune(GEMV, out=tmp_path / "a", overrides={"search.timeout": 1e-9}).summary
+    summary = autosched.tune(TIMED, out=tmp_path / "a", overrides={"search.timeout": 1e-9}).summary
     assert summary["trials"]["measured"] == 1
     with pytest.raises(VerificationError):
         autosched.tune(GEMV, out=tmp_path / "b", trials=1, overrides={"search.trial_timeout": 1e-9})

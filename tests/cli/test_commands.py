@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from autosched import Schedule
 from autosched.cli.commands import main
+from autosched.formatting import format_time
 from tests.handwritten import handwritten
 from tests.harness import assert_same
 
@@ -27,8 +28,19 @@ def autosched(tmp_path, monkeypatch):
     return lambda line: CliRunner().invoke(main, line.split(), catch_exceptions=False)
 
 
-def test_tune_ends_with_the_winner_and_a_table(autosched):
-    done = autosched("tune c.yaml --trials 2 --set target=tiny")
+def test_tune_leads_with_the_device_time_the_baseline_and_the_host(autosched):
+    lines = autosched("tune c.yaml --trials 2 --set target=tiny").stdout.splitlines()
+    summary = json.loads(Path("runs/c/result.json").read_text())
+    assert f"{format_time(summary['best']['device_s'])} (simulated)" in lines[0]
+    assert "the baseline" in lines[1] and format_time(summary["baseline"]["device_s"]) in lines[1]
+    assert "host alone is faster" in lines[2] and format_time(summary["host_only_s"]) in lines[2]
+    rest = "\n".join(lines[3:])
+    assert "i (parallel, 16)" in rest and "limited by" in rest and "not a hardware time" in rest
+    assert "numpy" not in rest and "can beat" not in rest
+
+
+def test_a_tune_for_wall_time_ends_with_the_winner_and_a_table(autosched):
+    done = autosched("tune c.yaml --trials 2 --set target=tiny --set objective=wall")
     assert done.exit_code == 0
     for part in ("i (parallel, 16)", "baseline", "plain numpy", "not device times", "runs/c"):
         assert part in done.stdout
@@ -84,7 +96,10 @@ def test_faults_in_a_python_workload_name_their_line(autosched, source, message)
         ("tune missing.yaml", "missing.yaml: cannot read it: No such file"),
         ("tune c.yaml --set search.trials", "expected key.path=value"),
         ("tune c.yaml --trials -1", "the command line: search.trials"),
-        ("tune c.yaml --set workload.sizes.i=1000000000000", "this computer has"),
+        (
+            "tune c.yaml --set objective=wall --set workload.sizes.i=1000000000000",
+            "this computer has",
+        ),
         ("tune c.yaml --out p.mlir/run", "cannot use it as a folder for results"),
         ("apply c.yaml s.mlir", "s.mlir:3:3: lift: cannot spread k"),
         ("apply p.mlir p.mlir", "p.mlir: there is no transform.sequence"),

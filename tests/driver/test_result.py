@@ -9,6 +9,7 @@ def test_a_notebook_shows_the_table_that_tune_prints(tmp_path):
     config = {
         "workload": {"einsum": "ik,k->i", "sizes": {"i": 64, "k": 64}},
         "target": "tiny",
+        "objective": "wall",
         "compare": {"<script>": str(mine)},
     }
     result = autosched.tune(config, out=tmp_path / "<b>", trials=2)

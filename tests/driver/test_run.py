@@ -65,7 +65,7 @@ def test_a_better_schedule_of_the_users_is_said_to_be(config):
     narrow = ["--set", "space.units={dpu: [1], tasklet: [1]}"]
     shown = tune(config, *narrow, "--set", f"compare.mine={best / 'schedule.mlir'}").stdout
     assert "Your schedule 'mine' beats the best" in shown
-    assert "set-up (numpy)" in shown and "set-up (modelled)" in shown
+    assert "Your schedule 'mine' takes" in shown and "resident operands" in shown
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from autosched.runner.evaluator import Evaluator
 from autosched.runner.worker import Worker, WorkerError, idle_cores
 from autosched.store.journal import read_trials
 
-GEMV = "workload: {einsum: 'ik,k->i', sizes: {i: 96, k: 96}}\n"
+GEMV = "workload: {einsum: 'ik,k->i', sizes: {i: 96, k: 96}}\nobjective: wall\n"
 
 
 def hang(_):

@@ -39,7 +39,8 @@ def test_cases_follow_the_grid_and_show_the_base_where_they_set_nothing(tmp_path
 
 
 def test_the_listing_marks_extrapolated_times(tmp_path):
-    cells = [{"state": "complete", "device_s": n, "extrapolated": n > 1} for n in (1, 2)]
+    row = {"state": "complete", "objective": "device"}
+    cells = [row | {"device_s": n, "extrapolated": n > 1} for n in (1, 2)]
     lines = _listing(autosched.Sweep(tmp_path, [], cells), False).splitlines()
     assert ["*" in line for line in lines[1:5]] == [False, True, False, True]
 
