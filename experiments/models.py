@@ -113,7 +113,7 @@ def host_model(configs: Mapping[str, Mapping[str, Any]], folder: Path) -> str:
     machine, rows = machine_of(target_of(here.target)), []
     for name, config in configs.items():
         measured = onnxruntime_time(config["workload"])
-        modelled = host_only_time(load_workload(load_config(config)).function, machine)
+        modelled = host_only_time(load_workload(load_config(config)).function, machine.values)
         rows.append([name, *map(format_time, (modelled, measured)), f"{modelled / measured:.2f}x"])
     return table(["model", "host model", "onnxruntime, measured", "ratio"], rows)
 

@@ -11,8 +11,7 @@ from autosched.cost.operands import Movement
 from autosched.machines.family import Machine
 from autosched.space.host_plan import AnyPlan, HostPlan
 from autosched.space.plan import Plan
-from autosched.targets.events import Cost, Event, HostEvent, Launch
-from autosched.targets.host_work import HostWork
+from autosched.targets.events import Cost, Event, Launch
 
 
 def events_of(plans: Sequence[AnyPlan], machine: Machine, has_others: bool = False) -> list[Event]:
@@ -44,10 +43,7 @@ def estimated_cost(plans: Sequence[AnyPlan], machine: Machine) -> Cost:
 
 
 def _on_host(plan: HostPlan) -> Iterator[Movement]:
-    """A compute on the host reads and writes the host's own arrays."""
-    summary = plan.summary
-    yield Movement(HostEvent(1, summary.host_work))
-    yield from (Movement(None, buffer) for buffer in summary.buffers if not buffer.is_overwritten)
-    yield Movement(HostEvent(summary.repeats, HostWork(bytes=plan.copied_bytes)))
-    yield Movement(HostEvent(summary.repeats, plan.work))
-    yield from (Movement(None, buffer, True) for buffer in summary.buffers if buffer.is_output)
+    """Computes on the host read and write the host's own arrays."""
+    yield from (Movement(None, buffer) for buffer in plan.buffers if not buffer.is_overwritten)
+    yield from map(Movement, plan.events)
+    yield from (Movement(None, buffer, True) for buffer in plan.buffers if buffer.is_output)

@@ -1,33 +1,46 @@
-"""The modelled time of a program with every compute on the host."""
+"""The best schedule of a program with every compute on the host, and its modelled time."""
+
+from collections.abc import Sequence
 
 from xdsl.dialects import func
 
-from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.cnm import LaunchOp
-from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.executions import LoopContext, placed
-from autosched.ir.dialect.host import copied_bytes
-from autosched.lowering.residency import resident_memory
-from autosched.machines.family import Machine
-from autosched.targets.events import Event, HostEvent
-from autosched.targets.host import host_compute_of
-from autosched.targets.host_work import HostWork, host_work_of
+from autosched.ir.dialect.compute import computes_in
+from autosched.schedule.schedule import Schedule
+from autosched.space.host_arrays import HostSide
+from autosched.space.host_fusion import plan_on_host
+from autosched.space.program_rewrites import variants_of
+from autosched.targets.constants import Values
 
 
-@read_only()
-def host_only_time(function: func.FuncOp, machine: Machine) -> float | None:
-    """Return the price of an offloaded function after `on_host`, with nothing rewritten.
+def best_on_host(function: func.FuncOp, values: Values) -> tuple[Schedule, float]:
+    """Return the fastest of the program's variants once it is fused, and its seconds."""
+    found = [(steps, *_on_host(variant, values)) for steps, variant in variants_of(function)]
+    steps, fusing, seconds = min(found, key=lambda x: x[2])
+    return steps + fusing, seconds
 
-    A program with launches of its own has none.
+
+def host_only_time(
+    function: func.FuncOp, values: Values, pieces: Sequence[Sequence[func.FuncOp]] = ()
+) -> float | None:
+    """Return the time of the best schedule on the host. A program with launches has none.
+
+    `pieces` are the function's parts, grouped where they are equal. Each is scheduled by itself.
     """
-    setup = {inner for op in resident_memory(function)[1] for inner in op.walk()}
-    events: list[Event] = []
-    for op, place in placed(function.body.block, LoopContext()):
-        if isinstance(op, LaunchOp):
-            return None
-        if isinstance(op, ComputeOp):
-            events.append(HostEvent(place.times, HostWork(bytes=copied_bytes(op))))
-            events.append(HostEvent(place.times, host_compute_of(op)))
-        elif op not in setup:
-            events.append(HostEvent(place.times, host_work_of(op)))
-    return machine.total(events).seconds
+    if any(isinstance(op, LaunchOp) for op in function.walk()):
+        return None
+    if not pieces:
+        return best_on_host(function, values)[1]
+    seconds = _on_host(function, values, fuses=False)[1]  # Some of the host's ops are in no piece.
+    for instances in pieces:
+        unfused = _on_host(instances[0], values, fuses=False)[1]
+        seconds -= len(instances) * (unfused - best_on_host(instances[0], values)[1])
+    return seconds
+
+
+def _on_host(function: func.FuncOp, values: Values, fuses: bool = True) -> tuple[Schedule, float]:
+    host = HostSide(function)
+    if not (names := list(computes_in(function))):
+        return Schedule(), sum(work.seconds(values) for work in host.own_work.values())
+    plan = plan_on_host(host, names, fuses)
+    return plan.steps, plan.seconds(values)

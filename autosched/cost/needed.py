@@ -12,12 +12,12 @@ from xdsl.dialects import func, memref
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.fusion import spanned
-from autosched.domains.recomputation import why_not_pointwise
+from autosched.domains.recomputation import constant_inputs, why_not_pointwise
 from autosched.ir.analysis.access import Load, accesses_of, is_pure
 from autosched.ir.analysis.expr import Var, variables
 from autosched.ir.analysis.loops import Loop, statements, var_of
 from autosched.ir.analysis.memo import read_only
-from autosched.ir.analysis.views import Layout, root_of
+from autosched.ir.analysis.views import Layout, layout_of, root_of
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dialect.kernel import accesses_to
@@ -66,6 +66,8 @@ def _distinct_shares(function: func.FuncOp) -> dict[Operation, float]:
     broadcasts: dict[SSAValue, tuple[Layout, list[int]]] = {}
     shares: dict[Operation, float] = {}
     for compute in computes_in(function).values():
+        for fill in constant_inputs(compute).values():
+            broadcasts[fill.outputs[0]] = layout_of(fill.outputs[0]), []
         apart = _loops_of(compute, {})
         joined = _loops_of(compute, broadcasts) if broadcasts else apart
         work = [x for x in apart if isinstance(x.owner, Operation) and is_pure(x.owner)]

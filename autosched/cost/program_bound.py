@@ -6,20 +6,24 @@ from math import inf
 from typing import NamedTuple
 
 import numpy as np
-from xdsl.dialects import func
+from xdsl.dialects import arith, func
 
 from autosched.cost.needed import needed_shares
 from autosched.domains.ragged import ragged_loop, why_not_pack_ragged
+from autosched.domains.recomputation import constant_inputs
+from autosched.ir.analysis.access import LOADS
 from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dtypes import dtype_of
 from autosched.machines.family import Machine
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.footprints import footprint
 from autosched.space.fusion import summary_of
 from autosched.space.host_arrays import HostSide
-from autosched.space.host_plan import HostPlan
-from autosched.space.program_rewrites import PROGRAM_REWRITES
-from autosched.space.unschedule import unschedule
+from autosched.space.program_rewrites import variants_of
+from autosched.space.summary import KernelSummary
+from autosched.targets.constants import Values
 from autosched.targets.events import HostTransfer, Launch, Spread
+from autosched.targets.host import host_compute_of
 from autosched.targets.target import Target
 
 
@@ -54,32 +58,39 @@ def works_of(
     `pieces` are the function's parts, grouped where they are equal, so that each is read once.
     """
     shares, found = needed_shares(function), list[Work]()
+    fused_values = _fused_values(function, machine.values)
     for instances in pieces or [[function]]:
-        works, own = _least_works(instances[0], machine), computes_in(instances[0])
+        works, own = _least_works(instances[0], machine, fused_values), computes_in(instances[0])
         for instance in instances:
             names = dict(zip(own, computes_in(instance), strict=True))
             found += [x.scaled(shares.get(names.get(name, ""), 1)) for name, x in works.items()]
     return found
 
 
-def _least_works(function: func.FuncOp, machine: Machine) -> dict[str, Work]:
+def _fused_values(function: func.FuncOp, values: Values) -> Values:
+    """Once casts are fused into it, an op may run at the rate of the program's narrowest data."""
+    loaded = (dtype_of(op.results[0].type) for op in LOADS.within(function))
+    casts = (dtype_of(op.result.type) for op in function.walk() if isinstance(op, arith.TruncIOp))
+    narrowest = min([4, *(dtype.itemsize for dtype in (*loaded, *casts))])
+    rates = [f"host_i{8 * size}_gops" for size in (1, 2, 4, 8) if size >= narrowest]
+    return {**values, **dict.fromkeys(rates, max(values[rate] for rate in rates))}
+
+
+def _least_works(function: func.FuncOp, machine: Machine, fused_values: Values) -> dict[str, Work]:
     """Return each compute's work under those rewrites that make it least."""
-    plain = unschedule(function)[1]
-    variants = [plain]
-    for rewrite in PROGRAM_REWRITES:
-        rewritten = [rewrite.apply(variant, True) for variant in variants]
-        variants += [changed for steps, changed in rewritten if len(steps)]
+    variants = [variant for _, variant in variants_of(function)]
     selected = [(variant, machine.select_instructions(variant)) for variant in variants]
     variants += [apply_schedule(variant, steps) for variant, steps in selected if len(steps)]
-    found = [dict(_works_in(variant, machine)) for variant in variants]
+    found = [dict(_works_in(variant, machine, fused_values)) for variant in variants]
     return {name: _least_of([works.get(name) for works in found]) for name in found[0]}
 
 
-def _works_in(function: func.FuncOp, machine: Machine) -> Iterator[tuple[str, Work]]:
+def _works_in(
+    function: func.FuncOp, machine: Machine, fused_values: Values
+) -> Iterator[tuple[str, Work]]:
     host = HostSide(function)
     for name, compute in computes_in(function).items():
-        plan = HostPlan.of(name, compute, summary_of(compute, host, machine), machine.target)
-        work = _work_of(plan, _packable(compute), machine)
+        work = _work_of(compute, summary_of(compute, host, machine), machine, fused_values)
         yield name, work._replace(can_offload=not machine.why_not_offload(compute))
 
 
@@ -90,12 +101,15 @@ def _packable(compute: ComputeOp) -> set[int]:
     return {n for n, argument in enumerate(compute.kernel.args) if argument in found.arrays}
 
 
-def _work_of(plan: HostPlan, packable: set[int], machine: Machine) -> Work:
-    summary, (operations, seconds) = plan.summary, machine.least_work(plan.summary)
+def _work_of(
+    compute: ComputeOp, summary: KernelSummary, machine: Machine, fused_values: Values
+) -> Work:
+    on_host, (operations, seconds) = host_compute_of(compute), machine.least_work(summary)
+    unsent = _packable(compute) | constant_inputs(compute).keys()
     extents = [found.extent for found in summary.classes]
     sizes = {False: defaultdict[int, float](float), True: defaultdict[int, float](float)}
     for buffer in summary.buffers:
-        if buffer.host and not buffer.is_resident and buffer.input not in packable:
+        if buffer.host and not buffer.is_resident and buffer.input not in unsent:
             own, size = sizes[buffer.is_output], footprint(buffer, extents) * buffer.itemsize
             own[buffer.host.root] = max(own[buffer.host.root], size)
     repeats, written = summary.repeats, sorted(sizes[True].values())
@@ -106,8 +120,8 @@ def _work_of(plan: HostPlan, packable: set[int], machine: Machine) -> Work:
         seconds * repeats,
         read=[*sizes[False].values()],
         written=written,
-        on_host_s=repeats * plan.work.seconds(machine.values),
-        host_arithmetic_s=repeats * plan.work.arithmetic_s(machine.values),
+        on_host_s=0 if constant_inputs(compute) else repeats * on_host.seconds(machine.values),
+        host_arithmetic_s=repeats * on_host.arithmetic_s(fused_values),
     )
 
 

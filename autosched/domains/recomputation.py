@@ -1,16 +1,23 @@
-"""Whether a pointwise compute may be recomputed in a consumer."""
+"""Whether a pointwise compute, or a fill, may be recomputed in a consumer."""
 
 from math import prod
 
+from xdsl.dialects import memref
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import SSAValue
+
 from autosched.domains.dataflow import Effects
 from autosched.domains.fusion import ops_between, spanned, why_not_comparable
-from autosched.ir.analysis.access import Load, Store, accesses_in, is_pure
+from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
 from autosched.ir.analysis.expr import Expr, box, exprs
-from autosched.ir.analysis.loops import name_of, precedes, statements
+from autosched.ir.analysis.loops import ancestor_in, name_of, precedes, statements
 from autosched.ir.analysis.proofs import within
-from autosched.ir.analysis.views import Layout
+from autosched.ir.analysis.views import Layout, root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
+from autosched.ir.dialect.effects import users_of, writes
 from autosched.ir.dialect.kernel import accesses_to, by_buffer
+from autosched.ir.dtypes import shape_of
+from autosched.ir.scalars import constant_of
 
 
 def why_not_recompute(producer: ComputeOp, consumer: ComputeOp) -> str | None:
@@ -27,6 +34,35 @@ def why_not_recompute(producer: ComputeOp, consumer: ComputeOp) -> str | None:
         elif _loses_check(producer, consumer):
             reason = f"an index into {name_of(root)} may be out of range, and would not be checked"
     return reason and f"cannot recompute: {reason}"
+
+
+def constant_inputs(compute: ComputeOp) -> dict[int, FillOp]:
+    """Return the fills that give all the elements of some inputs, by the inputs' positions."""
+    found: dict[int, FillOp] = {}
+    for position, host in enumerate(compute.inputs):
+        if fill := _only_fill(root_of(host), compute):
+            accesses = accesses_to(compute.kernel.args[position], compute)
+            if all(map(_is_sound_load, accesses)):
+                found[position] = fill
+    return found
+
+
+def _only_fill(root: SSAValue, reader: ComputeOp) -> FillOp | None:
+    if not isinstance(root.owner, memref.AllocOp):
+        return None
+    match [op for op in users_of(root) if writes(op, root)]:
+        case [FillOp() as fill] if fill.outputs[0] is root and fill.parent is root.owner.parent:
+            assert fill.parent is not None
+            is_before = precedes(fill, ancestor_in(fill.parent, reader))
+            return fill if is_before and constant_of(fill.inputs[0]) is not None else None
+        case _:
+            return None
+
+
+def _is_sound_load(access: Access) -> bool:
+    """Whether an access is a load whose indices need no check."""
+    checks = (map(within, at, shape_of(buffer.type)) for buffer, at in access.to_check)
+    return isinstance(access.op, Load) and all(map(all, checks))
 
 
 def _loses_check(producer: ComputeOp, consumer: ComputeOp) -> bool:

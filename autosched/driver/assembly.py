@@ -25,7 +25,9 @@ def assemblies(
     tasks = partition.tasks
     if not tasks or "host" not in tasks[0].space.space.allow:
         return
-    offered = [[(task, task.space.on_host()) for task in tasks]]
+    if partition.whole:
+        yield [(partition.whole, _best_on_host(partition.whole, machine))]
+    offered = [[(task, _best_on_host(task, machine)) for task in tasks]]
     if all(task.name != WHOLE and task.name in optima for task in tasks):
         offered.append([(task, optima[task.name].on_device) for task in tasks])
         offered.append(
@@ -42,7 +44,11 @@ def _seconds(task: Task, point: Parameters, machine: Machine, has_others: bool =
     return machine.total(events_of(task.space.plans(point), machine, has_others)).seconds
 
 
+def _best_on_host(task: Task, machine: Machine) -> Parameters:
+    return min(task.space.points_on_host(), key=lambda point: _seconds(task, point, machine))
+
+
 def _best_beside_others(task: Task, optimum: Optimum, machine: Machine) -> Parameters:
     """Beside other tasks, even a task's only launch must be dispatched."""
-    points = (*optimum.points, task.space.on_host())
+    points = (*optimum.points, _best_on_host(task, machine))
     return min(points, key=lambda point: _seconds(task, point, machine, has_others=True))

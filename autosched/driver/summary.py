@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from autosched.computer import this_computer
-from autosched.cost.host_only import host_only_time
 from autosched.driver.preparation import Preparation
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.nodes import title_of
 from autosched.objectives.base import Objective
+from autosched.partition.partition import host_only_time_of
 from autosched.partition.tasks import Task
 from autosched.reference.onnx_reader import ReaderCheck
 from autosched.runner.pool import WHOLE
@@ -60,7 +60,7 @@ def summarize(
         finalists=[rival(measured) for measured in outcome.finalists],
         weak_checks=list(winner.measurement.weak_checks) if winner else [],
         onnx_reader=reader.state if reader else None,
-        host_only_s=host_only_time(partition.function, machine) if machine.has_costs else None,
+        host_only_s=_host_only(prepared, trials, outcome) if machine.has_costs else None,
         numpy_s=outcome.numpy_s,
         numpy_is="plain numpy",
         device_is="modelled" if machine.has_costs else None,
@@ -104,6 +104,17 @@ def certify(
     summary.floor_s = (
         min(optima[WHOLE].lower_bound, seconds) if seconds and WHOLE in optima else None
     )
+
+
+def _host_only(prepared: Preparation, trials: Sequence[Trial], outcome: Comparison) -> float | None:
+    """A schedule of the user's, or one of a stored run, may be fused better than ours."""
+    constants, values = len(prepared.workload.constants), prepared.objective.machine.values
+    if (seconds := host_only_time_of(prepared.partition, constants, values)) is None:
+        return None
+    rivals = (*outcome.finalists, outcome.baseline, *outcome.compared.values())
+    priced = [x.measurement for x in (*(x for x in trials if not x.task), *rivals) if x]
+    on_host = (x.device_s for x in priced if x.state == "complete" and x.occupancy == 0)
+    return min([seconds, *filter(None, on_host)])
 
 
 def _row(measured: MeasuredSchedule) -> ScheduleRow:

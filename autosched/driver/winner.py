@@ -32,8 +32,8 @@ def write_winner(
     phase("writing the winner")
     function, lowered = whole.rewritten(winner.schedule)
     assert summary.best is not None
-    summary.best.on_host = names_on_host(function)
     description = Description.model_validate(winner.description)
+    summary.best.on_host = description.on_host or names_on_host(function)
     computes = computes_in(function)
     for name in computes.keys() & description.computes.keys():
         if label := title_of([computes[name]]):

@@ -5,9 +5,9 @@ from math import prod
 from typing import NamedTuple
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, bufferization, func
+from xdsl.dialects import bufferization, func
 from xdsl.dialects.builtin import StringAttr, TensorType, UnitAttr
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from autosched.domains.axes import axis_names
@@ -16,8 +16,9 @@ from autosched.domains.dataflow import Effects, dependents
 from autosched.domains.fusion import ops_between, widest_classes
 from autosched.domains.inner_loops import known_range
 from autosched.ir.analysis.access import is_pure
-from autosched.ir.analysis.loops import CLASS, ancestor_in, defined_in, loops_in
-from autosched.ir.analysis.views import View
+from autosched.ir.analysis.loops import CLASS, ancestor_in, defined_in
+from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.views import View, root_of
 from autosched.ir.dialect.cnm import AXES, CLASSES, RESIDENT
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import (
@@ -26,6 +27,7 @@ from autosched.ir.dialect.effects import (
     origin_of,
     resident_arguments,
     users_of,
+    writes,
 )
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dialect.nodes import NODES
@@ -35,6 +37,7 @@ from autosched.ir.text.mlir import print_op
 from autosched.lowering.residency import resident_memory
 from autosched.space.fullest import FILLED
 from autosched.space.fusion import LONGEST_GROUP
+from autosched.space.host_rules import evaluations, is_contraction, pays_to_recompute, readers_of
 
 
 class Residency(NamedTuple):
@@ -62,9 +65,9 @@ def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
     is_small = len(computes) <= LONGEST_GROUP
     for compute in computes:
         last = pieces[-1] if pieces else []
-        starts = _is_contraction(compute) and (
+        starts = is_contraction(compute) and (
             not is_small
-            or (any(map(_is_contraction, last)) and not _fuses_well(last[-1], compute, leaves))
+            or (any(map(is_contraction, last)) and not _fuses_well(last[-1], compute, leaves))
         )
         if (
             starts
@@ -73,7 +76,34 @@ def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
         ):
             pieces.append([])
         pieces[-1].append(compute)
-    return pieces
+    return _with_producers(pieces, block)
+
+
+@read_only()
+def _with_producers(pieces: list[list[ComputeOp]], block: Block) -> list[list[ComputeOp]]:
+    """Move each producer that is best recomputed, such as a cast of weights, to its reader."""
+    home = {compute: number for number, piece in enumerate(pieces) for compute in piece}
+    position = {op: number for number, op in enumerate(block.ops)}
+    repeats: dict[ComputeOp, float] = {}
+    for producer in reversed(home) if len(pieces) > 1 else ():
+        readers = readers_of(producer)
+        writers = (
+            ancestor_in(block, user)
+            for root in map(root_of, producer.inputs)
+            for user in users_of(root)
+            if writes(user, root)
+        )
+        if len({home[reader] for reader in readers}) != 1:
+            continue
+        if any(position[writer] > position[producer] for writer in writers):
+            continue
+        times = sum(evaluations(producer, [x]) * repeats.get(x, 1) for x in readers)
+        if pays_to_recompute(producer, times):
+            home[producer], repeats[producer] = home[readers[0]], times
+    moved: list[list[ComputeOp]] = [[] for _ in pieces]
+    for compute, number in home.items():
+        moved[number].append(compute)
+    return [piece for piece in moved if piece]
 
 
 def _is_new_chain(compute: ComputeOp, computes: Sequence[ComputeOp]) -> bool:
@@ -85,11 +115,6 @@ def _is_new_chain(compute: ComputeOp, computes: Sequence[ComputeOp]) -> bool:
 def _related(first: ComputeOp, second: ComputeOp) -> bool:
     shares_data = Effects.of(first).reads & Effects.of(second).reads
     return bool(shares_data or {*names_in(first).values()} & {*names_in(second).values()})
-
-
-def _is_contraction(compute: ComputeOp) -> bool:
-    multiplies = any(isinstance(op, arith.MulfOp | arith.MuliOp) for op in compute.walk())
-    return multiplies and len({*compute.inputs}) > 1 and bool(loops_in(compute))
 
 
 def _fuses_well(producer: ComputeOp, consumer: ComputeOp, leaves: int) -> bool:
@@ -114,24 +139,27 @@ def extract(
 
 
 def _with_host_ops(piece: Sequence[ComputeOp], residency: Residency) -> Iterator[Operation]:
-    """Last first, back to the compute before the piece.
+    """Last first, each compute with the ops back to the compute before it.
 
     An op that depends on an earlier compute of the piece stays too, since it may forbid a fusion.
     """
-    op: Operation | None = piece[-1]
     touched: set[SSAValue] = set()
+    between = [piece[0], *ops_between(piece[0], piece[-1])] if len(piece) > 1 else []
+    between = [op for op in between if op in piece or not isinstance(op, ComputeOp)]
     tied = {
         later
         for compute in piece[:-1]
-        for later in dependents(compute, ops_between(compute, piece[-1]))
+        for later in dependents(compute, between[between.index(compute) + 1 :])
     }
-    while op is not None and (op in piece or not isinstance(op, ComputeOp)):
-        reads, writes = effects_of(op)
-        prepares = writes & touched and op not in residency.setup
-        if op in piece or (op in tied and not is_pure(op)) or prepares:
-            touched |= reads | writes
-            yield op
-        op = op.prev_op
+    for compute in reversed(piece):
+        op: Operation | None = compute
+        while op is not None and (op is compute or not isinstance(op, ComputeOp)):
+            read, written = effects_of(op)
+            prepares = written & touched and op not in residency.setup
+            if op is compute or (op in tied and not is_pure(op)) or prepares:
+                touched |= read | written
+                yield op
+            op = op.prev_op
 
 
 class _Extractor:

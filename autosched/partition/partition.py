@@ -1,6 +1,6 @@
 """From a program to its tasks and their spaces, with as many constants resident as fit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
@@ -8,6 +8,7 @@ from math import prod
 from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
 
+from autosched.cost.host_only import host_only_time
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
@@ -21,7 +22,7 @@ from autosched.space.lifetimes import lifetime_plan
 from autosched.space.memory import capacity_of, fitting_together, shares_of
 from autosched.space.program_space import EmptySpace, ProgramSpace, check_computes
 from autosched.space.settings import Space
-from autosched.targets.target import Target
+from autosched.targets.constants import Values
 
 MAX_COMPUTES = 5000
 _MODEL_COMPUTES = 64
@@ -67,7 +68,8 @@ def partition(
         marked = function.clone()
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
         shares, tasks, dropped = shares_of(marked, capacity_of(target)), list[Task](), set[int]()
-        for instances in _equal_pieces(marked, target, space) if may_cut else [[marked]]:
+        is_cut = may_cut and not lifetime_plan(marked, target)  # Else its memory is planned whole.
+        for instances in _equal_pieces(marked, target.leaves, space.pin) if is_cut else [[marked]]:
             name, share = "", 1.0
             if instances[0] is not marked:
                 name = span_name(list(computes_in(instances[0])))
@@ -89,17 +91,33 @@ def partition(
         wanted = [number for number in wanted if number not in dropped]
 
 
-def _equal_pieces(function: func.FuncOp, target: Target, space: Space) -> list[list[func.FuncOp]]:
-    """A program of one piece is given as it is, and so is one whose memory is planned whole."""
-    pieces = pieces_of(function, target.leaves)
-    if len(pieces) < 2 or lifetime_plan(function, target):
+def host_only_time_of(found: Partition, constants: int, values: Values) -> float | None:
+    """Return the time with every compute on the host, whatever the device and the space are.
+
+    The host has room for all constants. A small program is fused whole, and a large one by pieces.
+    """
+    function, pieces = found.function, [task.instances for task in found.tasks if task.name]
+    held = range(len(function.args) - constants, len(function.args))
+    if not {*held} <= {argument.index for argument in resident_arguments(function)}:
+        function, pieces = function.clone(), []
+        mark_arguments(function, RESIDENT, dict.fromkeys(held, UnitAttr()))
+    if len(computes_in(function)) <= LONGEST_GROUP:
+        return host_only_time(function, values)
+    return host_only_time(function, values, pieces or _equal_pieces(function, 1, {}))
+
+
+def _equal_pieces(
+    function: func.FuncOp, leaves: int, pinned: Mapping[str, str]
+) -> list[list[func.FuncOp]]:
+    """A program of one piece is given as it is."""
+    if len(pieces := pieces_of(function, leaves)) < 2:
         return [[function]]
     names = {compute: name for name, compute in computes_in(function).items()}
     residency = Residency.of(function)
     equal: dict[str, list[func.FuncOp]] = {}
     for piece in pieces:
         extracted = extract(piece, function, [names[compute] for compute in piece], residency)
-        pins = [space.pin.get(names[compute]) for compute in piece]
+        pins = [pinned.get(names[compute]) for compute in piece]
         equal.setdefault(f"{pins} {shape_key(extracted)}", []).append(extracted)
     return list(equal.values())
 

@@ -4,7 +4,7 @@ from xdsl.dialects import memref
 from xdsl.ir import SSAValue
 
 from autosched.domains.recomputation import recomputed_windows, why_not_recompute
-from autosched.ir.analysis.access import Access, accesses_of, build_load
+from autosched.ir.analysis.access import LOADS, Access, accesses_of, build_load
 from autosched.ir.analysis.expr import variables
 from autosched.ir.analysis.loops import before, erase, index_of, statements, value_of
 from autosched.ir.analysis.views import View
@@ -33,12 +33,27 @@ class Recompute(Step):
         refuse(why_not_recompute(producer, compute))
         set_nodes(compute, [*nodes_of(producer), *nodes_of(compute)])
         root = producer.distribution[-1].window.root
+        _merge_loads(compute, root)
         for position in reversed(range(len(compute.inputs))):
             if compute.distribution[position].window.root is root:
                 _inline(producer, compute, position)
         remove_dead_code(compute)
         if isinstance(root.owner, memref.AllocOp) and users_of(root) == [producer]:
             erase(producer)
+
+
+def _merge_loads(consumer: ComputeOp, root: SSAValue) -> None:
+    """An element that a block loads several times, as in `d * d`, is recomputed once."""
+    operands = zip(consumer.kernel.args, consumer.distribution, strict=True)
+    windows: dict[SSAValue, object] = {x: o.window for x, o in operands if o.window.root is root}
+    first: dict[object, SSAValue] = {}
+    for load in LOADS.within(consumer):
+        (access,) = accesses_of(load)
+        if access.buffer in windows and access.in_view is None:
+            key, value = (load.parent, windows[access.buffer], access.indices), load.results[0]
+            if first.setdefault(key, value) is not value:
+                value.replace_all_uses_with(first[key])
+                erase(load)
 
 
 def _inline(producer: ComputeOp, consumer: ComputeOp, position: int) -> None:

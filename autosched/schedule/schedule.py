@@ -20,6 +20,7 @@ from autosched.schedule.absorb import Absorb
 from autosched.schedule.arrange import Arrange
 from autosched.schedule.expand_dim import ExpandDim
 from autosched.schedule.factor_out import FactorOut
+from autosched.schedule.fold_fills import FoldFills
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.lift import Lift
 from autosched.schedule.merge_dims import MergeDims
@@ -198,6 +199,10 @@ class Schedule:
     def recompute(self, producer: str) -> Schedule:
         """Duplicate a pointwise `producer` wherever the selected compute reads its result."""
         return self._then(Recompute(producer))
+
+    def fold_fills(self) -> Schedule:
+        """Replace each input that is only filled with a constant by that constant."""
+        return self._then(FoldFills())
 
     def on_host(self) -> Schedule:
         """Leave the selected compute on the host. It then takes no further step."""

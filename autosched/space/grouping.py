@@ -13,6 +13,7 @@ from autosched.space.fullest import FILLED
 from autosched.space.fusion import Group, fused_groups, segments, span_name, summary_of
 from autosched.space.host_arrays import HostSide
 from autosched.space.host_plan import AnyPlan, HostPlan
+from autosched.space.host_runs import HostRuns
 from autosched.space.kernel_space import KernelPlanner
 from autosched.space.plan import Plan
 from autosched.space.settings import Space
@@ -50,7 +51,7 @@ class GroupChoice(NamedTuple):
     decisions: Parameters
     end: int
     parts: Sequence[Part] = ()
-    on_host: Sequence[HostPlan] = ()
+    """Its computes on the device. With none, the segment stays on the host."""
     is_filled: bool = True
     """Whether it can keep about as many leaves busy as its computes can apart."""
 
@@ -96,6 +97,9 @@ class Grouping:
             self.choices.append(list(self._choices_at(start, host, fuses_here)))
             if start in starts:
                 starts.add(max((x.end for x in self.choices[-1] if x.is_filled), default=start + 1))
+        sides = [self._sides(names[0]) for names in self._segments]
+        summaries = {name: part.group.summary for name, part in self.unfused.items()}
+        self.host_runs = HostRuns(host, self._segments, sides, summaries)
         self.tree = self._tree()
 
     def _sides(self, name: str) -> tuple[bool, bool]:
@@ -108,10 +112,6 @@ class Grouping:
     def unplaced(self) -> list[str]:
         """The computes that have no schedule on either side."""
         return [name for name in self.unfused if not any(self._sides(name))]
-
-    def host_plan(self, name: str) -> HostPlan:
-        part = self.unfused[name]
-        return HostPlan.of(name, self._computes[name], part.group.summary, part.space.target)
 
     def _choices_at(self, start: int, host: HostSide, fuses: bool) -> Iterator[GroupChoice]:
         names = self._segments[start]
@@ -132,7 +132,7 @@ class Grouping:
                 decisions = {side: False, until: group.names[-1]}
                 yield GroupChoice(decisions, start + count, [part], is_filled=is_filled)
         if on_host:
-            yield GroupChoice({side: True}, start + 1, on_host=list(map(self.host_plan, names)))
+            yield GroupChoice({side: True}, start + 1)
 
     def _part(self, group: Group, unfused_leaves: int) -> Part:
         share = sum(self._shares[name] for name in group.names)
@@ -178,19 +178,27 @@ class Grouping:
 
         return self._follow(lambda choices: next(filter(is_taken, choices)))
 
+    def stages(self, point: Parameters) -> Iterator[Part | HostPlan]:
+        """Yield a point's computes on the device, and its runs on the host, in program order."""
+        start, choices = 0, list(self.choices_of(point))
+        for chosen, following in zip(choices, [*choices[1:], None], strict=True):
+            yield from chosen.parts
+            if not chosen.parts:
+                stays = following and not following.parts
+                if stays and chosen.end < self.host_runs.block_ends[start]:
+                    continue
+                yield self.host_runs.plan(start, chosen.end)
+            start = chosen.end
+
     def plans(self, point: Parameters) -> list[AnyPlan]:
-        return [
-            plan
-            for chosen in self.choices_of(point)
-            for plan in (*(part.plan(point) for part in chosen.parts), *chosen.on_host)
-        ]
+        return [x.plan(point) if isinstance(x, Part) else x for x in self.stages(point)]
 
     def baseline(self, fuses: bool = True, prefers_host: bool = False) -> Parameters:
         """Fuse each compute with as many later ones as still fill the machine."""
 
         def choose(choices: Sequence[GroupChoice]) -> GroupChoice:
             filling = [chosen for chosen in choices if chosen.parts and chosen.is_filled]
-            if not filling or (prefers_host and choices[-1].on_host):
+            if not filling or (prefers_host and not choices[-1].parts):
                 return choices[-1]
             return filling[-1 if fuses else 0]
 

@@ -39,19 +39,29 @@ class HostSide:
         function = self.function.clone(copies)
         return function, {copies[value]: number for value, number in self.roots.items()}
 
-    def repeats(self, compute: ComputeOp) -> float:
-        return self._ops[self._position[compute]][1].times if compute in self._position else 1
+    def repeats(self, compute: ComputeOp, untaken: float = 1) -> float:
+        """Return how often a compute runs, or `untaken` if it is in a branch's shorter side."""
+        return self._ops[self._position[compute]][1].times if compute in self._position else untaken
+
+    @cached_property
+    def own_work(self) -> dict[Operation, HostWork]:
+        """The work in a call of each op that is no compute."""
+        return {
+            op: NO_WORK.plus(host_work_of(op), place.times)
+            for op, place in self._ops
+            if not (isinstance(op, ComputeOp) or op in self._setup)
+        }
 
     @cached_property
     def work(self) -> dict[Operation, HostWork]:
         """For each compute, the host's work before it. The last also gets what follows."""
         found: dict[Operation, HostWork] = {}
         pending = NO_WORK
-        for op, place in self._ops:
+        for op, _ in self._ops:
             if isinstance(op, ComputeOp):
                 found[op], pending = pending, NO_WORK
-            elif op not in self._setup:
-                pending = pending.plus(host_work_of(op), place.times)
+            elif op in self.own_work:
+                pending = pending.plus(self.own_work[op])
         for last in list(found)[-1:]:
             found[last] = found[last].plus(pending)
         return found

@@ -1,27 +1,27 @@
-"""The plan of a compute that stays on the host. It has nothing to decide."""
+"""The plan of neighbouring computes that stay on the host. It has nothing to decide."""
 
 from dataclasses import dataclass
 
-from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.host import copied_bytes
+from autosched.schedule.schedule import Schedule
 from autosched.space.plan import Plan
-from autosched.space.summary import KernelSummary
-from autosched.targets.host import HostCompute, host_compute_of
-from autosched.targets.target import Target
+from autosched.space.summary import Buffer
+from autosched.targets.constants import Values
+from autosched.targets.events import HostEvent
 
 
 @dataclass(frozen=True, eq=False)
 class HostPlan:
-    name: str
-    summary: KernelSummary
-    target: Target
-    work: HostCompute
-    copied_bytes: int
-    """The inputs that it overwrites are copied first."""
+    names: tuple[str, ...]
+    """The computes before they are fused, in dataflow order."""
+    steps: Schedule
+    """They fuse the computes, and leave on the host those that remain."""
+    events: tuple[HostEvent, ...]
+    """The fused computes, and the host's own ops before them."""
+    buffers: tuple[Buffer, ...] = ()
+    """The operands of the computes, which tell what the device must give back."""
 
-    @staticmethod
-    def of(name: str, compute: ComputeOp, summary: KernelSummary, target: Target) -> "HostPlan":
-        return HostPlan(name, summary, target, host_compute_of(compute), copied_bytes(compute))
+    def seconds(self, values: Values) -> float:
+        return sum(event.times * event.work.seconds(values) for event in self.events)
 
 
 AnyPlan = Plan | HostPlan

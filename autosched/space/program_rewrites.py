@@ -17,6 +17,7 @@ from autosched.ir.dialect.ranges import limits_of
 from autosched.ir.dtypes import shape_of
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.fusion import fuses_away
+from autosched.space.unschedule import unschedule
 
 _CHEAP_OPS = 4
 
@@ -120,3 +121,12 @@ PROGRAM_REWRITES = (
     ProgramRewrite("narrow", "narrowing", "narrow", narrowing),
 )
 """In the order in which they are decided. The space, its ablations and the bound read this."""
+
+
+def variants_of(function: func.FuncOp) -> list[tuple[Schedule, func.FuncOp]]:
+    """Return the unscheduled function under each set of these rewrites, with its steps."""
+    variants = [unschedule(function)]
+    for rewrite in PROGRAM_REWRITES:
+        rewritten = [(steps, *rewrite.apply(variant, True)) for steps, variant in variants]
+        variants += [(steps + more, changed) for steps, more, changed in rewritten if len(more)]
+    return variants

@@ -15,7 +15,8 @@ from autosched.space.budget import Budget
 from autosched.space.chunking import chunked, with_totals_pinned
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.grouping import Grouping, Part
-from autosched.space.host_plan import AnyPlan
+from autosched.space.host_plan import AnyPlan, HostPlan
+from autosched.space.host_runs import MOST_IN_ALL_RUNS
 from autosched.space.kernel_space import KernelPlanner
 from autosched.space.lifetimes import lifetime_plan
 from autosched.space.memory import capacity_of, shares_of
@@ -103,7 +104,8 @@ class ProgramSpace:
         self.tree = self._rewriting(allowed, _PLAIN, steps, function)
         if len(steps) > len(unprepared[0]) and not is_executed:
             self._offer_unchunked(*unprepared)
-        if "host" in space.allow and len(steps) > len(unprepared[0]):
+        is_hindered = len(steps) > len(unprepared[0]) or len(names) > MOST_IN_ALL_RUNS
+        if "host" in space.allow and is_hindered:
             self._offer_host(*unprepared)
         if in_model:
             tree = self._whole_tree = self.tree
@@ -122,7 +124,8 @@ class ProgramSpace:
             self.tree = choice("unchunked", {False: self.tree, True: grouping.tree})
 
     def _offer_host(self, steps: Schedule, function: func.FuncOp) -> None:
-        """The steps that prepare a scan or a ragged loop for the device only slow the host down."""
+        """The steps that prepare a scan or a ragged loop for the device only slow the host down,
+        and so do the blocks into which a large program is cut."""
         names = computes_in(function)
         if all(self.space.pin.get(name) != "device" for name in names):
             space = self.space.model_copy(update={"pin": dict.fromkeys(names, "host")})
@@ -210,6 +213,10 @@ class ProgramSpace:
         variant = _ON_HOST if _ON_HOST in self._groupings else _PLAIN
         return self._baseline_of(variant, prefers_host=True)
 
+    def points_on_host(self) -> list[Parameters]:
+        """Return that point under each set of rewrites."""
+        return [self._baseline_of(variant, prefers_host=True) for variant in self._groupings]
+
     def first_points(self, on_host: bool = True) -> list[Parameters]:
         """Return the baseline; then the same with each set of rewrites, with no fusion,
         and on the host."""
@@ -262,11 +269,12 @@ class ProgramSpace:
     def candidate(self, point: Parameters, is_baseline: bool = False) -> tuple[Candidate, Schedule]:
         grouping = self.grouping_of(point)
         schedule, parts, computes = grouping.steps, self.parts(point), dict[str, Any]()
-        on_host = [plan.name for chosen in grouping.choices_of(point) for plan in chosen.on_host]
+        runs = [stage for stage in grouping.stages(point) if isinstance(stage, HostPlan)]
+        on_host = [name for run in runs for name in run.names]
         for part in parts:
             schedule += part.group.steps
-        for name in on_host:
-            schedule += Schedule().select(name).on_host()
+        for run in runs:
+            schedule += run.steps
         taken = [*(part.group.names[-1] for part in parts), *on_host]
         for part in parts:
             plan, names = part.plan(point), part.group.names

@@ -17,7 +17,7 @@ from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.executions import LoopContext, placed
 from autosched.ir.dialect.host import overwritten_inputs
-from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float
+from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float, shape_of
 from autosched.targets.constants import Values
 
 _FREE = (arith.ConstantOp, arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.BitcastOp)
@@ -110,7 +110,7 @@ class _WorkCounter:
         size = sum(
             min(sum(counts.values()) * dtype_of(root.type).itemsize, bytes_of(root.type))
             for (root, _), counts in reached.items()
-            if not defined_in(root, self._scope)
+            if shape_of(root.type) or not defined_in(root, self._scope)
         )
         return HostCompute(dict(ops), size)
 
@@ -131,13 +131,29 @@ class _WorkCounter:
         types = [value.type for value in (*op.operands, *op.results)]
         floats = [x.itemsize for x in map(dtype_of, map(computed_in, types)) if is_float(x)]
         width = max((self._bytes.get(value, 4) for value in op.operands), default=0)
-        self._bytes[op.results[0]] = 4 if floats else width
-        if isinstance(op, _FREE) or INDEX in types:
+        self._bytes[op.results[0]] = min(4 if floats else width, dtype_of(types[-1]).itemsize)
+        if not is_arithmetic(op):
             return None
-        is_function = op.dialect_name() == "math" and not any(x in op.name for x in _QUICK_MATH)
-        if is_function or any(word in op.name for word in _SLOW):
+        if _calls_library(op):
             return "host_math_gops"
         return f"host_f{8 * max(floats)}_gops" if floats else f"host_i{8 * max(width, 1)}_gops"
+
+
+def is_arithmetic(op: Operation) -> bool:
+    """Whether an op takes the host any time. Indices and changes of width take none."""
+    types = (value.type for value in (*op.operands, *op.results))
+    is_scalar = op.dialect_name() in ("arith", "math")
+    return is_scalar and not isinstance(op, _FREE) and INDEX not in types
+
+
+def is_slow(op: Operation) -> bool:
+    """Whether an op is a division, or a function such as `exp`."""
+    return isinstance(op, arith.DivfOp) or _calls_library(op)
+
+
+def _calls_library(op: Operation) -> bool:
+    is_function = op.dialect_name() == "math" and not any(x in op.name for x in _QUICK_MATH)
+    return is_function or any(word in op.name for word in _SLOW)
 
 
 def _times(place: LoopContext, invariant: set[Var]) -> float:

@@ -8,7 +8,7 @@ from autosched.api.programs import laid_out, target_of
 from autosched.calibration import host
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.cost.host_only import host_only_time
+from autosched.cost.host_only import best_on_host
 from autosched.cost.prediction import predict
 from autosched.ir.dialect.compute import computes_in
 from autosched.machines.registry import machine_of
@@ -37,9 +37,10 @@ func.func @f(%a: memref<9xi32>) {
 
 
 def assert_priced_alike(function):
-    on_host = lowered(apply_schedule(function, Schedule().on_host()))
+    schedule, foreseen = best_on_host(function, MODEL.values)
+    on_host = lowered(apply_schedule(function, schedule))
     seconds, parts = predict(laid_out(on_host, MODEL, "test"), MODEL)
-    assert seconds == parts["host_s"] == pytest.approx(host_only_time(function, MODEL))
+    assert seconds == parts["host_s"] == pytest.approx(foreseen)
 
 
 @pytest.mark.parametrize("case", [*NUMPY, *seeds(1 / 2)])

@@ -138,6 +138,7 @@ _SYNTAX = {
     "unstage": "",
     "fuse": "`producer` $producer `at` $at",
     "recompute": "`producer` $producer",
+    "fold_fills": "",
     "unroll": "`loop` @loop `by` `factor` $factor",
     "narrow": "`operand` $operand",
     "multiply_bytewise": "",

@@ -6,7 +6,7 @@ A *program variant* fixes the rewrites of the whole program, the side of each co
 from collections.abc import Collection, Iterator
 from functools import cache
 from heapq import heappop, heappush
-from itertools import count
+from itertools import count, product
 from math import inf
 from typing import NamedTuple
 
@@ -45,6 +45,12 @@ class _SearchState(NamedTuple):
     """Whether the variant has at most one compute on the device, which needs no dispatch."""
     launched: int
     """How many computes it has there so far, counted up to two."""
+    must_launch: bool = False
+    """Whether a run on the host has just ended, which this segment would else be a part of."""
+
+
+_LAUNCHED = ((True, 0), (True, 1), (False, 0), (False, 1), (False, 2))
+"""The values that a state's `is_single` and `launched` can have together."""
 
 
 class ProgramVariants:
@@ -85,8 +91,8 @@ class ProgramVariants:
         """Find the lowest bound from each node to the end, by dynamic programming."""
         rest, last = dict[_SearchState, float](), len(grouping.choices)
         for segment in range(last, -1, -1):
-            for is_single, launched in ((True, 0), (True, 1), (False, 0), (False, 1), (False, 2)):
-                node = _SearchState(grouping, segment, is_single, launched)
+            for (is_single, launched), must_launch in product(_LAUNCHED, (False, True)):
+                node = _SearchState(grouping, segment, is_single, launched, must_launch)
                 if segment == last:
                     rest[node] = 0 if is_single or launched == 2 else inf
                 else:
@@ -99,16 +105,32 @@ class ProgramVariants:
     ) -> list[tuple[ProgramVariant, _SearchState]]:
         grouping, found = node.grouping, list[tuple[ProgramVariant, _SearchState]]()
         choices = grouping.choices[node.segment] if node.segment < len(grouping.choices) else []
-        for chosen in (
-            chosen for chosen in choices if may_stay or chosen.parts or len(choices) == 1
-        ):
+        for chosen in (chosen for chosen in choices if chosen.parts):
             launched = node.launched + len(chosen.parts)
             if launched < 2 or not node.is_single:
                 step = ProgramVariant(
                     chosen.decisions, tuple(chosen.parts), tuple(self._subproblems(node, chosen))
                 )
-                found.append((step, node._replace(segment=chosen.end, launched=min(launched, 2))))
+                end = _SearchState(grouping, chosen.end, node.is_single, min(launched, 2))
+                found.append((step, end))
+        if choices and not node.must_launch and grouping.host_runs.may_start(node.segment):
+            found += self._host_edges(node, may_stay)
         return found
+
+    def _host_edges(
+        self, node: _SearchState, may_stay: bool
+    ) -> Iterator[tuple[ProgramVariant, _SearchState]]:
+        """A run on the host is fused, so it is one edge however many segments it has."""
+        runs, decisions = node.grouping.host_runs, Parameters()
+        last = runs.block_ends[node.segment]
+        for choices in node.grouping.choices[node.segment : last]:
+            if (chosen := choices[-1]).parts or (len(choices) > 1 and not may_stay):
+                return
+            decisions = decisions | chosen.decisions
+            if runs.may_end(chosen.end):
+                subproblem = self._host_subproblem(runs.plan(node.segment, chosen.end))
+                end = node._replace(segment=chosen.end, must_launch=chosen.end < last)
+                yield ProgramVariant(decisions, (), (subproblem,)), end
 
     def _subproblems(self, node: _SearchState, chosen: GroupChoice) -> Iterator[Subproblem]:
         for part in chosen.parts:
@@ -116,7 +138,6 @@ class ProgramVariants:
                 Neighbours() if node.is_single else Neighbours(True, node.grouping.staying(part))
             )
             yield self._device_subproblem(part.space, neighbours)
-        yield from map(self._host_subproblem, chosen.on_host)
 
     def _device_subproblem(self, space: ComputeSpace, neighbours: Neighbours) -> DeviceSubproblem:
         return DeviceSubproblem(self._search_of(space), neighbours)
