@@ -1,8 +1,10 @@
 """The computer that the backend runs on: its memory, its processes and its BLAS."""
 
 import gc
+import os
 import platform
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Iterator
@@ -126,3 +128,11 @@ def _thread_pools(modules: int) -> ThreadpoolController:
 
 def one_blas_thread() -> AbstractContextManager[object]:
     return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+def c_compiler() -> str | None:
+    """Return the shell words that start this computer's C compiler, if it has one."""
+    if named := os.environ.get("CC"):
+        return named if any(map(shutil.which, named.split()[:1])) else None
+    found = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
+    return found and shlex.quote(found)

@@ -22,6 +22,7 @@ EXPERIMENTS = (
     "inner_loops",
     "prim",
     "exact_search",
+    "fair_host",
     "wall_and_device",
     "scaling",
     "search_quality",

@@ -1,7 +1,6 @@
 """Building an exported folder with its emulator, and running it on arrays."""
 
 import os
-import shlex
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from xdsl.dialects import func
 
+from autosched.computer import c_compiler
 from autosched.errors import VerificationError
 from autosched.ir.dtypes import Array, shape_of
 from autosched.machines.upmem.export.signature import parameters_of
@@ -21,22 +21,15 @@ _KEPT_CHARACTERS = 2000
 
 def why_not_buildable() -> str | None:
     """Return which tool this computer lacks to build the emulator, or None."""
-    if _compiler() is None:
+    if c_compiler() is None:
         named = os.environ.get("CC")
         return f"there is no C compiler ({f'CC is {named}' if named else 'cc, gcc or clang'})"
     return None if shutil.which("make") else "there is no make to run the C compiler"
 
 
-def _compiler() -> str | None:
-    if named := os.environ.get("CC"):
-        return named if any(map(shutil.which, named.split()[:1])) else None
-    found = next(filter(None, map(shutil.which, ("cc", "gcc", "clang"))), None)
-    return found and shlex.quote(found)
-
-
 def build(folder: Path, *settings: str) -> None:
     """Run `make emulated`, with settings such as `CFLAGS=-O0`."""
-    command = ["make", "--silent", "emulated", f"CC={_compiler()}", *settings]
+    command = ["make", "--silent", "emulated", f"CC={c_compiler()}", *settings]
     _run(command, folder, "the emulated program does not build")
 
 

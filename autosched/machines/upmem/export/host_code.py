@@ -1,20 +1,24 @@
 """The C of the host's own ops, on arrays that are allocated once."""
 
+import re
 from collections.abc import Mapping
 
-from xdsl.dialects import arith, bufferization, memref
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects import arith, bufferization, memref, scf
+from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.ir.analysis.access import Access
-from autosched.ir.analysis.expr import Expr, box, dot, exprs
+from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
+from autosched.ir.analysis.loops import Loop, defined_in, var_of
 from autosched.ir.analysis.views import layout_of
-from autosched.ir.dialect.effects import origin_of
+from autosched.ir.dialect.effects import effects_of, origin_of
+from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of, is_shaped, row_major
 from autosched.ir.scalars import constant_of
 from autosched.machines.upmem.export.element_types import c_type, literal
-from autosched.machines.upmem.export.statements import StatementWriter
-from autosched.machines.upmem.export.text import grouped, plain
+from autosched.machines.upmem.export.host_loops import parts_of, runs_innermost
+from autosched.machines.upmem.export.statements import StatementWriter, hint_of
+from autosched.machines.upmem.export.text import IDENTIFIER, Writer, grouped, plain, wrapped
 
 _CASTS = bufferization.ToBufferOp | bufferization.ToTensorOp
 
@@ -24,6 +28,13 @@ class HostCodeWriter(StatementWriter):
         """`pointers` holds the C for the start of each array that outlives the function's body."""
         super().__init__(on_host=True)
         self._pointers = pointers
+        self.functions: list[str] = []
+        """The computes on the host that the body calls."""
+        self._in_compute = False
+        self._innermost: Loop | None = None
+        """The parallel loop that is being moved inside the loops that it holds."""
+        self._widened: dict[SSAValue, Var] = {}
+        """The local scalars of such loops, which have an element for each iteration."""
 
     def name_array(self, array: SSAValue, hint: str | None, is_written: bool = True) -> None:
         type = f"{'' if is_written else 'const '}{c_type(array.type).name} *"
@@ -32,18 +43,22 @@ class HostCodeWriter(StatementWriter):
 
     def allocate(self, op: Allocation) -> None:
         if op.memref in self._pointers:
-            self.name_array(op.memref, op.memref.name_hint)
+            if not self._in_compute:  # A compute takes its arrays as parameters.
+                self.name_array(op.memref, op.memref.name_hint)
         else:
             name = self.iteration.values[op.memref] = self.out.names.of(
                 op.memref.name_hint, "array"
             )
-            self.out.line(f"{c_type(op.memref.type).name} {name}[1] = {{0}};", name)
+            size = self._widened[op.memref].extent if op.memref in self._widened else 1
+            self.out.line(f"{c_type(op.memref.type).name} {name}[{size}] = {{0}};", name)
 
     def array(self, root: SSAValue) -> str:
         return self.value(origin_of(root))
 
     def element(self, access: Access) -> str:
-        return f"{self.array(access.buffer)}[{self.indices.address(access.address)}]"
+        var = self._widened.get(access.buffer)
+        address = var.expr if var else access.address
+        return f"{self.array(access.buffer)}[{self.indices.address(address)}]"
 
     def out_of_range(self, buffer: SSAValue, index: str, extent: int) -> str:
         name = plain(origin_of(buffer).name_hint, "an array")
@@ -53,8 +68,68 @@ class HostCodeWriter(StatementWriter):
     def statement(self, op: Operation) -> None:
         if isinstance(op, arith.ConstantOp) and is_shaped(op.result.type):
             self._table(op.result)
+        elif is_on_host(op):
+            self._compute(op)
         elif not isinstance(op, _CASTS | memref.DeallocOp):
             super().statement(op)
+
+    def _compute(self, nest: Operation) -> None:
+        """Write a function and a call. Compilers heed `restrict` only on parameters."""
+        for op in nest.walk():
+            if isinstance(op, Allocation) and op.memref in self._pointers:
+                self.name_array(op.memref, op.memref.name_hint)
+        parameters, caller = self._parameters(nest), self.out
+        self.out, self._in_compute = Writer(), True
+        self.out.names = caller.names
+        with caller.names.scope():
+            super().statement(nest)
+        self.out.line("return 0;")
+        body, self.out, self._in_compute = self.out.text(), caller, False
+        used = {*IDENTIFIER.findall(re.sub(r'".*"', "", body))}
+        parameters = {name: type for name, type in parameters.items() if name in used}
+        function = f"compute_{len(self.functions)}"
+        declared = ", ".join(f"{type} {name}" for name, type in parameters.items()) or "void"
+        self.functions.append(f"{wrapped(f'static int {function}({declared}) {{')}\n{body}\n}}")
+        caller.line(f"TRY({function}({', '.join(parameters)}));")
+
+    def _parameters(self, nest: Operation) -> dict[str, str]:
+        """Return the C type of each variable of the caller that a loop nest may use."""
+        found, written = dict[str, str](), {*map(origin_of, effects_of(nest)[1])}
+        counters = {var.key: name for var, name in self.counters.items()}
+        pending = [value for op in nest.walk() for value in op.operands][::-1]
+        while pending:
+            value = pending.pop()
+            if name := self.iteration.values.get(value):
+                type = c_type(value.type).name
+                pointer = f"{'' if value in written else 'const '}{type} *restrict"
+                found[name] = pointer if is_shaped(value.type) else type
+            elif value in counters:
+                found[counters[value]] = "int64_t"
+            elif isinstance(value.owner, Operation) and not defined_in(value, nest):
+                pending += value.owner.operands
+        return found
+
+    def loop(self, op: Loop | scf.ForOp) -> None:
+        if self._in_compute and not self._innermost and isinstance(op, Loop) and runs_innermost(op):
+            self._innermost = op
+            self._distribute(op, op.body.block)
+            self._innermost = None
+        else:
+            super().loop(op)
+
+    def _distribute(self, loop: Loop, block: Block) -> None:
+        """Write a block with a parallel loop around each run of its innermost statements."""
+        for part in parts_of(block):
+            if isinstance(first := part[0], Loop):
+                with self.counting(var_of(first), hint_of(first)):
+                    self._distribute(loop, first.body.block)
+            elif isinstance(first, memref.AllocaOp):
+                self._widened[first.memref] = var_of(loop)
+                self.allocate(first)
+            elif not all(isinstance(op, arith.ConstantOp) for op in part):
+                with self.counting(var_of(loop), hint_of(loop)):
+                    for op in part:
+                        self.statement(op)
 
     def _table(self, constant: SSAValue) -> None:
         array, type = constant_of(constant), c_type(constant.type)

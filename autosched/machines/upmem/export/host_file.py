@@ -108,7 +108,9 @@ class _HostFile:
             prepare=_function(_head("static int prepare", first, resident), setup, resident),
             resident="".join(f", {parameter.name}" for parameter in resident),
             setup=_setup_head(self._parameters),
-            call=_function(_call_head(self._parameters), call, self._parameters),
+            call="\n\n".join(
+                [*call.functions, _function(_call_head(self._parameters), call, self._parameters)]
+            ),
             arrays=len(sizes),
             array_bytes=wrapped(", ".join(map(str, sizes)), 1),
         )
