@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from report import publish, table
+from xdsl.dialects import func
 
 import autosched
 from autosched.computer import c_compiler
@@ -65,23 +66,29 @@ def prepare(name: str, case: Case, target: Path, folder: Path) -> Prepared:
     schedule, seconds = best_on_host(function, values)
     autosched.export(given, folder, schedule=schedule)
     emulation.build(folder, "CFLAGS=-O3")
-    (folder / "in").mkdir()
-    generator = np.random.default_rng(0)
-    for argument in function.args:
-        (low, high), dtype = case.data.get(argument.index, (-100, 100)), dtype_of(argument.type)
-        drawn = "i1" if dtype.kind == "f" else dtype
-        array = generator.integers(low, high, shape_of(argument.type), drawn, endpoint=True)
-        array.astype(dtype).tofile(folder / "in" / f"arg{argument.index}.bin")
+    write_inputs(function, case, folder)
     names = list(computes_in(function))
     computes = f"{len(names)} to {len(computes_in(apply_schedule(function, schedule)))}"
     unfused = plan_on_host(HostSide(function), names, fuses=False).seconds(values)
     return Prepared(folder, computes, unfused, seconds)
 
 
+def write_inputs(function: func.FuncOp, case: Case, folder: Path) -> None:
+    """Each call gets other inputs, so that no lookup finds its row cached by the call before."""
+    generator = np.random.default_rng(0)
+    for call in range(CALLS):
+        (folder / f"in{call}").mkdir()
+        for argument in (x for x in function.args if not (call and x.index in case.resident)):
+            (low, high), dtype = case.data.get(argument.index, (-100, 100)), dtype_of(argument.type)
+            drawn = "i1" if dtype.kind == "f" else dtype
+            array = generator.integers(low, high, shape_of(argument.type), drawn, endpoint=True)
+            array.astype(dtype).tofile(folder / f"in{call}" / f"arg{argument.index}.bin")
+
+
 def fastest_call(folder: Path) -> float:
-    command = [folder / "emulated", "in", "out", str(CALLS)]
+    command = [folder / "emulated", *(x for call in range(CALLS) for x in (f"in{call}", "out"))]
     printed = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
-    return float(next(line for line in printed.splitlines() if "=" not in line))
+    return float(printed)
 
 
 def main() -> None:
@@ -116,7 +123,7 @@ def main() -> None:
         "Each program of `experiments/workloads/host_programs.py` gets its best schedule with all "
         "ops on the host. `host_only_s` is its modelled time on one core of this computer, after "
         f"`calibrate --host`. Its exported C is built at `-O3` by {version}. The measured time is "
-        f"the fastest of {ROUNDS * CALLS} calls on one core, with the same random inputs in each.",
+        f"the fastest of {ROUNDS * CALLS} calls on one core, on random inputs.",
         table(header, rows),
         f"The median of modelled over measured time is {median(ratios):.2f}x, and the range is "
         f"{min(ratios):.2f}x to {max(ratios):.2f}x. {within} of {len(ratios)} programs are within "

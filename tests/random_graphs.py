@@ -13,7 +13,8 @@ EXTENTS = (2, 3, 4, 4, 6)
 class _Graph:
     """Each op takes pairs of a tensor and its value, and gives one."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, extents):
+        self.extents = extents
         self.rng, self.generator = random.Random(seed), np.random.default_rng(seed)
         self.dtype = self.rng.choice(["int32", "int64", "float64"])
         self.inputs, self.pool = [], []
@@ -52,7 +53,7 @@ class _Graph:
         return b.reshape(x, shape), v.reshape(shape)
 
     def product(self, x, v):
-        y, w = self.like([self.rng.choice([*EXTENTS, v.shape[0]]), v.shape[-1]])
+        y, w = self.like([self.rng.choice([*self.extents, v.shape[0]]), v.shape[-1]])
         return b.einsum("...k,jk->...j", x, y), np.einsum("...k,jk->...j", v, w)
 
     def resize(self, x, v, axis):
@@ -70,7 +71,7 @@ class _Graph:
         )()
 
     def index(self, x, v, axis):
-        keys, at = self.input([self.rng.choice(EXTENTS)], "int32", 0, v.shape[axis])
+        keys, at = self.input([self.rng.choice(self.extents)], "int32", 0, v.shape[axis])
         taken = v.take(at, axis)
         if self.rng.random() < 0.5:
             return b.gather(x, keys, axis), taken
@@ -83,7 +84,7 @@ class _Graph:
 
     def build(self, length):
         rng = self.rng
-        self.pool.append(self.input([rng.choice(EXTENTS) for _ in range(rng.randint(2, 3))]))
+        self.pool.append(self.input([rng.choice(self.extents) for _ in range(rng.randint(2, 3))]))
         for _ in range(length):
             usable = [pair for pair in self.pool if pair[1].ndim and pair[1].size < 300]
             x, v = usable[-1] if rng.random() < 0.75 else rng.choice(usable)
@@ -96,7 +97,7 @@ class _Graph:
         return [x for x, _ in self.results]
 
 
-def random_graph(seed, length=3):
-    graph = _Graph(seed)
+def random_graph(seed, length=3, extents=EXTENTS):
+    graph = _Graph(seed, extents)
     text = b.to_mlir(graph.build, length)
     return Program(text, graph.inputs, {f"result{n}": v for n, (_, v) in enumerate(graph.results)})

@@ -13,6 +13,8 @@ from autosched.ir.dtypes import Array
 
 ROW = 1024
 """The length of the rows that the loops take."""
+LOOKUPS = 1 << 16
+"""How many elements `lookups` reads at random. Each call reads others."""
 
 _SOURCE = f"""
 #include <math.h>
@@ -39,6 +41,14 @@ void row_sums(int64_t rows, const uint32_t *restrict a, uint32_t *restrict y) {{
     for (int64_t i = 0; i < rows; i++)
         for (int64_t k = 0; k < {ROW}; k++)
             y[i] += a[i * {ROW} + k];
+}}
+
+void lookups(int64_t rows, const uint32_t *restrict a, uint32_t *restrict y) {{
+    static uint64_t state;
+    for (int64_t k = 0; k < {LOOKUPS}; k++) {{
+        state = state * 6364136223846793005u + 1442695040888963407u;
+        y[0] += a[(state >> 32) * (uint64_t)(rows * {ROW}) >> 32];
+    }}
 }}
 """
 

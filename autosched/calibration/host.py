@@ -6,7 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from autosched.calibration.compiled import ROW, CompiledLoops
+from autosched.calibration.compiled import LOOKUPS, ROW, CompiledLoops
 from autosched.computer import free_memory, one_blas_thread, this_computer
 from autosched.ir.dtypes import Array
 from autosched.targets.constants import Constant
@@ -61,6 +61,8 @@ def _compiled_probes(loops: CompiledLoops) -> Iterator[_Probe]:
     a = _uncached(np.int32)
     sums = loops.call("row_sums", a, np.zeros(len(a), np.int32))
     yield "host_memory_gbps", a.nbytes, sums, "a sum from memory in C"
+    lookups = loops.call("lookups", a, np.zeros(1, np.int32))
+    yield "host_lookup_gops", LOOKUPS, lookups, "random reads from memory in C"
 
 
 def _numpy_probes() -> Iterator[_Probe]:

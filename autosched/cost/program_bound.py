@@ -23,7 +23,7 @@ from autosched.space.program_rewrites import variants_of
 from autosched.space.summary import KernelSummary
 from autosched.targets.constants import Values
 from autosched.targets.events import HostTransfer, Launch, Spread
-from autosched.targets.host import host_compute_of
+from autosched.targets.host import LOOKUP_RATE, host_compute_of
 from autosched.targets.target import Target
 
 
@@ -68,12 +68,14 @@ def works_of(
 
 
 def _fused_values(function: func.FuncOp, values: Values) -> Values:
-    """Once casts are fused into it, an op may run at the rate of the program's narrowest data."""
+    """Once casts are fused into it, an op may run at the rate of the program's narrowest data,
+    and a table may become small enough for the cache."""
     loaded = (dtype_of(op.results[0].type) for op in LOADS.within(function))
     casts = (dtype_of(op.result.type) for op in function.walk() if isinstance(op, arith.TruncIOp))
     narrowest = min([4, *(dtype.itemsize for dtype in (*loaded, *casts))])
     rates = [f"host_i{8 * size}_gops" for size in (1, 2, 4, 8) if size >= narrowest]
-    return {**values, **dict.fromkeys(rates, max(values[rate] for rate in rates))}
+    fastest = max(values[rate] for rate in rates)
+    return {**values, **dict.fromkeys(rates, fastest), LOOKUP_RATE: inf}
 
 
 def _least_works(function: func.FuncOp, machine: Machine, fused_values: Values) -> dict[str, Work]:

@@ -35,6 +35,7 @@ HOST: Mapping[str, float] = {
     "host_f32_gops": 50,
     "host_f64_gops": 25,
     "host_math_gops": 1,
+    "host_lookup_gops": 0.1,
     "host_memory_gbps": 30,
     "host_cache_gbps": 150,
     "host_cache_mib": 2,

@@ -6,11 +6,12 @@ from math import inf, prod
 from typing import NamedTuple
 
 from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import i64
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Access, Load, accesses_in, accesses_of
 from autosched.ir.analysis.expr import Expr, Var
-from autosched.ir.analysis.loops import Loop, defined_in, var_of
+from autosched.ir.analysis.loops import Loop, defined_in, value_of, var_of
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.accumulation import accumulation_of
@@ -19,11 +20,17 @@ from autosched.ir.dialect.executions import LoopContext, placed
 from autosched.ir.dialect.host import overwritten_inputs
 from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float, shape_of
 from autosched.targets.constants import Values
+from autosched.targets.host_work import missed_share
 
 _FREE = (arith.ConstantOp, arith.ExtSIOp, arith.ExtUIOp, arith.TruncIOp, arith.BitcastOp)
 _SLOW = ("divs", "divu", "rem", "pow")
 _DIVISION_OPS = 16
 """A vector unit divides floats in about the time of eight multiply-adds."""
+_SCALAR_RATE = "host_i64_gops"
+"""That of 64-bit integers, and of an access whose index is data. Vectors gain little on either."""
+LOOKUP_RATE = "host_lookup_gops"
+_LINE_BYTES, _MOST_MISSED_LINES = 64, 8
+"""Once so many cache lines of a row are missed, the prefetcher brings the rest."""
 _QUICK_MATH = ("abs", "ceil", "floor", "round", "trunc", "copysign")
 
 
@@ -80,6 +87,8 @@ class _WorkCounter:
             found.load for access in self._accesses if (found := accumulation_of(access.op))
         }
         self._varies: dict[SSAValue, set[Var]] = {}
+        self._carried: set[SSAValue] = set()
+        """The values that come from what the compute writes, such as a compaction's count."""
         self._bytes: dict[SSAValue, int] = {}
         """For each integer, the width of the widest loaded value that it is computed from."""
 
@@ -87,6 +96,7 @@ class _WorkCounter:
         arrays = [(self._place(access)[0], access.writes) for access in self._accesses]
         written = {array for array, writes in arrays if writes}
         ops, reached = defaultdict[str, float](float), dict[_HostMemref, dict[Expr, float]]()
+        lookups: dict[tuple[_HostMemref, Expr], float] = {}
         start = LoopContext(times=prod(dim.extent for dim in self._dims))
         for op, place in placed(self._scope.regions[0].block, start):
             around = {*self._dims, *(var_of(x) for x in place.loops if isinstance(x, Loop))}
@@ -98,6 +108,15 @@ class _WorkCounter:
                 count = _times(place, around - moving) * prod(v.extent for v in access.points)
                 span = _span(address, {*around, *access.points})
                 reached.setdefault(array, {})[address] = min(count, span)
+                if by := self._looked_up_by(address):
+                    times = _times(place, around - set[Var]().union(*(self._varies[x] for x in by)))
+                    ops[_SCALAR_RATE] += times
+                    if not self._carried.intersection(by):
+                        lookups[array, address] = _lines(array.root, times, count)
+                if array in written:
+                    self._carried.update(op.results)
+            if self._carried.intersection(op.operands):
+                self._carried.update(op.results)
             if isinstance(op, Loop):
                 self._varies[op.body.block.args[0]] = {var_of(op)}
             elif isinstance(op, scf.ForOp):
@@ -107,12 +126,19 @@ class _WorkCounter:
             if rate := self._rate_of(op):
                 weight = _DIVISION_OPS if isinstance(op, arith.DivfOp) else 1
                 ops[rate] += weight * _times(place, around - varies)
+        if missed := sum(lookups.values()):
+            ops[LOOKUP_RATE] = missed
         size = sum(
             min(sum(counts.values()) * dtype_of(root.type).itemsize, bytes_of(root.type))
             for (root, _), counts in reached.items()
             if shape_of(root.type) or not defined_in(root, self._scope)
         )
         return HostCompute(dict(ops), size)
+
+    def _looked_up_by(self, address: Expr) -> list[SSAValue]:
+        """Return the data in an address. The variable of a data-dependent loop runs in order."""
+        unknown = (value_of(var) for var in address.vars if not var.bounded)
+        return [x for x in unknown if x in self._varies and isinstance(x.owner, Operation)]
 
     def _place(self, access: Access) -> tuple[_HostMemref, Expr]:
         """Return the host's array that an access reaches, and the address in it."""
@@ -122,7 +148,10 @@ class _WorkCounter:
         return array, window.address(access.indices)
 
     def _rate_of(self, op: Operation) -> str | None:
-        """Integers run at the rate of the widest loaded value. A sum's accumulator is left out."""
+        """Integers of up to 32 bits run at the rate of the widest value that they are loaded from.
+
+        A sum's accumulator is left out.
+        """
         if isinstance(op, Load):
             result = op.results[0]
             self._bytes[result] = 0 if op in self._sums else dtype_of(result.type).itemsize
@@ -136,7 +165,9 @@ class _WorkCounter:
             return None
         if _calls_library(op):
             return "host_math_gops"
-        return f"host_f{8 * max(floats)}_gops" if floats else f"host_i{8 * max(width, 1)}_gops"
+        if floats:
+            return f"host_f{8 * max(floats)}_gops"
+        return _SCALAR_RATE if i64 in types else f"host_i{8 * max(width, 1)}_gops"
 
 
 def is_arithmetic(op: Operation) -> bool:
@@ -154,6 +185,12 @@ def is_slow(op: Operation) -> bool:
 def _calls_library(op: Operation) -> bool:
     is_function = op.dialect_name() == "math" and not any(x in op.name for x in _QUICK_MATH)
     return is_function or any(word in op.name for word in _SLOW)
+
+
+def _lines(table: SSAValue, rows: float, elements: float) -> float:
+    """Return the cache lines that are missed in looking up so many elements, in so many rows."""
+    lines = elements * dtype_of(table.type).itemsize / _LINE_BYTES
+    return min(max(lines, rows), _MOST_MISSED_LINES * rows) * missed_share(bytes_of(table.type))
 
 
 def _times(place: LoopContext, invariant: set[Var]) -> float:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import autosched
+from autosched import builder as b
 from autosched.api.programs import laid_out, target_of
 from autosched.calibration import host
 from autosched.config.config import load_config
@@ -66,6 +67,14 @@ def test_narrow_products_count_at_their_own_rate_and_each_element_once():
     assert host_compute_of(compute) == ({"host_i8_gops": 2 * 4 * 6 * 8}, 32 + 48 + 4 * 24)
 
 
+@pytest.mark.parametrize(("rows", "missed"), [(16, 0), (1 << 16, 2)])
+def test_a_lookup_misses_the_cache_lines_of_its_row_in_a_large_table(rows, missed):
+    text = b.to_mlir(lambda: b.gather(b.tensor([rows, 64], "i32"), b.tensor([10], "i32"), 0))
+    (compute,) = computes_in(offloaded(text)).values()
+    ops = host_compute_of(compute).ops
+    assert (ops["host_i64_gops"], ops.get("host_lookup_gops", 0)) == (10, 10 * missed)
+
+
 def test_a_compute_on_the_host_takes_no_further_step():
     with pytest.raises(autosched.ScheduleError, match="stays on the host"):
         autosched.apply({"workload": GEMM}, Schedule().select("op0").on_host().peel_right())
@@ -87,7 +96,9 @@ def test_a_run_reports_the_host_alone_and_exports_it(tmp_path):
     assert "Run op0 on the host." in (folder / "host.c").read_text()
 
 
-def test_calibrating_the_host_changes_its_constants_alone(tmp_path, monkeypatch):
+@pytest.mark.parametrize("compiler", ["", "false", "no-such-compiler"])
+def test_calibrating_the_host_changes_its_constants_alone(tmp_path, monkeypatch, compiler):
+    monkeypatch.setenv("CC", compiler)
     monkeypatch.setattr(host, "_SECONDS", 0)
     monkeypatch.setattr(host, "_UNCACHED", 1 << 20)
     found = autosched.calibrate(None, "tiny", tmp_path / "t.yaml", host=True, keep=["host_i8_gops"])

@@ -1,22 +1,22 @@
 """The C of the host's own ops, on arrays that are allocated once."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects import arith, bufferization, memref, scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from autosched.ir.analysis.access import Access
+from autosched.ir.analysis.access import Access, accesses_of
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
-from autosched.ir.analysis.loops import Loop, defined_in, var_of
+from autosched.ir.analysis.loops import Loop, defined_in, loops_in, statements, var_of
 from autosched.ir.analysis.views import layout_of
 from autosched.ir.dialect.effects import effects_of, origin_of
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.kernel import Allocation
-from autosched.ir.dtypes import bytes_of, is_shaped, row_major
+from autosched.ir.dtypes import Shape, bytes_of, is_shaped, row_major
 from autosched.ir.scalars import constant_of
 from autosched.machines.upmem.export.element_types import c_type, literal
-from autosched.machines.upmem.export.host_loops import parts_of, runs_innermost
+from autosched.machines.upmem.export.host_loops import invariant_ops, parts_of, runs_innermost
 from autosched.machines.upmem.export.statements import StatementWriter, hint_of
 from autosched.machines.upmem.export.text import IDENTIFIER, Writer, grouped, plain, wrapped
 
@@ -35,6 +35,8 @@ class HostCodeWriter(StatementWriter):
         """The parallel loop that is being moved inside the loops that it holds."""
         self._widened: dict[SSAValue, Var] = {}
         """The local scalars of such loops, which have an element for each iteration."""
+        self._checked = frozenset[tuple[Expr, int]]()
+        """The indices that are checked before the present loop, each with its bound."""
 
     def name_array(self, array: SSAValue, hint: str | None, is_written: bool = True) -> None:
         type = f"{'' if is_written else 'const '}{c_type(array.type).name} *"
@@ -72,6 +74,11 @@ class HostCodeWriter(StatementWriter):
             self._compute(op)
         elif not isinstance(op, _CASTS | memref.DeallocOp):
             super().statement(op)
+
+    def expression(self, op: Operation) -> str:
+        if isinstance(op, arith.SelectOp) and (type := c_type(op.result.type)).kind == "integer":
+            return f"select_{type.suffix}({', '.join(map(self.value, op.operands))})"
+        return super().expression(op)
 
     def _compute(self, nest: Operation) -> None:
         """Write a function and a call. Compilers heed `restrict` only on parameters."""
@@ -114,6 +121,8 @@ class HostCodeWriter(StatementWriter):
             self._innermost = op
             self._distribute(op, op.body.block)
             self._innermost = None
+        elif self._in_compute and isinstance(op, Loop) and not loops_in(op):
+            self._vector_loop(op, statements(op.body.block))
         else:
             super().loop(op)
 
@@ -127,9 +136,29 @@ class HostCodeWriter(StatementWriter):
                 self._widened[first.memref] = var_of(loop)
                 self.allocate(first)
             elif not all(isinstance(op, arith.ConstantOp) for op in part):
-                with self.counting(var_of(loop), hint_of(loop)):
-                    for op in part:
-                        self.statement(op)
+                self._vector_loop(loop, part)
+
+    def _vector_loop(self, loop: Loop, body: Sequence[Operation]) -> None:
+        """A loop that may fail is not vectorized, so the checks that it repeats go before it."""
+        invariant, outer = invariant_ops(loop, body), self._checked
+        varying = {x for op in body if op not in invariant for x in op.results}
+        varying.add(loop.body.block.args[0])
+        for op in invariant:
+            self.statement(op)
+        for buffer, indices in (x for op in body for y in accesses_of(op) for x in y.to_check):
+            for index, extent in zip(indices, self.extents(buffer), strict=False):
+                if not any(var.key in varying for var in index.vars):
+                    self.check(buffer, [index], (extent,))
+                    self._checked = self._checked | {(index, extent)}
+        with self.counting(var_of(loop), hint_of(loop)):
+            for op in (op for op in body if op not in invariant):
+                self.statement(op)
+        self._checked = outer
+
+    def check(self, buffer: SSAValue, indices: Sequence[Expr], extents: Shape = ()) -> None:
+        for index, extent in zip(indices, extents or self.extents(buffer), strict=False):
+            if (index, extent) not in self._checked:
+                super().check(buffer, [index], (extent,))
 
     def _table(self, constant: SSAValue) -> None:
         array, type = constant_of(constant), c_type(constant.type)

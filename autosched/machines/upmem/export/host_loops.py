@@ -1,12 +1,12 @@
-"""Which parallel loop of a compute on the host runs innermost, where C compilers vectorize it."""
+"""How the loops of a compute on the host are arranged, so that a C compiler vectorizes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from xdsl.dialects import arith, memref
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 
-from autosched.ir.analysis.access import Access, accesses_in
+from autosched.ir.analysis.access import Access, Load, accesses_in, is_pure
 from autosched.ir.analysis.loops import (
     Loop,
     ancestor_in,
@@ -18,7 +18,8 @@ from autosched.ir.analysis.loops import (
     trips,
     var_of,
 )
-from autosched.ir.analysis.views import View
+from autosched.ir.analysis.views import View, root_of
+from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dtypes import shape_of
 from autosched.ir.upstream.syntax import AffineParallelOp
 
@@ -50,6 +51,24 @@ def _jumps(access: Access, loop: Loop) -> bool:
     stride = access.address.stride(var_of(loop))
     is_gathered = not (stride or access.address.bounded)
     return stride not in (0, 1) or is_gathered or trips(loop) < _SHORTEST_VECTOR_LOOP
+
+
+def invariant_ops(loop: Loop, body: Sequence[Operation]) -> list[Operation]:
+    """Return the loads and the scalar ops of a body that give the same in each iteration."""
+    written, found = effects_of(loop)[1], list[Operation]()
+    varying: set[SSAValue] = {loop.body.block.args[0]}
+    for op in body:
+        is_fixed = is_pure(op) or (isinstance(op, Load) and root_of(op.memref) not in written)
+        if is_fixed and not any(_varies(value, varying) for value in op.operands):
+            found.append(op)
+        else:
+            varying.update(op.results)
+    return found
+
+
+def _varies(value: SSAValue, varying: set[SSAValue]) -> bool:
+    """An index may have been computed in another part of the loop."""
+    return value in varying or any(var.key in varying for var in index_of(value).vars)
 
 
 def parts_of(block: Block) -> Iterator[list[Operation]]:

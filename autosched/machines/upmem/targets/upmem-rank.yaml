@@ -88,6 +88,7 @@ costs:
   host_f32_gops: {value: 50, source: *vectors}
   host_f64_gops: {value: 25, source: *vectors}
   host_math_gops: {value: 1, source: "assumed: a vectorized exponential"}
+  host_lookup_gops: {value: 0.1, source: "assumed: ten misses of 100 ns in flight"}
   host_memory_gbps: {value: 30, source: "assumed: 80% of two channels of DDR4-2400, since the others hold DPUs"}
   host_cache_gbps: {value: 150, source: *xeon}
   host_cache_mib: {value: 2, source: "assumed: what stays in the caches from one compute to the next"}
