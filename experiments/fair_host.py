@@ -88,7 +88,7 @@ def write_inputs(function: func.FuncOp, case: Case, folder: Path) -> None:
 def fastest_call(folder: Path) -> float:
     command = [folder / "emulated", *(x for call in range(CALLS) for x in (f"in{call}", "out"))]
     printed = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
-    return float(printed)
+    return float(printed.splitlines()[0])
 
 
 def main() -> None:

@@ -87,6 +87,7 @@ class _Graph:
         self.pool.append(self.input([rng.choice(self.extents) for _ in range(rng.randint(2, 3))]))
         for _ in range(length):
             usable = [pair for pair in self.pool if pair[1].ndim and pair[1].size < 300]
+            usable = usable or self.pool[:1]
             x, v = usable[-1] if rng.random() < 0.75 else rng.choice(usable)
             plain = [self.pointwise] * 3 + [self.permute, self.reshape, self.product]
             op = rng.choice([*plain, *[self.reduce] * 3, self.resize, self.index])

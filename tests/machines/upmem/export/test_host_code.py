@@ -19,7 +19,7 @@ from tests.space.test_host_fusion import MACHINE, narrow_layers
 pytestmark = needs_compiler
 VECTORIZED = "CFLAGS=-O3 -Werror"
 MAKERS = [
-    lambda seed: random_graph(seed, 6, (2, 3, 8, 9)),
+    lambda seed: random_graph(seed, 6, (2, 3, 4, 8)),
     narrow_layers,
     lambda seed: random_program(seed, extents=(1, 3, 8, 9)),
     random_loops.random_loop,
