@@ -26,8 +26,8 @@ def assemblies(
     if not tasks or "host" not in tasks[0].space.space.allow:
         return
     if partition.whole:
-        yield [(partition.whole, _best_on_host(partition.whole, machine))]
-    offered = [[(task, _best_on_host(task, machine)) for task in tasks]]
+        yield [(partition.whole, _best_on_host(partition.whole, optima.get(WHOLE), machine))]
+    offered = [[(task, _best_on_host(task, optima.get(task.name), machine)) for task in tasks]]
     if all(task.name != WHOLE and task.name in optima for task in tasks):
         offered.append([(task, optima[task.name].on_device) for task in tasks])
         offered.append(
@@ -44,11 +44,15 @@ def _seconds(task: Task, point: Parameters, machine: Machine, has_others: bool =
     return machine.total(events_of(task.space.plans(point), machine, has_others)).seconds
 
 
-def _best_on_host(task: Task, machine: Machine) -> Parameters:
-    return min(task.space.points_on_host(), key=lambda point: _seconds(task, point, machine))
+def _best_on_host(task: Task, optimum: Optimum | None, machine: Machine) -> Parameters:
+    """The exact search has priced all such points, and planning them again takes time."""
+    known = [x for x in optimum.points if not task.space.parts(x)][:1] if optimum else []
+    return min(
+        known or task.space.points_on_host(), key=lambda point: _seconds(task, point, machine)
+    )
 
 
 def _best_beside_others(task: Task, optimum: Optimum, machine: Machine) -> Parameters:
     """Beside other tasks, even a task's only launch must be dispatched."""
-    points = (*optimum.points, _best_on_host(task, machine))
+    points = (*optimum.points, _best_on_host(task, optimum, machine))
     return min(points, key=lambda point: _seconds(task, point, machine, has_others=True))

@@ -46,6 +46,9 @@ class HostRuns:
     def may_end(self, end: int) -> bool:
         return self.block_ends[end - 1] == end or self._sides[end][0]
 
+    def is_planned(self, start: int, end: int) -> bool:
+        return (start, end) in self._plans
+
     def plan(self, start: int, end: int) -> HostPlan:
         """Return the plan of the segments from `start` up to before `end`."""
         if (start, end) not in self._plans:

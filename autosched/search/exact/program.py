@@ -27,7 +27,8 @@ def optimum_of(space: ProgramSpace, machine: Machine, effort: Effort) -> Optimum
     bound = search.run(effort, may_stay=False)
     on_device = search.best_points()[0]
     if "host" in space.space.allow:
-        search.note(space.on_host(), more)
+        for point in space.points_on_host():
+            search.note(point, more)
         bound = search.run(more, may_stay=True)
     return Optimum(search.best_points(), on_device, bound, bound >= search.sequences.best * TIE)
 
@@ -50,7 +51,7 @@ class _ProgramSearch:
     def run(self, effort: Effort, may_stay: bool) -> float:
         """Search until no variant can be better or the effort is spent, and return the bound."""
         before = len(self._bounds)
-        while variant := self._variants.lowest(self._bounds, may_stay):
+        while variant := self._variants.lowest(self._bounds, may_stay, self.sequences.best * TIE):
             searched = len(self._bounds) - before
             is_over = effort.is_spent or searched >= _MOST_VARIANTS
             if searched and (is_over or variant.bound >= self.sequences.best * TIE):

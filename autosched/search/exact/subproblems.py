@@ -9,7 +9,8 @@ from autosched.cost.estimate import estimated_cost
 from autosched.machines.family import Machine
 from autosched.search.exact.branch_and_bound import ComputeSearch, Found
 from autosched.search.exact.effort import Effort
-from autosched.space.host_plan import AnyPlan, HostPlan
+from autosched.space.host_plan import AnyPlan
+from autosched.space.host_runs import HostRuns
 from autosched.space.plan import Plan
 
 
@@ -74,20 +75,31 @@ class DeviceSubproblem:
 
 
 class HostSubproblem:
-    def __init__(self, plan: HostPlan, machine: Machine) -> None:
-        self._plan = plan
-        self.bound = estimated_cost([plan], machine).seconds
-        self.found: Found | None = Found({plan: self.bound}, self.bound, is_complete=True)
+    """A run on the host. Fusing it takes time, so its bound is 0 until something asks for that."""
+
+    def __init__(self, runs: HostRuns, start: int, end: int, machine: Machine) -> None:
+        self._runs, self._span, self._machine = runs, (start, end), machine
+        self.found: Found | None = None
+
+    @property
+    def bound(self) -> float:
+        return self.price().bound if self._runs.is_planned(*self._span) else 0
+
+    def price(self) -> Found:
+        if self.found is None:
+            plan = self._runs.plan(*self._span)
+            seconds = estimated_cost([plan], self._machine).seconds
+            self.found = Found({plan: seconds}, seconds, is_complete=True)
+        return self.found
 
     def search(self, effort: Effort) -> None:
-        """There is only one plan."""
+        self.price()
 
     def candidates(self, effort: Effort) -> list[AnyPlan]:
-        return [self._plan]
+        return self.price().best()
 
     def following(self, leader: Plan, effort: Effort) -> list[AnyPlan]:
         return []
 
     def below(self, ceiling: float, effort: Effort) -> Found:
-        assert self.found is not None
-        return self.found
+        return self.price()

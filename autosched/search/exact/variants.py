@@ -16,7 +16,7 @@ from autosched.search.exact.branch_and_bound import ComputeSearch
 from autosched.search.exact.subproblems import DeviceSubproblem, HostSubproblem, Subproblem
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.grouping import GroupChoice, Grouping, Part
-from autosched.space.host_plan import HostPlan
+from autosched.space.host_runs import HostRuns
 from autosched.space.program_space import ProgramSpace
 from autosched.store.trial import Parameters
 
@@ -63,12 +63,25 @@ class ProgramVariants:
         )
 
     def lowest(
-        self, done: Collection[tuple[Subproblem, ...]], may_stay: bool
+        self, done: Collection[tuple[Subproblem, ...]], may_stay: bool, ceiling: float = inf
     ) -> ProgramVariant | None:
-        """Return the variant with the lowest bound that is not done, by A*.
+        """Return the variant with the lowest bound that is not done.
 
+        Its runs on the host are priced, unless its bound reaches `ceiling` without them.
         Unless computes `may_stay`, only those are on the host that cannot be elsewhere.
         """
+        while (variant := self._lowest(done, may_stay)) and variant.bound < ceiling:
+            open_runs = [x for x in variant.subproblems if isinstance(x, HostSubproblem)]
+            if not (open_runs := [run for run in open_runs if run.found is None]):
+                break
+            for run in open_runs:
+                run.price()
+        return variant
+
+    def _lowest(
+        self, done: Collection[tuple[Subproblem, ...]], may_stay: bool
+    ) -> ProgramVariant | None:
+        """Search by A*, with the bounds that the subproblems have now."""
         rest: dict[_SearchState, float] = {}
         heap: list[tuple[float, int, ProgramVariant, _SearchState]] = []
         order = count(0, -1)  # Among equals, the longest goes on.
@@ -128,7 +141,7 @@ class ProgramVariants:
                 return
             decisions = decisions | chosen.decisions
             if runs.may_end(chosen.end):
-                subproblem = self._host_subproblem(runs.plan(node.segment, chosen.end))
+                subproblem = self._host_subproblem(runs, node.segment, chosen.end)
                 end = node._replace(segment=chosen.end, must_launch=chosen.end < last)
                 yield ProgramVariant(decisions, (), (subproblem,)), end
 
@@ -142,8 +155,8 @@ class ProgramVariants:
     def _device_subproblem(self, space: ComputeSpace, neighbours: Neighbours) -> DeviceSubproblem:
         return DeviceSubproblem(self._search_of(space), neighbours)
 
-    def _host_subproblem(self, plan: HostPlan) -> HostSubproblem:
-        return HostSubproblem(plan, self._machine)
+    def _host_subproblem(self, runs: HostRuns, start: int, end: int) -> HostSubproblem:
+        return HostSubproblem(runs, start, end, self._machine)
 
     def _search_of(self, space: ComputeSpace) -> ComputeSearch:
         return ComputeSearch(space, ComputeBound(space, self._machine))
