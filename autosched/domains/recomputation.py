@@ -11,6 +11,7 @@ from autosched.domains.fusion import ops_between, spanned, why_not_comparable
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
 from autosched.ir.analysis.expr import Expr, box, exprs
 from autosched.ir.analysis.loops import ancestor_in, name_of, precedes, statements
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import within
 from autosched.ir.analysis.views import Layout, root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
@@ -20,6 +21,7 @@ from autosched.ir.dtypes import shape_of
 from autosched.ir.scalars import constant_of
 
 
+@read_only()
 def why_not_recompute(producer: ComputeOp, consumer: ComputeOp) -> str | None:
     reason = _why_not_repeatable(producer, consumer) or why_not_pointwise(producer)
     if reason is None:
@@ -94,6 +96,7 @@ def _why_not_repeatable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
     return None
 
 
+@read_only()
 def why_not_pointwise(producer: ComputeOp) -> str | None:
     ops = statements(producer.kernel)
     stores = bool(ops) and isinstance(ops[-1], Store) and len(producer.outputs) == 1

@@ -35,6 +35,7 @@ from autosched.ir.analysis.loops import (
     trips,
 )
 from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import accumulation_of, overwritten
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import users_of
@@ -153,11 +154,12 @@ def _join(producer: ComputeOp, consumer: ComputeOp) -> None:
 
 def _keep_in_leaves(compute: ComputeOp, position: int) -> None:
     """Make an output a buffer of the kernel, if the host at most fills it with a constant."""
-    root, argument = compute.distribution[position].window.root, compute.kernel.args[position]
+    roots = [root_of(host) for host in (*compute.inputs, *compute.outputs)]
+    root, argument = roots[position], compute.kernel.args[position]
     others = [op for op in users_of(root) if op is not compute]
     fills = [op for op in others if isinstance(op, FillOp) and op.outputs[0] is root]
     fills = [op for op in fills if op.parent is compute.parent and precedes(op, compute)]
-    alone = sum(operand.window.root is root for operand in compute.distribution) == 1
+    alone = roots.count(root) == 1
     consumed = any(
         not access.writes and not _feeds_itself(access.op)
         for access in accesses_to(argument, compute)

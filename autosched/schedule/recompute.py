@@ -7,7 +7,7 @@ from autosched.domains.recomputation import recomputed_windows, why_not_recomput
 from autosched.ir.analysis.access import LOADS, Access, accesses_of, build_load
 from autosched.ir.analysis.expr import variables
 from autosched.ir.analysis.loops import before, erase, index_of, statements, value_of
-from autosched.ir.analysis.views import View
+from autosched.ir.analysis.views import View, root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import users_of
 from autosched.ir.dialect.kernel import accesses_to, remove_operand, with_window
@@ -35,7 +35,7 @@ class Recompute(Step):
         root = producer.distribution[-1].window.root
         _merge_loads(compute, root)
         for position in reversed(range(len(compute.inputs))):
-            if compute.distribution[position].window.root is root:
+            if root_of(compute.inputs[position]) is root:
                 _inline(producer, compute, position)
         remove_dead_code(compute)
         if isinstance(root.owner, memref.AllocOp) and users_of(root) == [producer]:
