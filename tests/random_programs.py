@@ -7,7 +7,7 @@ import numpy as np
 
 from autosched.domains.classes import classes_of
 from autosched.domains.ragged import ragged_loop
-from autosched.domains.recomputation import constant_inputs
+from autosched.domains.recomputation import constant_inputs, dead_initializer
 from autosched.errors import ScheduleError
 from autosched.ir.analysis.loops import loop_name, loops_in, perfect_nest, trips
 from autosched.ir.dialect.compute import computes_in
@@ -147,6 +147,7 @@ def random_step(rng, function):
         schedule.multiply_bytewise(): 0.5,
         schedule.factor_out(): 1,
         schedule.on_host(): 0.5,
+        schedule.drop_init(): 8 * bool(dead_initializer(compute)),
         schedule.fold_fills(): 8 * bool(constant_inputs(compute)),
         schedule.fuse(other, rng.sample(classes, rng.randint(0, len(classes)))): several,
         schedule.recompute(other): several,

@@ -1,4 +1,4 @@
-"""Whether a pointwise compute, or a fill, may be recomputed in a consumer."""
+"""Whether a pointwise compute or a fill may be recomputed in a consumer, or left out."""
 
 from math import prod
 
@@ -15,7 +15,7 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import within
 from autosched.ir.analysis.views import Layout, root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
-from autosched.ir.dialect.effects import users_of, writes
+from autosched.ir.dialect.effects import origin_of, users_of, writes
 from autosched.ir.dialect.kernel import accesses_to, by_buffer
 from autosched.ir.dtypes import shape_of
 from autosched.ir.scalars import constant_of
@@ -65,6 +65,24 @@ def _is_sound_load(access: Access) -> bool:
     """Whether an access is a load whose indices need no check."""
     checks = (map(within, at, shape_of(buffer.type)) for buffer, at in access.to_check)
     return isinstance(access.op, Load) and all(map(all, checks))
+
+
+def dead_initializer(compute: ComputeOp) -> memref.CopyOp | FillOp | None:
+    """Return the op before a pointwise compute that sets an array which the compute overwrites."""
+    if why_not_pointwise(compute):
+        return None
+    root = root_of(compute.outputs[0])
+    if prod(compute.hierarchy) != prod(shape_of(root.type)):
+        return None
+    op = compute.prev_op
+    while op is not None and not isinstance(op, ComputeOp):
+        reads, written = Effects.of(op)
+        if origin_of(root) in reads:
+            return None
+        if origin_of(root) in written:
+            return op if isinstance(op, memref.CopyOp | FillOp) else None
+        op = op.prev_op
+    return None
 
 
 def _loses_check(producer: ComputeOp, consumer: ComputeOp) -> bool:

@@ -18,6 +18,7 @@ from autosched.passes.normalize import remove_dead_code
 from autosched.schedule import script
 from autosched.schedule.absorb import Absorb
 from autosched.schedule.arrange import Arrange
+from autosched.schedule.drop_init import DropInit
 from autosched.schedule.expand_dim import ExpandDim
 from autosched.schedule.factor_out import FactorOut
 from autosched.schedule.fold_fills import FoldFills
@@ -203,6 +204,10 @@ class Schedule:
     def fold_fills(self) -> Schedule:
         """Replace each input that is only filled with a constant by that constant."""
         return self._then(FoldFills())
+
+    def drop_init(self) -> Schedule:
+        """Erase the copy or the fill that a pointwise compute overwrites unread."""
+        return self._then(DropInit())
 
     def on_host(self) -> Schedule:
         """Leave the selected compute on the host. It then takes no further step."""

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation
 
-from autosched.domains.recomputation import constant_inputs, why_not_recompute
+from autosched.domains.recomputation import constant_inputs, dead_initializer, why_not_recompute
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeIndex, ComputeOp, computes_in, name_of_compute
 from autosched.ir.dialect.effects import users_of
 from autosched.ir.dialect.host import copied_bytes, is_on_host
+from autosched.schedule.drop_init import DropInit
 from autosched.schedule.fold_fills import FoldFills
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.on_host import OnHost
@@ -63,6 +64,7 @@ class HostFusion:
         self._remaining: dict[ComputeOp, list[HostEvent]] = {}
         """The computes that are not fused into others, with their events once they are counted."""
         self._contractions: set[ComputeOp] = set()
+        self._dropped: list[Operation] = []
 
     def prepend(self, names: Sequence[str]) -> None:
         """Add the computes that stand just before those that it has."""
@@ -85,13 +87,15 @@ class HostFusion:
         return HostPlan(tuple(self._names), schedule_of(entries), tuple(events))
 
     def _own_work(self) -> HostWork:
-        """Return the host's work before the computes, less the fills that only they have read."""
+        """Return the host's work before the computes, less what fusing them has removed."""
         members, work = [self._originals[name] for name in self._names], NO_WORK
         for compute in members:
             work = work.plus(self._host.work.get(compute, NO_WORK))
-        for fill in (fill for fill, copy in self._fills.items() if copy.parent is None):
-            if all(op is fill or op in members for op in users_of(fill.operands[-1])):
-                work = work.plus(self._host.own_work.get(fill, NO_WORK), -1)
+        erased = (fill for fill, copy in self._fills.items() if copy.parent is None)
+        # A fill that another run reads too may be gone only because both are fused in this copy.
+        own = (x for x in erased if {*users_of(x.operands[-1])} <= {x, *members, *self._dropped})
+        for op in dict.fromkeys([*own, *self._dropped]):
+            work = work.plus(self._host.own_work.get(op, NO_WORK), -1)
         return work
 
     @read_only()
@@ -101,6 +105,9 @@ class HostFusion:
         return [HostEvent(times, copies), HostEvent(times, host_compute_of(compute))]
 
     def _fuse(self, name: str, producer: ComputeOp) -> None:
+        if dead := dead_initializer(self._originals[name]):
+            self._dropped.append(dead)
+            self._apply(DropInit(), producer)
         if constant_inputs(producer):
             self._apply(FoldFills(), producer)
         if is_contraction(producer):

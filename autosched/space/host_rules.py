@@ -7,7 +7,7 @@ from xdsl.dialects import arith, memref
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.fusion import wide_classes, widest_classes
-from autosched.domains.recomputation import why_not_pointwise
+from autosched.domains.recomputation import constant_inputs, why_not_pointwise
 from autosched.ir.analysis.access import Load, accesses_of
 from autosched.ir.analysis.loops import loops_in
 from autosched.ir.analysis.views import root_of
@@ -74,6 +74,7 @@ def _least_read(producer: ComputeOp, ops: int, depth: int) -> float:
     if len(work) > ops or not depth or any(map(is_slow, work)):
         return inf
     loaded = {accesses_of(op)[0].buffer for op in producer.kernel.ops if isinstance(op, Load)}
+    loaded -= {producer.kernel.args[position] for position in constant_inputs(producer)}
     inputs = zip(producer.kernel.args, producer.inputs, strict=False)
     total = 0.0
     for root in dict.fromkeys(root_of(host) for argument, host in inputs if argument in loaded):

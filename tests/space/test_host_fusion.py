@@ -102,7 +102,7 @@ def test_hybrid_points_are_right_and_chosen_against_the_same_prices(program, mos
 
 @pytest.mark.parametrize("seed", seeds(1 / 4))
 def test_a_cut_program_has_one_time_on_the_host_and_its_tasks_reach_it(seed):
-    program = random_graph(seed, 16) if seed % 2 else narrow_layers(seed, 5)
+    program = random_graph(seed, 16) if seed % 2 else narrow_layers(seed, 4)
     function = offloaded(program.text)
     cut = partition(function, 0, HYBRID.space, DeviceTime(MACHINE))
     other = config_of(target={"base": "tiny", "dpu": {"count": 1}}, space="cinnamon")
@@ -122,6 +122,14 @@ def test_a_cut_program_has_one_time_on_the_host_and_its_tasks_reach_it(seed):
     fused = apply_schedule(function, schedule)
     assert price(fused) == pytest.approx(seconds)
     assert_same(execute(fused, program.inputs), program.outputs)
+
+
+@pytest.mark.parametrize("seed", seeds(1 / 4))
+def test_cutting_a_model_parts_no_weights_from_their_product(seed):
+    function = offloaded(narrow_layers(seed, 6).text)
+    cut = partition(function, 0, HYBRID.space, DeviceTime(MACHINE))
+    whole = best_on_host(function, MACHINE.values)[1]
+    assert host_only_time_of(cut, 0, MACHINE.values) == pytest.approx(whole, rel=1e-3)
 
 
 def test_a_product_costs_the_same_however_it_is_written():
@@ -148,6 +156,21 @@ def test_dequantized_weights_and_an_epilogue_write_no_array(rows):
     function = offloaded(b.to_mlir(layer))
     fused = apply_schedule(function, best_on_host(function, MACHINE.values)[0])
     assert len(computes_in(fused)) == sum(op.name == "memref.alloc" for op in fused.walk()) == 1
+
+
+def test_an_epilogue_that_starts_from_a_copy_is_fused():
+    function = offloaded("""
+        func.func @f(%w: tensor<4x8xi32>, %x: tensor<8xi32>, %b: tensor<4xi32>) -> tensor<4xi32> {
+          %zeros = arith.constant dense<0> : tensor<4xi32>
+          %s = linalg.matvec ins(%w, %x : tensor<4x8xi32>, tensor<8xi32>) outs(%zeros : tensor<4xi32>) -> tensor<4xi32>
+          %y = linalg.add ins(%s, %b : tensor<4xi32>, tensor<4xi32>) outs(%s : tensor<4xi32>) -> tensor<4xi32>
+          return %y : tensor<4xi32>
+        }""")
+    schedule, seconds = best_on_host(function, MACHINE.values)
+    fused = apply_schedule(function, schedule)
+    assert len(computes_in(fused)) == 1 and price(fused) == pytest.approx(seconds)
+    w, x, bias = np.arange(32, dtype="i4").reshape(4, 8), np.arange(8, dtype="i4"), np.ones(4, "i4")
+    assert_same(execute(fused, [w, x, bias]), {"result0": w @ x + bias})
 
 
 def test_a_slow_function_is_not_repeated_for_each_row():

@@ -139,6 +139,7 @@ _SYNTAX = {
     "fuse": "`producer` $producer `at` $at",
     "recompute": "`producer` $producer",
     "fold_fills": "",
+    "drop_init": "",
     "unroll": "`loop` @loop `by` `factor` $factor",
     "narrow": "`operand` $operand",
     "multiply_bytewise": "",
