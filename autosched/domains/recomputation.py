@@ -44,9 +44,14 @@ def constant_inputs(compute: ComputeOp) -> dict[int, FillOp]:
     for position, host in enumerate(compute.inputs):
         if fill := _only_fill(root_of(host), compute):
             accesses = accesses_to(compute.kernel.args[position], compute)
-            if all(map(_is_sound_load, accesses)):
+            if all(isinstance(x.op, Load) and not needs_check(x) for x in accesses):
                 found[position] = fill
     return found
+
+
+def needs_check(access: Access) -> bool:
+    """Whether an index of an access may be out of range."""
+    return not all(all(map(within, at, shape_of(x.type))) for x, at in access.to_check)
 
 
 def _only_fill(root: SSAValue, reader: ComputeOp) -> FillOp | None:
@@ -59,12 +64,6 @@ def _only_fill(root: SSAValue, reader: ComputeOp) -> FillOp | None:
             return fill if is_before and constant_of(fill.inputs[0]) is not None else None
         case _:
             return None
-
-
-def _is_sound_load(access: Access) -> bool:
-    """Whether an access is a load whose indices need no check."""
-    checks = (map(within, at, shape_of(buffer.type)) for buffer, at in access.to_check)
-    return isinstance(access.op, Load) and all(map(all, checks))
 
 
 def dead_initializer(compute: ComputeOp) -> memref.CopyOp | FillOp | None:

@@ -7,13 +7,14 @@ from xdsl.dialects import arith, memref
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.fusion import wide_classes, widest_classes
-from autosched.domains.recomputation import constant_inputs, why_not_pointwise
+from autosched.domains.recomputation import constant_inputs, needs_check, why_not_pointwise
 from autosched.ir.analysis.access import Load, accesses_of
 from autosched.ir.analysis.loops import loops_in
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.effects import users_of
+from autosched.ir.dialect.effects import effects_of, users_of
 from autosched.ir.dialect.executions import LoopContext, placed
+from autosched.ir.dialect.kernel import accesses_to
 from autosched.ir.dtypes import bytes_of, dtype_of
 from autosched.space.fusion import fuses_away
 from autosched.targets.host import is_arithmetic, is_slow
@@ -87,6 +88,8 @@ def _least_read(producer: ComputeOp, ops: int, depth: int) -> float:
 
 def classes_to_fuse_at(producer: ComputeOp, consumer: ComputeOp) -> list[str] | None:
     """Return the outer classes under which the consumer finds the producer's data in the cache."""
+    if _looks_up_in(producer, consumer):
+        return None
     outer = wide_classes(consumer)
     names = outer if fuses_away(producer, consumer) else widest_classes(producer, consumer)
     if names is None or names != outer[: len(names)]:
@@ -97,3 +100,11 @@ def classes_to_fuse_at(producer: ComputeOp, consumer: ComputeOp) -> list[str] | 
     roots = {*map(root_of, (*consumer.inputs, *consumer.outputs))}
     size = sum(bytes_of(root.type) for root in roots) / prod(extents[name] for name in names)
     return names if size <= _CACHED_BYTES else None
+
+
+def _looks_up_in(producer: ComputeOp, consumer: ComputeOp) -> bool:
+    """Whether data indexes an array of the producer's. A joint buffer has other bounds to check."""
+    used = effects_of(producer)[0]
+    operands = zip(consumer.kernel.args, consumer.distribution, strict=True)
+    shared = (argument for argument, operand in operands if operand.window.root in used)
+    return any(needs_check(x) for argument in shared for x in accesses_to(argument, consumer))

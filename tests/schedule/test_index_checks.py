@@ -21,6 +21,9 @@ TABLES = {
     "sliced": lambda rows, n: b.slice(
         b.tensor([rows + 4, n + 4], "i32"), [(2, rows + 2), (2, n + 2)]
     ),
+    "computed, then sliced": lambda rows, n: b.slice(
+        b.sum(b.tensor([rows + 4, n + 4, 2], "i32"), 2), [(2, rows + 2), (2, n + 2)]
+    ),
     "reshaped": lambda rows, n: b.reshape(b.tensor([rows * n], "i32"), [rows, n]),
     "permuted": lambda rows, n: b.permute(b.tensor([n, rows], "i32"), [1, 0]),
 }

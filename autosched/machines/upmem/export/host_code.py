@@ -141,7 +141,7 @@ class HostCodeWriter(StatementWriter):
     def _vector_loop(self, loop: Loop, body: Sequence[Operation]) -> None:
         """A loop that may fail is not vectorized, so the checks that it repeats go before it."""
         invariant, outer = invariant_ops(loop, body), self._checked
-        varying = {x for op in body if op not in invariant for x in op.results}
+        varying = set[SSAValue](x for op in body if op not in invariant for x in op.results)
         varying.add(loop.body.block.args[0])
         for op in invariant:
             self.statement(op)
