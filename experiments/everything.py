@@ -15,6 +15,7 @@ from time import perf_counter
 EXPERIMENTS = (
     "backend_speed",
     "fusion",
+    "fair_host",
     "onnx_conformance",
     "verifier",
     "device_model",
@@ -22,7 +23,6 @@ EXPERIMENTS = (
     "inner_loops",
     "prim",
     "exact_search",
-    "fair_host",
     "wall_and_device",
     "scaling",
     "search_quality",

@@ -103,7 +103,8 @@ class Preparation:
         try:
             # A run's own program says which of its constants are resident.
             constants = 0 if self.inputs.record else len(self.workload.constants)
-            return partition(function, constants, config.space, self.objective)
+            stored = self.inputs.record.task_names() if self.inputs.record else set[str]()
+            return partition(function, constants, config.space, self.objective, stored)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None

@@ -16,7 +16,7 @@ from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
 from autosched.store.folder import JOURNAL, PROGRAM, expect_folder
 from autosched.store.identity import Identity
-from autosched.store.journal import read_identity
+from autosched.store.journal import Journal, read_identity
 from autosched.store.schema import MAX_BYTES
 
 
@@ -56,6 +56,10 @@ class Record:
             # Only a workload that is itself an MLIR file takes integers of either sign.
             program.function.location = UnknownLoc()
         return program
+
+    def task_names(self) -> set[str]:
+        """Return the names of the tasks in which the run has trials."""
+        return {trial.task for trial in Journal(self.folder / JOURNAL).trials if trial.task}
 
     def program_text(self) -> str:
         return read_text(self.folder / PROGRAM, MAX_BYTES)

@@ -76,11 +76,11 @@ def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
         ):
             pieces.append([])
         pieces[-1].append(compute)
-    return _with_producers(pieces, block)
+    return pieces
 
 
 @read_only()
-def _with_producers(pieces: list[list[ComputeOp]], block: Block) -> list[list[ComputeOp]]:
+def with_producers_moved(pieces: list[list[ComputeOp]], block: Block) -> list[list[ComputeOp]]:
     """Move each producer that is best recomputed, such as a cast of weights, to its reader."""
     home = {compute: number for number, piece in enumerate(pieces) for compute in piece}
     position = {op: number for number, op in enumerate(block.ops)}

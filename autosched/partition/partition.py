@@ -1,6 +1,6 @@
 """From a program to its tasks and their spaces, with as many constants resident as fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
@@ -10,11 +10,17 @@ from xdsl.dialects.builtin import UnitAttr
 
 from autosched.cost.host_only import host_only_time
 from autosched.ir.dialect.cnm import RESIDENT
-from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.objectives.base import Objective
-from autosched.partition.cutting import Residency, extract, pieces_of, shape_key
+from autosched.partition.cutting import (
+    Residency,
+    extract,
+    pieces_of,
+    shape_key,
+    with_producers_moved,
+)
 from autosched.partition.pins import with_computes_pinned
 from autosched.partition.tasks import Task
 from autosched.space.fusion import LONGEST_GROUP, span_name
@@ -36,6 +42,8 @@ class Partition:
     tasks: list[Task]
     whole: Task | None = None
     """A small program that is cut is also searched uncut, where that needs no trials."""
+    is_as_stored: bool = False
+    """Whether it keeps the cuts of a stored run, which left each producer where it stands."""
 
     @property
     def searched(self) -> list[Task]:
@@ -52,9 +60,16 @@ class Partition:
 
 
 def partition(
-    function: func.FuncOp, constants: int, space: Space, objective: Objective
+    function: func.FuncOp,
+    constants: int,
+    space: Space,
+    objective: Objective,
+    stored_tasks: Set[str] = frozenset(),
 ) -> Partition:
-    """The last `constants` arguments become resident where they can. Raises EmptySpace."""
+    """The last `constants` arguments become resident where they can. Raises EmptySpace.
+
+    `stored_tasks` names the tasks in which a run that is resumed has trials.
+    """
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     space = with_computes_pinned(space, function)
     may_cut, is_executed = objective.is_additive, objective.executes
@@ -64,12 +79,15 @@ def partition(
     given = [function.args.index(argument) for argument in resident_arguments(function)]
     numbers = range(len(function.args) - constants, len(function.args))
     wanted = fitting_together(function, (n for n in numbers if n not in given), target)
+    is_as_stored = _moves_no_producers(function, target.leaves, stored_tasks)
     while True:
         marked = function.clone()
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
         shares, tasks, dropped = shares_of(marked, capacity_of(target)), list[Task](), set[int]()
         is_cut = may_cut and not lifetime_plan(marked, target)  # Else its memory is planned whole.
-        for instances in _equal_pieces(marked, target.leaves, space.pin) if is_cut else [[marked]]:
+        pieces = pieces_of(marked, target.leaves) if is_cut else []
+        pieces = pieces if is_as_stored else with_producers_moved(pieces, marked.body.block)
+        for instances in _equal_pieces(marked, pieces, space.pin):
             name, share = "", 1.0
             if instances[0] is not marked:
                 name = span_name(list(computes_in(instances[0])))
@@ -87,7 +105,7 @@ def partition(
             if objective.is_exact and tasks[0].name and len(shares) <= LONGEST_GROUP:
                 with suppress(EmptySpace):
                     whole = Task("", [marked], ProgramSpace(marked, machine, space, 1, False))
-            return Partition(marked, tasks, whole)
+            return Partition(marked, tasks, whole, is_as_stored)
         wanted = [number for number in wanted if number not in dropped]
 
 
@@ -103,14 +121,30 @@ def host_only_time_of(found: Partition, constants: int, values: Values) -> float
         mark_arguments(function, RESIDENT, dict.fromkeys(held, UnitAttr()))
     if len(computes_in(function)) <= LONGEST_GROUP:
         return host_only_time(function, values)
-    return host_only_time(function, values, pieces or _equal_pieces(function, 1, {}))
+    if found.is_as_stored or not pieces:
+        cut = with_producers_moved(pieces_of(function, 1), function.body.block)
+        pieces = _equal_pieces(function, cut, {})
+    return host_only_time(function, values, pieces)
+
+
+def _moves_no_producers(function: func.FuncOp, leaves: int, stored: Set[str]) -> bool:
+    """Whether a stored run's trials belong to tasks that moving the producers would change."""
+    if not stored:
+        return False
+    names = {compute: name for name, compute in computes_in(function).items()}
+    plain = pieces_of(function, leaves)
+    before, after = (
+        {span_name([names[compute] for compute in piece]) for piece in pieces}
+        for pieces in (plain, with_producers_moved(plain, function.body.block))
+    )
+    return stored <= before and not stored <= after
 
 
 def _equal_pieces(
-    function: func.FuncOp, leaves: int, pinned: Mapping[str, str]
+    function: func.FuncOp, pieces: Sequence[Sequence[ComputeOp]], pinned: Mapping[str, str]
 ) -> list[list[func.FuncOp]]:
     """A program of one piece is given as it is."""
-    if len(pieces := pieces_of(function, leaves)) < 2:
+    if len(pieces) < 2:
         return [[function]]
     names = {compute: name for name, compute in computes_in(function).items()}
     residency = Residency.of(function)

@@ -14,11 +14,13 @@ from autosched.cost.program_bound import bound, works_of
 from autosched.ir.dialect.compute import computes_in
 from autosched.objectives.device import DeviceTime
 from autosched.objectives.wall import WallTime
+from autosched.partition.cutting import pieces_of
 from autosched.partition.partition import host_only_time_of, partition
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.space import host_runs
+from autosched.space.fusion import span_name
 from autosched.space.program_space import ProgramSpace
 from tests.cost.test_estimate import price_of
 from tests.harness import assert_same, execute, lay_out, lowered, offloaded, seeds
@@ -130,6 +132,16 @@ def test_cutting_a_model_parts_no_weights_from_their_product(seed):
     cut = partition(function, 0, HYBRID.space, DeviceTime(MACHINE))
     whole = best_on_host(function, MACHINE.values)[1]
     assert host_only_time_of(cut, 0, MACHINE.values) == pytest.approx(whole, rel=1e-3)
+
+
+def test_a_stored_run_keeps_the_cuts_that_its_trials_belong_to():
+    function, objective = offloaded(narrow_layers(0, 4).text), DeviceTime(MACHINE)
+    names = {compute: name for name, compute in computes_in(function).items()}
+    stored = {span_name([names[x] for x in piece]) for piece in pieces_of(function, 1)}
+    new, old = (partition(function, 0, HYBRID.space, objective, x) for x in (set(), stored))
+    assert {task.name for task in old.tasks} <= stored
+    assert not {task.name for task in new.tasks} <= stored
+    assert host_only_time_of(old, 0, MACHINE.values) == host_only_time_of(new, 0, MACHINE.values)
 
 
 def test_a_product_costs_the_same_however_it_is_written():
