@@ -15,6 +15,7 @@ from time import perf_counter
 EXPERIMENTS = (
     "backend_speed",
     "fusion",
+    "fair_host",
     "onnx_conformance",
     "verifier",
     "device_model",

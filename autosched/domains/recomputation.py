@@ -1,18 +1,27 @@
-"""Whether a pointwise compute may be recomputed in a consumer."""
+"""Whether a pointwise compute or a fill may be recomputed in a consumer, or left out."""
 
 from math import prod
 
+from xdsl.dialects import memref
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import SSAValue
+
 from autosched.domains.dataflow import Effects
 from autosched.domains.fusion import ops_between, spanned, why_not_comparable
-from autosched.ir.analysis.access import Load, Store, accesses_in, is_pure
+from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
 from autosched.ir.analysis.expr import Expr, box, exprs
-from autosched.ir.analysis.loops import name_of, precedes, statements
+from autosched.ir.analysis.loops import ancestor_in, name_of, precedes, statements
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import within
-from autosched.ir.analysis.views import Layout
+from autosched.ir.analysis.views import Layout, root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
+from autosched.ir.dialect.effects import origin_of, users_of, writes
 from autosched.ir.dialect.kernel import accesses_to, by_buffer
+from autosched.ir.dtypes import shape_of
+from autosched.ir.scalars import constant_of
 
 
+@read_only()
 def why_not_recompute(producer: ComputeOp, consumer: ComputeOp) -> str | None:
     reason = _why_not_repeatable(producer, consumer) or why_not_pointwise(producer)
     if reason is None:
@@ -27,6 +36,52 @@ def why_not_recompute(producer: ComputeOp, consumer: ComputeOp) -> str | None:
         elif _loses_check(producer, consumer):
             reason = f"an index into {name_of(root)} may be out of range, and would not be checked"
     return reason and f"cannot recompute: {reason}"
+
+
+def constant_inputs(compute: ComputeOp) -> dict[int, FillOp]:
+    """Return the fills that give all the elements of some inputs, by the inputs' positions."""
+    found: dict[int, FillOp] = {}
+    for position, host in enumerate(compute.inputs):
+        if fill := _only_fill(root_of(host), compute):
+            accesses = accesses_to(compute.kernel.args[position], compute)
+            if all(isinstance(x.op, Load) and not needs_check(x) for x in accesses):
+                found[position] = fill
+    return found
+
+
+def needs_check(access: Access) -> bool:
+    """Whether an index of an access may be out of range."""
+    return not all(all(map(within, at, shape_of(x.type))) for x, at in access.to_check)
+
+
+def _only_fill(root: SSAValue, reader: ComputeOp) -> FillOp | None:
+    if not isinstance(root.owner, memref.AllocOp):
+        return None
+    match [op for op in users_of(root) if writes(op, root)]:
+        case [FillOp() as fill] if fill.outputs[0] is root and fill.parent is root.owner.parent:
+            assert fill.parent is not None
+            is_before = precedes(fill, ancestor_in(fill.parent, reader))
+            return fill if is_before and constant_of(fill.inputs[0]) is not None else None
+        case _:
+            return None
+
+
+def dead_initializer(compute: ComputeOp) -> memref.CopyOp | FillOp | None:
+    """Return the op before a pointwise compute that sets an array which the compute overwrites."""
+    if why_not_pointwise(compute):
+        return None
+    root = root_of(compute.outputs[0])
+    if prod(compute.hierarchy) != prod(shape_of(root.type)):
+        return None
+    op = compute.prev_op
+    while op is not None and not isinstance(op, ComputeOp):
+        reads, written = Effects.of(op)
+        if origin_of(root) in reads:
+            return None
+        if origin_of(root) in written:
+            return op if isinstance(op, memref.CopyOp | FillOp) else None
+        op = op.prev_op
+    return None
 
 
 def _loses_check(producer: ComputeOp, consumer: ComputeOp) -> bool:
@@ -58,6 +113,7 @@ def _why_not_repeatable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
     return None
 
 
+@read_only()
 def why_not_pointwise(producer: ComputeOp) -> str | None:
     ops = statements(producer.kernel)
     stores = bool(ops) and isinstance(ops[-1], Store) and len(producer.outputs) == 1

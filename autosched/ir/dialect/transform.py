@@ -138,6 +138,8 @@ _SYNTAX = {
     "unstage": "",
     "fuse": "`producer` $producer `at` $at",
     "recompute": "`producer` $producer",
+    "fold_fills": "",
+    "drop_init": "",
     "unroll": "`loop` @loop `by` `factor` $factor",
     "narrow": "`operand` $operand",
     "multiply_bytewise": "",
