@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +13,7 @@ from autosched.calibration.compiled import LOOKUPS, ROW, CompiledLoops
 from autosched.computer import free_memory, one_blas_thread, this_computer
 from autosched.ir.dtypes import Array
 from autosched.targets.constants import Constant
+from autosched.targets.host import I8_GEMM_RATE
 
 _SECONDS = 0.15
 """How long each kernel is repeated. Its fastest run counts."""
@@ -34,6 +38,8 @@ def measure_host() -> dict[str, Constant]:
             add(f"host_{name}_gops", 2 * _SIDE**3, partial(np.matmul, a, b, out=c), "a gemm")
         for name, amount, kernel, what in _compiled_probes(loops) if loops else _numpy_probes():
             add(name, amount, kernel, what)
+        if product := _integer_gemm():
+            add(I8_GEMM_RATE, 2 * _SIDE**3, product, "MatMulInteger in onnxruntime")
         a, b = np.ones((2, _CACHED // 4), np.float32)
         add("host_cache_gbps", 2 * a.nbytes, partial(np.negative, a, out=b), "a pass over 512 KiB")
         a, b = np.ones((2, _COPIED), np.uint8)
@@ -78,3 +84,22 @@ def _numpy_probes() -> Iterator[_Probe]:
 
 def _uncached(dtype: type[np.int32 | np.float32]) -> Array:
     return np.ones((min(_UNCACHED, free_memory() // 4) // (4 * ROW), ROW), dtype)
+
+
+def _integer_gemm() -> Callable[[], object] | None:
+    """numpy has no tuned product of 8-bit integers, so onnxruntime's serves if it is installed."""
+    if not (find_spec("onnx") and find_spec("onnxruntime")):
+        return None
+    onnx: Any = import_module("onnx")
+    runtime: Any = import_module("onnxruntime")
+    shape = f"[{_SIDE},{_SIDE}]"
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 13]>'
+        f"gemm (uint8{shape} a) => (int32{shape} c) {{ c = MatMulInteger(a, b) }}"
+    )
+    weights = np.ones((_SIDE, _SIDE), np.int8)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "b"))
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    return partial(session.run, None, {"a": weights.view(np.uint8)})

@@ -23,7 +23,7 @@ from autosched.space.program_rewrites import variants_of
 from autosched.space.summary import KernelSummary
 from autosched.targets.constants import Values
 from autosched.targets.events import HostTransfer, Launch, Spread
-from autosched.targets.host import LOOKUP_RATE, host_compute_of
+from autosched.targets.host import I8_GEMM_RATE, LOOKUP_RATE, host_compute_of
 from autosched.targets.target import Target
 
 
@@ -74,6 +74,8 @@ def _fused_values(function: func.FuncOp, values: Values) -> Values:
     casts = (dtype_of(op.result.type) for op in function.walk() if isinstance(op, arith.TruncIOp))
     narrowest = min([4, *(dtype.itemsize for dtype in (*loaded, *casts))])
     rates = [f"host_i{8 * size}_gops" for size in (1, 2, 4, 8) if size >= narrowest]
+    if narrowest == 1:
+        rates.append(I8_GEMM_RATE)
     fastest = max(values[rate] for rate in rates)
     return {**values, **dict.fromkeys(rates, fastest), LOOKUP_RATE: inf}
 

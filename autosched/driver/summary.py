@@ -8,7 +8,6 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.counts import CONTROL_FLOW, has_open_trips
 from autosched.ir.dialect.nodes import title_of
 from autosched.objectives.base import Objective
-from autosched.partition.partition import host_only_time_of
 from autosched.partition.tasks import Task
 from autosched.reference.onnx_reader import ReaderCheck
 from autosched.runner.pool import WHOLE
@@ -29,7 +28,6 @@ def summarize(
     reader: ReaderCheck | None = None,
 ) -> Summary:
     objective, partition, winner = prepared.objective, prepared.partition, outcome.winner
-    machine = objective.machine
 
     def rival(measured: MeasuredSchedule) -> ScheduleRow:
         row = _row(measured)
@@ -61,7 +59,6 @@ def summarize(
         finalists=[rival(measured) for measured in outcome.finalists],
         weak_checks=list(winner.measurement.weak_checks) if winner else [],
         onnx_reader=reader.state if reader else None,
-        host_only_s=_host_only(prepared, trials, outcome) if machine.has_costs else None,
         numpy_s=outcome.numpy_s,
         numpy_is="plain numpy",
         device_is=_device_is(objective, winner),
@@ -123,17 +120,6 @@ def certify(
     summary.floor_s = (
         min(optima[WHOLE].lower_bound, seconds) if seconds and WHOLE in optima else None
     )
-
-
-def _host_only(prepared: Preparation, trials: Sequence[Trial], outcome: Comparison) -> float | None:
-    """A schedule of the user's, or one of a stored run, may be fused better than ours."""
-    constants, values = len(prepared.workload.constants), prepared.objective.machine.values
-    if (seconds := host_only_time_of(prepared.partition, constants, values)) is None:
-        return None
-    rivals = (*outcome.finalists, outcome.baseline, *outcome.compared.values())
-    priced = [x.measurement for x in (*(x for x in trials if not x.task), *rivals) if x]
-    on_host = (x.device_s for x in priced if x.state == "complete" and x.occupancy == 0)
-    return min([seconds, *filter(None, on_host)])
 
 
 def _row(measured: MeasuredSchedule) -> ScheduleRow:

@@ -29,6 +29,7 @@ class ConstantRule(NamedTuple):
 HOST: Mapping[str, float] = {
     "host_cores": 8,
     "host_i8_gops": 160,
+    "host_i8_gemm_gops": 0,
     "host_i16_gops": 80,
     "host_i32_gops": 20,
     "host_i64_gops": 8,

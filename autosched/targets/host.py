@@ -29,6 +29,10 @@ _DIVISION_OPS = 16
 _SCALAR_RATE = "host_i64_gops"
 """That of 64-bit integers, and of an access whose index is data. Vectors gain little on either."""
 LOOKUP_RATE = "host_lookup_gops"
+I8_GEMM_RATE = "host_i8_gemm_gops"
+"""That of a tuned library's 8-bit matrix product, if it is above that of plain loops."""
+_GEMM_OPS_A_BYTE = 8
+"""Only a compute that reuses its data so much gains from such a library."""
 _LINE_BYTES, _MOST_MISSED_LINES = 64, 8
 """Once so many cache lines of a row are missed, the prefetcher brings the rest."""
 _QUICK_MATH = ("abs", "ceil", "floor", "round", "trunc", "copysign")
@@ -43,7 +47,10 @@ class HostCompute(NamedTuple):
     """What it reads and writes, with each element counted once."""
 
     def arithmetic_s(self, values: Values) -> float:
-        nanoseconds = sum(count / values[rate] for rate, count in self.ops.items())
+        rates = {rate: values[rate] for rate in self.ops}
+        if self.ops.get("host_i8_gops", 0) > _GEMM_OPS_A_BYTE * self.bytes:
+            rates["host_i8_gops"] = max(values["host_i8_gops"], values[I8_GEMM_RATE])
+        nanoseconds = sum(count / rates[rate] for rate, count in self.ops.items())
         return nanoseconds / values["host_cores"] * 1e-9
 
     def memory_s(self, values: Values) -> float:

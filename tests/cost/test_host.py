@@ -67,6 +67,15 @@ def test_narrow_products_count_at_their_own_rate_and_each_element_once():
     assert host_compute_of(compute) == ({"host_i8_gops": 2 * 4 * 6 * 8}, 32 + 48 + 4 * 24)
 
 
+@pytest.mark.parametrize(("vectors", "gain"), [(1, 1), (256, 4)])
+def test_only_a_product_that_reuses_its_data_gets_the_rate_of_a_tuned_gemm(vectors, gain):
+    workload = GEMM | {"sizes": {"i": 256, "k": 256, "j": vectors}}
+    (compute,) = computes_in(load_workload(load_config({"workload": workload})).function).values()
+    tuned = MODEL.values | {"host_i8_gemm_gops": 4 * MODEL.values["host_i8_gops"]}
+    work = host_compute_of(compute)
+    assert work.arithmetic_s(MODEL.values) == pytest.approx(gain * work.arithmetic_s(tuned))
+
+
 @pytest.mark.parametrize(("rows", "missed"), [(16, 0), (1 << 16, 2)])
 def test_a_lookup_misses_the_cache_lines_of_its_row_in_a_large_table(rows, missed):
     text = b.to_mlir(lambda: b.gather(b.tensor([rows, 64], "i32"), b.tensor([10], "i32"), 0))
@@ -103,7 +112,7 @@ def test_calibrating_the_host_changes_its_constants_alone(tmp_path, monkeypatch,
     monkeypatch.setattr(host, "_UNCACHED", 1 << 20)
     found = autosched.calibrate(None, "tiny", tmp_path / "t.yaml", host=True, keep=["host_i8_gops"])
     before, after = MODEL.target.costs, target_of(found.target).costs
-    changed = {name for name in after if after[name] != before[name]}
+    changed = {name for name in after if after[name] != before.get(name)}
     assert changed == set(found.fitted) > {"host_cores", "host_f32_gops", "host_memory_gbps"}
     assert all(name.startswith("host_") and after[name].measured for name in changed)
     assert "host_i8_gops" not in changed

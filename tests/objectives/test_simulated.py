@@ -10,6 +10,7 @@ from autosched import plot
 from autosched.errors import InputError
 from autosched.store.journal import read_trials
 from tests.harness import seeds
+from tests.random_programs import Program
 from tests.random_ragged import random_branches, random_rows, random_search
 
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 64, "k": 96}}
@@ -171,3 +172,31 @@ def test_the_timeline_adds_up_to_the_winner_and_shows_each_unit(tmp_path):
     assert len(others) == 3 and all(5 * x["dur"] < first["dur"] for x in others)
     ax = plot.timeline(tmp_path / "run")
     assert "simulated" in ax.get_xlabel() and ax.get_ylabel() == "dpu"
+
+
+OPTIONAL = """
+#each = affine_map<(i) -> (i)>
+func.func @f(%is_wanted: i1, %x: memref<4096xf32>) {
+  linalg.generic {indexing_maps = [#each], iterator_types = ["parallel"]}
+      outs(%x : memref<4096xf32>) {
+  ^bb0(%a: f32):
+    %b = arith.negf %a : f32
+    linalg.yield %b : f32
+  }
+  scf.if %is_wanted {
+    linalg.exp ins(%x : memref<4096xf32>) outs(%x : memref<4096xf32>)
+  }
+  return
+}"""
+
+
+def test_a_branch_around_an_op_is_counted_for_the_device_and_the_host_alike(tmp_path):
+    def tuned(is_wanted):
+        program = Program(OPTIONAL, [np.array(is_wanted), np.ones(4096, np.float32)], {})
+        return tune(folder := tmp_path / str(is_wanted), with_inputs(folder, program), trials=1)
+
+    without, with_it = tuned(False), tuned(True)
+    assert without["host_only_s"] < 0.7 * with_it["host_only_s"]
+    assert without["bound_s"] <= without["host_only_s"]
+    assert without["device_bound_s"] <= without["best"]["device_s"]
+    assert without["best"]["device_s"] < 0.5 * with_it["best"]["device_s"]
