@@ -14,6 +14,8 @@ class Statement(NamedTuple):
     writes: bool = False
     size: int = 1
     """Its instructions in the binary, without the routines that it calls."""
+    software: Mapping[str, float] | None = None
+    """What stands for the op's own constant on a target that leaves that out."""
     routines: frozenset[str] = frozenset()
     """Those that it calls itself."""
 

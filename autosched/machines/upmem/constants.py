@@ -40,7 +40,7 @@ CONSTANTS: Mapping[str, ConstantRule] = {
     "divide_i64_cycles": _ONE,
     "divide_i64_bit_cycles": _IMPLIED,
     **{f"{dtype}_{op}_cycles": _ONE for dtype in ("f32", "f64") for op in _FLOAT_OPS},
-    "half_conversion_cycles": _FREE,
+    "half_conversion_cycles": _IMPLIED,
     "barrier_cycles": _FREE,
     **{f"dma_{x}_cycles": _FREE for x in ("issue", "read", "write", "latency", "byte")},
     "dma_exposed": _FREE,

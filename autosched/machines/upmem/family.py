@@ -22,7 +22,7 @@ from autosched.machines.upmem.cost.kernel_bounds import BoundedStagingSpace
 from autosched.machines.upmem.export import chips, emulation, frames, stand_in
 from autosched.machines.upmem.export.folder import files_of
 from autosched.machines.upmem.layout.code import binary_size, multiply_steps
-from autosched.machines.upmem.layout.instructions import BYTEWISE_COSTS
+from autosched.machines.upmem.layout.instructions import BYTEWISE_COSTS, DIVISION_STEPS
 from autosched.machines.upmem.layout.layout import DpuLayout, binaries_of, launch_argument, widest
 from autosched.machines.upmem.space.plan import TiledPlan
 from autosched.machines.upmem.space.staging_reader import staged_summary
@@ -94,12 +94,19 @@ class Upmem(Machine):
 
     @cached_property
     def values(self) -> Values:
-        """A target with no constant for a 16-bit multiply prices it as a call of 16 steps."""
-        values = super().values
-        if "multiply_i16_cycles" in (self.target.costs or ()):
-            return values
+        """A target with no constant for a 16-bit multiply prices it as a call of 16 steps.
+
+        One with none for a division pays for the instructions of its steps.
+        """
+        values, given = super().values, self.target.costs or ()
+        derived = {
+            f"{divide}_bit_cycles": instructions * values["integer_cycles"]
+            for divide, instructions in DIVISION_STEPS.items()
+            if f"{divide}_cycles" not in given
+        }
         call = values["multiply_cycles"] + 16 * values["multiply_bit_cycles"]
-        return {**values, "multiply_i16_cycles": call}
+        derived["multiply_i16_cycles"] = call
+        return {**values, **{name: x for name, x in derived.items() if name not in given}}
 
     def time_of(self, event: Event, values: Values) -> Batched:
         if isinstance(event, HostTransfer):

@@ -11,12 +11,11 @@ import numpy as np
 from autosched.domains.dependence import Kind
 from autosched.ir.dtypes import Array
 from autosched.machines.family import Machine
-from autosched.machines.upmem.layout.code import is_call, multiply_steps
+from autosched.machines.upmem.layout.code import is_call, multiply_steps, paid_on
 from autosched.machines.upmem.space.summary import InnerLoop, Item, StagedSummary
 from autosched.machines.upmem.space.unrolling import INNER_FACTORS, LARGEST_JAM, MOST_ACCUMULATORS
 from autosched.space.summary import KernelSummary
 from autosched.targets.batched import Batched
-from autosched.targets.constants import Values
 from autosched.targets.statements import Nest, Statement
 
 _JAMS = range(1, LARGEST_JAM + 1)
@@ -26,10 +25,10 @@ _DIVIDING = np.sum([(np.arange(_PERIOD) % jam == 0) << (jam - 2) for jam in _JAM
 _ANY_JAM = (1 << LARGEST_JAM - 1) - 1
 
 
-def _cycles_of(statement: Statement, values: Values, operand_bits: int | None) -> float:
-    costs = dict(statement.costs)
+def _cycles_of(statement: Statement, machine: Machine) -> float:
+    costs, values = dict(paid_on(machine.target, statement)), machine.values
     if bits := costs.get("multiply_bit_cycles"):
-        costs["multiply_bit_cycles"] = multiply_steps(bits, operand_bits)
+        costs["multiply_bit_cycles"] = multiply_steps(bits, machine.operand_bits)
     return sum(count * values[name] for name, count in costs.items())
 
 
@@ -37,7 +36,7 @@ def least_arithmetic(summary: StagedSummary, machine: Machine) -> tuple[float, f
     """Return a compute's operations and their cycles, without loads, stores and loop control."""
     operations = cycles = 0.0
     for statement, runs in _arithmetic(summary, summary.body, ()):
-        own = _cycles_of(statement, machine.values, machine.operand_bits)
+        own = _cycles_of(statement, machine)
         operations, cycles = operations + runs * (own > 0), cycles + runs * own
     return operations, cycles
 
@@ -61,7 +60,7 @@ class InstructionBound:
     does not vary with, and the jammed copies of other such loops share it."""
 
     def __init__(self, summary: StagedSummary, machine: Machine, may_unroll: bool) -> None:
-        self._outer, self._values, self._bits = summary.outer, machine.values, machine.operand_bits
+        self._outer, self._values, self._machine = summary.outer, machine.values, machine
         self._may_unroll, self._compiler_unrolls = may_unroll, machine.target.code.unrolls
         self._statements = [item for item in summary.body if isinstance(item, Statement)]
         self.is_perfect = len(self._statements) == len(summary.body)
@@ -95,7 +94,7 @@ class InstructionBound:
                         jam = max(nest.unroll, LARGEST_JAM if self._may_unroll else 1)
                         skipped *= nest.trips / min(jam, max(nest.trips, 1))
                         runs *= min(nest.trips, 1)
-                yield classes, runs * _cycles_of(item, self._values, self._bits)
+                yield classes, runs * _cycles_of(item, self._machine)
 
     def of_share(self, sizes: Sequence[Batched], is_leaf: bool) -> Batched:
         """Return the cycles for a share of each class, which is a leaf's or that of several."""

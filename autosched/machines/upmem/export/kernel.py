@@ -19,11 +19,13 @@ from autosched.ir.analysis.loops import Loop, defined_in, statements, trips, unr
 from autosched.ir.dialect.trips import DataLoop
 from autosched.machines.upmem.export import nests
 from autosched.machines.upmem.export.element_types import c_type
-from autosched.machines.upmem.export.products import narrow_product
+from autosched.machines.upmem.export.widths import in_32_bits
 from autosched.machines.upmem.export.statements import Iteration, hint_of
 from autosched.machines.upmem.export.text import IDENTIFIER
 from autosched.machines.upmem.export.tiles import TileWriter
+from autosched.machines.upmem.layout.code import unrolled_whole
 from autosched.machines.upmem.layout.kernel import KernelLayout
+from autosched.machines.upmem.layout.reading import KernelReader
 from autosched.targets.target import Target
 
 TileElement = tuple[SSAValue, Expr]
@@ -49,6 +51,7 @@ class _Block:
 class KernelWriter(TileWriter):
     def __init__(self, kernel: KernelLayout, target: Target) -> None:
         super().__init__(kernel, target)
+        self._unrolled = unrolled_whole(KernelReader(kernel.launch).body, target)
         self._held: dict[TileElement, str] = {}
         self._weights: dict[TileElement, tuple[str, Operation]] = {}
         """The four sums that stand for an accumulator, and the product that is added to it."""
@@ -72,9 +75,10 @@ class KernelWriter(TileWriter):
         steps = [counter.expr * factor + step for step in range(factor)]
         is_innermost = not any(isinstance(op, Loop | DataLoop) for op in loop.body.walk())
         is_block = factor > 1 and counter.extent > 1 and is_innermost and not nests.moves_data(loop)
+        prefix = "UNROLLED " if var in self._unrolled and not nests.moves_data(loop) else ""
         with self._holding(loop, iterations):
-            opened = self._advancing(loop, counter) if is_block else None
-            with opened or self.counting(counter, hint_of(loop)):
+            opened = self._advancing(loop, counter, prefix) if is_block else None
+            with opened or self.counting(counter, hint_of(loop), prefix):
                 if factor > 1 and nests.can_jam(loop):
                     self._body(loop, [x.bound(var, step) for x in iterations for step in steps])
                 else:
@@ -122,7 +126,7 @@ class KernelWriter(TileWriter):
         return [f"{element} = {name};"] if is_written else []
 
     @contextmanager
-    def _advancing(self, loop: Loop, counter: Var) -> Iterator[None]:
+    def _advancing(self, loop: Loop, counter: Var, prefix: str) -> Iterator[None]:
         """Open an unrolled loop. Its head is written last, once its pointers are known."""
         out, block, start = self.out, _Block(loop, counter), len(self.out.lines)
         name = self.counters[counter] = out.names.counter(hint_of(loop))
@@ -144,7 +148,7 @@ class KernelWriter(TileWriter):
             (tile, _), lead = min(block.pointers.items(), key=lambda item: item[1].step)
             end = f"{lead.name} + {lead.step * counter.extent}"
             setting, condition = f"{c_type(tile.type).name} *end = {end}", f"{lead.name} != end"
-        out.line(f"for ({setting}; {condition}; {', '.join(advances)}) {{")
+        out.line(f"{prefix}for ({setting}; {condition}; {', '.join(advances)}) {{")
         out.lines += body
         out.line("}")
 
@@ -194,7 +198,7 @@ class KernelWriter(TileWriter):
     def expression(self, op: Operation) -> str:
         if nests.is_bytewise(op):
             return f"mul_bytewise({self._factors(op)})"
-        return narrow_product(op, [self.value(x) for x in op.operands]) or super().expression(op)
+        return in_32_bits(op, [self.value(x) for x in op.operands]) or super().expression(op)
 
     def _factors(self, product: Operation) -> str:
         """Return the bytes of a product's operands. Those of a tile's element are loaded there."""

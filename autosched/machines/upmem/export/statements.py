@@ -165,7 +165,7 @@ class StatementWriter(ABC):
                     self.out.line(self.out_of_range(buffer, text, extent))
 
     @contextmanager
-    def counting(self, var: Var, hint: str | None) -> Iterator[None]:
+    def counting(self, var: Var, hint: str | None, prefix: str = "") -> Iterator[None]:
         """Open a loop over a variable. One that has a single value is in no expression."""
         if var.extent == 1:
             yield
@@ -173,7 +173,8 @@ class StatementWriter(ABC):
         with self.out.names.scope():
             name = self.counters[var] = self.out.names.counter(hint)
             type = f"int{self.indices.bits if var.extent < 1 << 31 else 64}_t"
-            with self.out.block(f"for ({type} {name} = 0; {name} < {var.extent}; {name}++)"):
+            head = f"{prefix}for ({type} {name} = 0; {name} < {var.extent}; {name}++)"
+            with self.out.block(head):
                 yield
 
     @contextmanager

@@ -86,12 +86,13 @@ class TileWriter(StatementWriter):
             return
         placed, tasklet = self.kernel.tiles[tile], self._tasklet.expr
         if placed.sharers > 1:  # Other tasklets fill it too, so its pointer is not `restrict`.
-            start, pointer = tasklet // placed.sharers * placed.bytes + placed.offset, f"{type} *"
+            start, pointer = tasklet // placed.sharers * placed.bytes, f"{type} *"
         else:
-            own = tasklet * self.kernel.own_bytes + self.kernel.shared_bytes
-            start, pointer = own + placed.offset, f"{type} *restrict"
+            start = tasklet * self.kernel.own_bytes + self.kernel.shared_bytes
+            pointer = f"{type} *restrict"
         name = out.names.of(self.label(tile), "tile")
-        address = f"({type} *){grouped(self.indices.offset('scratchpad', start))}"
+        base = f"opaque_address({self.indices.offset('scratchpad', start)})"
+        address = f"({type} *){grouped(self.indices.offset(base, Expr.of(placed.offset)))}"
         self.iteration.values[tile] = out.declare(pointer, name, address)
         if placed.mirror and placed.mirror.is_shifted:
             self._declare_shift(tile, placed.mirror)

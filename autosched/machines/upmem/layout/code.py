@@ -5,7 +5,7 @@ both count by the same rules. `docs/device_model.md` gives the rules and their s
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil, inf, prod
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from xdsl.dialects.arith import MuliOp
 from xdsl.ir import Operation
 
+from autosched.machines.upmem.layout.executed import in_software
 from autosched.machines.upmem.layout.routines import call_depth, inline_code, linked_instructions
 from autosched.targets.alignment import round_up
 from autosched.targets.events import Launch, Spread
@@ -39,8 +40,10 @@ _CALLS = frozenset(
     ]
 )
 """The cost constants of the ops that are calls."""
-_SELECTS = {"arith.select", "arith.minsi", "arith.maxsi", "arith.minui", "arith.maxui"}
-"""Each takes a branch and a move, of which only one may run."""
+_WHOLE_OPS = frozenset(["divide_cycles", "divide_i64_cycles", "f32_math_cycles", "f64_math_cycles"])
+"""A target that leaves one of these out pays for the instructions of each such op."""
+_EXTREMA = {"arith.minsi", "arith.maxsi", "arith.minui", "arith.maxui"}
+"""Each has a move that may not run."""
 _SIGNS = {"arith.negf", "math.absf", "math.copysign"}
 """These are priced as integer ops, but their C converts a half like that of any other op."""
 
@@ -57,14 +60,29 @@ def arithmetic(
     op: Operation, costs: Mapping[str, float], loops: frozenset[Hashable] | None
 ) -> Statement:
     """Return the statement of an op that pays `costs`, with its code and its routines."""
-    size = round(sum(costs.values())) + 6 * ("multiply_i16_cycles" in costs)
+    size = ceil(sum(costs.values())) + 6 * ("multiply_i16_cycles" in costs)
     if is_call(costs) and isinstance(op, MuliOp):
         multiply = "__muldi3" if "multiply_i64_cycles" in costs else "__mulsi3"
         return Statement(costs, loops, size=_CALL_INSTRUCTIONS, routines=frozenset([multiply]))
     if is_call(costs) or "half_conversion_cycles" in costs or op.name in _SIGNS:
         code = inline_code(op)
-        return Statement(costs, loops, size=code.instructions, routines=code.callees)
-    return Statement(costs, loops, size=size + (op.name in _SELECTS))
+        software = None if _WHOLE_OPS.isdisjoint(costs) else in_software(op)
+        return Statement(
+            costs, loops, size=code.instructions, routines=code.callees, software=software
+        )
+    return Statement(costs, loops, size=max(size, 2) if op.name in _EXTREMA else size)
+
+
+def paid_on(target: Target, statement: Statement) -> Mapping[str, float]:
+    """Return the constants that one execution of a statement pays on a target."""
+    if statement.software is None:
+        return statement.costs
+    (whole,) = _WHOLE_OPS.intersection(costs := dict(statement.costs))
+    if whole not in (target.costs or ()):
+        times = costs.pop(whole)
+        for name, amount in statement.software.items():
+            costs[name] = costs.get(name, 0) + times * amount
+    return costs
 
 
 def is_call(costs: Mapping[str, float]) -> bool:
@@ -102,6 +120,18 @@ def compile_body(body: Body, target: Target, operand_bits: int | None = None) ->
     counter = _InstructionCounter(target, operand_bits or 64)
     counter.count(_as_compiled(body, target.code.unrolls), [])
     return counter.code
+
+
+def unrolled_whole(body: Body, target: Target) -> set[Hashable]:
+    """Return the keys of the loops that count as unrolled whole, though no step asks for that."""
+
+    def keys(body: Body) -> Iterator[Hashable]:
+        for nest in (item for item in body if isinstance(item, Nest)):
+            if nest.asked is not None:
+                yield nest.key
+            yield from keys(nest.body)
+
+    return set(keys(_as_compiled(body, target.code.unrolls)))
 
 
 def multiply_steps(bits: float, operand_bits: int | None) -> float:
@@ -175,7 +205,7 @@ class _InstructionCounter:
         code.size += copies * statement.size
         if statement.routines:
             code.routines |= statement.routines
-        for name, amount in statement.costs.items():
+        for name, amount in paid_on(self._target, statement).items():
             if name == "multiply_bit_cycles":
                 code.multiplied_bits = max(
                     code.multiplied_bits, min(int(amount), self._operand_bits)

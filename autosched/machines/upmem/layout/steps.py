@@ -5,13 +5,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from xdsl.dialects import arith
 from xdsl.ir import Operation
 
 from autosched.ir.dtypes import Array
-from autosched.machines.upmem.layout.instructions import instructions_of
-
-_UNSIGNED = arith.DivUIOp | arith.RemUIOp | arith.CeilDivUIOp
+from autosched.machines.upmem.layout.instructions import UNSIGNED_DIVISIONS, instructions_of
 
 
 class Steps(NamedTuple):
@@ -30,7 +27,7 @@ def steps_of(op: Operation) -> Steps | None:
         return Steps("multiply_bit_cycles", _multiply_steps)
     for constant in ("divide_bit_cycles", "divide_i64_bit_cycles"):
         if constant in costs:
-            return Steps(constant, partial(_divide_steps, not isinstance(op, _UNSIGNED)))
+            return Steps(constant, partial(_divide_steps, not isinstance(op, UNSIGNED_DIVISIONS)))
     return None
 
 

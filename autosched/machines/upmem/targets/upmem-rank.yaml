@@ -43,6 +43,7 @@ costs:
   multiply_i16_cycles: {value: 7, counted: true, source: *compiler}
   multiply_cycles: {value: 8, counted: true, source: *compiler}  # The routine's 7, and one move.
   multiply_bit_cycles: {value: 1, counted: true, source: *compiler}
+  # Integer divisions and math routines have no constants here, so each pays for its instructions.
 
   launch_us:
     value: 272.9
@@ -71,11 +72,7 @@ costs:
   gather_host_gbps: {value: 12.85, measured: true, source: *server}
   host_op_ns: {value: 0.9277, measured: true, source: *server}
 
-  broadcast_group_gbps: {value: 16.88, source: &recalled "unconfirmed: recalled from arXiv 2105.03814"}
-  divide_cycles: {value: 26, source: *recalled}  # The steps depend on the data.
-  divide_i64_cycles: {value: 245, source: *recalled}
-  f32_math_cycles: {value: 2000, source: &series "assumed: a series of about eight multiplies and adds"}
-  f64_math_cycles: {value: 6000, source: *series}
+  broadcast_group_gbps: {value: 16.88, source: "unconfirmed: recalled from arXiv 2105.03814"}
   reload_us: {value: 40000, source: "assumed: the default of Cinnamon's option program-reload-ms"}
   host_copy_gbps: {value: 10, source: "assumed: one core of a server"}
 

@@ -60,7 +60,18 @@ def float_constants(bits: int) -> dict[str, str]:
         "ERFC_SCALE": number(scale),
         "ERFC_SHIFT": number(shift),
         "ERFC_SERIES": horner("u", _scaled_erfc(scale, shift, 8 if is_single else 22)),
-        "TWO_OVER_PI": _two_over_pi(),
+        "TWO_OVER_PI": _two_over_pi(10 if is_single else 40),
+    }
+
+
+def fixed_point_constants() -> dict[str, str]:
+    """Return the C text for each placeholder of the routines that work on integers."""
+    logs = [Fraction((1 + Decimal(2) ** -k).ln()) for k in range(1, 31)]
+    return {
+        "LONG_LOGS": _rows([f"{round(x * 2**62):#018x}" for x in logs], 4),
+        "SHORT_LOGS": _rows([f"{math.ceil(x * 2**32):#010x}" for x in logs], 6),
+        "LONG_LN2": f"{round(Fraction(Decimal(2).ln()) * 2**62):#x}u",
+        "SHORT_LOG10_E": f"{round(2**32 / math.log(10)):#x}u",
     }
 
 
@@ -71,7 +82,7 @@ def _scaled_erfc(scale: float, shift: float, degree: int) -> list[float]:
     return list(map(float, chebyshev.cheb2poly(chebyshev.chebfit(points, values, degree))))
 
 
-def _two_over_pi(words: int = 40) -> str:
+def _two_over_pi(words: int) -> str:
     """Return the first words of 2 / pi / 2^64, with pi from Machin's formula."""
     one = 1 << 32 * words
 
@@ -80,5 +91,9 @@ def _two_over_pi(words: int = 40) -> str:
 
     pi = 16 * arctan_of_inverse(5) - 4 * arctan_of_inverse(239)
     digits = f"{(2 * one * one // pi) >> 64:0{8 * words}x}"
-    entries = [f"0x{digits[start : start + 8]}," for start in range(0, len(digits), 8)]
-    return "\n".join(" ".join(entries[start : start + 5]) for start in range(0, words, 5))
+    return _rows([f"0x{digits[start : start + 8]}" for start in range(0, len(digits), 8)], 5)
+
+
+def _rows(entries: Sequence[str], width: int) -> str:
+    starts = range(0, len(entries), width)
+    return "\n".join(", ".join(entries[start : start + width]) + "," for start in starts)

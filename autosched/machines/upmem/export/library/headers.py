@@ -11,7 +11,7 @@ from textwrap import indent
 
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.element_types import C_TYPES, CType
-from autosched.machines.upmem.export.library.constants import float_constants
+from autosched.machines.upmem.export.library.constants import fixed_point_constants, float_constants
 from autosched.machines.upmem.export.templates import filled
 
 _FOLDER = Path(__file__).parent
@@ -29,9 +29,10 @@ def routines_header() -> str:
         _instances("floats", single, double),
         _instances("halves", {}),
         _instances("fma", single, double),
-        _instances("quarters", double),
+        _instances("quarters", single, double),
         _instances("elementary", single, double),
         _instances("powers", double),
+        _instances("fixed_point", single | fixed_point_constants()),
     ]
     return filled("routines.h", functions="\n".join(parts))
 
@@ -39,6 +40,7 @@ def routines_header() -> str:
 @cache
 def tasklet_header() -> str:
     parts = [
+        _instances("opaque", {}),
         _instances("dma", {}),
         _instances("elements", *map(_placeholders, _TYPES)),
         _instances("guard", {"GUARD_WORDS": str(chips.GUARD_BYTES // chips.WORD)}),
