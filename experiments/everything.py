@@ -20,6 +20,7 @@ EXPERIMENTS = (
     "device_model",
     "measured_schedules",
     "inner_loops",
+    "compiled_winners",
     "prim",
     "exact_search",
     "wall_and_device",

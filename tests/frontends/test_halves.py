@@ -78,13 +78,12 @@ def test_the_builder(name, dtype, tmp_path):
     assert_gives(tmp_path, b.to_mlir(program), [x, keys], expected)
 
 
-def test_an_einsum_is_tuned_verified_and_flagged(tmp_path):
+def test_an_einsum_is_tuned_and_verified(tmp_path):
     name, dtype = "bf16", ml_dtypes.bfloat16
     workload = {"einsum": "ij,j->i", "sizes": {"i": 64, "j": 2048}, "dtype": name}
     config = {"workload": workload, "target": "upmem-rank", "objective": "device"}
     best = autosched.tune(config, out=tmp_path / "run", trials=1).summary["best"]
     assert best["verified"]
-    assert "half_conversion_cycles" in best["extrapolated_from"]
     a, x = whole(dtype, 64, 2048), whole(dtype, 2048)
     (tmp_path / "in.npz").write_bytes(as_npz({"arg0": a, "arg1": x}))
     found = autosched.run(tmp_path / "run" / "scheduled.mlir", tmp_path / "in.npz")["result0"]

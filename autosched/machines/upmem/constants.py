@@ -8,7 +8,9 @@ from autosched.targets.constants import SHARED_CONSTANTS, ConstantRule
 _FREE, _ONE, _UNLIMITED = ConstantRule(0), ConstantRule(1), ConstantRule(inf)
 _REQUIRED_RATE = ConstantRule(inf, is_required=True)
 _IMPLIED = ConstantRule(0, is_implied=True)
-_FLOAT_OPS = ("add", "multiply", "divide", "math")
+_IN_SOFTWARE = ConstantRule(inf)
+"""It is never paid where it is left out: the op then pays for its instructions."""
+_FLOAT_OPS = ("add", "multiply", "divide")
 _OF_TRANSFERS = {
     "us": _FREE,
     "group_us": _FREE,
@@ -35,11 +37,13 @@ CONSTANTS: Mapping[str, ConstantRule] = {
     "multiply_i8_cycles": _ONE,
     "multiply_i16_cycles": _ONE,
     "multiply_i64_cycles": _FREE,
-    "divide_cycles": _ONE,
+    "divide_cycles": _IN_SOFTWARE,
     "divide_bit_cycles": _IMPLIED,
-    "divide_i64_cycles": _ONE,
+    "divide_i64_cycles": _IN_SOFTWARE,
     "divide_i64_bit_cycles": _IMPLIED,
     **{f"{dtype}_{op}_cycles": _ONE for dtype in ("f32", "f64") for op in _FLOAT_OPS},
+    "f32_math_cycles": _IN_SOFTWARE,
+    "f64_math_cycles": _IN_SOFTWARE,
     "half_conversion_cycles": _IMPLIED,
     "barrier_cycles": _FREE,
     **{f"dma_{x}_cycles": _FREE for x in ("issue", "read", "write", "latency", "byte")},

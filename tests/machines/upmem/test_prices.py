@@ -66,7 +66,7 @@ def test_a_multiply_depends_on_the_width_and_only_assumed_costs_are_flagged():
     assert [x["kernel_s"] for x in found] == sorted({x["kernel_s"] for x in found})
     assert not any(x["extrapolated"] for x in found)
     halves = parts(large | {"dtype": "f16", "accumulate": "f32"}, rows_over(16))
-    assert any("half" in name for name in halves["extrapolated"])
+    assert halves["kernel_s"] > found[-1]["kernel_s"] and not halves["extrapolated"]
     assert found[1]["setup_s"] > 10 * found[1]["scatter_s"]
 
 

@@ -20,7 +20,7 @@ from autosched.machines.upmem.space.tiles import sizes_in, start_step
 from autosched.space.geometry import Geometry, geometries_of
 from autosched.space.summary import Buffer, Span
 from autosched.targets.alignment import round_up, word_of
-from autosched.targets.batched import Batched, anywhere
+from autosched.targets.batched import Batched, anywhere, negated
 from autosched.targets.events import Launch
 from autosched.targets.statements import Statement
 
@@ -72,11 +72,18 @@ def tile_moves(
     loads = tile.is_loaded or (tile.is_saved and is_partial(length, step, length >= row, word))
     level = tile_sharing(plan.sharing, plan.target).get(tile.buffer.input, 0) * tile.may_share
     sharers = prod(plan.units[len(plan.units) - level :])
-    return [
-        (happens, moving([row_dmas(writes, axes, window, itemsize, plan.target)], sharers))
-        for writes, happens in ((False, loads), (True, tile.is_saved))
-        if anywhere(happens)
-    ]
+    # A column with no padding has no rows, so it moves by elements.
+    count = prod(rows)
+    is_column = tile.is_indirect and row > 1 and (length == 1) & (count > 1)
+    found: list[tuple[Batched, Statement]] = []
+    for writes, whole, alone in ((False, loads, tile.is_loaded), (True, *[tile.is_saved] * 2)):
+        if anywhere(happens := whole & negated(is_column)):
+            dmas = [row_dmas(writes, axes, window, itemsize, plan.target)]
+            found.append((happens, moving(dmas, sharers)))
+        if anywhere(happens := alone & is_column):
+            dmas = element_dmas(writes, count, itemsize, plan.target)
+            found.append((happens, moving(dmas, sharers)))
+    return found
 
 
 def _tile_shape(tile: StagedTile, geometry: Geometry, sizes: Sequence[Batched]) -> list[Batched]:

@@ -19,10 +19,10 @@ from autosched.ir.analysis.loops import Loop, defined_in, statements, trips, unr
 from autosched.ir.dialect.trips import DataLoop
 from autosched.machines.upmem.export import nests
 from autosched.machines.upmem.export.element_types import c_type
-from autosched.machines.upmem.export.widths import in_32_bits
 from autosched.machines.upmem.export.statements import Iteration, hint_of
 from autosched.machines.upmem.export.text import IDENTIFIER
 from autosched.machines.upmem.export.tiles import TileWriter
+from autosched.machines.upmem.export.widths import in_32_bits
 from autosched.machines.upmem.layout.code import unrolled_whole
 from autosched.machines.upmem.layout.kernel import KernelLayout
 from autosched.machines.upmem.layout.reading import KernelReader
@@ -140,11 +140,15 @@ class KernelWriter(TileWriter):
         for (tile, _), pointer in block.pointers.items():
             first = self.indices.offset(self.value(tile), pointer.start)
             out.declare(f"{c_type(tile.type).name} *", pointer.name, first)
-        advances = [f"{pointer.name} += {pointer.step}" for pointer in pointers]
         if not pointers or any(name in IDENTIFIER.findall(line.text) for line in body):
             setting, condition = f"int32_t {name} = 0", f"{name} < {counter.extent}"
-            advances.insert(0, f"{name}++")
+            # Else the compiler computes each address from the counter.
+            advances = [
+                f"{name}++",
+                *(f"{x.name} = opaque_address({x.name} + {x.step})" for x in pointers),
+            ]
         else:
+            advances = [f"{pointer.name} += {pointer.step}" for pointer in pointers]
             (tile, _), lead = min(block.pointers.items(), key=lambda item: item[1].step)
             end = f"{lead.name} + {lead.step * counter.extent}"
             setting, condition = f"{c_type(tile.type).name} *end = {end}", f"{lead.name} != end"

@@ -91,8 +91,8 @@ class TileWriter(StatementWriter):
             start = tasklet * self.kernel.own_bytes + self.kernel.shared_bytes
             pointer = f"{type} *restrict"
         name = out.names.of(self.label(tile), "tile")
-        base = f"opaque_address({self.indices.offset('scratchpad', start)})"
-        address = f"({type} *){grouped(self.indices.offset(base, Expr.of(placed.offset)))}"
+        base = f"(uint8_t *)opaque_address({self.indices.offset('scratchpad', start)})"
+        address = f"({type} *)({self.indices.offset(base, Expr.of(placed.offset))})"
         self.iteration.values[tile] = out.declare(pointer, name, address)
         if placed.mirror and placed.mirror.is_shifted:
             self._declare_shift(tile, placed.mirror)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import frexp
 
 from xdsl.dialects import affine, arith, scf
-from xdsl.dialects.builtin import IntegerAttr
+from xdsl.dialects.builtin import IntegerAttr, i1, i64
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Load
@@ -48,11 +48,13 @@ def instructions_of(op: Operation) -> Mapping[str, float]:
         return {}
     if isinstance(op, _WIDENING) and isinstance(op.input.owner, Load):
         return {}  # A load widens by itself.
+    if isinstance(op, arith.ExtUIOp) and op.input.type == i1 and op.result.type != i64:
+        return {}  # A register holds a bit as 0 or 1.
     types = [value.type for value in (*op.operands, *op.results)]
     is_wide = any(type != INDEX and dtype_of(type).itemsize == 8 for type in types)
     if isinstance(op, arith.SelectOp):
         has_constant = any(constant_of(value) is not None for value in (op.lhs, op.rhs))
-        return select_costs(_branch(op.cond), is_wide and has_constant)
+        return {"integer_cycles": select_instructions(_branch(op.cond), is_wide and has_constant)}
     floats = [dtype.itemsize for dtype in map(dtype_of, map(computed_in, types)) if is_float(dtype)]
     if floats and op.name not in _SIGN_ONLY:
         return _on_floats(op, f"f{8 * max(floats)}")
@@ -64,12 +66,12 @@ def instructions_of(op: Operation) -> Mapping[str, float]:
         return {"integer_cycles": 1 + is_wide + (0 if _accumulates(op) else 0.5)}
     if isinstance(op, _SHIFTS) or (op.dialect_name() == "math" and not floats):
         return {"integer_cycles": executed.instructions(*executed.row_names(op))}
-    return {"integer_cycles": 1 + is_wide}
+    return {"integer_cycles": 1 + (is_wide and not isinstance(op, _WIDENING))}
 
 
-def select_costs(branch: float, has_wide_constant: bool) -> Mapping[str, float]:
+def select_instructions(branch: int, has_wide_constant: bool) -> float:
     """A select skips a move half of the time. A 64-bit constant is first made by two moves."""
-    return {"integer_cycles": branch + (2 if has_wide_constant else 0.5)}
+    return branch + (2 if has_wide_constant else 0.5)
 
 
 def _branch(condition: SSAValue) -> int:

@@ -52,7 +52,7 @@ def nests_of(
         items += [] if staging is None or is_tiled else [Element(buffer, False)]
         items.append(statement_of({"access_cycles": 1}, loops, buffer))
         if buffer.name == MASK:
-            items.append(statement_of({"integer_cycles": 1}, frozenset(range(len(leaf)))))
+            items += summary.masking[buffer.added_for]
     if is_tiled:
         body, floating = builder.expand([Staged(0, items)])
     else:

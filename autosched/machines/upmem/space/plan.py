@@ -72,7 +72,7 @@ def tiled_combining(plan: Plan, combining: Statement, room: int | None) -> Tiled
         statement_of({"access_cycles": 1}, frozenset(total.classes), total, writes=True),
     ]
     staging = Staging((TiledNest(None, tuple(classes)),), tiles, body)
-    summary = StagedSummary(**vars(plan.summary), stagings=(staging,), body=body)
+    summary = StagedSummary(**vars(plan.summary), stagings=(staging,), body=body, masking={})
     if room is None:
         return TiledPlan.of(plan, summary=summary)
     grid = tile_grid(staging, placement.tile, placement.units, {}, room, plan.target)

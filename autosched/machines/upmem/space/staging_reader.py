@@ -1,25 +1,29 @@
 """Reading the ways to stage a kernel: as `stage` and `stage_elements` would, for any tile."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from math import prod
+from math import ceil, prod
 
 from xdsl.ir import Block, Operation
 
-from autosched.ir.analysis.access import Access
+from autosched.domains.dependence import dependence_of
+from autosched.ir.analysis.access import Access, accesses_in
 from autosched.ir.analysis.loops import (
     Loop,
+    ancestors,
     defined_in,
     loop_name,
     loops_between,
     loops_in,
     perfect_nest,
+    trips,
     var_of,
 )
+from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.kernel import by_buffer, computes_from_memory, is_overwritten, is_staged
 from autosched.ir.dtypes import bytes_of, dtype_of
 from autosched.machines.upmem.layout.code import arithmetic
-from autosched.machines.upmem.layout.instructions import combining_instructions
+from autosched.machines.upmem.layout.instructions import combining_instructions, select_instructions
 from autosched.machines.upmem.layout.reading import KernelReader, live_values
 from autosched.machines.upmem.space.summary import (
     Element,
@@ -32,6 +36,7 @@ from autosched.machines.upmem.space.summary import (
     TiledNest,
 )
 from autosched.space.axes_reader import tileable
+from autosched.space.summary import MASK, Buffer
 from autosched.space.summary_reader import SummaryReader
 from autosched.targets.statements import Body, Nest, Statement
 
@@ -46,6 +51,7 @@ def staged_summary(reader: SummaryReader) -> StagedSummary:
         **vars(reader.summary(may_combine=True)),
         stagings=staging.stagings(),
         body=staging.unstaged_body(),
+        masking={x.added_for: staging.selects(x) for x in reader.added if x.name == MASK},
         values=live_values(reader.compute) + 4 * added + pointers // 2 + 2,
         combining=step and arithmetic(step, combining_instructions(step), frozenset()),
     )
@@ -71,6 +77,22 @@ class _StagingReader:
 
     def unstaged_body(self) -> list[Item]:
         return self._body({}, ())
+
+    def selects(self, mask: Buffer) -> list[Statement]:
+        """Return a select for each term that the loop of a mask accumulates, as `pad` adds them."""
+        loop = next(x for x in self.axes.band if self.axes.number[var_of(x)] == mask.added_for)
+        reduced, found = dependence_of(loop, self.compute).reduced, list[Statement]()
+        everything = frozenset(range(len(self.axes.classes)))
+        for store in (x.op for x in accesses_in(loop) if x.writes and x.buffer in reduced):
+            inner = (x for x in ancestors(store) if isinstance(x, Loop) and x not in self.axes.band)
+            times = prod(trips(x) for x in inner if self.compute.is_ancestor(x))
+            accumulation = accumulation_of(store)
+            for term in accumulation.terms if accumulation else ():
+                count = select_instructions(1, dtype_of(term.type).itemsize == 8)
+                found.append(
+                    Statement({"integer_cycles": times * count}, everything, size=ceil(count))
+                )
+        return found
 
     def _tiles(
         self, loops: Sequence[Loop], scope: Operation, direct: bool, nest: int
@@ -103,6 +125,7 @@ class _StagingReader:
                     any(access.writes for access in accesses),
                     value in self.axes.operands and len(accesses) == len(self.axes.grouped[value]),
                     scope is self.compute or loops_between(scope, self.compute) is not None,
+                    not all(access.in_bounds for access in accesses),
                 ),
                 accesses,
             )

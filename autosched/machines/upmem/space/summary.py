@@ -1,6 +1,6 @@
 """What a kernel summary holds for UPMEM: the kernel's statements, and the ways to stage it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ class StagedTile(NamedTuple):
     is_sole: bool = True
     """Whether no other nest uses the buffer, so that the tile can outlive its nest."""
     may_share: bool = True
+    is_indirect: bool = False
+    """Whether data may take an index out of its range, so that `stage` does not pad its rows."""
 
     @property
     def classes(self) -> set[int]:
@@ -90,6 +92,8 @@ class StagedSummary(KernelSummary):
     """In order of preference."""
     body: Sequence[Item]
     """What the outer loops repeat, where nothing is staged."""
+    masking: Mapping[int | None, Sequence[Statement]]
+    """By class, the selects that its mask takes in each iteration of the outer loops."""
     values: int = 0
     """The most that any schedule of it keeps on the stack."""
     combining: Statement | None = None
