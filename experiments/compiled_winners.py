@@ -39,7 +39,9 @@ and divisions, and for 64-bit multiplies.
 
 Floats were drawn from a standard normal distribution, and integers from their whole range or the
 promised one. Indices were in range, the searched table was sorted, and each sparse row had 16
-values. `sel` got odd values only, since the model assumes that a branch takes its longer side.
+values. `sel` got odd values only, since the model assumes that a branch takes its longer side. On
+values of which half are odd, it executes 0.74 of the modelled instructions.
+`mlp_f32` multiplies many zeros behind its ReLU, which the model does not foresee.
 Results marked `equal` agreed with the numpy backend's, within a tolerance for floats. For the
 others, only two DPUs were run."""
 

@@ -75,7 +75,7 @@ class KernelWriter(TileWriter):
         steps = [counter.expr * factor + step for step in range(factor)]
         is_innermost = not any(isinstance(op, Loop | DataLoop) for op in loop.body.walk())
         is_block = factor > 1 and counter.extent > 1 and is_innermost and not nests.moves_data(loop)
-        prefix = "UNROLLED " if var in self._unrolled and not nests.moves_data(loop) else ""
+        prefix = "UNROLLED " if var in self._unrolled and not nests.moves_data(loop) else "ROLLED "
         with self._holding(loop, iterations):
             opened = self._advancing(loop, counter, prefix) if is_block else None
             with opened or self.counting(counter, hint_of(loop), prefix):

@@ -39,7 +39,7 @@ def test_all_ops_together_link_no_more_than_is_counted(type, tmp_path):
 
 
 def test_each_routine_counts_once_with_what_it_calls():
-    assert size_of("sqrt") < size_of("exp") < size_of("tanh") < size_of("sin")
+    assert size_of("sqrt") < size_of("exp") < size_of("tanh") < size_of("tanh", type="f64")
     assert size_of("tanh") < size_of("tanh", "exp") < size_of("tanh") + 100
     assert size_of("tanh", "log") > size_of("tanh") + 130
 
@@ -49,7 +49,9 @@ def test_a_kernel_whose_routines_overflow_the_instruction_memory_does_not_fit(ty
     ops = [f"math.{name} %a : {type}" for name in ("sin", "tanh", "erf", "log", "sqrt")]
     target = target_of("upmem-rank")
     assert why_not_fit(layout_of(ops, type).function, target) is None
-    reason = why_not_fit(layout_of([*ops, f"math.powf %a, %b : {type}"], type).function, target)
+    ops += [f"{name} %a, %b : {type}" for name in ("math.powf", "math.atan2", "arith.remf")]
+    ops += [f"math.{name} %a : {type}" for name in ("cbrt", "asinh", "cosh", "log10")]
+    reason = why_not_fit(layout_of(ops, type).function, target)
     assert "instructions, and a dpu holds 4,096" in reason
 
 
