@@ -23,6 +23,7 @@ EXPERIMENTS = (
     "compiled_winners",
     "prim",
     "exact_search",
+    "simulation",
     "wall_and_device",
     "scaling",
     "search_quality",

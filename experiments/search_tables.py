@@ -13,8 +13,8 @@ from autosched.computer import one_blas_thread
 from autosched.config.config import load_config
 from autosched.driver.preparation import Preparation
 from autosched.lowering.lower import lower
+from autosched.objectives.checked import CheckedProgram
 from autosched.objectives.timing import stable_time
-from autosched.objectives.wall import CheckedProgram
 from autosched.runner.pool import WHOLE
 from autosched.schedule.schedule import apply_schedule
 from autosched.store.trial import Parameters
@@ -51,7 +51,7 @@ class Table:
     """A point is timed when it is first asked for."""
 
     def __init__(self, config: dict[str, Any]) -> None:
-        prepared = Preparation(load_config(config))
+        prepared = Preparation(load_config(config, {"objective": "wall"}))
         (task,) = prepared.partition.tasks
         self.space, self._evaluator = task.space, prepared.worker_pool().evaluators[WHOLE]
         self.points: list[Parameters] = []

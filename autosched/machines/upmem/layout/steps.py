@@ -1,8 +1,8 @@
 """The steps that the SDK's multiply and divide routines take on given operands."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 from xdsl.ir import Operation
@@ -11,7 +11,8 @@ from autosched.ir.dtypes import Array
 from autosched.machines.upmem.layout.instructions import UNSIGNED_DIVISIONS, instructions_of
 
 
-class Steps(NamedTuple):
+@dataclass(frozen=True)
+class Steps:
     """The part of an op's price that its operands decide."""
 
     constant: str
