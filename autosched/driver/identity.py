@@ -15,6 +15,7 @@ from autosched.config.presets import (
     resolve_target,
 )
 from autosched.errors import InputError
+from autosched.machines.registry import machine_of
 from autosched.objectives.base import Objective
 from autosched.objectives.device import MODEL_VERSION
 from autosched.space.settings import Space
@@ -71,7 +72,7 @@ class RunIdentity:
         given = _costs(target)
         defaults = {name: rule.default for name, rule in self._config.machine.constants.items()}
         if stored.model_version == MODEL_VERSION:  # Another version may have other defaults.
-            given = {**defaults, **given}
+            given |= {name: x for name, x in machine_of(target).values.items() if name in values}
         return operand_bits == self._config.workload.operand_bits and all(
             values.get(name, defaults[name]) == value for name, value in given.items()
         )
