@@ -21,6 +21,7 @@ EXPERIMENTS = (
     "device_model",
     "measured_schedules",
     "inner_loops",
+    "compiled_winners",
     "prim",
     "exact_search",
     "simulation",
