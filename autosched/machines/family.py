@@ -124,10 +124,7 @@ class Machine(KernelPlanner, ABC):
     @property
     def without_steps(self) -> Self:
         """The machine on data for which no routine takes a step, which no other data can beat."""
-        costs = {
-            name: Constant(value=0) if name in self.step_constants else constant
-            for name, constant in (self.target.costs or {}).items()
-        }
+        costs = (self.target.costs or {}) | dict.fromkeys(self.step_constants, Constant(value=0))
         return replace(self, target=self.target.model_copy(update={"costs": costs}))
 
     @abstractmethod

@@ -53,10 +53,7 @@ def step_counters(scope: Operation, machine: Machine) -> dict[Operation, StepCou
     """
     if machine.operand_bits is not None:
         return {}
-    folds = filter(None, map(accumulation_of, ACCESSING.within(scope)))
+    counters = {op: steps for op in ops_in(scope) if (steps := machine.step_counter(op))}
+    folds = filter(None, map(accumulation_of, ACCESSING.within(scope) if counters else ()))
     folding = {step for fold in folds for step in fold.steps}
-    return {
-        op: steps
-        for op in ops_in(scope)
-        if (steps := machine.step_counter(op)) and op not in folding and is_from_data(op)
-    }
+    return {op: steps for op, steps in counters.items() if op not in folding and is_from_data(op)}

@@ -75,7 +75,8 @@ def test_the_device_objective_executes_only_the_winner_and_the_baseline(tmp_path
     first, again = (autosched.tune(config, out=tmp_path / name) for name in "ab")
     best, baseline = first.summary["best"], first.summary["baseline"]
     assert best["verified"] and baseline["verified"] and best["device_s"] < baseline["device_s"]
-    assert first.summary["space_size"] > autosched.explain({"workload": GEMV}).summary["space_size"]
+    timed = autosched.explain({"workload": GEMV, "objective": "wall"})
+    assert first.summary["space_size"] > timed.summary["space_size"]
     phases = [best["device_breakdown"][f"{x}_s"] for x in ("scatter", "kernel", "gather", "host")]
     assert sum(phases) == pytest.approx(best["device_s"])
     trials = (first.folder / "trials.csv").read_text()

@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from xdsl.dialects import arith
 from xdsl.ir import Operation
 
+from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dtypes import Array
 from autosched.machines.upmem.layout.instructions import UNSIGNED_DIVISIONS, instructions_of
+
+_INTEGER_OPS = Kinds(arith.SignlessIntegerBinaryOperation)
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class Steps:
 
 def steps_of(op: Operation) -> Steps | None:
     """Return how to count the steps of an op, or None if data does not decide them."""
-    costs = instructions_of(op)
+    costs = instructions_of(op) if _INTEGER_OPS[type(op)] else {}
     if "multiply_bit_cycles" in costs:
         return Steps("multiply_bit_cycles", _multiply_steps)
     for constant in ("divide_bit_cycles", "divide_i64_bit_cycles"):
@@ -34,8 +38,8 @@ def steps_of(op: Operation) -> Steps | None:
 
 def _multiply_steps(left: Array, right: Array) -> Array:
     """A multiply takes a step for each bit of the smaller operand read as unsigned, or one."""
-    smaller = np.minimum(*(np.asarray(x).astype(np.uint32, copy=False) for x in (left, right)))
-    return _bit_length(smaller | np.uint32(1))
+    unsigned = (np.asarray(x).astype(np.int32, copy=False).view(np.uint32) for x in (left, right))
+    return np.minimum(*(_bit_length(x | np.uint32(1)) for x in unsigned))
 
 
 def _divide_steps(is_signed: bool, dividend: Array, divisor: Array) -> Array:
@@ -50,6 +54,6 @@ def _magnitude(values: Array, is_signed: bool) -> Array:
 
 
 def _bit_length(values: Array) -> Array:
-    if values.dtype.itemsize == 8:  # Without its second bit, a value cannot round up to 2^n.
-        values = values & ~(values >> np.uint64(1))
-    return np.frexp(values.astype(np.float64))[1]
+    """Read it from the exponent of a float. Without its second bit, no value rounds up to 2^n."""
+    floats = np.asarray(values & ~(values >> 1), np.float32)
+    return np.maximum((floats.view(np.uint32) >> 23).astype(np.int16) - 126, 0).astype(np.int8)
