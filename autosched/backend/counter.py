@@ -15,7 +15,7 @@ from autosched.ir.dialect.counts import StepCounter, Tallies, Tally
 from autosched.ir.dtypes import Array, row_major
 
 _COUNT = np.dtype(np.int64)
-_BLOCK_ELEMENTS = 1 << 16
+_BLOCK_ELEMENTS = 1 << 18
 """Amounts are computed and summed in blocks of this size, which stay in the cache."""
 
 
@@ -109,7 +109,9 @@ def _summed(amount: Callable[..., Array], arrays: Sequence[Array], kept: int) ->
     """Sum an elementwise function of arrays over all but their first `kept` axes."""
     shape = np.broadcast_shapes(*(array.shape for array in arrays))
     if prod(shape) <= _BLOCK_ELEMENTS:
-        return np.asarray(np.sum(amount(*arrays), tuple(range(kept, len(shape))), _COUNT))
+        amounts = np.asarray(amount(*arrays))
+        dtype = np.int32 if amounts.itemsize == 1 else _COUNT  # That is twice as fast.
+        return np.asarray(amounts.sum(tuple(range(kept, len(shape))), dtype), _COUNT)
     axis = next(axis for axis, extent in enumerate(shape) if extent > 1)
     width = max(_BLOCK_ELEMENTS // prod(shape[axis + 1 :]), 1)
     parts: list[Array] = []

@@ -56,4 +56,5 @@ def _magnitude(values: Array, is_signed: bool) -> Array:
 def _bit_length(values: Array) -> Array:
     """Read it from the exponent of a float. Without its second bit, no value rounds up to 2^n."""
     floats = np.asarray(values & ~(values >> 1), np.float32)
-    return np.maximum((floats.view(np.uint32) >> 23).astype(np.int16) - 126, 0).astype(np.int8)
+    lengths = np.asarray(np.subtract((floats.view(np.uint32) >> 23).astype(np.uint8), 126))
+    return np.maximum(lengths.view(np.int8), 0)
