@@ -24,13 +24,13 @@ _Box = tuple[float, float, float, float]
 
 def timeline(run: StoredRun) -> Picture | None:
     path = run.folder / TIMELINE
-    if not (run.is_finished and run.summary.best and path.exists()):
+    if not (run.is_finished and (best := run.summary.best) and path.exists()):
         return None
     stored = Timeline.read(path)
     if not (slices := stored.slices):
         return None
     units = max(int(event.args.get("units", 0)) for event in slices)
-    boxes, unit = _boxes(slices, units), stored.otherData.unit
+    boxes, unit, objective = _boxes(slices, units), stored.otherData.unit, run.summary.objective
 
     def draw(ax: Axes) -> None:
         for kind, colour in _COLOURS.items():
@@ -41,7 +41,7 @@ def timeline(run: StoredRun) -> Picture | None:
         numbers = [int(tick) for tick in ticks if 0 <= tick < units]
         ax.set_yticks([top + height / 2, *(n + 0.5 for n in numbers)], ["host", *map(str, numbers)])
         ax.set(xlim=(0, max(x.ts + x.dur for x in slices) / 1e3), ylim=(max(units, 1), top))
-        label = style.time_label("device_s", style.basis_of_runs([run]))
+        label = style.time_label("device_s", style.basis_of([objective], best.extrapolated))
         style.dress(ax, label, plain(unit) if units else "", None)
         shown = [Patch(color=_COLOURS[kind], label=kind) for kind in _COLOURS if boxes[kind]]
         style.legend(ax, len(shown), shown)

@@ -74,9 +74,10 @@ def limit(summary: Summary) -> Iterator[str]:
     if (best := summary.best) and (parts := best.device_breakdown):
         if best.limited_by:
             yield f"It is limited by {_LIMITS[best.limited_by]}."
-        times = ((phase, parts[f"{phase}_s"]) for phase in PHASES)
-        phases = (f"{phase} {format_time(seconds)}" for phase, seconds in times if seconds)
-        yield f"Its device time: {', '.join(phases)}."
+        phases = {x: f"{x} {format_time(time)}" for x in PHASES if (time := parts[f"{x}_s"])}
+        if summary.why and "kernel" in phases:
+            phases["kernel"] += f" ({format_time(summary.why['kernel']['launches_s'])} to start)"
+        yield f"Its device time: {', '.join(phases.values())}."
         if setup := parts.get("setup_s"):
             yield f"Scattering the resident operands takes a further {format_time(setup)}, once."
 
