@@ -6,10 +6,9 @@ from math import ceil
 import numpy as np
 
 from autosched.backend.executable import Executable
-from autosched.backend.marking import mark_loops
+from autosched.backend.marking import mark_control_flow
 from autosched.frontends.mlir import programs_in
 from autosched.frontends.program import Request
-from autosched.ir.dialect.counts import has_open_trips
 from autosched.ir.text.mlir import parse_module, print_op, verify
 from autosched.lowering.lower import lower
 from autosched.machines.registry import machine_of
@@ -48,9 +47,9 @@ def lay_out(function, target, operand_bits=None):
     return machine_of(target, operand_bits).lay_out(function)
 
 
-def with_counted_loops(function, inputs):
-    """Mark a function's data-dependent loops, as loading it with `workload.inputs` does."""
-    mark_loops(function, [op for op in function.walk() if has_open_trips(op)], inputs)
+def with_counts(function, inputs):
+    """Mark a function's control flow, as loading it with `workload.inputs` does."""
+    mark_control_flow(function, inputs)
     return function
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from xdsl.dialects import arith, bufferization, memref, scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from autosched.backend.counter import Counter
+from autosched.backend.counter import OpCounter
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.scans import store_last, totals_before
 from autosched.backend.values import Action, Frame, LaneValue, combine, computed, extents, run_all
@@ -47,7 +47,7 @@ DEADLINE = "deadline"
 class Compiler:
     """Sizes and byte counts are known after compiling, with no data allocated."""
 
-    counter: Counter
+    counter: OpCounter
     storages: dict[object, tuple[int, np.dtype[Any]]] = field(default_factory=dict)
     constants: dict[object, Array] = field(default_factory=dict)
     bytes_moved: int = 0

@@ -27,7 +27,7 @@ class Probe(NamedTuple):
     steps: StepCounter | None = None
 
 
-class Counter:
+class OpCounter:
     """It makes the actions that count, and holds the counts of the last call."""
 
     def __init__(self, probes: Mapping[Operation, Probe]) -> None:

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
 from autosched.backend.compiler import DEADLINE, Compiler
-from autosched.backend.counter import Counter, Probe
+from autosched.backend.counter import OpCounter, Probe
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.lifetimes import Lifetimes
 from autosched.backend.values import Action, Frame, Getter, LaneValue
@@ -37,7 +37,7 @@ class Executable:
         Each call counts the ops that have `probes`.
         """
         self._parameters = function.args
-        self._compiler, scope = Compiler(Counter(probes or {})), Scope({}, {}, {})
+        self._compiler, scope = Compiler(OpCounter(probes or {})), Scope({}, {}, {})
         for parameter in function.args:
             if is_shaped(parameter.type):
                 scope.memories[parameter] = Memory(parameter)

@@ -3,36 +3,67 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from xdsl.dialects import func
+from xdsl.dialects import func, scf
 from xdsl.ir import Operation
 
 from autosched.backend.counter import Probe
 from autosched.backend.executable import Executable
 from autosched.ir.analysis.loops import Loop, ancestors, trips, var_of
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.walking import ops_in
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dialect.counts import StepCounter, Tally, mark_steps
+from autosched.ir.dialect.counts import (
+    CONTROL_FLOW,
+    StepCounter,
+    Tally,
+    is_counted,
+    mark_share,
+    mark_steps,
+    marked_share,
+)
 from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dialect.host import is_on_host
-from autosched.ir.dialect.trips import COUNTED_TRIPS, mark_busiest_blocks, mark_trips
+from autosched.ir.dialect.trips import (
+    COUNTED_TRIPS,
+    GUESSED_TRIPS,
+    DataLoop,
+    ends_by_data,
+    known_trips,
+    mark_busiest_blocks,
+    mark_trips,
+)
 from autosched.ir.dtypes import Array
 from autosched.lowering.lower import lower
 from autosched.schedule.on_host import OnHost
 
 
-def mark_loops(
-    function: func.FuncOp,
-    loops: Sequence[Operation],
-    arguments: Sequence[Array],
-    mark: str = COUNTED_TRIPS,
+def mark_control_flow(
+    function: func.FuncOp, arguments: Sequence[Array], are_generated: bool = False
 ) -> None:
-    """Mark each loop with its mean trips, and with those of its busiest neighbouring rows."""
-    for loop, tally in _tallies(function, dict.fromkeys(loops), arguments).items():
-        mark_trips(loop, tally.mean or 0, mark)
+    """Mark the branches and the data-dependent loops that have no counts yet.
+
+    A loop gets its mean trips, and those of its busiest neighbouring rows. Trips on inputs that
+    `are_generated` remain a guess.
+    """
+
+    def is_open(op: Operation) -> bool:
+        if isinstance(op, scf.IfOp):
+            return marked_share(op) is None and is_counted(op)
+        is_unknown = ends_by_data(op) and known_trips(op) is None
+        return is_unknown and (is_counted(op) or not are_generated)
+
+    with read_only():
+        ops = list(filter(is_open, CONTROL_FLOW.within(function)))
+    for op, tally in _tallies(function, dict.fromkeys(ops), arguments).items():
+        if isinstance(op, scf.IfOp):
+            if (share := tally.mean) is not None:
+                mark_share(op, share)
+            continue
+        mark_trips(op, tally.mean or 0, GUESSED_TRIPS if are_generated else COUNTED_TRIPS)
         if len(rows := tally.total[0]) > 1:
             sizes = (1 << bits for bits in range(len(rows).bit_length()))
             blocks = (np.add.reduceat(rows, np.arange(0, len(rows), size)) for size in sizes)
-            mark_busiest_blocks(loop, [int(block.max()) for block in blocks])
+            mark_busiest_blocks(op, [int(block.max()) for block in blocks])
 
 
 def mark_routines(
@@ -58,7 +89,7 @@ def _tallies(
         OnHost().rewrite(compute)
     lower(copy)
     probes = {
-        copies[op]: Probe(steps=steps) if steps else _by_row(copies[op])
+        copies[op]: _by_row(copies[op]) if isinstance(op, DataLoop) else Probe(steps=steps)
         for op, steps in counters.items()
     }
     executable, written = Executable(copy, 0, probes), effects_of(copy)[1]

@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
 
-from autosched.backend.marking import mark_loops
+from autosched.backend.marking import mark_control_flow
 from autosched.config.config import Config
 from autosched.errors import InputError, suggest
 from autosched.frontends.arrays import read_arguments, shapes_in
@@ -22,7 +22,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.dialect.ranges import RANGE, as_attribute, mark_constant_ranges, why_not_range
-from autosched.ir.dialect.trips import ends_by_data, known_trips, mark_trips
+from autosched.ir.dialect.trips import ends_by_data, mark_trips
 from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.passes.offload import offload
 from autosched.progress import phase
@@ -85,8 +85,7 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
     if section.inputs is not None:
         inputs = read_arguments(config.folder / section.inputs, workload.function)
         arguments = [*inputs, *program.constants.values()]
-        loops = filter(ends_by_data, workload.function.walk())
-        mark_loops(workload.function, [x for x in loops if known_trips(x) is None], arguments)
+        mark_control_flow(workload.function, arguments)
         workload = replace(workload, inputs=inputs)
     return replace(workload, constants=program.constants)
 

@@ -94,6 +94,8 @@ def _works_in(
 ) -> Iterator[tuple[str, Work]]:
     host = HostSide(function)
     for name, compute in computes_in(function).items():
+        if not host.repeats(compute):  # On these inputs, it never runs.
+            continue
         work = _work_of(compute, summary_of(compute, host, machine), machine, fused_values)
         yield name, work._replace(can_offload=not machine.why_not_offload(compute))
 

@@ -1,6 +1,8 @@
 """Whether a pointwise compute or a fill may be recomputed in a consumer, or left out."""
 
+from collections.abc import Sequence
 from math import prod
+from typing import NamedTuple
 
 from xdsl.dialects import memref
 from xdsl.dialects.linalg.ops import FillOp
@@ -9,7 +11,7 @@ from xdsl.ir import SSAValue
 from autosched.domains.dataflow import Effects
 from autosched.domains.fusion import ops_between, spanned, why_not_comparable
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
-from autosched.ir.analysis.expr import Expr, box, exprs
+from autosched.ir.analysis.expr import Expr, Var, box, digit_in, exprs
 from autosched.ir.analysis.loops import ancestor_in, name_of, precedes, statements
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import within
@@ -89,9 +91,8 @@ def _loses_check(producer: ComputeOp, consumer: ComputeOp) -> bool:
     root = producer.distribution[-1].window.root
     for argument, operand in zip(consumer.kernel.args, consumer.distribution, strict=True):
         if operand.window.root is root:
-            kept = {
-                axis for _, axes in recomputed_windows(producer, operand) or () for axis in axes
-            }
+            windows = recomputed_windows(producer, operand) or ()
+            kept = {x.axis for _, digits in windows for x in digits if x.is_whole(operand)}
             for access in accesses_to(argument, consumer):
                 sound = map(within, access.indices, operand.shape)
                 if not all(is_sound or axis in kept for axis, is_sound in enumerate(sound)):
@@ -129,30 +130,58 @@ def why_not_pointwise(producer: ComputeOp) -> str | None:
     return None if all(s and s > 0 for s in strides) else "the producer's map divides a class"
 
 
+class Digit(NamedTuple):
+    """An axis of an operand, or a part of one that a reshape has merged with others."""
+
+    axis: int
+    weight: int
+    extent: int
+
+    def is_whole(self, operand: Operand) -> bool:
+        return self.extent == operand.shape[self.axis]
+
+    def of(self, indices: Sequence[Expr], operand: Operand) -> Expr:
+        index = indices[self.axis]
+        return index if self.is_whole(operand) else index // self.weight % self.extent
+
+
 def recomputed_windows(
     producer: ComputeOp, operand: Operand
-) -> list[tuple[Layout, list[int]]] | None:
+) -> list[tuple[Layout, list[Digit]]] | None:
     """What a leaf of the consumer needs of each input of the producer, in place of `operand`.
 
-    With each window come the axes of `operand` that its leading axes follow.
+    With each window come the digits of `operand` that its leading axes follow.
     """
     *inputs, output = producer.distribution
     tile = box("tile", operand.shape)
     at = spanned(output.window, producer.dims).indices_of(operand.window.address(exprs(tile)))
     if at is None:
         return None
-    found: list[tuple[Layout, list[int]]] = []
+    found: list[tuple[Layout, list[Digit]]] = []
     for window in (source.window for source in inputs):
         offset = window.offset.substitute(dict(zip(producer.dims, at, strict=False)))
-        strides = [offset.stride(point) for point in tile]
-        if any(stride is None or stride < 0 for stride in strides):
+        offset, digits = _in_digits(offset, tile)
+        strides = {point: offset.stride(point) for point in digits}
+        if any(stride is None or stride < 0 for stride in strides.values()):
             return None
-        axes = sorted((n for n, s in enumerate(strides) if s), key=lambda n: -(strides[n] or 0))
+        moving = sorted((x for x in digits if strides[x]), key=lambda x: -(strides[x] or 0))
         layout = Layout(
             window.root,
-            offset.substitute(dict.fromkeys(tile, Expr())),
-            (*(tile[axis].extent for axis in axes), *window.shape),
-            (*(strides[axis] or 0 for axis in axes), *window.strides),
+            offset.substitute(dict.fromkeys(digits, Expr())),
+            (*(point.extent for point in moving), *window.shape),
+            (*(strides[point] or 0 for point in moving), *window.strides),
         )
-        found.append((layout, axes))
+        found.append((layout, [digits[point] for point in moving]))
     return found
+
+
+def _in_digits(offset: Expr, tile: Sequence[Var]) -> tuple[Expr, dict[Var, Digit]]:
+    """Split each axis of a tile that the offset divides, as it does a group's scale."""
+    digits = {point: Digit(axis, 1, point.extent) for axis, point in enumerate(tile)}
+    while found := digit_in(offset, list(digits)):
+        point, base = found
+        axis, weight, extent = digits.pop(point)
+        high, low = Var.below((point, "high"), extent // base), Var.below((point, "low"), base)
+        digits |= {high: Digit(axis, weight * base, high.extent), low: Digit(axis, weight, base)}
+        offset = offset.substitute({point: high.expr * base + low.expr})
+    return offset, digits

@@ -13,7 +13,7 @@ from time import perf_counter
 
 from xdsl.dialects import func
 
-from autosched.backend.marking import mark_loops, mark_routines
+from autosched.backend.marking import mark_control_flow, mark_routines
 from autosched.computer import check_memory
 from autosched.config.config import Config
 from autosched.cost.backend_work import backend_work_of
@@ -25,10 +25,8 @@ from autosched.driver.identity import RunIdentity
 from autosched.driver.inputs import WorkloadReader, load_inputs, read_workload
 from autosched.errors import suggest
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dialect.counts import has_open_trips, is_counted
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.kernel import Allocation
-from autosched.ir.dialect.trips import GUESSED_TRIPS
 from autosched.ir.dtypes import bytes_of
 from autosched.ir.text.mlir import print_function
 from autosched.objectives.clock import step_counters
@@ -126,14 +124,13 @@ class Preparation:
     def _mark_counts(self) -> None:
         """Give the estimate, the bounds and the host's price the mean counts on the trials' data.
 
-        The loops of a workload with inputs are marked when it is loaded.
+        The control flow of a workload with inputs is marked when it is loaded.
         """
         function, arguments = self.workload.function, self.oracle.inputs
         if self.workload.inputs is not None:
             mark_routines(function, step_counters(function, self.objective.machine), arguments)
         else:
-            loops = [op for op in function.walk() if has_open_trips(op) and is_counted(op)]
-            mark_loops(function, loops, arguments, GUESSED_TRIPS)
+            mark_control_flow(function, arguments, are_generated=True)
 
     def _partition(self) -> Partition:
         config, function = self.config, self.workload.function

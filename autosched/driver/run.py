@@ -12,7 +12,6 @@ from xdsl.dialects import func
 
 from autosched.computer import this_computer
 from autosched.driver.assembly import assemblies
-from autosched.driver.host_only import host_only_seconds
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
 from autosched.driver.result import Result
@@ -246,15 +245,12 @@ class _OpenRun:
             is_exact = prepared.objective.is_exact
             offered = assemblies(prepared.partition, optima, machine) if is_exact else ()
             outcome, per_task = finals.select(prepared.partition.tasks, trials, compared, offered)
-            measure = partial(self._pool.measure, worker, WHOLE, description=None)
-            host_only_s = host_only_seconds(prepared, trials, outcome, measure)
             model = prepared.config.folder / (prepared.config.workload.file or "")
             is_checked = is_onnx(model) and outcome.winner and not finals.skip_reason
             if is_checked:
                 phase("checking the reader against onnxruntime")
             reader = checked_reader(worker, model) if is_checked else None
         summary = summarize(prepared, trials, outcome, per_task, reader)
-        summary.host_only_s = host_only_s
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
         certify(summary, prepared.objective, self._journal.optima, self._study.is_exhausted)
         self._log_final_failures(outcome)

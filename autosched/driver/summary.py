@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from autosched.computer import this_computer
 from autosched.driver.preparation import Preparation
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dialect.counts import CONTROL_FLOW, has_open_trips
+from autosched.ir.dialect.counts import CONTROL_FLOW, TAKEN, has_open_trips
 from autosched.ir.dialect.nodes import title_of
 from autosched.objectives.base import Objective
+from autosched.partition.partition import host_only_time_of
 from autosched.partition.tasks import Task
 from autosched.reference.onnx_reader import ReaderCheck
 from autosched.runner.pool import WHOLE
@@ -59,6 +60,7 @@ def summarize(
         finalists=[rival(measured) for measured in outcome.finalists],
         weak_checks=list(winner.measurement.weak_checks) if winner else [],
         onnx_reader=reader.state if reader else None,
+        host_only_s=_least_on_host(prepared, trials, outcome),
         numpy_s=outcome.numpy_s,
         numpy_is="plain numpy",
         device_is=_device_is(objective, winner),
@@ -92,8 +94,9 @@ def _device_is(objective: Objective, winner: MeasuredSchedule | None) -> str | N
 def _depends_on_data(prepared: Preparation, trials: Sequence[Trial], outcome: Comparison) -> bool:
     """Whether other inputs could give any candidate another simulated time."""
     measured = [x.measurement for x in (*trials, *outcome.finalists, outcome.baseline) if x]
-    has_loops = any(map(has_open_trips, CONTROL_FLOW.within(prepared.partition.function)))
-    return prepared.objective.simulates and (has_loops or any(x.is_counted for x in measured))
+    control = CONTROL_FLOW.within(prepared.partition.function)
+    has_control = any(has_open_trips(op) or TAKEN in op.attributes for op in control)
+    return prepared.objective.simulates and (has_control or any(x.is_counted for x in measured))
 
 
 def certify(
@@ -120,6 +123,21 @@ def certify(
     summary.floor_s = (
         min(optima[WHOLE].lower_bound, seconds) if seconds and WHOLE in optima else None
     )
+
+
+def _least_on_host(
+    prepared: Preparation, trials: Sequence[Trial], outcome: Comparison
+) -> float | None:
+    """A schedule of the user's, or one of a stored run, may be fused better than ours."""
+    machine, constants = prepared.objective.machine, len(prepared.workload.constants)
+    if not machine.has_costs:
+        return None
+    if (seconds := host_only_time_of(prepared.partition, constants, machine.values)) is None:
+        return None
+    rivals = (*outcome.finalists, outcome.baseline, *outcome.compared.values())
+    priced = [x.measurement for x in (*(x for x in trials if not x.task), *rivals) if x]
+    on_host = (x.device_s for x in priced if x.state == "complete" and x.occupancy == 0)
+    return min([seconds, *filter(None, on_host)])
 
 
 def _row(measured: MeasuredSchedule) -> ScheduleRow:

@@ -32,7 +32,7 @@ def explain_winner(
     least = machine.without_steps if summary.depends_on_data else machine
     works = works_of(prepared.partition.function, least, pieces)
     summary.best.limited_by = limit_of(layout.call, machine)
-    if not works:
+    if not (works and seconds):
         return
     summary.bound_s, summary.device_bound_s = bound(works, machine), device_bound(works, machine)
     operations, unit_s = sum(x.operations for x in works), sum(x.unit_s for x in works)

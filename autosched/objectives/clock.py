@@ -25,7 +25,7 @@ def probes_of(lowered: func.FuncOp, machine: Machine) -> dict[Operation, Probe]:
 
 
 def _probes_in(block: Block, machine: Machine) -> Iterator[tuple[Operation, Probe]]:
-    """A compute on the host needs no probe, since its cores share the trips that are marked."""
+    """A compute on the host needs no probe, since its cores share the work that is marked."""
     for op in (op for op in block.ops if op.regions and not is_on_host(op)):
         if isinstance(op, LaunchOp):
             yield from _kernel_probes(op, machine)

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from xdsl.dialects import memref
 from xdsl.ir import SSAValue
 
-from autosched.domains.recomputation import recomputed_windows, why_not_recompute
+from autosched.domains.recomputation import Digit, recomputed_windows, why_not_recompute
 from autosched.ir.analysis.access import LOADS, Access, accesses_of, build_load
 from autosched.ir.analysis.expr import variables
 from autosched.ir.analysis.loops import before, erase, index_of, statements, value_of
@@ -60,35 +60,40 @@ def _inline(producer: ComputeOp, consumer: ComputeOp, position: int) -> None:
     operands, kernel = consumer.distribution, consumer.kernel
     windows, end = recomputed_windows(producer, operands[position]), len(consumer.inputs)
     assert windows is not None
-    sources: dict[SSAValue, tuple[SSAValue, list[int]]] = {}
-    for old, (window, axes) in zip(producer.kernel.args, windows, strict=False):
+    sources: dict[SSAValue, tuple[SSAValue, list[Digit]]] = {}
+    for old, (window, digits) in zip(producer.kernel.args, windows, strict=False):
         held = [n for n in range(end) if operands[n].window == window]
         if not held:
             operands.insert(end, with_window(consumer, Operand(window.root, (), False), window))
             type = memref_type(element_of(old.type), window.shape)
             kernel.insert_arg(type, end).name_hint = old.name_hint
             held, end = [end], end + 1
-        sources[old] = kernel.args[held[0]], axes
+        sources[old] = kernel.args[held[0]], digits
     consumer.distribute(consumer.hierarchy, operands)
     for access in reversed(accesses_to(kernel.args[position], consumer)):
-        access.op.results[0].replace_all_uses_with(_evaluate(producer, access, sources))
+        access.op.results[0].replace_all_uses_with(
+            _evaluate(producer, access, operands[position], sources)
+        )
         erase(access.op)
     remove_dead_code(consumer)
     remove_operand(consumer, position)
 
 
 def _evaluate(
-    producer: ComputeOp, read: Access, sources: dict[SSAValue, tuple[SSAValue, list[int]]]
+    producer: ComputeOp,
+    read: Access,
+    operand: Operand,
+    sources: dict[SSAValue, tuple[SSAValue, list[Digit]]],
 ) -> SSAValue:
     """The producer's kernel, for the element that the consumer reads."""
     builder, values = before(read.op), dict[SSAValue, SSAValue]()
     *work, store = statements(producer.kernel)
     for op in work:
         for access in accesses_of(op):
-            buffer, axes = sources[access.buffer]
+            buffer, digits = sources[access.buffer]
             renamed = {v: index_of(values[value_of(v)]) for v in variables(access.indices)}
             own = [index.substitute(renamed) for index in access.indices]
-            at = [*(read.indices[axis] for axis in axes), *own]
+            at = [*(digit.of(read.indices, operand) for digit in digits), *own]
             values[op.results[0]] = build_load(builder, buffer, at)
         if op.results[0] not in values and not isinstance(op, View):
             builder.insert(op.clone(values))

@@ -8,13 +8,10 @@ from typing import NamedTuple
 from autosched.objectives.base import Estimate, Objective
 from autosched.search.model_based import ModelBasedSampler
 from autosched.space.compute_space import ComputeSpace
-from autosched.space.host_plan import AnyPlan
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
 from autosched.store.trial import Parameters
 
-_LEAST_SECONDS = 1e-9
-"""Logarithms are taken of times, so none may be 0."""
 _EFFORT_FOR_SEVERAL, _EFFORT_FOR_PART = 0.3, 0.15
 """A program of several computes has a smaller pool, which starts from each compute's best."""
 _MOST_LEADERS = 20
@@ -39,7 +36,7 @@ class Estimator:
 
     def estimate(self, point: Parameters) -> Estimate:
         """Estimate a point. Its features are logarithms of counts and factors, and flags."""
-        times, counts = self._of_plans(self._space.plans(point))
+        times, counts = self._objective.estimate(self._space.plans(point))
         features = {name: log(1 + count) for name, count in counts.items()}
         for name, option in point.items():
             if isinstance(option, str):
@@ -49,10 +46,6 @@ class Estimator:
             else:
                 features[name] = log(max(option, 0.5))
         return Estimate(times, features)
-
-    def _of_plans(self, plans: Sequence[AnyPlan]) -> Estimate:
-        times, counts = self._objective.estimate(plans)
-        return Estimate(tuple(max(time, _LEAST_SECONDS) for time in times), counts)
 
     def _starts(self) -> Iterator[Parameters]:
         """Yield the space's first points, and each again with every compute at its own best.
@@ -77,4 +70,4 @@ class Estimator:
         return self._best_of_part[space]
 
     def _of_compute(self, space: ComputeSpace, decisions: Parameters) -> Estimate:
-        return self._of_plans([space.plan(decisions)])
+        return self._objective.estimate([space.plan(decisions)])

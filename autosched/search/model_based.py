@@ -16,6 +16,8 @@ _MAX_LISTED = 2000
 """A space up to this size is estimated whole. Of a larger one, a pool stands for the rest."""
 _SAMPLED, _GENERATIONS, _CHILDREN = 500, 30, 40
 _CHILDREN_PER_RANKING = 12
+_LEAST_SECONDS = 1e-9
+"""A time is 0 where the data lets no op run."""
 _FAILURE_SLOWDOWN = 4
 """A candidate that failed counts as this many times slower than its estimate."""
 
@@ -52,12 +54,12 @@ class ModelBasedSampler:
 
     def observe(self, point: Parameters, times: Sequence[float] | None) -> None:
         self.take(point)
-        self._measured[self._add(point)] = [log(time) for time in times] if times else None
+        self._measured[self._add(point)] = _logarithms(times) if times else None
 
     def teach(self, estimate: Estimate, times: Sequence[float]) -> None:
         """Learn from a measurement in another space, which is no candidate in this one."""
         self._taken.add(number := self._append({}, estimate))
-        self._measured[number] = [log(time) for time in times]
+        self._measured[number] = _logarithms(times)
 
     def choose(self) -> Parameters | None:
         """Return the most promising point that is free, or None if the pool has none."""
@@ -124,10 +126,14 @@ class ModelBasedSampler:
 
     def _append(self, point: Parameters, estimate: Estimate) -> int:
         self._points.append(point)
-        self._log_estimates.append([log(time) for time in estimate.times])
+        self._log_estimates.append(_logarithms(estimate.times))
         if self._surrogate:
             self._surrogate.add(estimate.features)
         return len(self._points) - 1
+
+
+def _logarithms(times: Sequence[float]) -> list[float]:
+    return [log(max(time, _LEAST_SECONDS)) for time in times]
 
 
 def _mutated(

@@ -90,7 +90,15 @@ class TaskSearch:
         return point
 
     def _start_sampler(self) -> None:
-        """From here on, a sampler learns how the counted times differ from the estimate."""
+        """From here on, a sampler learns how the counted times differ from the estimate.
+
+        Data may favour any variant of the program, so the baseline of each is measured too.
+        """
+        self._planned += [
+            point
+            for point in self.task.space.first_points()
+            if point not in self._planned and self.points.is_free(point)
+        ]
         self.sampler = self._make_sampler()
         for point in self.points.all_taken:
             self.sampler.take(point)

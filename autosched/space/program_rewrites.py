@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from xdsl.dialects import func
 
-from autosched.domains.inner_loops import why_not_factor_out, why_not_narrow
+from autosched.domains.inner_loops import why_not_factor_out, why_not_narrow, wide_products
 from autosched.domains.recomputation import recomputed_windows, why_not_recompute
 from autosched.ir.analysis.access import is_pure
 from autosched.ir.analysis.expr import Division
 from autosched.ir.analysis.loops import perfect_nest
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.counts import STEPS
 from autosched.ir.dialect.effects import users_of
 from autosched.ir.dialect.ranges import limits_of
 from autosched.ir.dtypes import shape_of
@@ -67,11 +68,11 @@ def _follows(producer: ComputeOp, consumer: ComputeOp) -> bool:
         return False
     root = producer.distribution[-1].window.root
     return not any(
-        isinstance(atom, Division)
+        any(isinstance(atom, Division) for atom in window.offset.terms)
+        or not all(digit.is_whole(operand) for digit in digits)
         for operand in consumer.distribution
         if operand.window.root is root
-        for window, _ in recomputed_windows(producer, operand) or ()
-        for atom in window.offset.terms
+        for window, digits in recomputed_windows(producer, operand) or ()
     )
 
 
@@ -116,9 +117,22 @@ def with_producers(
     return steps, function
 
 
+def multiplying_bytewise(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
+    """Multiply by bytes where the steps of the library were counted on inputs.
+
+    A machine chooses by their mean, though the unit with the largest values decides the time.
+    """
+    steps = Schedule()
+    for name, compute in computes_in(function).items():
+        if any(STEPS in product.attributes for product in wide_products(compute)):
+            steps = steps.select(name).multiply_bytewise()
+    return steps, apply_schedule(function, steps) if len(steps) else function
+
+
 PROGRAM_REWRITES = (
     ProgramRewrite("recompute", "recomputing", "fuse", recomputations),
     ProgramRewrite("narrow", "narrowing", "narrow", narrowing),
+    ProgramRewrite("bytewise", "multiplies", "narrow", multiplying_bytewise),
 )
 """In the order in which they are decided. The space, its ablations and the bound read this."""
 

@@ -185,6 +185,8 @@ class ProgramSpace:
         more, function = rewrite.apply(function, self.fuses)
         if not (len(more) and self._is_usable(grouping := self._grouping(steps + more, function))):
             return without
+        if grouping.steps == self._groupings[taken].steps:  # The machine selects these anyway.
+            return without
         self._groupings[taken := taken | {rewrite.decision}] = grouping
         rewritten = self._rewriting(later, taken, steps + more, function)
         return choice(rewrite.decision, {False: without, True: rewritten})

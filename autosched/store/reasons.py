@@ -35,20 +35,28 @@ def is_tuned_for_device(summary: Summary) -> bool:
 
 def headline(summary: Summary) -> Iterator[str]:
     """Yield the winner's device time, and how it compares with the baseline and with the host."""
-    if not (summary.best and (seconds := summary.best.device_s)):
+    if not (best := summary.best) or (seconds := best.device_s) is None:
         return
-    time = time_cell(seconds, summary.best.extrapolated)
-    yield f"The best schedule's device time is {time} ({summary.device_is or 'modelled'})."
+    if not seconds:
+        yield "On these inputs no op runs, so the best schedule takes no time."
+        return
+    time = f"{time_cell(seconds, best.extrapolated)} ({summary.device_is or 'modelled'})"
+    yield f"The best schedule's device time is {time}."
     if summary.baseline and (baseline := summary.baseline.device_s):
         yield _comparison(seconds, "the baseline", baseline) + "."
-    if host := summary.host_only_s:
-        yield host_advice(summary) or _comparison(seconds, "the host alone", host) + " (modelled)."
+    if advice := host_advice(summary):
+        yield advice
+    elif best.occupancy == 0:
+        yield "It is the host alone: no schedule that was found gains from the device."
+    elif host := summary.host_only_s:
+        yield _comparison(seconds, "the host alone", host) + " (modelled)."
 
 
-def _comparison(seconds: float, rival: str, rivals: float) -> str:
-    ratio, way = max(rivals / seconds, seconds / rivals), "faster" if seconds < rivals else "slower"
+def _comparison(seconds: float, rival: str, rival_s: float) -> str:
+    ratio = max(rival_s / seconds, seconds / rival_s)
+    way = "faster" if seconds < rival_s else "slower"
     words = "as fast as" if ratio < 1.005 else f"{_times(ratio)} {way} than"
-    return f"It is {words} {rival}, which takes {format_time(rivals)}"
+    return f"It is {words} {rival}, which takes {format_time(rival_s)}"
 
 
 def _times(ratio: float) -> str:
@@ -71,7 +79,7 @@ def host_advice(summary: Summary) -> str | None:
 
 def limit(summary: Summary) -> Iterator[str]:
     """Yield what limits the winner, and where its time goes."""
-    if (best := summary.best) and (parts := best.device_breakdown):
+    if (best := summary.best) and best.device_s and (parts := best.device_breakdown):
         if best.limited_by:
             yield f"It is limited by {_LIMITS[best.limited_by]}."
         phases = {x: f"{x} {format_time(time)}" for x in PHASES if (time := parts[f"{x}_s"])}

@@ -11,7 +11,7 @@ from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_space import ProgramSpace
 from autosched.targets.events import Launch
 from tests.handwritten import handwritten
-from tests.harness import counted, events_in, lowered, offloaded, seeds, with_counted_loops
+from tests.harness import counted, events_in, lowered, offloaded, seeds, with_counts
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.random_ragged import random_branches, random_rows
@@ -53,7 +53,7 @@ def test_data_that_does_what_the_model_assumes_takes_the_modelled_time(seed):
     program = random_rows(seed, rows=48, count=48 * 5)
     inputs = [np.arange(49, dtype=np.int32) * 5, *program.inputs[1:]]
     machine = config_of(operand_bits=64).machine
-    function = with_counted_loops(offloaded(program.text), inputs)
+    function = with_counts(offloaded(program.text), inputs)
     for candidate in candidates(function, seed, machine):
         assert probes_of(candidate, machine)
         simulated, modelled = times(candidate, inputs, machine)

@@ -200,3 +200,57 @@ def test_a_branch_around_an_op_is_counted_for_the_device_and_the_host_alike(tmp_
     assert without["bound_s"] <= without["host_only_s"]
     assert without["device_bound_s"] <= without["best"]["device_s"]
     assert without["best"]["device_s"] < 0.5 * with_it["best"]["device_s"]
+
+
+def test_a_program_in_which_no_op_runs_takes_no_time(tmp_path):
+    text = OPTIONAL[: OPTIONAL.index("  linalg.generic")] + OPTIONAL[OPTIONAL.index("  scf.if") :]
+    program = Program(text, [np.array(False), np.ones(4096, np.float32)], {})
+    summary = tune(tmp_path, with_inputs(tmp_path, program), space="hybrid")
+    assert summary["best"]["device_s"] == summary["host_only_s"] == 0
+    assert not (summary["bound_s"] or summary["device_bound_s"])
+
+
+RARELY = """
+#each = affine_map<(i) -> (i)>
+func.func @f(%x: memref<4096xi32>) {{
+  linalg.generic {{indexing_maps = [#each], iterator_types = ["parallel"]}}
+      outs(%x : memref<4096xi32>) {{
+  ^bb0(%a: i32):
+    %zero = arith.constant 0 : i32
+    %i = linalg.index 0 : index
+    %row = arith.index_cast %i : index to i32
+    %is_rare = arith.cmpi eq, {tested}, %zero : i32
+    %result = scf.if %is_rare -> i32 {{
+      %last = affine.for %k = 0 to 500 iter_args(%t = %a) -> i32 {{
+        %u = arith.xori %t, %row : i32
+        %v = arith.addi %u, %a : i32
+        affine.yield %v : i32
+      }}
+      scf.yield %last : i32
+    }} else {{
+      scf.yield %a : i32
+    }}
+    linalg.yield %result : i32
+  }}
+  return
+}}"""
+
+
+@pytest.mark.parametrize("tested", ["%a", "%row"])
+def test_a_loop_that_one_row_reaches_is_paid_once_on_either_side(tested, tmp_path):
+    program = Program(RARELY.format(tested=tested), [np.arange(4096, dtype=np.int32)], {})
+    workload = with_inputs(tmp_path, program)
+    simulated = tune(tmp_path / "a", workload, trials=1)
+    modelled = tune(tmp_path / "b", {"file": workload["file"]}, trials=1, objective="device")
+    assert simulated["best"]["device_s"] < modelled["best"]["device_s"] / 5
+    assert simulated["host_only_s"] < modelled["host_only_s"] / 5
+    assert not simulated["optimal"]
+
+
+def test_the_search_multiplies_by_bytes_where_one_unit_has_all_the_large_values(tmp_path):
+    x = np.where(np.arange(4096) < 1024, np.int32(1 << 30), np.int32(0))
+    np.savez(tmp_path / "in.npz", arg0=x, arg1=x)
+    workload = {"einsum": "i,i->", "sizes": {"i": 4096}, "inputs": str(tmp_path / "in.npz")}
+    summary = tune(tmp_path, workload)
+    assert "multiply_bytewise" in (tmp_path / "run/schedule.mlir").read_text()
+    assert summary["best"]["device_s"] < summary["baseline"]["device_s"]

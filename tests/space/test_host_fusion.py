@@ -205,3 +205,20 @@ def test_a_run_reports_one_time_for_the_host_and_hybrid_reaches_it(tmp_path, sam
     assert hybrid["best"]["device_s"] == pytest.approx(hybrid["host_only_s"])
     assert sum(x["device_s"] for x in hybrid["layers"]) == pytest.approx(hybrid["host_only_s"])
     assert hybrid["best"]["verified"]
+
+
+@pytest.mark.parametrize("shape", [(8, 24), (24, 8), (4, 48)])
+def test_weights_with_a_scale_for_each_group_are_not_stored_as_floats(shape):
+    generator = np.random.default_rng(0)
+    w, s = generator.integers(-9, 9, (8, 6, 4), np.int8), generator.random((8, 6, 1), np.float32)
+    x = generator.random(shape[1], np.float32)
+
+    def build():
+        weights = b.cast(b.tensor(w.shape, "i8"), "f32") * b.tensor(s.shape, "f32")
+        return b.reshape(weights, shape) @ b.tensor(x.shape, "f32")
+
+    function = offloaded(b.to_mlir(build))
+    steps, seconds = best_on_host(function, MACHINE.values)
+    fused = apply_schedule(function, steps)
+    assert len(computes_in(fused)) == 1 and price(fused) == pytest.approx(seconds)
+    assert_same(execute(fused, [w, s, x]), {"result0": (w * s).reshape(shape) @ x})

@@ -5,18 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import IntegerAttr, i64
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f64, i64
 from xdsl.ir import Operation
 
+from autosched.ir.analysis.loops import Loop
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.provenance import is_from_data
-from autosched.ir.dialect.trips import COUNTED_TRIPS, ends_by_data, marked_trips
+from autosched.ir.dialect.trips import COUNTED_TRIPS, DataLoop, ends_by_data, marked_trips
 from autosched.ir.dtypes import Array
 
 STEPS = "cnm.steps"
 """On an op that a library routine runs: the routine's mean steps on the user's inputs."""
+TAKEN = "cnm.taken"
+"""On a branch: the share of its executions that took the first side, in a run on data."""
 
 CONTROL_FLOW = Kinds(scf.ForOp | scf.WhileOp | scf.IfOp)
+_LOOPS = Kinds(Loop | DataLoop)
 
 StepCounter = Callable[..., Array]
 """From arrays of an op's operands, it gives the steps that the op takes for each element."""
@@ -50,9 +54,10 @@ def is_counted(op: Operation) -> bool:
 
     Stated trips do. So does a guess for an `scf.for` without the user's inputs, since generated
     bounds are kept small, and say nothing about real ones.
+    A branch around a loop is counted even on indices, since its longer side may be far off.
     """
     if isinstance(op, scf.IfOp):
-        return is_from_data(op)
+        return bool(_LOOPS.within(op)) or is_from_data(op)
     has_real_bounds = isinstance(op, scf.WhileOp) or COUNTED_TRIPS in op.attributes
     return has_real_bounds and has_open_trips(op)
 
@@ -69,3 +74,12 @@ def marked_steps(op: Operation) -> int | None:
 
 def mark_steps(op: Operation, steps: float) -> None:
     op.attributes[STEPS] = IntegerAttr(round(steps), i64)
+
+
+def marked_share(branch: Operation) -> float | None:
+    mark = branch.attributes.get(TAKEN)
+    return mark.value.data if isinstance(mark, FloatAttr) and 0 <= mark.value.data <= 1 else None
+
+
+def mark_share(branch: Operation, share: float) -> None:
+    branch.attributes[TAKEN] = FloatAttr(share, f64)

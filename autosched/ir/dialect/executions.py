@@ -7,7 +7,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Block, Operation
 
 from autosched.ir.analysis.loops import Loop, statements, trips
-from autosched.ir.dialect.counts import Tallies
+from autosched.ir.dialect.counts import Tallies, marked_share
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.trips import GUESSED_TRIPS, DataLoop, known_trips, marked_trips
 
@@ -40,7 +40,8 @@ def placed(
 ) -> Iterator[tuple[Operation, LoopContext]]:
     """Each op with its place. A loop stands inside itself.
 
-    A branch takes its longer side, and a loop its mean trips, unless they have `tallies`.
+    Loops and branches follow their `tallies`, or else their marks. A branch with neither takes
+    its longer side.
     A compute is not entered, and neither is the loop nest that it becomes on the host.
     """
     for op in statements(block):
@@ -55,7 +56,7 @@ def placed(
         elif isinstance(op, scf.IfOp):
             yield op, place
             blocks = [region.block for region in op.regions if region.blocks]
-            if mean is None:
+            if (mean := marked_share(op) if mean is None else mean) is None:
                 sides = (list(placed(side, place, tallies)) for side in blocks)
                 yield from max(sides, key=lambda side: sum(inner.times for _, inner in side))
             else:

@@ -12,6 +12,7 @@ from xdsl.ir import Operation
 
 from autosched.domains.inner_loops import wide_products
 from autosched.ir.analysis.memo import read_only
+from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.counts import StepCounter, marked_steps
 from autosched.ir.dtypes import Array
@@ -56,7 +57,8 @@ class Upmem(Machine):
         values, steps = self.values, Schedule()
         bytewise = sum(count * values[name] for name, count in BYTEWISE_COSTS.items())
         for name, compute in computes_in(function).items():
-            calls = [self._library_multiply(op) for op in wide_products(compute)]
+            products = (op for op in wide_products(compute) if BYTEWISE not in op.attributes)
+            calls = [self._library_multiply(op) for op in products]
             if bytewise * len(calls) < sum(calls):
                 steps = steps.select(name).multiply_bytewise()
         return steps

@@ -43,5 +43,5 @@ def efforts_for(weights: Sequence[float], has_several: bool, timeout: float | No
     seconds = _SECONDS_FOR_TASKS if len(weights) > 1 else _SECONDS_FOR_ONE
     most = _SECONDS_FOR_SEVERAL if has_several else inf
     deadline = perf_counter() + (timeout or inf)
-    shares = ((weight / sum(weights) + 1 / len(weights)) / 2 for weight in weights)
+    shares = ((weight / (sum(weights) or 1) + 1 / len(weights)) / 2 for weight in weights)
     return [Effort(timeout * x if timeout else min(seconds * x, most), deadline) for x in shares]

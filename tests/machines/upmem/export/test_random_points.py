@@ -23,7 +23,7 @@ from tests.harness import (
     offloaded,
     seeds,
     why_not_fit,
-    with_counted_loops,
+    with_counts,
 )
 from tests.machines.upmem.export.exported import (
     OPTIMIZED,
@@ -67,7 +67,7 @@ def check_point(program, seed, folder, flags=QUICK, target=None):
     rng = random.Random(seed)
     space = rng.choice(["default", {"min_occupancy": 0}])
     config = config_of(target=target or TARGETS[seed % len(TARGETS)], space=space)
-    function = with_counted_loops(offloaded(program.text), program.inputs)
+    function = with_counts(offloaded(program.text), program.inputs)
     if seed % 4 == 2 and "tensor" in str(function.args[0].type):
         mark_argument(function, 0, RESIDENT, UnitAttr())
     space = ProgramSpace(function, config.machine, config.space)
