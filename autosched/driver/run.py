@@ -275,6 +275,11 @@ class _OpenRun:
                 *(MEASURE_NAMES[measure] for measure in objective.measures),
                 correlation,
             )
+        if summary.depends_on_data and not self._prepared.config.workload.inputs:
+            _log.warning(
+                "data decides this program's time, and its inputs were generated; "
+                "give your own as workload.inputs"
+            )
         best = summary.best
         if best and objective.timed and not (summary.interrupted or best.wall_interval_s):
             _log.warning(

@@ -108,6 +108,15 @@ def test_a_search_is_counted_on_generated_inputs_whatever_the_seed(tmp_path):
     assert one["depends_on_data"] and one["best"]["device_s"] == other["best"]["device_s"]
 
 
+def test_a_time_that_rests_on_generated_inputs_says_so(tmp_path, caplog):
+    workload = with_inputs(tmp_path, random_search(0, rows=64))
+    tune(tmp_path / "given", workload, trials=1)
+    tune(tmp_path / "regular", GEMV | {"operand_bits": 9}, trials=1)
+    assert "inputs were generated" not in caplog.text
+    tune(tmp_path / "generated", {"file": workload["file"]}, trials=1)
+    assert "inputs were generated" in caplog.text
+
+
 def test_stored_trials_are_simulated_again_when_the_model_changes(tmp_path, monkeypatch, caplog):
     before = tune(tmp_path, workload := sparse(tmp_path, SKEWED), trials=4)
     monkeypatch.setattr("autosched.driver.identity.MODEL_VERSION", 1000)
