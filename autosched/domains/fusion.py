@@ -10,7 +10,7 @@ from autosched.domains.classes import classes_of
 from autosched.domains.dataflow import Effects, dependents, uses_result
 from autosched.domains.dependence import Kind, separates
 from autosched.domains.legality import describe, why_not_peel_right
-from autosched.ir.analysis.access import accesses_in
+from autosched.ir.analysis.access import Access, accesses_in
 from autosched.ir.analysis.expr import Expr, Var, box, exprs, variables
 from autosched.ir.analysis.loops import (
     Loop,
@@ -22,10 +22,10 @@ from autosched.ir.analysis.loops import (
     var_of,
 )
 from autosched.ir.analysis.memo import memoized, read_only
-from autosched.ir.analysis.views import Layout
+from autosched.ir.analysis.views import Layout, layout_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
 from autosched.ir.dialect.effects import effects_of
-from autosched.ir.dialect.kernel import by_buffer, is_staging
+from autosched.ir.dialect.kernel import accesses_to, by_buffer, is_staging
 
 Pairs = Mapping[Var, Var]
 """For each dimension of the consumer that stays one, the producer's."""
@@ -141,13 +141,15 @@ def _why_not_fuse(producer: ComputeOp, consumer: ComputeOp, dims: Sequence[Var])
             if nonlinear:
                 return "cannot fuse: a map divides a class"
     written = effects_of(producer)[1]
-    for operand in consumer.distribution:
+    for operand, argument in zip(consumer.distribution, consumer.kernel.args, strict=True):
         root = operand.window.root
         if root in written and not _is_held(operand, producer, consumer, matched):
             names = ", ".join(describe(consumer, dim) for dim in dims) or "no class"
             return f"cannot fuse at {names}: a leaf needs parts of {name_of(root)} that others make"
         if root in written and not operand.is_output and not _in_place(operand, consumer):
             return f"cannot fuse: the consumer both reads and writes {name_of(root)}"
+        if root in written and _loses_check(accesses_to(argument, consumer), operand, producer):
+            return f"cannot fuse: an index into {name_of(root)} is data, and would go unchecked"
     return None
 
 
@@ -200,6 +202,21 @@ def _is_held(operand: Operand, producer: ComputeOp, consumer: ComputeOp, pairs: 
         if at is not None and {*variables(at)} <= {*tile, *consumer.dims}:
             return True
     return False
+
+
+def _loses_check(accesses: Sequence[Access], operand: Operand, producer: ComputeOp) -> bool:
+    """Whether data indexes an axis that the producer's buffer does not have.
+
+    The fused kernel checks indices against that buffer. An axis of one element folds away.
+    """
+    window = operand.window
+    made = [layout_of(host) for host in producer.outputs if layout_of(host).root is window.root]
+    kept = {axis for view in made for axis in zip(view.shape, view.strides, strict=True)}
+    return any(
+        not index.bounded and (extent == 1 or (extent, stride) not in kept)
+        for access in accesses
+        for index, extent, stride in zip(access.indices, window.shape, window.strides, strict=True)
+    )
 
 
 def spanned(window: Layout, dims: Sequence[Var]) -> Layout:

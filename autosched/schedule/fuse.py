@@ -124,6 +124,10 @@ def _join(producer: ComputeOp, consumer: ComputeOp) -> None:
         sources = [pair for pair in made if pair[0].window.root is window.root]
         if not (sources or operand.is_output):
             sources = [pair for pair in first if pair[0].window == window]
+        if same := [a for o, a in sources if o.window == window]:
+            # The indices stay as they are, so one from data is still checked on an axis of one.
+            redirect_all(accesses_to(argument, consumer), same[0], lambda access: access.indices)
+            continue
         found = ((a, o.window.indices_of(window.address(exprs(tile)))) for o, a in sources)
         buffer, at = next(((a, at) for a, at in found if at is not None), (None, None))
         if buffer is None or at is None:

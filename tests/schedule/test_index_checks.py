@@ -7,7 +7,9 @@ import pytest
 
 import autosched
 from autosched import builder as b
-from autosched.errors import InputError
+from autosched.errors import InputError, ScheduleError
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.schedule.fuse import Fuse
 from autosched.space.program_space import ProgramSpace
 from tests.harness import execute, offloaded, seeds
 from tests.random_programs import random_walk
@@ -53,6 +55,39 @@ def test_an_index_past_either_end_is_an_error(table, kind, seed):
         inputs[0][5] = rng.choice([-1, extent])
         with pytest.raises(InputError, match="out of range"):
             execute(candidate, inputs)
+
+
+def fused(program):
+    function = offloaded(b.to_mlir(program))
+    *_, consumer = (op for op in function.walk() if isinstance(op, ComputeOp))
+    Fuse("op0", ()).rewrite(consumer)
+    return function
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        lambda: b.tensor([1], "i32") * 3,
+        lambda: b.slice(b.tensor([8], "i32") * 3, [(2, 6)]),
+        lambda: b.reshape(b.tensor([12], "i32") * 3, [4, 3]),
+    ],
+)
+def test_a_fusion_that_would_lose_the_check_is_refused(table):
+    with pytest.raises(ScheduleError, match="would go unchecked"):
+        fused(lambda: b.gather(table(), b.tensor([8], "i32"), 0))
+
+
+def test_two_readers_of_one_table_keep_both_checks_when_fused():
+    def program():
+        first, second, table = b.tensor([8], "i32"), b.tensor([8], "i32"), b.tensor([1], "i32")
+        return b.gather(table, first, 0), b.gather(table, second, 0)
+
+    function = fused(program)
+    for wrong in range(2):
+        inputs = [np.zeros(x.type.get_shape(), np.int32) for x in function.args]
+        inputs[wrong][5] = 1
+        with pytest.raises(InputError, match="out of range"):
+            execute(function, inputs)
 
 
 @pytest.mark.parametrize("objective", ["device", "wall"])
