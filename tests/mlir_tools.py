@@ -1,5 +1,6 @@
 """MLIR's own tools, as a judge that shares no code with autosched."""
 
+import platform
 import re
 import shutil
 import subprocess
@@ -72,6 +73,8 @@ def run_with_mlir(text, function, inputs):
     module = "\n".join([text, *lines, "return }"])
     library = next(Path(RUNNER).resolve().parents[1].glob("lib/libmlir_c_runner_utils.so*"))
     options = ["-e=judge", "-entry-point-result=void", f"-shared-libs={library}"]
+    if platform.machine() == "x86_64":  # These instructions flush subnormal bf16 values to zero.
+        options.append("--mattr=-avx512bf16,-avxneconvert")
     printed = run_tool([RUNNER, *options], run_tool([OPT, *PASSES], module))
     numbers = iter(map(int, re.findall(r"-?\d+", printed)))
     arrays = {}
