@@ -22,6 +22,7 @@ from autosched.ir.dtypes import Array
 from autosched.machines.family import Machine
 from autosched.space.batch import PlanBatch, batch_of
 from autosched.space.compute_space import ComputeSpace
+from autosched.space.footprints import footprint
 from autosched.space.launches import combinable
 from autosched.space.plan import Plan, sharing_level
 from autosched.space.summary import Buffer
@@ -87,19 +88,26 @@ class ComputeBound:
                 outputs = self._seconds(self._outputs, replace(batch, combined=n), neighbours)
                 rest = 2 * (launch + dispatch) + outputs
                 rests[True] = np.where(is_possible, rest, rests.get(True, inf))
-        batches = [(False, batch, np.zeros(len(factors)))]
+        unfit = np.where(self._has_room(batch), np.zeros(len(factors)), inf)
+        batches = [(False, batch, unfit)]
         if "share" in space.space.allow and batch.is_whole:
             sharing = {x.input: sharing_level(x, rows, space.target) for x in self._inputs}
             shared = replace(batch, sharing=sharing)
             saves = (shared.copies(buffer) < batch.spread.leaves for buffer in self._inputs)
             if anywhere(is_possible := reduce(or_, saves, False)):
-                batches.append((True, shared, np.where(is_possible, 0, inf)))
+                batches.append((True, shared, np.where(is_possible, unfit, inf)))
         before = summary.host_work.seconds(machine.values)
         for share, own, excluded in batches:
             inputs = before + excluded + self._seconds(self._inputs, own, neighbours)
             kernel = self._repeats * space.kernel.bound(own)
             for combine, rest in rests.items():
                 yield Bounds(share, combine, inputs + rest, inputs + rest + kernel)
+
+    def _has_room(self, batch: PlanBatch) -> Batched:
+        """Whether a unit can hold its resident operands, which no host loop brings in parts."""
+        resident = (buffer for buffer in self._inputs if buffer.is_resident)
+        size = sum(footprint(buffer, batch.leaf) * buffer.itemsize for buffer in resident)
+        return size <= self._space.budget.memory * batch.open_units
 
     def _seconds(
         self, buffers: Sequence[Buffer], batch: PlanBatch, neighbours: Neighbours

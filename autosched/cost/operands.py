@@ -56,6 +56,11 @@ class OperandCounts:
         # Inside the program's own loop, a padded copy is made in each trip.
         is_made_anew = geometry.is_padded & (summary.repeats != 1)
         is_in_call = is_made_anew | (not buffer.is_resident)
+        if buffer.added_for is not None and summary.repeats == 1:
+            # Set-up makes indices and masks. Only a host loop brings them in parts.
+            if self.plan.host[buffer.added_for] > 1:
+                yield Movement(self._transfer(True))
+            return
         if not anywhere(is_in_call):
             yield Movement(None, buffer, is_forwardable=self._is_forwardable)
             return

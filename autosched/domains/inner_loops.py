@@ -3,13 +3,22 @@
 from dataclasses import dataclass
 from math import prod
 
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerType, i32
+from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import IntegerType, i32, i64
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from autosched.domains.legality import describe, why_not_reorder
+from autosched.domains.value_ranges import RangeAnalysis
 from autosched.ir.analysis.access import ACCESSING, Load, Store, accesses_of, is_pure
-from autosched.ir.analysis.loops import Loop, loops_in, name_of, perfect_nest, statements, var_of
+from autosched.ir.analysis.loops import (
+    Loop,
+    ancestors,
+    loops_in,
+    name_of,
+    perfect_nest,
+    statements,
+    var_of,
+)
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import accumulation_of, product_of
 from autosched.ir.dialect.compute import ComputeOp, Operand
@@ -78,6 +87,20 @@ def wide_products(kernel: Operation) -> list[arith.MuliOp]:
         if isinstance(op := term.owner, arith.MuliOp) and term.type == i32 and term.has_one_use()
         if all(isinstance(factor.owner, Load) for factor in op.operands)
     ]
+
+
+def narrowable_products(compute: ComputeOp) -> dict[arith.MuliOp, list[Range]]:
+    """Return the `i64` products whose values are known to fit `i32`, with their factors' ranges."""
+    products = [op for op in compute.walk() if isinstance(op, arith.MuliOp)]
+    if not (products := [op for op in products if op.result.type == i64]):
+        return {}
+    function = next(op for op in ancestors(compute) if isinstance(op, func.FuncOp))
+    analysis, found = RangeAnalysis(function), dict[arith.MuliOp, list[Range]]()
+    for op in products:
+        *factors, (low, high) = filter(None, map(analysis.of, (*op.operands, op.result)))
+        if low >= -(1 << 31) and high < 1 << 31:
+            found[op] = factors
+    return found
 
 
 @dataclass(frozen=True)

@@ -41,13 +41,16 @@ def set_resident(function: func.FuncOp, numbers: Collection[int]) -> None:
 def resident_memory(function: func.FuncOp) -> tuple[set[SSAValue], list[Operation]]:
     """Return the memrefs that are the same in each call, and the host ops that prepare them."""
     resident, preparing = set[SSAValue](resident_arguments(function)), list[Operation]()
-    ops = list(function.body.block.ops) if resident else []
+    ops = list(function.body.block.ops)
+    if not (resident or any(RESIDENT in op.attributes for op in ops)):
+        return resident, preparing
     effects, position = {op: Effects.of(op) for op in ops}, {op: n for n, op in enumerate(ops)}
     users = defaultdict[SSAValue, list[Operation]](list)
     for op in ops:
         for buffer in effects[op].reads | effects[op].writes:
             users[buffer].append(op)
-    for buffer in (op.memref for op in ops if isinstance(op, memref.AllocOp)):
+    for allocation in (op for op in ops if isinstance(op, memref.AllocOp)):
+        buffer = allocation.memref
         writers = [op for op in users[buffer] if buffer in effects[op].writes]
         readers = [op for op in users[buffer] if buffer not in effects[op].writes]
         if not writers or (readers and position[readers[0]] < position[writers[-1]]):
@@ -55,6 +58,7 @@ def resident_memory(function: func.FuncOp) -> tuple[set[SSAValue], list[Operatio
         fixed = [op for op in writers if effects[op].reads - {buffer} <= resident]
         fixed = [op for op in fixed if len(effects[op].writes) == 1 and _is_copy(op)]
         has_source = any(effects[op].reads - {buffer} for op in fixed)
+        has_source |= RESIDENT in allocation.attributes
         if has_source and fixed == writers and buffer not in effects[writers[0]].reads:
             resident.add(buffer)
             preparing += writers

@@ -13,7 +13,7 @@ from autosched.objectives.base import LoweredCandidate, Objective
 from autosched.objectives.checked import CheckedProgram
 from autosched.objectives.clock import probes_of
 from autosched.objectives.device import DeviceTime
-from autosched.space.fusion import LONGEST_GROUP
+from autosched.space.program_space import FEW_COMPUTES
 from autosched.store.trial import Measurement
 
 
@@ -35,7 +35,7 @@ class SimulatedTime(DeviceTime):
     @read_only()
     def may_cut(self, function: func.FuncOp) -> bool:
         """A small program stays whole if data decides its work, so that all trials run on it."""
-        if len(computes_in(function)) > LONGEST_GROUP:
+        if len(computes_in(function)) > FEW_COMPUTES:
             return True
         has_steps = any(STEPS in op.attributes for op in ops_in(function))
         return not (has_steps or any(map(is_counted, CONTROL_FLOW.within(function))))

@@ -14,7 +14,8 @@ from autosched.domains.axes import axis_names
 from autosched.domains.classes import class_name, classes_of, names_in
 from autosched.domains.dataflow import Effects, dependents
 from autosched.domains.fusion import ops_between, widest_classes
-from autosched.domains.inner_loops import known_range
+from autosched.domains.inner_loops import known_range, narrowable_products
+from autosched.domains.siblings import are_siblings
 from autosched.ir.analysis.access import is_pure
 from autosched.ir.analysis.loops import CLASS, ancestor_in, defined_in
 from autosched.ir.analysis.memo import read_only
@@ -36,8 +37,8 @@ from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.ir.text.mlir import print_op
 from autosched.lowering.residency import resident_memory
 from autosched.space.fullest import FILLED
-from autosched.space.fusion import LONGEST_GROUP
 from autosched.space.host_rules import evaluations, is_contraction, pays_to_recompute, readers_of
+from autosched.space.program_space import FEW_COMPUTES, MAX_COMPUTES_TO_FUSE
 
 
 class Residency(NamedTuple):
@@ -52,7 +53,17 @@ class Residency(NamedTuple):
         return Residency(memory, set(setup))
 
 
-def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
+Pieces = list[list[ComputeOp]]
+
+
+def cuts_of(function: func.FuncOp, leaves: int) -> list[Pieces]:
+    """Return the pieces after each stage of cutting. A stored run may have stopped at any."""
+    plain = _pieces_of(function, leaves)
+    moved = _with_producers_moved(plain, function.body.block)
+    return [plain, moved, _joined(moved, function.body.block)]
+
+
+def _pieces_of(function: func.FuncOp, leaves: int) -> Pieces:
     """Cut the computes, which stand in dataflow order, before each contraction.
 
     A small program is also cut between chains that have neither a class nor data in common, and
@@ -62,7 +73,7 @@ def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
     if any(op.parent is not block for op in computes):  # Host loops tie them together.
         return [computes]
     pieces: list[list[ComputeOp]] = []
-    is_small = len(computes) <= LONGEST_GROUP
+    is_small = len(computes) <= FEW_COMPUTES
     for compute in computes:
         last = pieces[-1] if pieces else []
         starts = is_contraction(compute) and (
@@ -71,7 +82,7 @@ def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
         )
         if (
             starts
-            or not 0 < len(last) < LONGEST_GROUP
+            or not 0 < len(last) < FEW_COMPUTES
             or (is_small and _is_new_chain(compute, computes))
         ):
             pieces.append([])
@@ -80,7 +91,7 @@ def pieces_of(function: func.FuncOp, leaves: int) -> list[list[ComputeOp]]:
 
 
 @read_only()
-def with_producers_moved(pieces: list[list[ComputeOp]], block: Block) -> list[list[ComputeOp]]:
+def _with_producers_moved(pieces: Pieces, block: Block) -> Pieces:
     """Move each producer that is best recomputed, such as a cast of weights, to its reader."""
     home = {compute: number for number, piece in enumerate(pieces) for compute in piece}
     position = {op: number for number, op in enumerate(block.ops)}
@@ -104,6 +115,29 @@ def with_producers_moved(pieces: list[list[ComputeOp]], block: Block) -> list[li
     for compute, number in home.items():
         moved[number].append(compute)
     return [piece for piece in moved if piece]
+
+
+@read_only()
+def _joined(pieces: Pieces, block: Block) -> Pieces:
+    """Join neighbouring pieces that may share a launch.
+
+    Those are pieces whose contractions are siblings, and in a program that is small enough to be
+    fused whole, a piece that was cut off only for its length.
+    """
+    joined, position = Pieces(), {op: number for number, op in enumerate(block.ops)}
+    is_small = sum(map(len, pieces)) <= MAX_COMPUTES_TO_FUSE
+    for piece in pieces:
+        last = joined[-1] if joined else []
+        heads = [x for own in (last, piece) for x in [*filter(is_contraction, own)][:1]]
+        if any(map(is_contraction, piece)):
+            joins = len(heads) == 2 and are_siblings(*heads)
+        else:
+            joins = is_small and any(_related(a, b) for a in last for b in piece)
+        if joins and len(last) + len(piece) <= MAX_COMPUTES_TO_FUSE:
+            joined[-1] = sorted([*last, *piece], key=position.__getitem__)
+        else:
+            joined.append(piece)
+    return joined
 
 
 def _is_new_chain(compute: ComputeOp, computes: Sequence[ComputeOp]) -> bool:
@@ -236,6 +270,7 @@ def shape_key(piece: func.FuncOp) -> str:
         )
     )
     widths = [ends and narrowest(ends, 8) for ends in ranges]
+    products = [[*narrowable_products(x).values()] for x in computes_in(piece).values()]
     piece.arg_attrs, order = None, class_names(piece)
     classes = [
         [order.index(class_name(name)) for name in names_in(compute).values()]
@@ -247,4 +282,4 @@ def shape_key(piece: func.FuncOp) -> str:
         blocks = [block for region in op.regions for block in region.blocks]
         for value in (*op.results, *(a for block in blocks for a in block.args)):
             value.name_hint = None
-    return f"{resident} {widths} {classes} {print_op(piece)}"
+    return f"{resident} {widths} {products} {classes} {print_op(piece)}"

@@ -16,17 +16,16 @@ from autosched.ir.dtypes import bytes_of
 from autosched.objectives.base import Objective
 from autosched.partition.cutting import (
     Residency,
+    cuts_of,
     extract,
-    pieces_of,
     shape_key,
-    with_producers_moved,
 )
 from autosched.partition.pins import with_computes_pinned
 from autosched.partition.tasks import Task
-from autosched.space.fusion import LONGEST_GROUP, span_name
+from autosched.space.fusion import span_name
 from autosched.space.lifetimes import lifetime_plan
 from autosched.space.memory import capacity_of, fitting_together, shares_of
-from autosched.space.program_space import EmptySpace, ProgramSpace, check_computes
+from autosched.space.program_space import FEW_COMPUTES, EmptySpace, ProgramSpace, check_computes
 from autosched.space.settings import Space
 from autosched.targets.constants import Values
 
@@ -43,7 +42,7 @@ class Partition:
     whole: Task | None = None
     """A small program that is cut is also searched uncut, where that needs no trials."""
     is_as_stored: bool = False
-    """Whether it keeps the cuts of a stored run, which left each producer where it stands."""
+    """Whether it keeps the cuts of a stored run, which differ from today's."""
 
     @property
     def searched(self) -> list[Task]:
@@ -79,14 +78,13 @@ def partition(
     given = [function.args.index(argument) for argument in resident_arguments(function)]
     numbers = range(len(function.args) - constants, len(function.args))
     wanted = fitting_together(function, (n for n in numbers if n not in given), target)
-    is_as_stored = _moves_no_producers(function, target.leaves, stored_tasks)
+    stage = _stored_stage(function, target.leaves, stored_tasks)
     while True:
         marked = function.clone()
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
         shares, tasks, dropped = shares_of(marked, capacity_of(target)), list[Task](), set[int]()
         is_cut = may_cut and not lifetime_plan(marked, target)  # Else its memory is planned whole.
-        pieces = pieces_of(marked, target.leaves) if is_cut else []
-        pieces = pieces if is_as_stored else with_producers_moved(pieces, marked.body.block)
+        pieces = cuts_of(marked, target.leaves)[stage] if is_cut else []
         for instances in _equal_pieces(marked, pieces, space.pin):
             name, share = "", 1.0
             if instances[0] is not marked:
@@ -102,10 +100,10 @@ def partition(
                 dropped |= blamed
         if not dropped:
             whole = None
-            if objective.is_exact and tasks[0].name and len(shares) <= LONGEST_GROUP:
+            if objective.is_exact and tasks[0].name and len(shares) <= FEW_COMPUTES:
                 with suppress(EmptySpace):
                     whole = Task("", [marked], ProgramSpace(marked, machine, space, 1, False))
-            return Partition(marked, tasks, whole, is_as_stored)
+            return Partition(marked, tasks, whole, stage != -1)
         wanted = [number for number in wanted if number not in dropped]
 
 
@@ -119,25 +117,20 @@ def host_only_time_of(found: Partition, constants: int, values: Values) -> float
     if not {*held} <= {argument.index for argument in resident_arguments(function)}:
         function, pieces = function.clone(), []
         mark_arguments(function, RESIDENT, dict.fromkeys(held, UnitAttr()))
-    if len(computes_in(function)) <= LONGEST_GROUP:
+    if len(computes_in(function)) <= FEW_COMPUTES:
         return host_only_time(function, values)
     if found.is_as_stored or not pieces:
-        cut = with_producers_moved(pieces_of(function, 1), function.body.block)
-        pieces = _equal_pieces(function, cut, {})
+        pieces = _equal_pieces(function, cuts_of(function, 1)[-1], {})
     return host_only_time(function, values, pieces)
 
 
-def _moves_no_producers(function: func.FuncOp, leaves: int, stored: Set[str]) -> bool:
-    """Whether a stored run's trials belong to tasks that moving the producers would change."""
-    if not stored:
-        return False
+def _stored_stage(function: func.FuncOp, leaves: int, stored: Set[str]) -> int:
+    """Return the last stage of cutting, counted from the end, that has a stored run's tasks."""
     names = {compute: name for name, compute in computes_in(function).items()}
-    plain = pieces_of(function, leaves)
-    before, after = (
-        {span_name([names[compute] for compute in piece]) for piece in pieces}
-        for pieces in (plain, with_producers_moved(plain, function.body.block))
-    )
-    return stored <= before and not stored <= after
+    for stage, pieces in enumerate(reversed(cuts_of(function, leaves)) if stored else (), 1):
+        if stored <= {span_name([names[compute] for compute in piece]) for piece in pieces}:
+            return -stage
+    return -1
 
 
 def _equal_pieces(

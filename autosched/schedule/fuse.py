@@ -67,6 +67,10 @@ class Fuse(Step):
     producer: str
     at: tuple[str, ...]
 
+    @property
+    def others(self) -> tuple[str, ...]:
+        return (self.producer,)
+
     def rewrite(self, compute: ComputeOp) -> None:
         producer, names = other_compute(compute, self.producer), self._classes(compute)
         refuse(why_not_fuse_at(producer, compute, names))

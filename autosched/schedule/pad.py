@@ -37,6 +37,7 @@ from autosched.ir.dialect.kernel import (
     accesses_to,
     add_input,
     build_buffer,
+    build_resident,
     core_of,
     is_overwritten,
     pass_variable,
@@ -64,7 +65,7 @@ class Pad(Step):
     """Grow the dimensions of the workgroup, and then the kernel's outer loops, to `sizes`.
 
     The host copies each operand that grows. Padding repeats real data, so it divides by no
-    zero and makes no NaN that the program would not; only sums of products get zeros.
+    zero and makes no NaN that the program would not; zeros serve where they add nothing.
 
     ins(%a : 7x13) outs(%y : 7) on hierarchy<7> { for %k = 0 to 13 }
         ==>   ins(%a' : 8x16) outs(%y' : 8) on hierarchy<8> { for %k = 0 to 16 };  %y = %y'[:7]
@@ -124,7 +125,7 @@ def _mask(compute: ComputeOp, loop: Loop) -> SSAValue:
     """Accumulate the identity where an input is false. Padding with zeros makes it so."""
     reduced = dependence_of(loop, compute).reduced
     stores = [a.op for a in accesses_in(loop) if a.writes and a.buffer in reduced]
-    mask = build_buffer(before(compute), i1, (trips(loop),), "real")
+    mask = build_resident(before(compute), i1, (trips(loop),), "real")
     builder, at = build_nest(before(compute), [var_of(loop)])
     build_store(builder, build_constant(builder, 1, i1), mask, at([var_of(loop).expr]))
     real = build_load(core_of(compute), add_input(compute, mask), [var_of(loop).expr])

@@ -28,6 +28,10 @@ class Recompute(Step):
 
     producer: str
 
+    @property
+    def others(self) -> tuple[str, ...]:
+        return (self.producer,)
+
     def rewrite(self, compute: ComputeOp) -> None:
         producer = other_compute(compute, self.producer)
         refuse(why_not_recompute(producer, compute))

@@ -26,9 +26,10 @@ def renamed(
     entries: list[Entry] = []
     for entry in entries_of(schedule):
         arguments = {field.name: getattr(entry.step, field.name) for field in fields(entry.step)}
-        changed = {
-            name: computes[value] if name == "producer" else translate(value)
-            for name, value in arguments.items()
-        }
+        changed = {name: translate(value) for name, value in arguments.items()}
+        if "producer" in arguments:
+            changed["producer"] = computes[arguments["producer"]]
+        if "siblings" in arguments:
+            changed["siblings"] = tuple(computes[name] for name in arguments["siblings"])
         entries.append(Entry(computes[entry.compute or ""], replace(entry.step, **changed)))
     return schedule_of(entries)

@@ -24,9 +24,11 @@ from autosched.schedule.factor_out import FactorOut
 from autosched.schedule.fold_fills import FoldFills
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.lift import Lift
+from autosched.schedule.merge import Merge
 from autosched.schedule.merge_dims import MergeDims
 from autosched.schedule.multiply_bytewise import MultiplyBytewise
 from autosched.schedule.narrow import Narrow
+from autosched.schedule.narrow_products import NarrowProducts
 from autosched.schedule.on_host import OnHost
 from autosched.schedule.pack_ragged import PackRagged
 from autosched.schedule.pad import Pad
@@ -40,6 +42,7 @@ from autosched.schedule.share import Share
 from autosched.schedule.split_compaction import SplitCompaction
 from autosched.schedule.split_reduction import SplitReduction
 from autosched.schedule.split_scan import SplitScan
+from autosched.schedule.split_table import SplitTable
 from autosched.schedule.stage import Stage, StageElements
 from autosched.schedule.step import Reference, Step
 from autosched.schedule.swap_dims import SwapDims
@@ -141,6 +144,10 @@ class Schedule:
         """Give each chunk of `size` rows only `capacity` elements of what a ragged loop reads."""
         return self._then(PackRagged(size, capacity))
 
+    def split_table(self, operand: int, parts: int) -> Schedule:
+        """Divide the rows of an input that data indexes into `parts`, which can then be spread."""
+        return self._then(SplitTable(operand, parts))
+
     def pad(self, sizes: Sequence[int] | Mapping[str, int]) -> Schedule:
         """Grow the named classes, or the dimensions and then the outer loops, to `sizes`."""
         if isinstance(sizes, Mapping):
@@ -185,6 +192,10 @@ class Schedule:
         """Store, move and multiply an input at the 8 or 16 bits that its values fit."""
         return self._then(Narrow(operand))
 
+    def narrow_products(self) -> Schedule:
+        """Multiply in 32 bits wherever a 64-bit product is known to fit them."""
+        return self._then(NarrowProducts())
+
     def multiply_bytewise(self) -> Schedule:
         """Compute the summed products of `i32` values from products of their bytes."""
         return self._then(MultiplyBytewise())
@@ -200,6 +211,10 @@ class Schedule:
     def recompute(self, producer: str) -> Schedule:
         """Duplicate a pointwise `producer` wherever the selected compute reads its result."""
         return self._then(Recompute(producer))
+
+    def merge(self, siblings: str | Sequence[str], dim: Reference) -> Schedule:
+        """Run computes that have the selected one's kernel as further leaves along `dim`."""
+        return self._then(Merge((siblings,) if isinstance(siblings, str) else (*siblings,), dim))
 
     def fold_fills(self) -> Schedule:
         """Replace each input that is only filled with a constant by that constant."""
@@ -263,7 +278,7 @@ def apply_entries(
             with index.in_use() if index and entry.compute else nullcontext():
                 _apply(function, entry, computes, original)
             if index and (known := computes.get(entry.compute or "")) and known.parent:
-                index.update(known, getattr(entry.step, "producer", None))
+                index.update(known, entry.step.others)
             elif index:
                 computes.clear()
         except (ScheduleError, ValueError) as error:

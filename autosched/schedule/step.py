@@ -27,6 +27,11 @@ class Step(ABC):
         """The op of `PeelRight` is `transform.cnm.peel_right`."""
         cls.op = STEP_OPS[re.sub(r"\B([A-Z])", r"_\1", cls.__name__).lower()]
 
+    @property
+    def others(self) -> tuple[str, ...]:
+        """The computes that it names, beside the one that it rewrites. It may erase them."""
+        return ()
+
     @abstractmethod
     def rewrite(self, compute: ComputeOp) -> None:
         """Change the compute, and the function around it, or raise ScheduleError."""

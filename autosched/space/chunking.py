@@ -12,7 +12,7 @@ from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dtypes import dtype_of, is_float
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.schedule.split_scan import totals_name
-from autosched.space.program_rewrites import with_producers
+from autosched.space.inlining import with_producers
 from autosched.space.settings import Space
 from autosched.targets.alignment import round_up
 from autosched.targets.target import Target

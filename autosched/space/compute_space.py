@@ -26,6 +26,7 @@ from autosched.space.tree import (
     Tree,
     estimated_size,
     nearest,
+    rough_size,
     trie,
 )
 from autosched.store.trial import Parameters
@@ -74,6 +75,10 @@ class ComputeSpace:
         size = sum(footprint(buffer, extents) * buffer.itemsize for buffer in resident)
         fewest = ceil(size / self.budget.memory) if size and self.budget.memory else 1
         limits[target.memory_level] = limits[target.memory_level]._replace(fewest=fewest)
+        tables, spread = self.launches.single_tables, range(self.summary.outer)
+        barred = frozenset(n for n in spread for table in tables if n not in table.classes)
+        for level in range(target.memory_level + 1):
+            limits[level] = limits[level]._replace(barred=barred)
         counts = list(limits[-1].counts)
         while len(counts) > 1 and not self._may_share_scratchpad(counts[-1]):
             counts.pop()
@@ -126,7 +131,8 @@ class ComputeSpace:
     def _size(self, tree: Tree) -> int:
         if self.is_counted:
             return tree.size
-        return max(estimated_size(tree, 8 if self.budget.shares_binary else 48), 1)
+        # Where few placements fit, every random path may end dead.
+        return estimated_size(tree, 8 if self.budget.shares_binary else 48) or rough_size(tree)
 
     def _later_decisions(self, leaf: PlacementKey) -> Tree:
         hosted = self.launches.hosted

@@ -33,8 +33,9 @@ def _to_try(placements: Placements, fewest: float) -> Iterator[Placement]:
         generator, busy = random.Random(0), float(following.busy)
         while busy >= fewest:
             busy /= 2
-            for _ in range(_TRIED_AT_RANDOM):
-                yield placements.sample(max(busy, fewest), generator)
+            least = max(busy, fewest)
+            samples = (placements.sample(least, generator) for _ in range(_TRIED_AT_RANDOM))
+            yield from filter(None, samples)
 
 
 def for_sharing(placements: Placements, fullest: Placement, fits: Fits) -> Placement:

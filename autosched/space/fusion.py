@@ -7,7 +7,8 @@ from functools import reduce
 from xdsl.dialects import func
 
 from autosched.domains.fusion import why_not_fuse_at, wide_classes, widest_classes
-from autosched.ir.analysis.loops import loops_in
+from autosched.domains.legality import why_not_split
+from autosched.ir.analysis.loops import loops_in, perfect_nest
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.schedule.fuse import Fuse
@@ -18,7 +19,7 @@ from autosched.space.summary import KernelSummary
 from autosched.space.summary_reader import SummaryReader
 from autosched.targets.host_work import NO_WORK, HostWork
 
-LONGEST_GROUP = 20
+_LONGEST_SEGMENT = 20
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def segments(function: func.FuncOp) -> list[list[str]]:
     for name, compute in computes.items():
         if (
             found
-            and len(found[-1]) < LONGEST_GROUP
+            and len(found[-1]) < _LONGEST_SEGMENT
             and _continues(computes[found[-1][-1]], compute)
         ):
             found[-1].append(name)
@@ -69,13 +70,9 @@ def fused_groups(
     names, steps = [later[0][0]], Schedule()
     for count, segment in enumerate(later, start=1):
         added = segment[1:] if count == 1 else segment
-        if len(names) + len(added) > LONGEST_GROUP:
-            return
         for name in added:
-            at = widest_classes(computes[names[-1]], computes[name])
-            if at is None:
+            if (at := _fuse(names[-1], computes[names[-1]], computes[name])) is None:
                 return
-            Fuse(names[-1], tuple(at)).rewrite(computes[name])
             steps = steps.select(name).fuse(names[-1], at)
             names.append(name)
         if len(names) > 1 and not machine.why_not_offload(computes[names[-1]]):
@@ -87,6 +84,23 @@ def fused_groups(
             )
             summary = replace(summary_of(computes[names[-1]], fused, machine), host_work=work)
             yield count, Group(tuple(names), steps, summary)
+
+
+def _fuse(name: str, producer: ComputeOp, consumer: ComputeOp) -> list[str] | None:
+    """Fuse at as many classes as is legal, and return them, or None if one leaf would do all.
+
+    A class that either compute reduces is no dimension of the result. If their loops over it run
+    as one, that loop can be padded and split like any other reduction.
+    """
+    at = widest_classes(producer, consumer)
+    if at is None and why_not_fuse_at(producer, consumer, []):
+        return None
+    Fuse(name, tuple(at or ())).rewrite(consumer)
+    if at is not None:
+        return at
+    return (
+        [] if any(not why_not_split(consumer, x) for x in perfect_nest(consumer.kernel)) else None
+    )
 
 
 def fuses_away(producer: ComputeOp, consumer: ComputeOp) -> bool:

@@ -12,7 +12,7 @@ from autosched.space.budget import Budget
 from autosched.space.placements import Placement, is_allowed
 from autosched.space.plan import Sharing, leaf_sizes, sharing_level
 from autosched.space.settings import Space
-from autosched.space.summary import KernelSummary
+from autosched.space.summary import Buffer, KernelSummary
 from autosched.targets.alignment import slot_bytes
 from autosched.targets.batched import Batched
 from autosched.targets.target import Target
@@ -57,9 +57,17 @@ class LaunchOptions:
         self._summary, self._target, self._space, self._budget = summary, target, space, budget
         self.hosted = [n for n in range(summary.outer) if self._may_loop_on_host(n)]
         """The classes that may get a host loop."""
+        self.single_tables = [x for x in summary.buffers if self._is_stored_once(x)]
         self.key_of = cache(self.key_of)
         self._least_memory: int | None = None
         self._has_fitted = False
+
+    def _is_stored_once(self, buffer: Buffer) -> bool:
+        """Whether it is a resident table that exceeds a memory, and of which a call reads less
+        than one copy. Further copies would fill the machine with data that no call touches."""
+        size = buffer.host.bytes if buffer.host and buffer.is_resident else 0
+        is_sparse = 0 < buffer.lookups * buffer.itemsize < size
+        return is_sparse and size > self._target.memory and not self._space.copy_tables
 
     def _may_loop_on_host(self, number: int) -> bool:
         """A resident operand is on the device whole, so no host loop brings it in parts."""
@@ -79,9 +87,10 @@ class LaunchOptions:
         return PlacementKey(placement.tile, units, tuple(sharing), combined)
 
     def of(self, leaf: PlacementKey) -> list[Launches]:
+        must_share = any(table.input in dict(leaf.sharing) for table in self.single_tables)
         return [
             launches
-            for share in ([False, True] if leaf.sharing else [False])
+            for share in ([True] if must_share else [False, True] if leaf.sharing else [False])
             for combine in ([False] if leaf.combined is None else [False, True])
             for launches in self._host_loops(leaf, share, combine)
         ]

@@ -43,6 +43,8 @@ class LevelLimits(NamedTuple):
     fewest: int
     most: int
     """These two bound the level's units in all."""
+    barred: frozenset[int] = frozenset()
+    """The classes that it may not spread. The levels above it may not either."""
 
 
 def is_allowed(factor: int, space: Space) -> bool:
@@ -72,14 +74,21 @@ def placements_of(
     spreads = (
         spreads_of(
             model.extent,
-            levels[-1].most if can_spread(model, space) else 1,
+            _most_leaves(number, levels) if can_spread(model, space) else 1,
             model.can_pad and "pad" in space.allow,
             bool(space.units),
             None if model.can_loop_in_kernel or model.can_loop_on_host else 1,
         )
-        for model in classes
+        for number, model in enumerate(classes)
     )
     return _placements(tuple(spreads), tuple(levels))
+
+
+def _most_leaves(number: int, levels: Sequence[LevelLimits]) -> int:
+    """Return over how many leaves the levels can spread a class."""
+    if number not in levels[0].barred:
+        return levels[-1].most
+    return prod(max(x.counts, default=1) for x in levels if number not in x.barred)
 
 
 class Placements:
@@ -92,7 +101,7 @@ class Placements:
     def reachable(self) -> list[Array]:
         """For the machine and then each level, which numbers of its units can be in use in all."""
         found = [np.array([False, True])]
-        for counts, fewest, most in self.levels:
+        for counts, fewest, most, _ in self.levels:
             totals = np.outer(np.flatnonzero(found[-1]), counts).ravel().astype(np.int64)
             found.append(np.zeros(most + 1, np.bool_))
             found[-1][totals[(fewest <= totals) & (totals <= most)]] = True
@@ -132,6 +141,8 @@ class Placements:
         total, spread = 1, map(prod, zip(*factors, strict=True))
         for row, level in zip(factors, self.levels, strict=True):
             total *= prod(row)
+            if any(row[n] > 1 for n in level.barred):
+                return None
             if prod(row) not in level.counts or not level.fewest <= total <= level.most:
                 return None
         if any(n > own.most for n, own in zip(spread, self.spreads, strict=True)):
@@ -142,8 +153,9 @@ class Placements:
         """Return all factors that a level can give the classes, one way in each row."""
         counts = np.array(self.levels[level].counts, np.int64)
         rows = np.ones((1, 0), np.int64)
-        for spreads in self.spreads:
-            room = np.minimum(counts.max(initial=0) // rows.prod(1), spreads.most)
+        for n, spreads in enumerate(self.spreads):
+            most = 1 if n in self.levels[level].barred else spreads.most
+            room = np.minimum(counts.max(initial=0) // rows.prod(1), most)
             factors = np.arange(room.sum()) - np.repeat(room.cumsum() - room, room) + 1
             rows = np.column_stack([np.repeat(rows, room, 0), factors])
             rows = rows[spreads.has_multiple[rows[:, -1]]]
@@ -173,14 +185,17 @@ class Placements:
         ways = (n for n in divisors(total) if n <= counts[-1] and total // n < len(above))
         return [n for n in ways if above[total // n] and n in counts]
 
-    def _factors(self, counts: Sequence[int], rest: Shape, row: Shape) -> list[int]:
+    def _factors(self, level: int, counts: Sequence[int], rest: Shape, row: Shape) -> list[int]:
         """Return the next class's factors with which a level's row can reach one of `counts`.
 
         `rest` holds what this level and those above it still have to spread of each class.
         """
-        taken, later = prod(row), prod(rest[len(row) + 1 :])
+        whole = self.levels[level - 1].barred if level else ()  # No later level takes these.
+        after = range(len(row) + 1, len(rest))
+        taken = prod(row) * prod(rest[n] for n in after if n in whole)
+        later = prod(rest[n] for n in after if n not in whole)
         left = [count // taken for count in counts if count % taken == 0]
-        factors = divisors(rest[len(row)])
+        factors = [rest[len(row)]] if len(row) in whole else divisors(rest[len(row)])
         return [f for f in factors if any(n % f == 0 and later % (n // f) == 0 for n in left)]
 
     def fullest_first(self, fewest: float = 1, chosen: Shape = ()) -> Iterator[Placement]:
@@ -195,8 +210,8 @@ class Placements:
         for spread in options[np.lexsort((-options, padded, -most))].tolist():
             yield from self.fullest_first(fewest, (*chosen, spread))
 
-    def sample(self, fewest: float, generator: random.Random) -> Placement:
-        """Return a placement with at least `fewest` busy leaves. There must be one."""
+    def sample(self, fewest: float, generator: random.Random) -> Placement | None:
+        """Return a placement with at least `fewest` busy leaves, or None at a dead end."""
         chosen: Shape = ()
         for _ in self.spreads:
             options = self.next_spreads(chosen, fewest)[0]
@@ -205,7 +220,9 @@ class Placements:
         for level in reversed(range(len(self.levels))):
             counts, row = self._counts(level, prod(rest)), tuple[int, ...]()
             for _ in rest:
-                row += (generator.choice(self._factors(counts, rest, row)),)
+                if not (factors := self._factors(level, counts, rest, row)):
+                    return None
+                row += (generator.choice(factors),)
             rest, rows = _less(rest, row), [row, *rows]
         return self.placement(rows)
 
@@ -215,15 +232,15 @@ class Placements:
             yield ()
             return
         for count in reversed(self._counts(level, prod(rest))):
-            for row in self._rows_of(count, rest, ()):
+            for row in self._rows_of(level, count, rest, ()):
                 yield from ((*rows, row) for rows in self._factorings(_less(rest, row), level - 1))
 
-    def _rows_of(self, count: int, rest: Shape, row: Shape) -> Iterator[Shape]:
+    def _rows_of(self, level: int, count: int, rest: Shape, row: Shape) -> Iterator[Shape]:
         if len(row) == len(rest):
             yield row
             return
-        for factor in self._factors([count], rest, row):
-            yield from self._rows_of(count, rest, (*row, factor))
+        for factor in self._factors(level, [count], rest, row):
+            yield from self._rows_of(level, count, rest, (*row, factor))
 
     def tree(
         self,
@@ -256,8 +273,8 @@ class Placements:
                 return then(self.placement(inner))
             if len(row) == len(rest):
                 return factoring(_less(rest, row), (), (row, *inner))
-            counts = self._counts(len(self.levels) - 1 - len(inner), prod(rest))
-            options = self._factors(counts, rest, row)
+            level = len(self.levels) - 1 - len(inner)
+            options = self._factors(level, self._counts(level, prod(rest)), rest, row)
             return decide(
                 len(row), 1 + len(inner), options, lambda n: factoring(rest, (*row, n), inner)
             )

@@ -1,26 +1,26 @@
 """The rewrites of a whole program that come before its computes are fused and spread."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import NamedTuple
 
 from xdsl.dialects import func
 
-from autosched.domains.inner_loops import why_not_factor_out, why_not_narrow, wide_products
-from autosched.domains.recomputation import recomputed_windows, why_not_recompute
-from autosched.ir.analysis.access import is_pure
-from autosched.ir.analysis.expr import Division
+from autosched.domains.inner_loops import (
+    narrowable_products,
+    why_not_factor_out,
+    why_not_narrow,
+    wide_products,
+)
+from autosched.domains.recomputation import constant_inputs
 from autosched.ir.analysis.loops import perfect_nest
-from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.counts import STEPS
-from autosched.ir.dialect.effects import users_of
 from autosched.ir.dialect.ranges import limits_of
 from autosched.ir.dtypes import shape_of
 from autosched.schedule.schedule import Schedule, apply_schedule
-from autosched.space.fusion import fuses_away
+from autosched.space.inlining import recomputations, with_producers
+from autosched.space.merging import merging
 from autosched.space.unschedule import unschedule
-
-_CHEAP_OPS = 4
 
 
 class ProgramRewrite(NamedTuple):
@@ -33,47 +33,19 @@ class ProgramRewrite(NamedTuple):
     """The word under `allow` that permits it."""
     apply: Callable[[func.FuncOp, bool], tuple[Schedule, func.FuncOp]]
     """Given a function, and whether computes may be joined, it returns steps and their result."""
+    saves_work: bool = True
+    """Whether it can lower a bound or the host's time. If not, it only saves transfers."""
+    always_pays: bool = False
+    """If so, the later rewrites are tried only together with it."""
 
 
-def recomputations(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
-    """Recompute each cheap producer that fusing would not remove, in all of its consumers."""
+def folding_fills(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
+    """Send no array whose elements are all one constant."""
     steps = Schedule()
-    for name in list(computes_in(function)) if may_join else ():
-        computes = computes_in(function)
-        producer = computes[name]
-        if len(producer.outputs) != 1 or not _is_cheap(producer):
-            continue
-        root = producer.distribution[-1].window.root
-        users = [op for op in users_of(root) if op is not producer]
-        readers = {key: compute for key, compute in computes.items() if compute in users}
-        if len(readers) < len(users) or not all(_follows(producer, c) for c in readers.values()):
-            continue
-        following = list(computes)[list(computes).index(name) + 1 :][:1]
-        if list(readers) == following and all(fuses_away(producer, c) for c in readers.values()):
-            continue
-        for reader in readers:
-            step = Schedule().select(reader).recompute(name)
-            function, steps = apply_schedule(function, step), steps + step
-    return steps, function
-
-
-def _is_cheap(producer: ComputeOp) -> bool:
-    work = [op for op in producer.kernel.ops if is_pure(op) and op.operands]
-    return len(work) <= _CHEAP_OPS and all(op.dialect_name() != "math" for op in work)
-
-
-def _follows(producer: ComputeOp, consumer: ComputeOp) -> bool:
-    """Whether the consumer can recompute it with maps that stay linear."""
-    if why_not_recompute(producer, consumer):
-        return False
-    root = producer.distribution[-1].window.root
-    return not any(
-        any(isinstance(atom, Division) for atom in window.offset.terms)
-        or not all(digit.is_whole(operand) for digit in digits)
-        for operand in consumer.distribution
-        if operand.window.root is root
-        for window, digits in recomputed_windows(producer, operand) or ()
-    )
+    for name, compute in computes_in(function).items():
+        if any(shape_of(compute.inputs[number].type) for number in constant_inputs(compute)):
+            steps = steps.select(name).fold_fills()
+    return steps, apply_schedule(function, steps) if len(steps) else function
 
 
 def narrowing(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
@@ -98,23 +70,13 @@ def _sums_integers(compute: ComputeOp) -> bool:
     return bool(perfect_nest(compute.kernel)) and all(limits_of(x.type) for x in compute.outputs)
 
 
-def with_producers(
-    function: func.FuncOp, name: str, kept: Collection[str] = ()
-) -> tuple[Schedule, func.FuncOp]:
-    """Recompute in a compute the cheap producers that serve it alone, such as `a - z`.
-
-    Those named in `kept` stay apart.
-    """
+def narrowing_products(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
+    """Multiply in 32 bits wherever ranges allow it."""
     steps = Schedule()
-    for other in reversed([x for x in computes_in(function) if x not in kept]):
-        computes = computes_in(function)
-        producer, consumer = computes[other], computes[name]
-        users = {op for output in producer.outputs for op in users_of(root_of(output))}
-        is_alone = producer is not consumer and users == {producer, consumer}
-        if is_alone and _is_cheap(producer) and _follows(producer, consumer):
-            step = Schedule().select(name).recompute(other)
-            steps, function = steps + step, apply_schedule(function, step)
-    return steps, function
+    for name, compute in computes_in(function).items():
+        if narrowable_products(compute):
+            steps = steps.select(name).narrow_products()
+    return steps, apply_schedule(function, steps) if len(steps) else function
 
 
 def multiplying_bytewise(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
@@ -130,7 +92,10 @@ def multiplying_bytewise(function: func.FuncOp, may_join: bool) -> tuple[Schedul
 
 
 PROGRAM_REWRITES = (
+    ProgramRewrite("fills", "folding fills", "fuse", folding_fills, always_pays=True),
+    ProgramRewrite("products", "narrow products", "narrow", narrowing_products, always_pays=True),
     ProgramRewrite("recompute", "recomputing", "fuse", recomputations),
+    ProgramRewrite("merge", "merging", "fuse", merging, saves_work=False),
     ProgramRewrite("narrow", "narrowing", "narrow", narrowing),
     ProgramRewrite("bytewise", "multiplies", "narrow", multiplying_bytewise),
 )
@@ -138,9 +103,12 @@ PROGRAM_REWRITES = (
 
 
 def variants_of(function: func.FuncOp) -> list[tuple[Schedule, func.FuncOp]]:
-    """Return the unscheduled function under each set of these rewrites, with its steps."""
-    variants = [unschedule(function)]
-    for rewrite in PROGRAM_REWRITES:
+    """Return the unscheduled function under each set of those that save work, with its steps."""
+    final, variants = list[tuple[Schedule, func.FuncOp]](), [unschedule(function)]
+    for rewrite in (rewrite for rewrite in PROGRAM_REWRITES if rewrite.saves_work):
         rewritten = [(steps, *rewrite.apply(variant, True)) for steps, variant in variants]
-        variants += [(steps + more, changed) for steps, more, changed in rewritten if len(more)]
-    return variants
+        new = [(steps + more, changed) for steps, more, changed in rewritten if len(more)]
+        if new and rewrite.always_pays:
+            final, variants = final + variants, []
+        variants += new
+    return final + variants

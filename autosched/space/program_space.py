@@ -10,6 +10,7 @@ from xdsl.dialects import func
 from autosched.computer import total_memory
 from autosched.errors import InputError
 from autosched.ir.dialect.compute import computes_in
+from autosched.schedule.merge import Merge
 from autosched.schedule.schedule import Schedule, apply_schedule, entries_of
 from autosched.space.budget import Budget
 from autosched.space.chunking import chunked, with_totals_pinned
@@ -28,12 +29,15 @@ from autosched.space.program_rewrites import (
 from autosched.space.settings import Space
 from autosched.space.steps import schedule_of_plan
 from autosched.space.summary import KernelSummary
+from autosched.space.tables import divided
 from autosched.space.tree import Product, Tree, choice, nearest, rough_size
 from autosched.space.unschedule import unschedule
 from autosched.store.trial import Candidate, Parameters
 
 MAX_COMPUTES = 500
 MAX_COMPUTES_TO_FUSE = 64
+FEW_COMPUTES = 20
+"""A program of at most so many is searched whole, and a fused group may start anywhere in it."""
 _MOST_COUNTED_IN_MODEL = 2000
 _LEAST_UNROLLED = 96
 """The instructions that unrolling may add to any kernel, however many share its binary."""
@@ -85,16 +89,17 @@ class ProgramSpace:
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
         self._share, self._in_model = share, in_model
+        self._baseline_of = cache(self._baseline_of)
         steps, function = unprepared = unschedule(function)
         for prepare in (chunked, packed):
             more, function = prepare(function, target, space)
             steps += more
+        plain, is_chunked = self._start_from(steps, function), len(steps) > len(unprepared[0])
+        unfit = [name for name, part in plain.unfused.items() if part.space.is_empty]
+        more, with_parts = divided(function, unfit, target, space, share)
+        if len(more):
+            plain = self._start_from(steps := steps + more, function := with_parts)
         names = list(computes_in(function))
-        self._lifetimes = lifetime_plan(function, target) if share == 1 else None
-        self._baseline_of = cache(self._baseline_of)
-        self.has_several = len(names) > 1
-        self.fuses = "fuse" in space.allow and 1 < len(names) <= MAX_COMPUTES_TO_FUSE
-        plain = self._grouping(steps, function)
         for name in plain.unplaced:
             what = name if self.has_several or share < 1 else "the workload"
             why = plain.unfused[name].space.why_empty()
@@ -102,7 +107,7 @@ class ProgramSpace:
         self._groupings: dict[_Taken, Grouping] = {_PLAIN: plain}
         allowed = [rewrite for rewrite in PROGRAM_REWRITES if rewrite.word in space.allow]
         self.tree = self._rewriting(allowed, _PLAIN, steps, function)
-        if len(steps) > len(unprepared[0]) and not is_executed:
+        if is_chunked and not is_executed:
             self._offer_unchunked(*unprepared)
         is_hindered = len(steps) > len(unprepared[0]) or len(names) > MOST_IN_ALL_RUNS
         if "host" in space.allow and is_hindered:
@@ -110,6 +115,14 @@ class ProgramSpace:
         if in_model:
             tree = self._whole_tree = self.tree
             self.tree = Product((tree,), count=lambda: self._rough_size or tree.size)
+
+    def _start_from(self, steps: Schedule, function: func.FuncOp) -> Grouping:
+        """Take this as the function that the decisions start from, and return its grouping."""
+        count = len(computes_in(function))
+        self._lifetimes = lifetime_plan(function, self.target) if self._share == 1 else None
+        self.has_several = count > 1
+        self.fuses = "fuse" in self.space.allow and 1 < count <= MAX_COMPUTES_TO_FUSE
+        return self._grouping(steps, function)
 
     @cached_property
     def _rough_size(self) -> int | None:
@@ -152,7 +165,7 @@ class ProgramSpace:
             partial(self._compute_space, has_several=has_several),
             self.fuses,
             has_several,
-            self._in_model,
+            self._in_model or len(computes_in(function)) > FEW_COMPUTES,
         )
 
     def _with_refused_pinned(self, space: Space, function: func.FuncOp) -> Space:
@@ -181,14 +194,14 @@ class ProgramSpace:
         if not rewrites:
             return self._groupings[taken].tree
         rewrite, *later = rewrites
-        without = self._rewriting(later, taken, steps, function)
-        more, function = rewrite.apply(function, self.fuses)
-        if not (len(more) and self._is_usable(grouping := self._grouping(steps + more, function))):
-            return without
-        if grouping.steps == self._groupings[taken].steps:  # The machine selects these anyway.
-            return without
+        more, changed = rewrite.apply(function, self.fuses)
+        grouping = self._grouping(steps + more, changed) if len(more) else self._groupings[taken]
+        # The machine may select these steps anyway.
+        if grouping.steps == self._groupings[taken].steps or not self._is_usable(grouping):
+            return self._rewriting(later, taken, steps, function)
+        without = self._rewriting([] if rewrite.always_pays else later, taken, steps, function)
         self._groupings[taken := taken | {rewrite.decision}] = grouping
-        rewritten = self._rewriting(later, taken, steps + more, function)
+        rewritten = self._rewriting(later, taken, steps + more, changed)
         return choice(rewrite.decision, {False: without, True: rewritten})
 
     def grouping_of(self, point: Parameters) -> Grouping:
@@ -278,11 +291,14 @@ class ProgramSpace:
         for run in runs:
             schedule += run.steps
         taken = [*(part.group.names[-1] for part in parts), *on_host]
+        merges = (x for x in entries_of(schedule) if isinstance(x.step, Merge))
+        merged = {entry.compute: entry.step.others for entry in merges}
         for part in parts:
             plan, names = part.plan(point), part.group.names
             schedule += schedule_of_plan(plan, part.space.kernel, names[-1], taken)
             described = plan.describe().model_dump(exclude_unset=True)
-            computes[names[-1]] = described | {"fused": list(names[:-1])}
+            joined = [x for name in names for x in (*merged.get(name, ()), name)]
+            computes[names[-1]] = described | {"fused": joined[:-1]}
         steps = "; ".join(map(str, entries_of(schedule)))
         description = {"format": 1, "computes": computes} | (
             {"on_host": on_host} if on_host else {}

@@ -40,5 +40,7 @@ class Space(Section):
     """The least occupancy, as a share of the highest in the space."""
     split_floats: bool
     """If false, each float reduction stays on one leaf."""
+    copy_tables: bool = False
+    """If true, a large table of which a call reads little may be stored more than once."""
     pin: dict[str, Annotated[Literal["host", "device"], AnyCase]] = Field(default_factory=dict)
     """Ops that must be on the host or on the device, such as {op3: host}."""

@@ -91,6 +91,8 @@ class Buffer:
     reduction: Reduction | None = None
     is_regular: bool = True
     """Whether each axis has at most one class, which runs forwards from its start."""
+    lookups: float = 0
+    """How many of its elements the compute loads at an index from data."""
     added_for: int | None = None
     """The class whose indices or mask it holds. It exists only where a step needs it."""
 

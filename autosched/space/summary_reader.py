@@ -6,7 +6,7 @@ from functools import partial
 from math import prod
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from autosched.domains import legality
 from autosched.domains.dependence import dependence_of
@@ -14,18 +14,21 @@ from autosched.domains.padding import Filler, filler_of
 from autosched.ir.analysis.expr import Var
 from autosched.ir.analysis.loops import (
     Loop,
+    ancestors,
     name_of,
     var_of,
 )
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import Accumulation, accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.executions import trips_of
 from autosched.ir.dialect.kernel import (
     is_overwritten,
     is_register,
     is_staged,
     needs_value,
 )
+from autosched.ir.dialect.trips import DataLoop
 from autosched.ir.dtypes import dtype_of, is_float, shape_of
 from autosched.space.axes_reader import AxesReader
 from autosched.space.host_arrays import HostSide
@@ -140,7 +143,13 @@ class SummaryReader:
             and all(
                 not span.strides or span == Span(1, ((span.strides[0][0], 1),)) for span in spans
             ),
+            sum(self._executions(x.op) for x in accesses or () if not x.address.bounded),
         )
+
+    def _executions(self, op: Operation) -> float:
+        loops = (x for x in ancestors(op) if isinstance(x, Loop | DataLoop))
+        own = (trips_of(loop)[0] for loop in loops if self.compute.is_ancestor(loop))
+        return prod(self.compute.hierarchy) * prod(own)
 
     def _reduction(self, value: SSAValue) -> Reduction | None:
         loops = [loop for loop in self.axes.band if value in self.reduced[loop]]

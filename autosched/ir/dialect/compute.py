@@ -301,10 +301,11 @@ class ComputeIndex:
         finally:
             _INDEX.reset(token)
 
-    def update(self, rewritten: ComputeOp, other: str | None) -> None:
-        """Note the computes that a step has made beside its own, and one that it has erased."""
-        if other in self.computes and self.computes[other].parent is None:
-            del self.computes[other]
+    def update(self, rewritten: ComputeOp, others: Sequence[str]) -> None:
+        """Note the computes that a step has made beside its own, and those that it has erased."""
+        for other in others:
+            if other in self.computes and self.computes[other].parent is None:
+                del self.computes[other]
         start = [rewritten, *ancestors(rewritten)][-2]
         for step in (attrgetter("prev_op"), attrgetter("next_op")):
             op, is_near = start, True

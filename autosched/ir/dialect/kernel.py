@@ -9,6 +9,7 @@ from math import prod
 
 from xdsl.builder import Builder
 from xdsl.dialects import memref
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -48,7 +49,7 @@ from autosched.ir.analysis.proofs import injective
 from autosched.ir.analysis.views import Layout, View, place, root_of
 from autosched.ir.dense import segment_sizes
 from autosched.ir.dialect.buffers import dims_of
-from autosched.ir.dialect.cnm import SCRATCHPAD, SHARED, LaunchOp
+from autosched.ir.dialect.cnm import RESIDENT, SCRATCHPAD, SHARED, LaunchOp
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dtypes import INDEX, Shape, element_of, memref_type, shape_of, space_of
 
@@ -88,6 +89,14 @@ def redirect_all(
 def build_buffer(builder: Builder, element: Attribute, shape: Shape, name: str | None) -> SSAValue:
     """A new memref on the host."""
     return _allocate(builder, memref.AllocOp, memref_type(element, shape), name)
+
+
+def build_resident(builder: Builder, element: Attribute, shape: Shape, name: str) -> SSAValue:
+    """A new memref on the host for numbers that no call changes, so that set-up can make them."""
+    buffer = build_buffer(builder, element, shape, name)
+    assert isinstance(buffer.owner, Operation)
+    buffer.owner.attributes[RESIDENT] = UnitAttr()
+    return buffer
 
 
 def build_local(builder: Builder, type: Attribute, name: str | None) -> SSAValue:
@@ -261,7 +270,7 @@ def is_computed_with(value: SSAValue) -> bool:
     return False
 
 
-def pass_variable(compute: ComputeOp, loop: Loop) -> None:
+def pass_variable(compute: ComputeOp, loop: Loop, at_setup: bool = True) -> None:
     """Make an outer loop only slide: where the kernel needs its value, load it from an input.
 
     A leaf does not know its coordinates, so this comes before a loop leaves the kernel.
@@ -269,7 +278,8 @@ def pass_variable(compute: ComputeOp, loop: Loop) -> None:
     if not needs_value(compute, loop):
         return
     var, variable = var_of(loop), loop.body.block.args[0]
-    numbers = build_buffer(before(compute), INDEX, (trips(loop),), "index")
+    build = build_resident if at_setup else build_buffer
+    numbers = build(before(compute), INDEX, (trips(loop),), "index")
     builder, at = build_nest(before(compute), [var])
     build_store(builder, build_index(builder, *at([var.expr])), numbers, at([var.expr]))
     accesses = accesses_in(compute)
@@ -312,7 +322,7 @@ def hoist_loop(compute: ComputeOp, loop: Loop, value: Expr, hierarchy: Shape) ->
 
 def lift_loop(compute: ComputeOp, loop: Loop) -> None:
     """Make an outer loop of the kernel the last dimension of the workgroup."""
-    pass_variable(compute, loop)
+    pass_variable(compute, loop, at_setup=False)  # A host loop may yet bring it in parts.
     dim = Var.below(len(compute.hierarchy), trips(loop))
     hoist_loop(compute, loop, dim.expr, (*compute.hierarchy, dim.extent))
     if name := loop_name(loop):

@@ -1,0 +1,44 @@
+from dataclasses import dataclass
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerType, i32, i64
+from xdsl.ir import SSAValue
+
+from autosched.domains.inner_loops import narrowable_products
+from autosched.errors import ScheduleError
+from autosched.ir.analysis.loops import before, erase
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.ranges import Range
+from autosched.ir.scalars import build_constant, build_signless_cast
+from autosched.passes.normalize import remove_dead_code
+from autosched.schedule.step import Step
+
+
+@dataclass(frozen=True)
+class NarrowProducts(Step):
+    """Multiply in 32 bits wherever a 64-bit product is known to fit them.
+
+    %p = arith.muli %a, %b : i64   ==>   %p = extsi (arith.muli (trunci %a), (trunci %b) : i32)
+    """
+
+    def rewrite(self, compute: ComputeOp) -> None:
+        if not (products := narrowable_products(compute)):
+            raise ScheduleError("no i64 product is known to fit 32 bits; see workload.ranges")
+        for product, ranges in products.items():
+            builder = before(product)
+            factors = (_factor(builder, *x) for x in zip(product.operands, ranges, strict=True))
+            narrow = builder.insert(arith.MuliOp(*factors)).result
+            product.result.replace_all_uses_with(build_signless_cast(builder, narrow, i64))
+            erase(product)
+        remove_dead_code(compute)
+
+
+def _factor(builder: Builder, value: SSAValue, ends: Range) -> SSAValue:
+    """Return a factor as `i32`. A short one shows its width, which bounds a multiply's steps."""
+    if isinstance(value.owner, arith.ConstantOp):
+        return build_constant(builder, (ends[0] + (1 << 31)) % (1 << 32) - (1 << 31), i32)
+    for bits in (bits for bits in (8, 16) if ends[0] >= 0 and ends[1] < 1 << bits):
+        short = build_signless_cast(builder, value, IntegerType(bits))
+        return build_signless_cast(builder, short, i32, unsigned=True)
+    return build_signless_cast(builder, value, i32)
