@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from autosched.domains.classes import classes_of
+from autosched.domains.inner_loops import narrowable_products
 from autosched.domains.ragged import ragged_loop
 from autosched.domains.recomputation import constant_inputs, dead_initializer
+from autosched.domains.siblings import are_siblings
+from autosched.domains.tables import lookup_of
 from autosched.errors import ScheduleError
 from autosched.ir.analysis.loops import loop_name, loops_in, perfect_nest, trips
 from autosched.ir.dialect.compute import computes_in
@@ -140,6 +143,8 @@ def random_step(rng, function):
         rng.choice(groups).append(dim_name)
     is_scan = any(found.kind == "scan" for found in classes_of(compute))
     is_ragged = ragged_loop(compute) is not None
+    siblings = [x for x, op in computes_in(function).items() if are_siblings(op, compute)]
+    table = rng.randrange(len(compute.maps))
     steps = {
         schedule.arrange(groups): 2,
         schedule.unroll(loop_at, factor): 2,
@@ -151,6 +156,9 @@ def random_step(rng, function):
         schedule.fold_fills(): 8 * bool(constant_inputs(compute)),
         schedule.fuse(other, rng.sample(classes, rng.randint(0, len(classes)))): several,
         schedule.recompute(other): several,
+        schedule.merge(siblings or [other], dim_at): 24 * bool(siblings),
+        schedule.narrow_products(): 8 * bool(narrowable_products(compute)),
+        schedule.split_table(table, rng.randint(2, 5)): 12 * bool(lookup_of(compute, table)),
         schedule.expand_dim(dim_at, _divisor(rng, hierarchy[dim])): 4,
         schedule.merge_dims(dim_at): 3,
         schedule.swap_dims(dim_at, rng.randrange(len(hierarchy))): 3,

@@ -37,7 +37,7 @@ def _held(buffer: Buffer, plan: Plan) -> _Held:
     assert buffer.host is not None
     geometry, level = geometries_of(plan)[buffer], plan.sharing.get(buffer.input, 0)
     levels = tuple(map(joined, geometry.levels(plan.placement.factors)))
-    return _Held(buffer.host[:3], level, levels, tuple(geometry.leaf_axes))
+    return _Held((buffer.host[:3], geometry.padding), level, levels, tuple(geometry.leaf_axes))
 
 
 class Forwarding:
@@ -51,7 +51,7 @@ class Forwarding:
         """Take some movements of a plan, and return the inputs that it gets with gaps in them."""
         strided: set[Buffer] = set()
         for movement in movements:
-            _, buffer, writes_host, is_forwardable = movement
+            _, buffer, writes_host, is_forwardable, _ = movement
             if buffer and buffer.host and writes_host:
                 self._holders.pop(buffer.host.root, None)
             if buffer and buffer.host and plan and is_forwardable:
@@ -79,11 +79,11 @@ class Forwarding:
 
     def remaining(self) -> list[Event]:
         kept, read = list[Event](), set[int]()
-        for number, (event, buffer, writes_host, _) in reversed([*enumerate(self._movements)]):
-            host = buffer and buffer.host
+        for number, movement in reversed([*enumerate(self._movements)]):
+            host, writes_host = movement.buffer and movement.buffer.host, movement.writes_host
             if host and not writes_host:
                 read.add(host.root)
             is_unread = host is not None and not host.is_needed and host.root not in read
-            if event and not (writes_host and number in self._producers and is_unread):
-                kept.append(event)
+            if not (writes_host and number in self._producers and is_unread):
+                kept += movement.events[::-1]
         return kept[::-1]

@@ -6,10 +6,10 @@ for the exact search, so an event that only some plans have is weighed by a trut
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import accumulate, pairwise
 from math import prod
-from operator import mul
+from operator import and_, mul
 from typing import NamedTuple
 
 from autosched.space.geometry import Geometry
@@ -17,7 +17,7 @@ from autosched.space.summary import Buffer
 from autosched.targets.alignment import contiguous, row_length
 from autosched.targets.batched import Batched, anywhere, negated, smaller, where
 from autosched.targets.events import Event, HostEvent, HostTransfer, Packing
-from autosched.targets.host_work import HostWork, missed_share
+from autosched.targets.host_work import NO_WORK, HostWork, missed_share
 
 
 class Movement(NamedTuple):
@@ -29,6 +29,13 @@ class Movement(NamedTuple):
     writes_host: bool = False
     is_forwardable: Batched = False
     """Whether it is saved if the device holds the data already, or keeps it for a later compute."""
+    copy: Event | None = None
+    """The host's copy into or out of a padded array, which is saved with it."""
+
+    @property
+    def events(self) -> list[Event]:
+        pair = (self.event, self.copy) if self.writes_host else (self.copy, self.event)
+        return [event for event in pair if event]
 
 
 class LeafPart(NamedTuple):
@@ -64,17 +71,18 @@ class OperandCounts:
         if not anywhere(is_in_call):
             yield Movement(None, buffer, is_forwardable=self._is_forwardable)
             return
-        stored = self._padded_elements * (geometry.is_padded & is_in_call)
+        stored = (self._padded_elements - self._in_place) * (geometry.is_padded & is_in_call)
         if buffer.added_for is not None:
             stored += summary.classes[buffer.added_for].extent
-        yield Movement(self._on_host(HostWork(bytes=stored * buffer.itemsize)))
-        yield Movement(self._transfer(is_in_call), buffer, False, self._is_forwardable)
+        copy = self._on_host(HostWork(bytes=stored * buffer.itemsize))
+        yield Movement(self._transfer(is_in_call), buffer, False, self._is_forwardable, copy)
 
     def _of_output(self) -> Iterator[Movement]:
         """Count how an output gets its first values."""
         buffer, geometry, host = self.buffer, self.geometry, self.buffer.host
         assert host is not None
-        stored = self._padded_elements * (geometry.is_padded & (not buffer.is_overwritten))
+        is_copied = geometry.is_padded & (not buffer.is_overwritten)
+        stored = (self._padded_elements - self._in_place) * is_copied
         if geometry.partials:  # The host fills all partials but those that the device clears.
             sizes = self._partial_sizes(1)
             for inner, size in pairwise(sizes):
@@ -104,9 +112,9 @@ class OperandCounts:
         if not buffer.is_output:
             return
         gather = self._transfer(True, is_gather=True, is_combined=self.plan.combined is not None)
-        yield Movement(gather, buffer, True, self._is_forwardable)
-        extents = [model.extent for model in self.plan.summary.classes]
-        work = HostWork(bytes=self.geometry.is_padded * prod(buffer.shape(extents)) * itemsize)
+        copied = self.geometry.is_padded * (self._real_elements - self._in_place)
+        copy, work = self._on_host(HostWork(bytes=copied * itemsize)), NO_WORK
+        yield Movement(gather, buffer, True, self._is_forwardable, copy)
         sizes = self._partial_sizes(self._group) if self.geometry.partials else []
         splits = zip(pairwise(sizes), self._splits, strict=True)
         for (totals, partials), factor in splits:
@@ -155,8 +163,36 @@ class OperandCounts:
 
     @property
     def _is_forwardable(self) -> Batched:
-        """What stands in a host loop, or moves a copy, cannot be saved."""
-        return negated(self.geometry.is_copy) & (self.times == 1) & (self.buffer.host is not None)
+        """What stands in a host loop, or moves partial results, cannot be saved."""
+        is_inside = self.geometry.is_padded & (self.plan.summary.repeats != 1)
+        is_plain = negated(self.geometry.is_split | is_inside)
+        return is_plain & (self.times == 1) & (self.buffer.host is not None)
+
+    @cached_property
+    def _in_place(self) -> Batched:
+        """The elements that need no padded copy, since their units hold no padding."""
+        n, plan = self.geometry.first_class, self.plan
+        if n is None or n >= plan.summary.outer or not anywhere(self.geometry.is_padded):
+            return 0
+        others = (
+            plan.padded[x] == plan.summary.classes[x].extent for x in self.buffer.classes - {n}
+        )
+        is_prefix = reduce(and_, others, self._is_forwardable)
+        return (
+            is_prefix
+            * self._whole_rows(n)
+            * (self._real_elements // plan.summary.classes[n].extent)
+        )
+
+    def _whole_rows(self, n: int) -> Batched:
+        """Return how much of a class lies in the units that hold none of its padding."""
+        placement, extent = self.plan.placement, self.plan.summary.classes[n].extent
+        inner = placement.factors[self.plan.target.memory_level + 1 :]
+        return extent - extent % (placement.tile[n] * prod(row[n] for row in inner))
+
+    @cached_property
+    def _real_elements(self) -> int:
+        return prod(self.buffer.shape([model.extent for model in self.plan.summary.classes]))
 
     @property
     def _group(self) -> Batched:
@@ -224,8 +260,8 @@ class OperandCounts:
 
 def events_beside(movements: Iterable[Movement], staying: Collection[Buffer]) -> Iterator[Event]:
     """Yield the events that remain if these operands stay on the device wherever they can."""
-    for event, buffer, _, is_forwardable in movements:
-        if event and buffer in staying:
-            yield replace(event, times=event.times * negated(is_forwardable))
-        elif event:
+    for movement in movements:
+        for event in movement.events:
+            if movement.buffer in staying:
+                event = replace(event, times=event.times * negated(movement.is_forwardable))
             yield event

@@ -37,6 +37,12 @@ class RelaxedCounts(OperandCounts):
         splits = super()._splits
         return splits if self._batch.is_whole or not splits else [prod(splits)]
 
+    def _whole_rows(self, n: int) -> Batched:
+        """An open level may still make a unit's part so small that next to nothing is copied."""
+        return (
+            super()._whole_rows(n) if self._batch.is_whole else self.plan.summary.classes[n].extent
+        )
+
     def _leaf_part(self, factors: Sequence[Sequence[Batched]]) -> LeafPart:
         buffer, batch = self.buffer, self._batch
         elements = footprint(buffer, batch.leaf)

@@ -20,13 +20,17 @@ from autosched.ir.analysis.loops import (
     var_of,
 )
 from autosched.ir.analysis.views import root_of
+from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.accumulation import accumulation_of, product_of
+from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import origin_of, users_of, writes
 from autosched.ir.dialect.kernel import accesses_to, is_staging
 from autosched.ir.dialect.ranges import NarrowType, Range, limits_of, narrowest, range_of
 from autosched.ir.dtypes import dtype_of, element_of
 from autosched.ir.scalars import constant_of
+
+_PRODUCTS = Kinds(arith.MuliOp)
 
 
 def why_not_unroll(compute: ComputeOp, loop: Loop) -> str | None:
@@ -89,9 +93,16 @@ def wide_products(kernel: Operation) -> list[arith.MuliOp]:
     ]
 
 
+def drop_stale_bytewise(kernel: Operation) -> None:
+    """Unmark each product that a later step has changed, so that it may no longer be bytewise."""
+    for product in _PRODUCTS.within(kernel):
+        if not all(isinstance(factor.owner, Load) for factor in product.operands):
+            product.attributes.pop(BYTEWISE, None)
+
+
 def narrowable_products(compute: ComputeOp) -> dict[arith.MuliOp, list[Range]]:
     """Return the `i64` products whose values are known to fit `i32`, with their factors' ranges."""
-    products = [op for op in compute.walk() if isinstance(op, arith.MuliOp)]
+    products = _PRODUCTS.within(compute)
     if not (products := [op for op in products if op.result.type == i64]):
         return {}
     function = next(op for op in ancestors(compute) if isinstance(op, func.FuncOp))

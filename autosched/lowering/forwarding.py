@@ -1,10 +1,12 @@
 """Leaving data on the device, where a later launch wants it where an earlier one had it."""
 
+from collections.abc import Mapping
 from math import prod
 
 from xdsl.dialects import func, memref
 from xdsl.ir import Operation, SSAValue
 
+from autosched.ir.analysis.access import Load, erase_unused
 from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import after, before, erase, move, precedes
 from autosched.ir.analysis.views import root_of
@@ -12,6 +14,7 @@ from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
 from autosched.ir.dialect.cnm import GatherOp, LaunchOp, ScatterOp, Transfer
 from autosched.ir.dialect.effects import effects_of
+from autosched.ir.dialect.padded import PaddedCopy, padded_copies
 from autosched.ir.dtypes import Shape, row_major
 
 
@@ -19,25 +22,51 @@ def forward_buffers(function: func.FuncOp) -> None:
     """A scatter of what a buffer holds already goes, and so does a gather that nothing reads.
 
     Of the scatters of one array only the latest is remembered, so that its copies do not pile up.
+    Two padded copies of an array count as one if they are padded alike.
     """
     held: dict[SSAValue, list[Transfer]] = {}
-    effects = {op: effects_of(op) for op in function.body.block.ops}
-    for op in effects:
-        if isinstance(op, ScatterOp) and _only_feeds(op):
-            source = next((t for t in held.get(root_of(op.host), ()) if _holds(t, op)), None)
-            if source is not None:
-                _reuse(source, op)
-                continue
-        for written in effects[op][1]:
-            held.pop(written, None)
-        if isinstance(op, GatherOp) or (isinstance(op, ScatterOp) and _only_feeds(op)):
-            kept = held.get(root := root_of(op.host), ())
-            held[root] = [*(t for t in kept if isinstance(t, GatherOp)), op]
+    effects, copies = (
+        {op: effects_of(op) for op in function.body.block.ops},
+        padded_copies(function),
+    )
+    copied_out = {copy.copy_out: copy for copy in copies.values()}
+    for op in (op for op in effects if op.parent and op not in copied_out):
+        is_input = isinstance(op, ScatterOp) and _only_feeds(op)
+        if not (isinstance(op, Transfer) and (is_input or isinstance(op, GatherOp))):
+            for written in effects[op][1]:
+                held.pop(written, None)
+            continue
+        copy = copies.get(root_of(op.host))
+        kept = held.get(root := copy.source.root if copy else root_of(op.host), [])
+        if isinstance(op, GatherOp):
+            held[root] = [op]
+        elif source := next((x for x in kept if _holds(x, op, copies)), None):
+            _reuse(source, op)
+            _drop_copy(copy)
+        else:
+            held[root] = [*(x for x in kept if isinstance(x, GatherOp)), op]
     read: set[SSAValue] = set()
     for op in (op for op in reversed(effects) if op.parent):
-        read |= effects[op][0]
-        if isinstance(op, GatherOp) and _is_forwarded(op) and root_of(op.host) not in read:
+        transfers = copied_out[op].transfers if op in copied_out else [op]
+        is_forwarded = any(isinstance(x, GatherOp) and _is_forwarded(x) for x in transfers)
+        if is_forwarded and all(_is_unread(root, read) for root in effects[op][1]):
             erase(op)
+        else:
+            read |= effects[op][0]
+
+
+def _is_unread(root: SSAValue, read: set[SSAValue]) -> bool:
+    return isinstance(root.owner, memref.AllocOp) and root not in read
+
+
+def _drop_copy(copy: PaddedCopy | None) -> None:
+    """Erase the ops that fill a padded copy, once its only scatter is gone."""
+    if copy and len(copy.transfers) == 1 and not copy.copy_out:
+        for op in filter(None, (copy.copy_in, *copy.tails)):
+            operands = list(op.operands)
+            erase(op)
+            for operand in operands:
+                erase_unused(operand, lambda feeder: isinstance(feeder, Load))
 
 
 def _only_feeds(scatter: ScatterOp) -> bool:
@@ -48,19 +77,19 @@ def _only_feeds(scatter: ScatterOp) -> bool:
 
 def _is_forwarded(gather: GatherOp) -> bool:
     users = [use.operation for use in gather.buffer.uses]
-    reused = any(
+    return any(
         isinstance(user, cnm.RegroupOp)
         or (isinstance(user, LaunchOp) and gather.buffer in user.inputs)
         for user in users
     )
-    return reused and isinstance(root_of(gather.host).owner, memref.AllocOp)
 
 
-def _holds(earlier: Transfer, scatter: ScatterOp) -> bool:
+def _holds(earlier: Transfer, scatter: Transfer, copies: Mapping[SSAValue, PaddedCopy]) -> bool:
     """Whether the units of the device hold, element for element, what the scatter would bring."""
     old, new = buffer_type(earlier.buffer), buffer_type(scatter.buffer)
     have, want = earlier.window, scatter.window
-    if have.root is not want.root or old.total_bytes != new.total_bytes or old.level != new.level:
+    arrays = [copies[x.root].content if x.root in copies else x.root for x in (have, want)]
+    if arrays[0] != arrays[1] or old.total_bytes != new.total_bytes or old.level != new.level:
         return False
     if old.workgroup == new.workgroup:
         return old == new and _address(earlier) == _address(scatter)
@@ -90,7 +119,7 @@ def _address(transfer: Transfer) -> Expr:
     return window.address([element // unit % extent for unit, extent in units])
 
 
-def _reuse(source: Transfer, scatter: ScatterOp) -> None:
+def _reuse(source: Transfer, scatter: Transfer) -> None:
     buffer, workgroup = scatter.buffer, scatter.workgroup
     replacement = source.buffer
     if source.workgroup.type != workgroup.type:

@@ -2,17 +2,15 @@
 
 from math import prod
 
-from xdsl.dialects import arith, func
+from xdsl.dialects import func
 from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
-from autosched.domains.inner_loops import why_not_unroll
-from autosched.ir.analysis.access import Load
+from autosched.domains.inner_loops import drop_stale_bytewise, why_not_unroll
 from autosched.ir.analysis.loops import UNROLL, after, ancestor_in, before, erase, loops_in
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import BufferType, WorkgroupType
-from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.kernel import accesses_to, is_overwritten
@@ -25,7 +23,7 @@ from autosched.lowering.residency import mark_setup
 from autosched.lowering.zeroing import clear_on_device
 from autosched.passes.normalize import remove_dead_code
 
-_PRODUCTS, _WORKGROUPS = Kinds(arith.MuliOp), Kinds(cnm.WorkgroupOp)
+_WORKGROUPS = Kinds(cnm.WorkgroupOp)
 
 
 def lower(function: func.FuncOp) -> None:
@@ -49,9 +47,7 @@ def _drop_stale_hints(compute: ComputeOp) -> None:
     for loop in loops_in(compute):
         if UNROLL in loop.attributes and why_not_unroll(compute, loop):
             del loop.attributes[UNROLL]
-    for product in _PRODUCTS.within(compute):
-        if not all(isinstance(factor.owner, Load) for factor in product.operands):
-            product.attributes.pop(BYTEWISE, None)
+    drop_stale_bytewise(compute)
 
 
 def _lower_compute(compute: ComputeOp, function: func.FuncOp) -> None:

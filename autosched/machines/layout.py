@@ -21,6 +21,7 @@ from autosched.ir.dialect.executions import LoopContext, placed, trips_of
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.trips import COUNTED_TRIPS, DataLoop
 from autosched.ir.dtypes import row_major
+from autosched.machines.in_place import InPlace, in_place_parts, unit_dims
 from autosched.machines.memory import place_buffers
 from autosched.targets.alignment import contiguous
 from autosched.targets.events import Event, HostEvent, HostTransfer, Packing, Spread
@@ -77,11 +78,22 @@ class DeviceLayout(ABC):
 
     @cached_property
     @read_only()
+    def in_place(self) -> dict[Operation, InPlace]:
+        found = in_place_parts(self.function, self.target)
+        # Set-up and a call have their own arguments, so what set-up copies is copied whole.
+        at_setup = [part for op, part in found.items() if self._is_setup(op)]
+        return {op: part for op, part in found.items() if part not in at_setup}
+
+    @cached_property
+    @read_only()
     def call(self) -> list[Event]:
         """The events of one call, in order."""
         events: list[Event] = []
         for op, place in (x for x in self.executions if not self._is_setup(x[0])):
-            for event in self._events_of(op, place.times):
+            times = place.times
+            if place.loops and (part := self.in_place.get(place.loops[0])):
+                times *= part.copied / prod(part.source.shape)
+            for event in self._events_of(op, times):
                 event.origin = op
                 events.append(event)
         return events
@@ -134,7 +146,7 @@ class DeviceLayout(ABC):
 
     def packing(self, transfer: cnm.Transfer) -> Packing:
         place, window = self.buffers[transfer.buffer], transfer.window
-        outer = max(len(transfer.dims) - self.target.reach(self.target.memory_level), 0)
+        outer = len(unit_dims(transfer, self.target))
         holders = buffer_type(transfer.buffer).holders[outer:]
         points = box("element", window.shape)
         own = {*holders, *points}

@@ -17,6 +17,7 @@ from autosched.domains.fusion import (
     partner_of,
     why_not_fuse_at,
 )
+from autosched.domains.inner_loops import drop_stale_bytewise
 from autosched.errors import ScheduleError
 from autosched.ir.analysis.access import Load, Store, accesses_of
 from autosched.ir.analysis.expr import Var, box, exprs
@@ -89,6 +90,7 @@ class Fuse(Step):
                 remove_loop(loop)
         _merge_loops(compute.kernel)
         _forward_stores(compute)
+        drop_stale_bytewise(compute)
         sink(compute.kernel)
         name_unnamed(compute)
 

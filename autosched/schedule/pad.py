@@ -31,7 +31,7 @@ from autosched.ir.analysis.views import Layout
 from autosched.ir.dense import i64_array
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.buffers import dims_of
-from autosched.ir.dialect.cnm import UNPADDED
+from autosched.ir.dialect.cnm import UNPADDED, ZEROED
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.kernel import (
     accesses_to,
@@ -172,6 +172,7 @@ def _pad_operand(
     padded = build_buffer(before(compute), element_of(operand.host.type), shape, "padded")
     assert isinstance(padded.owner, Operation)
     padded.owner.attributes[UNPADDED] = i64_array(tuple(var.extent for var in points))
+    padded.owner.attributes[ZEROED] = i64_array(tuple(n for n, x in enumerate(axes) if x.zeros))
     real = prod(axis.var.extent for axis in trailing)
     if not (operand.is_output and is_overwritten(accesses, real, compute)):
         _copy_in(before(compute), operand.host, source, padded, axes)

@@ -1,17 +1,18 @@
 """The ways to cut a program's computes into groups, each of which is fused into one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
 from xdsl.dialects import func
 
 from autosched.domains.fusion import why_not_fuse_at, wide_classes, widest_classes
-from autosched.domains.legality import why_not_split
-from autosched.ir.analysis.loops import loops_in, perfect_nest
+from autosched.domains.legality import why_not_lift, why_not_split
+from autosched.ir.analysis.loops import loop_name, loops_in, perfect_nest
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.schedule.fuse import Fuse
+from autosched.schedule.lift import Lift
 from autosched.schedule.schedule import Schedule
 from autosched.space.host_arrays import HostSide
 from autosched.space.kernel_space import KernelPlanner
@@ -71,9 +72,9 @@ def fused_groups(
     for count, segment in enumerate(later, start=1):
         added = segment[1:] if count == 1 else segment
         for name in added:
-            if (at := _fuse(names[-1], computes[names[-1]], computes[name])) is None:
+            if (fusing := _fuse(names[-1], name, computes)) is None:
                 return
-            steps = steps.select(name).fuse(names[-1], at)
+            steps += fusing
             names.append(name)
         if len(names) > 1 and not machine.why_not_offload(computes[names[-1]]):
             fused = HostSide(function, roots)
@@ -86,21 +87,25 @@ def fused_groups(
             yield count, Group(tuple(names), steps, summary)
 
 
-def _fuse(name: str, producer: ComputeOp, consumer: ComputeOp) -> list[str] | None:
-    """Fuse at as many classes as is legal, and return them, or None if one leaf would do all.
+def _fuse(producer: str, consumer: str, computes: Mapping[str, ComputeOp]) -> Schedule | None:
+    """Fuse at as many classes as is legal. Return the steps, or None if one leaf would do all.
 
-    A class that either compute reduces is no dimension of the result. If their loops over it run
-    as one, that loop can be padded and split like any other reduction.
+    Two computes with no parallel class in common may still have loops that run as one. Such a
+    loop is lifted, or if either compute reduces it, can be padded and split like any reduction.
     """
-    at = widest_classes(producer, consumer)
-    if at is None and why_not_fuse_at(producer, consumer, []):
+    compute, at = computes[consumer], widest_classes(computes[producer], computes[consumer])
+    if at is None and why_not_fuse_at(computes[producer], compute, []):
         return None
-    Fuse(name, tuple(at or ())).rewrite(consumer)
+    Fuse(producer, tuple(at or ())).rewrite(compute)
+    steps = Schedule().select(consumer).fuse(producer, at or ())
     if at is not None:
-        return at
-    return (
-        [] if any(not why_not_split(consumer, x) for x in perfect_nest(consumer.kernel)) else None
-    )
+        return steps
+    for loop in perfect_nest(compute.kernel):
+        if (name := loop_name(loop)) and not why_not_lift(compute, loop):
+            Lift(name).rewrite(compute)
+            steps = steps.lift(name)
+    can_split = any(not why_not_split(compute, loop) for loop in perfect_nest(compute.kernel))
+    return steps if compute.dims or can_split else None
 
 
 def fuses_away(producer: ComputeOp, consumer: ComputeOp) -> bool:

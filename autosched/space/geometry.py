@@ -10,6 +10,7 @@ from math import gcd, prod
 from operator import or_
 from typing import NamedTuple
 
+from autosched.ir.dtypes import row_major
 from autosched.space.footprints import is_dense
 from autosched.space.plan import Plan
 from autosched.space.summary import Buffer, Span
@@ -84,6 +85,31 @@ class Geometry:
         for axis in sorted(range(len(strides)), key=lambda axis: (abs(strides[axis]), -axis)):
             strides[axis], unit = unit, unit * buffer.spans[axis].size(sizes)
         return strides
+
+    @cached_property
+    def padding(self) -> tuple[tuple[int, int, int, bool], ...]:
+        """Of one plan's padded copy, each axis's stride on the host, its real and padded size, and
+        whether zeros pad it. Two copies of an array that agree in this hold the same."""
+        buffer, classes = self.buffer, self.plan.summary.classes
+        if not (self.is_padded and buffer.host):
+            return ()
+        found: list[tuple[int, int, int, bool]] = []
+        for span, stride in zip(buffer.spans, buffer.host.strides, strict=True):
+            real, size = span.size([x.extent for x in classes]), span.size(self.plan.padded)
+            has_zeros = size > real and any(classes[n].pads_with_zeros for n, _ in span.strides)
+            found += [(stride, real, size, has_zeros)] if size > 1 else []
+        return tuple(sorted(found, key=lambda axis: -abs(axis[0])))
+
+    @cached_property
+    def first_class(self) -> int | None:
+        """The class of the first axis in memory, if the operand lies there without gaps."""
+        buffer, extents = self.buffer, [model.extent for model in self.plan.summary.classes]
+        if not (buffer.host and is_dense(buffer)):
+            return None
+        axes = zip(buffer.host.strides, buffer.shape(extents), buffer.spans, strict=True)
+        wide = sorted((axis for axis in axes if axis[1] > 1), key=lambda axis: -axis[0])
+        is_whole = row_major(tuple(size for _, size, _ in wide)) == tuple(x for x, _, _ in wide)
+        return wide[0][2].strides[0][0] if wide and is_whole and wide[0][2].strides else None
 
     @cached_property
     def _strides(self) -> Sequence[Batched]:

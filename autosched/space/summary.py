@@ -30,6 +30,7 @@ class ClassModel:
     can_loop_in_kernel: bool = True
     can_combine: bool = False
     reorders_floats: bool = False
+    pads_with_zeros: bool = False
 
 
 class Span(NamedTuple):

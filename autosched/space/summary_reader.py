@@ -54,6 +54,7 @@ class SummaryReader:
             if not (is_staged(local) or is_register(local)):
                 spans = tuple(map(Span, shape_of(local.type)))
                 self.buffers[local] = Buffer(name_of(local), dtype_of(local.type).itemsize, spans)
+        self.fillers = {loop: filler_of(compute, loop) for loop in self.axes.band}
         self.added = list(self._added_buffers())
 
     def summary(self, may_combine: bool) -> KernelSummary:
@@ -95,6 +96,7 @@ class SummaryReader:
                 is_float(dtype_of(buffer.type)) and not combiner.idempotent
                 for buffer, combiner in reduced.items()
             ),
+            pads_with_zeros=self.fillers[loop] == Filler.ZERO,
         )
 
     def _added_buffers(self) -> Iterator[Buffer]:
@@ -104,7 +106,7 @@ class SummaryReader:
             spans = (Span(1, ((number, 1),)),)
             if needs_value(self.compute, loop):
                 yield Buffer(INDICES, 8, spans, added_for=number)
-            if filler_of(self.compute, loop) == Filler.MASK:
+            if self.fillers[loop] == Filler.MASK:
                 yield Buffer(MASK, 1, spans, added_for=number)
 
     def _operand(self, value: SSAValue) -> Buffer:

@@ -17,6 +17,7 @@ from tests import random_loops, random_scans
 from tests.harness import SEEDS, lay_out, lowered, offloaded, seeds
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
+from tests.random_queries import random_query, random_siblings
 from tests.random_ragged import random_rows, random_search
 from tests.space.test_space import config_of, points, scheduled
 
@@ -38,10 +39,12 @@ IRREGULAR = [
         (random_loops.random_loop, len(random_loops.FORMS)),
         (random_rows, 2),
         (random_search, 2),
+        (random_query, 1),
+        (random_siblings, 1),
     )
     for seed in range(forms * -(-SEEDS // 8))
 ]
-"""Scans, compactions, ragged loops and computes in host loops, each form at least once."""
+"""Scans, compactions, ragged loops, host loops, queries and siblings, each form at least once."""
 
 
 def price_of(space, function, point):

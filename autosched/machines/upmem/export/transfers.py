@@ -7,13 +7,15 @@ from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation, SSAValue
 
 from autosched.formatting import plural
+from autosched.ir.analysis.access import accesses_in
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type, dims_of
 from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.host import HOST
 from autosched.ir.dialect.nodes import title_of
-from autosched.ir.dtypes import Shape, row_major, shape_of
+from autosched.ir.dtypes import Shape, dtype_of, row_major, shape_of
+from autosched.machines.in_place import InPlace, unit_start
 from autosched.machines.memory import Placed
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.element_types import c_type
@@ -37,6 +39,8 @@ class HostWriter(HostCodeWriter):
     def statement(self, op: Operation) -> None:
         if isinstance(op, cnm.Transfer):
             self._transfer(op)
+        elif part := self._layout.in_place.get(op):
+            self._copy_rest(op, part)
         elif isinstance(op, cnm.LaunchOp):
             self._launch(op)
         elif isinstance(op, cnm.SetZeroOp):
@@ -48,6 +52,25 @@ class HostWriter(HostCodeWriter):
             if isinstance(name := op.attributes.get(HOST), StringAttr):
                 self.out.paragraph(f"Run {quoted(title_of([op]) or name.data)} on the host.")
             super().statement(op)
+
+    def _copy_rest(self, nest: Operation, part: InPlace) -> None:
+        """Copy those real elements of a padded array that do not stay in place."""
+        if part.copied:
+            source, target = (
+                self.indices.offset(self.array(x.buffer), Expr.of(x.address.low + part.elements))
+                for x in accesses_in(nest)
+            )
+            size = part.copied * dtype_of(part.source.root.type).itemsize
+            self.out.line(f"memcpy({target}, {source}, {size});")
+
+    def _array_of_dpu(self, op: cnm.Transfer) -> str:
+        """Return the array in which the present DPU's part lies."""
+        array = self.array(op.window.root)
+        if (part := self._layout.in_place.get(op)) is None:
+            return array
+        source = self.indices.offset(self.array(part.source.root), part.source.offset)
+        start = self.indices.value(unit_start(op, self._target))
+        return f"({start} < {part.elements} ? {source} : {array})"
 
     def _dpu_dims(self, hierarchy: Shape) -> Sequence[Var]:
         """Return the dimensions of a workgroup that number its DPUs."""
@@ -128,7 +151,8 @@ class HostWriter(HostCodeWriter):
             self._send_to_all(dims, self.indices.offset(array, start), placed)
             return
         with self.nest(dims, "d"):
-            self._assign_part(dims, self.indices.offset(array, start))
+            own = self._array_of_dpu(op) if packing.is_direct else array
+            self._assign_part(dims, self.indices.offset(own, start))
         function = "scatter" if is_scatter else "gather"
         self.out.line(f"TRY({function}(program, {placed.offset}, {placed.bytes}));")
         if not is_scatter and not packing.is_direct:
@@ -168,7 +192,7 @@ class HostWriter(HostCodeWriter):
             address = self.indices.address(window.address(exprs(points)))
             sides = (
                 f"{staged}[{self.indices.address(start)}]",
-                f"{self.array(window.root)}[{address}]",
+                f"{self._array_of_dpu(op)}[{address}]",
             )
             target, source = sides if isinstance(op, cnm.ScatterOp) else sides[::-1]
             if run == 1:

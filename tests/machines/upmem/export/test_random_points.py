@@ -14,7 +14,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.counts import CONTROL_FLOW
 from autosched.ir.dialect.effects import mark_argument
 from autosched.machines.registry import machine_of
-from autosched.space.program_space import ProgramSpace
+from autosched.space.program_space import PROGRAM_CHOICES, ProgramSpace
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import (
     assert_same,
@@ -36,8 +36,10 @@ from tests.machines.upmem.export.exported import (
 )
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
+from tests.random_queries import random_query, random_siblings
 from tests.random_ragged import random_branches, random_rows, random_search
 from tests.random_scans import random_scan
+from tests.space.test_queries import SMALL_MEMORIES, large_lookup
 from tests.space.test_space import config_of, points, scheduled
 
 pytestmark = needs_compiler
@@ -92,6 +94,20 @@ def test_random_programs(seed, tmp_path):
 @pytest.mark.parametrize("seed", seeds(1 / 16))
 def test_random_graphs(seed, tmp_path):
     check_point(random_graph(seed), seed, tmp_path, target=TARGETS[2 * (seed % 2)])
+
+
+@pytest.mark.parametrize("seed", seeds(1 / 16))
+@pytest.mark.parametrize("make", [random_query, random_siblings, large_lookup])
+def test_random_queries(make, seed, tmp_path):
+    program, config = make(seed), config_of(target=SMALL_MEMORIES)
+    function = offloaded(program.text)
+    space = ProgramSpace(function, config.machine, config.space)
+    rewritten = max(
+        space.first_points(on_host=False),
+        key=lambda x: sum(bool(x.get(name)) for name in PROGRAM_CHOICES),
+    )
+    layout = exported(scheduled(space, function, rewritten), config.target, tmp_path, QUICK)
+    assert_same(run(layout, tmp_path, program.inputs), program.outputs)
 
 
 @pytest.mark.parametrize("seed", seeds(1 / 48))
