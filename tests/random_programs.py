@@ -156,7 +156,7 @@ def random_step(rng, function):
         schedule.fold_fills(): 8 * bool(constant_inputs(compute)),
         schedule.fuse(other, rng.sample(classes, rng.randint(0, len(classes)))): several,
         schedule.recompute(other): several,
-        schedule.merge(siblings or [other], dim_at): 24 * bool(siblings),
+        schedule.merge(siblings or [other], dim_at): 24 * bool(siblings and compute.dims),
         schedule.narrow_products(): 8 * bool(narrowable_products(compute)),
         schedule.split_table(table, rng.randint(2, 5)): 12 * bool(lookup_of(compute, table)),
         schedule.expand_dim(dim_at, _divisor(rng, hierarchy[dim])): 4,

@@ -101,7 +101,7 @@ def are_siblings(one: ComputeOp, other: ComputeOp) -> bool:
     Either may read it through pointwise producers, such as casts.
     """
     loops = [(len(x.dims), [*map(trips, loops_in(x))]) for x in (one, other)]
-    if loops[0] != loops[1] or not all(loops[0]):
+    if loops[0] != loops[1] or not loops_in(one):
         return False
     shares_input = _sources(one, _DEEPEST_PRODUCER) & _sources(other, _DEEPEST_PRODUCER)
     return bool(shares_input) and not why_not_independent(one, other)

@@ -6,7 +6,6 @@ from math import prod
 from xdsl.dialects import func, memref
 from xdsl.ir import Operation, SSAValue
 
-from autosched.ir.analysis.access import Load, erase_unused
 from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import after, before, erase, move, precedes
 from autosched.ir.analysis.views import root_of
@@ -63,10 +62,7 @@ def _drop_copy(copy: PaddedCopy | None) -> None:
     """Erase the ops that fill a padded copy, once its only scatter is gone."""
     if copy and len(copy.transfers) == 1 and not copy.copy_out:
         for op in filter(None, (copy.copy_in, *copy.tails)):
-            operands = list(op.operands)
             erase(op)
-            for operand in operands:
-                erase_unused(operand, lambda feeder: isinstance(feeder, Load))
 
 
 def _only_feeds(scatter: ScatterOp) -> bool:

@@ -20,7 +20,9 @@ from autosched.ir.analysis.loops import (
     Loop,
     after,
     before,
+    build_loop,
     build_nest,
+    inside,
     perfect_nest,
     rebuild_loop,
     trips,
@@ -208,7 +210,10 @@ def _copy_in(
             Var(axis.var.key, axis.var.extent, axis.size - 1) if axis in tails else axis.var
             for axis in axes
         ]
-        builder, at = build_nest(host, points)
+        # A lone element gets a loop too, so that its load and store stay one op of the host's.
+        is_lone = all(var.extent == 1 for var in points)
+        around = inside(build_loop(host, 1, False, "n")) if is_lone else host
+        builder, at = build_nest(around, points)
         if any(axis.zeros for axis in tails):
             value = build_constant(builder, 0, element_of(padded.type))
         else:

@@ -8,9 +8,11 @@ from xdsl.dialects import func
 
 from autosched.domains.fusion import why_not_fuse_at, wide_classes, widest_classes
 from autosched.domains.legality import why_not_lift, why_not_split
+from autosched.ir.analysis.access import accesses_of
 from autosched.ir.analysis.loops import loop_name, loops_in, perfect_nest
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.executions import LoopContext, placed
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.lift import Lift
 from autosched.schedule.schedule import Schedule
@@ -21,6 +23,8 @@ from autosched.space.summary_reader import SummaryReader
 from autosched.targets.host_work import NO_WORK, HostWork
 
 _LONGEST_SEGMENT = 20
+_FEW_ACCESSES = 1 << 13
+"""One leaf makes about so many in the time that a further launch and its transfers take."""
 
 
 @dataclass(frozen=True)
@@ -63,16 +67,19 @@ def summary_of(compute: ComputeOp, host: HostSide, machine: KernelPlanner) -> Ke
 
 
 def fused_groups(
-    host: HostSide, later: list[list[str]], machine: KernelPlanner
+    host: HostSide, later: list[list[str]], machine: KernelPlanner, may_idle: bool
 ) -> Iterator[tuple[int, Group]]:
-    """Yield the groups that start with the first of these segments, and how many each takes."""
+    """Yield the groups that start with the first of these segments, and how many each takes.
+
+    If the machine `may_idle`, a group with very little work may have a single leaf.
+    """
     function, roots = host.cloned()
     computes, originals = computes_in(function), computes_in(host.function)
     names, steps = [later[0][0]], Schedule()
     for count, segment in enumerate(later, start=1):
         added = segment[1:] if count == 1 else segment
         for name in added:
-            if (fusing := _fuse(names[-1], name, computes)) is None:
+            if (fusing := _fuse(names[-1], name, computes, may_idle)) is None:
                 return
             steps += fusing
             names.append(name)
@@ -87,8 +94,10 @@ def fused_groups(
             yield count, Group(tuple(names), steps, summary)
 
 
-def _fuse(producer: str, consumer: str, computes: Mapping[str, ComputeOp]) -> Schedule | None:
-    """Fuse at as many classes as is legal. Return the steps, or None if one leaf would do all.
+def _fuse(
+    producer: str, consumer: str, computes: Mapping[str, ComputeOp], may_idle: bool
+) -> Schedule | None:
+    """Fuse at as many classes as is legal. Return the steps, or None if that cannot pay.
 
     Two computes with no parallel class in common may still have loops that run as one. Such a
     loop is lifted, or if either compute reduces it, can be padded and split like any reduction.
@@ -105,7 +114,11 @@ def _fuse(producer: str, consumer: str, computes: Mapping[str, ComputeOp]) -> Sc
             Lift(name).rewrite(compute)
             steps = steps.lift(name)
     can_split = any(not why_not_split(compute, loop) for loop in perfect_nest(compute.kernel))
-    return steps if compute.dims or can_split else None
+    if compute.dims or can_split:
+        return steps
+    executions = placed(compute.kernel, LoopContext())
+    accesses = sum(place.times * len(accesses_of(op)) for op, place in executions)
+    return steps if may_idle and accesses <= _FEW_ACCESSES else None
 
 
 def fuses_away(producer: ComputeOp, consumer: ComputeOp) -> bool:

@@ -121,7 +121,8 @@ class Grouping:
             yield GroupChoice(
                 {side: False, until: _UNFUSED}, start + 1, [self.unfused[x] for x in names]
             )
-        groups = fused_groups(host, self._segments[start:], self._machine) if fuses else ()
+        later, may_idle = self._segments[start:], not self._space.min_occupancy
+        groups = fused_groups(host, later, self._machine, may_idle) if fuses else ()
         for count, group in groups:
             if not all(self._sides(name)[0] for name in group.names):
                 break

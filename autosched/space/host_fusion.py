@@ -6,6 +6,7 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation
 
 from autosched.domains.recomputation import constant_inputs, dead_initializer, why_not_recompute
+from autosched.ir.analysis.loops import loops_in
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeIndex, ComputeOp, computes_in, name_of_compute
@@ -27,6 +28,7 @@ from autosched.space.host_rules import (
     is_contraction,
     pays_to_recompute,
     readers_of,
+    share_a_pass,
 )
 from autosched.targets.events import HostEvent
 from autosched.targets.host import host_compute_of
@@ -114,6 +116,7 @@ class HostFusion:
             self._contractions.add(producer)
         with read_only():
             steps = self._recomputing(name, producer) or self._fusing(name, producer)
+            steps = steps or self._sharing_a_pass(name, producer)
         for consumer, step in steps:
             self._apply(step, consumer)
             if producer in self._contractions:
@@ -139,6 +142,14 @@ class HostFusion:
             if consumer not in self._contractions:
                 at = classes_to_fuse_at(producer, consumer)
                 return [] if at is None else [(consumer, Fuse(name, tuple(at)))]
+        return []
+
+    def _sharing_a_pass(self, name: str, compute: ComputeOp) -> list[tuple[ComputeOp, Step]]:
+        """A reduction joins a later one over the same classes of the same data."""
+        for other in self._in_order(list(self._remaining)) if loops_in(compute) else ():
+            is_plain = other is not compute and not {compute, other} & self._contractions
+            if is_plain and share_a_pass(compute, other):
+                return [(other, Fuse(name, tuple(other.dim_names)))]
         return []
 
     def _in_order(self, ops: Sequence[Operation]) -> list[ComputeOp]:

@@ -6,10 +6,12 @@ from math import inf, prod
 from xdsl.dialects import arith, memref
 from xdsl.ir import Operation, SSAValue
 
-from autosched.domains.fusion import wide_classes, widest_classes
+from autosched.domains.classes import names_in
+from autosched.domains.fusion import why_not_fuse_at, wide_classes, widest_classes
 from autosched.domains.recomputation import constant_inputs, needs_check, why_not_pointwise
+from autosched.domains.siblings import are_siblings
 from autosched.ir.analysis.access import Load, accesses_of
-from autosched.ir.analysis.loops import loops_in
+from autosched.ir.analysis.loops import loops_in, perfect_nest
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.effects import effects_of, users_of
@@ -100,6 +102,16 @@ def classes_to_fuse_at(producer: ComputeOp, consumer: ComputeOp) -> list[str] | 
     roots = {*map(root_of, (*consumer.inputs, *consumer.outputs))}
     size = sum(bytes_of(root.type) for root in roots) / prod(extents[name] for name in names)
     return names if size <= _CACHED_BYTES else None
+
+
+def share_a_pass(one: ComputeOp, other: ComputeOp) -> bool:
+    """Whether two independent computes can read their common data in one loop nest."""
+    is_alike = [*names_in(one).values()] == [*names_in(other).values()]
+    if not (is_alike and all(perfect_nest(x.kernel) == loops_in(x) for x in (one, other))):
+        return False
+    if not are_siblings(one, other) or _looks_up_in(one, other):
+        return False
+    return not why_not_fuse_at(one, other, other.dim_names)
 
 
 def _looks_up_in(producer: ComputeOp, consumer: ComputeOp) -> bool:

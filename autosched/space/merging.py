@@ -46,7 +46,8 @@ def _groups(
 
 
 def _share_an_input(members: Sequence[ComputeOp]) -> bool:
-    return all(are_siblings(member, members[-1]) for member in members[:-1])
+    *earlier, last = members
+    return bool(last.dims) and all(are_siblings(member, last) for member in earlier)
 
 
 def _can_merge(members: Sequence[ComputeOp]) -> bool:

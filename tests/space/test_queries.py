@@ -1,12 +1,15 @@
 """A space holds the schedules that queries, sibling products and large tables need."""
 
+import numpy as np
 import pytest
 
 from autosched import builder as b
+from autosched.backend.executable import Executable
 from autosched.cost.estimate import estimated_cost
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
 from autosched.lowering.residency import set_resident
+from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.space.program_space import ProgramSpace
@@ -17,6 +20,7 @@ from tests.random_queries import random_lookup, random_query, random_siblings
 from tests.space.test_space import config_of, points, scheduled
 
 SMALL_MEMORIES = {"base": "tiny", "dpu": {"count": 16, "memory": 8192}, "costs": SLOW_DEVICE}
+SLOW_TRANSFERS = {"base": "tiny", "costs": SLOW_DEVICE}
 
 
 def large_lookup(seed):
@@ -98,3 +102,31 @@ def test_a_table_that_exceeds_a_memory_is_stored_once_unless_copies_are_allowed(
         return max(x.total_bytes for x in buffers) / (16 * rows)
 
     assert copies() == 1 < copies(copy_tables=True)
+
+
+def centred(rows):
+    """Its second launch reads a column that the first has made, and one that both are given."""
+    x = b.tensor([rows], "i32")
+    y = x * x + 1
+    return y // b.max(y, 0) + x
+
+
+@pytest.mark.parametrize("rows", [4099, 4095])
+def test_a_padded_column_stays_on_the_device_between_launches(rows):
+    def transfers(rows):
+        winner, _ = winner_of(offloaded(b.to_mlir(centred, rows)), SLOW_TRANSFERS)
+        executable = Executable(winner)
+        x = np.arange(rows, dtype=np.int32) % 1000 - 500
+        y = x * x + 1
+        executable.setup([x])
+        assert_same(executable([x]), {"result0": y // y.max() + x})
+        sizes = (buffer_type(op.buffer).total_bytes for op in ops_of(winner, cnm.Transfer))
+        return sum(size >= 4 * rows for size in sizes)
+
+    assert transfers(rows) == transfers(4096) == 2
+
+
+def test_a_resident_column_that_is_padded_by_one_element_stays_resident():
+    function = with_resident(lambda: b.max(b.tensor([7], "i32"), 0), [0])
+    padded = lowered(apply_schedule(function, Schedule().pad([8])))
+    assert cnm.SETUP in ops_of(padded, cnm.ScatterOp)[0].attributes

@@ -3,10 +3,12 @@
 import random
 from functools import partial
 
+import numpy as np
 import pytest
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i32, i64
 
+from autosched import builder as b
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.analysis.loops import UNROLL, loops_in, trips
 from autosched.ir.dialect.cnm import BYTEWISE, RESIDENT
@@ -14,6 +16,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.counts import CONTROL_FLOW
 from autosched.ir.dialect.effects import mark_argument
 from autosched.machines.registry import machine_of
+from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_space import PROGRAM_CHOICES, ProgramSpace
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import (
@@ -108,6 +111,22 @@ def test_random_queries(make, seed, tmp_path):
     )
     layout = exported(scheduled(space, function, rewritten), config.target, tmp_path, QUICK)
     assert_same(run(layout, tmp_path, program.inputs), program.outputs)
+
+
+@pytest.mark.parametrize(
+    ("groups", "stay"), [([[0], [1], []], 12), ([[0], [], [1]], 8), ([[], [1], [0]], None)]
+)
+def test_the_host_copies_only_the_rows_of_the_units_that_hold_padding(groups, stay, tmp_path):
+    function = offloaded(b.to_mlir(lambda: b.sum(b.slice(b.tensor([15, 6], "i32"), [(2, 15)]), 1)))
+    config = config_of(target=TARGETS[2])
+    steps = Schedule().pad([16]).expand_dim(0, 2).expand_dim(1, 2).peel_right().arrange(groups)
+    candidate = apply_schedule(function, steps.stage(align=8))
+    layout = exported(candidate, config.target, tmp_path, SANITIZED)
+    assert {part.elements for part in layout.in_place.values()} == (
+        {stay, 6 * stay} if stay else set()
+    )
+    x = np.arange(90, dtype=np.int32).reshape(15, 6)
+    assert_same(run(layout, tmp_path, [x]), {"result0": x[2:].sum(1, np.int32)})
 
 
 @pytest.mark.parametrize("seed", seeds(1 / 48))
