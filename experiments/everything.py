@@ -23,6 +23,7 @@ EXPERIMENTS = (
     "inner_loops",
     "compiled_winners",
     "prim",
+    "queries",
     "exact_search",
     "simulation",
     "wall_and_device",

@@ -25,7 +25,8 @@ from autosched.schedule.schedule import apply_schedule
 from autosched.space.host_arrays import HostSide
 from autosched.space.host_fusion import plan_on_host
 
-PROGRAMS = Path(__file__).parent / "workloads" / "host_programs.py"
+PARTIAL = Path(__file__).parent / "workloads" / "host_programs.py"
+QUERIES = Path(__file__).parents[1] / "examples" / "queries" / "programs.py"
 ROUNDS, CALLS = 5, 10
 GOAL = 0.5, 1.5
 
@@ -35,12 +36,13 @@ class Case(NamedTuple):
     data: Mapping[int, tuple[int, int]] = {}
     """The least and the greatest value of some arguments. Others are drawn from -100 to 100."""
     resident: tuple[int, ...] = ()
+    file: Path = QUERIES
 
 
 ORDER_LINES = {0: (0, 2556), 1: (0, 10), 2: (1, 50), 3: (0, 10_500_000)}
 CASES = {
-    "repeated_row": Case(64, {0: (-4, 4), 1: (0, 0)}),
-    "sampled_exponentials": Case(65_536, {0: (-4, 4)}),
+    "repeated_row": Case(64, {0: (-4, 4), 1: (0, 0)}, file=PARTIAL),
+    "sampled_exponentials": Case(65_536, {0: (-4, 4)}, file=PARTIAL),
     "filtered_sum": Case(60_000_000, {0: (1, 50)}, (0,)),
     "revenue_query": Case(30_000_000, ORDER_LINES, (0, 1, 2, 3)),
     "summary_query": Case(15_000_000, ORDER_LINES | {4: (0, 8), 5: (0, 5)}, (0, 1, 2, 3, 4, 5)),
@@ -60,7 +62,7 @@ class Prepared(NamedTuple):
 def prepare(name: str, case: Case, target: Path, folder: Path) -> Prepared:
     """Export the best schedule on the host, build it, and write its inputs."""
     resident = [f"arg{number}" for number in case.resident]
-    workload = {"python": f"{PROGRAMS}:{name}", "sizes": {"n": case.size}, "resident": resident}
+    workload = {"python": f"{case.file}:{name}", "sizes": {"n": case.size}, "resident": resident}
     config = load_config(given := {"workload": workload, "target": str(target)})
     function, values = load_workload(config).function, config.machine.values
     schedule, seconds = best_on_host(function, values)
@@ -120,7 +122,8 @@ def main() -> None:
     publish(
         __file__,
         "The host's model against the exported C",
-        "Each program of `experiments/workloads/host_programs.py` gets its best schedule with all "
+        "The programs are in `examples/queries/programs.py` and "
+        "`experiments/workloads/host_programs.py`. Each gets its best schedule with all "
         "ops on the host. `host_only_s` is its modelled time on one core of this computer, after "
         f"`calibrate --host`. Its exported C is built at `-O3` by {version}. The measured time is "
         f"the fastest of {ROUNDS * CALLS} calls on one core, on random inputs.",

@@ -14,7 +14,7 @@ from autosched.cost.program_bound import bound, works_of
 from autosched.ir.dialect.compute import computes_in
 from autosched.objectives.device import DeviceTime
 from autosched.objectives.wall import WallTime
-from autosched.partition.cutting import pieces_of
+from autosched.partition.cutting import cuts_of
 from autosched.partition.partition import host_only_time_of, partition
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.search.exact.effort import Effort
@@ -137,7 +137,7 @@ def test_cutting_a_model_parts_no_weights_from_their_product(seed):
 def test_a_stored_run_keeps_the_cuts_that_its_trials_belong_to():
     function, objective = offloaded(narrow_layers(0, 4).text), DeviceTime(MACHINE)
     names = {compute: name for name, compute in computes_in(function).items()}
-    stored = {span_name([names[x] for x in piece]) for piece in pieces_of(function, 1)}
+    stored = {span_name([names[x] for x in piece]) for piece in cuts_of(function, 1)[0]}
     new, old = (partition(function, 0, HYBRID.space, objective, x) for x in (set(), stored))
     assert {task.name for task in old.tasks} <= stored
     assert not {task.name for task in new.tasks} <= stored
