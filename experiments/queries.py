@@ -68,8 +68,9 @@ def main() -> None:
         "with compiled C apart.",
         table([*header, "faster", "time to tune", "checked"], rows),
         "The bound counts only arithmetic, one launch and one gather. *Checked* means that the "
-        "program was also tuned at a small, prime size on four ranks with small memories, that the winner was verified "
-        "against the reference, and that its exported C passed `--check` on the emulator.",
+        "program was also tuned at a small, prime size on four ranks with small memories, that the "
+        "winner was verified against the reference, and that its exported C passed `--check` on "
+        "the emulator.",
     )
 
 

@@ -27,8 +27,8 @@ class NarrowProducts(Step):
             raise ScheduleError("no i64 product is known to fit 32 bits; see workload.ranges")
         for product, ranges in products.items():
             builder = before(product)
-            factors = (_factor(builder, *x) for x in zip(product.operands, ranges, strict=True))
-            narrow = builder.insert(arith.MuliOp(*factors)).result
+            left, right = (_factor(builder, *x) for x in zip(product.operands, ranges, strict=True))
+            narrow = builder.insert(arith.MuliOp(left, right)).result
             product.result.replace_all_uses_with(build_signless_cast(builder, narrow, i64))
             erase(product)
         remove_dead_code(compute)

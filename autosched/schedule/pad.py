@@ -12,7 +12,7 @@ from xdsl.ir import Operation, SSAValue
 from autosched.domains.classes import names_in
 from autosched.domains.dependence import dependence_of
 from autosched.domains.legality import why_not_pad
-from autosched.domains.padding import Filler, filler_of
+from autosched.domains.padding import Filler, excess_of_zeros, filler_of
 from autosched.errors import ScheduleError
 from autosched.ir.analysis.access import accesses_in, build_load, build_store
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
@@ -50,6 +50,7 @@ from autosched.ir.dialect.kernel import (
 from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major
 from autosched.ir.scalars import build_constant
 from autosched.ir.upstream.syntax import AffineParallelOp
+from autosched.schedule.host_parts import HostLeaf
 from autosched.schedule.step import Step, refuse, unknown_name
 
 
@@ -92,6 +93,8 @@ class Pad(Step):
             for loop in grown:
                 refuse(why_not_pad(compute, loop))
             fillers = {loop: filler_of(compute, loop) for loop in grown}
+        for loop in (loop for loop in grown if fillers[loop] == Filler.ZERO):
+            _subtract_excess(compute, loop, grown[loop] - trips(loop))
         for loop in grown:
             pass_variable(compute, loop)
         masks = [_mask(compute, loop) for loop in grown if fillers[loop] == Filler.MASK]
@@ -121,6 +124,16 @@ class Pad(Step):
         for name in (name for name in self.classes if name not in sizes):
             raise unknown_name(compute, name, "an inner loop, which cannot be padded")
         return tuple((sizes | dict(zip(self.classes, self.sizes, strict=True))).values())
+
+
+def _subtract_excess(compute: ComputeOp, loop: Loop, iterations: int) -> None:
+    """Let the host take back what so many iterations on zeros add to the outputs."""
+    for output, indices, term in excess_of_zeros(compute, loop) or ():
+        host, type = HostLeaf(compute, after(compute)), element_of(output.type)
+        half = 1 << 8 * dtype_of(type).itemsize - 1
+        excess = build_constant(host.builder, (term * iterations + half) % (2 * half) - half, type)
+        total = host.builder.insert(arith.SubiOp(host.load(host.builder, output, indices), excess))
+        host.store(host.builder, total.result, output, indices)
 
 
 def _mask(compute: ComputeOp, loop: Loop) -> SSAValue:

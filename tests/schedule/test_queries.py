@@ -89,11 +89,12 @@ def test_a_product_is_narrowed_only_if_its_extremes_fit(high, fits):
     [
         (lambda x: b.where(x < 24, x, 0), Filler.ZERO),
         (lambda x: b.where(x > 3, x + 1, 0), Filler.ZERO),
-        (lambda x: b.where(x < 24, x + 1, 0), Filler.MASK),
+        (lambda x: b.where(x < 24, x - (1 << 30), 0), Filler.ZERO),
+        (lambda x: b.cast(x, "f32") + 1, Filler.MASK),
         (lambda x: b.where(x > 3, 100 // x, 0), Filler.MASK),
     ],
 )
-def test_zeros_pad_a_sum_only_where_they_add_nothing_and_cannot_fail(term, filler):
+def test_zeros_pad_a_sum_only_where_they_cannot_fail_and_what_they_add_is_undone(term, filler):
     function = built(lambda: b.sum(term(b.tensor([7], "i32")), 0))
     *producers, last = names_of(function)
     steps = Schedule().select(last)

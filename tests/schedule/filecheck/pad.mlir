@@ -21,7 +21,7 @@ transform.sequence failures(propagate) {
   transform.cnm.pad %c to [8, 16] : (!transform.op<"cnm.compute">) -> ()
 }
 
-// CHECK: memref.alloc() {cnm.unpadded = array<i64: 7, 13>} : memref<8x16xi32>
+// CHECK: memref.alloc() {cnm.unpadded = array<i64: 7, 13>, cnm.zeroed = array<i64: 1>} : memref<8x16xi32>
 // CHECK: arith.constant 0 : i32
 // CHECK: on hierarchy<8>
 // CHECK: affine.for %k = 0 to 16 {
