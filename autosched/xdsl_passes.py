@@ -22,7 +22,7 @@ from autosched.lowering.lower import lower
 from autosched.lowering.to_loops import lower_to_loops
 from autosched.passes.offload import offload
 from autosched.passes.signature import drop_ignored_results
-from autosched.schedule.schedule import apply_schedule, read_schedule, schedule_of
+from autosched.schedule.schedule import addresses, apply_schedule, read_schedule, schedule_of
 from autosched.schedule.script import entries_in
 
 __all__ = [
@@ -109,7 +109,9 @@ class SchedulePass(ModulePass):
         functions = _functions(_reread(op))
         if not any(map(computes_in, functions)):
             raise InputError(f"{self.name}: there is no cnm.compute; run {OffloadPass.name} first")
-        scheduled = [apply_schedule(f, schedule) if computes_in(f) else f for f in functions]
+        scheduled = [
+            apply_schedule(f, schedule) if addresses(schedule, f) else f for f in functions
+        ]
         _replace_functions(op, scheduled)
         if self.script is None:
             for sequence in [inner for inner in op.walk() if isinstance(inner, SequenceOp)]:

@@ -21,6 +21,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.objectives.registry import objective_of
 from autosched.partition.partition import MAX_COMPUTES, partition
 from autosched.passes.offload import offload
+from autosched.passes.plain_loops import Obstacle, loop_compute_name
 from autosched.passes.scan_loops import scan_name
 from autosched.schedule.by_class import ClassLoops
 from autosched.schedule.schedule import Schedule
@@ -83,27 +84,27 @@ def explain(program: ConfigSource, *, function: str | None = None) -> Analysis:
         config = None
         (loaded,) = read_programs(Path(str(program)), Request(function, values=False))
     source = loaded.function
-    rewritable = _offloaded(source)
+    rewritable, obstacles = _offloaded(source)
     # The graph reads hand-written kernels and the host's loops in their normal form.
-    has_loops = rewritable is not None and scan_name(0) in computes_in(rewritable)
+    has_loops = rewritable and {scan_name(0), loop_compute_name(0)} & computes_in(rewritable).keys()
     names = Names(
         Graph(rewritable if rewritable and (computes_in(source) or has_loops) else source)
     )
-    graph = report(names, computes_in(rewritable) if rewritable else {}) | dict(loaded.notes)
+    graph = report(names, computes_in(rewritable) if rewritable else {})
+    graph |= {"loops": [obstacle._asdict() for obstacle in obstacles], **loaded.notes}
     space = cache(lambda: _size_of_space(config, loaded, len(graph["ops"])) if config else {})
     return Analysis(graph, space, ClassLoops.of(names), source)
 
 
-def _offloaded(source: func.FuncOp) -> func.FuncOp | None:
+def _offloaded(source: func.FuncOp) -> tuple[func.FuncOp | None, list[Obstacle]]:
     """Return the program as steps see it. One with unknown sizes or ops is only analysed."""
     function = source.clone()
     try:
-        offload(function)
+        return function, offload(function)
     except InputError:
         if computes_in(source):
             raise
-        return None
-    return function
+        return None, []
 
 
 def _size_of_space(config: Config, program: Program, ops: int) -> dict[str, Any]:

@@ -20,7 +20,6 @@ from autosched.frontends.arrays import Inputs, read_arguments, shapes_in
 from autosched.frontends.constants import write_constants
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Program, Request
-from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.ranges import mark_constant_ranges
 from autosched.ir.dtypes import Array, bytes_of
 from autosched.ir.text.mlir import print_op, verify
@@ -32,7 +31,13 @@ from autosched.machines.registry import machine_of
 from autosched.passes.lift_constants import inline_constants
 from autosched.passes.offload import offload
 from autosched.passes.signature import drop_ignored_results, ignored_results
-from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule, schedule_of
+from autosched.schedule.schedule import (
+    Schedule,
+    addresses,
+    apply_schedule,
+    read_schedule,
+    schedule_of,
+)
 from autosched.schedule.script import Entry, entries_in
 from autosched.targets.target import DEFAULT_TARGET, Target
 
@@ -115,7 +120,7 @@ def apply(
         if trace:
             trace(f"// after {' '.join(str(entry).split())}\n{print_op(rewritten, generic)}")
 
-    scheduled = [chosen for chosen in functions if computes_in(chosen)] or functions
+    scheduled = [chosen for chosen in functions if addresses(steps, chosen)] or functions
     functions = [
         apply_schedule(f, steps, trace and report) if f in scheduled else f for f in functions
     ]

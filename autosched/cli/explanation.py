@@ -29,6 +29,8 @@ def explanation(summary: AnalysisPart) -> str:
         "Fusion": (line for pair in summary["compute_at"] for line in _fusion(pair)),
     }
     text = [f"{title}\n{_indented(lines) or '  none'}" for title, lines in sections.items()]
+    if loops := [f"{x['place']}: it {x['outcome']}: {x['reason']}" for x in summary["loops"]]:
+        text.append(f"Loops\n{_indented(loops)}")
     if "workgroup_shape" in summary:
         shapes = [summary["workgroup_shape"], *summary.get("other_workgroup_shapes", ())]
         stated = ", ".join("x".join(map(str, shape)) for shape in shapes)

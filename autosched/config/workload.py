@@ -25,6 +25,7 @@ from autosched.ir.dialect.ranges import RANGE, as_attribute, mark_constant_range
 from autosched.ir.dialect.trips import ends_by_data, mark_trips
 from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.passes.offload import offload
+from autosched.passes.plain_loops import Obstacle
 from autosched.progress import phase
 from autosched.reference.evaluate import Evaluation, evaluate
 from autosched.reference.oracle import Oracle, ReferenceFunction
@@ -44,6 +45,8 @@ class Workload:
     """The values of the function's last arguments, in order."""
     inputs: Sequence[Array] | None = None
     """The user's own values of the other arguments."""
+    obstacles: Sequence[Obstacle] = ()
+    """What keeps the program's plain loops in order."""
 
     def oracle(self, seed: int) -> Oracle:
         """Return all its arguments, and the outputs that it must give."""
@@ -80,8 +83,10 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
         workload = _einsum_workload(config, einsum, source)
     else:
         phase("offloading the program's ops")
-        function = offloaded(source, config, constants=program.constants)
-        workload = Workload(source, function, partial(evaluate, function), None)
+        function, obstacles = _offloaded(source, config, True, program.constants)
+        workload = Workload(
+            source, function, partial(evaluate, function), None, obstacles=obstacles
+        )
     if section.inputs is not None:
         inputs = read_arguments(config.folder / section.inputs, workload.function)
         arguments = [*inputs, *program.constants.values()]
@@ -121,6 +126,12 @@ def offloaded(
     constants: Mapping[str, Array] | None = None,
 ) -> func.FuncOp:
     """Return the source as computes, with what is known of its arguments marked on them."""
+    return _offloaded(source, config, spread, constants)[0]
+
+
+def _offloaded(
+    source: func.FuncOp, config: Config, spread: bool, constants: Mapping[str, Array] | None
+) -> tuple[func.FuncOp, list[Obstacle]]:
     function = source.clone()
     names = [f"arg{argument.index}" for argument in function.args]
 
@@ -141,10 +152,10 @@ def offloaded(
             raise config.document.error(reason, "workload", "ranges", name)
         mark_argument(function, number, RANGE, as_attribute(ends))
     mark_constant_ranges(function, constants or {})
-    offload(function, spread)
+    obstacles = offload(function, spread)
     if config.workload.trips is not None:
         _mark_stated_trips(function, config.workload.trips, config)
-    return function
+    return function, obstacles
 
 
 def _mark_stated_trips(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import (
@@ -16,7 +15,6 @@ from pydantic import (
 
 from autosched.documents import PathText, Section, Word, listed, problem
 from autosched.frontends.einsum import Einsum
-from autosched.frontends.load import is_onnx
 from autosched.ir.dtypes import DTYPE_NAMES, dtype_name
 from autosched.space.settings import Extent
 
@@ -68,7 +66,7 @@ class WorkloadSection(Section):
     function: str | None = None
     """Which of the file's functions."""
     sizes: dict[str, _SizeOrShape] | None = None
-    """The size of each index of an einsum, or of each named dimension."""
+    """The size of each index of an einsum, of each named dimension, or of integer arguments."""
     shapes: dict[str, Annotated[tuple[Extent, ...], BeforeValidator(listed)]] | None = None
     """The shapes of a file's arguments of dynamic size, such as {arg0: [64, 512]}."""
     inputs: PathText | None = None
@@ -106,8 +104,6 @@ class WorkloadSection(Section):
                 raise problem(str(error), "sizes" if "size" in str(error) else "einsum") from None
         if self.python is not None and not re.fullmatch(r".+:\w+", self.python):
             raise problem("expected file.py:function", "python")
-        if self.file is not None and self.sizes and not is_onnx(Path(self.file)):
-            raise problem("it names ONNX's dimensions; for MLIR, give shapes", "sizes")
         for name, size in (self.sizes or {}).items() if self.file is not None else ():
             if not isinstance(size, int):
                 raise problem("expected one whole number", "sizes", name)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from math import gcd
 
+from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Access, accesses_in
@@ -70,6 +71,14 @@ def _dependence(loop: Loop, scope: Operation) -> Dependence:
         elif buffer not in buffers_in(scans := scans or scans_in(loop)):
             return Dependence(carrier=buffer)
     return Dependence(reduced, scans[0].store.buffer if scans else None, scans)
+
+
+def carries(loop: Loop | scf.ForOp, accesses: Sequence[Access], scope: Operation) -> bool:
+    """Whether these accesses to one buffer keep the iterations of a loop in their order."""
+    if not any(access.writes for access in accesses) or defined_in(accesses[0].buffer, loop):
+        return False
+    var = var_of(loop) if isinstance(loop, Loop) else Var(loop.body.block.args[0])
+    return not (var.extent == 1 or separates(var, accesses, scope) or _common_combiner(accesses))
 
 
 def separates(var: Var, accesses: Sequence[Access], *scopes: Operation) -> bool:

@@ -1,6 +1,7 @@
 """The classes of a graph in one inferred order, and names for them, its tensors and its ops."""
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Set
 from itertools import chain, count, pairwise
@@ -12,6 +13,7 @@ from autosched.domains.classes import classes_of, fresh_name
 from autosched.domains.graph import ArrayNode, Domain, Graph, Site
 from autosched.domains.rules import LoopRule, Relation
 from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.host import is_unselected
 from autosched.ir.text.mlir import op_name
 
 
@@ -36,7 +38,10 @@ class Names:
             if isinstance(site.op, ComputeOp):
                 loose = (made_up or {}).get(site.op, ())
                 for domain, found in zip(site.domains, classes_of(site.op), strict=True):
-                    (self._suggested if found.name in loose else self._kept)[domain] = found.name
+                    if found.name not in loose:
+                        self._kept[domain] = found.name
+                    elif not (is_unselected(site.op) and re.fullmatch(r"d\d+", found.name)):
+                        self._suggested[domain] = found.name
         self._classes: dict[Domain, str] = {}
         self.members: dict[str, list[Domain]] = {}
         """The classes by name, outermost first."""

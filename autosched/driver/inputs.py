@@ -74,7 +74,10 @@ def load_inputs(
     )
     workload, origin, record = _without_source(config, given) or _with_source(given, out, read)
     if not computes_in(workload.function):
-        message = "nothing to tune: it has no cnm.compute or linalg op, and at most moves data"
+        message = "nothing to tune: it has no cnm.compute, linalg op or loop that computes"
+        if workload.obstacles:
+            lines = "".join(f"\n  {obstacle}" for obstacle in workload.obstacles)
+            message = f"nothing to tune: none of its loops can be spread{lines}"
         raise config.document.error(message, "workload")
     compared = {
         name: read_schedule(_or_copy(path, config.folder / _copy_of_schedule(name)))

@@ -214,6 +214,7 @@ class Preparation:
         if not self.objective.is_external and (why := why_not_simulated(config, self.skip_reason)):
             yield why
         yield from self.workload.warnings
+        yield from map(str, self.workload.obstacles)
         refused = defaultdict[str, list[str]](list)
         for name, compute in computes_in(self.partition.function).items():
             if reason := config.machine.why_not_offload(compute):

@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import (
     UnregisteredOp,
 )
 from xdsl.dialects.linalg.ops import GenericOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -25,9 +25,11 @@ from autosched.errors import InputError, suggest
 from autosched.frontends.program import Program, Request
 from autosched.ir.analysis.access import build_copy
 from autosched.ir.analysis.loops import before, statements, terminator_of
+from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.dialect.kernel import build_buffer
+from autosched.ir.dialect.ranges import RANGE, as_attribute, limits_of
 from autosched.ir.dialect.transform import SequenceOp
-from autosched.ir.dtypes import Shape, element_of, shape_of
+from autosched.ir.dtypes import ELEMENTS, Shape, element_of, shape_of
 from autosched.ir.text.mlir import blaming, error_at, parse_source, read_parts, verify
 from autosched.ir.text.source import Source, Symbol
 from autosched.ir.upstream.exported import GlobalOp
@@ -162,11 +164,13 @@ def _program(written: func.FuncOp, symbols: Symbols, module: ModuleOp, request: 
     erase_signs(function)
     workgroups = inline_regions(function)
     respell_constants(function)
-    shapes = _given_shapes(function, request)
+    shapes, sizes = _given_shapes(function, request), _given_sizes(function, request)
+    for number, size in sizes.items():
+        mark_argument(function, number, RANGE, as_attribute((size, size)))
     while more := shapes and _implied_shapes(function, shapes):
         shapes |= more
-    bind_sizes(function, shapes)
-    if shapes:
+    bind_sizes(function, shapes, sizes)
+    if shapes or sizes:
         verify(function)
     take_empty_inputs(function)
     try:
@@ -182,19 +186,40 @@ def _program(written: func.FuncOp, symbols: Symbols, module: ModuleOp, request: 
     return Program(function, notes={**notes, **others}, module=module)
 
 
-def _given_shapes(function: func.FuncOp, request: Request) -> dict[int, Shape]:
+def _argument_named(function: func.FuncOp, name: str, key: str) -> BlockArgument:
     arguments = {f"arg{argument.index}": argument for argument in function.args}
     named = {a.name_hint: a for a in function.args if a.name_hint} | arguments
+    if (argument := named.get(name.removeprefix("%"), named.get(name.lower()))) is None:
+        known = suggest(name, arguments) if arguments else "it takes none"
+        raise error_at(function, f"workload.{key}: there is no argument '{name}'; {known}")
+    return argument
+
+
+def _given_sizes(function: func.FuncOp, request: Request) -> dict[int, int]:
+    sizes: dict[int, int] = {}
+    for name, size in request.sizes.items():
+        argument = _argument_named(function, name, "sizes")
+        is_scalar = argument.type in ELEMENTS
+        if not (is_scalar and (limits := limits_of(argument.type))):
+            advice = "only an integer has a size" if is_scalar else "give its shape under shapes"
+            raise error_at(function, f"workload.sizes: {name} is a {argument.type}; {advice}")
+        if size > limits[1]:
+            raise error_at(
+                function, f"workload.sizes: {name}, an {argument.type}, cannot be {size}"
+            )
+        sizes[argument.index] = size
+    return sizes
+
+
+def _given_shapes(function: func.FuncOp, request: Request) -> dict[int, Shape]:
+    arguments = {f"arg{argument.index}": argument for argument in function.args}
     shapes = {
         argument.index: request.seen[name]
         for name, argument in arguments.items()
         if name in request.seen and is_open(argument.type)
     }
     for name, shape in request.shapes.items():
-        if (argument := named.get(name.removeprefix("%"), named.get(name.lower()))) is None:
-            known = suggest(name, arguments) if arguments else "it takes none"
-            raise error_at(function, f"workload.shapes: there is no argument '{name}'; {known}")
-        shapes[argument.index] = shape
+        shapes[_argument_named(function, name, "shapes").index] = shape
     for number, shape in shapes.items():
         if not suits(shape, type := function.args[number].type):
             raise error_at(

@@ -16,7 +16,7 @@ class Request:
 
     function: str | None = None
     sizes: Mapping[str, Any] = field(default_factory=dict[str, Any])
-    """Of ONNX's named dimensions."""
+    """Of ONNX's named dimensions, or the values of an MLIR function's integer arguments."""
     shapes: Mapping[str, Shape] = field(default_factory=dict[str, Shape])
     seen: Mapping[str, Shape] = field(default_factory=dict[str, Shape])
     """The shapes of the inputs at hand. They bind what `sizes` and `shapes` leave open."""

@@ -14,7 +14,7 @@ from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import BufferType, WorkgroupType
 from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import ComputeOp, computes_in
-from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.host import ends_on_host
 from autosched.ir.dialect.kernel import accesses_to, is_overwritten
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dtypes import element_of
@@ -32,7 +32,7 @@ def lower(function: func.FuncOp) -> None:
     """Granular ops that the user wrote are left as they are, and then so are ours."""
     hand_lowered = _WORKGROUPS.within(function)
     for name, compute in computes_in(function).items():
-        if is_on_host(compute):
+        if ends_on_host(compute):
             lower_on_host(compute, name)
         else:
             _lower_compute(compute, function)

@@ -17,7 +17,7 @@ from autosched.ir.analysis.views import reshape
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dtypes import ELEMENTS, INDEX, element_of, shape_of
-from autosched.ir.scalars import build_conversion, build_signless_cast
+from autosched.ir.scalars import build_constant, build_conversion, build_signless_cast
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.cinm import CinmOp
 from autosched.ir.upstream.exported import (
@@ -28,7 +28,7 @@ from autosched.ir.upstream.exported import (
     ToMemrefOp,
     is_dynamic,
 )
-from autosched.ir.upstream.frameworks import LinalgExtOp, OptimizationBarrierOp, PackOp
+from autosched.ir.upstream.frameworks import LinalgExtOp, OptimizationBarrierOp, PackOp, UndefOp
 from autosched.ir.upstream.named import NamedOp
 from autosched.passes.cinm_to_linalg import expand_cinm
 from autosched.passes.decompose_pack import decompose_pack
@@ -88,6 +88,8 @@ def _respelt(op: Operation) -> Sequence[SSAValue] | None:
         return expand_cinm(op)
     if isinstance(op, AssumeAlignmentOp | OptimizationBarrierOp | bufferization.AllocTensorOp):
         return op.operands[: len(op.results)]
+    if isinstance(op, UndefOp) and op.results[0].type in ELEMENTS:
+        return [build_constant(before(op), 0, op.results[0].type)]
     if isinstance(op, cnm.BarrierOp):  # The device layout places them anew.
         return []
     if isinstance(op, FillOp) and op.inputs[0].type != (element := element_of(op.outputs[0].type)):

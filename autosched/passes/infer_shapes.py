@@ -5,6 +5,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
+from xdsl.builder import Builder
 from xdsl.dialects import affine, arith, bufferization, cf, func, memref, scf, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
@@ -20,7 +21,7 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.rewriter import Rewriter
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from autosched.ir.analysis.access import erase_unused
 from autosched.ir.analysis.loops import before, erase
@@ -99,11 +100,20 @@ def _refine_like(values: Sequence[SSAValue], sources: Sequence[SSAValue]) -> Non
             _refine(value, shape_of(source.type))
 
 
-def bind_sizes(function: func.FuncOp, shapes: Mapping[int, Shape]) -> None:
-    """`shapes` are those of some arguments. What they leave open stays dynamic."""
+def bind_sizes(
+    function: func.FuncOp, shapes: Mapping[int, Shape], sizes: Mapping[int, int] | None = None
+) -> None:
+    """`shapes` are those of some arguments, and `sizes` the values of some integer ones.
+
+    What they leave open stays dynamic.
+    """
     for number, shape in shapes.items():
         _refine(function.args[number], shape)
-    binder = _Binder()
+    binder, start = _Binder(), Builder(InsertPoint.at_start(function.body.block))
+    for number, size in (sizes or {}).items():
+        constant = build_constant(start, size, function.args[number].type)
+        function.args[number].replace_all_uses_with(constant)
+        binder.derived.add(constant)
     for op in list(function.body.walk()):
         with blaming(op):
             binder.visit(op)

@@ -1,13 +1,14 @@
 """Writing the names of the graph's classes into the IR, where rewrites and spaces read them."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects import bufferization, func, memref
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Attribute, BlockArgument, SSAValue
 
-from autosched.domains.axes import name_unnamed
+from autosched.domains.axes import axis_names, name_unnamed
 from autosched.domains.classes import class_name, classes_of, make_names_unique
 from autosched.domains.graph import Graph
 from autosched.domains.naming import Names
@@ -30,9 +31,14 @@ def name_source_loops(function: func.FuncOp) -> dict[SSAValue, list[str]]:
     return _axes_of_tensors(names)
 
 
-def name_computes(function: func.FuncOp) -> None:
-    """Name what is still unnamed. Where several computes meet, the graph joins their classes."""
+def name_computes(function: func.FuncOp, plain: Sequence[ComputeOp] = ()) -> None:
+    """Name what is still unnamed. Where several computes meet, the graph joins their classes.
+
+    The names in `plain` computes are only suggestions.
+    """
     made_up = {compute: name_unnamed(compute) for compute in computes_in(function).values()}
+    for compute in plain:
+        made_up[compute] = {found.name for found in classes_of(compute)}
     if len(made_up) < 2 or not any(made_up.values()):
         return
     names = Names(Graph(function), made_up)
@@ -45,6 +51,24 @@ def name_computes(function: func.FuncOp) -> None:
                 name_loop(loop, new[class_name(loop_name(loop) or "")])
             make_names_unique(compute)
     name_axes(function, _axes_of_tensors(names), {})
+
+
+def suggest_names(function: func.FuncOp, plain: Sequence[ComputeOp]) -> None:
+    """Name the loops of plain computes after their variables, unless those are only numbered."""
+    for loop in (loop for compute in plain for loop in loops_in(compute)):
+        hint = loop.body.block.args[0].name_hint
+        if hint and not loop_name(loop) and not re.fullmatch(r"arg\d*", hint):
+            name_loop(loop, hint)
+    if len(computes_in(function)) == len(plain):  # The graph has seen no op that joins two axes.
+        numbered = [x.index for x in function.args if _is_numbered(axis_names(x))]
+        mark_arguments(function, AXES, dict.fromkeys(numbered))
+        for op in (op for op in function.walk() if _is_numbered(op.attributes.get(AXES))):
+            del op.attributes[AXES]
+
+
+def _is_numbered(names: Attribute | None) -> bool:
+    labels: list[object] = list(names) if isinstance(names, ArrayAttr) else [None]
+    return all(isinstance(x, StringAttr) and re.fullmatch(r"c\d+", x.data) for x in labels)
 
 
 def _axes_of_tensors(names: Names) -> dict[SSAValue, list[str]]:

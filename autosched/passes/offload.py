@@ -26,6 +26,7 @@ from autosched.passes.name_arrays import name_arrays
 from autosched.passes.name_classes import name_axes, name_computes, name_source_loops
 from autosched.passes.normalize import expand_structured, normalize, remove_dead_code
 from autosched.passes.order_by_dataflow import order_by_dataflow
+from autosched.passes.plain_loops import Obstacle, offload_plain_loops, ops_of_plain_loops
 from autosched.passes.runtime_offsets import copy_runtime_slices
 from autosched.passes.scan_loops import wrap_scan_loops
 from autosched.passes.split_concats import PREPARED, split_concats
@@ -33,13 +34,14 @@ from autosched.passes.support import check_accesses, check_supported
 from autosched.passes.tensor_nests import wrap_tensor_nests
 
 
-def offload(function: func.FuncOp, spread: bool = True) -> None:
+def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
     """Each linalg op gets a workgroup dimension for each parallel loop; its reductions stay inside.
 
     Hand-written computes keep their schedule. Fills stay on the host. Without `spread`, each op
-    stays on one leaf, so no operand is replicated.
+    stays on one leaf, so no operand is replicated. Returns what keeps plain loops in order.
     """
     mark_static_resident(function)
+    plain = ops_of_plain_loops(function)
     cut_index_chains(function)
     update_in_place(function)
     check_supported(function)
@@ -78,10 +80,13 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
             compute.verify_()
     remove_dead_code(function)
     name_computes(function)
+    # Plain loops come last, so that they change no name of another compute's classes.
+    obstacles = offload_plain_loops(function, plain, spread) if plain and not hand_written else []
     order_by_dataflow(function)
     infer_ranges(function)
     name_arrays(function)
     guess_trips(function)
+    return obstacles
 
 
 def _wrap(op: LinalgStructuredOperation) -> ComputeOp:

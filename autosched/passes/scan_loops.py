@@ -44,15 +44,19 @@ def wrap_scan_loops(function: func.FuncOp) -> list[ComputeOp]:
             continue
         if not all(_is_element_work(op, nest) for op in nest.walk()):
             continue
+        expose_scans(nest)
         loops = [nest, *loops_in(nest)]
-        for loop in loops:
-            _forward_values(loop.body.block)
-            _count_unconditionally(loop)
-        remove_dead_code(nest)
         if any(dependence_of(loop).kind == Kind.SCAN for loop in loops) or _sinks_scan(nest):
             found.append(compute := _wrap(nest))
             compute.label = StringAttr(scan_name(len(found) - 1))
     return found
+
+
+def expose_scans(nest: Operation) -> None:
+    for loop in [op for op in nest.walk() if isinstance(op, Loop)]:
+        _forward_values(loop.body.block)
+        _count_unconditionally(loop)
+    remove_dead_code(nest)
 
 
 def _sinks_scan(first: Loop) -> bool:
@@ -150,11 +154,11 @@ def _store_count(store: Store, old: SSAValue, keep: SSAValue) -> None:
 
 def _wrap(nest: Loop) -> ComputeOp:
     memrefs = (x for op in nest.walk() for x in op.operands if is_shaped(x.type))
-    hosts = [_on_heap(x) for x in dict.fromkeys(memrefs) if not defined_in(x, nest)]
+    hosts = [on_heap(x) for x in dict.fromkeys(memrefs) if not defined_in(x, nest)]
     return wrap_on_whole_memrefs(nest, hosts, effects_of(nest)[1])
 
 
-def _on_heap(buffer: SSAValue) -> SSAValue:
+def on_heap(buffer: SSAValue) -> SSAValue:
     """A value that the loop carried is an operand from now on, and no longer a register."""
     if not isinstance(local := buffer.owner, memref.AllocaOp):
         return buffer

@@ -18,7 +18,7 @@ from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.cnm import UNPADDED
 from autosched.ir.dialect.compute import ComputeOp, Operand, computes_in
 from autosched.ir.dialect.effects import origin_of
-from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.host import ends_on_host
 from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dtypes import Shape, shape_of
 from autosched.ir.text.mlir import read_module
@@ -78,7 +78,7 @@ def heaviest_first(function: func.FuncOp, description: Mapping[str, Any]) -> dic
         is_repeat = "same_as" in description["computes"].get(name, ())
         return is_repeat, -held * prod(compute.hierarchy) * launches
 
-    on_device = (entry for entry in computes_in(function).items() if not is_on_host(entry[1]))
+    on_device = (entry for entry in computes_in(function).items() if not ends_on_host(entry[1]))
     return dict(sorted(on_device, key=weight))
 
 

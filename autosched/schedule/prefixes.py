@@ -6,9 +6,8 @@ from operator import eq
 
 from xdsl.dialects import func
 
-from autosched.ir.dialect.compute import computes_in
 from autosched.passes.normalize import remove_dead_code
-from autosched.schedule.schedule import Schedule, apply_entries, entries_of
+from autosched.schedule.schedule import Schedule, apply_entries, block_argument_of, entries_of
 from autosched.schedule.script import Entry
 
 _MOST_SNAPSHOTS, _MOST_REMEMBERED = 64, 256
@@ -20,7 +19,7 @@ class PrefixCache:
     """Keeps the function as it stands where a schedule parts from the earlier ones."""
 
     def __init__(self, function: func.FuncOp) -> None:
-        self._function, self._original = function, list(computes_in(function))
+        self._function, self._original = function, block_argument_of(function)
         self._snapshots = OrderedDict[tuple[Entry, ...], func.FuncOp]()
         self._earlier = deque[list[int]](maxlen=_MOST_REMEMBERED)
         """The hash of each step, which is enough to choose where a snapshot pays."""

@@ -12,7 +12,7 @@ from xdsl.dialects import func
 from autosched.errors import ScheduleError, suggest
 from autosched.files import read_text
 from autosched.ir.dialect.compute import ComputeIndex, ComputeOp, computes_in
-from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.host import UNSELECTED, is_on_host, is_unselected
 from autosched.ir.text.source import MAX_BYTES
 from autosched.passes.normalize import remove_dead_code
 from autosched.schedule import script
@@ -81,7 +81,7 @@ class Schedule:
         return Schedule(self._entries + other._entries, other._selected)
 
     def select(self, compute: str | None) -> Schedule:
-        """Aim the next steps at one compute, or with None at all that the program has."""
+        """Aim the next steps at one compute, or with None at all but the plain loops."""
         return replace(self, _selected=compute)
 
     def expand_dim(self, dim: Reference, factor: int, outer: str | None = None) -> Schedule:
@@ -229,13 +229,24 @@ def entries_of(schedule: Schedule) -> tuple[Entry, ...]:
     return schedule._entries
 
 
+def block_argument_of(function: func.FuncOp) -> list[str]:
+    """Name the computes that a step with no selection rewrites. Plain loops are not among them."""
+    return [name for name, op in computes_in(function).items() if not is_unselected(op)]
+
+
+def addresses(schedule: Schedule, function: func.FuncOp) -> bool:
+    """Whether a schedule is meant for this one of a file's functions."""
+    selected = {entry.compute for entry in schedule._entries}
+    return bool(block_argument_of(function) or selected & computes_in(function).keys())
+
+
 def apply_schedule(
     function: func.FuncOp,
     schedule: Schedule,
     trace: Callable[[Entry, func.FuncOp], None] | None = None,
 ) -> func.FuncOp:
     """A rewritten copy of an offloaded function. `trace` sees it after each step."""
-    original, function = list(computes_in(function)), function.clone()
+    original, function = block_argument_of(function), function.clone()
     apply_entries(function, schedule._entries, original, trace=trace)
     remove_dead_code(function)
     return function
@@ -250,7 +261,7 @@ def apply_entries(
 ) -> None:
     """Rewrite a function in place, from step number `first` of a schedule on.
 
-    `original` names the computes that the program started with.
+    `original` is the `block_argument_of` the program as it started.
     """
     index = ComputeIndex(function) if len(original) > _WORTH_AN_INDEX else None
     computes = index.computes if index else computes_in(function)
@@ -283,6 +294,8 @@ def _apply(
         raise ScheduleError(
             f"there is no compute '{entry.compute}'; {suggest(entry.compute, computes)}"
         )
+    if entry.compute is not None:
+        computes[entry.compute].attributes.pop(UNSELECTED, None)
     for name in original if entry.compute is None else [entry.compute]:
         try:
             if name in computes and not is_on_host(computes[name]):

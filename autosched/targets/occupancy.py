@@ -11,14 +11,14 @@ from autosched.ir.analysis.loops import Loop, trips
 from autosched.ir.analysis.proofs import listable, tabulate
 from autosched.ir.dialect.cnm import UNPADDED
 from autosched.ir.dialect.compute import ComputeOp, computes_in
-from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.host import ends_on_host
 from autosched.ir.dtypes import shape_of
 from autosched.targets.target import Target
 
 
 def occupancy(function: func.FuncOp, target: Target) -> float:
     """Leaves with real work, not padding, over the target's leaves, in the largest launch."""
-    on_device = [op for op in computes_in(function).values() if not is_on_host(op)]
+    on_device = [op for op in computes_in(function).values() if not ends_on_host(op)]
     return _busy_leaves(max(on_device, key=_work)) / target.leaves if on_device else 0.0
 
 

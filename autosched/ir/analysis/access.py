@@ -243,6 +243,8 @@ def redirect(access: Access, buffer: SSAValue, indices: Sequence[Expr]) -> None:
         op.operands[access.writes] = build_subview(builder, buffer, indices, access.points)
         erase_unused(old)
         return
+    assert op.prev_op is not None
+    op.prev_op.location = op.location
     _erase_with_feeders(op, is_pure)
 
 

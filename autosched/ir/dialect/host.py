@@ -9,14 +9,25 @@ from autosched.ir.dtypes import bytes_of
 
 HOST = "cnm.host"
 """On a compute: the host runs it. On a loop: it is such a compute, lowered, and this its name."""
+UNSELECTED = "cnm.unselected"
+"""On a compute that was made of plain loops: the host runs it, unless a step selects it."""
 
 
 def is_on_host(op: Operation) -> bool:
     return HOST in op.attributes
 
 
+def is_unselected(compute: ComputeOp) -> bool:
+    return UNSELECTED in compute.attributes
+
+
+def ends_on_host(compute: ComputeOp) -> bool:
+    """Whether the host runs a compute if no further step follows."""
+    return is_on_host(compute) or is_unselected(compute)
+
+
 def names_on_host(function: Operation) -> list[str]:
-    return [name for name, compute in computes_in(function).items() if is_on_host(compute)]
+    return [name for name, compute in computes_in(function).items() if ends_on_host(compute)]
 
 
 def overwritten_inputs(compute: ComputeOp) -> list[SSAValue]:

@@ -129,8 +129,7 @@ def _packed(
     count: Access, combiner: Combiner, term: SSAValue, accesses: Sequence[Access]
 ) -> tuple[Access, ...]:
     """Return the stores `if keep: y[count] = …` that are alone in their buffer."""
-    keep, old = _condition(term), count.op.results[0]
-    if keep is None or combiner.op is not arith.AddiOp or old.type not in (i32, i64, INDEX):
+    if (keep := _counted(count, combiner, term)) is None:
         return ()
     found: list[Access] = []
     for store, *others in by_buffer(accesses).values():
@@ -138,11 +137,26 @@ def _packed(
         if others or not isinstance(store.op, Store) or not isinstance(branch, scf.IfOp):
             continue
         is_kept = branch.cond is keep and store.op.parent_region() is branch.true_region
-        atom = store.indices[0].atom if len(store.indices) == 1 else None
-        is_count = isinstance(atom, Var) and _uncast(value_of(atom)) is old
-        if is_kept and is_count and branch.parent is count.op.parent:
+        if is_kept and _is_at(store, count) and branch.parent is count.op.parent:
             found.append(store)
     return tuple(found)
+
+
+def is_at_count(access: Access, scan: Scan) -> bool:
+    """Whether the index of an access is the total of a scan that adds 0 or 1 in each iteration."""
+    counts = len(scan.terms) == 1 and _counted(scan.load, scan.combiner, scan.terms[0])
+    return bool(counts) and not scan.moves and _is_at(access, scan.load)
+
+
+def _is_at(access: Access, count: Access) -> bool:
+    atom = access.indices[0].atom if len(access.indices) == 1 else None
+    return isinstance(atom, Var) and _uncast(value_of(atom)) is count.op.results[0]
+
+
+def _counted(count: Access, combiner: Combiner, term: SSAValue) -> SSAValue | None:
+    """Return the condition whose iterations a total counts, if it does."""
+    is_count = combiner.op is arith.AddiOp and count.op.results[0].type in (i32, i64, INDEX)
+    return _condition(term) if is_count else None
 
 
 def _uncast(value: SSAValue) -> SSAValue:

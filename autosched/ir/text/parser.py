@@ -65,7 +65,7 @@ def _context() -> Context:
     ours = (
         Dialect("cnm", [ComputeOp, *cnm.OPERATIONS], [WorkgroupType, BufferType]),
         Dialect("cinm", cinm.OPERATIONS),
-        *map(Dialect, ("cf", "iree_linalg_ext", "tm_tensor", "util")),
+        *map(Dialect, ("cf", "iree_linalg_ext", "llvm", "tm_tensor", "util")),
         Dialect("transform", list(transform.OPERATIONS), [OperationType]),
     )
     context = _Context()

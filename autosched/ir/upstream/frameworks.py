@@ -1,4 +1,4 @@
-"""The syntax of the ops that IREE and torch-mlir leave beside linalg, and of `pack` and `unpack`.
+"""The syntax of the ops that IREE, torch-mlir and Polygeist leave, and of `pack` and `unpack`.
 
 They are only read. `passes.canonicalize` has each rewritten at once.
 """
@@ -160,6 +160,17 @@ class GlobalLoadOp(ReadOp):
         return cls.create(result_types=[parser.parse_type()], attributes={"global": symbol})
 
 
+class UndefOp(ReadOp):
+    """`llvm.mlir.undef : f64`, with which Polygeist starts a variable that C leaves unset."""
+
+    name = "llvm.mlir.undef"
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        parser.parse_punctuation(":")
+        return cls.create(result_types=[parser.parse_type()])
+
+
 OPERATIONS: list[type[Operation]] = [
     *(read_op(PackOp, f"{d}.{name}") for d in ("linalg", "tensor") for name in ("pack", "unpack")),
     *(
@@ -176,4 +187,5 @@ OPERATIONS: list[type[Operation]] = [
     OptimizationBarrierOp,
     UtilGlobalOp,
     GlobalLoadOp,
+    UndefOp,
 ]

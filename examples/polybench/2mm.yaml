@@ -1,0 +1,3 @@
+workload:
+  file: 2mm.mlir
+target: upmem-rank

@@ -1,0 +1,3 @@
+workload:
+  file: 3mm.mlir
+target: upmem-rank

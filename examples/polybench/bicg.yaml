@@ -1,0 +1,3 @@
+workload:
+  file: bicg.mlir
+target: upmem-rank

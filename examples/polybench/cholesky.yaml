@@ -1,0 +1,3 @@
+workload:
+  file: cholesky.mlir
+target: upmem-rank

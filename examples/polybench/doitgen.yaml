@@ -1,0 +1,3 @@
+workload:
+  file: doitgen.mlir
+target: upmem-rank

@@ -1,0 +1,3 @@
+workload:
+  file: durbin.mlir
+target: upmem-rank

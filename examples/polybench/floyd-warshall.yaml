@@ -1,0 +1,3 @@
+workload:
+  file: floyd-warshall.mlir
+target: upmem-rank

@@ -1,0 +1,3 @@
+workload:
+  file: gemver.mlir
+target: upmem-rank

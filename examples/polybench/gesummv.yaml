@@ -1,0 +1,3 @@
+workload:
+  file: gesummv.mlir
+target: upmem-rank

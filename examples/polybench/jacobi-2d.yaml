@@ -1,0 +1,3 @@
+workload:
+  file: jacobi-2d.mlir
+target: upmem-rank

@@ -1,0 +1,3 @@
+workload:
+  file: lu.mlir
+target: upmem-rank

@@ -1,0 +1,3 @@
+workload:
+  file: mvt.mlir
+target: upmem-rank

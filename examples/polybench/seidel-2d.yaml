@@ -1,0 +1,3 @@
+workload:
+  file: seidel-2d.mlir
+target: upmem-rank

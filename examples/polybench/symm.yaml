@@ -1,0 +1,3 @@
+workload:
+  file: symm.mlir
+target: upmem-rank

@@ -1,0 +1,3 @@
+workload:
+  file: syr2k.mlir
+target: upmem-rank

@@ -1,0 +1,3 @@
+workload:
+  file: trisolv.mlir
+target: upmem-rank

@@ -1,0 +1,3 @@
+workload:
+  file: trmm.mlir
+target: upmem-rank
