@@ -32,7 +32,25 @@ def update_in_place(function: func.FuncOp) -> None:
                 loop = _to_memref(loop, number, ops)
 
 
-def _updates(block: Block, value: SSAValue, number: int) -> list[Operation] | None:
+def update_nests_in_place(function: func.FuncOp) -> set[Operation]:
+    """Do the same for the imperfect nests that hold no compute, and return the ops in them."""
+    found = set[Operation]()
+    for loop in [op for op in function.body.block.ops if isinstance(op, CarryingLoop)]:
+        is_nest = any(isinstance(op, CarryingLoop) for op in loop.body.walk())
+        if not is_nest or any(op.dialect_name() in ("cnm", "linalg") for op in loop.walk()):
+            continue
+        for number in reversed(range(len(loop.results))):
+            carried = loop.body.block.args[number + 1]
+            is_tensor = isinstance(carried.type, TensorType)
+            if is_tensor and (ops := _updates(loop.body.block, carried, number, enters_loops=True)):
+                loop = _to_memref(loop, number, ops)
+                found.update(loop.walk())
+    return found
+
+
+def _updates(
+    block: Block, value: SSAValue, number: int, enters_loops: bool = False
+) -> list[Operation] | None:
     """Return the ops that read and update a tensor until a block yields it as operand `number`.
 
     None if an old version is still read after an update, or if any other op takes it.
@@ -57,10 +75,20 @@ def _updates(block: Block, value: SSAValue, number: int) -> list[Operation] | No
             value = taker.result
             continue
         results = [x for x in taker.results if isinstance(x.type, TensorType)]
+        if enters_loops and isinstance(taker, CarryingLoop) and len(results) == 1:
+            (result,), body = results, taker.body.block
+            is_initial = taker.operands[result.index - len(taker.results)] is value
+            if not is_initial or any(op is not taker and taker.is_ancestor(op) for op in users):
+                return None
+            if (inner := _updates(body, body.args[result.index + 1], result.index, True)) is None:
+                return None
+            found += [*inner[:-1], taker]
+            value = result
+            continue
         if not isinstance(taker, scf.IfOp) or len(results) != 1 or not taker.false_region.blocks:
             return None
         for region in taker.regions:
-            if (inner := _updates(region.block, value, results[0].index)) is None:
+            if (inner := _updates(region.block, value, results[0].index, enters_loops)) is None:
                 return None
             found += inner[:-1]
         found.append(taker)
@@ -75,7 +103,7 @@ def _to_memref(loop: CarryingLoop, number: int, ops: list[Operation]) -> Carryin
     for op in ops:
         if isinstance(op, tensor.ExtractOp | tensor.InsertOp):
             access_in_place(op, buffer)
-        elif isinstance(op, scf.IfOp):
+        elif isinstance(op, scf.IfOp | CarryingLoop):
             result = next(x for x in op.results if isinstance(x.type, TensorType))
             result.replace_all_uses_with(carried)
             drop_results(op, [x for x in op.results if x is not result])

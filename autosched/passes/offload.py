@@ -3,7 +3,7 @@
 from xdsl.dialects import func
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import FillOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.legality import why_not_lift
 from autosched.ir.analysis.loops import defined_in, perfect_nest
@@ -18,7 +18,7 @@ from autosched.passes.aliasing import serialize_overlapping
 from autosched.passes.bufferize import bufferize
 from autosched.passes.cinm_regions import mark_static_resident
 from autosched.passes.guess_trips import guess_trips
-from autosched.passes.in_place import update_in_place
+from autosched.passes.in_place import update_in_place, update_nests_in_place
 from autosched.passes.index_chains import cut_index_chains
 from autosched.passes.infer_ranges import infer_ranges
 from autosched.passes.iter_args import store_carried_values
@@ -50,6 +50,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
     hand_written = any(op.dialect_name() == "cnm" for op in function.walk())
     axes = {} if hand_written else name_source_loops(function)
     nests = {compute.kernel for compute in wrap_tensor_nests(function)}
+    on_tensors = set[Operation]() if hand_written else update_nests_in_place(function)
     store_carried_values(function)
     name_axes(function, axes, bufferize(function))
     serialize_overlapping(function)
@@ -66,7 +67,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
     for compute in computes:
         copy_runtime_slices(compute)
     normalize(function)
-    if not hand_written and (scans := wrap_scan_loops(function)):
+    if not hand_written and (scans := wrap_scan_loops(function, on_tensors)):
         normalize(function)
         computes += scans
         nests |= {compute.kernel for compute in scans}
@@ -81,6 +82,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
     remove_dead_code(function)
     name_computes(function)
     # Plain loops come last, so that they change no name of another compute's classes.
+    plain |= on_tensors
     obstacles = offload_plain_loops(function, plain, spread) if plain and not hand_written else []
     order_by_dataflow(function)
     infer_ranges(function)

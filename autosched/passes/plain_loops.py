@@ -7,6 +7,7 @@ the nests inside are tried in turn.
 
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
+from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects import arith, func, memref, scf
@@ -24,6 +25,7 @@ from autosched.domains.scans import why_not_split_compaction, why_not_split_scan
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
 from autosched.ir.analysis.loops import (
     Loop,
+    ancestors,
     before,
     erase,
     loops_in,
@@ -51,6 +53,8 @@ from autosched.passes.tidy_loops import expose_accumulations, fold_index_casts, 
 
 _AnyLoop = Loop | scf.ForOp | scf.ParallelOp | scf.WhileOp
 _ELEMENT_WORK = _AnyLoop | scf.IfOp | Load | Store | Allocation | memref.CopyOp | FillOp
+_FEW_LAUNCHES = 512
+"""A nest that the host would launch more often than this needs more iterations than launches."""
 
 
 class Obstacle(NamedTuple):
@@ -167,7 +171,8 @@ class _Offloader:
                 make_perfect(op)
                 self._visit_nest(op, is_piece)
                 continue
-            if isinstance(op, scf.ForOp | scf.WhileOp):
+            is_inner = any(isinstance(outer, scf.ForOp) for outer in ancestors(op))
+            if isinstance(op, scf.ForOp | scf.WhileOp) and not is_inner:
                 self._note(op, "stays on the host", _why_unbounded(op))
             for inner in (inner for region in op.regions for inner in region.blocks):
                 self.visit_block(inner, is_piece)
@@ -188,6 +193,10 @@ class _Offloader:
         """Replace the nest by a compute, or return why its first loop cannot be spread."""
         if any(access.in_view for access in accesses_in(nest)):
             return "data decides an index into a view; index the array itself"
+        launches = prod(trips(op) for op in ancestors(nest) if isinstance(op, Loop))
+        if launches > max(work := _iterations(nest), _FEW_LAUNCHES):
+            shortage = f"it would take {launches:,} launches, each for at most {work:,} iterations"
+            return str(conflict_in(nest) or shortage)
         old_reads = reads_of_old_values(nest)
         best, has_copies = _attempt(nest), False
         if old_reads and best.spreadable <= len(perfect_nest(nest.body.block)):
@@ -232,27 +241,41 @@ def _attempt(nest: Loop, old_reads: Sequence[Access] = ()) -> _Attempt:
     return _Attempt(compute, ops, spreadable)
 
 
+def _iterations(op: Operation) -> int:
+    inner = (x for region in op.regions for block in region.blocks for x in block.ops if x.regions)
+    return max(sum(map(_iterations, inner)), 1) * (trips(op) if isinstance(op, Loop) else 1)
+
+
 def _can_spread(compute: ComputeOp, loop: Loop) -> bool:
     questions = (why_not_lift, why_not_split, why_not_split_scan, why_not_split_compaction)
     return trips(loop) > 1 and not all(why_not(compute, loop) for why_not in questions)
 
 
 def _why_unbounded(loop: scf.ForOp | scf.WhileOp) -> str:
-    """Name the scalar arguments from which a loop's bounds follow, if they do."""
+    if not _arguments_behind(loop):
+        return "data decides its trips"
+    function = next(op for op in ancestors(loop) if isinstance(op, func.FuncOp))
+    loops = (op for op in function.walk() if isinstance(op, scf.ForOp))
+    sizes = ", ".join(
+        f"arg{n}: …" for n in sorted({n for x in loops for n in _arguments_behind(x)})
+    )
+    return f"an argument decides its trips; bind it in a config, with workload.sizes: {{{sizes}}}"
+
+
+def _arguments_behind(loop: Operation) -> set[int]:
+    """Return the arguments from which a loop's bounds follow, or none if memory has a say."""
     arguments, seen, pending = set[int](), set[Operation](), list(loop.operands)
     while pending:
         value = pending.pop()
         if isinstance(op := value.owner, Operation) and op not in seen:
             if not is_pure(op):
-                return "data decides its trips"
+                return set()
             seen.add(op)
             pending += op.operands
-        elif isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), func.FuncOp):
-            arguments.add(value.index)
-    if not arguments:
-        return "its trips are not known before it runs"
-    sizes = ", ".join(f"arg{number}: …" for number in sorted(arguments))
-    return f"an argument decides its trips; bind that with workload.sizes: {{{sizes}}}"
+        elif isinstance(value, BlockArgument) and (outer := value.block.parent_op()):
+            arguments |= {value.index} if isinstance(outer, func.FuncOp) else set()
+            pending += outer.operands if isinstance(outer, scf.ForOp) else ()
+    return arguments
 
 
 def _finish(function: func.FuncOp, computes: list[ComputeOp], spread: bool) -> None:

@@ -1,5 +1,7 @@
 """Offloading the host's loop nests that hold a scan, in the form that `scans_in` reads."""
 
+from collections.abc import Set
+
 from xdsl.dialects import arith, func, memref, scf
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Block, Operation, SSAValue
@@ -36,11 +38,14 @@ def scan_name(number: int) -> str:
     return f"scan{number}"
 
 
-def wrap_scan_loops(function: func.FuncOp) -> list[ComputeOp]:
-    """Each such nest becomes a compute of one leaf. The function must be normalized."""
+def wrap_scan_loops(function: func.FuncOp, excluded: Set[Operation]) -> list[ComputeOp]:
+    """Each such nest that holds no `excluded` op becomes a compute of one leaf.
+
+    The function must be normalized.
+    """
     found: list[ComputeOp] = []
     for nest in list(function.body.block.ops):
-        if not isinstance(nest, Loop) or computes_in(nest):
+        if not isinstance(nest, Loop) or computes_in(nest) or not excluded.isdisjoint(nest.walk()):
             continue
         if not all(_is_element_work(op, nest) for op in nest.walk()):
             continue
