@@ -193,10 +193,6 @@ class _Offloader:
         """Replace the nest by a compute, or return why its first loop cannot be spread."""
         if any(access.in_view for access in accesses_in(nest)):
             return "data decides an index into a view; index the array itself"
-        launches = prod(trips(op) for op in ancestors(nest) if isinstance(op, Loop))
-        if launches > max(work := _iterations(nest), _FEW_LAUNCHES):
-            shortage = f"it would take {launches:,} launches, each for at most {work:,} iterations"
-            return str(conflict_in(nest) or shortage)
         old_reads = reads_of_old_values(nest)
         best, has_copies = _attempt(nest), False
         if old_reads and best.spreadable <= len(perfect_nest(nest.body.block)):
@@ -209,6 +205,10 @@ class _Offloader:
             refusal = why_not_lift(compute, perfect_nest(compute.kernel)[0]) or ""
             best.discard()
             return str(conflict_in(nest) or refusal.partition(": ")[2] or "it has one trip")
+        launches = prod(trips(op) for op in ancestors(nest) if isinstance(op, Loop))
+        if launches > max(work := _iterations(nest), _FEW_LAUNCHES):
+            best.discard()
+            return f"it would take {launches:,} launches, each for at most {work:,} iterations"
         for old, new in zip([nest, *loops_in(nest)], loops_in(compute), strict=True):
             if dependence_of(new).kind == Kind.SEQUENTIAL and (conflict := conflict_in(new)):
                 self._note(old, f"runs in order on each leaf of {name}", str(conflict))
