@@ -69,7 +69,22 @@ class _Writer:
 
     def value(self, known, depth=1):
         rng = self.rng
-        kind = rng.choices(["load", "known", "op", "index"], [4, 1, 4 * depth, 0.3])[0]
+        kind = rng.choices(
+            ["load", "known", "op", "index", "choice"], [4, 1, 4 * depth, 0.3, depth / 2]
+        )[0]
+        if kind == "choice":
+            name, test = self.name(), self.test(known)
+            for head, python in (
+                (f"%{name} = scf.if %{test} -> i32", f"if {test}"),
+                ("} else", "else"),
+            ):
+                self.emit(f"{head} {{", f"{python}:")
+                self.depth += 1
+                chosen = self.value(known, 0)
+                self.emit(f"scf.yield %{chosen} : i32", f"{name} = {chosen}")
+                self.depth -= 1
+            self.emit("}")
+            return name
         if kind == "op":
             return self.combine(rng.choice(list(_OPS)), *(self.value(known, 0) for _ in "ab"))
         if kind == "index" and self.loops:
@@ -78,6 +93,27 @@ class _Writer:
         if kind == "load":
             return self.load(self.place(rng.choice([*_SHAPES, *self.written])))
         return rng.choice(known)
+
+    def test(self, known):
+        if len(self.loops) > 1 and self.rng.random() < 0.5:
+            (a, _), (b, _) = self.rng.sample(self.loops, 2)
+            how, sign = self.rng.choice([("slt", "<"), ("eq", "=="), ("ne", "!="), ("sge", ">=")])
+            return self.define(f"arith.cmpi {how}, %{a}, %{b} : index", f"{a} {sign} {b}")
+        a, b = self.value(known, 0), self.value(known, 0)
+        return self.define(f"arith.cmpi slt, %{a}, %{b} : i32", f"{a} < {b}")
+
+    def from_data(self, known):
+        """An index from 0 to 3."""
+        value = self.value(known, 0)
+        low = self.define(f"arith.andi %{value}, %three : i32", f"{value} & 3")
+        return self.define(f"arith.index_cast %{low} : i32 to index", f"int({low})")
+
+    def nested(self, mlir, python, known):
+        self.emit(f"{mlir} {{", f"{python}:")
+        self.depth += 1
+        self.block(known, self.rng.choice([1, 1, 2]))
+        self.depth -= 1
+        self.emit("}")
 
     def store(self, value, place):
         self.emit(f"affine.store %{value}, {place[0]}", f"{place[1]} = {value}")
@@ -128,7 +164,7 @@ class _Writer:
 
     def statement(self, known):
         rng, may_nest = self.rng, len(self.loops) < 3
-        kinds = {"set": 3, "update": 3, "name": 1, "branch": 0.7}
+        kinds = {"set": 3, "update": 3, "name": 1, "branch": 0.9, "repeat": 0.2, "scatter": 0.4}
         kinds |= {"loop": 5, "sum": 1.5, "temporary": 1} if may_nest else {}
         kind, place = (
             rng.choices([*kinds], [*kinds.values()])[0],
@@ -143,13 +179,18 @@ class _Writer:
             self.loop(lambda _: self.store(self.value(known), self.place(array)), extent=3)
             self.loop(lambda _: self.block([self.load(self.place(array))], 1), extent=3)
         elif kind == "branch":
-            a, b = self.value(known, 0), self.value(known, 0)
-            test = self.define(f"arith.cmpi slt, %{a}, %{b} : i32", f"{a} < {b}")
-            self.emit(f"scf.if %{test} {{", f"if {test}:")
-            self.depth += 1
-            self.block(known, 1)
-            self.depth -= 1
-            self.emit("}")
+            test = self.test(known)
+            self.nested(f"scf.if %{test}", f"if {test}", known)
+        elif kind == "repeat":
+            count = self.from_data(known)
+            header = f"scf.for %{self.name()} = %zero to %{count} step %one"
+            self.nested(header, f"for _ in range({count})", known)
+        elif kind == "scatter":
+            at, array, value = self.from_data(known), rng.choice("xyz"), self.value(known)
+            mlir, python = f"%{array}[%{at}] : {_type(array)}", f"{array}[{at}]"
+            if rng.random() < 0.7:
+                value = self.combine("addi", self.define(f"memref.load {mlir}", python), value)
+            self.emit(f"memref.store %{value}, {mlir}", f"{python} = {value}")
         elif kind == "name":
             known.append(self.value(known))
             self.store(known[-1], place)
@@ -172,6 +213,7 @@ def random_nest(seed):
         writer.loop(lambda _: writer.block(["alpha"]))
     arguments = ", ".join(f"%{name}: {_type(name)}" for name in _SHAPES)
     lines = [f"func.func @f({arguments}, %alpha: i32) {{", "%zero = arith.constant 0 : index"]
+    lines += ["%one = arith.constant 1 : index", "%three = arith.constant 3 : i32"]
     for name in _LOCALS:
         lines.append(f"%{name} = memref.alloca() : {_type(name)}")
         lines.append(f"linalg.fill ins(%alpha : i32) outs(%{name} : {_type(name)})")

@@ -40,6 +40,7 @@ from autosched.ir.dialect.kernel import (
     redirect_all,
 )
 from autosched.ir.dtypes import element_of, shape_of
+from autosched.passes.normalize import remove_dead_code
 from autosched.passes.rectangular import is_guard, make_perfect
 
 _MOST_PAIRS = 4096
@@ -79,6 +80,10 @@ def distribute(nest: Loop) -> list[Loop]:
         for number in reversed(range(len(writers))):
             if number not in kept:
                 _erase_with_users(copies[writers[number]])
+        for op in reversed([copies[op] for op in body.ops if op.regions and op not in writers]):
+            remove_dead_code(piece)
+            if op.parent is not None and not any(result.first_use for result in op.results):
+                erase(op)
         make_perfect(piece)
         pieces.append(piece)
     erase(nest)

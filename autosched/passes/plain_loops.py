@@ -27,6 +27,7 @@ from autosched.ir.analysis.loops import (
     Loop,
     ancestors,
     before,
+    defined_in,
     erase,
     loops_in,
     perfect_nest,
@@ -36,7 +37,8 @@ from autosched.ir.analysis.loops import (
     wrap_in_loop,
 )
 from autosched.ir.analysis.memo import read_only
-from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dialect.host import UNSELECTED
 from autosched.ir.dialect.kernel import Allocation, lift_loop
 from autosched.ir.text.mlir import blaming, place_of
@@ -98,10 +100,11 @@ def offload_plain_loops(
         _prepare(holder)
     privatize(function, list(originals))
     found = _Offloader()
-    for holder, original in originals.items():
-        count = len(found.computes)
+    for holder in originals:
         found.visit_block(holder.body.block, is_piece=False)
-        if len(found.computes) > count:
+    for holder, original in originals.items():
+        is_fill = all(isinstance(op, FillOp) or is_pure(op) for op in statements(holder.body.block))
+        if computes_in(holder) or (is_fill and found.computes):
             remove_loop(holder)
             original.erase()
         else:
@@ -179,6 +182,8 @@ class _Offloader:
 
     def _visit_nest(self, nest: Loop, is_piece: bool) -> None:
         """`is_piece` says that distribution has cut the nest from a larger one."""
+        if all(defined_in(buffer, nest) for buffer in effects_of(nest)[1]):
+            return
         if only_moves(nest) and (is_piece or only_fills(nest)):
             simplify_moves(nest)
         elif (pieces := distribute(nest)) != [nest]:
