@@ -3,8 +3,6 @@
 for %j = 0 to %i + 1 { for %k { … } }   ==>   for %j = 0 to 64 { for %k { if %j <= %i { … } } }
 """
 
-from functools import reduce
-
 from xdsl.dialects import arith, scf
 from xdsl.ir import Block, Operation, Region, SSAValue
 
@@ -64,8 +62,9 @@ def _with_constant_bounds(loop: scf.ForOp) -> Operation | None:
         for x, how in tests
     ]
     if conditions:
-        results: list[SSAValue] = [condition.result for condition in conditions]
-        holds = reduce(lambda a, b: builder.insert(arith.AndIOp(a, b)).result, results)
+        holds: SSAValue = conditions[0].result
+        for condition in conditions[1:]:
+            holds = builder.insert(arith.AndIOp(holds, condition)).result
         builder.insert(scf.IfOp(holds, [], Region(Block([end := scf.YieldOp()]))))
         builder = before(end)
     move(statements(loop.body.block), builder)

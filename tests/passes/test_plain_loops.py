@@ -49,6 +49,16 @@ def test_random_nests_keep_their_results_on_the_host_and_on_the_device(seed):
     check_on_both_sides(offloaded(program.text), program.inputs, program.outputs, seed)
 
 
+def test_many_more_random_nests_keep_their_results_in_the_reference():
+    offloaded_count = 0
+    for seed in seeds(8, start=100):
+        program = random_nest(seed)
+        function = offloaded(program.text)
+        offloaded_count += bool(computes_in(function))
+        assert_same(evaluate(function, program.inputs).outputs, program.outputs)
+    assert offloaded_count > len(seeds(8)) / 2
+
+
 def pascal(a):
     for row in range(1, 5):
         a[row, 1:] = a[row - 1, 1:] + a[row - 1, :-1]
@@ -71,6 +81,7 @@ FORMS = {
         lambda keys, bins: {"arg1": bins + np.bincount(keys.view("u1"), None, 256).astype("i4")},
     ),
     "tiled_view": ("parallel parallel", lambda a, _: {"arg1": a[2, ::-1] ** 2}),
+    "old_value": ("parallel reduction", lambda a, x, _: {"arg1": x - a.sum(1, "i4"), "arg2": x}),
     "filter_in_place": ("scan", lambda x: keep_odd(x, 0)),
     "filter_ahead": (None, lambda x: keep_odd(x, 1)),
 }

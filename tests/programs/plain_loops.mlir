@@ -123,3 +123,18 @@ func.func @beside_linalg(%a: memref<8x6xi32>, %x: memref<6xi32>, %y: memref<8xi3
   linalg.matvec ins(%a, %x : memref<8x6xi32>, memref<6xi32>) outs(%y : memref<8xi32>)
   return
 }
+
+// The last store needs the value from before the inner loop, so no cut may part it from its load.
+func.func @old_value(%a: memref<8x6xi32>, %x: memref<8xi32>, %y: memref<8xi32>) {
+  affine.for %i = 0 to 8 {
+    %old = affine.load %x[%i] : memref<8xi32>
+    affine.for %j = 0 to 6 {
+      %v = affine.load %a[%i, %j] : memref<8x6xi32>
+      %t = affine.load %x[%i] : memref<8xi32>
+      %s = arith.subi %t, %v : i32
+      affine.store %s, %x[%i] : memref<8xi32>
+    }
+    affine.store %old, %y[%i] : memref<8xi32>
+  }
+  return
+}
