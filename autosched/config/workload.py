@@ -21,9 +21,15 @@ from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import mark_argument
-from autosched.ir.dialect.ranges import RANGE, as_attribute, mark_constant_ranges, why_not_range
+from autosched.ir.dialect.ranges import (
+    RANGE,
+    as_attribute,
+    mark_constant_ranges,
+    promise_of,
+    why_not_range,
+)
 from autosched.ir.dialect.trips import ends_by_data, mark_trips
-from autosched.ir.dtypes import Array, Shape, dtype_of
+from autosched.ir.dtypes import Array, Shape, dtype_of, is_shaped
 from autosched.passes.offload import offload
 from autosched.passes.plain_loops import Obstacle
 from autosched.progress import phase
@@ -148,6 +154,9 @@ def _offloaded(
         reason = why_not_range(ends, function, number)
         if function.args[number] not in user_arguments(function):
             reason = "it is a constant, whose values are known"
+        size = None if is_shaped(function.args[number].type) else promise_of(function.args[number])
+        if size and size[0] == size[1] and ends != size:
+            reason = f"it has the size {size[0]}, and takes no other value"
         if reason:
             raise config.document.error(reason, "workload", "ranges", name)
         mark_argument(function, number, RANGE, as_attribute(ends))

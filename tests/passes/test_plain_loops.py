@@ -7,6 +7,8 @@ import pytest
 
 import autosched
 from autosched import Schedule
+from autosched.config.config import load_config
+from autosched.config.workload import load_workload
 from autosched.domains.classes import classes_of
 from autosched.errors import InputError
 from autosched.frontends.load import read_programs
@@ -144,3 +146,9 @@ def test_sizes_that_are_missing_or_wrong_are_named(sizes, message, tmp_path):
     workload = {"file": str(file), "shapes": shapes, "sizes": sizes}
     with pytest.raises(InputError, match=message):
         autosched.tune({"workload": workload, "target": "tiny"}, out=tmp_path)
+
+
+def test_a_range_cannot_widen_a_size():
+    config = Path(__file__).parents[2] / "examples" / "polybench" / "gemm.yaml"
+    with pytest.raises(InputError, match="it has the size 60, and takes no other value"):
+        load_workload(load_config(config, {"workload.ranges": {"arg0": [1, 99]}}))
