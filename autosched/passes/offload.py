@@ -3,7 +3,7 @@
 from xdsl.dialects import func
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import FillOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.legality import why_not_lift
 from autosched.ir.analysis.loops import defined_in, perfect_nest
@@ -18,7 +18,7 @@ from autosched.passes.aliasing import serialize_overlapping
 from autosched.passes.bufferize import bufferize
 from autosched.passes.cinm_regions import mark_static_resident
 from autosched.passes.guess_trips import guess_trips
-from autosched.passes.in_place import update_in_place
+from autosched.passes.in_place import update_in_place, update_nests_in_place
 from autosched.passes.index_chains import cut_index_chains
 from autosched.passes.infer_ranges import infer_ranges
 from autosched.passes.iter_args import store_carried_values
@@ -26,6 +26,7 @@ from autosched.passes.name_arrays import name_arrays
 from autosched.passes.name_classes import name_axes, name_computes, name_source_loops
 from autosched.passes.normalize import expand_structured, normalize, remove_dead_code
 from autosched.passes.order_by_dataflow import order_by_dataflow
+from autosched.passes.plain_loops import Obstacle, offload_plain_loops, ops_of_plain_loops
 from autosched.passes.runtime_offsets import copy_runtime_slices
 from autosched.passes.scan_loops import wrap_scan_loops
 from autosched.passes.split_concats import PREPARED, split_concats
@@ -33,13 +34,14 @@ from autosched.passes.support import check_accesses, check_supported
 from autosched.passes.tensor_nests import wrap_tensor_nests
 
 
-def offload(function: func.FuncOp, spread: bool = True) -> None:
+def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
     """Each linalg op gets a workgroup dimension for each parallel loop; its reductions stay inside.
 
     Hand-written computes keep their schedule. Fills stay on the host. Without `spread`, each op
-    stays on one leaf, so no operand is replicated.
+    stays on one leaf, so no operand is replicated. Returns what keeps plain loops in order.
     """
     mark_static_resident(function)
+    plain = ops_of_plain_loops(function)
     cut_index_chains(function)
     update_in_place(function)
     check_supported(function)
@@ -48,6 +50,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     hand_written = any(op.dialect_name() == "cnm" for op in function.walk())
     axes = {} if hand_written else name_source_loops(function)
     nests = {compute.kernel for compute in wrap_tensor_nests(function)}
+    on_tensors = set[Operation]() if hand_written else update_nests_in_place(function)
     store_carried_values(function)
     name_axes(function, axes, bufferize(function))
     serialize_overlapping(function)
@@ -64,7 +67,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
     for compute in computes:
         copy_runtime_slices(compute)
     normalize(function)
-    if not hand_written and (scans := wrap_scan_loops(function)):
+    if not hand_written and (scans := wrap_scan_loops(function, on_tensors)):
         normalize(function)
         computes += scans
         nests |= {compute.kernel for compute in scans}
@@ -78,10 +81,14 @@ def offload(function: func.FuncOp, spread: bool = True) -> None:
             compute.verify_()
     remove_dead_code(function)
     name_computes(function)
+    # Plain loops come last, so that they change no name of another compute's classes.
+    plain |= on_tensors
+    obstacles = offload_plain_loops(function, plain, spread) if plain and not hand_written else []
     order_by_dataflow(function)
     infer_ranges(function)
     name_arrays(function)
     guess_trips(function)
+    return obstacles
 
 
 def _wrap(op: LinalgStructuredOperation) -> ComputeOp:

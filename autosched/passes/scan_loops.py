@@ -1,5 +1,7 @@
 """Offloading the host's loop nests that hold a scan, in the form that `scans_in` reads."""
 
+from collections.abc import Set
+
 from xdsl.dialects import arith, func, memref, scf
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Block, Operation, SSAValue
@@ -36,23 +38,30 @@ def scan_name(number: int) -> str:
     return f"scan{number}"
 
 
-def wrap_scan_loops(function: func.FuncOp) -> list[ComputeOp]:
-    """Each such nest becomes a compute of one leaf. The function must be normalized."""
+def wrap_scan_loops(function: func.FuncOp, excluded: Set[Operation]) -> list[ComputeOp]:
+    """Each such nest that holds no `excluded` op becomes a compute of one leaf.
+
+    The function must be normalized.
+    """
     found: list[ComputeOp] = []
     for nest in list(function.body.block.ops):
-        if not isinstance(nest, Loop) or computes_in(nest):
+        if not isinstance(nest, Loop) or computes_in(nest) or not excluded.isdisjoint(nest.walk()):
             continue
         if not all(_is_element_work(op, nest) for op in nest.walk()):
             continue
+        expose_scans(nest)
         loops = [nest, *loops_in(nest)]
-        for loop in loops:
-            _forward_values(loop.body.block)
-            _count_unconditionally(loop)
-        remove_dead_code(nest)
         if any(dependence_of(loop).kind == Kind.SCAN for loop in loops) or _sinks_scan(nest):
             found.append(compute := _wrap(nest))
             compute.label = StringAttr(scan_name(len(found) - 1))
     return found
+
+
+def expose_scans(nest: Operation) -> None:
+    for loop in [op for op in nest.walk() if isinstance(op, Loop)]:
+        _forward_values(loop.body.block)
+        _count_unconditionally(loop)
+    remove_dead_code(nest)
 
 
 def _sinks_scan(first: Loop) -> bool:
@@ -150,11 +159,11 @@ def _store_count(store: Store, old: SSAValue, keep: SSAValue) -> None:
 
 def _wrap(nest: Loop) -> ComputeOp:
     memrefs = (x for op in nest.walk() for x in op.operands if is_shaped(x.type))
-    hosts = [_on_heap(x) for x in dict.fromkeys(memrefs) if not defined_in(x, nest)]
+    hosts = [on_heap(x) for x in dict.fromkeys(memrefs) if not defined_in(x, nest)]
     return wrap_on_whole_memrefs(nest, hosts, effects_of(nest)[1])
 
 
-def _on_heap(buffer: SSAValue) -> SSAValue:
+def on_heap(buffer: SSAValue) -> SSAValue:
     """A value that the loop carried is an operand from now on, and no longer a register."""
     if not isinstance(local := buffer.owner, memref.AllocaOp):
         return buffer
