@@ -118,15 +118,24 @@ def host_model(configs: Mapping[str, Mapping[str, Any]], folder: Path) -> str:
     return table(["model", "host model", "onnxruntime, measured", "ratio"], rows)
 
 
-def placements(configs: Mapping[str, Mapping[str, Any]], folder: Path) -> tuple[str, str]:
-    times, speeds = [], []
+def joining(summary: Mapping[str, Any]) -> list[str]:
+    """Return the sums of a run's tasks, beside the time of the whole and its reloads."""
+    sums = (sum(x[key] * x["count"] for x in summary["tasks"]) for key in ("fastest_s", "best_s"))
+    whole, layers = summary["best"]["device_s"], summary["layers"]
+    without = sum(layer["device_s"] for layer in layers if layer["computes"])
+    return [*map(format_time, (*sums, whole)), f"{summary['reloads']:.0f}", format_time(without)]
+
+
+def placements(configs: Mapping[str, Mapping[str, Any]], folder: Path) -> tuple[str, str, str]:
+    times, joined, speeds = [], [], []
     for number, (name, config) in enumerate(configs.items()):
         device = tune({**config, "verify": False}, folder / f"device{number}")
         hybrid, again = (tune({**config, "space": "hybrid"}, folder / f"h{number}") for _ in "12")
-        layers = hybrid.summary["layers"]
+        layers = [layer for layer in hybrid.summary["layers"] if layer["computes"]]
         offloaded = sum(layer["runs_on"] != "host" for layer in layers)
         seconds = (hybrid.summary["host_only_s"], device.best_s, hybrid.best_s)
         times.append([name, *map(format_time, seconds), f"{offloaded} of {len(layers)}"])
+        joined.append([name, *joining(device.summary)])
         speeds.append(
             [
                 name,
@@ -138,6 +147,10 @@ def placements(configs: Mapping[str, Mapping[str, Any]], folder: Path) -> tuple[
         )
     return (
         table(["model", "host only", "device only", "hybrid", "layers on the device"], times),
+        table(
+            ["model", "fastest tasks", "tasks as joined", "whole", "reloads", "without them"],
+            joined,
+        ),
         table(
             ["model", "verified", "first line", "hybrid", "resumed", "peak memory", "device only"],
             speeds,
@@ -217,7 +230,7 @@ def main() -> None:
         folder = Path(name)
         configs = models(folder)
         host = host_model(configs, folder)
-        times, speeds = placements(configs, folder)
+        times, joined, speeds = placements(configs, folder)
         publish(
             __file__,
             "Real models",
@@ -227,6 +240,11 @@ def main() -> None:
             "## Host, device or both",
             f"All times are modelled, on `{TARGET}` with its assumed host of eight cores.",
             times,
+            "## The whole and its tasks",
+            "With every op on the device. All times are modelled. The first sum has each task's "
+            "fastest schedule, and the second those of the winner, which share the instruction "
+            "memory.",
+            joined,
             "## From which size the device pays",
             "A square i8 gemv with resident weights. Both times are modelled, on the same target.",
             break_even(folder),

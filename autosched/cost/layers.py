@@ -17,7 +17,7 @@ from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.nodes import SourceNode, nodes_of, title_of
 from autosched.machines.family import Machine
 from autosched.machines.layout import DeviceLayout
-from autosched.targets.events import Event, Launch
+from autosched.targets.events import Event, Launch, Reload
 
 
 @dataclass
@@ -37,7 +37,10 @@ class Layer:
 
 @read_only()
 def layers_of(layout: DeviceLayout, names: Sequence[str]) -> list[Layer]:
-    """Divide a call's events among its layers. `names` are its computes' before lowering."""
+    """Divide a call's events among its layers. `names` are its computes' before lowering.
+
+    A reload belongs to none: where it falls is an accident of the sizes of all kernels.
+    """
     ops = [op for op in layout.function.walk() if _is_compute(op)]
     if len(ops) != len(names):  # The user wrote launches of their own.
         names = [f"launch {number}" for number in range(len(ops))]
@@ -52,7 +55,7 @@ def layers_of(layout: DeviceLayout, names: Sequence[str]) -> list[Layer]:
         return []
     owners = _Owners(ops)
     owners.assign(layout.function.body.block)
-    for event in layout.call:
+    for event in (event for event in layout.call if not isinstance(event, Reload)):
         assert event.origin is not None
         layer_of[owners.of[event.origin]].events.append(event)
     return layers

@@ -8,6 +8,7 @@ import numpy as np
 from autosched.cost.layers import Layer
 from autosched.ir.dtypes import Array
 from autosched.machines.family import Machine
+from autosched.store.result import RELOAD
 from autosched.store.timeline import UNIT, Timeline, TimelineNotes, TraceEvent
 from autosched.targets.events import Event, HostTransfer, Launch, Reload
 
@@ -28,8 +29,8 @@ def timeline_of(
     slices, uneven, now = list[TraceEvent](), list[tuple[TraceEvent, Array]](), 0.0
     for event in call:
         for phase, seconds in _phases(event, machine):
-            what = "reload" if isinstance(event, Reload) else phase
-            name, duration = f"{what}: {names.get(id(event), 'the program')}", seconds * 1e6
+            name, duration = f"{phase}: {names.get(id(event), 'the program')}", seconds * 1e6
+            name = RELOAD if isinstance(event, Reload) else name
             if phase == "host" and slices and slices[-1].name == name:
                 slices[-1].dur += duration
             else:

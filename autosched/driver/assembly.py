@@ -1,25 +1,54 @@
 """Whole schedules that are finalists under the device objective, beside the trials' winners."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from autosched.cost.estimate import events_of
 from autosched.machines.family import Machine
 from autosched.partition.partition import Partition
-from autosched.partition.tasks import Task
+from autosched.partition.tasks import Assembly, Task
 from autosched.runner.pool import WHOLE
-from autosched.store.trial import Optimum, Parameters
-
-Assembly = list[tuple[Task, Parameters]]
-"""A point of each task, or one point of the uncut program."""
+from autosched.search.exact.branch_and_bound import FEW
+from autosched.search.shared_code import with_fewer_reloads
+from autosched.space.tree import decisions_of
+from autosched.store.trial import Optimum, Parameters, Trial, ranked
 
 _HOPELESS = 10
 """An assembly whose tasks take this many times as long as another's is not worth rewriting."""
 
 
 def assemblies(
-    partition: Partition, optima: Mapping[str, Optimum], machine: Machine
+    partition: Partition, optima: Mapping[str, Optimum], trials: Sequence[Trial], machine: Machine
 ) -> Iterator[Assembly]:
     """Tasks share a binary and its launch arguments, so their winners need not win together."""
+    offered = list(_by_side(partition, optima, machine))
+    yield from offered
+    fastest = {task.name: _fastest_points(task, trials) for task in partition.searched}
+    if partition.tasks and all(fastest[task.name] for task in partition.tasks):
+        winners = [(task, fastest[task.name][0]) for task in partition.tasks]
+        offered += [winners] if winners not in offered else []
+    for assembly in offered if len(trials) > len(partition.tasks) else ():
+        others = {
+            task.name: [
+                *fastest[task.name],
+                *(optima[task.name].points if task.name in optima else ()),
+                *task.space.first_points(),
+            ]
+            for task, _ in assembly
+        }
+        yield from with_fewer_reloads(assembly, others, partition.function, machine)
+
+
+def _fastest_points(task: Task, trials: Sequence[Trial]) -> list[Parameters]:
+    """A stored trial may no longer be a point of the space."""
+    own = ranked([trial for trial in trials if trial.task == task.name], ("device_s",))[:FEW]
+    points = (trial.candidate.parameters for trial in own)
+    return [point for point in points if decisions_of(task.space.tree, point) is not None]
+
+
+def _by_side(
+    partition: Partition, optima: Mapping[str, Optimum], machine: Machine
+) -> Iterator[Assembly]:
+    """Yield the uncut program's optimum, and the points that put all tasks on one side."""
     if partition.whole and WHOLE in optima:
         yield [(partition.whole, optima[WHOLE].points[0])]
     tasks = partition.tasks

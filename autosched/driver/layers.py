@@ -6,10 +6,14 @@ from autosched.cost.layers import Layer, saved_by_integers
 from autosched.cost.prediction import limit_of
 from autosched.ir.dialect.host import is_on_host
 from autosched.machines.family import Machine
+from autosched.store.result import RELOAD
 from autosched.store.result_types import LayerRow
+from autosched.targets.events import Event
 
 
-def layer_rows(layers: Sequence[Layer], machine: Machine) -> list[LayerRow]:
+def layer_rows(
+    layers: Sequence[Layer], reloads: Sequence[Event], machine: Machine
+) -> list[LayerRow]:
     rows: list[LayerRow] = []
     for layer in layers:
         sides = set(map(is_on_host, layer.ops))
@@ -21,6 +25,17 @@ def layer_rows(layers: Sequence[Layer], machine: Machine) -> list[LayerRow]:
             device_s=machine.total(layer.events).seconds,
             limited_by=limit_of(layer.events, machine),
             software_floats_s=saved_by_integers(layer, machine) or None,
+        )
+        rows.append(row)
+    if reloads:
+        row = LayerRow(
+            name=RELOAD,
+            nodes=[],
+            computes=[],
+            runs_on="device",
+            device_s=machine.total(reloads).seconds,
+            limited_by="launches",
+            software_floats_s=None,
         )
         rows.append(row)
     return rows

@@ -243,7 +243,7 @@ class _OpenRun:
             compared = {} if is_interrupted else prepared.inputs.compared
             machine, optima = prepared.objective.machine, self._journal.optima
             is_exact = prepared.objective.is_exact
-            offered = assemblies(prepared.partition, optima, machine) if is_exact else ()
+            offered = assemblies(prepared.partition, optima, trials, machine) if is_exact else ()
             outcome, per_task = finals.select(prepared.partition.tasks, trials, compared, offered)
             model = prepared.config.folder / (prepared.config.workload.file or "")
             is_checked = is_onnx(model) and outcome.winner and not finals.skip_reason

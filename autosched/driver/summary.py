@@ -52,10 +52,14 @@ def summarize(
         device_bound_s=None,
         why=None,
         layers=[],
+        reloads=0,
         not_resident={},
         trials=count_trials(trials),
         best=winner and _row(winner),
         baseline=outcome.baseline and rival(outcome.baseline),
+        baseline_wins=bool(
+            winner and outcome.baseline and winner.schedule == outcome.baseline.schedule
+        ),
         compare={name: compared(measured) for name, measured in outcome.compared.items()},
         finalists=[rival(measured) for measured in outcome.finalists],
         weak_checks=list(winner.measurement.weak_checks) if winner else [],
@@ -173,10 +177,11 @@ def _task_rows(
         return times[0] if times else None
 
     pairs = list(zip(tasks, outcomes, strict=False))
-    total = sum((seconds(outcome.winner) or 0) * len(task.instances) for task, outcome in pairs)
+    bests = [seconds(outcome.joined or outcome.winner) for _, outcome in pairs]
+    total = sum((x or 0) * len(task.instances) for x, task in zip(bests, tasks, strict=False))
     rows: list[TaskRow] = []
-    for task, outcome in pairs:
-        best, baseline = seconds(outcome.winner), seconds(outcome.baseline)
+    for (task, outcome), best in zip(pairs, bests, strict=True):
+        baseline = seconds(outcome.baseline)
         row = TaskRow(
             name=task.name,
             label=title_of(computes_in(task.instances[0]).values()),
@@ -186,6 +191,7 @@ def _task_rows(
             trials=sum(trial.task == task.name for trial in trials),
             baseline_s=baseline,
             best_s=best,
+            fastest_s=seconds(outcome.winner),
             share=best * len(task.instances) / total if best else None,
             gain=baseline / best if best and baseline else None,
             optimal=False,

@@ -25,6 +25,7 @@ from autosched.store.description import DESCRIPTION, Description
 from autosched.store.folder import RunFolder
 from autosched.store.result import Summary
 from autosched.store.timeline import TIMELINE
+from autosched.targets.events import Reload
 
 
 def write_winner(
@@ -60,6 +61,8 @@ def write_winner(
         layout = machine.lay_out_counted(lowered, tallies)
         explain_winner(summary, prepared, winner, layout)
         layers = layers_of(layout, list(computes))
-        summary.layers = layer_rows(layers, machine)
+        reloads = [event for event in layout.call if isinstance(event, Reload)]
+        summary.layers = layer_rows(layers, reloads, machine)
+        summary.reloads = sum(reload.times for reload in reloads)
         timeline_of(layout.call, layers, machine, summary.device_is).write(folder.path / TIMELINE)
     return function, description.as_data()

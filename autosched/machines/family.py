@@ -1,11 +1,11 @@
 """The protocol of a family of machines: all that lies below a placement."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from xdsl.dialects import func
 from xdsl.ir import Operation
@@ -39,6 +39,17 @@ class KernelSplit(NamedTuple):
     dma_s: float = 0
     waiting_s: float = 0
     """At barriers, for the slowest unit, and while too few leaves are ready to keep theirs busy."""
+
+
+class KernelCall(NamedTuple):
+    """What one launch needs of the instruction memory."""
+
+    kernel: Hashable
+    """Launches can share their code if this is equal."""
+    code: Any = None
+    """What else the family keeps of it."""
+    buffers: int = 0
+    """How many of them shared code must be given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +111,18 @@ class Machine(KernelPlanner, ABC):
     def dispatch(self, plans: Sequence[Plan], launches: Sequence[Launch]) -> list[list[Event]]:
         """Return what precedes each launch of a call that has several, as its layout will."""
         return [[] for _ in launches]
+
+    def kernel_call(self, plan: Plan, launch: Launch) -> KernelCall:
+        """Return what a plan's launch needs of the instruction memory."""
+        return KernelCall(plan)
+
+    def code_size(self, calls: Sequence[KernelCall]) -> float:
+        """Return the instructions that one binary would take for all these launches."""
+        return 0
+
+    def reloads(self, calls: Sequence[KernelCall]) -> list[int]:
+        """Return the positions of the launches before which a call changes its binary."""
+        return []
 
     def least_dispatch(self, times: float, groups: Batched) -> list[Event]:
         """Return a lower bound on what `dispatch` puts before a launch on so many groups."""

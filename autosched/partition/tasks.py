@@ -13,6 +13,7 @@ from autosched.schedule.schedule import Schedule
 from autosched.schedule.split_reduction import combiner_name
 from autosched.schedule.split_scan import totals_name
 from autosched.space.program_space import ProgramSpace
+from autosched.store.trial import Parameters
 
 
 @dataclass(frozen=True)
@@ -54,3 +55,7 @@ class Task:
         pairs = list(zip(ours, theirs, strict=True))
         pairs += [(totals_name(a, ours), totals_name(b, theirs)) for a, b in pairs]
         return dict(pairs) | {combiner_name(a, ours): combiner_name(b, theirs) for a, b in pairs}
+
+
+Assembly = list[tuple[Task, Parameters]]
+"""A point of each task, or one point of the uncut program."""

@@ -116,7 +116,8 @@ def _results(run: StoredRun) -> Iterator[str]:
 
 
 def _tasks(run: StoredRun) -> str:
-    note = f"For one instance by itself: {time_name(run.measures[0], 'modelled')}."
+    time = time_name(run.measures[0], "modelled")
+    note = f"For one instance by itself, as the winner schedules it: {time}."
     return table(*task_table(run.summary)) + paragraph(note if run.summary.tasks else "")
 
 

@@ -14,6 +14,7 @@ class Unroll(Step):
 
     Unrolling a loop with others inside jams them, which makes a register tile: the copies keep
     their accumulators in registers, and share their loads. The loop itself stays as it is.
+    The factor 1 keeps a short loop rolled, which the device's compiler would unroll whole.
 
     for %k = 0 to 64 { … }   ==>   for %k = 0 to 64 { … } {cnm.unroll = 8}
     """
@@ -25,6 +26,4 @@ class Unroll(Step):
         loop = loop_at(compute, self.loop)
         quotient(trips(loop), self.factor)
         refuse(why_not_unroll(compute, loop))
-        loop.attributes.pop(UNROLL, None)
-        if self.factor > 1:
-            loop.attributes[UNROLL] = IntegerAttr(self.factor, i64)
+        loop.attributes[UNROLL] = IntegerAttr(self.factor, i64)

@@ -73,6 +73,8 @@ class Comparison:
     finalists: Sequence[MeasuredSchedule] = ()
     compared: Mapping[str, MeasuredSchedule] = field(default_factory=dict[str, MeasuredSchedule])
     numpy_s: float | None = None
+    joined: MeasuredSchedule | None = None
+    """Of a task, its schedule in the program's winner, which need not be its own winner."""
 
 
 @dataclass(frozen=True)
@@ -123,13 +125,25 @@ class Finals:
             else piece
             for piece, outcome in zip(baselines, per_task, strict=True)
         ]
-        offered = ([_Piece.at(task, point) for task, point in points] for points in assemblies)
+        offered = [[_Piece.at(task, point) for task, point in points] for points in assemblies]
         finalists = [self._composed(pieces, measured) for pieces in (winners, *offered)]
         finalists += map(MeasuredSchedule.of, ranked(of_whole, self.objective.measures)[:1])
         if not self.objective.timed:  # Only the winner is worth executing.
             finalists = [min(finalists, key=lambda x: self._cost(x.measurement))]
         baseline = self._composed(baselines, measured)
-        return self._compare(WHOLE, finalists, baseline, others, self.skip_reason), per_task
+        outcome = self._compare(WHOLE, finalists, baseline, others, self.skip_reason)
+        cut = (x for x in (winners, baselines, *offered) if x[0].task.name != WHOLE)
+        won = outcome.winner and outcome.winner.schedule
+        if pieces := next((x for x in cut if self._composed(x, measured).schedule == won), None):
+            per_task = list(map(self._with_joined, per_task, pieces))
+        return outcome, per_task
+
+    def _with_joined(self, outcome: Comparison, piece: _Piece) -> Comparison:
+        """Add the time that a task's part of the program's winner takes by itself."""
+        rivals = (x for x in (outcome.winner, outcome.baseline) if x)
+        known = next((x for x in rivals if x.schedule == piece.schedule), None)
+        joined = known or self._measured(piece.task.name, piece.schedule, piece.description)
+        return replace(outcome, joined=joined)
 
     def _measured(
         self, task: str, schedule: Schedule, description: Mapping[str, Any] | None = None

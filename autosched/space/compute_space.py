@@ -8,7 +8,7 @@ from math import ceil, prod
 from autosched.space.budget import Budget
 from autosched.space.footprints import footprint
 from autosched.space.fullest import FILLED, for_sharing, fullest_that_fits
-from autosched.space.kernel_space import KernelPlanner
+from autosched.space.kernel_space import COMPACT, KernelPlanner
 from autosched.space.launches import Launches, LaunchOptions, PlacementKey
 from autosched.space.placements import (
     LevelLimits,
@@ -153,6 +153,7 @@ class ComputeSpace:
             placing = self.point_of(self.placed(placement, launches))
             later = nearest(self._later_decisions(self.launches.key_of(placement)), point)
             own = {name: option for name, option in later.items() if name not in placing}
+            own |= {COMPACT: point[COMPACT]} if COMPACT in point else {}
             self._plans[key] = self.plan_of(placement, launches, own)
         return self._plans[key]
 

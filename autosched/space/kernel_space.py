@@ -21,6 +21,10 @@ from autosched.store.trial import Parameters
 from autosched.targets.batched import Batched
 from autosched.targets.target import Target
 
+COMPACT = "compact"
+"""A kernel's decision that no tree offers: the higher it is, the more speed is given up for less
+code. It is set only where the kernels of a program overflow the instruction memory together."""
+
 
 @dataclass(eq=False)
 class KernelSpace:
@@ -54,6 +58,11 @@ class KernelSpace:
     def completed(self, plan: Plan) -> Plan:
         """Return the plan with all that follows from its `decisions`."""
         return plan
+
+    @property
+    def compactions(self) -> int:
+        """The highest `COMPACT` that `completed` takes."""
+        return 0
 
     def steps(self, schedule: Schedule, plan: Plan) -> Schedule:
         """Add the steps that carry out the kernel's decisions. The compute is placed already."""

@@ -35,7 +35,7 @@ from autosched.store.trial import Candidate, Parameters
 MAX_COMPUTES = 500
 MAX_COMPUTES_TO_FUSE = 64
 _MOST_COUNTED_IN_MODEL = 2000
-_LEAST_UNROLLED = 96
+_LEAST_UNROLLED = 128
 """The instructions that unrolling may add to any kernel, however many share its binary."""
 
 

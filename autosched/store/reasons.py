@@ -42,7 +42,9 @@ def headline(summary: Summary) -> Iterator[str]:
         return
     time = f"{time_cell(seconds, best.extrapolated)} ({summary.device_is or 'modelled'})"
     yield f"The best schedule's device time is {time}."
-    if summary.baseline and (baseline := summary.baseline.device_s):
+    if summary.baseline_wins:
+        yield "The baseline wins: no other schedule that was tried is faster."
+    elif summary.baseline and (baseline := summary.baseline.device_s):
         yield _comparison(seconds, "the baseline", baseline) + "."
     if advice := host_advice(summary):
         yield advice

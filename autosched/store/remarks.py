@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from autosched.formatting import format_time, printable
+from autosched.formatting import format_time, plural, printable
 from autosched.store.result import Summary
 
 _MOST_NAMED = 3
+_NOTABLE = 1.005
 
 
 def caveats(summary: Summary) -> Iterator[str]:
@@ -36,8 +37,27 @@ def legend(summary: Summary, computer: str | None = "this computer") -> Iterator
         yield "The target has no cost constants, so there is no device time."
 
 
+def _on_joining(summary: Summary) -> Iterator[str]:
+    """Say where the program is slower than its parts would be."""
+    if summary.reloads:
+        seconds = sum(layer["device_s"] for layer in summary.layers if not layer["computes"])
+        yield (
+            f"Its kernels do not fit the instruction memory together, so a call changes binary "
+            f"{plural(round(summary.reloads), 'time')}, which takes {format_time(seconds)}."
+        )
+    used = sum((task.best_s or 0) * task.count for task in summary.tasks)
+    fastest = sum((task.fastest_s or task.best_s or 0) * task.count for task in summary.tasks)
+    if used > _NOTABLE * fastest:
+        kept = "the baseline's" if summary.baseline_wins else "the winner's"
+        yield (
+            f"Each task's fastest schedule would bring their sum from {format_time(used)} to "
+            f"{format_time(fastest)}, but joined those are slower. The table shows {kept}."
+        )
+
+
 def remarks(summary: Summary) -> Iterator[str]:
     """Yield what the result says about the user's own layers and operands."""
+    yield from _on_joining(summary)
     for name, reason in summary.not_resident.items():
         yield f"The resident {name} does not stay on the device: {reason}."
     slow = [layer for layer in summary.layers if layer["software_floats_s"]]

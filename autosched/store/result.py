@@ -9,6 +9,8 @@ from autosched.store.schema import Seconds, StoredFile
 from autosched.store.trial import Measurement, ObjectiveName
 
 RESULT = "result.json"
+RELOAD = "reload"
+"""The name of the row of `layers` that holds all changes of binary."""
 PHASES = ("scatter", "kernel", "gather", "host")
 
 
@@ -68,6 +70,9 @@ class TaskRow(BaseModel):
     trials: int
     baseline_s: Seconds
     best_s: Seconds
+    """Under its schedule in the winner."""
+    fastest_s: Seconds = None
+    """Under its own fastest schedule, whose code may be too large beside the others'."""
     share: float | None
     gain: float | None
     optimal: bool = False
@@ -88,6 +93,7 @@ class Summary(StoredFile):
     trials: dict[str, int]
     best: ScheduleRow | None = None
     baseline: ScheduleRow | None = None
+    baseline_wins: bool = False
     compare: dict[str, ScheduleRow] = {}
     finalists: list[ScheduleRow] = []
     weak_checks: list[str] = []
@@ -101,6 +107,7 @@ class Summary(StoredFile):
     pareto: list[ParetoPoint] = []
     tasks: list[TaskRow] = []
     layers: list[LayerRow] = []
+    reloads: float = 0
     not_resident: dict[str, str] = {}
     constants: dict[str, list[str]] = {}
     notes: dict[str, Any] = {}

@@ -44,6 +44,7 @@ class TaskRowDict(TypedDict):
     trials: int
     baseline_s: float | None
     best_s: float | None
+    fastest_s: float | None
     share: float | None
     gain: float | None
     optimal: bool
@@ -67,7 +68,7 @@ class Why(TypedDict):
 
 
 class LayerRow(TypedDict):
-    """One layer of the winner, with its transfers. The layers' times add up to the winner's."""
+    """One layer of the winner with its transfers, or its reloads. The rows add up to its time."""
 
     name: str
     nodes: list[str]
@@ -101,6 +102,7 @@ class SummaryDict(TypedDict):
     trials: dict[str, int]
     best: ScheduleRowDict | None
     baseline: ScheduleRowDict | None
+    baseline_wins: bool
     compare: dict[str, ScheduleRowDict]
     finalists: list[ScheduleRowDict]
     weak_checks: list[str]
@@ -114,6 +116,7 @@ class SummaryDict(TypedDict):
     pareto: NotRequired[list[ParetoPoint]]
     tasks: list[TaskRowDict]
     layers: list[LayerRow]
+    reloads: float
     not_resident: dict[str, str]
     constants: dict[str, list[str]]
     notes: dict[str, Any]

@@ -57,10 +57,10 @@ def _compute(title: str, compute: ComputeDescription) -> list[str]:
     lines = [f"  {title}on {units}"]
     lines += [f"    {name} {_factors(factors)}" for name, factors in compute.classes.items()]
     notes = [f"tile loops {', '.join(compute.loop_order)}"] if compute.loop_order else []
-    if compute.unroll:
-        notes.append(
-            f"unrolled {', '.join(f'{n} x{factor}' for n, factor in compute.unroll.items())}"
-        )
+    if unrolled := [f"{name} x{factor}" for name, factor in compute.unroll.items() if factor > 1]:
+        notes.append(f"unrolled {', '.join(unrolled)}")
+    if rolled := [name for name, factor in compute.unroll.items() if factor == 1]:
+        notes.append(f"{', '.join(rolled)} kept rolled")
     notes += [f"{name} {option}" for name, option in compute.decisions.items()]
     notes += [f"{operand.name} is shared" for operand in compute.sharing if operand.level]
     if compute.combine:

@@ -39,6 +39,8 @@ class Nest(NamedTuple):
     """The schedule's factor, if the compiler has then unrolled the rest by itself."""
     share: Batched = 1
     """As that of a statement."""
+    stays_rolled: bool = False
+    """Whether the schedule forbids the compiler to unroll it."""
 
     @property
     def jam(self) -> int:
@@ -57,6 +59,13 @@ def statement_of(
 ) -> Statement:
     """Return a statement of plain instructions, such as a load or a store."""
     return Statement(costs, loops, array, writes, round(sum(costs.values())))
+
+
+def nests_in(body: Body) -> Iterator[Nest]:
+    for item in body:
+        if isinstance(item, Nest):
+            yield item
+            yield from nests_in(item.body)
 
 
 def statements_in(body: Body) -> Iterator[Statement]:

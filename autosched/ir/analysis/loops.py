@@ -151,6 +151,12 @@ def unroll_of(loop: Operation) -> int:
     return 1
 
 
+def stays_rolled(loop: Operation) -> bool:
+    """Whether a loop is marked with the factor 1, so that no compiler may unroll it."""
+    factor = loop.attributes.get(UNROLL)
+    return isinstance(factor, IntegerAttr) and factor.value.data == 1
+
+
 def value_of(var: Var) -> SSAValue:
     """The SSA value behind a variable that `index_of` made."""
     return cast(SSAValue, var.key)

@@ -16,7 +16,7 @@ from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.counts import StepCounter, marked_steps
 from autosched.ir.dtypes import Array
-from autosched.machines.family import Emulator, KernelSplit, Machine, NotExportable
+from autosched.machines.family import Emulator, KernelCall, KernelSplit, Machine, NotExportable
 from autosched.machines.layout import DeviceLayout
 from autosched.machines.upmem.constants import CONSTANTS
 from autosched.machines.upmem.cost import kernel, measured_kernels, prices
@@ -24,9 +24,10 @@ from autosched.machines.upmem.cost.instruction_bound import least_arithmetic
 from autosched.machines.upmem.cost.kernel_bounds import BoundedStagingSpace
 from autosched.machines.upmem.export import chips, emulation, frames, stand_in
 from autosched.machines.upmem.export.folder import files_of
+from autosched.machines.upmem.layout import binaries
 from autosched.machines.upmem.layout.code import binary_size, multiply_steps
 from autosched.machines.upmem.layout.instructions import BYTEWISE_COSTS, DIVISION_STEPS
-from autosched.machines.upmem.layout.layout import DpuLayout, binaries_of, launch_argument, widest
+from autosched.machines.upmem.layout.layout import DpuLayout, launch_argument, widest
 from autosched.machines.upmem.layout.steps import steps_of
 from autosched.machines.upmem.space.plan import TiledPlan
 from autosched.machines.upmem.space.staging_reader import staged_summary
@@ -92,13 +93,23 @@ class Upmem(Machine):
         found: list[list[Event]] = [
             [launch_argument(plan.launches, plan.units, allocated, target)] for plan in plans
         ]
-        binaries = binaries_of([launch.code for launch in launches], binary_size, target)
-        for first in accumulate(map(len, binaries[:-1]), initial=0) if len(binaries) > 1 else ():
-            found[first].insert(0, Reload(1))
+        if binary_size([launch.code for launch in launches]) > target.most_instructions:
+            for first in self.reloads(list(map(self.kernel_call, plans, launches))):
+                found[first].insert(0, Reload(1))
         return found
 
+    def kernel_call(self, plan: Plan, launch: Launch) -> KernelCall:
+        assert isinstance(plan, TiledPlan)
+        return kernel.kernel_call(plan, launch)
+
+    def code_size(self, calls: Sequence[KernelCall]) -> float:
+        return binaries.size_of_calls(calls, binaries.shared_kernels(calls))
+
+    def reloads(self, calls: Sequence[KernelCall]) -> list[int]:
+        counts = binaries.launches_in_binaries(calls, self.target)
+        return list(accumulate(counts[:-1], initial=0)) if len(counts) > 1 else []
+
     def least_dispatch(self, times: float, groups: Batched) -> list[Event]:
-        """More units may be allocated, for another compute. They get the argument too."""
         return [HostTransfer(times, 0, Spread(groups, 1, 1))]
 
     def events_of_row(self, row: SheetRow) -> list[Event]:

@@ -1,9 +1,10 @@
 """The DMAs and the instructions of a plan's kernel. A tile's sizes may be arrays."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from math import prod
 
 from autosched.ir.dtypes import row_major
+from autosched.machines.family import KernelCall
 from autosched.machines.upmem.layout.code import compile_body
 from autosched.machines.upmem.layout.dma import (
     clearing_dmas,
@@ -22,7 +23,7 @@ from autosched.space.summary import Buffer, Span
 from autosched.targets.alignment import round_up, word_of
 from autosched.targets.batched import Batched, anywhere, negated
 from autosched.targets.events import Launch
-from autosched.targets.statements import Statement
+from autosched.targets.statements import Body, Nest, Statement
 
 
 def launch_of(
@@ -55,6 +56,23 @@ def launch_of(
     body = [moving([clearing_dmas(size, target)]) for size in cleared]
     body = [*body, *nests_of(plan.summary, plan.staging, *shape, moves, added, plan.unrolling)]
     return compile_body(body, target, operand_bits).launch(plan.launches, plan.spread, body)
+
+
+def kernel_call(plan: TiledPlan, launch: Launch) -> KernelCall:
+    """The layout will find those kernels equal that have the same ops, loops and DMAs."""
+    leaves = plan.spread.leaves
+    is_apart = all(plan.copies(buffer) == leaves for buffer in plan.buffers)
+    key = plan.summary.ops, _outline(launch.body), min(leaves, 2) if is_apart else leaves
+    return KernelCall(hash(key), launch.code, len(plan.buffers))
+
+
+def _outline(body: Body) -> Hashable:
+    return tuple(
+        (x.trips, x.unroll, x.stays_rolled, _outline(x.body))
+        if isinstance(x, Nest)
+        else (x.size, *x.costs.items())
+        for x in body
+    )
 
 
 def tile_moves(

@@ -12,10 +12,10 @@ from autosched.targets.target import Target
 WORD = 8
 _LONGEST_DMA = 2048
 _LARGEST_MEMORY = 1 << 30
-RUNTIME_BYTES = 752
+RUNTIME_BYTES = 712
 """What the SDK's runtime, the barriers and the math routines' tables may keep of the WRAM."""
-_STATIC_BYTES = RUNTIME_BYTES + ZERO_BLOCK + 2 * WORD
-"""With the block of zeros, and the words `launch` and `overflowed`."""
+_STATIC_BYTES = RUNTIME_BYTES + ZERO_BLOCK + 7 * WORD
+"""With the block of zeros, and the variables `launch` and `overflowed`."""
 _SPARE_BYTES = 1 << 10
 """Stacks that grow beyond their estimate leave this free, in case a runtime keeps more."""
 GUARD_BYTES = 32

@@ -14,7 +14,7 @@ from autosched.machines.upmem.export.text import Writer, comment, plain, quoted,
 from autosched.machines.upmem.export.tiles import TASKLET, label_of, slots_of
 from autosched.machines.upmem.layout.dma import clearing_dmas
 from autosched.machines.upmem.layout.kernel import KernelLayout, leaves_of
-from autosched.machines.upmem.layout.layout import DpuLayout
+from autosched.machines.upmem.layout.layout import DpuLayout, launch_argument_bytes
 
 
 def dpu_file(layout: DpuLayout) -> str:
@@ -82,8 +82,8 @@ def _declarations(layout: DpuLayout) -> str:
 #define HEAP ((__mram_ptr uint8_t *)DPU_MRAM_HEAP_POINTER)
 #define DMA_BYTES {target.longest_dma}u
 
-/* The number of the launch, where the host must tell it. Any other number leaves the DPU idle. */
-__host uint64_t launch;
+/* For each tasklet, the number of the launch plus 1, where the host must tell it. 0 is idle. */
+__host uint16_t launch[{launch_argument_bytes(target) // 2}];
 
 /* After a fault, this tells the host whether a tasklet overflowed its stack. */
 __host volatile uint64_t overflowed;
@@ -168,7 +168,10 @@ def _main(layout: DpuLayout) -> str:
     if not chips.takes_launch_argument(layout):
         call(next(iter(layout.kernels)))
     elif layout.kernels:
-        out.line("switch ((uint32_t)launch) {")
+        out.declare("const int32_t", "selected", f"launch[{TASKLET}] - 1")
+        if len(layout.kernels) > 1:
+            out.line(f"launch[{TASKLET}] = 0;")
+        out.line("switch (selected) {")
         for launches in layout.binaries:
             if condition := _condition(launches, layout):
                 out.line(condition)

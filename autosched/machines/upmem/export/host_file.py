@@ -19,7 +19,7 @@ from autosched.machines.upmem.export.signature import Parameter, parameters_of
 from autosched.machines.upmem.export.templates import filled
 from autosched.machines.upmem.export.text import IDENTIFIER, comment, wrapped
 from autosched.machines.upmem.export.transfers import HostWriter
-from autosched.machines.upmem.layout.layout import DpuLayout
+from autosched.machines.upmem.layout.layout import DpuLayout, launch_argument_bytes
 
 
 def host_header(layout: DpuLayout) -> str:
@@ -112,6 +112,7 @@ class _HostFile:
                 [*call.functions, _function(_call_head(self._parameters), call, self._parameters)]
             ),
             arrays=len(sizes),
+            launch_entries=launch_argument_bytes(self._layout.target) // 2,
             array_bytes=wrapped(", ".join(map(str, sizes)), 1),
         )
 
@@ -135,7 +136,7 @@ class _HostFile:
             place = f"{constant.index}, {self._pointers[constant]}, {bytes_of(constant.type)}"
             writer.out.line(f"TRY(read_constant(program, {place}));")
         if len(layout.kernels) == 1 and chips.takes_launch_argument(layout):
-            writer.out.paragraph("Tell the DPUs that the only kernel leaves out to stay idle.")
+            writer.out.paragraph("Tell the only kernel's DPUs to run it. The others stay idle.")
             writer.select(next(iter(layout.kernels)))
         for op in self._ops:
             if cnm.SETUP in op.attributes or self._declares_array(op):

@@ -140,8 +140,9 @@ def _cast(operand: str, old: CType, new: CType, is_unsigned: bool) -> str:
     if old.kind != "float":
         operand = (_unsigned if is_unsigned else _signed)(operand, old)
     elif new.kind in ("bit", "integer"):
-        through = "i32" if new.kind == "integer" and new.size < 8 else "i64"
-        operand = f"{old.suffix}_to_{'u64' if is_unsigned else through}({operand})"
+        fits_i32 = new.kind == "integer" and new.size < (4 if is_unsigned else 8)
+        through = "i32" if fits_i32 else "u64" if is_unsigned else "i64"
+        operand = f"{old.suffix}_to_{through}({operand})"
     if new.kind == "bit":
         return f"(uint8_t)({grouped(operand)} & 1)"
     if new.kind == "half":

@@ -63,7 +63,7 @@ class HostWriter(HostCodeWriter):
         self.out.line(f"program->parts[{self.indices.value(number)}] = {pointer};")
 
     def select(self, launch: cnm.LaunchOp) -> None:
-        """Tell each DPU to run this launch, or to stay idle."""
+        """Tell the DPUs of a launch to run it."""
         dims, number = self._dpu_dims(launch.hierarchy), self._launches[launch]
         if self._uses_all(dims):
             self.out.line(f"TRY(select_on_all(program, {number}));")
@@ -81,6 +81,7 @@ class HostWriter(HostCodeWriter):
             binary = next(n for n, served in enumerate(layout.binaries) if launch in served)
             self.out.line(f"TRY(load_binary(program, {binary}));")
         if len(layout.kernels) > 1:
+            self.out.line("TRY(begin_selection(program));")
             self.select(launch)
         self.out.line(f"TRY(run_launch(program, {number}));")
 

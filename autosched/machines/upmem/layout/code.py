@@ -5,7 +5,7 @@ both count by the same rules. `docs/device_model.md` gives the rules and their s
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil, inf, prod
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from autosched.machines.upmem.layout.routines import call_depth, inline_code, li
 from autosched.targets.alignment import round_up
 from autosched.targets.batched import Batched, smaller
 from autosched.targets.events import Launch, Spread, split_by_leaf
-from autosched.targets.statements import Body, Nest, Statement, statements_in
+from autosched.targets.statements import Body, Nest, Statement, nests_in, statements_in
 from autosched.targets.target import Target
 
 Counts = defaultdict[str, float]
@@ -32,8 +32,12 @@ routines for copies and for the arithmetic of addresses."""
 CODE_MARGIN = 1.2
 """A kernel is given so many times its counted size, for what a compiler peels, unrolls and adds."""
 
-_KERNEL_INSTRUCTIONS = 28
-_LOOP_INSTRUCTIONS = 4
+_KERNEL_INSTRUCTIONS = 14
+"""Its frame, the test of that frame, and its case in `main`."""
+_LOOP_INSTRUCTIONS = 8
+"""Its branch, and setting up its counter or its end."""
+_UNROLLING_INSTRUCTIONS = 32
+"""A kernel with any unrolled loop takes more registers, which it must save and restore."""
 _CALL_INSTRUCTIONS = 3
 _CALLS = frozenset(
     [
@@ -113,7 +117,7 @@ class Code:
         return Launch(times, spread, counts, *staged, self.multiplied_bits, body, self, by_leaf)
 
 
-def binary_size(kernels: Sequence[Code]) -> float:
+def binary_size(kernels: Collection[Code]) -> float:
     """Return the instructions of a binary with these kernels. It holds each routine once."""
     routines = frozenset[str]().union(*(kernel.routines for kernel in kernels))
     own = CODE_MARGIN * sum(kernel.size for kernel in kernels)
@@ -123,20 +127,15 @@ def binary_size(kernels: Sequence[Code]) -> float:
 def compile_body(body: Body, target: Target, operand_bits: int | None = None) -> Code:
     """`operand_bits` is the hint that bounds the steps of a multiply by shift and add."""
     counter = _InstructionCounter(target, operand_bits or 64)
-    counter.count(_as_compiled(body, target.code.unrolls), [])
+    counter.count(compiled := _as_compiled(body, target.code.unrolls), [])
+    counter.code.size += _UNROLLING_INSTRUCTIONS * any(x.unroll > 1 for x in nests_in(compiled))
     return counter.code
 
 
 def unrolled_whole(body: Body, target: Target) -> set[Hashable]:
     """Return the keys of the loops that count as unrolled whole, though no step asks for that."""
-
-    def keys(body: Body) -> Iterator[Hashable]:
-        for nest in (item for item in body if isinstance(item, Nest)):
-            if nest.asked is not None:
-                yield nest.key
-            yield from keys(nest.body)
-
-    return set(keys(_as_compiled(body, target.code.unrolls)))
+    nests = nests_in(_as_compiled(body, target.code.unrolls))
+    return {nest.key for nest in nests if nest.asked is not None}
 
 
 def multiply_steps(bits: Batched, operand_bits: int | None) -> Batched:
@@ -155,9 +154,10 @@ def _as_compiled(body: Body, budget: int) -> list[Nest | Statement]:
             compiled.append(item)
             continue
         inner = _as_compiled(item.body, budget)
+        may_unroll = item.is_constant and not item.stays_rolled
         if item.is_constant and item.trips == 1:
             compiled += inner
-        elif item.is_constant and item.trips * (_straight_length(inner, item.key) + 1) < budget:
+        elif may_unroll and item.trips * (_straight_length(inner, item.key) + 1) < budget:
             compiled.append(item._replace(body=inner, unroll=int(item.trips), asked=item.unroll))
         else:
             compiled.append(item._replace(body=inner))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
+import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.staging import other_side
@@ -18,6 +19,11 @@ from autosched.machines.upmem.layout.dma import Dmas, Mirror, clearing_dmas, ele
 from autosched.machines.upmem.layout.reading import KernelReader, live_values
 from autosched.targets.statements import Body, Nest, Statement
 from autosched.targets.target import Target
+
+_DMA_INSTRUCTIONS, _DMA_LOOP_INSTRUCTIONS = 6, 14
+"""The code for one DMA with its two addresses, and for a loop over several."""
+_SHARING_INSTRUCTIONS = 12
+"""The two barriers of a shared tile, the test of the stack guard, and finding a leaf's turn."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,8 @@ def moving(dmas: Sequence[Dmas], sharers: int = 1) -> Statement:
         costs["dma_issue_cycles"] += moved.count / sharers
     if sharers > 1:  # The leaves meet before the tile is filled, and after.
         costs["barrier_cycles"] = 2
-    return Statement(costs, None, size=12 * len(dmas) + 4 * (sharers > 1))
+    size = sum(_DMA_INSTRUCTIONS if np.all(x.count == 1) else _DMA_LOOP_INSTRUCTIONS for x in dmas)
+    return Statement(costs, None, size=size + _SHARING_INSTRUCTIONS * (sharers > 1))
 
 
 def lay_out_kernel(

@@ -1,32 +1,33 @@
 """The kernels of a lowered function, in their binaries. The model and the exporter read them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 from math import prod
-from typing import TypeVar
 
 from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 
 from autosched.formatting import format_bytes
-from autosched.ir.analysis.loops import unroll_of
+from autosched.ir.analysis.loops import stays_rolled, unroll_of
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import BufferType, buffer_type
 from autosched.ir.dtypes import Shape
+from autosched.machines.family import KernelCall
 from autosched.machines.layout import DeviceLayout
 from autosched.machines.upmem.layout.annotate import annotate_kernel
+from autosched.machines.upmem.layout.binaries import (
+    launches_in_binaries,
+    shared_kernels,
+    size_of_calls,
+)
 from autosched.machines.upmem.layout.code import binary_size, compile_body
-from autosched.machines.upmem.layout.kernel import KernelLayout, lay_out_kernel
+from autosched.machines.upmem.layout.kernel import KernelLayout, lay_out_kernel, leaves_of
+from autosched.targets.alignment import round_up
 from autosched.targets.events import Event, HostTransfer, Reload, Spread
 from autosched.targets.target import Target
-
-T = TypeVar("T")
-
-LAUNCH_ARGUMENT_BYTES = 8
-"""The word that tells a unit which kernel to run, or that it is idle."""
 
 
 class DpuLayout(DeviceLayout):
@@ -65,22 +66,26 @@ class DpuLayout(DeviceLayout):
         if binary_size([kernel.code for kernel in kernels]) <= self.target.most_instructions:
             return {launch: launch for launch in self.kernels}
         first: dict[Hashable, cnm.LaunchOp] = {}
-        return {k.launch: first.setdefault(_signature(k), k.launch) for k in kernels}
+        return {k.launch: first.setdefault(_signature(k, self.target), k.launch) for k in kernels}
 
     @cached_property
     def binaries(self) -> list[list[cnm.LaunchOp]]:
         """The launches that each binary serves."""
-        return binaries_of(list(self.kernels), self.size_of, self.target)
+        launches = iter(self.kernels)
+        counts = launches_in_binaries(list(self._calls.values()), self.target)
+        return [list(islice(launches, count)) for count in counts]
 
     def size_of(self, launches: Sequence[cnm.LaunchOp]) -> float:
         """Estimate the instructions of a binary that serves these launches."""
-        distinct = dict.fromkeys(self.deduplicated[launch] for launch in launches)
-        dispatch = sum(
-            _CASE_INSTRUCTIONS + _OFFSET_INSTRUCTIONS * len(self.kernels[launch].memory)
-            for launch in launches
-            if self.deduplicated[launch] is not launch
-        )
-        return binary_size([self.kernels[launch].code for launch in distinct]) + dispatch
+        calls = [self._calls[launch] for launch in launches]
+        return size_of_calls(calls, shared_kernels(self._calls.values()))
+
+    @cached_property
+    def _calls(self) -> Mapping[cnm.LaunchOp, KernelCall]:
+        return {
+            launch: KernelCall(self.deduplicated[launch], kernel.code, len(kernel.memory))
+            for launch, kernel in self.kernels.items()
+        }
 
     def launch_events(self, launch: cnm.LaunchOp, times: float) -> Iterator[Event]:
         kernel = self.kernels[launch]
@@ -136,23 +141,6 @@ class DpuLayout(DeviceLayout):
                 annotate_kernel(self.kernels[launch], number, self.stack, self.target)
 
 
-_CASE_INSTRUCTIONS = 6
-_OFFSET_INSTRUCTIONS = 2
-
-
-def binaries_of(
-    kernels: Sequence[T], size_of: Callable[[Sequence[T]], float], target: Target
-) -> list[list[T]]:
-    """Group kernels in their order, and start a new binary where the last is full."""
-    binaries: list[list[T]] = []
-    for kernel in kernels:
-        if binaries and size_of([*binaries[-1], kernel]) <= target.most_instructions:
-            binaries[-1].append(kernel)
-        else:
-            binaries.append([kernel])
-    return binaries
-
-
 def widest(used: Sequence[Shape], target: Target) -> Shape:
     """Return the units that the host allocates for some workgroups.
 
@@ -166,14 +154,19 @@ def widest(used: Sequence[Shape], target: Target) -> Shape:
     return tuple(units)
 
 
+def launch_argument_bytes(target: Target) -> int:
+    """Each leaf has 16 bits, which it clears as it starts, so a unit idles unless it is told."""
+    return round_up(2 * leaves_of(target.counts, target), 8)
+
+
 def launch_argument(times: float, units: Shape, allocated: Shape, target: Target) -> HostTransfer:
-    """Return the transfer that tells each allocated unit which kernel to run, if any."""
-    spread = Spread.of(allocated, target)
-    is_same = spread.units > 1 and Spread.of(units, target)[:2] == spread[:2]
-    return HostTransfer(times, LAUNCH_ARGUMENT_BYTES, spread, is_broadcast=is_same)
+    """Return the transfer that tells the units of a launch which kernel to run."""
+    spread = Spread.of(units, target)
+    is_same = spread.units > 1 and Spread.of(allocated, target)[:2] == spread[:2]
+    return HostTransfer(times, launch_argument_bytes(target), spread, is_broadcast=is_same)
 
 
-def _signature(kernel: KernelLayout) -> Hashable:
+def _signature(kernel: KernelLayout, target: Target) -> Hashable:
     """Equal for kernels that differ only in names, and in where their buffers lie."""
     body, numbers = kernel.launch.body, dict[SSAValue, int]()
     for value in (*body.block.args, *(v for op in body.walk() for v in _defined_by(op))):
@@ -181,7 +174,7 @@ def _signature(kernel: KernelLayout) -> Hashable:
     ops = tuple(
         (
             op.name,
-            (*op.properties.items(), unroll_of(op)),
+            (*op.properties.items(), unroll_of(op), stays_rolled(op)),
             (cnm.SHARED in op.attributes, cnm.BYTEWISE in op.attributes),
             (*op.result_types, *map(numbers.get, op.operands)),
             op.next_op is None,
@@ -189,10 +182,20 @@ def _signature(kernel: KernelLayout) -> Hashable:
         for op in body.walk()
     )
     places = [
-        (numbers[value], replace(placed, offset=0)) for value, placed in kernel.memory.items()
+        (numbers[value], replace(placed, offset=0, copies=1))
+        for value, placed in kernel.memory.items()
     ]
     cleared = tuple(numbers[value] for value in kernel.cleared)
-    return kernel.units[-1:], ops, body.block.arg_types, frozenset(places), cleared
+    # Leaves that share nothing run the same code, however many they are.
+    is_apart = all(x.sharers == 1 for x in (*kernel.memory.values(), *kernel.tiles.values()))
+    leaves = leaves_of(kernel.units, target)
+    return (
+        min(leaves, 2) if is_apart else leaves,
+        ops,
+        body.block.arg_types,
+        frozenset(places),
+        cleared,
+    )
 
 
 def _defined_by(op: Operation) -> list[SSAValue]:

@@ -9,7 +9,15 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.ir.analysis.access import ACCESSING, Load, Store, buffers_of
-from autosched.ir.analysis.loops import Loop, ancestors, loop_name, statements, unroll_of, var_of
+from autosched.ir.analysis.loops import (
+    Loop,
+    ancestors,
+    loop_name,
+    statements,
+    stays_rolled,
+    unroll_of,
+    var_of,
+)
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.counts import Tallies, marked_steps
@@ -101,7 +109,8 @@ class KernelReader:
         self._varies.update(dict.fromkeys(block.args, self._of(op.operands) | {key}))
         body = list(self._block(block, around | {key}))
         count = self._counted(op, trips_of(op)[0])
-        return Nest(key, count, body, unroll_of(op), isinstance(op, Loop), loop_name(op))
+        nest = Nest(key, count, body, unroll_of(op), isinstance(op, Loop), loop_name(op))
+        return nest._replace(stays_rolled=stays_rolled(op))
 
     def _branch(self, op: scf.IfOp, around: frozenset[Hashable]) -> Iterator[Nest | Statement]:
         """Unless the sides were counted, the longer one runs, and the other only takes space."""

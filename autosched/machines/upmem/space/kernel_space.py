@@ -21,10 +21,10 @@ from autosched.machines.upmem.space.plan import (
 )
 from autosched.machines.upmem.space.summary import StagedSummary, Staging, inner_loops
 from autosched.machines.upmem.space.tiles import TileGrid, tile_grid, tiled_classes
-from autosched.machines.upmem.space.unrolling import Unroller
+from autosched.machines.upmem.space.unrolling import Unroller, kept_rolled
 from autosched.schedule.schedule import Schedule
 from autosched.space.budget import Budget
-from autosched.space.kernel_space import KernelSpace
+from autosched.space.kernel_space import COMPACT, KernelSpace
 from autosched.space.placements import Placement
 from autosched.space.plan import KernelShape, Plan, Sharing
 from autosched.space.settings import Space
@@ -34,6 +34,8 @@ from autosched.targets.statements import Body
 
 _ORDER_MARGIN = 0.1 * CODE_MARGIN
 """The order of the tile loops, which is decided later, changes the size of the code a little."""
+_COMPACT_ROOMS = (inf, inf, 80, 0)
+"""What unrolling may add under each `COMPACT`. From 1 on, the compiler unrolls nothing unasked."""
 
 
 class Tiling(NamedTuple):
@@ -120,8 +122,14 @@ class StagingSpace(KernelSpace):
             staging=staging,
             tile=tile,
             innermost=self._names.index(str(innermost)) if innermost else None,
-            unrolling=self._unrolling(staging, plan.leaf, tile),
+            unrolling=self._unrolling(
+                staging, plan.leaf, tile, int(plan.decisions.get(COMPACT, 0))
+            ),
         )
+
+    @property
+    def compactions(self) -> int:
+        return len(_COMPACT_ROOMS) - 1 if self._unroller else 0
 
     def steps(self, schedule: Schedule, plan: Plan) -> Schedule:
         assert isinstance(plan, TiledPlan)
@@ -170,7 +178,9 @@ class StagingSpace(KernelSpace):
             return target.free_scratchpad(target.counts, target.largest_stack)
         return target.free_scratchpad(units, self._stack)
 
-    def _unrolling(self, staging: Staging | None, sizes: Shape, tile: Shape) -> Mapping[str, int]:
+    def _unrolling(
+        self, staging: Staging | None, sizes: Shape, tile: Shape, compact: int
+    ) -> Mapping[str, int]:
         """Return the unroll factor of each loop by its name."""
         if self._unroller is None:
             return {}
@@ -184,7 +194,8 @@ class StagingSpace(KernelSpace):
         ]
         spare = inf if self._is_small(staging, self.budget.instructions) else self._spare(body)
         room = min(max(spare / CODE_MARGIN / 2, 0), self.budget.instructions)
-        return self._unroller.factors(body, jammable, room)
+        factors = self._unroller.factors(body, jammable, min(room, _COMPACT_ROOMS[compact]))
+        return kept_rolled(body, factors, self.target) if compact else factors
 
     def why_not(self) -> str:
         """Say which limit leaves no kernel."""

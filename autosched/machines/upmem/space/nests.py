@@ -73,7 +73,11 @@ class _Builder(NamedTuple):
 
     def loop(self, number: int, trips: int, body: Body, name: str | None = None) -> Nest:
         name = name or self.summary.classes[number].name
-        return Nest(number, trips, body, self.unrolling.get(name, 1), name=name)
+        return self._unrolled(Nest(number, trips, body, name=name))
+
+    def _unrolled(self, nest: Nest) -> Nest:
+        factor = self.unrolling.get(nest.name or "")
+        return nest._replace(unroll=factor, stays_rolled=factor == 1) if factor else nest
 
     def expand(self, items: Sequence[Item]) -> tuple[list[Nest | Statement], list[_Floating]]:
         body, floating = list[Nest | Statement](), list[_Floating]()
@@ -87,8 +91,7 @@ class _Builder(NamedTuple):
                     inner, rising = self._staged(item)
                 else:
                     inner, rising = self.expand(item.body)
-                    factor = self.unrolling.get(item.nest.name or "", item.nest.unroll)
-                    nest = item.nest._replace(body=inner, unroll=factor)
+                    nest = self._unrolled(item.nest._replace(body=inner))
                     inner, rising = _wrap(nest, nest.key, rising)
                 body += [s for found in rising if not found.is_sole for s in found.statements]
                 body += inner

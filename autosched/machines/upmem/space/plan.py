@@ -72,7 +72,13 @@ def tiled_combining(plan: Plan, combining: Statement, room: int | None) -> Tiled
         statement_of({"access_cycles": 1}, frozenset(total.classes), total, writes=True),
     ]
     staging = Staging((TiledNest(None, tuple(classes)),), tiles, body)
-    summary = StagedSummary(**vars(plan.summary), stagings=(staging,), body=body, masking={})
+    summary = StagedSummary(
+        **vars(plan.summary),
+        stagings=(staging,),
+        body=body,
+        masking={},
+        ops=(combining.size, *combining.costs.items(), total.itemsize),
+    )
     if room is None:
         return TiledPlan.of(plan, summary=summary)
     grid = tile_grid(staging, placement.tile, placement.units, {}, room, plan.target)

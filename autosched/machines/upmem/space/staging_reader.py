@@ -3,10 +3,10 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from math import ceil, prod
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.domains.dependence import dependence_of
-from autosched.ir.analysis.access import Access, accesses_in
+from autosched.ir.analysis.access import Access, Load, Store, accesses_in
 from autosched.ir.analysis.loops import (
     Loop,
     ancestors,
@@ -20,8 +20,9 @@ from autosched.ir.analysis.loops import (
 )
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.cnm import BYTEWISE
+from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import by_buffer, computes_from_memory, is_overwritten, is_staged
-from autosched.ir.dtypes import bytes_of, dtype_of
+from autosched.ir.dtypes import INDEX, bytes_of, dtype_of
 from autosched.machines.upmem.layout.code import arithmetic
 from autosched.machines.upmem.layout.instructions import combining_instructions, select_instructions
 from autosched.machines.upmem.layout.reading import KernelReader, live_values
@@ -54,7 +55,22 @@ def staged_summary(reader: SummaryReader) -> StagedSummary:
         masking={x.added_for: staging.selects(x) for x in reader.added if x.name == MASK},
         values=live_values(reader.compute) + 4 * added + pointers // 2 + 2,
         combining=step and arithmetic(step, combining_instructions(step), frozenset()),
+        ops=_ops_of(reader.compute),
     )
+
+
+def _ops_of(compute: ComputeOp) -> Hashable:
+    """Hash the arithmetic, the loads and the stores of a kernel, without their indices."""
+    numbers = {argument: n for n, argument in enumerate[SSAValue](compute.kernel.args)}
+    ops: list[Hashable] = []
+    for op in compute.body.walk():
+        is_arithmetic = op.dialect_name() in ("arith", "math") and INDEX not in op.result_types
+        if is_arithmetic or isinstance(op, Load | Store):
+            operands = tuple(numbers[value] for value in op.operands if value in numbers)
+            properties = op.properties.items() if is_arithmetic else ()
+            ops.append((op.name, *properties, *op.result_types, operands))
+            numbers.update(dict.fromkeys(op.results, len(numbers)))
+    return hash(tuple(ops))
 
 
 class _StagingReader:

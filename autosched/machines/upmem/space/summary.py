@@ -1,6 +1,6 @@
 """What a kernel summary holds for UPMEM: the kernel's statements, and the ways to stage it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -98,6 +98,8 @@ class StagedSummary(KernelSummary):
     """The most that any schedule of it keeps on the stack."""
     combining: Statement | None = None
     """What combines two partial results of its output. Its loops are left open."""
+    ops: Hashable = None
+    """Equal for kernels that do the same to their elements, whatever their sizes and names."""
 
 
 def inner_loops(body: Sequence[Item]) -> int:

@@ -10,8 +10,9 @@ from math import prod
 
 from autosched.ir.analysis.expr import divisors
 from autosched.machines.family import Machine
-from autosched.machines.upmem.layout.code import compile_body, is_call
+from autosched.machines.upmem.layout.code import compile_body, is_call, unrolled_whole
 from autosched.targets.statements import Body, Nest, statements_in
+from autosched.targets.target import Target
 
 INNER_FACTORS = (2, 4, 8, 16, 32)
 _MOST_JAMMED = 2
@@ -73,6 +74,13 @@ class Unroller:
             if not code.spills:
                 cycles = sum(count * machine.values[name] for name, count in code.counts.items())
                 yield cycles, max(code.size - plain.size, 0), factors
+
+
+def kept_rolled(body: Body, factors: Mapping[str, int], target: Target) -> dict[str, int]:
+    """Add the factor 1 for each innermost loop that has none, and that a compiler would unroll."""
+    unrolled = unrolled_whole(body, target)
+    innermost = (nest[-1] for nest in _perfect_nests(body, []))
+    return {loop.name or "": 1 for loop in innermost if loop.key in unrolled} | {**factors}
 
 
 def _largest_divisor(loop: Nest, most: int) -> int:

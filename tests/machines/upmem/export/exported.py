@@ -11,6 +11,7 @@ from autosched.machines.export_folder import write_folder
 from autosched.machines.registry import machine_of
 from autosched.machines.upmem.export import chips, emulation, frames, stand_in
 from autosched.machines.upmem.export.folder import files_of
+from autosched.machines.upmem.layout.layout import launch_argument_bytes
 from autosched.targets.events import HostTransfer, Launch, Reload
 from tests.harness import counted, events_in, lay_out, lowered, why_not_fit
 from tests.space.test_space import config_of
@@ -74,7 +75,8 @@ def run(layout, folder, inputs):
         of_call = {name: count - once.counts[name] for name, count in twice.counts.items()}
         assert of_call == pytest.approx(modelled_counts(simulated.call), rel=1e-12)
         is_told_once = len(layout.kernels) == 1 and chips.takes_launch_argument(layout)
-        told = 8 * chips.dpus_of(layout.units, layout.target) * is_told_once
+        dpus = sum(chips.dpus_of(x.units, layout.target) for x in layout.kernels.values())
+        told = launch_argument_bytes(layout.target) * dpus * is_told_once
         of_setup = once.counts["bytes_to_dpus"] - of_call["bytes_to_dpus"]
         assert of_setup == _bytes(layout.setup) + told
     return twice.outputs

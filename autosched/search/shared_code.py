@@ -1,0 +1,205 @@
+"""Choosing the tasks' points together, under the instruction memory that they share.
+
+A task that is searched by itself sees no reason to keep its code small. Where the winners overflow
+one binary, their code is cut greedily: each move is the one that loses the least time for each
+instruction that it saves. Of all states on that way, the one with the lowest estimate is kept.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from xdsl.dialects import func
+
+from autosched.cost.estimate import events_of
+from autosched.ir.dialect.compute import computes_in
+from autosched.machines.family import KernelCall, Machine
+from autosched.partition.tasks import Assembly, Task
+from autosched.space.grouping import Part
+from autosched.space.kernel_space import COMPACT
+from autosched.space.tree import nearest
+from autosched.store.trial import Parameters
+from autosched.targets.events import Launch, Reload
+
+_MOST_PRICED = 40_000
+"""The search ends once it has priced points of so many launches in all."""
+_MOST_MODELS = 4
+"""A kernel is tried with the decisions of so many others of its kind."""
+
+
+class _Priced(NamedTuple):
+    """A point of one task."""
+
+    point: Parameters
+    seconds: float
+    """Of all instances, with no reloads."""
+    calls: list[KernelCall]
+    parts: list[tuple[Hashable, Part]]
+    """Each compute on the device, after the identity of its kernel."""
+
+
+_State = dict[int, _Priced]
+"""By the number of the task. A move holds only the tasks that it changes."""
+_Change = Callable[[Part, Parameters], Parameters]
+"""Gives a compute's new decisions from its present ones."""
+
+
+def with_fewer_reloads(
+    assembly: Assembly,
+    others: Mapping[str, Sequence[Parameters]],
+    function: func.FuncOp,
+    machine: Machine,
+) -> list[Assembly]:
+    """Return the best assembly that gives up speed for code, and then the next that has less code.
+
+    The second is there in case the layout shares fewer kernels than the estimate foresaw. There
+    is none if the assembly needs no reload. `others` has more points of each task to try.
+    """
+    tasks = [task for task, _ in assembly]
+    search = _Search(tasks, others, function, machine)
+    state = {n: search.priced(n, point) for n, (_, point) in enumerate(assembly)}
+    states = search.shrunk(state)
+    best = min(range(len(states)), key=lambda n: search.total(states[n]))
+    kept = states[best : best + 2] if best else []
+    return [[(task, found[n].point) for n, task in enumerate(tasks)] for found in kept]
+
+
+class _Search:
+    def __init__(
+        self,
+        tasks: Sequence[Task],
+        others: Mapping[str, Sequence[Parameters]],
+        function: func.FuncOp,
+        machine: Machine,
+    ) -> None:
+        self._tasks, self._others, self._machine = tasks, others, machine
+        positions = {name: n for n, name in enumerate(computes_in(function))}
+        ends = (
+            (max(positions[name] for name in computes_in(instance)), number)
+            for number, task in enumerate(tasks)
+            for instance in task.instances
+        )
+        self._order = [number for _, number in sorted(ends)]
+        """The task of each instance, in the program's order."""
+        self._known: dict[Hashable, _Priced] = {}
+        self._work = 0
+
+    def shrunk(self, state: _State) -> list[_State]:
+        """Return the states on the way, until one has fitted or no smaller one can be faster."""
+        states, best, fitted = [state], self.total(state), 0
+        while self._work < _MOST_PRICED:
+            is_last = not self._reloads(state) or _seconds(state) >= best
+            fitted += is_last
+            if (is_last and len(states) == 1) or fitted == 2 or not (move := self._best(state)):
+                break
+            states.append(state := state | move)
+            best = min(best, self.total(state))
+        return states
+
+    def total(self, state: _State) -> float:
+        return _seconds(state) + self._machine.total([Reload(self._reloads(state))]).seconds
+
+    def _reloads(self, state: _State) -> int:
+        return len(self._machine.reloads([x for n in self._order for x in state[n].calls]))
+
+    def _size(self, state: _State) -> float:
+        """Two instances of a task show all that the instances share."""
+        calls = (state[n].calls * min(len(x.instances), 2) for n, x in enumerate(self._tasks))
+        return self._machine.code_size([call for own in calls for call in own])
+
+    def _best(self, state: _State) -> _State | None:
+        seconds, size, best, found = _seconds(state), self._size(state), None, None
+        for move in filter(None, self._moves(state)):
+            moved = state | move
+            if (saved := size - self._size(moved)) >= 1:
+                rank = max(_seconds(moved) - seconds, 0) / saved, -saved
+                if best is None or rank < best:
+                    best, found = rank, move
+        return found
+
+    def _moves(self, state: _State) -> Iterator[_State]:
+        """Yield other points of each task, and other forms of each kernel for all who share it."""
+        for number, task in enumerate(self._tasks):
+            for point in self._others.get(task.name, ()):
+                yield {number: self.priced(number, point)}
+                yield {number: self.priced(number, _all_compact(task, point))}
+        users: dict[Hashable, list[tuple[int, Part]]] = {}
+        for number, priced in state.items():
+            for kernel, part in priced.parts:
+                users.setdefault(kernel, []).append((number, part))
+        kinds: dict[Hashable, list[tuple[Part, Parameters]]] = {}
+        for (number, part), *_ in users.values():
+            kinds.setdefault(_kind(part), []).append((part, part.decisions(state[number].point)))
+        for own in users.values():
+            _, first = own[0]
+            levels = range(1, first.space.kernel.compactions + 1)
+            models = [x for x in kinds[_kind(first)] if x[0] is not first][:_MOST_MODELS]
+            changes: list[_Change] = [partial(_compact, level) for level in levels]
+            changes += [_baseline, *(partial(_like, *model) for model in models)]
+            yield from (self._changed(state, own, change) for change in changes)
+
+    def _changed(self, state: _State, users: Sequence[tuple[int, Part]], change: _Change) -> _State:
+        points: dict[int, Parameters] = {}
+        for number, part in users:
+            point = points.get(number, state[number].point)
+            if (decisions := change(part, old := part.decisions(point))) != old:
+                rest = {name: x for name, x in point.items() if name not in part.prefixed(old)}
+                points[number] = rest | part.prefixed(decisions)
+        return {number: self.priced(number, point) for number, point in points.items()}
+
+    def priced(self, number: int, point: Parameters) -> _Priced:
+        if (key := (number, frozenset(point.items()))) not in self._known:
+            self._known[key] = self._price(self._tasks[number], point)
+        return self._known[key]
+
+    def _price(self, task: Task, point: Parameters) -> _Priced:
+        machine, parts = self._machine, task.space.parts(point)
+        events = events_of(task.space.plans(point), machine, has_others=True)
+        seconds = machine.total(x for x in events if not isinstance(x, Reload)).seconds
+        launches = iter([event for event in events if isinstance(event, Launch)])
+        calls, kernels = list[KernelCall](), list[tuple[Hashable, Part]]()
+        for part in parts:
+            plan = part.plan(point)
+            own = [machine.kernel_call(x, next(launches)) for x in (plan, plan.combining) if x]
+            calls += own
+            kernels.append((own[0].kernel, part))
+        self._work += len(calls) + 1
+        return _Priced(point, seconds * len(task.instances), calls, kernels)
+
+
+def _seconds(state: _State) -> float:
+    return sum(priced.seconds for priced in state.values())
+
+
+def _kind(part: Part) -> Hashable:
+    """Computes of one kind can take each other's decisions, and may then be one kernel."""
+    summary = part.space.summary
+    classes = tuple(model.kind for model in summary.classes)
+    return classes, tuple((buffer.itemsize, buffer.is_output) for buffer in summary.buffers)
+
+
+def _compact(level: int, _: Part, decisions: Parameters) -> Parameters:
+    return decisions | {COMPACT: level} if level > int(decisions.get(COMPACT, 0)) else decisions
+
+
+def _all_compact(task: Task, point: Parameters) -> Parameters:
+    for part in task.space.parts(point):
+        point = point | part.prefixed(_compact(part.space.kernel.compactions, part, {}))
+    return point
+
+
+def _baseline(part: Part, decisions: Parameters) -> Parameters:
+    return _compact(int(decisions.get(COMPACT, 0)), part, part.space.baseline)
+
+
+def _like(model: Part, decisions: Parameters, part: Part, _: Parameters) -> Parameters:
+    """Carry another compute's decisions over. Their classes correspond by position."""
+    pairs = zip(model.space.summary.classes, part.space.summary.classes, strict=False)
+    names, wanted = {theirs.name: ours.name for theirs, ours in pairs}, Parameters()
+    for name, option in decisions.items():
+        owner, dot, role = name.rpartition(".")
+        wanted[names.get(owner, owner) + dot + role] = (
+            names.get(option, option) if isinstance(option, str) else option
+        )
+    level = min(int(decisions.get(COMPACT, 0)), part.space.kernel.compactions)
+    return _compact(level, part, nearest(part.space.tree, wanted))
