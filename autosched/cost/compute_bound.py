@@ -22,7 +22,7 @@ from autosched.ir.dtypes import Array
 from autosched.machines.family import Machine
 from autosched.space.batch import PlanBatch, batch_of
 from autosched.space.compute_space import ComputeSpace
-from autosched.space.launches import combinable
+from autosched.space.launches import combinable, lockable
 from autosched.space.plan import Plan, sharing_level
 from autosched.space.summary import Buffer
 from autosched.targets.batched import Batched, anywhere
@@ -39,10 +39,11 @@ class Neighbours(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """The least seconds of many placements under one choice of sharing and combining."""
+    """The least seconds of many placements under one choice of sharing, combining and locking."""
 
     share: bool
     combine: bool
+    lock: bool
     outside: Array
     """All but the kernel's own cycles. It is infinite where the choice is not open."""
     total: Array
@@ -81,12 +82,17 @@ class ComputeBound:
         launch = machine.overhead_of(Launch(self._repeats, Spread(groups, 1, 1)))
         dispatch = machine.total(machine.least_dispatch(self._repeats, groups)).seconds
         rest = launch + neighbours.is_multi_kernel * dispatch
-        rests = {False: rest + self._seconds(self._outputs, batch, neighbours)}
+        rests = {(False, False): rest + self._seconds(self._outputs, batch, neighbours)}
+        for n, is_possible in lockable(summary, rows, space.target, space.space):
+            if anywhere(is_possible):
+                locked = replace(batch, summary=summary.locked, combined=n)
+                own = rest + self._seconds(self._outputs, locked, neighbours)
+                rests[False, True] = np.where(is_possible, own, rests.get((False, True), inf))
         for n, is_possible in combinable(summary, rows, space.target):
             if anywhere(is_possible):
                 outputs = self._seconds(self._outputs, replace(batch, combined=n), neighbours)
                 rest = 2 * (launch + dispatch) + outputs
-                rests[True] = np.where(is_possible, rest, rests.get(True, inf))
+                rests[True, False] = np.where(is_possible, rest, rests.get((True, False), inf))
         batches = [(False, batch, np.zeros(len(factors)))]
         if "share" in space.space.allow and batch.is_whole:
             sharing = {x.input: sharing_level(x, rows, space.target) for x in self._inputs}
@@ -98,8 +104,13 @@ class ComputeBound:
         for share, own, excluded in batches:
             inputs = before + excluded + self._seconds(self._inputs, own, neighbours)
             kernel = self._repeats * space.kernel.bound(own)
-            for combine, rest in rests.items():
-                yield Bounds(share, combine, inputs + rest, inputs + rest + kernel)
+            for (combine, lock), rest in rests.items():
+                cycles = self._repeats * self._locked_bound(own) if lock else kernel
+                yield Bounds(share, combine, lock, inputs + rest, inputs + rest + cycles)
+
+    def _locked_bound(self, batch: PlanBatch) -> Batched:
+        kernel = self._space.kernel_of(is_locked=True)
+        return kernel.bound(replace(batch, summary=kernel.summary))
 
     def _seconds(
         self, buffers: Sequence[Buffer], batch: PlanBatch, neighbours: Neighbours

@@ -35,7 +35,7 @@ class _Held(NamedTuple):
 @lru_cache(maxsize=4096)
 def _held(buffer: Buffer, plan: Plan) -> _Held:
     assert buffer.host is not None
-    geometry, level = geometries_of(plan)[buffer], plan.sharing.get(buffer.input, 0)
+    geometry, level = geometries_of(plan)[buffer], plan.level(buffer)
     levels = tuple(map(joined, geometry.levels(plan.placement.factors)))
     return _Held(buffer.host[:3], level, levels, tuple(geometry.leaf_axes))
 

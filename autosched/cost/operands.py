@@ -71,11 +71,11 @@ class OperandCounts:
         assert host is not None
         stored = self._padded_elements * (geometry.is_padded & (not buffer.is_overwritten))
         if geometry.partials:  # The host fills all partials but those that the device clears.
-            sizes = self._partial_sizes(1)
+            sizes = self._partial_sizes(self._group if self.plan.summary.is_locked else 1)
             for inner, size in pairwise(sizes):
                 is_cleared = (size == sizes[-1]) & self._starts_at_zero
                 stored = stored + size * ((size > inner) & negated(is_cleared))
-        fills_combined = self.plan.combined is not None and not self._starts_at_zero
+        fills_combined = self._is_combined and not self._starts_at_zero
         if fills_combined:
             stored = stored + self._partial_sizes(self._group)[-1]
         # The host's own fill with zeros goes where the device clears all of the array.
@@ -98,7 +98,7 @@ class OperandCounts:
         buffer, itemsize = self.buffer, self.buffer.itemsize
         if not buffer.is_output:
             return
-        gather = self._transfer(True, is_gather=True, is_combined=self.plan.combined is not None)
+        gather = self._transfer(True, is_gather=True, is_combined=self._is_combined)
         yield Movement(gather, buffer, True, self._is_forwardable)
         extents = [model.extent for model in self.plan.summary.classes]
         work = HostWork(bytes=self.geometry.is_padded * prod(buffer.shape(extents)) * itemsize)
@@ -154,8 +154,13 @@ class OperandCounts:
         return negated(self.geometry.is_copy) & (self.times == 1) & (self.buffer.host is not None)
 
     @property
+    def _is_combined(self) -> bool:
+        """Whether a second compute combines the partials."""
+        return self.plan.combined is not None and not self.plan.summary.is_locked
+
+    @property
     def _group(self) -> Batched:
-        """How many leaves combine their partials on the device."""
+        """How many leaves combine their partials on the device, or share them."""
         plan = self.plan
         return 1 if plan.combined is None else plan.placement.factors[-1][plan.combined]
 
@@ -182,8 +187,10 @@ class OperandCounts:
     ) -> HostTransfer:
         plan, itemsize, owner = self.plan, self.buffer.itemsize, self.plan.target.memory_level
         factors, copies = [*plan.placement.factors], plan.copies(self.buffer)
-        if is_combined:  # One leaf of each group holds its result.
+        if is_combined or (plan.summary.is_locked and self.buffer.is_output):
+            # Each group of leaves has one result.
             factors[-1] = tuple(1 if n == plan.combined else x for n, x in enumerate(factors[-1]))
+        if is_combined:
             copies = copies // self._group
         moving = [n for n, stride in self.geometry.class_strides.items() if anywhere(stride != 0)]
         parts = [prod(row[n] for n in moving) for row in factors[: owner + 1]]
@@ -203,7 +210,7 @@ class OperandCounts:
 
     def _leaf_part(self, factors: Sequence[Sequence[Batched]]) -> LeafPart:
         """`factors` are those of the levels inside a unit."""
-        geometry, level = self.geometry, self.plan.sharing.get(self.buffer.input, 0)
+        geometry, level = self.geometry, self.plan.level(self.buffer)
         holders = [
             (where(depth <= level, 1, extent), stride)
             for depth, axes in zip(

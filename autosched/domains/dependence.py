@@ -65,7 +65,7 @@ def _dependence(loop: Loop, scope: Operation) -> Dependence:
             continue
         if defined_in(buffer, loop) or separates(var, accesses, scope):
             continue
-        if (combiner := _common_combiner(accesses)) is not None:
+        if (combiner := common_combiner(accesses)) is not None:
             reduced[buffer] = combiner
         elif buffer not in buffers_in(scans := scans or scans_in(loop)):
             return Dependence(carrier=buffer)
@@ -96,7 +96,7 @@ def _cover(indices: Sequence[Expr], axis: int) -> Expr:
     return common + Var(("rest", axis), 0, (high - low) // step).expr * step
 
 
-def _common_combiner(accesses: Sequence[Access]) -> Combiner | None:
+def common_combiner(accesses: Sequence[Access]) -> Combiner | None:
     """The one op with which all these accesses accumulate, if they do nothing else."""
     found = [accumulation_of(access.op) for access in accesses if access.writes]
     loads = {accumulation.load for accumulation in found if accumulation}

@@ -126,11 +126,12 @@ def why_not_peel_right(compute: ComputeOp, dim: Var) -> str | None:
     reason = None
     for operand in compute.distribution:
         offset, name = operand.window.offset, name_of(operand.host)
+        is_shared = dim in compute.dims[len(compute.dims) - operand.level :]
         if dim in offset.vars and not offset.bounded:
             reason = f"the map of {name} has a symbol that is no loop variable"
         elif offset.partition(lambda var: var == dim) is None:
             reason = f"the map of {name} divides it together with other dimensions"
-        elif operand.is_output and not _peels_apart(operand.window, dim):
+        elif operand.is_output and not (is_shared or _peels_apart(operand.window, dim)):
             reason = f"a leaf's part of {name} would not be a box"
     return _refusal("move into the kernel", compute, dim, reason)
 
@@ -162,7 +163,7 @@ def why_not_share(compute: ComputeOp, number: int, level: int) -> str | None:
     operand = compute.distribution[number]
     name = name_of(root_of(operand.host))
     if operand.is_output:
-        return f"cannot share {name}: it is an output"
+        return f"cannot share {name}: it is an output; use split_reduction with `locked`"
     for dim in compute.dims[len(compute.dims) - level :]:
         if dim in operand.window.offset.vars:
             return f"cannot share {name}: it differs along dimension {dim.key} of the workgroup"

@@ -11,6 +11,7 @@ from autosched.ir.analysis.loops import Loop, before, erase, following, loops_be
 from autosched.ir.analysis.proofs import injective
 from autosched.ir.analysis.views import root_of
 from autosched.ir.analysis.walking import Kinds
+from autosched.ir.dialect.buffers import buffer_type
 from autosched.ir.dialect.cnm import GatherOp, ScatterOp, SetZeroOp
 from autosched.ir.dialect.effects import touches, writes
 from autosched.ir.dtypes import shape_of
@@ -44,7 +45,7 @@ def _clear(fill: FillOp, user: Operation) -> None:
         and gather.window == scatter.window
     )
     tile = box("tile", scatter.window.shape)
-    points = (*map(var_of, loops), *scatter.dims, *tile)
+    points = (*map(var_of, loops), *buffer_type(scatter.buffer).holders, *tile)
     address = scatter.window.address(exprs(tile))
     once = (
         paired and users[1:] in ([], [gather]) and address.bounded and injective([address], points)

@@ -14,6 +14,7 @@ from autosched.errors import InputError
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.cnm import LaunchOp
 from autosched.ir.dialect.counts import StepCounter, Tallies
+from autosched.ir.dialect.kernel import shared_outputs
 from autosched.ir.dtypes import Array
 from autosched.machines.layout import DeviceLayout
 from autosched.machines.placeable import why_misplaced
@@ -70,6 +71,8 @@ class Machine(KernelPlanner, ABC):
     """The built-in target from whose constants a fit starts, where another target has none."""
     step_constants: ClassVar[Collection[str]] = ()
     """Those that are paid for each step that `step_counter` counts."""
+    has_locks: ClassVar[bool] = False
+    """Whether the leaves of a unit can share an output."""
     kernel_columns: ClassVar[Sequence[str]] = ()
     """The columns of a file of measured times that `events_of_row` reads."""
 
@@ -81,7 +84,10 @@ class Machine(KernelPlanner, ABC):
 
     def why_not_placeable(self, lowered: func.FuncOp) -> str | None:
         """Return why a lowered function has no layout at all, whatever its sizes, or None."""
-        refusals = map(self.why_not_offload, _LAUNCHES.within(lowered))
+        launches = _LAUNCHES.within(lowered)
+        if not self.has_locks and any(map(shared_outputs, launches)):
+            return f"its leaves share an output, and {self.target.family} has no locks"
+        refusals = map(self.why_not_offload, launches)
         return next(filter(None, refusals), None) or why_misplaced(lowered, self.target)
 
     def fit(self, lowered: func.FuncOp) -> DeviceLayout | str:

@@ -46,7 +46,8 @@ class DeviceLayout(ABC):
         for op in (op for op in ops if isinstance(op, cnm.SetZeroOp)):
             users = [use.operation for use in op.buffer.uses]
             user = next((x for x in following(op) if any(map(x.is_ancestor, users))), None)
-            if isinstance(user, cnm.LaunchOp) and self.buffers[op.buffer].sharers == 1:
+            is_private = self.buffers[op.buffer].sharers == 1
+            if isinstance(user, cnm.LaunchOp) and (is_private or op.buffer in user.outputs):
                 self.cleared[user].add(op.buffer)
             else:
                 self.cleared_by_host.append(op)

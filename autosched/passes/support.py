@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Operation
 
+from autosched.domains.locks import why_not_locked
 from autosched.errors import InputError
 from autosched.ir.analysis.access import Load, Store
 from autosched.ir.analysis.expr import Expr, box, exprs, from_map
@@ -24,6 +25,7 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.analysis.views import View, indices_in_source, kept_axes, layout_of
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.effects import effects_of, origin_of, resident_arguments
+from autosched.ir.dialect.kernel import Kernel
 from autosched.ir.dtypes import INDEX, element_of, row_major, shape_of
 from autosched.ir.text.mlir import blaming, error_at
 from autosched.passes.unsupported import MAX_ELEMENTS, unsupported_ops
@@ -94,6 +96,8 @@ def check_accesses(function: func.FuncOp) -> None:
         if isinstance(op, View | Load | Store):
             with blaming(op):
                 _check_access(op)
+        elif isinstance(op, Kernel) and (reason := why_not_locked(op)):
+            raise error_at(op, reason)
     resident = set(resident_arguments(function))
     for written in map(origin_of, effects_of(function)[1]):
         if written in resident:

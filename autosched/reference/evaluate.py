@@ -34,7 +34,7 @@ from autosched.ir.analysis.proofs import determined
 from autosched.ir.analysis.views import View, layout_of
 from autosched.ir.dialect.accumulation import Accumulation, accumulation_of, product_of
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.kernel import Allocation, by_buffer
+from autosched.ir.dialect.kernel import Allocation, by_buffer, shared_outputs
 from autosched.ir.dialect.scans import Scan, buffers_in, feeders_of, scans_in
 from autosched.ir.dtypes import (
     Array,
@@ -355,7 +355,9 @@ class Interpreter:
 
         if self.mask.all():
             self.max_lanes = _MAX_LANES * reuse_in(op, self.absorbed, self.factors)
-        self.loop(op.dims, leaves, at_once=True)
+        # Leaves that share an output take turns.
+        holders = len(op.dims) - max(shared_outputs(op).values(), default=0)
+        self.loop(op.dims[holders:], lambda: self.loop(op.dims[:holders], leaves, True), False)
         self.max_lanes = _MAX_LANES
 
     def check(self, op: Operation, buffer: SSAValue, indices: Sequence[Expr]) -> None:

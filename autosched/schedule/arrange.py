@@ -23,6 +23,8 @@ class Arrange(Step):
 
     groups: tuple[tuple[Reference, ...], ...]
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         groups = [[dim_at(compute, dim) for dim in group] for group in self.groups]
         listed = [dim for group in groups for dim in group]

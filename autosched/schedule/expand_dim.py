@@ -19,6 +19,8 @@ class ExpandDim(Step):
     outer: str | None = None
     """The name of the outer part. By default that of `i` is `i.outer`."""
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         dim, old, names = dim_at(compute, self.dim), compute.hierarchy, compute.dim_names
         at, inner = compute.dims.index(dim), quotient(dim.extent, self.factor)

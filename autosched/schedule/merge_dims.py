@@ -17,6 +17,8 @@ class MergeDims(Step):
     last: Reference | None = None
     """By default the dimension after `first`."""
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         dims = compute.dims
         first = dims.index(dim_at(compute, self.first))

@@ -18,6 +18,8 @@ class MultiplyBytewise(Step):
     %p = arith.muli %a, %b : i32   ==>   %p = arith.muli %a, %b {cnm.bytewise} : i32
     """
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         if not (products := wide_products(compute)):
             raise ScheduleError("the kernel sums no product of two loaded i32 values")

@@ -19,6 +19,8 @@ class PeelLeft(Step):
 
     dim: Reference = 0
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         dim = dim_at(compute, self.dim)
         refuse(why_not_peel_left(compute, dim))

@@ -18,6 +18,8 @@ class PeelReduction(Step):
     loop: Reference
     factor: int
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         loop = loop_at(compute, self.loop)
         refuse(why_not_peel_reduction(compute, loop))

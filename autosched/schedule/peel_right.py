@@ -6,7 +6,13 @@ from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import name_loop, statements, terminator_of, var_of, wrap_in_loop
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.kernel import permute_dims, rebind, redistribute, with_window
+from autosched.ir.dialect.kernel import (
+    permute_dims,
+    rebind,
+    redistribute,
+    shared_outputs,
+    with_window,
+)
 from autosched.passes.normalize import sink
 from autosched.schedule.step import Reference, Step, dim_at, refuse
 
@@ -21,12 +27,16 @@ class PeelRight(Step):
 
     dim: Reference | None = None
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         dim = dim_at(compute, len(compute.dims) - 1 if self.dim is None else self.dim)
         refuse(why_not_peel_right(compute, dim))
+        shared = max(shared_outputs(compute).values(), default=0)
+        is_parallel = dim not in compute.dims[len(compute.dims) - shared :]
         permute_dims(compute, [*(other for other in compute.dims if other != dim), dim])
         dim, end = compute.dims[-1], terminator_of(compute.kernel)
-        loop = wrap_in_loop(statements(compute.kernel), end, dim.extent, parallel=True, name="i")
+        loop = wrap_in_loop(statements(compute.kernel), end, dim.extent, is_parallel, name="i")
         *names, name = compute.dim_names
         name_loop(loop, name)
         compute.name_dims(names)

@@ -30,6 +30,8 @@ class Reorder(Step):
 
     loops: tuple[Reference, ...]
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         order = [loop_at(compute, reference) for reference in self.loops]
         nest = sorted(order, key=loops_in(compute).index)

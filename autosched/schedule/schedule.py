@@ -13,6 +13,7 @@ from autosched.errors import ScheduleError, suggest
 from autosched.files import read_text
 from autosched.ir.dialect.compute import ComputeIndex, ComputeOp, computes_in
 from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.kernel import shared_outputs
 from autosched.ir.text.source import MAX_BYTES
 from autosched.passes.normalize import remove_dead_code
 from autosched.schedule import script
@@ -24,6 +25,7 @@ from autosched.schedule.factor_out import FactorOut
 from autosched.schedule.fold_fills import FoldFills
 from autosched.schedule.fuse import Fuse
 from autosched.schedule.lift import Lift
+from autosched.schedule.locking import rewrite_locked
 from autosched.schedule.merge_dims import MergeDims
 from autosched.schedule.multiply_bytewise import MultiplyBytewise
 from autosched.schedule.narrow import Narrow
@@ -120,10 +122,18 @@ class Schedule:
         return self._then(Absorb())
 
     def split_reduction(
-        self, loop: Reference, factor: int, combine: int = 1, outer: str | None = None
+        self,
+        loop: Reference,
+        factor: int,
+        combine: int = 1,
+        outer: str | None = None,
+        locked: bool = False,
     ) -> Schedule:
-        """Spread a reduction over `factor` leaves, and fold groups of `combine` on the device."""
-        return self._then(SplitReduction(loop, factor, combine, outer))
+        """Spread a reduction over `factor` leaves, and fold groups of `combine` on the device.
+
+        If it is `locked`, each group shares one partial result, and updates it under locks.
+        """
+        return self._then(SplitReduction(loop, factor, combine, outer, locked))
 
     def peel_reduction(self, loop: Reference, factor: int) -> Schedule:
         """Run a loop of the kernel in `factor` launches."""
@@ -285,7 +295,9 @@ def _apply(
         )
     for name in original if entry.compute is None else [entry.compute]:
         try:
-            if name in computes and not is_on_host(computes[name]):
+            if name in computes and shared_outputs(computes[name]):
+                rewrite_locked(entry.step, computes[name])
+            elif name in computes and not is_on_host(computes[name]):
                 entry.step.rewrite(computes[name])
             elif entry.compute is not None and not isinstance(entry.step, OnHost):
                 raise ScheduleError("the compute stays on the host, and takes no further step")

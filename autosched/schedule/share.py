@@ -16,6 +16,8 @@ class Share(Step):
     operand: int
     level: int
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         operands, rank = compute.distribution, len(compute.dims)
         if not 0 <= self.operand < len(operands):

@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 from autosched.domains.classes import fresh_name, make_names_unique
 from autosched.domains.dependence import dependence_of
 from autosched.domains.legality import why_not_split
+from autosched.errors import ScheduleError
 from autosched.ir.analysis.access import build_load, build_store
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
 from autosched.ir.analysis.loops import (
@@ -53,7 +54,8 @@ class SplitReduction(Step):
 
     Each leaf starts from the identity and writes its own partial result, and the host folds
     these into the output. With `combine`, the new dimensions are `factor / combine` and
-    `combine`, and a second compute folds the latter on the device.
+    `combine`, and a second compute folds the latter on the device. If it is `locked`, there is no
+    second compute: those leaves share one partial result, and update it under locks.
 
     outs(%y[(i) -> (i)]) on hierarchy<8> { for %k = 0 to 64 }
         ==>   outs(%p[(i, s) -> (s, i)]) on hierarchy<8x4> { for %k = 0 to 16 };  %y[i] += %p[s, i]
@@ -64,9 +66,12 @@ class SplitReduction(Step):
     combine: int = 1
     outer: str | None = None
     """The name of the new dimension: by default `k.split`. That of `combine` is `k.combine`."""
+    locked: bool = False
 
     def rewrite(self, compute: ComputeOp) -> None:
         loop = loop_at(compute, self.loop)
+        if self.locked and self.combine == 1:
+            raise ScheduleError("`locked` needs `combine`: how many leaves share a partial result")
         refuse(why_not_split(compute, loop, combine=self.combine > 1))
         size, groups = quotient(trips(loop), self.factor), quotient(self.factor, self.combine)
         names = [*compute.dim_names, outer_name(compute, var_of(loop), "split", self.outer)]
@@ -83,9 +88,12 @@ class SplitReduction(Step):
 
         operands, epilogue = compute.distribution, after(compute)
         outputs = {position: operands[position] for position in combiners}
+        dims = dims[:-1] if self.locked else dims
         partials = {n: _partial(compute, outputs[n], kept, dims, combiners[n]) for n in combiners}
         results = partials
-        if self.combine > 1:
+        if self.locked:
+            partials = {n: replace(partial, level=1) for n, partial in partials.items()}
+        elif self.combine > 1:
             dims = dims[:-1]
             results = {
                 n: _partial(compute, outputs[n], kept, dims, combiners[n]) for n in combiners

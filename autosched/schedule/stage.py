@@ -38,6 +38,7 @@ from autosched.ir.dialect.kernel import (
     is_overwritten,
     move_local,
     redirect_all,
+    shared_outputs,
 )
 from autosched.ir.dtypes import dtype_of, element_of, memref_type, shape_of
 from autosched.ir.upstream.syntax import AffineParallelOp
@@ -50,7 +51,8 @@ class Stage(Step):
 
     Each buffer gets a tile, whose copies stand outside the loops that it does not move with.
     Rows of tiles are rounded up to `align` bytes. With `shared`, leaves that share an input
-    share its tile. With `direct`, buffers that are indexed by data are left alone.
+    share its tile, as those of a shared output always do. With `direct`, buffers that are indexed
+    by data are left alone.
 
     for %kt { for %k { %a[%kt * 16 + %k] } }
         ==>   for %kt { %tile = alloca; copy %a[%kt * 16][16] to %tile; for %k { %tile[%k] } }
@@ -60,6 +62,8 @@ class Stage(Step):
     align: int = 1
     shared: bool = False
     direct: bool = False
+
+    keeps_locks = True
 
     def rewrite(self, compute: ComputeOp) -> None:
         _check_alignment(self.align)
@@ -75,7 +79,8 @@ class Stage(Step):
             tile = _tile_of(accesses, scope)
             first, last = _hoisted(scope, tile, buffer)
             local = _stage(accesses, tile, first, last, self.align, scope)
-            if self.shared and levels.get(buffer):  # pyright: ignore[reportArgumentType]
+            is_shared = self.shared or buffer in shared_outputs(compute)
+            if is_shared and levels.get(buffer):  # pyright: ignore[reportArgumentType]
                 local.attributes[SHARED] = UnitAttr()
 
 
@@ -89,6 +94,8 @@ class StageElements(Step):
     """
 
     align: int = 1
+
+    keeps_locks = True
 
     def rewrite(self, compute: ComputeOp) -> None:
         _check_alignment(self.align)

@@ -11,6 +11,7 @@ from autosched.ir.analysis.expr import Var
 from autosched.ir.analysis.loops import Loop, ancestors, loop_name, loops_in
 from autosched.ir.dialect.compute import ComputeOp, computes_beside, pin_names
 from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.kernel import shared_outputs
 from autosched.ir.dialect.transform import STEP_OPS, StepOp
 
 Reference = int | str
@@ -22,6 +23,8 @@ class Step(ABC):
     """One rewrite with its arguments. The fields are the properties of its transform op."""
 
     op: ClassVar[type[StepOp]]
+    keeps_locks: ClassVar[bool] = False
+    """Whether it takes a compute whose leaves share an output."""
 
     def __init_subclass__(cls) -> None:
         """The op of `PeelRight` is `transform.cnm.peel_right`."""
@@ -90,6 +93,8 @@ def other_compute(compute: ComputeOp, name: str) -> ComputeOp:
         raise ScheduleError(f"there is no other compute '{name}'; {hint}")
     if is_on_host(computes[name]):
         raise ScheduleError(f"'{name}' stays on the host, and takes no further step")
+    if shared_outputs(computes[name]):
+        raise ScheduleError(f"the leaves of '{name}' share an output, so it stays by itself")
     pin_names(list(ancestors(compute))[-1])
     return computes[name]
 

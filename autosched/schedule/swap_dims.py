@@ -15,6 +15,8 @@ class SwapDims(Step):
     first: Reference
     second: Reference
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         first, second = dim_at(compute, self.first), dim_at(compute, self.second)
         exchanged = {first: second, second: first}

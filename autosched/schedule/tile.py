@@ -17,6 +17,8 @@ class Tile(Step):
     outer: str | None = None
     """The name of the loop over the tiles. By default that of `k` is `k.tile`."""
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         loop = loop_at(compute, self.loop)
         quotient(trips(loop), self.size)

@@ -22,6 +22,8 @@ class Unroll(Step):
     loop: Reference
     factor: int
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         loop = loop_at(compute, self.loop)
         quotient(trips(loop), self.factor)

@@ -25,6 +25,8 @@ class Unstage(Step):
         ==>   for %kt { for %k { %a[%kt * 16 + %k] } }
     """
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         for tile in reversed(staged_tiles(compute)):
             refuse(why_not_unstage(compute, tile))

@@ -7,7 +7,12 @@ from autosched.space.tree import nearest
 from autosched.store.trial import Parameters
 
 _OF_PROGRAM = PROGRAM_CHOICES | {"on_host": "host or device", "fused_until": "fusion"}
-_OF_LAUNCHES = {"share": "sharing", "combine": "combining", "host": "host loops"}
+_OF_LAUNCHES = {
+    "share": "sharing",
+    "combine": "combining",
+    "lock": "combining",
+    "host": "host loops",
+}
 _PLACEMENT = "placement"
 
 

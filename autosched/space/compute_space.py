@@ -8,7 +8,7 @@ from math import ceil, prod
 from autosched.space.budget import Budget
 from autosched.space.footprints import footprint
 from autosched.space.fullest import FILLED, for_sharing, fullest_that_fits
-from autosched.space.kernel_space import COMPACT, KernelPlanner
+from autosched.space.kernel_space import COMPACT, KernelPlanner, KernelSpace
 from autosched.space.launches import Launches, LaunchOptions, PlacementKey
 from autosched.space.placements import (
     LevelLimits,
@@ -53,6 +53,7 @@ class ComputeSpace:
         self.summary, self.target, self.space, self.budget = summary, target, space, budget
         self.launches = LaunchOptions(summary, target, space, budget)
         self.kernel = machine.kernel_space(summary, space, budget)
+        self._locked_kernel = summary.locked and machine.kernel_space(summary.locked, space, budget)
         self._names = [model.name for model in summary.classes]
         self._classes = summary.classes[: summary.outer]
         self._spread = [n for n, model in enumerate(self._classes) if can_spread(model, space)]
@@ -65,6 +66,10 @@ class ComputeSpace:
         self.most_leaves = self.fullest.busy if self.fullest else 0
         self.fewest_leaves = max(space.min_occupancy * max(self.most_leaves, unfused_leaves), 1)
         self.is_empty = self.most_leaves < self.fewest_leaves
+
+    def kernel_of(self, is_locked: bool) -> KernelSpace:
+        """A kernel whose leaves share its outputs has other tiles, and other instructions."""
+        return self._locked_kernel if is_locked and self._locked_kernel else self.kernel
 
     def _level_limits(self) -> list[LevelLimits]:
         """Leave out the counts of units at which nothing can fit, so that few walks end dead."""
@@ -96,7 +101,8 @@ class ComputeSpace:
 
     def options(self, leaf: PlacementKey) -> list[Launches]:
         """Return the ways to run a placement for which all limits hold."""
-        return [x for x in self.launches.of(leaf) if self.kernel.fits(self._shape(leaf, x))]
+        found = self.launches.of(leaf)
+        return [x for x in found if self.kernel_of(x.lock).fits(self._shape(leaf, x))]
 
     def _shape(self, leaf: PlacementKey, launches: Launches) -> KernelShape:
         sizes = leaf_sizes(self.summary, leaf.tile, launches.host)
@@ -130,14 +136,16 @@ class ComputeSpace:
 
     def _later_decisions(self, leaf: PlacementKey) -> Tree:
         hosted = self.launches.hosted
-        names = ["share", "combine", *(f"{self._names[n]}.host" for n in hosted)]
+        locks = ["lock"] if self._locked_kernel else []
+        names = ["share", "combine", *locks, *(f"{self._names[n]}.host" for n in hosted)]
         rows: dict[tuple[Option, ...], Launches] = {
-            (x.share, x.combine, *(x.host[n] for n in hosted)): x for x in self.options(leaf)
+            (x.share, x.combine, *(x.lock for _ in locks), *(x.host[n] for n in hosted)): x
+            for x in self.options(leaf)
         }
 
         def of_kernel(row: tuple[Option, ...]) -> Tree:
             is_counted = not self.kernel.is_slow_to_count or self.is_counted
-            return self.kernel.tree(self._shape(leaf, rows[row]), is_counted)
+            return self.kernel_of(rows[row].lock).tree(self._shape(leaf, rows[row]), is_counted)
 
         return trie(names, list(rows), of_kernel)
 
@@ -148,7 +156,9 @@ class ComputeSpace:
             roles = self._roles[:0:-1]
             factors = [[int(point.get(f"{name}.{role}", 1)) for name in outer] for role in roles]
             host = tuple(int(point.get(f"{name}.host", 1)) for name in outer)
-            launches = Launches(bool(point["share"]), bool(point["combine"]), host)
+            launches = Launches(
+                bool(point["share"]), bool(point["combine"]), host, bool(point.get("lock"))
+            )
             placement = self.placements.placement(factors)
             placing = self.point_of(self.placed(placement, launches))
             later = nearest(self._later_decisions(self.launches.key_of(placement)), point)
@@ -160,21 +170,28 @@ class ComputeSpace:
     def plan_of(self, placement: Placement, launches: Launches, decisions: Parameters) -> Plan:
         plan = self.placed(placement, launches)
         combining = combining_plan(plan) if launches.combine else None
-        return self.kernel.completed(replace(plan, combining=combining, decisions=decisions))
+        plan = replace(plan, combining=combining, decisions=decisions)
+        return self.kernel_of(launches.lock).completed(plan)
 
     def placed(self, placement: Placement, launches: Launches) -> Plan:
         """Return a plan whose kernel is still undecided."""
         leaf = self.launches.key_of(placement)
         sharing = dict(leaf.sharing) if launches.share else {}
-        combined = leaf.combined if launches.combine else None
-        return Plan(self.summary, self.target, placement, launches.host, sharing, combined)
+        combined = leaf.combined if launches.combine else leaf.locked if launches.lock else None
+        summary = self.kernel_of(launches.lock).summary
+        return Plan(summary, self.target, placement, launches.host, sharing, combined)
 
     def point_of(self, plan: Plan) -> Parameters:
         """Return the decisions that give a plan, in the tree's order."""
         rows, point = (plan.placement.spread, *plan.placement.factors[::-1]), Parameters()
         for role, row in zip(self._roles, rows, strict=True):
             point |= {f"{self._names[n]}.{role}": row[n] for n in self._spread}
-        point |= {"share": bool(plan.sharing), "combine": plan.combined is not None}
+        is_locked = plan.summary.is_locked
+        point |= {
+            "share": bool(plan.sharing),
+            "combine": plan.combined is not None and not is_locked,
+        }
+        point |= {"lock": is_locked} if self._locked_kernel else {}
         point |= {f"{self._names[n]}.host": plan.host[n] for n in self.launches.hosted}
         return point | plan.decisions
 
@@ -201,9 +218,11 @@ class ComputeSpace:
         """What a competent, fixed pass would decide: the fewest launches, and all sharing."""
         placement = self._baseline_placement()
         leaf = self.launches.key_of(placement)
-        launches = min(self.options(leaf), key=lambda x: (prod(x.host), not x.share, x.combine))
+        launches = min(
+            self.options(leaf), key=lambda x: (prod(x.host), not x.share, x.lock, x.combine)
+        )
         plan = self.placed(placement, launches)
-        return self.point_of(plan) | self.kernel.baseline(plan.shape)
+        return self.point_of(plan) | self.kernel_of(launches.lock).baseline(plan.shape)
 
     def _baseline_placement(self) -> Placement:
         """Fill the machine, if that can be done, with no split reduction and with no padding."""

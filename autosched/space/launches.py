@@ -10,7 +10,7 @@ from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Shape
 from autosched.space.budget import Budget
 from autosched.space.placements import Placement, is_allowed
-from autosched.space.plan import Sharing, leaf_sizes, sharing_level
+from autosched.space.plan import Sharing, leaf_sizes, level_of, sharing_level
 from autosched.space.settings import Space
 from autosched.space.summary import KernelSummary
 from autosched.targets.alignment import slot_bytes
@@ -27,6 +27,8 @@ class PlacementKey(NamedTuple):
     """The inputs that can be shared."""
     combined: int | None
     """The class whose partials can be combined on the device."""
+    locked: int | None = None
+    """The class whose leaves can share their partials, under locks."""
 
 
 class Launches(NamedTuple):
@@ -36,6 +38,7 @@ class Launches(NamedTuple):
     combine: bool
     host: Shape
     """The trips of each class's host loop."""
+    lock: bool = False
 
 
 def combinable(
@@ -46,6 +49,16 @@ def combinable(
     for n in loops if target.reach(target.memory_level) else ():
         if summary.classes[n].can_combine:
             yield n, (row[n] > 1) & (prod(row[loop] for loop in loops) == row[n])
+
+
+def lockable(
+    summary: KernelSummary, factors: Sequence[Sequence[Batched]], target: Target, space: Space
+) -> Iterator[tuple[int, Batched]]:
+    """Yield each class whose leaves can share their partials, if they are all of the last level."""
+    row, is_allowed = factors[-1], summary.locked is not None and "share" in space.allow
+    for n in range(summary.outer) if is_allowed and target.reach(target.memory_level) else ():
+        if summary.classes[n].can_lock:
+            yield n, (row[n] > 1) & (prod(row) == row[n])
 
 
 class LaunchOptions:
@@ -76,17 +89,24 @@ class LaunchOptions:
                 sharing.append((buffer.input, level))
         options = combinable(summary, factors, self._target)
         combined = next((n for n, is_possible in options if is_possible), None)
-        return PlacementKey(placement.tile, units, tuple(sharing), combined)
+        options = lockable(summary, factors, self._target, self._space)
+        locked = next((n for n, is_possible in options if is_possible), None)
+        return PlacementKey(placement.tile, units, tuple(sharing), combined, locked)
 
     def of(self, leaf: PlacementKey) -> list[Launches]:
+        ways = [(False, False)]
+        ways += [] if leaf.combined is None else [(True, False)]
+        ways += [] if leaf.locked is None else [(False, True)]
         return [
             launches
             for share in ([False, True] if leaf.sharing else [False])
-            for combine in ([False] if leaf.combined is None else [False, True])
-            for launches in self._host_loops(leaf, share, combine)
+            for combine, lock in ways
+            for launches in self._host_loops(leaf, share, combine, lock)
         ]
 
-    def _host_loops(self, leaf: PlacementKey, share: bool, combine: bool) -> list[Launches]:
+    def _host_loops(
+        self, leaf: PlacementKey, share: bool, combine: bool, lock: bool
+    ) -> list[Launches]:
         """Return no host loop, and the shortest over each class, as far as they fit the memory.
 
         If none does, loops over several classes grow until they fit together. A loop that the
@@ -103,12 +123,12 @@ class LaunchOptions:
             trips = (
                 d for d in divisors(leaf.tile[n]) if d > host[n] and is_allowed(d, self._space)
             )
-            return [Launches(share, combine, (*host[:n], d, *host[n + 1 :])) for d in trips]
+            return [Launches(share, combine, (*host[:n], d, *host[n + 1 :]), lock) for d in trips]
 
         def first_that_fits(options: list[Launches]) -> list[Launches]:
             return next(([option] for option in options if self._fits(leaf, option)), [])
 
-        current = Launches(share, combine, least)
+        current = Launches(share, combine, least, lock)
         found = first_that_fits([current])
         if found and not self._budget.is_executed:
             return found
@@ -123,7 +143,9 @@ class LaunchOptions:
         sharing = dict(leaf.sharing) if launches.share else {}
         return sum(
             slot_bytes(buffer.shape(sizes), buffer.itemsize, target)
-            * target.copies(leaf.units, target.memory_level, sharing.get(buffer.input, 0))
+            * target.copies(
+                leaf.units, target.memory_level, level_of(buffer, sharing, launches.lock)
+            )
             * (2 if launches.combine and buffer.is_output else 1)
             for buffer in self._summary.buffers
         )

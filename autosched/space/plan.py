@@ -44,7 +44,7 @@ class Plan:
     combined: int | None = None
     """The reduction class whose partials a memory's leaves combine."""
     combining: "Plan | None" = None
-    """The plan of the second compute, which does that."""
+    """The plan of the second compute, which does that. Under locks there is none."""
     decisions: Parameters = field(default_factory=Parameters)
     """The kernel's own."""
 
@@ -83,12 +83,12 @@ class Plan:
     def spread(self) -> Spread:
         return Spread.of(self.units, self.target)
 
+    def level(self, buffer: Buffer) -> Batched:
+        return level_of(buffer, self.sharing, self.summary.is_locked)
+
     def copies(self, buffer: Buffer) -> Batched:
         """Return how many slots of a buffer a unit holds."""
-        level, inner = (
-            self.sharing.get(buffer.input, 0),
-            self.units[: self.target.memory_level : -1],
-        )
+        level, inner = self.level(buffer), self.units[: self.target.memory_level : -1]
         return prod(where(depth < level, 1, count) for depth, count in enumerate(inner))
 
     @property
@@ -124,6 +124,7 @@ class Plan:
                 for b in inputs
             ],
             combine=None if self.combined is None else summary.classes[self.combined].name,
+            **({"locked": True} if summary.is_locked else {}),
             **self._described_kernel(),
         )
 
@@ -135,6 +136,11 @@ def leaf_sizes(summary: KernelSummary, tile: Shape, host: Shape) -> Shape:
     """How much of each class a leaf holds in one launch."""
     outer = (size // trips if trips > 1 else size for size, trips in zip(tile, host, strict=True))
     return (*outer, *(model.extent for model in summary.classes[summary.outer :]))
+
+
+def level_of(buffer: Buffer, sharing: Mapping[int | None, Batched], is_locked: bool) -> Batched:
+    """Return how many of the innermost levels share one copy of a buffer."""
+    return int(is_locked) if buffer.is_output else sharing.get(buffer.input, 0)
 
 
 def sharing_level(buffer: Buffer, factors: Sequence[Sequence[Batched]], target: Target) -> Batched:

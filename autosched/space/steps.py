@@ -31,8 +31,9 @@ def _distribute(schedule: Schedule, plan: Plan) -> Schedule:
     names = [model.name for model in summary.classes]
     for n in plan.split:
         combine = placement.factors[-1][n] if n == plan.combined else 1
+        is_locked = summary.is_locked and n == plan.combined
         schedule = schedule.split_reduction(
-            names[n], placement.spread[n], combine, split_name(plan, n)
+            names[n], placement.spread[n], combine, split_name(plan, n), is_locked
         )
     levels: list[list[str]] = [[] for _ in placement.factors]
     on_host: list[str] = []

@@ -29,6 +29,7 @@ class ClassModel:
     can_loop_on_host: bool = False
     can_loop_in_kernel: bool = True
     can_combine: bool = False
+    can_lock: bool = False
     reorders_floats: bool = False
 
 
@@ -118,3 +119,6 @@ class KernelSummary:
     """What the host does since the compute before, and after the last compute."""
     repeats: float = 1
     """The trips of the program's own host loops around it."""
+    locked: "KernelSummary | None" = None
+    """The same compute where the leaves of the last level share its outputs, if they can."""
+    is_locked: bool = False

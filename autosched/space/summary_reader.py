@@ -1,6 +1,6 @@
 """Reading the summary of a compute from its IR, by the questions that the rewrites ask."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -88,11 +88,26 @@ class SummaryReader:
             can_combine=may_combine
             and single
             and not legality.why_not_split(compute, loop, combine=True),
+            can_lock=bool(reduced)
+            and all(self._is_binned(output, loop) for output in self.outputs)
+            and not legality.why_not_split(compute, loop, combine=True),
             reorders_floats=any(
                 is_float(dtype_of(buffer.type)) and not combiner.idempotent
                 for buffer, combiner in reduced.items()
             ),
         )
+
+    @property
+    def outputs(self) -> Sequence[SSAValue]:
+        return self.compute.kernel.args[len(self.compute.inputs) :]
+
+    def _is_binned(self, output: SSAValue, loop: Loop) -> bool:
+        """Whether a loop accumulates into an output at indices from data.
+
+        All leaves would wait for the same lock at any other index.
+        """
+        accesses = self.axes.grouped.get(output, ())
+        return output in self.reduced[loop] and not any(x.address.bounded for x in accesses)
 
     def _added_buffers(self) -> Iterator[Buffer]:
         """Yield the indices and the masks that splitting and padding may pass to the kernel."""

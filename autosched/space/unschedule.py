@@ -13,7 +13,7 @@ from autosched.errors import ScheduleError
 from autosched.ir.analysis.expr import Var, digit_in
 from autosched.ir.analysis.loops import perfect_nest, var_of
 from autosched.ir.dialect.compute import ComputeOp, computes_in
-from autosched.ir.dialect.kernel import staged_tiles
+from autosched.ir.dialect.kernel import shared_outputs, staged_tiles
 from autosched.schedule.schedule import Schedule, apply_schedule
 
 
@@ -41,10 +41,12 @@ def _inverse_steps(name: str, compute: ComputeOp) -> Iterator[Schedule]:
     start, names = Schedule().select(name), names_in(compute)
     operands, dims = compute.distribution, compute.dims
     for number, operand in enumerate(operands):
-        if operand.level:
+        if operand.level and not operand.is_output:
             yield start.share(number, 0)
     if staged_tiles(compute):
         yield start.unstage()
+    if shared_outputs(compute):
+        yield start.peel_right()
     if not why_not_absorb(compute):
         yield start.absorb()
     for loop in perfect_nest(compute.kernel):

@@ -33,6 +33,8 @@ class ComputeDescription(BaseModel):
     loop_order: list[str]
     sharing: list[InputSharing]
     combine: str | None
+    locked: bool = False
+    """Whether the leaves that would combine their partials share one, and update it under locks."""
     unroll: dict[str, int] = {}
     decisions: Parameters = {}
     """Those of its kernel that have no key of their own."""

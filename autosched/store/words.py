@@ -63,7 +63,11 @@ def _compute(title: str, compute: ComputeDescription) -> list[str]:
         notes.append(f"{', '.join(rolled)} kept rolled")
     notes += [f"{name} {option}" for name, option in compute.decisions.items()]
     notes += [f"{operand.name} is shared" for operand in compute.sharing if operand.level]
-    if compute.combine:
+    if compute.locked:
+        notes.append(
+            f"the {list(compute.units)[-1]}s share their partials of {compute.combine}, under locks"
+        )
+    elif compute.combine:
         notes.append(f"partials of {compute.combine} are combined on the device")
     if notes:
         lines.append(f"    {'; '.join(notes)}")

@@ -1,12 +1,7 @@
 """A program of many ops takes about as long as its parts, which share an instruction memory."""
 
-import random
-
-import pytest
-
 import autosched
 from autosched import builder as b
-from tests.harness import seeds
 
 
 def random_op(rng):

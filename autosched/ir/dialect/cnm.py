@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from math import prod
 from typing import Self, cast
 
 from xdsl.dialects.builtin import (
@@ -339,9 +338,6 @@ class LaunchOp(IRDLOperation):
             _check_owner(buffer, self.workgroup)
         if any(self.buffers.count(output) > 1 for output in self.outputs):
             raise VerifyException("an output buffer is passed twice")
-        for output in self.outputs:
-            if prod(dim.extent for dim in buffer_type(output).holders) < prod(self.hierarchy):
-                raise VerifyException(f"several leaves would write the shared {output.type}")
         tiles = [(element_of(b.type), shape_of(b.type)) for b in self.buffers]
         verifiers.check_kernel(self, tiles, len(self.inputs))
 

@@ -163,7 +163,7 @@ class ComputeOp(IRDLOperation):
         verifiers.check_results(self.outputs, self.result_types)
         for host, affine_map in zip(hosts, self.maps, strict=True):
             verifiers.check_map(host, affine_map.data, len(self.dims), len(self.symbols))
-        written: dict[object, list[Layout]] = {}
+        written: dict[object, list[Operand]] = {}
         operands = self.distribution
         for number, operand in enumerate(operands):
             window = operand.window
@@ -172,9 +172,10 @@ class ComputeOp(IRDLOperation):
             verifiers.check_sharing(operand.host, window, self.dims, operand.level)
             if operand.is_output:
                 is_value = isinstance(operand.host.type, TensorType)
-                written.setdefault(number if is_value else window.root, []).append(window)
-        for windows in written.values():
-            verifiers.check_disjoint(windows, self.dims)
+                written.setdefault(number if is_value else window.root, []).append(operand)
+        for outputs in written.values():
+            holders = self.dims[: len(self.dims) - min(output.level for output in outputs)]
+            verifiers.check_disjoint([output.window for output in outputs], holders)
         tiles = [(element_of(operand.host.type), operand.shape) for operand in operands]
         verifiers.check_kernel(self, tiles, len(self.inputs))
 

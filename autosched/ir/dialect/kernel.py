@@ -136,13 +136,32 @@ def computes_from_memory(access: Access) -> bool:
     return not (is_staging(access.op) or is_staged(access.buffer) or is_register(access.buffer))
 
 
+def shared_outputs(kernel: Kernel) -> dict[SSAValue, int]:
+    """The kernel's arguments that several leaves update under locks, each with its level."""
+    levels, first = kernel.levels, len(kernel.inputs)
+    if not any(levels[first:]):
+        return {}
+    pairs = zip(kernel.body.block.args[first:], levels[first:], strict=True)
+    return {x: level for x, level in pairs if level and prod(kernel.hierarchy[-level:]) > 1}
+
+
+def locked_buffers(kernel: Kernel) -> set[SSAValue]:
+    """The shared outputs of a kernel, and the tiles in which they are staged."""
+    outputs = shared_outputs(kernel)
+    copies = (op for x in outputs for op in accessors_of(x, kernel) if is_staging(op))
+    return {*outputs, *(root_of(side) for op in copies for side in op.operands)}
+
+
 def tile_level(kernel: Kernel, tile: SSAValue) -> int:
     """How many innermost dimensions share a tile: as many as hold the same data in it."""
     if not isinstance(tile.owner, Allocation) or SHARED not in tile.owner.attributes:
         return 0
     levels: dict[SSAValue, int] = dict(zip(kernel.body.block.args, kernel.levels, strict=True))
     found: list[int] = []
+    is_locked = tile in locked_buffers(kernel)
     for write in (access for access in accesses_to(tile, kernel) if access.writes):
+        if is_locked and not is_staging(write.op):
+            continue
         if not is_staging(write.op) or loops_between(write.op, kernel) is None:
             return 0
         source = accesses_in(write.op)[0]

@@ -124,7 +124,10 @@ _SYNTAX = {
     "peel_right": "(`dim` @dim^)?",
     "lift": "(`loop` @loop^)?",
     "absorb": "",
-    "split_reduction": "`loop` @loop `by` `factor` $factor (`combine` $combine^)? (`as` $outer^)?",
+    "split_reduction": (
+        "`loop` @loop `by` `factor` $factor (`combine` $combine^)? (`as` $outer^)? "
+        "(`locked` $locked^)?"
+    ),
     "split_scan": "`loop` @loop `size` $size",
     "split_compaction": "`loop` @loop `size` $size",
     "pack_ragged": "`size` $size `capacity` $capacity",
@@ -154,7 +157,7 @@ _ARGUMENTS: dict[str, Any] = {
     **dict.fromkeys(("operand", "level", "align"), IntegerAttr[I64]),
     **dict.fromkeys(("outer", "producer"), StringAttr),
     **dict.fromkeys(("classes", "at"), ArrayAttr[StringAttr]),
-    **dict.fromkeys(("shared", "direct"), UnitAttr),
+    **dict.fromkeys(("shared", "direct", "locked"), UnitAttr),
     "groups": ArrayAttr[ArrayAttr[_REFERENCE]],
     "loops": DenseArrayBase[I64] | ArrayAttr[_REFERENCE],
     "sizes": DenseArrayBase[I64],

@@ -5,6 +5,11 @@ from math import inf
 
 from autosched.targets.constants import SHARED_CONSTANTS, ConstantRule
 
+LOCKS = 32
+"""The locks among which the elements of shared outputs are dealt out. A DPU has 56 or 64 in all."""
+LOCK_INSTRUCTIONS = 4
+"""Two find an element's lock, one takes it, and one gives it back."""
+
 _FREE, _ONE, _UNLIMITED = ConstantRule(0), ConstantRule(1), ConstantRule(inf)
 _REQUIRED_RATE = ConstantRule(inf, is_required=True)
 _IMPLIED = ConstantRule(0, is_implied=True)
@@ -46,6 +51,8 @@ CONSTANTS: Mapping[str, ConstantRule] = {
     "f64_math_cycles": _IN_SOFTWARE,
     "half_conversion_cycles": _IMPLIED,
     "barrier_cycles": _FREE,
+    "lock_cycles": ConstantRule(LOCK_INSTRUCTIONS),
+    "lock_conflicts": ConstantRule(1 / LOCKS, is_implied=True, is_fitted="never"),
     **{f"dma_{x}_cycles": _FREE for x in ("issue", "read", "write", "latency", "byte")},
     "dma_exposed": _FREE,
     **{f"{x}_{name}": rule for x in ("scatter", "gather") for name, rule in _OF_TRANSFERS.items()},

@@ -51,6 +51,7 @@ class Upmem(Machine):
     constants = CONSTANTS
     step_constants = tuple(name for name in CONSTANTS if name.endswith("_bit_cycles"))
     typical_target = "upmem-rank"
+    has_locks = True
     kernel_columns = measured_kernels.COLUMNS
 
     def select_instructions(self, function: func.FuncOp) -> Schedule:

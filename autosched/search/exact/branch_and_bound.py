@@ -41,13 +41,14 @@ class Found:
 
 
 class _Branches(NamedTuple):
-    """Sorted by `total`. Once all levels are decided, each has its sharing and combining too."""
+    """Sorted by `total`. Once all levels are decided, each has its way to launch too."""
 
     total: Array
     outside: Array
     factors: Array
     share: Array
     combine: Array
+    lock: Array
 
     def part(self, index: slice | Array) -> "_Branches":
         return _Branches(*(column[index] for column in self))
@@ -70,7 +71,7 @@ class ComputeSearch:
     ) -> Found:
         """Find all placements below `ceiling` that are within `margin` of the best.
 
-        Each comes with its best kernel for each way to share, to combine and to loop on the host.
+        Each comes with its best kernel for each way to share, combine, lock and loop on the host.
         """
         run = _BestFirst(self, neighbours, effort, ceiling, margin)
         run.dive(self.children(self._root, neighbours, inf))
@@ -80,9 +81,9 @@ class ComputeSearch:
         """Decide the next level in all ways, and keep the branches that can be below `limit`."""
         factors = self.space.placements.extended(parents, self.space.fewest_leaves)
         columns: list[tuple[Array, ...]] = []
-        for share, combine, outside, total in self.bound.of_placements(factors, neighbours):
+        for *choices, outside, total in self.bound.of_placements(factors, neighbours):
             kept = np.flatnonzero(total < limit)
-            flags = (np.full(len(kept), flag) for flag in (share, combine))
+            flags = (np.full(len(kept), flag) for flag in choices)
             columns.append((total[kept], outside[kept], factors[kept], *flags))
         branches = _Branches(*map(np.concatenate, zip(*columns, strict=True)))
         return branches.part(np.argsort(branches.total, kind="stable"))
@@ -154,10 +155,10 @@ class _BestFirst:
         order = np.argsort(totals, kind="stable")
         return branches._replace(total=totals).part(order[totals[order] < inf])
 
-    def _try_one(self, outside: float, factors: list[Shape], share: bool, combine: bool) -> float:
+    def _try_one(self, outside: float, factors: list[Shape], *choices: bool) -> float:
         search, bound = self._search, inf
         placement = search.space.placements.placement(factors)
-        for launches in search.kernels.options(placement, share, combine, self._effort):
+        for launches in search.kernels.options(placement, choices, self._effort):
             rest = outside + search.bound.more_launches(launches.host)
             room = self._limit - rest
             plan, open_bound = search.kernels.best_plan(placement, launches, room, self._effort)

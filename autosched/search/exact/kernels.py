@@ -36,14 +36,14 @@ class Kernels:
         return placement.tile, placement.factors[self._space.target.memory_level + 1 :], marks
 
     def options(
-        self, placement: Placement, share: bool, combine: bool, effort: Effort
+        self, placement: Placement, choices: tuple[bool, ...], effort: Effort
     ) -> list[Launches]:
-        """Return the ways to run a placement that fit its memory."""
+        """Return the ways that fit a placement's memory. `choices` are share, combine and lock."""
         effort.spend(_LOOKUP_SECONDS)
         if (key := self._key(placement)) not in self._options:
             launches = self._space.launches
             self._options[key] = launches.of(launches.key_of(placement))
-        return [x for x in self._options[key] if (x.share, x.combine) == (share, combine)]
+        return [x for x in self._options[key] if (x.share, x.combine, x.lock) == choices]
 
     def best_plan(
         self, placement: Placement, launches: Launches, room: float, effort: Effort
@@ -80,7 +80,8 @@ class _KernelSearch:
     ) -> None:
         self._plan_of, self._bound = partial(space.plan_of, placement, launches), bound
         plan = space.placed(placement, launches)
-        self._ranked = ((x * plan.launches, point) for x, point in space.kernel.ranked(plan))
+        ranked = space.kernel_of(launches.lock).ranked(plan)
+        self._ranked = ((x * plan.launches, point) for x, point in ranked)
         self.seconds, self._next = inf, next(self._ranked, _NONE_LEFT)
         self.best: Parameters | None = None
 

@@ -11,6 +11,7 @@ import numpy as np
 from autosched.domains.dependence import Kind
 from autosched.ir.dtypes import Array
 from autosched.machines.family import Machine
+from autosched.machines.upmem.cost.prices import WAITING
 from autosched.machines.upmem.layout.code import is_call, multiply_steps, paid_on
 from autosched.machines.upmem.space.summary import InnerLoop, Item, StagedSummary
 from autosched.machines.upmem.space.unrolling import INNER_FACTORS, LARGEST_JAM, MOST_ACCUMULATORS
@@ -29,7 +30,7 @@ def _cycles_of(statement: Statement, machine: Machine) -> float:
     costs, values = dict(paid_on(machine.target, statement)), machine.values
     if bits := costs.get("multiply_bit_cycles"):
         costs["multiply_bit_cycles"] = multiply_steps(bits, machine.operand_bits)
-    return sum(count * values[name] for name, count in costs.items())
+    return sum(count * values[name] for name, count in costs.items() if name not in WAITING)
 
 
 def least_arithmetic(summary: StagedSummary, machine: Machine) -> tuple[float, float]:

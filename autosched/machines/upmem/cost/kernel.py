@@ -7,13 +7,12 @@ from autosched.ir.dtypes import row_major
 from autosched.machines.family import KernelCall
 from autosched.machines.upmem.layout.code import compile_body
 from autosched.machines.upmem.layout.dma import (
-    clearing_dmas,
     element_dmas,
     is_partial,
     row_dmas,
     window_of,
 )
-from autosched.machines.upmem.layout.kernel import moving
+from autosched.machines.upmem.layout.kernel import clearing, moving
 from autosched.machines.upmem.space.nests import nests_of
 from autosched.machines.upmem.space.plan import TiledPlan, tile_sharing
 from autosched.machines.upmem.space.summary import Element, StagedTile
@@ -53,7 +52,8 @@ def launch_of(
 
     added = [buffer for buffer in plan.buffers if buffer.added_for is not None]
     shape = plan.leaf, plan.tile, plan.innermost
-    body = [moving([clearing_dmas(size, target)]) for size in cleared]
+    sharers = plan.units[-1] if plan.summary.is_locked else 1
+    body = [clearing(size, sharers, target) for size in cleared]
     body = [*body, *nests_of(plan.summary, plan.staging, *shape, moves, added, plan.unrolling)]
     return compile_body(body, target, operand_bits).launch(plan.launches, plan.spread, body)
 
@@ -88,7 +88,7 @@ def tile_moves(
     axes = list(zip(rows, row_major((*outer, pitch)), strict=False))
     window = window_of(length, step, pitch, word)
     loads = tile.is_loaded or (tile.is_saved and is_partial(length, step, length >= row, word))
-    level = tile_sharing(plan.sharing, plan.target).get(tile.buffer.input, 0) * tile.may_share
+    level = tile.level(tile_sharing(plan.sharing, plan.target))
     sharers = prod(plan.units[len(plan.units) - level :])
     # A column with no padding has no rows, so it moves by elements.
     count = prod(rows)

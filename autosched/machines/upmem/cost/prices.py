@@ -13,6 +13,8 @@ from autosched.targets.constants import Values
 from autosched.targets.events import HostTransfer, Launch
 
 _DMA_ENGINE = ("dma_read_cycles", "dma_write_cycles", "dma_byte_cycles")
+WAITING = ("barrier_cycles", "lock_conflicts")
+"""What these constants cost depends on the other leaves."""
 
 
 class LeafCycles(NamedTuple):
@@ -24,6 +26,8 @@ class LeafCycles(NamedTuple):
     """The cycles for which it keeps the DMA engine busy."""
     dmas: Batched = 0
     barriers: Batched = 0
+    contended: Batched = 0
+    """The instructions for which it holds a lock, times the chance that another leaf wants it."""
 
     @staticmethod
     def of(counts: Mapping[str, Batched], values: Values) -> "LeafCycles":
@@ -31,14 +35,18 @@ class LeafCycles(NamedTuple):
         for name, count in counts.items():
             if name in _DMA_ENGINE:
                 moved = moved + count * values[name]
-            elif name != "barrier_cycles":
+            elif name not in WAITING:
                 issued = issued + count * values[name]
         dmas, barriers = counts.get("dma_issue_cycles", 0), counts.get("barrier_cycles", 0)
-        return LeafCycles(issued, moved, dmas, barriers)
+        contended = counts.get("lock_conflicts", 0) * values["lock_conflicts"]
+        return LeafCycles(issued, moved, dmas, barriers, contended)
 
     def of_unit(self, leaves: Batched, values: Values) -> Batched:
         """A unit is bound by one leaf's own pace, by its pipeline, or by its one DMA engine."""
-        issued, moved, dmas, barriers = self
+        issued, moved, dmas, barriers, contended = self
+        if anywhere(contended != 0):
+            # A leaf spins for half of each update that it meets, and one lock serves one at a time.
+            issued = larger(issued + (leaves - 1) * contended / 2, leaves * contended)
         alone = issued * values["issue_interval"] + moved + dmas * values["dma_latency_cycles"]
         pipeline, engine = leaves * issued / values["issue_width"], leaves * moved
         # DMA and compute overlap imperfectly, and the leaves pass a barrier one after another.

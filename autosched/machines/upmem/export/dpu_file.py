@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 from autosched.formatting import plural
 from autosched.ir.analysis.loops import loops_in, trips, unroll_of
 from autosched.ir.dialect import cnm
+from autosched.ir.dialect.kernel import shared_outputs
 from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dtypes import element_of, format_shape, shape_of
+from autosched.machines.upmem.constants import LOCKS
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.kernel import KernelWriter
 from autosched.machines.upmem.export.statements import hint_of
 from autosched.machines.upmem.export.text import Writer, comment, plain, quoted, wrapped
-from autosched.machines.upmem.export.tiles import TASKLET, label_of, slots_of
+from autosched.machines.upmem.export.tiles import LOCK_POOL, TASKLET, label_of, slots_of
 from autosched.machines.upmem.layout.dma import clearing_dmas
 from autosched.machines.upmem.layout.kernel import KernelLayout, leaves_of
 from autosched.machines.upmem.layout.layout import DpuLayout, launch_argument_bytes
@@ -49,6 +51,8 @@ def _in_words(number: int, kernel: KernelLayout, layout: DpuLayout) -> Iterator[
             if tile.mirror and tile.mirror.buffer is slot:
                 kind = "shared tiles" if tile.sharers > 1 else "tiles"
                 sentence += f", in {kind} of {format_shape(tile.shape)}"
+        if slot in shared_outputs(kernel.launch):
+            sentence += ", which they update under locks"
         yield sentence + (". It starts as zeros." if slot in kernel.cleared else ".")
     loops = [
         f"{plain(hint_of(loop), 'n')} ({plural(trips(loop), 'trip')}"
@@ -95,6 +99,12 @@ static __dma_aligned uint8_t scratchpad[{chips.scratchpad_bytes(layout)}] __attr
 static const __dma_aligned uint64_t zeros[{zeros}] __attribute__((unused)) = {{0}};
 
 #include "tasklet.h"
+"""
+    if any(map(shared_outputs, layout.kernels)):
+        text += f"""
+/* An element of a shared output is updated under the lock that its index picks. */
+#include <mutex_pool.h>
+MUTEX_POOL_INIT({LOCK_POOL}, {LOCKS})
 """
     counts = {
         _tasklets(kernel, layout)

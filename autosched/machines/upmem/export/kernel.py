@@ -16,7 +16,9 @@ from xdsl.ir import Operation, SSAValue
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, accesses_of
 from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import Loop, defined_in, statements, trips, unroll_of, var_of
+from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.trips import DataLoop
+from autosched.ir.scalars import constant_of
 from autosched.machines.upmem.export import nests
 from autosched.machines.upmem.export.element_types import c_type
 from autosched.machines.upmem.export.statements import Iteration, hint_of
@@ -59,6 +61,14 @@ class KernelWriter(TileWriter):
         self._shareable: set[Operation] = set()
         self._loaded: dict[TileElement, str] = {}
         """What the copies of a jammed body have loaded, for the other copies to use."""
+        stores = (x.op for x in accesses_in(kernel.launch) if x.buffer in self.locked)
+        updates = filter(None, map(accumulation_of, stores))
+        self._under_lock = {op for update in updates for op in (update.load, *update.steps)}
+        """These are written with their store, so that nothing else runs under its lock."""
+
+    def statement(self, op: Operation) -> None:
+        if op not in self._under_lock:
+            super().statement(op)
 
     def loop(self, op: Loop | scf.ForOp) -> None:
         if not isinstance(op, Loop):
@@ -102,6 +112,8 @@ class KernelWriter(TileWriter):
         """Load the elements that do not vary with a loop before it, and store them after it."""
         outer, stores = (dict(self._held), dict(self._weights)), list[str]()
         for accesses in nests.invariant_elements(loop) if trips(loop) > 1 else ():
+            if accesses[0].buffer in self.locked:
+                continue
             for self.iteration in iterations:
                 stores += self._hold(accesses)
         yield
@@ -190,7 +202,9 @@ class KernelWriter(TileWriter):
 
     def store(self, op: Store) -> None:
         (access,) = accesses_of(op)
-        if found := self._weights.get((access.buffer, self.address(access))):
+        if access.buffer in self.locked:
+            self._update(op, access)
+        elif found := self._weights.get((access.buffer, self.address(access))):
             weights, product = found
             self.out.line(f"add_byte_products({weights}, {self._factors(product)});")
         elif nests.is_unrolled_accumulation(access):
@@ -198,6 +212,20 @@ class KernelWriter(TileWriter):
             self.out.line(f"{self.checked(access)} = {pinned};")
         else:
             super().store(op)
+
+    def _update(self, store: Store, access: Access) -> None:
+        """Accumulate into a shared tile. The terms and the index's test come before the lock."""
+        update = accumulation_of(store)
+        assert update is not None
+        for term in update.terms:
+            if not IDENTIFIER.fullmatch(text := self.value(term)) and constant_of(term) is None:
+                self.define(term, text)
+        element = self.checked(access)
+        with self.holding_lock(self.address(access)):
+            self.iteration.values[update.load.results[0]] = element
+            for step in reversed(update.steps):
+                self.define(step.results[0], self.expression(step), is_inlined=True)
+            self.out.line(f"{element} = {self.value(store.value)};")
 
     def expression(self, op: Operation) -> str:
         if nests.is_bytewise(op):

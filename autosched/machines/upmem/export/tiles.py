@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 from autosched.domains.staging import other_side
 from autosched.ir.analysis.access import Access, accesses_in, accesses_of
 from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
-from autosched.ir.dialect.kernel import Allocation, by_buffer, is_staging
+from autosched.ir.dialect.kernel import Allocation, by_buffer, is_staging, locked_buffers
 from autosched.ir.dtypes import Shape, row_major, shape_of
 from autosched.machines.upmem.export.element_types import c_type
 from autosched.machines.upmem.export.statements import StatementWriter
@@ -23,6 +23,8 @@ from autosched.targets.target import Target
 
 TASKLET = "tasklet"
 """The parameter of a kernel that holds the tasklet's number."""
+LOCK_POOL, _LOCKS = "lock_pool", "locks"
+"""The binary's locks, and a kernel's copy of their description, which can stay in registers."""
 
 
 def slots_of(kernel: KernelLayout) -> list[SSAValue]:
@@ -47,6 +49,7 @@ class TileWriter(StatementWriter):
         self._tasklets = leaves_of(kernel.units, target)
         self._tasklet = Var.below(TASKLET, self._tasklets)
         self.counters[self._tasklet] = TASKLET
+        self.locked = locked_buffers(kernel.launch)
         self._copies = by_buffer([x for x in accesses_in(kernel.launch) if is_staging(x.op)])
 
     def start(self, offsets: Mapping[SSAValue, str]) -> None:
@@ -58,10 +61,16 @@ class TileWriter(StatementWriter):
             start = self.indices.offset("HEAP" if offset == "0" else f"HEAP + {offset}", own)
             name = self.out.names.of(label_of(slot, self.kernel), "mram")
             self.iteration.values[slot] = self.out.declare(type, name, f"({type})({start})")
+        if any(tile in self.locked for tile in self.kernel.tiles):
+            self.out.declare("struct mutex_pool", _LOCKS, LOCK_POOL)
         for slot in self.kernel.cleared:
-            self.out.line(
-                f"clear_words({self.value(slot)}, {self.kernel.memory[slot].slot_bytes});"
-            )
+            placed = self.kernel.memory[slot]
+            arguments = f"{self.value(slot)}, {placed.slot_bytes}"
+            if placed.sharers == 1:
+                self.out.line(f"clear_words({arguments});")
+            else:
+                turn = self.indices.value(self._tasklet.expr % placed.sharers)
+                self.out.line(f"clear_share({arguments}, {turn}, {placed.sharers});")
 
     def out_of_range(self, buffer: SSAValue, index: str, extent: int) -> str:
         return "halt();"
@@ -148,7 +157,7 @@ class TileWriter(StatementWriter):
             return
         near, far = (source, target) if saves else (target, source)
         placed = self.kernel.tiles[near.buffer]
-        sharers = 1 if saves else placed.sharers
+        sharers = placed.sharers if self._is_common(near.buffer, saves) else 1
         if sharers > 1:
             if self.kernel.code.routines:  # A neighbour whose frame they broke may never arrive.
                 self.out.line("test_stack_guard();")
@@ -160,6 +169,10 @@ class TileWriter(StatementWriter):
         if sharers > 1:
             self.out.line(f"barrier_wait(&barrier_of_{self._tasklets});")
 
+    def _is_common(self, tile: SSAValue, saves: bool) -> bool:
+        """Whether a tile's sharers move it together. They all load it, and save a shared output."""
+        return not saves or tile in self.locked
+
     def _move_rows(self, tile: SSAValue, mirror: Mirror, saves: bool) -> None:
         far = other_side(self._copies[tile][0])
         corners = [{var: Expr.of(var.high * end) for var in far.points} for end in (0, 1)]
@@ -169,7 +182,7 @@ class TileWriter(StatementWriter):
         left, run = contiguous(mirror.rows, mirror.window)
         extents = tuple(extent for extent, _ in mirror.rows[:left])
         parts = dmas.count // dmas.pieces
-        is_split = sharers > 1 and not saves
+        is_split = sharers > 1 and self._is_common(tile, saves)
         shape = (*extents, parts if is_split else 1)
         with self._each(shape, sharers if is_split else 1, "r") as (*row, part):
             start = mirror.base + mirror.column + dot(row, (s for _, s in mirror.rows))
@@ -183,7 +196,8 @@ class TileWriter(StatementWriter):
             if parts == 1:
                 self.out.line(f"{'mram_write' if saves else 'mram_read'}({arguments});")
             elif is_split:
-                self.out.line(f"load_part({arguments}, {self.indices.value(part)});")
+                function = "save_part" if saves else "load_part"
+                self.out.line(f"{function}({arguments}, {self.indices.value(part)});")
             else:
                 self.out.line(f"{'save_words' if saves else 'load_words'}({arguments});")
 
@@ -194,10 +208,22 @@ class TileWriter(StatementWriter):
             self.check(far.buffer, far.indices)
             element, suffix = self.checked(near), c_type(far.buffer.type).suffix
             place = f"{self.value(far.buffer)}, {self.indices.address(self.address(far))}"
-            if far.writes:
+            if far.writes and sharers > 1:  # Another tasklet may save the rest of its word.
+                with self.holding_lock(
+                    self.address(far) // word_of(c_type(far.buffer.type).size, self._target)
+                ):
+                    self.out.line(f"save_{suffix}({element}, {place});")
+            elif far.writes:
                 self.out.line(f"save_{suffix}({element}, {place});")
             else:
                 self.out.line(f"{element} = load_{suffix}({place});")
+
+    @contextmanager
+    def holding_lock(self, address: Expr) -> Iterator[None]:
+        number = f"(uint16_t){grouped(self.indices.address(address))}"
+        self.out.line(f"mutex_pool_lock(&{_LOCKS}, {number});")
+        yield
+        self.out.line(f"mutex_pool_unlock(&{_LOCKS}, {number});")
 
     @contextmanager
     def _each(self, shape: Shape, sharers: int, letter: str) -> Iterator[Sequence[Expr]]:

@@ -82,6 +82,13 @@ def moving(dmas: Sequence[Dmas], sharers: int = 1) -> Statement:
     return Statement(costs, None, size=size + _SHARING_INSTRUCTIONS * (sharers > 1))
 
 
+def clearing(size: int, sharers: int, target: Target) -> Statement:
+    """Return the statement that clears a slot. Its sharers need no barrier until they stage it."""
+    statement = moving([clearing_dmas(size, target)], sharers)
+    costs = {name: count for name, count in statement.costs.items() if name != "barrier_cycles"}
+    return statement._replace(costs=costs)
+
+
 def lay_out_kernel(
     launch: cnm.LaunchOp,
     buffers: Mapping[SSAValue, Placed],
@@ -102,10 +109,10 @@ def lay_out_kernel(
         for op, moved in _dmas_of(tile, placed.mirror, grouped.get(tile, []), target):
             dmas[op], moves[op] = moved, [moving(moved, placed.sharers)]
     zeroed: list[SSAValue] = [value for value, buffer in arguments.items() if buffer in cleared]
-    clearing = [moving([clearing_dmas(memory[value].slot_bytes, target)]) for value in zeroed]
+    clears = [clearing(memory[x].slot_bytes, memory[x].sharers, target) for x in zeroed]
 
     def read(tallies: Tallies) -> Body:
-        return [*clearing, *KernelReader(launch, lambda op: moves.get(op, ()), tallies).body]
+        return [*clears, *KernelReader(launch, lambda op: moves.get(op, ()), tallies).body]
 
     code = compile_body(body := read({}), target, operand_bits)
     stack = stack_bytes(live_values(launch) + held_at_once(body), code)

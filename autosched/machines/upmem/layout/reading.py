@@ -1,6 +1,6 @@
 """Reading the IR of a kernel as nested loops of statements."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from math import prod
 
@@ -22,11 +22,19 @@ from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.counts import Tallies, marked_steps
 from autosched.ir.dialect.executions import trips_of
-from autosched.ir.dialect.kernel import Allocation, Kernel, is_register, is_staged, is_staging
+from autosched.ir.dialect.kernel import (
+    Allocation,
+    Kernel,
+    is_register,
+    is_staged,
+    is_staging,
+    locked_buffers,
+)
 from autosched.ir.dialect.trips import DataLoop
 from autosched.ir.dtypes import INDEX, is_shaped, shape_of
 from autosched.machines.upmem.layout.code import arithmetic
 from autosched.machines.upmem.layout.instructions import instructions_of
+from autosched.machines.upmem.layout.locks import locking
 from autosched.machines.upmem.layout.steps import steps_of
 from autosched.targets.batched import Batched
 from autosched.targets.statements import Body, Nest, Statement, statement_of, statements_in
@@ -42,11 +50,14 @@ class KernelReader:
         kernel: Kernel,
         moves: Callable[[Operation], Sequence[Statement]] = lambda _: (),
         tallies: Tallies | None = None,
+        locked: Collection[SSAValue] = (),
     ) -> None:
         """`moves` gives the DMAs and barriers that an op stands for.
 
-        With `tallies`, trips, shares and steps are arrays with the mean of each leaf.
+        With `tallies`, trips, shares and steps are arrays with the mean of each leaf. The `locked`
+        outputs are read as if they were shared already.
         """
+        self._locked = {*locked, *locked_buffers(kernel)}
         self._moves, self._tallies = moves, tallies or {}
         self._varies: dict[SSAValue, frozenset[Hashable]] = {}
         self._spread: dict[SSAValue, frozenset[Hashable]] = {}
@@ -69,6 +80,8 @@ class KernelReader:
                 yield from self._branch(op, around)
             elif isinstance(op, Load | Store):
                 yield self._access(op, around)
+                if isinstance(op, Store) and root_of(op.memref) in self._locked:
+                    yield locking(op, around)
             elif isinstance(op, FillOp):
                 count = prod(shape_of(op.outputs[0].type))
                 store = statement_of(
@@ -131,6 +144,8 @@ class KernelReader:
     def _access(self, op: Load | Store, around: frozenset[Hashable]) -> Statement:
         buffer = root_of(op.memref)
         loops = self._of([op.memref, *op.indices]) | self._spread.get(buffer, _NONE)
+        if buffer in self._locked:  # No register may stand for what other leaves update.
+            loops = around
         if isinstance(op, Load):
             self._varies[op.results[0]] = loops | (around & self._writing.get(buffer, _NONE))
         if is_register(buffer) and not is_staged(buffer):

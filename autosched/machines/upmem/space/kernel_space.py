@@ -147,7 +147,8 @@ class StagingSpace(KernelSpace):
 
     def tiling(self, shape: KernelShape) -> Tiling | None:
         """Return the first way of staging for which a tile fits. Without a scratchpad, None."""
-        if (level := self.target.scratchpad_level) is None:
+        level = self.target.scratchpad_level
+        if level is None or (self.summary.is_locked and not self.target.reach(level)):
             return None
         # The levels above the scratchpad make no difference, so many placements share an answer.
         units = (*[1] * (level + 1), *shape.units[level + 1 :])

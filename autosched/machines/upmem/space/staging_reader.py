@@ -1,6 +1,7 @@
 """Reading the ways to stage a kernel: as `stage` and `stage_elements` would, for any tile."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import ceil, prod
 
 from xdsl.ir import Block, Operation, SSAValue
@@ -48,7 +49,7 @@ def staged_summary(reader: SummaryReader) -> StagedSummary:
     pointers = len(axes.accesses) + 2 * (added + len(axes.number)) + 4
     reduced = (value for value, buffer in reader.buffers.items() if buffer.reduction)
     step = next((reader.accumulation(value).steps[0] for value in reduced), None)
-    return StagedSummary(
+    summary = StagedSummary(
         **vars(reader.summary(may_combine=True)),
         stagings=staging.stagings(),
         body=staging.unstaged_body(),
@@ -57,6 +58,12 @@ def staged_summary(reader: SummaryReader) -> StagedSummary:
         combining=step and arithmetic(step, combining_instructions(step), frozenset()),
         ops=_ops_of(reader.compute),
     )
+    if not any(model.can_lock for model in summary.classes):
+        return summary
+    # Shared outputs are staged whole: no lock is held across a DMA.
+    staging = _StagingReader(reader, reader.outputs)
+    stagings, body = staging.stagings()[:1], staging.unstaged_body()
+    return replace(summary, locked=replace(summary, stagings=stagings, body=body, is_locked=True))
 
 
 def _ops_of(compute: ComputeOp) -> Hashable:
@@ -74,10 +81,10 @@ def _ops_of(compute: ComputeOp) -> Hashable:
 
 
 class _StagingReader:
-    def __init__(self, reader: SummaryReader) -> None:
+    def __init__(self, reader: SummaryReader, locked: Sequence[SSAValue] = ()) -> None:
         self.axes, self.compute = reader.axes, reader.compute
         self.buffers, self.added = reader.buffers, reader.added
-        self.kernel = KernelReader(self.compute)
+        self.kernel, self._locked = KernelReader(self.compute, locked=locked), locked
 
     def stagings(self) -> tuple[Staging, ...]:
         """Return the ways in order of preference."""
@@ -142,6 +149,7 @@ class _StagingReader:
                     value in self.axes.operands and len(accesses) == len(self.axes.grouped[value]),
                     scope is self.compute or loops_between(scope, self.compute) is not None,
                     not all(access.in_bounds for access in accesses),
+                    value in self._locked,
                 ),
                 accesses,
             )

@@ -24,6 +24,11 @@ class StagedTile(NamedTuple):
     may_share: bool = True
     is_indirect: bool = False
     """Whether data may take an index out of its range, so that `stage` does not pad its rows."""
+    is_locked: bool = False
+
+    def level(self, sharing: Mapping[int | None, int]) -> int:
+        """Return how many levels share it, given that of each input's tiles."""
+        return 1 if self.is_locked else sharing.get(self.buffer.input, 0) * self.may_share
 
     @property
     def classes(self) -> set[int]:

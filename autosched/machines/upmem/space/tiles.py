@@ -78,7 +78,7 @@ def tile_grid(
     for tile in staging.tiles:
         nest = staging.nests[tile.nest]
         size, is_aligned = _tile_bytes(tile, sizes_in(nest, grid), leaf, target)
-        copies = target.copies(units, level, sharing.get(tile.buffer.input, 0) * tile.may_share)
+        copies = target.copies(units, level, tile.level(sharing))
         part = in_nests[copies < target.copies(units, level)]
         # A tile that does not move with its nest is hoisted out of it.
         moving = (grid[n] < leaf[n] for n in tile.classes & {*nest.classes})

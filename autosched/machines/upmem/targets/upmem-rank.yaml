@@ -74,6 +74,8 @@ costs:
 
   broadcast_group_gbps: {value: 16.88, source: "unconfirmed: recalled from arXiv 2105.03814"}
   reload_us: {value: 40000, source: "assumed: the default of Cinnamon's option program-reload-ms"}
+  lock_cycles: {value: 4, source: "assumed: two instructions find a lock of the SDK's pool, one takes it and one frees it"}
+  lock_conflicts: {value: 0.03125, source: "assumed: indices are spread evenly over 32 locks; equal ones make it 1"}
   host_copy_gbps: {value: 10, source: "assumed: one core of a server"}
 
   # The host, for the computes that stay there. `autosched calibrate --host` measures yours.

@@ -2,6 +2,7 @@
 #define _DEFAULT_SOURCE
 
 #include <pthread.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <string.h>
 
@@ -10,6 +11,7 @@
 #include "dpuruntime.h"
 #include "emulator.h"
 #include "mram.h"
+#include "mutex_pool.h"
 
 enum { MOST_TASKLETS = 24, THREAD_STACK_BYTES = 1 << 20 };
 
@@ -161,6 +163,19 @@ void barrier_wait(barrier_t *barrier) {
     pthread_mutex_unlock(&lock);
     if (must_leave) {
         longjmp(self->exit, 1);
+    }
+}
+
+void emulator_lock(uint8_t *taken) {
+    while (__atomic_exchange_n(taken, 1, __ATOMIC_ACQUIRE)) {
+        sched_yield();
+    }
+}
+
+void emulator_unlock(uint8_t *taken) {
+    if (!__atomic_exchange_n(taken, 0, __ATOMIC_RELEASE)) {
+        emulator_stop("wrong lock: a tasklet of DPU %u frees a lock that none holds",
+                      (unsigned)dpu->number);
     }
 }
 
