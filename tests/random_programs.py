@@ -159,6 +159,7 @@ def random_step(rng, function):
         schedule.lift(loop_at): 3,
         schedule.absorb(): 2,
         schedule.split_reduction(loop_at, factor, rng.choice([1, _divisor(rng, factor)])): 4,
+        schedule.split_reduction(loop_at, factor, factor, locked=True): 1,
         schedule.peel_reduction(loop_at, factor): 1,
         schedule.split_scan(loop_at, rng.randint(1, 6)): 12 * is_scan,
         schedule.split_compaction(loop_at, rng.randint(1, 6)): 12 * is_scan,

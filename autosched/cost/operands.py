@@ -71,10 +71,11 @@ class OperandCounts:
         assert host is not None
         stored = self._padded_elements * (geometry.is_padded & (not buffer.is_overwritten))
         if geometry.partials:  # The host fills all partials but those that the device clears.
-            sizes = self._partial_sizes(self._group if self.plan.summary.is_locked else 1)
-            for inner, size in pairwise(sizes):
+            sizes = self._partial_sizes(1)
+            held = self._partial_sizes(self._group) if self.plan.summary.is_locked else sizes
+            for (inner, size), own in zip(pairwise(sizes), held[1:], strict=True):
                 is_cleared = (size == sizes[-1]) & self._starts_at_zero
-                stored = stored + size * ((size > inner) & negated(is_cleared))
+                stored = stored + own * ((size > inner) & negated(is_cleared))
         fills_combined = self._is_combined and not self._starts_at_zero
         if fills_combined:
             stored = stored + self._partial_sizes(self._group)[-1]

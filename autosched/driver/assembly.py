@@ -26,16 +26,13 @@ def assemblies(
     if partition.tasks and all(fastest[task.name] for task in partition.tasks):
         winners = [(task, fastest[task.name][0]) for task in partition.tasks]
         offered += [winners] if winners not in offered else []
-    for assembly in offered if len(trials) > len(partition.tasks) else ():
-        others = {
-            task.name: [
-                *fastest[task.name],
-                *(optima[task.name].points if task.name in optima else ()),
-                *task.space.first_points(),
-            ]
-            for task, _ in assembly
-        }
-        yield from with_fewer_reloads(assembly, others, partition.function, machine)
+
+    def others(task: Task) -> list[Parameters]:
+        exact = optima[task.name].points if task.name in optima else ()
+        return [*fastest[task.name], *exact, *task.space.first_points()]
+
+    if len(trials) > len(partition.tasks):  # Else only the baseline was asked for.
+        yield from with_fewer_reloads(offered, others, partition.function, machine)
 
 
 def _fastest_points(task: Task, trials: Sequence[Trial]) -> list[Parameters]:

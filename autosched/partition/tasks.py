@@ -16,7 +16,7 @@ from autosched.space.program_space import ProgramSpace
 from autosched.store.trial import Parameters
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     name: str
     """Empty if the task is the whole program."""

@@ -5,8 +5,8 @@ one binary, their code is cut greedily: each move is the one that loses the leas
 instruction that it saves. Of all states on that way, the one with the lowest estimate is kept.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from xdsl.dialects import func
@@ -45,34 +45,40 @@ _Change = Callable[[Part, Parameters], Parameters]
 
 
 def with_fewer_reloads(
-    assembly: Assembly,
-    others: Mapping[str, Sequence[Parameters]],
+    assemblies: Sequence[Assembly],
+    others: Callable[[Task], Sequence[Parameters]],
     function: func.FuncOp,
     machine: Machine,
 ) -> list[Assembly]:
-    """Return the best assembly that gives up speed for code, and then the next that has less code.
+    """Return an assembly that beats all of these by giving up speed for code, if one is found.
 
-    The second is there in case the layout shares fewer kernels than the estimate foresaw. There
-    is none if the assembly needs no reload. `others` has more points of each task to try.
+    If it needs no reload, one with still less code follows it, in case the layout shares fewer
+    kernels than the estimate foresaw. `others` gives more points of a task to try.
     """
-    tasks = [task for task, _ in assembly]
-    search = _Search(tasks, others, function, machine)
-    state = {n: search.priced(n, point) for n, (_, point) in enumerate(assembly)}
-    states = search.shrunk(state)
-    best = min(range(len(states)), key=lambda n: search.total(states[n]))
-    kept = states[best : best + 2] if best else []
-    return [[(task, found[n].point) for n, task in enumerate(tasks)] for found in kept]
+    starts: list[tuple[_Search, _State]] = []
+    for assembly in assemblies:
+        search = _Search([task for task, _ in assembly], others, function, machine)
+        starts.append((search, {n: search.priced(n, x) for n, (_, x) in enumerate(assembly)}))
+    best, found = min((search.total(state) for search, state in starts), default=0), []
+    for search, start in sorted(starts, key=lambda pair: _seconds(pair[1])):
+        states = search.shrunk(start, best)
+        totals = list(map(search.total, states))
+        if min(totals) < best:
+            number = totals.index(best := min(totals))
+            kept = states[number : number + (1 if search.reloads(states[number]) else 2)]
+            found = [[(search.tasks[n], x.point) for n, x in state.items()] for state in kept]
+    return found
 
 
 class _Search:
     def __init__(
         self,
         tasks: Sequence[Task],
-        others: Mapping[str, Sequence[Parameters]],
+        others: Callable[[Task], Sequence[Parameters]],
         function: func.FuncOp,
         machine: Machine,
     ) -> None:
-        self._tasks, self._others, self._machine = tasks, others, machine
+        self.tasks, self._others, self._machine = tasks, cache(others), machine
         positions = {name: n for n, name in enumerate(computes_in(function))}
         ends = (
             (max(positions[name] for name in computes_in(instance)), number)
@@ -84,27 +90,25 @@ class _Search:
         self._known: dict[Hashable, _Priced] = {}
         self._work = 0
 
-    def shrunk(self, state: _State) -> list[_State]:
-        """Return the states on the way, until one has fitted or no smaller one can be faster."""
-        states, best, fitted = [state], self.total(state), 0
-        while self._work < _MOST_PRICED:
-            is_last = not self._reloads(state) or _seconds(state) >= best
-            fitted += is_last
-            if (is_last and len(states) == 1) or fitted == 2 or not (move := self._best(state)):
-                break
+    def shrunk(self, state: _State, best: float) -> list[_State]:
+        """Return the states on the way, until none with less code can take under `best` seconds."""
+        states = [state]
+        while _seconds(state) < best and self._work < _MOST_PRICED and (move := self._best(state)):
             states.append(state := state | move)
             best = min(best, self.total(state))
+        if len(states) > 1 and not self.reloads(state) and (move := self._best(state)):
+            states.append(state | move)
         return states
 
     def total(self, state: _State) -> float:
-        return _seconds(state) + self._machine.total([Reload(self._reloads(state))]).seconds
+        return _seconds(state) + self._machine.total([Reload(self.reloads(state))]).seconds
 
-    def _reloads(self, state: _State) -> int:
+    def reloads(self, state: _State) -> int:
         return len(self._machine.reloads([x for n in self._order for x in state[n].calls]))
 
     def _size(self, state: _State) -> float:
         """Two instances of a task show all that the instances share."""
-        calls = (state[n].calls * min(len(x.instances), 2) for n, x in enumerate(self._tasks))
+        calls = (state[n].calls * min(len(x.instances), 2) for n, x in enumerate(self.tasks))
         return self._machine.code_size([call for own in calls for call in own])
 
     def _best(self, state: _State) -> _State | None:
@@ -119,8 +123,8 @@ class _Search:
 
     def _moves(self, state: _State) -> Iterator[_State]:
         """Yield other points of each task, and other forms of each kernel for all who share it."""
-        for number, task in enumerate(self._tasks):
-            for point in self._others.get(task.name, ()):
+        for number, task in enumerate(self.tasks):
+            for point in self._others(task):
                 yield {number: self.priced(number, point)}
                 yield {number: self.priced(number, _all_compact(task, point))}
         users: dict[Hashable, list[tuple[int, Part]]] = {}
@@ -149,7 +153,7 @@ class _Search:
 
     def priced(self, number: int, point: Parameters) -> _Priced:
         if (key := (number, frozenset(point.items()))) not in self._known:
-            self._known[key] = self._price(self._tasks[number], point)
+            self._known[key] = self._price(self.tasks[number], point)
         return self._known[key]
 
     def _price(self, task: Task, point: Parameters) -> _Priced:

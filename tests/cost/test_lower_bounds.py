@@ -35,7 +35,7 @@ def check(function, config, seed, count=12):
 
 
 def check_kernel(space, bound, plan):
-    ranked = list(islice(space.kernel.ranked(plan), MOST_RANKED))
+    ranked = list(islice(space.kernel_of(plan.summary.is_locked).ranked(plan), MOST_RANKED))
     assert [seconds for seconds, _ in ranked] == sorted(seconds for seconds, _ in ranked)
     own = (
         x for x, point in ranked if point is not None and point.items() <= plan.decisions.items()
@@ -53,8 +53,8 @@ def check_placement(bound, plan, neighbours):
     for level in range(1, len(plan.placement.factors)):
         (found,) = bound.of_placements(factors[:, :level], neighbours)
         assert found.total[0] <= price, (level, plan.describe())
-    choice = bool(plan.sharing), plan.combined is not None
-    (found,) = (x for x in bound.of_placements(factors, neighbours) if x[:2] == choice)
+    choice = bool(plan.sharing), plan.combining is not None, plan.summary.is_locked
+    (found,) = (x for x in bound.of_placements(factors, neighbours) if x[:3] == choice)
     assert found.total[0] <= price, plan.describe()
     others = bound.kernel_seconds(plan) + bound.more_launches(plan.host)
     assert found.outside[0] + others <= price, plan.describe()

@@ -91,7 +91,7 @@ class KernelReader:
             elif isinstance(op, Allocation):
                 self._varies[op.memref] = around  # Each iteration around it has its own.
             else:
-                loops = self._of(op.operands)
+                loops = self.loops_of(op.operands)
                 self._varies.update(dict.fromkeys(op.results, loops))
                 if costs := instructions_of(op):
                     yield self._arithmetic(op, costs, loops)
@@ -113,13 +113,13 @@ class KernelReader:
             return assumed
         return tally.means(assumed if tally.mean is None else tally.mean)
 
-    def _of(self, values: Sequence[SSAValue]) -> frozenset[Hashable]:
+    def loops_of(self, values: Sequence[SSAValue]) -> frozenset[Hashable]:
         """Return the loops that any of the values varies with."""
         return _NONE.union(*(self._varies.get(value, _NONE) for value in values))
 
     def _loop(self, op: Loop | DataLoop, around: frozenset[Hashable]) -> Nest:
         key, block = _key_of(op), op.regions[0].block
-        self._varies.update(dict.fromkeys(block.args, self._of(op.operands) | {key}))
+        self._varies.update(dict.fromkeys(block.args, self.loops_of(op.operands) | {key}))
         body = list(self._block(block, around | {key}))
         count = self._counted(op, trips_of(op)[0])
         nest = Nest(key, count, body, unroll_of(op), isinstance(op, Loop), loop_name(op))
@@ -143,7 +143,7 @@ class KernelReader:
 
     def _access(self, op: Load | Store, around: frozenset[Hashable]) -> Statement:
         buffer = root_of(op.memref)
-        loops = self._of([op.memref, *op.indices]) | self._spread.get(buffer, _NONE)
+        loops = self.loops_of([op.memref, *op.indices]) | self._spread.get(buffer, _NONE)
         if buffer in self._locked:  # No register may stand for what other leaves update.
             loops = around
         if isinstance(op, Load):

@@ -108,13 +108,16 @@ class _StagingReader:
         everything = frozenset(range(len(self.axes.classes)))
         for store in (x.op for x in accesses_in(loop) if x.writes and x.buffer in reduced):
             inner = (x for x in ancestors(store) if isinstance(x, Loop) and x not in self.axes.band)
-            times = prod(trips(x) for x in inner if self.compute.is_ancestor(x))
+            inner = [x for x in inner if self.compute.is_ancestor(x)]
             accumulation = accumulation_of(store)
             for term in accumulation.terms if accumulation else ():
                 count = select_instructions(1, dtype_of(term.type).itemsize == 8)
-                found.append(
-                    Statement({"integer_cycles": times * count}, everything, size=ceil(count))
-                )
+                # It is hoisted out of the innermost loops that its term does not vary with.
+                keys = self.kernel.loops_of([term])
+                around = next((inner[n:] for n, x in enumerate(inner) if var_of(x) in keys), [])
+                own = frozenset([mask.added_for, *(self.axes.number.get(x, x) for x in keys)])
+                costs = {"integer_cycles": prod(map(trips, around)) * count}
+                found.append(Statement(costs, everything if around else own, size=ceil(count)))
         return found
 
     def _tiles(
