@@ -191,7 +191,7 @@ def _task_rows(
             trials=sum(trial.task == task.name for trial in trials),
             baseline_s=baseline,
             best_s=best,
-            fastest_s=seconds(outcome.winner),
+            fastest_s=min(filter(None, (best, seconds(outcome.winner))), default=None),
             share=best * len(task.instances) / total if best else None,
             gain=baseline / best if best and baseline else None,
             optimal=False,

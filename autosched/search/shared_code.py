@@ -27,6 +27,19 @@ _MOST_MODELS = 4
 """A kernel is tried with the decisions of so many others of its kind."""
 
 
+class _Kernel(NamedTuple):
+    """A compute on the device."""
+
+    identity: Hashable
+    """Equal for those that share their code."""
+    part: Part
+    decisions: Parameters
+
+    @property
+    def level(self) -> int:
+        return int(self.decisions.get(COMPACT, 0))
+
+
 class _Priced(NamedTuple):
     """A point of one task."""
 
@@ -34,14 +47,13 @@ class _Priced(NamedTuple):
     seconds: float
     """Of all instances, with no reloads."""
     calls: list[KernelCall]
-    parts: list[tuple[Hashable, Part]]
-    """Each compute on the device, after the identity of its kernel."""
+    kernels: list[_Kernel]
 
 
 _State = dict[int, _Priced]
 """By the number of the task. A move holds only the tasks that it changes."""
-_Change = Callable[[Part, Parameters], Parameters]
-"""Gives a compute's new decisions from its present ones."""
+_Change = Callable[[_Kernel], Parameters]
+"""Gives a compute's new decisions."""
 
 
 def with_fewer_reloads(
@@ -88,6 +100,7 @@ class _Search:
         self._order = [number for _, number in sorted(ends)]
         """The task of each instance, in the program's order."""
         self._known: dict[Hashable, _Priced] = {}
+        self._carried: dict[Hashable, Parameters] = {}
         self._work = 0
 
     def shrunk(self, state: _State, best: float) -> list[_State]:
@@ -127,29 +140,37 @@ class _Search:
             for point in self._others(task):
                 yield {number: self.priced(number, point)}
                 yield {number: self.priced(number, _all_compact(task, point))}
-        users: dict[Hashable, list[tuple[int, Part]]] = {}
+        users: dict[Hashable, list[tuple[int, _Kernel]]] = {}
         for number, priced in state.items():
-            for kernel, part in priced.parts:
-                users.setdefault(kernel, []).append((number, part))
-        kinds: dict[Hashable, list[tuple[Part, Parameters]]] = {}
-        for (number, part), *_ in users.values():
-            kinds.setdefault(_kind(part), []).append((part, part.decisions(state[number].point)))
+            for kernel in priced.kernels:
+                users.setdefault(kernel.identity, []).append((number, kernel))
+        kinds: dict[Hashable, list[_Kernel]] = {}
+        for (_, kernel), *_ in users.values():
+            kinds.setdefault(_kind(kernel.part), []).append(kernel)
         for own in users.values():
             _, first = own[0]
-            levels = range(1, first.space.kernel.compactions + 1)
-            models = [x for x in kinds[_kind(first)] if x[0] is not first][:_MOST_MODELS]
+            levels = range(first.level + 1, first.part.space.kernel.compactions + 1)
+            models = [x for x in kinds[_kind(first.part)] if x is not first][:_MOST_MODELS]
             changes: list[_Change] = [partial(_compact, level) for level in levels]
-            changes += [_baseline, *(partial(_like, *model) for model in models)]
+            changes += [_baseline, *(partial(self._like, model) for model in models)]
             yield from (self._changed(state, own, change) for change in changes)
 
-    def _changed(self, state: _State, users: Sequence[tuple[int, Part]], change: _Change) -> _State:
+    def _changed(
+        self, state: _State, users: Sequence[tuple[int, _Kernel]], change: _Change
+    ) -> _State:
         points: dict[int, Parameters] = {}
-        for number, part in users:
-            point = points.get(number, state[number].point)
-            if (decisions := change(part, old := part.decisions(point))) != old:
-                rest = {name: x for name, x in point.items() if name not in part.prefixed(old)}
-                points[number] = rest | part.prefixed(decisions)
+        for number, kernel in users:
+            if (decisions := change(kernel)) != kernel.decisions:
+                point = points.setdefault(number, dict(state[number].point))
+                for name in kernel.part.prefixed(kernel.decisions):
+                    point.pop(name, None)
+                point |= kernel.part.prefixed(decisions)
         return {number: self.priced(number, point) for number, point in points.items()}
+
+    def _like(self, model: _Kernel, kernel: _Kernel) -> Parameters:
+        if (key := (model.identity, kernel.part.space)) not in self._carried:
+            self._carried[key] = _carried(model, kernel.part)
+        return self._carried[key]
 
     def priced(self, number: int, point: Parameters) -> _Priced:
         if (key := (number, frozenset(point.items()))) not in self._known:
@@ -161,12 +182,12 @@ class _Search:
         events = events_of(task.space.plans(point), machine, has_others=True)
         seconds = machine.total(x for x in events if not isinstance(x, Reload)).seconds
         launches = iter([event for event in events if isinstance(event, Launch)])
-        calls, kernels = list[KernelCall](), list[tuple[Hashable, Part]]()
+        calls, kernels = list[KernelCall](), list[_Kernel]()
         for part in parts:
             plan = part.plan(point)
             own = [machine.kernel_call(x, next(launches)) for x in (plan, plan.combining) if x]
             calls += own
-            kernels.append((own[0].kernel, part))
+            kernels.append(_Kernel(own[0].kernel, part, part.space.point_of(plan)))
         self._work += len(calls) + 1
         return _Priced(point, seconds * len(task.instances), calls, kernels)
 
@@ -182,28 +203,31 @@ def _kind(part: Part) -> Hashable:
     return classes, tuple((buffer.itemsize, buffer.is_output) for buffer in summary.buffers)
 
 
-def _compact(level: int, _: Part, decisions: Parameters) -> Parameters:
-    return decisions | {COMPACT: level} if level > int(decisions.get(COMPACT, 0)) else decisions
+def _at_level(decisions: Parameters, level: int) -> Parameters:
+    return decisions | {COMPACT: level} if level else decisions
+
+
+def _compact(level: int, kernel: _Kernel) -> Parameters:
+    return _at_level(kernel.decisions, level)
+
+
+def _baseline(kernel: _Kernel) -> Parameters:
+    return _at_level(kernel.part.space.baseline, kernel.level)
 
 
 def _all_compact(task: Task, point: Parameters) -> Parameters:
     for part in task.space.parts(point):
-        point = point | part.prefixed(_compact(part.space.kernel.compactions, part, {}))
+        point = point | part.prefixed(_at_level({}, part.space.kernel.compactions))
     return point
 
 
-def _baseline(part: Part, decisions: Parameters) -> Parameters:
-    return _compact(int(decisions.get(COMPACT, 0)), part, part.space.baseline)
-
-
-def _like(model: Part, decisions: Parameters, part: Part, _: Parameters) -> Parameters:
-    """Carry another compute's decisions over. Their classes correspond by position."""
-    pairs = zip(model.space.summary.classes, part.space.summary.classes, strict=False)
+def _carried(model: _Kernel, part: Part) -> Parameters:
+    """Carry a kernel's decisions over to another compute. Their classes correspond by position."""
+    pairs = zip(model.part.space.summary.classes, part.space.summary.classes, strict=True)
     names, wanted = {theirs.name: ours.name for theirs, ours in pairs}, Parameters()
-    for name, option in decisions.items():
+    for name, option in model.decisions.items():
         owner, dot, role = name.rpartition(".")
         wanted[names.get(owner, owner) + dot + role] = (
             names.get(option, option) if isinstance(option, str) else option
         )
-    level = min(int(decisions.get(COMPACT, 0)), part.space.kernel.compactions)
-    return _compact(level, part, nearest(part.space.tree, wanted))
+    return _at_level(nearest(part.space.tree, wanted), model.level)
