@@ -7,6 +7,8 @@ import pytest
 
 import autosched
 from autosched import builder as b
+from autosched.config.config import load_config
+from autosched.config.workload import load_workload
 from autosched.cost.compute_bound import ComputeBound, Neighbours
 from autosched.cost.estimate import estimated_cost
 from autosched.errors import InputError, ScheduleError
@@ -180,3 +182,20 @@ def test_a_program_with_locks_is_tuned_again():
     candidate = scheduled(space, function, space.baseline())
     assert not any(map(shared_outputs, computes_in(candidate).values()))
     assert_same(execute(candidate, program.inputs), program.outputs)
+
+
+@pytest.mark.parametrize(
+    ("elements", "dpus", "measured_ms"),
+    [(1 << 20, 4, 72.9), (1 << 20, 16, 18.3), (1 << 19, 64, 2.41)],
+)
+def test_one_lock_is_priced_near_prims_measured_kernel(elements, dpus, measured_ms):
+    """HST-L has 256 bins under one lock. The VIA Research Group at KAIST timed it (MIT)."""
+    workload = {"python": f"{EXAMPLES}/prim/kernels.py:histogram", "dtype": "i32"}
+    workload["sizes"] = {"n": elements, "b": 256}
+    target = {"base": "upmem-rank", "costs": {"lock_conflicts": 1}}
+    config = load_config({"workload": workload, "target": target})
+    schedule = S.select("op1").recompute("op0").split_reduction("n", 16 * dpus, 16, locked=True)
+    schedule = schedule.tile("n", 256).stage("n.tile", 8)
+    function = apply_schedule(load_workload(config).function, schedule)
+    kernel_s = config.machine.total(config.machine.fit(lowered(function)).call).kernel_s
+    assert 0.8 < 1e3 * kernel_s / measured_ms < 1.1
