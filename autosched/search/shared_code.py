@@ -114,7 +114,8 @@ class _Search:
         return states
 
     def total(self, state: _State) -> float:
-        return _seconds(state) + self._machine.total([Reload(self.reloads(state))]).seconds
+        reloads = self.reloads(state)
+        return _seconds(state) + (reloads and self._machine.total([Reload(reloads)]).seconds)
 
     def reloads(self, state: _State) -> int:
         return len(self._machine.reloads([x for n in self._order for x in state[n].calls]))

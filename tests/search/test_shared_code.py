@@ -111,7 +111,7 @@ def test_that_binary_is_right_and_within_its_estimate(tight, tmp_path):
 
 
 def test_reloads_have_a_row_of_their_own(tmp_path):
-    result = tuned(layers, tmp_path / "run", target=with_memory(850), search={"trials": 1})
+    result = tuned(layers, tmp_path / "run", target=with_memory(1050), search={"trials": 1})
     summary = result.summary
     *own, reloads = summary["layers"]
     assert reloads["name"] == "reload" and summary["reloads"] >= 2
