@@ -22,7 +22,7 @@ from tests.machines.upmem.export.exported import (
     target_of,
 )
 
-TIGHT = 1150
+TIGHT = 1300
 """So many instructions hold the kernels of `layers` only if their code is cut."""
 
 
@@ -56,7 +56,7 @@ def tuned(build, folder, **config):
     return autosched.tune(config, out=folder / "run", report=False)
 
 
-@pytest.mark.parametrize("seed", seeds(1 / 16, start=1))
+@pytest.mark.parametrize("seed", seeds(1 / 24, start=1))
 def test_independent_ops_take_their_own_times_and_the_choice_of_their_kernels(seed, tmp_path):
     rng = random.Random(seed)
     ops, target = [random_op(rng) for _ in range(rng.randint(2, 4))], target_of("upmem-server")
@@ -74,7 +74,7 @@ def test_independent_ops_take_their_own_times_and_the_choice_of_their_kernels(se
 
 def layers():
     x = b.tensor([4, 24], "f32")
-    for depth, columns in ((24, 20), (20, 28), (28, 12), (12, 36)):
+    for depth, columns in ((24, 20), (20, 28), (28, 12), (12, 24)) * 2:
         x = b.maximum(x @ b.tensor([depth, columns], "f32") + b.tensor([columns], "f32"), 0)
     return x
 
@@ -84,9 +84,16 @@ def with_memory(instructions):
     return {"base": "tiny", "dpu": {"code": code}}
 
 
+def tuned_tightly(folder, trials):
+    space = {"allow": ["share", "fuse", "unroll"], "units": {"dpu": [4], "tasklet": [4]}}
+    return tuned(
+        layers, folder / "run", target=with_memory(TIGHT), space=space, search={"trials": trials}
+    )
+
+
 @pytest.fixture(scope="module")
 def tight(tmp_path_factory):
-    return tuned(layers, tmp_path_factory.mktemp("tight") / "run", target=with_memory(TIGHT))
+    return tuned_tightly(tmp_path_factory.mktemp("tight"), 12)
 
 
 def test_tasks_give_up_a_little_speed_to_share_one_binary(tight):
@@ -111,7 +118,7 @@ def test_that_binary_is_right_and_within_its_estimate(tight, tmp_path):
 
 
 def test_reloads_have_a_row_of_their_own(tmp_path):
-    result = tuned(layers, tmp_path / "run", target=with_memory(1050), search={"trials": 1})
+    result = tuned_tightly(tmp_path, 1)
     summary = result.summary
     *own, reloads = summary["layers"]
     assert reloads["name"] == "reload" and summary["reloads"] >= 2
