@@ -85,10 +85,11 @@ class OperandCounts:
         stored = (self._padded_elements - self._in_place) * is_copied
         if geometry.partials:  # The host fills all partials but those that the device clears.
             sizes = self._partial_sizes(1)
-            for inner, size in pairwise(sizes):
+            held = self._partial_sizes(self._group) if self.plan.summary.is_locked else sizes
+            for (inner, size), own in zip(pairwise(sizes), held[1:], strict=True):
                 is_cleared = (size == sizes[-1]) & self._starts_at_zero
-                stored = stored + size * ((size > inner) & negated(is_cleared))
-        fills_combined = self.plan.combined is not None and not self._starts_at_zero
+                stored = stored + own * ((size > inner) & negated(is_cleared))
+        fills_combined = self._is_combined and not self._starts_at_zero
         if fills_combined:
             stored = stored + self._partial_sizes(self._group)[-1]
         # The host's own fill with zeros goes where the device clears all of the array.
@@ -111,7 +112,7 @@ class OperandCounts:
         buffer, itemsize = self.buffer, self.buffer.itemsize
         if not buffer.is_output:
             return
-        gather = self._transfer(True, is_gather=True, is_combined=self.plan.combined is not None)
+        gather = self._transfer(True, is_gather=True, is_combined=self._is_combined)
         copied = self.geometry.is_padded * (self._real_elements - self._in_place)
         copy, work = self._on_host(HostWork(bytes=copied * itemsize)), NO_WORK
         yield Movement(gather, buffer, True, self._is_forwardable, copy)
@@ -195,8 +196,13 @@ class OperandCounts:
         return prod(self.buffer.shape([model.extent for model in self.plan.summary.classes]))
 
     @property
+    def _is_combined(self) -> bool:
+        """Whether a second compute combines the partials."""
+        return self.plan.combined is not None and not self.plan.summary.is_locked
+
+    @property
     def _group(self) -> Batched:
-        """How many leaves combine their partials on the device."""
+        """How many leaves combine their partials on the device, or share them."""
         plan = self.plan
         return 1 if plan.combined is None else plan.placement.factors[-1][plan.combined]
 
@@ -223,8 +229,10 @@ class OperandCounts:
     ) -> HostTransfer:
         plan, itemsize, owner = self.plan, self.buffer.itemsize, self.plan.target.memory_level
         factors, copies = [*plan.placement.factors], plan.copies(self.buffer)
-        if is_combined:  # One leaf of each group holds its result.
+        if is_combined or (plan.summary.is_locked and self.buffer.is_output):
+            # Each group of leaves has one result.
             factors[-1] = tuple(1 if n == plan.combined else x for n, x in enumerate(factors[-1]))
+        if is_combined:
             copies = copies // self._group
         moving = [n for n, stride in self.geometry.class_strides.items() if anywhere(stride != 0)]
         parts = [prod(row[n] for n in moving) for row in factors[: owner + 1]]
@@ -244,7 +252,7 @@ class OperandCounts:
 
     def _leaf_part(self, factors: Sequence[Sequence[Batched]]) -> LeafPart:
         """`factors` are those of the levels inside a unit."""
-        geometry, level = self.geometry, self.plan.sharing.get(self.buffer.input, 0)
+        geometry, level = self.geometry, self.plan.level(self.buffer)
         holders = [
             (where(depth <= level, 1, extent), stride)
             for depth, axes in zip(

@@ -1,11 +1,11 @@
 """The protocol of a family of machines: all that lies below a placement."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from xdsl.dialects import func
 from xdsl.ir import Operation
@@ -14,6 +14,7 @@ from autosched.errors import InputError
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.cnm import LaunchOp
 from autosched.ir.dialect.counts import StepCounter, Tallies
+from autosched.ir.dialect.kernel import shared_outputs
 from autosched.ir.dtypes import Array
 from autosched.machines.layout import DeviceLayout
 from autosched.machines.placeable import why_misplaced
@@ -41,6 +42,17 @@ class KernelSplit(NamedTuple):
     """At barriers, for the slowest unit, and while too few leaves are ready to keep theirs busy."""
 
 
+class KernelCall(NamedTuple):
+    """What one launch needs of the instruction memory."""
+
+    kernel: Hashable
+    """Launches can share their code if this is equal."""
+    code: Any = None
+    """What else the family keeps of it."""
+    buffers: int = 0
+    """How many of them shared code must be given."""
+
+
 @dataclass(frozen=True, eq=False)
 class Machine(KernelPlanner, ABC):
     """A family is a subclass of this, and one of its targets is an instance.
@@ -59,6 +71,8 @@ class Machine(KernelPlanner, ABC):
     """The built-in target from whose constants a fit starts, where another target has none."""
     step_constants: ClassVar[Collection[str]] = ()
     """Those that are paid for each step that `step_counter` counts."""
+    has_locks: ClassVar[bool] = False
+    """Whether the leaves of a unit can share an output."""
     kernel_columns: ClassVar[Sequence[str]] = ()
     """The columns of a file of measured times that `events_of_row` reads."""
 
@@ -70,7 +84,10 @@ class Machine(KernelPlanner, ABC):
 
     def why_not_placeable(self, lowered: func.FuncOp) -> str | None:
         """Return why a lowered function has no layout at all, whatever its sizes, or None."""
-        refusals = map(self.why_not_offload, _LAUNCHES.within(lowered))
+        launches = _LAUNCHES.within(lowered)
+        if not self.has_locks and any(map(shared_outputs, launches)):
+            return f"its leaves share an output, and {self.target.family} has no locks"
+        refusals = map(self.why_not_offload, launches)
         return next(filter(None, refusals), None) or why_misplaced(lowered, self.target)
 
     def fit(self, lowered: func.FuncOp) -> DeviceLayout | str:
@@ -100,6 +117,18 @@ class Machine(KernelPlanner, ABC):
     def dispatch(self, plans: Sequence[Plan], launches: Sequence[Launch]) -> list[list[Event]]:
         """Return what precedes each launch of a call that has several, as its layout will."""
         return [[] for _ in launches]
+
+    def kernel_call(self, plan: Plan, launch: Launch) -> KernelCall:
+        """Return what a plan's launch needs of the instruction memory."""
+        return KernelCall(plan)
+
+    def code_size(self, calls: Sequence[KernelCall]) -> float:
+        """Return the instructions that one binary would take for all these launches."""
+        return 0
+
+    def reloads(self, calls: Sequence[KernelCall]) -> list[int]:
+        """Return the positions of the launches before which a call changes its binary."""
+        return []
 
     def least_dispatch(self, times: float, groups: Batched) -> list[Event]:
         """Return a lower bound on what `dispatch` puts before a launch on so many groups."""

@@ -14,6 +14,7 @@ class Unroll(Step):
 
     Unrolling a loop with others inside jams them, which makes a register tile: the copies keep
     their accumulators in registers, and share their loads. The loop itself stays as it is.
+    The factor 1 keeps a short loop rolled, which the device's compiler would unroll whole.
 
     for %k = 0 to 64 { … }   ==>   for %k = 0 to 64 { … } {cnm.unroll = 8}
     """
@@ -21,10 +22,10 @@ class Unroll(Step):
     loop: Reference
     factor: int
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
         loop = loop_at(compute, self.loop)
         quotient(trips(loop), self.factor)
         refuse(why_not_unroll(compute, loop))
-        loop.attributes.pop(UNROLL, None)
-        if self.factor > 1:
-            loop.attributes[UNROLL] = IntegerAttr(self.factor, i64)
+        loop.attributes[UNROLL] = IntegerAttr(self.factor, i64)

@@ -39,7 +39,7 @@ MAX_COMPUTES_TO_FUSE = 64
 FEW_COMPUTES = 20
 """A program of at most so many is searched whole, and a fused group may start anywhere in it."""
 _MOST_COUNTED_IN_MODEL = 2000
-_LEAST_UNROLLED = 96
+_LEAST_UNROLLED = 128
 """The instructions that unrolling may add to any kernel, however many share its binary."""
 
 

@@ -1,18 +1,18 @@
 """The DMAs and the instructions of a plan's kernel. A tile's sizes may be arrays."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from math import prod
 
 from autosched.ir.dtypes import row_major
+from autosched.machines.family import KernelCall
 from autosched.machines.upmem.layout.code import compile_body
 from autosched.machines.upmem.layout.dma import (
-    clearing_dmas,
     element_dmas,
     is_partial,
     row_dmas,
     window_of,
 )
-from autosched.machines.upmem.layout.kernel import moving
+from autosched.machines.upmem.layout.kernel import clearing, moving
 from autosched.machines.upmem.space.nests import nests_of
 from autosched.machines.upmem.space.plan import TiledPlan, tile_sharing
 from autosched.machines.upmem.space.summary import Element, StagedTile
@@ -22,7 +22,7 @@ from autosched.space.summary import Buffer, Span
 from autosched.targets.alignment import round_up, word_of
 from autosched.targets.batched import Batched, anywhere, negated
 from autosched.targets.events import Launch
-from autosched.targets.statements import Statement
+from autosched.targets.statements import Body, Nest, Statement
 
 
 def launch_of(
@@ -52,9 +52,27 @@ def launch_of(
 
     added = [buffer for buffer in plan.buffers if buffer.added_for is not None]
     shape = plan.leaf, plan.tile, plan.innermost
-    body = [moving([clearing_dmas(size, target)]) for size in cleared]
+    sharers = plan.units[-1] if plan.summary.is_locked else 1
+    body = [clearing(size, sharers, target) for size in cleared]
     body = [*body, *nests_of(plan.summary, plan.staging, *shape, moves, added, plan.unrolling)]
     return compile_body(body, target, operand_bits).launch(plan.launches, plan.spread, body)
+
+
+def kernel_call(plan: TiledPlan, launch: Launch) -> KernelCall:
+    """The layout will find those kernels equal that have the same ops, loops and DMAs."""
+    leaves = plan.spread.leaves
+    is_apart = all(plan.copies(buffer) == leaves for buffer in plan.buffers)
+    key = plan.summary.ops, _outline(launch.body), min(leaves, 2) if is_apart else leaves
+    return KernelCall(hash(key), launch.code, len(plan.buffers))
+
+
+def _outline(body: Body) -> Hashable:
+    return tuple(
+        (x.trips, x.unroll, x.stays_rolled, _outline(x.body))
+        if isinstance(x, Nest)
+        else (x.size, *x.costs.items())
+        for x in body
+    )
 
 
 def tile_moves(
@@ -70,7 +88,7 @@ def tile_moves(
     axes = list(zip(rows, row_major((*outer, pitch)), strict=False))
     window = window_of(length, step, pitch, word)
     loads = tile.is_loaded or (tile.is_saved and is_partial(length, step, length >= row, word))
-    level = tile_sharing(plan.sharing, plan.target).get(tile.buffer.input, 0) * tile.may_share
+    level = tile.level(tile_sharing(plan.sharing, plan.target))
     sharers = prod(plan.units[len(plan.units) - level :])
     # A column with no padding has no rows, so it moves by elements.
     count = prod(rows)

@@ -5,16 +5,18 @@ from collections.abc import Iterator, Sequence
 from autosched.formatting import plural
 from autosched.ir.analysis.loops import loops_in, trips, unroll_of
 from autosched.ir.dialect import cnm
+from autosched.ir.dialect.kernel import shared_outputs
 from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dtypes import element_of, format_shape, shape_of
+from autosched.machines.upmem.constants import LOCKS
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.kernel import KernelWriter
 from autosched.machines.upmem.export.statements import hint_of
 from autosched.machines.upmem.export.text import Writer, comment, plain, quoted, wrapped
-from autosched.machines.upmem.export.tiles import TASKLET, label_of, slots_of
+from autosched.machines.upmem.export.tiles import LOCK_POOL, TASKLET, label_of, slots_of
 from autosched.machines.upmem.layout.dma import clearing_dmas
 from autosched.machines.upmem.layout.kernel import KernelLayout, leaves_of
-from autosched.machines.upmem.layout.layout import DpuLayout
+from autosched.machines.upmem.layout.layout import DpuLayout, launch_argument_bytes
 
 
 def dpu_file(layout: DpuLayout) -> str:
@@ -49,6 +51,8 @@ def _in_words(number: int, kernel: KernelLayout, layout: DpuLayout) -> Iterator[
             if tile.mirror and tile.mirror.buffer is slot:
                 kind = "shared tiles" if tile.sharers > 1 else "tiles"
                 sentence += f", in {kind} of {format_shape(tile.shape)}"
+        if slot in shared_outputs(kernel.launch):
+            sentence += ", which they update under locks"
         yield sentence + (". It starts as zeros." if slot in kernel.cleared else ".")
     loops = [
         f"{plain(hint_of(loop), 'n')} ({plural(trips(loop), 'trip')}"
@@ -82,8 +86,8 @@ def _declarations(layout: DpuLayout) -> str:
 #define HEAP ((__mram_ptr uint8_t *)DPU_MRAM_HEAP_POINTER)
 #define DMA_BYTES {target.longest_dma}u
 
-/* The number of the launch, where the host must tell it. Any other number leaves the DPU idle. */
-__host uint64_t launch;
+/* For each tasklet, the number of the launch plus 1, where the host must tell it. 0 is idle. */
+__host uint16_t launch[{launch_argument_bytes(target) // 2}];
 
 /* After a fault, this tells the host whether a tasklet overflowed its stack. */
 __host volatile uint64_t overflowed;
@@ -95,6 +99,12 @@ static __dma_aligned uint8_t scratchpad[{chips.scratchpad_bytes(layout)}] __attr
 static const __dma_aligned uint64_t zeros[{zeros}] __attribute__((unused)) = {{0}};
 
 #include "tasklet.h"
+"""
+    if any(map(shared_outputs, layout.kernels)):
+        text += f"""
+/* An element of a shared output is updated under the lock that its index picks. */
+#include <mutex_pool.h>
+MUTEX_POOL_INIT({LOCK_POOL}, {LOCKS})
 """
     counts = {
         _tasklets(kernel, layout)
@@ -168,7 +178,10 @@ def _main(layout: DpuLayout) -> str:
     if not chips.takes_launch_argument(layout):
         call(next(iter(layout.kernels)))
     elif layout.kernels:
-        out.line("switch ((uint32_t)launch) {")
+        out.declare("const int32_t", "selected", f"launch[{TASKLET}] - 1")
+        if len(layout.kernels) > 1:
+            out.line(f"launch[{TASKLET}] = 0;")
+        out.line("switch (selected) {")
         for launches in layout.binaries:
             if condition := _condition(launches, layout):
                 out.line(condition)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
+import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.staging import other_side
@@ -18,6 +19,11 @@ from autosched.machines.upmem.layout.dma import Dmas, Mirror, clearing_dmas, ele
 from autosched.machines.upmem.layout.reading import KernelReader, live_values
 from autosched.targets.statements import Body, Nest, Statement
 from autosched.targets.target import Target
+
+_DMA_INSTRUCTIONS, _DMA_LOOP_INSTRUCTIONS = 6, 14
+"""The code for one DMA with its two addresses, and for a loop over several."""
+_SHARING_INSTRUCTIONS = 12
+"""The two barriers of a shared tile, the test of the stack guard, and finding a leaf's turn."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,15 @@ def moving(dmas: Sequence[Dmas], sharers: int = 1) -> Statement:
         costs["dma_issue_cycles"] += moved.count / sharers
     if sharers > 1:  # The leaves meet before the tile is filled, and after.
         costs["barrier_cycles"] = 2
-    return Statement(costs, None, size=12 * len(dmas) + 4 * (sharers > 1))
+    size = sum(_DMA_INSTRUCTIONS if np.all(x.count == 1) else _DMA_LOOP_INSTRUCTIONS for x in dmas)
+    return Statement(costs, None, size=size + _SHARING_INSTRUCTIONS * (sharers > 1))
+
+
+def clearing(size: int, sharers: int, target: Target) -> Statement:
+    """Return the statement that clears a slot. Its sharers need no barrier until they stage it."""
+    statement = moving([clearing_dmas(size, target)], sharers)
+    costs = {name: count for name, count in statement.costs.items() if name != "barrier_cycles"}
+    return statement._replace(costs=costs)
 
 
 def lay_out_kernel(
@@ -95,10 +109,10 @@ def lay_out_kernel(
         for op, moved in _dmas_of(tile, placed.mirror, grouped.get(tile, []), target):
             dmas[op], moves[op] = moved, [moving(moved, placed.sharers)]
     zeroed: list[SSAValue] = [value for value, buffer in arguments.items() if buffer in cleared]
-    clearing = [moving([clearing_dmas(memory[value].slot_bytes, target)]) for value in zeroed]
+    clears = [clearing(memory[x].slot_bytes, memory[x].sharers, target) for x in zeroed]
 
     def read(tallies: Tallies) -> Body:
-        return [*clearing, *KernelReader(launch, lambda op: moves.get(op, ()), tallies).body]
+        return [*clears, *KernelReader(launch, lambda op: moves.get(op, ()), tallies).body]
 
     code = compile_body(body := read({}), target, operand_bits)
     stack = stack_bytes(live_values(launch) + held_at_once(body), code)

@@ -1,6 +1,6 @@
 """Reading the IR of a kernel as nested loops of statements."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from itertools import accumulate
 from math import prod
 
@@ -9,16 +9,32 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.ir.analysis.access import ACCESSING, Load, Store, buffers_of
-from autosched.ir.analysis.loops import Loop, ancestors, loop_name, statements, unroll_of, var_of
+from autosched.ir.analysis.loops import (
+    Loop,
+    ancestors,
+    loop_name,
+    statements,
+    stays_rolled,
+    unroll_of,
+    var_of,
+)
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.counts import Tallies, marked_steps
 from autosched.ir.dialect.executions import trips_of
-from autosched.ir.dialect.kernel import Allocation, Kernel, is_register, is_staged, is_staging
+from autosched.ir.dialect.kernel import (
+    Allocation,
+    Kernel,
+    is_register,
+    is_staged,
+    is_staging,
+    locked_buffers,
+)
 from autosched.ir.dialect.trips import DataLoop
 from autosched.ir.dtypes import INDEX, is_shaped, shape_of
 from autosched.machines.upmem.layout.code import arithmetic
 from autosched.machines.upmem.layout.instructions import instructions_of
+from autosched.machines.upmem.layout.locks import locking
 from autosched.machines.upmem.layout.steps import steps_of
 from autosched.targets.batched import Batched
 from autosched.targets.statements import Body, Nest, Statement, statement_of, statements_in
@@ -34,11 +50,14 @@ class KernelReader:
         kernel: Kernel,
         moves: Callable[[Operation], Sequence[Statement]] = lambda _: (),
         tallies: Tallies | None = None,
+        locked: Collection[SSAValue] = (),
     ) -> None:
         """`moves` gives the DMAs and barriers that an op stands for.
 
-        With `tallies`, trips, shares and steps are arrays with the mean of each leaf.
+        With `tallies`, trips, shares and steps are arrays with the mean of each leaf. The `locked`
+        outputs are read as if they were shared already.
         """
+        self._locked = {*locked, *locked_buffers(kernel)}
         self._moves, self._tallies = moves, tallies or {}
         self._varies: dict[SSAValue, frozenset[Hashable]] = {}
         self._spread: dict[SSAValue, frozenset[Hashable]] = {}
@@ -61,6 +80,8 @@ class KernelReader:
                 yield from self._branch(op, around)
             elif isinstance(op, Load | Store):
                 yield self._access(op, around)
+                if isinstance(op, Store) and root_of(op.memref) in self._locked:
+                    yield locking(op, around)
             elif isinstance(op, FillOp):
                 count = prod(shape_of(op.outputs[0].type))
                 store = statement_of(
@@ -70,7 +91,7 @@ class KernelReader:
             elif isinstance(op, Allocation):
                 self._varies[op.memref] = around  # Each iteration around it has its own.
             else:
-                loops = self._of(op.operands)
+                loops = self.loops_of(op.operands)
                 self._varies.update(dict.fromkeys(op.results, loops))
                 if costs := instructions_of(op):
                     yield self._arithmetic(op, costs, loops)
@@ -92,16 +113,17 @@ class KernelReader:
             return assumed
         return tally.means(assumed if tally.mean is None else tally.mean)
 
-    def _of(self, values: Sequence[SSAValue]) -> frozenset[Hashable]:
+    def loops_of(self, values: Sequence[SSAValue]) -> frozenset[Hashable]:
         """Return the loops that any of the values varies with."""
         return _NONE.union(*(self._varies.get(value, _NONE) for value in values))
 
     def _loop(self, op: Loop | DataLoop, around: frozenset[Hashable]) -> Nest:
         key, block = _key_of(op), op.regions[0].block
-        self._varies.update(dict.fromkeys(block.args, self._of(op.operands) | {key}))
+        self._varies.update(dict.fromkeys(block.args, self.loops_of(op.operands) | {key}))
         body = list(self._block(block, around | {key}))
         count = self._counted(op, trips_of(op)[0])
-        return Nest(key, count, body, unroll_of(op), isinstance(op, Loop), loop_name(op))
+        nest = Nest(key, count, body, unroll_of(op), isinstance(op, Loop), loop_name(op))
+        return nest._replace(stays_rolled=stays_rolled(op))
 
     def _branch(self, op: scf.IfOp, around: frozenset[Hashable]) -> Iterator[Nest | Statement]:
         """Unless the sides were counted, the longer one runs, and the other only takes space."""
@@ -121,7 +143,9 @@ class KernelReader:
 
     def _access(self, op: Load | Store, around: frozenset[Hashable]) -> Statement:
         buffer = root_of(op.memref)
-        loops = self._of([op.memref, *op.indices]) | self._spread.get(buffer, _NONE)
+        loops = self.loops_of([op.memref, *op.indices]) | self._spread.get(buffer, _NONE)
+        if buffer in self._locked:  # No register may stand for what other leaves update.
+            loops = around
         if isinstance(op, Load):
             self._varies[op.results[0]] = loops | (around & self._writing.get(buffer, _NONE))
         if is_register(buffer) and not is_staged(buffer):

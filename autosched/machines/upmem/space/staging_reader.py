@@ -1,12 +1,13 @@
 """Reading the ways to stage a kernel: as `stage` and `stage_elements` would, for any tile."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import ceil, prod
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.domains.dependence import dependence_of
-from autosched.ir.analysis.access import Access, accesses_in
+from autosched.ir.analysis.access import Access, Load, Store, accesses_in
 from autosched.ir.analysis.loops import (
     Loop,
     ancestors,
@@ -20,8 +21,9 @@ from autosched.ir.analysis.loops import (
 )
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.cnm import BYTEWISE
+from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import by_buffer, computes_from_memory, is_overwritten, is_staged
-from autosched.ir.dtypes import bytes_of, dtype_of
+from autosched.ir.dtypes import INDEX, bytes_of, dtype_of
 from autosched.machines.upmem.layout.code import arithmetic
 from autosched.machines.upmem.layout.instructions import combining_instructions, select_instructions
 from autosched.machines.upmem.layout.reading import KernelReader, live_values
@@ -47,21 +49,42 @@ def staged_summary(reader: SummaryReader) -> StagedSummary:
     pointers = len(axes.accesses) + 2 * (added + len(axes.number)) + 4
     reduced = (value for value, buffer in reader.buffers.items() if buffer.reduction)
     step = next((reader.accumulation(value).steps[0] for value in reduced), None)
-    return StagedSummary(
+    summary = StagedSummary(
         **vars(reader.summary(may_combine=True)),
         stagings=staging.stagings(),
         body=staging.unstaged_body(),
         masking={x.added_for: staging.selects(x) for x in reader.added if x.name == MASK},
         values=live_values(reader.compute) + 4 * added + pointers // 2 + 2,
         combining=step and arithmetic(step, combining_instructions(step), frozenset()),
+        ops=_ops_of(reader.compute),
     )
+    if not any(model.can_lock for model in summary.classes):
+        return summary
+    # Shared outputs are staged whole: no lock is held across a DMA.
+    staging = _StagingReader(reader, reader.outputs)
+    stagings, body = staging.stagings()[:1], staging.unstaged_body()
+    return replace(summary, locked=replace(summary, stagings=stagings, body=body, is_locked=True))
+
+
+def _ops_of(compute: ComputeOp) -> Hashable:
+    """Hash the arithmetic, the loads and the stores of a kernel, without their indices."""
+    numbers = {argument: n for n, argument in enumerate[SSAValue](compute.kernel.args)}
+    ops: list[Hashable] = []
+    for op in compute.body.walk():
+        is_arithmetic = op.dialect_name() in ("arith", "math") and INDEX not in op.result_types
+        if is_arithmetic or isinstance(op, Load | Store):
+            operands = tuple(numbers[value] for value in op.operands if value in numbers)
+            properties = op.properties.items() if is_arithmetic else ()
+            ops.append((op.name, *properties, *op.result_types, operands))
+            numbers.update(dict.fromkeys(op.results, len(numbers)))
+    return hash(tuple(ops))
 
 
 class _StagingReader:
-    def __init__(self, reader: SummaryReader) -> None:
+    def __init__(self, reader: SummaryReader, locked: Sequence[SSAValue] = ()) -> None:
         self.axes, self.compute = reader.axes, reader.compute
         self.buffers, self.added = reader.buffers, reader.added
-        self.kernel = KernelReader(self.compute)
+        self.kernel, self._locked = KernelReader(self.compute, locked=locked), locked
 
     def stagings(self) -> tuple[Staging, ...]:
         """Return the ways in order of preference."""
@@ -85,13 +108,16 @@ class _StagingReader:
         everything = frozenset(range(len(self.axes.classes)))
         for store in (x.op for x in accesses_in(loop) if x.writes and x.buffer in reduced):
             inner = (x for x in ancestors(store) if isinstance(x, Loop) and x not in self.axes.band)
-            times = prod(trips(x) for x in inner if self.compute.is_ancestor(x))
+            inner = [x for x in inner if self.compute.is_ancestor(x)]
             accumulation = accumulation_of(store)
             for term in accumulation.terms if accumulation else ():
                 count = select_instructions(1, dtype_of(term.type).itemsize == 8)
-                found.append(
-                    Statement({"integer_cycles": times * count}, everything, size=ceil(count))
-                )
+                # It is hoisted out of the innermost loops that its term does not vary with.
+                keys = self.kernel.loops_of([term])
+                around = next((inner[n:] for n, x in enumerate(inner) if var_of(x) in keys), [])
+                own = frozenset([mask.added_for, *(self.axes.number.get(x, x) for x in keys)])
+                costs = {"integer_cycles": prod(map(trips, around)) * count}
+                found.append(Statement(costs, everything if around else own, size=ceil(count)))
         return found
 
     def _tiles(
@@ -126,6 +152,7 @@ class _StagingReader:
                     value in self.axes.operands and len(accesses) == len(self.axes.grouped[value]),
                     scope is self.compute or loops_between(scope, self.compute) is not None,
                     not all(access.in_bounds for access in accesses),
+                    value in self._locked,
                 ),
                 accesses,
             )

@@ -1,6 +1,6 @@
 """What a kernel summary holds for UPMEM: the kernel's statements, and the ways to stage it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,6 +24,11 @@ class StagedTile(NamedTuple):
     may_share: bool = True
     is_indirect: bool = False
     """Whether data may take an index out of its range, so that `stage` does not pad its rows."""
+    is_locked: bool = False
+
+    def level(self, sharing: Mapping[int | None, int]) -> int:
+        """Return how many levels share it, given that of each input's tiles."""
+        return 1 if self.is_locked else sharing.get(self.buffer.input, 0) * self.may_share
 
     @property
     def classes(self) -> set[int]:
@@ -98,6 +103,8 @@ class StagedSummary(KernelSummary):
     """The most that any schedule of it keeps on the stack."""
     combining: Statement | None = None
     """What combines two partial results of its output. Its loops are left open."""
+    ops: Hashable = None
+    """Equal for kernels that do the same to their elements, whatever their sizes and names."""
 
 
 def inner_loops(body: Sequence[Item]) -> int:
