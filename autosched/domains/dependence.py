@@ -78,7 +78,7 @@ def carries(loop: Loop | scf.ForOp, accesses: Sequence[Access], scope: Operation
     if not any(access.writes for access in accesses) or defined_in(accesses[0].buffer, loop):
         return False
     var = var_of(loop) if isinstance(loop, Loop) else Var(loop.body.block.args[0])
-    return not (var.extent == 1 or separates(var, accesses, scope) or _common_combiner(accesses))
+    return not (var.extent == 1 or separates(var, accesses, scope) or common_combiner(accesses))
 
 
 def separates(var: Var, accesses: Sequence[Access], *scopes: Operation) -> bool:
