@@ -15,6 +15,7 @@ CHECKED_SIZES = {
     "filtered_sum": 100_003,
     "revenue_query": 100_003,
     "summary_query": 100_003,
+    "group_counts": 100_003,
     "nearest_neighbour": 10_007,
     "embedding_bags": 100_003,
     "gate_and_up": 101,
@@ -37,19 +38,18 @@ def is_checked(config: Path, size: int, folder: Path) -> bool:
 
 def row_of(name: str, folder: Path) -> list[str]:
     config, start = EXAMPLES / f"{name}.yaml", perf_counter()
-    summary = autosched.tune(config, out=folder / "run", report=False).summary
-    seconds, device, host = (
-        perf_counter() - start,
-        summary["best"]["device_s"],
-        summary["host_only_s"],
-    )
+    result = autosched.tune(config, out=folder / "run", report=False)
+    seconds, summary = perf_counter() - start, result.summary
+    device, host = summary["best"]["device_s"], summary["host_only_s"]
+    computes = result.description["computes"].values()
+    tasklets = max(compute["units"]["tasklet"] for compute in computes)
     launches = (folder / "run" / "lowered.mlir").read_text().count("cnm.launch")
     winner = f"device, {host / device:.2f}x" if device < host else f"host, {device / host:.2f}x"
     times = map(
         format_time, (summary["baseline"]["device_s"], device, summary["device_bound_s"], host)
     )
     checked = "yes" if is_checked(config, CHECKED_SIZES[name], folder) else "no"
-    return [f"`{name}`", str(launches), *times, winner, f"{seconds:.0f} s", checked]
+    return [f"`{name}`", str(launches), str(tasklets), *times, winner, f"{seconds:.0f} s", checked]
 
 
 def main() -> None:
@@ -58,7 +58,7 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             rows.append(row_of(name, Path(folder)))
         print(*rows[-1], sep=" | ", flush=True)
-    header = ["program", "launches", "baseline", "device", "device's bound", "fused host"]
+    header = ["program", "launches", "tasklets a DPU", "baseline", "device", "device's bound"]
     publish(
         __file__,
         "Queries, searches and lookups",
@@ -66,7 +66,7 @@ def main() -> None:
         "with all ops on the device and its table resident. **All times are modelled.** The host's "
         "constants are the target's own, which are assumed; [its model](fair_host.md) is compared "
         "with compiled C apart.",
-        table([*header, "faster", "time to tune", "checked"], rows),
+        table([*header, "fused host", "faster", "time to tune", "checked"], rows),
         "The bound counts only arithmetic, one launch and one gather. *Checked* means that the "
         "program was also tuned at a small, prime size on four ranks with small memories, that the "
         "winner was verified against the reference, and that its exported C passed `--check` on "
