@@ -4,6 +4,9 @@ from xdsl.dialects.builtin import UnitAttr
 
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.host import HOST
+from autosched.ir.dialect.kernel import shared_outputs
+from autosched.schedule.locking import rewrite_locked
+from autosched.schedule.peel_right import PeelRight
 from autosched.schedule.step import Step
 
 
@@ -14,5 +17,9 @@ class OnHost(Step):
     cnm.compute … on hierarchy<8> { … }   ==>   cnm.compute … on hierarchy<8> { … } {cnm.host}
     """
 
+    keeps_locks = True
+
     def rewrite(self, compute: ComputeOp) -> None:
+        while shared_outputs(compute):  # The host has no locks, so those leaves take turns.
+            rewrite_locked(PeelRight(), compute)
         compute.attributes[HOST] = UnitAttr()

@@ -18,6 +18,7 @@ from autosched.ir.analysis.loops import (
     name_of,
     var_of,
 )
+from autosched.ir.analysis.proofs import within
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import Accumulation, accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
@@ -109,10 +110,15 @@ class SummaryReader:
     def _is_binned(self, output: SSAValue, loop: Loop) -> bool:
         """Whether a loop accumulates into an output at indices from data.
 
-        All leaves would wait for the same lock at any other index.
+        All leaves would wait for the same lock at any other index, or at a single bin.
         """
-        accesses = self.axes.grouped.get(output, ())
-        return output in self.reduced[loop] and not any(x.address.bounded for x in accesses)
+        accesses, shape = self.axes.grouped.get(output, ()), shape_of(output.type)
+        indices = (pair for x in accesses for pair in zip(x.indices, shape, strict=True))
+        return (
+            output in self.reduced[loop]
+            and not any(x.address.bounded for x in accesses)
+            and all(extent > 1 or within(index, 1) for index, extent in indices)
+        )
 
     def _added_buffers(self) -> Iterator[Buffer]:
         """Yield the indices and the masks that splitting and padding may pass to the kernel."""

@@ -86,6 +86,7 @@ def test_any_steps_after_locking_keep_the_result(seed):
         verify(function)
         assert_same(execute(reparsed(function), program.inputs), program.outputs)
     assert_same(evaluate(function, program.inputs).outputs, program.outputs)
+    assert_same(execute(apply_schedule(function, S.on_host()), program.inputs), program.outputs)
     loops = lowered(function)
     assert_same(execute(offloaded(print_op(loops)), program.inputs), program.outputs)
     lower_to_loops(loops)
@@ -155,7 +156,6 @@ def test_the_search_shares_bins_where_that_pays(tmp_path, bins, costs, is_locked
         (LOCKED.merge_dims(0), "must stay the last dimensions"),
         (LOCKED.stage_elements(), "must stage it together"),
         (LOCKED.pad([2, 5, 13]), "take this step before `locked`"),
-        (LOCKED.on_host(), "take this step before `locked`"),
     ],
 )
 def test_a_step_that_would_lose_updates_is_refused(schedule, reason):
