@@ -130,3 +130,13 @@ def test_a_resident_column_that_is_padded_by_one_element_stays_resident():
     function = with_resident(lambda: b.max(b.tensor([7], "i32"), 0), [0])
     padded = lowered(apply_schedule(function, Schedule().pad([8])))
     assert cnm.SETUP in ops_of(padded, cnm.ScatterOp)[0].attributes
+
+
+def test_a_loop_that_is_not_tiled_is_given_no_tile_size():
+    function = with_resident(lambda: b.min(b.sum(b.tensor([100_003, 8], "i32"), 1), 0), [0])
+    config = config_of(target=SLOW_TRANSFERS, space={"min_occupancy": 0})
+    space = ProgramSpace(function, config.machine, config.space, is_executed=False)
+    point = optimum_of(space, config.machine, Effort(0.5)).points[0]
+    rows, columns = space.plans(point)[0].describe().classes.values()
+    assert (rows.kind, columns.kernel) == ("reduction", 8)
+    assert rows.tile and not columns.tile

@@ -8,7 +8,7 @@ from typing import Any
 from autosched.ir.dtypes import Shape
 from autosched.machines.upmem.space.nests import tile_order
 from autosched.machines.upmem.space.summary import StagedSummary, StagedTile, Staging, TiledNest
-from autosched.machines.upmem.space.tiles import tile_grid
+from autosched.machines.upmem.space.tiles import tile_grid, tiled_classes
 from autosched.schedule.schedule import Schedule
 from autosched.space.plan import Plan, part_name
 from autosched.store.description import ComputeDescription
@@ -38,8 +38,8 @@ class TiledPlan(Plan):
     def describe(self) -> ComputeDescription:
         found, staging = super().describe(), self.staging
         names = list(found.classes)
-        for name, size in zip(names, self.tile, strict=True) if staging and staging.tiles else ():
-            found.classes[name].tile = size
+        for n in tiled_classes(staging) if staging and staging.tiles else ():
+            found.classes[names[n]].tile = self.tile[n]
         order = [n for nest in (staging.nests if staging else ()) for n in self.tile_loops(nest)]
         found.loop_order = [names[n] for n in dict.fromkeys(order)]
         return found
