@@ -52,7 +52,9 @@ def _why_not_alike(one: ComputeOp, other: ComputeOp, position: int) -> str | Non
     ]
     if rests[0] != rests[1]:
         return "their other dimensions differ"
-    is_same = len(one.inputs) == len(other.inputs)
+    # xDSL's equivalence ignores the types of results, which are all that tells two casts apart.
+    types = [[op.result_types for op in x.body.walk()] for x in (one, other)]
+    is_same = len(one.inputs) == len(other.inputs) and types[0] == types[1]
     if not (is_same and _canonical(one).is_structurally_equivalent(_canonical(other))):
         return "their kernels differ; recompute their producers, or fuse them"
     return None

@@ -69,6 +69,19 @@ def test_computes_with_other_kernels_or_other_vectors_are_not_merged():
         apply_schedule(function, step.merge("op2", 0))
 
 
+@pytest.mark.parametrize(("width", "merges"), [(8, True), (16, False)])
+def test_siblings_that_cast_to_other_widths_are_not_merged(width, merges):
+    def build():
+        u, w, x = (b.tensor(shape, "i32") for shape in ([3, 4], [3, 4], [4]))
+        return [b.cast(b.cast(m, f"i{n}"), "i32") @ x for m, n in ((u, 8), (w, width))]
+
+    steps, function = merging(built(build), True)
+    u, x = np.arange(0, 1200, 100, np.int32).reshape(3, 4), np.ones(4, np.int32)
+    expected = {f"result{n}": u.astype(f"i{bits // 8}") @ x for n, bits in enumerate((8, width))}
+    assert_same(execute(function, [u, u, x]), expected)
+    assert bool(steps) == merges
+
+
 @pytest.mark.parametrize(("high", "fits"), [(46340, True), (46341, False)])
 def test_a_product_is_narrowed_only_if_its_extremes_fit(high, fits):
     function = built(lambda: b.tensor([2], "i64") * b.tensor([2], "i64"))
