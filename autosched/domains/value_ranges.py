@@ -21,6 +21,7 @@ from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.cnm import GatherOp
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import origin_of
+from autosched.ir.dialect.kernel import shared_outputs
 from autosched.ir.dialect.ranges import (
     Range,
     limits_of,
@@ -106,6 +107,7 @@ class RangeAnalysis:
             self._write(store.memref, _hull(terms))
         elif found.combiner.op is arith.AddiOp:
             count = prod(trips(loop) for loop in loops if isinstance(loop, Loop))
+            count *= _sharing_leaves(store)
             low = before[0] + count * min(sum(low for low, _ in terms), 0)
             self._write(store.memref, (low, before[1] + count * max(sum(h for _, h in terms), 0)))
         else:
@@ -165,6 +167,13 @@ def _limits(value: SSAValue) -> Range | None:
 
 def _in_body(op: Operation) -> bool:
     return isinstance(op.parent_op(), func.FuncOp)
+
+
+def _sharing_leaves(store: Store) -> int:
+    """Return how many leaves may run a store on one element. Only locks allow several."""
+    kernels = (op for op in ancestors(store) if isinstance(op, ComputeOp))
+    counts = (prod(op.hierarchy[-n:]) for op in kernels for n in shared_outputs(op).values())
+    return max(counts, default=1)
 
 
 def _is_only_writer(store: Store, memory_of: Callable[[SSAValue], SSAValue]) -> bool:

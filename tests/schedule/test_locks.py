@@ -199,3 +199,20 @@ def test_one_lock_is_priced_near_prims_measured_kernel(elements, dpus, measured_
     function = apply_schedule(load_workload(config).function, schedule)
     kernel_s = config.machine.total(config.machine.fit(lowered(function)).call).kernel_s
     assert 0.8 < 1e3 * kernel_s / measured_ms < 1.1
+
+
+@pytest.mark.parametrize(("rows", "fits"), [(1 << 14, True), (1 << 16, False)])
+def test_the_range_of_a_shared_count_takes_in_all_of_its_leaves(rows, fits):
+    def squared_counts():
+        keys, ones = b.tensor([rows], "i32"), b.full([rows], 1, "i64")
+        counts = b.scatter(b.full([2], 0, "i64"), keys, ones, 0, "add")
+        return counts * counts
+
+    function = offloaded(b.to_mlir(squared_counts))
+    steps = S.select("op0").split_reduction(0, 16, 16, locked=True).select("op1").narrow_products()
+    if fits:
+        outputs = execute(apply_schedule(function, steps), [np.ones(rows, np.int32)])
+        assert outputs["result0"].tolist() == [0, rows**2]
+    else:
+        with pytest.raises(ScheduleError, match="no i64 product is known to fit"):
+            apply_schedule(function, steps)
