@@ -5,10 +5,12 @@ from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from xdsl.dialects import func
+from xdsl.dialects import arith, func
 from xdsl.ir import BlockArgument, SSAValue
 
 from autosched.errors import InputError
+from autosched.ir.analysis.walking import Kinds
+from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.ranges import promise_of
@@ -20,6 +22,7 @@ from autosched.reference.oracle import Oracle
 
 _ATTEMPTS = 8
 """In the second half of them, arrays of indices and of loop bounds stay as they are."""
+_QUOTIENTS = Kinds(arith.DivfOp)
 
 
 def varying_arguments(function: func.FuncOp, resident: Collection[int]) -> list[BlockArgument]:
@@ -49,9 +52,11 @@ def _later_call(oracle: Oracle, varying: Sequence[BlockArgument], attempt: int) 
     if trips := first.evaluation.data_trips:  # On other values, such a loop may never end.
         evaluator = partial(evaluate, subject.function, most_trips=4 * trips + 64)
 
+    keeps_rank = _iterates_on_quotients(subject.function)
+
     def draw(_: int = 0) -> list[Array]:
         return [
-            _varied(array, x, attempt, generator) if x in varying else array
+            _varied(array, x, attempt, generator, keeps_rank) if x in varying else array
             for x, array in zip(user_arguments(subject.function), first.inputs, strict=False)
         ]
 
@@ -69,8 +74,17 @@ def _later_call(oracle: Oracle, varying: Sequence[BlockArgument], attempt: int) 
     return InputSet(subject.function, subject.uses, inputs, evaluation, is_later_call=True)
 
 
+def _iterates_on_quotients(function: func.FuncOp) -> bool:
+    """Whether a loop of the host divides floats and launches computes, as a factorization does.
+
+    A repeated row or column makes its matrix singular, and its results mere rounding noise.
+    """
+    loops = (op for op in function.body.block.ops if op.regions and not isinstance(op, ComputeOp))
+    return any(computes_in(loop) and _QUOTIENTS.within(loop) for loop in loops)
+
+
 def _varied(
-    array: Array, argument: SSAValue, attempt: int, generator: np.random.Generator
+    array: Array, argument: SSAValue, attempt: int, generator: np.random.Generator, keeps_rank: bool
 ) -> Array:
     """Draw an array's slices along one axis again. If they are all alike, move its values."""
     if array.ndim == 1 and array[0] < array[-1] and (array[:-1] <= array[1:]).all():
@@ -81,7 +95,11 @@ def _varied(
     for number in range(len(axes)):
         axis = axes[(attempt + number) % len(axes)]
         extent = array.shape[axis]
-        for order in (generator.integers(extent, size=extent), np.roll(np.arange(extent), 1)):
+        repeats = not (keeps_rank and len(axes) > 1 and is_float(array.dtype))
+        drawn = (
+            generator.integers(extent, size=extent) if repeats else generator.permutation(extent)
+        )
+        for order in (drawn, np.roll(np.arange(extent), 1)):
             if not np.array_equal(other := array.take(order, axis), array):
                 return other
     # The first attempts move all scalars one way, and the later ones each its own way.

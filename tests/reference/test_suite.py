@@ -1,9 +1,12 @@
 """Right programs pass on all input sets, and those that lose terms do not."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from autosched import builder as b
+from autosched.ir.dtypes import shape_of
 from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
 from autosched.reference.suite import Suite
@@ -191,6 +194,15 @@ def test_later_calls_vary_all_given_inputs_and_keep_rows_in_order():
         assert not any(map(np.array_equal, call.inputs, program.inputs))
         assert (np.diff(call.inputs[0]) >= 0).all()
     assert np.not_equal([call.inputs[0] for call in calls], program.inputs[0]).any(0)[[0, -1]].all()
+
+
+def test_later_calls_of_a_factorization_get_no_singular_matrix():
+    text = (Path(__file__).parents[2] / "examples" / "polybench" / "lu.mlir").read_text()
+    (size, _) = shape_of(offloaded(text).args[0].type)
+    matrix = np.random.default_rng(0).normal(size=(size, size))
+    calls, _ = later_calls_of(Program(text, [matrix], {}))
+    assert [np.linalg.matrix_rank(call.inputs[0]) for call in calls] == [size, size]
+    assert not any(np.array_equal(call.inputs[0], matrix) for call in calls)
 
 
 def test_a_loop_that_other_inputs_would_not_end_is_a_weak_check():
