@@ -49,7 +49,7 @@ from autosched.passes.name_classes import name_computes, suggest_names
 from autosched.passes.normalize import expand_copy, normalize, remove_dead_code
 from autosched.passes.privatize import privatize
 from autosched.passes.rectangular import make_perfect, make_rectangular
-from autosched.passes.scan_loops import expose_scans
+from autosched.passes.scan_loops import expose_scans, forward_values
 from autosched.passes.snapshots import read_from_copies, reads_of_old_values
 from autosched.passes.tidy_loops import expose_accumulations, fold_index_casts, fold_views
 
@@ -143,6 +143,8 @@ def _prepare(holder: Loop) -> None:
     fold_index_casts(holder)
     make_rectangular(holder.body.block)
     fold_views(holder)
+    for branch in [op for op in holder.walk() if isinstance(op, scf.IfOp)]:
+        forward_values(branch.true_region.block)  # `y[n] = x; n += 1` loads its count twice.
     expose_scans(holder)
     expose_accumulations(holder)
 

@@ -22,12 +22,13 @@ from autosched.ir.analysis.access import (
 from autosched.ir.analysis.expr import Expr, box, exprs
 from autosched.ir.analysis.loops import (
     Loop,
+    before,
     build_nest,
     defined_in,
     erase,
-    inside,
     loops_in,
     statements,
+    terminator_of,
     var_of,
 )
 from autosched.ir.dialect.kernel import (
@@ -40,6 +41,7 @@ from autosched.ir.dialect.kernel import (
 )
 from autosched.ir.dtypes import element_of, memref_type
 from autosched.passes.normalize import remove_dead_code
+from autosched.passes.rectangular import is_guard
 
 
 def privatize(function: func.FuncOp, nests: Sequence[Operation]) -> None:
@@ -69,13 +71,17 @@ def _privatize(loop: Loop, accesses: Sequence[Access]) -> bool:
     part = footprint(accesses, lambda other: other == var or not defined_in(other.key, loop))
     if part.checked or any(var in offset.vars for offset in part.offsets):
         return False
-    if not is_overwritten(accesses, prod(part.shape), loop):
+    # Over a triangle, an iteration's work stands under a guard, and so must its copy.
+    guards = (op for op in loop.body.block.ops if is_guard(op))
+    scope = next((op for op in guards if all(op.is_ancestor(x.op) for x in accesses)), loop)
+    if not is_overwritten(accesses, prod(part.shape), scope):
         return False
     type = memref_type(element_of(old.type), tuple(part.shape[axis] for axis in part.axes))
-    new = build_local(Builder(InsertPoint.at_start(loop.body.block)), type, old.name_hint)
+    body = scope.regions[0].block
+    new = build_local(Builder(InsertPoint.at_start(body)), type, old.name_hint)
     redirect_all(accesses, new, part.squeezed)
     points = box("private", part.shape)
-    builder, at = build_nest(inside(loop), points)
+    builder, at = build_nest(before(terminator_of(body)), points)
     inner: list[Expr] = at(exprs(points))
     outer = [
         start + n * step for start, n, step in zip(part.offsets, inner, part.steps, strict=True)

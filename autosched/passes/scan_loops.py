@@ -59,7 +59,7 @@ def wrap_scan_loops(function: func.FuncOp, excluded: Set[Operation]) -> list[Com
 
 def expose_scans(nest: Operation) -> None:
     for loop in [op for op in nest.walk() if isinstance(op, Loop)]:
-        _forward_values(loop.body.block)
+        forward_values(loop.body.block)
         _count_unconditionally(loop)
     remove_dead_code(nest)
 
@@ -92,7 +92,7 @@ def _is_element_work(op: Operation, nest: Loop) -> bool:
     return not any(isinstance(x.owner, View) for x in memrefs)
 
 
-def _forward_values(block: Block) -> None:
+def forward_values(block: Block) -> None:
     """Replace each load of an element that the block has just loaded or stored."""
     known: dict[tuple[SSAValue, Expr], SSAValue] = {}
     for op in list(block.ops):

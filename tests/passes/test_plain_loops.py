@@ -74,6 +74,11 @@ def keep_odd(x, count):
     return {"arg0": x, "result0": np.int64(count)}
 
 
+def keep_positive(x, y):
+    kept = x[x > 0]
+    return {"arg1": np.concatenate([kept, y[kept.size :]]), "result0": np.int32(kept.size)}
+
+
 FORMS = {
     "on_tensors": ("parallel parallel reduction", lambda a, b: {"result0": a @ b}),
     "greatest": ("reduction reduction", lambda a: {"result0": a.max()}),
@@ -86,6 +91,11 @@ FORMS = {
     "old_value": ("parallel reduction", lambda a, x, _: {"arg1": x - a.sum(1, "i4"), "arg2": x}),
     "filter_in_place": ("scan", lambda x: keep_odd(x, 0)),
     "filter_ahead": (None, lambda x: keep_odd(x, 1)),
+    "count_in_memory": ("scan", keep_positive),
+    "temporary_in_triangle": (
+        "parallel parallel reduction",
+        lambda a, c: {"arg1": np.tril(a @ a.T, -1) + np.triu(c)},
+    ),
 }
 
 

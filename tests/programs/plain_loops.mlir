@@ -138,3 +138,45 @@ func.func @old_value(%a: memref<8x6xi32>, %x: memref<8xi32>, %y: memref<8xi32>) 
   }
   return
 }
+
+func.func @count_in_memory(%x: memref<299xi32>, %y: memref<299xi32>) -> i32 {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %count = memref.alloca() : memref<i32>
+  affine.store %zero, %count[] : memref<i32>
+  affine.for %i = 0 to 299 {
+    %v = affine.load %x[%i] : memref<299xi32>
+    %keep = arith.cmpi sgt, %v, %zero : i32
+    scf.if %keep {
+      %n = affine.load %count[] : memref<i32>
+      %at = arith.index_cast %n : i32 to index
+      memref.store %v, %y[%at] : memref<299xi32>
+      %again = affine.load %count[] : memref<i32>
+      %next = arith.addi %again, %one : i32
+      affine.store %next, %count[] : memref<i32>
+    }
+  }
+  %total = affine.load %count[] : memref<i32>
+  return %total : i32
+}
+
+func.func @temporary_in_triangle(%a: memref<6x5xi32>, %c: memref<6x6xi32>) {
+  %zero = arith.constant 0 : i32
+  %t = memref.alloca() : memref<i32>
+  affine.for %i = 0 to 6 {
+    affine.for %j = 0 to affine_map<(d0) -> (d0)>(%i) {
+      affine.store %zero, %t[] : memref<i32>
+      affine.for %k = 0 to 5 {
+        %p = affine.load %a[%i, %k] : memref<6x5xi32>
+        %q = affine.load %a[%j, %k] : memref<6x5xi32>
+        %m = arith.muli %p, %q : i32
+        %old = affine.load %t[] : memref<i32>
+        %sum = arith.addi %old, %m : i32
+        affine.store %sum, %t[] : memref<i32>
+      }
+      %dot = affine.load %t[] : memref<i32>
+      affine.store %dot, %c[%i, %j] : memref<6x6xi32>
+    }
+  }
+  return
+}
