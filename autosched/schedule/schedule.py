@@ -315,6 +315,11 @@ def _apply(
 ) -> None:
     if not computes:
         raise ScheduleError(f"@{function.sym_name.data} has no cnm.compute")
+    if entry.compute is None and not original:
+        raise ScheduleError(
+            f"@{function.sym_name.data} has only plain loops, which a step must name; "
+            f"select one of {', '.join(computes)}"
+        )
     if entry.compute is not None and entry.compute not in computes:
         raise ScheduleError(
             f"there is no compute '{entry.compute}'; {suggest(entry.compute, computes)}"

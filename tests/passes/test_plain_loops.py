@@ -10,7 +10,7 @@ from autosched import Schedule
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.domains.classes import classes_of
-from autosched.errors import InputError
+from autosched.errors import InputError, ScheduleError
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.ir.dialect.compute import computes_in
@@ -132,6 +132,11 @@ def test_only_a_step_that_selects_a_loop_takes_it_from_the_host():
 def test_a_script_passes_by_the_functions_that_have_only_loops():
     text = autosched.apply(FILE, Schedule().select("op0").expand_dim(0, 4))
     assert text.count("hierarchy<4x2>") == 1
+
+
+def test_a_step_that_would_reach_no_loop_is_refused():
+    with pytest.raises(ScheduleError, match=r"has only plain loops.*select one of loop0"):
+        autosched.apply(FILE, Schedule().expand_dim(0, 2), function="on_tensors")
 
 
 def test_a_short_nest_that_would_be_launched_very_often_stays_on_the_host():
