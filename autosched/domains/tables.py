@@ -38,6 +38,8 @@ def why_not_split_table(compute: ComputeOp, number: int) -> str | None:
     name = name_of(compute.distribution[number].window.root)
     if lookup_of(compute, number) is None:
         reason = "it is not an input whose loads all take one row that data selects"
+        if tables := [n for n in range(len(compute.inputs)) if lookup_of(compute, n)]:
+            reason += f"; operand {tables[0]} is"
     else:
         reason = _why_not_repeatable(compute)
     return reason and f"cannot split {name}: {reason}"

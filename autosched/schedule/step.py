@@ -94,7 +94,9 @@ def other_compute(compute: ComputeOp, name: str) -> ComputeOp:
     computes = computes_beside(compute)
     if computes.get(name, compute) is compute:
         others = [key for key, other in computes.items() if other is not compute]
-        hint = suggest(name, others) if others and name not in computes else "select the consumer"
+        hint = suggest(name, others) if others else "the program has only the selected one"
+        if name in computes:
+            hint = "it is the selected one, so select its consumer or its sibling"
         raise ScheduleError(f"there is no other compute '{name}'; {hint}")
     if is_on_host(computes[name]):
         raise ScheduleError(f"'{name}' stays on the host, and takes no further step")

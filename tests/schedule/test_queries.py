@@ -139,3 +139,13 @@ def test_a_divided_table_returns_floats_as_they_are():
     table[at] = -0.0, np.nan, -np.inf
     found = execute(divided_lookup("f32"), [table, at])["result0"]
     assert found.tobytes() == table[at].tobytes()
+
+
+def test_a_step_on_the_wrong_operand_or_compute_names_the_right_one():
+    function = built(lambda: b.gather(b.tensor([16], "i32"), b.tensor([4], "i32"), 0))
+    (compute,) = computes_in(function).values()
+    table = [x.shape for x in compute.distribution].index((16,))
+    with pytest.raises(ScheduleError, match=f"that data selects; operand {table} is"):
+        apply_schedule(function, Schedule().split_table(1 - table, 2))
+    with pytest.raises(ScheduleError, match="it is the selected one"):
+        apply_schedule(function, Schedule().merge("op0", 0))
