@@ -139,6 +139,15 @@ def test_a_step_that_would_reach_no_loop_is_refused():
         autosched.apply(FILE, Schedule().expand_dim(0, 2), function="on_tensors")
 
 
+def test_a_padded_copy_does_not_stand_for_an_array_that_has_changed_since():
+    function, _ = loaded("sums_around_an_update")
+    steps = Schedule().select("loop0").pad([64]).select("loop1").pad([64]).fuse("loop0", [])
+    scheduled = apply_schedule(function, steps.select("loop2").pad([64]))
+    inputs = [np.ones(61, np.int32)] * 2 + [np.zeros((), np.int32)] * 3
+    outputs = execute(scheduled, inputs)
+    assert [outputs[f"arg{n}"] for n in (2, 3, 4)] == [61, 67, 67]
+
+
 def test_a_short_nest_that_would_be_launched_very_often_stays_on_the_host():
     text = FILE.read_text().split("\n\n")[3].replace("5x12", "900x12")
     assert not computes_in(offloaded(text.replace("constant 5 ", "constant 900 ")))

@@ -180,3 +180,30 @@ func.func @temporary_in_triangle(%a: memref<6x5xi32>, %c: memref<6x6xi32>) {
   }
   return
 }
+
+func.func @sums_around_an_update(%x: memref<61xi32>, %y: memref<61xi32>, %s: memref<i32>,
+    %t: memref<i32>, %u: memref<i32>) {
+  affine.for %i = 0 to 61 {
+    %v = affine.load %x[%i] : memref<61xi32>
+    %old = affine.load %s[] : memref<i32>
+    %new = arith.addi %old, %v : i32
+    affine.store %new, %s[] : memref<i32>
+  }
+  %seven = arith.constant 7 : i32
+  affine.store %seven, %x[0] : memref<61xi32>
+  %first = affine.load %x[0] : memref<61xi32>
+  affine.store %first, %y[0] : memref<61xi32>
+  affine.for %i = 0 to 61 {
+    %v = affine.load %y[%i] : memref<61xi32>
+    %old = affine.load %t[] : memref<i32>
+    %new = arith.addi %old, %v : i32
+    affine.store %new, %t[] : memref<i32>
+  }
+  affine.for %i = 0 to 61 {
+    %v = affine.load %x[%i] : memref<61xi32>
+    %old = affine.load %u[] : memref<i32>
+    %new = arith.addi %old, %v : i32
+    affine.store %new, %u[] : memref<i32>
+  }
+  return
+}

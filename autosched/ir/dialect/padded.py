@@ -1,5 +1,6 @@
 """Reading the padded copies that `pad` makes of the host's arrays, in lowered IR."""
 
+from itertools import takewhile
 from typing import NamedTuple
 
 from xdsl.dialects import func, memref
@@ -8,10 +9,10 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Load, Store, accesses_in
 from autosched.ir.analysis.expr import Var
-from autosched.ir.analysis.loops import ancestor_in
+from autosched.ir.analysis.loops import ancestor_in, following
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.cnm import UNPADDED, ZEROED, GatherOp, ScatterOp, Transfer
-from autosched.ir.dialect.effects import users_of
+from autosched.ir.dialect.effects import touches, users_of, writes
 from autosched.ir.dtypes import Shape, shape_of
 
 
@@ -66,7 +67,20 @@ def _read(allocation: memref.AllocOp) -> PaddedCopy | None:
     if not (transfers and sources) or sources[0] != sources[-1]:
         return None
     ends = nests.get(True), nests.get(False)
-    return PaddedCopy(sources[0], shape_of(padded.type), zeroed, transfers, *ends, tails)
+    copy = PaddedCopy(sources[0], shape_of(padded.type), zeroed, transfers, *ends, tails)
+    return copy if all(_stands_for_source(copy, x) for x in transfers) else None
+
+
+def _stands_for_source(copy: PaddedCopy, transfer: Transfer) -> bool:
+    """Whether a transfer may as well reach the source. `fuse` can move it away from its copy."""
+    if isinstance(transfer, GatherOp):
+        first, last, interferes = transfer, copy.copy_out, touches
+    else:
+        first, last, interferes = copy.copy_in, transfer, writes
+    if first is None or last is None:
+        return True
+    between = takewhile(lambda op: op is not last, following(first))
+    return not any(interferes(op, copy.source.root) for op in between)
 
 
 def _copied(op: Operation, padded: SSAValue, real: Shape) -> tuple[bool, Layout] | None:
