@@ -82,7 +82,11 @@ class RangeAnalysis:
     def _read(self, view: SSAValue) -> Range | None:
         memory = self._memory(view)
         is_local = isinstance(owner := memory.owner, Operation) and not _in_body(owner)
-        return None if is_local or memory in self._changing else self._content(memory)
+        if is_local or memory in self._changing:
+            return None
+        # An allocation's mark still holds where a schedule has hidden what is written to it.
+        marked = range_of(memory) if isinstance(owner, memref.AllocOp) else None
+        return marked or self._content(memory)
 
     def _write(self, view: SSAValue, ends: Range | None) -> None:
         memory = self._memory(view)

@@ -20,9 +20,11 @@ from autosched.ir.text.mlir import error_at
 def infer_ranges(function: func.FuncOp) -> None:
     """Mark each allocation of the host whose values fit a narrower type."""
     _check_promises(function)
-    analysis = RangeAnalysis(function)
-    for op in (op for op in function.walk() if isinstance(op, memref.AllocOp)):
+    allocations = [op for op in function.walk() if isinstance(op, memref.AllocOp)]
+    for op in allocations:
         op.attributes.pop(RANGE, None)
+    analysis = RangeAnalysis(function)
+    for op in allocations:
         ends = analysis.held.get(op.memref)
         if (
             ends

@@ -97,6 +97,18 @@ def test_a_product_is_narrowed_only_if_its_extremes_fit(high, fits):
     assert_same(execute(narrowed, [x, y]), {"result0": x * y})
 
 
+def test_a_product_is_still_narrowed_after_its_producer_is_staged():
+    """Tasks are tuned apart, and their steps are then applied one task after the other."""
+
+    def build():
+        wide = b.cast(b.tensor([4], "i8"), "i64")
+        return wide * wide
+
+    steps = Schedule().select("op0").stage().select("op1").narrow_products()
+    x = np.array([-128, -1, 0, 127], np.int8)
+    assert_same(execute(apply_schedule(built(build), steps), [x]), {"result0": np.int64(x) ** 2})
+
+
 @pytest.mark.parametrize(
     ("term", "filler"),
     [
