@@ -35,6 +35,8 @@ def divided(
             continue
         inlining, inlined = Schedule(), function
         while "fuse" in space.allow and (reader := _sole_reader(inlined, name, space)):
+            if _split(inlined, reader, target, share):  # A compute can divide only one table.
+                break
             step = Schedule().select(reader).recompute(name)
             inlining, inlined, name = inlining + step, apply_schedule(inlined, step), reader
             if more := _split(inlined, name, target, share):

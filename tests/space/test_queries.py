@@ -104,6 +104,18 @@ def test_a_table_that_exceeds_a_memory_is_stored_once_unless_copies_are_allowed(
     assert copies() == 1 < copies(copy_tables=True)
 
 
+def test_a_table_that_indexes_another_is_divided_too():
+    def build():
+        values, links = b.tensor([2049], "i32"), b.tensor([2049], "i32")
+        return b.gather(values, b.gather(links, b.tensor([3], "i32"), 0), 0)
+
+    function, config = with_resident(build, [0, 1]), config_of(target=SMALL_MEMORIES)
+    space = ProgramSpace(function, config.machine, config.space)
+    rows, keys = np.arange(2049, dtype=np.int32), np.array([0, 1024, 2048], np.int32)
+    outputs = execute(scheduled(space, function, space.baseline()), [7 * rows, 2048 - rows, keys])
+    assert outputs["result0"].tolist() == [7 * 2048, 7 * 1024, 0]
+
+
 def centred(rows):
     """Its second launch reads a column that the first has made, and one that both are given."""
     x = b.tensor([rows], "i32")
