@@ -10,7 +10,7 @@ from autosched import Schedule
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.domains.classes import classes_of
-from autosched.errors import InputError
+from autosched.errors import InputError, ScheduleError
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.ir.dialect.compute import computes_in
@@ -74,6 +74,11 @@ def keep_odd(x, count):
     return {"arg0": x, "result0": np.int64(count)}
 
 
+def keep_positive(x, y):
+    kept = x[x > 0]
+    return {"arg1": np.concatenate([kept, y[kept.size :]]), "result0": np.int32(kept.size)}
+
+
 FORMS = {
     "on_tensors": ("parallel parallel reduction", lambda a, b: {"result0": a @ b}),
     "greatest": ("reduction reduction", lambda a: {"result0": a.max()}),
@@ -86,6 +91,11 @@ FORMS = {
     "old_value": ("parallel reduction", lambda a, x, _: {"arg1": x - a.sum(1, "i4"), "arg2": x}),
     "filter_in_place": ("scan", lambda x: keep_odd(x, 0)),
     "filter_ahead": (None, lambda x: keep_odd(x, 1)),
+    "count_in_memory": ("scan", keep_positive),
+    "temporary_in_triangle": (
+        "parallel parallel reduction",
+        lambda a, c: {"arg1": np.tril(a @ a.T, -1) + np.triu(c)},
+    ),
 }
 
 
@@ -122,6 +132,20 @@ def test_only_a_step_that_selects_a_loop_takes_it_from_the_host():
 def test_a_script_passes_by_the_functions_that_have_only_loops():
     text = autosched.apply(FILE, Schedule().select("op0").expand_dim(0, 4))
     assert text.count("hierarchy<4x2>") == 1
+
+
+def test_a_step_that_would_reach_no_loop_is_refused():
+    with pytest.raises(ScheduleError, match=r"has only plain loops.*select one of loop0"):
+        autosched.apply(FILE, Schedule().expand_dim(0, 2), function="on_tensors")
+
+
+def test_a_padded_copy_does_not_stand_for_an_array_that_has_changed_since():
+    function, _ = loaded("sums_around_an_update")
+    steps = Schedule().select("loop0").pad([64]).select("loop1").pad([64]).fuse("loop0", [])
+    scheduled = apply_schedule(function, steps.select("loop2").pad([64]))
+    inputs = [np.ones(61, np.int32)] * 2 + [np.zeros((), np.int32)] * 3
+    outputs = execute(scheduled, inputs)
+    assert [outputs[f"arg{n}"] for n in (2, 3, 4)] == [61, 67, 67]
 
 
 def test_a_short_nest_that_would_be_launched_very_often_stays_on_the_host():

@@ -69,6 +69,19 @@ def test_computes_with_other_kernels_or_other_vectors_are_not_merged():
         apply_schedule(function, step.merge("op2", 0))
 
 
+@pytest.mark.parametrize(("width", "merges"), [(8, True), (16, False)])
+def test_siblings_that_cast_to_other_widths_are_not_merged(width, merges):
+    def build():
+        u, w, x = (b.tensor(shape, "i32") for shape in ([3, 4], [3, 4], [4]))
+        return [b.cast(b.cast(m, f"i{n}"), "i32") @ x for m, n in ((u, 8), (w, width))]
+
+    steps, function = merging(built(build), True)
+    u, x = np.arange(0, 1200, 100, np.int32).reshape(3, 4), np.ones(4, np.int32)
+    expected = {f"result{n}": u.astype(f"i{bits // 8}") @ x for n, bits in enumerate((8, width))}
+    assert_same(execute(function, [u, u, x]), expected)
+    assert bool(steps) == merges
+
+
 @pytest.mark.parametrize(("high", "fits"), [(46340, True), (46341, False)])
 def test_a_product_is_narrowed_only_if_its_extremes_fit(high, fits):
     function = built(lambda: b.tensor([2], "i64") * b.tensor([2], "i64"))
@@ -82,6 +95,18 @@ def test_a_product_is_narrowed_only_if_its_extremes_fit(high, fits):
     x, y = np.array([high, -high]), np.array([high, high])
     narrowed = apply_schedule(function, Schedule().narrow_products())
     assert_same(execute(narrowed, [x, y]), {"result0": x * y})
+
+
+def test_a_product_is_still_narrowed_after_its_producer_is_staged():
+    """Tasks are tuned apart, and their steps are then applied one task after the other."""
+
+    def build():
+        wide = b.cast(b.tensor([4], "i8"), "i64")
+        return wide * wide
+
+    steps = Schedule().select("op0").stage().select("op1").narrow_products()
+    x = np.array([-128, -1, 0, 127], np.int8)
+    assert_same(execute(apply_schedule(built(build), steps), [x]), {"result0": np.int64(x) ** 2})
 
 
 @pytest.mark.parametrize(
@@ -126,3 +151,13 @@ def test_a_divided_table_returns_floats_as_they_are():
     table[at] = -0.0, np.nan, -np.inf
     found = execute(divided_lookup("f32"), [table, at])["result0"]
     assert found.tobytes() == table[at].tobytes()
+
+
+def test_a_step_on_the_wrong_operand_or_compute_names_the_right_one():
+    function = built(lambda: b.gather(b.tensor([16], "i32"), b.tensor([4], "i32"), 0))
+    (compute,) = computes_in(function).values()
+    table = [x.shape for x in compute.distribution].index((16,))
+    with pytest.raises(ScheduleError, match=f"that data selects; operand {table} is"):
+        apply_schedule(function, Schedule().split_table(1 - table, 2))
+    with pytest.raises(ScheduleError, match="it is the selected one"):
+        apply_schedule(function, Schedule().merge("op0", 0))
