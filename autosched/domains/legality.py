@@ -48,7 +48,7 @@ def _why_not_outer(compute: ComputeOp, loop: Loop) -> str | None:
         if dependence.scans:
             step = "split_compaction" if any(s.packed for s in dependence.scans) else "split_scan"
             return f"it is a scan class, which carries a running total in {name}; use {step}"
-        return f"it is a sequential class, whose iterations depend on each other through {name}"
+        return f"it is a sequential class, whose iterations may depend on each other through {name}"
     grouped = by_buffer(accesses_in(compute))
     for output in compute.kernel.args[len(compute.inputs) :]:
         accesses = grouped.get(output)

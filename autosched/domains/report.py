@@ -18,7 +18,7 @@ from autosched.ir.text.mlir import op_name, place_of
 _OBSTACLES = {
     Kind.REDUCTION: "it is reduced, so each leaf needs a partial result; use split_reduction",
     Kind.SCAN: "it carries a running total, so each leaf needs an offset; use split_scan",
-    Kind.SEQUENTIAL: "its iterations depend on each other, and cannot be reordered",
+    Kind.SEQUENTIAL: "its iterations may depend on each other, and cannot be reordered",
 }
 
 

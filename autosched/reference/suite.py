@@ -48,7 +48,7 @@ class Suite:
         self._is_large = len(computes_in(oracle.subject.function)) > LARGE_PROGRAM
         self._steady = {name: x.flat[0] for name, x in oracle.outputs.items() if x.size}
         """The outputs that have had one value only, with that value."""
-        self._has_exact_sums = self._has_cancelled = False
+        self._has_exact_sums = self._has_cancelled = self._has_divided_by_zero = False
         self._sets, self._turns = 0, 0
         self._note(oracle.first)
 
@@ -92,7 +92,8 @@ class Suite:
         except OutOfRange:
             return None
         overflows = not_finite(inputs.outputs) > not_finite(self._first.outputs)
-        if overflows or inputs.evaluation.bad_divisions:
+        self._has_divided_by_zero = bool(inputs.evaluation.bad_divisions)
+        if overflows or self._has_divided_by_zero:
             return None
         if pattern and inputs.cancels:
             self._has_cancelled = True
@@ -112,6 +113,8 @@ class Suite:
             if density * length < 1:
                 break
             inputs = self._make(whole_numbers(largest, signed, density))
+            if inputs is None and self._has_divided_by_zero:
+                break  # The later rungs have still more zeros.
             if inputs is None:
                 continue
             fallback = fallback or inputs

@@ -102,7 +102,8 @@ class _Concatenation:
 
     def build(self) -> Operand:
         compute, own, shape = self._compute, self._parts[-1], tuple(x.extent for x in self._axes)
-        joint = build_buffer(before(compute), element_of(own.host.type), shape, "merged")
+        name = "merged_result" if own.is_output else "merged"
+        joint = build_buffer(before(compute), element_of(own.host.type), shape, name)
         if own.is_output:
             self._initialize(joint)
             self._copy(after(compute), joint, outwards=True)

@@ -161,6 +161,22 @@ def test_a_weak_check_says_so(program, words):
     assert words in " ".join(suite.weaknesses())
 
 
+def test_sparser_inputs_are_not_tried_where_whole_numbers_divide_by_zero():
+    def program():
+        x, y = b.tensor([4, 50]), b.tensor([4, 50])
+        return b.sum(x / (y - b.floor(y)), 1)
+
+    function, evaluations = offloaded(b.to_mlir(program)), []
+
+    def counted(inputs):
+        evaluations.append(evaluate(function, inputs))
+        return evaluations[-1]
+
+    assert Suite(Oracle.of(function, counted))._whole_numbers(signed=True) is None
+    # One set is evaluated before its divisors are drawn again, and after.
+    assert sum(bool(evaluation.bad_divisions) for evaluation in evaluations) == 2
+
+
 def test_a_sum_of_random_integers_needs_only_the_later_calls():
     suite = suite_of(lambda: b.sum(b.tensor([1000], "i32")))
     assert [inputs.is_later_call for inputs in suite] == [

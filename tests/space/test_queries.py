@@ -145,10 +145,10 @@ def test_a_resident_column_that_is_padded_by_one_element_stays_resident():
 
 
 def test_a_loop_that_is_not_tiled_is_given_no_tile_size():
-    function = with_resident(lambda: b.min(b.sum(b.tensor([100_003, 8], "i32"), 1), 0), [0])
-    config = config_of(target=SLOW_TRANSFERS, space={"min_occupancy": 0})
+    function = with_resident(lambda: b.argmin(b.sum(b.tensor([1024, 8], "i32"), 1), 0), [0])
+    function = apply_schedule(function, Schedule().select("op1").fuse("op0", at=[]))
+    config = config_of(target="upmem-rank")
     space = ProgramSpace(function, config.machine, config.space, is_executed=False)
-    point = optimum_of(space, config.machine, Effort(0.5)).points[0]
-    rows, columns = space.plans(point)[0].describe().classes.values()
+    rows, columns = space.plans(space.baseline())[0].describe().classes.values()
     assert (rows.kind, columns.kernel) == ("reduction", 8)
     assert rows.tile and not columns.tile
