@@ -67,6 +67,7 @@ def main() -> None:
         "constants are the target's own, which are assumed; [its model](fair_host.md) is compared "
         "with compiled C apart.",
         table([*header, "fused host", "faster", "time to tune", "checked"], rows),
+        "Eleven tasklets fill a DPU's pipeline, so the search seldom takes all 16. "
         "The bound counts only arithmetic, one launch and one gather. *Checked* means that the "
         "program was also tuned at a small, prime size on four ranks with small memories, that the "
         "winner was verified against the reference, and that its exported C passed `--check` on "
