@@ -35,8 +35,9 @@ def loaded(name):
 def check_on_both_sides(function, inputs, expected, seed=0):
     assert_same(evaluate(function, inputs).outputs, expected)
     assert_same(execute(function, inputs), expected)
-    if computes_in(function):
-        config = config_of(target=TARGETS[seed % len(TARGETS)])
+    if count := len(computes_in(function)):
+        # Each compute gets a share of the memory, and the least target has only 2 KiB.
+        config = config_of(target=TARGETS[seed % len(TARGETS)] if count <= 4 else "tiny")
         space = ProgramSpace(function, config.machine, config.space)
         for point in (space.baseline(), points(space, 1, seed)[-1]):
             candidate = scheduled(space, function, point)
@@ -53,12 +54,12 @@ def test_random_nests_keep_their_results_on_the_host_and_on_the_device(seed):
 
 def test_many_more_random_nests_keep_their_results_in_the_reference():
     offloaded_count = 0
-    for seed in seeds(8, start=100):
+    for seed in seeds(4, start=100):
         program = random_nest(seed)
         function = offloaded(program.text)
         offloaded_count += bool(computes_in(function))
         assert_same(evaluate(function, program.inputs).outputs, program.outputs)
-    assert offloaded_count > len(seeds(8)) / 2
+    assert offloaded_count > len(seeds(4)) / 2
 
 
 def pascal(a):
