@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations, takewhile
+from itertools import combinations
 
 from xdsl.ir import Operation
 
@@ -14,9 +14,9 @@ from autosched.ir.analysis.access import Access, accesses_in
 from autosched.ir.analysis.expr import Expr, Var, box, exprs, variables
 from autosched.ir.analysis.loops import (
     Loop,
-    following,
     loops_in,
     name_of,
+    ops_between,
     precedes,
     trips,
     var_of,
@@ -29,10 +29,6 @@ from autosched.ir.dialect.kernel import accesses_to, by_buffer, is_staging
 
 Pairs = Mapping[Var, Var]
 """For each dimension of the consumer that stays one, the producer's."""
-
-
-def ops_between(first: Operation, second: Operation) -> list[Operation]:
-    return list(takewhile(lambda op: op is not second, following(first)))
 
 
 def in_text_order(one: ComputeOp, other: ComputeOp) -> tuple[ComputeOp, ComputeOp]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import prod
 
-from xdsl.dialects import arith, func
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerType, i32, i64
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
@@ -12,7 +12,7 @@ from autosched.domains.value_ranges import RangeAnalysis
 from autosched.ir.analysis.access import ACCESSING, Load, Store, accesses_of, is_pure
 from autosched.ir.analysis.loops import (
     Loop,
-    ancestors,
+    function_around,
     loops_in,
     name_of,
     perfect_nest,
@@ -105,7 +105,7 @@ def narrowable_products(compute: ComputeOp) -> dict[arith.MuliOp, list[Range]]:
     products = _PRODUCTS.within(compute)
     if not (products := [op for op in products if op.result.type == i64]):
         return {}
-    function = next(op for op in ancestors(compute) if isinstance(op, func.FuncOp))
+    function = function_around(compute)
     analysis, found = RangeAnalysis(function), dict[arith.MuliOp, list[Range]]()
     for op in products:
         *factors, (low, high) = filter(None, map(analysis.of, (*op.operands, op.result)))

@@ -9,10 +9,10 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue
 
 from autosched.domains.dataflow import Effects
-from autosched.domains.fusion import ops_between, spanned, why_not_comparable
+from autosched.domains.fusion import spanned, why_not_comparable
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
 from autosched.ir.analysis.expr import Expr, Var, box, digit_in, exprs
-from autosched.ir.analysis.loops import ancestor_in, name_of, precedes, statements
+from autosched.ir.analysis.loops import ancestor_in, name_of, ops_between, precedes, statements
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import within
 from autosched.ir.analysis.views import Layout, root_of

@@ -13,11 +13,11 @@ from xdsl.rewriter import InsertPoint
 from autosched.domains.axes import axis_names
 from autosched.domains.classes import class_name, classes_of, names_in
 from autosched.domains.dataflow import Effects, dependents
-from autosched.domains.fusion import ops_between, widest_classes
+from autosched.domains.fusion import widest_classes
 from autosched.domains.inner_loops import known_range, narrowable_products
 from autosched.domains.siblings import are_siblings
 from autosched.ir.analysis.access import is_pure
-from autosched.ir.analysis.loops import CLASS, ancestor_in, defined_in
+from autosched.ir.analysis.loops import CLASS, ancestor_in, defined_in, ops_between
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import View, root_of
 from autosched.ir.dialect.cnm import AXES, CLASSES, RESIDENT

@@ -11,7 +11,6 @@ from functools import reduce
 from itertools import accumulate, pairwise, product
 from math import prod
 
-from xdsl.dialects import func
 from xdsl.ir import Block, Operation
 
 from autosched.domains.conflicts import may_meet
@@ -21,10 +20,10 @@ from autosched.ir.analysis.expr import exprs
 from autosched.ir.analysis.loops import (
     Loop,
     ancestor_in,
-    ancestors,
     before,
     defined_in,
     erase,
+    function_around,
     perfect_nest,
     statements,
     trips,
@@ -203,7 +202,7 @@ def _is_nest(part: _Part, band: Sequence[Loop]) -> bool:
 
 def _expand(local: Allocation, band: Sequence[Loop]) -> None:
     old, nest = local.memref, band[0]
-    function = next(op for op in ancestors(nest) if isinstance(op, func.FuncOp))
+    function = function_around(nest)
     builder = before(ancestor_in(function.body.block, nest))
     outer = [var_of(loop) for loop in band if trips(loop) > 1]
     shape = (*(var.extent for var in outer), *shape_of(old.type))

@@ -29,6 +29,7 @@ from autosched.ir.analysis.loops import (
     before,
     defined_in,
     erase,
+    function_around,
     loops_in,
     perfect_nest,
     remove_loop,
@@ -261,7 +262,7 @@ def _can_spread(compute: ComputeOp, loop: Loop) -> bool:
 def _why_unbounded(loop: scf.ForOp | scf.WhileOp) -> str:
     if not _arguments_behind(loop):
         return "data decides its trips"
-    function = next(op for op in ancestors(loop) if isinstance(op, func.FuncOp))
+    function = function_around(loop)
     loops = (op for op in function.walk() if isinstance(op, scf.ForOp))
     sizes = ", ".join(
         f"arg{n}: …" for n in sorted({n for x in loops for n in _arguments_behind(x)})

@@ -1,7 +1,5 @@
 """Rewriting what a C compiler leaves in a loop nest into the forms that the analyses read."""
 
-from itertools import takewhile
-
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import i32, i64
 from xdsl.ir import Operation, SSAValue
@@ -18,6 +16,7 @@ from autosched.ir.analysis.loops import (
     following,
     index_of,
     is_folded,
+    ops_between,
     trips,
     var_of,
 )
@@ -113,8 +112,7 @@ def _accumulate_at_source(local: memref.AllocaOp) -> None:
         op.parent is not block for op in (source, first, last, target)
     ):
         return
-    between = takewhile(lambda op: op is not target, following(source))
-    if not any(touches(op, place.buffer) for op in between):
+    if not any(touches(op, place.buffer) for op in ops_between(source, target)):
         for op in (target, last, first):
             erase(op)
         redirect_all(accesses[1:-1], place.buffer, lambda _: place.indices)

@@ -13,7 +13,7 @@ from autosched.domains.axes import Axis, label_of
 from autosched.errors import InputError
 from autosched.ir.analysis.access import buffers_of
 from autosched.ir.analysis.expr import variables
-from autosched.ir.analysis.loops import ancestors, name_of, ranges_of
+from autosched.ir.analysis.loops import ancestors, function_around, name_of, ranges_of
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.cnm import UNPADDED
 from autosched.ir.dialect.compute import ComputeOp, Operand, computes_in
@@ -116,7 +116,7 @@ def _named(operand: Operand, compute: ComputeOp) -> NamedOperand:
 
 
 def _is_returned(buffer: SSAValue, compute: ComputeOp) -> bool:
-    function = next(op for op in ancestors(compute) if isinstance(op, func.FuncOp))
+    function = function_around(compute)
     returned = function.get_return_op()
     return any(origin_of(value) is buffer for value in (returned.operands if returned else ()))
 

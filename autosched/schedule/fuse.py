@@ -13,7 +13,6 @@ from autosched.domains.dataflow import dependents
 from autosched.domains.fusion import (
     can_merge,
     in_text_order,
-    ops_between,
     partner_of,
     why_not_fuse_at,
 )
@@ -29,6 +28,7 @@ from autosched.ir.analysis.loops import (
     loops_in,
     move,
     name_of,
+    ops_between,
     precedes,
     rebuild_loop,
     remove_loop,

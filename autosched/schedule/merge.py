@@ -8,13 +8,20 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.dataflow import dependents
-from autosched.domains.fusion import ops_between
 from autosched.domains.inner_loops import known_range
 from autosched.domains.siblings import corresponding, is_common, why_not_merge
 from autosched.errors import ScheduleError
 from autosched.ir.analysis.access import build_load, build_store
 from autosched.ir.analysis.expr import Var, box, dot, exprs
-from autosched.ir.analysis.loops import after, before, build_nest, erase, move, precedes
+from autosched.ir.analysis.loops import (
+    after,
+    before,
+    build_nest,
+    erase,
+    move,
+    ops_between,
+    precedes,
+)
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.buffers import dims_of
 from autosched.ir.dialect.compute import ComputeOp, Operand

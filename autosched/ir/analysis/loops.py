@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from math import gcd
 from typing import cast
 
 from xdsl.builder import Builder
-from xdsl.dialects import affine, arith, scf
+from xdsl.dialects import affine, arith, func, scf
 from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, StringAttr, i32, i64
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
@@ -45,11 +46,20 @@ def ancestors(op: Operation) -> Iterator[Operation]:
         parent = parent.parent_op()
 
 
+def function_around(op: Operation) -> func.FuncOp:
+    return next(outer for outer in ancestors(op) if isinstance(outer, func.FuncOp))
+
+
 def following(op: Operation) -> Iterator[Operation]:
     """The later ops of the same block."""
     while op.next_op is not None:
         op = op.next_op
         yield op
+
+
+def ops_between(first: Operation, last: Operation | None) -> list[Operation]:
+    """The ops of a block after `first`, and before `last` if that follows."""
+    return list(takewhile(lambda op: op is not last, following(first)))
 
 
 def precedes(first: Operation, second: Operation) -> bool:

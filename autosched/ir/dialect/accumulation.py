@@ -1,13 +1,12 @@
 """Stores of the form `buffer[i] = buffer[i] ⊕ term`, from which reductions are made."""
 
 from dataclasses import dataclass
-from itertools import takewhile
 
 from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Load, Store, accesses_of
-from autosched.ir.analysis.loops import following
+from autosched.ir.analysis.loops import ops_between
 from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.effects import writes
@@ -67,8 +66,7 @@ def accumulation_of(store: Operation) -> Accumulation | None:
 
 def overwritten(start: Operation, buffer: SSAValue, until: Operation | None = None) -> bool:
     """Whether an op of the same block, after `start` and before `until`, writes the buffer."""
-    between = takewhile(lambda op: op is not until, following(start))
-    return any(writes(op, buffer) for op in between)
+    return any(writes(op, buffer) for op in ops_between(start, until))
 
 
 def product_of(term: SSAValue, store: Operation) -> tuple[list[SSAValue], list[Operation]]:

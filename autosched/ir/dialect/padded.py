@@ -1,6 +1,5 @@
 """Reading the padded copies that `pad` makes of the host's arrays, in lowered IR."""
 
-from itertools import takewhile
 from typing import NamedTuple
 
 from xdsl.dialects import func, memref
@@ -9,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Load, Store, accesses_in
 from autosched.ir.analysis.expr import Var
-from autosched.ir.analysis.loops import ancestor_in, following
+from autosched.ir.analysis.loops import ancestor_in, ops_between
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.cnm import UNPADDED, ZEROED, GatherOp, ScatterOp, Transfer
 from autosched.ir.dialect.effects import touches, users_of, writes
@@ -79,8 +78,7 @@ def _stands_for_source(copy: PaddedCopy, transfer: Transfer) -> bool:
         first, last, interferes = copy.copy_in, transfer, writes
     if first is None or last is None:
         return True
-    between = takewhile(lambda op: op is not last, following(first))
-    return not any(interferes(op, copy.source.root) for op in between)
+    return not any(interferes(op, copy.source.root) for op in ops_between(first, last))
 
 
 def _copied(op: Operation, padded: SSAValue, real: Shape) -> tuple[bool, Layout] | None:

@@ -10,7 +10,7 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import buffers_of
-from autosched.ir.analysis.loops import ancestors
+from autosched.ir.analysis.loops import ancestors, function_around
 from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.walking import ops_in
 from autosched.ir.dialect import cnm
@@ -23,7 +23,7 @@ _Node = SSAValue | Operation
 
 def is_from_data(op: Operation) -> bool:
     """Whether data reaches the op's operands, or the condition of an `scf.while`."""
-    function = next(outer for outer in ancestors(op) if isinstance(outer, func.FuncOp))
+    function = function_around(op)
     return op in _reached(function)
 
 
