@@ -4,7 +4,7 @@ It starts from the arguments' promises, from constants and from casts, and goes 
 function once. A value that might wrap can be anything that its type holds.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from math import prod
 
 from xdsl.dialects import arith, func, memref
@@ -24,16 +24,12 @@ from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.kernel import shared_outputs
 from autosched.ir.dialect.ranges import (
     Range,
+    hull,
     limits_of,
     range_of,
 )
 from autosched.ir.dtypes import dtype_of
 from autosched.ir.scalars import constant_of
-
-
-def _hull(ranges: Iterable[Range]) -> Range:
-    lows, highs = zip(*ranges, strict=True)
-    return min(lows), max(highs)
 
 
 class RangeAnalysis:
@@ -91,7 +87,7 @@ class RangeAnalysis:
     def _write(self, view: SSAValue, ends: Range | None) -> None:
         memory = self._memory(view)
         if limits := limits_of(memory.type):
-            low, high = _hull([self._content(memory) or limits, ends or limits])
+            low, high = hull([self._content(memory) or limits, ends or limits])
             self.held[memory] = (low, high) if limits[0] <= low and high <= limits[1] else limits
 
     def _store(self, store: Store) -> None:
@@ -108,7 +104,7 @@ class RangeAnalysis:
         if not _is_only_writer(store, self._memory):
             self._write(store.memref, None)
         elif found.combiner.op in (arith.MaxSIOp, arith.MinSIOp):
-            self._write(store.memref, _hull(terms))
+            self._write(store.memref, hull(terms))
         elif found.combiner.op is arith.AddiOp:
             count = prod(trips(loop) for loop in loops if isinstance(loop, Loop))
             count *= _sharing_leaves(store)
@@ -145,13 +141,13 @@ class RangeAnalysis:
             case arith.SubiOp():
                 return a - d, b - c
             case arith.MuliOp():
-                return _hull((x * y, x * y) for x in (a, b) for y in (c, d))
+                return hull((x * y, x * y) for x in (a, b) for y in (c, d))
             case arith.MaxSIOp():
                 return max(a, c), max(b, d)
             case arith.MinSIOp():
                 return min(a, c), min(b, d)
             case arith.SelectOp():
-                return _hull(ranges)
+                return hull(ranges)
             case arith.AndIOp() if a >= 0 or c >= 0:
                 return 0, min(high for low, high in ranges if low >= 0)
             case arith.ShRSIOp() if c == d and 0 <= c < 8 * dtype_of(op.lhs.type).itemsize:

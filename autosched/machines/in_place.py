@@ -41,19 +41,19 @@ def in_place_parts(function: func.FuncOp, target: Target) -> dict[Operation, InP
     return found
 
 
-def unit_dims(transfer: Transfer, target: Target) -> Sequence[Var]:
+def unit_dims(dims: Sequence[Var], target: Target) -> Sequence[Var]:
     """Return the dimensions of a workgroup that number its units."""
-    return transfer.dims[: max(len(transfer.dims) - target.reach(target.memory_level), 0)]
+    return dims[: max(len(dims) - target.reach(target.memory_level), 0)]
 
 
 def unit_start(transfer: Transfer, target: Target) -> Expr:
     """Return the address from which a unit's leaves count their elements."""
-    inner = transfer.dims[len(unit_dims(transfer, target)) :]
+    inner = transfer.dims[len(unit_dims(transfer.dims, target)) :]
     return transfer.window.offset.substitute(dict.fromkeys(inner, Expr()))
 
 
 def _elements_in_place(copy: PaddedCopy, transfer: Transfer, target: Target) -> int:
-    source, window, dims = copy.source, transfer.window, unit_dims(transfer, target)
+    source, window, dims = copy.source, transfer.window, unit_dims(transfer.dims, target)
     axes = zip(source.shape, source.strides, row_major(copy.shape), strict=True)
     if source.shape[1:] != copy.shape[1:] or any(n > 1 and a != b for n, a, b in axes):
         return 0

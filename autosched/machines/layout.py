@@ -147,7 +147,7 @@ class DeviceLayout(ABC):
 
     def packing(self, transfer: cnm.Transfer) -> Packing:
         place, window = self.buffers[transfer.buffer], transfer.window
-        outer = len(unit_dims(transfer, self.target))
+        outer = len(unit_dims(transfer.dims, self.target))
         holders = buffer_type(transfer.buffer).holders[outer:]
         points = box("element", window.shape)
         own = {*holders, *points}

@@ -28,7 +28,7 @@ from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import origin_of, touches
 from autosched.ir.dialect.kernel import accesses_to, build_buffer, is_overwritten, with_window
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
-from autosched.ir.dialect.ranges import RANGE, as_attribute
+from autosched.ir.dialect.ranges import RANGE, as_attribute, hull
 from autosched.ir.dtypes import Shape, element_of, row_major, shape_of
 from autosched.ir.scalars import constant_of
 from autosched.schedule.step import Reference, Step, dim_at, other_compute, refuse
@@ -152,8 +152,7 @@ class _Concatenation:
     def _mark_range(self, joint: SSAValue) -> None:
         ranges = [x for part in self._parts if (x := known_range(origin_of(part.host)))]
         if len(ranges) == len(self._parts) and isinstance(joint.owner, Operation):
-            lows, highs = zip(*ranges, strict=True)
-            joint.owner.attributes[RANGE] = as_attribute((min(lows), max(highs)))
+            joint.owner.attributes[RANGE] = as_attribute(hull(ranges))
 
 
 def _fill_of(compute: ComputeOp, output: Operand) -> FillOp | None:

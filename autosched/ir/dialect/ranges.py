@@ -1,6 +1,6 @@
 """The values that an integer argument or allocation is known to hold."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +39,11 @@ def promise_of(value: SSAValue) -> Range | None:
         mark = marks.data[owner.args.index(origin)].data.get(RANGE) if marks else None
     ends = [int(end) for end in mark.get_values()] if isinstance(mark, DenseArrayBase) else []
     return (ends[0], ends[1]) if len(ends) == 2 else None
+
+
+def hull(ranges: Iterable[Range]) -> Range:
+    lows, highs = zip(*ranges, strict=True)
+    return min(lows), max(highs)
 
 
 def as_attribute(ends: Range) -> Attribute:

@@ -15,7 +15,7 @@ from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.host import HOST
 from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dtypes import Shape, dtype_of, row_major, shape_of
-from autosched.machines.in_place import InPlace, unit_start
+from autosched.machines.in_place import InPlace, unit_dims, unit_start
 from autosched.machines.memory import Placed
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.element_types import c_type
@@ -74,8 +74,7 @@ class HostWriter(HostCodeWriter):
 
     def _dpu_dims(self, hierarchy: Shape) -> Sequence[Var]:
         """Return the dimensions of a workgroup that number its DPUs."""
-        outer = len(hierarchy) - self._target.reach(self._target.memory_level)
-        return dims_of(hierarchy)[: max(outer, 0)]
+        return unit_dims(dims_of(hierarchy), self._target)
 
     def _uses_all(self, dims: Sequence[Var]) -> bool:
         return prod(dim.extent for dim in dims) == chips.dpus_of(self._layout.units, self._target)
