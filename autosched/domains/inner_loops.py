@@ -19,6 +19,7 @@ from autosched.ir.analysis.loops import (
     statements,
     var_of,
 )
+from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.views import root_of
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.accumulation import accumulation_of, product_of
@@ -100,13 +101,17 @@ def drop_stale_bytewise(kernel: Operation) -> None:
             product.attributes.pop(BYTEWISE, None)
 
 
+@memoized
+def _ranges_in(function: Operation) -> RangeAnalysis:
+    return RangeAnalysis(function)
+
+
 def narrowable_products(compute: ComputeOp) -> dict[arith.MuliOp, list[Range]]:
     """Return the `i64` products whose values are known to fit `i32`, with their factors' ranges."""
     products = _PRODUCTS.within(compute)
     if not (products := [op for op in products if op.result.type == i64]):
         return {}
-    function = function_around(compute)
-    analysis, found = RangeAnalysis(function), dict[arith.MuliOp, list[Range]]()
+    analysis, found = _ranges_in(function_around(compute)), dict[arith.MuliOp, list[Range]]()
     for op in products:
         *factors, (low, high) = filter(None, map(analysis.of, (*op.operands, op.result)))
         if low >= -(1 << 31) and high < 1 << 31:

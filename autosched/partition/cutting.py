@@ -270,7 +270,8 @@ def shape_key(piece: func.FuncOp) -> str:
         )
     )
     widths = [ends and narrowest(ends, 8) for ends in ranges]
-    products = [[*narrowable_products(x).values()] for x in computes_in(piece).values()]
+    with read_only():
+        products = [[*narrowable_products(x).values()] for x in computes_in(piece).values()]
     piece.arg_attrs, order = None, class_names(piece)
     classes = [
         [order.index(class_name(name)) for name in names_in(compute).values()]

@@ -13,6 +13,7 @@ from autosched.domains.inner_loops import (
 )
 from autosched.domains.recomputation import constant_inputs
 from autosched.ir.analysis.loops import perfect_nest
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.counts import STEPS
 from autosched.ir.dialect.ranges import limits_of
@@ -73,9 +74,10 @@ def _sums_integers(compute: ComputeOp) -> bool:
 def narrowing_products(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
     """Multiply in 32 bits wherever ranges allow it."""
     steps = Schedule()
-    for name, compute in computes_in(function).items():
-        if narrowable_products(compute):
-            steps = steps.select(name).narrow_products()
+    with read_only():
+        for name, compute in computes_in(function).items():
+            if narrowable_products(compute):
+                steps = steps.select(name).narrow_products()
     return steps, apply_schedule(function, steps) if len(steps) else function
 
 
