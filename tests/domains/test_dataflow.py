@@ -29,7 +29,7 @@ def test_chains_that_are_written_alternately_tune_as_well_as_in_a_row(tmp_path):
         (path := tmp_path / f"{alternately}.mlir").write_text(b.to_mlir(chains, alternately))
         config = {"workload": {"file": str(path)}, "target": "tiny", "objective": "device"}
         result = autosched.tune(config, out=path.with_suffix(""), trials=6)
-        assert len(result.description["computes"]) <= 2
+        assert len(result.description["computes"]) == 1
         times.append(result.summary["best"]["device_s"])
     assert times[0] == pytest.approx(times[1])
 

@@ -54,12 +54,12 @@ def test_random_nests_keep_their_results_on_the_host_and_on_the_device(seed):
 
 def test_many_more_random_nests_keep_their_results_in_the_reference():
     offloaded_count = 0
-    for seed in seeds(4, start=100):
+    for seed in seeds(8, start=100):
         program = random_nest(seed)
         function = offloaded(program.text)
         offloaded_count += bool(computes_in(function))
         assert_same(evaluate(function, program.inputs).outputs, program.outputs)
-    assert offloaded_count > len(seeds(4)) / 2
+    assert offloaded_count > len(seeds(8)) / 2
 
 
 def pascal(a):

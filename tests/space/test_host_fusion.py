@@ -102,7 +102,7 @@ def test_hybrid_points_are_right_and_chosen_against_the_same_prices(program, mos
         assert estimated_cost(space.plans(optimum.points[0]), MACHINE).seconds <= alone * (1 + 1e-9)
 
 
-@pytest.mark.parametrize("seed", seeds(1 / 8))
+@pytest.mark.parametrize("seed", seeds(1 / 4))
 def test_a_cut_program_has_one_time_on_the_host_and_its_tasks_reach_it(seed):
     program = random_graph(seed, 16) if seed % 2 else narrow_layers(seed, 4)
     function = offloaded(program.text)
@@ -126,7 +126,7 @@ def test_a_cut_program_has_one_time_on_the_host_and_its_tasks_reach_it(seed):
     assert_same(execute(fused, program.inputs), program.outputs)
 
 
-@pytest.mark.parametrize("seed", seeds(1 / 8))
+@pytest.mark.parametrize("seed", seeds(1 / 4))
 def test_cutting_a_model_parts_no_weights_from_their_product(seed):
     function = offloaded(narrow_layers(seed, 6).text)
     cut = partition(function, 0, HYBRID.space, DeviceTime(MACHINE))
