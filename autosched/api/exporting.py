@@ -32,6 +32,7 @@ from autosched.ir.dtypes import bytes_of
 from autosched.lowering.lower import lower
 from autosched.machines.export_folder import write_folder
 from autosched.machines.family import Emulator, NotExportable
+from autosched.objectives.checked import rounding_error
 from autosched.passes.signature import drop_ignored_results, ignored_results
 from autosched.reference.comparison import InputSet
 from autosched.reference.suite import Suite
@@ -133,7 +134,12 @@ def _require_reference(folder: Path, lowered: func.FuncOp, workload: Workload) -
 
 
 def _verify(
-    folder: Path, lowered: func.FuncOp, workload: Workload, config: Config, emulate: Emulator
+    folder: Path,
+    lowered: func.FuncOp,
+    workload: Workload,
+    config: Config,
+    emulate: Emulator,
+    rounds: bool = True,
 ) -> None:
     """Compare the outputs of the exported program with the reference's."""
     oracle = workload.oracle(config.search.seed)
@@ -143,13 +149,14 @@ def _verify(
         found = emulate([inputs.inputs for inputs in calls])
         for number, (inputs, outputs) in enumerate(zip(calls, found, strict=True), 1):
             outputs |= {name: array for name, array in inputs.outputs.items() if name in ignored}
-            if mismatch := inputs.mismatch(outputs):
+            error = rounding_error(lowered, inputs) if rounds else None
+            if mismatch := inputs.mismatch(outputs, 2 * (error or 0)):
                 call = f" in call {number} after one set-up" if number > 1 else ""
                 raise VerificationError(
                     f"{folder}: the emulated result is wrong{call}: {mismatch}. "
                     "This is a bug in autosched; please report it."
                 )
-    if oracle.weakness:
+    if oracle.weakness and rounds:
         _log.warning("%s", oracle.weakness)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
-from autosched.backend.executable import Executable
+from autosched.backend.executable import Executable, without_roundings
 from autosched.computer import check_memory
 from autosched.config.config import ConfigSource, load_config
 from autosched.config.presets import resolve_target
@@ -150,14 +150,17 @@ def _target_for(program: ConfigSource, target: TargetSource | None) -> Target:
     return target_of(DEFAULT_TARGET if target is None else target)
 
 
-def executable_of(function: func.FuncOp, name: str | Path, spare_bytes: int = 0) -> Executable:
+def executable_of(
+    function: func.FuncOp, name: str | Path, spare_bytes: int = 0, rounds: bool = True
+) -> Executable:
     """Lower a function in place, and compile it. `name` is that of its source.
 
     `spare_bytes` must fit beside its buffers: by default, two copies of its operands.
+    Unless it `rounds`, the roundings that its schedule has added are left out.
     """
     lower_function(function)
     verify(function)
-    executable = Executable(function)
+    executable = Executable(function, stand_ins={} if rounds else without_roundings(function))
     try:
         spare_bytes = spare_bytes or 2 * sum(bytes_of(argument.type) for argument in function.args)
         check_memory(executable.buffer_bytes + spare_bytes, "its operands and buffers")

@@ -56,7 +56,7 @@ def verify(
     candidate = _candidate(other, function, workload)
     _check_signature(workload, candidate, _name(program), _name(other))
     operands = sum(bytes_of(argument.type) for argument in workload.function.args)
-    executable = executable_of(candidate.function, _name(other), 4 * operands)
+    executable = executable_of(candidate.function, _name(other), 4 * operands, rounds=False)
     oracle = workload.oracle(seed)
     reader = check_reader(model, oracle) if model else None
     state = reader.state if reader else None

@@ -1,7 +1,7 @@
 """Compiling the ops of a lowered function into actions on a frame."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import inf, prod
 from time import perf_counter
@@ -43,11 +43,19 @@ DEADLINE = "deadline"
 """The key in a frame of the time at which a call gives up."""
 
 
+StandIns = Mapping[Operation, Callable[[Array], None] | None]
+"""Ops that the backend does not run, each with what runs in its place, if anything.
+
+That is given the elements of the host's array, if the op is a transfer.
+"""
+
+
 @dataclass
 class Compiler:
     """Sizes and byte counts are known after compiling, with no data allocated."""
 
     counter: OpCounter
+    stand_ins: StandIns = field(default_factory=dict)
     storages: dict[object, tuple[int, np.dtype[Any]]] = field(default_factory=dict)
     constants: dict[object, Array] = field(default_factory=dict)
     bytes_moved: int = 0
@@ -64,6 +72,8 @@ class Compiler:
                 yield op, self.op(op, scope)
 
     def op(self, op: Operation, scope: Scope) -> list[Action]:
+        if op in self.stand_ins:
+            return self._stand_in(op, scope)
         if ACCESSING[type(op)]:
             return self._access(op, scope)
         if isinstance(op, Loop):
@@ -88,6 +98,12 @@ class Compiler:
             value = computed(function, *map(scope.value, op.operands))
             return [*self._count_steps(op, scope), *_define(op.results[0], value, scope)]
         return []
+
+    def _stand_in(self, op: Operation, scope: Scope) -> list[Action]:
+        if (run := self.stand_ins[op]) is None:
+            return []
+        key = scope.memories[op.window.root].storage if isinstance(op, cnm.Transfer) else None
+        return [lambda frame: run(frame.get(key))]
 
     def _count_steps(
         self, op: Operation, scope: Scope, fused: Sequence[Operation] = ()

@@ -8,7 +8,7 @@ from xdsl.dialects import bufferization, func
 from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 
-from autosched.backend.compiler import DEADLINE, Compiler
+from autosched.backend.compiler import DEADLINE, Compiler, StandIns
 from autosched.backend.counter import OpCounter, Probe
 from autosched.backend.elements import Elements, Memory, Scope
 from autosched.backend.lifetimes import Lifetimes
@@ -19,6 +19,7 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import layout_of
 from autosched.ir.dialect.cnm import SETUP
 from autosched.ir.dialect.counts import Tallies
+from autosched.ir.dialect.roundings import roundings_in
 from autosched.ir.dtypes import Array, caller_dtypes, is_shaped, signless
 
 
@@ -31,13 +32,15 @@ class Executable:
         function: func.FuncOp,
         most_bytes: float = inf,
         probes: Mapping[Operation, Probe] | None = None,
+        stand_ins: StandIns | None = None,
     ) -> None:
         """If all buffers would take over `most_bytes`, a call allocates each for its lifetime.
 
         Each call counts the ops that have `probes`.
         """
         self._parameters = function.args
-        self._compiler, scope = Compiler(OpCounter(probes or {})), Scope({}, {}, {})
+        self._compiler = Compiler(OpCounter(probes or {}), stand_ins or {})
+        scope = Scope({}, {}, {})
         for parameter in function.args:
             if is_shaped(parameter.type):
                 scope.memories[parameter] = Memory(parameter)
@@ -120,6 +123,11 @@ class Executable:
         with np.errstate(all="ignore"):
             for action in actions:
                 action(frame)
+
+
+def without_roundings(function: func.FuncOp) -> StandIns:
+    """Return the stand-ins with which a schedule rounds no more than its program says."""
+    return dict.fromkeys(roundings_in(function))
 
 
 def _result(value: SSAValue, scope: Scope) -> Getter:

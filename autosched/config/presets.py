@@ -125,6 +125,8 @@ def _check_family(target: Target, overlay: _Overlay) -> None:
 
     if target.family not in families():
         refuse(f"unknown family '{target.family}'; {suggest(target.family, families())}", "family")
+    if reason := family_named(target.family).why_not_target(target):
+        refuse(reason)
     if target.costs is None:
         return
     rules = family_named(target.family).constants

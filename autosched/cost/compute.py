@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from autosched.cost.operands import Movement, OperandCounts
 from autosched.machines.family import Machine
+from autosched.machines.operands import Movement
 from autosched.space.geometry import geometries_of
 from autosched.space.plan import Plan
 from autosched.space.summary import Buffer
@@ -11,12 +11,12 @@ from autosched.targets.events import HostEvent, Launch
 
 
 @lru_cache(maxsize=4096)
-def movements_of(plan: Plan) -> tuple[list[Movement], list[Movement]]:
+def movements_of(plan: Plan, machine: Machine) -> tuple[list[Movement], list[Movement]]:
     """Return what comes before a plan's launches, and what comes after them."""
     geometries = geometries_of(plan)
     inputs = [x for b, x in geometries.items() if b.input is not None or b.added_for is not None]
     outputs = [x for buffer, x in geometries.items() if buffer.is_output]
-    operands = [OperandCounts(geometry) for geometry in (*inputs, *outputs)]
+    operands = [machine.operand_counts(geometry) for geometry in (*inputs, *outputs)]
     before = [Movement(HostEvent(1, plan.summary.host_work))]
     before += (movement for operand in operands for movement in operand.before_launch())
     return before, [movement for operand in operands for movement in operand.after_launch()]
@@ -29,7 +29,7 @@ def launches_of(plan: Plan, machine: Machine, strided: frozenset[Buffer]) -> lis
     The elements of a `strided` input are forwarded from other leaves, each in its own word.
     """
     outputs = [x for buffer, x in geometries_of(plan).items() if buffer.is_output]
-    cleared = [x.slot_bytes for x in outputs if OperandCounts(x).is_cleared_by_kernel]
+    cleared = [x.slot_bytes for x in outputs if machine.operand_counts(x).is_cleared_by_kernel]
     launches = [machine.launch_of(plan, cleared, strided)]
     if second := plan.combining:
         (output,), (partials, _) = outputs, second.summary.buffers

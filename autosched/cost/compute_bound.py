@@ -16,10 +16,9 @@ import numpy as np
 
 from autosched.cost.compute import launches_of, movements_of
 from autosched.cost.estimate import estimated_cost
-from autosched.cost.operands import events_beside
-from autosched.cost.relaxation import RelaxedCounts
 from autosched.ir.dtypes import Array
 from autosched.machines.family import Machine
+from autosched.machines.operands import events_beside
 from autosched.space.batch import PlanBatch, batch_of
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.footprints import footprint
@@ -62,7 +61,7 @@ class ComputeBound:
         machine = self._machine
         if not neighbours.is_multi_kernel:
             return estimated_cost([plan], machine).seconds
-        events = [*events_beside(chain(*movements_of(plan)), neighbours.staying)]
+        events = [*events_beside(chain(*movements_of(plan, machine)), neighbours.staying)]
         for launch in launches_of(plan, machine, frozenset()):
             events += [*machine.least_dispatch(launch.times, launch.spread.groups), launch]
         return machine.total(events).seconds
@@ -125,7 +124,7 @@ class ComputeBound:
     ) -> Batched:
         """Return the least time that the host spends on some operands."""
         machine, seconds = self._machine, 0
-        for counts in (RelaxedCounts(buffer, batch) for buffer in buffers):
+        for counts in (machine.least_operand_counts(buffer, batch) for buffer in buffers):
             movements = chain(counts.before_launch(), counts.after_launch())
             for event in events_beside(movements, neighbours.staying):
                 if isinstance(event, HostTransfer) and not batch.has_units:

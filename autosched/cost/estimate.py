@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from autosched.cost.compute import launches_of, movements_of
 from autosched.cost.forwarding import Forwarding
-from autosched.cost.operands import Movement
 from autosched.machines.family import Machine
+from autosched.machines.operands import Movement
 from autosched.space.host_plan import AnyPlan, HostPlan
 from autosched.space.plan import Plan
 from autosched.targets.events import Cost, Event, Launch
@@ -24,7 +24,7 @@ def events_of(plans: Sequence[AnyPlan], machine: Machine, has_others: bool = Fal
         if isinstance(plan, HostPlan):
             forwarding.add(_on_host(plan))
             continue
-        before, after = movements_of(plan)
+        before, after = movements_of(plan, machine)
         own = launches_of(plan, machine, forwarding.add(before, plan))
         forwarding.add([*map(Movement, own), *after], plan)
         launches += own

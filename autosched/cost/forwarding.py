@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from autosched.cost.operands import Movement
+from autosched.machines.operands import Movement
 from autosched.space.geometry import Strided, geometries_of, joined
 from autosched.space.plan import Plan
 from autosched.space.summary import Buffer

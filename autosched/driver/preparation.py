@@ -3,12 +3,10 @@
 import logging
 import os
 import shutil
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from textwrap import shorten
 from time import perf_counter
 
 from xdsl.dialects import func
@@ -159,6 +157,15 @@ class Preparation:
             for key, wanted in (("resident", True), ("not_resident", False))
         }
 
+    @property
+    def refused(self) -> dict[str, str]:
+        """Why the device cannot run a compute, for each such one."""
+        computes, why_not = (
+            computes_in(self.partition.function),
+            self.config.machine.why_not_offload,
+        )
+        return {name: reason for name, op in computes.items() if (reason := why_not(op))}
+
     def worker_pool(self, constants: Sequence[Path] = ()) -> WorkerPool:
         """`constants` are the files that hold the program's constants."""
         settings, objective = self.config.search, self.objective
@@ -215,12 +222,6 @@ class Preparation:
             yield why
         yield from self.workload.warnings
         yield from map(str, self.workload.obstacles)
-        refused = defaultdict[str, list[str]](list)
-        for name, compute in computes_in(self.partition.function).items():
-            if reason := config.machine.why_not_offload(compute):
-                refused[reason].append(name)
-        for reason, names in refused.items():
-            yield f"{reason}, so the host keeps {shorten(', '.join(names), 80, placeholder=' …')}"
         if not (config.search.trials or self.inputs.compared):
             yield "with no trials and nothing under compare, no schedule is measured"
         needed = 2 * len(self.partition.tasks)

@@ -75,6 +75,8 @@ def summarize(
         notes=prepared.inputs.origin.notes or {},
         machine=this_computer(),
     )
+    if refused := prepared.refused:
+        summary.refused = refused
     if objective.has_front:
         summary.pareto = [
             ParetoPoint(trial=trial.number, **{x: trial.measurement.value(x) for x in measures})

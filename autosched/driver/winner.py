@@ -14,9 +14,10 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.counts import Tallies
 from autosched.ir.dialect.host import names_on_host
 from autosched.ir.dialect.nodes import title_of
+from autosched.ir.dialect.roundings import roundings_in
 from autosched.ir.text.mlir import print_function, verify
 from autosched.lowering.residency import moved_in_each_call
-from autosched.objectives.checked import CheckedProgram
+from autosched.objectives.checked import CheckedProgram, rounding_error
 from autosched.objectives.clock import probes_of
 from autosched.progress import phase
 from autosched.runner.evaluator import Evaluator
@@ -51,6 +52,8 @@ def write_winner(
     with read_only():
         verify(lowered)
     summary.not_resident = moved_in_each_call(lowered)
+    if winner.measurement.is_verified and roundings_in(lowered):
+        summary.rounding_error = rounding_error(lowered, whole.oracle.first)
     folder.write("lowered.mlir", print_function(lowered))
     if (machine := prepared.objective.machine).has_costs:
         tallies: Tallies = {}
@@ -60,6 +63,9 @@ def write_winner(
             tallies = program.executable.tallies
         layout = machine.lay_out_counted(lowered, tallies)
         explain_winner(summary, prepared, winner, layout)
+        launched = [description.computes[name] for name in computes if name in description.computes]
+        if remarks := machine.remarks(layout, launched):
+            summary.device_remarks = remarks
         layers = layers_of(layout, list(computes))
         reloads = [event for event in layout.call if isinstance(event, Reload)]
         summary.layers = layer_rows(layers, reloads, machine)

@@ -14,6 +14,7 @@ from autosched.ir.dialect.buffers import BufferType, WorkgroupType
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.host import ends_on_host
 from autosched.ir.dialect.kernel import accesses_to, is_overwritten
+from autosched.ir.dialect.mac import MAC
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dtypes import element_of
 from autosched.lowering.forwarding import forward_buffers
@@ -75,6 +76,8 @@ def _lower_compute(compute: ComputeOp, function: func.FuncOp) -> None:
         operands=[workgroup, buffers[:inputs], buffers[inputs:]], regions=[kernel]
     )
     set_nodes(launch, nodes_of(compute))
+    if MAC in compute.attributes:
+        launch.attributes[MAC] = compute.attributes[MAC]
     here.insert(launch).location = compute.location
     for operand, buffer in zip(operands[inputs:], buffers[inputs:], strict=True):
         gather = cnm.GatherOp.get(operand.host, operand.indices, buffer, workgroup)

@@ -2,14 +2,24 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+import numpy as np
+from xdsl.dialects import func
 
 from autosched.errors import InputError, cause
 from autosched.files import write_output
+from autosched.ir.dialect.constants import CONSTANT, marked
+from autosched.ir.dtypes import Array
 
 MANIFEST = ".autosched-export"
 """It lists what the last export wrote, with a digest of each file."""
+
+
+def constant_files(function: func.FuncOp, constants: Sequence[Array]) -> dict[str, bytes]:
+    pairs = zip(marked(function, CONSTANT), constants, strict=True)
+    return {f"constants/arg{x.index}.bin": np.asarray(array).tobytes() for x, array in pairs}
 
 
 def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from xdsl.dialects import func
 from xdsl.ir import Operation
@@ -17,18 +17,32 @@ from autosched.ir.dialect.counts import StepCounter, Tallies
 from autosched.ir.dialect.kernel import shared_outputs
 from autosched.ir.dtypes import Array
 from autosched.machines.layout import DeviceLayout
+from autosched.machines.operands import OperandCounts
 from autosched.machines.placeable import why_misplaced
+from autosched.machines.relaxation import RelaxedCounts
 from autosched.sheets import SheetRow
+from autosched.space.batch import PlanBatch
+from autosched.space.geometry import Geometry
 from autosched.space.kernel_space import KernelPlanner
 from autosched.space.plan import Plan
 from autosched.space.summary import Buffer, KernelSummary
+from autosched.store.description import ComputeDescription
 from autosched.targets.batched import Batched
 from autosched.targets.constants import Constant, ConstantRule, Values
 from autosched.targets.events import Cost, Event, HostEvent, HostTransfer, Launch
-from autosched.targets.target import Target
+from autosched.targets.target import MAC_KEYS, Target
 
 Emulator = Callable[[Sequence[Sequence[Array]]], list[dict[str, Array]]]
 """It runs an exported program: one set-up, and a call for each list of arguments."""
+
+
+class Verifier(Protocol):
+    def __call__(self, emulate: Emulator, rounds: bool = True) -> None:
+        """Compare an emulator's results with the reference's, or raise VerificationError.
+
+        If it `rounds` where the schedule does, it may err about as much as the backend then does.
+        """
+
 
 _LAUNCHES = Kinds(LaunchOp)
 
@@ -76,6 +90,12 @@ class Machine(KernelPlanner, ABC):
     kernel_columns: ClassVar[Sequence[str]] = ()
     """The columns of a file of measured times that `events_of_row` reads."""
 
+    @classmethod
+    def why_not_target(cls, target: Target) -> str | None:
+        """Return why the family cannot have a target's levels, or None."""
+        given = (key for level in target.hierarchy for key in MAC_KEYS if getattr(level, key))
+        return next((f"{target.family} has no use for the key {key}" for key in given), None)
+
     # Counts have two sources: lowered IR, and a plan.
 
     @abstractmethod
@@ -113,6 +133,14 @@ class Machine(KernelPlanner, ABC):
 
         The elements of a `strided` input are forwarded from other leaves, each in its own word.
         """
+
+    def operand_counts(self, geometry: Geometry) -> OperandCounts:
+        """Return what the host does with one operand of a plan, as its layout will count it."""
+        return OperandCounts(geometry)
+
+    def least_operand_counts(self, buffer: Buffer, batch: PlanBatch) -> OperandCounts:
+        """Return lower bounds on that, for plans whose later decisions are open."""
+        return RelaxedCounts(buffer, batch)
 
     def dispatch(self, plans: Sequence[Plan], launches: Sequence[Launch]) -> list[list[Event]]:
         """Return what precedes each launch of a call that has several, as its layout will."""
@@ -198,6 +226,10 @@ class Machine(KernelPlanner, ABC):
     def kernel_split(self, launch: Launch) -> KernelSplit:
         return KernelSplit(self.total([launch]).seconds - self.overhead_of(launch))
 
+    def remarks(self, layout: DeviceLayout, computes: Sequence[ComputeDescription]) -> list[str]:
+        """Return what `tune` says of a winner's kernels. `computes` describes them, in order."""
+        return []
+
     def unit_times(self, launch: Launch) -> Array | None:
         """Return for how long each unit runs in all of a launch's times, if they differ."""
         return None
@@ -222,9 +254,7 @@ class Machine(KernelPlanner, ABC):
     def export(self, layout: DeviceLayout, constants: Sequence[Array]) -> dict[str, bytes]:
         """Return the files of a folder by their names, or raise `NotExportable`."""
 
-    def check_export(
-        self, folder: Path, layout: DeviceLayout, verify: Callable[[Emulator], None]
-    ) -> None:
+    def check_export(self, folder: Path, layout: DeviceLayout, verify: Verifier) -> None:
         """Build an exported folder, and have `verify` compare its results with the reference's."""
         raise InputError(f"{folder} is written, but {self.target.family} has no emulator")
 

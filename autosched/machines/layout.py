@@ -103,7 +103,12 @@ class DeviceLayout(ABC):
     def setup(self) -> list[Event]:
         """The transfers of resident operands, which are no part of a call."""
         transfers = ((op, x.times) for op, x in self.executions if isinstance(op, cnm.Transfer))
-        return [self._transfer(op, times) for op, times in transfers if self._is_setup(op)]
+        return [
+            x
+            for op, times in transfers
+            if self._is_setup(op)
+            for x in self.transfer_events(op, times)
+        ]
 
     @property
     def has_guessed_trips(self) -> bool:
@@ -123,7 +128,7 @@ class DeviceLayout(ABC):
 
     def _events_of(self, op: Operation, times: float) -> Iterable[Event]:
         if isinstance(op, cnm.Transfer):
-            return [self._transfer(op, times)]
+            return self.transfer_events(op, times)
         if isinstance(op, cnm.LaunchOp):
             return self.launch_events(op, times)
         if isinstance(op, cnm.SetZeroOp) and op in self.cleared_by_host:
@@ -136,14 +141,14 @@ class DeviceLayout(ABC):
     def _spread_of(self, buffer: SSAValue) -> Spread:
         return Spread.of(self.target.units_of(buffer_type(buffer).workgroup.hierarchy), self.target)
 
-    def _transfer(self, op: cnm.Transfer, times: float) -> HostTransfer:
+    def transfer_events(self, op: cnm.Transfer, times: float) -> list[HostTransfer]:
+        """Count a scatter or a gather that runs so many times."""
         target, place, spread = self.target, self.buffers[op.buffer], self._spread_of(op.buffer)
         is_gather, unit = isinstance(op, cnm.GatherOp), -1 - target.reach(target.memory_level)
         is_same = spread.units > 1 and op.dims[unit] not in op.window.offset.vars
         packing = self.packing(op).work(prod(place.shape) * place.copies, place.bytes, spread)
-        return HostTransfer(
-            times, place.bytes, spread, is_gather, is_same and not is_gather, packing
-        )
+        is_broadcast = is_same and not is_gather
+        return [HostTransfer(times, place.bytes, spread, is_gather, is_broadcast, packing)]
 
     def packing(self, transfer: cnm.Transfer) -> Packing:
         place, window = self.buffers[transfer.buffer], transfer.window

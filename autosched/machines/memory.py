@@ -70,26 +70,25 @@ class Placed:
         return dot(indices, row_major(padded))
 
 
-def place_buffers(function: func.FuncOp, target: Target) -> dict[SSAValue, Placed]:
-    """Give each buffer, and each array that a kernel keeps in memory, the lowest free offset.
+def lowest_offsets(function: func.FuncOp, sizes: Sequence[tuple[SSAValue, int]]) -> list[int]:
+    """Give each of some buffers the lowest offset that is free while it lives.
 
     A buffer takes memory from its allocation to its last use, and a resident one always does.
     """
     block = function.body.block
     positions = {op: number for number, op in enumerate(block.ops)}
-    lifetimes: list[tuple[int, int, SSAValue, Placed]] = []
-    for value, placed in _unplaced(function, target):
+    lifetimes: list[tuple[int, int, int]] = []
+    for number, (value, _) in enumerate(sizes):
         users = list(_users(value))
         assert isinstance(value.owner, Operation)
         span = [positions[ancestor_in(block, op)] for op in (value.owner, *users)]
         if any(cnm.SETUP in user.attributes for user in users):
             span = [-1, len(positions)]
-        lifetimes.append((min(span), max(span), value, placed))
-    found: dict[SSAValue, Placed] = {}
-    live: list[tuple[int, int, int]] = []
-    for first, last, value, placed in sorted(lifetimes, key=lambda lifetime: lifetime[0]):
+        lifetimes.append((min(span), number, max(span)))
+    offsets, live = [0] * len(sizes), list[tuple[int, int, int]]()
+    for first, number, last in sorted(lifetimes):
         live, offset = sorted(taken for taken in live if taken[2] >= first), 0
-        size = placed.bytes
+        size = sizes[number][1]
         for start, end, _ in live:
             if offset + size <= start:
                 break
@@ -98,7 +97,15 @@ def place_buffers(function: func.FuncOp, target: Target) -> dict[SSAValue, Place
             live[-1] = live[-1][0], offset + size, last
         else:
             live.append((offset, offset + size, last))
-        found[value] = replace(placed, offset=offset)
+        offsets[number] = offset
+    return offsets
+
+
+def place_buffers(function: func.FuncOp, target: Target) -> dict[SSAValue, Placed]:
+    """Place each buffer, and each array that a kernel keeps in memory."""
+    found = dict(_unplaced(function, target))
+    offsets = lowest_offsets(function, [(value, x.bytes) for value, x in found.items()])
+    found = {v: replace(x, offset=n) for (v, x), n in zip(found.items(), offsets, strict=True)}
     for regroup in _REGROUPS.within(function):
         source, type = found[regroup.source], buffer_type(regroup.result)
         placed = Placed.of(type, target.units_of(type.workgroup.hierarchy), 0, target)

@@ -8,11 +8,12 @@ from xdsl.dialects import func
 from xdsl.ir import Operation
 
 from autosched.backend.counter import Probe
-from autosched.backend.executable import Executable
+from autosched.backend.executable import Executable, without_roundings
 from autosched.computer import check_memory
 from autosched.errors import VerificationError
 from autosched.formatting import format_bytes
 from autosched.ir.dialect.effects import effects_of
+from autosched.ir.dialect.roundings import roundings_in
 from autosched.ir.dtypes import Array
 from autosched.objectives.timing import timed
 from autosched.reference.comparison import InputSet
@@ -32,7 +33,8 @@ class CheckedProgram:
         probes: Mapping[Operation, Probe] | None = None,
     ) -> None:
         """Raises VerificationError for a wrong result, TimeoutError and MemoryError."""
-        self.executable, self._inputs = Executable(lowered, most_bytes, probes), oracle.inputs
+        self.executable = Executable(lowered, most_bytes, probes, without_roundings(lowered))
+        self._inputs = oracle.inputs
         needed = self.executable.buffer_bytes
         if memory and needed > memory:
             limit = f"trial_memory is {format_bytes(memory)}"
@@ -80,3 +82,17 @@ class CheckedProgram:
 
     def _set_up(self) -> float:
         return timed(lambda: self.executable.setup(self._arguments))
+
+
+def rounding_error(lowered: func.FuncOp, inputs: InputSet) -> float | None:
+    """Run a program with its schedule's roundings, and return its largest error, if it has any.
+
+    The error of an output is a share of its mean size.
+    """
+    if not roundings_in(lowered):
+        return None
+    written, executable = effects_of(lowered)[1], Executable(lowered, most_bytes=0)
+    pairs = zip(lowered.args, inputs.inputs, strict=True)
+    arguments = [array.copy() if parameter in written else array for parameter, array in pairs]
+    executable.setup(arguments)
+    return inputs.largest_error(executable(arguments))

@@ -14,6 +14,7 @@ from autosched.domains.axes import axis_names
 from autosched.domains.classes import class_name, classes_of, names_in
 from autosched.domains.dataflow import Effects, dependents
 from autosched.domains.fusion import widest_classes
+from autosched.domains.halves import half_of
 from autosched.domains.inner_loops import known_range, narrowable_products
 from autosched.domains.siblings import are_siblings
 from autosched.ir.analysis.access import is_pure
@@ -33,6 +34,7 @@ from autosched.ir.dialect.effects import (
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dialect.nodes import NODES
 from autosched.ir.dialect.ranges import RANGE, as_attribute, narrowest, range_of
+from autosched.ir.dialect.roundings import HALF
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.ir.text.mlir import print_op
 from autosched.lowering.residency import resident_memory
@@ -246,6 +248,8 @@ class _Extractor:
         if axes := axis_names(origin):
             self._marks.append((argument.index, AXES, axes))
         if not is_read:
+            if half := half_of(value):
+                self._marks.append((argument.index, HALF, half))
             return argument
         cast = bufferization.ToBufferOp.create(operands=[argument], result_types=[value.type])
         cast.memref.name_hint = value.name_hint
@@ -272,6 +276,7 @@ def shape_key(piece: func.FuncOp) -> str:
     widths = [ends and narrowest(ends, 8) for ends in ranges]
     with read_only():
         products = [[*narrowable_products(x).values()] for x in computes_in(piece).values()]
+        halves = [[half_of(y) for y in x.outputs] for x in computes_in(piece).values()]
     piece.arg_attrs, order = None, class_names(piece)
     classes = [
         [order.index(class_name(name)) for name in names_in(compute).values()]
@@ -283,4 +288,4 @@ def shape_key(piece: func.FuncOp) -> str:
         blocks = [block for region in op.regions for block in region.blocks]
         for value in (*op.results, *(a for block in blocks for a in block.args)):
             value.name_hint = None
-    return f"{resident} {widths} {products} {classes} {print_op(piece)}"
+    return f"{resident} {widths} {products} {halves} {classes} {print_op(piece)}"

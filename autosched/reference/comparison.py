@@ -100,6 +100,16 @@ class InputSet:
                 return f"{name}{index or ''} is {found[at]!s}, and should be {wanted[at]!s}"
         return None
 
+    def largest_error(self, outputs: Mapping[str, Array]) -> float:
+        """Return the largest finite error of any output, as a share of that output's mean size."""
+        errors = [0.0]
+        for name in outputs.keys() & self.outputs.keys():
+            distance = _distance(outputs[name], expected := self.outputs[name])
+            errors.append(
+                distance[np.isfinite(distance)].max(initial=0) / (magnitude(expected) or 1)
+            )
+        return float(max(errors))
+
     def _differences(self, found: Array, wanted: Array, tolerance: float) -> Array:
         """Return the places at which the two differ by more than the tolerance."""
         places, scale = [np.zeros(0, np.int64)], None

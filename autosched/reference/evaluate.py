@@ -35,6 +35,7 @@ from autosched.ir.analysis.views import View, layout_of
 from autosched.ir.dialect.accumulation import Accumulation, accumulation_of, product_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Allocation, by_buffer, shared_outputs
+from autosched.ir.dialect.roundings import rounds_to
 from autosched.ir.dialect.scans import Scan, buffers_in, feeders_of, scans_in
 from autosched.ir.dtypes import (
     Array,
@@ -204,7 +205,8 @@ class Interpreter:
         if isinstance(op, Load):
             values[op.results[0]] = self.load(*accesses_of(op))
         elif isinstance(op, Store):
-            self.store(accesses_of(op)[0], values.get(op.value), accumulation_of(op))
+            if not rounds_to(op):
+                self.store(accesses_of(op)[0], values.get(op.value), accumulation_of(op))
         elif isinstance(op, memref.CopyOp | FillOp):
             self.copy(op)
         elif isinstance(op, Loop):

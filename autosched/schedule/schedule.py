@@ -18,6 +18,7 @@ from autosched.ir.text.source import MAX_BYTES
 from autosched.passes.normalize import remove_dead_code
 from autosched.schedule import script
 from autosched.schedule.absorb import Absorb
+from autosched.schedule.accumulate import Accumulate
 from autosched.schedule.arrange import Arrange
 from autosched.schedule.drop_init import DropInit
 from autosched.schedule.expand_dim import ExpandDim
@@ -33,12 +34,14 @@ from autosched.schedule.narrow import Narrow
 from autosched.schedule.narrow_products import NarrowProducts
 from autosched.schedule.on_host import OnHost
 from autosched.schedule.pack_ragged import PackRagged
+from autosched.schedule.pack_rows import PackRows
 from autosched.schedule.pad import Pad
 from autosched.schedule.peel_left import PeelLeft
 from autosched.schedule.peel_reduction import PeelReduction
 from autosched.schedule.peel_right import PeelRight
 from autosched.schedule.recompute import Recompute
 from autosched.schedule.reorder import Reorder
+from autosched.schedule.round_sums import RoundSums
 from autosched.schedule.script import Entry
 from autosched.schedule.share import Share
 from autosched.schedule.split_compaction import SplitCompaction
@@ -51,6 +54,7 @@ from autosched.schedule.swap_dims import SwapDims
 from autosched.schedule.tile import Tile
 from autosched.schedule.unroll import Unroll
 from autosched.schedule.unstage import Unstage
+from autosched.schedule.write_buffer import WriteBuffer
 
 _WORTH_AN_INDEX = 64
 """In a program of more computes than this, searching for one by name outweighs a step."""
@@ -131,12 +135,14 @@ class Schedule:
         combine: int = 1,
         outer: str | None = None,
         locked: bool = False,
+        joined: bool = False,
     ) -> Schedule:
         """Spread a reduction over `factor` leaves, and fold groups of `combine` on the device.
 
         If it is `locked`, each group shares one partial result, and updates it under locks.
+        If it is `joined`, the device adds up all partial sums, in the program's half type.
         """
-        return self._then(SplitReduction(loop, factor, combine, outer, locked))
+        return self._then(SplitReduction(loop, factor, combine, outer, locked, joined))
 
     def peel_reduction(self, loop: Reference, factor: int) -> Schedule:
         """Run a loop of the kernel in `factor` launches."""
@@ -213,6 +219,22 @@ class Schedule:
     def factor_out(self) -> Schedule:
         """Take the zero points and the scales out of a sum of integers."""
         return self._then(FactorOut())
+
+    def pack_rows(self, operand: int, size: int, batches: int = 1, outputs: int = 1) -> Schedule:
+        """Lay an input in the banks' rows, in chunks of `size` terms, with several in a row."""
+        return self._then(PackRows(operand, size, batches, outputs))
+
+    def accumulate(self, size: int, stationary: str) -> Schedule:
+        """Compute `size` sums at a time, with the "buffer", "accumulators" or "row" in place."""
+        return self._then(Accumulate(size, stationary))
+
+    def write_buffer(self, size: int) -> Schedule:
+        """Write the vector of a contraction into the buffer in pieces of `size` elements."""
+        return self._then(WriteBuffer(size))
+
+    def round_sums(self) -> Schedule:
+        """Round the sums of a contraction to its half type wherever they enter or leave a bank."""
+        return self._then(RoundSums())
 
     def fuse(self, producer: str, at: str | Sequence[str]) -> Schedule:
         """Compute `producer` in the selected compute's leaves, under one class or several."""

@@ -2,11 +2,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.builder import Builder
-from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import SSAValue
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import StringAttr, UnitAttr
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from autosched.domains.classes import fresh_name, make_names_unique
+from autosched.domains.contractions import why_not_contraction, why_not_round
 from autosched.domains.dependence import dependence_of
+from autosched.domains.halves import half_of
 from autosched.domains.legality import why_not_split
 from autosched.errors import ScheduleError
 from autosched.ir.analysis.access import build_load, build_store
@@ -14,7 +17,9 @@ from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
 from autosched.ir.analysis.loops import (
     after,
     before,
+    build_loop,
     build_nest,
+    inside,
     loop_name,
     loops_in,
     name_loop,
@@ -32,8 +37,9 @@ from autosched.ir.dialect.kernel import (
     with_window,
 )
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
-from autosched.ir.dtypes import dtype_of, element_of, row_major
-from autosched.ir.scalars import Combiner
+from autosched.ir.dialect.roundings import JOINED, build_rounding
+from autosched.ir.dtypes import dtype_of, element_of, row_major, shape_of
+from autosched.ir.scalars import COMBINERS, Combiner
 from autosched.schedule.host_parts import build_filled
 from autosched.schedule.step import Reference, Step, loop_at, outer_name, quotient, refuse
 
@@ -56,6 +62,8 @@ class SplitReduction(Step):
     these into the output. With `combine`, the new dimensions are `factor / combine` and
     `combine`, and a second compute folds the latter on the device. If it is `locked`, there is no
     second compute: those leaves share one partial result, and update it under locks.
+    If it is `joined`, the device adds the partial sums in pairs, and rounds each total to the
+    program's half type. The host then folds only the last one.
 
     outs(%y[(i) -> (i)]) on hierarchy<8> { for %k = 0 to 64 }
         ==>   outs(%p[(i, s) -> (s, i)]) on hierarchy<8x4> { for %k = 0 to 16 };  %y[i] += %p[s, i]
@@ -67,12 +75,18 @@ class SplitReduction(Step):
     outer: str | None = None
     """The name of the new dimension: by default `k.split`. That of `combine` is `k.combine`."""
     locked: bool = False
+    joined: bool = False
 
     def rewrite(self, compute: ComputeOp) -> None:
         loop = loop_at(compute, self.loop)
         if self.locked and self.combine == 1:
             raise ScheduleError("`locked` needs `combine`: how many leaves share a partial result")
-        refuse(why_not_split(compute, loop, combine=self.combine > 1))
+        if self.joined and self.combine > 1:
+            raise ScheduleError("`joined` adds up all partial sums, so it takes no `combine`")
+        refuse(why_not_split(compute, loop, combine=self.combine > 1 or self.joined))
+        if self.joined:
+            refuse(why_not_contraction(compute) or why_not_round(compute))
+        half = half_of(compute.outputs[0]) if self.joined else None
         size, groups = quotient(trips(loop), self.factor), quotient(self.factor, self.combine)
         names = [*compute.dim_names, outer_name(compute, var_of(loop), "split", self.outer)]
         if self.combine > 1:
@@ -102,7 +116,12 @@ class SplitReduction(Step):
         for position, combiner in combiners.items():
             output, result = outputs[position], results[position]
             tile = box("tile", output.shape)
-            builder, at = build_nest(epilogue, (*dims[kept:], *dims[:kept], *tile))
+            if half:
+                _join(epilogue, result.window.root, half)
+                first = (index.substitute({dims[-1]: Expr()}) for index in result.indices)
+                result = replace(result, indices=tuple(first))
+            folded = () if half else dims[kept:]
+            builder, at = build_nest(epilogue, (*folded, *dims[:kept], *tile))
             source, target = (at([*o.indices, *exprs(tile)]) for o in (result, output))
             _accumulate(builder, combiner, result.host, source, output.host, target)
         compute.distribute(hierarchy, [partials.get(n, old) for n, old in enumerate(operands)])
@@ -135,6 +154,21 @@ def _accumulate(
 ) -> None:
     terms = build_load(builder, target, target_at), build_load(builder, source, source_at)
     build_store(builder, builder.insert(combiner.op(*terms)).results[0], target, target_at)
+
+
+def _join(host: Builder, partials: SSAValue, half: Attribute) -> None:
+    """Add the later half of the planes to the earlier, until only the first is left."""
+    assert isinstance(partials.owner, Operation)
+    partials.owner.attributes[JOINED] = UnitAttr()
+    ways, *shape = shape_of(partials.type)
+    while ways > 1:
+        points, ways = box("partial", (ways // 2, *shape)), ways - ways // 2
+        # Even a lone pair gets a loop, so that the join stays one op of the host's.
+        builder, at = build_nest(inside(build_loop(host, 1, False, "n")), points)
+        plane, *rest = at(exprs(points))
+        adding = COMBINERS[arith.AddfOp]
+        _accumulate(builder, adding, partials, [plane + ways, *rest], partials, [plane, *rest])
+        build_rounding(builder, partials, [plane, *rest], half)
 
 
 def _combine_on_device(

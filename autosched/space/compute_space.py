@@ -52,8 +52,8 @@ class ComputeSpace:
         any of its members keeps busy."""
         target = machine.target
         self.summary, self.target, self.space, self.budget = summary, target, space, budget
-        self.launches = LaunchOptions(summary, target, space, budget)
         self.kernel = machine.kernel_space(summary, space, budget)
+        self.launches = LaunchOptions(self.kernel)
         self._locked_kernel = summary.locked and machine.kernel_space(summary.locked, space, budget)
         self._names = [model.name for model in summary.classes]
         self._classes = summary.classes[: summary.outer]
@@ -83,6 +83,9 @@ class ComputeSpace:
         tables, spread = self.launches.single_tables, range(self.summary.outer)
         barred = frozenset(n for n in spread for table in tables if n not in table.classes)
         for level in range(target.memory_level + 1):
+            limits[level] = limits[level]._replace(barred=barred)
+        barred = frozenset(n for n in spread if not self._classes[n].can_spread_in_unit)
+        for level in range(target.memory_level + 1, len(limits)):
             limits[level] = limits[level]._replace(barred=barred)
         counts = list(limits[-1].counts)
         while len(counts) > 1 and not self._may_share_scratchpad(counts[-1]):

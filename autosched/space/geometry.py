@@ -164,14 +164,17 @@ class Geometry:
         loops = (*plan.placement.tile[dims:], *plan.padded[plan.summary.outer :])
         return prod(self.buffer.shape([*plan.padded[:dims], *loops]))
 
+    def stride_of(self, number: int) -> Batched:
+        """Return how far on the host one iteration of a class moves."""
+        pairs = zip(self.buffer.spans, self._strides, strict=True)
+        return sum(s * unit for span, unit in pairs for n, s in span.strides if n == number)
+
     @cached_property
     def class_strides(self) -> dict[int, Batched]:
         """For each class that is spread, how far on the host the next leaf's part lies."""
         plan, found = self.plan, dict[int, Batched]()
         for n in (*range(plan.summary.dims), *plan.split):
-            pairs = zip(self.buffer.spans, self._strides, strict=True)
-            stride = sum(s * unit for span, unit in pairs for own, s in span.strides if own == n)
-            found[n] = stride * plan.placement.tile[n] if n in self.buffer.classes else 0
+            found[n] = self.stride_of(n) * plan.placement.tile[n] if n in self.buffer.classes else 0
         stride = self.partial_elements if self.partials else 0
         for n in self.partials:  # Each split puts its partials outside those of the earlier.
             found[n], stride = stride, stride * plan.placement.spread[n]

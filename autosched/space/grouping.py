@@ -109,6 +109,10 @@ class Grouping:
         return pin != "host" and not self.unfused[name].space.is_empty, may_stay
 
     @property
+    def pinned_to_host(self) -> set[str]:
+        return {name for name in self.unfused if self._space.pin.get(name) == "host"}
+
+    @property
     def unplaced(self) -> list[str]:
         """The computes that have no schedule on either side."""
         return [name for name in self.unfused if not any(self._sides(name))]

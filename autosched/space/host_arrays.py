@@ -5,15 +5,13 @@ from functools import cached_property, reduce
 from math import prod
 
 from xdsl.dialects import func, memref
-from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.loops import Loop, ancestors, trips
 from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.effects import effects_of, origin_of, users_of, writes
+from autosched.ir.dialect.effects import effects_of, fills_with_zeros, origin_of, users_of, writes
 from autosched.ir.dialect.executions import LoopContext, placed
 from autosched.ir.dtypes import Shape, bytes_of
-from autosched.ir.scalars import constant_of
 from autosched.lowering.hoisting import outermost_left
 from autosched.lowering.residency import resident_memory
 from autosched.space.summary import HostArray
@@ -86,13 +84,6 @@ class HostSide:
             bytes_of(root.type),
             is_read_later or not isinstance(root.owner, memref.AllocOp),
             origin_of(root) in self._resident and left.parent_op() is self.function,
-            bool(earlier) and _fills_with_zeros(earlier[-1], root),
+            bool(earlier) and fills_with_zeros(earlier[-1], root),
             self.repeats(compute) / prod(map(trips, saved)),
         )
-
-
-def _fills_with_zeros(op: Operation, root: SSAValue) -> bool:
-    if not isinstance(op, FillOp) or op.outputs[0] is not root:
-        return False
-    value = constant_of(op.inputs[0])
-    return value is not None and not any(value.tobytes())

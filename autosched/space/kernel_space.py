@@ -12,12 +12,13 @@ from autosched.schedule.schedule import Schedule
 from autosched.space.batch import PlanBatch
 from autosched.space.budget import Budget
 from autosched.space.placements import Placement
-from autosched.space.plan import KernelShape, Plan
+from autosched.space.plan import KernelShape, Plan, level_of
 from autosched.space.settings import Space
 from autosched.space.summary import KernelSummary
 from autosched.space.summary_reader import SummaryReader
 from autosched.space.tree import DONE, Tree, points_of
 from autosched.store.trial import Parameters
+from autosched.targets.alignment import slot_bytes
 from autosched.targets.batched import Batched
 from autosched.targets.target import Target
 
@@ -34,6 +35,16 @@ class KernelSpace:
     target: Target
     space: Space
     budget: Budget
+
+    def memory_of(self, shape: KernelShape, combines: bool, is_locked: bool) -> int:
+        """Return the least that the buffers take of one memory, under any decisions."""
+        target, sharing = self.target, dict(shape.sharing)
+        return sum(
+            slot_bytes(buffer.shape(shape.sizes), buffer.itemsize, target)
+            * target.copies(shape.units, target.memory_level, level_of(buffer, sharing, is_locked))
+            * (2 if combines and buffer.is_output else 1)
+            for buffer in self.summary.buffers
+        )
 
     def fits(self, shape: KernelShape) -> bool:
         """Whether `tree` has a point. It is asked far more often."""

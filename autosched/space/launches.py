@@ -8,12 +8,11 @@ from typing import NamedTuple
 from autosched.formatting import format_bytes
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Shape
-from autosched.space.budget import Budget
+from autosched.space.kernel_space import KernelSpace
 from autosched.space.placements import Placement, is_allowed
-from autosched.space.plan import Sharing, leaf_sizes, level_of, sharing_level
+from autosched.space.plan import KernelShape, Sharing, leaf_sizes, sharing_level
 from autosched.space.settings import Space
 from autosched.space.summary import Buffer, KernelSummary
-from autosched.targets.alignment import slot_bytes
 from autosched.targets.batched import Batched
 from autosched.targets.target import Target
 
@@ -64,10 +63,9 @@ def lockable(
 class LaunchOptions:
     """Finds the ways that fit the memory, and remembers how near the others came."""
 
-    def __init__(
-        self, summary: KernelSummary, target: Target, space: Space, budget: Budget
-    ) -> None:
-        self._summary, self._target, self._space, self._budget = summary, target, space, budget
+    def __init__(self, kernel: KernelSpace) -> None:
+        self._kernel, self._summary = kernel, (summary := kernel.summary)
+        self._target, self._space, self._budget = kernel.target, kernel.space, kernel.budget
         self.hosted = [n for n in range(summary.outer) if self._may_loop_on_host(n)]
         """The classes that may get a host loop."""
         self.single_tables = [x for x in summary.buffers if self._is_stored_once(x)]
@@ -148,16 +146,9 @@ class LaunchOptions:
         return found
 
     def _memory(self, leaf: PlacementKey, launches: Launches) -> int:
-        target, sizes = self._target, leaf_sizes(self._summary, leaf.tile, launches.host)
-        sharing = dict(leaf.sharing) if launches.share else {}
-        return sum(
-            slot_bytes(buffer.shape(sizes), buffer.itemsize, target)
-            * target.copies(
-                leaf.units, target.memory_level, level_of(buffer, sharing, launches.lock)
-            )
-            * (2 if launches.combine and buffer.is_output else 1)
-            for buffer in self._summary.buffers
-        )
+        sizes = leaf_sizes(self._summary, leaf.tile, launches.host)
+        shape = KernelShape(sizes, leaf.units, leaf.sharing if launches.share else ())
+        return self._kernel.memory_of(shape, launches.combine, launches.lock)
 
     def _fits(self, leaf: PlacementKey, launches: Launches) -> bool:
         needed, budget = self._memory(leaf, launches), self._budget

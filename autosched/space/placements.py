@@ -44,7 +44,7 @@ class LevelLimits(NamedTuple):
     most: int
     """These two bound the level's units in all."""
     barred: frozenset[int] = frozenset()
-    """The classes that it may not spread. The levels above it may not either."""
+    """The classes that it may not spread. For each, those are the outermost levels or the innermost."""
 
 
 def is_allowed(factor: int, space: Space) -> bool:
@@ -78,6 +78,7 @@ def placements_of(
             model.can_pad and "pad" in space.allow,
             bool(space.units),
             None if model.can_loop_in_kernel or model.can_loop_on_host else 1,
+            model.is_tiled,
         )
         for number, model in enumerate(classes)
     )
@@ -86,7 +87,7 @@ def placements_of(
 
 def _most_leaves(number: int, levels: Sequence[LevelLimits]) -> int:
     """Return over how many leaves the levels can spread a class."""
-    if number not in levels[0].barred:
+    if not any(number in level.barred for level in levels):
         return levels[-1].most
     return prod(max(x.counts, default=1) for x in levels if number not in x.barred)
 
@@ -191,11 +192,13 @@ class Placements:
         `rest` holds what this level and those above it still have to spread of each class.
         """
         whole = self.levels[level - 1].barred if level else ()  # No later level takes these.
-        after = range(len(row) + 1, len(rest))
+        barred = self.levels[level].barred
+        after = [n for n in range(len(row) + 1, len(rest)) if n not in barred]
         taken = prod(row) * prod(rest[n] for n in after if n in whole)
         later = prod(rest[n] for n in after if n not in whole)
         left = [count // taken for count in counts if count % taken == 0]
         factors = [rest[len(row)]] if len(row) in whole else divisors(rest[len(row)])
+        factors = [1] if len(row) in barred else factors
         return [f for f in factors if any(n % f == 0 and later % (n // f) == 0 for n in left)]
 
     def fullest_first(self, fewest: float = 1, chosen: Shape = ()) -> Iterator[Placement]:

@@ -178,8 +178,14 @@ class ProgramSpace:
         return space if pins == space.pin else space.model_copy(update={"pin": pins})
 
     def _is_usable(self, variant: Grouping) -> bool:
-        """A variant that adds or removes computes might move the work of one that is pinned."""
-        names = self._groupings[_PLAIN].unfused.keys()
+        """A variant that adds or removes computes might move the work of one that is pinned.
+
+        One that changes a kernel might make the device refuse it.
+        """
+        plain = self._groupings[_PLAIN]
+        names = plain.unfused.keys()
+        if names & variant.pinned_to_host - plain.pinned_to_host:
+            return False
         moves_pinned = names & self.space.pin.keys() and names != variant.unfused.keys()
         return not (variant.unplaced or moves_pinned)
 

@@ -43,7 +43,12 @@ class Spreads:
 
 @lru_cache(maxsize=256)
 def spreads_of(
-    extent: int, most: int, may_pad: bool, may_idle: bool = False, largest_tile: int | None = None
+    extent: int,
+    most: int,
+    may_pad: bool,
+    may_idle: bool = False,
+    largest_tile: int | None = None,
+    is_tiled: bool = True,
 ) -> Spreads:
     """Allow the divisors of a class up to `most`, and with padding any number.
 
@@ -57,7 +62,7 @@ def spreads_of(
         needed = -(-extent // tile)
         is_smooth = allowed.copy()
         is_smooth[allowed] = [_can_be_tiled(size) for size in tile[allowed].tolist()]
-        tile = np.where(is_smooth, tile, _rounded(extent, tile, needed))
+        tile = np.where(is_smooth | (not is_tiled), tile, _rounded(extent, tile, needed))
         allowed |= may_idle | (leaves - needed < leaves // _largest_primes(most)[: most + 1])
     allowed[0] = False
     allowed &= tile <= (largest_tile or tile)

@@ -33,7 +33,12 @@ def _distribute(schedule: Schedule, plan: Plan) -> Schedule:
         combine = placement.factors[-1][n] if n == plan.combined else 1
         is_locked = summary.is_locked and n == plan.combined
         schedule = schedule.split_reduction(
-            names[n], placement.spread[n], combine, split_name(plan, n), is_locked
+            names[n],
+            placement.spread[n],
+            combine,
+            split_name(plan, n),
+            is_locked,
+            summary.is_joined,
         )
     levels: list[list[str]] = [[] for _ in placement.factors]
     on_host: list[str] = []

@@ -32,6 +32,10 @@ class ClassModel:
     can_lock: bool = False
     reorders_floats: bool = False
     pads_with_zeros: bool = False
+    can_spread_in_unit: bool = True
+    """Whether the leaves of one unit may have different parts of it."""
+    is_tiled: bool = True
+    """Whether a kernel cuts a leaf's share into equal tiles, so that padding should round it."""
 
 
 class Span(NamedTuple):
@@ -125,3 +129,5 @@ class KernelSummary:
     locked: "KernelSummary | None" = None
     """The same compute where the leaves of the last level share its outputs, if they can."""
     is_locked: bool = False
+    is_joined: bool = False
+    """Whether the device adds up the partial sums of a split reduction before it is gathered."""

@@ -1,6 +1,8 @@
 """What must be said beside a result's table, for `tune`, the report and a notebook."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from textwrap import shorten
 
 from autosched.formatting import format_time, plural, printable
 from autosched.store.result import Summary
@@ -57,6 +59,17 @@ def _on_joining(summary: Summary) -> Iterator[str]:
 
 def remarks(summary: Summary) -> Iterator[str]:
     """Yield what the result says about the user's own layers and operands."""
+    yield from summary.device_remarks
+    if (error := summary.rounding_error) is not None:
+        yield (
+            "The device rounds its sums to a half type. On the trials' inputs, no element of the "
+            f"result is then off by more than {error:.1%} of their mean size."
+        )
+    by_reason = defaultdict[str, list[str]](list)
+    for name, reason in summary.refused.items():
+        by_reason[reason].append(name)
+    for reason, names in by_reason.items():
+        yield f"The host keeps {shorten(', '.join(names), 80, placeholder=' …')}: {reason}."
     yield from _on_joining(summary)
     for name, reason in summary.not_resident.items():
         yield f"The resident {name} does not stay on the device: {reason}."

@@ -109,6 +109,9 @@ class Summary(StoredFile):
     layers: list[LayerRow] = []
     reloads: float = 0
     not_resident: dict[str, str] = {}
+    refused: dict[str, str] = {}
+    rounding_error: float | None = None
+    device_remarks: list[str] = []
     constants: dict[str, list[str]] = {}
     notes: dict[str, Any] = {}
     machine: str | None = None

@@ -118,6 +118,9 @@ class SummaryDict(TypedDict):
     layers: list[LayerRow]
     reloads: float
     not_resident: dict[str, str]
+    refused: NotRequired[dict[str, str]]
+    rounding_error: NotRequired[float | None]
+    device_remarks: NotRequired[list[str]]
     constants: dict[str, list[str]]
     notes: dict[str, Any]
     machine: str | None

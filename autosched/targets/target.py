@@ -84,6 +84,16 @@ class Level(Section):
     """The most that a leaf's stack may take of the scratchpad. It is sized from the kernels."""
     code: CodeLimits | None = None
     """What limits the compiled kernels of a unit."""
+    accumulators: Annotated[int, Field(gt=0, le=1024)] | None = None
+    """How many sums the multiply-accumulate unit of a bank holds."""
+    lanes: Annotated[int, Field(gt=0, le=1024)] | None = None
+    """How many products it adds up at once, which is also the length of a column."""
+    row: Annotated[Size, Field(gt=0, le=1 << 16)] | None = None
+    """The size of a bank's row, and of the buffer that feeds the banks."""
+
+
+MAC_KEYS = ("accumulators", "lanes", "row")
+"""The keys of a level whose units multiply and accumulate beside DRAM banks."""
 
 
 class Target(Section):

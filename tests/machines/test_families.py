@@ -136,13 +136,13 @@ def scaled_product():
     return b.exp(b.cast(b.tensor([64, 256], "i32") @ b.tensor([256], "i32"), "f32") * 1e-9)
 
 
-def test_what_it_cannot_run_stays_on_the_host(tmp_path, caplog):
+def test_what_it_cannot_run_stays_on_the_host(tmp_path):
     config = CONFIG | {"workload": {"python": f"{__file__}:scaled_product"}}
     result = autosched.tune(config, out=tmp_path / "run", report=False)
     best = result.summary["best"]
     assert best["verified"] and len(result.description["computes"]) == 1 and best["on_host"]
     assert result.summary["device_bound_s"] is None and result.summary["bound_s"]
-    assert "a bank has no floats, so the host keeps op1" in caplog.text
+    assert result.summary["refused"]["op1"] == "a bank has no floats"
     pinned = config | {"space": {"pin": {best["on_host"][-1]: "device"}}}
     with pytest.raises(autosched.InputError, match="pinned to the device, but a bank has no float"):
         autosched.tune(pinned, out=tmp_path / "pinned")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from xdsl.dialects import bufferization, func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
+from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from autosched.ir.analysis.access import buffers_of
@@ -12,6 +13,7 @@ from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.cnm import RESIDENT, GatherOp, LaunchOp, ScatterOp
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dtypes import is_shaped
+from autosched.ir.scalars import constant_of
 
 _WHOLE = Kinds(
     ComputeOp | ScatterOp | GatherOp | LaunchOp | func.ReturnOp | bufferization.ToTensorOp
@@ -48,6 +50,13 @@ def touches(op: Operation, root: SSAValue) -> bool:
 
 def writes(op: Operation, root: SSAValue) -> bool:
     return root in effects_of(op)[1]
+
+
+def fills_with_zeros(op: Operation, root: SSAValue) -> bool:
+    if not isinstance(op, FillOp) or op.outputs[0] is not root:
+        return False
+    value = constant_of(op.inputs[0])
+    return value is not None and not any(value.tobytes())
 
 
 def users_of(root: SSAValue) -> list[Operation]:

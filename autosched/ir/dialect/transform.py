@@ -126,7 +126,7 @@ _SYNTAX = {
     "absorb": "",
     "split_reduction": (
         "`loop` @loop `by` `factor` $factor (`combine` $combine^)? (`as` $outer^)? "
-        "(`locked` $locked^)?"
+        "(`locked` $locked^)? (`joined` $joined^)?"
     ),
     "split_scan": "`loop` @loop `size` $size",
     "split_compaction": "`loop` @loop `size` $size",
@@ -150,6 +150,10 @@ _SYNTAX = {
     "narrow_products": "",
     "multiply_bytewise": "",
     "factor_out": "",
+    "pack_rows": ("`operand` $operand `size` $size (`batches` $batches^)? (`outputs` $outputs^)?"),
+    "accumulate": "`size` $size `stationary` $stationary",
+    "write_buffer": "`size` $size",
+    "round_sums": "",
     "on_host": "",
 }
 """Each step's arguments as an assembly format, in which `@x` is `$x` as `PositionOrName`."""
@@ -157,10 +161,10 @@ _SYNTAX = {
 _ARGUMENTS: dict[str, Any] = {
     **dict.fromkeys(("dim", "loop", "first", "second", "last"), _REFERENCE),
     **dict.fromkeys(("factor", "size", "capacity", "combine", "parts"), IntegerAttr[I64]),
-    **dict.fromkeys(("operand", "level", "align"), IntegerAttr[I64]),
-    **dict.fromkeys(("outer", "producer"), StringAttr),
+    **dict.fromkeys(("operand", "level", "align", "batches", "outputs"), IntegerAttr[I64]),
+    **dict.fromkeys(("outer", "producer", "stationary"), StringAttr),
     **dict.fromkeys(("classes", "at", "siblings"), ArrayAttr[StringAttr]),
-    **dict.fromkeys(("shared", "direct", "locked"), UnitAttr),
+    **dict.fromkeys(("shared", "direct", "locked", "joined"), UnitAttr),
     "groups": ArrayAttr[ArrayAttr[_REFERENCE]],
     "loops": DenseArrayBase[I64] | ArrayAttr[_REFERENCE],
     "sizes": DenseArrayBase[I64],

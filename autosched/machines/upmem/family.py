@@ -1,7 +1,7 @@
 """UPMEM behind the protocol of families."""
 
 import logging
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, partial
 from itertools import accumulate
 from math import prod
@@ -16,7 +16,13 @@ from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.counts import StepCounter, marked_steps
 from autosched.ir.dtypes import Array
-from autosched.machines.family import Emulator, KernelCall, KernelSplit, Machine, NotExportable
+from autosched.machines.family import (
+    KernelCall,
+    KernelSplit,
+    Machine,
+    NotExportable,
+    Verifier,
+)
 from autosched.machines.layout import DeviceLayout
 from autosched.machines.upmem.constants import CONSTANTS
 from autosched.machines.upmem.cost import kernel, measured_kernels, prices
@@ -183,9 +189,7 @@ class Upmem(Machine):
             raise NotExportable(reason)
         return files_of(layout, constants)
 
-    def check_export(
-        self, folder: Path, layout: DeviceLayout, verify: Callable[[Emulator], None]
-    ) -> None:
+    def check_export(self, folder: Path, layout: DeviceLayout, verify: Verifier) -> None:
         """The stack frames are measured too, if clang is installed."""
         assert isinstance(layout, DpuLayout)
         if reason := emulation.why_not_buildable():

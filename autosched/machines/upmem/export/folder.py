@@ -2,11 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from autosched.formatting import plural
-from autosched.ir.dialect.constants import CONSTANT, marked
 from autosched.ir.dtypes import Array
+from autosched.machines.export_folder import constant_files
 from autosched.machines.upmem.export import chips
 from autosched.machines.upmem.export.dpu_file import dpu_file
 from autosched.machines.upmem.export.host_file import host_file, host_header
@@ -32,8 +30,7 @@ def files_of(layout: DpuLayout, constants: Sequence[Array]) -> dict[str, bytes]:
         **emulator_files(),
     }
     files = {name: text.encode() for name, text in texts.items()}
-    for argument, array in zip(marked(layout.function, CONSTANT), constants, strict=True):
-        files[f"constants/arg{argument.index}.bin"] = np.asarray(array).tobytes()
+    files |= constant_files(layout.function, constants)
     return files
 
 

@@ -1,13 +1,13 @@
 """Lower bounds on an operand's counts, for a batch of plans whose later decisions are open.
 
-The rules are those of `cost.operands`. This file holds only what must be weakened, because an
+The rules are those of `machines.operands`. This file holds only what must be weakened, because an
 open level or a host loop could still make it cheaper.
 """
 
 from collections.abc import Sequence
 from math import prod
 
-from autosched.cost.operands import LeafPart, OperandCounts
+from autosched.machines.operands import LeafPart, OperandCounts
 from autosched.space.batch import PlanBatch
 from autosched.space.footprints import footprint, is_dense
 from autosched.space.geometry import Geometry

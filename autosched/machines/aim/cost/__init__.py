@@ -1,0 +1,1 @@
+"""What a plan costs on AiM: its traffic on the link, and lower bounds on its cycles."""

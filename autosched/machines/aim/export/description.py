@@ -1,0 +1,89 @@
+"""The schema of `layout.json`. The exported `README.md` explains each key."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from autosched.machines.aim.layout.link import Operand
+from autosched.store.schema import StoredFile
+
+LAYOUT, TRACE = "layout.json", "call.trace"
+
+
+class View(BaseModel):
+    array: str
+    offset: int
+    shape: list[int]
+    strides: list[int]
+
+
+class HostArray(BaseModel):
+    shape: list[int]
+    element: str
+    real_shape: list[int] | None = None
+    copy_of: View | None = None
+    planes: int | None = None
+
+
+class RowChunk(BaseModel):
+    start: int
+    term: int
+    terms: int
+    row: int
+    column: int
+
+
+class RegisterChunk(BaseModel):
+    start: int
+    term: int
+    terms: int
+    gpr: int
+
+
+class Matrix(BaseModel):
+    array: str
+    channel_starts: list[int]
+    bank_starts: list[int]
+    term_axes: list[tuple[int, int]]
+    chunks: list[RowChunk]
+
+
+class Vector(BaseModel):
+    array: str
+    term_axes: list[tuple[int, int]]
+    chunks: list[RegisterChunk]
+
+
+class SumsAt(BaseModel):
+    start: int
+    gpr: int
+
+
+class Sums(BaseModel):
+    array: str
+    channel_starts: list[int]
+    bank_starts: list[int]
+    places: list[SumsAt]
+
+
+class KernelOperands(BaseModel):
+    matrix: Matrix
+    vector: Vector
+    sums: Sums
+
+
+class Action(BaseModel):
+    do: Literal["write", "run", "read"]
+    kernel: int
+    operand: Operand | None = None
+    offset: int | None = None
+
+
+class TraceLayout(StoredFile):
+    format: Literal[1]
+    gprs: int
+    zero_gprs: int
+    arrays: dict[str, HostArray]
+    kernels: list[KernelOperands]
+    setup: list[Action]
+    call: list[Action]

@@ -1,0 +1,162 @@
+"""Running an exported folder: its trace on an emulated device, and the rest on the backend.
+
+The device knows only the text of `call.trace`, and gets its data only as `layout.json` says.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain, cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from xdsl.ir import Operation
+
+from autosched.backend.executable import Executable
+from autosched.errors import VerificationError
+from autosched.files import read_text
+from autosched.ir.analysis.loops import ancestor_in, block_of
+from autosched.ir.dialect.kernel import is_in_kernel
+from autosched.ir.dialect.roundings import roundings_in
+from autosched.ir.dtypes import Array
+from autosched.machines.aim.export.description import (
+    LAYOUT,
+    TRACE,
+    Action,
+    Matrix,
+    RegisterChunk,
+    RowChunk,
+    Sums,
+    TraceLayout,
+    Vector,
+)
+from autosched.machines.aim.export.trace import parse
+from autosched.machines.aim.layout.code import ZEROS
+from autosched.machines.aim.layout.device import Device, Fault
+from autosched.machines.aim.layout.instructions import Barrier, End, Instruction
+from autosched.machines.aim.layout.layout import BankLayout
+from autosched.store.schema import MAX_BYTES
+from autosched.targets.alignment import round_up
+
+Lines = list[tuple[int, Instruction]]
+
+
+def emulate(
+    folder: Path, layout: BankLayout, dtype: np.dtype[Any], calls: Sequence[Sequence[Array]]
+) -> list[dict[str, Array]]:
+    """Set up once, and return each call's outputs. The registers and banks hold `dtype`."""
+    description = TraceLayout.read(folder / LAYOUT)
+    device = Device(layout.chip, layout.target.counts[0], description.gprs, dtype)
+    try:
+        host = _Host(description, _stretches(read_text(folder / TRACE, MAX_BYTES)), device)
+        executable = Executable(layout.function, stand_ins=_stand_ins(layout, host))
+        executable.setup([array.copy() for array in calls[0]])
+        return [
+            {name: x.copy() for name, x in executable([x.copy() for x in arguments]).items()}
+            for arguments in calls
+        ]
+    except Fault as fault:
+        raise VerificationError(f"{folder / TRACE}: {fault}") from None
+
+
+def _stretches(text: str) -> list[Lines]:
+    lines = list(parse(text))
+    if [n for n, x in lines if isinstance(x, End)] != [n for n, _ in lines[-1:]] or not lines:
+        raise Fault("its last instruction, and no other, must be EOC")
+    ends = [n + 1 for n, (_, instruction) in enumerate(lines) if isinstance(instruction, Barrier)]
+    return [lines[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def _stand_ins(
+    layout: BankLayout, host: "_Host"
+) -> dict[Operation, Callable[[Array], None] | None]:
+    """The device takes over all `cnm` ops, and the loops that join partial sums."""
+    function = layout.function
+    found: dict[Operation, Callable[[Array], None] | None] = dict.fromkeys(
+        op for op in function.walk() if op.dialect_name() == "cnm"
+    )
+    for store in roundings_in(function):
+        if not is_in_kernel(store):
+            found[ancestor_in(block_of(store.operands[1]), store)] = None
+    found |= {op: partial(host.act, len(moves)) for op, moves in layout.moves.items()}
+    return found | dict.fromkeys(layout.launches, partial(host.act, 1))
+
+
+class _Host:
+    """It goes through the actions of set-up, and then through those of a call again and again."""
+
+    def __init__(
+        self, description: TraceLayout, stretches: Sequence[Lines], device: Device
+    ) -> None:
+        runs = sum(action.do == "run" for action in description.call)
+        if len(stretches) != max(runs, 1):
+            raise Fault(f"it has {len(stretches)} stretches, and {LAYOUT} runs {runs}")
+        self._kernels, self._device, self._chip = description.kernels, device, device.chip
+        self._actions = chain(description.setup, cycle(description.call))
+        self._stretches = cycle(stretches)
+        device.registers[device.register_range(ZEROS, description.zero_gprs)] = np.zeros(())
+
+    def act(self, count: int, array: Array) -> None:
+        """Take the next actions, which move elements of this array."""
+        for action in islice(self._actions, count):
+            kernel, offset = self._kernels[action.kernel], action.offset or 0
+            match action.do, action.operand:
+                case "run", _:
+                    self._run(next(self._stretches))
+                case "write", "matrix":
+                    self._write_matrix(kernel.matrix, array, offset)
+                case "write", "vector":
+                    self._write_vector(kernel.vector, array, offset)
+                case _:
+                    self._move_sums(kernel.sums, array, action)
+
+    def _run(self, lines: Lines) -> None:
+        for number, instruction in lines:
+            try:
+                instruction.run(self._device)
+            except Fault as fault:
+                raise Fault(f"line {number}: {instruction.mnemonic}: {fault}") from None
+
+    def _write_matrix(self, matrix: Matrix, array: Array, offset: int) -> None:
+        starts, terms = _starts(matrix) + offset, _positions(matrix.term_axes)
+        channels, banks = starts.shape
+        for chunk in matrix.chunks:
+            columns = self._columns(array, starts, terms, chunk)
+            columns = np.pad(columns, ((0, 0), (0, self._chip.banks - banks), (0, 0), (0, 0)))
+            place = slice(channels), self._device.columns(chunk.column, count := columns.shape[2])
+            self._device.row(chunk.row)[place] = columns.swapaxes(1, 2).reshape(channels, count, -1)
+
+    def _write_vector(self, vector: Vector, array: Array, offset: int) -> None:
+        terms = _positions(vector.term_axes)
+        for chunk in vector.chunks:
+            columns = self._columns(array, np.array(offset), terms, chunk)
+            self._device.registers[self._device.register_range(chunk.gpr, len(columns))] = columns
+
+    def _columns(
+        self, array: Array, starts: Array, terms: Array, chunk: RowChunk | RegisterChunk
+    ) -> Array:
+        """Return a chunk by start, column and lane. Zeros fill its last column."""
+        lanes, own = self._chip.lanes, terms[chunk.term : chunk.term + chunk.terms]
+        columns = np.zeros((*starts.shape, round_up(chunk.terms, lanes)), array.dtype)
+        columns[..., : chunk.terms] = array[starts[..., None] + chunk.start + own]
+        return columns.reshape(*starts.shape, -1, lanes)
+
+    def _move_sums(self, sums: Sums, array: Array, action: Action) -> None:
+        starts, registers = _starts(sums) + (action.offset or 0), self._device.registers
+        channels, banks = starts.shape
+        for place in sums.places:
+            own = self._device.register_range(place.gpr, channels)
+            if action.do == "read":
+                array[starts + place.start] = registers[own][:, :banks]
+            else:
+                lanes = (0, 0), (0, self._chip.lanes - banks)
+                registers[own] = np.pad(array[starts + place.start], lanes)
+
+
+def _starts(operand: Matrix | Sums) -> Array:
+    return np.add.outer(operand.channel_starts, operand.bank_starts)
+
+
+def _positions(axes: Sequence[tuple[int, int]]) -> Array:
+    """Return where each term of a sum lies."""
+    return np.ravel(sum(np.ix_(*(np.arange(count) * stride for count, stride in axes))))

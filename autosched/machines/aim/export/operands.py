@@ -1,0 +1,135 @@
+"""Describing where the operands of each launch lie, on the host and on the device."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from xdsl.dialects.builtin import DenseArrayBase
+from xdsl.ir import BlockArgument, Operation, SSAValue
+
+from autosched.domains.contractions import Role
+from autosched.ir.dialect import cnm
+from autosched.ir.dialect.effects import origin_of
+from autosched.ir.dialect.padded import padded_copies
+from autosched.ir.dtypes import element_of, shape_of
+from autosched.machines.aim.export.description import (
+    HostArray,
+    KernelOperands,
+    Matrix,
+    RegisterChunk,
+    RowChunk,
+    Sums,
+    SumsAt,
+    Vector,
+    View,
+)
+from autosched.machines.aim.layout.layout import BankLayout
+from autosched.machines.aim.layout.mapping import Chunk, Pack
+from autosched.machines.aim.layout.reading import HostOperand, Launched
+from autosched.machines.aim.layout.staging import ways_of
+
+
+class Describer:
+    """It names each array that it describes, in the function too."""
+
+    def __init__(self, layout: BankLayout) -> None:
+        self._layout, self._copies = layout, padded_copies(layout.function)
+        self._names: dict[SSAValue, str] = {}
+        self.arrays: dict[str, HostArray] = {}
+
+    def kernel(self, op: cnm.LaunchOp) -> KernelOperands:
+        launched, layout = self._layout.launches[op], self._layout
+        matrix, vector, sums = launched.matrix, launched.vector, launched.sums
+        row, gpr, problem = (
+            layout.first_rows[op],
+            layout.first_registers[op],
+            launched.kernel.problem,
+        )
+        return KernelOperands(
+            matrix=Matrix(
+                array=self._name(matrix.transfer.window.root),
+                channel_starts=matrix.channels.tolist(),
+                bank_starts=matrix.banks.tolist(),
+                term_axes=[*matrix.terms],
+                chunks=[*_row_chunks(launched, row)],
+            ),
+            vector=Vector(
+                array=self._name(vector.transfer.window.root),
+                term_axes=[*vector.terms],
+                chunks=[*_register_chunks(launched, gpr)],
+            ),
+            sums=Sums(
+                array=self._name(sums.transfer.window.root),
+                channel_starts=sums.channels[: problem.channels // problem.ways].tolist(),
+                bank_starts=sums.banks.tolist(),
+                places=[*_sums(launched, gpr)],
+            ),
+        )
+
+    def _name(self, root: SSAValue) -> str:
+        if (origin := origin_of(root)) not in self._names:
+            is_argument = isinstance(origin, BlockArgument)
+            name = f"arg{origin.index}" if is_argument else f"array{len(self._names)}"
+            self._names[origin] = origin.name_hint = name
+            self.arrays[name] = self._array(root)
+        return self._names[origin]
+
+    def _array(self, root: SSAValue) -> HostArray:
+        found = HostArray(shape=[*shape_of(root.type)], element=str(element_of(root.type)))
+        marks = root.owner.attributes if isinstance(root.owner, Operation) else {}
+        if isinstance(real := marks.get(cnm.UNPADDED), DenseArrayBase):
+            found.real_shape = [*map(int, real.get_values())]
+        if root in self._copies:
+            source = self._copies[root].source
+            found.copy_of = View(
+                array=self._name(source.root),
+                offset=source.offset.constant,
+                shape=[*source.shape],
+                strides=[*source.strides],
+            )
+        if (ways := ways_of(root)[0]) > 1:
+            found.planes = ways
+        return found
+
+
+def _start(operand: HostOperand, pack: Pack, vector: int, number: int) -> int:
+    """Return where the element for a pack's nth sum lies, counted from a bank's first."""
+    output, batch = divmod(number, pack.batches)
+    at = {Role.BATCH: pack.first + batch, Role.VECTOR: vector, Role.OUTPUT: output}
+    return int(sum(operand.loops[role][index] for role, index in at.items()))
+
+
+def _chunks(launched: Launched) -> Iterator[tuple[Pack, Chunk, dict[str, int]]]:
+    lanes = launched.kernel.chip.lanes
+    for pack in launched.kernel.packs():
+        for chunk in map(pack.chunk, range(pack.chunks)):
+            term = chunk.first * lanes
+            yield (
+                pack,
+                chunk,
+                {"term": term, "terms": min(chunk.columns * lanes, launched.terms - term)},
+            )
+
+
+def _row_chunks(launched: Launched, first_row: int) -> Iterator[RowChunk]:
+    for pack, chunk, terms in _chunks(launched):
+        for number in range(pack.sums):
+            (row, column), start = chunk.place_of(number), _start(launched.matrix, pack, 0, number)
+            yield RowChunk(start=start, **terms, row=first_row + row, column=column)
+
+
+def _register_chunks(launched: Launched, first: int) -> Iterator[RegisterChunk]:
+    problem, starts = launched.kernel.problem, dict.fromkeys(launched.vector.channels.tolist())
+    for group, origin in enumerate(starts):
+        for pack, chunk, terms in _chunks(launched):
+            for vector, batch in product(range(problem.vectors), range(pack.batches)):
+                start = origin + _start(launched.vector, pack, vector, batch)
+                gpr = pack.vector_register(group, vector, chunk) + batch * chunk.columns
+                yield RegisterChunk(start=start, **terms, gpr=first + gpr)
+
+
+def _sums(launched: Launched, first: int) -> Iterator[SumsAt]:
+    kernel = launched.kernel
+    for pack in kernel.packs():
+        for vector, number in product(range(kernel.problem.vectors), range(pack.sums)):
+            gpr = first + kernel.sum_register(pack.first_sum(vector) + number)
+            yield SumsAt(start=_start(launched.sums, pack, vector, number), gpr=gpr)

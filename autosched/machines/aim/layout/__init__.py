@@ -1,0 +1,1 @@
+"""What a lowered program becomes on AiM: its rows, registers, instructions and cycles."""

@@ -1,0 +1,132 @@
+"""The timing rules of AiM: a dispatcher that fills each channel's queue, and the channels.
+
+A *request* is one column of an instruction in one channel. Channels that get the same requests
+keep the same time, so they are followed as one.
+"""
+
+from collections import deque
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cache
+
+from autosched.machines.aim.constants import Timing
+
+OpenRows = tuple[int | None, ...]
+"""For each channel the row that earlier kernels have left open, or None if they did not use it."""
+
+
+class Channel:
+    """Each of its times is the earliest cycle for a kind of command."""
+
+    def __init__(self, timing: Timing, row: int | None) -> None:
+        """A kernel ends with a read, so a channel that has a row open is in register mode."""
+        self._timing, self.row, self._in_register_mode = timing, row, row is not None
+        self.any = self._write = self._read = self._mac = self._precharge = self._activate = 0
+        self.done = 0
+        """When all its requests are complete."""
+        self._issued = deque([-1] * (timing.queue_slots + 1), timing.queue_slots + 1)
+
+    def write(self, now: int, columns: int, before_read: int) -> int:
+        """Write the buffer or a bias. Like the two below, return when all requests have entered."""
+        timing = self._timing
+        last = self._issue(self._in_mode(True, max(now, self.any, self._write)), columns)
+        self._write, self.done = last + timing.column_cycles, last + timing.write_cycles
+        self._read = max(self._read, last + before_read)
+        return self._issued[0] + 1
+
+    def multiply(self, now: int, columns: int, row: int) -> int:
+        timing, ready = self._timing, max(now, self.any)
+        if row != self.row:
+            if self.row is not None:
+                ready = self._in_mode(False, max(ready, self._precharge)) + timing.precharge_cycles
+            ready = self._in_mode(False, max(ready, self._activate))
+            self.row, self._precharge = row, ready + timing.activate_to_precharge_cycles
+            self._activate = ready + timing.activate_to_activate_cycles
+            ready += timing.activate_cycles
+        last = self._issue(self._in_mode(False, max(ready, self._mac)), columns)
+        self._mac = last + timing.column_cycles
+        self._read = max(self._read, self._mac)
+        self._precharge = max(self._precharge, last + timing.mac_to_precharge_cycles)
+        return self._issued[0] + 1
+
+    def read(self, now: int) -> int:
+        """Read an accumulator, and return when its value has arrived."""
+        timing = self._timing
+        last = self._issue(self._in_mode(True, max(now, self.any, self._read)), 1)
+        self._mac = self._read = last + timing.column_cycles
+        self._write = max(self._write, last + timing.read_to_write_cycles)
+        return last + timing.read_cycles
+
+    def _in_mode(self, registers: bool, ready: int) -> int:
+        """A command that is ready in the wrong mode waits for the switch."""
+        if registers != self._in_register_mode:
+            self._in_register_mode = registers
+            return ready + self._timing.switch_cycles
+        return ready
+
+    def _issue(self, first: int, columns: int) -> int:
+        step = self._timing.column_cycles
+        self._issued.extend(range(first, first + columns * step, step))
+        self.any = self._issued[-1] + 1
+        return self._issued[-1]
+
+    def state(self, now: int) -> Hashable:
+        """Return all that can still delay a command, counted from now."""
+        times = (self.any, self.done, self._write, self._read, self._mac, self._precharge)
+        pending = (max(time - now, -1) for time in (*times, self._activate, *self._issued))
+        return self._in_register_mode, *pending
+
+    def delay(self, cycles: int, rows: int) -> None:
+        self.any, self.done = self.any + cycles, self.done + cycles
+        self._write, self._read = self._write + cycles, self._read + cycles
+        self._mac, self._precharge = self._mac + cycles, self._precharge + cycles
+        self._activate += cycles
+        self._issued.extend([time + cycles for time in self._issued])
+        self.row = None if self.row is None else self.row + rows
+
+
+class Clock:
+    """The dispatcher. A mask has bit n set for channel n."""
+
+    def __init__(self, timing: Timing, masks: Iterable[int], rows: OpenRows) -> None:
+        """`masks` are all that its instructions will have."""
+        self.timing, self.now = timing, 1
+        """The cycle in which the next instruction is decoded."""
+        masks, alike = list(masks), dict[Hashable, int]()
+        for number, row in enumerate(rows):
+            alike.setdefault((row, *(mask >> number & 1 for mask in masks)), number)
+        self._channels = {number: Channel(timing, rows[number]) for number in alike.values()}
+        self.channels = cache(self.channels)
+
+    def channels(self, mask: int) -> Sequence[Channel]:
+        return [channel for number, channel in self._channels.items() if mask >> number & 1]
+
+    def wait_until(self, cycles: Iterable[int] = ()) -> None:
+        """End an instruction. The next one is decoded a cycle after the last of these."""
+        self.now = max((self.now, *cycles)) + 1
+
+    def barrier(self) -> None:
+        """It takes a command's slot in each channel, and ends a cycle after all are complete."""
+        ends = (max(self.now, x.any, x.done) + 1 for x in self._channels.values())
+        self.wait_until((self.now + 1, *ends))
+
+    @property
+    def cycles(self) -> int:
+        """The cycle in which the last instruction has ended."""
+        return self.now - 1
+
+    @property
+    def state(self) -> Hashable:
+        """If this is equal after two trips of a loop, all later trips take as long as the last."""
+        return tuple(channel.state(self.now) for channel in self._channels.values())
+
+    @property
+    def rows(self) -> list[int]:
+        return [channel.row or 0 for channel in self._channels.values()]
+
+    def repeat(self, times: int, start: int, rows: Sequence[int]) -> None:
+        """Go on as if all that happened since `start`, with these rows open, happened again."""
+        if not (cycles := times * (self.now - start)):
+            return
+        for channel, new, old in zip(self._channels.values(), self.rows, rows, strict=True):
+            channel.delay(cycles, times * (new - old))
+        self.now += cycles

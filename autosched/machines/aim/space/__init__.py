@@ -1,0 +1,1 @@
+"""The decisions of a contraction on AiM, below its placement."""

@@ -1,0 +1,84 @@
+"""The decisions of a contraction's kernel, and the steps that carry them out."""
+
+from functools import cached_property, lru_cache
+
+from autosched.domains.contractions import Role
+from autosched.ir.dialect.mac import BUFFER
+from autosched.machines.aim.constants import Chip
+from autosched.machines.aim.layout.mapping import MacKernel, Mapping, Problem
+from autosched.machines.aim.space.mappings import mappings_of, row_layouts
+from autosched.machines.aim.space.summary import ContractionSummary, problem_of
+from autosched.schedule.schedule import Schedule
+from autosched.space.kernel_space import KernelSpace
+from autosched.space.plan import KernelShape, Plan
+from autosched.space.tree import DONE, Product, Tree, nearest, trie
+from autosched.store.trial import Parameters
+
+_CHOICES = {"stationary": "accumulators", "accumulators": "accumulators", "piece": "buffer pieces"}
+
+
+def kernel_of(plan: Plan) -> MacKernel:
+    chip = Chip.of(plan.target)
+    mapping = Mapping._make(plan.decisions[name] for name in Mapping._fields)
+    return MacKernel(problem_of(plan, chip), mapping, chip)
+
+
+class MappingSpace(KernelSpace):
+    @cached_property
+    def chip(self) -> Chip:
+        return Chip.of(self.target)
+
+    @cached_property
+    def contraction(self) -> ContractionSummary:
+        assert isinstance(self.summary, ContractionSummary)
+        return self.summary
+
+    def mappings(self, shape: KernelShape) -> list[Mapping]:
+        rows = int(self.budget.memory // self.chip.row_bytes)
+        # A sum over several classes is not cut into rounded chunks.
+        may_round = self.space.split_floats and self.contraction.roles.count(Role.TERM) == 1
+        return _mappings(self._problem(shape), self.chip, rows, may_round)
+
+    def _problem(self, shape: KernelShape) -> Problem:
+        return self.contraction.leaf_problem(shape.sizes, self.chip)
+
+    def memory_of(self, shape: KernelShape, combines: bool, is_locked: bool) -> int:
+        """Only the matrix lies in the banks, where it takes whole rows."""
+        layouts = row_layouts(self._problem(shape), self.chip)
+        return min(layout.rows for layout in layouts) * self.chip.row_bytes
+
+    def fits(self, shape: KernelShape) -> bool:
+        return shape.units[-1] == 1 or self.contraction.vector.input in dict(shape.sharing)
+
+    def why_not(self) -> str:
+        return "one buffer feeds the banks of a channel, so the space must allow `share`"
+
+    def tree(self, shape: KernelShape, is_counted: bool) -> Tree:
+        mappings = self.mappings(shape)
+        return Product(
+            (trie(Mapping._fields, mappings, lambda _: DONE),), count=lambda: len(mappings)
+        )
+
+    def baseline(self, shape: KernelShape) -> Parameters:
+        """As CENT maps a product: a chunk in each row, and the buffer written whole and kept."""
+        columns = self.chip.columns
+        plain = Mapping(columns, 1, 1, BUFFER, self.chip.accumulators, columns)
+        return nearest(self.tree(shape, False), plain._asdict())
+
+    def steps(self, schedule: Schedule, plan: Plan) -> Schedule:
+        mapping, lanes, matrix = kernel_of(plan).mapping, self.chip.lanes, self.contraction.matrix
+        assert matrix.input is not None
+        return (
+            schedule.pack_rows(matrix.input, mapping.chunk * lanes, *mapping[1:3])
+            .accumulate(mapping.accumulators, mapping.stationary)
+            .write_buffer(mapping.piece * lanes)
+            .round_sums()
+        )
+
+    def choice_of(self, decision: str) -> str:
+        return _CHOICES.get(decision, "row layout")
+
+
+@lru_cache(maxsize=1024)
+def _mappings(problem: Problem, chip: Chip, rows: int, may_round: bool) -> list[Mapping]:
+    return list(mappings_of(problem, chip, rows, may_round))

@@ -1,0 +1,81 @@
+"""The mappings that a space offers for what one bank computes."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from autosched.ir.dialect.mac import ACCUMULATORS, BUFFER, ROW
+from autosched.machines.aim.constants import Chip
+from autosched.machines.aim.layout.mapping import MacKernel, Mapping, Problem, ceiling
+
+_SLOTS = (1, 2, 3, 4, 8)
+"""A chunk is so long that this many fill a row."""
+
+
+class RowLayout(NamedTuple):
+    """The first three decisions of a mapping, and the rows that they take."""
+
+    chunk: int
+    batches: int
+    outputs: int
+    rows: int
+
+
+@lru_cache(maxsize=4096)
+def row_layouts(problem: Problem, chip: Chip) -> list[RowLayout]:
+    found: list[RowLayout] = []
+    for chunk in _chunks(problem, chip):
+        for batches in _counts(problem.batches, chip.columns // chunk):
+            room, rest = chip.columns // batches, problem.columns % chunk or chunk
+            counts = {*_counts(problem.outputs, room // chunk), min(problem.outputs, room // rest)}
+            for outputs in sorted(counts):
+                mapping = Mapping(chunk, batches, outputs, BUFFER, 1, 1)
+                found.append(RowLayout(*mapping[:3], MacKernel(problem, mapping, chip).rows))
+    return found
+
+
+def _chunks(problem: Problem, chip: Chip) -> list[int]:
+    """A chunk is shorter than a row only if there is something to put beside it."""
+    slots = (n for n in _SLOTS if n <= min(problem.batches * problem.outputs, chip.columns))
+    return sorted({x for n in slots for x in _sizes(problem.columns, chip.columns // n)})
+
+
+def _sizes(extent: int, most: int) -> set[int]:
+    """Return the largest size of a part, and the most even one that makes no more parts."""
+    most = min(most, extent)
+    return {most, ceiling(extent, ceiling(extent, most))}
+
+
+def _counts(extent: int, most: int) -> list[int]:
+    powers = (1 << n for n in range(min(most, extent).bit_length()))
+    return sorted({*powers, *_sizes(extent, most)})
+
+
+def mappings_of(problem: Problem, chip: Chip, rows: int, may_round: bool) -> Iterator[Mapping]:
+    """Yield those that take at most so many rows.
+
+    Unless it `may_round`, a sum leaves the accumulators only when it is complete.
+    """
+    for chunk, batches, outputs, _ in (x for x in row_layouts(problem, chip) if x.rows <= rows):
+        slots, sums = (
+            batches * min(outputs, chip.columns // (batches * chunk)),
+            batches * problem.outputs,
+        )
+        for stationary in _stationary(problem, chunk, may_round):
+            most = min(chip.accumulators, batches * outputs if stationary == ROW else sums)
+            # While the accumulators stay, a row that two batches share is opened twice.
+            whole_rows = most - most % slots if stationary == ACCUMULATORS else 0
+            for accumulators in sorted({1, most, whole_rows or most}):
+                for piece in _pieces(batches * chunk, chip):
+                    yield Mapping(chunk, batches, outputs, stationary, accumulators, piece)
+
+
+def _stationary(problem: Problem, chunk: int, may_round: bool) -> list[str]:
+    """With one chunk the sums never move, and with one vector no row is needed again."""
+    is_whole = chunk == problem.columns
+    found = [BUFFER, ROW] if problem.vectors > 1 else [BUFFER]
+    return found if is_whole else [ACCUMULATORS, *(found if may_round else ())]
+
+
+def _pieces(columns: int, chip: Chip) -> Iterable[int]:
+    return sorted({min(columns, ceiling(chip.columns, parts)) for parts in (1, 2, 4)})
