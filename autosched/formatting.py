@@ -26,6 +26,8 @@ def format_count(count: int, is_exact: bool = True) -> str:
 def format_time(seconds: float) -> str:
     if seconds >= 99.95:
         return f"{seconds:,.0f} s"
+    if 0 < seconds < 99.95e-6:
+        return f"{seconds * 1e6:.3g} µs"
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 

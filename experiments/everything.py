@@ -4,7 +4,7 @@ pip install ".[benchmarks]"
 python experiments/everything.py [FOLDER]
 
 The device model is judged on public measurements that are not part of autosched. FOLDER holds
-them, in `data/`, `tools/` and `upmem/`; by default it is `../shared`.
+them, in `aim/`, `data/`, `tools/` and `upmem/`; by default it is `../shared`.
 """
 
 import subprocess
@@ -24,6 +24,7 @@ EXPERIMENTS = (
     "compiled_winners",
     "prim",
     "queries",
+    "aim",
     "exact_search",
     "simulation",
     "wall_and_device",
@@ -33,7 +34,7 @@ EXPERIMENTS = (
     "sweep_speed",
     "models",
 )
-NEED_MEASUREMENTS = ("device_model", "measured_schedules", "inner_loops", "prim")
+NEED_MEASUREMENTS = ("device_model", "measured_schedules", "inner_loops", "prim", "aim")
 
 
 def main() -> None:

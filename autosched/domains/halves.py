@@ -15,7 +15,7 @@ from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.effects import users_of
-from autosched.ir.dialect.roundings import HALF
+from autosched.ir.dialect.roundings import HALF, JOINED
 from autosched.ir.dtypes import dtype_of, element_of
 from autosched.ir.scalars import constant_of
 
@@ -53,6 +53,9 @@ class _Flow:
             self._round(_mark_of(array))
         elif not isinstance(array.owner, memref.AllocOp):
             self.halves = _NONE
+        elif JOINED in array.owner.attributes:  # The step that made it has asked already.
+            self._round(array.owner.attributes[JOINED])
+            return
         for op in _accessors(array):
             if isinstance(op, Load):
                 self._follow(op.results[0])

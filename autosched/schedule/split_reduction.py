@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import StringAttr, UnitAttr
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from autosched.domains.classes import fresh_name, make_names_unique
@@ -159,7 +159,7 @@ def _accumulate(
 def _join(host: Builder, partials: SSAValue, half: Attribute) -> None:
     """Add the later half of the planes to the earlier, until only the first is left."""
     assert isinstance(partials.owner, Operation)
-    partials.owner.attributes[JOINED] = UnitAttr()
+    partials.owner.attributes[JOINED] = half
     ways, *shape = shape_of(partials.type)
     while ways > 1:
         points, ways = box("partial", (ways // 2, *shape)), ways - ways // 2

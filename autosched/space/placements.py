@@ -44,7 +44,7 @@ class LevelLimits(NamedTuple):
     most: int
     """These two bound the level's units in all."""
     barred: frozenset[int] = frozenset()
-    """The classes that it may not spread. For each, those are the outermost levels or the innermost."""
+    """The classes that it may not spread. Nor may all the levels above it, or else all below."""
 
 
 def is_allowed(factor: int, space: Space) -> bool:

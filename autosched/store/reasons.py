@@ -85,8 +85,8 @@ def limit(summary: Summary) -> Iterator[str]:
         if best.limited_by:
             yield f"It is limited by {_LIMITS[best.limited_by]}."
         phases = {x: f"{x} {format_time(time)}" for x in PHASES if (time := parts[f"{x}_s"])}
-        if summary.why and "kernel" in phases:
-            phases["kernel"] += f" ({format_time(summary.why['kernel']['launches_s'])} to start)"
+        if summary.why and (starting := summary.why["kernel"]["launches_s"]):
+            phases["kernel"] += f" ({format_time(starting)} to start)"
         yield f"Its device time: {', '.join(phases.values())}."
         if setup := parts.get("setup_s"):
             yield f"Scattering the resident operands takes a further {format_time(setup)}, once."

@@ -20,7 +20,7 @@ ROUNDING = "cnm.rounding"
 HALF = "cnm.half"
 """On an `f32` argument of a task: the half type to which the whole program rounds its sums."""
 JOINED = "cnm.joined"
-"""On an array of partial sums: the device adds up its first axis, into the first plane."""
+"""On an array of partial sums: the half type in which the device adds its planes to the first."""
 
 
 def build_rounding(builder: Builder, sums: SSAValue, at: Sequence[Expr], half: Attribute) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
+from autosched.machines.aim.constants import Timing
+from autosched.machines.aim.layout.clock import Clock
 from autosched.machines.aim.layout.device import Fault
-from autosched.machines.aim.layout.instructions import INSTRUCTIONS, Instruction
+from autosched.machines.aim.layout.instructions import INSTRUCTIONS, Instruction, time_code
 
 MOST_CHANNELS = 32
 """A mask has so many bits, and the highest stands for channel 0."""
@@ -53,3 +55,11 @@ def _instruction(words: list[str], omitted: dict[str, int]) -> Instruction:
             raise ValueError
         operands["mask"] = _mirrored(operands["mask"])
     return kind(**operands, **omitted)
+
+
+def cycles_in(text: str, timing: Timing) -> int:
+    """Time a trace instruction by instruction, as the simulator does."""
+    code = [instruction for _, instruction in parse(text)]
+    clock = Clock(timing, {getattr(x, "mask", 0) for x in code}, (None,) * MOST_CHANNELS)
+    time_code(code, clock)
+    return clock.cycles

@@ -29,7 +29,7 @@ def why_not_on_banks(compute: ComputeOp) -> str | None:
         return "the banks run only contractions of two operands"
     if found.element != bf16:
         types = " and ".join(dict.fromkeys(str(element_of(x.type)) for x in compute.inputs))
-        return f"the banks multiply only bf16, and this contraction is in {types}; in bf16 it would run"
+        return f"it multiplies {types}, which the banks cannot; in bf16 it would run"
     if why_not_round(compute) or half_of(compute.outputs[0]) != bf16:
         return "its sums start or end in a wider type, and a bank gives only bf16"
     if outermost_left(compute, compute.distribution[-1]) is not compute:
@@ -45,8 +45,10 @@ class ContractionSummary(KernelSummary):
 
     @cached_property
     def roles(self) -> list[Role]:
-        buffers = self.sums, self.matrix, self.vector
-        return [Role.of(*(n in x.classes for x in buffers)) for n in range(len(self.classes))]
+        """A dimension of extent 1 indexes nothing, and is no term for all that."""
+        sums, matrix, vector = self.sums.classes, self.matrix.classes, self.vector.classes
+        numbers = range(len(self.classes))
+        return [Role.of(n < self.dims or n in sums, n in matrix, n in vector) for n in numbers]
 
     def product(self, role: Role, sizes: Sequence[Batched]) -> Batched:
         return prod(size for size, own in zip(sizes, self.roles, strict=True) if own == role)
