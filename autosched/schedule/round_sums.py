@@ -21,6 +21,7 @@ from autosched.ir.analysis.loops import (
     name_loop,
     perfect_nest,
     rebuild_loop,
+    remove_loop,
     replace_variable,
     statements,
     tile_loop,
@@ -30,6 +31,7 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.mac import ACCUMULATORS, marks_of
 from autosched.ir.dialect.roundings import build_rounding
+from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.schedule.reorder import Reorder
 from autosched.schedule.step import Step, outer_name, refuse
 
@@ -63,8 +65,13 @@ class RoundSums(Step):
 
 
 def _move_terms_inside(compute: ComputeOp) -> None:
-    found, nest = contraction_of(compute), perfect_nest(compute.kernel)
-    assert found is not None
+    """A parallel loop of one trip indexes nothing, and would pass for a loop over terms."""
+    for loop in perfect_nest(compute.kernel):
+        if isinstance(loop, AffineParallelOp) and trips(loop) == 1:
+            remove_loop(loop)
+    if (found := contraction_of(compute)) is None:
+        raise ScheduleError("its kernel has no loop over terms")
+    nest = perfect_nest(compute.kernel)
     order = sorted(range(len(nest)), key=lambda n: var_of(nest[n]) in found.terms)
     Reorder(tuple(order)).rewrite(compute)
 

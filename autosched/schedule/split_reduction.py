@@ -116,12 +116,12 @@ class SplitReduction(Step):
         for position, combiner in combiners.items():
             output, result = outputs[position], results[position]
             tile = box("tile", output.shape)
+            host, folded = epilogue, dims[kept:]
             if half:
                 _join(epilogue, result.window.root, half)
                 first = (index.substitute({dims[-1]: Expr()}) for index in result.indices)
-                result = replace(result, indices=tuple(first))
-            folded = () if half else dims[kept:]
-            builder, at = build_nest(epilogue, (*folded, *dims[:kept], *tile))
+                host, folded, result = _once(epilogue), (), replace(result, indices=tuple(first))
+            builder, at = build_nest(host, (*folded, *dims[:kept], *tile))
             source, target = (at([*o.indices, *exprs(tile)]) for o in (result, output))
             _accumulate(builder, combiner, result.host, source, output.host, target)
         compute.distribute(hierarchy, [partials.get(n, old) for n, old in enumerate(operands)])
@@ -156,6 +156,11 @@ def _accumulate(
     build_store(builder, builder.insert(combiner.op(*terms)).results[0], target, target_at)
 
 
+def _once(host: Builder) -> Builder:
+    """A loop of one trip keeps what is built in it one op of the host's, even for one element."""
+    return inside(build_loop(host, 1, False, "n"))
+
+
 def _join(host: Builder, partials: SSAValue, half: Attribute) -> None:
     """Add the later half of the planes to the earlier, until only the first is left."""
     assert isinstance(partials.owner, Operation)
@@ -163,8 +168,7 @@ def _join(host: Builder, partials: SSAValue, half: Attribute) -> None:
     ways, *shape = shape_of(partials.type)
     while ways > 1:
         points, ways = box("partial", (ways // 2, *shape)), ways - ways // 2
-        # Even a lone pair gets a loop, so that the join stays one op of the host's.
-        builder, at = build_nest(inside(build_loop(host, 1, False, "n")), points)
+        builder, at = build_nest(_once(host), points)
         plane, *rest = at(exprs(points))
         adding = COMBINERS[arith.AddfOp]
         _accumulate(builder, adding, partials, [plane + ways, *rest], partials, [plane, *rest])

@@ -133,15 +133,17 @@ def _trips(loops: Sequence[Var]) -> int:
 
 def _continues(first: Contraction, rest: Contraction) -> bool:
     """Whether the terms of one nest follow those of the other at the same pace, in both inputs."""
-    inner, outer = first.terms[-1], first.terms[:-1]
-    if len(outer) != 1 or len(rest.terms) != 1:
+    if len(first.terms) != 2 or len(rest.terms) != 1:
         return False
-    position = {outer[0]: Expr.of(outer[0].extent), inner: rest.terms[0].expr}
-    return all(
-        a.address.substitute(position) == b.address
-        and len(joined([(x.extent, a.address.stride(x)) for x in first.terms])) < 2
-        for a, b in zip(first.inputs, rest.inputs, strict=True)
-    )
+    (chunk, term), done = first.terms, _trips(first.terms)
+    for old, new in zip(first.inputs, rest.inputs, strict=True):
+        stride = old.address.stride(term) or 0
+        start = old.address - (chunk.expr * term.extent + term.expr) * stride
+        if {*start.vars} & {chunk, term} or new.address != start + (
+            rest.terms[0].expr + done
+        ) * stride:
+            return False
+    return True
 
 
 def _users(buffer: SSAValue) -> list[Operation]:
