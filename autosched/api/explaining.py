@@ -114,6 +114,7 @@ def _size_of_space(config: Config, program: Program, ops: int) -> dict[str, Any]
         function = offloaded(program.function, config, constants=program.constants)
         objective = objective_of(config)
         found = partition(function, 0, config.space, objective)
-        return {"space_size": found.space_size, "space_is_counted": found.is_counted}
+        size = {"space_size": found.space_size, "space_is_counted": found.is_counted}
+        return size | ({"refused": x} if (x := config.machine.refusals(function)) else {})
     except InputError as error:
         return {"space_size": 0, "space_problem": str(error)}

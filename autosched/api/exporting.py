@@ -52,11 +52,11 @@ def export(
     target: TargetSource | None = None,
     check: bool = False,
 ) -> Path:
-    """Write code for the target, such as C for UPMEM, into the folder `out`, and return that.
+    """Write code for the target, C for UPMEM or a trace for AiM, into the folder `out`.
 
     `source` is a run folder, whose winner is exported, or an MLIR or ONNX file or a config.
-    `target` replaces that of the run or the config, or else `upmem-rank`. With `check`, the C is
-    built with its emulator and run, and its stack frames are measured if clang is installed.
+    `target` replaces that of the run or the config, or else `upmem-rank`. With `check`, the code
+    runs on an emulator, and the stack frames of C are measured if clang is installed.
     A wrong result, or a stack that is too small, raises `VerificationError`.
     """
     name, folder = name_of_source(source), Path(out)

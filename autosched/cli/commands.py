@@ -164,7 +164,7 @@ def apply(
 @_target
 @click.option("--check", is_flag=True, help="Also build the emulated program, and verify it.")
 def export(source: Path, output: Path, check: bool, **options: Any) -> None:
-    """Write a run's winner, or a program, as code for its target: C for UPMEM."""
+    """Write a run's winner, or a program, as C for UPMEM or as a trace for AiM."""
     autosched.export(source, output, check=check, **options)
     verdict = "; on the emulator it agrees with the reference" if check else ""
     click.echo(f"wrote {output}{verdict}")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from autosched.formatting import format_count
+from autosched.store.remarks import refusals_in_words
 
 AnalysisPart = Mapping[str, Any]
 
@@ -43,7 +44,8 @@ def size_of_space(summary: AnalysisPart) -> str:
         return ""
     count = format_count(summary["space_size"], summary.get("space_is_counted", True))
     size = summary.get("space_problem") or f"{count} candidates"
-    return f"\nSpace\n  {size}\n"
+    refusals = "".join(f"  {line}\n" for line in refusals_in_words(summary.get("refused", {})))
+    return f"\nSpace\n  {size}\n{refusals}"
 
 
 def _indented(lines: Iterable[str]) -> str:

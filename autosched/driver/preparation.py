@@ -157,15 +157,6 @@ class Preparation:
             for key, wanted in (("resident", True), ("not_resident", False))
         }
 
-    @property
-    def refused(self) -> dict[str, str]:
-        """Why the device cannot run a compute, for each such one."""
-        computes, why_not = (
-            computes_in(self.partition.function),
-            self.config.machine.why_not_offload,
-        )
-        return {name: reason for name, op in computes.items() if (reason := why_not(op))}
-
     def worker_pool(self, constants: Sequence[Path] = ()) -> WorkerPool:
         """`constants` are the files that hold the program's constants."""
         settings, objective = self.config.search, self.objective

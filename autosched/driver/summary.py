@@ -75,7 +75,7 @@ def summarize(
         notes=prepared.inputs.origin.notes or {},
         machine=this_computer(),
     )
-    if refused := prepared.refused:
+    if refused := objective.machine.refusals(partition.function):
         summary.refused = refused
     if objective.has_front:
         summary.pareto = [

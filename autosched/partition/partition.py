@@ -9,6 +9,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
 
 from autosched.cost.host_only import host_only_time
+from autosched.formatting import format_bytes
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
@@ -28,6 +29,7 @@ from autosched.space.memory import capacity_of, fitting_together, shares_of
 from autosched.space.program_space import FEW_COMPUTES, EmptySpace, ProgramSpace, check_computes
 from autosched.space.settings import Space
 from autosched.targets.constants import Values
+from autosched.targets.target import Target
 
 MAX_COMPUTES = 5000
 _MODEL_COMPUTES = 64
@@ -96,7 +98,7 @@ def partition(
                 tasks.append(Task(name, instances, found))
             except EmptySpace as error:
                 if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):
-                    raise
+                    raise _with_totals(error, marked, target) from None
                 dropped |= blamed
         if not dropped:
             whole = None
@@ -163,3 +165,14 @@ def _to_give_up(
         read = {*map(origin_of, computes[list(computes_in(instance))[position]].inputs)}
         dropped.update([n for n in by_size if function.args[n] in read][-1:])
     return dropped or set(by_size[len(by_size) // 2 :])
+
+
+def _with_totals(error: EmptySpace, function: func.FuncOp, target: Target) -> EmptySpace:
+    """Add both sizes to a refusal, if the resident data exceeds the whole machine."""
+    needed, held = sum(bytes_of(x.type) for x in resident_arguments(function)), capacity_of(target)
+    if needed <= held:
+        return error
+    sizes = (
+        f"the resident data is {format_bytes(needed)}, and the target holds {format_bytes(held)}"
+    )
+    return EmptySpace(f"{error}; in all, {sizes}", error.compute)

@@ -7,6 +7,8 @@ from functools import cached_property
 
 from xdsl.dialects import func
 
+from autosched.ir.analysis.memo import read_only
+from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.kernel import Kernel
 from autosched.schedule.schedule import Schedule
 from autosched.space.batch import PlanBatch
@@ -119,6 +121,12 @@ class KernelPlanner(ABC):
         lowered IR is asked about too, since a user may have scheduled it.
         """
         return None
+
+    def refusals(self, function: func.FuncOp) -> dict[str, str]:
+        """Return that reason for each compute of a function that has one."""
+        with read_only():
+            reasons = {name: self.why_not_offload(op) for name, op in computes_in(function).items()}
+        return {name: reason for name, reason in reasons.items() if reason}
 
     def select_instructions(self, function: func.FuncOp) -> Schedule:
         """Return the steps that make arithmetic cheaper under every placement."""

@@ -85,6 +85,7 @@ class ProgramSpace:
         names = list(computes_in(function))
         check_computes(len(names), MAX_COMPUTES)
         self._machine, target = machine, machine.target
+        self._pinned_by_user = {*space.pin}
         space = with_totals_pinned(self._with_refused_pinned(space, function), function)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
@@ -171,9 +172,8 @@ class ProgramSpace:
     def _with_refused_pinned(self, space: Space, function: func.FuncOp) -> Space:
         """Return the space in which each compute that the device cannot run is on the host."""
         pins = dict(space.pin)
-        for name, compute in computes_in(function).items():
-            reason = self._machine.why_not_offload(compute)
-            if reason and pins.setdefault(name, "host") != "host":
+        for name, reason in self._machine.refusals(function).items():
+            if pins.setdefault(name, "host") != "host":
                 raise EmptySpace(f"{name} is pinned to the device, but {reason}", name)
         return space if pins == space.pin else space.model_copy(update={"pin": pins})
 
@@ -186,7 +186,7 @@ class ProgramSpace:
         names = plain.unfused.keys()
         if names & variant.pinned_to_host - plain.pinned_to_host:
             return False
-        moves_pinned = names & self.space.pin.keys() and names != variant.unfused.keys()
+        moves_pinned = names & self._pinned_by_user and names != variant.unfused.keys()
         return not (variant.unplaced or moves_pinned)
 
     def _rewriting(

@@ -39,7 +39,7 @@ class Space(Section):
     min_occupancy: Annotated[float, Field(ge=0, le=1)]
     """The least occupancy, as a share of the highest in the space."""
     split_floats: bool
-    """If false, each float reduction stays on one leaf."""
+    """If false, each float reduction stays on one leaf, and in one accumulator."""
     copy_tables: bool = False
     """If true, a large table of which a call reads little may be stored more than once."""
     pin: dict[str, Annotated[Literal["host", "device"], AnyCase]] = Field(default_factory=dict)

@@ -42,7 +42,9 @@ def _distribute(schedule: Schedule, plan: Plan) -> Schedule:
         )
     levels: list[list[str]] = [[] for _ in placement.factors]
     on_host: list[str] = []
-    for n in [*range(summary.dims), *plan.split]:
+    dims = range(summary.dims)
+    # Partial sums are joined plane by plane, so the units of each plane are neighbours.
+    for n in [*plan.split, *dims] if summary.is_joined else [*dims, *plan.split]:
         dim = names[n] if n < summary.dims else split_name(plan, n)
         parts = [
             (level_part(plan, n, level.name), row[n], group)

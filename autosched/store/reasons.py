@@ -107,7 +107,8 @@ def reasons(summary: Summary) -> Iterator[str]:
         split = (f"{word} {format_time(seconds)}" for word, seconds in times if seconds)
         yield f"Its kernel time: {', '.join(split)}."
         work, dma = why["operations"], why["dma_bytes"]
-        operations = f"{work['per_s'] / 1e9:.3g} G operations/s{_of_peak(work)}"
+        rate = float(f"{work['per_s'] / 1e9:.3g}")
+        operations = f"{rate:,g} G operations/s{_of_peak(work)}"
         moved = f"{format_bytes(dma['per_s'])}/s by DMA{_of_peak(dma)}"
         yield f"A call does {operations}{f', and {moved}' if dma['count'] else ''}."
     if why and why["set_back"]:

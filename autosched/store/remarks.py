@@ -1,7 +1,7 @@
 """What must be said beside a result's table, for `tune`, the report and a notebook."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from textwrap import shorten
 
 from autosched.formatting import format_time, plural, printable
@@ -57,19 +57,24 @@ def _on_joining(summary: Summary) -> Iterator[str]:
         )
 
 
+def refusals_in_words(refused: Mapping[str, str]) -> Iterator[str]:
+    """Say why the device cannot run some computes, once for each reason."""
+    by_reason = defaultdict[str, list[str]](list)
+    for name, reason in refused.items():
+        by_reason[reason].append(name)
+    for reason, names in by_reason.items():
+        yield f"The host keeps {shorten(', '.join(names), 80, placeholder=' …')}: {reason}"
+
+
 def remarks(summary: Summary) -> Iterator[str]:
     """Yield what the result says about the user's own layers and operands."""
     yield from summary.device_remarks
-    if (error := summary.rounding_error) is not None:
+    if error := summary.rounding_error:
         yield (
-            "The device rounds its sums to a half type. On the trials' inputs, no element of the "
-            f"result is then off by more than {error:.1%} of their mean size."
+            "With the device's rounding of sums, the largest error of a result on the trials' "
+            f"inputs is {error:.2%} of its mean magnitude."
         )
-    by_reason = defaultdict[str, list[str]](list)
-    for name, reason in summary.refused.items():
-        by_reason[reason].append(name)
-    for reason, names in by_reason.items():
-        yield f"The host keeps {shorten(', '.join(names), 80, placeholder=' …')}: {reason}."
+    yield from (f"{sentence}." for sentence in refusals_in_words(summary.refused))
     yield from _on_joining(summary)
     for name, reason in summary.not_resident.items():
         yield f"The resident {name} does not stay on the device: {reason}."

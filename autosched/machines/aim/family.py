@@ -94,8 +94,9 @@ class Aim(Machine):
     def time_of(self, event: Event, values: Values) -> Batched:
         """The dispatcher takes a column a cycle, however fast the link is."""
         if isinstance(event, HostTransfer):
-            entering = _seconds(event.bytes / self.chip.column_bytes, values)
-            moving = larger(event.bytes / values["link_gbps"] * 1e-9, entering)
+            size = event.bytes * event.spread.units
+            entering = _seconds(size / self.chip.column_bytes, values)
+            moving = larger(size / values["link_gbps"] * 1e-9, entering)
             return values["link_us"] * 1e-6 + moving
         if isinstance(event, Launch) and event.code:
             return _seconds(cycles_of(event.code, Timing.of(values)), values)

@@ -27,7 +27,7 @@ def link_transfer(
     }
     size = columns[operand] * chip.column_bytes
     packing = HostWork(bytes=size * (is_packed and operand != "sums"))
-    spread = Spread(1, 1, 1)
+    size, spread = size / problem.channels, Spread(1, problem.channels, 1)
     return HostTransfer(
         times, size, spread, is_gather, packing=packing, run_bytes=chip.column_bytes
     )

@@ -201,7 +201,7 @@ def _ways_and_order(sums: HostOperand) -> tuple[int, list[int]]:
     ways, plane = ways_of(sums.transfer.window.root)
     if ways == 1:
         return 1, list(range(len(sums.channels)))
-    order = np.argsort(sums.channels).tolist()
+    order = np.argsort(sums.channels // plane, kind="stable").tolist()
     starts = sums.channels[order].tolist()
     parts = [[x % plane for x in own] for _, own in groupby(starts, lambda x: x // plane)]
     if len(parts) != ways or any(part != parts[0] for part in parts):
