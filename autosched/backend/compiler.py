@@ -103,7 +103,7 @@ class Compiler:
         if (run := self.stand_ins[op]) is None:
             return []
         key = scope.memories[op.window.root].storage if isinstance(op, cnm.Transfer) else None
-        return [lambda frame: run(frame.get(key))]
+        return [lambda frame: run(frame[key] if key else np.empty(0))]
 
     def _count_steps(
         self, op: Operation, scope: Scope, fused: Sequence[Operation] = ()

@@ -79,12 +79,17 @@ def partition(
         space = space.model_copy(update={"min_occupancy": 0})
     given = [function.args.index(argument) for argument in resident_arguments(function)]
     numbers = range(len(function.args) - constants, len(function.args))
-    wanted = fitting_together(function, (n for n in numbers if n not in given), target)
+    refused = machine.refusals(function)
+    wanted = fitting_together(function, (n for n in numbers if n not in given), target, refused)
     stage = _stored_stage(function, target.leaves, stored_tasks)
     while True:
         marked = function.clone()
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
-        shares, tasks, dropped = shares_of(marked, capacity_of(target)), list[Task](), set[int]()
+        shares, tasks, dropped = (
+            shares_of(marked, capacity_of(target), refused),
+            list[Task](),
+            set[int](),
+        )
         is_cut = may_cut and not lifetime_plan(marked, target)  # Else its memory is planned whole.
         pieces = cuts_of(marked, target.leaves)[stage] if is_cut else []
         for instances in _equal_pieces(marked, pieces, space.pin):

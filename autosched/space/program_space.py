@@ -96,7 +96,8 @@ class ProgramSpace:
             more, function = prepare(function, target, space)
             steps += more
         plain, is_chunked = self._start_from(steps, function), len(steps) > len(unprepared[0])
-        unfit = [name for name, part in plain.unfused.items() if part.space.is_empty]
+        refused = machine.refusals(function)
+        unfit = [n for n, part in plain.unfused.items() if part.space.is_empty and n not in refused]
         more, with_parts = divided(function, unfit, target, space, share)
         if len(more):
             plain = self._start_from(steps := steps + more, function := with_parts)
@@ -162,7 +163,7 @@ class ProgramSpace:
             function,
             self._machine,
             self._with_refused_pinned(self.space, function),
-            shares_of(function, self.capacity),
+            shares_of(function, self.capacity, self._machine.refusals(function)),
             partial(self._compute_space, has_several=has_several),
             self.fuses,
             has_several,

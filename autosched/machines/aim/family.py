@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from functools import partial
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from xdsl.dialects import func
@@ -120,7 +121,8 @@ class Aim(Machine):
         timing, launches = Timing.of(self.values), [x for x in layout.call if isinstance(x, Launch)]
         if not (cycles := sum(x.times * cycles_of(x.code, timing) for x in launches)):
             return []
-        classes = {op: x.classes.values() for op, x in zip(layout.launches, computes, strict=True)}
+        described = zip(layout.launches, computes, strict=True)
+        classes: dict[object, Any] = {op: x.classes.values() for op, x in described}
         products = sum(
             x.times * prod(c.extent / c.host for c in classes[x.origin]) for x in launches
         )

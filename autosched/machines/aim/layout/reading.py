@@ -81,21 +81,22 @@ def read_launch(launch: cnm.LaunchOp, chip: Chip) -> Launched:
         for transfer, access in zip((*scatters, gather), accesses, strict=True)
     ]
     ways, order = _ways_and_order(operands[-1])
-    operands = [replace(x, channels=x.channels[order]) for x in operands]
-    starts = operands[1].channels.tolist()
+    in_banks, vector, sums = (replace(x, channels=x.channels[order]) for x in operands)
+    starts = vector.channels.tolist()
     masks = tuple(
         sum(1 << n for n, own in enumerate(starts) if own == x) for x in dict.fromkeys(starts)
     )
-    extents = (found.extent_of(role, matrix) for role in (Role.BATCH, Role.VECTOR, Role.OUTPUT))
+    batches, vectors, outputs, _ = (found.extent_of(role, matrix) for role in Role)
     has_bias = not starts_at_zero(start)
     if has_bias and ways > 1:
         raise Unmappable("the partial sums that it joins must start at zero")
-    problem = Problem(*extents, ceiling(terms, chip.lanes), len(order), len(masks), ways, has_bias)
+    columns = ceiling(terms, chip.lanes)
+    problem = Problem(batches, vectors, outputs, columns, len(order), len(masks), ways, has_bias)
     mapping = _mapping(marks, problem, chip)
     size = terms if mapping.stationary == ACCUMULATORS else mapping.chunk * chip.lanes
     if runs != [min(size, terms - first) for first in range(0, terms, size)]:
         raise Unmappable(f"the banks round a sum after {size} terms, and the kernel does not")
-    return Launched(MacKernel(problem, mapping, chip), masks, terms, *operands, start)
+    return Launched(MacKernel(problem, mapping, chip), masks, terms, in_banks, vector, sums, start)
 
 
 def _read_kernel(launch: cnm.LaunchOp) -> tuple[Contraction, int, list[int]]:

@@ -55,8 +55,8 @@ class ContractionSummary(KernelSummary):
 
     def leaf_problem(self, sizes: Sequence[Batched], chip: Chip) -> Problem:
         """Return what a bank with these shares of the classes computes, on one channel."""
-        *extents, terms = (self.product(role, sizes) for role in Role)
-        return Problem(*extents, ceiling(terms, chip.lanes))
+        batches, vectors, outputs, terms = (self.product(role, sizes) for role in Role)
+        return Problem(batches, vectors, outputs, ceiling(terms, chip.lanes))
 
 
 def summary_on_banks(reader: SummaryReader) -> KernelSummary:
@@ -74,7 +74,7 @@ def summary_on_banks(reader: SummaryReader) -> KernelSummary:
         return outputs > 1, buffer.is_resident, outputs
 
     matrix, vector = sorted((first, second), key=merit, reverse=True)
-    fields = vars(plain) | {"is_joined": True}
+    fields = vars(replace(plain, is_joined=True))
     found = ContractionSummary(**fields, matrix=matrix, vector=vector, sums=sums)
     return replace(found, classes=tuple(_restricted(found, n) for n in range(len(extents))))
 

@@ -1,0 +1,71 @@
+"""The timing model, on traces whose cycles the AiM simulator gave at commit 0f28a07."""
+
+import pytest
+
+from autosched.config.config import load_config
+from autosched.machines.aim.constants import Chip, Timing
+from autosched.machines.aim.export.trace import cycles_in
+from autosched.machines.aim.layout.code import Stretch, cycles_of
+from autosched.machines.aim.layout.instructions import MultiplyAccumulate
+from autosched.machines.aim.layout.mapping import MacKernel, Mapping, Problem
+
+MACHINE = load_config(
+    {"workload": {"einsum": "i->i", "sizes": {"i": 1}}, "target": "aim-cent"}
+).machine
+TIMING, CHIP, ALL = Timing.of(MACHINE.values), Chip.of(MACHINE.target), "0xffffffff"
+CHANNELS = [hex(1 << 31 - n) for n in range(32)]
+
+
+@pytest.mark.parametrize(
+    ("lines", "cycles"),
+    [
+        ([], 2),
+        (["SYNC"], 4),
+        (["EWADD 64 0 64"], 3),
+        ([f"WR_GB 64 0 {ALL}"], 163),
+        ([f"MAC_ABK 64 {ALL} 7"], 2105 - 15 * 128),
+        ([f"MAC_ABK 1 {ALL} {row}" for row in range(16)], 1559),
+        ([f"MAC_ABK 64 {ALL} {row}" for row in range(16)], 3575),
+        ([f"RD_MAC 0 {ALL}"] * 16, 82),
+        ([f"WR_BIAS 0 {ALL}", f"RD_MAC 0 {ALL}"] * 16, 336),
+        ([f"MAC_ABK 8 {ALL} 0", "SYNC"] * 16, 330),
+        ([f"WR_GB 32 0 {mask}" for mask in CHANNELS], 130),
+        ([f"WR_GB 64 0 {mask}" for mask in CHANNELS], 3077),
+        ([x for mask in CHANNELS for x in (f"MAC_ABK 8 {mask} 0", f"RD_MAC 0 {mask}")], 3426),
+    ],
+)
+def test_a_trace_takes_the_simulators_cycles(lines, cycles):
+    assert cycles_in("".join(f"AiM {line}\n" for line in [*lines, "EOC"]), TIMING) == cycles
+
+
+GEMV = Problem(batches=1, vectors=1, outputs=8, columns=256, channels=32)
+SCORES = Problem(batches=32, vectors=1, outputs=2, columns=8, channels=32)
+CONTEXT = Problem(batches=1, vectors=1, outputs=8, columns=64, channels=32, groups=32)
+
+
+@pytest.mark.parametrize(
+    ("problem", "mapping", "cycles"),
+    [
+        (GEMV, Mapping(64, 1, 1, "buffer", 1, 64), 9664),
+        (GEMV, Mapping(64, 1, 1, "buffer", 32, 64), 8124),
+        (GEMV, Mapping(64, 1, 1, "accumulators", 1, 64), 13056),
+        (GEMV, Mapping(64, 1, 1, "accumulators", 32, 64), 7995),
+        (GEMV, Mapping(16, 1, 1, "buffer", 32, 64), 18672),
+        (Problem(1, 1, 16, 13, 32), Mapping(13, 1, 4, "buffer", 32, 64), 1047),
+        (SCORES, Mapping(8, 8, 1, "row", 1, 64), 7232),
+        (SCORES, Mapping(8, 8, 1, "buffer", 32, 64), 2860),
+        (CONTEXT, Mapping(64, 1, 1, "buffer", 32, 64), 4945),
+        (CONTEXT, Mapping(64, 1, 1, "buffer", 32, 32), 2062),
+    ],
+)
+def test_a_mapping_takes_the_simulators_cycles(problem, mapping, cycles):
+    assert cycles_of(Stretch.alone(MacKernel(problem, mapping, CHIP)), TIMING) == cycles
+
+
+def test_pricing_a_large_kernel_does_not_unroll_it(monkeypatch):
+    timed, time = [], MultiplyAccumulate.time
+    monkeypatch.setattr(MultiplyAccumulate, "time", lambda *args: timed.append(time(*args)))
+    problem = Problem(batches=100, vectors=100, outputs=1024, columns=6400, channels=32)
+    kernel = MacKernel(problem, Mapping(64, 1, 1, "buffer", 2, 64), CHIP)
+    assert cycles_of(Stretch.alone(kernel), TIMING) > 226 * 100**3 * 1024
+    assert len(timed) < 500
