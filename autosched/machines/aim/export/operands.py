@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 
-from xdsl.dialects.builtin import DenseArrayBase
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import BlockArgument, SSAValue
 
 from autosched.domains.contractions import Role
 from autosched.ir.dialect import cnm
@@ -25,7 +24,7 @@ from autosched.machines.aim.export.description import (
 from autosched.machines.aim.layout.layout import BankLayout
 from autosched.machines.aim.layout.mapping import Chunk, Pack
 from autosched.machines.aim.layout.reading import HostOperand, Launched
-from autosched.machines.aim.layout.staging import ways_of
+from autosched.machines.aim.layout.staging import real_shape, ways_of
 
 
 class Describer:
@@ -75,9 +74,8 @@ class Describer:
 
     def _array(self, root: SSAValue) -> HostArray:
         found = HostArray(shape=[*shape_of(root.type)], element=str(element_of(root.type)))
-        marks = root.owner.attributes if isinstance(root.owner, Operation) else {}
-        if isinstance(real := marks.get(cnm.UNPADDED), DenseArrayBase):
-            found.real_shape = [*map(int, real.get_values())]
+        if real := real_shape(root):
+            found.real_shape = [*real]
         if root in self._copies:
             source = self._copies[root].source
             found.copy_of = View(

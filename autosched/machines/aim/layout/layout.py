@@ -16,9 +16,14 @@ from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
 from autosched.machines.aim.constants import Chip
 from autosched.machines.aim.layout.code import Stretch
-from autosched.machines.aim.layout.link import Operand, link_transfer, terms_are_apart
+from autosched.machines.aim.layout.link import (
+    Operand,
+    link_transfer,
+    matrix_elements,
+    terms_are_apart,
+)
 from autosched.machines.aim.layout.reading import HostOperand, Launched, read_launch
-from autosched.machines.aim.layout.staging import staging_ops
+from autosched.machines.aim.layout.staging import real_share, staging_ops
 from autosched.machines.layout import DeviceLayout, set_numbers
 from autosched.machines.memory import lowest_offsets
 from autosched.targets.events import Event, HostTransfer, Launch, Spread
@@ -85,11 +90,21 @@ class BankLayout(DeviceLayout):
     def transfer_events(self, op: cnm.Transfer, times: float) -> list[HostTransfer]:
         events, is_gather = list[HostTransfer](), isinstance(op, cnm.GatherOp)
         for move in self.moves[op]:
-            problem = self.launches[move.launch].kernel.problem
-            is_packed = terms_are_apart(self.operand_of(move).terms)
-            counted = link_transfer(times, move.operand, problem, self.chip, is_gather, is_packed)
-            events.append(counted)
+            channels = self.launches[move.launch].kernel.problem.channels
+            is_packed = move.operand != "sums" and terms_are_apart(self.operand_of(move).terms)
+            elements = self._elements_of(move)
+            events.append(link_transfer(times, elements, channels, is_gather, is_packed))
         return events
+
+    def _elements_of(self, move: Move) -> float:
+        """Of an operand in registers, the link carries no padding."""
+        launched, operand = self.launches[move.launch], self.operand_of(move)
+        problem, real = launched.kernel.problem, real_share(operand.transfer.window.root)
+        if move.operand == "matrix":
+            return matrix_elements(problem, self.chip)
+        if move.operand == "vector":
+            return problem.groups * problem.batches * problem.vectors * launched.terms * real
+        return problem.sums * len(operand.banks) * problem.channels / problem.ways * real
 
     def _events_of(self, op: Operation, times: float) -> Iterable[Event]:
         return [] if op in self._needless else super()._events_of(op, times)

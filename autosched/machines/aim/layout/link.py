@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from autosched.machines.aim.constants import Chip
+from autosched.machines.aim.constants import ELEMENT_BYTES, Chip
 from autosched.machines.aim.layout.mapping import Problem
 from autosched.space.geometry import Strided
 from autosched.targets.batched import Batched
@@ -13,26 +13,20 @@ from autosched.targets.host_work import HostWork
 Operand = Literal["matrix", "vector", "sums"]
 
 
-def link_transfer(
-    times: Batched, operand: Operand, problem: Problem, chip: Chip, is_gather: bool, is_packed: bool
-) -> HostTransfer:
-    """One link serves all channels, and carries whole columns.
+def matrix_elements(problem: Problem, chip: Chip) -> Batched:
+    """A matrix is written in whole columns, and into all banks of its channels."""
+    return problem.matrix_columns * chip.lanes * chip.banks * problem.channels
 
-    If an operand `is_packed`, the host first copies it so that its terms are neighbours.
-    """
-    columns = {
-        "matrix": problem.matrix_columns * problem.channels * chip.banks,
-        "vector": problem.group_registers * problem.groups,
-        "sums": problem.sums * problem.channels // problem.ways,
-    }
-    size = columns[operand] * chip.column_bytes
-    packing = HostWork(bytes=size * (is_packed and operand != "sums"))
-    size, spread = size / problem.channels, Spread(1, problem.channels, 1)
-    return HostTransfer(
-        times, size, spread, is_gather, packing=packing, run_bytes=chip.column_bytes
-    )
+
+def link_transfer(
+    times: Batched, elements: Batched, channels: Batched, is_gather: bool, is_packed: bool
+) -> HostTransfer:
+    """One link serves all channels. If an operand `is_packed`, the host copies it first."""
+    size, spread = elements * ELEMENT_BYTES, Spread(1, channels, 1)
+    packing = HostWork(bytes=size * is_packed)
+    return HostTransfer(times, size / channels, spread, is_gather, packing=packing, run_bytes=size)
 
 
 def terms_are_apart(terms: Sequence[Strided]) -> bool:
-    """Whether the innermost terms of a sum are no neighbours in the host's array."""
+    """Whether the innermost terms of a sum are no neighbours, so that an input must be packed."""
     return bool(terms) and terms[-1][1] != 1

@@ -8,19 +8,18 @@ arrays then never exist.
 from collections.abc import Iterator
 from math import prod
 
-from xdsl.dialects import memref
+from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.loops import ancestor_in, block_of, following
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.effects import effects_of, fills_with_zeros, touches, users_of
 from autosched.ir.dialect.roundings import JOINED
-from autosched.ir.dtypes import shape_of
+from autosched.ir.dtypes import Shape, shape_of
 
 
 def is_staging(array: SSAValue) -> bool:
-    marks = array.owner.attributes if isinstance(array.owner, memref.AllocOp) else {}
-    return cnm.UNPADDED in marks or JOINED in marks
+    return real_shape(array) is not None or ways_of(array)[0] > 1
 
 
 def ways_of(array: SSAValue) -> tuple[int, int]:
@@ -36,6 +35,25 @@ def _host_ops_on(array: SSAValue) -> list[Operation]:
     return list(dict.fromkeys(ancestor_in(block_of(array), op) for op in users))
 
 
+def _written_from(array: SSAValue) -> set[SSAValue]:
+    """Return the arrays into which the host folds or copies one."""
+    return {root for op in _host_ops_on(array) for root in effects_of(op)[1]} - {array}
+
+
+def real_share(array: SSAValue) -> float:
+    """Return the share of an array's elements that are no padding."""
+    if ways_of(array)[0] > 1:
+        return min(map(real_share, _written_from(array)), default=1)
+    real = real_shape(array)
+    return prod(real) / prod(shape_of(array.type)) if real else 1
+
+
+def real_shape(array: SSAValue) -> Shape | None:
+    """Return the shape of a padded copy's real part."""
+    mark = array.owner.attributes.get(cnm.UNPADDED) if isinstance(array.owner, Operation) else None
+    return tuple(map(int, mark.get_values())) if isinstance(mark, DenseArrayBase) else None
+
+
 def staging_ops(array: SSAValue) -> Iterator[Operation]:
     """Yield the ops between a transfer of an array and the program's own arrays.
 
@@ -44,7 +62,7 @@ def staging_ops(array: SSAValue) -> Iterator[Operation]:
     if not is_staging(array):
         return
     yield from (ops := _host_ops_on(array))
-    for written in {root for op in ops for root in effects_of(op)[1]} - {array}:
+    for written in _written_from(array):
         if ways_of(array)[0] > 1:  # Its sums may be folded into a padded copy.
             yield from staging_ops(written)
         yield from _zero_fills(written, ops)

@@ -36,7 +36,8 @@ def row_layouts(problem: Problem, chip: Chip) -> list[RowLayout]:
 
 def _chunks(problem: Problem, chip: Chip) -> list[int]:
     """A chunk is shorter than a row only if there is something to put beside it."""
-    slots = (n for n in _SLOTS if n <= min(problem.batches * problem.outputs, chip.columns))
+    most = min(problem.batches * problem.outputs, chip.columns)
+    slots = (n for n in (*_SLOTS, min(problem.batches, max(_SLOTS))) if n <= most)
     return sorted({x for n in slots for x in _sizes(problem.columns, chip.columns // n)})
 
 
