@@ -28,11 +28,12 @@ from autosched.frontends.program import Program
 from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.dialect.cnm import WorkgroupOp
 from autosched.ir.dialect.effects import resident_arguments
+from autosched.ir.dialect.roundings import roundings_in
 from autosched.ir.dtypes import bytes_of
 from autosched.lowering.lower import lower
 from autosched.machines.export_folder import write_folder
 from autosched.machines.family import Emulator, NotExportable
-from autosched.objectives.checked import rounding_error
+from autosched.objectives.checked import rounded_outputs
 from autosched.passes.signature import drop_ignored_results, ignored_results
 from autosched.reference.comparison import InputSet
 from autosched.reference.suite import Suite
@@ -76,6 +77,8 @@ def export(
         write_folder(folder, machine.export(layout, list(workload.constants.values())))
     except NotExportable as error:
         raise InputError(f"{name}: {error}") from None
+    if not layout.cleared:
+        _log.warning("every op stays on the host, so the device has nothing to run")
     if check:
         _require_reference(folder, lowered, workload)
         machine.check_export(folder, layout, partial(_verify, folder, lowered, workload, config))
@@ -148,9 +151,10 @@ def _verify(
     for calls in _by_setup(Suite(oracle, resident)):
         found = emulate([inputs.inputs for inputs in calls])
         for number, (inputs, outputs) in enumerate(zip(calls, found, strict=True), 1):
+            if rounds and roundings_in(lowered):
+                inputs = inputs.expecting(rounded_outputs(lowered, inputs))
             outputs |= {name: array for name, array in inputs.outputs.items() if name in ignored}
-            error = rounding_error(lowered, inputs) if rounds else None
-            if mismatch := inputs.mismatch(outputs, 2 * (error or 0)):
+            if mismatch := inputs.mismatch(outputs):
                 call = f" in call {number} after one set-up" if number > 1 else ""
                 raise VerificationError(
                     f"{folder}: the emulated result is wrong{call}: {mismatch}. "

@@ -91,7 +91,7 @@ def _as_typed() -> dict[str, dict[str, Schema]]:
             "family": {"enum": list(families())},
             "costs": {"type": "object", **costs},
         },
-        "Level": dict.fromkeys(("memory", "scratchpad", "reserved", "stack"), size),
+        "Level": dict.fromkeys(("memory", "scratchpad", "reserved", "stack", "row"), size),
         "CodeLimits": dict.fromkeys(("memory", "instruction"), size),
         "Dma": dict.fromkeys(("align", "max"), size),
     }

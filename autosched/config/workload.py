@@ -114,7 +114,8 @@ def _einsum_workload(config: Config, einsum: Einsum, source: func.FuncOp) -> Wor
 
     def reference(inputs: Sequence[Array]) -> Evaluation:
         exact = einsum.evaluate(inputs, np.dtype(np.float64) if result.kind == "f" else result)
-        return Evaluation({"result0": exact.astype(result, copy=False)}, length)
+        with np.errstate(over="ignore"):  # The program's own result is infinite there too.
+            return Evaluation({"result0": exact.astype(result, copy=False)}, length)
 
     warnings: list[str] = []
     if einsum.reduced and accumulate in ("i8", "i16"):

@@ -16,11 +16,20 @@ from xdsl.ir import Attribute, Operation
 from autosched.domains.halves import half_of
 from autosched.ir.analysis.access import STORES, Access, Load, accesses_of
 from autosched.ir.analysis.expr import Var
-from autosched.ir.analysis.loops import loops_between, perfect_nest, var_of
+from autosched.ir.analysis.loops import (
+    Loop,
+    ancestors,
+    defined_in,
+    loops_between,
+    perfect_nest,
+    var_of,
+)
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.effects import users_of, writes
 from autosched.ir.dialect.kernel import Kernel
 from autosched.ir.dialect.roundings import roundings_in
+from autosched.ir.dialect.trips import DataLoop
 from autosched.ir.dtypes import element_of
 
 
@@ -95,8 +104,7 @@ def contraction_of(compute: ComputeOp) -> Contraction | None:
     """Return what a compute does, if that is one perfect nest around one contraction."""
     stores = STORES.within(compute)
     found = contraction_at(stores[0], compute) if len(stores) == 1 else None
-    is_whole = found and len(found.loops) == len(perfect_nest(compute.kernel))
-    return found if is_whole and found and found.terms else None
+    return found if found and len(found.loops) == len(perfect_nest(compute.kernel)) else None
 
 
 def why_not_contraction(compute: ComputeOp) -> str | None:
@@ -117,9 +125,17 @@ def why_not_pack_rows(compute: ComputeOp, matrix: int, batches: int, outputs: in
 
 def why_not_round(compute: ComputeOp) -> str | None:
     """Return why the program's precision would change if a compute's sums were rounded."""
-    if len(compute.outputs) == 1 and half_of(compute.outputs[0]):
-        return None
-    return "the program does not keep its sums in a half type, so they may not be rounded to one"
+    if len(compute.outputs) != 1 or not half_of(compute.outputs[0]):
+        return (
+            "the sums start or end in a type that is wider than a half, so they may not be rounded"
+        )
+    sums = compute.distribution[-1].window
+    for loop in (op for op in ancestors(compute) if isinstance(op, Loop | DataLoop)):
+        others = (op for op in users_of(sums.root) if op is not compute and loop.is_ancestor(op))
+        moves = any(defined_in(var.key, loop) for var in sums.offset.vars)
+        if not (moves or any(writes(op, sums.root) for op in others)):
+            return "the sums grow over the trips of a host loop, so they may not be rounded in each"
+    return None
 
 
 def why_not_round_chunks(found: Contraction) -> str | None:

@@ -12,10 +12,10 @@ from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from autosched.ir.analysis.access import ACCESSING, Load, Store
 from autosched.ir.analysis.views import root_of
-from autosched.ir.dialect.accumulation import accumulation_of
+from autosched.ir.dialect.accumulation import accumulation_of, feeds_itself
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.effects import users_of
-from autosched.ir.dialect.roundings import HALF, JOINED
+from autosched.ir.dialect.roundings import HALF
 from autosched.ir.dtypes import dtype_of, element_of
 from autosched.ir.scalars import constant_of
 
@@ -26,8 +26,8 @@ _NONE = frozenset[Attribute]()
 def half_of(array: SSAValue) -> Attribute | None:
     """Return the half type that holds an array's first values, and to which its sums are rounded.
 
-    The copies and partial sums that steps make of the array are followed. Only one compute may
-    add terms to it, since the program does not round between two.
+    Copies of the array are followed. Only one store may add terms to them, since the program does
+    not round between two.
     """
     if element_of(array.type) != f32:
         return None
@@ -49,20 +49,18 @@ class _Flow:
         if array in self._seen or not self.halves:
             return
         self._seen.add(array)
-        if isinstance(array, BlockArgument):
-            self._round(_mark_of(array))
-        elif not isinstance(array.owner, memref.AllocOp):
-            self.halves = _NONE
-        elif JOINED in array.owner.attributes:  # The step that made it has asked already.
-            self._round(array.owner.attributes[JOINED])
+        if half := _mark_of(array):  # Whoever marked it has seen all its uses.
+            self._round(half)
             return
+        if not isinstance(array.owner, memref.AllocOp):
+            self.halves = _NONE
         for op in _accessors(array):
             if isinstance(op, Load):
-                self._follow(op.results[0])
+                self._follow(op)
+            elif accumulation_of(op):
+                self.adders.add(op)
             elif isinstance(op, Store):
-                found = accumulation_of(op)
-                for value in found.terms if found else [op.value]:
-                    self._admit(value, op if found else None)
+                self._admit(op.value)
             elif isinstance(op, FillOp):
                 self._admit(op.inputs[0])
             elif isinstance(op, memref.CopyOp):
@@ -71,27 +69,23 @@ class _Flow:
             else:
                 self.halves = _NONE
 
-    def _round(self, half: Attribute | None) -> None:
+    def _round(self, half: Attribute) -> None:
         self.halves, self.is_rounded = self.halves & {half}, True
 
-    def _follow(self, value: SSAValue) -> None:
+    def _follow(self, load: Load) -> None:
         """Look at where a loaded value goes."""
-        for user in (use.operation for use in value.uses):
+        for user in (use.operation for use in load.results[0].uses):
             if isinstance(user, arith.TruncFOp):
                 self._round(user.result.type)
             elif isinstance(user, Store):
                 self.visit(_array_of(user.memref))
-            elif isinstance(user, arith.AddfOp) and _feeds_a_sum(user):
-                self._follow(user.result)
-            else:
+            elif not feeds_itself(load):
                 self.halves = _NONE
 
-    def _admit(self, value: SSAValue, adder: Operation | None = None) -> None:
-        """Look at where a value comes from that is stored, or that the store `adder` adds."""
+    def _admit(self, value: SSAValue) -> None:
+        """Look at where a value comes from that is stored."""
         if isinstance(value.owner, Load):
             self.visit(_array_of(value.owner.memref))
-        elif adder:
-            self.adders.add(adder)
         elif isinstance(value.owner, arith.ExtFOp):
             self.halves &= {value.owner.input.type}
         elif (number := constant_of(value)) is not None:
@@ -100,14 +94,12 @@ class _Flow:
             self.halves = _NONE
 
 
-def _feeds_a_sum(addition: arith.AddfOp) -> bool:
-    return all(accumulation_of(use.operation) for use in addition.result.uses)
-
-
-def _mark_of(argument: BlockArgument) -> Attribute | None:
-    function = argument.block.parent_op()
+def _mark_of(array: SSAValue) -> Attribute | None:
+    if not isinstance(array, BlockArgument):
+        return array.owner.attributes.get(HALF) if isinstance(array.owner, Operation) else None
+    function = array.block.parent_op()
     marks = function.arg_attrs if isinstance(function, func.FuncOp) else None
-    return marks.data[argument.index].data.get(HALF) if marks else None
+    return marks.data[array.index].data.get(HALF) if marks else None
 
 
 def _accessors(array: SSAValue) -> Iterator[Operation]:

@@ -17,7 +17,7 @@ from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dialect.roundings import roundings_in
 from autosched.ir.text.mlir import print_function, verify
 from autosched.lowering.residency import moved_in_each_call
-from autosched.objectives.checked import CheckedProgram, rounding_error
+from autosched.objectives.checked import CheckedProgram, rounded_outputs
 from autosched.objectives.clock import probes_of
 from autosched.progress import phase
 from autosched.runner.evaluator import Evaluator
@@ -53,7 +53,8 @@ def write_winner(
         verify(lowered)
     summary.not_resident = moved_in_each_call(lowered)
     if winner.measurement.is_verified and roundings_in(lowered):
-        summary.rounding_error = rounding_error(lowered, whole.oracle.first)
+        first = whole.oracle.first
+        summary.rounding_error = first.largest_error(rounded_outputs(lowered, first))
     folder.write("lowered.mlir", print_function(lowered))
     if (machine := prepared.objective.machine).has_costs:
         tallies: Tallies = {}

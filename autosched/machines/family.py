@@ -40,7 +40,7 @@ class Verifier(Protocol):
     def __call__(self, emulate: Emulator, rounds: bool = True) -> None:
         """Compare an emulator's results with the reference's, or raise VerificationError.
 
-        If it `rounds` where the schedule does, it may err about as much as the backend then does.
+        If it `rounds` where the schedule does, the backend's results with those roundings count.
         """
 
 

@@ -13,7 +13,6 @@ from autosched.computer import check_memory
 from autosched.errors import VerificationError
 from autosched.formatting import format_bytes
 from autosched.ir.dialect.effects import effects_of
-from autosched.ir.dialect.roundings import roundings_in
 from autosched.ir.dtypes import Array
 from autosched.objectives.timing import timed
 from autosched.reference.comparison import InputSet
@@ -84,15 +83,10 @@ class CheckedProgram:
         return timed(lambda: self.executable.setup(self._arguments))
 
 
-def rounding_error(lowered: func.FuncOp, inputs: InputSet) -> float | None:
-    """Run a program with its schedule's roundings, and return its largest error, if it has any.
-
-    The error of an output is a share of its mean size.
-    """
-    if not roundings_in(lowered):
-        return None
+def rounded_outputs(lowered: func.FuncOp, inputs: InputSet) -> dict[str, Array]:
+    """Run a program with the roundings that its schedule has added."""
     written, executable = effects_of(lowered)[1], Executable(lowered, most_bytes=0)
     pairs = zip(lowered.args, inputs.inputs, strict=True)
     arguments = [array.copy() if parameter in written else array for parameter, array in pairs]
     executable.setup(arguments)
-    return inputs.largest_error(executable(arguments))
+    return executable(arguments)

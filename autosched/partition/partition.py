@@ -1,6 +1,6 @@
 """From a program to its tasks and their spaces, with as many constants resident as fit."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Collection, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
@@ -25,7 +25,7 @@ from autosched.partition.pins import with_computes_pinned
 from autosched.partition.tasks import Task
 from autosched.space.fusion import span_name
 from autosched.space.lifetimes import lifetime_plan
-from autosched.space.memory import capacity_of, fitting_together, shares_of
+from autosched.space.memory import bytes_of_copies, capacity_of, fitting_together, shares_of
 from autosched.space.program_space import FEW_COMPUTES, EmptySpace, ProgramSpace, check_computes
 from autosched.space.settings import Space
 from autosched.targets.constants import Values
@@ -103,7 +103,7 @@ def partition(
                 tasks.append(Task(name, instances, found))
             except EmptySpace as error:
                 if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):
-                    raise _with_totals(error, marked, target) from None
+                    raise _with_totals(error, marked, target, refused) from None
                 dropped |= blamed
         if not dropped:
             whole = None
@@ -172,12 +172,15 @@ def _to_give_up(
     return dropped or set(by_size[len(by_size) // 2 :])
 
 
-def _with_totals(error: EmptySpace, function: func.FuncOp, target: Target) -> EmptySpace:
+def _with_totals(
+    error: EmptySpace, function: func.FuncOp, target: Target, refused: Collection[str]
+) -> EmptySpace:
     """Add both sizes to a refusal, if the resident data exceeds the whole machine."""
-    needed, held = sum(bytes_of(x.type) for x in resident_arguments(function)), capacity_of(target)
-    if needed <= held:
+    copies, held = bytes_of_copies(function, refused), capacity_of(target)
+    if (needed := sum(copies[x] for x in resident_arguments(function))) <= held:
         return error
-    sizes = (
-        f"the resident data is {format_bytes(needed)}, and the target holds {format_bytes(held)}"
+    return EmptySpace(
+        f"{error}; with a copy for each op that reads it, the resident data is "
+        f"{format_bytes(needed)}, and the target holds {format_bytes(held)}",
+        error.compute,
     )
-    return EmptySpace(f"{error}; in all, {sizes}", error.compute)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from math import sqrt
 
@@ -99,6 +100,15 @@ class InputSet:
                 index = [int(i) for i in np.unravel_index(at, expected.shape)]
                 return f"{name}{index or ''} is {found[at]!s}, and should be {wanted[at]!s}"
         return None
+
+    def expecting(self, outputs: Mapping[str, Array]) -> "InputSet":
+        """Return the same inputs, with these in place of the reference's outputs."""
+        changed = {name: outputs.get(name, array) for name, array in self.outputs.items()}
+        evaluation, marks = (
+            replace(self.evaluation, outputs=changed),
+            (self._is_patterned, self.is_later_call),
+        )
+        return InputSet(self.function, self.uses, self.inputs, evaluation, *marks)
 
     def largest_error(self, outputs: Mapping[str, Array]) -> float:
         """Return the largest finite error of any output, as a share of that output's mean size."""

@@ -37,7 +37,7 @@ from autosched.ir.analysis.loops import (
 )
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import root_of
-from autosched.ir.dialect.accumulation import accumulation_of, overwritten
+from autosched.ir.dialect.accumulation import feeds_itself, overwritten
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import users_of
 from autosched.ir.dialect.kernel import (
@@ -171,7 +171,7 @@ def _keep_in_leaves(compute: ComputeOp, position: int) -> None:
     fills = [op for op in fills if op.parent is compute.parent and precedes(op, compute)]
     alone = roots.count(root) == 1
     consumed = any(
-        not access.writes and not _feeds_itself(access.op)
+        not access.writes and not feeds_itself(access.op)
         for access in accesses_to(argument, compute)
     )
     constant = all(constant_of(fill.inputs[0]) is not None for fill in fills)
@@ -188,12 +188,6 @@ def _keep_in_leaves(compute: ComputeOp, position: int) -> None:
         assert isinstance(number, Operation)
         expand_copy(start.insert(FillOp([start.insert(number.clone()).results[0]], [local], [])))
         erase(fill)
-
-
-def _feeds_itself(load: Operation) -> bool:
-    """Whether a load only serves to accumulate into the buffer that it reads."""
-    sums = (accumulation_of(op) for op in following(load))
-    return any(found is not None and found.load is load for found in sums)
 
 
 def _merge_loops(block: Block) -> None:

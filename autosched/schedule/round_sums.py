@@ -2,6 +2,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
+from autosched.domains.classes import fresh_name
 from autosched.domains.contractions import (
     contraction_of,
     why_not_contraction,
@@ -17,6 +18,7 @@ from autosched.ir.analysis.loops import (
     build_loop,
     erase,
     inside,
+    loop_name,
     move,
     name_loop,
     perfect_nest,
@@ -24,9 +26,11 @@ from autosched.ir.analysis.loops import (
     remove_loop,
     replace_variable,
     statements,
+    terminator_of,
     tile_loop,
     trips,
     var_of,
+    wrap_in_loop,
 )
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.mac import ACCUMULATORS, marks_of
@@ -69,9 +73,13 @@ def _move_terms_inside(compute: ComputeOp) -> None:
     for loop in perfect_nest(compute.kernel):
         if isinstance(loop, AffineParallelOp) and trips(loop) == 1:
             remove_loop(loop)
-    if (found := contraction_of(compute)) is None:
-        raise ScheduleError("its kernel has no loop over terms")
-    nest = perfect_nest(compute.kernel)
+    found, nest = contraction_of(compute), perfect_nest(compute.kernel)
+    assert found is not None
+    if not found.terms:  # A sum of one term gets a loop too, so that all have the same form.
+        block = nest[-1].body.block if nest else compute.kernel
+        loop = wrap_in_loop(statements(block), terminator_of(block), 1, False, "k")
+        name_loop(loop, fresh_name("term", compute.dim_names + [loop_name(x) or "" for x in nest]))
+        return
     order = sorted(range(len(nest)), key=lambda n: var_of(nest[n]) in found.terms)
     Reorder(tuple(order)).rewrite(compute)
 

@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from autosched.domains.classes import fresh_name, make_names_unique
@@ -37,7 +37,7 @@ from autosched.ir.dialect.kernel import (
     with_window,
 )
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
-from autosched.ir.dialect.roundings import JOINED, build_rounding
+from autosched.ir.dialect.roundings import HALF, JOINED, build_rounding
 from autosched.ir.dtypes import dtype_of, element_of, row_major, shape_of
 from autosched.ir.scalars import COMBINERS, Combiner
 from autosched.schedule.host_parts import build_filled
@@ -86,7 +86,7 @@ class SplitReduction(Step):
         refuse(why_not_split(compute, loop, combine=self.combine > 1 or self.joined))
         if self.joined:
             refuse(why_not_contraction(compute) or why_not_round(compute))
-        half = half_of(compute.outputs[0]) if self.joined else None
+        half = None if why_not_round(compute) else half_of(compute.outputs[0])
         size, groups = quotient(trips(loop), self.factor), quotient(self.factor, self.combine)
         names = [*compute.dim_names, outer_name(compute, var_of(loop), "split", self.outer)]
         if self.combine > 1:
@@ -117,7 +117,9 @@ class SplitReduction(Step):
             output, result = outputs[position], results[position]
             tile = box("tile", output.shape)
             host, folded = epilogue, dims[kept:]
-            if half:
+            if half and isinstance(allocation := result.window.root.owner, Operation):
+                allocation.attributes[HALF] = half
+            if half and self.joined:
                 _join(epilogue, result.window.root, half)
                 first = (index.substitute({dims[-1]: Expr()}) for index in result.indices)
                 host, folded, result = _once(epilogue), (), replace(result, indices=tuple(first))
@@ -164,7 +166,7 @@ def _once(host: Builder) -> Builder:
 def _join(host: Builder, partials: SSAValue, half: Attribute) -> None:
     """Add the later half of the planes to the earlier, until only the first is left."""
     assert isinstance(partials.owner, Operation)
-    partials.owner.attributes[JOINED] = half
+    partials.owner.attributes[JOINED] = UnitAttr()
     ways, *shape = shape_of(partials.type)
     while ways > 1:
         points, ways = box("partial", (ways // 2, *shape)), ways - ways // 2

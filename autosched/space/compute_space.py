@@ -72,9 +72,14 @@ class ComputeSpace:
         """A kernel whose leaves share its outputs has other tiles, and other instructions."""
         return self._locked_kernel if is_locked and self._locked_kernel else self.kernel
 
+    def _widest_limits(self) -> list[LevelLimits]:
+        limits, first = level_limits(self.target, self.space), self.target.memory_level + 1
+        barred = frozenset(n for n, x in enumerate(self._classes) if not x.can_spread_in_unit)
+        return [*limits[:first], *(level._replace(barred=barred) for level in limits[first:])]
+
     def _level_limits(self) -> list[LevelLimits]:
         """Leave out the counts of units at which nothing can fit, so that few walks end dead."""
-        target, limits = self.target, level_limits(self.target, self.space)
+        target, limits = self.target, self._widest_limits()
         extents = [model.extent for model in self.summary.classes]
         resident = (buffer for buffer in self.summary.buffers if buffer.is_resident)
         size = sum(footprint(buffer, extents) * buffer.itemsize for buffer in resident)
@@ -83,9 +88,6 @@ class ComputeSpace:
         tables, spread = self.launches.single_tables, range(self.summary.outer)
         barred = frozenset(n for n in spread for table in tables if n not in table.classes)
         for level in range(target.memory_level + 1):
-            limits[level] = limits[level]._replace(barred=barred)
-        barred = frozenset(n for n in spread if not self._classes[n].can_spread_in_unit)
-        for level in range(target.memory_level + 1, len(limits)):
             limits[level] = limits[level]._replace(barred=barred)
         counts = list(limits[-1].counts)
         while len(counts) > 1 and not self._may_share_scratchpad(counts[-1]):
@@ -252,6 +254,6 @@ class ComputeSpace:
 
     def why_empty(self) -> str:
         """Say which limit leaves the space empty."""
-        unlimited = level_limits(self.target, self.space)
+        unlimited = self._widest_limits()
         fullest_that_fits(placements_of(self._classes, self.space, unlimited), self.fits)
         return self.launches.why_not() or self.kernel.why_not()

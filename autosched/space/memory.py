@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from xdsl.dialects import func
+from xdsl.ir import SSAValue
 
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, computes_in
@@ -44,11 +45,7 @@ def fitting_together(
 ) -> list[int]:
     """Of the arguments with these numbers, as many as fit beside the resident ones, largest
     first. Each compute that reads one has its own copy."""
-    needed = dict.fromkeys(function.args, 0)
-    for compute in _taken(function, refused).values():
-        for origin in map(origin_of, compute.inputs):
-            if origin in needed:
-                needed[origin] += bytes_of(origin.type)  # pyright: ignore[reportArgumentType]
+    needed = bytes_of_copies(function, refused)
     room, resident = _RESIDENT * capacity_of(target), {*resident_arguments(function)}
     room -= sum(size for value, size in needed.items() if value in resident)
     chosen: list[int] = []
@@ -57,6 +54,16 @@ def fitting_together(
             chosen.append(number)
             room -= size
     return sorted(chosen)
+
+
+def bytes_of_copies(function: func.FuncOp, refused: Collection[str]) -> dict[SSAValue, int]:
+    """Return the size of each argument, times the computes on the device that read it."""
+    needed: dict[SSAValue, int] = dict.fromkeys(function.args, 0)
+    for compute in _taken(function, refused).values():
+        for origin in map(origin_of, compute.inputs):
+            if origin in needed:
+                needed[origin] += bytes_of(origin.type)
+    return needed
 
 
 def _taken(function: func.FuncOp, refused: Collection[str]) -> dict[str, ComputeOp]:

@@ -18,6 +18,10 @@ def word_of(itemsize: int, target: Target) -> int:
     return max(target.align // itemsize, 1)
 
 
+def ceiling(dividend: Batched, divisor: Batched) -> Batched:
+    return -(-dividend // divisor)
+
+
 def round_up(number: Batched, unit: int) -> Batched:
     return number + -number % unit
 

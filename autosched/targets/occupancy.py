@@ -4,14 +4,13 @@ from math import prod
 
 import numpy as np
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Operation
 
 from autosched.ir.analysis.loops import Loop, trips
 from autosched.ir.analysis.proofs import listable, tabulate
-from autosched.ir.dialect.cnm import UNPADDED
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.host import ends_on_host
+from autosched.ir.dialect.padded import real_shape
 from autosched.ir.dtypes import shape_of
 from autosched.targets.target import Target
 
@@ -35,12 +34,10 @@ def _busy_leaves(compute: ComputeOp) -> int:
         return prod(compute.hierarchy)
     busy = np.ones(compute.hierarchy, np.bool_)
     for window in (operand.window for operand in compute.distribution):
-        owner = window.root.owner
-        real = owner.attributes.get(UNPADDED) if isinstance(owner, Operation) else None
-        if isinstance(real, DenseArrayBase):
+        if real := real_shape(window.root):
             starts = np.unravel_index(
                 tabulate(window.offset, compute.dims), shape_of(window.root.type)
             )
-            for start, extent in zip(starts, real.get_values(), strict=True):
+            for start, extent in zip(starts, real, strict=True):
                 busy &= start < extent
     return int(busy.sum())

@@ -6,7 +6,7 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Load, Store, accesses_of
-from autosched.ir.analysis.loops import ops_between
+from autosched.ir.analysis.loops import following, ops_between
 from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.effects import writes
@@ -62,6 +62,12 @@ def accumulation_of(store: Operation) -> Accumulation | None:
                 combiner, tuple(x for x in leaves if x is not leaf), load, (*steps,)
             )
     return None
+
+
+def feeds_itself(load: Operation) -> bool:
+    """Whether a load only serves to accumulate into the buffer that it reads."""
+    sums = (accumulation_of(op) for op in following(load))
+    return any(found is not None and found.load is load for found in sums)
 
 
 def overwritten(start: Operation, buffer: SSAValue, until: Operation | None = None) -> bool:

@@ -14,6 +14,8 @@ MAC = "cnm.mac"
 BUFFER, ACCUMULATORS, ROW = STATIONARY = ("buffer", "accumulators", "row")
 """What can stay in place while the rest changes."""
 
+_LARGEST = 1 << 30
+
 
 class MacMarks(NamedTuple):
     """Sizes are in elements. What is None is left to the target."""
@@ -54,11 +56,13 @@ def _value(name: str, mark: Attribute) -> Any:
 
 
 def add_marks(kernel: Operation, **marks: int | str) -> None:
-    """Raise ValueError if one is out of range."""
+    """Raise ValueError for a size that is out of range."""
+    for size in (x for name, x in marks.items() if name != "matrix" and isinstance(x, int)):
+        if not 0 < size <= _LARGEST:
+            raise ValueError(f"a size or a count must be from 1 to {_LARGEST:,}, not {size:,}")
     old = kernel.attributes.get(MAC)
     new = {
         k: StringAttr(x) if isinstance(x, str) else IntegerAttr(x, i64) for k, x in marks.items()
     }
     kept = old.data if isinstance(old, DictionaryAttr) else {}
     kernel.attributes[MAC] = DictionaryAttr({**kept, **new})
-    marks_of(kernel)

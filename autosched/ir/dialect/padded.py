@@ -39,6 +39,12 @@ class PaddedCopy(NamedTuple):
         return source.root, source.offset, wide
 
 
+def real_shape(array: SSAValue) -> Shape | None:
+    """Return the shape of a padded copy's real part."""
+    mark = array.owner.attributes.get(UNPADDED) if isinstance(array.owner, Operation) else None
+    return tuple(map(int, mark.get_values())) if isinstance(mark, DenseArrayBase) else None
+
+
 def padded_copies(function: func.FuncOp) -> dict[SSAValue, PaddedCopy]:
     allocations = (op for op in function.body.block.ops if isinstance(op, memref.AllocOp))
     return {op.memref: x for op in allocations if ZEROED in op.attributes and (x := _read(op))}
@@ -56,7 +62,7 @@ def _read(allocation: memref.AllocOp) -> PaddedCopy | None:
     for op in dict.fromkeys(ancestor_in(block, user) for user in users_of(padded)):
         if isinstance(op, ScatterOp | GatherOp):
             transfers.append(op)
-        elif (found := _copied(op, padded, real)) and found[0] not in nests:
+        elif (found := copy_of_real_part(op, padded, real)) and found[0] not in nests:
             nests[found[0]] = op
             sources.append(found[1])
         elif _writes_tail(op, padded, real):
@@ -81,7 +87,7 @@ def _stands_for_source(copy: PaddedCopy, transfer: Transfer) -> bool:
     return not any(interferes(op, copy.source.root) for op in ops_between(first, last))
 
 
-def _copied(op: Operation, padded: SSAValue, real: Shape) -> tuple[bool, Layout] | None:
+def copy_of_real_part(op: Operation, padded: SSAValue, real: Shape) -> tuple[bool, Layout] | None:
     """If an op copies all real elements, return whether it does so inwards, and where they lie."""
     match accesses_in(op):
         case [load, store] if isinstance(store.op, Store) and isinstance(load.op, Load):

@@ -18,9 +18,9 @@ from autosched.ir.scalars import build_conversion
 ROUNDING = "cnm.rounding"
 """On the `truncf` of `y = extf(truncf(y))`: a schedule has added that store."""
 HALF = "cnm.half"
-"""On an `f32` argument of a task: the half type to which the whole program rounds its sums."""
+"""On partial sums, or on a task's argument: the half type to which the program rounds them."""
 JOINED = "cnm.joined"
-"""On an array of partial sums: the half type in which the device adds its planes to the first."""
+"""On an array of partial sums: the device adds its planes to the first."""
 
 
 def build_rounding(builder: Builder, sums: SSAValue, at: Sequence[Expr], half: Attribute) -> None:

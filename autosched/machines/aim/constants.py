@@ -11,7 +11,7 @@ ELEMENT_BYTES = 2
 """Banks, buffers and registers hold `bf16`."""
 
 
-class Chip(NamedTuple):
+class AimChip(NamedTuple):
     banks: int
     """In each channel."""
     lanes: int
@@ -23,18 +23,18 @@ class Chip(NamedTuple):
     """These two are of one bank."""
 
     @staticmethod
-    def of(target: Target) -> "Chip":
+    def of(target: Target) -> "AimChip":
         bank = target.hierarchy[-1]
         assert bank.lanes and bank.row and bank.accumulators
         columns, rows = bank.row // (bank.lanes * ELEMENT_BYTES), target.memory // bank.row
-        return Chip(bank.count, bank.lanes, columns, rows // bank.count, bank.accumulators)
+        return AimChip(bank.count, bank.lanes, columns, rows // bank.count, bank.accumulators)
 
     @property
     def column_bytes(self) -> int:
         return self.lanes * ELEMENT_BYTES
 
     @property
-    def row_bytes(self) -> int:
+    def bytes_in_all_banks(self) -> int:
         """What one row takes of a channel's memory, in all its banks."""
         return self.banks * self.columns * self.column_bytes
 
@@ -55,7 +55,7 @@ def why_not_aim(target: Target) -> str | None:
         return f"a row of {bank.row} bytes is no whole number of columns of {bank.lanes} bf16 lanes"
     if bank.count > bank.lanes:
         return f"a register has a lane for each {bank.name}, so {bank.count} need as many lanes"
-    return None if Chip.of(target).rows else f"the memory holds no row for each {bank.name}"
+    return None if AimChip.of(target).rows else f"the memory holds no row for each {bank.name}"
 
 
 class Timing(NamedTuple):

@@ -6,15 +6,13 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from xdsl.dialects import func
-from xdsl.dialects.builtin import bf16
 
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Kernel
-from autosched.ir.dtypes import Array, dtype_of
-from autosched.machines.aim.constants import CONSTANTS, Chip, Timing, why_not_aim
+from autosched.ir.dtypes import Array
+from autosched.machines.aim.constants import CONSTANTS, AimChip, Timing, why_not_aim
 from autosched.machines.aim.cost.bounds import multiplying_cycles, row_bound
 from autosched.machines.aim.cost.operands import LinkCounts
 from autosched.machines.aim.cost.ranking import BoundedMappingSpace
@@ -58,8 +56,8 @@ class Aim(Machine):
         return why_not_aim(target)
 
     @property
-    def chip(self) -> Chip:
-        return Chip.of(self.target)
+    def chip(self) -> AimChip:
+        return AimChip.of(self.target)
 
     def why_not_offload(self, kernel: Kernel) -> str | None:
         if isinstance(kernel, ComputeOp):
@@ -144,8 +142,8 @@ class Aim(Machine):
     def check_export(self, folder: Path, layout: DeviceLayout, verify: Verifier) -> None:
         """With registers of `f32` the trace must be as exact as any schedule, term for term."""
         assert isinstance(layout, BankLayout)
-        verify(partial(emulate, folder, layout, np.dtype(np.float32)), rounds=False)
-        verify(partial(emulate, folder, layout, dtype_of(bf16)))
+        for rounds in (False, True):
+            verify(partial(emulate, folder, layout, rounds), rounds)
 
 
 def _seconds(cycles: Batched, values: Values) -> Batched:

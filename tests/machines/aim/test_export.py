@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import autosched
+from autosched import builder as b
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.machines.aim.export.emulation import emulate
@@ -90,7 +91,7 @@ def test_the_ir_and_the_device_round_just_where_numpy_is_told_to(tmp_path):
     autosched.export(CONFIG, tmp_path, schedule=SCHEDULE)
     config = load_config(CONFIG)
     layout = config.machine.fit(lowered(apply_schedule(load_workload(config).function, SCHEDULE)))
-    (on_device,) = emulate(tmp_path, layout, BF16, [inputs])
+    (on_device,) = emulate(tmp_path, layout, True, [inputs])
     for found in (on_device, autosched.run(CONFIG, inputs, schedule=SCHEDULE)):
         np.testing.assert_array_equal(found["result0"].astype(np.float32), expected)
     described = json.loads((tmp_path / "layout.json").read_text())
@@ -110,15 +111,15 @@ def test_the_verifier_allows_for_the_roundings_and_for_nothing_else(tmp_path):
 @pytest.mark.parametrize(
     ("schedule", "message"),
     [
-        (PLACED, "only a bf16 contraction whose last step is round_sums"),
+        (PLACED, "needs round_sums as its last step"),
         (PLACED.share(1, 0).round_sums(), "the vector needs `share`"),
         (PLACED.accumulate(3, "accumulators").round_sums(), "3 of a bank's 2 accumulators"),
         (PLACED.pack_rows(0, 100).round_sums(), "100 is no whole number of columns of 16"),
-        (PLACED.peel_reduction("k", 2).round_sums(), "must start and be gathered in each launch"),
+        (PLACED.peel_reduction("k", 2).round_sums(), "grow over the trips of a host loop"),
         (PLACED.pack_rows(0, 16, batches=2), "the loops that index both inputs have 1"),
         (PLACED.pack_rows(0, 16, outputs=5), "the loops of the matrix alone have 4"),
         (PLACED.pack_rows(2, 16), "there is no input 2"),
-        (PLACED.write_buffer(0), "cannot have piece = 0"),
+        (PLACED.write_buffer(0), "must be from 1 to"),
         (PLACED.accumulate(1, "bank"), "'bank' cannot stay in place; choose from buffer"),
         (PLACED.accumulate(1, "buffer").round_sums(), "use pack_rows first"),
         (SCHEDULE.accumulate(1, "row"), "round_sums must be its last step"),
@@ -135,3 +136,32 @@ def test_marks_that_disagree_with_the_roundings_are_refused(tmp_path):
     path.write_text(autosched.apply(CONFIG, SCHEDULE).replace("chunk = 128", "chunk = 64"))
     with pytest.raises(autosched.InputError, match="the banks round a sum after 64 terms"):
         autosched.export(path, tmp_path / "out", target="aim")
+
+
+def greedy():
+    return b.argmax(b.tensor([64, 600], "bf16") @ b.tensor([600], "bf16"), 0)
+
+
+def test_a_rounding_may_change_which_sum_is_largest(tmp_path):
+    config = {"workload": {"python": f"{__file__}:greedy"}, "target": "aim"}
+    steps = autosched.Schedule()
+    for name in ("op1", "op2", "op3"):
+        steps = steps.select(name).on_host()
+    steps = steps.select("op0").expand_dim(0, 16).peel_right().share(1, 1)
+    steps = steps.pack_rows(0, 64).accumulate(2, "buffer").round_sums()
+    autosched.export(config, tmp_path, schedule=steps, check=True)
+    assert "MAC_ABK" in (tmp_path / "call.trace").read_text()
+
+
+def test_the_host_joins_and_pays_for_what_the_device_does_not(tmp_path):
+    config = load_config(CONFIG)
+
+    def host_s(steps):
+        steps = steps.peel_right("m").arrange([[0, 1], []]).round_sums()
+        autosched.export(CONFIG, tmp_path, schedule=steps, check=True)
+        layout = config.machine.fit(lowered(apply_schedule(load_workload(config).function, steps)))
+        return config.machine.total(layout.call).host_s
+
+    start = autosched.Schedule().select("op1").on_host().select("op0")
+    twice = start.split_reduction("k", 2, joined=True).split_reduction("k", 3, joined=True)
+    assert host_s(twice) > host_s(start.split_reduction("k", 6, joined=True).expand_dim(1, 2))

@@ -26,7 +26,7 @@ from tests.space.test_space import points, scheduled
 BF16 = np.dtype(ml_dtypes.bfloat16)
 EINSUMS = (
     *("mk,k->m", "k,km->m", "bmk,bk->bm", "mk,vk->vm", "bmk,bvk->bvm", "bvk,bkm->bvm"),
-    *("k,k->", "mkl,lk->m", "amk,vk->mva", "bk,bk->b"),
+    *("k,k->", "mkl,lk->m", "amk,vk->mva", "bk,bk->b", "mk,vk->mv"),
 )
 
 
@@ -41,11 +41,12 @@ def random_target(rng):
 def random_config(seed):
     rng = random.Random(seed)
     einsum = EINSUMS[seed % len(EINSUMS)]
-    most = {"k": 150, "m": 70, "b": 7}
-    sizes = {c: rng.randint(2, most.get(c, 4)) for c in sorted({*einsum} - {*",->"})}
+    bank = (target := random_target(rng))["bank"]
+    most = {"k": min(30 * bank["lanes"], 150), "m": min(12 * bank["count"], 70), "b": 7}
+    sizes = {c: rng.randint(1, most.get(c, 4)) for c in sorted({*einsum} - {*",->"})}
     resident = rng.choice([[], ["arg0"], ["arg1"]])
     workload = {"einsum": einsum, "sizes": sizes, "dtype": "bf16", "resident": resident}
-    return {"workload": workload, "target": random_target(rng), "space": {"min_occupancy": 0}}
+    return {"workload": workload, "target": target, "space": {"min_occupancy": 0}}
 
 
 def random_points(given, count, seed):
@@ -68,7 +69,7 @@ def test_the_exported_trace_computes_the_contraction_in_the_cycles_of_its_price(
     # Sums of these numbers are exact in bf16, so numpy must agree to the last bit.
     generator, einsum = np.random.default_rng(seed), given["workload"]["einsum"]
     inputs = [generator.integers(-1, 2, x.type.get_shape()) for x in function.args]
-    (found,) = emulate(tmp_path, layout, BF16, [[x.astype(BF16) for x in inputs]])
+    (found,) = emulate(tmp_path, layout, True, [[x.astype(BF16) for x in inputs]])
     np.testing.assert_array_equal(found["result0"].astype(int), np.einsum(einsum, *inputs))
     assert json.loads((tmp_path / "layout.json").read_text())["call"][-1]["do"] == "read"
 

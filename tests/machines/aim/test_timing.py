@@ -3,16 +3,16 @@
 import pytest
 
 from autosched.config.config import load_config
-from autosched.machines.aim.constants import Chip, Timing
+from autosched.machines.aim.constants import AimChip, Timing
 from autosched.machines.aim.export.trace import cycles_in
 from autosched.machines.aim.layout.code import Stretch, cycles_of
 from autosched.machines.aim.layout.instructions import MultiplyAccumulate
-from autosched.machines.aim.layout.mapping import MacKernel, Mapping, Problem
+from autosched.machines.aim.layout.mapping import BankMapping, MacKernel, Problem
 
 MACHINE = load_config(
     {"workload": {"einsum": "i->i", "sizes": {"i": 1}}, "target": "aim-cent"}
 ).machine
-TIMING, CHIP, ALL = Timing.of(MACHINE.values), Chip.of(MACHINE.target), "0xffffffff"
+TIMING, CHIP, ALL = Timing.of(MACHINE.values), AimChip.of(MACHINE.target), "0xffffffff"
 CHANNELS = [hex(1 << 31 - n) for n in range(32)]
 
 
@@ -46,16 +46,16 @@ CONTEXT = Problem(batches=1, vectors=1, outputs=8, columns=64, channels=32, grou
 @pytest.mark.parametrize(
     ("problem", "mapping", "cycles"),
     [
-        (GEMV, Mapping(64, 1, 1, "buffer", 1, 64), 9664),
-        (GEMV, Mapping(64, 1, 1, "buffer", 32, 64), 8124),
-        (GEMV, Mapping(64, 1, 1, "accumulators", 1, 64), 13056),
-        (GEMV, Mapping(64, 1, 1, "accumulators", 32, 64), 7995),
-        (GEMV, Mapping(16, 1, 1, "buffer", 32, 64), 18672),
-        (Problem(1, 1, 16, 13, 32), Mapping(13, 1, 4, "buffer", 32, 64), 1047),
-        (SCORES, Mapping(8, 8, 1, "row", 1, 64), 7232),
-        (SCORES, Mapping(8, 8, 1, "buffer", 32, 64), 2860),
-        (CONTEXT, Mapping(64, 1, 1, "buffer", 32, 64), 4945),
-        (CONTEXT, Mapping(64, 1, 1, "buffer", 32, 32), 2062),
+        (GEMV, BankMapping(64, 1, 1, "buffer", 1, 64), 9664),
+        (GEMV, BankMapping(64, 1, 1, "buffer", 32, 64), 8124),
+        (GEMV, BankMapping(64, 1, 1, "accumulators", 1, 64), 13056),
+        (GEMV, BankMapping(64, 1, 1, "accumulators", 32, 64), 7995),
+        (GEMV, BankMapping(16, 1, 1, "buffer", 32, 64), 18672),
+        (Problem(1, 1, 16, 13, 32), BankMapping(13, 1, 4, "buffer", 32, 64), 1047),
+        (SCORES, BankMapping(8, 8, 1, "row", 1, 64), 7232),
+        (SCORES, BankMapping(8, 8, 1, "buffer", 32, 64), 2860),
+        (CONTEXT, BankMapping(64, 1, 1, "buffer", 32, 64), 4945),
+        (CONTEXT, BankMapping(64, 1, 1, "buffer", 32, 32), 2062),
     ],
 )
 def test_a_mapping_takes_the_simulators_cycles(problem, mapping, cycles):
@@ -66,6 +66,6 @@ def test_pricing_a_large_kernel_does_not_unroll_it(monkeypatch):
     timed, time = [], MultiplyAccumulate.time
     monkeypatch.setattr(MultiplyAccumulate, "time", lambda *args: timed.append(time(*args)))
     problem = Problem(batches=100, vectors=100, outputs=1024, columns=6400, channels=32)
-    kernel = MacKernel(problem, Mapping(64, 1, 1, "buffer", 2, 64), CHIP)
+    kernel = MacKernel(problem, BankMapping(64, 1, 1, "buffer", 2, 64), CHIP)
     assert cycles_of(Stretch.alone(kernel), TIMING) > 226 * 100**3 * 1024
     assert len(timed) < 500

@@ -93,7 +93,7 @@ def test_a_bias_in_f32_is_not_rounded(tmp_path):
     path, rounding = tmp_path / "f.mlir", "%r = arith.truncf %y : tensor<40xT> to tensor<40xbf16>"
     path.write_text(MATVEC.replace("RESULT", rounding).replace("xT", "xf32"))
     assert (
-        "wider type"
+        "wider than a half"
         in autosched.explain({"workload": {"file": str(path)}, "target": "aim"}).summary["refused"][
             "op0"
         ]
@@ -103,9 +103,9 @@ def test_a_bias_in_f32_is_not_rounded(tmp_path):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"dtype": "f16"}, "it multiplies f16, which the banks cannot; in bf16 it would run"),
-        ({"dtype": "f32"}, "it multiplies f32, which the banks cannot; in bf16 it would run"),
-        ({"accumulate": "f32"}, "its sums start or end in a wider type"),
+        ({"dtype": "f16"}, "not multiply f16; the same contraction in bf16 would run"),
+        ({"dtype": "f32"}, "not multiply f32; the same contraction in bf16 would run"),
+        ({"accumulate": "f32"}, "start or end in a type that is wider"),
     ],
 )
 def test_no_precision_changes(tmp_path, change, reason):
@@ -114,7 +114,7 @@ def test_no_precision_changes(tmp_path, change, reason):
 
 
 def test_no_step_rounds_a_result_in_f32():
-    with pytest.raises(autosched.ScheduleError, match="does not keep its sums in a half type"):
+    with pytest.raises(autosched.ScheduleError, match="wider than a half"):
         autosched.apply(
             {"workload": gemv(8, 8, accumulate="f32")}, autosched.Schedule().round_sums()
         )
@@ -148,3 +148,34 @@ def test_a_target_that_is_no_such_machine_is_refused(target, message):
 def test_resident_data_may_fill_the_banks(tmp_path):
     result = tuned(tmp_path, gemv(64, 1024, resident=["arg0"]), target=SMALL, **PRICED)
     assert result.summary["best"]["occupancy"] == 1
+
+
+SUM_IN_F32 = """
+func.func @f(%w: tensor<8x32xbf16>, %x: tensor<32xbf16>) -> tensor<bf16> {
+  %empty = tensor.empty() : tensor<8xf32>
+  %zero = arith.constant 0.0 : f32
+  %start = linalg.fill ins(%zero : f32) outs(%empty : tensor<8xf32>) -> tensor<8xf32>
+  %y = linalg.matvec ins(%w, %x : tensor<8x32xbf16>, tensor<32xbf16>)
+      outs(%start : tensor<8xf32>) -> tensor<8xf32>
+  %scalar = tensor.empty() : tensor<f32>
+  %first = linalg.fill ins(%zero : f32) outs(%scalar : tensor<f32>) -> tensor<f32>
+  %sum = linalg.reduce { arith.addf } ins(%y : tensor<8xf32>) outs(%first : tensor<f32>)
+      dimensions = [0]
+  %r = arith.truncf %sum : tensor<f32> to tensor<bf16>
+  return %r : tensor<bf16>
+}"""
+
+
+def test_sums_that_the_program_adds_further_in_f32_are_not_rounded(tmp_path):
+    (tmp_path / "f.mlir").write_text(SUM_IN_F32)
+    result = tuned(tmp_path, {"file": str(tmp_path / "f.mlir")}, **PRICED)
+    assert "wider than a half" in result.summary["refused"]["op0"]
+
+
+def test_a_sum_of_one_term_runs_on_the_banks(tmp_path):
+    assert "MAC_ABK 1 " in checked_trace(tuned(tmp_path, gemv(40, 1), target=SMALL), tmp_path)
+
+
+def test_the_search_ends_where_the_host_must_transpose_the_matrix(tmp_path):
+    workload = gemv(4096, 4096) | {"einsum": "k,km->m"}
+    assert tuned(tmp_path, workload, **PRICED).summary["optimal"]

@@ -9,7 +9,7 @@ transform.sequence failures(propagate) {
   transform.cnm.split_reduction %op1 loop "k" by factor 4 joined : (!transform.op<"cnm.compute">) -> ()
 }
 
-// CHECK: %partial = memref.alloc() {cnm.joined = bf16} : memref<4x8xf32>
+// CHECK: %partial = memref.alloc() {cnm.half = bf16, cnm.joined} : memref<4x8xf32>
 // CHECK: on hierarchy<8x4>
 // CHECK: affine.load %partial[%{{.*}} + 2, %{{.*}}]
 // CHECK: {cnm.rounding}

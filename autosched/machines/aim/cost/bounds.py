@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from autosched.ir.dialect.mac import ACCUMULATORS, ROW
-from autosched.machines.aim.constants import Chip, Timing
-from autosched.machines.aim.layout.mapping import Chunk, MacKernel, Pack, Problem, ceiling
+from autosched.machines.aim.constants import AimChip, Timing
+from autosched.machines.aim.layout.mapping import Chunk, MacKernel, Pack, Problem
+from autosched.targets.alignment import ceiling
 from autosched.targets.batched import Batched, larger
 
 
@@ -13,7 +14,7 @@ def multiplying_cycles(problem: Problem, timing: Timing) -> Batched:
     return problem.matrix_columns * problem.vectors * timing.column_cycles
 
 
-def row_bound(products: float, chip: Chip, timing: Timing) -> float:
+def row_bound(products: float, chip: AimChip, timing: Timing) -> float:
     """Return a channel's cycles if its banks do nothing but open and multiply full rows.
 
     A schedule gets below that only where a row stays open for several vectors, or is the first.
@@ -58,7 +59,7 @@ class _Counts(NamedTuple):
         )
 
 
-def placement_bound(problem: Problem, chip: Chip, timing: Timing) -> Batched:
+def placement_bound(problem: Problem, chip: AimChip, timing: Timing) -> Batched:
     """Return a bound under any mapping. It takes arrays too."""
     rows = ceiling(problem.matrix_columns, chip.columns)
     batches = ceiling(problem.sums, chip.accumulators)
@@ -107,7 +108,12 @@ def _counts_of(pack: Pack, chunk: Chunk) -> _Counts:
     elif mapping.stationary == ACCUMULATORS:
         opened, writes = max(opened, vectors * batches * (pack.chunks > 1)), batches
         is_read = chunk.first + chunk.columns == pack.problem.columns
-    reads = (vectors * count * is_read for count in (pack.sums, batches, writes))
+    read = vectors * is_read
     return _Counts(
-        opened, vectors * writes * chunk.slots * chunk.columns, vectors * batches, *reads
+        rows=opened,
+        written=vectors * writes * chunk.slots * chunk.columns,
+        visits=vectors * batches,
+        sums=read * pack.sums,
+        batches=read * batches,
+        pauses=read * writes,
     )

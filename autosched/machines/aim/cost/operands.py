@@ -5,7 +5,7 @@ from functools import cached_property
 from math import prod
 
 from autosched.domains.contractions import Role
-from autosched.machines.aim.constants import Chip
+from autosched.machines.aim.constants import AimChip
 from autosched.machines.aim.layout.link import link_transfer, matrix_elements, terms_are_apart
 from autosched.machines.aim.layout.mapping import Problem
 from autosched.machines.aim.space.summary import ContractionSummary, problem_of
@@ -46,7 +46,7 @@ class LinkCounts(OperandCounts):
 
     @cached_property
     def _problem(self) -> Problem:
-        return problem_of(self.plan, Chip.of(self.plan.target))
+        return problem_of(self.plan, AimChip.of(self.plan.target))
 
     def _over_link(self, happens: Batched, is_gather: bool = False) -> HostTransfer:
         times, channels = self.times * happens, self._problem.channels
@@ -57,7 +57,7 @@ class LinkCounts(OperandCounts):
         """Of an operand in registers, the link carries no padding."""
         summary, plan = self._summary, self.plan
         if self.buffer is summary.matrix:
-            return matrix_elements(self._problem, Chip.of(plan.target))
+            return matrix_elements(self._problem, AimChip.of(plan.target))
         absent = Role.TERM if self.buffer.is_output else Role.OUTPUT
         sizes = [
             model.extent / trips for model, trips in zip(summary.classes, plan.host, strict=True)
@@ -65,11 +65,18 @@ class LinkCounts(OperandCounts):
         return prod(summary.product(role, sizes) for role in Role if role != absent)
 
     @property
-    def _is_packed(self) -> bool:
-        """A leaf with one term packs nothing, so no bound may count on it."""
-        if self.buffer.is_output or isinstance(self.plan, PlanBatch):
+    def _is_packed(self) -> Batched:
+        buffer, leaf = self.buffer, self.plan.leaf
+        terms = [n for n, role in enumerate(self._summary.roles) if role == Role.TERM]
+        if buffer.is_output or buffer.host is None or not terms:
             return False
-        terms = (n for n, role in enumerate(self._summary.roles) if role == Role.TERM)
-        return terms_are_apart(
-            joined([(self.plan.leaf[n], self.geometry.stride_of(n)) for n in terms])
-        )
+        if not isinstance(self.plan, PlanBatch):
+            return terms_are_apart(joined([(leaf[n], self.geometry.stride_of(n)) for n in terms]))
+        # A padded copy may yet close the gaps between terms, unless another axis lies in them.
+        extents = [model.extent for model in self._summary.classes]
+        axes = zip(buffer.spans, buffer.host.strides, strict=True)
+        wide = [
+            (abs(stride), dict(span.strides)) for span, stride in axes if span.size(extents) > 1
+        ]
+        innermost = min(wide, key=lambda axis: axis[0], default=(0, terms))[1]
+        return (leaf[terms[-1]] > 1) & (terms[-1] not in innermost) & buffer.is_regular

@@ -4,25 +4,26 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from autosched.machines.aim.layout.link import Operand
+from autosched.machines.aim.layout.link import OperandName
 from autosched.store.schema import StoredFile
 
 LAYOUT, TRACE = "layout.json", "call.trace"
 
 
-class View(BaseModel):
+class ArrayView(BaseModel):
     array: str
     offset: int
     shape: list[int]
     strides: list[int]
 
 
-class HostArray(BaseModel):
+class ArrayOnHost(BaseModel):
     shape: list[int]
     element: str
     real_shape: list[int] | None = None
-    copy_of: View | None = None
+    copy_of: ArrayView | None = None
     planes: int | None = None
+    added_to: str | None = None
 
 
 class RowChunk(BaseModel):
@@ -72,10 +73,10 @@ class KernelOperands(BaseModel):
     sums: Sums
 
 
-class Action(BaseModel):
+class HostAction(BaseModel):
     do: Literal["write", "run", "read"]
     kernel: int
-    operand: Operand | None = None
+    operand: OperandName | None = None
     offset: int | None = None
 
 
@@ -83,7 +84,7 @@ class TraceLayout(StoredFile):
     format: Literal[1]
     gprs: int
     zero_gprs: int
-    arrays: dict[str, HostArray]
+    arrays: dict[str, ArrayOnHost]
     kernels: list[KernelOperands]
-    setup: list[Action]
-    call: list[Action]
+    setup: list[HostAction]
+    call: list[HostAction]

@@ -7,22 +7,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import chain, cycle, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from xdsl.dialects.builtin import bf16, f32
 from xdsl.ir import Operation
 
-from autosched.backend.executable import Executable
+from autosched.backend.executable import Executable, without_roundings
 from autosched.errors import VerificationError
 from autosched.files import read_text
-from autosched.ir.analysis.loops import ancestor_in, block_of
-from autosched.ir.dialect.kernel import is_in_kernel
-from autosched.ir.dialect.roundings import roundings_in
-from autosched.ir.dtypes import Array
+from autosched.ir.dtypes import Array, dtype_of
 from autosched.machines.aim.export.description import (
     LAYOUT,
     TRACE,
-    Action,
+    HostAction,
     Matrix,
     RegisterChunk,
     RowChunk,
@@ -33,8 +30,9 @@ from autosched.machines.aim.export.description import (
 from autosched.machines.aim.export.trace import parse
 from autosched.machines.aim.layout.code import ZEROS
 from autosched.machines.aim.layout.device import Device, Fault
-from autosched.machines.aim.layout.instructions import Barrier, End, Instruction
+from autosched.machines.aim.layout.instructions import Barrier, EndOfTrace, Instruction
 from autosched.machines.aim.layout.layout import BankLayout
+from autosched.machines.aim.layout.virtual_arrays import joining_ops
 from autosched.store.schema import MAX_BYTES
 from autosched.targets.alignment import round_up
 
@@ -42,14 +40,16 @@ Lines = list[tuple[int, Instruction]]
 
 
 def emulate(
-    folder: Path, layout: BankLayout, dtype: np.dtype[Any], calls: Sequence[Sequence[Array]]
+    folder: Path, layout: BankLayout, rounds: bool, calls: Sequence[Sequence[Array]]
 ) -> list[dict[str, Array]]:
-    """Set up once, and return each call's outputs. The registers and banks hold `dtype`."""
+    """Set up once, and return each call's outputs. Unless it `rounds`, registers hold `f32`."""
+    dtype = dtype_of(bf16 if rounds else f32)
     description = TraceLayout.read(folder / LAYOUT)
     device = Device(layout.chip, layout.target.counts[0], description.gprs, dtype)
     try:
-        host = _Host(description, _stretches(read_text(folder / TRACE, MAX_BYTES)), device)
-        executable = Executable(layout.function, stand_ins=_stand_ins(layout, host))
+        host = _Host(description, _cut_at_barriers(read_text(folder / TRACE, MAX_BYTES)), device)
+        skipped = {} if rounds else without_roundings(layout.function)
+        executable = Executable(layout.function, stand_ins={**skipped, **_stand_ins(layout, host)})
         executable.setup([array.copy() for array in calls[0]])
         return [
             {name: x.copy() for name, x in executable([x.copy() for x in arguments]).items()}
@@ -59,9 +59,11 @@ def emulate(
         raise VerificationError(f"{folder / TRACE}: {fault}") from None
 
 
-def _stretches(text: str) -> list[Lines]:
+def _cut_at_barriers(text: str) -> list[Lines]:
     lines = list(parse(text))
-    if [n for n, x in lines if isinstance(x, End)] != [n for n, _ in lines[-1:]] or not lines:
+    if [n for n, x in lines if isinstance(x, EndOfTrace)] != [
+        n for n, _ in lines[-1:]
+    ] or not lines:
         raise Fault("its last instruction, and no other, must be EOC")
     ends = [n + 1 for n, (_, instruction) in enumerate(lines) if isinstance(instruction, Barrier)]
     return [lines[start:end] for start, end in zip([0, *ends], ends, strict=False)]
@@ -75,9 +77,8 @@ def _stand_ins(
     found: dict[Operation, Callable[[Array], None] | None] = dict.fromkeys(
         op for op in function.walk() if op.dialect_name() == "cnm"
     )
-    for store in roundings_in(function):
-        if not is_in_kernel(store):
-            found[ancestor_in(block_of(store.operands[1]), store)] = None
+    for launched in layout.launches.values():
+        found |= dict.fromkeys(joining_ops(launched.sums.transfer.window.root))
     found |= {op: partial(host.act, len(moves)) for op, moves in layout.moves.items()}
     return found | dict.fromkeys(layout.launches, partial(host.act, 1))
 
@@ -141,7 +142,7 @@ class _Host:
         columns[..., : chunk.terms] = array[starts[..., None] + chunk.start + own]
         return columns.reshape(*starts.shape, -1, lanes)
 
-    def _move_sums(self, sums: Sums, array: Array, action: Action) -> None:
+    def _move_sums(self, sums: Sums, array: Array, action: HostAction) -> None:
         starts, registers = _starts(sums) + (action.offset or 0), self._device.registers
         channels, banks = starts.shape
         for place in sums.places:

@@ -6,11 +6,11 @@ from string import Template
 
 from autosched.ir.dialect import cnm
 from autosched.ir.text.mlir import print_function
-from autosched.machines.aim.export.description import LAYOUT, TRACE, Action, TraceLayout
+from autosched.machines.aim.export.description import LAYOUT, TRACE, HostAction, TraceLayout
 from autosched.machines.aim.export.operands import Describer
 from autosched.machines.aim.export.trace import lines_of
 from autosched.machines.aim.layout.code import KernelCode
-from autosched.machines.aim.layout.instructions import Barrier, End, unrolled
+from autosched.machines.aim.layout.instructions import Barrier, EndOfTrace, unrolled
 from autosched.machines.aim.layout.layout import MOST_LAUNCHES, BankLayout
 from autosched.machines.family import NotExportable
 from autosched.store.schema import FORMAT
@@ -22,7 +22,7 @@ def files_of(layout: BankLayout) -> dict[str, bytes]:
             f"a trace is a list of at most {MOST_LAUNCHES:,} launches, and this program has more, "
             "or data decides which of them run"
         )
-    describer, actions = Describer(layout), {False: list[Action](), True: list[Action]()}
+    describer, actions = Describer(layout), {False: list[HostAction](), True: list[HostAction]()}
     for is_setup, action in _actions(layout):
         actions[is_setup].append(action)
     kernels = [describer.kernel(op) for op in layout.launches]
@@ -45,16 +45,16 @@ def files_of(layout: BankLayout) -> dict[str, bytes]:
     return {name: f"{text}\n".encode() for name, text in texts.items()}
 
 
-def _actions(layout: BankLayout) -> Iterator[tuple[bool, Action]]:
+def _actions(layout: BankLayout) -> Iterator[tuple[bool, HostAction]]:
     """Yield what the host does with the device, and whether that is part of set-up."""
     numbers = {op: number for number, op in enumerate(layout.launches)}
     for op, loops in layout.device_ops():
         if isinstance(op, cnm.LaunchOp):
-            yield False, Action(do="run", kernel=numbers[op])
+            yield False, HostAction(do="run", kernel=numbers[op])
         for move in layout.moves.get(op, ()):
             if not (offset := layout.operand_of(move).offset).bounded:
                 raise NotExportable("data decides which part of an array a launch takes")
-            action = Action(
+            action = HostAction(
                 do="read" if isinstance(op, cnm.GatherOp) else "write",
                 kernel=numbers[move.launch],
                 operand=move.operand,
@@ -63,7 +63,7 @@ def _actions(layout: BankLayout) -> Iterator[tuple[bool, Action]]:
             yield cnm.SETUP in op.attributes, action
 
 
-def _trace(layout: BankLayout, call: Sequence[Action]) -> Iterator[str]:
+def _trace(layout: BankLayout, call: Sequence[HostAction]) -> Iterator[str]:
     launches, left = list(layout.launches.items()), sum(action.do == "run" for action in call)
     for action in call:
         if action.do == "run":
@@ -75,4 +75,4 @@ def _trace(layout: BankLayout, call: Sequence[Action]) -> Iterator[str]:
             yield from lines_of(Barrier())
         else:
             yield f"# host {action.do}s the {action.operand} of kernel {action.kernel}"
-    yield from lines_of(End())
+    yield from lines_of(EndOfTrace())

@@ -8,10 +8,11 @@ from xdsl.ir import BlockArgument, SSAValue
 from autosched.domains.contractions import Role
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.effects import origin_of
-from autosched.ir.dialect.padded import padded_copies
+from autosched.ir.dialect.padded import real_shape
 from autosched.ir.dtypes import element_of, shape_of
 from autosched.machines.aim.export.description import (
-    HostArray,
+    ArrayOnHost,
+    ArrayView,
     KernelOperands,
     Matrix,
     RegisterChunk,
@@ -19,21 +20,20 @@ from autosched.machines.aim.export.description import (
     Sums,
     SumsAt,
     Vector,
-    View,
 )
 from autosched.machines.aim.layout.layout import BankLayout
 from autosched.machines.aim.layout.mapping import Chunk, Pack
 from autosched.machines.aim.layout.reading import HostOperand, Launched
-from autosched.machines.aim.layout.staging import real_shape, ways_of
+from autosched.machines.aim.layout.virtual_arrays import source_of, ways_of, written_from
 
 
 class Describer:
     """It names each array that it describes, in the function too."""
 
     def __init__(self, layout: BankLayout) -> None:
-        self._layout, self._copies = layout, padded_copies(layout.function)
+        self._layout = layout
         self._names: dict[SSAValue, str] = {}
-        self.arrays: dict[str, HostArray] = {}
+        self.arrays: dict[str, ArrayOnHost] = {}
 
     def kernel(self, op: cnm.LaunchOp) -> KernelOperands:
         launched, layout = self._layout.launches[op], self._layout
@@ -72,13 +72,12 @@ class Describer:
             self.arrays[name] = self._array(root)
         return self._names[origin]
 
-    def _array(self, root: SSAValue) -> HostArray:
-        found = HostArray(shape=[*shape_of(root.type)], element=str(element_of(root.type)))
+    def _array(self, root: SSAValue) -> ArrayOnHost:
+        found = ArrayOnHost(shape=[*shape_of(root.type)], element=str(element_of(root.type)))
         if real := real_shape(root):
             found.real_shape = [*real]
-        if root in self._copies:
-            source = self._copies[root].source
-            found.copy_of = View(
+        if source := source_of(root):
+            found.copy_of = ArrayView(
                 array=self._name(source.root),
                 offset=source.offset.constant,
                 shape=[*source.shape],
@@ -86,6 +85,7 @@ class Describer:
             )
         if (ways := ways_of(root)[0]) > 1:
             found.planes = ways
+            found.added_to = next(map(self._name, written_from(root)), None)
         return found
 
 

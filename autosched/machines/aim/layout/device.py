@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from autosched.ir.dtypes import Array
-from autosched.machines.aim.constants import Chip
+from autosched.machines.aim.constants import AimChip
 
 
 class Fault(Exception):
@@ -31,7 +31,7 @@ class Storage:
 class Device:
     """Accumulators hold `f32`. All else holds `dtype`, to which a value is rounded as it enters."""
 
-    def __init__(self, chip: Chip, channels: int, registers: int, dtype: np.dtype[Any]) -> None:
+    def __init__(self, chip: AimChip, channels: int, registers: int, dtype: np.dtype[Any]) -> None:
         self.chip, self._channels, self._registers, self._dtype = chip, channels, registers, dtype
         self.registers = Storage("a register", (registers, chip.lanes), dtype)
         self.buffers = Storage("a column of a buffer", (channels, chip.columns, chip.lanes), dtype)

@@ -139,7 +139,7 @@ class Barrier(Instruction):
 
 
 @dataclass
-class End(Barrier):
+class EndOfTrace(Barrier):
     mnemonic = "EOC"
 
 
@@ -150,7 +150,7 @@ INSTRUCTIONS = (
     ReadSums,
     AddRegisters,
     Barrier,
-    End,
+    EndOfTrace,
 )
 
 

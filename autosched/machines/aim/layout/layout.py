@@ -14,16 +14,16 @@ from autosched.ir.analysis.expr import Var
 from autosched.ir.analysis.loops import Loop, ancestors, trips, var_of
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
-from autosched.machines.aim.constants import Chip
+from autosched.machines.aim.constants import AimChip
 from autosched.machines.aim.layout.code import Stretch
 from autosched.machines.aim.layout.link import (
-    Operand,
+    OperandName,
     link_transfer,
     matrix_elements,
     terms_are_apart,
 )
 from autosched.machines.aim.layout.reading import HostOperand, Launched, read_launch
-from autosched.machines.aim.layout.staging import real_share, staging_ops
+from autosched.machines.aim.layout.virtual_arrays import needless_ops, real_share
 from autosched.machines.layout import DeviceLayout, set_numbers
 from autosched.machines.memory import lowest_offsets
 from autosched.targets.events import Event, HostTransfer, Launch, Spread
@@ -39,13 +39,13 @@ class Move(NamedTuple):
     """What a transfer moves for one launch. An input that stays may serve several."""
 
     launch: cnm.LaunchOp
-    operand: Operand
+    operand: OperandName
 
 
 class BankLayout(DeviceLayout):
     def __init__(self, function: func.FuncOp, target: Target) -> None:
         super().__init__(function, target)
-        self.chip = Chip.of(target)
+        self.chip = AimChip.of(target)
         self.launches: dict[cnm.LaunchOp, Launched] = {
             op: read_launch(op, self.chip) for op in self.cleared
         }
@@ -69,7 +69,7 @@ class BankLayout(DeviceLayout):
         ends = (self.first_rows[op] + x.kernel.rows for op, x in self.launches.items())
         if (rows := max(ends, default=0)) > self.chip.rows:
             needed, size = (
-                format_bytes(rows * self.chip.row_bytes),
+                format_bytes(rows * self.chip.bytes_in_all_banks),
                 format_bytes(self.target.memory),
             )
             yield f"it needs {needed} of a {self.target.unit_name}'s {size} of memory"
@@ -112,7 +112,7 @@ class BankLayout(DeviceLayout):
     @cached_property
     def _needless(self) -> set[Operation]:
         arrays = {op.window.root for op in self.moves if isinstance(op, cnm.Transfer)}
-        return {inner for array in arrays for op in staging_ops(array) for inner in op.walk()}
+        return {inner for array in arrays for op in needless_ops(array) for inner in op.walk()}
 
     @cached_property
     def is_static(self) -> bool:

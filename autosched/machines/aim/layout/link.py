@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from autosched.machines.aim.constants import ELEMENT_BYTES, Chip
+from autosched.machines.aim.constants import ELEMENT_BYTES, AimChip
 from autosched.machines.aim.layout.mapping import Problem
 from autosched.space.geometry import Strided
 from autosched.targets.batched import Batched
 from autosched.targets.events import HostTransfer, Spread
 from autosched.targets.host_work import HostWork
 
-Operand = Literal["matrix", "vector", "sums"]
+OperandName = Literal["matrix", "vector", "sums"]
 
 
-def matrix_elements(problem: Problem, chip: Chip) -> Batched:
+def matrix_elements(problem: Problem, chip: AimChip) -> Batched:
     """A matrix is written in whole columns, and into all banks of its channels."""
     return problem.matrix_columns * chip.lanes * chip.banks * problem.channels
 
 
 def link_transfer(
-    times: Batched, elements: Batched, channels: Batched, is_gather: bool, is_packed: bool
+    times: Batched, elements: Batched, channels: Batched, is_gather: bool, is_packed: Batched
 ) -> HostTransfer:
     """One link serves all channels. If an operand `is_packed`, the host copies it first."""
     size, spread = elements * ELEMENT_BYTES, Spread(1, channels, 1)

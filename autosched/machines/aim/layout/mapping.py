@@ -9,12 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from autosched.machines.aim.constants import Chip
+from autosched.machines.aim.constants import AimChip
+from autosched.targets.alignment import ceiling
 from autosched.targets.batched import Batched
-
-
-def ceiling(dividend: Batched, divisor: Batched) -> Batched:
-    return -(-dividend // divisor)
 
 
 class Problem(NamedTuple):
@@ -46,7 +43,7 @@ class Problem(NamedTuple):
         return self.batches * self.vectors * self.columns
 
 
-class Mapping(NamedTuple):
+class BankMapping(NamedTuple):
     """A kernel's decisions, by the names that its space gives them. Sizes are in columns."""
 
     chunk: int
@@ -77,8 +74,8 @@ class Chunk(NamedTuple):
 @dataclass(frozen=True)
 class Pack:
     problem: Problem
-    mapping: Mapping
-    chip: Chip
+    mapping: BankMapping
+    chip: AimChip
     first: int
     """The first of its matrices."""
     row: int
@@ -129,8 +126,8 @@ class MacKernel:
     """A contraction under a mapping. Its rows and registers count from 0."""
 
     problem: Problem
-    mapping: Mapping
-    chip: Chip
+    mapping: BankMapping
+    chip: AimChip
 
     @property
     def pack_count(self) -> int:

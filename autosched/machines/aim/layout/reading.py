@@ -20,10 +20,11 @@ from autosched.ir.dialect import cnm
 from autosched.ir.dialect.mac import ACCUMULATORS, MacMarks, marks_of
 from autosched.ir.dialect.roundings import rounds_to
 from autosched.ir.dtypes import Array
-from autosched.machines.aim.constants import Chip
-from autosched.machines.aim.layout.mapping import MacKernel, Mapping, Problem, ceiling
-from autosched.machines.aim.layout.staging import starts_at_zero, ways_of
+from autosched.machines.aim.constants import AimChip
+from autosched.machines.aim.layout.mapping import BankMapping, MacKernel, Problem
+from autosched.machines.aim.layout.virtual_arrays import starts_at_zero, ways_of
 from autosched.space.geometry import Strided, joined
+from autosched.targets.alignment import ceiling
 
 
 class Unmappable(Exception):
@@ -61,7 +62,7 @@ class Launched(NamedTuple):
 
 
 @memoized
-def read_launch(launch: cnm.LaunchOp, chip: Chip) -> Launched:
+def read_launch(launch: cnm.LaunchOp, chip: AimChip) -> Launched:
     """Raise Unmappable unless the device would compute, and round, just what the kernel says."""
     try:
         marks = marks_of(launch)
@@ -106,10 +107,12 @@ def _read_kernel(launch: cnm.LaunchOp) -> tuple[Contraction, int, list[int]]:
     """
     stores = STORES.within(launch)
     if not any(map(rounds_to, stores)):
-        raise Unmappable("the banks run only a bf16 contraction whose last step is round_sums")
-    nests = [x for store in stores[1::2] if (x := contraction_at(store, launch))]
-    roundings, runs = stores[::2], list[int]()
-    if len(stores) not in (3, 5) or len(nests) != len(stores) // 2:
+        raise Unmappable(
+            "each bf16 contraction needs round_sums as its last step, and each other op on_host"
+        )
+    roundings, additions, runs = stores[::2], stores[1::2], list[int]()
+    nests = [x for store in additions if (x := contraction_at(store, launch))]
+    if not 1 <= len(nests) == len(additions) == len(roundings) - 1 <= 2:
         raise Unmappable(_NO_CONTRACTION)
     first, last = nests[0], nests[-1]
     if first.element != bf16 or any(rounds_to(store) != bf16 for store in roundings):
@@ -210,7 +213,7 @@ def _ways_and_order(sums: HostOperand) -> tuple[int, list[int]]:
     return ways, order
 
 
-def _mapping(marks: MacMarks, problem: Problem, chip: Chip) -> Mapping:
+def _mapping(marks: MacMarks, problem: Problem, chip: AimChip) -> BankMapping:
     """What the marks leave open is as large as the chip allows."""
     chunk, piece = (_columns(size, chip) for size in (marks.chunk, marks.piece))
     chunk, accumulators = min(chunk, problem.columns), marks.accumulators or chip.accumulators
@@ -219,10 +222,10 @@ def _mapping(marks: MacMarks, problem: Problem, chip: Chip) -> Mapping:
         raise Unmappable(f"pack_rows needs {batches * chunk} of a row's {chip.columns} columns")
     if accumulators > chip.accumulators:
         raise Unmappable(f"it needs {accumulators} of a bank's {chip.accumulators} accumulators")
-    return Mapping(chunk, batches, marks.outputs, marks.stationary, accumulators, piece)
+    return BankMapping(chunk, batches, marks.outputs, marks.stationary, accumulators, piece)
 
 
-def _columns(elements: int | None, chip: Chip) -> int:
+def _columns(elements: int | None, chip: AimChip) -> int:
     if elements and elements % chip.lanes:
         raise Unmappable(f"a size of {elements} is no whole number of columns of {chip.lanes}")
     return elements // chip.lanes if elements else chip.columns

@@ -4,8 +4,8 @@ from functools import cached_property, lru_cache
 
 from autosched.domains.contractions import Role
 from autosched.ir.dialect.mac import BUFFER
-from autosched.machines.aim.constants import Chip
-from autosched.machines.aim.layout.mapping import MacKernel, Mapping, Problem
+from autosched.machines.aim.constants import AimChip
+from autosched.machines.aim.layout.mapping import BankMapping, MacKernel, Problem
 from autosched.machines.aim.space.mappings import mappings_of, row_layouts
 from autosched.machines.aim.space.summary import ContractionSummary, problem_of
 from autosched.schedule.schedule import Schedule
@@ -18,23 +18,23 @@ _CHOICES = {"stationary": "accumulators", "accumulators": "accumulators", "piece
 
 
 def kernel_of(plan: Plan) -> MacKernel:
-    chip = Chip.of(plan.target)
-    mapping = Mapping._make(plan.decisions[name] for name in Mapping._fields)
+    chip = AimChip.of(plan.target)
+    mapping = BankMapping._make(plan.decisions[name] for name in BankMapping._fields)
     return MacKernel(problem_of(plan, chip), mapping, chip)
 
 
 class MappingSpace(KernelSpace):
     @cached_property
-    def chip(self) -> Chip:
-        return Chip.of(self.target)
+    def chip(self) -> AimChip:
+        return AimChip.of(self.target)
 
     @cached_property
     def contraction(self) -> ContractionSummary:
         assert isinstance(self.summary, ContractionSummary)
         return self.summary
 
-    def mappings(self, shape: KernelShape) -> list[Mapping]:
-        rows = int(self.budget.memory // self.chip.row_bytes)
+    def mappings(self, shape: KernelShape) -> list[BankMapping]:
+        rows = int(self.budget.memory // self.chip.bytes_in_all_banks)
         # A sum over several classes is not cut into rounded chunks.
         may_round = self.space.split_floats and self.contraction.roles.count(Role.TERM) == 1
         return _mappings(self._problem(shape), self.chip, rows, may_round)
@@ -45,7 +45,7 @@ class MappingSpace(KernelSpace):
     def memory_of(self, shape: KernelShape, combines: bool, is_locked: bool) -> int:
         """Only the matrix lies in the banks, where it takes whole rows."""
         layouts = row_layouts(self._problem(shape), self.chip)
-        return min(layout.rows for layout in layouts) * self.chip.row_bytes
+        return min(layout.rows for layout in layouts) * self.chip.bytes_in_all_banks
 
     def fits(self, shape: KernelShape) -> bool:
         return shape.units[-1] == 1 or self.contraction.vector.input in dict(shape.sharing)
@@ -56,20 +56,22 @@ class MappingSpace(KernelSpace):
     def tree(self, shape: KernelShape, is_counted: bool) -> Tree:
         mappings = self.mappings(shape)
         return Product(
-            (trie(Mapping._fields, mappings, lambda _: DONE),), count=lambda: len(mappings)
+            (trie(BankMapping._fields, mappings, lambda _: DONE),), count=lambda: len(mappings)
         )
 
     def baseline(self, shape: KernelShape) -> Parameters:
         """As CENT maps a product: a chunk in each row, and the buffer written whole and kept."""
         columns = self.chip.columns
-        plain = Mapping(columns, 1, 1, BUFFER, self.chip.accumulators, columns)
+        plain = BankMapping(columns, 1, 1, BUFFER, self.chip.accumulators, columns)
         return nearest(self.tree(shape, False), plain._asdict())
 
     def steps(self, schedule: Schedule, plan: Plan) -> Schedule:
         mapping, lanes, matrix = kernel_of(plan).mapping, self.chip.lanes, self.contraction.matrix
         assert matrix.input is not None
         return (
-            schedule.pack_rows(matrix.input, mapping.chunk * lanes, *mapping[1:3])
+            schedule.pack_rows(
+                matrix.input, mapping.chunk * lanes, mapping.row_batches, mapping.row_outputs
+            )
             .accumulate(mapping.accumulators, mapping.stationary)
             .write_buffer(mapping.piece * lanes)
             .round_sums()
@@ -80,5 +82,5 @@ class MappingSpace(KernelSpace):
 
 
 @lru_cache(maxsize=1024)
-def _mappings(problem: Problem, chip: Chip, rows: int, may_round: bool) -> list[Mapping]:
+def _mappings(problem: Problem, chip: AimChip, rows: int, may_round: bool) -> list[BankMapping]:
     return list(mappings_of(problem, chip, rows, may_round))

@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from autosched.ir.dialect.mac import ACCUMULATORS, BUFFER, ROW
-from autosched.machines.aim.constants import Chip
-from autosched.machines.aim.layout.mapping import MacKernel, Mapping, Problem, ceiling
+from autosched.machines.aim.constants import AimChip
+from autosched.machines.aim.layout.mapping import BankMapping, MacKernel, Problem
+from autosched.targets.alignment import ceiling
 
 _SLOTS = (1, 2, 3, 4, 8)
 """A chunk is so long that this many fill a row."""
@@ -22,19 +23,21 @@ class RowLayout(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def row_layouts(problem: Problem, chip: Chip) -> list[RowLayout]:
+def row_layouts(problem: Problem, chip: AimChip) -> list[RowLayout]:
     found: list[RowLayout] = []
     for chunk in _chunks(problem, chip):
         for batches in _counts(problem.batches, chip.columns // chunk):
             room, rest = chip.columns // batches, problem.columns % chunk or chunk
             counts = {*_counts(problem.outputs, room // chunk), min(problem.outputs, room // rest)}
             for outputs in sorted(counts):
-                mapping = Mapping(chunk, batches, outputs, BUFFER, 1, 1)
-                found.append(RowLayout(*mapping[:3], MacKernel(problem, mapping, chip).rows))
+                mapping = BankMapping(chunk, batches, outputs, BUFFER, 1, 1)
+                found.append(
+                    RowLayout(chunk, batches, outputs, MacKernel(problem, mapping, chip).rows)
+                )
     return found
 
 
-def _chunks(problem: Problem, chip: Chip) -> list[int]:
+def _chunks(problem: Problem, chip: AimChip) -> list[int]:
     """A chunk is shorter than a row only if there is something to put beside it."""
     most = min(problem.batches * problem.outputs, chip.columns)
     slots = (n for n in (*_SLOTS, min(problem.batches, max(_SLOTS))) if n <= most)
@@ -52,7 +55,9 @@ def _counts(extent: int, most: int) -> list[int]:
     return sorted({*powers, *_sizes(extent, most)})
 
 
-def mappings_of(problem: Problem, chip: Chip, rows: int, may_round: bool) -> Iterator[Mapping]:
+def mappings_of(
+    problem: Problem, chip: AimChip, rows: int, may_round: bool
+) -> Iterator[BankMapping]:
     """Yield those that take at most so many rows.
 
     Unless it `may_round`, a sum leaves the accumulators only when it is complete.
@@ -68,7 +73,7 @@ def mappings_of(problem: Problem, chip: Chip, rows: int, may_round: bool) -> Ite
             whole_rows = most - most % slots if stationary == ACCUMULATORS else 0
             for accumulators in sorted({1, most, whole_rows or most}):
                 for piece in _pieces(batches * chunk, chip):
-                    yield Mapping(chunk, batches, outputs, stationary, accumulators, piece)
+                    yield BankMapping(chunk, batches, outputs, stationary, accumulators, piece)
 
 
 def _stationary(problem: Problem, chunk: int, may_round: bool) -> list[str]:
@@ -78,5 +83,5 @@ def _stationary(problem: Problem, chunk: int, may_round: bool) -> list[str]:
     return found if is_whole else [ACCUMULATORS, *(found if may_round else ())]
 
 
-def _pieces(columns: int, chip: Chip) -> Iterable[int]:
+def _pieces(columns: int, chip: AimChip) -> Iterable[int]:
     return sorted({min(columns, ceiling(chip.columns, parts)) for parts in (1, 2, 4)})

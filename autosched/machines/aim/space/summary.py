@@ -5,36 +5,44 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import bf16
 
 from autosched.domains.contractions import Role, contraction_of, why_not_round
 from autosched.domains.halves import half_of
-from autosched.ir.analysis.loops import loops_in
+from autosched.ir.analysis.access import Load, Store
+from autosched.ir.analysis.loops import statements
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dtypes import element_of
-from autosched.lowering.hoisting import outermost_left
-from autosched.machines.aim.constants import Chip
-from autosched.machines.aim.layout.mapping import Problem, ceiling
+from autosched.machines.aim.constants import AimChip
+from autosched.machines.aim.layout.mapping import Problem
 from autosched.space.batch import PlanBatch
 from autosched.space.plan import Plan
 from autosched.space.summary import Buffer, ClassModel, KernelSummary
 from autosched.space.summary_reader import SummaryReader
+from autosched.targets.alignment import ceiling
 from autosched.targets.batched import Batched
 
 
 def why_not_on_banks(compute: ComputeOp) -> str | None:
     if (found := contraction_of(compute)) is None:
-        if any(map(half_of, (*compute.inputs, *compute.outputs))) and not loops_in(compute):
-            return "it only converts sums between a half type and f32"
+        if _converts_sums(compute):
+            return "a contraction sums in f32, and the host converts what enters and leaves that"
         return "the banks run only contractions of two operands"
     if found.element != bf16:
         types = " and ".join(dict.fromkeys(str(element_of(x.type)) for x in compute.inputs))
-        return f"it multiplies {types}, which the banks cannot; in bf16 it would run"
-    if why_not_round(compute) or half_of(compute.outputs[0]) != bf16:
-        return "its sums start or end in a wider type, and a bank gives only bf16"
-    if outermost_left(compute, compute.distribution[-1]) is not compute:
-        return "its sums grow over the trips of a host loop, and a bank would round them in each"
-    return None
+        return f"the banks do not multiply {types}; the same contraction in bf16 would run"
+    if reason := why_not_round(compute):
+        return f"a bank gives only bf16, and {reason}"
+    is_bf16 = half_of(compute.outputs[0]) == bf16
+    return None if is_bf16 else "a bank gives only bf16, and the program rounds the sums to f16"
+
+
+def _converts_sums(compute: ComputeOp) -> bool:
+    """Whether it is one of the casts that the front ends put around a contraction of halves."""
+    casts = (op for op in statements(compute.kernel) if not isinstance(op, Load | Store))
+    is_cast = [type(op) for op in casts] in ([arith.ExtFOp], [arith.TruncFOp])
+    return is_cast and any(map(half_of, (*compute.inputs, *compute.outputs)))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -53,7 +61,7 @@ class ContractionSummary(KernelSummary):
     def product(self, role: Role, sizes: Sequence[Batched]) -> Batched:
         return prod(size for size, own in zip(sizes, self.roles, strict=True) if own == role)
 
-    def leaf_problem(self, sizes: Sequence[Batched], chip: Chip) -> Problem:
+    def leaf_problem(self, sizes: Sequence[Batched], chip: AimChip) -> Problem:
         """Return what a bank with these shares of the classes computes, on one channel."""
         batches, vectors, outputs, terms = (self.product(role, sizes) for role in Role)
         return Problem(batches, vectors, outputs, ceiling(terms, chip.lanes))
@@ -95,7 +103,7 @@ def _restricted(summary: ContractionSummary, number: int) -> ClassModel:
     )
 
 
-def problem_of(plan: Plan, chip: Chip) -> Problem:
+def problem_of(plan: Plan, chip: AimChip) -> Problem:
     """Where the banks of a batch of plans are still open, the counts are the least of any."""
     summary, row = plan.summary, plan.placement.factors[0]
     assert isinstance(summary, ContractionSummary) and summary.sums.host is not None
