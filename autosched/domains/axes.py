@@ -5,9 +5,8 @@ This is how the graph reads a `cnm.compute`, and how a loop that has no name yet
 
 from typing import NamedTuple
 
-from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from autosched.domains.classes import fresh_name, make_names_unique, names_in
 from autosched.domains.sets import DisjointSets
@@ -17,7 +16,7 @@ from autosched.ir.analysis.loops import loops_in, name_loop, perfect_nest, var_o
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.cnm import AXES
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.effects import origin_of
+from autosched.ir.dialect.effects import mark_of, origin_of
 from autosched.ir.dtypes import row_major, shape_of
 
 
@@ -92,12 +91,7 @@ def _same_iterations(compute: ComputeOp, variables: list[Var]) -> list[list[Var 
 
 def axis_names(origin: SSAValue) -> Attribute | None:
     """Return the mark that names the axes of an op's result or of a function's argument."""
-    owner = origin.owner
-    if isinstance(owner, Operation):
-        return owner.attributes.get(AXES)
-    function = owner.parent_op()
-    marks = function.arg_attrs if isinstance(function, func.FuncOp) else None
-    return marks.data[owner.args.index(origin)].data.get(AXES) if marks else None
+    return mark_of(origin, AXES)
 
 
 def label_of(axis: Axis) -> str | None:

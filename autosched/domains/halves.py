@@ -5,7 +5,7 @@
 
 from collections.abc import Iterator
 
-from xdsl.dialects import arith, func, memref
+from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import bf16, f16, f32
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
@@ -14,7 +14,7 @@ from autosched.ir.analysis.access import ACCESSING, Load, Store
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import accumulation_of, feeds_itself
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.effects import users_of
+from autosched.ir.dialect.effects import mark_of, users_of
 from autosched.ir.dialect.roundings import HALF
 from autosched.ir.dtypes import dtype_of, element_of
 from autosched.ir.scalars import constant_of
@@ -49,7 +49,7 @@ class _Flow:
         if array in self._seen or not self.halves:
             return
         self._seen.add(array)
-        if half := _mark_of(array):  # Whoever marked it has seen all its uses.
+        if half := mark_of(array, HALF):  # Whoever marked it has seen all its uses.
             self._round(half)
             return
         if not isinstance(array.owner, memref.AllocOp):
@@ -92,14 +92,6 @@ class _Flow:
             self.halves = frozenset(x for x in self.halves if number.astype(dtype_of(x)) == number)
         else:
             self.halves = _NONE
-
-
-def _mark_of(array: SSAValue) -> Attribute | None:
-    if not isinstance(array, BlockArgument):
-        return array.owner.attributes.get(HALF) if isinstance(array.owner, Operation) else None
-    function = array.block.parent_op()
-    marks = function.arg_attrs if isinstance(function, func.FuncOp) else None
-    return marks.data[array.index].data.get(HALF) if marks else None
 
 
 def _accessors(array: SSAValue) -> Iterator[Operation]:

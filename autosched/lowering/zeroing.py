@@ -13,17 +13,16 @@ from autosched.ir.analysis.views import root_of
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.buffers import buffer_type
 from autosched.ir.dialect.cnm import GatherOp, ScatterOp, SetZeroOp
-from autosched.ir.dialect.effects import touches, writes
+from autosched.ir.dialect.effects import fills_with_zeros, touches, writes
 from autosched.ir.dtypes import shape_of
-from autosched.ir.scalars import constant_of
 
 _FILLS = Kinds(FillOp)
 
 
 def clear_on_device(function: func.FuncOp) -> None:
     for fill in _FILLS.within(function):
-        root, value = fill.outputs[0], constant_of(fill.inputs[0])
-        if root_of(root) is not root or value is None or any(value.tobytes()):
+        root = root_of(fill.outputs[0])
+        if not fills_with_zeros(fill, root):
             continue
         user = next((op for op in following(fill) if touches(op, root)), None)
         if user is not None:

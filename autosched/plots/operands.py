@@ -6,7 +6,6 @@ from math import prod
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.axes import Axis, label_of
@@ -15,11 +14,11 @@ from autosched.ir.analysis.access import buffers_of
 from autosched.ir.analysis.expr import variables
 from autosched.ir.analysis.loops import ancestors, function_around, name_of, ranges_of
 from autosched.ir.analysis.views import Layout
-from autosched.ir.dialect.cnm import UNPADDED
 from autosched.ir.dialect.compute import ComputeOp, Operand, computes_in
 from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.host import ends_on_host
 from autosched.ir.dialect.nodes import title_of
+from autosched.ir.dialect.padded import real_shape
 from autosched.ir.dtypes import Shape, shape_of
 from autosched.ir.text.mlir import read_module
 from autosched.plots.tiling import Tier
@@ -126,11 +125,7 @@ def _is_partial(buffer: SSAValue) -> bool:
 
 
 def _real(buffer: SSAValue) -> Shape:
-    owner = buffer.owner
-    marked = owner.attributes.get(UNPADDED) if isinstance(owner, Operation) else None
-    if isinstance(marked, DenseArrayBase):
-        return tuple(map(int, marked.get_values()))
-    return shape_of(buffer.type)
+    return real_shape(buffer) or shape_of(buffer.type)
 
 
 def _partner(buffer: SSAValue, compute: ComputeOp) -> SSAValue | None:

@@ -82,6 +82,16 @@ def resident_arguments(function: func.FuncOp) -> list[BlockArgument]:
     ]
 
 
+def mark_of(origin: SSAValue, name: str) -> Attribute | None:
+    """Return a mark on the op that gives a value, or on a function's argument."""
+    owner = origin.owner
+    if isinstance(owner, Operation):
+        return owner.attributes.get(name)
+    function = owner.parent_op()
+    marks = function.arg_attrs if isinstance(function, func.FuncOp) else None
+    return marks.data[owner.args.index(origin)].data.get(name) if marks else None
+
+
 def mark_argument(function: func.FuncOp, number: int, name: str, mark: Attribute) -> None:
     mark_arguments(function, name, {number: mark})
 

@@ -11,7 +11,7 @@ from autosched.ir.analysis.expr import Var
 from autosched.ir.analysis.loops import ancestor_in, ops_between
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.cnm import UNPADDED, ZEROED, GatherOp, ScatterOp, Transfer
-from autosched.ir.dialect.effects import touches, users_of, writes
+from autosched.ir.dialect.effects import mark_of, touches, users_of, writes
 from autosched.ir.dtypes import Shape, shape_of
 
 
@@ -41,7 +41,11 @@ class PaddedCopy(NamedTuple):
 
 def real_shape(array: SSAValue) -> Shape | None:
     """Return the shape of a padded copy's real part."""
-    mark = array.owner.attributes.get(UNPADDED) if isinstance(array.owner, Operation) else None
+    return _numbers(array, UNPADDED)
+
+
+def _numbers(array: SSAValue, name: str) -> Shape | None:
+    mark = mark_of(array, name)
     return tuple(map(int, mark.get_values())) if isinstance(mark, DenseArrayBase) else None
 
 
@@ -52,11 +56,10 @@ def padded_copies(function: func.FuncOp) -> dict[SSAValue, PaddedCopy]:
 
 def _read(allocation: memref.AllocOp) -> PaddedCopy | None:
     padded, block = allocation.memref, allocation.parent
-    marks = [allocation.attributes.get(name) for name in (UNPADDED, ZEROED)]
-    shapes = [tuple(map(int, x.get_values())) for x in marks if isinstance(x, DenseArrayBase)]
-    if len(shapes) < 2 or block is None:
+    real, zeroed = real_shape(padded), _numbers(padded, ZEROED)
+    if real is None or zeroed is None or block is None:
         return None
-    (real, zeroed), transfers, tails = shapes, list[Transfer](), list[Operation]()
+    transfers, tails = list[Transfer](), list[Operation]()
     nests: dict[bool, Operation] = {}
     sources: list[Layout] = []
     for op in dict.fromkeys(ancestor_in(block, user) for user in users_of(padded)):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.dialects import func
 from xdsl.dialects.builtin import DenseArrayBase, i64
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 
-from autosched.ir.dialect.effects import mark_argument, origin_of
+from autosched.ir.dialect.effects import mark_argument, mark_of, origin_of
 from autosched.ir.dtypes import Array, caller_dtypes, dtype_of, signless
 
 RANGE = "cnm.range"
@@ -30,13 +30,7 @@ def promise_of(value: SSAValue) -> Range | None:
 
     That of an unsigned argument may reach past the signed type.
     """
-    origin = origin_of(value)
-    if isinstance(owner := origin.owner, Operation):
-        mark = owner.attributes.get(RANGE)
-    else:
-        function = owner.parent_op()
-        marks = function.arg_attrs if isinstance(function, func.FuncOp) else None
-        mark = marks.data[owner.args.index(origin)].data.get(RANGE) if marks else None
+    mark = mark_of(origin_of(value), RANGE)
     ends = [int(end) for end in mark.get_values()] if isinstance(mark, DenseArrayBase) else []
     return (ends[0], ends[1]) if len(ends) == 2 else None
 
