@@ -19,6 +19,7 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import layout_of
 from autosched.ir.dialect.cnm import SETUP
 from autosched.ir.dialect.counts import Tallies
+from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dialect.roundings import roundings_in
 from autosched.ir.dtypes import Array, caller_dtypes, is_shaped, signless
 
@@ -123,6 +124,13 @@ class Executable:
         with np.errstate(all="ignore"):
             for action in actions:
                 action(frame)
+
+
+def copied_if_written(function: func.FuncOp, arguments: Sequence[Array]) -> list[Array]:
+    """Return arguments with which a call leaves the given ones as they are."""
+    written = effects_of(function)[1]
+    pairs = zip(function.args, arguments, strict=True)
+    return [array.copy() if parameter in written else array for parameter, array in pairs]
 
 
 def without_roundings(function: func.FuncOp) -> StandIns:

@@ -7,7 +7,7 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Operation
 
 from autosched.backend.counter import Probe
-from autosched.backend.executable import Executable
+from autosched.backend.executable import Executable, copied_if_written
 from autosched.ir.analysis.loops import Loop, ancestors, trips, var_of
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.walking import ops_in
@@ -21,7 +21,6 @@ from autosched.ir.dialect.counts import (
     mark_steps,
     marked_share,
 )
-from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.trips import (
     COUNTED_TRIPS,
@@ -92,11 +91,7 @@ def _tallies(
         copies[op]: _by_row(copies[op]) if isinstance(op, DataLoop) else Probe(steps=steps)
         for op, steps in counters.items()
     }
-    executable, written = Executable(copy, 0, probes), effects_of(copy)[1]
-    arguments = [
-        array.copy() if parameter in written else array
-        for parameter, array in zip(copy.args, arguments, strict=True)
-    ]
+    executable, arguments = Executable(copy, 0, probes), copied_if_written(copy, arguments)
     executable.setup(arguments)
     executable(arguments)
     tallies = executable.tallies

@@ -8,11 +8,10 @@ from xdsl.dialects import func
 from xdsl.ir import Operation
 
 from autosched.backend.counter import Probe
-from autosched.backend.executable import Executable, without_roundings
+from autosched.backend.executable import Executable, copied_if_written, without_roundings
 from autosched.computer import check_memory
 from autosched.errors import VerificationError
 from autosched.formatting import format_bytes
-from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dtypes import Array
 from autosched.objectives.timing import timed
 from autosched.reference.comparison import InputSet
@@ -39,11 +38,7 @@ class CheckedProgram:
             limit = f"trial_memory is {format_bytes(memory)}"
             raise MemoryError(f"its buffers would take {format_bytes(needed)}, and {limit}")
         check_memory(needed, "its buffers")
-        written = effects_of(lowered)[1]
-        self._arguments = [
-            array.copy() if parameter in written else array
-            for parameter, array in zip(lowered.args, oracle.inputs, strict=True)
-        ]
+        self._arguments = copied_if_written(lowered, oracle.inputs)
         self._outputs: dict[str, Array] = {}
         self._set_up()
         self.first_s = self.run(deadline)
@@ -85,8 +80,7 @@ class CheckedProgram:
 
 def rounded_outputs(lowered: func.FuncOp, inputs: InputSet) -> dict[str, Array]:
     """Run a program with the roundings that its schedule has added."""
-    written, executable = effects_of(lowered)[1], Executable(lowered, most_bytes=0)
-    pairs = zip(lowered.args, inputs.inputs, strict=True)
-    arguments = [array.copy() if parameter in written else array for parameter, array in pairs]
+    executable = Executable(lowered, most_bytes=0)
+    arguments = copied_if_written(lowered, inputs.inputs)
     executable.setup(arguments)
     return executable(arguments)
