@@ -10,7 +10,7 @@ from xdsl.rewriter import InsertPoint
 
 from autosched.ir.analysis.access import accesses_in, build_load, build_store, redirect
 from autosched.ir.analysis.expr import Expr, Var, exprs, variables
-from autosched.ir.analysis.loops import before, build_nest, erase, statements
+from autosched.ir.analysis.loops import before, build_loop, build_nest, erase, inside, statements
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.kernel import add_window, build_buffer, remove_operand
 from autosched.ir.dtypes import Shape, element_of, is_shaped
@@ -142,3 +142,8 @@ def drop_unused_operands(compute: ComputeOp) -> None:
     for position, argument in reversed(list(enumerate(compute.kernel.args))):
         if is_shaped(argument.type) and argument.first_use is None:
             remove_operand(compute, position)
+
+
+def as_one_op(host: Builder) -> Builder:
+    """A loop of one trip keeps what is built in it one op of the host's, even for one element."""
+    return inside(build_loop(host, 1, False, "n"))

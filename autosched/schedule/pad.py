@@ -20,9 +20,7 @@ from autosched.ir.analysis.loops import (
     Loop,
     after,
     before,
-    build_loop,
     build_nest,
-    inside,
     perfect_nest,
     rebuild_loop,
     trips,
@@ -50,7 +48,7 @@ from autosched.ir.dialect.kernel import (
 from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major
 from autosched.ir.scalars import build_constant
 from autosched.ir.upstream.syntax import AffineParallelOp
-from autosched.schedule.host_parts import HostLeaf
+from autosched.schedule.host_parts import HostLeaf, as_one_op
 from autosched.schedule.step import Step, refuse, unknown_name
 
 
@@ -223,9 +221,8 @@ def _copy_in(
             Var(axis.var.key, axis.var.extent, axis.size - 1) if axis in tails else axis.var
             for axis in axes
         ]
-        # A lone element gets a loop too, so that its load and store stay one op of the host's.
         is_lone = all(var.extent == 1 for var in points)
-        around = inside(build_loop(host, 1, False, "n")) if is_lone else host
+        around = as_one_op(host) if is_lone else host
         builder, at = build_nest(around, points)
         if any(axis.zeros for axis in tails):
             value = build_constant(builder, 0, element_of(padded.type))

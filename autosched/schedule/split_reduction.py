@@ -17,9 +17,7 @@ from autosched.ir.analysis.expr import Expr, Var, box, dot, exprs
 from autosched.ir.analysis.loops import (
     after,
     before,
-    build_loop,
     build_nest,
-    inside,
     loop_name,
     loops_in,
     name_loop,
@@ -37,10 +35,10 @@ from autosched.ir.dialect.kernel import (
     with_window,
 )
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
-from autosched.ir.dialect.roundings import HALF, JOINED, build_rounding
+from autosched.ir.dialect.roundings import HALF, JOINED, build_rounding, joining_rounds
 from autosched.ir.dtypes import dtype_of, element_of, row_major, shape_of
 from autosched.ir.scalars import COMBINERS, Combiner
-from autosched.schedule.host_parts import build_filled
+from autosched.schedule.host_parts import as_one_op, build_filled
 from autosched.schedule.step import Reference, Step, loop_at, outer_name, quotient, refuse
 
 
@@ -122,7 +120,11 @@ class SplitReduction(Step):
             if half and self.joined:
                 _join(epilogue, result.window.root, half)
                 first = (index.substitute({dims[-1]: Expr()}) for index in result.indices)
-                host, folded, result = _once(epilogue), (), replace(result, indices=tuple(first))
+                host, folded, result = (
+                    as_one_op(epilogue),
+                    (),
+                    replace(result, indices=tuple(first)),
+                )
             builder, at = build_nest(host, (*folded, *dims[:kept], *tile))
             source, target = (at([*o.indices, *exprs(tile)]) for o in (result, output))
             _accumulate(builder, combiner, result.host, source, output.host, target)
@@ -158,22 +160,17 @@ def _accumulate(
     build_store(builder, builder.insert(combiner.op(*terms)).results[0], target, target_at)
 
 
-def _once(host: Builder) -> Builder:
-    """A loop of one trip keeps what is built in it one op of the host's, even for one element."""
-    return inside(build_loop(host, 1, False, "n"))
-
-
 def _join(host: Builder, partials: SSAValue, half: Attribute) -> None:
     """Add the later half of the planes to the earlier, until only the first is left."""
     assert isinstance(partials.owner, Operation)
     partials.owner.attributes[JOINED] = UnitAttr()
     ways, *shape = shape_of(partials.type)
-    while ways > 1:
-        points, ways = box("partial", (ways // 2, *shape)), ways - ways // 2
-        builder, at = build_nest(_once(host), points)
+    for added, left in joining_rounds(ways):
+        points = box("partial", (added, *shape))
+        builder, at = build_nest(as_one_op(host), points)
         plane, *rest = at(exprs(points))
         adding = COMBINERS[arith.AddfOp]
-        _accumulate(builder, adding, partials, [plane + ways, *rest], partials, [plane, *rest])
+        _accumulate(builder, adding, partials, [plane + left, *rest], partials, [plane, *rest])
         build_rounding(builder, partials, [plane, *rest], half)
 
 

@@ -4,7 +4,7 @@ They are no part of what the program means. The reference and the verifier leave
 that the rest of a schedule is checked as strictly as any other.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
@@ -21,6 +21,13 @@ HALF = "cnm.half"
 """On partial sums, or on a task's argument: the half type to which the program rounds them."""
 JOINED = "cnm.joined"
 """On an array of partial sums: the device adds its planes to the first."""
+
+
+def joining_rounds(ways: int) -> Iterator[tuple[int, int]]:
+    """Yield for each round how many later planes are added to the earlier, and how many remain."""
+    while ways > 1:
+        added, ways = ways // 2, ways - ways // 2
+        yield added, ways
 
 
 def build_rounding(builder: Builder, sums: SSAValue, at: Sequence[Expr], half: Attribute) -> None:

@@ -6,6 +6,7 @@ from math import lcm
 from typing import NamedTuple
 
 from autosched.ir.dialect.mac import ACCUMULATORS, ROW
+from autosched.ir.dialect.roundings import joining_rounds
 from autosched.machines.aim.constants import Timing
 from autosched.machines.aim.layout.clock import Clock, OpenRows
 from autosched.machines.aim.layout.instructions import (
@@ -150,10 +151,8 @@ class KernelCode:
         """The channels lie way by way. The later half of the ways is added to the earlier."""
         width = self._problem.channels // self._problem.ways
         for register in (self._sum(number) for number in numbers if number >= 0):
-            ways = self._problem.ways
-            while ways > 1:
-                added, ways = ways // 2, ways - ways // 2
-                yield AddRegisters(added * width, register, register + ways * width)
+            for added, left in joining_rounds(self._problem.ways):
+                yield AddRegisters(added * width, register, register + left * width)
 
     def _sum(self, number: int) -> int:
         return self._register + self._kernel.sum_register(number)
