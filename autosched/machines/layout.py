@@ -59,11 +59,14 @@ class DeviceLayout(ABC):
 
     def overflows(self) -> Iterator[str]:
         """Yield each limit of the target that the program breaks."""
-        target = self.target
-        needed = max((place.offset + place.bytes for place in self.buffers.values()), default=0)
+        target, needed = self.target, self._memory_bytes()
         if needed > target.memory:
             memory = f"{target.unit_name}'s {format_bytes(target.memory)} of memory"
             yield f"it needs {format_bytes(needed)} of a {memory}"
+
+    def _memory_bytes(self) -> int:
+        """Return how much of a unit's memory the program takes."""
+        return max((place.offset + place.bytes for place in self.buffers.values()), default=0)
 
     def annotate(self) -> None:
         """Write the layout into the IR, for `apply --lower=device`. All sizes are in bytes."""

@@ -58,11 +58,15 @@ class OperandCounts:
     def before_launch(self) -> Iterator[Movement]:
         return self._of_output() if self.buffer.is_output else self._of_input()
 
+    @property
+    def _is_in_call(self) -> Batched:
+        """Whether each call sends an input. A loop of the program pads it anew in each trip."""
+        is_made_anew = self.geometry.is_padded & (self.plan.summary.repeats != 1)
+        return is_made_anew | (not self.buffer.is_resident)
+
     def _of_input(self) -> Iterator[Movement]:
         buffer, geometry, summary = self.buffer, self.geometry, self.plan.summary
-        # Inside the program's own loop, a padded copy is made in each trip.
-        is_made_anew = geometry.is_padded & (summary.repeats != 1)
-        is_in_call = is_made_anew | (not buffer.is_resident)
+        is_in_call = self._is_in_call
         if buffer.added_for is not None and summary.repeats == 1:
             # Set-up makes indices and masks. Only a host loop brings them in parts.
             if self.plan.host[buffer.added_for] > 1:

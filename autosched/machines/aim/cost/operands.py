@@ -24,8 +24,7 @@ class LinkCounts(OperandCounts):
         buffer, geometry, summary = self.buffer, self.geometry, self._summary
         assert buffer.host is not None
         if not buffer.is_output:
-            # Inside the program's own loop, a padded copy is sent in each trip.
-            is_sent = (geometry.is_padded & (summary.repeats != 1)) | (not buffer.is_resident)
+            is_sent = self._is_in_call
             yield Movement(self._over_link(is_sent) if anywhere(is_sent) else None, buffer)
             return
         # The summary's host work has the fill with zeros, which the device makes needless.

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from xdsl.dialects import func
 from xdsl.ir import Block, Operation
 
-from autosched.formatting import format_bytes
 from autosched.ir.analysis.expr import Var
 from autosched.ir.analysis.loops import Loop, ancestors, trips, var_of
 from autosched.ir.analysis.walking import Kinds
@@ -65,14 +64,9 @@ class BankLayout(DeviceLayout):
     def operand_of(self, move: Move) -> HostOperand:
         return getattr(self.launches[move.launch], move.operand)
 
-    def overflows(self) -> Iterator[str]:
+    def _memory_bytes(self) -> int:
         ends = (self.first_rows[op] + x.kernel.rows for op, x in self.launches.items())
-        if (rows := max(ends, default=0)) > self.chip.rows:
-            needed, size = (
-                format_bytes(rows * self.chip.bytes_in_all_banks),
-                format_bytes(self.target.memory),
-            )
-            yield f"it needs {needed} of a {self.target.unit_name}'s {size} of memory"
+        return max(ends, default=0) * self.chip.bytes_in_all_banks
 
     def annotate(self) -> None:
         """Each launch says which rows and registers it has."""
