@@ -112,11 +112,7 @@ class ComputeSpace:
     def options(self, leaf: PlacementKey) -> list[Launches]:
         """Return the ways to run a placement for which all limits hold."""
         found = self.launches.of(leaf)
-        return [x for x in found if self.kernel_of(x.lock).fits(self._shape(leaf, x))]
-
-    def _shape(self, leaf: PlacementKey, launches: Launches) -> KernelShape:
-        sizes = leaf_sizes(self.summary, leaf.tile, launches.host)
-        return KernelShape(sizes, leaf.units, leaf.sharing if launches.share else ())
+        return [x for x in found if self.kernel_of(x.lock).fits(self.launches.shape_of(leaf, x))]
 
     @cached_property
     def tree(self) -> Tree:
@@ -156,7 +152,9 @@ class ComputeSpace:
 
         def of_kernel(row: tuple[Option, ...]) -> Tree:
             is_counted = not self.kernel.is_slow_to_count or self.is_counted
-            return self.kernel_of(rows[row].lock).tree(self._shape(leaf, rows[row]), is_counted)
+            return self.kernel_of(rows[row].lock).tree(
+                self.launches.shape_of(leaf, rows[row]), is_counted
+            )
 
         return trie(names, list(rows), of_kernel)
 

@@ -145,9 +145,12 @@ class LaunchOptions:
             found = first_that_fits([current])
         return found
 
-    def _memory(self, leaf: PlacementKey, launches: Launches) -> int:
+    def shape_of(self, leaf: PlacementKey, launches: Launches) -> KernelShape:
         sizes = leaf_sizes(self._summary, leaf.tile, launches.host)
-        shape = KernelShape(sizes, leaf.units, leaf.sharing if launches.share else ())
+        return KernelShape(sizes, leaf.units, leaf.sharing if launches.share else ())
+
+    def _memory(self, leaf: PlacementKey, launches: Launches) -> int:
+        shape = self.shape_of(leaf, launches)
         return self._kernel.memory_of(shape, launches.combine, launches.lock)
 
     def _fits(self, leaf: PlacementKey, launches: Launches) -> bool:

@@ -1,6 +1,6 @@
 """All legal schedules of a program on a target."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from math import inf
 from typing import Any
@@ -67,6 +67,15 @@ def check_computes(count: int, most: int) -> None:
         raise EmptySpace(f"it has {count:,} ops to schedule; a space takes 1 to {most:,}")
 
 
+def _with_pins(space: Space, refused: Mapping[str, str]) -> Space:
+    """Return the space in which each compute that the device cannot run is on the host."""
+    pins = dict(space.pin)
+    for name, reason in refused.items():
+        if pins.setdefault(name, "host") != "host":
+            raise EmptySpace(f"{name} is pinned to the device, but {reason}", name)
+    return space if pins == space.pin else space.model_copy(update={"pin": pins})
+
+
 class ProgramSpace:
     """Counted and sampled by arithmetic on summaries; a point becomes IR only to be measured."""
 
@@ -86,7 +95,7 @@ class ProgramSpace:
         check_computes(len(names), MAX_COMPUTES)
         self._machine, target = machine, machine.target
         self._pinned_by_user = {*space.pin}
-        space = with_totals_pinned(self._with_refused_pinned(space, function), function)
+        space = with_totals_pinned(_with_pins(space, machine.refusals(function)), function)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
         self._share, self._in_model = share, in_model
@@ -158,25 +167,18 @@ class ProgramSpace:
                 steps, function = steps + narrowing, apply_schedule(function, narrowing)
         # Chunking may have merged into one compute what is several in this variant.
         has_several = self.has_several or len(computes_in(function)) > 1
+        refused = self._machine.refusals(function)
         return Grouping(
             steps,
             function,
             self._machine,
-            self._with_refused_pinned(self.space, function),
-            shares_of(function, self.capacity, self._machine.refusals(function)),
+            _with_pins(self.space, refused),
+            shares_of(function, self.capacity, refused),
             partial(self._compute_space, has_several=has_several),
             self.fuses,
             has_several,
             self._in_model or len(computes_in(function)) > FEW_COMPUTES,
         )
-
-    def _with_refused_pinned(self, space: Space, function: func.FuncOp) -> Space:
-        """Return the space in which each compute that the device cannot run is on the host."""
-        pins = dict(space.pin)
-        for name, reason in self._machine.refusals(function).items():
-            if pins.setdefault(name, "host") != "host":
-                raise EmptySpace(f"{name} is pinned to the device, but {reason}", name)
-        return space if pins == space.pin else space.model_copy(update={"pin": pins})
 
     def _is_usable(self, variant: Grouping) -> bool:
         """A variant that adds or removes computes might move the work of one that is pinned.
