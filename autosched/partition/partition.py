@@ -85,11 +85,8 @@ def partition(
     while True:
         marked = function.clone()
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
-        shares, tasks, dropped = (
-            shares_of(marked, capacity_of(target), refused),
-            list[Task](),
-            set[int](),
-        )
+        shares = shares_of(marked, capacity_of(target), refused)
+        tasks, dropped = list[Task](), set[int]()
         is_cut = may_cut and not lifetime_plan(marked, target)  # Else its memory is planned whole.
         pieces = cuts_of(marked, target.leaves)[stage] if is_cut else []
         for instances in _equal_pieces(marked, pieces, space.pin):

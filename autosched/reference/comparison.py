@@ -104,10 +104,8 @@ class InputSet:
     def expecting(self, outputs: Mapping[str, Array]) -> "InputSet":
         """Return the same inputs, with these in place of the reference's outputs."""
         changed = {name: outputs.get(name, array) for name, array in self.outputs.items()}
-        evaluation, marks = (
-            replace(self.evaluation, outputs=changed),
-            (self._is_patterned, self.is_later_call),
-        )
+        evaluation = replace(self.evaluation, outputs=changed)
+        marks = self._is_patterned, self.is_later_call
         return InputSet(self.function, self.uses, self.inputs, evaluation, *marks)
 
     def largest_error(self, outputs: Mapping[str, Array]) -> float:

@@ -150,7 +150,7 @@ _SYNTAX = {
     "narrow_products": "",
     "multiply_bytewise": "",
     "factor_out": "",
-    "pack_rows": ("`operand` $operand `size` $size (`batches` $batches^)? (`outputs` $outputs^)?"),
+    "pack_rows": "`operand` $operand `size` $size (`batches` $batches^)? (`outputs` $outputs^)?",
     "accumulate": "`size` $size `stationary` $stationary",
     "write_buffer": "`size` $size",
     "round_sums": "",

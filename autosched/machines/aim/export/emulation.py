@@ -12,6 +12,7 @@ import numpy as np
 from xdsl.dialects.builtin import bf16, f32
 from xdsl.ir import Operation
 
+from autosched.backend.compiler import StandIns
 from autosched.backend.executable import Executable, without_roundings
 from autosched.errors import VerificationError
 from autosched.files import read_text
@@ -61,17 +62,14 @@ def emulate(
 
 def _cut_at_barriers(text: str) -> list[Lines]:
     lines = list(parse(text))
-    if [n for n, x in lines if isinstance(x, EndOfTrace)] != [
-        n for n, _ in lines[-1:]
-    ] or not lines:
+    closing = [n for n, (_, x) in enumerate(lines) if isinstance(x, EndOfTrace)]
+    if closing != [len(lines) - 1]:
         raise Fault("its last instruction, and no other, must be EOC")
     ends = [n + 1 for n, (_, instruction) in enumerate(lines) if isinstance(instruction, Barrier)]
     return [lines[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def _stand_ins(
-    layout: BankLayout, host: "_Host"
-) -> dict[Operation, Callable[[Array], None] | None]:
+def _stand_ins(layout: BankLayout, host: "_Host") -> StandIns:
     """The device takes over all `cnm` ops, and the loops that join partial sums."""
     function = layout.function
     found: dict[Operation, Callable[[Array], None] | None] = dict.fromkeys(

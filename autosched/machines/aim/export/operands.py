@@ -38,11 +38,8 @@ class Describer:
     def kernel(self, op: cnm.LaunchOp) -> KernelOperands:
         launched, layout = self._layout.launches[op], self._layout
         matrix, vector, sums = launched.matrix, launched.vector, launched.sums
-        row, gpr, problem = (
-            layout.first_rows[op],
-            layout.first_registers[op],
-            launched.kernel.problem,
-        )
+        row, gpr = layout.first_rows[op], layout.first_registers[op]
+        problem = launched.kernel.problem
         return KernelOperands(
             matrix=Matrix(
                 array=self._name(matrix.transfer.window.root),

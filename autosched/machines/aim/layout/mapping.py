@@ -149,8 +149,7 @@ class MacKernel:
     @property
     def registers(self) -> int:
         """The vectors come first, group by group. Then each sum has one for each channel."""
-        problem = self.problem
-        return problem.groups * problem.group_registers + problem.sums * problem.channels
+        return self.sum_register(self.problem.sums)
 
     def sum_register(self, number: int) -> int:
         problem = self.problem

@@ -68,8 +68,8 @@ def read_launch(launch: cnm.LaunchOp, chip: AimChip) -> Launched:
         marks = marks_of(launch)
     except ValueError as error:
         raise Unmappable(str(error)) from None
-    found, terms, runs = _read_kernel(launch)
-    matrix = marks.matrix
+    found, runs = _read_kernel(launch)
+    matrix, terms = marks.matrix, sum(runs)
     if matrix is None:
         matrix = min((0, 1), key=launch.levels.__getitem__)
     if launch.hierarchy[-1:] > (1,) and not launch.levels[1 - matrix]:
@@ -100,8 +100,8 @@ def read_launch(launch: cnm.LaunchOp, chip: AimChip) -> Launched:
     return Launched(MacKernel(problem, mapping, chip), masks, terms, in_banks, vector, sums, start)
 
 
-def _read_kernel(launch: cnm.LaunchOp) -> tuple[Contraction, int, list[int]]:
-    """Return the first contraction, the terms of a sum, and how many lie between its roundings.
+def _read_kernel(launch: cnm.LaunchOp) -> tuple[Contraction, list[int]]:
+    """Return the first contraction, and how many terms of a sum lie between its roundings.
 
     This is the form that `round_sums` gives: a rounding, and then one or two rounded nests.
     """
@@ -125,7 +125,7 @@ def _read_kernel(launch: cnm.LaunchOp) -> tuple[Contraction, int, list[int]]:
     places = {accesses_of(store)[0].address for store in stores}
     if len(places) > 1 or not (last is first or _continues(first, last)):
         raise Unmappable(_NO_CONTRACTION)
-    return first, sum(runs), runs
+    return first, runs
 
 
 _NO_CONTRACTION = "its kernel is no contraction as round_sums leaves one"

@@ -63,10 +63,8 @@ def mappings_of(
     Unless it `may_round`, a sum leaves the accumulators only when it is complete.
     """
     for chunk, batches, outputs, _ in (x for x in row_layouts(problem, chip) if x.rows <= rows):
-        slots, sums = (
-            batches * min(outputs, chip.columns // (batches * chunk)),
-            batches * problem.outputs,
-        )
+        slots = batches * min(outputs, chip.columns // (batches * chunk))
+        sums = batches * problem.outputs
         for stationary in _stationary(problem, chunk, may_round):
             most = min(chip.accumulators, batches * outputs if stationary == ROW else sums)
             # While the accumulators stay, a row that two batches share is opened twice.
