@@ -16,6 +16,7 @@ from pydantic import (
 from autosched.documents import PathText, Section, Word, listed, problem
 from autosched.frontends.einsum import Einsum
 from autosched.ir.dtypes import DTYPE_NAMES, dtype_name
+from autosched.passes.unsupported import MAX_ELEMENTS
 from autosched.space.settings import Extent
 
 
@@ -48,7 +49,8 @@ def _bits(value: object) -> int | None:
 
 Trips = Annotated[float, Field(ge=0, le=1 << 32)]
 Dtype = Annotated[str, BeforeValidator(_dtype)]
-_SizeOrShape = Annotated[Extent | tuple[Extent, ...], _expecting("a whole number from 1 to 2^48")]
+_Size = Annotated[int, Field(ge=0, le=MAX_ELEMENTS)]
+_SizeOrShape = Annotated[_Size | tuple[Extent, ...], _expecting("a whole number from 1 to 2^48")]
 _Range = Annotated[tuple[int, int], _expecting("the least and the greatest value, such as [0, 49]")]
 _TripsOfOps = Annotated[
     Trips | dict[str, Trips],
@@ -67,7 +69,7 @@ class WorkloadSection(Section):
     """Which of the file's functions."""
     sizes: dict[str, _SizeOrShape] | None = None
     """The size of each index of an einsum, of each named dimension, or of integer arguments."""
-    shapes: dict[str, Annotated[tuple[Extent, ...], BeforeValidator(listed)]] | None = None
+    shapes: dict[str, Annotated[tuple[_Size, ...], BeforeValidator(listed)]] | None = None
     """The shapes of a file's arguments of dynamic size, such as {arg0: [64, 512]}."""
     inputs: PathText | None = None
     """An .npz file of arg0, arg1…, in place of generated inputs."""
@@ -97,6 +99,11 @@ class WorkloadSection(Section):
         common = ("resident", "inputs", "operand_bits", "ranges", "trips")
         for key in sorted(self.model_fields_set - {*kinds, *keys[kinds[0]], *common}):
             raise problem(f"this key does not go with '{kinds[0]}'", key)
+        if not (self.file or "").lower().endswith(".onnx"):  # Only its inputs may be empty.
+            for name in (name for name, size in (self.sizes or {}).items() if size == 0):
+                raise problem("expected a whole number from 1 to 2^48, not 0", "sizes", name)
+            for name in (name for name, shape in (self.shapes or {}).items() if 0 in shape):
+                raise problem("expected whole numbers from 1 to 2^48, not 0", "shapes", name)
         if self.einsum is not None:
             try:
                 Einsum.parse(self.einsum, self.sizes or {})

@@ -8,6 +8,7 @@ from math import prod
 from xdsl.dialects import affine, arith, bufferization, cf, func, memref, scf, tensor
 from xdsl.dialects.builtin import (
     ModuleOp,
+    TensorType,
     UnrankedMemRefType,
     UnrankedTensorType,
     UnrealizedConversionCastOp,
@@ -15,7 +16,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import IndexOp
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
 from autosched.ir.analysis.access import Load, Store
@@ -182,12 +183,21 @@ def unsupported_ops(function: func.FuncOp) -> str:
     problems, unbound = list[tuple[str, str]](), unbound_arguments(function)
     for op in function.walk():
         arguments = (a for region in op.regions for block in region.blocks for a in block.args)
-        types = [value.type for value in (*op.operands, *op.results, *arguments)]
+        values = (*op.operands, *op.results, *arguments)
+        types = [value.type for value in values if not _is_idle_and_empty(value, function)]
         found = [problem for type in types if (problem := _type_problem(type))]
         if not found or not _is_supported(type(op)) or isinstance(op, UnregisteredOp):
             found += filter(None, [_op_problem(op)])
         problems += [(p, place_of(op)) for p in found if not (unbound and "dynamic size" in p)]
     return f"{unbound}\n{_listed(problems)}".strip()
+
+
+def _is_idle_and_empty(value: SSAValue, function: func.FuncOp) -> bool:
+    """Whether a value is a tensor argument of size 0 that no op uses, such as an empty cache."""
+    type = value.type
+    is_empty = isinstance(type, TensorType) and min(shape_of(type), default=1) == 0
+    is_idle = value.owner is function.body.block and value.first_use is None
+    return is_empty and is_idle and element_of(type) in ELEMENTS
 
 
 def _type_problem(type: Attribute) -> str | None:

@@ -225,7 +225,6 @@ def test_all_problems_are_in_one_message(tmp_path):
         ({"batch": 2}, {}, r"'x' has the shape \[batch, \?, 3\].*shapes.arg0"),
         ({"batch": 2}, {"x": [4, 1, 3]}, r"x is \[2, \?, 3\], and cannot be \[4, 1, 3\]"),
         ({}, {"arg1": [1]}, "there is no input 'arg1'"),
-        ({}, {"arg0": [2, 0, 3]}, "has a size of 0"),
     ],
 )
 def test_sizes_are_checked(tmp_path, sizes, shapes, message):

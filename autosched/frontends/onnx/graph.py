@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import (
     FileLineColLoc,
     IntAttr,
     StringAttr,
+    TensorType,
     UnitAttr,
 )
 from xdsl.dialects.linalg.ops import GenericOp
@@ -38,6 +39,7 @@ from autosched.frontends.onnx.halves import translate_wide
 from autosched.frontends.onnx.inlining import opset_of, standard_opset
 from autosched.frontends.onnx.model import array_of, dtype_for, first_line, initializers_of
 from autosched.frontends.onnx.nbits import matmul_nbits
+from autosched.frontends.onnx.sizes import Sizes
 from autosched.frontends.onnx.values import (
     Node,
     Translation,
@@ -50,6 +52,7 @@ from autosched.frontends.program import Program
 from autosched.ir.analysis.loops import erase
 from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.dialect.nodes import SourceNode, name_hint, set_nodes
+from autosched.ir.dialect.ranges import RANGE, as_attribute
 from autosched.ir.dtypes import UNSIGNED
 from autosched.passes.normalize import remove_dead_code
 
@@ -71,8 +74,9 @@ VENDOR_OPS: dict[tuple[str, str], Translation] = {("com.microsoft", "MatMulNBits
 _NAMED_NODES = 4
 
 
-def translate(path: Path, model: onnx.ModelProto, inputs: Sequence[Value]) -> Program:
-    translator = _Translator(path, standard_opset(model.opset_import) or 1)
+def translate(path: Path, model: onnx.ModelProto, sizes: Sizes) -> Program:
+    inputs = sizes.inputs()
+    translator = _Translator(path, standard_opset(model.opset_import) or 1, sizes)
     with building() as program:
         for value in inputs:
             translator.add_input(value)
@@ -80,6 +84,8 @@ def translate(path: Path, model: onnx.ModelProto, inputs: Sequence[Value]) -> Pr
         tensors: list[Tensor] = []
         for info, result in zip(model.graph.output, results, strict=True):
             try:
+                if result and (reason := sizes.why_not_output(info.name, result.shape)):
+                    raise ValueError(reason)
                 tensors += [result.tensor] if result else []
             except ValueError as error:
                 translator.refuse(str(error), f"the output '{info.name}'")
@@ -92,6 +98,8 @@ def translate(path: Path, model: onnx.ModelProto, inputs: Sequence[Value]) -> Pr
     for number, value in enumerate(inputs):
         if value.dtype.kind == "u":
             mark_argument(function, number, UNSIGNED, UnitAttr())
+        if value.promise and value.data is None:
+            mark_argument(function, number, RANGE, as_attribute(value.promise))
     marks = [{UNSIGNED: UnitAttr()} if x and x.dtype.kind == "u" else {} for x in results]
     if any(marks):
         function.res_attrs = ArrayAttr(map(DictionaryAttr, marks))
@@ -117,8 +125,8 @@ def _name_nodes(function: func.FuncOp, graph: onnx.GraphProto) -> None:
 
 
 class _Translator:
-    def __init__(self, path: Path, opset: int) -> None:
-        self.path, self.opset = path, opset
+    def __init__(self, path: Path, opset: int, sizes: Sizes) -> None:
+        self.path, self.opset, self.sizes = path, opset, sizes
         self.values: dict[str, Value | None] = {}
         """None stands for the result of a node that was refused, or that needs such a result."""
         self.varying: set[str] = set()
@@ -137,12 +145,14 @@ class _Translator:
             raise InputError("\n".join(lines))
 
     def add_input(self, value: Value) -> None:
+        """An input of size 0 is a constant. Its argument is never read, but keeps its number."""
         self.values[value.name] = value
-        self.varying.add(value.name)
+        if value.data is None:
+            self.varying.add(value.name)
         try:
-            value.built = Tensor(current().add_argument(value.type, ())).named(
-                name_hint(value.name)
-            )
+            type = TensorType(element_for(value.dtype), value.shape)
+            argument = Tensor(current().add_argument(type, ())).named(name_hint(value.name))
+            value.built = argument if value.data is None else None
         except ValueError as error:
             self.refuse(str(error), f"the input '{value.name}'")
 
@@ -239,7 +249,7 @@ class _Translator:
 
     def function(self, proto: onnx.NodeProto, node: Node) -> list[Value | None]:
         graph, opset = definition_of(proto, node)
-        inner = _Translator(self.path, opset)
+        inner = _Translator(self.path, opset, self.sizes)
         inner.values = {info.name: x for info, x in zip(graph.input, node.inputs, strict=False)}
         inner.varying = {
             name for name, x in inner.values.items() if x and x.data is None and not x.is_encoded

@@ -5,11 +5,11 @@ from math import ceil, prod
 
 import numpy as np
 
-from autosched.frontends.builder import shapes
 from autosched.frontends.builder.shapes import axis_of
 from autosched.frontends.onnx.nests import (
     axes_of,
     broadcast_shape,
+    concat,
     expand,
     look_up,
     pad,
@@ -66,13 +66,6 @@ def _unsqueeze(node: Node) -> Value:
     for axis in sorted(axes_of(given, len(shape) + len(given))):
         shape.insert(axis, 1)
     return reshape(node[0], shape)
-
-
-def _concat(node: Node) -> Value:
-    parts = [x for x in node.operands if 0 not in x.shape] or [node[0]]
-    if len(parts) == 1:
-        return parts[0]
-    return Value.of(shapes.concat([x.tensor for x in parts], node.get("axis", 1)), parts[0].dtype)
 
 
 def _split(node: Node) -> list[Value]:
@@ -174,7 +167,7 @@ def _space_to_depth(node: Node) -> Value:
 
 
 OPS: dict[str, Translation] = {
-    "Concat": _concat,
+    "Concat": lambda node: concat(node.operands, node.get("axis", 1)),
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
     "DepthToSpace": _depth_to_space,

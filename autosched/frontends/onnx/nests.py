@@ -56,13 +56,6 @@ def nest(
     reduces = len(kept) < len(extents)
     maps = [AffineMap(len(extents), 0, _indices(read, extents)) for read in reads]
     passed = [n for n, (value, _) in enumerate(reads) if value.number is None]
-    inputs = [value_of(reads[n][0].tensor) for n in passed]
-    attributes = [AffineMapAttr(maps[n]) for n in passed]
-    sized = {e.position for n in passed for e in maps[n].results if isinstance(e, AffineDimExpr)}
-    if window := [loop for loop in range(len(extents)) if loop not in (*sized, *kept)]:
-        # Linalg takes the length of each loop from an operand.
-        inputs.append(build_filled(TensorType(i8, [extents[n] for n in window]), 0))
-        attributes.append(projection(len(extents), window))
 
     def element(builder: Builder, arguments: Sequence[SSAValue]) -> Scalar:
         given = iter(arguments)
@@ -84,6 +77,16 @@ def nest(
     draft = Block(arg_types=[element_for(reads[n][0].dtype) for n in passed])
     dtype = element(Builder(InsertPoint.at_end(draft)), draft.args).dtype
     draft.drop_all_references()
+    if 0 in extents:
+        identity = np.array(identity_of(combiner, dtype), dtype)
+        return Value.constant(np.broadcast_to(identity, [extents[n] for n in kept]))
+    inputs = [value_of(reads[n][0].tensor) for n in passed]
+    attributes = [AffineMapAttr(maps[n]) for n in passed]
+    sized = {e.position for n in passed for e in maps[n].results if isinstance(e, AffineDimExpr)}
+    if window := [loop for loop in range(len(extents)) if loop not in (*sized, *kept)]:
+        # Linalg takes the length of each loop from an operand.
+        inputs.append(build_filled(TensorType(i8, [extents[n] for n in window]), 0))
+        attributes.append(projection(len(extents), window))
     initial = number_for(identity_of(combiner, dtype), dtype) if reduces else None
     output = build_filled(Value(dtype, tuple(extents[n] for n in kept)).type, initial)
     attributes.append(projection(len(extents), kept))
@@ -253,7 +256,18 @@ def pad(x: Value, widths: Sequence[tuple[int, int]], number: Any = 0) -> Value:
     x, widths = part(x, dict(enumerate(kept))), [(max(a, 0), max(b, 0)) for a, b in widths]
     if not any(map(any, widths)):
         return x
+    if 0 in x.shape:
+        shape = [size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)]
+        return Value.constant(np.broadcast_to(np.asarray(number).astype(x.dtype), shape))
     return Value.of(shapes.pad(x.tensor, widths, number_for(number, x.dtype)), x.dtype)
+
+
+def concat(parts: Sequence[Value], axis: int) -> Value:
+    """As `numpy.concatenate`. Empty parts are left out."""
+    filled = [x for x in parts if 0 not in x.shape] or [parts[0]]
+    if len(filled) == 1:
+        return filled[0]
+    return Value.of(shapes.concat([x.tensor for x in filled], axis), filled[0].dtype)
 
 
 def part(x: Value, spans: dict[int, range]) -> Value:
@@ -308,6 +322,8 @@ def look_up(x: Value, keys: Sequence[Read], at: Sequence[int | None], shape: Sha
     """Each axis of `x` is indexed by a loop or, where `at` has None, by the next of the keys."""
     sizes = (size for loop, size in zip(at, x.shape, strict=True) if loop is None)
     keys = [(checked_indices(key, n), loops) for (key, loops), n in zip(keys, sizes, strict=True)]
+    if 0 in shape:
+        return Value.constant(np.zeros(shape, x.dtype))
     encoding = x.encoding if x.is_encoded else None
     parts = encoding.parts if encoding else (x,)
     if any(n not in (1, m) for part in parts for n, m in zip(part.shape, x.shape, strict=False)):

@@ -18,10 +18,11 @@ def read_onnx(path: Path, sizes: Mapping[str, int], shapes: Mapping[str, Sequenc
     """
     _require_onnx(path)
     from autosched.frontends.onnx.graph import translate
-    from autosched.frontends.onnx.model import inputs_of, load_model
+    from autosched.frontends.onnx.model import load_model
+    from autosched.frontends.onnx.sizes import Sizes
 
     model = load_model(path)
-    return translate(path, model, inputs_of(path, model.graph, sizes, shapes))
+    return translate(path, model, Sizes(path, model.graph, sizes, shapes))
 
 
 def data_files(path: Path) -> list[Path]:

@@ -16,6 +16,8 @@ from autosched.ir.dialect.nodes import name_hint
 from autosched.ir.dtypes import ELEMENT_TYPES, INDEX, Array, Shape, shape_of, signless
 
 DType = np.dtype[Any]
+StatedShape = Sequence[int | str | None] | None
+"""A shape as a model states it: a size may be symbolic or unknown, and so may the rank."""
 BOOL, INT32, INT64, FLOAT = map(np.dtype, (np.bool_, np.int32, np.int64, np.float32))
 ELEMENTS: dict[DType, Attribute] = {
     row.dtype: row.type for row in ELEMENT_TYPES if row.type != INDEX
@@ -60,6 +62,8 @@ class Value:
     name: str = "constant"
     built: Tensor | None = None
     encoding: Encoding | None = None
+    promise: tuple[int, int] | None = None
+    """The least and the greatest integer that its consumers allow. Only an input's is checked."""
 
     @staticmethod
     def constant(data: Any, name: str = "constant") -> Value:
@@ -124,6 +128,8 @@ class Node:
     inputs: Sequence[Value | None]
     attributes: Mapping[str, Any]
     outputs: Sequence[str]
+    stated: Sequence[StatedShape] = ()
+    """The shapes that the model states for the outputs."""
 
     def __getitem__(self, position: int) -> Value:
         if (value := self.optional(position)) is None:
