@@ -16,6 +16,7 @@ from autosched.config.workload_section import WorkloadSection
 from autosched.documents import Document, read_document
 from autosched.errors import InputError, suggest
 from autosched.files import relative_path
+from autosched.frontends.torch.decode_step import DecodeStep
 from autosched.machines.family import Machine
 from autosched.machines.registry import family_named, machine_of
 from autosched.space.settings import Space
@@ -42,6 +43,20 @@ class Config:
     @cached_property
     def machine(self) -> Machine:
         return machine_of(self.target, self.workload.operand_bits)
+
+    @property
+    def decode_step(self) -> DecodeStep | None:
+        """What a `transformers` workload asks for."""
+        section, folder = self.workload, self.workload.model_folder
+        if section.transformers is None:
+            return None
+        sizes: dict[str, Any] = section.sizes or {}
+        model = self.folder / folder if folder else section.transformers
+        return DecodeStep(model, sizes["context"], sizes["batch"], section.dtype or "")
+
+    @property
+    def may_execute(self) -> bool:
+        return self.sections.verify or self.objective != "device"
 
     @property
     def search(self) -> Search:
@@ -150,7 +165,7 @@ def config_of(document: Document, folder: Path, name: str) -> Config:
             "objective",
         )
     output = folder / os.path.expanduser(sections.output or f"runs/{name}")
-    workload = sections.workload.with_defaults()
+    workload = sections.workload.with_defaults(folder)
     return Config(document, folder, sections, workload, target, space, output, objective)
 
 

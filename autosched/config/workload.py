@@ -7,9 +7,9 @@ from math import prod
 
 import numpy as np
 from xdsl.dialects import func
-from xdsl.dialects.builtin import UnitAttr
 
 from autosched.backend.marking import mark_control_flow
+from autosched.config.arguments import mark_stated_arguments, uses_own_names
 from autosched.config.config import Config
 from autosched.errors import InputError, suggest
 from autosched.frontends.arrays import read_arguments, shapes_in
@@ -17,19 +17,14 @@ from autosched.frontends.einsum import Einsum, build_einsum
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Program, Request
 from autosched.frontends.python import load_python
-from autosched.ir.dialect.cnm import RESIDENT
+from autosched.frontends.torch.reader import read_decode_step
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dialect.constants import user_arguments
-from autosched.ir.dialect.effects import mark_argument
+from autosched.ir.dialect.constants import mark_names
 from autosched.ir.dialect.ranges import (
-    RANGE,
-    as_attribute,
     mark_constant_ranges,
-    promise_of,
-    why_not_range,
 )
 from autosched.ir.dialect.trips import ends_by_data, mark_trips
-from autosched.ir.dtypes import Array, Shape, dtype_of, is_shaped
+from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.passes.offload import offload
 from autosched.passes.plain_loops import Obstacle
 from autosched.progress import phase
@@ -72,12 +67,17 @@ def load_source(
         file, _, name = section.python.rpartition(":")
         path = config.folder / file
         return Program(load_python(path, name, section.sizes or {}, section.dtype or ""))
+    if step := config.decode_step:
+        return read_decode_step(step, config.may_execute)
     if seen is None:
         seen = shapes_in(config.folder / section.inputs) if section.inputs else {}
     request = Request(
         section.function, section.sizes or {}, section.shapes or {}, seen, values=values
     )
-    return read_programs(config.folder / (section.file or ""), request)[0]
+    program = read_programs(config.folder / (section.file or ""), request)[0]
+    if uses_own_names(config):  # Otherwise the program stays the one that stored runs have.
+        mark_names(program.function, program.names)
+    return program
 
 
 def load_workload(config: Config, program: Program | None = None) -> Workload:
@@ -140,27 +140,7 @@ def _offloaded(
     source: func.FuncOp, config: Config, spread: bool, constants: Mapping[str, Array] | None
 ) -> tuple[func.FuncOp, list[Obstacle]]:
     function = source.clone()
-    names = [f"arg{argument.index}" for argument in function.args]
-
-    def number_of(name: str, key: str) -> int:
-        if name not in names:
-            message = f"there is no argument '{name}'; {suggest(name, names)}"
-            raise config.document.error(message, "workload", key)
-        return names.index(name)
-
-    for name in config.workload.resident:
-        mark_argument(function, number_of(name, "resident"), RESIDENT, UnitAttr())
-    for name, ends in (config.workload.ranges or {}).items():
-        number = number_of(name, "ranges")
-        reason = why_not_range(ends, function, number)
-        if function.args[number] not in user_arguments(function):
-            reason = "it is a constant, whose values are known"
-        size = None if is_shaped(function.args[number].type) else promise_of(function.args[number])
-        if size and size[0] == size[1] and ends != size:
-            reason = f"it has the size {size[0]}, and takes no other value"
-        if reason:
-            raise config.document.error(reason, "workload", "ranges", name)
-        mark_argument(function, number, RANGE, as_attribute(ends))
+    mark_stated_arguments(function, config)
     mark_constant_ranges(function, constants or {})
     obstacles = offload(function, spread)
     if config.workload.trips is not None:

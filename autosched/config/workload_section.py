@@ -1,8 +1,10 @@
 """The `workload` section of a config, as it is typed."""
 
+import os
 import re
 from collections.abc import Callable
-from typing import Annotated, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
 from pydantic import (
     BeforeValidator,
@@ -13,8 +15,10 @@ from pydantic import (
     model_validator,
 )
 
-from autosched.documents import PathText, Section, Word, listed, problem
+from autosched.documents import PathText, Section, listed, problem
+from autosched.errors import suggest
 from autosched.frontends.einsum import Einsum
+from autosched.frontends.torch.decode_step import CACHE, DTYPES
 from autosched.ir.dtypes import DTYPE_NAMES, dtype_name
 from autosched.passes.unsupported import MAX_ELEMENTS
 from autosched.space.settings import Extent
@@ -58,6 +62,23 @@ _TripsOfOps = Annotated[
 ]
 
 
+_STEP_SIZES: dict[str, Any] = {"context": 512, "batch": 1}
+_HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
+
+
+def _as_folder(path: str) -> str:
+    return f"./{path}" if _HUB_NAME.fullmatch(path) else path
+
+
+def _argument(value: object) -> object:
+    """`arg0` is a fixed word, and may be in any letter case. An argument's own name may not."""
+    is_numbered = isinstance(value, str) and re.fullmatch(r"(?i)\s*arg\d+\s*", value)
+    return str(value).strip().lower() if is_numbered else value
+
+
+_Argument = Annotated[str, BeforeValidator(_argument)]
+
+
 class WorkloadSection(Section):
     einsum: str | None = None
     """Subscripts as numpy takes them, such as ik,k->i."""
@@ -65,17 +86,20 @@ class WorkloadSection(Section):
     """file.py:function, a program that is built with autosched.builder."""
     file: PathText | None = None
     """An MLIR or ONNX file."""
+    transformers: PathText | None = None
+    """A language model's name on the hub, or its folder. One decode step is tuned."""
     function: str | None = None
     """Which of the file's functions."""
     sizes: dict[str, _SizeOrShape] | None = None
-    """The size of each index of an einsum, of each named dimension, or of integer arguments."""
+    """The size of each index of an einsum, of each named dimension, or of integer arguments;
+    or a language model's context and batch."""
     shapes: dict[str, Annotated[tuple[_Size, ...], BeforeValidator(listed)]] | None = None
     """The shapes of a file's arguments of dynamic size, such as {arg0: [64, 512]}."""
     inputs: PathText | None = None
     """An .npz file of arg0, arg1…, in place of generated inputs."""
     operand_bits: Annotated[int | None, BeforeValidator(_bits)] = None
     """The significant bits of the data, for the device model."""
-    ranges: dict[Word, _Range] | None = None
+    ranges: dict[_Argument, _Range] | None = None
     """The least and the greatest value of integer arguments, such as {arg0: [0, 49]}."""
     trips: _TripsOfOps | None = None
     """The mean trips of data-dependent loops, on the slowest leaf; or one an op."""
@@ -83,8 +107,8 @@ class WorkloadSection(Section):
     """The type of the operands."""
     accumulate: Dtype | None = None
     """The type of an einsum's result, at least as wide as dtype."""
-    resident: Annotated[tuple[Word, ...], BeforeValidator(listed)] = ()
-    """Arguments that stay on the device between calls, such as [arg0]."""
+    resident: Annotated[tuple[_Argument, ...], BeforeValidator(listed)] = ()
+    """Arguments that stay on the device between calls, such as [arg0] or [past_*]."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -92,6 +116,7 @@ class WorkloadSection(Section):
             "einsum": ("sizes", "dtype", "accumulate"),
             "python": ("sizes", "dtype"),
             "file": ("function", "sizes", "shapes"),
+            "transformers": ("sizes", "dtype"),
         }
         kinds = [kind for kind in keys if getattr(self, kind) is not None]
         if len(kinds) != 1:
@@ -99,7 +124,9 @@ class WorkloadSection(Section):
         common = ("resident", "inputs", "operand_bits", "ranges", "trips")
         for key in sorted(self.model_fields_set - {*kinds, *keys[kinds[0]], *common}):
             raise problem(f"this key does not go with '{kinds[0]}'", key)
-        if not (self.file or "").lower().endswith(".onnx"):  # Only its inputs may be empty.
+        if self.transformers is not None:
+            self._check_decode_step()
+        elif not (self.file or "").lower().endswith(".onnx"):  # Only its inputs may be empty.
             for name in (name for name, size in (self.sizes or {}).items() if size == 0):
                 raise problem("expected a whole number from 1 to 2^48, not 0", "sizes", name)
             for name in (name for name, shape in (self.shapes or {}).items() if 0 in shape):
@@ -119,9 +146,27 @@ class WorkloadSection(Section):
             raise problem(f"{self.accumulate} is narrower than the dtype", "accumulate")
         return self
 
+    def _check_decode_step(self) -> None:
+        if not self.transformers:
+            raise problem("expected a name on the hub, or a folder", "transformers")
+        for name, size in (self.sizes or {}).items():
+            if name not in _STEP_SIZES:
+                raise problem(f"unknown size; {suggest(name, _STEP_SIZES)}", "sizes", name)
+            if not isinstance(size, int) or size < int(name == "batch"):
+                raise problem(f"expected a whole number from {int(name == 'batch')}", "sizes", name)
+        if self.dtype and self.dtype not in DTYPES:
+            raise problem(f"a language model takes {', '.join(DTYPES)}", "dtype")
+
+    @property
+    def model_folder(self) -> str | None:
+        """The folder of a language model. `with_defaults` has told it from a name on the hub."""
+        return None if _HUB_NAME.fullmatch(self.transformers or "x") else self.transformers
+
     @property
     def source_file(self) -> str | None:
-        """The file that holds the program. An einsum has none."""
+        """The file that holds the program. An einsum and a model on the hub have none."""
+        if self.model_folder:
+            return f"{self.model_folder}/config.json"
         return self.file if self.python is None else self.python.rpartition(":")[0]
 
     def with_paths(self, change: Callable[[str], str]) -> Self:
@@ -131,9 +176,19 @@ class WorkloadSection(Section):
         if self.python is not None:
             file, _, function = self.python.rpartition(":")
             update["python"] = f"{change(file)}:{function}"
+        if self.model_folder:
+            update["transformers"] = _as_folder(change(self.model_folder))
         return self.model_copy(update=update)
 
-    def with_defaults(self) -> Self:
+    def with_defaults(self, folder: Path) -> Self:
+        """`folder` is what the paths are relative to."""
+        if self.transformers is not None:
+            model, sizes = os.path.expanduser(self.transformers), _STEP_SIZES | (self.sizes or {})
+            update = {"sizes": sizes, "dtype": self.dtype or "f32"}
+            update["transformers"] = _as_folder(model) if os.path.isdir(folder / model) else model
+            if "resident" not in self.model_fields_set and sizes["context"]:
+                update["resident"] = (CACHE,)
+            return self.model_copy(update=update)
         if self.file is not None:
             return self
         if self.python is not None:

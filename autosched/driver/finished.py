@@ -52,7 +52,8 @@ def finished_result(config: Config, folder: Path, needs_report: bool) -> Result 
 def _is_repeatable(config: Config) -> bool:
     """Measured times are taken again in each run, and a time limit may have cut a search short."""
     is_modelled = config.objective in ("simulated", "device") and not config.search.timeout
-    return is_modelled and bool(config.workload.file) and not config.compare
+    has_files = bool(config.workload.file or config.workload.transformers)
+    return is_modelled and has_files and not config.compare
 
 
 def _digest(config: Config, files: str | None, folder: Path) -> str:

@@ -22,7 +22,9 @@ from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
 from autosched.driver.inputs import WorkloadReader, load_inputs, read_workload
 from autosched.errors import suggest
+from autosched.frontends.torch.reader import NO_WEIGHTS
 from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.constants import CONSTANT, absent_constants, marked
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of
@@ -104,6 +106,14 @@ class Preparation:
         if not (objective.executes or config.sections.verify):
             return "the config says verify: false"
         is_fixed = config.names_objective or self.inputs.record or not objective.simulates
+        if absent_constants(self.workload.function):
+            reason = (self.inputs.origin.notes or {}).get(NO_WEIGHTS, "its weights were not read")
+            if objective.executes and is_fixed:
+                message = (
+                    f"{reason}, so nothing can be executed; objective: device needs no weights"
+                )
+                raise config.document.error(message, "workload")
+            return reason
         try:
             needed = 4 * _operand_bytes(self.workload.function)
             check_memory(needed, "its operands, with the copies that verify them,")
@@ -138,7 +148,7 @@ class Preparation:
             raise config.document.error(message, "space", "pin", name)
         try:
             # A run's own program says which of its constants are resident.
-            constants = 0 if self.inputs.record else len(self.workload.constants)
+            constants = 0 if self.inputs.record else len(marked(function, CONSTANT))
             stored = self.inputs.record.task_names() if self.inputs.record else set[str]()
             return partition(function, constants, config.space, self.objective, stored)
         except EmptySpace as error:
@@ -149,11 +159,12 @@ class Preparation:
     @property
     def residency(self) -> dict[str, list[str]]:
         """Which of the workload's constants stay on the device, by name."""
-        function, names = self.partition.function, list(self.workload.constants)
-        resident = resident_arguments(function)
-        stays = [a in resident for a in function.args[len(function.args) - len(names) :]]
+        function = self.partition.function
+        resident = set(resident_arguments(function))
         return {
-            key: [name for name, found in zip(names, stays, strict=True) if found == wanted]
+            key: [
+                name for x, name in marked(function, CONSTANT).items() if (x in resident) == wanted
+            ]
             for key, wanted in (("resident", True), ("not_resident", False))
         }
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from autosched.computer import this_computer
 from autosched.driver.preparation import Preparation
 from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.constants import CONSTANT, marked
 from autosched.ir.dialect.counts import CONTROL_FLOW, TAKEN, has_open_trips
 from autosched.ir.dialect.nodes import title_of
 from autosched.objectives.base import Objective
@@ -135,7 +136,8 @@ def _least_on_host(
     prepared: Preparation, trials: Sequence[Trial], outcome: Comparison
 ) -> float | None:
     """A schedule of the user's, or one of a stored run, may be fused better than ours."""
-    machine, constants = prepared.objective.machine, len(prepared.workload.constants)
+    machine = prepared.objective.machine
+    constants = len(marked(prepared.workload.function, CONSTANT))
     if not machine.has_costs:
         return None
     if (seconds := host_only_time_of(prepared.partition, constants, machine.values)) is None:

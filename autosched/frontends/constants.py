@@ -9,7 +9,14 @@ from xdsl.dialects import func
 from autosched.errors import InputError
 from autosched.files import write_file
 from autosched.frontends.arrays import as_npz, open_npz, read_arrays
-from autosched.ir.dialect.constants import CONSTANT, DIGEST, digest_of, marked, user_arguments
+from autosched.ir.dialect.constants import (
+    CONSTANT,
+    DIGEST,
+    absent_constants,
+    digest_of,
+    marked,
+    user_arguments,
+)
 from autosched.ir.dtypes import Array
 from autosched.ir.text.mlir import error_at
 
@@ -36,13 +43,15 @@ def write_constants(path: Path, constants: Mapping[str, Array]) -> None:
 
 
 def read_constants(path: Path, function: func.FuncOp) -> dict[str, Array]:
-    """The values of a function's marked arguments, in order."""
+    """The values of a function's marked arguments, in order. Absent ones are left out."""
     names, digests = marked(function, CONSTANT), marked(function, DIGEST)
-    if not names:
-        return {}
     last = function.args[len(user_arguments(function)) :]
     if list(names) != list(last) or len(set(names.values())) < len(names):
         raise error_at(function, f"the {CONSTANT} arguments must come last, each with its own name")
+    for argument in absent_constants(function):
+        del names[argument]
+    if not names:
+        return {}
     with open_npz(path, "the program's constants") as archive:
         members = set(archive.namelist())
     keys = {argument: f"{name}@{digests.get(argument)}" for argument, name in names.items()}

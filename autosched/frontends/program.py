@@ -1,6 +1,6 @@
 """What a front end is asked for, and what it gives: a function, with its constant data apart."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,10 +30,13 @@ class Request:
 class Program:
     function: func.FuncOp
     constants: Mapping[str, Array] = field(default_factory=dict[str, Array])
-    """The values of the function's last arguments, in order, by the names that the file gave."""
+    """The values of the function's last arguments, in order, by the names that the file gave.
+    Constants whose values were not read come before them."""
     notes: Mapping[str, Any] = field(default_factory=dict[str, Any])
     """What the file says besides the computation, for `result.json`."""
     inline: frozenset[str] = frozenset()
     """The constants that stood in the text of an MLIR file."""
     module: ModuleOp | None = None
     """That file, which may hold a schedule too."""
+    names: Sequence[str] = ()
+    """The first arguments' own names, such as those of an ONNX model's inputs."""

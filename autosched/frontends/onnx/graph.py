@@ -1,6 +1,6 @@
 """Translating a graph node by node, and naming all that cannot be translated."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -74,9 +74,16 @@ VENDOR_OPS: dict[tuple[str, str], Translation] = {("com.microsoft", "MatMulNBits
 _NAMED_NODES = 4
 
 
-def translate(path: Path, model: onnx.ModelProto, sizes: Sizes) -> Program:
+def translate(
+    path: Path,
+    model: onnx.ModelProto,
+    sizes: Sizes,
+    own_ops: Mapping[tuple[str, str], Translation] | None = None,
+) -> Program:
+    """`own_ops` translates the ops that another front end has put into the model."""
     inputs = sizes.inputs()
     translator = _Translator(path, standard_opset(model.opset_import) or 1, sizes)
+    translator.own_ops = own_ops or {}
     with building() as program:
         for value in inputs:
             translator.add_input(value)
@@ -103,7 +110,7 @@ def translate(path: Path, model: onnx.ModelProto, sizes: Sizes) -> Program:
     marks = [{UNSIGNED: UnitAttr()} if x and x.dtype.kind == "u" else {} for x in results]
     if any(marks):
         function.res_attrs = ArrayAttr(map(DictionaryAttr, marks))
-    return Program(function, program.constants)
+    return Program(function, program.constants, names=[value.name for value in inputs])
 
 
 def _remove_bypassed(values: Iterable[Value | None], results: Sequence[SSAValue]) -> None:
@@ -132,6 +139,7 @@ class _Translator:
         self.varying: set[str] = set()
         """The names that depend on the inputs' data. The others would fold."""
         self.problems: dict[str, list[str]] = {}
+        self.own_ops: Mapping[tuple[str, str], Translation] = {}
 
     def refuse(self, problem: str, place: str) -> None:
         self.problems.setdefault(problem, []).append(place)
@@ -172,7 +180,8 @@ class _Translator:
                     StringAttr(str(self.path)), IntAttr(number + 1), IntAttr(1)
                 )
             try:
-                results = self.node(proto)
+                own = self.own_ops.get((proto.domain, proto.op_type))
+                results = self.own_node(proto, own) if own else self.node(proto)
             except InputError:
                 raise
             except Exception as error:  # A malformed node may fail anywhere in its translation.
@@ -204,6 +213,11 @@ class _Translator:
                 result.name = name
                 if result.built is not None and not value_of(result.built).name_hint:
                     result.built.named(name_hint(name))
+
+    def own_node(self, proto: onnx.NodeProto, translation: Translation) -> list[Value]:
+        inputs = [self.values[name] for name in proto.input]
+        node = Node(proto.op_type, self.opset, inputs, {}, list(proto.output))
+        return listed(translation(node)) if all(inputs) else []
 
     def node(self, proto: onnx.NodeProto) -> Sequence[Value | None]:
         standard = proto.domain in ("", "ai.onnx")

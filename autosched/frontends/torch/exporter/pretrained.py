@@ -1,0 +1,95 @@
+"""Loading a language model through transformers, with or without its weights."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import (
+    CONFIG_MAPPING,
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    DynamicCache,
+    DynamicLayer,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
+from transformers.cache_utils import DynamicSlidingWindowLayer
+
+from autosched.errors import InputError
+from autosched.frontends.torch.child import root_cause
+from autosched.frontends.torch.decode_step import DTYPES, DecodeStep
+from autosched.frontends.torch.exporter.attention import ATTENTION, check_window
+from autosched.frontends.torch.exporter.linear import quantize_linear_layers
+
+
+def read_config(step: DecodeStep) -> PreTrainedConfig:
+    """Return the model's config, if the model can take the step. Its own code is never run."""
+    try:
+        settings, _ = PreTrainedConfig.get_config_dict(step.model)
+    except (OSError, ValueError) as error:
+        if isinstance(step.model, Path):
+            raise InputError(f"{step.model / 'config.json'}: {root_cause(error)}") from None
+        raise ValueError(
+            f"there is no such folder, and the hub gives no such model: {root_cause(error)}"
+        ) from None
+    if (kind := settings.get("model_type")) not in CONFIG_MAPPING:
+        remote = ", and a model's own code is never run" if "auto_map" in settings else ""
+        raise ValueError(
+            f"transformers does not know the model_type {kind!r} of its config{remote}"
+        )
+    if settings.get("quantization_config"):
+        raise ValueError("it is quantized already; name the model that it was made from")
+    config = AutoConfig.from_pretrained(step.model, trust_remote_code=False)
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
+        raise ValueError(f"a model of the type '{kind}' is no decoder-only language model")
+    _check_context(config.get_text_config(), step.context)
+    return config
+
+
+def _check_context(config: PreTrainedConfig, context: int) -> None:
+    positions = getattr(config, "max_position_embeddings", None)
+    if positions and 0 < positions <= context:
+        raise ValueError(
+            f"it has {positions:,} positions, so sizes.context is at most {positions - 1:,}"
+        )
+    for layer in DynamicCache(config=config).layers:
+        if type(layer) not in (DynamicLayer, DynamicSlidingWindowLayer):
+            raise ValueError("it keeps another state than keys and values, which is not supported")
+        check_window(context, getattr(layer, "sliding_window", None))
+
+
+def without_weights(step: DecodeStep, config: PreTrainedConfig) -> PreTrainedModel:
+    """Return the model that is exported. Its tensors have shapes, and no data."""
+    shares_attention = MODEL_FOR_CAUSAL_LM_MAPPING[type(config)].is_backend_compatible()
+    with torch.device("meta"):
+        model = AutoModelForCausalLM.from_config(
+            config, **_options(step, ATTENTION if shares_attention else "eager")
+        )
+    return _for_step(model, step)
+
+
+def with_weights(step: DecodeStep) -> PreTrainedModel:
+    """Return the model with its own attention."""
+    try:
+        model, report = AutoModelForCausalLM.from_pretrained(
+            step.model, output_loading_info=True, **_options(step, "eager")
+        )
+    except Exception as error:  # Each format has its own kinds.
+        raise ValueError(
+            f"cannot read its weights, which verify: false does without: {root_cause(error)}"
+        ) from None
+    if missing := sorted(report["missing_keys"]):
+        raise ValueError(f"its weights lack '{missing[0]}', which its config calls for")
+    return _for_step(model, step)
+
+
+def _options(step: DecodeStep, attention: str) -> dict[str, Any]:
+    dtype = getattr(torch, DTYPES[step.dtype])
+    return {"dtype": dtype, "attn_implementation": attention, "trust_remote_code": False}
+
+
+def _for_step(model: PreTrainedModel, step: DecodeStep) -> PreTrainedModel:
+    if step.is_quantized:
+        quantize_linear_layers(model)
+    return model.eval().requires_grad_(False)
