@@ -15,8 +15,8 @@ from onnx.backend.test.case.node import collect_testcases
 from autosched.backend.executable import Executable
 from autosched.errors import InputError
 from autosched.frontends.onnx.functions import FUNCTIONS
-from autosched.frontends.onnx.graph import OPS
 from autosched.frontends.onnx.reader import read_onnx
+from autosched.frontends.onnx.standard import OPS
 from autosched.ir.dtypes import epsilon_of, wide_dtype
 from autosched.ir.text.mlir import verify
 from autosched.lowering.lower import lower
@@ -64,9 +64,7 @@ def run_case(case: Any, path: Path) -> tuple[str, str]:
             offload(program.function)
             break
         except InputError as error:
-            if not (
-                found := re.search("input '(.*)' (must be a constant|has a size of 0)", str(error))
-            ):
+            if not (found := re.search("input '(.*)' must be a constant", str(error))):
                 return "refused", str(error).splitlines()[0].rpartition(": ")[2]
             model.graph.initializer.append(
                 onnx.numpy_helper.from_array(feeds.pop(found[1]), found[1])

@@ -2,16 +2,18 @@
 
 import re
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
 
 from autosched.config.config import Config
 from autosched.errors import InputError, suggest
+from autosched.frontends.load import is_onnx
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.constants import NAME, marked, user_arguments
 from autosched.ir.dialect.effects import mark_argument, mark_arguments
-from autosched.ir.dialect.ranges import RANGE, as_attribute, promise_of, why_not_range
+from autosched.ir.dialect.ranges import RANGE, as_attribute, hull, promise_of, why_not_range
 from autosched.ir.dtypes import is_shaped
 
 _MOST_LISTED = 12
@@ -43,7 +45,11 @@ def mark_stated_arguments(function: func.FuncOp, config: Config) -> None:
             reason = f"it is the same argument as {ranged[number]}"
         if function.args[number] not in user_arguments(function):
             reason = "it is a constant, whose values are known"
-        size = None if is_shaped(function.args[number].type) else promise_of(function.args[number])
+        known = promise_of(function.args[number])
+        is_needed = is_onnx(Path(config.workload.file or ""))
+        if known and is_needed and not reason and hull([known, ends]) != known:
+            reason = f"the model's nodes allow only {known[0]} to {known[1]}"
+        size = None if is_shaped(function.args[number].type) else known
         if size and size[0] == size[1] and ends != size:
             reason = f"it has the size {size[0]}, and takes no other value"
         if reason:

@@ -11,7 +11,8 @@ import numpy as np
 from autosched.ir.dtypes import caller_dtypes
 from autosched.reference.comparison import InputSet
 from autosched.reference.evaluate import OutOfRange
-from autosched.reference.onnx_nodes import all_nodes
+from autosched.reference.onnx_nodes import nodes_of
+from autosched.reference.onnx_session import Session
 from autosched.reference.oracle import Oracle
 
 _TOLERANCE = 1e-3
@@ -42,7 +43,7 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
     if find_spec("onnxruntime") is None:
         return ReaderCheck.skipped("onnxruntime is not installed")
     try:
-        session = _session(model)
+        session = Session(model)
         difference = _difference(session, oracle.first)
         if difference is None:
             return ReaderCheck("agrees")
@@ -69,16 +70,7 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
     return ReaderCheck("differs", f"autosched reads {model} unlike onnxruntime: {difference}")
 
 
-def _session(model: Path) -> Any:
-    runtime: Any = import_module("onnxruntime")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    # Its optimizer replaces groups of nodes by kernels that round in other places.
-    options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return runtime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
-
-
-def _agrees_on_small_integers(session: Any, oracle: Oracle) -> bool:
+def _agrees_on_small_integers(session: Session, oracle: Oracle) -> bool:
     """ONNX leaves overflow open, and onnxruntime saturates in places where we wrap."""
     generated = oracle.inputs[: len(oracle.subject.arguments)]
     if not any(array.dtype.kind == "i" for array in generated):
@@ -90,7 +82,7 @@ def _agrees_on_small_integers(session: Any, oracle: Oracle) -> bool:
     return _difference(session, tame) is None
 
 
-def _agrees_with_onnx(model: Path, session: Any, inputs: InputSet) -> bool:
+def _agrees_with_onnx(model: Path, session: Session, inputs: InputSet) -> bool:
     """The onnx package's evaluator is slow, but it is the definition, so it arbitrates."""
     try:
         evaluator = import_module("onnx.reference").ReferenceEvaluator(str(model))
@@ -102,23 +94,22 @@ def _agrees_with_onnx(model: Path, session: Any, inputs: InputSet) -> bool:
 
 def _has_accuracy_level(model: Path) -> bool:
     """Return whether a node leaves it to the runtime how far its activations are rounded."""
-    nodes = all_nodes(import_module("onnx").load(str(model), load_external_data=False))
-    return any(a.name == "accuracy_level" and a.i > 1 for node in nodes for a in node.attribute)
+    attributes = (attribute for node in nodes_of(model) for attribute in node.attribute)
+    return any(a.name == "accuracy_level" and a.i > 1 for a in attributes)
 
 
 def _difference(
-    session: Any, inputs: InputSet, evaluator: Any = None, least_tolerance: float = 0
+    session: Session, inputs: InputSet, evaluator: Any = None, least_tolerance: float = 0
 ) -> str | None:
     """An `evaluator` runs the model in place of the session."""
-    arrays = zip(session.get_inputs(), inputs.inputs, caller_dtypes(inputs.function), strict=False)
-    feeds = {info.name: array.view(dtype) for info, array, dtype in arrays}
-    results = [
-        array for array in map(np.asarray, (evaluator or session).run(None, feeds)) if array.size
-    ]
+    typed = zip(inputs.inputs, caller_dtypes(inputs.function), strict=False)
+    arrays = [array.view(dtype) for array, dtype in typed]
+    found = evaluator.run(None, session.feeds(arrays)) if evaluator else session.run(arrays)
+    results = [array for array in map(np.asarray, found) if array.size]
     if len(results) != len(inputs.outputs):
         return f"it has {len(results)} outputs there, and {len(inputs.outputs)} here"
     has_halves = any(array.dtype == np.float16 for array in (*inputs.inputs, *results))
     outputs = dict(zip(inputs.outputs, results, strict=True))
     tolerance = max(_HALF_TOLERANCE if has_halves else _TOLERANCE, least_tolerance)
-    found = inputs.mismatch(outputs, tolerance)
-    return found and found.replace(", and should be ", " there, and here ")
+    mismatch = inputs.mismatch(outputs, tolerance)
+    return mismatch and mismatch.replace(", and should be ", " there, and here ")

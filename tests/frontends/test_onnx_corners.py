@@ -164,3 +164,12 @@ def test_a_bound_that_clip_is_not_given_is_finite(opset, type, node, tmp_path):
     x = np.array([np.inf, -np.inf, -1, 1], "f4" if type == "float" else type)
     text = f"({type}[4] x) => ({type}[4] y) {{ y = {node} }}"
     assert_as_onnxruntime(saved(tmp_path, text, opset, zero=np.zeros((), x.dtype)), [x])
+
+
+@pytest.mark.parametrize(("size", "k"), [(9, 9), (9, 1), (200, 3)])
+@pytest.mark.parametrize("largest", [0, 1])
+def test_top_k_takes_the_first_of_equals(tmp_path, size, k, largest):
+    ties = np.random.default_rng(size).integers(-2, 3, (2, size, 2))
+    for x in (np.float32([0, 1, np.inf, -np.inf, -1])[ties], ties << 61):
+        path = one_node(tmp_path, "TopK", 11, [x, [k]], 1, outputs=2, axis=1, largest=largest)
+        assert_as_onnxruntime(path, [x])

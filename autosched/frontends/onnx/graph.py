@@ -1,6 +1,6 @@
 """Translating a graph node by node, and naming all that cannot be translated."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,29 +17,19 @@ from xdsl.dialects.builtin import (
     UnitAttr,
 )
 from xdsl.dialects.linalg.ops import GenericOp
-from xdsl.ir import Operation, SSAValue
 
 from autosched.errors import InputError
 from autosched.frontends.builder.program import building, current
 from autosched.frontends.builder.tensors import Tensor, value_of
-from autosched.frontends.onnx import (
-    contractions,
-    elementwise,
-    movement,
-    quantization,
-    reductions,
-    resizing,
-    scatters,
-    windows,
-)
 from autosched.frontends.onnx.checking import check_attributes, check_node
+from autosched.frontends.onnx.contrib.table import CONTRIB_OPS
 from autosched.frontends.onnx.folding import fold, is_foldable
 from autosched.frontends.onnx.functions import FUNCTIONS, definition_of
 from autosched.frontends.onnx.halves import translate_wide
 from autosched.frontends.onnx.inlining import opset_of, standard_opset
 from autosched.frontends.onnx.model import array_of, dtype_for, first_line, initializers_of
-from autosched.frontends.onnx.nbits import matmul_nbits
 from autosched.frontends.onnx.sizes import Sizes
+from autosched.frontends.onnx.standard import OPS
 from autosched.frontends.onnx.values import (
     Node,
     Translation,
@@ -56,21 +46,6 @@ from autosched.ir.dialect.ranges import RANGE, as_attribute
 from autosched.ir.dtypes import UNSIGNED
 from autosched.passes.normalize import remove_dead_code
 
-OPS: dict[str, Translation] = {
-    name: translation
-    for family in (
-        contractions,
-        elementwise,
-        movement,
-        quantization,
-        reductions,
-        resizing,
-        scatters,
-        windows,
-    )
-    for name, translation in family.OPS.items()
-}
-VENDOR_OPS: dict[tuple[str, str], Translation] = {("com.microsoft", "MatMulNBits"): matmul_nbits}
 _NAMED_NODES = 4
 
 
@@ -97,9 +72,8 @@ def translate(
             except ValueError as error:
                 translator.refuse(str(error), f"the output '{info.name}'")
         translator.raise_problems()
-        results_used = list(map(value_of, tensors))
-        _remove_bypassed(translator.values.values(), results_used)
-        function = program.finish(results_used)
+        function = program.finish(list(map(value_of, tensors)))
+    _remove_unused(function)
     remove_dead_code(function)
     _name_nodes(function, model.graph)
     for number, value in enumerate(inputs):
@@ -113,12 +87,11 @@ def translate(
     return Program(function, program.constants, names=[value.name for value in inputs])
 
 
-def _remove_bypassed(values: Iterable[Value | None], results: Sequence[SSAValue]) -> None:
-    """Remove each `DequantizeLinear` whose consumers have all read its integers instead."""
-    for tensor in {value_of(x.built) for x in values if x and x.encoding and x.built is not None}:
-        if tensor.first_use is None and tensor not in results:
-            assert isinstance(tensor.owner, Operation)
-            erase(tensor.owner)
+def _remove_unused(function: func.FuncOp) -> None:
+    """Remove the nests that were bypassed, such as a `DequantizeLinear` whose integers are read."""
+    for op in reversed(list(function.body.block.ops)):
+        if op.results and all(result.first_use is None for result in op.results):
+            erase(op)
 
 
 def _name_nodes(function: func.FuncOp, graph: onnx.GraphProto) -> None:
@@ -221,23 +194,22 @@ class _Translator:
 
     def node(self, proto: onnx.NodeProto) -> Sequence[Value | None]:
         standard = proto.domain in ("", "ai.onnx")
-        vendors = VENDOR_OPS.get((proto.domain, proto.op_type))
-        translation = OPS.get(proto.op_type) if standard else vendors
+        contrib = CONTRIB_OPS.get(("" if standard else proto.domain, proto.op_type))
+        translation = OPS.get(proto.op_type) if standard else None
         is_if = standard and proto.op_type == "If"
         constant = not self.varying.intersection(proto.input)
         foldable = constant and is_foldable(proto) and onnx.defs.has(proto.op_type)
         is_function = standard and proto.op_type in FUNCTIONS
-        if not (translation or is_if or is_function or foldable):
+        if not (translation or contrib or is_if or is_function or foldable):
             prefix = "" if standard else f"{proto.domain}."
             raise ValueError(f"the op {prefix}{proto.op_type} is not supported")
         if missing := [name for name in proto.input if name and name not in self.values]:
             raise ValueError(f"no earlier node computes its input '{missing[0]}'")
         inputs = [self.values[name] if name else None for name in proto.input]
         attributes = {a.name: _attribute(proto, a) for a in proto.attribute}
-        node = Node(
-            proto.op_type, opset_of(proto, self.opset), inputs, attributes, list(proto.output)
-        )
-        if not constant and node.op not in ("Shape", "Size"):
+        opset, stated = opset_of(proto, self.opset), list(map(self.sizes.stated, proto.output))
+        node = Node(proto.op_type, opset, inputs, attributes, list(proto.output), stated)
+        if not (constant or contrib) and node.op not in ("Shape", "Size"):
             for value in node.operands:
                 element_for(value.dtype)
             if node.op == "Cast":
@@ -247,8 +219,15 @@ class _Translator:
         if is_if:
             check_attributes(node)
             return self.graph(node.get("then_branch" if node.static(0)[0] else "else_branch"))
-        if vendors:  # The onnx package has no schema to check it against.
-            return listed(vendors(node))
+        results = contrib(node) if contrib else self.standard_node(proto, node, translation)
+        for result in results:
+            if result and result.data is None and result not in inputs:
+                result.source = node
+        return results
+
+    def standard_node(
+        self, proto: onnx.NodeProto, node: Node, translation: Translation | None
+    ) -> Sequence[Value | None]:
         check_node(proto, node)
         if translation is not None:
             check_attributes(node)

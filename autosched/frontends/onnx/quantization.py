@@ -25,19 +25,19 @@ from autosched.ir.dtypes import wide_dtype
 _UINT8 = np.dtype(np.uint8)
 
 
-def _single(x: Value) -> Value:
+def single(x: Value) -> Value:
     return reshape(x, ()) if prod(x.shape) == 1 else x
 
 
 def _along(parameter: Value, axis: int) -> Read:
     """One number for the whole tensor, or one for each index of an axis."""
-    return _single(parameter), [axis] if prod(parameter.shape) > 1 else []
+    return single(parameter), [axis] if prod(parameter.shape) > 1 else []
 
 
 def _parameter(node: Node, parameter: Value) -> Read:
     x = node[0]
     if prod(parameter.shape) == 1:
-        return _single(parameter), []
+        return single(parameter), []
     axis = axis_of(node.get("axis", 1), x.rank)
     if block := node.get("block_size"):
         blocks = Value.constant(np.arange(x.shape[axis]) // block, "blocks")
@@ -49,10 +49,10 @@ def zero_point(node: Node, position: int, dtype: DType) -> Value:
     """One that is the same everywhere is a number."""
     zero = node.optional(position) or Value.constant(np.zeros((), dtype))
     uniform = zero.data is not None and (zero.data == zero.data.flat[0]).all()
-    return Value.constant(zero.data.flat[0]) if uniform and zero.data is not None else _single(zero)
+    return Value.constant(zero.data.flat[0]) if uniform and zero.data is not None else single(zero)
 
 
-def _saturated(x: Scalar, zero: Scalar) -> Scalar:
+def saturated(x: Scalar, zero: Scalar) -> Scalar:
     x, limits = x.to(wide_dtype(x.dtype)), np.iinfo(zero.dtype)
     return (x.call("RoundEven") + zero.to(x.dtype)).clip(limits.min, limits.max).to(zero.dtype)
 
@@ -64,7 +64,7 @@ def _quantize(node: Node) -> Value:
         raise ValueError(f"its output_dtype is {dtype}, but its zero point is {zero.dtype}")
     precision = dtype_for(node.get("precision")) if node.get("precision") else node[1].dtype
     return pointwise(
-        lambda x, scale, zero: _saturated(x.to(precision) / scale.to(precision), zero),
+        lambda x, scale, zero: saturated(x.to(precision) / scale.to(precision), zero),
         node[0],
         _parameter(node, node[1]),
         _parameter(node, zero_point(node, 2, dtype)),
@@ -102,7 +102,7 @@ def _dynamic_quantize(node: Node) -> list[Value]:
     zero = pointwise(
         lambda a, s: (-a.min(0) / s).clip(0, 255).call("RoundEven").to(_UINT8), low, scale
     )
-    return [pointwise(lambda v, s, z: _saturated(v / s, z), x, scale, zero), scale, zero]
+    return [pointwise(lambda v, s, z: saturated(v / s, z), x, scale, zero), scale, zero]
 
 
 def _integer_matmul(node: Node, a: Value, b: Value, positions: tuple[int, int]) -> Value:
@@ -133,12 +133,12 @@ def _integer_conv(node: Node, x: Value, w: Value, positions: tuple[int, int]) ->
 
 
 def _requantized(total: Scalar, a: Scalar, b: Scalar, scale: Scalar, zero: Scalar) -> Scalar:
-    return _saturated(total.to(FLOAT) * (a.to(FLOAT) * b.to(FLOAT) / scale.to(FLOAT)), zero)
+    return saturated(total.to(FLOAT) * (a.to(FLOAT) * b.to(FLOAT) / scale.to(FLOAT)), zero)
 
 
 def _qlinear_matmul(node: Node) -> Value:
     total = _integer_matmul(node, node[0], node[3], (2, 5))
-    rows, *others = (_single(node[position]) for position in (1, 4, 6, 7))
+    rows, *others = (single(node[position]) for position in (1, 4, 6, 7))
     rows = reshape(rows, (*rows.shape, 1)) if rows.rank == 1 else rows
     return pointwise(_requantized, total, rows, *others)
 

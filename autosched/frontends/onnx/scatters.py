@@ -17,14 +17,14 @@ Locator = Callable[[Builder, list[SSAValue]], list[SSAValue]]
 _COMBINERS = {"none": None, "add": "+", "mul": "*", "max": "max", "min": "min"}
 
 
-def _reader(x: Value) -> Callable[[Builder, list[SSAValue]], Scalar]:
+def reader(x: Value) -> Callable[[Builder, list[SSAValue]], Scalar]:
     source = value_of(x.tensor)
     return lambda builder, at: Scalar(builder, build_extract(builder, source, at), x.dtype)
 
 
-def _scatter(node: Node, place: Locator) -> Value:
-    x, read = node[0], _reader(node[2])
-    combiner = _COMBINERS[node.choice("reduction", *_COMBINERS)]
+def scatter(x: Value, updates: Value, place: Locator, combiner: str | None = None) -> Value:
+    """Return `x` with each update at the place that follows from the update's own."""
+    read = reader(updates)
 
     def update(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> Insertion:
         target, new = place(builder, at), read(builder, at)
@@ -34,15 +34,19 @@ def _scatter(node: Node, place: Locator) -> Value:
             )
         return new.value, target
 
-    result = build_updates(current().builder, value_of(x.tensor), node[2].shape, update)
+    result = build_updates(current().builder, value_of(x.tensor), updates.shape, update)
     return Value.of(Tensor(result), x.dtype)
+
+
+def _scatter(node: Node, place: Locator) -> Value:
+    return scatter(node[0], node[2], place, _COMBINERS[node.choice("reduction", *_COMBINERS)])
 
 
 def _scatter_elements(node: Node) -> Value:
     x, axis = node[0], axis_of(node.get("axis", 0), node[0].rank)
     if node[1].shape != node[2].shape:
         raise ValueError(f"the updates must have the shape {list(node[1].shape)}")
-    key, size = _reader(checked_indices(node[1], x.shape[axis])), x.shape[axis]
+    key, size = reader(checked_indices(node[1], x.shape[axis])), x.shape[axis]
     return _scatter(node, lambda b, at: [*at[:axis], key(b, at).as_index(size), *at[axis + 1 :]])
 
 
@@ -51,7 +55,7 @@ def _scatter_nd(node: Node) -> Value:
     if node[2].shape != (*outer, *x.shape[depth:]):
         raise ValueError(f"the updates must have the shape {[*outer, *x.shape[depth:]]}")
     columns = (take(node[1], Value.constant(n), len(outer)) for n in range(depth))
-    keys = [(_reader(checked_indices(c, n)), n) for c, n in zip(columns, x.shape, strict=False)]
+    keys = [(reader(checked_indices(c, n)), n) for c, n in zip(columns, x.shape, strict=False)]
 
     def place(builder: Builder, at: list[SSAValue]) -> list[SSAValue]:
         return [key(builder, at[: len(outer)]).as_index(n) for key, n in keys] + at[len(outer) :]

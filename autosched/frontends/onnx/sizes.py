@@ -160,7 +160,8 @@ class Sizes:
                     f"the input '{info.name}' has a negative size: {self._explained(text)}"
                 )
         dtype = dtype_for(info.type.tensor_type.elem_type)
-        return Value(dtype, shape, np.zeros(shape, dtype) if 0 in shape else None, info.name)
+        data = np.zeros(shape, dtype) if 0 in shape else None
+        return Value(dtype, shape, data, info.name, is_input=True)
 
 
 def _expression(text: str, others: Sequence[str]) -> SizeExpression:

@@ -62,8 +62,11 @@ class Value:
     name: str = "constant"
     built: Tensor | None = None
     encoding: Encoding | None = None
+    source: Node | None = None
+    """The node that computes it."""
+    is_input: bool = False
     promise: tuple[int, int] | None = None
-    """The least and the greatest integer that its consumers allow. Only an input's is checked."""
+    """The least and the greatest integer that the consumers of an input allow."""
 
     @staticmethod
     def constant(data: Any, name: str = "constant") -> Value:

@@ -36,11 +36,11 @@ def _integers(x: Value) -> Value | None:
     """Return a matrix of integers of up to 16 bits, with a byte for each that has fewer than 8."""
     if x.data is None or x.rank < 2 or 0 in x.shape or x.number is not None:
         return None
-    x = _in_bytes(x)
+    x = in_bytes(x)
     return x if x.dtype.kind in "iu" and x.dtype.itemsize <= 2 else None
 
 
-def _in_bytes(x: Value) -> Value:
+def in_bytes(x: Value) -> Value:
     dtype = _NIBBLES.get(x.dtype.name)
     return x if dtype is None or x.data is None else Value.constant(x.data.astype(dtype), x.name)
 
@@ -63,7 +63,7 @@ def _dequantized(node: Node, fold: Callable[[], Array]) -> Value | None:
     if x is None or dtype not in ELEMENTS or node[1].dtype not in ELEMENTS:
         return None
     parameters: list[Value] = []
-    for given in (node[1], _in_bytes(zero_point(node, 2, x.dtype))):
+    for given in (node[1], in_bytes(zero_point(node, 2, x.dtype))):
         data, block = given.elements(), node.get("block_size")
         if data.size == 1:
             data = data.reshape(())

@@ -1,0 +1,1 @@
+"""onnxruntime's own ops, which it calls contrib ops. Most are made of standard ones."""
