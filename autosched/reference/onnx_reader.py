@@ -56,6 +56,12 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
                 f"agrees; its 8-bit products saturate on some processors: {difference}"
             )
             return ReaderCheck("agrees", detail)
+        if _agrees_on_exact_products(model, oracle.first):
+            detail = (
+                "onnxruntime agrees only with session.x64quantprecision, without which its "
+                f"8-bit products saturate on some processors: {difference}"
+            )
+            return ReaderCheck("agrees", detail)
         if _has_accuracy_level(model) and not _difference(
             session, oracle.first, least_tolerance=_ROUNDED_TOLERANCE
         ):
@@ -90,6 +96,13 @@ def _agrees_with_onnx(model: Path, session: Session, inputs: InputSet) -> bool:
             return _difference(session, inputs, evaluator) is None
     except Exception:  # It lacks some ops, and its errors have no common base.
         return False
+
+
+def _agrees_on_exact_products(model: Path, inputs: InputSet) -> bool:
+    """Only onnxruntime itself can arbitrate for a model that has its own ops."""
+    if not any(node.domain == "com.microsoft" for node in nodes_of(model)):
+        return False
+    return _difference(Session(model, exact_products=True), inputs) is None
 
 
 def _has_accuracy_level(model: Path) -> bool:

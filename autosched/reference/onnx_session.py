@@ -17,7 +17,8 @@ _PAST_KEY, _PAST_VALUE, _TOTAL = 3, 4, 6
 class Session:
     """Its methods raise onnxruntime's errors, which have no common base."""
 
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, exact_products: bool = False) -> None:
+        """`exact_products` keeps products of uint8 and int8 from saturating, as they do on AVX2."""
         self._attentions: list[tuple[list[str], list[str]]] = [
             (list(node.input), list(node.output))
             for node in nodes_of(model)
@@ -27,7 +28,11 @@ class Session:
         options = self._runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         # Its optimizer replaces groups of nodes by kernels that round in other places.
-        options.graph_optimization_level = self._runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        levels = self._runtime.GraphOptimizationLevel
+        options.graph_optimization_level = levels.ORT_DISABLE_ALL
+        if exact_products:  # One of the optimizer's passes makes the weights unsigned.
+            options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED
+            options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = self._runtime.InferenceSession(
             str(model), options, providers=["CPUExecutionProvider"]
         )
