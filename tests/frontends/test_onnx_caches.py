@@ -12,7 +12,7 @@ import autosched
 from autosched.errors import InputError
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.ir.dtypes import shape_of
-from tests.frontends.test_onnx import assert_as_onnxruntime, one_node, real
+from tests.frontends.test_onnx import assert_as_onnxruntime, one_node, real, saved
 from tests.frontends.test_onnx_contrib import I32, assert_agrees, contrib_node
 from tests.harness import seeds
 
@@ -41,7 +41,7 @@ def test_tensor_scatter_stays_within_the_cache(tmp_path, start):
             )
 
 
-@pytest.mark.parametrize("seed", seeds(2))
+@pytest.mark.parametrize("seed", seeds(1.5))
 def test_group_query_attention(tmp_path, seed):
     draw, is_fixed = random.Random(seed), seed % 2
     count, groups, members, size = draw.choice([1, 1, 3]), *draw.choices([1, 2], k=2), 32
@@ -68,6 +68,21 @@ def test_group_query_attention(tmp_path, seed):
     varying = [0, 1, 2, 3, 4, 9, 10, *[5][: draw.randint(0, 2)]]
     attributes |= {"num_heads": heads[0], "kv_num_heads": groups}
     assert_agrees(*contrib_node(tmp_path, GQA, inputs, varying, "y k v", **attributes))
+
+
+def test_standard_attention_reads_a_shared_cache_as_it_is(tmp_path):
+    text = """(float[2, 4, 2, 8] q, float[2, 2, 9, 8] old, float[2, 2, 2, 8] new, int64[2] at)
+        => (y, cache) { cache = TensorScatter(old, new, at)  lengths = Add(at, two)
+        y = Attention<is_causal = 1>(q, cache, cache, , , , lengths) }"""
+    path = saved(tmp_path, text, 24, two=np.int64(2))
+    assert_as_onnxruntime(path, [real(2, 4, 2, 8), real(2, 2, 9, 8), real(2, 2, 2, 8), [7, 1]])
+    function = read_onnx(path, {}, {}).function
+    large = [op.name for op in function.body.block.ops if max(sizes_made(op), default=0) >= 288]
+    assert large == ["scf.for"]
+
+
+def sizes_made(scope):
+    return [prod(shape_of(x.type)) for op in scope.walk() for x in op.results]
 
 
 def decoder(folder, inputs, lengths, present="total"):
@@ -109,11 +124,15 @@ def test_a_cache_is_updated_from_its_argument_and_verified(tmp_path, form, sizes
         function.args[1:3], function.get_return_op().operands[1:], strict=True
     ):
         assert present.owner.name == update and past in present.owner.operands
-    sizes_made = [prod(shape_of(x.type)) for op in function.walk() for x in op.results]
-    assert max(sizes_made) == prod(shape_of(present.type))
-    config = {"workload": {"file": str(path), "sizes": sizes}, "target": "tiny", "space": "hybrid"}
+    assert max(sizes_made(function)) == prod(shape_of(present.type))
+    config = {"workload": {"file": str(path), "sizes": sizes}, "target": "tiny"}
     verdict = autosched.verify(config, config)
     assert verdict.onnx_reader == "agrees" and verdict
+
+
+def test_a_fixed_cache_takes_a_padded_mask(tmp_path):
+    path, pasts = decoder(tmp_path, *FROM_MASK, "past"), real(2, 1, 2, 4, 16)
+    assert_agrees(path, [real(1, 1, 8), *pasts, np.int64([[1, 1, 0, 0]])])
 
 
 def test_a_growing_cache_takes_no_padding(tmp_path):

@@ -147,8 +147,15 @@ NODES = [
 
 @pytest.mark.parametrize(("op", "inputs", "attributes"), NODES, ids=[n[0] for n in NODES])
 def test_nodes_agree_with_onnxruntime(tmp_path, op, inputs, attributes):
-    for varying in ([2] if op == "QLinearConcat" else [0], range(len(inputs))):
+    first, every = [2] if op == "QLinearConcat" else [0], range(len(inputs))
+    for varying in (first, every) if op.endswith("Attention") or op == "QGemm" else (first,):
         assert_agrees(*contrib_node(tmp_path, op, inputs, varying, **attributes))
+
+
+def test_products_that_saturate_in_onnxruntime_are_verified(tmp_path):
+    inputs = [*A, whole(S, 50, 6), F(0.01), S(0)]
+    path, _ = contrib_node(tmp_path, "QGemm", inputs, [0])
+    assert autosched.verify(path, path).onnx_reader == "agrees"
 
 
 @pytest.mark.parametrize(

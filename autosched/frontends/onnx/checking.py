@@ -1,9 +1,9 @@
-"""Checking a node against its op's schema, so that no attribute is passed over."""
+"""Checking a node's operands and attributes, so that none is passed over."""
 
 import onnx
 from onnx import helper
 
-from autosched.frontends.onnx.values import Node
+from autosched.frontends.onnx.values import Node, Value
 
 AUDITED_OPSET = 29
 """Up to this opset, each attribute of a translated op is honoured, refused, or changes no value.
@@ -35,3 +35,18 @@ def check_attributes(node: Node) -> None:
             raise ValueError(f"the attribute '{name}' is not supported")
     if node.get("is_test") == 0:
         raise ValueError("training mode is not supported")
+
+
+def count_of(node: Node, name: str, default: int | None = None) -> int:
+    """Return an attribute that is a whole number from 1."""
+    count = node.get(name, default)
+    if not isinstance(count, int) or count < 1:
+        raise ValueError(f"its attribute '{name}' must be a whole number from 1")
+    return count
+
+
+def check_shape(x: Value, what: str, *sizes: int | None) -> None:
+    """None stands for any size."""
+    if x.rank != len(sizes) or any(n not in (None, m) for n, m in zip(sizes, x.shape, strict=True)):
+        wanted = ", ".join("?" if size is None else str(size) for size in sizes)
+        raise ValueError(f"its {what} must have the shape [{wanted}], not {list(x.shape)}")

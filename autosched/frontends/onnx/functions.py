@@ -8,7 +8,7 @@ from onnx import helper
 from autosched.frontends.onnx.inlining import bind_attributes
 from autosched.frontends.onnx.values import Node
 
-FUNCTIONS = ("Attention", "GeGLU", "MeanVarianceNormalization", "RotaryEmbedding", "SwiGLU")
+FUNCTIONS = ("GeGLU", "MeanVarianceNormalization", "RotaryEmbedding", "SwiGLU")
 
 
 def definition_of(proto: onnx.NodeProto, node: Node) -> tuple[onnx.GraphProto, int]:

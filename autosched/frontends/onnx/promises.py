@@ -26,7 +26,7 @@ def promise_count(x: Value, low: int, high: int) -> bool:
     mask = x.source[0]
     length = prod(mask.shape) // prod(x.shape)
     least = ceil(low / length) if low > 1 or length == 1 else 0
-    if least > high // length:
+    if max(least, 1) > high // length:
         return False
     return promise(mask, least, high // length) and least * length >= low
 

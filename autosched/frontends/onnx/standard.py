@@ -3,6 +3,7 @@
 from typing import Any
 
 from autosched.frontends.onnx import (
+    attention,
     caches,
     contractions,
     elementwise,
@@ -21,6 +22,7 @@ from autosched.frontends.onnx.values import Node, Translation, Value
 OPS: dict[str, Translation] = {
     name: translation
     for family in (
+        attention,
         caches,
         contractions,
         elementwise,

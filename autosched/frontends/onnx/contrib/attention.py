@@ -3,8 +3,11 @@
 import numpy as np
 
 from autosched.frontends.onnx.caches import positions_from
+from autosched.frontends.onnx.checking import check_shape, count_of
 from autosched.frontends.onnx.contrib.fused import biased
-from autosched.frontends.onnx.contrib.heads import (
+from autosched.frontends.onnx.contrib.quantized import float_product
+from autosched.frontends.onnx.contrib.signatures import ContribOp
+from autosched.frontends.onnx.heads import (
     BATCH,
     KEY,
     QUERY,
@@ -13,12 +16,10 @@ from autosched.frontends.onnx.contrib.heads import (
     appended,
     as_cache,
     attend,
-    causal_mask,
     split_heads,
     split_packed,
+    window_mask,
 )
-from autosched.frontends.onnx.contrib.quantized import float_product
-from autosched.frontends.onnx.contrib.signatures import ContribOp, check_shape, count_of
 from autosched.frontends.onnx.nests import concat, part, reshape, take
 from autosched.frontends.onnx.promises import promise
 from autosched.frontends.onnx.scalars import Scalar
@@ -55,8 +56,9 @@ def _attended(
     if mask:
         adjustments.append(_padding_mask(node, mask, batch, length))
     if node.get("unidirectional") and count > 1:
-        adjustments.append(causal_mask(positions_from(Value.constant([length - count]), count)))
-    return attend(queries, keys, values, node.get("scale"), adjustments)
+        positions = positions_from(Value.constant([length - count]), count)
+        adjustments.append(window_mask(positions, None, 0))
+    return attend(queries, keys, values, node.get("scale") or None, adjustments)
 
 
 def _self_attention(

@@ -6,7 +6,8 @@ import numpy as np
 from xdsl.ir.affine import AffineExpr
 
 from autosched.frontends.builder.shapes import axis_of
-from autosched.frontends.onnx.contrib.signatures import ContribOp, check_shape, count_of
+from autosched.frontends.onnx.checking import check_shape, count_of
+from autosched.frontends.onnx.contrib.signatures import ContribOp
 from autosched.frontends.onnx.nests import Read, checked_indices, nest, pointwise, reshape, take
 from autosched.frontends.onnx.quantization import dequantizing
 from autosched.frontends.onnx.scalars import Scalar

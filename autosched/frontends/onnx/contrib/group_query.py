@@ -5,19 +5,20 @@ from math import prod
 import numpy as np
 
 from autosched.frontends.onnx.caches import positions_from, write_rows
-from autosched.frontends.onnx.contrib.heads import (
+from autosched.frontends.onnx.checking import check_shape, count_of
+from autosched.frontends.onnx.contrib.rotary import angles_at, rotated
+from autosched.frontends.onnx.contrib.signatures import ContribOp
+from autosched.frontends.onnx.heads import (
     Adjustment,
     added_bias,
     appended,
     as_cache,
     attend,
-    causal_mask,
     softcap,
     split_heads,
     split_packed,
+    window_mask,
 )
-from autosched.frontends.onnx.contrib.rotary import angles_at, rotated
-from autosched.frontends.onnx.contrib.signatures import ContribOp, check_shape, count_of
 from autosched.frontends.onnx.nests import pad, part, reshape
 from autosched.frontends.onnx.promises import promise, promise_count
 from autosched.frontends.onnx.values import Node, Value
@@ -51,7 +52,7 @@ def _group_query_attention(node: Node) -> list[Value]:
         for past, new in zip(pasts, (keys, values), strict=True)
     )
     adjustments = _adjustments(node, positions, keys, sees_all=grows and count == 1)
-    return [attend(queries, keys, values, node.get("scale"), adjustments), keys, values]
+    return [attend(queries, keys, values, node.get("scale") or None, adjustments), keys, values]
 
 
 def _heads(node: Node) -> list[Value]:
@@ -127,7 +128,7 @@ def _adjustments(node: Node, positions: Value, keys: Value, sees_all: bool) -> l
     has_window = node.get("local_window_size", -1) != -1
     window = count_of(node, "local_window_size") if has_window else length
     if window < length or not sees_all:
-        found.append(causal_mask(positions, window if window < length else None))
+        found.append(window_mask(positions, window - 1 if window < length else None, 0))
     return found
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from autosched.frontends.onnx.contrib.signatures import ContribOp, check_shape
+from autosched.frontends.onnx.checking import check_shape
+from autosched.frontends.onnx.contrib.signatures import ContribOp
 from autosched.frontends.onnx.nests import reduce
 from autosched.frontends.onnx.promises import promise
 from autosched.frontends.onnx.standard import apply

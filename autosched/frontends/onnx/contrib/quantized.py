@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
+from autosched.frontends.onnx.checking import check_shape
 from autosched.frontends.onnx.contractions import centred, matmul
 from autosched.frontends.onnx.contrib.fused import biased
-from autosched.frontends.onnx.contrib.signatures import ContribOp, check_shape
+from autosched.frontends.onnx.contrib.signatures import ContribOp
 from autosched.frontends.onnx.nests import concat, pointwise
 from autosched.frontends.onnx.quantization import dequantizing, saturated, single, zero_point
 from autosched.frontends.onnx.scalars import Scalar

@@ -5,7 +5,8 @@ from math import prod
 from xdsl.ir.affine import AffineExpr
 
 from autosched.frontends.onnx.caches import positions_from
-from autosched.frontends.onnx.contrib.signatures import ContribOp, check_shape, count_of
+from autosched.frontends.onnx.checking import check_shape, count_of
+from autosched.frontends.onnx.contrib.signatures import ContribOp
 from autosched.frontends.onnx.nests import Read, concat, nest, part, reshape, take, widened
 from autosched.frontends.onnx.promises import promise
 from autosched.frontends.onnx.scalars import Scalar

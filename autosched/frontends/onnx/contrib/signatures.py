@@ -44,18 +44,3 @@ class ContribOp:
         for value in node.operands:
             if not (self.reads_nibbles and value.data is not None):
                 element_for(value.dtype)
-
-
-def count_of(node: Node, name: str, default: int | None = None) -> int:
-    """Return an attribute that is a whole number from 1."""
-    count = node.get(name, default)
-    if not isinstance(count, int) or count < 1:
-        raise ValueError(f"its attribute '{name}' must be a whole number from 1")
-    return count
-
-
-def check_shape(x: Value, what: str, *sizes: int | None) -> None:
-    """None stands for any size."""
-    if x.rank != len(sizes) or any(n not in (None, m) for n, m in zip(sizes, x.shape, strict=True)):
-        wanted = ", ".join("?" if size is None else str(size) for size in sizes)
-        raise ValueError(f"its {what} must have the shape [{wanted}], not {list(x.shape)}")
