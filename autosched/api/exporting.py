@@ -27,6 +27,7 @@ from autosched.errors import InputError, VerificationError
 from autosched.frontends.program import Program
 from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.dialect.cnm import WorkgroupOp
+from autosched.ir.dialect.constants import absent_constants, unmark_absent
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.roundings import roundings_in
 from autosched.ir.dtypes import bytes_of
@@ -65,6 +66,12 @@ def export(
     config = config if target is None else replace(config, target=target_of(target))
     if reason := (machine := config.machine).why_not_export():
         raise InputError(f"{target if isinstance(target, str | Path) else name}: {reason}")
+    if absent_constants(program.function):
+        _log.warning(
+            "the model's weights were not read, so the exported code takes them as arguments"
+        )
+        unmark_absent(program.function)
+        config = replace(config, workload=config.workload.model_copy(update={"inputs": None}))
     workload = load_workload(config, program)
     steps = (
         as_schedule(schedule) if schedule is not None else _own_schedule(program, workload, config)

@@ -17,7 +17,7 @@ from autosched.config.workload import load_source, offloaded
 from autosched.documents import Document
 from autosched.errors import InputError, cause
 from autosched.frontends.arrays import Inputs, read_arguments, shapes_in
-from autosched.frontends.constants import write_constants
+from autosched.frontends.constants import require_values, write_constants
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Program, Request
 from autosched.ir.dialect.ranges import mark_constant_ranges
@@ -111,7 +111,8 @@ def apply(
         raise InputError(f"lower: expected 'cnm', 'device' or 'loops', not {lower!r}")
     if target is not None and lower != "device":
         raise InputError("a target is used only by --lower=device")
-    programs = _load(program, Request(function, every=True, values=False))
+    needs_values = constants is not None and is_config(program)
+    programs = _load(program, Request(function, every=True, values=needs_values))
     functions, module = [loaded.function for loaded in programs], programs[0].module
     embedded = entries_in(module) if module and not is_config(program) else None
     steps = schedule_of(embedded or ()) if schedule is None else as_schedule(schedule)
@@ -158,6 +159,7 @@ def executable_of(
     `spare_bytes` must fit beside its buffers: by default, two copies of its operands.
     Unless it `rounds`, the roundings that its schedule has added are left out.
     """
+    require_values(function, name)
     lower_function(function)
     verify(function)
     executable = Executable(function, stand_ins={} if rounds else without_roundings(function))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from xdsl.dialects import func
 from xdsl.ir import Attribute
@@ -14,6 +15,7 @@ from autosched.config.workload import Workload, load_source, load_workload, offl
 from autosched.errors import InputError
 from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
+from autosched.frontends.torch.sample_check import check_sample
 from autosched.ir.dialect.cnm import WorkgroupOp
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dtypes import bytes_of, dtype_of, shape_of
@@ -37,6 +39,8 @@ class Verdict:
     """The faults that might have passed."""
     onnx_reader: str | None = None
     """For an ONNX model, whether onnxruntime `agrees` or `differs`, or it is `unchecked`."""
+    torch_reader: str | None = None
+    """For a PyTorch model, the same of PyTorch."""
 
     def __bool__(self) -> bool:
         return self.difference is None
@@ -59,15 +63,20 @@ def verify(
     executable = executable_of(candidate.function, _name(other), 4 * operands, rounds=False)
     oracle = workload.oracle(seed)
     reader = check_reader(model, oracle) if model else None
-    state = reader.state if reader else None
+    states: dict[str, Any] = {"onnx_reader": reader and reader.state}
+    if workload.sample:
+        reader = check_sample(workload.sample, oracle)
+        states = {"torch_reader": reader.state}
     if reader and reader.state == "differs":
-        return Verdict(reader.detail, 1, [], state)
+        return Verdict(reader.detail, 1, [], **states)
     resident = [argument.index for argument in resident_arguments(candidate.function)]
     suite, count = Suite(oracle, resident), 0
     for count, inputs in enumerate(suite, start=1):
         if difference := _difference(executable, candidate, inputs):
-            return Verdict(difference, count, [], state)
-    return Verdict(None, count, suite.weaknesses() + (reader.weaknesses if reader else []), state)
+            return Verdict(difference, count, [], **states)
+    return Verdict(
+        None, count, suite.weaknesses() + (reader.weaknesses if reader else []), **states
+    )
 
 
 def _name(source: ConfigSource) -> str:

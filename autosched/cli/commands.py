@@ -235,13 +235,14 @@ def verify(program: Path, other: Path, function: str | None, seed: int) -> None:
     """Check that OTHER, a program with the same signature, computes what PROGRAM does."""
     verdict = autosched.verify(program, other, function=function, seed=seed)
     if not verdict:
-        is_misread = verdict.onnx_reader == "differs"
+        is_misread = "differs" in (verdict.onnx_reader, verdict.torch_reader)
         subject = "" if is_misread else f"{other} differs from {program}: "
         click.echo(f"{subject}{verdict.difference}")
         sys.exit(1)
     click.echo(f"{other} agrees with {program} on {plural(verdict.input_sets, 'input set')}.")
-    if verdict.onnx_reader == "agrees":
-        click.echo(f"onnxruntime agrees with the reference of {program}.")
+    for name, state in (("onnxruntime", verdict.onnx_reader), ("PyTorch", verdict.torch_reader)):
+        if state == "agrees":
+            click.echo(f"{name} agrees with the reference of {program}.")
     for weakness in verdict.weak_checks:
         click.echo(f"The check is weak: {weakness}.")
 

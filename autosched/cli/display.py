@@ -14,6 +14,7 @@ from autosched.store.reasons import (
     limit,
     reasons,
     space_in_words,
+    token_rates,
 )
 from autosched.store.remarks import caveats, legend, remarks
 from autosched.store.result import Summary
@@ -35,6 +36,7 @@ def outcome(result: Result) -> str:
         ]
     else:
         paragraphs = [
+            token_rates(summary),
             [advice] if (advice := host_advice(summary)) else [],
             winner,
             lines_of(schedule_table(summary)),

@@ -16,7 +16,7 @@ from autosched.config.workload_section import WorkloadSection
 from autosched.documents import Document, read_document
 from autosched.errors import InputError, suggest
 from autosched.files import relative_path
-from autosched.frontends.torch.decode_step import DecodeStep
+from autosched.frontends.torch.sources import DecodeStep, ProgramFunction
 from autosched.machines.family import Machine
 from autosched.machines.registry import family_named, machine_of
 from autosched.space.settings import Space
@@ -45,18 +45,18 @@ class Config:
         return machine_of(self.target, self.workload.operand_bits)
 
     @property
-    def decode_step(self) -> DecodeStep | None:
-        """What a `transformers` workload asks for."""
+    def torch_source(self) -> DecodeStep | ProgramFunction | None:
+        """What PyTorch is to export, unless the workload is an `ExportedProgram` already."""
         section, folder = self.workload, self.workload.model_folder
-        if section.transformers is None:
-            return None
         sizes: dict[str, Any] = section.sizes or {}
-        model = self.folder / folder if folder else section.transformers
-        return DecodeStep(model, sizes["context"], sizes["batch"], section.dtype or "")
-
-    @property
-    def may_execute(self) -> bool:
-        return self.sections.verify or self.objective != "device"
+        dtype = section.dtype or ""
+        if section.transformers is not None:
+            model = self.folder / folder if folder else section.transformers
+            may_execute = self.sections.verify or self.objective != "device"
+            return DecodeStep(model, sizes["context"], sizes["batch"], dtype, may_execute)
+        if section.torch is not None and (file := section.source_file):
+            return ProgramFunction(self.folder / file, section.function_name, sizes, dtype)
+        return None
 
     @property
     def search(self) -> Search:

@@ -9,7 +9,6 @@ from autosched.frontends.arrays import read_arguments
 from autosched.frontends.einsum import Einsum
 from autosched.frontends.load import files_of
 from autosched.frontends.program import Program
-from autosched.frontends.torch.reader import model_files
 from autosched.ir.dialect.constants import DIGEST, digest_of, marked
 from autosched.ir.dialect.nodes import without_nodes
 from autosched.ir.text.mlir import print_op
@@ -18,8 +17,8 @@ from autosched.ir.text.mlir import print_op
 def source_files(config: Config) -> list[Path]:
     """Return the files from which a workload's program is read, with those of its weights."""
     section = config.workload
-    if section.model_folder:
-        return model_files(config.folder / section.model_folder, config.may_execute)
+    if source := config.torch_source:
+        return source.files()
     if section.file:
         return files_of(config.folder / section.file)
     return [config.folder / section.source_file] if section.source_file else []
@@ -28,13 +27,12 @@ def source_files(config: Config) -> list[Path]:
 def files_digest(config: Config) -> str | None:
     """Hash the files of a workload, and the settings with which they are read.
 
-    No change to a front end changes it. An einsum or a Python function has none.
+    No change to a front end changes it. An einsum, a builder's function or an object has none.
     The name of a model on the hub stands for its files.
     """
     section = config.workload
-    if step := config.decode_step:
-        on_hub = [] if isinstance(step.model, Path) else [step.model, config.may_execute]
-        settings = json.dumps([*on_hub, step.context, step.batch, step.dtype])
+    if source := config.torch_source:
+        settings = json.dumps(source.settings)
     elif section.file is not None:
         settings = json.dumps([section.function, section.sizes, section.shapes], sort_keys=True)
     else:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from math import prod
+from pathlib import Path
 
 import numpy as np
 from xdsl.dialects import func
@@ -13,13 +14,16 @@ from autosched.config.arguments import mark_stated_arguments, uses_own_names
 from autosched.config.config import Config
 from autosched.errors import InputError, suggest
 from autosched.frontends.arrays import read_arguments, shapes_in
+from autosched.frontends.constants import require_values
 from autosched.frontends.einsum import Einsum, build_einsum
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Program, Request
 from autosched.frontends.python import load_python
-from autosched.frontends.torch.reader import read_decode_step
+from autosched.frontends.sample import Sample
+from autosched.frontends.torch.reader import read_torch
+from autosched.frontends.torch.sources import IN_MEMORY, DecodeStep
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dialect.constants import mark_names
+from autosched.ir.dialect.constants import absent_constants, mark_names
 from autosched.ir.dialect.ranges import (
     mark_constant_ranges,
 )
@@ -48,27 +52,40 @@ class Workload:
     """The user's own values of the other arguments."""
     obstacles: Sequence[Obstacle] = ()
     """What keeps the program's plain loops in order."""
+    sample: Sample | None = None
+    """A call of the model in PyTorch."""
 
     def oracle(self, seed: int) -> Oracle:
         """Return all its arguments, and the outputs that it must give."""
+        require_values(self.function, "the workload")
         known = [*(self.inputs or ()), *self.constants.values()]
         return Oracle.of(self.function, self.reference, seed, known)
 
 
 def load_source(
-    config: Config, seen: Mapping[str, Shape] | None = None, values: bool = True
+    config: Config,
+    seen: Mapping[str, Shape] | None = None,
+    values: bool = True,
+    export: Path | None = None,
 ) -> Program:
-    """Load the workload through its front end. `seen` and `values` are as in a `Request`."""
+    """Load the workload through its front end. `seen` and `values` are as in a `Request`.
+
+    `export` is a folder that keeps what PyTorch exports, for the next call.
+    """
     section = config.workload
     if section.einsum is not None:
         einsum = Einsum.parse(section.einsum, section.sizes or {})
         return Program(build_einsum(einsum, section.dtype or "", section.accumulate or ""))
     if section.python is not None:
-        file, _, name = section.python.rpartition(":")
-        path = config.folder / file
+        path, name = config.folder / (section.source_file or ""), section.function_name
         return Program(load_python(path, name, section.sizes or {}, section.dtype or ""))
-    if step := config.decode_step:
-        return read_decode_step(step, config.may_execute)
+    if section.torch == IN_MEMORY:
+        message = "only the run's own folder holds this program; pass the object to tune again"
+        raise config.document.error(message, "workload", "torch")
+    if (source := config.torch_source or section.torch) is not None:
+        if isinstance(source, DecodeStep) and not values:
+            source = replace(source, wants_weights=False)
+        return read_torch(source, export)
     if seen is None:
         seen = shapes_in(config.folder / section.inputs) if section.inputs else {}
     request = Request(
@@ -95,10 +112,10 @@ def load_workload(config: Config, program: Program | None = None) -> Workload:
         )
     if section.inputs is not None:
         inputs = read_arguments(config.folder / section.inputs, workload.function)
-        arguments = [*inputs, *program.constants.values()]
-        mark_control_flow(workload.function, arguments)
+        if not absent_constants(workload.function):
+            mark_control_flow(workload.function, [*inputs, *program.constants.values()])
         workload = replace(workload, inputs=inputs)
-    return replace(workload, constants=program.constants)
+    return replace(workload, constants=program.constants, sample=program.sample)
 
 
 def _einsum_workload(config: Config, einsum: Einsum, source: func.FuncOp) -> Workload:

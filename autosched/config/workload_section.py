@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -9,8 +10,10 @@ from typing import Annotated, Any, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    PlainSerializer,
     ValidationError,
     ValidatorFunctionWrapHandler,
+    WithJsonSchema,
     WrapValidator,
     model_validator,
 )
@@ -18,7 +21,7 @@ from pydantic import (
 from autosched.documents import PathText, Section, listed, problem
 from autosched.errors import suggest
 from autosched.frontends.einsum import Einsum
-from autosched.frontends.torch.decode_step import CACHE, DTYPES
+from autosched.frontends.torch.sources import CACHE, DTYPES, IN_MEMORY
 from autosched.ir.dtypes import DTYPE_NAMES, dtype_name
 from autosched.passes.unsupported import MAX_ELEMENTS
 from autosched.space.settings import Extent
@@ -63,6 +66,7 @@ _TripsOfOps = Annotated[
 
 
 _STEP_SIZES: dict[str, Any] = {"context": 512, "batch": 1}
+_FUNCTION = re.compile(r"[^\0\n]+:\w+")
 _HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 
 
@@ -76,6 +80,21 @@ def _argument(value: object) -> object:
     return str(value).strip().lower() if is_numbered else value
 
 
+def _torch_program(value: object) -> object:
+    export = sys.modules.get("torch.export")
+    if export and isinstance(value, export.ExportedProgram):
+        return value
+    if isinstance(value, str) and (value == IN_MEMORY or _FUNCTION.fullmatch(value)):
+        return value
+    raise problem("expected file.py:function, or in Python a torch.export.ExportedProgram")
+
+
+_TorchProgram = Annotated[
+    object,
+    BeforeValidator(_torch_program),
+    PlainSerializer(lambda x: x if isinstance(x, str) else IN_MEMORY, when_used="unless-none"),
+    WithJsonSchema({"type": "string"}),
+]
 _Argument = Annotated[str, BeforeValidator(_argument)]
 
 
@@ -88,6 +107,8 @@ class WorkloadSection(Section):
     """An MLIR or ONNX file."""
     transformers: PathText | None = None
     """A language model's name on the hub, or its folder. One decode step is tuned."""
+    torch: _TorchProgram = None
+    """A torch.export.ExportedProgram, or file.py:function that returns one."""
     function: str | None = None
     """Which of the file's functions."""
     sizes: dict[str, _SizeOrShape] | None = None
@@ -117,6 +138,7 @@ class WorkloadSection(Section):
             "python": ("sizes", "dtype"),
             "file": ("function", "sizes", "shapes"),
             "transformers": ("sizes", "dtype"),
+            "torch": ("sizes", "dtype") if self._function else (),
         }
         kinds = [kind for kind in keys if getattr(self, kind) is not None]
         if len(kinds) != 1:
@@ -136,7 +158,7 @@ class WorkloadSection(Section):
                 Einsum.parse(self.einsum, self.sizes or {})
             except ValueError as error:
                 raise problem(str(error), "sizes" if "size" in str(error) else "einsum") from None
-        if self.python is not None and not re.fullmatch(r".+:\w+", self.python):
+        if self.python is not None and not _FUNCTION.fullmatch(self.python):
             raise problem("expected file.py:function", "python")
         for name, size in (self.sizes or {}).items() if self.file is not None else ():
             if not isinstance(size, int):
@@ -158,24 +180,38 @@ class WorkloadSection(Section):
             raise problem(f"a language model takes {', '.join(DTYPES)}", "dtype")
 
     @property
+    def is_pytorch(self) -> bool:
+        return self.transformers is not None or self.torch is not None
+
+    @property
     def model_folder(self) -> str | None:
         """The folder of a language model. `with_defaults` has told it from a name on the hub."""
         return None if _HUB_NAME.fullmatch(self.transformers or "x") else self.transformers
 
     @property
+    def _function(self) -> str | None:
+        """`file.py:function`, under either of the keys that take it."""
+        text = self.python or self.torch
+        return text if isinstance(text, str) and text != IN_MEMORY else None
+
+    @property
+    def function_name(self) -> str:
+        return (self._function or "").rpartition(":")[2]
+
+    @property
     def source_file(self) -> str | None:
-        """The file that holds the program. An einsum and a model on the hub have none."""
+        """The file that holds the program. An einsum, an object or a hub model has none."""
         if self.model_folder:
             return f"{self.model_folder}/config.json"
-        return self.file if self.python is None else self.python.rpartition(":")[0]
+        return self._function.rpartition(":")[0] if self._function else self.file
 
     def with_paths(self, change: Callable[[str], str]) -> Self:
         """Return the section with each of its paths changed."""
         paths = {"file": self.file, "inputs": self.inputs}
         update = {key: change(path) for key, path in paths.items() if path}
-        if self.python is not None:
-            file, _, function = self.python.rpartition(":")
-            update["python"] = f"{change(file)}:{function}"
+        if self._function:
+            changed = f"{change(self.source_file or '')}:{self.function_name}"
+            update["python" if self.python else "torch"] = changed
         if self.model_folder:
             update["transformers"] = _as_folder(change(self.model_folder))
         return self.model_copy(update=update)
@@ -189,10 +225,10 @@ class WorkloadSection(Section):
             if "resident" not in self.model_fields_set and sizes["context"]:
                 update["resident"] = (CACHE,)
             return self.model_copy(update=update)
-        if self.file is not None:
-            return self
-        if self.python is not None:
+        if self._function:
             return self.model_copy(update={"sizes": self.sizes or {}, "dtype": self.dtype or "f32"})
+        if self.einsum is None:
+            return self
         dtype = self.dtype or "i32"
         defaults = {
             "sizes": self.sizes or {},

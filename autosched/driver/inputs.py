@@ -18,6 +18,8 @@ from autosched.errors import InputError
 from autosched.files import write_file
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.frontends.program import Program
+from autosched.frontends.torch.sample_check import STORED_SAMPLE, write_sample
+from autosched.frontends.torch.sources import IN_MEMORY
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
 from autosched.store.folder import COPIES
@@ -47,6 +49,8 @@ class RunInputs:
         """Give a run folder what it needs besides its program, should the originals go."""
         if self.arguments and not (self.is_from(folder) and (folder / STORED_INPUTS).exists()):
             write_file(folder / STORED_INPUTS, self.arguments.read_bytes())
+        if self.workload.sample and not self.is_from(folder):
+            write_sample(folder / STORED_SAMPLE, self.workload.sample)
         for name, schedule in self.compared.items():
             write_file(folder / _copy_of_schedule(name), str(schedule))
 
@@ -55,8 +59,8 @@ class RunInputs:
         return self.record is not None and self.record.folder.resolve() == folder.resolve()
 
 
-def read_workload(config: Config) -> tuple[Program, str]:
-    program = load_source(config)
+def read_workload(config: Config, export: Path | None = None) -> tuple[Program, str]:
+    program = load_source(config, export=export)
     return program, fingerprint_of(program, config)
 
 
@@ -127,13 +131,16 @@ def _is_read_from(origin: Origin, files: str) -> bool:
 def _without_source(config: Config, given: Config) -> tuple[Workload, Origin, Record] | None:
     """Return the run's own program, if this is the run's own config and its workload is gone."""
     source = config.workload.source_file
-    if source is None or os.path.exists(config.folder / source):
+    is_gone = source is not None and not os.path.exists(config.folder / source)
+    if not (is_gone or config.workload.torch == IN_MEMORY):
         return None
     record = Record.open(config.folder)
     if record is None or record.config.workload != config.workload:
         return None
     check_without_file(record)
-    _log.warning("%s is gone, so the run resumes from its own program.mlir", config.folder / source)
+    if source:
+        path = config.folder / source
+        _log.warning("%s is gone, so the run resumes from its own program.mlir", path)
     origin = record.identity.origin()
     # Only result.json says this of a run whose identity does not.
     if origin.notes is None and (summary := Summary.read_if_sound(record.folder / RESULT)):

@@ -1,5 +1,6 @@
 """A run folder as the record of its workload: its `program.mlir`, constants and inputs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from autosched.files import read_text, relative_path
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
+from autosched.frontends.torch.sample_check import STORED_SAMPLE, read_sample
 from autosched.store.folder import JOURNAL, PROGRAM, expect_folder
 from autosched.store.identity import Identity
 from autosched.store.journal import Journal, read_identity
@@ -55,6 +57,10 @@ class Record:
         if file is None or is_onnx(Path(file)):
             # Only a workload that is itself an MLIR file takes integers of either sign.
             program.function.location = UnknownLoc()
+        if (stored := self.folder / STORED_SAMPLE).exists():
+            has_logits = self.config.workload.transformers is not None
+            with suppress(InputError):  # The check against PyTorch is then reported as missing.
+                program = replace(program, sample=read_sample(stored, program.function, has_logits))
         return program
 
     def task_names(self) -> set[str]:

@@ -20,7 +20,6 @@ from autosched.driver.winner import write_winner
 from autosched.errors import InputError, VerificationError
 from autosched.formatting import plural
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
-from autosched.frontends.load import is_onnx
 from autosched.progress import phase
 from autosched.runner.evaluator import BUG
 from autosched.runner.pool import WHOLE
@@ -82,7 +81,8 @@ def run_search(
                 raise Interrupted(so_far) from None
             raise
         draw(path, run.scheduled)
-    if (best := result.summary["best"]) and result.summary["onnx_reader"] == "differs":
+    readers = result.summary["onnx_reader"], result.summary.get("torch_reader")
+    if (best := result.summary["best"]) and "differs" in readers:
         raise VerificationError(f"{best['unverified_reason']}. {BUG}")
     if result.schedule is None and folder.journal.trials:
         if result.summary["trials"]["measured"]:
@@ -245,11 +245,9 @@ class _OpenRun:
             is_exact = prepared.objective.is_exact
             offered = assemblies(prepared.partition, optima, trials, machine) if is_exact else ()
             outcome, per_task = finals.select(prepared.partition.tasks, trials, compared, offered)
-            model = prepared.config.folder / (prepared.config.workload.file or "")
-            is_checked = is_onnx(model) and outcome.winner and not finals.skip_reason
-            if is_checked:
-                phase("checking the reader against onnxruntime")
-            reader = checked_reader(worker, model) if is_checked else None
+            reader = None
+            if outcome.winner and not finals.skip_reason:
+                reader = checked_reader(worker, prepared.config, prepared.workload.sample)
         summary = summarize(prepared, trials, outcome, per_task, reader)
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
         certify(summary, prepared.objective, self._journal.optima, self._study.is_exhausted)

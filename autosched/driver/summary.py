@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from autosched.computer import this_computer
 from autosched.driver.preparation import Preparation
+from autosched.frontends.torch.sources import DecodeStep
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.constants import CONSTANT, marked
 from autosched.ir.dialect.counts import CONTROL_FLOW, TAKEN, has_open_trips
@@ -30,6 +31,7 @@ def summarize(
     reader: ReaderCheck | None = None,
 ) -> Summary:
     objective, partition, winner = prepared.objective, prepared.partition, outcome.winner
+    section = prepared.config.workload
 
     def rival(measured: MeasuredSchedule) -> ScheduleRow:
         row = _row(measured)
@@ -64,7 +66,7 @@ def summarize(
         compare={name: compared(measured) for name, measured in outcome.compared.items()},
         finalists=[rival(measured) for measured in outcome.finalists],
         weak_checks=list(winner.measurement.weak_checks) if winner else [],
-        onnx_reader=reader.state if reader else None,
+        onnx_reader=reader.state if reader and not section.is_pytorch else None,
         host_only_s=_least_on_host(prepared, trials, outcome),
         numpy_s=outcome.numpy_s,
         numpy_is="plain numpy",
@@ -78,6 +80,11 @@ def summarize(
     )
     if refused := objective.machine.refusals(partition.function):
         summary.refused = refused
+    if section.is_pytorch:
+        summary.torch_reader = reader.state if reader else None
+    if isinstance(step := prepared.config.torch_source, DecodeStep):
+        seconds = summary.best and summary.best.device_s
+        summary.tokens_per_s = step.batch / seconds if seconds else None
     if objective.has_front:
         summary.pareto = [
             ParetoPoint(trial=trial.number, **{x: trial.measurement.value(x) for x in measures})

@@ -42,6 +42,15 @@ def write_constants(path: Path, constants: Mapping[str, Array]) -> None:
         write_file(path, as_npz(stored))
 
 
+def require_values(function: func.FuncOp, name: str | Path) -> None:
+    """Raise InputError if the function cannot run, for lack of its constants."""
+    if absent_constants(function):
+        raise InputError(
+            f"{name}: it cannot be executed, since the model's weights were not read; "
+            "that takes a model with weights, verify: true, and the memory to hold them"
+        )
+
+
 def read_constants(path: Path, function: func.FuncOp) -> dict[str, Array]:
     """The values of a function's marked arguments, in order. Absent ones are left out."""
     names, digests = marked(function, CONSTANT), marked(function, DIGEST)

@@ -7,6 +7,7 @@ from typing import Any
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
+from autosched.frontends.sample import Sample
 from autosched.ir.dtypes import Array, Shape
 
 
@@ -40,3 +41,5 @@ class Program:
     """That file, which may hold a schedule too."""
     names: Sequence[str] = ()
     """The first arguments' own names, such as those of an ONNX model's inputs."""
+    sample: Sample | None = None
+    """A call of the model in PyTorch."""

@@ -33,6 +33,25 @@ def is_tuned_for_device(summary: Summary) -> bool:
     return MEASURES[summary.objective] == ("device_s",)
 
 
+def token_rates(summary: Summary) -> list[str]:
+    """Say how many tokens a second a language model reaches, with the device and without it."""
+    best, rate = summary.best, summary.tokens_per_s
+    if not (rate and best and best.device_s):
+        return []
+    kind = summary.device_is or "modelled"
+    tuned = f"{_rate(rate)}{'*' if best.extrapolated else ''} tokens a second"
+    where = "with every op on the host" if best.occupancy == 0 else "with the device"
+    line = f"The model reaches {tuned} {where} ({kind})"
+    if summary.host_only_s:
+        on_host = rate * best.device_s / summary.host_only_s
+        line += f", and {_rate(on_host)} on the host alone (modelled)"
+    return [f"{line}."]
+
+
+def _rate(tokens: float) -> str:
+    return f"{tokens:,.0f}" if tokens >= 100 else f"{tokens:.3g}"
+
+
 def headline(summary: Summary) -> Iterator[str]:
     """Yield the winner's device time, and how it compares with the baseline and with the host."""
     if not (best := summary.best) or (seconds := best.device_s) is None:
@@ -40,6 +59,7 @@ def headline(summary: Summary) -> Iterator[str]:
     if not seconds:
         yield "On these inputs no op runs, so the best schedule takes no time."
         return
+    yield from token_rates(summary)
     time = f"{time_cell(seconds, best.extrapolated)} ({summary.device_is or 'modelled'})"
     yield f"The best schedule's device time is {time}."
     if summary.baseline_wins:

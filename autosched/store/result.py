@@ -98,6 +98,8 @@ class Summary(StoredFile):
     finalists: list[ScheduleRow] = []
     weak_checks: list[str] = []
     onnx_reader: Literal["agrees", "differs", "unchecked"] | None = None
+    torch_reader: Literal["agrees", "differs", "unchecked"] | None = None
+    tokens_per_s: float | None = None
     host_only_s: Seconds = None
     numpy_s: Seconds = None
     numpy_is: str = "numpy"

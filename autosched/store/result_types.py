@@ -107,6 +107,8 @@ class SummaryDict(TypedDict):
     finalists: list[ScheduleRowDict]
     weak_checks: list[str]
     onnx_reader: Literal["agrees", "differs", "unchecked"] | None
+    torch_reader: NotRequired[Literal["agrees", "differs", "unchecked"] | None]
+    tokens_per_s: NotRequired[float | None]
     host_only_s: float | None
     numpy_s: float | None
     numpy_is: str

@@ -47,6 +47,7 @@ class SummaryRow(BaseModel, extra="allow"):
     baseline_device_s: Seconds = None
     baseline_command_s: Seconds = None
     host_only_s: Seconds = None
+    tokens_per_s: float | None = None
     numpy_s: Seconds = None
     scatter_s: Seconds = None
     kernel_s: Seconds = None
@@ -93,7 +94,7 @@ def read_summary(path: Path) -> dict[str, SummaryRow]:
         column, text = str(error.errors()[0]["loc"][0]), error.errors()[0]["input"]
         flags = ("verified", "extrapolated")
         other = "true or false" if column in flags else "a number"
-        expected = "seconds" if column.endswith("_s") else other
+        expected = "seconds" if column.endswith("_s") and column != "tokens_per_s" else other
         raise InputError(
             f"{path}:{reader.line_num}: {column}: expected {expected}, not '{text[:40]}'"
         ) from None

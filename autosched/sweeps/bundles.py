@@ -1,7 +1,7 @@
 """A cell with its files, for a computer that shares no disk with this one."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ def pack(job: Job, sweep_folder: Path) -> Bundle:
     homes = (config.folder.resolve(), sweep_folder.resolve())
     named = (Path(word) for word in config.command if os.path.isfile(word))
     own = [path for path in named if any(map(path.resolve().is_relative_to, homes))]
+    exported = job.preflight.export.glob("*") if job.preflight.export else ()
     data: dict[str, Any] = yaml.safe_load(config.filled_in(config.folder))
     data["workload"] = config.workload.model_dump(mode="json", exclude_none=True)
     data["compare"] = dict(config.sections.compare)
@@ -51,7 +52,7 @@ def pack(job: Job, sweep_folder: Path) -> Bundle:
         Document(data, config.document.name, config.document.places),
         str(homes[0]),
         job.preflight,
-        {str(path): path.read_bytes() for path in (*job.preflight.files, *own)},
+        {str(path): path.read_bytes() for path in (*job.preflight.files, *own, *exported)},
         frozenset(str(path) for path in own if os.access(path, os.X_OK)),
         read_folder(job.out),
     )
@@ -74,7 +75,8 @@ def unpack(bundle: Bundle, root: Path) -> Job:
     )
     document = Document(data, bundle.config.name, bundle.config.places)
     config = config_of(document, moved(bundle.folder), bundle.name)
-    return Job(bundle.name, config, root / "run", bundle.preflight)
+    export = bundle.preflight.export and moved(str(bundle.preflight.export))
+    return Job(bundle.name, config, root / "run", replace(bundle.preflight, export=export))
 
 
 def with_senders_paths(text: str, root: Path, out: str) -> str:

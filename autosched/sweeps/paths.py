@@ -21,9 +21,12 @@ def with_paths(data: Any, key: Key, change: Callable[[str, bool], str]) -> Any:
             return [change(word, True) if isinstance(word, str) else word for word in data]
         case ("search", "start_from"), list():
             return [with_paths(folder, key, change) for folder in data]
-        case ("workload", "python"), str() if ":" in data:
+        case ("workload", "python" | "torch"), str() if ":" in data:
             file, _, function = data.rpartition(":")
             return f"{change(file, False)}:{function}"
+        case ("workload", "transformers"), str():  # It is a folder only if it holds a config.
+            changed = change(f"{data}/config.json", not Path(data).is_absolute())
+            return changed.removesuffix("config.json")[:-1]
         case ("workload", "file" | "inputs") | ("compare", _) | ("search", "start_from"), str():
             return change(data, False)
         case ("target" | "space" as kind, *rest), str() if set(rest) <= {"base"}:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from autosched.config.config import Config
+from autosched.config.fingerprints import source_files
 from autosched.digests import text_digest
 from autosched.driver.inputs import load_inputs, read_workload
 from autosched.driver.preparation import check_command
 from autosched.errors import InputError
-from autosched.frontends.load import files_of
 from autosched.frontends.program import Program
 from autosched.ir.dtypes import bytes_of
 from autosched.ir.text.mlir import parse_function, print_function
@@ -45,37 +45,46 @@ class Preflight:
     files: frozenset[Path]
     """All that a cell reads the workload and those schedules from."""
     built: BuiltProgram | None
+    export: Path | None
+    """The folder that holds what PyTorch has exported. Cells only translate that."""
+
+    def read(self, config: Config) -> tuple[Program, str]:
+        return self.built.read(config) if self.built else read_workload(config, self.export)
 
 
-def preflight(cells: Sequence[Cell], path: Path) -> dict[str, Preflight]:
+def preflight(cells: Sequence[Cell], path: Path, scratch: Path) -> dict[str, Preflight]:
     """Check the inputs of each cell of the sweep in `path`, in processes that then end.
+
+    `scratch` takes the exports of PyTorch, and must last until the cells have run.
 
     A fork has none of the threads of a library that the caller has used, such as PyTorch, and
     would wait for them for ever. So the user's Python runs under a new interpreter.
     """
     if not any(cell.config.workload.python for cell in cells):
-        return _check_cells(cells, path)
+        return _check_cells(cells, path, scratch)
     try:
         with Worker(cells, is_fresh=True) as worker:
-            return worker.call(_check_cells, path)
+            return worker.call(_check_cells, path, scratch)
     except WorkerError as error:
         raise InputError(str(error)) from None
 
 
-def _check_cells(cells: Sequence[Cell], path: Path) -> dict[str, Preflight]:
+def _check_cells(cells: Sequence[Cell], path: Path, scratch: Path) -> dict[str, Preflight]:
     found: dict[str, Preflight] = {}
     known: dict[str, Preflight] = {}
     with Worker(cells) as shared:
         for number, cell in enumerate(cells):
             config = cell.config
             out, stored = _begun(path / cell.name)
-            key = f"{config.workload!r} {config.compare} {config.command[:1]} {stored!r}"
+            source = config.torch_source
+            export = source and scratch / text_digest(repr(source))
+            key = f"{config.workload!r} {export} {config.compare} {config.command[:1]} {stored!r}"
             if key not in known:
                 with Worker(cells) as own:  # What one Python file imports must not reach another.
                     is_python = bool(config.workload.python)
                     worker, limit = (own, _PYTHON_SECONDS) if is_python else (shared, None)
                     try:
-                        known[key] = worker.call(_check_cell, number, out, timeout=limit)
+                        known[key] = worker.call(_check_cell, number, out, export, timeout=limit)
                     except WorkerError as error:
                         raise cell.error(error) from None
             found[cell.name] = known[key]
@@ -91,12 +100,14 @@ def _begun(folder: Path) -> tuple[Path | None, Origin | None]:
     return (folder, identity.origin()) if identity else (None, None)
 
 
-def _check_cell(cells: Sequence[Cell], number: int, out: Path | None) -> Preflight:
+def _check_cell(
+    cells: Sequence[Cell], number: int, out: Path | None, export: Path | None
+) -> Preflight:
     """Whether a workload fits a target, or this computer, is left for its cell to find."""
     config, built = cells[number].config, list[BuiltProgram]()
 
     def read(config: Config) -> tuple[Program, str]:
-        program, fingerprint = read_workload(config)
+        program, fingerprint = read_workload(config, export)
         if config.workload.python:
             built.append(BuiltProgram(print_function(program.function), fingerprint))
         return program, fingerprint
@@ -110,12 +121,13 @@ def _check_cell(cells: Sequence[Cell], number: int, out: Path | None) -> Preflig
         sum(bytes_of(argument.type) for argument in loaded.workload.function.args),
         frozenset(Path(os.path.abspath(path)) for path in _files(config) if path.is_file()),
         built[0] if built else None,
+        export,
     )
 
 
 def _files(config: Config) -> list[Path]:
     section, files = config.workload, list(config.compare.values())
     files += [config.folder / section.inputs] if section.inputs else []
-    if section.source_file and (source := config.folder / section.source_file).is_file():
-        files += files_of(source) if section.file else [source]
+    if section.source_file and (config.folder / section.source_file).is_file():
+        files += source_files(config)
     return files

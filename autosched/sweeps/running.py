@@ -17,7 +17,6 @@ from autosched import plots
 from autosched.api.tuning import tune_prepared
 from autosched.computer import free_memory, one_blas_thread
 from autosched.config.config import Config
-from autosched.driver.inputs import read_workload
 from autosched.driver.preparation import Preparation
 from autosched.objectives.registry import objective_of
 from autosched.runner.threads import map_on_workers
@@ -111,8 +110,7 @@ def run_job(worker: Worker, job: Job, admission: AdmissionControl) -> Outcome:
 
 def _prepare(kept: list[Preparation], job: Job) -> float:
     """Prepare the run and keep it for `_tune`. Return about how much memory it will take."""
-    read = job.preflight.built.read if job.preflight.built else read_workload
-    kept.append(prepared := Preparation(job.config, out=job.out, read=read))
+    kept.append(prepared := Preparation(job.config, out=job.out, read=job.preflight.read))
     if prepared.skip_reason:
         return _PROCESS_BYTES
     trials = (job.config.search.jobs if prepared.objective.executes else 1) * prepared.trial_bytes

@@ -13,6 +13,7 @@ def figures(folder: Path, summary: Summary) -> dict[str, Any]:
     row: dict[str, Any] = {
         "objective": summary.objective,
         "host_only_s": summary.host_only_s,
+        "tokens_per_s": summary.tokens_per_s,
         "numpy_s": summary.numpy_s,
         "machine": summary.machine,
         "trials": sum(summary.trials.values()),

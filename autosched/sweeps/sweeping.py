@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from time import monotonic
 from typing import Any
 
@@ -67,12 +68,13 @@ def sweep(
     if isinstance(sweep, str | Path) and Path(sweep).resolve().parent == path.resolve():
         grid = with_stored_workloads(grid, path)
     grid = with_begun_objectives(grid, path)
-    preflights = preflight(grid.cells, path)
-    for warning in _warnings(grid, 1 if scheduler else jobs or 1):
-        _log.warning(warning)
-    if dry_run:
-        return Sweep(path, grid.keys, SweepFolder(path, grid, preflights).table)
     with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="autosched-")))
+        preflights = preflight(grid.cells, path, scratch)
+        for warning in _warnings(grid, 1 if scheduler else jobs or 1):
+            _log.warning(warning)
+        if dry_run:
+            return Sweep(path, grid.keys, SweepFolder(path, grid, preflights).table)
         run = _runner(stack, scheduler, jobs, grid)
         stack.enter_context(locked(path))
         folder = SweepFolder(path, grid, preflights)

@@ -125,7 +125,7 @@ def test_a_bundle_needs_no_file_of_its_sender(tmp_path, workload):
     (home / "mine.mlir").write_text(str(autosched.Schedule()))
     base = {"workload": workload(home), "target": "t.yaml", "compare": {"mine": "mine.mlir"}}
     [cell] = read_grid({"base": base, "cases": [{}], "folder": home}).cells
-    found = preflight([cell], home)[cell.name]
+    found = preflight([cell], home, home)[cell.name]
     bundle = pack(Job(cell.name, cell.config, home / "run", found), home)
     assert b"private" not in bundle.files.values()
     shutil.rmtree(home)

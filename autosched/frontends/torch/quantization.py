@@ -9,7 +9,7 @@ from autosched.frontends.onnx.contractions import matmul
 from autosched.frontends.onnx.nests import pointwise, reduce
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import FLOAT, INT32, Node, Translation, Value
-from autosched.frontends.torch.decode_step import DOMAIN, LARGEST_INTEGER, LEAST_PEAK
+from autosched.frontends.torch.export_folder import DOMAIN, LARGEST_INTEGER, LEAST_PEAK
 
 _INT8 = np.dtype(np.int8)
 

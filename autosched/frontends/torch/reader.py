@@ -4,81 +4,86 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
+from xdsl.dialects import func
 
 from autosched.errors import InputError
 from autosched.frontends.program import Program
-from autosched.frontends.torch.child import in_child
-from autosched.frontends.torch.decode_step import DecodeStep, ExportedStep, weight_file
+from autosched.frontends.torch.child import in_child, in_this_process
+from autosched.frontends.torch.export_folder import MODEL, Contents, is_exported, weight_file
+from autosched.frontends.torch.sources import IN_MEMORY, DecodeStep, ProgramFunction
 from autosched.ir.dialect.constants import mark_absent, mark_constants, mark_names
 from autosched.ir.dialect.effects import mark_arguments
 from autosched.ir.dialect.ranges import RANGE, as_attribute
-from autosched.ir.dtypes import dtype_of, shape_of
+from autosched.ir.dtypes import Array, dtype_of, shape_of
 from autosched.progress import phase
 
 NO_WEIGHTS = "no_weights"
 """Among a program's notes: why its weights were not read."""
 
-_WEIGHT_FILES = ("*.safetensors", "*.safetensors.index.json", "pytorch_model*.bin*")
+
+def read_torch(source: object, folder: Path | None = None) -> Program:
+    """`source` is a `DecodeStep`, a `ProgramFunction` or an `ExportedProgram`.
+
+    A `folder` keeps the export, so that the next call with that folder only translates it.
+    """
+    if folder is None:
+        with TemporaryDirectory(prefix="autosched-") as scratch:
+            return read_torch(source, Path(scratch))
+    name = str(source) if isinstance(source, DecodeStep | ProgramFunction) else IN_MEMORY
+    if not is_exported(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        _export(source, name, folder)
+    phase("translating %s", name)
+    return _translated(name, folder)
 
 
-def model_files(folder: Path, with_weights: bool) -> list[Path]:
-    """Return the config of a model's folder, and then the files of its weights."""
-    if not folder.is_dir():
-        raise InputError(f"{folder}: there is no such folder")
-    if not (config := folder / "config.json").is_file():
-        raise InputError(f"{folder}: it has no config.json, so it is not the folder of a model")
-    patterns = _WEIGHT_FILES if with_weights else ()
-    return [config, *sorted(path for pattern in patterns for path in folder.glob(pattern))]
+def _export(source: object, name: str, folder: Path) -> None:
+    packages = ["torch", "onnx", "onnxscript"]
+    if isinstance(source, DecodeStep):
+        packages.append("transformers")
+    if isinstance(source, DecodeStep | ProgramFunction):
+        source.files()  # What is wrong with a path shows before PyTorch is loaded.
+    if not all(map(find_spec, packages)):
+        raise InputError(f"{name}: PyTorch models need an extra: pip install 'autosched[torch]'")
+    phase("exporting %s with PyTorch", name)
+    if isinstance(source, DecodeStep):
+        in_child(name, "step:export_step", source, folder)
+    elif isinstance(source, ProgramFunction):
+        in_child(name, "programs:export_function", source, folder)
+    else:
+        in_this_process(name, "programs:export_program", source, folder)
 
 
-def read_decode_step(step: DecodeStep, with_weights: bool) -> Program:
-    """The arguments are the tokens, their positions, the cache, and then the weights."""
-    require_extra(step.model, "transformers")
-    why_not = None if with_weights else "the config says verify: false"
-    if isinstance(step.model, Path) and len(model_files(step.model, True)) == 1:
-        why_not = f"{step.model.name} holds no weights"
-    phase("exporting a decode step of %s", step.model)
-    with TemporaryDirectory(prefix="autosched-") as name:
-        folder = Path(name)
-        exported: ExportedStep = in_child(
-            step.model, "step:export_step", step, None if why_not else folder
-        )
-        program = _translated(step, exported)
-        function, why_not = program.function, why_not or exported.why_no_weights
-        first = len(function.args) - len(program.constants) - len(exported.weights)
-        if why_not:
-            mark_absent(function, dict(enumerate(exported.weights, first)))
-            program = replace(program, notes={NO_WEIGHTS: why_not})
-        else:
-            weights: dict[str, Any] = {}
-            for number, name in enumerate(exported.weights):
-                type = function.args[first + number].type
-                flat = np.fromfile(weight_file(folder, number), dtype_of(type))
-                weights[name] = flat.reshape(shape_of(type))
-            program = replace(program, constants={**weights, **program.constants})
-    mark_constants(function, program.constants)
-    mark_names(function, program.names[:first])
-    return replace(program, names=program.names[:first])
-
-
-def _translated(step: DecodeStep, exported: ExportedStep) -> Program:
-    import onnx
-
+def _translated(name: str, folder: Path) -> Program:
     from autosched.frontends.onnx.graph import translate
+    from autosched.frontends.onnx.model import load_model
     from autosched.frontends.onnx.sizes import Sizes
     from autosched.frontends.torch.quantization import OPS
 
-    phase("translating the step")
-    path, model = Path(step.model), onnx.load_model_from_string(exported.model)
-    program = translate(path, model, Sizes(path, model.graph, {}, {}), OPS)
-    ranges = (0, exported.vocabulary - 1), (step.context, step.context)
-    mark_arguments(program.function, RANGE, dict(enumerate(map(as_attribute, ranges))))
+    contents, model = Contents.read(folder), load_model(folder / MODEL)
+    program = translate(Path(name), model, Sizes(Path(name), model.graph, {}, {}), OPS)
+    function, count = program.function, len(program.names) - len(contents.weights)
+    program = replace(program, names=program.names[:count], sample=contents.sample)
+    weights = dict(enumerate(contents.weights, count))
+    if contents.why_no_weights:
+        mark_absent(function, weights)
+        program = replace(program, notes={NO_WEIGHTS: contents.why_no_weights})
+    else:
+        program = replace(
+            program, constants={**_read(folder, function, weights), **program.constants}
+        )
+    mark_constants(function, program.constants)
+    mark_names(function, program.names)
+    mark_arguments(function, RANGE, dict(enumerate(map(as_attribute, contents.ranges))))
     return program
 
 
-def require_extra(subject: object, *packages: str) -> None:
-    if any(find_spec(name) is None for name in ("torch", "onnx", "onnxscript", *packages)):
-        raise InputError(f"{subject}: PyTorch models need an extra: pip install 'autosched[torch]'")
+def _read(folder: Path, function: func.FuncOp, weights: dict[int, str]) -> dict[str, Array]:
+    """`weights` names arguments by their numbers."""
+    types = [function.args[number].type for number in weights]
+    return {
+        name: np.fromfile(weight_file(folder, number), dtype_of(type)).reshape(shape_of(type))
+        for number, (name, type) in enumerate(zip(weights.values(), types, strict=True))
+    }

@@ -38,6 +38,13 @@ def mark_absent(function: func.FuncOp, names: Mapping[int, str]) -> None:
     mark_arguments(function, DIGEST, dict.fromkeys(names, StringAttr(ABSENT)))
 
 
+def unmark_absent(function: func.FuncOp) -> None:
+    """Leave the constants that have no values to the caller, as further arguments."""
+    numbers = [argument.index for argument in absent_constants(function)]
+    for key in (CONSTANT, DIGEST):
+        mark_arguments(function, key, dict.fromkeys(numbers))
+
+
 def mark_names(function: func.FuncOp, names: Sequence[str]) -> None:
     mark_arguments(function, NAME, dict(enumerate(map(StringAttr, names))))
 

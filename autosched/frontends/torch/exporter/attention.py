@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, Cache, DynamicLayer
 
-from autosched.frontends.torch.decode_step import DOMAIN
+from autosched.frontends.torch.export_folder import DOMAIN
 
 _NO_EFFECT = {"dropout", "is_causal", "position_ids", "use_cache", "output_attentions"}
 """The options that do not change the result for one new token, at inference."""

@@ -29,12 +29,11 @@ def convert(
     return program
 
 
-def optimized(program: torch.onnx.ONNXProgram, root: str = "") -> onnx.ModelProto:
-    """Return the model, whose nodes are named by their module's path below `root`."""
+def optimize(program: torch.onnx.ONNXProgram, root: str = "") -> None:
+    """Simplify the model, and name its nodes by their module's path below `root`."""
     program.optimize()
     for node in program.model.graph:
         node.name = _module_of(node).removeprefix(root).lstrip(".")
-    return program.model_proto
 
 
 def _module_of(node: onnx_ir.Node) -> str:
@@ -61,7 +60,8 @@ def graph_of(
             value.const_value, value.name = None, name.removeprefix(f"{root}.")
             if value.uses():
                 graph.inputs.append(value)
-    return optimized(program, root).graph
+    optimize(program, root)
+    return program.model_proto.graph
 
 
 def _linear(input: Any, weight: Any, bias: Any = None) -> Any:

@@ -15,6 +15,7 @@ from torch.fx.node import map_aggregate
 from torch.overrides import TorchFunctionMode
 
 from autosched.frontends.torch.exporter.attention import StepCache
+from autosched.frontends.torch.exporter.tensors import tensors_in
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,6 @@ class LayerCall:
     result: Any
     trace: str
     """All that the layer did. Equal layers have equal traces."""
-
-
-def tensors_in(nested: Any) -> list[Tensor]:
-    found: list[Tensor] = []
-    map_aggregate(nested, lambda x: found.append(x) if isinstance(x, Tensor) else None)
-    return found
-
-
-def with_tensors(nested: Any, tensors: Sequence[Tensor]) -> Any:
-    """Return the same tuples, lists and dicts, with other tensors in place of theirs."""
-    given = iter(tensors)
-    return map_aggregate(nested, lambda x: next(given) if isinstance(x, Tensor) else x)
 
 
 def record_layers(

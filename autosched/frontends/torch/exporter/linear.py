@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from autosched.frontends.torch.decode_step import DOMAIN, LARGEST_INTEGER, LEAST_PEAK
+from autosched.frontends.torch.export_folder import DOMAIN, LARGEST_INTEGER, LEAST_PEAK
 
 
 def quantize_linear_layers(model: nn.Module) -> None:

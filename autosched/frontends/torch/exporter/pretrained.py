@@ -18,9 +18,9 @@ from transformers.cache_utils import DynamicSlidingWindowLayer
 
 from autosched.errors import InputError
 from autosched.frontends.torch.child import root_cause
-from autosched.frontends.torch.decode_step import DTYPES, DecodeStep
 from autosched.frontends.torch.exporter.attention import ATTENTION, check_window
 from autosched.frontends.torch.exporter.linear import quantize_linear_layers
+from autosched.frontends.torch.sources import DTYPES, DecodeStep
 
 
 def read_config(step: DecodeStep) -> PreTrainedConfig:

@@ -5,7 +5,6 @@ Each such node is then replaced by a copy of its layer's graph.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -18,50 +17,57 @@ from torch import Tensor, nn
 from torch.fx.node import map_aggregate
 
 from autosched.computer import check_memory
-from autosched.frontends.torch.decode_step import (
-    DOMAIN,
-    POSITIONS,
-    TOKENS,
-    DecodeStep,
-    ExportedStep,
-    cache_names,
-    weight_file,
-)
+from autosched.frontends.torch.export_folder import DOMAIN, MODEL, Contents, weight_file
 from autosched.frontends.torch.exporter.attention import StepCache
 from autosched.frontends.torch.exporter.conversion import OPSET, graph_of
 from autosched.frontends.torch.exporter.layers import (
     LayerCall,
     record_layers,
-    tensors_in,
-    with_tensors,
 )
-from autosched.frontends.torch.exporter.pretrained import read_config, with_weights, without_weights
+from autosched.frontends.torch.exporter.pretrained import read_config, without_weights
+from autosched.frontends.torch.exporter.step_sample import sample_of
+from autosched.frontends.torch.exporter.tensors import as_numpy, tensors_in, with_tensors
+from autosched.frontends.torch.sources import DecodeStep
 
 _COPIES = 4
 """A run that verifies holds this many copies of the weights."""
 
 
-def export_step(step: DecodeStep, folder: Path | None) -> ExportedStep:
-    """Write the weights into `folder`, if one is given and this computer has room for them."""
+def export_step(step: DecodeStep, folder: Path) -> None:
+    """The model's inputs are the tokens, their positions, the cache, and then the weights.
+
+    Its outputs are the logits, and then the key and the value that each layer adds to the cache.
+    """
     config = read_config(step)
-    model = without_weights(step, config)
-    size = sum(tensor.nbytes for tensor in chain(model.parameters(), model.buffers()))
-    text = config.get_text_config()
+    model, text = without_weights(step, config), config.get_text_config()
+    why_not = _why_no_weights(step, model)
     graph, weights = _graph_of_step(model, step, text.num_hidden_layers)
     opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(DOMAIN, 1)]
-    content = helper.make_model(graph, opset_imports=opsets).SerializeToString()
-    exported = ExportedStep(content, weights, text.vocab_size, None)
-    if folder is None:
-        return exported
+    onnx.save(helper.make_model(graph, opset_imports=opsets), folder / MODEL)
+    sample = None
+    if not why_not:
+        sample, loaded = sample_of(step)
+        for number, name in enumerate(weights):
+            weight = as_numpy(loaded.get_parameter_or_buffer(name))
+            weight.tofile(weight_file(folder, number))
+    ranges = [(0, text.vocab_size - 1), (step.context, step.context)]
+    Contents(sample, weights, why_not, ranges).write(folder)
+
+
+def _why_no_weights(step: DecodeStep, model: nn.Module) -> str | None:
+    if not step.wants_weights:
+        return "the config says verify: false"
+    if len(step.files()) == 1:
+        return "the model's folder holds no weights"
+    size = sum(tensor.nbytes for tensor in chain(model.parameters(), model.buffers()))
+    as_floats = 4 * sum(tensor.numel() for tensor in chain(model.parameters(), model.buffers()))
     try:
-        check_memory(_COPIES * size, "its weights, with the copies that verify them,")
+        check_memory(
+            max(_COPIES * size, size + as_floats), "its weights, with the copies that verify them,"
+        )
     except MemoryError as error:
-        return replace(exported, why_no_weights=str(error))
-    loaded = with_weights(step)
-    for number, name in enumerate(weights):
-        weight = loaded.get_parameter_or_buffer(name).detach().contiguous()
-        weight.reshape(-1).view(torch.uint8).numpy().tofile(weight_file(folder, number))
-    return exported
+        return str(error)
+    return None
 
 
 def _graph_of_step(
@@ -81,7 +87,7 @@ def _graph_of_step(
         for name in dict(call.module.named_children()):
             delattr(call.module, name)
         call.module.forward = partial(_layer_node, number, call)
-    frame = graph_of(whole, inputs, "model", input_names=[TOKENS, POSITIONS])
+    frame = graph_of(whole, inputs, "model", input_names=["input_ids", "position_ids"])
     return _spliced(frame, [(call.path, bodies[call.trace]) for call in calls], step.context > 0)
 
 
@@ -143,7 +149,9 @@ def _spliced(
         first_weight = first_past + 2 * has_past
         past = body.input[first_past:first_weight]
         names = dict(zip((x.name for x in body.input), node.input, strict=False))
-        names |= zip((x.name for x in past), cache_names(number), strict=False)
+        names |= zip(
+            (x.name for x in past), (f"past_key_{number}", f"past_value_{number}"), strict=False
+        )
         names |= zip((x.name for x in body.output), node.output, strict=False)
         for inner in body.node:
             inner.name = inner.name or path

@@ -1,0 +1,74 @@
+"""`workload.torch`: an `ExportedProgram`, or a function that returns one."""
+
+import numpy as np
+import pytest
+
+import autosched
+from autosched import InputError
+from autosched.config.config import load_config
+from autosched.config.workload import load_source
+
+SOURCE = """
+import torch
+
+class Layer(torch.nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.project = torch.nn.Linear(width, 8)
+
+    def forward(self, x, offset):
+        return self.project(x).relu() + offset
+
+def build(sizes):
+    inputs = torch.zeros(2, sizes["width"]), torch.ones(2, 8)
+    rows = torch.export.Dim("rows")
+    return torch.export.export(Layer(sizes["width"]), inputs, dynamic_shapes=[{0: rows}] * 2)
+
+def module():
+    return Layer(4)
+
+def broken():
+    return Layer()
+
+def counting():
+    return torch.export.export(torch.nn.BatchNorm1d(4), (torch.rand(2, 4),))
+"""
+
+
+def test_a_function_is_exported_again_only_when_its_files_change(tmp_path, exports):
+    (tmp_path / "net.py").write_text(SOURCE)
+    workload = {"torch": f"{tmp_path}/net.py:build", "sizes": {"width": 16}, "resident": "offset"}
+    config = {"workload": workload, "target": "upmem-rank", "output": str(tmp_path / "run")}
+    for trials in (1, 2):
+        summary = autosched.tune(config, trials=trials).summary
+        assert summary["best"]["verified"] and summary["torch_reader"] == "agrees"
+    assert len(exports) == 1 and "tokens_per_s" not in summary
+    assert any(layer["label"].startswith("project (") for layer in summary["layers"])
+
+    (tmp_path / "net.py").write_text(SOURCE.replace("relu", "sigmoid"))
+    with pytest.raises(InputError, match="a run of another workload"):
+        autosched.tune(config)
+
+
+def test_a_run_of_an_object_resumes_from_its_own_folder(tmp_path, torch):
+    layer, x = torch.nn.Linear(16, 8), torch.rand(2, 16)
+    config = {"workload": {"torch": torch.export.export(layer, (x,))}, "target": "upmem-rank"}
+    autosched.tune(config, trials=1, out=tmp_path)
+    assert autosched.tune(tmp_path / "config.yaml", trials=2).summary["torch_reader"] == "agrees"
+    found = autosched.compile(tmp_path)(x.numpy())["result0"]
+    np.testing.assert_allclose(found, layer(x).detach().numpy(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        ("biuld", "there is no function 'biuld'; did you mean 'build'"),
+        ("module", "module returns a Layer; expected the ExportedProgram"),
+        ("broken", r"net.py:21: TypeError"),
+        ("counting", "in place, and a call must be a pure function"),
+    ],
+)
+def test_a_bad_function_is_refused(tmp_path, exports, function, message):
+    (tmp_path / "net.py").write_text(SOURCE)
+    with pytest.raises(InputError, match=message):
+        load_source(load_config({"workload": {"torch": f"{tmp_path}/net.py:{function}"}}))
