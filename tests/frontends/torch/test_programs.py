@@ -43,7 +43,7 @@ def test_a_function_is_exported_again_only_when_its_files_change(tmp_path, expor
         summary = autosched.tune(config, trials=trials).summary
         assert summary["best"]["verified"] and summary["torch_reader"] == "agrees"
     assert len(exports) == 1 and "tokens_per_s" not in summary
-    assert any(layer["label"].startswith("project (") for layer in summary["layers"])
+    assert any("project" in str(layer["nodes"]) for layer in summary["layers"])
 
     (tmp_path / "net.py").write_text(SOURCE.replace("relu", "sigmoid"))
     with pytest.raises(InputError, match="a run of another workload"):

@@ -1,6 +1,8 @@
 """PyTorch's ONNX exporter, with each node named after its module."""
 
 import ast
+import logging
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,12 +21,18 @@ _SCOPES = "pkg.torch.onnx.name_scopes"
 def convert(
     model: torch.nn.Module | torch.export.ExportedProgram, *inputs: Any, **options: Any
 ) -> torch.onnx.ONNXProgram:
+    log = logging.getLogger("torch.onnx")
+    level = log.level
+    log.setLevel(logging.ERROR)  # It warns of each optional package that is missing.
     try:
-        program = torch.onnx.export(
-            model, inputs, opset_version=OPSET, optimize=False, verbose=False, **options
-        )
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                model, inputs, opset_version=OPSET, optimize=False, verbose=False, **options
+            )
     except torch.onnx.OnnxExporterError as error:
         raise ValueError(f"PyTorch cannot export it: {root_cause(error)}") from None
+    finally:
+        log.setLevel(level)
     assert program is not None
     return program
 
