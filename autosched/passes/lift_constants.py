@@ -1,6 +1,6 @@
 """Moving large constants out of a function's text into its last arguments, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from math import prod
 
 from xdsl.builder import Builder
@@ -31,6 +31,13 @@ def add_argument(function: func.FuncOp, position: int, type: Attribute) -> SSAVa
     return argument
 
 
+def unused_name(stem: str, taken: Collection[str]) -> str:
+    name = stem
+    while name in taken:
+        name = f"{stem}_{len(taken)}" if name == stem else f"{name}_"
+    return name
+
+
 def lift_constants(function: func.FuncOp) -> dict[str, Array]:
     """Returns the values of the new arguments, which are not marked yet."""
     constants: dict[str, Array] = {}
@@ -47,10 +54,7 @@ def lift_constants(function: func.FuncOp) -> dict[str, Array]:
             continue
         array, content = array_of(data), data.data.data
         if (type, content) not in lifted:
-            name = stem = op.result.name_hint or "constant"
-            while name in taken:
-                name = f"{stem}_{len(taken)}" if name == stem else f"{name}_"
-            taken.add(name)
+            taken.add(name := unused_name(op.result.name_hint or "constant", taken))
             constants[name] = array
             lifted[type, content] = add_argument(function, len(function.args), type)
             lifted[type, content].name_hint = op.result.name_hint

@@ -45,6 +45,7 @@ from autosched.ir.dialect.nodes import SourceNode, name_hint, set_nodes
 from autosched.ir.dialect.ranges import RANGE, as_attribute
 from autosched.ir.dtypes import UNSIGNED
 from autosched.passes.normalize import remove_dead_code
+from autosched.passes.varying_scalars import lift_varying_scalars
 
 _NAMED_NODES = 4
 
@@ -76,6 +77,7 @@ def translate(
     _remove_unused(function)
     remove_dead_code(function)
     _name_nodes(function, model.graph)
+    program.constants |= lift_varying_scalars(function, program.constants)
     for number, value in enumerate(inputs):
         if value.dtype.kind == "u":
             mark_argument(function, number, UNSIGNED, UnitAttr())
