@@ -54,7 +54,7 @@ def main() -> None:
             objective.estimate(task.space.plans(point)).times[0]
             for point in (optimum.points[0], task.space.baseline())
         )
-        bound = device_bound(works_of(task.instances[0], objective.machine), objective.machine)
+        bound = device_bound(works_of(task.function, objective.machine), objective.machine)
         proof = "yes" if optimum.is_proved else f"a gap of {1 - optimum.lower_bound / best:.1%}"
         size = format_count(task.space.tree.size, task.space.is_counted)
         ratios = (f"{ratio:.2f}x" for ratio in (baseline / best, best / bound))

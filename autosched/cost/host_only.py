@@ -12,6 +12,9 @@ from autosched.space.host_fusion import plan_on_host
 from autosched.space.program_rewrites import variants_of
 from autosched.targets.constants import Values
 
+_MOST_GAINED = 4
+"""Fusion seldom makes the host more than this many times faster."""
+
 
 def best_on_host(function: func.FuncOp, values: Values) -> tuple[Schedule, float]:
     """Return the fastest of the program's variants once it is fused, and its seconds."""
@@ -21,21 +24,29 @@ def best_on_host(function: func.FuncOp, values: Values) -> tuple[Schedule, float
 
 
 def host_only_time(
-    function: func.FuncOp, values: Values, pieces: Sequence[Sequence[func.FuncOp]] = ()
+    function: func.FuncOp, values: Values, pieces: Sequence[tuple[func.FuncOp, int]] = ()
 ) -> float | None:
     """Return the time of the best schedule on the host. A program with launches has none.
 
-    `pieces` are the function's parts, grouped where they are equal. Each is scheduled by itself.
+    `pieces` are the function's distinct parts, with their counts. Each is scheduled by itself.
     """
     if any(isinstance(op, LaunchOp) for op in function.walk()):
         return None
     if not pieces:
         return best_on_host(function, values)[1]
     seconds = _on_host(function, values, fuses=False)[1]  # Some of the host's ops are in no piece.
-    for instances in pieces:
-        unfused = _on_host(instances[0], values, fuses=False)[1]
-        seconds -= len(instances) * (unfused - best_on_host(instances[0], values)[1])
+    for piece, count in pieces:
+        unfused = _on_host(piece, values, fuses=False)[1]
+        seconds -= count * (unfused - best_on_host(piece, values)[1])
     return seconds
+
+
+def takes_less_on_host(function: func.FuncOp, values: Values, seconds: float) -> bool:
+    """Whether the host is done within so many seconds. It is fused only if that may decide."""
+    unfused = _on_host(function, values, fuses=False)[1]
+    return unfused < seconds or (
+        unfused < _MOST_GAINED * seconds and best_on_host(function, values)[1] < seconds
+    )
 
 
 def _on_host(function: func.FuncOp, values: Values, fuses: bool = True) -> tuple[Schedule, float]:

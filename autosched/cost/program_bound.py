@@ -51,18 +51,20 @@ class Work(NamedTuple):
 
 
 def works_of(
-    function: func.FuncOp, machine: Machine, pieces: Sequence[Sequence[func.FuncOp]] = ()
+    function: func.FuncOp,
+    machine: Machine,
+    pieces: Sequence[tuple[func.FuncOp, Sequence[Sequence[str]]]] = (),
 ) -> list[Work]:
     """Return each compute's least work. No space is asked.
 
-    `pieces` are the function's parts, grouped where they are equal, so that each is read once.
+    `pieces` are the function's distinct parts, with the computes' names in each of their instances.
     """
     shares, found = needed_shares(function), list[Work]()
     fused_values = _fused_values(function, machine.values)
-    for instances in pieces or [[function]]:
-        works, own = _least_works(instances[0], machine, fused_values), computes_in(instances[0])
+    for piece, instances in pieces or [(function, [computes_in(function)])]:
+        works, own = _least_works(piece, machine, fused_values), computes_in(piece)
         for instance in instances:
-            names = dict(zip(own, computes_in(instance), strict=True))
+            names = dict(zip(own, instance, strict=True))
             found += [x.scaled(shares.get(names.get(name, ""), 1)) for name, x in works.items()]
     return found
 

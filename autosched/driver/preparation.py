@@ -182,7 +182,7 @@ class Preparation:
         evaluators = {WHOLE: whole}
         for task in self.partition.tasks:
             if task.name != WHOLE:
-                piece = task.instances[0]
+                piece = task.function
                 make_oracle = partial(Oracle.of, piece, partial(evaluate, piece), settings.seed)
                 evaluators[task.name] = replace(
                     whole, function=piece, objective=objective.for_tasks(), make_oracle=make_oracle
@@ -210,7 +210,7 @@ class Preparation:
     def trial_bytes(self) -> float:
         """About what executing one candidate takes: twice the largest baseline's buffers."""
         sizes = [
-            _operand_bytes(task.instances[0])
+            _operand_bytes(task.function)
             + backend_work_of(
                 events_of(task.space.plans(task.space.baseline()), self.config.machine)
             ).transferred_bytes
@@ -232,7 +232,7 @@ class Preparation:
         if self.objective.executes and not config.sections.verify:
             yield "verify: false is ignored, since a candidate that is executed is always checked"
         for task in self.partition.tasks:
-            size = len(computes_in(task.instances[0]))
+            size = len(computes_in(task.function))
             if "fuse" in config.space.allow and size > MAX_COMPUTES_TO_FUSE:
                 yield f"fusion is searched only in programs of up to {MAX_COMPUTES_TO_FUSE} ops"
             if self.objective.timed:

@@ -195,8 +195,8 @@ def _task_rows(
         baseline = seconds(outcome.baseline)
         row = TaskRow(
             name=task.name,
-            label=title_of(computes_in(task.instances[0]).values()),
-            computes=[list(computes_in(instance)) for instance in task.instances],
+            label=title_of(computes_in(task.function).values()),
+            computes=[instance.computes for instance in task.instances],
             count=len(task.instances),
             space_size=task.space.tree.size,
             trials=sum(trial.task == task.name for trial in trials),

@@ -29,7 +29,7 @@ def explain_winner(
     machine = prepared.objective.machine
     seconds = machine.total(layout.call).seconds
     assert summary.best is not None
-    pieces = [task.instances for task in prepared.partition.tasks]
+    pieces = [(x.function, [y.computes for y in x.instances]) for x in prepared.partition.tasks]
     least = machine.without_steps if summary.depends_on_data else machine
     works = works_of(prepared.partition.function, least, pieces)
     summary.best.limited_by = limit_of(layout.call, machine)

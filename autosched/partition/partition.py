@@ -1,6 +1,6 @@
 """From a program to its tasks and their spaces, with as many constants resident as fit."""
 
-from collections.abc import Collection, Mapping, Sequence, Set
+from collections.abc import Collection, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
@@ -8,19 +8,16 @@ from math import prod
 from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
 
-from autosched.cost.host_only import host_only_time
+from autosched.cost.host_only import host_only_time, takes_less_on_host
 from autosched.formatting import format_bytes
 from autosched.ir.dialect.cnm import RESIDENT
-from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
+from autosched.machines.family import Machine
 from autosched.objectives.base import Objective
-from autosched.partition.cutting import (
-    Residency,
-    cuts_of,
-    extract,
-    shape_key,
-)
+from autosched.partition.cutting import cuts_of
+from autosched.partition.pieces import EqualPieces, Instance, equal_pieces
 from autosched.partition.pins import with_computes_pinned
 from autosched.partition.tasks import Task
 from autosched.space.fusion import span_name
@@ -29,9 +26,10 @@ from autosched.space.memory import bytes_of_copies, capacity_of, fitting_togethe
 from autosched.space.program_space import FEW_COMPUTES, EmptySpace, ProgramSpace, check_computes
 from autosched.space.settings import Space
 from autosched.targets.constants import Values
+from autosched.targets.events import HostTransfer, Launch, Spread
 from autosched.targets.target import Target
 
-MAX_COMPUTES = 5000
+MAX_COMPUTES = 20_000
 _MODEL_COMPUTES = 64
 """The tasks of a program with more computes than this get spaces that are quicker to build."""
 
@@ -89,15 +87,16 @@ def partition(
         tasks, dropped = list[Task](), set[int]()
         is_cut = may_cut and not lifetime_plan(marked, target)  # Else its memory is planned whole.
         pieces = cuts_of(marked, target.leaves)[stage] if is_cut else []
-        for instances in _equal_pieces(marked, pieces, space.pin):
+        for piece, instances in equal_pieces(marked, pieces, space.pin):
             name, share = "", 1.0
-            if instances[0] is not marked:
-                name = span_name(list(computes_in(instances[0])))
-                share = min(sum(shares[compute] for compute in computes_in(x)) for x in instances)
+            if piece is not marked:
+                name = span_name(instances[0].computes)
+                share = min(sum(shares[compute] for compute in x.computes) for x in instances)
             in_model = bool(name) and len(shares) > _MODEL_COMPUTES
+            stays = in_model and objective.is_exact and _cannot_pay(piece, space, machine)
             try:
-                found = ProgramSpace(instances[0], machine, space, share, is_executed, in_model)
-                tasks.append(Task(name, instances, found))
+                found = ProgramSpace(piece, machine, space, share, is_executed, in_model, stays)
+                tasks.append(Task(name, piece, instances, found))
             except EmptySpace as error:
                 if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):
                     raise _with_totals(error, marked, target, refused) from None
@@ -106,9 +105,19 @@ def partition(
             whole = None
             if objective.is_exact and tasks[0].name and len(shares) <= FEW_COMPUTES:
                 with suppress(EmptySpace):
-                    whole = Task("", [marked], ProgramSpace(marked, machine, space, 1, False))
+                    uncut = ProgramSpace(marked, machine, space, 1, False)
+                    whole = Task("", *EqualPieces.whole(marked), uncut)
             return Partition(marked, tasks, whole, stage != -1)
         wanted = [number for number in wanted if number not in dropped]
+
+
+def _cannot_pay(piece: func.FuncOp, space: Space, machine: Machine) -> bool:
+    """Whether a piece may stay on the host, and is done there before a kernel could answer."""
+    if "host" not in space.allow or "device" in map(space.pin.get, computes_in(piece)):
+        return False
+    one = Spread(1, 1, 1)
+    least = machine.total([Launch(1, one), HostTransfer(1, 0, one, is_gather=True)]).seconds
+    return takes_less_on_host(piece, machine.values, least)
 
 
 def host_only_time_of(found: Partition, constants: int, values: Values) -> float | None:
@@ -116,7 +125,8 @@ def host_only_time_of(found: Partition, constants: int, values: Values) -> float
 
     The host has room for all constants. A small program is fused whole, and a large one by pieces.
     """
-    function, pieces = found.function, [task.instances for task in found.tasks if task.name]
+    function = found.function
+    pieces = [EqualPieces(task.function, task.instances) for task in found.tasks if task.name]
     held = range(len(function.args) - constants, len(function.args))
     if not {*held} <= {argument.index for argument in resident_arguments(function)}:
         function, pieces = function.clone(), []
@@ -124,8 +134,8 @@ def host_only_time_of(found: Partition, constants: int, values: Values) -> float
     if len(computes_in(function)) <= FEW_COMPUTES:
         return host_only_time(function, values)
     if found.is_as_stored or not pieces:
-        pieces = _equal_pieces(function, cuts_of(function, 1)[-1], {})
-    return host_only_time(function, values, pieces)
+        pieces = equal_pieces(function, cuts_of(function, 1)[-1], {})
+    return host_only_time(function, values, [(x.function, len(x.instances)) for x in pieces])
 
 
 def _stored_stage(function: func.FuncOp, leaves: int, stored: Set[str]) -> int:
@@ -137,24 +147,8 @@ def _stored_stage(function: func.FuncOp, leaves: int, stored: Set[str]) -> int:
     return -1
 
 
-def _equal_pieces(
-    function: func.FuncOp, pieces: Sequence[Sequence[ComputeOp]], pinned: Mapping[str, str]
-) -> list[list[func.FuncOp]]:
-    """A program of one piece is given as it is."""
-    if len(pieces) < 2:
-        return [[function]]
-    names = {compute: name for name, compute in computes_in(function).items()}
-    residency = Residency.of(function)
-    equal: dict[str, list[func.FuncOp]] = {}
-    for piece in pieces:
-        extracted = extract(piece, function, [names[compute] for compute in piece], residency)
-        pins = [pinned.get(names[compute]) for compute in piece]
-        equal.setdefault(f"{pins} {shape_key(extracted)}", []).append(extracted)
-    return list(equal.values())
-
-
 def _to_give_up(
-    function: func.FuncOp, instances: Sequence[func.FuncOp], name: str | None, wanted: list[int]
+    function: func.FuncOp, instances: Sequence[Instance], name: str | None, wanted: list[int]
 ) -> set[int]:
     """In each instance, the largest resident constant of the compute that has no schedule;
     or if it has none, the larger half of the program's, to make room."""
@@ -162,9 +156,9 @@ def _to_give_up(
         return set()
     computes, dropped = computes_in(function), set[int]()
     by_size = sorted(wanted, key=lambda n: bytes_of(function.args[n].type))
-    position = list(computes_in(instances[0])).index(name)
+    position = instances[0].computes.index(name)
     for instance in instances:
-        read = {*map(origin_of, computes[list(computes_in(instance))[position]].inputs)}
+        read = {*map(origin_of, computes[instance.computes[position]].inputs)}
         dropped.update([n for n in by_size if function.args[n] in read][-1:])
     return dropped or set(by_size[len(by_size) // 2 :])
 

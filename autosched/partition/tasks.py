@@ -6,8 +6,7 @@ from typing import Any
 
 from xdsl.dialects import func
 
-from autosched.ir.dialect.compute import computes_in
-from autosched.partition.cutting import class_names
+from autosched.partition.pieces import Instance
 from autosched.schedule.renaming import renamed
 from autosched.schedule.schedule import Schedule
 from autosched.schedule.split_reduction import combiner_name
@@ -20,15 +19,17 @@ from autosched.store.trial import Parameters
 class Task:
     name: str
     """Empty if the task is the whole program."""
-    instances: Sequence[func.FuncOp]
-    """Equal pieces of the program, each as a function. The first is the one that is tuned."""
+    function: func.FuncOp
+    """The piece of the program that is tuned."""
+    instances: Sequence[Instance]
+    """That piece, and those that equal it."""
     space: ProgramSpace
 
     def in_program(self, schedule: Schedule) -> Schedule:
         """A schedule of the first instance, for all of them."""
-        whole, ours = schedule, class_names(self.instances[0])
+        whole = schedule
         for other in self.instances[1:]:
-            classes = dict(zip(ours, class_names(other), strict=True))
+            classes = dict(zip(self.instances[0].classes, other.classes, strict=True))
             whole += renamed(schedule, self._names_in(other), classes)
         return whole
 
@@ -50,8 +51,8 @@ class Task:
             *(self._names_in(other)[name] for other in self.instances[1:] for name in own),
         ]
 
-    def _names_in(self, other: func.FuncOp) -> dict[str, str]:
-        ours, theirs = computes_in(self.instances[0]), computes_in(other)
+    def _names_in(self, other: Instance) -> dict[str, str]:
+        ours, theirs = self.instances[0].computes, other.computes
         pairs = list(zip(ours, theirs, strict=True))
         pairs += [(totals_name(a, ours), totals_name(b, theirs)) for a, b in pairs]
         return dict(pairs) | {combiner_name(a, ours): combiner_name(b, theirs) for a, b in pairs}

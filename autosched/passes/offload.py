@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from autosched.domains.legality import why_not_lift
 from autosched.ir.analysis.loops import defined_in, perfect_nest
 from autosched.ir.analysis.views import root_of
+from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.kernel import is_in_kernel, lift_loop, wrap_in_compute
 from autosched.ir.dialect.nodes import nodes_of, set_nodes
@@ -17,6 +18,7 @@ from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.passes.aliasing import serialize_overlapping
 from autosched.passes.bufferize import bufferize
 from autosched.passes.cinm_regions import mark_static_resident
+from autosched.passes.equal_ops import equal_ops, replace_by_copy
 from autosched.passes.guess_trips import guess_trips
 from autosched.passes.in_place import update_in_place, update_nests_in_place
 from autosched.passes.index_chains import cut_index_chains
@@ -32,6 +34,8 @@ from autosched.passes.scan_loops import wrap_scan_loops
 from autosched.passes.split_concats import PREPARED, split_concats
 from autosched.passes.support import check_accesses, check_supported
 from autosched.passes.tensor_nests import wrap_tensor_nests
+
+_STRUCTURED = Kinds(LinalgStructuredOperation)
 
 
 def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
@@ -58,12 +62,13 @@ def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
         if isinstance(op, LinalgStructuredOperation) and PREPARED in op.attributes:
             expand_structured(op)
     computes = [op for op in function.walk() if isinstance(op, ComputeOp) and op.kernel in nests]
-    computes += [
-        _wrap(op)
-        for op in list(function.walk())
-        if isinstance(op, LinalgStructuredOperation) and not isinstance(op, FillOp)
-        if not is_in_kernel(op)
+    ops = [
+        x for x in _STRUCTURED.within(function) if not (isinstance(x, FillOp) or is_in_kernel(x))
     ]
+    equal = equal_ops(op for op in ops if op.parent is function.body.block)
+    copied = {source.op for group in equal for source in group[1:]}
+    wrapped = {op: _wrap(op) for op in ops if op not in copied}
+    computes += wrapped.values()
     for compute in computes:
         copy_runtime_slices(compute)
     normalize(function)
@@ -79,6 +84,9 @@ def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
                 lift_loop(compute, loop)
         with blaming(compute):
             compute.verify_()
+    for first, *others in equal:
+        for other in others:
+            replace_by_copy(other, first, wrapped[first.op])
     remove_dead_code(function)
     name_computes(function)
     # Plain loops come last, so that they change no name of another compute's classes.

@@ -65,6 +65,7 @@ def _read_from(op: GenericOp, arguments: dict[Operation, SSAValue]) -> None:
         Rewriter.replace_op(scalar, [], [element])
     body = Rewriter.move_region_contents_to_new_regions(op.body)
     results = build_generic(before(op), [*op.inputs, *arguments.values()], op.outputs, maps, body)
-    assert isinstance(new := results[0].owner, Operation)
+    new = results[0].owner
+    assert isinstance(new, Operation)
     new.attributes, new.location = op.attributes, op.location
     Rewriter.replace_op(op, [], results)

@@ -93,7 +93,7 @@ class _Search:
         self.tasks, self._others, self._machine = tasks, cache(others), machine
         positions = {name: n for n, name in enumerate(computes_in(function))}
         ends = (
-            (max(positions[name] for name in computes_in(instance)), number)
+            (max(positions[name] for name in instance.computes), number)
             for number, task in enumerate(tasks)
             for instance in task.instances
         )

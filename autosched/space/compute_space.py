@@ -13,6 +13,7 @@ from autosched.space.launches import Launches, LaunchOptions, PlacementKey
 from autosched.space.placements import (
     LevelLimits,
     Placement,
+    Placements,
     can_spread,
     level_limits,
     placements_of,
@@ -62,11 +63,28 @@ class ComputeSpace:
         self._plans: dict[tuple[Option, ...], Plan] = {}
         self.options = lru_cache(maxsize=4096)(self.options)
         self._later_decisions = lru_cache(maxsize=4096)(self._later_decisions)
-        self.placements = placements_of(self._classes, space, self._level_limits())
-        self.fullest = fullest_that_fits(self.placements, self.fits)
-        self.most_leaves = self.fullest.busy if self.fullest else 0
-        self.fewest_leaves = max(space.min_occupancy * max(self.most_leaves, unfused_leaves), 1)
-        self.is_empty = self.most_leaves < self.fewest_leaves
+        self._unfused_leaves = unfused_leaves
+
+    @cached_property
+    def placements(self) -> Placements:
+        """Nothing asks for those of a compute that must stay on the host."""
+        return placements_of(self._classes, self.space, self._level_limits())
+
+    @cached_property
+    def fullest(self) -> Placement | None:
+        return fullest_that_fits(self.placements, self.fits)
+
+    @property
+    def most_leaves(self) -> int:
+        return self.fullest.busy if self.fullest else 0
+
+    @cached_property
+    def fewest_leaves(self) -> float:
+        return max(self.space.min_occupancy * max(self.most_leaves, self._unfused_leaves), 1)
+
+    @property
+    def is_empty(self) -> bool:
+        return self.most_leaves < self.fewest_leaves
 
     def kernel_of(self, is_locked: bool) -> KernelSpace:
         """A kernel whose leaves share its outputs has other tiles, and other instructions."""

@@ -126,7 +126,7 @@ class Grouping:
                 {side: False, until: _UNFUSED}, start + 1, [self.unfused[x] for x in names]
             )
         later, may_idle = self._segments[start:], not self._space.min_occupancy
-        groups = fused_groups(host, later, self._machine, may_idle) if fuses else ()
+        groups = fused_groups(host, later, self._machine, may_idle) if fuses and on_device else ()
         for count, group in groups:
             if not all(self._sides(name)[0] for name in group.names):
                 break

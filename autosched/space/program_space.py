@@ -87,10 +87,11 @@ class ProgramSpace:
         share: float = 1,
         is_executed: bool = True,
         in_model: bool = False,
+        stays: bool = False,
     ) -> None:
         """`share` is the function's part of the memories. Unless candidates are executed,
         they need not fit this computer. A task `in_model` is one of many, so its size is only
-        estimated, and fewer of its groups are fused."""
+        estimated, and fewer of its groups are fused. One that `stays` is wholly on the host."""
         names = list(computes_in(function))
         check_computes(len(names), MAX_COMPUTES)
         self._machine, target = machine, machine.target
@@ -98,15 +99,15 @@ class ProgramSpace:
         space = with_totals_pinned(_with_pins(space, machine.refusals(function)), function)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
-        self._share, self._in_model = share, in_model
+        self._share, self._in_model, self._stays = share, in_model, stays
         self._baseline_of = cache(self._baseline_of)
         steps, function = unprepared = unschedule(function)
-        for prepare in (chunked, packed):
+        for prepare in () if stays else (chunked, packed):
             more, function = prepare(function, target, space)
             steps += more
         plain, is_chunked = self._start_from(steps, function), len(steps) > len(unprepared[0])
-        refused = machine.refusals(function)
-        unfit = [n for n, part in plain.unfused.items() if part.space.is_empty and n not in refused]
+        refused = self._refusals(function)
+        unfit = [n for n, part in plain.unfused.items() if n not in refused and part.space.is_empty]
         more, with_parts = divided(function, unfit, target, space, share)
         if len(more):
             plain = self._start_from(steps := steps + more, function := with_parts)
@@ -117,6 +118,7 @@ class ProgramSpace:
             raise EmptySpace(f"no schedule of {what} fits the target: {why}", name)
         self._groupings: dict[_Taken, Grouping] = {_PLAIN: plain}
         allowed = [rewrite for rewrite in PROGRAM_REWRITES if rewrite.word in space.allow]
+        allowed = [rewrite for rewrite in allowed if rewrite.saves_work or not stays]
         self.tree = self._rewriting(allowed, _PLAIN, steps, function)
         if is_chunked and not is_executed:
             self._offer_unchunked(*unprepared)
@@ -126,6 +128,12 @@ class ProgramSpace:
         if in_model:
             tree = self._whole_tree = self.tree
             self.tree = Product((tree,), count=lambda: self._rough_size or tree.size)
+
+    def _refusals(self, function: func.FuncOp) -> Mapping[str, str]:
+        """Return the computes that the device does not get, with the reasons."""
+        if self._stays:
+            return dict.fromkeys(computes_in(function), "it cannot pay there")
+        return self._machine.refusals(function)
 
     def _start_from(self, steps: Schedule, function: func.FuncOp) -> Grouping:
         """Take this as the function that the decisions start from, and return its grouping."""
@@ -161,13 +169,13 @@ class ProgramSpace:
             self.tree = choice("all_on_host", {False: self.tree, True: grouping.tree})
 
     def _grouping(self, steps: Schedule, function: func.FuncOp) -> Grouping:
-        if "narrow" in self.space.allow:
+        if "narrow" in self.space.allow and not self._stays:
             narrowing = self._machine.select_instructions(function)
             if len(narrowing):
                 steps, function = steps + narrowing, apply_schedule(function, narrowing)
         # Chunking may have merged into one compute what is several in this variant.
         has_several = self.has_several or len(computes_in(function)) > 1
-        refused = self._machine.refusals(function)
+        refused = self._refusals(function)
         return Grouping(
             steps,
             function,

@@ -1,0 +1,75 @@
+"""Offloading equal linalg ops once. The others get a copy of the first one's compute."""
+
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from autosched.ir.analysis.loops import CLASS, before, erase
+from autosched.ir.analysis.structure import structure_of, values_of
+from autosched.ir.analysis.views import View, root_of
+from autosched.ir.analysis.walking import ops_in
+from autosched.ir.dialect.cnm import CLASSES
+from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.nodes import NODES, nodes_of, set_nodes
+from autosched.ir.dtypes import is_shaped
+
+
+class Source(NamedTuple):
+    """What tells a linalg op from those that equal it."""
+
+    op: LinalgStructuredOperation
+    values: list[SSAValue]
+    """The arrays, views and constants that it uses."""
+    classes: list[Attribute]
+    locations: list[Attribute]
+
+
+def equal_ops(ops: Iterable[LinalgStructuredOperation]) -> list[list[Source]]:
+    """Group the ops of the function's own block. Those that equal no other are left out."""
+    groups: dict[Hashable, list[Source]] = {}
+    for op in ops:
+        inner, names = ops_in(op), op.attributes.get(CLASSES)
+        classes: list[Attribute] = list(names) if isinstance(names, ArrayAttr) else []
+        own = {value for x in inner for value in values_of(x)}
+        used = (value for x in inner for value in x.operands if value not in own)
+        values = list(dict.fromkeys(x for value in used for x in _with_sources(value)))
+        makers = [x.owner for x in values if isinstance(x.owner, View) or not is_shaped(x.type)]
+        is_static = all(isinstance(x, View | arith.ConstantOp) for x in makers)
+        if is_static and len({*classes}) == len(classes) == len(op.get_iterator_types()):
+            given = [x for x in values if x.owner not in makers]
+            key = structure_of([*makers, op], given, (CLASSES, NODES))  # pyright: ignore[reportArgumentType]
+            source = Source(op, values, classes, [x.location for x in inner])
+            groups.setdefault(key, []).append(source)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _with_sources(value: SSAValue) -> list[SSAValue]:
+    """Return a value, after those from which it is viewed."""
+    operands = value.owner.operands if isinstance(value.owner, View) else ()
+    return [*(x for operand in operands for x in _with_sources(operand)), value]
+
+
+def replace_by_copy(other: Source, first: Source, compute: ComputeOp) -> None:
+    """Replace an op by a copy of the `compute` that has been made of an equal one."""
+    copies, builder = dict(zip(first.values, other.values, strict=True)), before(other.op)
+    for view in (x for host in compute.operands for x in _with_sources(host)):
+        if view not in copies and isinstance(view.owner, Operation):
+            builder.insert(view.owner.clone(copies))
+            copies[view].name_hint = root_of(copies[view]).name_hint
+    copy = builder.insert(compute.clone(copies))
+    classes = dict(zip(first.classes, other.classes, strict=True))
+    locations = dict(zip(map(id, first.locations), other.locations, strict=True))
+    for op in ops_in(copy):
+        op.location = locations.get(id(op.location), op.location)  # pyright: ignore[reportAttributeAccessIssue]
+        if CLASS in op.attributes:
+            op.attributes[CLASS] = classes[op.attributes[CLASS]]
+    if copy.classes:
+        copy.attributes[CLASSES] = ArrayAttr(classes[name] for name in copy.classes)
+    for argument, host in zip(copy.kernel.args, copy.operands, strict=True):
+        argument.name_hint = root_of(host).name_hint
+    set_nodes(copy, nodes_of(other.op))
+    erase(other.op)
