@@ -28,6 +28,7 @@ from autosched.runner.remeasure import remeasure
 from autosched.schedule.schedule import Schedule
 from autosched.search.exact.tasks import optima_of
 from autosched.search.finals import Comparison, Finals
+from autosched.search.shared_code import estimate_of
 from autosched.search.study import SamplerError, Study
 from autosched.store.folder import PROGRAM, RunFolder, open_run
 from autosched.store.identity import Identity
@@ -189,7 +190,8 @@ class _OpenRun:
 
     def pricing_baseline(self) -> AbstractContextManager[None]:
         """A large program's baseline takes seconds to price, which need not wait for the search."""
-        if not (self._pool.prices_here and self._prepared.config.search.trials):
+        is_priced = self._pool.prices_here and not self._pool.evaluators[WHOLE].is_huge
+        if not (is_priced and self._prepared.config.search.trials):
             return nullcontext()
         tasks = self._prepared.partition.tasks
         parts = (task.in_program(task.space.candidate(task.space.baseline())[1]) for task in tasks)
@@ -232,17 +234,19 @@ class _OpenRun:
         folder.write_trials("trials.csv", trials)
         if prepared.objective.has_front:
             folder.write_trials("pareto.csv", pareto_front(trials, prepared.objective.measures))
+        whole, machine = self._pool.evaluators[WHOLE], prepared.objective.machine
+        estimates = self._pool.prices_here and whole.is_huge
         with self._pool.final_worker() as worker:
             finals = Finals(
                 prepared.objective,
                 partial(self._pool.measure, worker),
                 partial(remeasure, self._pool, worker),
                 "the run was interrupted" if is_interrupted else prepared.skip_reason,
-                bool(prepared.objective.timed) or not self._pool.evaluators[WHOLE].is_large,
+                bool(prepared.objective.timed) or not whole.is_large,
+                partial(estimate_of, whole.function, machine) if estimates else None,
             )
             compared = {} if is_interrupted else prepared.inputs.compared
-            machine, optima = prepared.objective.machine, self._journal.optima
-            is_exact = prepared.objective.is_exact
+            optima, is_exact = self._journal.optima, prepared.objective.is_exact
             offered = assemblies(prepared.partition, optima, trials, machine) if is_exact else ()
             outcome, per_task = finals.select(prepared.partition.tasks, trials, compared, offered)
             reader = None
@@ -255,7 +259,6 @@ class _OpenRun:
         self._log_caveats(summary)
         winner, description = outcome.winner, None
         if winner:
-            whole = self._pool.evaluators[WHOLE]
             self.scheduled, description = write_winner(winner, summary, prepared, whole, folder)
         else:
             folder.remove_winner()

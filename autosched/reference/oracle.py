@@ -22,6 +22,8 @@ ReferenceFunction = Callable[[Sequence[Array]], Evaluation]
 
 LARGE_PROGRAM = 128
 """With more computes than this, an evaluation takes seconds, and so few are made."""
+HUGE_PROGRAM = 500
+"""With more than this, so does each rewrite of the whole, and an evaluation takes many."""
 _SOUND = 0.1
 """The strength from which inputs are good enough."""
 _SHARP = 1e-3
@@ -157,7 +159,7 @@ def _strengths(inputs: InputSet) -> list[float]:
     """Rate each output from 0 to 1, by how varied it is and how little rounding blurs it."""
     blank, found = _blank(inputs.outputs), list[float]()
     # Only layers of steep functions on long sums amplify errors so much that it is worth a look.
-    amplifies = inputs.uses.steep and len(computes_in(inputs.function)) > 8
+    amplifies = inputs.uses.steep and 8 < len(computes_in(inputs.function)) <= HUGE_PROGRAM
     for name, array in inputs.outputs.items():
         strength = 0 if name in blank else _variety(array)
         if strength and amplifies and is_float(array.dtype) and array.size >= FEW:

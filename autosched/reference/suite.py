@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from itertools import chain, islice
-from math import prod
+from math import inf, prod
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from autosched.ir.dtypes import Array, epsilon_of, is_float, shape_of, wide_dtyp
 from autosched.reference.comparison import MODERATE, InputSet, magnitude, not_finite
 from autosched.reference.evaluate import OutOfRange
 from autosched.reference.later_calls import later_calls, varying_arguments
-from autosched.reference.oracle import LARGE_PROGRAM, Oracle
+from autosched.reference.oracle import HUGE_PROGRAM, LARGE_PROGRAM, Oracle
 from autosched.reference.patterns import (
     Pattern,
     all_magnitudes,
@@ -31,8 +31,7 @@ _FEWEST_TURNS, _MOST_TURNS = 2, 64
 _OVERFLOWING_PEAK = 240
 """A softmax cancels its maximum, and shows a wrong one only where the exponential overflows."""
 _MOST_LEVELS = 3
-_BLURRED = 0.01
-_SETS_OF_A_MODEL = 1
+_BLURRED, _MOST_NAMED = 0.01, 2
 _CALLS = 2
 """The calls that follow the first one after its set-up."""
 
@@ -45,7 +44,10 @@ class Suite:
         self._varying, self._calls = varying_arguments(oracle.subject.function, resident), 0
         self._oracle, self._first, self._uses = oracle, oracle.first, oracle.subject.uses
         self._made = 0
-        self._is_large = len(computes_in(oracle.subject.function)) > LARGE_PROGRAM
+        size = len(computes_in(oracle.subject.function))
+        self._is_large = size > LARGE_PROGRAM
+        self._most_made = 0 if size > HUGE_PROGRAM else 1 if self._is_large else inf
+        """How many sets it affords, besides the first and the later calls."""
         self._steady = {name: x.flat[0] for name, x in oracle.outputs.items() if x.size}
         """The outputs that have had one value only, with that value."""
         self._has_exact_sums = self._has_cancelled = self._has_divided_by_zero = False
@@ -85,7 +87,7 @@ class Suite:
     def _make(self, pattern: Pattern | None) -> InputSet | None:
         """Return a set, unless the program is less well defined on it than on the first."""
         self._made += 1
-        if self._is_large and self._made > _SETS_OF_A_MODEL:
+        if self._made > self._most_made:
             return None
         try:
             inputs = self._oracle.subject.input_set(self._oracle.draw, pattern, self._made)
@@ -169,7 +171,7 @@ class Suite:
             is_blank = value == 0 or not np.isfinite(value)
             if is_blank or self._sets * evaluation.outputs[name].size > 1:
                 found.append(f"{name} has one value, or none that is finite, on all inputs tried")
-        if self._is_large and self._made > _SETS_OF_A_MODEL:
+        if self._made > self._most_made:
             found.append(
                 f"a program of over {LARGE_PROGRAM} computes is not tried on the inputs that aim "
                 "at its comparisons and extremes"
@@ -196,10 +198,17 @@ class Suite:
                 "the inputs cannot try each, so the loss of a few terms may pass"
             )
         if self._uses.rounds and (self._uses.branches or self._uses.steep):
-            for name in evaluation.outputs:
-                if (blur := self._first.blur(name)) > max(_BLURRED, 4 * self._first.tolerance):
-                    found.append(f"rounding alone may move {name} by {blur:.0%} of its size")
+            found += self._blurred()
         return found
+
+    def _blurred(self) -> list[str]:
+        """Name the outputs that rounding moves far. Of many, only the worst is named."""
+        least = max(_BLURRED, 4 * self._first.tolerance)
+        blurs = {name: x for name in self._first.outputs if (x := self._first.blur(name)) > least}
+        lines = {n: f"rounding alone may move {n} by {x:.0%} of its size" for n, x in blurs.items()}
+        if len(blurs) <= _MOST_NAMED:
+            return list(lines.values())
+        return [f"{lines[max(blurs, key=blurs.__getitem__)]}, and {len(blurs) - 1} others by less"]
 
 
 def _too_coarse(inputs: InputSet, term: int) -> bool:

@@ -16,7 +16,7 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import computes_in
 from autosched.lowering.lower import lower
 from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
-from autosched.reference.oracle import LARGE_PROGRAM, Oracle
+from autosched.reference.oracle import HUGE_PROGRAM, LARGE_PROGRAM, Oracle
 from autosched.schedule.prefixes import PrefixCache
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.store.trial import Measurement
@@ -55,6 +55,11 @@ class Evaluator:
     def is_large(self) -> bool:
         """Whether rewriting and evaluating the function take seconds."""
         return len(computes_in(self.function)) > LARGE_PROGRAM
+
+    @cached_property
+    def is_huge(self) -> bool:
+        """Whether that takes so long that only the winner is rewritten."""
+        return len(computes_in(self.function)) > HUGE_PROGRAM
 
     @cached_property
     def _fastest(self) -> list[tuple[float, Schedule, Rewritten]]:

@@ -6,7 +6,7 @@ from math import inf, prod
 from typing import Any, NamedTuple, Self
 
 from autosched.objectives.base import Objective
-from autosched.partition.tasks import Task
+from autosched.partition.tasks import Assembly, Task
 from autosched.runner.pool import WHOLE
 from autosched.schedule.schedule import Schedule
 from autosched.store.schema import FORMAT
@@ -16,6 +16,7 @@ _MAX_FINALISTS = 6
 _FINALIST_RATIO = 1.5
 """A trial that is more than this many times slower than the best is no finalist."""
 _NOT_RUN = "of so large a program, only the winner is executed"
+_ESTIMATED = "of so large a program, only the winner is rewritten, so this time is an estimate"
 _MAX_MISMATCHES = 3
 """After this many winners in a row have failed verification, the baseline wins."""
 
@@ -40,7 +41,8 @@ class MeasuredSchedule:
     def updated(self, fresh: Measurement | None, skip_reason: str | None) -> Self:
         """Return it with the outcome of its final measurement, if it had one."""
         if fresh is None or fresh.state in ("failed", "timeout"):
-            reason, measurement = fresh.problem if fresh else skip_reason, self.measurement
+            reason = fresh.problem if fresh else self.unverified_reason or skip_reason
+            measurement = self.measurement
             if measurement.is_verified:
                 weakness = f"it ran on the trials' inputs only, and not in the finals: {reason}"
                 measurement = replace(measurement, weak_checks=(weakness,))
@@ -62,6 +64,19 @@ class _Piece(NamedTuple):
     def at(task: Task, point: Parameters) -> "_Piece":
         candidate, schedule = task.space.candidate(point)
         return _Piece(task, schedule, candidate.description, {task.name: point})
+
+
+def _joined(pieces: Sequence[_Piece], measurement: Measurement) -> MeasuredSchedule:
+    whole, computes, on_host = Schedule(), dict[str, Any](), list[str]()
+    for task, schedule, description, _ in pieces:
+        whole += task.in_program(schedule)
+        computes |= task.described(description)
+        on_host += task.on_host(description)
+    description = {"format": FORMAT, "computes": computes} | (
+        {"on_host": on_host} if on_host else {}
+    )
+    points = {name: point for piece in pieces for name, point in piece.points.items()}
+    return MeasuredSchedule(whole, description, measurement, points=points)
 
 
 @dataclass(frozen=True)
@@ -87,6 +102,8 @@ class Finals:
     skip_reason: str | None
     """Why nothing may be executed, if so."""
     executes_baseline: bool = True
+    estimate: Callable[[Assembly], float | None] | None = None
+    """If given, it chooses among the whole schedules of a cut program, so that one is measured."""
 
     def select(
         self,
@@ -117,7 +134,6 @@ class Finals:
             per_task.append(self._among_trials(task.name, own, baseline, {}, reason))
         if not has_result:
             return self._compare(WHOLE, [], None, others, self.skip_reason), per_task
-        measured: dict[Schedule, MeasuredSchedule] = {}
         baselines = [_Piece.at(task, task.space.baseline()) for task in tasks]
         winners = [
             _Piece(piece.task, best.schedule, best.description, best.points)
@@ -126,17 +142,42 @@ class Finals:
             for piece, outcome in zip(baselines, per_task, strict=True)
         ]
         offered = [[_Piece.at(task, point) for task, point in points] for points in assemblies]
-        finalists = [self._composed(pieces, measured) for pieces in (winners, *offered)]
+        *rivals, (_, baseline) = joined = self._measured_whole([winners, *offered, baselines])
+        finalists = [measured for _, measured in rivals]
         finalists += map(MeasuredSchedule.of, ranked(of_whole, self.objective.measures)[:1])
         if not self.objective.timed:  # Only the winner is worth executing.
-            finalists = [min(finalists, key=lambda x: self._cost(x.measurement))]
-        baseline = self._composed(baselines, measured)
+            finalists = sorted(finalists, key=lambda x: self._cost(x.measurement))[:1]
         outcome = self._compare(WHOLE, finalists, baseline, others, self.skip_reason)
-        cut = (x for x in (winners, baselines, *offered) if x[0].task.name != WHOLE)
         won = outcome.winner and outcome.winner.schedule
-        if pieces := next((x for x in cut if self._composed(x, measured).schedule == won), None):
+        cut = (own for own, x in joined if x.schedule == won and own[0].task.name != WHOLE)
+        if pieces := next(cut, None):
             per_task = list(map(self._with_joined, per_task, pieces))
         return outcome, per_task
+
+    def _measured_whole(
+        self, choices: Sequence[Sequence[_Piece]]
+    ) -> list[tuple[Sequence[_Piece], MeasuredSchedule]]:
+        """Join each choice into one schedule, and measure those that may win.
+
+        The last one is the baseline, which has a time in any case.
+        """
+        known: dict[Schedule, MeasuredSchedule] = {}
+        assemblies = ([(x.task, x.points[x.task.name]) for x in pieces] for pieces in choices)
+        estimates = [self.estimate and self.estimate(assembly) for assembly in assemblies]
+        found = {n: self._composed(choices[n], known) for n, x in enumerate(estimates) if not x}
+        last, missed = len(choices) - 1, 0.0
+        for seconds, number in sorted((x, n) for n, x in enumerate(estimates) if x):
+            found[number] = self._composed(choices[number], known)
+            if priced := found[number].measurement.device_s:
+                missed = priced - seconds  # Some of the host's ops are in no task.
+                break
+        if last not in found:
+            estimated = Measurement("complete", device_s=(estimates[last] or 0) + missed)
+            baseline = _joined(choices[last], estimated)
+            found[last] = known.get(
+                baseline.schedule, replace(baseline, unverified_reason=_ESTIMATED)
+            )
+        return [(choices[number], found[number]) for number in sorted(found)]
 
     def _with_joined(self, outcome: Comparison, piece: _Piece) -> Comparison:
         """Add the time that a task's part of the program's winner takes by itself."""
@@ -175,17 +216,11 @@ class Finals:
         self, pieces: Sequence[_Piece], known: dict[Schedule, MeasuredSchedule]
     ) -> MeasuredSchedule:
         """Join one schedule of each task, and measure it unless it is `known`."""
-        whole, computes, on_host = Schedule(), dict[str, Any](), list[str]()
-        for task, schedule, description, _ in pieces:
-            whole += task.in_program(schedule)
-            computes |= task.described(description)
-            on_host += task.on_host(description)
-        if whole not in known:
-            description = {"format": FORMAT, "computes": computes}
-            description |= {"on_host": on_host} if on_host else {}
-            points = {name: point for piece in pieces for name, point in piece.points.items()}
-            known[whole] = replace(self._measured(WHOLE, whole, description), points=points)
-        return known[whole]
+        whole = _joined(pieces, Measurement("complete"))
+        if whole.schedule not in known:
+            measurement = self.measure(WHOLE, whole.schedule, whole.description)
+            known[whole.schedule] = replace(whole, measurement=measurement)
+        return known[whole.schedule]
 
     def _among_trials(
         self,

@@ -17,7 +17,7 @@ from autosched.machines.family import KernelCall, Machine
 from autosched.partition.tasks import Assembly, Task
 from autosched.space.grouping import Part
 from autosched.space.kernel_space import COMPACT
-from autosched.space.tree import nearest
+from autosched.space.tree import decisions_of, nearest
 from autosched.store.trial import Parameters
 from autosched.targets.events import Launch, Reload
 
@@ -80,6 +80,14 @@ def with_fewer_reloads(
             kept = states[number : number + (1 if search.reloads(states[number]) else 2)]
             found = [[(search.tasks[n], x.point) for n, x in state.items()] for state in kept]
     return found
+
+
+def estimate_of(function: func.FuncOp, machine: Machine, assembly: Assembly) -> float | None:
+    """Return the seconds of all tasks and of the reloads, unless a point has left its space."""
+    if any(decisions_of(task.space.tree, point) is None for task, point in assembly):
+        return None
+    search = _Search([task for task, _ in assembly], lambda _: (), function, machine)
+    return search.total({n: search.priced(n, x) for n, (_, x) in enumerate(assembly)})
 
 
 class _Search:
