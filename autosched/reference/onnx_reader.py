@@ -1,5 +1,6 @@
 """Checking that we read an ONNX model as onnxruntime does, where that is installed."""
 
+import re
 from dataclasses import dataclass, replace
 from importlib import import_module
 from importlib.util import find_spec
@@ -8,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from autosched.ir.dtypes import caller_dtypes
+from autosched.ir.dtypes import Array, caller_dtypes
 from autosched.reference.comparison import InputSet
 from autosched.reference.evaluate import OutOfRange
 from autosched.reference.onnx_nodes import nodes_of
@@ -21,6 +22,7 @@ _HALF_TOLERANCE = 2e-2
 _ROUNDED_TOLERANCE = 5e-2
 """How far activations of 8 bits may move a result."""
 _TAME_BITS = 4
+_MULTIPLIES_BYTES = re.compile("Integer|^Q(Linear|Gemm)|QuantizeMatMul")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
     if find_spec("onnxruntime") is None:
         return ReaderCheck.skipped("onnxruntime is not installed")
     try:
-        session = Session(model)
+        session = _nearer_session(model, oracle.first)
         difference = _difference(session, oracle.first)
         if difference is None:
             return ReaderCheck("agrees")
@@ -54,12 +56,6 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
             detail = (
                 "onnxruntime differs from the onnx package's own evaluator, with which autosched "
                 f"agrees; its 8-bit products saturate on some processors: {difference}"
-            )
-            return ReaderCheck("agrees", detail)
-        if _agrees_on_exact_products(model, oracle.first):
-            detail = (
-                "onnxruntime agrees only with session.x64quantprecision, without which its "
-                f"8-bit products saturate on some processors: {difference}"
             )
             return ReaderCheck("agrees", detail)
         if _has_accuracy_level(model) and not _difference(
@@ -74,6 +70,21 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         return ReaderCheck.skipped(f"onnxruntime cannot run the model: {cause:.200}")
     return ReaderCheck("differs", f"autosched reads {model} unlike onnxruntime: {difference}")
+
+
+def _nearer_session(model: Path, inputs: InputSet) -> Session:
+    """On some processors 8-bit products saturate, unless onnxruntime's optimizer prevents that.
+
+    The optimizer rounds in other places, so it is used only if that brings the results nearer.
+    """
+    if not any(_MULTIPLIES_BYTES.search(node.op_type) for node in nodes_of(model)):
+        return Session(model)
+
+    def error(session: Session) -> float:
+        outputs = zip(inputs.outputs.items(), _results(session, inputs), strict=False)
+        return inputs.largest_error({name: y for (name, x), y in outputs if x.shape == y.shape})
+
+    return min((Session(model, exact_products=x) for x in (False, True)), key=error)
 
 
 def _agrees_on_small_integers(session: Session, oracle: Oracle) -> bool:
@@ -98,27 +109,24 @@ def _agrees_with_onnx(model: Path, session: Session, inputs: InputSet) -> bool:
         return False
 
 
-def _agrees_on_exact_products(model: Path, inputs: InputSet) -> bool:
-    """Only onnxruntime itself can arbitrate for a model that has its own ops."""
-    if not any(node.domain == "com.microsoft" for node in nodes_of(model)):
-        return False
-    return _difference(Session(model, exact_products=True), inputs) is None
-
-
 def _has_accuracy_level(model: Path) -> bool:
     """Return whether a node leaves it to the runtime how far its activations are rounded."""
     attributes = (attribute for node in nodes_of(model) for attribute in node.attribute)
     return any(a.name == "accuracy_level" and a.i > 1 for a in attributes)
 
 
-def _difference(
-    session: Session, inputs: InputSet, evaluator: Any = None, least_tolerance: float = 0
-) -> str | None:
+def _results(session: Session, inputs: InputSet, evaluator: Any = None) -> list[Array]:
     """An `evaluator` runs the model in place of the session."""
     typed = zip(inputs.inputs, caller_dtypes(inputs.function), strict=False)
     arrays = [array.view(dtype) for array, dtype in typed]
     found = evaluator.run(None, session.feeds(arrays)) if evaluator else session.run(arrays)
-    results = [array for array in map(np.asarray, found) if array.size]
+    return [array for array in map(np.asarray, found) if array.size]
+
+
+def _difference(
+    session: Session, inputs: InputSet, evaluator: Any = None, least_tolerance: float = 0
+) -> str | None:
+    results = _results(session, inputs, evaluator)
     if len(results) != len(inputs.outputs):
         return f"it has {len(results)} outputs there, and {len(inputs.outputs)} here"
     has_halves = any(array.dtype == np.float16 for array in (*inputs.inputs, *results))
