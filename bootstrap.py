@@ -3,6 +3,7 @@
 python3 bootstrap.py tune config.yaml    any autosched command
 python3 bootstrap.py test [ARGS]         pytest
 python3 bootstrap.py lint                ruff, pyright and the import rules
+python3 bootstrap.py torch               add PyTorch and transformers, for models and their tests
 
 Each installs the locked packages that it needs into `.venv`, once.
 """
@@ -18,6 +19,8 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 PYTHON = str(BIN / "python")
+PIP = [PYTHON, "-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check"]
+TORCH = "torch==2.13.0"
 
 
 def install(group: str) -> None:
@@ -27,9 +30,8 @@ def install(group: str) -> None:
     print(f"installing requirements/{lock.name} into {VENV.name}", file=sys.stderr)
     if not shutil.which("pip", path=BIN):
         venv.create(VENV, with_pip=True)
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
     editable = ["--editable", str(ROOT)] if group == "run" else []
-    run([*pip, "--disable-pip-version-check", "--requirement", str(lock), *editable])
+    run([*PIP, "--no-deps", "--requirement", str(lock), *editable])
     shutil.copy(lock, installed)
 
 
@@ -51,6 +53,10 @@ def main(arguments: list[str]) -> None:
     if arguments[:1] == ["test"]:
         install("test")
         run([PYTHON, "-m", "pytest", "--quiet", "--numprocesses=auto", *arguments[1:]], ROOT)
+    elif arguments == ["torch"]:
+        install("torch")
+        # It is not locked, since what it needs depends on which of its builds pip finds.
+        run([*PIP, TORCH])
     elif arguments == ["lint"]:
         install("test")
         install("lint")

@@ -221,7 +221,7 @@ class WorkloadSection(Section):
         if self.transformers is not None:
             model, sizes = os.path.expanduser(self.transformers), _STEP_SIZES | (self.sizes or {})
             update = {"sizes": sizes, "dtype": self.dtype or "f32"}
-            update["transformers"] = _as_folder(model) if os.path.isdir(folder / model) else model
+            update["transformers"] = _as_folder(model) if os.path.exists(folder / model) else model
             if "resident" not in self.model_fields_set and sizes["context"]:
                 update["resident"] = (CACHE,)
             return self.model_copy(update=update)

@@ -47,7 +47,7 @@ class DecodeStep:
         if not isinstance(folder := self.model, Path):
             return []
         if not folder.is_dir():
-            raise InputError(f"{folder}: there is no such folder")
+            raise InputError(f"{folder}: there is no such folder; expected that of a model")
         if not (config := folder / "config.json").is_file():
             raise InputError(f"{folder}: it has no config.json, so it is not a model's folder")
         patterns = _WEIGHT_FILES if self.wants_weights else ()

@@ -102,7 +102,7 @@ def test_aim_takes_the_nine_contractions_of_mistral_in_bf16(model):
     assert {name for name in taken if name != "self_attn"} == {
         f"{name}_proj" for name in ("q", "k", "v", "o", "gate", "up", "down")
     }
-    assert taken.count("self_attn") >= 2
+    assert taken.count("self_attn") == 4  # Two over the cache, and two for the new token.
 
     wrong = [-workload.sample.outputs[0], *workload.sample.outputs[1:]]
     check = check_sample(replace(workload.sample, outputs=wrong), workload.oracle(0))
@@ -115,7 +115,7 @@ def test_layers_of_gpt2_that_behave_by_their_number_stay_distinct(model):
 
 def test_a_run_is_verified_and_resumes_without_its_model(model, exports, tmp_path):
     folder = model(LLAMA | {"num_hidden_layers": 1})
-    config = config_of(folder, context=0, batch=2, target="upmem-rank", space="hybrid")
+    config = config_of(folder, context=0, batch=2, target="aim")
     result = autosched.tune(config, trials=1, out=tmp_path / "run")
     best = result.summary["best"]
     assert best["verified"] and result.summary["torch_reader"] == "agrees"
@@ -141,7 +141,7 @@ def test_a_sweep_of_a_config_alone_exports_once(tmp_path, torch, monkeypatch):
     monkeypatch.setattr(reader, "in_child", export)
     monkeypatch.setattr("autosched.sweeps.sweeping.report", lambda _: None)
     monkeypatch.chdir(tmp_path)
-    base = config_of("model", "bf16", search={"trials": 1})
+    base = config_of("model", search={"trials": 1})
     grid = {"target": ["aim", "aim-cent"], "workload.sizes.context": [3]}
     found = autosched.sweep({"base": base, "grid": grid}, out="sweep")
     rows = list(csv.DictReader((found.folder / "summary.csv").read_text().splitlines()))
@@ -164,6 +164,8 @@ def test_a_sweep_of_a_config_alone_exports_once(tmp_path, torch, monkeypatch):
         ({"model_type": "mine", "auto_map": {"AutoConfig": "x.Y"}}, 1, "own code is never run"),
         ({"model_type": "t5"}, 1, "no decoder-only language model"),
         (LLAMA | {"quantization_config": {"bits": 4}}, 1, "it is quantized already"),
+        (LLAMA | {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}, 1, "cannot trace"),
+        ([], 1, "its config.json names no model_type"),
         (LLAMA | {"hidden_size": "wide"}, 1, "hidden_size"),
     ],
 )

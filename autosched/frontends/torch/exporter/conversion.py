@@ -60,8 +60,10 @@ def graph_of(
     table = {torch.ops.aten.linear.default: _linear}
     program = convert(module.eval(), *inputs, custom_translation_table=table, **options)
     graph = program.model.graph
-    weights = dict(module.named_parameters(remove_duplicate=False))
-    weights |= module.named_buffers(remove_duplicate=False)
+    weights = {
+        **dict(module.named_parameters(remove_duplicate=False)),
+        **dict(module.named_buffers(remove_duplicate=False)),
+    }
     for name in list(graph.initializers):
         if name in weights:
             value = graph.initializers.pop(name)
@@ -74,5 +76,5 @@ def graph_of(
 
 def _linear(input: Any, weight: Any, bias: Any = None) -> Any:
     """PyTorch's own translation would transpose the weights, in each call."""
-    product = opset18.Einsum(input, weight, equation="...k,nk->...n")
+    product: Any = opset18.Einsum(input, weight, equation="...k,nk->...n")
     return product if bias is None else opset18.Add(product, bias)

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.fx.node import map_aggregate
 from torch.overrides import TorchFunctionMode
 
+from autosched.frontends.torch.child import root_cause
 from autosched.frontends.torch.exporter.attention import StepCache
 from autosched.frontends.torch.exporter.tensors import tensors_in
 
@@ -49,7 +50,11 @@ def record_layers(
     layers = _layers_of(model, len(cache.entries))
     for path, layer in layers.items():
         layer.forward = partial(record, path, layer)
-    step()
+    try:
+        step()
+    except RuntimeError as error:  # For one, its control flow depends on data.
+        place = f" past {calls[-1].path}" if calls else ""
+        raise ValueError(f"PyTorch cannot trace it{place}: {root_cause(error)}") from None
     for layer in layers.values():
         del layer.forward
     if [call.path for call in calls] != list(layers):

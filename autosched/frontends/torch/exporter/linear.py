@@ -8,8 +8,10 @@ from autosched.frontends.torch.export_folder import DOMAIN, LARGEST_INTEGER, LEA
 
 
 def quantize_linear_layers(model: nn.Module) -> None:
-    for path in [path for path, x in model.named_modules() if type(x) in (nn.Linear, Conv1D)]:
-        model.set_submodule(path, QuantizedLinear(model.get_submodule(path)))
+    for path in [path for path, x in model.named_modules() if isinstance(x, nn.Linear | Conv1D)]:
+        if type(layer := model.get_submodule(path)) not in (nn.Linear, Conv1D):
+            raise ValueError(f"{path} is a {type(layer).__name__}, which i8 cannot quantize")
+        model.set_submodule(path, QuantizedLinear(layer))
 
 
 class QuantizedLinear(nn.Module):

@@ -33,7 +33,9 @@ def read_config(step: DecodeStep) -> PreTrainedConfig:
         raise ValueError(
             f"there is no such folder, and the hub gives no such model: {root_cause(error)}"
         ) from None
-    if (kind := settings.get("model_type")) not in CONFIG_MAPPING:
+    if not (isinstance(settings, dict) and isinstance(kind := settings.get("model_type"), str)):
+        raise ValueError("its config.json names no model_type")
+    if kind not in CONFIG_MAPPING:
         remote = ", and a model's own code is never run" if "auto_map" in settings else ""
         raise ValueError(
             f"transformers does not know the model_type {kind!r} of its config{remote}"
@@ -61,26 +63,31 @@ def _check_context(config: PreTrainedConfig, context: int) -> None:
 
 def without_weights(step: DecodeStep, config: PreTrainedConfig) -> PreTrainedModel:
     """Return the model that is exported. Its tensors have shapes, and no data."""
-    shares_attention = MODEL_FOR_CAUSAL_LM_MAPPING[type(config)].is_backend_compatible()
+    architecture: Any = MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
+    attention = ATTENTION if architecture.is_backend_compatible() else "eager"
     with torch.device("meta"):
-        model = AutoModelForCausalLM.from_config(
-            config, **_options(step, ATTENTION if shares_attention else "eager")
-        )
+        model = AutoModelForCausalLM.from_config(config, **_options(step, attention))
     return _for_step(model, step)
 
 
 def with_weights(step: DecodeStep) -> PreTrainedModel:
     """Return the model with its own attention."""
     try:
-        model, report = AutoModelForCausalLM.from_pretrained(
-            step.model, output_loading_info=True, **_options(step, "eager")
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
+            step.model,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            **_options(step, "eager"),
         )
     except Exception as error:  # Each format has its own kinds.
         raise ValueError(
             f"cannot read its weights, which verify: false does without: {root_cause(error)}"
         ) from None
+    model, report = loaded
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"its weights lack '{missing[0]}', which its config calls for")
+    for name, stored, wanted in sorted(report["mismatched_keys"]):
+        raise ValueError(f"its '{name}' is {list(stored)}, and its config calls for {list(wanted)}")
     return _for_step(model, step)
 
 

@@ -117,7 +117,11 @@ class _OneLayer(nn.Module):
         cache, arguments = self._new_cache(), with_tensors(self._call.arguments, tensors)
         entry = cache.entries[self._number]
         entry.past = list(tensors[len(tensors_in(arguments)) :])
-        args, kwargs = map_aggregate(arguments, lambda x: cache if isinstance(x, StepCache) else x)
+
+        def with_cache(value: Any) -> Any:
+            return cache if isinstance(value, StepCache) else value
+
+        args, kwargs = map_aggregate(arguments, with_cache)
         return [*tensors_in(self.layer(*args, **kwargs)), *entry.new]
 
 
