@@ -38,6 +38,11 @@ def test_empty_operands_give_the_identity(tmp_path):
     assert (found["result0"] == [c, c]).all() and found["result1"].tolist() == [[0, 0, 0]]
 
 
+def test_a_pad_may_cut_into_its_own_filling(tmp_path):
+    path = saved(tmp_path, "(float[3] x) => (y) { y = Pad(x, pads) }", pads=np.array([-4, 2]))
+    assert autosched.run(path, [real(3)])["result0"].tolist() == [0]
+
+
 def test_only_onnx_inputs_may_be_empty():
     with pytest.raises(InputError, match=r"sizes\.i.*from 1 to 2\^48, not 0"):
         autosched.tune({"workload": {"einsum": "i->i", "sizes": {"i": 0}}, "target": "tiny"})

@@ -253,12 +253,14 @@ def expand(x: Value, shape: Sequence[int]) -> Value:
 def pad(x: Value, widths: Sequence[tuple[int, int]], number: Any = 0) -> Value:
     """A negative width cuts."""
     kept = [range(max(-a, 0), n + min(b, 0)) for n, (a, b) in zip(x.shape, widths, strict=True)]
+    if not all(kept):
+        shape = [size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)]
+        if min(shape) < 0:
+            raise ValueError(f"it cuts more than there is of {list(x.shape)}")
+        return Value.constant(np.broadcast_to(np.asarray(number).astype(x.dtype), shape))
     x, widths = part(x, dict(enumerate(kept))), [(max(a, 0), max(b, 0)) for a, b in widths]
     if not any(map(any, widths)):
         return x
-    if 0 in x.shape:
-        shape = [size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)]
-        return Value.constant(np.broadcast_to(np.asarray(number).astype(x.dtype), shape))
     return Value.of(shapes.pad(x.tensor, widths, number_for(number, x.dtype)), x.dtype)
 
 
