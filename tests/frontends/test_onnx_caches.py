@@ -124,6 +124,7 @@ def test_a_cache_is_updated_from_its_argument_and_verified(tmp_path, form, sizes
         function.args[1:3], function.get_return_op().operands[1:], strict=True
     ):
         assert present.owner.name == update and past in present.owner.operands
+    assert update == "scf.for" or function.args[3].first_use is None
     assert max(sizes_made(function)) == prod(shape_of(present.type))
     config = {"workload": {"file": str(path), "sizes": sizes}, "target": "tiny"}
     verdict = autosched.verify(config, config)

@@ -50,8 +50,8 @@ def _attention(node: Node) -> list[Value]:
         return results
     if (mode := node.get("qk_matmul_output_mode", 0)) not in range(4):
         raise ValueError(f"qk_matmul_output_mode must be from 0 to 3, not {mode}")
-    stage = cast([scores, adjusted(scores, caps), logits, weights][mode], dtype)
-    return [*results, reshape(stage, (batch, groups * members, count, -1))]
+    stage = adjusted(scores, caps) if mode == 1 else {0: scores, 2: logits, 3: weights}[mode]
+    return [*results, reshape(cast(stage, dtype), (batch, groups * members, count, -1))]
 
 
 def _heads(node: Node) -> list[Value]:

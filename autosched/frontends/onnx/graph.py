@@ -1,6 +1,6 @@
 """Translating a graph node by node, and naming all that cannot be translated."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from xdsl.dialects.builtin import (
     UnitAttr,
 )
 from xdsl.dialects.linalg.ops import GenericOp
+from xdsl.ir import Operation, SSAValue
 
 from autosched.errors import InputError
 from autosched.frontends.builder.program import building, current
@@ -73,8 +74,9 @@ def translate(
             except ValueError as error:
                 translator.refuse(str(error), f"the output '{info.name}'")
         translator.raise_problems()
-        function = program.finish(list(map(value_of, tensors)))
-    _remove_unused(function)
+        results_used = list(map(value_of, tensors))
+        _remove_bypassed(translator.values.values(), results_used)
+        function = program.finish(results_used)
     remove_dead_code(function)
     _name_nodes(function, model.graph)
     program.constants |= lift_varying_scalars(function, program.constants)
@@ -89,10 +91,17 @@ def translate(
     return Program(function, program.constants, names=[value.name for value in inputs])
 
 
-def _remove_unused(function: func.FuncOp) -> None:
-    """Remove the nests that were bypassed, such as a `DequantizeLinear` whose integers are read."""
-    for op in reversed(list(function.body.block.ops)):
-        if op.results and all(result.first_use is None for result in op.results):
+def _remove_bypassed(values: Iterable[Value | None], results: Sequence[SSAValue]) -> None:
+    """Remove what its consumers did not read after all.
+
+    That is a `DequantizeLinear` whose integers they took, or a number that a promise decides.
+    """
+    built = [x.built for x in values if x and (x.encoding or x.promise) and x.built is not None]
+    pending = list(dict.fromkeys(map(value_of, built)))
+    while pending:
+        op = (tensor := pending.pop()).owner
+        if isinstance(op, Operation) and op.parent and not (tensor.first_use or tensor in results):
+            pending += () if op.regions else op.operands  # A view's source goes with it.
             erase(op)
 
 

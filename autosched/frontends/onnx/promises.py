@@ -36,6 +36,8 @@ def _traced(x: Value, low: int, high: int) -> tuple[Value, Range]:
     while x.dtype.kind in "iu":
         limits = np.iinfo(x.dtype)
         low, high = max(low, limits.min), min(high, limits.max)
+        if x.source is not None:
+            x.promise = low, high
         if x.source is None or (step := _step_back(x.source)) is None:
             break
         x, low, high = step[0], low - step[1], high - step[1]

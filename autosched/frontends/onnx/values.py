@@ -66,7 +66,7 @@ class Value:
     """The node that computes it."""
     is_input: bool = False
     promise: tuple[int, int] | None = None
-    """The least and the greatest integer that the consumers of an input allow."""
+    """The least and the greatest integer that its consumers allow. Only an input's is checked."""
 
     @staticmethod
     def constant(data: Any, name: str = "constant") -> Value:
