@@ -17,9 +17,9 @@ from autosched.domains.report import report
 from autosched.errors import InputError
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Program, Request
-from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in
 from autosched.objectives.registry import objective_of
-from autosched.partition.partition import MAX_COMPUTES, partition
+from autosched.partition.partition import partition
 from autosched.passes.offload import offload
 from autosched.passes.plain_loops import Obstacle, loop_compute_name
 from autosched.passes.scan_loops import scan_name

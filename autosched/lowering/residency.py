@@ -1,7 +1,7 @@
 """Marking the work that serves only resident arguments, and so is not part of a call."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 from xdsl.dialects import arith, func, memref
@@ -12,6 +12,7 @@ from autosched.domains.dataflow import Effects
 from autosched.ir.analysis.access import accesses_in, accesses_of
 from autosched.ir.analysis.loops import defined_in, name_of
 from autosched.ir.analysis.views import View
+from autosched.ir.dialect.caches import Cache, cache_of
 from autosched.ir.dialect.cnm import RESIDENT, SETUP, LaunchOp, ScatterOp
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
@@ -65,6 +66,17 @@ def resident_memory(function: func.FuncOp) -> tuple[set[SSAValue], list[Operatio
         elif has_source and _are_apart(writers):  # A concat keeps its resident parts.
             preparing += [op for op in fixed if buffer not in effects[op].reads]
     return resident, preparing
+
+
+def caches_in(function: func.FuncOp, preparing: Iterable[Operation]) -> dict[SSAValue, Cache]:
+    """Return the resident caches, and the copies of them that these ops of set-up make."""
+    caches: dict[SSAValue, Cache] = {
+        x: cache for x in resident_arguments(function) if (cache := cache_of(x))
+    }
+    for reads, writes in map(Effects.of, preparing if caches else ()):
+        for source in sorted(reads & caches.keys(), key=caches.__getitem__)[-1:]:
+            caches |= dict.fromkeys(writes, caches[source])
+    return caches
 
 
 def _are_apart(writers: Sequence[Operation]) -> bool:

@@ -16,11 +16,14 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
+from autosched.ir.dialect.caches import Cache
 from autosched.ir.dialect.counts import Tallies
+from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.executions import LoopContext, placed, trips_of
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.trips import COUNTED_TRIPS, DataLoop
 from autosched.ir.dtypes import row_major
+from autosched.lowering.residency import caches_in
 from autosched.machines.in_place import InPlace, in_place_parts, unit_dims
 from autosched.machines.memory import place_buffers
 from autosched.targets.alignment import contiguous
@@ -93,14 +96,28 @@ class DeviceLayout(ABC):
     def call(self) -> list[Event]:
         """The events of one call, in order."""
         events: list[Event] = []
-        for op, place in (x for x in self.executions if not self._is_setup(x[0])):
+        for op, place in self.executions:
             times = place.times
             if place.loops and (part := self.in_place.get(place.loops[0])):
                 times *= part.copied / prod(part.source.shape)
-            for event in self._events_of(op, times):
+            for event in self._new_tokens(op) if self._is_setup(op) else self._events_of(op, times):
                 event.origin = op
                 events.append(event)
         return events
+
+    @cached_property
+    def caches(self) -> dict[Operation, Cache]:
+        """The scatters with which set-up brings a cache to the device."""
+        setup = [op for op in self.function.body.block.ops if cnm.SETUP in op.attributes]
+        arrays = caches_in(self.function, setup)
+        scatters = (op for op in setup if isinstance(op, cnm.ScatterOp))
+        return {op: cache for op in scatters if (cache := arrays.get(origin_of(op.host)))}
+
+    def _new_tokens(self, op: Operation) -> list[HostTransfer]:
+        """Count what each call sends again of the data of an op of set-up."""
+        if not (isinstance(op, cnm.ScatterOp) and (cache := self.caches.get(op))):
+            return []
+        return [whole.part(cache.share) for whole in self.transfer_events(op, 1)]
 
     @property
     def setup(self) -> list[Event]:

@@ -4,7 +4,7 @@ These rules follow the lowering. They count one plan for the estimate, and a who
 for the exact search, so an event that only some plans have is weighed by a truth value.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from itertools import accumulate, pairwise
@@ -73,13 +73,19 @@ class OperandCounts:
                 yield Movement(self._transfer(True))
             return
         if not anywhere(is_in_call):
-            yield Movement(None, buffer, is_forwardable=self._is_forwardable)
+            added = self._new_tokens(lambda: self._transfer(True))
+            yield Movement(added, buffer, is_forwardable=self._is_forwardable)
             return
         stored = (self._padded_elements - self._in_place) * (geometry.is_padded & is_in_call)
         if buffer.added_for is not None:
             stored += summary.classes[buffer.added_for].extent
         copy = self._on_host(HostWork(bytes=stored * buffer.itemsize))
         yield Movement(self._transfer(is_in_call), buffer, False, self._is_forwardable, copy)
+
+    def _new_tokens(self, whole: Callable[[], HostTransfer]) -> HostTransfer | None:
+        """Return what a call sends of a resident input, given the transfer of all of it."""
+        cache = self.buffer.host and self.buffer.host.cache
+        return replace(whole().part(cache.share), times=1) if cache else None
 
     def _of_output(self) -> Iterator[Movement]:
         """Count how an output gets its first values."""

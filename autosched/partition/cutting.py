@@ -37,14 +37,20 @@ def _pieces_of(function: func.FuncOp, leaves: int) -> Pieces:
 
     A small program is also cut between chains that have neither a class nor data in common, and
     is not cut where fusing across the cut would still fill the machine.
+    A host loop ties its computes together. It is one piece, and a program of few is not cut.
     """
     computes, block = list(computes_in(function).values()), function.body.block
-    if any(op.parent is not block for op in computes):  # Host loops tie them together.
+    if len(computes) <= MAX_COMPUTES_TO_FUSE and any(op.parent is not block for op in computes):
         return [computes]
     pieces: list[list[ComputeOp]] = []
     is_small = len(computes) <= FEW_COMPUTES
     for compute in computes:
         last = pieces[-1] if pieces else []
+        if any(op.parent is not block for op in (*last[-1:], compute)):
+            if not last or ancestor_in(block, last[-1]) is not ancestor_in(block, compute):
+                pieces.append([])
+            pieces[-1].append(compute)
+            continue
         starts = is_contraction(compute) and (
             not is_small
             or (any(map(is_contraction, last)) and not _fuses_well(last[-1], compute, leaves))
@@ -73,7 +79,8 @@ def _with_producers_moved(pieces: Pieces, block: Block) -> Pieces:
             for user in users_of(root)
             if writes(user, root)
         )
-        if len({home[reader] for reader in readers}) != 1:
+        is_in_loop = any(op.parent is not block for op in (producer, *readers))
+        if is_in_loop or len({home[reader] for reader in readers}) != 1:
             continue
         if any(position[writer] > position[producer] for writer in writers):
             continue

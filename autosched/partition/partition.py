@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import UnitAttr
 from autosched.cost.host_only import host_only_time, takes_less_on_host
 from autosched.formatting import format_bytes
 from autosched.ir.dialect.cnm import RESIDENT
-from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.machines.family import Machine
@@ -29,7 +29,6 @@ from autosched.targets.constants import Values
 from autosched.targets.events import HostTransfer, Launch, Spread
 from autosched.targets.target import Target
 
-MAX_COMPUTES = 20_000
 _MODEL_COMPUTES = 64
 """The tasks of a program with more computes than this get spaces that are quicker to build."""
 

@@ -11,7 +11,7 @@ from xdsl.rewriter import InsertPoint
 
 from autosched.domains.axes import axis_names
 from autosched.domains.classes import class_name, names_in
-from autosched.domains.dataflow import dependents
+from autosched.domains.dataflow import dependents, holds_compute
 from autosched.domains.halves import half_of
 from autosched.domains.inner_loops import known_range, narrowable_products
 from autosched.ir.analysis.access import is_pure
@@ -20,6 +20,7 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.structure import structure_of, values_of
 from autosched.ir.analysis.views import View
 from autosched.ir.analysis.walking import ops_in
+from autosched.ir.dialect.caches import CACHE, Cache
 from autosched.ir.dialect.cnm import AXES, CLASSES, RESIDENT
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import (
@@ -33,7 +34,7 @@ from autosched.ir.dialect.nodes import NODES
 from autosched.ir.dialect.ranges import RANGE, as_attribute, narrowest, range_of
 from autosched.ir.dialect.roundings import HALF
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
-from autosched.lowering.residency import resident_memory
+from autosched.lowering.residency import caches_in, resident_memory
 
 _NAMES = (AXES, CLASS, CLASSES, NODES, RANGE, "name")
 """The attributes in which equal pieces may differ. Of a range, only the width counts."""
@@ -61,6 +62,14 @@ class EqualPieces(NamedTuple):
         return EqualPieces(function, [Instance.of(computes_in(function))])
 
 
+class _Setup(NamedTuple):
+    memory: Set[SSAValue]
+    """The memrefs of a program that are the same in each call."""
+    ops: Set[Operation]
+    """Those that prepare them."""
+    caches: Mapping[SSAValue, Cache]
+
+
 def equal_pieces(
     function: func.FuncOp, pieces: Sequence[Sequence[ComputeOp]], pinned: Mapping[str, str]
 ) -> list[EqualPieces]:
@@ -71,9 +80,9 @@ def equal_pieces(
     equal: dict[Hashable, list[_Piece]] = {}
     with read_only():
         resident, preparing = resident_memory(function)
-        setup = set(preparing)
+        setup = _Setup(resident, set(preparing), caches_in(function, preparing))
         for computes in pieces:
-            piece = _Piece({names[x]: x for x in computes}, function, resident, setup)
+            piece = _Piece({names[x]: x for x in computes}, function, setup)
             pins = tuple(map(pinned.get, piece.instance.computes))
             equal.setdefault((pins, piece.key()), []).append(piece)
     return [EqualPieces(own[0].build(), [x.instance for x in own]) for own in equal.values()]
@@ -90,12 +99,12 @@ class _Piece:
         self,
         computes: Mapping[str, ComputeOp],
         function: func.FuncOp,
-        resident: Set[SSAValue],
-        setup: Set[Operation],
+        setup: _Setup,
     ) -> None:
         self.instance, self._computes = Instance.of(computes), list(computes.values())
-        self._block, self._resident = function.body.block, resident
-        self._work = list(_with_host_ops(self._computes, setup))[::-1]
+        self._block, self._setup = function.body.block, setup
+        outermost = dict.fromkeys(ancestor_in(self._block, op) for op in self._computes)
+        self._work = list(_with_host_ops(list(outermost), setup.ops))[::-1]
         self._written = {root for op in self._work for root in effects_of(op)[1]}
         self._parts: list[Operation | SSAValue] = []
         """Its ops, and before the first use of each argument the program's value for that."""
@@ -127,7 +136,8 @@ class _Piece:
         origin, is_written = origin_of(value), value in self._written
         ends = None if is_written else known_range(origin)
         marks = {
-            RESIDENT: UnitAttr() if origin in self._resident else None,
+            RESIDENT: UnitAttr() if origin in self._setup.memory else None,
+            CACHE: (cache := self._setup.caches.get(origin)) and cache.as_attribute(),
             RANGE: ends and as_attribute(ends),
             AXES: axis_names(origin) or None,
             HALF: half_of(value) if is_written else None,
@@ -182,14 +192,14 @@ class _Piece:
         return builder.insert(cast).memref
 
 
-def _with_host_ops(piece: Sequence[ComputeOp], setup: Set[Operation]) -> Iterator[Operation]:
+def _with_host_ops(piece: Sequence[Operation], setup: Set[Operation]) -> Iterator[Operation]:
     """Last first, each compute with the ops back to the compute before it.
 
     An op that depends on an earlier compute of the piece stays too, since it may forbid a fusion.
     """
     touched: set[SSAValue] = set()
     between = [piece[0], *ops_between(piece[0], piece[-1])] if len(piece) > 1 else []
-    between = [op for op in between if op in piece or not isinstance(op, ComputeOp)]
+    between = [op for op in between if op in piece or not holds_compute(op)]
     tied = {
         later
         for compute in piece[:-1]
@@ -197,7 +207,7 @@ def _with_host_ops(piece: Sequence[ComputeOp], setup: Set[Operation]) -> Iterato
     }
     for compute in reversed(piece):
         op: Operation | None = compute
-        while op is not None and (op is compute or not isinstance(op, ComputeOp)):
+        while op is not None and (op is compute or not holds_compute(op)):
             read, written = effects_of(op)
             prepares = written & touched and op not in setup
             if op is compute or (op in tied and not is_pure(op)) or prepares:

@@ -17,6 +17,8 @@ from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.passes.aliasing import serialize_overlapping
 from autosched.passes.bufferize import bufferize
+from autosched.passes.caches.keeping import keep_caches_resident
+from autosched.passes.caches.resident import leave_to_the_host
 from autosched.passes.cinm_regions import mark_static_resident
 from autosched.passes.equal_ops import equal_ops, replace_by_copy
 from autosched.passes.guess_trips import guess_trips
@@ -26,12 +28,12 @@ from autosched.passes.infer_ranges import infer_ranges
 from autosched.passes.iter_args import store_carried_values
 from autosched.passes.name_arrays import name_arrays
 from autosched.passes.name_classes import name_axes, name_computes, name_source_loops
-from autosched.passes.normalize import expand_structured, normalize, remove_dead_code
+from autosched.passes.normalize import normalize, remove_dead_code
 from autosched.passes.order_by_dataflow import order_by_dataflow
 from autosched.passes.plain_loops import Obstacle, offload_plain_loops, ops_of_plain_loops
 from autosched.passes.runtime_offsets import copy_runtime_slices
 from autosched.passes.scan_loops import wrap_scan_loops
-from autosched.passes.split_concats import PREPARED, split_concats
+from autosched.passes.stacked_layers import unroll_stacked_layers
 from autosched.passes.support import check_accesses, check_supported
 from autosched.passes.tensor_nests import wrap_tensor_nests
 
@@ -45,11 +47,12 @@ def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
     stays on one leaf, so no operand is replicated. Returns what keeps plain loops in order.
     """
     mark_static_resident(function)
+    unroll_stacked_layers(function)
     plain = ops_of_plain_loops(function)
     cut_index_chains(function)
     update_in_place(function)
     check_supported(function)
-    split_concats(function)
+    keep_caches_resident(function)
     # The graph reads hand-written computes in normal form, so their classes are found last.
     hand_written = any(op.dialect_name() == "cnm" for op in function.walk())
     axes = {} if hand_written else name_source_loops(function)
@@ -58,9 +61,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
     store_carried_values(function)
     name_axes(function, axes, bufferize(function))
     serialize_overlapping(function)
-    for op in list(function.body.block.ops):
-        if isinstance(op, LinalgStructuredOperation) and PREPARED in op.attributes:
-            expand_structured(op)
+    leave_to_the_host(function)
     computes = [op for op in function.walk() if isinstance(op, ComputeOp) and op.kernel in nests]
     ops = [
         x for x in _STRUCTURED.within(function) if not (isinstance(x, FillOp) or is_in_kernel(x))

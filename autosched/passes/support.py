@@ -24,6 +24,7 @@ from autosched.ir.analysis.loops import (
 )
 from autosched.ir.analysis.views import View, indices_in_source, kept_axes, layout_of
 from autosched.ir.dialect import verifiers
+from autosched.ir.dialect.caches import cache_of
 from autosched.ir.dialect.effects import effects_of, origin_of, resident_arguments
 from autosched.ir.dialect.kernel import Kernel
 from autosched.ir.dtypes import INDEX, element_of, row_major, shape_of
@@ -37,6 +38,8 @@ def check_supported(function: func.FuncOp) -> None:
     if problems := unsupported_ops(function):
         raise InputError(problems)
     for argument in function.args:
+        with blaming(function):
+            cache_of(argument)
         if isinstance(argument.type, MemRefType) and not _may_be_contiguous(argument.type):
             raise error_at(function, f"{name_of(argument)} must be contiguous, not {argument.type}")
     for op in function.walk():

@@ -13,7 +13,7 @@ from autosched.ir.dialect.effects import effects_of, fills_with_zeros, origin_of
 from autosched.ir.dialect.executions import LoopContext, placed
 from autosched.ir.dtypes import Shape, bytes_of
 from autosched.lowering.hoisting import outermost_left
-from autosched.lowering.residency import resident_memory
+from autosched.lowering.residency import caches_in, resident_memory
 from autosched.space.summary import HostArray
 from autosched.targets.host_work import NO_WORK, HostWork, host_work_of
 
@@ -25,7 +25,7 @@ class HostSide:
         """`roots` numbers the memrefs. A clone is given the numbers of its original."""
         self.function, (self._resident, setup) = function, resident_memory(function)
         self._setup = {inner for op in setup for inner in op.walk()}
-        body = function.body.block
+        self._caches, body = caches_in(function, setup), function.body.block
         self._ops = list(placed(body, LoopContext()))
         self._position = {op: number for number, (op, _) in enumerate(self._ops)}
         values = (*body.args, *(value for op, _ in self._ops for value in op.results))
@@ -86,4 +86,5 @@ class HostSide:
             origin_of(root) in self._resident and left.parent_op() is self.function,
             bool(earlier) and fills_with_zeros(earlier[-1], root),
             self.repeats(compute) / prod(map(trips, saved)),
+            self._caches.get(origin_of(root)),
         )

@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from autosched.domains.dependence import Kind
+from autosched.ir.dialect.caches import Cache
 from autosched.targets.batched import Batched
 from autosched.targets.host_work import NO_WORK, HostWork
 
@@ -70,6 +71,8 @@ class HostArray(NamedTuple):
     """Whether the host has just filled it with zeros."""
     repeats: float = 1
     """The trips of the program's own host loops that its transfers cannot leave."""
+    cache: Cache | None = None
+    """What each call writes of it, though it is resident."""
 
 
 class Reduction(NamedTuple):

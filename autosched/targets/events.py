@@ -4,7 +4,7 @@ The counts come from lowered IR or from a plan. Those of a batch of plans are ar
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 from typing import Any, NamedTuple
 
@@ -59,6 +59,10 @@ class HostTransfer(Event):
     """What the host does each time, to bring the data into the units' layout or out of it."""
     run_bytes: Batched = 0
     """Where a plan moves an operand, how many bytes in a row a leaf's part has on the host."""
+
+    def part(self, share: float) -> "HostTransfer":
+        """Return the transfer of a share of the data, to the same units."""
+        return replace(self, bytes=self.bytes * share, packing=NO_WORK.plus(self.packing, share))
 
 
 @dataclass(slots=True)

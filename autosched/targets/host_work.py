@@ -8,6 +8,7 @@ from xdsl.ir import Operation
 
 from autosched.ir.analysis.access import Load, Store
 from autosched.ir.analysis.views import root_of
+from autosched.ir.dialect.caches import KEEPS_PURE
 from autosched.ir.dtypes import bytes_of, dtype_of
 from autosched.ir.scalars import combiner_of
 from autosched.targets.batched import Batched
@@ -44,7 +45,7 @@ def host_work_of(op: Operation) -> HostWork:
     if isinstance(op, Load) and any(combiner_of(use.operation) for use in op.results[0].uses):
         return HostWork(misses=missed_share(bytes_of(root_of(op.memref).type)))
     if isinstance(op, FillOp | memref.CopyOp):
-        return HostWork(bytes=bytes_of(op.operands[-1].type))
+        return HostWork(bytes=bytes_of(op.operands[-1].type) * (KEEPS_PURE not in op.attributes))
     return HostWork(ops=op.dialect_name() in ("arith", "math") and bool(op.operands))
 
 

@@ -44,6 +44,9 @@ from autosched.ir.dialect.cnm import CLASSES, SHAPED, TerminatorOp, parse_symbol
 from autosched.ir.dtypes import Shape, element_of, format_shape, memref_type, shape_of
 from autosched.ir.upstream.syntax import format_map, parse_map, terminate
 
+MAX_COMPUTES = 20_000
+"""The most that a program may have, if it is to be tuned."""
+
 
 @dataclass(frozen=True)
 class Operand:

@@ -73,6 +73,12 @@ class Timing(NamedTuple):
     read_to_write_cycles: int
     read_cycles: int
     write_cycles: int
+    activate_to_write_cycles: int
+    activate_to_copy_cycles: int
+    write_to_precharge_cycles: int
+    write_to_read_cycles: int
+    all_banks_write_cycles: int
+    all_banks_to_activate_cycles: int
     queue_slots: int
 
     @staticmethod
@@ -85,9 +91,19 @@ class Timing(NamedTuple):
 
 _LONGEST_QUEUE = 1024
 _OF_THE_CHIP = ConstantRule(1, is_required=True, is_fitted="never")
+_OF_WRITES_TO_BANKS = {
+    "activate_to_write_cycles": 28,
+    "activate_to_copy_cycles": 48,
+    "write_to_precharge_cycles": 41,
+    "write_to_read_cycles": 19,
+    "all_banks_write_cycles": 40,
+    "all_banks_to_activate_cycles": 73,
+}
+"""Only a cache's update needs these, so a target may leave them at the chip's."""
 
 CONSTANTS: Mapping[str, ConstantRule] = {
     **dict.fromkeys(("clock_mhz", *Timing._fields), _OF_THE_CHIP),
+    **{name: ConstantRule(x, is_fitted="never") for name, x in _OF_WRITES_TO_BANKS.items()},
     "link_gbps": ConstantRule(inf, is_required=True),
     "link_us": ConstantRule(0),
     **SHARED_CONSTANTS,

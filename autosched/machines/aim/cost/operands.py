@@ -24,8 +24,10 @@ class LinkCounts(OperandCounts):
         buffer, geometry, summary = self.buffer, self.geometry, self._summary
         assert buffer.host is not None
         if not buffer.is_output:
-            is_sent = self._is_in_call
-            yield Movement(self._over_link(is_sent) if anywhere(is_sent) else None, buffer)
+            if anywhere(is_sent := self._is_in_call):
+                yield Movement(self._over_link(is_sent), buffer)
+            else:
+                yield Movement(self._new_tokens(lambda: self._over_link(True)), buffer)
             return
         # The summary's host work has the fill with zeros, which the device makes needless.
         is_whole = self._real_elements * buffer.itemsize == buffer.host.bytes

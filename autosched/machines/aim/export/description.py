@@ -1,9 +1,12 @@
 """The schema of `layout.json`. The exported `README.md` explains each key."""
 
+from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 from pydantic import BaseModel
 
+from autosched.ir.dtypes import Array
 from autosched.machines.aim.layout.link import OperandName
 from autosched.store.schema import StoredFile
 
@@ -67,16 +70,22 @@ class Sums(BaseModel):
     places: list[SumsAt]
 
 
+class Tokens(BaseModel):
+    chunks: list[RegisterChunk]
+    places: list[SumsAt]
+
+
 class KernelOperands(BaseModel):
     matrix: Matrix
     vector: Vector
     sums: Sums
+    tokens: Tokens | None = None
 
 
 class HostAction(BaseModel):
     do: Literal["write", "run", "read"]
     kernel: int
-    operand: OperandName | None = None
+    operand: OperandName | Literal["tokens"] | None = None
     offset: int | None = None
 
 
@@ -88,3 +97,8 @@ class TraceLayout(StoredFile):
     kernels: list[KernelOperands]
     setup: list[HostAction]
     call: list[HostAction]
+
+
+def positions_of(axes: Sequence[tuple[int, int]]) -> Array:
+    """Return where each term of a sum lies."""
+    return np.ravel(sum(np.ix_(*(np.arange(count) * stride for count, stride in axes))))

@@ -21,12 +21,14 @@ from autosched.machines.aim.export.description import (
     LAYOUT,
     TRACE,
     HostAction,
+    KernelOperands,
     Matrix,
     RegisterChunk,
     RowChunk,
     Sums,
     TraceLayout,
     Vector,
+    positions_of,
 )
 from autosched.machines.aim.export.trace import parse
 from autosched.machines.aim.layout.code import ZEROS
@@ -78,7 +80,8 @@ def _stand_ins(layout: BankLayout, host: "_Host") -> StandIns:
     for launched in layout.launches.values():
         found |= dict.fromkeys(joining_ops(launched.sums.transfer.window.root))
     found |= {op: partial(host.act, len(moves)) for op, moves in layout.moves.items()}
-    return found | dict.fromkeys(layout.launches, partial(host.act, 1))
+    runs = {op: 1 + bool(x.kernel.cache) for op, x in layout.launches.items()}
+    return found | {op: partial(host.act, count) for op, count in runs.items()}
 
 
 class _Host:
@@ -93,6 +96,8 @@ class _Host:
         self._kernels, self._device, self._chip = description.kernels, device, device.chip
         self._actions = chain(description.setup, cycle(description.call))
         self._stretches = cycle(stretches)
+        self._tokens: dict[int, list[tuple[int, Array]]] = {}
+        """For each kernel on a cache, registers and what they get in each call."""
         device.registers[device.register_range(ZEROS, description.zero_gprs)] = np.zeros(())
 
     def act(self, count: int, array: Array) -> None:
@@ -103,7 +108,12 @@ class _Host:
                 case "run", _:
                     self._run(next(self._stretches))
                 case "write", "matrix":
-                    self._write_matrix(kernel.matrix, array, offset)
+                    older = self._without_tokens(action.kernel, kernel, array, offset)
+                    self._write_matrix(kernel.matrix, older, offset)
+                case "write", "tokens":
+                    for gpr, columns in self._tokens[action.kernel]:
+                        registers = self._device.register_range(gpr, len(columns))
+                        self._device.registers[registers] = columns
                 case "write", "vector":
                     self._write_vector(kernel.vector, array, offset)
                 case _:
@@ -116,8 +126,25 @@ class _Host:
             except Fault as fault:
                 raise Fault(f"line {number}: {instruction.mnemonic}: {fault}") from None
 
+    def _without_tokens(
+        self, number: int, kernel: KernelOperands, array: Array, offset: int
+    ) -> Array:
+        """Keep a cache's new tokens back from set-up, so that only the trace can bring them."""
+        if kernel.tokens is None:
+            return array
+        older, own = array.copy(), self._tokens.setdefault(number, [])
+        terms, banks = positions_of(kernel.matrix.term_axes), np.array(kernel.matrix.bank_starts)
+        for chunk in kernel.tokens.chunks:
+            own.append((chunk.gpr, self._columns(array, np.array(offset), terms, chunk)))
+            older[offset + chunk.start + terms[chunk.term : chunk.term + chunk.terms]] = np.nan
+        for place in kernel.tokens.places:
+            at = offset + place.start + banks
+            own.append((place.gpr, np.pad(array[at], (0, self._chip.lanes - len(at)))[None]))
+            older[at] = np.nan
+        return older
+
     def _write_matrix(self, matrix: Matrix, array: Array, offset: int) -> None:
-        starts, terms = _starts(matrix) + offset, _positions(matrix.term_axes)
+        starts, terms = _starts(matrix) + offset, positions_of(matrix.term_axes)
         channels, banks = starts.shape
         for chunk in matrix.chunks:
             columns = self._columns(array, starts, terms, chunk)
@@ -126,7 +153,7 @@ class _Host:
             self._device.row(chunk.row)[place] = columns.swapaxes(1, 2).reshape(channels, count, -1)
 
     def _write_vector(self, vector: Vector, array: Array, offset: int) -> None:
-        terms = _positions(vector.term_axes)
+        terms = positions_of(vector.term_axes)
         for chunk in vector.chunks:
             columns = self._columns(array, np.array(offset), terms, chunk)
             self._device.registers[self._device.register_range(chunk.gpr, len(columns))] = columns
@@ -154,8 +181,3 @@ class _Host:
 
 def _starts(operand: Matrix | Sums) -> Array:
     return np.add.outer(operand.channel_starts, operand.bank_starts)
-
-
-def _positions(axes: Sequence[tuple[int, int]]) -> Array:
-    """Return where each term of a sum lies."""
-    return np.ravel(sum(np.ix_(*(np.arange(count) * stride for count, stride in axes))))

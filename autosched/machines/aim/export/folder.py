@@ -50,6 +50,8 @@ def _actions(layout: BankLayout) -> Iterator[tuple[bool, HostAction]]:
     numbers = {op: number for number, op in enumerate(layout.launches)}
     for op, loops in layout.device_ops():
         if isinstance(op, cnm.LaunchOp):
+            if layout.launches[op].kernel.cache:
+                yield False, HostAction(do="write", kernel=numbers[op], operand="tokens")
             yield False, HostAction(do="run", kernel=numbers[op])
         for move in layout.moves.get(op, ()):
             if not (offset := layout.operand_of(move).offset).bounded:

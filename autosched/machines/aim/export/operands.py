@@ -19,10 +19,13 @@ from autosched.machines.aim.export.description import (
     RowChunk,
     Sums,
     SumsAt,
+    Tokens,
     Vector,
+    positions_of,
 )
 from autosched.machines.aim.layout.layout import BankLayout
 from autosched.machines.aim.layout.mapping import Chunk, Pack
+from autosched.machines.aim.layout.new_tokens import new_outputs, new_terms
 from autosched.machines.aim.layout.reading import HostOperand, Launched
 from autosched.machines.aim.layout.virtual_arrays import source_of, ways_of, written_from
 
@@ -59,6 +62,7 @@ class Describer:
                 bank_starts=sums.banks.tolist(),
                 places=[*_sums(launched, gpr)],
             ),
+            tokens=_tokens(launched, gpr) if launched.kernel.cache else None,
         )
 
     def _name(self, root: SSAValue) -> str:
@@ -94,15 +98,15 @@ def _start(operand: HostOperand, pack: Pack, vector: int, number: int) -> int:
 
 
 def _chunks(launched: Launched) -> Iterator[tuple[Pack, Chunk, dict[str, int]]]:
-    lanes = launched.kernel.chip.lanes
     for pack in launched.kernel.packs():
         for chunk in map(pack.chunk, range(pack.chunks)):
-            term = chunk.first * lanes
-            yield (
-                pack,
-                chunk,
-                {"term": term, "terms": min(chunk.columns * lanes, launched.terms - term)},
-            )
+            yield pack, chunk, _terms_of(chunk, launched)
+
+
+def _terms_of(chunk: Chunk, launched: Launched) -> dict[str, int]:
+    lanes = launched.kernel.chip.lanes
+    term = chunk.first * lanes
+    return {"term": term, "terms": min(chunk.columns * lanes, launched.terms - term)}
 
 
 def _row_chunks(launched: Launched, first_row: int) -> Iterator[RowChunk]:
@@ -128,3 +132,17 @@ def _sums(launched: Launched, first: int) -> Iterator[SumsAt]:
         for vector, number in product(range(kernel.problem.vectors), range(pack.sums)):
             gpr = first + kernel.sum_register(pack.first_sum(vector) + number)
             yield SumsAt(start=_start(launched.sums, pack, vector, number), gpr=gpr)
+
+
+def _tokens(launched: Launched, first: int) -> Tokens:
+    kernel, masks, matrix = launched.kernel, launched.masks, launched.matrix
+    found, terms = Tokens(chunks=[], places=[]), positions_of(matrix.terms)
+    for pack, chunk, number, registers in new_outputs(kernel, masks):
+        for (channel, register), batch in product(registers.items(), range(pack.batches)):
+            start = int(matrix.channels[channel]) + _start(matrix, pack, 0, number + batch)
+            gpr = first + register + batch * chunk.columns
+            found.chunks.append(RegisterChunk(start=start, **_terms_of(chunk, launched), gpr=gpr))
+    for pack, number, term, channel, register in new_terms(kernel, masks):
+        start = int(matrix.channels[channel] + terms[term]) + _start(matrix, pack, 0, number)
+        found.places.append(SumsAt(start=start, gpr=first + register))
+    return found

@@ -13,7 +13,7 @@ from autosched.machines.aim.layout.instructions import INSTRUCTIONS, Instruction
 MOST_CHANNELS = 32
 """A mask has so many bits, and the highest stands for channel 0."""
 
-_IN_COMMENTS = ("col", "acc")
+_IN_COMMENTS = ("col", "acc", "lane")
 _KINDS: dict[str, Any] = {kind.mnemonic: kind for kind in INSTRUCTIONS}
 
 

@@ -21,6 +21,8 @@ class Channel:
         """A kernel ends with a read, so a channel that has a row open is in register mode."""
         self._timing, self.row, self._in_register_mode = timing, row, row is not None
         self.any = self._write = self._read = self._mac = self._precharge = self._activate = 0
+        self._first_row = row
+        """That of the first bank, which alone takes copies. `row` is that of the others."""
         self.done = 0
         """When all its requests are complete."""
         self._issued = deque([-1] * (timing.queue_slots + 1), timing.queue_slots + 1)
@@ -29,24 +31,53 @@ class Channel:
         """Write the buffer or a bias. Like the two below, return when all requests have entered."""
         timing = self._timing
         last = self._issue(self._in_mode(True, max(now, self.any, self._write)), columns)
-        self._write, self.done = last + timing.column_cycles, last + timing.write_cycles
+        self._write = last + timing.column_cycles
+        self.done = max(self.done, last + timing.write_cycles)
         self._read = max(self._read, last + before_read)
         return self._issued[0] + 1
 
     def multiply(self, now: int, columns: int, row: int) -> int:
         timing, ready = self._timing, max(now, self.any)
-        if row != self.row:
-            if self.row is not None:
-                ready = self._in_mode(False, max(ready, self._precharge)) + timing.precharge_cycles
-            ready = self._in_mode(False, max(ready, self._activate))
-            self.row, self._precharge = row, ready + timing.activate_to_precharge_cycles
-            self._activate = ready + timing.activate_to_activate_cycles
-            ready += timing.activate_cycles
+        if row != self.row or row != self._first_row:
+            ready = self._open(ready, row, {self.row, self._first_row}) + timing.activate_cycles
+            self.row = self._first_row = row
         last = self._issue(self._in_mode(False, max(ready, self._mac)), columns)
         self._mac = last + timing.column_cycles
         self._read = max(self._read, self._mac)
         self._precharge = max(self._precharge, last + timing.mac_to_precharge_cycles)
         return self._issued[0] + 1
+
+    def copy_to_first_bank(self, now: int, columns: int, row: int) -> int:
+        timing, ready = self._timing, max(now, self.any)
+        if row != self._first_row:
+            ready = self._open(ready, row, {self._first_row}) + timing.activate_to_copy_cycles
+            self._first_row = row
+        last = self._issue(self._in_mode(False, max(ready, self._write)), columns)
+        self._write, self.done = last + timing.column_cycles, max(self.done, last + 1)
+        self._precharge = max(self._precharge, last + timing.write_to_precharge_cycles)
+        return self._issued[0] + 1
+
+    def write_all_banks(self, now: int, row: int) -> int:
+        """The banks close their rows afterwards."""
+        timing, ready, rows = self._timing, max(now, self.any), {self.row, self._first_row}
+        if rows != {row}:
+            ready = self._open(ready, row, rows) + timing.activate_to_write_cycles
+        last = self._issue(self._in_mode(False, max(ready, self._write)), 1)
+        self.row = self._first_row = None
+        self._write, self.done = last + timing.column_cycles, last + timing.all_banks_write_cycles
+        self._read = max(self._read, last + timing.write_to_read_cycles)
+        self._activate = max(self._activate, last + timing.all_banks_to_activate_cycles)
+        return self._issued[0] + 1
+
+    def _open(self, ready: int, row: int, open_rows: set[int | None]) -> int:
+        """Activate a row in some banks, after closing any other. Return the cycle of that."""
+        timing = self._timing
+        if open_rows - {row, None}:
+            ready = self._in_mode(False, max(ready, self._precharge)) + timing.precharge_cycles
+        ready = self._in_mode(False, max(ready, self._activate))
+        self._precharge = max(self._precharge, ready + timing.activate_to_precharge_cycles)
+        self._activate = ready + timing.activate_to_activate_cycles
+        return ready
 
     def read(self, now: int) -> int:
         """Read an accumulator, and return when its value has arrived."""
@@ -81,7 +112,8 @@ class Channel:
         self._mac, self._precharge = self._mac + cycles, self._precharge + cycles
         self._activate += cycles
         self._issued.extend([time + cycles for time in self._issued])
-        self.row = None if self.row is None else self.row + rows
+        if self.row is not None:
+            self.row = self._first_row = self.row + rows
 
 
 class Clock:

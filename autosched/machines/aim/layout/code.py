@@ -21,6 +21,7 @@ from autosched.machines.aim.layout.instructions import (
     time_code,
 )
 from autosched.machines.aim.layout.mapping import Chunk, MacKernel, Pack
+from autosched.machines.aim.layout.new_tokens import masks_of_tokens, writing_tokens
 
 ZEROS = 0
 """From this register on, each channel has one that holds zeros."""
@@ -46,7 +47,8 @@ class Stretch(NamedTuple):
 
 @lru_cache(maxsize=1 << 14)
 def cycles_of(stretch: Stretch, timing: Timing) -> int:
-    clock = Clock(timing, stretch.masks, stretch.rows)
+    masks = *stretch.masks, *masks_of_tokens(stretch.kernel, stretch.masks)
+    clock = Clock(timing, masks, stretch.rows)
     time_code(KernelCode(stretch.kernel, stretch.masks).instructions(), clock)
     clock.barrier()
     return clock.cycles
@@ -69,6 +71,7 @@ class KernelCode:
     def instructions(self) -> Code:
         kernel, sums = self._kernel, self._problem.sums
         whole = self._problem.batches // self._mapping.row_batches
+        yield from writing_tokens(kernel, self._masks, self._row, self._register)
         yield Repeat(whole, lambda number: self._of_pack(kernel.pack(number)))
         if whole < kernel.pack_count:
             yield from self._of_pack(kernel.pack(whole))

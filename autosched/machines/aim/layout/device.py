@@ -56,6 +56,21 @@ class Device:
             raise Fault(f"its mask must name some of the {self._channels} channels, and no other")
         return [number for number in range(self._channels) if mask >> number & 1]
 
+    def one_channel(self, mask: int) -> list[int]:
+        if len(channels := self.channels(mask)) > 1:
+            raise Fault("its mask must name only one channel")
+        return channels
+
+    def lanes_of_bank(self, bank: int) -> slice:
+        if not 0 <= bank < self.chip.banks:
+            raise Fault(f"there is no bank {bank}: a channel has {self.chip.banks}")
+        return slice(bank * self.chip.lanes, (bank + 1) * self.chip.lanes)
+
+    def lane_of_banks(self, lane: int) -> slice:
+        if not 0 <= lane < self.chip.lanes:
+            raise Fault(f"there is no lane {lane}: a column has {self.chip.lanes}")
+        return slice(lane, None, self.chip.lanes)
+
     def columns(self, first: int, count: int) -> slice:
         if not 0 <= first < first + count <= (most := self.chip.columns):
             raise Fault(f"{count} columns from column {first} on do not lie in a row of {most}")

@@ -15,7 +15,7 @@ from autosched.machines.aim.layout.device import Device
 
 
 class Instruction(ABC):
-    """Its fields are its operands in the order of the text. The text omits `col` and `acc`."""
+    """Its fields are its operands in the order of the text. The text omits some."""
 
     mnemonic: ClassVar[str]
 
@@ -109,6 +109,52 @@ class ReadSums(Instruction):
 
 
 @dataclass
+class CopyToBank(Instruction):
+    """Copy columns of the global buffer into the same columns of a row of one bank."""
+
+    mnemonic = "COPY_GBBK"
+    columns: int
+    mask: int
+    bank: int
+    row: int
+    col: int = 0
+
+    def time(self, clock: Clock) -> None:
+        now, channels = clock.now, clock.channels(self.mask)
+        clock.wait_until([x.copy_to_first_bank(now, self.columns, self.row) for x in channels])
+
+    def run(self, device: Device) -> None:
+        place = device.channels(self.mask), device.columns(self.col, self.columns)
+        row, lanes = device.row(self.row), device.lanes_of_bank(self.bank)
+        columns = row[place]
+        columns[..., lanes] = device.buffers[place]
+        row[place] = columns
+
+
+@dataclass
+class WriteAllBanks(Instruction):
+    """Write one element of a row in each bank of one channel. Each bank takes a register's lane."""
+
+    mnemonic = "WR_ABK"
+    gpr: int
+    mask: int
+    row: int
+    col: int = 0
+    lane: int = 0
+
+    def time(self, clock: Clock) -> None:
+        now = clock.now
+        clock.wait_until([x.write_all_banks(now, self.row) for x in clock.channels(self.mask)])
+
+    def run(self, device: Device) -> None:
+        place = device.one_channel(self.mask), device.columns(self.col, 1)
+        row, elements = device.row(self.row), device.registers[device.register_range(self.gpr, 1)]
+        column = row[place]
+        column[..., device.lane_of_banks(self.lane)] = elements[:, : device.chip.banks]
+        row[place] = column
+
+
+@dataclass
 class AddRegisters(Instruction):
     """Add the registers from `source` on to as many from `gpr` on. No channel takes part."""
 
@@ -148,6 +194,8 @@ INSTRUCTIONS = (
     WriteBias,
     MultiplyAccumulate,
     ReadSums,
+    CopyToBank,
+    WriteAllBanks,
     AddRegisters,
     Barrier,
     EndOfTrace,

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -46,7 +47,7 @@ class BankLayout(DeviceLayout):
         super().__init__(function, target)
         self.chip = AimChip.of(target)
         self.launches: dict[cnm.LaunchOp, Launched] = {
-            op: read_launch(op, self.chip) for op in self.cleared
+            op: self._with_cache(read_launch(op, self.chip)) for op in self.cleared
         }
         matrices = [(x.matrix.transfer.buffer, x.kernel.rows) for x in self.launches.values()]
         self.first_rows = dict(zip(self.launches, lowest_offsets(function, matrices), strict=True))
@@ -60,6 +61,10 @@ class BankLayout(DeviceLayout):
             self.moves[launched.vector.transfer].append(Move(op, "vector"))
             self.moves[launched.sums.transfer].append(Move(op, "sums"))
             self.moves[launched.start] += [Move(op, "sums")] * launched.kernel.problem.has_bias
+
+    def _with_cache(self, launched: Launched) -> Launched:
+        cache = self.caches.get(launched.matrix.transfer)
+        return launched._replace(kernel=replace(launched.kernel, cache=cache))
 
     def operand_of(self, move: Move) -> HostOperand:
         return getattr(self.launches[move.launch], move.operand)
@@ -128,8 +133,11 @@ class BankLayout(DeviceLayout):
             if isinstance(op, cnm.LaunchOp):
                 (kernel, masks, *_), first = self.launches[op], self.first_rows[op]
                 channels = range(kernel.problem.channels)
-                # A kernel starts in its first row, and ends in its last. All others are alike.
-                rows = (-(open_rows[n] != first) if n in open_rows else None for n in channels)
+                # A kernel ends in its last row. The rows of all other kernels are alike.
+                own = {
+                    row: row - first for row in open_rows.values() if 0 <= row - first < kernel.rows
+                }
+                rows = (own.get(open_rows[n], -1) if n in open_rows else None for n in channels)
                 found[op][Stretch(kernel, masks, tuple(rows))] += 1
                 open_rows |= dict.fromkeys(channels, first + kernel.rows - 1)
         return found

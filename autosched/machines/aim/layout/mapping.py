@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from autosched.ir.dialect.caches import Cache
 from autosched.machines.aim.constants import AimChip
 from autosched.targets.alignment import ceiling
 from autosched.targets.batched import Batched
@@ -128,6 +129,8 @@ class MacKernel:
     problem: Problem
     mapping: BankMapping
     chip: AimChip
+    cache: Cache | None = None
+    """Given if its matrix is a cache, into which it first writes the new tokens."""
 
     @property
     def pack_count(self) -> int:
@@ -148,8 +151,18 @@ class MacKernel:
 
     @property
     def registers(self) -> int:
-        """The vectors come first, group by group. Then each sum has one for each channel."""
-        return self.sum_register(self.problem.sums)
+        """The vectors come first, group by group. Then each sum has one for each channel.
+
+        The new tokens of a cache come last.
+        """
+        problem, first = self.problem, self.sum_register(self.problem.sums)
+        if self.cache is None:
+            return first
+        as_output = problem.groups * problem.columns
+        as_term = problem.channels // problem.ways * problem.outputs
+        return first + self.cache.added * problem.batches * (
+            as_term if self.cache.is_summed else as_output
+        )
 
     def sum_register(self, number: int) -> int:
         problem = self.problem

@@ -20,7 +20,10 @@ _CHOICES = {"stationary": "accumulators", "accumulators": "accumulators", "piece
 def kernel_of(plan: Plan) -> MacKernel:
     chip = AimChip.of(plan.target)
     mapping = BankMapping._make(plan.decisions[name] for name in BankMapping._fields)
-    return MacKernel(problem_of(plan, chip), mapping, chip)
+    assert isinstance(plan.summary, ContractionSummary)
+    array = plan.summary.matrix.host
+    cache = array.cache if array and array.is_resident else None
+    return MacKernel(problem_of(plan, chip), mapping, chip, cache)
 
 
 class MappingSpace(KernelSpace):

@@ -21,6 +21,12 @@ costs:
   read_to_write_cycles: {value: 5, source: *simulator}
   read_cycles: {value: 2, source: *simulator}
   write_cycles: {value: 3, source: *simulator}
+  activate_to_write_cycles: {value: 28, source: *simulator}
+  activate_to_copy_cycles: {value: 48, source: *simulator}
+  write_to_precharge_cycles: {value: 41, source: *simulator}
+  write_to_read_cycles: {value: 19, source: *simulator}
+  all_banks_write_cycles: {value: 40, source: *simulator}
+  all_banks_to_activate_cycles: {value: 73, source: *simulator}
   queue_slots: {value: 33, source: *simulator}
 
   link_gbps: {value: 32, source: "assumed: four lanes of PCIe 6.0"}

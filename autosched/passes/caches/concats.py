@@ -14,23 +14,23 @@ from typing import NamedTuple
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, func, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType, UnitAttr
+from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.dialects.linalg.ops import FillOp, IndexOp
+from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation, SSAValue
-from xdsl.ir.affine import AffineDimExpr
 
-from autosched.ir.analysis.loops import before, defined_in, erase
-from autosched.ir.dialect.effects import resident_arguments
-from autosched.ir.dtypes import Shape, element_of, is_shaped, shape_of
+from autosched.ir.analysis.loops import erase
+from autosched.ir.dtypes import Shape, element_of, shape_of
 from autosched.passes.bufferize import filler_of
+from autosched.passes.caches.consumers import (
+    axes_along,
+    build_like,
+    build_rounded,
+    builder_for,
+    is_bf16_product,
+)
+from autosched.passes.caches.resident import RESHAPES, ResidentTensors
 from autosched.passes.generic import build_reshape
-
-PREPARED = "cnm.prepared"
-"""On a linalg op: it reads only resident data, so the host runs it once, at set-up."""
-
-_RESHAPES = tensor.ExpandShapeOp | tensor.CollapseShapeOp
-_MOVES = _RESHAPES | tensor.ExtractSliceOp | tensor.PadOp | tensor.ConcatOp
 
 
 class _Joined(NamedTuple):
@@ -43,35 +43,23 @@ class _Joined(NamedTuple):
         return list(map(range, ends, ends[1:]))
 
 
-def split_concats(function: func.FuncOp) -> None:
+def split_concats(function: func.FuncOp, resident: ResidentTensors) -> None:
     """A consumer that cannot be split keeps the whole concat."""
-    resident = set[SSAValue](
-        x for x in resident_arguments(function) if isinstance(x.type, TensorType)
-    )
-    ops = list(function.body.block.ops)
-    if not (resident and any(isinstance(op, tensor.ConcatOp) for op in ops)):
-        return
     splitter = _Splitter(resident)
-    for op in ops:
+    for op in list(function.body.block.ops):
         splitter.visit(op)
-    for op in reversed(list(function.body.block.ops)) if splitter.joined else ():
-        is_movement = isinstance(op, _MOVES) or PREPARED in op.attributes
-        if is_movement and op.results[0].first_use is None:
-            erase(op)
 
 
 class _Splitter:
-    def __init__(self, resident: set[SSAValue]) -> None:
+    def __init__(self, resident: ResidentTensors) -> None:
         self._resident = resident
         self.joined: dict[SSAValue, _Joined] = {}
         """The concats that have both resident parts and others."""
 
     def visit(self, op: Operation) -> None:
-        if isinstance(op, _MOVES) and all(x in self._resident for x in op.operands):
-            self._resident.add(op.results[0])
-        elif isinstance(op, tensor.ConcatOp):
+        if isinstance(op, tensor.ConcatOp):
             self._note(op)
-        elif any(x in self.joined for x in op.operands) and (new := self._split(op, before(op))):
+        elif any(x in self.joined for x in op.operands) and (new := self._split(op)):
             new.name_hint = new.name_hint or op.results[0].name_hint
             op.results[0].replace_all_uses_with(new)
             erase(op)
@@ -81,24 +69,20 @@ class _Splitter:
         for part in op.inputs:
             inner = self.joined.get(part)
             parts += inner.parts if inner and inner.axis == axis else [part]
-        if any(part in self._resident for part in parts):
+        if {part in self._resident for part in parts} == {True, False}:
             self.joined[op.result] = _Joined(axis, parts)
 
-    def _split(self, op: Operation, builder: Builder) -> SSAValue | None:
+    def _split(self, op: Operation) -> SSAValue | None:
+        builder = builder_for(op)
         if isinstance(op, LinalgStructuredOperation):
             return self._structured(op, builder)
         if (source := self.joined.get(op.operands[0])) is None:
             return None
-        if isinstance(op, _RESHAPES):
+        if isinstance(op, RESHAPES):
             return self._reshaped(source, shape_of(op.results[0].type), builder)
         if isinstance(op, tensor.ExtractSliceOp):
             return self._sliced(op, builder)
         return self._padded(op, source, builder) if isinstance(op, tensor.PadOp) else None
-
-    def _derived(self, new: SSAValue, source: SSAValue) -> SSAValue:
-        if source in self._resident:
-            self._resident.add(new)
-        return new
 
     def _concat(self, axis: int, parts: Sequence[SSAValue], builder: Builder) -> SSAValue:
         if len(parts) == 1:
@@ -117,7 +101,7 @@ class _Splitter:
             if prod(shape[:axis]) == outer and not any(size % inner for size in sizes):
                 shapes = ((*shape[:axis], size // inner, *shape[axis + 1 :]) for size in sizes)
                 parts = [
-                    self._derived(build_reshape(builder, part, new), part)
+                    build_reshape(builder, part, new)
                     for part, new in zip(source.parts, shapes, strict=True)
                 ]
                 return self._concat(axis, parts, builder)
@@ -153,7 +137,7 @@ class _Splitter:
             return self._concat(joined.axis, parts, builder)
         starts = [span.start for span in ranges]
         cut = tensor.ExtractSliceOp(value, starts, sizes, [1] * len(sizes), type)
-        return self._derived(builder.insert(cut).result, value)
+        return builder.insert(cut).result
 
     def _padded(self, op: tensor.PadOp, source: _Joined, builder: Builder) -> SSAValue | None:
         filler = filler_of(op)
@@ -167,7 +151,7 @@ class _Splitter:
             shape = map(sum, zip(shape_of(part.type), low, high, strict=True))
             type = TensorType(element_of(part.type), list(shape))
             padded = builder.insert(tensor.PadOp(part, [], [], op.region.clone(), low, high, type))
-            parts.append(self._derived(padded.result, part))
+            parts.append(padded.result)
         return self._concat(source.axis, parts, builder)
 
     def _structured(self, op: LinalgStructuredOperation, builder: Builder) -> SSAValue | None:
@@ -175,61 +159,37 @@ class _Splitter:
         if number is None or len(op.results) != 1:
             return None
         joined = self.joined[op.inputs[number]]
-        axes = _axes_along(op, number, joined.axis)
+        axes = axes_along(op, number, joined.axis)
         if axes is None:
             return None
         pieces, (output,) = list[SSAValue](), op.outputs
-        for span in joined.spans:
+        for part, span in zip(joined.parts, joined.spans, strict=True):
             operands = [
                 self._slice(x, dict.fromkeys(own, span), builder) if own else x
                 for x, own in zip((*op.inputs, output), axes, strict=True)
             ]
-            piece = type(op).create(
-                operands=operands,
-                result_types=[operands[-1].type],
-                properties=dict(op.properties),
-                attributes=dict(op.attributes),
-                regions=[region.clone() for region in op.regions],
-                location=op.location,
-            )
-            pieces.append(builder.insert(piece).results[0])
-            pieces[-1].name_hint = op.results[0].name_hint
-            output = output if axes[-1] else pieces[-1]
-            if self._is_preparation(piece):
-                piece.attributes[PREPARED] = UnitAttr()
-                self._resident.add(pieces[-1])
+            piece = build_like(builder, op, operands)
+            if piece in self._resident:
+                self._resident.prepare(piece)
+            elif part in self._resident:
+                self._note_cache(joined, part, is_summed=not axes[-1])
+                piece = build_rounded(builder, piece) if is_bf16_product(op) else piece
+            pieces.append(piece)
+            output = output if axes[-1] else piece
         return self._concat(axes[-1][0], pieces, builder) if axes[-1] else output
 
-    def _is_preparation(self, op: LinalgStructuredOperation) -> bool:
-        """Whether an op maps resident data element by element, as a transpose does."""
-        used = (x for inner in op.body.walk() for x in inner.operands if not defined_in(x, op))
-        return (
-            all(
-                x in self._resident or isinstance(x.owner, arith.ConstantOp)
-                for x in (*op.inputs, *used)
-            )
-            and isinstance(op.outputs[0].owner, tensor.EmptyOp)
-            and all(op.get_indexing_maps().data[-1].data.used_dims_bit_vector())
+    def _note_cache(self, joined: _Joined, part: SSAValue, is_summed: bool) -> None:
+        """Where several parts are resident, each is written its share of the new tokens."""
+        sizes = [
+            (x in self._resident, len(span))
+            for x, span in zip(joined.parts, joined.spans, strict=True)
+        ]
+        tokens, added = (
+            sum(n for stays, n in sizes if stays == wanted) for wanted in (True, False)
         )
+        self._resident.note_cache(part, added, tokens, is_summed)
 
 
 def _resized(value: SSAValue, axis: int, size: int) -> TensorType:
     shape = shape_of(value.type)
     return TensorType(element_of(value.type), (*shape[:axis], size, *shape[axis + 1 :]))
-
-
-def _axes_along(op: LinalgStructuredOperation, operand: int, axis: int) -> list[list[int]] | None:
-    """For each operand, return its axes over the loop that runs along one operand's axis.
-
-    Return None unless that loop only indexes whole axes, so that it can be cut anywhere.
-    """
-    maps = [attribute.data for attribute in op.get_indexing_maps()]
-    loop = maps[operand].results[axis]
-    if not isinstance(loop, AffineDimExpr):
-        return None
-    if any(isinstance(x, IndexOp) and x.dim.value.data == loop.position for x in op.body.walk()):
-        return None
-    axes = [[n for n, x in enumerate(m.results) if loop.position in x.used_dims()] for m in maps]
-    is_whole = all(m.results[n] == loop for m, own in zip(maps, axes, strict=True) for n in own)
-    on_tensors = all(isinstance(x.type, TensorType) or not is_shaped(x.type) for x in op.operands)
-    return axes if is_whole and on_tensors and max(map(len, axes)) == 1 else None

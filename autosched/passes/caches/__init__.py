@@ -1,0 +1,1 @@
+"""Keeping a resident cache where it lies, although the program adds rows to it."""

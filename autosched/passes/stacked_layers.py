@@ -1,0 +1,98 @@
+"""Unrolling the loops whose trips each take another slice of a resident tensor.
+
+In a loop, each trip would bring its slice to the device. Unrolled, all slices stay there.
+"""
+
+from xdsl.dialects import func, tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX
+from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.ir import BlockArgument, SSAValue
+from xdsl.rewriter import Rewriter
+
+from autosched.ir.analysis.expr import Expr
+from autosched.ir.analysis.loops import (
+    before,
+    build_index,
+    index_of,
+    ranges_of,
+    statements,
+    terminator_of,
+)
+from autosched.ir.analysis.walking import Kinds
+from autosched.ir.dense import i64_array, segment_sizes
+from autosched.ir.dialect.compute import MAX_COMPUTES
+from autosched.ir.dialect.effects import resident_arguments
+from autosched.passes.caches.resident import RESHAPES
+from autosched.passes.iter_args import CarryingLoop
+
+_MOST_LAYERS = 128
+_Slice = tensor.ExtractSliceOp | tensor.InsertSliceOp
+_SLICES, _STRUCTURED = Kinds(_Slice), Kinds(LinalgStructuredOperation)
+
+
+def unroll_stacked_layers(function: func.FuncOp) -> None:
+    """Outer loops come first. Those of a level all stay if they would make too many computes."""
+    resident = set[SSAValue](resident_arguments(function))
+    while resident:
+        outermost = (op for op in function.body.block.ops if isinstance(op, CarryingLoop))
+        loops = {op: trips for op in outermost if (trips := _layers_of(op, resident))}
+        added = sum(len(_STRUCTURED.within(op)) * (len(x) - 1) for op, x in loops.items())
+        if not loops or len(_STRUCTURED.within(function)) + added > MAX_COMPUTES:
+            return
+        for loop, trips in loops.items():
+            _unroll(loop, trips)
+
+
+def _layers_of(loop: CarryingLoop, resident: set[SSAValue]) -> range | None:
+    """Return the trips of a loop whose variable alone chooses a slice of a resident tensor."""
+    (trips, *_), variable = ranges_of(loop) or [range(0)], loop.body.block.args[0]
+    if not (1 < len(trips) <= _MOST_LAYERS and _STRUCTURED.within(loop)):
+        return None
+    for op in (op for op in _SLICES.within(loop) if isinstance(op, tensor.ExtractSliceOp)):
+        is_chosen = any([var.key for var in index_of(x).vars] == [variable] for x in op.offsets)
+        if is_chosen and _stack_behind(op.source) in resident:
+            return trips
+    return None
+
+
+def _stack_behind(value: SSAValue) -> SSAValue:
+    """Look through slices, reshapes, updates, and the loops that carry a tensor."""
+    while True:
+        op = value.owner
+        if isinstance(op, tensor.InsertSliceOp):
+            value = op.dest
+        elif isinstance(op, tensor.ExtractSliceOp | RESHAPES):
+            value = op.operands[0]
+        elif isinstance(value, BlockArgument) and isinstance(loop := op.parent_op(), CarryingLoop):
+            value = loop.operands[value.index - 1 - len(loop.results)]
+        else:
+            return value
+
+
+def _unroll(loop: CarryingLoop, trips: range) -> None:
+    block, builder = loop.body.block, before(loop)
+    carried = list(loop.operands[len(loop.operands) - len(loop.results) :])
+    for trip in trips:
+        values = (build_index(builder, Expr.of(trip)), *carried)
+        copies = dict[SSAValue, SSAValue](zip(block.args, values, strict=True))
+        for op in statements(block):
+            for inner in _SLICES.within(builder.insert(op.clone(copies))):
+                _fold_offsets(inner)
+        carried = [copies.get(x, x) for x in terminator_of(block).operands]
+    Rewriter.replace_op(loop, [], carried)
+
+
+def _fold_offsets(op: _Slice) -> None:
+    """Write into a slice those of its offsets that are now constants."""
+    offsets, open_ones, given = list(op.static_offsets.get_values()), list[SSAValue](), op.offsets
+    axes = [axis for axis, offset in enumerate(offsets) if offset == DYNAMIC_INDEX]
+    for axis, value in zip(axes, given, strict=True):
+        if (index := index_of(value)).terms:
+            open_ones.append(value)
+        else:
+            offsets[axis] = index.constant
+    tensors = op.operands[: 1 + isinstance(op, tensor.InsertSliceOp)]
+    sizes, strides = op.sizes, op.strides
+    op.operands = [*tensors, *open_ones, *sizes, *strides]
+    op.properties |= segment_sizes(*[1] * len(tensors), len(open_ones), len(sizes), len(strides))
+    op.static_offsets = i64_array(tuple(offsets))
