@@ -50,11 +50,14 @@ def resident_memory(function: func.FuncOp) -> tuple[set[SSAValue], list[Operatio
     for op in ops:
         for buffer in effects[op].reads | effects[op].writes:
             users[buffer].append(op)
-    for allocation in (op for op in ops if isinstance(op, memref.AllocOp)):
+    # A copy is made from buffers that are written before it, wherever they are allocated.
+    written = {x.owner: position[op] for op in ops for x in effects[op].writes}
+    allocations = (op for op in ops if isinstance(op, memref.AllocOp) and op in written)
+    for allocation in sorted(allocations, key=written.__getitem__):
         buffer = allocation.memref
         writers = [op for op in users[buffer] if buffer in effects[op].writes]
         readers = [op for op in users[buffer] if buffer not in effects[op].writes]
-        if not writers or (readers and position[readers[0]] < position[writers[-1]]):
+        if readers and position[readers[0]] < position[writers[-1]]:
             continue
         fixed = [op for op in writers if effects[op].reads - {buffer} <= resident]
         fixed = [op for op in fixed if len(effects[op].writes) == 1 and _is_copy(op)]

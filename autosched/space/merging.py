@@ -1,13 +1,17 @@
 """The steps that merge the siblings of a program, such as a query, key and value projection."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
+from functools import partial
 from math import prod
 
 from xdsl.dialects import func
+from xdsl.ir import SSAValue
 
 from autosched.domains.siblings import are_siblings, corresponding, is_common, why_not_merge
 from autosched.ir.dialect.compute import ComputeOp, computes_in
+from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dtypes import shape_of
+from autosched.lowering.residency import resident_memory
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.inlining import with_producers
 
@@ -20,8 +24,8 @@ def merging(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncO
         for name in names:
             inlining, merged = with_producers(merged, name)
             more += inlining
-        computes = computes_in(merged)
-        for *siblings, last in list(_groups({x: computes[x] for x in names}, _can_merge)):
+        computes, can_merge = computes_in(merged), partial(_can_merge, resident_memory(merged)[0])
+        for *siblings, last in list(_groups({x: computes[x] for x in names}, can_merge)):
             members = [computes_in(merged)[name] for name in (*siblings, last)]
             if along := _class_to_merge_along(members):
                 step = Schedule().select(last).merge(siblings, along)
@@ -50,8 +54,13 @@ def _share_an_input(members: Sequence[ComputeOp]) -> bool:
     return bool(last.dims) and all(are_siblings(member, last) for member in earlier)
 
 
-def _can_merge(members: Sequence[ComputeOp]) -> bool:
-    return _class_to_merge_along(members) is not None
+def _can_merge(resident: Set[SSAValue], members: Sequence[ComputeOp]) -> bool:
+    """Resident data that is joined with any other would have to be sent in each call."""
+    return _class_to_merge_along(members) is not None and all(
+        len({origin_of(operand.host) in resident for operand in operands}) == 1
+        for operands in corresponding(members)
+        if prod(shape_of(operands[0].host.type)) > 1
+    )
 
 
 def _class_to_merge_along(members: Sequence[ComputeOp]) -> str | None:

@@ -18,6 +18,7 @@ from autosched.machines.aim.constants import Timing
 from autosched.machines.aim.export.trace import cycles_in
 from autosched.machines.registry import machine_of
 from autosched.schedule.schedule import apply_schedule
+from autosched.space.host_arrays import HostSide
 from autosched.space.program_space import ProgramSpace
 from autosched.targets.events import HostTransfer
 from tests.cost.test_host import assert_priced_alike
@@ -79,8 +80,9 @@ def updated(update, past, new, at):
 def test_an_updated_cache_stays_and_its_old_rows_do_not_show(tmp_path, update, consumer):
     nodes, expected = CONSUMERS[consumer]
     function, constants = function_of(model(tmp_path, UPDATES[update], nodes))
-    assert moved_in_each_call(lowered(function)) == {}
-    assert cache_of(function.args[0]) == Cache(2, T, consumer != "one head")
+    stays = (update, consumer) != ("full ScatterND", "one head")  # Data chooses the heads too.
+    assert list(moved_in_each_call(lowered(function))) == ([] if stays else ["arg0"])
+    assert cache_of(function.args[0]) == (Cache(2, T, consumer != "one head") if stays else None)
     new, q = real(B, H, 2, D), real(B, H, 1, D)
     for at in ([0, 10], [7, 7]):
         past = real(B, H, T, D)
@@ -97,16 +99,12 @@ def test_a_position_beyond_the_cache_is_refused(tmp_path):
         compiled(real(B, H, T, D), real(B, H, 2, D), np.int64([0, T]), real(B, H, 1, D))
 
 
-def test_the_host_is_not_charged_for_returning_the_cache(tmp_path):
-    def seconds(tokens):
-        nodes = "y = Neg(q)"
-        config = model(tmp_path, UPDATES["TensorScatter"], nodes, tokens=tokens)
-        config |= {"target": "upmem-rank", "space": "hybrid", "verify": False}
-        assert_priced_alike(function_of(config)[0])
-        out = tmp_path / str(tokens)
-        return autosched.tune(config, out=out, trials=1, report=False).summary["host_only_s"]
-
-    assert seconds(10_000) == pytest.approx(seconds(10), rel=0.01)
+@pytest.mark.parametrize("update", UPDATES)
+def test_the_host_is_not_charged_for_returning_the_cache(tmp_path, update):
+    function, _ = function_of(model(tmp_path, UPDATES[update], ATTENTION, tokens=10_000, size=16))
+    stored = sum(work.bytes for work in HostSide(function).own_work.values())
+    assert stored < B * H * 10_000 * 16 * 4 / 4
+    assert_priced_alike(function)
 
 
 INSERTED = """
@@ -161,15 +159,9 @@ def test_a_call_pays_for_its_tokens_as_the_estimate_says(tmp_path, update, targe
 
 
 def test_products_of_bf16_show_a_nan_only_where_the_cache_keeps_it(tmp_path):
-    nodes = "s = MatMul(q, weights) y = MatMul(s, k)".replace("weights", "t")
-    nodes = f"w = Transpose<perm=[0,1,3,2]>(new) r = Tile(w, six) {nodes.replace('q, t', 'q, r')}"
-    text = model(
-        tmp_path,
-        UPDATES["TensorScatter"],
-        f"six = Constant<value_ints=[1,1,1,6]>() {nodes}",
-        "bfloat16",
-    )
-    function, constants = function_of(text)
+    nodes = f"""shape = Constant<value_ints=[{B},{H},1,{T}]>() s = ReduceSum(q, three)
+        w = Expand(s, shape) y = MatMul(w, k)"""
+    function, constants = function_of(model(tmp_path, UPDATES["TensorScatter"], nodes, "bfloat16"))
     past, new, q = (np.ones((B, H, n, D), ml_dtypes.bfloat16) for n in (T, 2, 1))
     past[0, 0, 3, 0] = past[1, 0, 3, 0] = np.nan
     found = execute(function, [past, new, np.int64([2, 5]), q, *constants])["result0"]
@@ -180,10 +172,18 @@ def test_products_of_bf16_show_a_nan_only_where_the_cache_keeps_it(tmp_path):
 
 @pytest.mark.parametrize("seed", seeds(1 / 8))
 def test_a_trace_writes_the_new_tokens_into_the_banks(tmp_path, seed):
-    update = [GROWING, UPDATES["TensorScatter"]][seed % 2]
-    config = model(tmp_path, update, ATTENTION, "bfloat16", 40 + 37 * seed, 16 + 8 * seed)
-    config |= {"target": "aim", "search": {"sampler": "random", "seed": seed}}
-    summary = autosched.tune(config, out=tmp_path / "run", trials=6, report=False).summary
+    update, tokens, size = (
+        ["Concat<axis=2>(X, new)", "TensorScatter(X, new, at)"][seed % 2],
+        40 + 37 * seed,
+        16 + 8 * seed,
+    )
+    cache, row = (f"bfloat16[{B},{H},{n},{size}]" for n in (tokens, 1))
+    text = f"""({cache} keys, {cache} values, {row} new, int64[2] at, {row} q) => (bfloat16 y) {{
+        k = {update.replace("X", "keys")} v = {update.replace("X", "values")}
+        t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(q, t) y = MatMul(s, v) }}"""
+    workload = {"file": str(saved(tmp_path, text, 24)), "resident": ["keys", "values"]}
+    config = {"workload": workload, "target": "aim", "objective": "device"}
+    summary = autosched.tune(config, out=tmp_path / "run", report=False).summary
     assert summary["best"]["verified"] and summary["not_resident"] == {}
     folder = autosched.export(tmp_path / "run", tmp_path / "trace", check=True)
     trace, values = (

@@ -26,8 +26,8 @@ from autosched.passes.generic import build_reshape
 
 def split_patches(function: func.FuncOp, resident: ResidentTensors) -> None:
     """A consumer that cannot be split gets an updated copy of the whole cache."""
-    patches: dict[SSAValue, Patch] = {}
-    for op in list(function.body.block.ops):
+    patches, originals = dict[SSAValue, Patch](), dict.fromkeys(function.body.block.ops)
+    for op in originals:
         if len(op.results) != 1:
             continue
         number = next((n for n, x in enumerate(op.operands) if x in patches), None)
@@ -48,6 +48,10 @@ def split_patches(function: func.FuncOp, resident: ResidentTensors) -> None:
             resident.prepare(patch.base)
             value.replace_all_uses_with(build_whole(builder_for(op), patch))
         if value.first_use is None:
+            erase(op)
+    for op in reversed(list(function.body.block.ops)):
+        is_ours = op not in originals and [*map(type, op.result_types)] == [TensorType]
+        if is_ours and op.results[0].first_use is None:
             erase(op)
 
 
