@@ -99,7 +99,7 @@ class ProgramSpace:
         space = with_totals_pinned(_with_pins(space, machine.refusals(function)), function)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
-        self._share, self._in_model, self._stays = share, in_model, stays
+        self._share, self._in_model, self.stays = share, in_model, stays
         self._baseline_of = cache(self._baseline_of)
         steps, function = unprepared = unschedule(function)
         for prepare in () if stays else (chunked, packed):
@@ -131,7 +131,7 @@ class ProgramSpace:
 
     def _refusals(self, function: func.FuncOp) -> Mapping[str, str]:
         """Return the computes that the device does not get, with the reasons."""
-        if self._stays:
+        if self.stays:
             return dict.fromkeys(computes_in(function), "it cannot pay there")
         return self._machine.refusals(function)
 
@@ -169,7 +169,7 @@ class ProgramSpace:
             self.tree = choice("all_on_host", {False: self.tree, True: grouping.tree})
 
     def _grouping(self, steps: Schedule, function: func.FuncOp) -> Grouping:
-        if "narrow" in self.space.allow and not self._stays:
+        if "narrow" in self.space.allow and not self.stays:
             narrowing = self._machine.select_instructions(function)
             if len(narrowing):
                 steps, function = steps + narrowing, apply_schedule(function, narrowing)
