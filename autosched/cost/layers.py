@@ -121,6 +121,8 @@ def _reads_narrow(value: SSAValue, depth: int = 12) -> bool:
         return value.type in (i8, i16)
     if isinstance(owner, arith.MuliOp):  # They are multiplied as integers already.
         return False
+    if isinstance(owner, arith.BitcastOp):  # They are the bytes of a float.
+        return False
     if not (depth and isinstance(owner, Operation) and owner.dialect_name() == "arith"):
         return False
     return any(_reads_narrow(operand, depth - 1) for operand in owner.operands)

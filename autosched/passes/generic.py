@@ -141,6 +141,15 @@ def build_updates(host: Builder, initial: SSAValue, shape: Shape, update: Update
     return nest(host, initial, [])
 
 
+def build_fold(builder: Builder, count: int, initial: SSAValue, step: ScalarBody) -> SSAValue:
+    """Build a loop that carries one value. `step` is given the loop's variable and that value."""
+    start, stop, one = (build_index(builder, Expr.of(n)) for n in (0, count, 1))
+    block = Block(arg_types=[INDEX, initial.type])
+    inner = Builder(InsertPoint.at_end(block))
+    inner.insert(scf.YieldOp(step(inner, block.args)))
+    return builder.insert(scf.ForOp(start, stop, one, [initial], block)).res[0]
+
+
 def build_reshape(builder: Builder, source: SSAValue, shape: Shape) -> SSAValue:
     """Merges and then splits, of as few axes as can be: 2x6x4 to 2x4x6 leaves the first alone."""
     old, element = shape_of(source.type), element_of(source.type)

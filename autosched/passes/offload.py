@@ -1,6 +1,8 @@
 """The one way in: a function of linalg or cnm ops becomes one of normalized memref computes."""
 
-from xdsl.dialects import func
+from collections.abc import Hashable
+
+from xdsl.dialects import func, memref, scf
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation, SSAValue
@@ -102,17 +104,29 @@ def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
 
 def _wrap(op: LinalgStructuredOperation) -> ComputeOp:
     """A compute that runs the op on one leaf. What its body reads directly is an input too."""
-    uses = [
-        (user, position)
-        for user in (*op.body.walk(), op)
-        for position, value in enumerate(user.operands)
-        if is_shaped(value.type) and not defined_in(value, op)
-    ]
-    hosts: list[SSAValue] = [user.operands[position] for user, position in uses]
+    groups = _uses_by_operand(op)
+    hosts: list[SSAValue] = [user.operands[position] for (user, position), *_ in groups]
     inputs = len(hosts) - len(op.outputs)
     compute = wrap_in_compute(op, [Operand(host, (), n >= inputs) for n, host in enumerate(hosts)])
     set_nodes(compute, nodes_of(op))
-    for (user, position), host, argument in zip(uses, hosts, compute.kernel.args, strict=True):
-        user.operands[position] = argument
+    for uses, host, argument in zip(groups, hosts, compute.kernel.args, strict=True):
         argument.name_hint = root_of(host).name_hint
+        for user, position in uses:
+            user.operands[position] = argument
     return compute
+
+
+def _uses_by_operand(op: LinalgStructuredOperation) -> list[list[tuple[Operation, int]]]:
+    """Each use of an array gets its own operand, whose window can then follow its indices.
+
+    Once a loop of the body has read from a row, later loads from that row share its operand.
+    """
+    groups: dict[Hashable, list[tuple[Operation, int]]] = {}
+    for user in (*op.body.walk(), op):
+        for position, value in enumerate(user.operands):
+            if is_shaped(value.type) and not defined_in(value, op):
+                row, is_looped = tuple(user.operands[:-1]), isinstance(user.parent_op(), scf.ForOp)
+                is_row = isinstance(user, memref.LoadOp) and len(row) > 1
+                key = row if is_row and (is_looped or row in groups) else (user, position)
+                groups.setdefault(key, []).append((user, position))
+    return list(groups.values())

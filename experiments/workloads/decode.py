@@ -1,10 +1,11 @@
 """One decode step of a Llama-like layer with a KV cache, as an ONNX model with random weights.
 
-python experiments/workloads/decode.py OUT.onnx [WIDTH [CACHED_TOKENS [dynamic|float|int4]]]
+python experiments/workloads/decode.py OUT.onnx [WIDTH [CACHED_TOKENS [dynamic|float|int4|int4-i8]]]
 
 The defaults are the sizes of a 7B model. `dynamic` has i8 weights and quantizes the activations,
-`float` has i8 weights and float activations, and `int4` has `MatMulNBits`. The inputs are the
-token, the cached keys and the cached values; the outputs are the token, and its key and value.
+`float` has i8 weights and float activations, and `int4` has `MatMulNBits`. `int4-i8` adds
+`accuracy_level=4`, which rounds the activations to 8 bits. The inputs are the token, the cached
+keys and the cached values; the outputs are the token, and its key and value.
 """
 
 import sys
@@ -34,10 +35,11 @@ class Graph:
         return results if outputs > 1 else results[0]
 
     def linear(self, name: str, x: str, depth: int, columns: int) -> str:
-        if self.weights == "int4":
+        if self.weights in ("int4", "int4-i8"):
             packed = self.random.integers(0, 256, (columns, depth // BLOCK, BLOCK // 2), np.uint8)
             scales = self.scales(columns * depth // BLOCK, 4 * depth**0.5)
             sizes = {"K": depth, "N": columns, "bits": 4, "block_size": BLOCK}
+            sizes |= {"accuracy_level": 4} if self.weights == "int4-i8" else {}
             return self.node(
                 "MatMulNBits", name, x, packed, scales, domain="com.microsoft", **sizes
             )

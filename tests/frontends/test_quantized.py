@@ -174,6 +174,8 @@ def test_integer_products_are_not_blamed_for_software_floats(tmp_path):
     config = {"workload": {"file": str(path)}, "target": "tiny", "objective": "device"}
     (layer,) = autosched.tune(config, out=tmp_path / "run", trials=4).summary["layers"]
     assert layer["software_floats_s"] is None
+    folder = autosched.export(tmp_path / "run", tmp_path / "c", check=True)
+    assert "reloaded_u8(" in (folder / "dpu.c").read_text()
 
 
 @pytest.mark.parametrize("level", [1, 4])

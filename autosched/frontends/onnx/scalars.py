@@ -73,6 +73,12 @@ class Scalar:
         value = build_conversion(self.builder, self.value, element_for(dtype), unsigned)
         return Scalar(self.builder, value, dtype)
 
+    def bitcast(self, dtype: DType) -> Scalar:
+        """Read the same bits as another dtype of that size."""
+        if element_for(dtype) == self.value.type:
+            return Scalar(self.builder, self.value, dtype)
+        return self.emit(arith.BitcastOp(self.value, element_for(dtype)), dtype)
+
     def select(self, a: Scalar, b: Scalar | float) -> Scalar:
         if self.dtype != BOOL:
             raise ValueError(f"the condition must be bool, not {self.dtype}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ DType = np.dtype[Any]
 StatedShape = Sequence[int | str | None] | None
 """A shape as a model states it: a size may be symbolic or unknown, and so may the rank."""
 BOOL, INT32, INT64, FLOAT = map(np.dtype, (np.bool_, np.int32, np.int64, np.float32))
+INT8, UINT8 = map(np.dtype, (np.int8, np.uint8))
 ELEMENTS: dict[DType, Attribute] = {
     row.dtype: row.type for row in ELEMENT_TYPES if row.type != INDEX
 }
@@ -67,6 +68,8 @@ class Value:
     is_input: bool = False
     promise: tuple[int, int] | None = None
     """The least and the greatest integer that its consumers allow. Only an input's is checked."""
+    records: dict[int, Value] = field(default_factory=dict, init=False)
+    """Its blocks once they are rounded to 8 bits, by their size."""
 
     @staticmethod
     def constant(data: Any, name: str = "constant") -> Value:

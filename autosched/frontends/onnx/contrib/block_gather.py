@@ -8,9 +8,9 @@ from xdsl.ir.affine import AffineExpr
 from autosched.frontends.builder.shapes import axis_of
 from autosched.frontends.onnx.checking import check_shape, count_of
 from autosched.frontends.onnx.contrib.signatures import ContribOp
-from autosched.frontends.onnx.nests import Read, checked_indices, nest, pointwise, reshape, take
+from autosched.frontends.onnx.nests import Read, checked_indices, pointwise, take
+from autosched.frontends.onnx.packing import unpacked, unpacked_constant
 from autosched.frontends.onnx.quantization import dequantizing
-from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import Node, Value
 from autosched.frontends.onnx.weights import in_bytes
 
@@ -29,7 +29,7 @@ def _gather_block_quantized(node: Node) -> Value:
         scales, "scales", *shape[:blocked], ceil(shape[blocked] / block), *shape[blocked + 1 :]
     )
     keys, zeros = checked_indices(node[1], shape[axis]), _zero_points(node, bits)
-    rows = _unpacked(take(table, keys, axis), bits)
+    rows = unpacked(take(table, keys, axis), bits)
     loops: list[int | AffineExpr] = list(range(rows.rank))
     if blocked == axis:
         keys = pointwise(lambda key: (key < 0).select(key + shape[axis], key) / block, keys)
@@ -50,29 +50,12 @@ def _bits(node: Node) -> int:
     return bits if dtype == np.uint8 else 8
 
 
-def _unpacked(x: Value, bits: int) -> Value:
-    """Give each field of the last axis a byte. The first field has the lowest bits."""
-    if bits == 8:
-        return x
-
-    def field(byte: Scalar) -> Scalar:
-        return byte.binary(">>", (byte.counter(x.rank) * bits).to(byte.dtype)) & (1 << bits) - 1
-
-    fields = nest([(x, range(x.rank))], (*x.shape, 8 // bits), range(x.rank + 1), field)
-    return reshape(fields, (*x.shape[:-1], -1))
-
-
 def _zero_points(node: Node, bits: int) -> Value:
     given, shape = node.optional(3), node[2].shape
     if given is None:
         return Value.constant(np.uint8(1 << bits - 1 if node[0].dtype == np.uint8 else 0))
     check_shape(given, "zero_points", *shape[:-1], ceil(shape[-1] * bits / 8))
-    if bits == 8:
-        return in_bytes(given)
-    if given.data is None:
-        raise ValueError(f"its input '{given.name}' must be a constant")
-    fields = given.data[..., None] >> np.arange(0, 8, bits, dtype=np.uint8) & (1 << bits) - 1
-    return Value.constant(fields.reshape(*shape[:-1], -1)[..., : shape[-1]], given.name)
+    return in_bytes(given) if bits == 8 else unpacked_constant(given, bits, shape[-1])
 
 
 OPS = {

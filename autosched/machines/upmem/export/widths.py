@@ -15,6 +15,7 @@ from autosched.ir.dtypes import dtype_of
 from autosched.ir.scalars import constant_of
 from autosched.machines.upmem.export.element_types import c_type
 from autosched.machines.upmem.export.text import grouped
+from autosched.machines.upmem.layout.instructions import computed_bytes
 
 
 def in_32_bits(op: Operation, operands: Sequence[str]) -> str | None:
@@ -22,6 +23,14 @@ def in_32_bits(op: Operation, operands: Sequence[str]) -> str | None:
     type = op.results[0].type
     if isinstance(op, arith.MuliOp) and type == i64:
         return _wide_product(op, operands)
+    if computed := computed_bytes(op):
+        factors = (
+            f"reloaded_{'i8' if isinstance(x.owner, arith.ExtSIOp) else 'u8'}({text})"
+            if x in computed
+            else text
+            for x, text in zip(op.operands, operands, strict=True)
+        )
+        return f"mul_i32({', '.join(factors)})"
     if isinstance(op, arith.MuliOp) and type == i16:
         return f"(int16_t)opaque_i32(mul_i32({', '.join(operands)}))"
     if isinstance(op, arith.MinSIOp | arith.MaxSIOp) and type in (i8, i16):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import frexp
 
 from xdsl.dialects import affine, arith, scf
-from xdsl.dialects.builtin import IntegerAttr, i1, i64
+from xdsl.dialects.builtin import IntegerAttr, i1, i8, i32, i64
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.access import Load
@@ -176,8 +176,22 @@ def _multiply(op: arith.MuliOp, is_wide: bool) -> Mapping[str, float]:
     for constant in (number for value in op.operands if (number := _integer(value)) is not None):
         if (steps := _shifts_and_adds(constant)) <= _MOST_SHIFTS:
             return {"integer_cycles": steps * (1 + is_wide)}
+    if computed := computed_bytes(op):
+        return {"multiply_i8_cycles": 1, "access_cycles": 2 * len(computed)}
     bits = min(map(_unsigned_bits, op.operands))
     return {**_library_multiply(widths[1], is_wide, bits), **extension}
+
+
+def computed_bytes(op: Operation) -> list[SSAValue]:
+    """Return the factors of an `i32` product of two bytes that are not loaded, such as nibbles.
+
+    The compiler has its 8-bit multiply only for loads, so the C stores and loads each of these.
+    """
+    if not isinstance(op, arith.MuliOp) or op.result.type != i32:
+        return []
+    if not all(isinstance(x := y.owner, _WIDENING) and x.input.type == i8 for y in op.operands):
+        return []
+    return [value for value in op.operands if _loaded_bits(value) > 8]
 
 
 def _library_multiply(width: int, is_wide: bool, steps: int) -> Mapping[str, float]:
