@@ -1,8 +1,8 @@
 """One run: open its folder, resume what is there, search, and write the results."""
 
 import logging
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -11,20 +11,24 @@ from optuna.samplers import BaseSampler
 from xdsl.dialects import func
 
 from autosched.computer import this_computer
+from autosched.cost.program_bound import Work
 from autosched.driver.assembly import assemblies
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
 from autosched.driver.result import Result
-from autosched.driver.summary import certify, summarize
+from autosched.driver.summary import certify, summarize, time_on_host
+from autosched.driver.why import least_works
 from autosched.driver.winner import write_winner
 from autosched.errors import InputError, VerificationError
 from autosched.formatting import plural
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.progress import phase
 from autosched.runner.evaluator import BUG
+from autosched.runner.meanwhile import meanwhile
 from autosched.runner.pool import WHOLE
-from autosched.runner.reader_check import checked_reader
+from autosched.runner.reader_check import OutsideJudge
 from autosched.runner.remeasure import remeasure
+from autosched.runner.worker import Worker
 from autosched.schedule.schedule import Schedule
 from autosched.search.exact.tasks import optima_of
 from autosched.search.finals import Comparison, Finals
@@ -69,7 +73,7 @@ def run_search(
     with open_run(path) as folder:
         run = _OpenRun(prepared, folder, sampler)
         try:
-            with run.pricing_baseline():
+            with run.pricing_baseline(), run.judging_reader():
                 run.search(progress)
                 result = run.finish()
         except (KeyboardInterrupt, OSError, SamplerError) as error:
@@ -106,6 +110,8 @@ class _OpenRun:
         stored = self._claim_journal()
         folder.mark_unfinished()
         self._pool = prepared.worker_pool(self._write_inputs())
+        self._judge = OutsideJudge.of(prepared.config, prepared.workload.sample)
+        self._judging: Worker | None = None
         self._other_machines = self._note_conditions()
         tasks, settings = prepared.partition.tasks, prepared.config.search
         self._study = Study(
@@ -197,6 +203,16 @@ class _OpenRun:
         parts = (task.in_program(task.space.candidate(task.space.baseline())[1]) for task in tasks)
         return self._pool.pricing_ahead(sum(parts, Schedule()))
 
+    @contextmanager
+    def judging_reader(self) -> Iterator[None]:
+        """So does the comparison of its reference with an outside judge."""
+        if not (self._judge and self._pool.prices_here and self._prepared.objective.executes):
+            yield
+            return
+        with self._pool.final_worker() as self._judging:
+            self._judge.start(self._judging)
+            yield
+
     def search(self, progress: Progress | None) -> None:
         def show_progress() -> None:
             if progress and self._prepared.partition.tasks:
@@ -230,6 +246,20 @@ class _OpenRun:
 
     def finish(self, is_interrupted: bool = False) -> Result:
         """Select the winner and write the results. After an interruption, nothing is executed."""
+        prepared = self._prepared
+        is_slow = self._pool.prices_here and self._pool.evaluators[WHOLE].is_huge
+        with (
+            meanwhile(partial(time_on_host, prepared), is_slow) as on_host,
+            meanwhile(partial(least_works, prepared), is_slow) as works,
+        ):
+            return self._finish(is_interrupted, on_host, works)
+
+    def _finish(
+        self,
+        is_interrupted: bool,
+        on_host: Callable[[], float | None],
+        works: Callable[[], list[Work]],
+    ) -> Result:
         prepared, folder, trials = self._prepared, self._folder, self._journal.trials
         folder.write_trials("trials.csv", trials)
         if prepared.objective.has_front:
@@ -250,16 +280,18 @@ class _OpenRun:
             offered = assemblies(prepared.partition, optima, trials, machine) if is_exact else ()
             outcome, per_task = finals.select(prepared.partition.tasks, trials, compared, offered)
             reader = None
-            if outcome.winner and not finals.skip_reason:
-                reader = checked_reader(worker, prepared.config, prepared.workload.sample)
-        summary = summarize(prepared, trials, outcome, per_task, reader)
+            if self._judge and outcome.winner and not finals.skip_reason:
+                reader = self._judge.verdict(self._judging or worker)
+        summary = summarize(prepared, trials, outcome, per_task, reader, on_host())
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
         certify(summary, prepared.objective, self._journal.optima, self._study.is_exhausted)
         self._log_final_failures(outcome)
         self._log_caveats(summary)
         winner, description = outcome.winner, None
         if winner:
-            self.scheduled, description = write_winner(winner, summary, prepared, whole, folder)
+            self.scheduled, description = write_winner(
+                winner, summary, prepared, whole, folder, works
+            )
         else:
             folder.remove_winner()
         summary.elapsed_s = perf_counter() - prepared.started

@@ -28,7 +28,8 @@ def summarize(
     trials: Sequence[Trial],
     outcome: Comparison,
     per_task: Sequence[Comparison],
-    reader: ReaderCheck | None = None,
+    reader: ReaderCheck | None,
+    host_only_s: float | None,
 ) -> Summary:
     objective, partition, winner = prepared.objective, prepared.partition, outcome.winner
     section = prepared.config.workload
@@ -67,7 +68,7 @@ def summarize(
         finalists=[rival(measured) for measured in outcome.finalists],
         weak_checks=list(winner.measurement.weak_checks) if winner else [],
         onnx_reader=reader.state if reader and not section.is_pytorch else None,
-        host_only_s=_least_on_host(prepared, trials, outcome),
+        host_only_s=host_only_s and _least_on_host(host_only_s, trials, outcome),
         numpy_s=outcome.numpy_s,
         numpy_is="plain numpy",
         device_is=_device_is(objective, winner),
@@ -139,16 +140,18 @@ def certify(
     )
 
 
-def _least_on_host(
-    prepared: Preparation, trials: Sequence[Trial], outcome: Comparison
-) -> float | None:
-    """A schedule of the user's, or one of a stored run, may be fused better than ours."""
+def time_on_host(prepared: Preparation) -> float | None:
     machine = prepared.objective.machine
     constants = len(marked(prepared.workload.function, CONSTANT))
-    if not machine.has_costs:
-        return None
-    if (seconds := host_only_time_of(prepared.partition, constants, machine.values)) is None:
-        return None
+    return (
+        host_only_time_of(prepared.partition, constants, machine.values)
+        if machine.has_costs
+        else None
+    )
+
+
+def _least_on_host(seconds: float, trials: Sequence[Trial], outcome: Comparison) -> float:
+    """A schedule of the user's, or one of a stored run, may be fused better than ours."""
     rivals = (*outcome.finalists, outcome.baseline, *outcome.compared.values())
     priced = [x.measurement for x in (*(x for x in trials if not x.task), *rivals) if x]
     on_host = (x.device_s for x in priced if x.state == "complete" and x.occupancy == 0)

@@ -1,13 +1,13 @@
 """Why the winner wins, and how much better any schedule could be."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from math import prod
 
 from autosched.cost.estimate import estimated_cost
 from autosched.cost.prediction import kernel_parts, limit_of
-from autosched.cost.program_bound import bound, device_bound, works_of
+from autosched.cost.program_bound import Work, bound, device_bound, works_of
 from autosched.driver.preparation import Preparation
 from autosched.machines.family import Machine
 from autosched.machines.layout import DeviceLayout
@@ -22,16 +22,24 @@ from autosched.store.trial import Parameters
 from autosched.targets.events import Launch
 
 
+def least_works(prepared: Preparation, depends_on_data: bool = False) -> list[Work]:
+    """Return each compute's least work. Where data decides, it is that on the best data."""
+    machine, found = prepared.objective.machine, prepared.partition
+    pieces = [(x.function, [y.computes for y in x.instances]) for x in found.tasks]
+    return works_of(found.function, machine.without_steps if depends_on_data else machine, pieces)
+
+
 def explain_winner(
-    summary: Summary, prepared: Preparation, winner: MeasuredSchedule, layout: DeviceLayout
+    summary: Summary,
+    prepared: Preparation,
+    winner: MeasuredSchedule,
+    layout: DeviceLayout,
+    works: Sequence[Work],
 ) -> None:
     """Fill in the bounds, the winner's limit and `why`."""
     machine = prepared.objective.machine
     seconds = machine.total(layout.call).seconds
     assert summary.best is not None
-    pieces = [(x.function, [y.computes for y in x.instances]) for x in prepared.partition.tasks]
-    least = machine.without_steps if summary.depends_on_data else machine
-    works = works_of(prepared.partition.function, least, pieces)
     summary.best.limited_by = limit_of(layout.call, machine)
     if not (works and seconds):
         return

@@ -10,13 +10,14 @@ from xdsl.dialects.builtin import UnitAttr
 
 from autosched.cost.host_only import host_only_time, takes_less_on_host
 from autosched.formatting import format_bytes
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.machines.family import Machine
 from autosched.objectives.base import Objective
-from autosched.partition.cutting import cuts_of
+from autosched.partition.cutting import Pieces, cuts_of
 from autosched.partition.pieces import EqualPieces, Instance, equal_pieces
 from autosched.partition.pins import with_computes_pinned
 from autosched.partition.tasks import Task
@@ -78,15 +79,17 @@ def partition(
     numbers = range(len(function.args) - constants, len(function.args))
     refused = machine.refusals(function)
     wanted = fitting_together(function, (n for n in numbers if n not in given), target, refused)
-    stage = _stored_stage(function, target.leaves, stored_tasks)
     while True:
         marked = function.clone()
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
         shares = shares_of(marked, capacity_of(target), refused)
         tasks, dropped = list[Task](), set[int]()
         is_cut = may_cut and not lifetime_plan(marked, target)  # Else its memory is planned whole.
-        pieces = cuts_of(marked, target.leaves)[stage] if is_cut else []
-        for piece, instances in equal_pieces(marked, pieces, space.pin):
+        with read_only():
+            cuts = cuts_of(marked, target.leaves) if is_cut else [Pieces()]
+            stage = _stored_stage(marked, cuts, stored_tasks)
+            distinct = equal_pieces(marked, cuts[stage], space.pin)
+        for piece, instances in distinct:
             name, share = "", 1.0
             if piece is not marked:
                 name = span_name(instances[0].computes)
@@ -137,10 +140,10 @@ def host_only_time_of(found: Partition, constants: int, values: Values) -> float
     return host_only_time(function, values, [(x.function, len(x.instances)) for x in pieces])
 
 
-def _stored_stage(function: func.FuncOp, leaves: int, stored: Set[str]) -> int:
+def _stored_stage(function: func.FuncOp, cuts: Sequence[Pieces], stored: Set[str]) -> int:
     """Return the last stage of cutting, counted from the end, that has a stored run's tasks."""
     names = {compute: name for name, compute in computes_in(function).items()}
-    for stage, pieces in enumerate(reversed(cuts_of(function, leaves)) if stored else (), 1):
+    for stage, pieces in enumerate(reversed(cuts) if stored else (), 1):
         if stored <= {span_name([names[compute] for compute in piece]) for piece in pieces}:
             return -stage
     return -1

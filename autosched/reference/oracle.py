@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
-from xdsl.dialects import func
+from xdsl.dialects import arith, func
 from xdsl.ir import SSAValue
 
+from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dtypes import Array, dtype_of, is_float
@@ -29,6 +30,7 @@ _SOUND = 0.1
 _SHARP = 1e-3
 """Rounding should move an output by less than this share of its size."""
 _SMALLER = (Draw(1 / 4, 16), Draw(1 / 16, 6), Draw(1 / 64, 4), Draw(1 / 256, 3), Draw(1 / 8, 2))
+_QUANTIZING = Kinds(arith.FPToSIOp | arith.FPToUIOp)
 _NEAR_ONE = (Draw(spread=0.5), Draw(spread=0.01))
 _WIDENINGS = tuple(2.0**-bits for bits in (24, 16, 12, 8, 6, 4, 3, 2, 1))
 _NARROWINGS = (1, 2, 4, 16, 256, 1 << 16, 1 << 62)
@@ -101,7 +103,9 @@ class Oracle:
                     if not (narrowings and uses.limits.keys() & set(subject.arguments)):
                         raise
 
-        best = attempt(Draw())
+        # Each quantization amplifies errors, and a huge program affords no second attempt.
+        is_touchy = len(computes_in(function)) > HUGE_PROGRAM and _QUANTIZING.within(function)
+        best = attempt(_SMALLER[3] if is_touchy and uses.steep else Draw())
         if not subject.arguments:
             return best
         strengths = _strengths(best.first)

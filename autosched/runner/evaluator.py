@@ -15,6 +15,7 @@ from autosched.errors import VerificationError
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import computes_in
 from autosched.lowering.lower import lower
+from autosched.machines.layout import DeviceLayout
 from autosched.objectives.base import LoweredCandidate, Objective, ObjectiveError
 from autosched.reference.oracle import HUGE_PROGRAM, LARGE_PROGRAM, Oracle
 from autosched.schedule.prefixes import PrefixCache
@@ -62,18 +63,22 @@ class Evaluator:
         return len(computes_in(self.function)) > HUGE_PROGRAM
 
     @cached_property
-    def _fastest(self) -> list[tuple[float, Schedule, Rewritten]]:
+    def _fastest(self) -> list[tuple[float, Schedule, Rewritten, DeviceLayout]]:
         """Of a large function, the schedule with the lowest price so far."""
         return []
 
     def rewritten(self, schedule: Schedule) -> Rewritten:
         """Return the function under a schedule. The caller must not change it."""
-        for _, known, found in self._fastest:
+        for _, known, found, _ in self._fastest:
             if known == schedule:
                 return found
         scheduled = apply_schedule(self.function, schedule)
         lower(lowered := scheduled.clone())
         return Rewritten(scheduled, lowered)
+
+    def layout_of(self, lowered: func.FuncOp) -> DeviceLayout:
+        known = (layout for *_, layout in self._fastest if layout.function is lowered)
+        return next(known, None) or self.objective.machine.lay_out(lowered)
 
     def deadline(self) -> float:
         """Return when a candidate that starts now runs out of time."""
@@ -94,8 +99,8 @@ class Evaluator:
             if not machine.has_costs:
                 return function, priced
             seconds, parts = predict(layout, machine)
-        if self.is_large and all(seconds < best for best, _, _ in self._fastest):
-            self._fastest[:] = [(seconds, schedule, Rewritten(scheduled, function))]
+        if self.is_large and all(seconds < best for best, *_ in self._fastest):
+            self._fastest[:] = [(seconds, schedule, Rewritten(scheduled, function), layout)]
         return function, replace(priced, device_s=seconds, device=parts)
 
     def measure(

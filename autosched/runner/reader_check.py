@@ -1,50 +1,66 @@
 """Checking a model's reader in a worker, so that a crash of onnxruntime costs only that check."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from autosched.config.config import Config
 from autosched.frontends.load import is_onnx
 from autosched.frontends.sample import Sample
 from autosched.frontends.torch.sample_check import check_sample, unchecked
+from autosched.ir.analysis.memo import read_only
 from autosched.progress import phase
 from autosched.reference.onnx_reader import ReaderCheck, check_reader
+from autosched.reference.oracle import Oracle
 from autosched.runner.pool import WHOLE, WorkerPool
 from autosched.runner.worker import Worker, WorkerError
 
 _SECONDS = 600
 
-
-def checked_reader(worker: Worker, config: Config, sample: Sample | None) -> ReaderCheck | None:
-    """Compare the reference with onnxruntime or PyTorch. Other workloads have no such check."""
-    if config.workload.is_pytorch:
-        return _against_pytorch(worker, sample)
-    model = config.folder / (config.workload.file or "")
-    return _against_onnxruntime(worker, model) if is_onnx(model) else None
+_Check = Callable[[Oracle], ReaderCheck]
 
 
-def _against_onnxruntime(worker: Worker, model: Path) -> ReaderCheck:
+class OutsideJudge(NamedTuple):
+    """onnxruntime or PyTorch, with whose results those of the reference are compared."""
+
+    name: str
+    check: _Check
+    skipped: Callable[[str], ReaderCheck]
+
+    @staticmethod
+    def of(config: Config, sample: Sample | None) -> "OutsideJudge | None":
+        """Other workloads than models have none."""
+        if config.workload.is_pytorch:
+            return OutsideJudge("PyTorch", partial(_check_sample, sample), unchecked)
+        if is_onnx(model := config.folder / (config.workload.file or "")):
+            return OutsideJudge("onnxruntime", partial(_check_model, model), ReaderCheck.skipped)
+        return None
+
+    def start(self, worker: Worker) -> None:
+        """Have a worker of the run's pool begin, so that `verdict` only waits for it."""
+        worker.call_ahead(_run, self.check)
+
+    def verdict(self, worker: Worker) -> ReaderCheck:
+        phase("checking the program against %s", self.name)
+        try:
+            return worker.call(_run, self.check, timeout=_SECONDS)
+        except WorkerError as error:
+            return self.skipped(str(error))
+
+
+def _run(pool: WorkerPool, check: _Check) -> ReaderCheck:
+    with read_only():
+        return check(pool.evaluators[WHOLE].oracle)
+
+
+def _check_model(model: Path, oracle: Oracle) -> ReaderCheck:
     if not model.is_file():
         return ReaderCheck.skipped("the model's file is gone")
-    phase("checking the reader against onnxruntime")
-    try:
-        return worker.call(_check_model, model, timeout=_SECONDS)
-    except WorkerError as error:
-        return ReaderCheck.skipped(str(error))
+    return check_reader(model, oracle)
 
 
-def _against_pytorch(worker: Worker, sample: Sample | None) -> ReaderCheck:
+def _check_sample(sample: Sample | None, oracle: Oracle) -> ReaderCheck:
     if sample is None:
         return unchecked("the run's copy of PyTorch's results is gone or damaged")
-    phase("checking the program against PyTorch")
-    try:
-        return worker.call(_check_sample, sample, timeout=_SECONDS)
-    except WorkerError as error:
-        return unchecked(str(error))
-
-
-def _check_model(pool: WorkerPool, model: Path) -> ReaderCheck:
-    return check_reader(model, pool.evaluators[WHOLE].oracle)
-
-
-def _check_sample(pool: WorkerPool, sample: Sample) -> ReaderCheck:
-    return check_sample(sample, pool.evaluators[WHOLE].oracle)
+    return check_sample(sample, oracle)

@@ -12,7 +12,9 @@ from autosched.domains.recomputation import constant_inputs, needs_check, why_no
 from autosched.domains.siblings import are_siblings
 from autosched.ir.analysis.access import Load, accesses_of
 from autosched.ir.analysis.loops import loops_in, perfect_nest
+from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.views import root_of
+from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.effects import effects_of, users_of
 from autosched.ir.dialect.executions import LoopContext, placed
@@ -21,16 +23,17 @@ from autosched.ir.dtypes import bytes_of, dtype_of
 from autosched.space.fusion import fuses_away
 from autosched.targets.host import is_arithmetic, is_slow
 
+_PRODUCTS = Kinds(arith.MulfOp | arith.MuliOp)
 _MOST_REPEATED_OPS, _DEEPEST_CHAIN = 8, 8
 _CACHED_BYTES = 256 << 10
 """So much of a fused compute's data stays in a core's cache from one inner loop to the next."""
 
 
 def is_contraction(compute: ComputeOp) -> bool:
-    multiplies = any(isinstance(op, arith.MulfOp | arith.MuliOp) for op in compute.walk())
-    return multiplies and len({*compute.inputs}) > 1 and bool(loops_in(compute))
+    return len({*compute.inputs}) > 1 and bool(loops_in(compute) and _PRODUCTS.within(compute))
 
 
+@memoized
 def readers_of(producer: ComputeOp) -> list[ComputeOp]:
     """Return the computes that read a pointwise producer's result, if nothing else uses it."""
     if why_not_pointwise(producer):
@@ -71,6 +74,7 @@ def pays_to_recompute(producer: ComputeOp, times: float) -> bool:
     return read < written or (read == written and not any(map(is_arithmetic, producer.kernel.ops)))
 
 
+@memoized
 def _least_read(producer: ComputeOp, ops: int, depth: int) -> float:
     """Return the fewest bytes from which so many quick ops compute a producer's result."""
     work = list(filter(is_arithmetic, producer.kernel.ops))

@@ -37,7 +37,7 @@ from autosched.ir.analysis.expr import Expr, Var, exprs, from_map, to_map, varia
 from autosched.ir.analysis.loops import ancestors, indices_of, value_of
 from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.views import Layout, layout_of
-from autosched.ir.dense import i64_array, segment_sizes
+from autosched.ir.dense import i64_array, numbers_in, segment_sizes
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.buffers import dims_of, parse_hierarchy
 from autosched.ir.dialect.cnm import CLASSES, SHAPED, TerminatorOp, parse_symbols, print_symbols
@@ -113,7 +113,7 @@ class ComputeOp(IRDLOperation):
 
     @property
     def hierarchy(self) -> Shape:
-        return tuple(self.extents.get_values())
+        return numbers_in(self.extents)
 
     @property
     def dims(self) -> tuple[Var, ...]:
@@ -133,7 +133,7 @@ class ComputeOp(IRDLOperation):
 
     @property
     def levels(self) -> Shape:
-        return tuple(self.sharing.get_values()) if self.sharing else (0,) * len(self.maps)
+        return numbers_in(self.sharing) if self.sharing else (0,) * len(self.maps)
 
     @property
     def distribution(self) -> list[Operand]:

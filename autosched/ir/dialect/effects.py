@@ -8,6 +8,7 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from autosched.ir.analysis.access import buffers_of
+from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.views import View, root_of
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.cnm import RESIDENT, GatherOp, LaunchOp, ScatterOp
@@ -21,6 +22,7 @@ _WHOLE = Kinds(
 """Ops that touch whole operands, and nothing of the host's from inside."""
 
 
+@memoized
 def effects_of(op: Operation) -> tuple[set[SSAValue], set[SSAValue]]:
     """The roots that the op, with all inside it, reads, and those that it writes."""
     reads, writes = set[SSAValue](), set[SSAValue]()

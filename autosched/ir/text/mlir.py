@@ -20,6 +20,7 @@ from xdsl.utils.exceptions import ParseError
 from autosched.errors import InputError
 from autosched.files import read_text
 from autosched.ir.analysis.loops import ancestors, indices_of, name_of
+from autosched.ir.analysis.walking import ops_in
 from autosched.ir.text.parser import MAX_CONSTANT_ELEMENTS, LocatingParser
 from autosched.ir.text.parts import parts_of
 from autosched.ir.text.printer import ExactPrinter
@@ -142,7 +143,7 @@ def _check_limits(source: Source) -> None:
 def verify(root: Operation) -> None:
     """Verify an op and all inside it. Raises InputError at the first fault."""
     _check_dominance(root, set())
-    for op in root.walk():
+    for op in (ops := ops_in(root)):
         with blaming(op):
             _check_steps(op)
             if op.next_op is not None and op.has_trait(IsTerminator, value_if_unregistered=False):
@@ -154,7 +155,7 @@ def verify(root: Operation) -> None:
             for region in op.regions:
                 if len(region.blocks) > 1:
                     raise ValueError("branches are not supported; use scf or affine ops")
-    for op in root.walk():
+    for op in ops:
         if op.next_op is None and op.parent is not None:
             with blaming(op):
                 op.verify(verify_nested_ops=False)  # Is a terminator due here?
@@ -204,4 +205,9 @@ def print_op(op: Operation, generic: bool = False) -> str:
 
 def print_function(function: Operation) -> str:
     """As a file of its own."""
-    return print_op(ModuleOp([function.clone()]))
+    if function.parent is not None:
+        return print_op(ModuleOp([function.clone()]))
+    try:
+        return print_op(ModuleOp([function]))
+    finally:
+        function.detach()

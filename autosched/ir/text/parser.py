@@ -42,6 +42,7 @@ _FOREIGN_GLOBAL = re.compile(r"^[ \t]*ml_program\.global\b.*", re.MULTILINE)
 _NAMELESS = re.compile(r"<\s*+[^a-zA-Z_]")
 _SPLAT = re.compile(r"<\s*+(?:true|false|-?\s*+\d[\w.+-]*+)\s*+>")
 _SYMBOL = re.compile(r"\bsymbol(?=\(%)")
+_PLAIN_MEMREF = re.compile(r"memref<\w+(?:, strided<\[[-\d, ]*\](?:, offset: \d+)?>)?>")
 
 
 class _Context(Context):
@@ -110,6 +111,17 @@ class LocatingParser(Parser):
         self.line, self.counted = 1, 0
         self.written: dict[str, Attribute] = {}
         """The entries of the attribute dictionaries of the op that is being parsed."""
+        self._types: dict[str, Any] = {}
+
+    def parse_optional_type(self) -> Any:
+        """A large program has few types, and each is parsed once."""
+        if not (text := _PLAIN_MEMREF.match(self.text, self.pos)):
+            return super().parse_optional_type()
+        if text[0] in self._types:
+            self._resume_from(text.end())
+        else:
+            self._types[text[0]] = super().parse_optional_type()
+        return self._types[text[0]]
 
     def parse_operation(self) -> Operation:
         self.line += self.text.count("\n", self.counted, self.pos)
