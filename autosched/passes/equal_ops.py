@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import ArrayAttr
+from xdsl.dialects.builtin import ArrayAttr, LocationAttr
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -25,7 +25,7 @@ class Source(NamedTuple):
     values: list[SSAValue]
     """The arrays, views and constants that it uses."""
     classes: list[Attribute]
-    locations: list[Attribute]
+    locations: list[LocationAttr]
 
 
 def equal_ops(ops: Iterable[LinalgStructuredOperation]) -> list[list[Source]]:
@@ -37,11 +37,12 @@ def equal_ops(ops: Iterable[LinalgStructuredOperation]) -> list[list[Source]]:
         own = {value for x in inner for value in values_of(x)}
         used = (value for x in inner for value in x.operands if value not in own)
         values = list(dict.fromkeys(x for value in used for x in _with_sources(value)))
-        makers = [x.owner for x in values if isinstance(x.owner, View) or not is_shaped(x.type)]
-        is_static = all(isinstance(x, View | arith.ConstantOp) for x in makers)
+        given = [x for x in values if is_shaped(x.type) and not isinstance(x.owner, View)]
+        owners = (x.owner for x in values if x not in given)
+        makers = [x for x in owners if isinstance(x, View | arith.ConstantOp)]
+        is_static = len(given) + len(makers) == len(values)
         if is_static and len({*classes}) == len(classes) == len(op.get_iterator_types()):
-            given = [x for x in values if x.owner not in makers]
-            key = structure_of([*makers, op], given, (CLASSES, NODES))  # pyright: ignore[reportArgumentType]
+            key = structure_of([*makers, op], given, (CLASSES, NODES))
             source = Source(op, values, classes, [x.location for x in inner])
             groups.setdefault(key, []).append(source)
     return [group for group in groups.values() if len(group) > 1]
@@ -64,7 +65,7 @@ def replace_by_copy(other: Source, first: Source, compute: ComputeOp) -> None:
     classes = dict(zip(first.classes, other.classes, strict=True))
     locations = dict(zip(map(id, first.locations), other.locations, strict=True))
     for op in ops_in(copy):
-        op.location = locations.get(id(op.location), op.location)  # pyright: ignore[reportAttributeAccessIssue]
+        op.location = locations.get(id(op.location), op.location)
         if CLASS in op.attributes:
             op.attributes[CLASS] = classes[op.attributes[CLASS]]
     if copy.classes:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from operator import call
 from typing import TypeVar
 
 from autosched.runner.worker import Worker, WorkerError
@@ -19,10 +18,14 @@ def meanwhile(work: Callable[[], T], is_slow: bool) -> Iterator[Callable[[], T]]
 
     def result() -> T:
         with suppress(WorkerError):
-            return worker.call(call)
+            return worker.call(_do)
         return work()
 
     with Worker(work) as worker:
         if is_slow:
-            worker.call_ahead(call)
+            worker.call_ahead(_do)
         yield result if is_slow else work
+
+
+def _do(work: Callable[[], T]) -> T:
+    return work()

@@ -9,6 +9,7 @@ from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
+from autosched.lowering.residency import resident_memory
 from autosched.targets.target import Target
 
 _RESIDENT = 0.9
@@ -27,7 +28,7 @@ def shares_of(
     It holds the compute's resident operands, and a part of what all of those leave.
     A compute that the device has `refused` gets none.
     """
-    resident, sizes, fixed = {*resident_arguments(function)}, dict[str, int](), dict[str, int]()
+    resident, sizes, fixed = resident_memory(function)[0], dict[str, int](), dict[str, int]()
     for name, compute in _taken(function, refused).items():
         roots = [root_of(host) for host in (*compute.inputs, *compute.outputs)]
         sizes[name] = 1 + sum(bytes_of(root.type) for root in roots)

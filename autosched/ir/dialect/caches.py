@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import DenseArrayBase, i64
+from xdsl.dialects.builtin import I64, DenseArrayBase
 from xdsl.ir import Attribute, SSAValue
+from xdsl.utils.hints import isa
 
 from autosched.ir.dense import i64_array
 from autosched.ir.dialect.effects import mark_of
@@ -33,8 +34,7 @@ def cache_of(argument: SSAValue) -> Cache | None:
     """Raise ValueError for a mark that is malformed."""
     if (mark := mark_of(argument, CACHE)) is None:
         return None
-    is_integers = isinstance(mark, DenseArrayBase) and mark.elt_type == i64
-    match list(mark.get_values()) if is_integers else []:  # pyright: ignore[reportAttributeAccessIssue]
+    match list(mark.get_values()) if isa(mark, DenseArrayBase[I64]) else []:
         case [added, tokens, is_summed] if 0 < added <= tokens and is_summed in (0, 1):
             return Cache(added, tokens, bool(is_summed))
         case _:

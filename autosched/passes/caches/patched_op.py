@@ -10,7 +10,7 @@ from xdsl.dialects import arith, math, tensor
 from xdsl.dialects.builtin import AffineMapAttr, TensorType, UnitAttr, i32
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.dialects.linalg.ops import FillOp, IndexOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 
 from autosched.ir.analysis.expr import Expr
@@ -58,7 +58,7 @@ class PatchedOp:
         if len(along) < len(patch.axes):
             return None
         axes = [[next(iter(x), None) for x in own] for own in zip(*along, strict=True)]
-        is_ordered = None in axes[-1] and _combining(op.body.block.last_op) is None
+        is_ordered = None in axes[-1] and _combining(op.body.block) is None
         return None if is_ordered else PatchedOp(op, number, patch, axes, resident)
 
     @cached_property
@@ -89,7 +89,7 @@ class PatchedOp:
         """The longest keyed axis counts the tokens."""
         sizes = shape_of(self.patch.slots.type)
         key = sizes.index(tokens := max(sizes))
-        added = max(self.patch.count * tokens // prod(sizes), 1)
+        added = max(self.patch.row_count * tokens // prod(sizes), 1)
         self.resident.note_cache(self.patch.base, added, tokens, self.axes[-1][key] is None)
 
     def _operands(self, cache: SSAValue) -> list[SSAValue]:
@@ -97,7 +97,7 @@ class PatchedOp:
 
     def _rows_of(self, value: SSAValue, keyed: _KeyedAxes) -> SSAValue:
         """Look up what another operand has at the place of each new row."""
-        shape, owner = row_shape(shape_of(value.type), keyed, self.patch.count), value.owner
+        shape, owner = row_shape(shape_of(value.type), keyed, self.patch.row_count), value.owner
         element = element_of(value.type)
         if isinstance(owner, tensor.EmptyOp | FillOp):
             empty = build_tensor(self._builder, TensorType(element, shape))
@@ -144,9 +144,9 @@ class PatchedOp:
 
     def _reduced(self) -> SSAValue:
         op, keyed = self.op, self.axes[-1]
-        combiner, type = combiner_of(_combining(op.body.block.last_op)), op.results[0].type
+        combiner, type = combiner_of(_combining(op.body.block)), op.results[0].type
         assert combiner is not None
-        shape = row_shape(shape_of(type), keyed, self.patch.count)
+        shape = row_shape(shape_of(type), keyed, self.patch.row_count)
         neutral = combiner.neutral(dtype_of(type)).item()
         new = self._on_rows(
             build_tensor(self._builder, TensorType(element_of(type), shape), neutral)
@@ -160,7 +160,7 @@ class PatchedOp:
     def _without_replaced(self, neutral: float) -> SSAValue:
         """Reduce the cache, with the neutral element as the term of each row that is replaced."""
         op, body, count = self.op, self.op.body.clone(), len(self.op.inputs)
-        slot, step = body.block.insert_arg(i32, count), _combining(body.block.last_op)
+        slot, step = body.block.insert_arg(i32, count), _combining(body.block)
         assert step is not None
         position, inner = int(step.operands[0] is body.block.args[-1]), before(step)
         term = step.operands[position]
@@ -238,12 +238,12 @@ class PatchedOp:
         return build_generic(builder, [sums, left], [output], at, body)[0]
 
 
-def _combining(end: Operation | None) -> Operation | None:
+def _combining(body: Block) -> Operation | None:
     """Return the op that combines a body's term with its output, if nothing else reads that."""
-    assert end is not None and end.parent is not None
-    total, step = end.parent.args[-1], terminator_of(end.parent).operands[0].owner
-    is_plain = isinstance(step, Operation) and combiner_of(step) and total.has_one_use()
-    return step if is_plain and total in step.operands and step.results[0].has_one_use() else None  # pyright: ignore[reportReturnType, reportAttributeAccessIssue]
+    total, result = body.args[-1], terminator_of(body).operands[0]
+    if not (isinstance(step := result.owner, Operation) and combiner_of(step)):
+        return None
+    return step if total in step.operands and total.has_one_use() and result.has_one_use() else None
 
 
 def _count_not_finite(builder: Builder, x: SSAValue, kept: Sequence[int], each: int) -> SSAValue:

@@ -86,7 +86,7 @@ def _reshaped(patch: Patch, shape: Shape, builder: Builder) -> Patch | None:
     if not places.keys() >= {*wanted}:
         return None
     axes = tuple(places[place] for place in wanted)
-    rows = build_reshape(builder, patch.rows, row_shape(shape, axes, patch.count))
+    rows = build_reshape(builder, patch.rows, row_shape(shape, axes, patch.row_count))
     return patch._replace(base=build_reshape(builder, patch.base, shape), rows=rows, axes=axes)
 
 
@@ -102,6 +102,6 @@ def _sliced(patch: Patch, op: tensor.ExtractSliceOp) -> Patch | None:
         starts, strides = [0] * more + [*offsets], [1] * more + [*steps]
         return builder.insert(tensor.ExtractSliceOp(value, starts, shape, strides, type)).result
 
-    rows = cut(patch.rows, row_shape(sizes, patch.axes, patch.count))
+    rows = cut(patch.rows, row_shape(sizes, patch.axes, patch.row_count))
     part = patch._replace(base=cut(patch.base, sizes), rows=rows)
     return _reshaped(part, shape_of(op.result.type), builder)

@@ -41,7 +41,7 @@ class Patch(NamedTuple):
     """For each place on the keyed axes, the number of the last row that goes there, or -1."""
 
     @property
-    def count(self) -> int:
+    def row_count(self) -> int:
         return shape_of(self.rows.type)[0]
 
     def keys_of(self, builder: Builder, row: SSAValue) -> list[SSAValue]:
@@ -100,7 +100,9 @@ def _offset(builder: Builder, index: SSAValue, start: Expr, step: int) -> SSAVal
 
 def patch_of(builder: Builder, nest: TensorNest) -> Patch | None:
     """Describe a nest that overwrites some rows of a tensor. Return None if it does more."""
-    spans = {x.body.block.args[0]: (ranges_of(x) or [range(0)])[0] for x in nest.loops}
+    spans: dict[SSAValue, range] = {
+        x.body.block.args[0]: (ranges_of(x) or [range(0)])[0] for x in nest.loops
+    }
     if any(read.tensor is nest.insert.dest for read in nest.reads):
         return None
     if any(span != range(len(span)) for span in spans.values()):
@@ -127,10 +129,10 @@ def patch_of(builder: Builder, nest: TensorNest) -> Patch | None:
             )
             needed = _needed(nest, [value])
             for op in (op for op in nest.loops[0].walk() if needed.intersection(op.results)):
-                inner.insert(op.clone(copies))  # pyright: ignore[reportArgumentType]
-            return build_conversion(inner, copies.get(value, value), element)  # pyright: ignore[reportArgumentType]
+                inner.insert(op.clone(copies))
+            return build_conversion(inner, copies.get(value, value), element)
 
-        sizes = tuple(len(spans[x]) for x in loops)  # pyright: ignore[reportArgumentType]
+        sizes = tuple(len(spans[x]) for x in loops)
         return build_reshape(builder, build_table(builder, element, sizes, at), to)
 
     element = element_of(nest.initial.type)
