@@ -1,5 +1,6 @@
 """Sizes, counts, times and names as users read them."""
 
+from collections.abc import Sequence
 from decimal import Context, Decimal
 
 
@@ -31,12 +32,25 @@ def format_time(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
+def format_ratio(ratio: float) -> str:
+    return f"{ratio:.2f}x" if ratio < 10 else f"{ratio:,.0f}x"
+
+
 def plural(count: int, noun: str) -> str:
     """
     >>> plural(1, "trial"), plural(2048, "trial")
     ('1 trial', '2,048 trials')
     """
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    """
+    >>> first_few(["a", "b", "c", "d", "e"])
+    'a, b, c and 2 more'
+    """
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return printable(", ".join(names[:most])) + more
 
 
 def printable(text: str) -> str:

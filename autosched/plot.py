@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from autosched.errors import InputError, suggest
+from autosched.plots import call_time as calls
 from autosched.plots import gallery, sweeps, times, trials
 from autosched.plots import roofline as roofs
 from autosched.plots import timeline as timelines
@@ -21,6 +22,7 @@ from autosched.store.stored_sweep import StoredSweep, in_order, read_sweep
 
 __all__ = [
     "breakdown",
+    "call_time",
     "choices",
     "convergence",
     "front",
@@ -69,6 +71,12 @@ def breakdown(folder: _Folder, ax: Axes | None = None) -> Axes:
     """Draw the scatter, kernel, gather and host time of the best and its rivals."""
     summary = read_run(Path(folder)).summary
     return _drawn(times.breakdown(summary.rows, [summary.objective]), ax, folder, "a device time")
+
+
+def call_time(folder: _Folder, ax: Axes | None = None) -> Axes:
+    """Draw where the time of a model's call goes, task by task, beside the host alone."""
+    picture = calls.call_time(read_run(Path(folder)).summary)
+    return _drawn(picture, ax, folder, "a finished run with a repeated task and a device time")
 
 
 def timeline(folder: _Folder, ax: Axes | None = None) -> Axes:

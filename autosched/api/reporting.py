@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 FORMATS = ("png", "svg", "pdf")
 _OWN_PICTURE = re.compile(
-    r"schedule(-\d)?|timeline|breakdown|tasks|convergence(-device)?|spread|choices|front"
+    r"schedule(-\d)?|call_time|timeline|breakdown|tasks|convergence(-device)?|spread|choices|front"
     r"|(scaling|heat)(-(workload|target|space|objective|verify|search|compare)(\.[\w.]+)?){1,2}"
     r"(-wall|-device|-command)?|speedups(-wall|-device|-command)?"
 )
@@ -71,12 +71,12 @@ def write_report(
                     f"{target}: it holds no report of autosched's, and this one would replace its "
                     f"{name}; choose another --out"
                 )
-    figures = [
-        figure(picture.file("png"), "png", picture.caption)
+    figures = {
+        picture.name: figure(picture.file("png"), "png", picture.caption)
         if suffix == "pdf"
         else figure(content, suffix, picture.caption)
         for picture, content in zip(pictures, files.values(), strict=True)
-    ]
+    }
     text = page(figures)
     for name, content in files.items():
         write_output(target / "plots" / name, content)
@@ -89,7 +89,7 @@ def write_report(
 
 def _contents(
     paths: Sequence[Path], scheduled: "func.FuncOp | None"
-) -> tuple[list["Picture"], Callable[[Sequence[str]], str]]:
+) -> tuple[list["Picture"], Callable[[Mapping[str, str]], str]]:
     """Return the pictures, and what makes the page from their HTML."""
     from autosched.ir.text.mlir import print_function
     from autosched.plots import gallery, pages  # matplotlib is slow to load.

@@ -5,8 +5,9 @@ from typing import Any
 
 from autosched.cli.tables import lines_of
 from autosched.driver.result import Result
-from autosched.formatting import format_time, plural, printable
+from autosched.formatting import first_few, format_time, plural, printable
 from autosched.objectives.registry import OBJECTIVES
+from autosched.store.groups import folded, is_model, task_groups
 from autosched.store.reasons import (
     headline,
     host_advice,
@@ -18,9 +19,12 @@ from autosched.store.reasons import (
 )
 from autosched.store.remarks import caveats, legend, remarks
 from autosched.store.result import Summary
-from autosched.store.result_tables import schedule_table, task_table
+from autosched.store.result_tables import group_table, schedule_table, task_table
 from autosched.store.trial import MEASURES
+from autosched.store.verdicts import misfit, wins_and_losses
 from autosched.store.words import MEASURE_NAMES, in_words
+
+_MOST_TASKS = 8
 
 
 def outcome(result: Result) -> str:
@@ -28,15 +32,17 @@ def outcome(result: Result) -> str:
     winner = list(_winner(summary, result.description)) if result.description else []
     notes = [*caveats(summary), *remarks(summary), *_notes(summary)]
     if is_tuned_for_device(summary) and summary.best:
+        if is_model(summary):
+            winner = list(_model(summary))
         paragraphs = [
-            [*headline(summary), *_own_schedules(summary)],
+            [*misfit(summary), *headline(summary), *_own_schedules(summary)],
             winner,
             [*limit(summary), *notes],
             list(legend(summary, None)),
         ]
     else:
         paragraphs = [
-            token_rates(summary),
+            [*misfit(summary), *token_rates(summary)],
             [advice] if (advice := host_advice(summary)) else [],
             winner,
             lines_of(schedule_table(summary)),
@@ -52,6 +58,15 @@ def _own_schedules(summary: Summary) -> Iterator[str]:
         if row.device_s and summary.best and summary.best.device_s:
             time, ratio = format_time(row.device_s), row.device_s / summary.best.device_s
             yield f"Your schedule '{printable(name)}' takes {time}, or {ratio:.2f}x as long."
+
+
+def _model(summary: Summary) -> Iterator[str]:
+    """Yield where a model's time goes. The figures of its search are left to the report."""
+    if summary.interrupted:
+        yield "The run was interrupted, so this is the best so far."
+    yield from lines_of(group_table(folded(task_groups(summary), _MOST_TASKS, "tasks")))
+    if verdicts := list(wins_and_losses(summary)):
+        yield from ("", *verdicts)
 
 
 def _winner(summary: Summary, description: Mapping[str, Any]) -> Iterator[str]:
@@ -76,8 +91,7 @@ def _notes(summary: Summary) -> Iterator[str]:
         rank = "" if found is None else f"; their rank correlation is {found:.2f}"
         measures = " and ".join(MEASURE_NAMES[x] for x in MEASURES[summary.objective])
         yield f"{len(summary.pareto)} on the Pareto front of {measures}{rank}."
-    if left := summary.constants["not_resident"]:
-        more = f" and {len(left) - 5} more" if len(left) > 5 else ""
-        yield f"Not resident, for lack of device memory: {', '.join(left[:5])}{more}."
+    if (left := summary.constants["not_resident"]) and not is_model(summary):
+        yield f"Not resident, for lack of device memory: {first_few(left, 5)}."
     if shape := summary.notes.get("workgroup_shape"):
         yield f"The file asks for the workgroup {shape}; the config's target decides."

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from autosched.cost.layers import Layer, saved_by_integers
-from autosched.cost.prediction import limit_of
+from autosched.cost.prediction import kernel_parts, limit_of
 from autosched.ir.dialect.host import is_on_host
 from autosched.machines.family import Machine
 from autosched.store.result import RELOAD
 from autosched.store.result_types import LayerRow
-from autosched.targets.events import Event
+from autosched.targets.events import Event, HostEvent
 
 
 def layer_rows(
@@ -26,6 +26,8 @@ def layer_rows(
             limited_by=limit_of(layer.events, machine),
             software_floats_s=saved_by_integers(layer, machine) or None,
         )
+        if not all(isinstance(event, HostEvent) for event in layer.events):
+            row["parts"] = _parts(layer.events, machine)
         rows.append(row)
     if reloads:
         row = LayerRow(
@@ -36,6 +38,17 @@ def layer_rows(
             device_s=machine.total(reloads).seconds,
             limited_by="launches",
             software_floats_s=None,
+            parts=_parts(reloads, machine),
         )
         rows.append(row)
     return rows
+
+
+def _parts(events: Sequence[Event], machine: Machine) -> dict[str, float]:
+    cost, launches = machine.total(events), kernel_parts(events, machine)["launches_s"]
+    return {
+        "host_s": cost.host_s,
+        "transfers_s": cost.scatter_s + cost.gather_s,
+        "launches_s": launches,
+        "kernels_s": max(cost.kernel_s - launches, 0),
+    }

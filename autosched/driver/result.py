@@ -10,6 +10,7 @@ from autosched.store.remarks import caveats, legend
 from autosched.store.result import Summary
 from autosched.store.result_tables import schedule_table
 from autosched.store.result_types import SummaryDict
+from autosched.store.verdicts import misfit
 
 
 @dataclass(frozen=True)
@@ -26,5 +27,10 @@ class Result:
 
     def _repr_html_(self) -> str:
         summary = Summary.model_validate(self.summary)
-        notes = [*caveats(summary), *legend(summary), f"Run folder: {self.folder}"]
+        notes = [
+            *misfit(summary),
+            *caveats(summary),
+            *legend(summary),
+            f"Run folder: {self.folder}",
+        ]
         return "\n".join([table(*schedule_table(summary)), *map(paragraph, notes)])

@@ -2,23 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 
+from xdsl.dialects import func
+
 from autosched.computer import this_computer
+from autosched.cost.host_only import host_only_time
 from autosched.driver.preparation import Preparation
 from autosched.frontends.torch.sources import DecodeStep
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.constants import CONSTANT, marked
 from autosched.ir.dialect.counts import CONTROL_FLOW, TAKEN, has_open_trips
+from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.nodes import title_of
+from autosched.ir.dtypes import bytes_of
 from autosched.objectives.base import Objective
 from autosched.partition.partition import host_only_time_of
 from autosched.partition.tasks import Task
 from autosched.reference.onnx_reader import ReaderCheck
 from autosched.runner.pool import WHOLE
 from autosched.search.finals import Comparison, MeasuredSchedule
+from autosched.space.memory import capacity_of
 from autosched.store.result import ScheduleRow, Summary, TaskRow
-from autosched.store.result_types import ParetoPoint
+from autosched.store.result_types import Memory, ParetoPoint
 from autosched.store.schema import FORMAT
 from autosched.store.trial import Optimum, Trial, count_trials, pareto_front, plotted_pair
+from autosched.targets.target import Target
 
 _FEWEST_TO_CORRELATE = 5
 
@@ -81,6 +88,8 @@ def summarize(
     )
     if refused := objective.machine.refusals(partition.function):
         summary.refused = refused
+    if summary.constants["not_resident"]:
+        summary.memory = _memory(partition.function, objective.machine.target)
     if section.is_pytorch:
         summary.torch_reader = reader.state if reader else None
     if isinstance(step := prepared.config.torch_source, DecodeStep):
@@ -98,6 +107,15 @@ def summarize(
             if row:
                 row.verified, row.unverified_reason = False, reader.detail
     return summary
+
+
+def _memory(function: func.FuncOp, target: Target) -> Memory:
+    resident = {*resident_arguments(function)}
+    return Memory(
+        wanted_bytes=sum(bytes_of(x.type) for x in {*resident, *marked(function, CONSTANT)}),
+        resident_bytes=sum(bytes_of(x.type) for x in resident),
+        capacity_bytes=capacity_of(target),
+    )
 
 
 def _device_is(objective: Objective, winner: MeasuredSchedule | None) -> str | None:
@@ -210,6 +228,11 @@ def _task_rows(
             gain=baseline / best if best and baseline else None,
             optimal=False,
         )
+        if task.space.stays:
+            row.too_short = True
+        chosen = outcome.joined or outcome.winner
+        if objective.machine.has_costs and chosen and chosen.description.get("computes"):
+            row.host_only_s = host_only_time(task.function, objective.machine.values)
         rows.append(row)
     return rows
 

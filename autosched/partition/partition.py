@@ -13,6 +13,8 @@ from autosched.formatting import format_bytes
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in
+from autosched.ir.dialect.constants import CONSTANT
+from autosched.ir.dialect.constants import marked as marks_of
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.machines.family import Machine
@@ -170,8 +172,17 @@ def _with_totals(
 ) -> EmptySpace:
     """Add both sizes to a refusal, if the resident data exceeds the whole machine."""
     copies, held = bytes_of_copies(function, refused), capacity_of(target)
-    if (needed := sum(copies[x] for x in resident_arguments(function))) <= held:
-        return error
+    resident = resident_arguments(function)
+    if (needed := sum(copies[x] for x in resident)) <= held:
+        wanted = sum(bytes_of(x.type) for x in {*resident, *marks_of(function, CONSTANT)})
+        if wanted <= held:
+            return error
+        return EmptySpace(
+            f"the program does not fit one device: its constants and resident operands take "
+            f"{format_bytes(wanted)}, and the device holds {format_bytes(held)}; {error}; "
+            "with space: hybrid, the host can take over such ops",
+            error.compute,
+        )
     return EmptySpace(
         f"{error}; with a copy for each op that reads it, the resident data is "
         f"{format_bytes(needed)}, and the target holds {format_bytes(held)}",

@@ -7,12 +7,14 @@ from itertools import combinations, islice
 from xdsl.dialects import func
 
 from autosched.plots import sweeps, times, trials
+from autosched.plots.call_time import call_time
 from autosched.plots.cells import is_numeric, varying
 from autosched.plots.operands import distribution_of, heaviest_first
 from autosched.plots.roofline import roofline
 from autosched.plots.schedule import schedule
 from autosched.plots.style import Picture
 from autosched.plots.timeline import timeline
+from autosched.store.groups import compute_names
 from autosched.store.stored_run import StoredRun
 from autosched.store.stored_sweep import StoredSweep
 
@@ -31,19 +33,22 @@ def schedules(run: StoredRun, function: func.FuncOp | None, only: str | None) ->
     names = (
         [name for name in computes if name == only] if only else islice(distinct, _MOST_COMPUTES)
     )
+    titles = compute_names(run.summary)
+    found = {name: distribution_of(name, computes[name], levels) for name in names}
     return [
         schedule(
-            distribution_of(name, computes[name], levels),
+            replace(distribution, name=titles.get(name, distribution.name)),
             f"schedule-{number + 1}" if number else "schedule",
             len(computes) == 1,
         )
-        for number, name in enumerate(names)
+        for number, (name, distribution) in enumerate(found.items())
     ]
 
 
 def of_run(run: StoredRun, function: func.FuncOp | None) -> list[Picture]:
     """`function` is the winner, applied."""
     pictures = [
+        call_time(run.summary),
         *schedules(run, function, None),
         timeline(run),
         times.breakdown(run.summary.rows, [run.summary.objective]),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from autosched.files import first_bytes
 
-_LONGEST_LISTING = 200_000
+_LONGEST_LISTING, _BRIEF_LISTING = 200_000, 20_000
 _TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -67,11 +67,11 @@ def code(text: str) -> str:
     return text and f"<pre>{escape(text)}</pre>"
 
 
-def listing(name: str, text: str | None, is_open: bool = False) -> str:
+def listing(name: str, text: str | None, is_open: bool = False, is_brief: bool = False) -> str:
     if not text:
         return ""
-    if len(text) > _LONGEST_LISTING:
-        text = f"{text[:_LONGEST_LISTING]}\n… the rest is in {name}"
+    if len(text) > (longest := _BRIEF_LISTING if is_brief else _LONGEST_LISTING):
+        text = f"{text[:longest]}\n… the rest is in {name}"
     tag = "<details open>" if is_open else "<details>"
     return f"{tag}<summary>{escape(name)}</summary>{code(text)}</details>"
 

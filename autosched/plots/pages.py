@@ -1,4 +1,4 @@
-"""`report.html`, for a run, for several, and for a sweep. `figures` are HTML already."""
+"""`report.html`, for a run, for several, and for a sweep. `figures` are HTML, by name."""
 
 import os
 import shlex
@@ -9,19 +9,23 @@ from textwrap import dedent
 
 from autosched.files import read_text
 from autosched.formatting import format_time, plural
+from autosched.plots import call_time
 from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
 from autosched.plots.style import basis_of, time_name
 from autosched.plots.times import machines_of
+from autosched.store.groups import Group, compute_names, folded, is_model, layer_groups
 from autosched.store.reasons import (
     headline,
     host_advice,
     is_tuned_for_device,
     reasons,
     space_in_words,
+    token_rates,
 )
 from autosched.store.remarks import caveats, legend, remarks
 from autosched.store.result import ScheduleRow
 from autosched.store.result_tables import (
+    group_table,
     measure_cell,
     measure_titles,
     schedule_table,
@@ -32,6 +36,7 @@ from autosched.store.schema import MAX_BYTES
 from autosched.store.stored_run import StoredRun
 from autosched.store.stored_sweep import StoredCell, StoredSweep
 from autosched.store.tables import TIME_COLUMNS
+from autosched.store.verdicts import misfit, wins_and_losses
 from autosched.store.words import in_words, subject_of
 
 _LEGEND = (
@@ -40,6 +45,7 @@ _LEGEND = (
     "constants that no measurement covers."
 )
 _MOST_PROBLEMS = 10
+_MOST_LAYERS = 16
 
 
 def _times(row: ScheduleRow | None) -> list[str]:
@@ -84,12 +90,18 @@ def _verdict(run: StoredRun, with_times: bool = True) -> str:
     return words
 
 
-def _opening(run: StoredRun) -> list[str]:
-    advice = host_advice(run.summary)
-    if not is_tuned_for_device(run.summary):
-        return [warning(advice) if advice else "", paragraph(_verdict(run))]
-    lines = [warning(x) if x == advice else paragraph(x) for x in headline(run.summary)]
-    return [*lines, paragraph(_verdict(run, with_times=False))]
+def _opening(run: StoredRun, picture: str) -> list[str]:
+    """Return the headline, and for a model its `picture` with what that shows."""
+    summary = run.summary
+    too_large, advice = misfit(summary), host_advice(summary)
+    top = warning(" ".join(too_large)) if too_large else ""
+    verdicts = list(wins_and_losses(summary)) if is_model(summary) else []
+    where = [picture, paragraph(" ".join(verdicts))]
+    if not is_tuned_for_device(summary):
+        rates = map(paragraph, token_rates(summary))
+        return [top, *rates, warning(advice) if advice else "", paragraph(_verdict(run)), *where]
+    lines = [warning(x) if x == advice else paragraph(x) for x in headline(summary)]
+    return [top, *lines, *where, paragraph(_verdict(run, with_times=False))]
 
 
 def _caveats(run: StoredRun) -> Iterator[str]:
@@ -102,7 +114,8 @@ def _caveats(run: StoredRun) -> Iterator[str]:
 
 
 def _winner(run: StoredRun) -> str:
-    return code(dedent("\n".join(in_words(run.description)))) if run.description else ""
+    lines = in_words(run.description, compute_names(run.summary)) if run.description else []
+    return code(dedent("\n".join(lines)))
 
 
 def _results(run: StoredRun) -> Iterator[str]:
@@ -122,26 +135,26 @@ def _tasks(run: StoredRun) -> str:
 
 
 def _layers(run: StoredRun) -> str:
-    layers = run.summary.layers
-    total = sum(layer["device_s"] for layer in layers)
-    rows = [
-        [
-            layer["name"],
-            ", ".join(layer["computes"]),
-            layer["runs_on"],
-            time_cell(layer["device_s"]),
-            f"{layer['device_s'] / total:.1%}" if total else "",
-            layer["limited_by"],
-            time_cell(layer["software_floats_s"]),
-        ]
-        for layer in layers
-    ]
-    titles = ["layer", "computes", "runs on", "time", "share", "limited by", "software floats"]
+    def computes(group: Group) -> str | None:
+        return None if is_grouped else ", ".join(group.layers[0]["computes"])
+
+    def limited_by(group: Group) -> str:
+        return max(group.layers, key=lambda layer: layer["device_s"])["limited_by"]
+
+    def software_floats(group: Group) -> str:
+        return time_cell(sum(layer["software_floats_s"] or 0 for layer in group.layers))
+
     note = "Device times, each with the layer's transfers. Fused nodes share a row."
-    return table(titles, rows) + paragraph(note if rows else "")
+    if is_grouped := is_model(run.summary):
+        groups = folded(layer_groups(run.summary), _MOST_LAYERS, "layers")
+        note += " So do equal layers, and their times are added. result.json has every layer."
+    else:
+        groups = [Group(layer["name"], 1, [layer]) for layer in run.summary.layers]
+    more = {"limited by": limited_by, "software floats": software_floats, "computes": computes}
+    return table(*group_table(groups, more)) + paragraph(note if groups else "")
 
 
-def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> str:
+def run_page(run: StoredRun, scheduled: str | None, figures: Mapping[str, str]) -> str:
     failures = Counter(
         trial.measurement.problem or trial.measurement.state
         for trial in run.trials
@@ -149,12 +162,17 @@ def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> s
     )
     problems = [[problem, str(count)] for problem, count in failures.most_common(_MOST_PROBLEMS)]
     is_python = run.summary.objective == "command" and isinstance(run.config.get("objective"), str)
+    texts = {
+        "scheduled.mlir": scheduled,
+        "lowered.mlir": run.text("lowered.mlir") if run.is_finished and scheduled else "",
+        "program.mlir": run.text("program.mlir"),
+    }
+    is_brief = is_model(run.summary)
     files = [
-        listing("schedule.mlir", run.script, is_open=len(run.script or "") < 4000),
-        listing("scheduled.mlir", scheduled),
-        listing("lowered.mlir", run.text("lowered.mlir") if run.is_finished and scheduled else ""),
-        listing("program.mlir", run.text("program.mlir")),
+        listing("schedule.mlir", run.script, len(run.script or "") < 4000, is_brief),
+        *(listing(name, text, is_brief=is_brief) for name, text in texts.items()),
     ]
+    layers = section("Layers", [_layers(run), *map(paragraph, remarks(run.summary))])
     again = [
         code(_command("tune", run.folder, "config.yaml")),
         paragraph(
@@ -163,14 +181,15 @@ def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> s
         listing("config.yaml", run.text("config.yaml")),
     ]
     parts = [
-        *_opening(run),
+        *_opening(run, figures.get(call_time.NAME, "")),
         *map(warning, _caveats(run)),
+        layers if is_brief else "",
         section("The winner", [_winner(run)]),
         section("Why it wins, by the model", map(paragraph, reasons(run.summary))),
         section("Results", _results(run)),
-        section("Layers", [*map(paragraph, remarks(run.summary)), _layers(run)]),
+        "" if is_brief else layers,
         section("Tasks", [_tasks(run)]),
-        section("Pictures", figures),
+        section("Pictures", (x for name, x in figures.items() if name != call_time.NAME)),
         section("Failed trials", [table(["problem", "trials"], problems)]),
         section("Script and IR", files),
         section("To reproduce it", again),
@@ -178,7 +197,7 @@ def run_page(run: StoredRun, scheduled: str | None, figures: Sequence[str]) -> s
     return page(f"autosched run: {_name(run.folder)}", parts)
 
 
-def comparison_page(runs: Mapping[str, StoredRun], figures: Sequence[str]) -> str:
+def comparison_page(runs: Mapping[str, StoredRun], figures: Mapping[str, str]) -> str:
     rows = [
         [
             name,
@@ -197,16 +216,17 @@ def comparison_page(runs: Mapping[str, StoredRun], figures: Sequence[str]) -> st
     results = table(["run", "objective", "trials", *titles, "speed-up"], rows)
     parts = [
         section("Winners", [results, paragraph(_LEGEND), _unlike(machines_of(runs))]),
-        section("Pictures", figures),
+        section("Pictures", figures.values()),
     ]
     for name, run in runs.items():
-        about = [paragraph(_verdict(run)), *map(warning, _caveats(run)), _winner(run)]
+        warnings = [*misfit(run.summary), *_caveats(run)]
+        about = [paragraph(_verdict(run)), *map(warning, warnings), _winner(run)]
         again = code(_command("tune", run.folder, "config.yaml"))
         parts.append(section(name, [*about, listing("schedule.mlir", run.script), again]))
     return page(f"autosched: {len(runs)} runs compared", parts)
 
 
-def sweep_page(sweep: StoredSweep, figures: Sequence[str]) -> str:
+def sweep_page(sweep: StoredSweep, figures: Mapping[str, str]) -> str:
     def row(cell: StoredCell) -> list[str]:
         times = [measure_cell(x, cell.times.get(x), cell.is_extrapolated) for x in TIME_COLUMNS]
         gains = ", ".join(f"{gain:.2f}×" for t in sweep.times if (gain := cell.speedup(t)))
@@ -229,7 +249,7 @@ def sweep_page(sweep: StoredSweep, figures: Sequence[str]) -> str:
     parts = [
         paragraph(words),
         _unlike(sweep.machines),
-        section("Pictures", figures),
+        section("Pictures", figures.values()),
         section("Cells", [table(titles, list(map(row, sweep.cells))), paragraph(_LEGEND)]),
         section("Problems", [table(["cell", "problem"], problems)]),
         section("To reproduce it", again),

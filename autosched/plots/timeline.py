@@ -18,6 +18,7 @@ _COLOURS = {
     "gather": GREEN,
     "host": PURPLE,
 }
+_MOST_STEPS = 120
 _Box = tuple[float, float, float, float]
 """Its start and duration in microseconds, its first row and its height in units."""
 
@@ -29,6 +30,9 @@ def timeline(run: StoredRun) -> Picture | None:
     stored = Timeline.read(path)
     if not (slices := stored.slices):
         return None
+    steps = [event for event in slices if event.cat != UNIT]
+    if is_cropped := len(steps) > _MOST_STEPS:
+        slices = [event for event in slices if event.ts < steps[_MOST_STEPS].ts] or slices
     units = max(int(event.args.get("units", 0)) for event in slices)
     boxes, unit, objective = _boxes(slices, units), stored.otherData.unit, run.summary.objective
 
@@ -50,6 +54,8 @@ def timeline(run: StoredRun) -> Picture | None:
         f"One call of the best, with a row for each {unit}. In a launch, all wait for the slowest. "
         "What a host loop repeats is drawn once, for all its times."
     )
+    if is_cropped:
+        caption += f" Only the first {_MOST_STEPS} of {len(steps):,} steps are drawn."
     return Picture("timeline", caption, draw)
 
 

@@ -11,6 +11,7 @@ from autosched.formatting import format_time
 from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, Picture, plain
 from autosched.plots.trials import history
+from autosched.store.groups import task_groups
 from autosched.store.result import PHASES, ScheduleRow
 from autosched.store.result_tables import time_cell
 from autosched.store.stored_run import StoredRun
@@ -59,21 +60,18 @@ def _gain(baseline: float, best: float) -> str:
     return f", gain {baseline / best:.2f}×" if baseline else ""
 
 
-def _ending(label: str | None) -> str | None:
-    """Return the end of a node's path, which tells layers apart, with its first op type."""
-    if label is None:
-        return None
-    node, _, types = label.rpartition(" (")
-    name = f"{node} ({types.rstrip(')').split(', ')[0]})"
-    return name if len(name) <= 34 else f"…{name[-33:]}"
+def _ending(name: str) -> str:
+    """Return the end of a node's path, which tells layers apart."""
+    return plain(name if len(name) <= 44 else f"…{name[-43:]}", 44)
 
 
 def tasks(run: StoredRun) -> Picture | None:
     timed = sorted((t for t in run.summary.tasks if t.best_s), key=lambda t: -(t.share or 0))
     if not timed:
         return None
+    titles = {x.task.name: x.name for x in task_groups(run.summary) if x.task and x.task.label}
     names = [
-        plain(_ending(task.label) or task.name, 34) + (f" ×{task.count}" if task.count > 1 else "")
+        _ending(titles.get(task.name, task.name)) + (f" ×{task.count}" if task.count > 1 else "")
         for task in timed
     ]
     pairs = [((t.baseline_s or 0) * t.count, (t.best_s or 0) * t.count) for t in timed]

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from autosched.formatting import format_bytes, format_count, format_time
+from autosched.formatting import format_bytes, format_count, format_ratio, format_time
+from autosched.store.groups import is_model
 from autosched.store.result import PHASES, Summary
 from autosched.store.result_tables import time_cell
 from autosched.store.result_types import Rates
@@ -40,9 +41,9 @@ def token_rates(summary: Summary) -> list[str]:
         return []
     kind = summary.device_is or "modelled"
     tuned = f"{_rate(rate)}{'*' if best.extrapolated else ''} tokens a second"
-    where = "with every op on the host" if best.occupancy == 0 else "with the device"
+    where = "with nothing offloaded" if best.occupancy == 0 else "with the device"
     line = f"The model reaches {tuned} {where} ({kind})"
-    if summary.host_only_s:
+    if summary.host_only_s and (best.occupancy != 0 or host_advice(summary)):
         on_host = rate * best.device_s / summary.host_only_s
         line += f", and {_rate(on_host)} on the host alone (modelled)"
     return [f"{line}."]
@@ -53,7 +54,10 @@ def _rate(tokens: float) -> str:
 
 
 def headline(summary: Summary) -> Iterator[str]:
-    """Yield the winner's device time, and how it compares with the baseline and with the host."""
+    """Yield the winner's device time, and how it compares with the baseline and with the host.
+
+    A model is compared with the host alone. Nobody would run it under the baseline.
+    """
     if not (best := summary.best) or (seconds := best.device_s) is None:
         return
     if not seconds:
@@ -62,9 +66,9 @@ def headline(summary: Summary) -> Iterator[str]:
     yield from token_rates(summary)
     time = f"{time_cell(seconds, best.extrapolated)} ({summary.device_is or 'modelled'})"
     yield f"The best schedule's device time is {time}."
-    if summary.baseline_wins:
+    if summary.baseline_wins and not is_model(summary):
         yield "The baseline wins: no other schedule that was tried is faster."
-    elif summary.baseline and (baseline := summary.baseline.device_s):
+    elif not is_model(summary) and summary.baseline and (baseline := summary.baseline.device_s):
         yield _comparison(seconds, "the baseline", baseline) + "."
     if advice := host_advice(summary):
         yield advice
@@ -77,12 +81,8 @@ def headline(summary: Summary) -> Iterator[str]:
 def _comparison(seconds: float, rival: str, rival_s: float) -> str:
     ratio = max(rival_s / seconds, seconds / rival_s)
     way = "faster" if seconds < rival_s else "slower"
-    words = "as fast as" if ratio < 1.005 else f"{_times(ratio)} {way} than"
+    words = "as fast as" if ratio < 1.005 else f"{format_ratio(ratio)} {way} than"
     return f"It is {words} {rival}, which takes {format_time(rival_s)}"
-
-
-def _times(ratio: float) -> str:
-    return f"{ratio:.2f}x" if ratio < 10 else f"{ratio:,.0f}x"
 
 
 def host_advice(summary: Summary) -> str | None:
@@ -94,7 +94,7 @@ def host_advice(summary: Summary) -> str | None:
     keys = "space: hybrid" + (" and objective: simulated" if summary.objective == "wall" else "")
     advice = "" if best.on_host else f" With {keys}, the search chooses a side for each op."
     return (
-        f"The host alone is faster, by {_times(best.device_s / host)}: "
+        f"The host alone is faster, by {format_ratio(best.device_s / host)}: "
         f"it takes {format_time(host)} (modelled).{advice}"
     )
 

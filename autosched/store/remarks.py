@@ -1,13 +1,14 @@
 """What must be said beside a result's table, for `tune`, the report and a notebook."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from textwrap import shorten
 
-from autosched.formatting import format_time, plural, printable
+from autosched.formatting import first_few, format_time, plural
+from autosched.store.groups import is_model
 from autosched.store.result import Summary
 
-_MOST_NAMED = 3
+_MOST_ALIKE = 3
 _NOTABLE = 1.005
 
 
@@ -15,8 +16,10 @@ def caveats(summary: Summary) -> Iterator[str]:
     """Yield what may keep a user from relying on the winner."""
     if summary.best and not summary.best.verified:
         yield f"The best is not verified: {summary.best.unverified_reason or 'it was not run'}."
-    for weakness in summary.weak_checks:
-        yield f"The check is weak: {weakness}."
+    for _, alike in _by_reason({x: re.sub(r"\d+", "", x) for x in summary.weak_checks}):
+        if len(alike) > _MOST_ALIKE:  # They differ only in numbers, as a model's results do.
+            alike = [f"{alike[0]}; result.json has {len(alike) - 1} more like this"]
+        yield from (f"The check is weak: {weakness}." for weakness in alike)
     for name, row in summary.rows:
         if row.beats_best:
             yield f"Your schedule '{name}' beats the best that the search found."
@@ -57,13 +60,18 @@ def _on_joining(summary: Summary) -> Iterator[str]:
         )
 
 
-def refusals_in_words(refused: Mapping[str, str]) -> Iterator[str]:
-    """Say why the device cannot run some computes, once for each reason."""
+def _by_reason(reasons: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
     by_reason = defaultdict[str, list[str]](list)
-    for name, reason in refused.items():
+    for name, reason in reasons.items():
         by_reason[reason].append(name)
-    for reason, names in by_reason.items():
-        yield f"The host keeps {shorten(', '.join(names), 80, placeholder=' …')}: {reason}"
+    return iter(by_reason.items())
+
+
+def refusals_in_words(refused: Mapping[str, str], by_name: bool = True) -> Iterator[str]:
+    """Say why the device cannot run some computes, once for each reason."""
+    for reason, names in _by_reason(refused):
+        kept = first_few(names, 8) if by_name else plural(len(names), "op")
+        yield f"The host keeps {kept}: {reason}"
 
 
 def remarks(summary: Summary) -> Iterator[str]:
@@ -74,18 +82,18 @@ def remarks(summary: Summary) -> Iterator[str]:
             "With the device's rounding of sums, the largest error of a result on the trials' "
             f"inputs is {error:.2%} of its mean magnitude."
         )
-    yield from (f"{sentence}." for sentence in refusals_in_words(summary.refused))
+    yield from (f"{x}." for x in refusals_in_words(summary.refused, not is_model(summary)))
     yield from _on_joining(summary)
-    for name, reason in summary.not_resident.items():
-        yield f"The resident {name} does not stay on the device: {reason}."
+    for reason, names in _by_reason(summary.not_resident):
+        verb = "does" if len(names) == 1 else "do"
+        yield f"The resident {first_few(names)} {verb} not stay on the device: {reason}."
     slow = [layer for layer in summary.layers if layer["software_floats_s"]]
     if slow and summary.best and summary.best.device_s:
         slow.sort(key=lambda layer: -(layer["software_floats_s"] or 0))
-        names = ", ".join(printable(layer["name"]) for layer in slow[:_MOST_NAMED])
-        more = f" and {len(slow) - _MOST_NAMED} more" if len(slow) > _MOST_NAMED else ""
+        names = first_few([layer["name"] for layer in slow])
         saved = sum(layer["software_floats_s"] or 0 for layer in slow)
         yield (
-            f"Float activations force software floats on the integer weights of {names}{more}. "
+            f"Float activations force software floats on the integer weights of {names}. "
             f"Quantizing the activations to 8 bits would save about {format_time(saved)} of "
             f"{format_time(summary.best.device_s)} (modelled), less the cost of quantizing."
         )

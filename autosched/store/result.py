@@ -4,7 +4,7 @@ from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, model_validator
 
-from autosched.store.result_types import LayerRow, LimitedBy, ParetoPoint, SummaryDict, Why
+from autosched.store.result_types import LayerRow, LimitedBy, Memory, ParetoPoint, SummaryDict, Why
 from autosched.store.schema import Seconds, StoredFile
 from autosched.store.trial import Measurement, ObjectiveName
 
@@ -76,6 +76,10 @@ class TaskRow(BaseModel):
     share: float | None
     gain: float | None
     optimal: bool = False
+    host_only_s: Seconds = None
+    """With every op on the host. It is given for the tasks that use the device."""
+    too_short: bool = False
+    """Whether the device was not searched, since the host is done before a launch would be."""
 
 
 class Summary(StoredFile):
@@ -115,6 +119,7 @@ class Summary(StoredFile):
     rounding_error: float | None = None
     device_remarks: list[str] = []
     constants: dict[str, list[str]] = {}
+    memory: Memory | None = None
     notes: dict[str, Any] = {}
     machine: str | None = None
     other_machines: list[str] = []

@@ -5,7 +5,8 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from autosched.formatting import format_bytes, format_time, printable
-from autosched.store.result import ScheduleRow, Summary
+from autosched.store.groups import Group, task_groups
+from autosched.store.result import ScheduleRow, Summary, TaskRow
 from autosched.store.trial import MEASURES, Measure
 from autosched.store.words import device_basis
 
@@ -83,11 +84,18 @@ def schedule_table(summary: Summary, more: Columns[ScheduleRow] | None = None) -
 
 
 def task_table(summary: Summary, prefix: str = "") -> Table:
-    """Return a row for each task, with `prefix` before its name."""
+    """Return what the search found for each task, with `prefix` before its name."""
+    groups = {x.task.name: x for x in task_groups(summary) if x.task}
+
+    def name(task: TaskRow) -> str:
+        is_named = task.label and task.name in groups
+        return groups[task.name].name if is_named else task.label or task.name
+
     return tabulate(
-        [(prefix + _cut(printable(task.label or task.name)), task) for task in summary.tasks],
+        [(prefix + _cut(name(task)), task) for task in summary.tasks],
         {
             "instances": lambda task: str(task.count),
+            "runs on": lambda task: groups[task.name].side if task.name in groups else None,
             "trials": lambda task: str(task.trials),
             "baseline": lambda task: time_cell(task.baseline_s),
             "best": lambda task: time_cell(task.best_s),
@@ -97,5 +105,21 @@ def task_table(summary: Summary, prefix: str = "") -> Table:
     )
 
 
+def group_table(groups: Sequence[Group], more: Columns[Group] | None = None) -> Table:
+    """Return a row for each group of a call, with `more` columns at the end."""
+    total = sum(group.seconds for group in groups)
+    repeats = any(group.count > 1 for group in groups)
+    columns: Columns[Group] = {
+        "count": lambda group: f"{group.count:,}" if repeats else None,
+        "runs on": lambda group: group.side,
+        "time": lambda group: time_cell(group.seconds),
+        "share": lambda group: f"{group.seconds / total:.1%}" if total else None,
+        "host alone": lambda group: time_cell(group.host_only_s),
+    }
+    return tabulate([(_cut(group.name), group) for group in groups], {**columns, **(more or {})})
+
+
 def _cut(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+    """Keep the end of a name, which tells layers apart."""
+    name = printable(name)
+    return name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"

@@ -48,6 +48,8 @@ class TaskRowDict(TypedDict):
     share: float | None
     gain: float | None
     optimal: bool
+    host_only_s: NotRequired[float | None]
+    too_short: NotRequired[bool]
 
 
 class Rates(TypedDict):
@@ -78,6 +80,18 @@ class LayerRow(TypedDict):
     limited_by: LimitedBy
     software_floats_s: Seconds
     """What 8-bit activations would save, where floats are multiplied by integer weights."""
+    parts: NotRequired[dict[str, float]]
+    """Unless it is all the host's work: `host_s`, `transfers_s`, `launches_s` and `kernels_s`."""
+
+
+class Memory(TypedDict):
+    """The sizes of a program whose constants do not all fit the device."""
+
+    wanted_bytes: int
+    """Of its constants and its resident arguments."""
+    resident_bytes: int
+    """Of those that were given room."""
+    capacity_bytes: int
 
 
 class ParetoPoint(TypedDict):
@@ -124,6 +138,7 @@ class SummaryDict(TypedDict):
     rounding_error: NotRequired[float | None]
     device_remarks: NotRequired[list[str]]
     constants: dict[str, list[str]]
+    memory: NotRequired[Memory | None]
     notes: dict[str, Any]
     machine: str | None
     other_machines: list[str]

@@ -5,7 +5,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from autosched.formatting import plural, printable
+from autosched.formatting import first_few, plural, printable
 from autosched.store.description import ClassFactors, ComputeDescription, Description
 from autosched.store.trial import Measure
 
@@ -25,7 +25,8 @@ def device_basis(objectives: Iterable[str]) -> str:
 def subject_of(config: Mapping[str, Any]) -> str:
     """Say what a config tunes, and for which target. Only its workload is known to be a mapping."""
     workload, target = config["workload"], config.get("target")
-    source = workload.get("file") or workload.get("python") or ""
+    source = workload.get("file") or workload.get("python") or workload.get("torch") or ""
+    source = workload.get("transformers") or source
     words = str(workload.get("einsum") or Path(str(source)).name)
     details = [workload.get("function"), workload.get("dtype")]
     if isinstance(sizes := workload.get("sizes"), Mapping):
@@ -37,18 +38,22 @@ def subject_of(config: Mapping[str, Any]) -> str:
     return words
 
 
-def in_words(description: Mapping[str, Any]) -> list[str]:
-    """Return indented lines. Computes that repeat another's schedule are left out."""
+def in_words(description: Mapping[str, Any], names: Mapping[str, str] | None = None) -> list[str]:
+    """Return indented lines. Computes that repeat another's schedule are left out.
+
+    `names` gives some computes other titles than their labels.
+    """
     whole, lines = Description.model_validate(description), list[str]()
     computes = whole.computes
     for name, compute in computes.items():
         if compute.same_as is None:
             is_whole_program = len(computes) == 1 and not (compute.fused or whole.on_host)
             title = "" if is_whole_program else f"{' + '.join([*compute.fused, name])}: "
-            title = f"{printable(compute.label)}: " if compute.label else title
+            label = (names or {}).get(name, compute.label)
+            title = f"{printable(label)}: " if label else title
             lines += _compute(title, compute)
     if whole.on_host:
-        lines.append(f"  {', '.join(whole.on_host) if computes else 'everything'}: on the host")
+        lines.append(f"  {first_few(whole.on_host, 12) if computes else 'everything'}: on the host")
     return lines
 
 
