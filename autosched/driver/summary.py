@@ -231,7 +231,8 @@ def _task_rows(
         if task.space.stays:
             row.too_short = True
         chosen = outcome.joined or outcome.winner
-        if objective.machine.has_costs and chosen and chosen.description.get("computes"):
+        uses_device = chosen and chosen.description and chosen.description.get("computes")
+        if uses_device and objective.machine.has_costs:
             row.host_only_s = host_only_time(task.function, objective.machine.values)
         rows.append(row)
     return rows

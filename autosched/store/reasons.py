@@ -66,7 +66,7 @@ def headline(summary: Summary) -> Iterator[str]:
     yield from token_rates(summary)
     time = f"{time_cell(seconds, best.extrapolated)} ({summary.device_is or 'modelled'})"
     yield f"The best schedule's device time is {time}."
-    if summary.baseline_wins and not is_model(summary):
+    if summary.baseline_wins:
         yield "The baseline wins: no other schedule that was tried is faster."
     elif not is_model(summary) and summary.baseline and (baseline := summary.baseline.device_s):
         yield _comparison(seconds, "the baseline", baseline) + "."

@@ -120,7 +120,7 @@ def test_a_run_is_verified_and_resumes_without_its_model(model, exports, tmp_pat
     best = result.summary["best"]
     assert best["verified"] and result.summary["torch_reader"] == "agrees"
     assert result.summary["tokens_per_s"] == pytest.approx(2 / best["device_s"])
-    assert re.match(r"The model reaches .* tokens a second .*\(simulated\), and", outcome(result))
+    assert re.match(r"The model reaches .* tokens a second .*\(simulated\)", outcome(result))
 
     shutil.rmtree(folder)
     resumed = autosched.tune(tmp_path / "run" / "config.yaml")
