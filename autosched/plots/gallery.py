@@ -15,6 +15,7 @@ from autosched.plots.schedule import schedule
 from autosched.plots.style import Picture
 from autosched.plots.timeline import timeline
 from autosched.store.groups import compute_names
+from autosched.store.reasons import is_tuned_for_device
 from autosched.store.stored_run import StoredRun
 from autosched.store.stored_sweep import StoredSweep
 
@@ -47,13 +48,14 @@ def schedules(run: StoredRun, function: func.FuncOp | None, only: str | None) ->
 
 def of_run(run: StoredRun, function: func.FuncOp | None) -> list[Picture]:
     """`function` is the winner, applied."""
+    opening = call_time(run.summary)
     pictures = [
-        call_time(run.summary),
+        opening,
         *schedules(run, function, None),
         timeline(run),
         times.breakdown(run.summary.rows, [run.summary.objective]),
         roofline(run.summary),
-        times.tasks(run),
+        None if opening and is_tuned_for_device(run.summary) else times.tasks(run),
         *(trials.convergence(run, time) for time in run.measures),
         trials.spread(run, run.measures[0]),
         trials.choices(run, run.measures[0]),
