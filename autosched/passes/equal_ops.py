@@ -68,9 +68,10 @@ def replace_by_copy(other: Source, first: Source, compute: ComputeOp) -> None:
         op.location = locations.get(id(op.location), op.location)
         if CLASS in op.attributes:
             op.attributes[CLASS] = classes[op.attributes[CLASS]]
-    if copy.classes:
-        copy.attributes[CLASSES] = ArrayAttr(classes[name] for name in copy.classes)
+    names, copy.attributes = copy.classes, {}
+    set_nodes(copy, nodes_of(other.op))
+    if names:
+        copy.attributes[CLASSES] = ArrayAttr(classes[name] for name in names)
     for argument, host in zip(copy.kernel.args, copy.operands, strict=True):
         argument.name_hint = root_of(host).name_hint
-    set_nodes(copy, nodes_of(other.op))
     erase(other.op)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from autosched.runner.worker import Worker, WorkerError
 
@@ -27,5 +27,5 @@ def meanwhile(work: Callable[[], T], is_slow: bool) -> Iterator[Callable[[], T]]
         yield result if is_slow else work
 
 
-def _do(work: Callable[[], T]) -> T:
+def _do(work: Callable[[], Any]) -> Any:
     return work()

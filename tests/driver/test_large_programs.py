@@ -1,17 +1,24 @@
 """What is done only for large programs gives what the plain way gives."""
 
 import json
+import re
 
+import numpy as np
 import pytest
 
 import autosched
 from autosched.backend.executable import Executable
+from autosched.config.config import load_config
+from autosched.config.workload import load_workload
 from autosched.driver import finished, preparation
+from autosched.ir.analysis.structure import values_of
 from autosched.ir.dialect.compute import pin_names
 from autosched.ir.text.mlir import print_op
+from autosched.passes import offload
 from autosched.runner import evaluator
 from autosched.schedule import schedule as schedules
 from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.space.merging import merging
 from tests.frontends.test_onnx import real, saved
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import assert_same, lowered, offloaded
@@ -62,3 +69,68 @@ def test_a_finished_run_is_not_prepared_again_until_something_changes(tmp_path, 
     saved(tmp_path, text, w=real(4))
     with pytest.raises(autosched.InputError, match="another workload"):
         autosched.tune(config, out=out, trials=3)
+
+
+def layered(folder, layers, width=8):
+    """A model whose layers differ in their weights and scales, and quantize each input twice."""
+    nodes, weights = [], {}
+    for n in range(layers):
+        weights |= {f"{x}{n}": (60 * real(width, width)).clip(-63, 63).astype("i1") for x in "ab"}
+        weights[f"scale{n}"] = np.float32((1 + n / layers) / 60 / width)
+        nodes += [
+            f"""q{x}{n}, s{x}{n}, z{x}{n} = DynamicQuantizeLinear(x{n})
+            i{x}{n} = MatMulInteger(q{x}{n}, {x}{n}, z{x}{n}) f{x}{n} = Cast<to=1>(i{x}{n})
+            t{x}{n} = Mul(s{x}{n}, scale{n}) y{x}{n} = Mul(f{x}{n}, t{x}{n})"""
+            for x in "ab"
+        ]
+        nodes.append(f"y{n} = Add(ya{n}, yb{n}) x{n + 1} = Add(x{n}, y{n})")
+    text = f"(float[1,{width}] x0) => (float x{layers}) {{ {' '.join(nodes)} }}"
+    workload = {"file": str(saved(folder, text, **weights))}
+    return {"workload": workload, "target": "upmem-rank", "space": "hybrid"}
+
+
+def test_equal_ops_are_offloaded_as_each_would_be_alone(tmp_path, monkeypatch):
+    def text():
+        function = load_workload(load_config(layered(tmp_path, 5))).function
+        for value in (x for op in function.walk() for x in values_of(op)):
+            value.name_hint = None
+        return re.sub(r'cnm.digest = "\w+"', "", print_op(function))
+
+    copied = text()
+    monkeypatch.setattr(offload, "equal_ops", lambda ops: [])
+    assert copied == text()
+
+
+def test_ops_that_differ_in_the_sign_of_a_zero_are_not_equal(tmp_path):
+    text = "(float[4] x) => (float a, float b) { a = Mul(x, plus) b = Mul(x, minus) }"
+    path = saved(tmp_path, text, plus=np.float32(0.0), minus=np.float32(-0.0))
+    found = autosched.run(path, [np.ones(4, np.float32)])
+    assert [np.signbit(x).all() for x in found.values()] == [False, True]
+
+
+def test_equal_layers_are_one_task_that_stays_if_it_cannot_pay(tmp_path):
+    summary = autosched.tune(layered(tmp_path, 6), out=tmp_path / "run", report=False).summary
+    assert summary["best"]["verified"] and summary["onnx_reader"] == "agrees"
+    assert len(summary["tasks"]) <= 4 and max(x["count"] for x in summary["tasks"]) >= 5
+    assert summary["baseline"]["occupancy"] == 0
+    assert summary["best"]["device_s"] == pytest.approx(summary["host_only_s"])
+
+
+def test_products_of_one_input_merge_though_each_quantizes_it(tmp_path):
+    function = load_workload(load_config(layered(tmp_path, 1))).function
+    assert "transform.cnm.merge" in str(merging(function, True)[0])
+
+
+def test_a_huge_program_has_the_result_that_the_plain_way_gives(tmp_path, monkeypatch):
+    config = layered(tmp_path, 4) | {"objective": "device"}
+    config["space"] = {"allow": [], "units": {"dpu": 1, "tasklet": [1, 2]}}
+    monkeypatch.setattr(evaluator, "LARGE_PROGRAM", 0)
+    plain = autosched.tune(config, out=tmp_path / "plain", trials=12, report=False).summary
+    monkeypatch.setattr(evaluator, "HUGE_PROGRAM", 0)
+    huge = autosched.tune(config, out=tmp_path / "huge", trials=12, report=False).summary
+    assert huge["best"]["verified"] and "estimate" in huge["baseline"]["unverified_reason"]
+    for key in ("host_only_s", "bound_s"):
+        assert huge[key] == plain[key]
+    for row in ("best", "baseline"):
+        assert huge[row]["device_s"] == pytest.approx(plain[row]["device_s"], rel=0.05)
+    assert (tmp_path / "huge/lowered.mlir").read_text().count("cnm.launch") > 40

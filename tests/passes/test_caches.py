@@ -7,6 +7,7 @@ import autosched
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.ir.analysis.loops import name_of
+from autosched.ir.dialect.caches import Cache, cache_of
 from autosched.ir.dialect.cnm import SETUP, ScatterOp
 from autosched.ir.dialect.effects import origin_of
 from autosched.lowering.residency import moved_in_each_call
@@ -84,3 +85,16 @@ def test_a_cache_that_cannot_stay_is_named_with_the_reason(tmp_path):
 def test_preparing_the_cache_is_no_part_of_a_calls_price(tmp_path):
     nodes = "u = Unsqueeze(k, zero) t = Transpose<perm=[0,1,3,2]>(u) y = MatMul(q, t)"
     assert_priced_alike(load_workload(load_config(config_of(tmp_path, nodes))).function)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "is_summed"),
+    [
+        ("t = Transpose<perm=[0,2,1]>(past) y = MatMul(q, t)", False),
+        ("u = Unsqueeze(past, zero) y = ReduceMax<axes=[2]>(u)", True),
+        ('p = Slice(k, zero, at0, one) y = Einsum<equation="hqd,htd->hd">(q, p)', True),
+    ],
+)
+def test_a_cache_is_written_even_where_only_its_past_is_read(tmp_path, nodes, is_summed):
+    config = config_of(tmp_path, f"at0 = Constant<value_ints=[24]>() {nodes}")
+    assert cache_of(load_workload(load_config(config)).function.args[0]) == Cache(1, 24, is_summed)

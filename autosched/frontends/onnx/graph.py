@@ -1,6 +1,6 @@
 """Translating a graph node by node, and naming all that cannot be translated."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -122,6 +122,8 @@ class _Translator:
         """None stands for the result of a node that was refused, or that needs such a result."""
         self.varying: set[str] = set()
         """The names that depend on the inputs' data. The others would fold."""
+        self._translated: dict[Hashable, tuple[Sequence[Value | None], object]] = {}
+        """The results of each distinct node, and its inputs, whose ids the key holds."""
         self.problems: dict[str, list[str]] = {}
         self.own_ops: Mapping[tuple[str, str], Translation] = {}
 
@@ -164,8 +166,7 @@ class _Translator:
                     StringAttr(str(self.path)), IntAttr(number + 1), IntAttr(1)
                 )
             try:
-                own = self.own_ops.get((proto.domain, proto.op_type))
-                results = self.own_node(proto, own) if own else self.node(proto)
+                results = self.results_of(proto)
             except InputError:
                 raise
             except Exception as error:  # A malformed node may fail anywhere in its translation.
@@ -182,6 +183,19 @@ class _Translator:
             x if x and (x.built is not None or x.data is not None or x.encoding) else None
             for x in outputs
         ]
+
+    def results_of(self, proto: onnx.NodeProto) -> Sequence[Value | None]:
+        """A node that repeats an earlier one on the same values shares that one's results."""
+        attributes = (attribute.SerializeToString() for attribute in proto.attribute)
+        inputs = [self.values.get(name) for name in proto.input]
+        key = proto.domain, proto.op_type, *attributes, *map(id, inputs), *map(bool, proto.output)
+        if key not in self._translated:
+            own = self.own_ops.get((proto.domain, proto.op_type))
+            results = self.own_node(proto, own) if own else self.node(proto)
+            if not self.varying.intersection(proto.input) or _reads(proto) - {*proto.input}:
+                return results
+            self._translated[key] = results, inputs
+        return self._translated[key][0]
 
     def define(self, proto: onnx.NodeProto, results: Sequence[Value | None]) -> None:
         if proto.op_type not in ("Shape", "Size") and (

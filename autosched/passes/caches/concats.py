@@ -7,8 +7,8 @@ A sum over the joined axis runs over one part after the other. The resident part
 it lies, and a call moves only the others.
 """
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, islice
 from math import prod
 from typing import NamedTuple
 
@@ -45,9 +45,34 @@ class _Joined(NamedTuple):
 
 def split_concats(function: func.FuncOp, resident: ResidentTensors) -> None:
     """A consumer that cannot be split keeps the whole concat."""
-    splitter = _Splitter(resident)
-    for op in list(function.body.block.ops):
+    splitter, ops = _Splitter(resident), list(function.body.block.ops)
+    for op in ops:
         splitter.visit(op)
+    for joined in filter(None, (splitter.joined.get(x) for op in ops for x in op.results)):
+        sizes = dict(zip(joined.parts, map(len, joined.spans), strict=True))
+        cached = {part: size for part, size in sizes.items() if part in resident}
+        added, tokens = sum(sizes.values()) - sum(cached.values()), sum(cached.values())
+        for part in cached:
+            if readers := set(_do_readers_sum(part, joined.axis, resident)):
+                resident.note_cache(part, added, tokens, any(readers))
+
+
+def _do_readers_sum(value: SSAValue, axis: int, resident: ResidentTensors) -> Iterator[bool]:
+    """Yield for each op that computes from a resident tensor whether it reduces one of its axes."""
+    shape = shape_of(value.type)
+    for op, number in ((use.operation, use.index) for use in value.uses):
+        new = shape_of(op.results[0].type) if len(op.results) == 1 else ()
+        if isinstance(op, LinalgStructuredOperation) and (axes := axes_along(op, number, axis)):
+            if axes[-1] and op.results[0] in resident:
+                yield from _do_readers_sum(op.results[0], axes[-1][0], resident)
+            else:
+                yield not axes[-1]
+        elif isinstance(op, RESHAPES):
+            same = (n for n in reversed(range(len(new))) if prod(new[:n]) == prod(shape[:axis]))
+            for own in islice(same, 1):
+                yield from _do_readers_sum(op.results[0], own, resident)
+        elif isinstance(op, tensor.ExtractSliceOp | tensor.PadOp) and len(new) == len(shape):
+            yield from _do_readers_sum(op.results[0], axis, resident)
 
 
 class _Splitter:
@@ -171,23 +196,11 @@ class _Splitter:
             piece = build_like(builder, op, operands)
             if piece in self._resident:
                 self._resident.prepare(piece)
-            elif part in self._resident:
-                self._note_cache(joined, part, is_summed=not axes[-1])
-                piece = build_rounded(builder, piece) if is_bf16_product(op) else piece
+            elif part in self._resident and is_bf16_product(op):
+                piece = build_rounded(builder, piece)
             pieces.append(piece)
             output = output if axes[-1] else piece
         return self._concat(axes[-1][0], pieces, builder) if axes[-1] else output
-
-    def _note_cache(self, joined: _Joined, part: SSAValue, is_summed: bool) -> None:
-        """Where several parts are resident, each is written its share of the new tokens."""
-        sizes = [
-            (x in self._resident, len(span))
-            for x, span in zip(joined.parts, joined.spans, strict=True)
-        ]
-        tokens, added = (
-            sum(n for stays, n in sizes if stays == wanted) for wanted in (True, False)
-        )
-        self._resident.note_cache(part, added, tokens, is_summed)
 
 
 def _resized(value: SSAValue, axis: int, size: int) -> TensorType:

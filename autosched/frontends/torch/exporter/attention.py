@@ -1,6 +1,5 @@
 """The attention and the cache of one decode step, plugged into the interfaces of transformers."""
 
-from functools import reduce
 from typing import Any
 
 import torch
@@ -34,25 +33,11 @@ def attend(
     check_window(key.shape[-2] - 1, sliding_window)
     batch, heads, _, width = query.shape
     grouped = query.reshape(batch, key.shape[1], -1, width)
-    spans = _spans(key)
-    scores = torch.cat([torch.einsum("bhgd,bhtd->bhgt", grouped, key[:, :, x]) for x in spans], -1)
+    scores = torch.einsum("bhgd,bhtd->bhgt", grouped, key)
     scores = scores * (width**-0.5 if scaling is None else scaling)
     if softcap is not None:
         scores = torch.tanh(scores / softcap) * softcap
-    weights = scores.softmax(-1)
-    mixed = reduce(torch.add, (weights[..., x] @ value[:, :, x] for x in spans))
-    return mixed.reshape(batch, 1, heads, -1), None
-
-
-def _spans(key: Tensor) -> list[slice]:
-    """Return the spans of tokens that have products of their own.
-
-    A device that gives only halves takes a product only if the program rounds its sums.
-    So in a half type, the cached tokens have products apart from those of the new one.
-    """
-    if key.dtype == torch.float32 or key.shape[-2] == 1:
-        return [slice(None)]
-    return [slice(None, -1), slice(-1, None)]
+    return (scores.softmax(-1) @ value).reshape(batch, 1, heads, -1), None
 
 
 AttentionInterface.register(ATTENTION := DOMAIN, attend)
