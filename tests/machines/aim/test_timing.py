@@ -3,6 +3,7 @@
 import pytest
 
 from autosched.config.config import load_config
+from autosched.ir.dialect.caches import Cache
 from autosched.machines.aim.constants import AimChip, Timing
 from autosched.machines.aim.export.trace import cycles_in
 from autosched.machines.aim.layout.code import Stretch, cycles_of
@@ -60,6 +61,18 @@ CONTEXT = Problem(batches=1, vectors=1, outputs=8, columns=64, channels=32, grou
 )
 def test_a_mapping_takes_the_simulators_cycles(problem, mapping, cycles):
     assert cycles_of(Stretch.alone(MacKernel(problem, mapping, CHIP)), TIMING) == cycles
+
+
+@pytest.mark.parametrize(
+    ("problem", "mapping", "is_summed", "cycles"),
+    [
+        (SCORES, BankMapping(8, 8, 1, "buffer", 32, 64), False, 4456),
+        (CONTEXT, BankMapping(64, 1, 1, "buffer", 32, 32), True, 2799),
+    ],
+)
+def test_writing_a_token_takes_the_simulators_cycles(problem, mapping, is_summed, cycles):
+    kernel = MacKernel(problem, mapping, CHIP, Cache(1, 1024, is_summed))
+    assert cycles_of(Stretch.alone(kernel), TIMING) == cycles
 
 
 def test_pricing_a_large_kernel_does_not_unroll_it(monkeypatch):

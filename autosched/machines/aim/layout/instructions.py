@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from autosched.machines.aim.layout.clock import Clock
-from autosched.machines.aim.layout.device import Device
+from autosched.machines.aim.layout.device import Device, Fault
 
 
 class Instruction(ABC):
@@ -120,6 +120,8 @@ class CopyToBank(Instruction):
     col: int = 0
 
     def time(self, clock: Clock) -> None:
+        if self.bank:
+            raise Fault("only a copy into the first bank is timed")
         now, channels = clock.now, clock.channels(self.mask)
         clock.wait_until([x.copy_to_first_bank(now, self.columns, self.row) for x in channels])
 
