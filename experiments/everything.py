@@ -33,6 +33,7 @@ EXPERIMENTS = (
     "tuner_overhead",
     "sweep_speed",
     "models",
+    "language_models",
 )
 NEED_MEASUREMENTS = ("device_model", "measured_schedules", "inner_loops", "prim", "aim")
 

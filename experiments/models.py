@@ -6,22 +6,16 @@ python experiments/models.py
 MiniLM is fetched from the Hugging Face hub.
 """
 
-import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from time import perf_counter, sleep
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
-import psutil
+from commands import Run, timed_tune
 from huggingface_hub import hf_hub_download
 from report import publish, table
 from timing import ROUNDS, side_by_side
@@ -45,37 +39,8 @@ GEMV_SIDES = (1024, 2048, 4096, 8192, 16384)
 CHAIN_OPS = (200, 2000)
 
 
-@dataclass(frozen=True)
-class Run:
-    """One `autosched tune`, in a process of its own."""
-
-    summary: dict[str, Any]
-    seconds: float
-    first_line_s: float
-    peak_bytes: int
-
-    @property
-    def best_s(self) -> float:
-        return self.summary["best"]["device_s"]
-
-
 def tune(config: Mapping[str, Any], folder: Path) -> Run:
-    path, log = folder.with_suffix(".yaml"), folder.with_suffix(".log")
-    path.write_text(json.dumps({"target": TARGET, "objective": "device", **config}))
-    command = [sys.executable, "-m", "autosched", "tune", path, "--out", folder]
-    start, first_line, peak = perf_counter(), 0.0, 0
-    with log.open("w") as output:
-        process = psutil.Popen(command, stdout=output, stderr=subprocess.STDOUT)
-        while process.poll() is None:
-            first_line = first_line or (perf_counter() - start) * bool(log.stat().st_size)
-            with suppress(psutil.Error):
-                tree = (process, *process.children(recursive=True))
-                peak = max(peak, sum(x.memory_full_info().pss for x in tree))
-            sleep(0.5 if first_line else 0.05)
-    if process.returncode:
-        sys.exit(log.read_text())
-    summary = json.loads((folder / "result.json").read_text())
-    return Run(summary, perf_counter() - start, first_line, peak)
+    return timed_tune({"target": TARGET, "objective": "device", **config}, folder)
 
 
 def models(folder: Path) -> dict[str, dict[str, Any]]:

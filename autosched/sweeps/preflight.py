@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from autosched.computer import rare_collections
 from autosched.config.config import Config
 from autosched.config.fingerprints import source_files
 from autosched.digests import text_digest
@@ -113,7 +114,8 @@ def _check_cell(
         return program, fingerprint
 
     check_command(config)
-    loaded = load_inputs(config, out, read)
+    with rare_collections():
+        loaded = load_inputs(config, out, read)
     scripts = json.dumps({name: str(schedule) for name, schedule in loaded.compared.items()})
     return Preflight(
         loaded.origin,

@@ -15,12 +15,14 @@ from joblib import cpu_count
 
 from autosched import plots
 from autosched.api.tuning import tune_prepared
-from autosched.computer import free_memory, one_blas_thread
+from autosched.computer import free_memory, one_blas_thread, rare_collections
 from autosched.config.config import Config
 from autosched.driver.preparation import Preparation
 from autosched.objectives.registry import objective_of
 from autosched.runner.threads import map_on_workers
 from autosched.runner.worker import Worker, WorkerError
+from autosched.store.result import Summary
+from autosched.store.verdicts import misfit
 from autosched.sweeps.preflight import Preflight
 
 _PROCESS_BYTES = 200 << 20
@@ -110,7 +112,8 @@ def run_job(worker: Worker, job: Job, admission: AdmissionControl) -> Outcome:
 
 def _prepare(kept: list[Preparation], job: Job) -> float:
     """Prepare the run and keep it for `_tune`. Return about how much memory it will take."""
-    kept.append(prepared := Preparation(job.config, out=job.out, read=job.preflight.read))
+    with rare_collections():
+        kept.append(prepared := Preparation(job.config, out=job.out, read=job.preflight.read))
     if prepared.skip_reason:
         return _PROCESS_BYTES
     trials = (job.config.search.jobs if prepared.objective.executes else 1) * prepared.trial_bytes
@@ -126,9 +129,9 @@ def _tune(kept: list[Preparation]) -> list[str]:
 
     if hasattr(os, "fork"):  # Otherwise this is the sweep's own process, and its own log.
         logging.getLogger("autosched").addFilter(keep)
-    with one_blas_thread():
-        tune_prepared(kept.pop())
-    return warnings
+    with one_blas_thread(), rare_collections():
+        result = tune_prepared(kept.pop())
+    return [*warnings, *misfit(Summary.model_validate(result.summary))[:1]]
 
 
 def run_locally(jobs: Sequence[Job], count: int) -> AbstractContextManager[Iterator[Outcome]]:

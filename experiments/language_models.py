@@ -1,0 +1,264 @@
+"""Tokens a second of three language models on each machine, and how long tuning them takes.
+
+pip install ".[benchmarks]"
+python experiments/language_models.py
+
+SmolLM2 and MiniLM are fetched from the Hugging Face hub. Llama 2 needs only its sizes.
+"""
+
+import json
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+import onnx
+from commands import timed_tune
+from huggingface_hub import hf_hub_download
+from report import publish, table
+from workloads.decode import decode_step
+
+import autosched
+from autosched.formatting import format_bytes, format_time
+
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LLAMAS = {
+    "7B": (4096, 11008, 32, 32, 32),
+    "13B": (5120, 13824, 40, 40, 40),
+    "70B": (8192, 28672, 80, 64, 8),
+}
+SIZES = (
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "num_key_value_heads",
+)
+CONTEXTS = (128, 2048)
+MACHINES = {"upmem-server": "i8", "aim": "bf16", "aim-cent": "bf16"}
+SERVER = {"target": "upmem-server", "space": "hybrid"}
+PROMPT = "The three primary colours of light are red, green and"
+AIM_HZ = 2e9
+
+Config = dict[str, Any]
+
+
+def llama(name: str, folder: Path, **changed: int) -> str:
+    (path := folder / f"llama-{name}{len(changed) or ''}").mkdir(exist_ok=True)
+    config = {"model_type": "llama", "vocab_size": 32000, "max_position_embeddings": 4096}
+    (path / "config.json").write_text(
+        json.dumps(config | dict(zip(SIZES, LLAMAS[name], strict=True)) | changed)
+    )
+    return str(path)
+
+
+def step(model: str, dtype: str, context: int = 512) -> Config:
+    return {"transformers": model, "dtype": dtype, "sizes": {"context": context}}
+
+
+def modelled(config: Config, folder: Path) -> Mapping[str, Any]:
+    return autosched.tune(config | {"verify": False}, out=folder, report=False).summary
+
+
+def rates(folder: Path) -> str:
+    models = {"SmolLM2-135M": SMOL} | {f"Llama 2 {x}": llama(x, folder) for x in ("7B", "13B")}
+    cases = [
+        {"workload": step(model, dtype, context), "target": target}
+        for model in models.values()
+        for context in CONTEXTS
+        for target, dtype in MACHINES.items()
+    ]
+    base = cases[0] | {"space": "hybrid", "verify": False}
+    found = autosched.sweep({"base": base, "cases": cases}, out=folder / "rates", jobs=2)
+    paths = (found.folder / cell["cell"] / "result.json" for cell in found.cells)
+    results, rows = (json.loads(path.read_text()) for path in paths), []
+    for name, context in ((name, context) for name in models for context in CONTEXTS):
+        upmem, *aims = (next(results) for _ in MACHINES)
+        cells = [on_host(upmem), with_device(upmem), on_host(aims[0]), *map(with_device, aims)]
+        rows.append([name, f"{context:,}", *cells])
+    header = [
+        "host, `i8`",
+        "`upmem-server`, `i8`",
+        "host, `bf16`",
+        "`aim`, `bf16`",
+        "`aim-cent`, `bf16`",
+    ]
+    return table(["model", "context", *header], rows)
+
+
+def on_host(summary: Mapping[str, Any]) -> str:
+    return f"{1 / summary['host_only_s']:.3g}"
+
+
+def with_device(summary: Mapping[str, Any]) -> str:
+    rate = summary["tokens_per_s"]
+    if not summary["best"]["occupancy"]:
+        return "loses: all stays on the host"
+    text = f"{float(f'{rate:.3g}'):,g} ({rate * summary['host_only_s']:.3g}x)"
+    if memory := summary.get("memory"):
+        return f"**exceeds the device**: {text} with {memory['resident_bytes'] / memory['wanted_bytes']:.0%} resident"
+    return text
+
+
+def one_layer(folder: Path) -> str:
+    """Each figure is of the same layer, with another kind of weights."""
+
+    def layer(weights: str) -> Config:
+        onnx.save(decode_step(weights=weights), path := folder / f"{weights}.onnx")
+        return SERVER | {"workload": {"file": str(path), "resident": ["past_*"]}}
+
+    hybrid = modelled(layer("dynamic"), folder / "layer")
+    best, host = hybrid["best"]["device_s"], hybrid["host_only_s"]
+    rows = [
+        [
+            "`i8` on `upmem-server`, over the host",
+            f"{best / host:.2f}x: {format_time(best)} against {format_time(host)}",
+            "0.88x",
+        ]
+    ]
+
+    config = {
+        "workload": step(llama("7B", folder, num_hidden_layers=3), "bf16"),
+        "target": "aim-cent",
+    }
+    rows.append(
+        [
+            "`bf16` on `aim-cent`",
+            aim_cycles(modelled(config | {"space": "hybrid"}, folder / "cycles")),
+            "100,000",
+        ]
+    )
+    return table(["a 7B layer with 512 cached tokens", "modelled", "goal"], rows)
+
+
+def aim_cycles(summary: Mapping[str, Any]) -> str:
+    own = [x for x in summary["layers"] if any(".layers.1." in node for node in x["nodes"])]
+    cycles = sum(x["parts"]["kernels_s"] for x in own if "parts" in x) * AIM_HZ
+    return f"{cycles:,.0f} cycles, with the cache's update"
+
+
+def next_tokens(folder: Path) -> str:
+    """Run the tuned step on the cache of a real prompt, beside PyTorch."""
+    runs = {"upmem-server": ("f32", "default"), "aim": ("bf16", "hybrid")}
+    import torch
+    from transformers import AutoModelForCausalLM, AutoTokenizer
+
+    torch.set_num_threads(1)
+    words, rows = AutoTokenizer.from_pretrained(SMOL), []
+    tokens = words(PROMPT, return_tensors="pt").input_ids
+    context = tokens.shape[1] - 1
+    for target, (dtype, space) in runs.items():
+        config = {"workload": step(SMOL, dtype, context), "target": target, "space": space}
+        summary = timed_tune(config, out := folder / f"next-{target}").summary
+        element = {"f32": torch.float32, "bf16": torch.bfloat16}[dtype]
+        model = AutoModelForCausalLM.from_pretrained(SMOL, dtype=element)
+        with torch.no_grad():
+            cache = model(tokens[:, :-1]).past_key_values
+            past = [x.float().numpy() for layer in cache.layers for x in (layer.keys, layer.values)]
+            theirs = model(tokens[:, -1:], past_key_values=cache).logits.float().numpy()
+        past = [x.astype(ml_dtypes.bfloat16) if dtype == "bf16" else x for x in past]
+        found = autosched.compile(out)(tokens[:, -1:].numpy(), np.array([[context]]), *past)
+        ours = found["result0"].astype(np.float32)
+        layers = [x for x in summary["layers"] if x["computes"]]
+        rows.append(
+            [
+                f"`{target}`, `{dtype}`, `{space}`",
+                f"{sum(x['runs_on'] != 'host' for x in layers)} of {len(layers)}",
+                "yes" if summary["best"]["verified"] else "no",
+                f"{np.abs(ours - theirs).max() / np.abs(theirs).max():.2g}",
+                *(repr(words.decode(x.argmax())) for x in (ours, theirs)),
+            ]
+        )
+    return table(
+        ["run", "layers on the device", "verified", "error", "our next token", "PyTorch's"], rows
+    )
+
+
+def timed_workloads(folder: Path) -> Iterator[tuple[str, Config, str]]:
+    script, smol = Path(__file__).parent / "workloads/exported_step.py", folder / "smol.onnx"
+    subprocess.run([sys.executable, script, smol, SMOL, "256"], check=True, capture_output=True)
+    yield (
+        "SmolLM2 from ONNX, quantized, 256 cached tokens",
+        {"file": str(smol), "resident": ["past_*"]},
+        "60 s, 3 GB, 24 tasks",
+    )
+    minilm = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+    yield (
+        "quantized MiniLM, 32 tokens",
+        {"file": minilm, "sizes": {"batch_size": 1, "sequence_length": 32}},
+        "30 s",
+    )
+    yield "Llama 2 7B in `i8`", step(llama("7B", folder), "i8"), "60 s, 2 GB"
+    yield "Llama 2 70B in `i8`", step(llama("70B", folder), "i8"), "90 s, 2 GB"
+
+
+def tuning_times(folder: Path) -> str:
+    rows = []
+    for number, (name, workload, goal) in enumerate(timed_workloads(folder)):
+        run = timed_tune(SERVER | {"workload": workload}, folder / f"timed{number}")
+        tasks = run.summary["tasks"]
+        ops = sum(len(own) for task in tasks for own in task["computes"])
+        verified = "yes" if run.summary["best"]["verified"] else "no weights"
+        rows.append(
+            [
+                name,
+                f"{ops:,}",
+                len(tasks),
+                verified,
+                f"{run.seconds:.0f} s",
+                format_bytes(run.peak_bytes),
+                goal,
+            ]
+        )
+    return table(["workload", "ops", "tasks", "verified", "time", "peak memory", "goal"], rows)
+
+
+def further_cells(folder: Path) -> str:
+    ends: list[float] = []
+    base = SERVER | {"workload": step(llama("7B", folder), "i8")}
+    grid = {"target.rank.count": [8, 16, 24, 32]}
+    autosched.sweep(
+        {"base": base, "grid": grid},
+        out=folder / "cells",
+        jobs=2,
+        progress=lambda *_: ends.append(perf_counter()),
+    )
+    return (
+        f"In a sweep of Llama 2 7B over four counts of ranks, with two jobs, a further cell adds "
+        f"{(ends[-1] - ends[0]) / (len(ends) - 1):.0f} s. The goal is 10 s."
+    )
+
+
+def main() -> None:
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        times, cells = tuning_times(folder), further_cells(folder)
+        publish(
+            __file__,
+            "Language models",
+            "## Tokens a second",
+            "One decode step of one sequence, in the `hybrid` space. Every figure is modelled, and "
+            "none is a hardware time. The host has eight assumed cores and 30 GB/s of memory. "
+            "A factor in brackets is over the host in the same dtype.",
+            rates(folder),
+            "## One layer",
+            one_layer(folder),
+            "## The tuned step against PyTorch",
+            f'SmolLM2 continues "{PROMPT}". The winner runs on the numpy backend, with the '
+            "device's roundings. The error is the largest of a logit, over the largest logit.",
+            next_tokens(folder),
+            "## The tuner's own time",
+            "Measured on the clock, once, for the whole command, on `upmem-server` and `hybrid`. "
+            "Memory is the proportional size of all its processes.",
+            times,
+            cells,
+        )
+
+
+if __name__ == "__main__":
+    main()
