@@ -73,6 +73,8 @@ def _integer_product(a: Value, packed: Value, scales: Value, zeros: Value, bits:
     *outer, column, group = range(len(rows) + 2)
     size = packed.shape[-1] * in_byte
     records, weights = value_of(records_of(a, size).tensor), value_of(packed.tensor)
+    if zeros.number is not None:  # A multiply by a constant of its own width is a shift.
+        zeros = Value.constant(np.int32(zeros.number))
 
     def scaled(scale: Scalar, zero: Scalar) -> Scalar:
         counters = [scale.builder.insert(IndexOp(loop)).result for loop in range(group + 1)]
