@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from xdsl.dialects import arith, func, memref, scf
+from xdsl.dialects.builtin import i8
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -15,7 +16,7 @@ from autosched.ir.analysis.loops import terminator_of, value_of
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.effects import origin_of
-from autosched.ir.dtypes import INDEX, dtype_of, is_float, is_shaped, shape_of
+from autosched.ir.dtypes import INDEX, dtype_of, element_of, is_float, is_shaped, shape_of
 from autosched.ir.scalars import constant_of
 
 _LONGEST_RAGGED_LOOP = 16
@@ -61,6 +62,8 @@ class Uses:
     divisors: set[SSAValue]
     positive: set[SSAValue]
     """What reaches a root or a logarithm with its sign, as a variance does."""
+    float_bytes: set[SSAValue]
+    """The bytes from which the program puts floats together."""
     shrinks_indices: bool
     """An index is a quotient, as a histogram's bin is, so its sources may be far larger."""
     steep: bool
@@ -97,6 +100,9 @@ def uses_of(function: func.FuncOp) -> Uses:
         limits |= dict.fromkeys(reached(bounded[limit], lambda w: not w.startswith("cmp")), limit)
     divisors = (op.operands[1] for op in ops if _word(op) in _DIVISIONS)
     radicands = (op.operands[0] for op in ops if _word(op) in _ROOTS)
+    bitcasts = (op for op in ops if isinstance(op, arith.BitcastOp))
+    encodings = (op.input for op in bitcasts if is_float(dtype_of(op.result.type)))
+    joined = reached(encodings, lambda word: word in ("extui", "shli", "ori"))
     makers = {_word(value.owner) for value in limits}
     on_data = [op for op in ops if _is_arithmetic(op) and any(t != INDEX for t in op.operand_types)]
     branching = [op for op in on_data if _word(op) not in (*_UNIFORM, *_SMOOTH)]
@@ -111,6 +117,7 @@ def uses_of(function: func.FuncOp) -> Uses:
         limits,
         reached(divisors, lambda word: word in _CASTS),
         reached(radicands, lambda word: word in (*_CASTS, "addf")),
+        {x for x in joined if is_shaped(x.type) and element_of(x.type) == i8},
         any(word.startswith("shr") or "div" in word for word in makers),
         steep=any(_word(op) in _STEEP for op in ops),
         branches=bool(branching),

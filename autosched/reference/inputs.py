@@ -11,6 +11,9 @@ from autosched.ir.dialect.ranges import promise_of
 from autosched.ir.dtypes import Array, dtype_of, is_float, shape_of, wide_dtype
 from autosched.reference.flow import Uses
 
+_MODERATE_BYTES = np.array([0x3E, 0x3F, 0x40, 0x41, 0xBE, 0xBF, 0xC0, 0xC1], np.uint8)
+"""An `f32` of these bytes has a size between 1/8 and 32. One of random bytes often overflows."""
+
 
 @dataclass(frozen=True)
 class Draw:
@@ -77,6 +80,8 @@ def _integers(argument: SSAValue, uses: Uses, draw: Draw, generator: np.random.G
     shape, dtype = shape_of(argument.type), dtype_of(argument.type)
     if dtype.kind == "b":
         return generator.integers(0, 2, shape, dtype)
+    if argument in uses.float_bytes and argument not in uses.limits:
+        return np.asarray(generator.choice(_MODERATE_BYTES, shape)).astype(dtype)
     width, divides = 8 * dtype.itemsize, argument in uses.divisors
     # A divisor as wide as its dividend would leave quotients of 0 and 1.
     bits = min(max(draw.bits // 2, 2), width // 2) if divides else min(draw.bits, width)

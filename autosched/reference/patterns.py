@@ -45,10 +45,10 @@ Pattern = Callable[[Slot, Generator], Array]
 def patterned(
     arguments: Sequence[SSAValue], uses: Uses, draw: Draw, pattern: Pattern, seed: Sequence[int]
 ) -> list[Array]:
-    """Fill the arguments with a pattern. Those that become indices are drawn as `draw` says."""
+    """Fill the arguments with a pattern. Indices and the bytes of floats are drawn at random."""
     generator, arrays = np.random.default_rng(seed), list[Array]()
     for argument in arguments:
-        if argument in uses.limits:
+        if argument in uses.limits or argument in uses.float_bytes:
             arrays.append(random_array(argument, uses, draw, generator))
             continue
         slot = _slot(argument)

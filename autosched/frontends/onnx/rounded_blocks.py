@@ -18,6 +18,8 @@ from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import INT8, INT32, UINT8, DType, Value
 from autosched.ir.dtypes import wide_dtype
 
+_ALIGNMENT = 8
+
 
 def filled_up(a: Value, size: int) -> Value:
     """Append zeros to the last axis until it holds whole blocks."""
@@ -40,11 +42,13 @@ def _records(a: Value) -> Value:
     def rounded(x: Scalar, size: Scalar) -> Scalar:
         return (x.to(wide) * size.differs(0).select(127 / size, 0)).call("RoundEven").to(INT8)
 
-    integers = pointwise(rounded, a, (largest, blocks))
-    totals = nest([aligned(integers, a.rank)], a.shape, blocks, lambda x: x.to(INT32))
+    integers, summed = pointwise(rounded, a, (largest, blocks)), _total_dtype(a.shape[-1])
+    totals = nest([aligned(integers, a.rank)], a.shape, blocks, lambda x: x.to(summed))
     steps = pointwise(lambda size: size / 127, largest)
-    tails = (unpacked(reshape(x, (*x.shape, 1)), 8) for x in (totals, steps))
-    return replace(concat([integers, *tails], a.rank - 1), dtype=UINT8)
+    parts = [integers, *(unpacked(reshape(x, (*x.shape, 1)), 8) for x in (totals, steps))]
+    spare = _spare_bytes(a.shape[-1], wide)
+    parts.insert(2, Value.constant(np.broadcast_to(np.int8(0), (*largest.shape, spare))))
+    return replace(concat(parts, a.rank - 1), dtype=UINT8)
 
 
 def total_and_step(byte_at: Callable[[int], Scalar], size: int, wide: DType) -> list[Scalar]:
@@ -56,4 +60,19 @@ def total_and_step(byte_at: Callable[[int], Scalar], size: int, wide: DType) -> 
         shifted = (byte.binary("<<", 8 * n) for n, byte in enumerate(others, start=1))
         return reduce(operator.or_, shifted, first).bitcast(dtype)
 
-    return [number(size, INT32), number(size + INT32.itemsize, wide)]
+    summed = _total_dtype(size)
+    step_start = size + summed.itemsize + _spare_bytes(size, wide)
+    return [number(size, summed).to(INT32), number(step_start, wide)]
+
+
+def _spare_bytes(size: int, wide: DType) -> int:
+    """Return how many zeros align each record for a transfer.
+
+    They stand before the step, since the host would repack records whose last bytes are not read.
+    """
+    return -(size + _total_dtype(size).itemsize + wide.itemsize) % _ALIGNMENT
+
+
+def _total_dtype(size: int) -> DType:
+    """Return the narrowest dtype that holds the sum of a block."""
+    return np.dtype(np.int16 if size <= 256 else np.int32)

@@ -6,6 +6,7 @@ import pytest
 from autosched.ir.dtypes import dtype_of
 from autosched.ir.scalars import constant_of
 from autosched.ir.text.mlir import parse_module
+from autosched.machines.upmem.export.widths import in_32_bits
 from autosched.machines.upmem.layout.code import arithmetic, compile_body
 from autosched.machines.upmem.layout.instructions import instructions_of
 from autosched.machines.upmem.layout.steps import steps_of
@@ -109,3 +110,18 @@ def test_a_multiply_steps_through_its_smaller_operand():
         32,
     ]
     assert steps_of(op_of("arith.divsi %a, %b : i32", "i32", 8)) is None
+
+
+@pytest.mark.parametrize(("extend", "name"), [("extsi", "i8"), ("extui", "u8")])
+def test_a_computed_byte_is_reloaded_for_the_8_bit_multiply(extend, name):
+    module = parse_module(f"""func.func @f(%m: memref<i8>) {{
+        %a = memref.load %m[] : memref<i8>
+        %b = arith.addi %a, %a : i8
+        %x = arith.extsi %a : i8 to i32
+        %y = arith.{extend} %b : i8 to i32
+        %r = arith.muli %x, %y : i32
+        return
+    }}""")
+    product = [op for op in module.walk() if op.results][-1]
+    assert instructions_of(product) == {"multiply_i8_cycles": 1, "access_cycles": 2}
+    assert in_32_bits(product, ["x", "y"]) == f"mul_i32(x, reloaded_{name}(y))"
