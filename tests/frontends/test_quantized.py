@@ -214,7 +214,7 @@ def test_the_report_names_the_layer_that_pays_for_software_floats(tmp_path):
     (layer,) = autosched.tune(config, out=tmp_path / "run", trials=1).summary["layers"]
     assert (layer["name"], layer["runs_on"]) == ("<b>fc */ (MatMulNBits)", "device")
     assert 0 < layer["software_floats_s"] < layer["device_s"]
-    page = run_page(read_run(tmp_path / "run"), None, [])
+    page = run_page(read_run(tmp_path / "run"), None, {})
     assert "software floats on the integer weights of &lt;b&gt;fc" in page and "<b>" not in page
     folder = autosched.export(tmp_path / "run", tmp_path / "c", check=True)
     assert "_b_fc _/ (MatMulNBits)" in (folder / "dpu.c").read_text()
