@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ArrayAttr, LocationAttr
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from autosched.ir.analysis.loops import CLASS, before, erase
+from autosched.ir.analysis.loops import CLASS, Loop, before, erase
 from autosched.ir.analysis.structure import structure_of, values_of
 from autosched.ir.analysis.views import View, root_of
 from autosched.ir.analysis.walking import ops_in
@@ -54,6 +54,12 @@ def _with_sources(value: SSAValue) -> list[SSAValue]:
     return [*(x for operand in operands for x in _with_sources(operand)), value]
 
 
+def _loops_that_fill(array: SSAValue, compute: ComputeOp) -> list[Loop]:
+    """Return the host's loops that write an array, such as the values of a lifted loop."""
+    around = (use.operation.parent_op() for use in array.uses)
+    return [op for op in around if isinstance(op, Loop) and op.parent is compute.parent]
+
+
 def replace_by_copy(other: Source, first: Source, compute: ComputeOp) -> None:
     """Replace an op by a copy of the `compute` that has been made of an equal one."""
     copies, builder = dict(zip(first.values, other.values, strict=True)), before(other.op)
@@ -61,6 +67,8 @@ def replace_by_copy(other: Source, first: Source, compute: ComputeOp) -> None:
         if view not in copies and isinstance(view.owner, Operation):
             builder.insert(view.owner.clone(copies))
             copies[view].name_hint = root_of(copies[view]).name_hint
+            for loop in _loops_that_fill(view, compute):
+                builder.insert(loop.clone(copies))
     copy = builder.insert(compute.clone(copies))
     classes = dict(zip(first.classes, other.classes, strict=True))
     locations = dict(zip(map(id, first.locations), other.locations, strict=True))

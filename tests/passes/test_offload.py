@@ -62,3 +62,23 @@ def test_a_sum_into_new_memory_starts_from_zero_in_every_call():
 def test_what_cannot_run_is_refused_by_name(text, cause):
     with pytest.raises(InputError, match=cause):
         offloaded(text)
+
+
+def test_each_of_two_equal_ops_gets_the_values_of_its_indices():
+    generic = """linalg.generic {indexing_maps = [#same, #same], iterator_types = ["parallel"]}
+        ins(%in : tensor<4xi32>) outs(%empty : tensor<4xi32>) {
+      ^bb0(%v: i32, %old: i32):
+        %i = linalg.index 0 : index
+        %n = arith.index_cast %i : index to i32
+        %sum = arith.addi %v, %n : i32
+        linalg.yield %sum : i32
+      } -> tensor<4xi32>""".replace("#same", "affine_map<(i) -> (i)>")
+    function = offloaded(f"""
+    func.func @f(%x: tensor<4xi32>, %y: tensor<4xi32>) -> (tensor<4xi32>, tensor<4xi32>) {{
+      %empty = tensor.empty() : tensor<4xi32>
+      %a = {generic.replace("%in", "%x")}
+      %b = {generic.replace("%in", "%y")}
+      return %a, %b : tensor<4xi32>, tensor<4xi32>
+    }}""")
+    x, y = np.arange(8, dtype=np.int32).reshape(2, 4)
+    assert_same(execute(function, [x, y]), {"result0": x + x, "result1": y + x})
