@@ -33,7 +33,7 @@ from autosched.passes.offload import offload
 from autosched.passes.plain_loops import Obstacle
 from autosched.progress import phase
 from autosched.reference.evaluate import Evaluation, evaluate
-from autosched.reference.oracle import Oracle, ReferenceFunction
+from autosched.reference.oracle import LARGE_PROGRAM, Oracle, ReferenceFunction
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,10 @@ class Workload:
     def oracle(self, seed: int) -> Oracle:
         """Return all its arguments, and the outputs that it must give."""
         require_values(self.function, "the workload")
-        known = [*(self.inputs or ()), *self.constants.values()]
+        # The layers of a language model amplify rounding on a cache of random numbers.
+        is_deep = len(computes_in(self.function)) > LARGE_PROGRAM
+        real = self.sample.inputs if is_deep and self.sample and self.sample.has_logits else ()
+        known = [*(self.inputs or real), *self.constants.values()]
         return Oracle.of(self.function, self.reference, seed, known)
 
 
