@@ -24,7 +24,12 @@ from report import publish, table
 from workloads.decode import decode_step
 
 import autosched
+from autosched.config.config import load_config
+from autosched.config.workload import load_workload
 from autosched.formatting import format_bytes, format_time
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.nodes import nodes_of
+from autosched.space.host_rules import is_contraction
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LLAMAS = {
@@ -101,45 +106,65 @@ def with_device(summary: Mapping[str, Any]) -> str:
         return "loses: all stays on the host"
     text = f"{float(f'{rate:.3g}'):,g} ({rate * summary['host_only_s']:.3g}x)"
     if memory := summary.get("memory"):
-        return f"**exceeds the device**: {text} with {memory['resident_bytes'] / memory['wanted_bytes']:.0%} resident"
+        share = memory["resident_bytes"] / memory["wanted_bytes"]
+        return f"**exceeds the device**: {text} with {share:.0%} resident"
     return text
 
 
 def one_layer(folder: Path) -> str:
-    """Each figure is of the same layer, with another kind of weights."""
-
     def layer(weights: str) -> Config:
         onnx.save(decode_step(weights=weights), path := folder / f"{weights}.onnx")
         return SERVER | {"workload": {"file": str(path), "resident": ["past_*"]}}
 
-    hybrid = modelled(layer("dynamic"), folder / "layer")
-    best, host = hybrid["best"]["device_s"], hybrid["host_only_s"]
+    def ratio(ours: float, other: float) -> str:
+        return f"{ours / other:.2f}x: {format_time(ours)} against {format_time(other)}"
+
+    hybrid = modelled(in_bytes := layer("dynamic"), folder / "layer")
+    narrow, wide = (
+        products(config, folder / f"products{number}")
+        for number, config in enumerate((layer("int4-i8"), in_bytes))
+    )
+    three = step(llama("7B", folder, num_hidden_layers=3), "bf16")
+    on_aim = modelled({"workload": three, "target": "aim-cent", "space": "hybrid"}, folder / "aim")
     rows = [
         [
             "`i8` on `upmem-server`, over the host",
-            f"{best / host:.2f}x: {format_time(best)} against {format_time(host)}",
+            ratio(hybrid["best"]["device_s"], hybrid["host_only_s"]),
             "0.88x",
-        ]
-    ]
-
-    config = {
-        "workload": step(llama("7B", folder, num_hidden_layers=3), "bf16"),
-        "target": "aim-cent",
-    }
-    rows.append(
+        ],
         [
-            "`bf16` on `aim-cent`",
-            aim_cycles(modelled(config | {"space": "hybrid"}, folder / "cycles")),
-            "100,000",
-        ]
-    )
+            "its products on the device, with 4-bit weights over `i8`",
+            ratio(narrow[0], wide[0]),
+            "2x",
+        ],
+        ["of that, their kernels alone", ratio(narrow[1], wide[1]), ""],
+        ["`bf16` on `aim-cent`, with the cache's update", aim_cycles(on_aim), "100,000"],
+    ]
     return table(["a 7B layer with 512 cached tokens", "modelled", "goal"], rows)
 
 
+def products(config: Config, folder: Path) -> tuple[float, float]:
+    """Pin a layer's products to the device. Return their time, and that of their kernels."""
+    computes = computes_in(load_workload(load_config(config)).function)
+    pin = {
+        name: "device" if is_contraction(op) and nodes_of(op)[0].name.endswith("_proj") else "host"
+        for name, op in computes.items()
+    }
+    layers = modelled(config | {"space": {"base": "hybrid", "pin": pin}}, folder)["layers"]
+    own = [x for x in layers if any("_proj" in node for node in x["nodes"])]
+    return sum(x["device_s"] for x in own), sum(
+        x["parts"]["kernels_s"] for x in own if "parts" in x
+    )
+
+
 def aim_cycles(summary: Mapping[str, Any]) -> str:
+    """Count the second of a model's layers."""
     own = [x for x in summary["layers"] if any(".layers.1." in node for node in x["nodes"])]
-    cycles = sum(x["parts"]["kernels_s"] for x in own if "parts" in x) * AIM_HZ
-    return f"{cycles:,.0f} cycles, with the cache's update"
+    on_device = [x for x in own if x["runs_on"] != "host"]
+    cycles = sum(x["parts"]["kernels_s"] for x in on_device) * AIM_HZ
+    contractions = sum(node.endswith("_proj") for x in on_device for node in x["nodes"])
+    contractions += sum(not any(node.endswith("_proj") for node in x["nodes"]) for x in on_device)
+    return f"{cycles:,.0f} cycles, for {contractions} contractions"
 
 
 def next_tokens(folder: Path) -> str:
@@ -246,7 +271,14 @@ def main() -> None:
             "none is a hardware time. The host has eight assumed cores and 30 GB/s of memory. "
             "A factor in brackets is over the host in the same dtype.",
             rates(folder),
+            "UPMEM loses on a small model, since a launch takes longer than the host needs for a "
+            "whole product. On Llama 2 it wins only the largest products, and attention stays on "
+            "the host. The host's model keeps 2 MiB of each op in its caches, which flatters it "
+            "on SmolLM2: streaming those 270 MB in `bf16` would allow only 111 tokens a second.",
             "## One layer",
+            "The rows of UPMEM are of `workloads/decode.py`. The 4-bit weights have "
+            "`accuracy_level=4`. In that comparison each product has a launch of its own, and "
+            "its time includes its transfers and the host's rounding and scaling.",
             one_layer(folder),
             "## The tuned step against PyTorch",
             f'SmolLM2 continues "{PROMPT}". The winner runs on the numpy backend, with the '

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from autosched.ir.dtypes import Array, caller_dtypes
-from autosched.reference.comparison import InputSet
+from autosched.reference.comparison import InputSet, not_finite
 from autosched.reference.evaluate import OutOfRange
 from autosched.reference.onnx_nodes import nodes_of
 from autosched.reference.onnx_session import Session
@@ -48,7 +48,7 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
         session = _nearer_session(model, oracle.first)
         difference = _difference(session, oracle.first)
         if difference is None:
-            return ReaderCheck("agrees")
+            return _agreement(session, oracle.first)
         if _agrees_on_small_integers(session, oracle):
             detail = f"onnxruntime agrees only on integers too small to overflow: {difference}"
             return ReaderCheck("agrees", detail)
@@ -70,6 +70,15 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
         return ReaderCheck.skipped(f"onnxruntime cannot run the model: {cause:.200}")
     return ReaderCheck("differs", f"autosched reads {model} unlike onnxruntime: {difference}")
+
+
+def _agreement(session: Session, inputs: InputSet) -> ReaderCheck:
+    """Where rounding can turn a NaN into a number, any result passes for it."""
+    if (ours := not_finite(inputs.outputs)) > sum(x.size for x in inputs.outputs.values()) / 2:
+        theirs = dict(zip(inputs.outputs, _results(session, inputs), strict=True))
+        if not_finite(theirs) < ours / 2:
+            return ReaderCheck.skipped("most of our results are not finite, unlike onnxruntime's")
+    return ReaderCheck("agrees")
 
 
 def _nearer_session(model: Path, inputs: InputSet) -> Session:

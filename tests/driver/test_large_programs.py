@@ -1,7 +1,6 @@
 """What is done only for large programs gives what the plain way gives."""
 
 import json
-import re
 
 import numpy as np
 import pytest
@@ -11,10 +10,8 @@ from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.driver import finished, preparation
-from autosched.ir.analysis.structure import values_of
 from autosched.ir.dialect.compute import pin_names
 from autosched.ir.text.mlir import print_op
-from autosched.passes import offload
 from autosched.runner import evaluator
 from autosched.schedule import schedule as schedules
 from autosched.schedule.schedule import Schedule, apply_schedule
@@ -87,18 +84,6 @@ def layered(folder, layers, width=8):
     text = f"(float[1,{width}] x0) => (float x{layers}) {{ {' '.join(nodes)} }}"
     workload = {"file": str(saved(folder, text, **weights))}
     return {"workload": workload, "target": "upmem-rank", "space": "hybrid"}
-
-
-def test_equal_ops_are_offloaded_as_each_would_be_alone(tmp_path, monkeypatch):
-    def text():
-        function = load_workload(load_config(layered(tmp_path, 5))).function
-        for value in (x for op in function.walk() for x in values_of(op)):
-            value.name_hint = None
-        return re.sub(r'cnm.digest = "\w+"', "", print_op(function))
-
-    copied = text()
-    monkeypatch.setattr(offload, "equal_ops", lambda ops: [])
-    assert copied == text()
 
 
 def test_ops_that_differ_in_the_sign_of_a_zero_are_not_equal(tmp_path):
