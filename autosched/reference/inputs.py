@@ -43,12 +43,24 @@ def random_array(
     promise = promise_of(argument)
     if promise is None:
         return np.asarray(_integers(argument, uses, draw, generator))
+    if argument in uses.limits and draw.narrowing > 1:
+        promise = _within_axis(promise, _last_index(argument, uses, draw))
     low, high = promise
     if argument not in uses.limits and draw.bits < 64:
         middle, reach = min(max(0, low), high), 1 << draw.bits - 1
         low, high = max(low, middle - reach), min(high, middle + reach)
     array = np.asarray(generator.integers(low, high, shape_of(argument.type), endpoint=True))
     return with_both_ends(array, promise, generator).astype(dtype)
+
+
+def _last_index(argument: SSAValue, uses: Uses, draw: Draw) -> int:
+    return ceil(uses.limits[argument] / draw.narrowing) - 1
+
+
+def _within_axis(promise: tuple[int, int], last: int) -> tuple[int, int]:
+    """A task's inputs have inferred ranges, which may be wider than the axis that they index."""
+    low, high = max(promise[0], 0), min(promise[1], last)
+    return (low, high) if low <= high else promise
 
 
 def with_both_ends(array: Array, ends: tuple[int, int], generator: np.random.Generator) -> Array:
@@ -87,8 +99,7 @@ def _integers(argument: SSAValue, uses: Uses, draw: Draw, generator: np.random.G
     bits = min(max(draw.bits // 2, 2), width // 2) if divides else min(draw.bits, width)
     low, high = -(1 << bits - 1), (1 << bits - 1) - 1
     if argument in uses.limits:
-        reach = ceil(uses.limits[argument] / draw.narrowing) - 1
-        low, high = 0, min(np.iinfo(dtype).max, reach)
+        low, high = 0, min(np.iinfo(dtype).max, _last_index(argument, uses, draw))
     array = np.asarray(generator.integers(low, high, shape, dtype, endpoint=True))
     if draw.spread and argument not in uses.limits:
         array |= 1

@@ -74,3 +74,13 @@ def test_a_clamped_product_of_integers_does_not_saturate():
         return b.minimum(b.maximum(y, -128), 127)
 
     assert len(np.unique(oracle_of(b.to_mlir(program)).outputs["result0"])) > 50
+
+
+def test_an_index_whose_range_exceeds_its_axis_is_drawn_within_the_axis():
+    oracle = oracle_of("""
+    func.func @f(%table: tensor<12xi32>, %at: index {cnm.range = array<i64: -11, 40>}) -> tensor<1xi32> {
+      %row = tensor.extract_slice %table[%at] [1] [1] : tensor<12xi32> to tensor<1xi32>
+      %twice = arith.addi %row, %row : tensor<1xi32>
+      return %twice : tensor<1xi32>
+    }""")
+    assert 0 <= oracle.inputs[1] < 12
