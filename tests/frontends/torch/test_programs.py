@@ -32,6 +32,16 @@ def broken():
 
 def counting():
     return torch.export.export(torch.nn.BatchNorm1d(4), (torch.rand(2, 4),))
+
+class Pair(torch.nn.Module):
+    def forward(self, x, other):
+        return x * 2, other
+
+def passing():
+    return torch.export.export(Pair(), (torch.rand(4), torch.rand(4)))
+
+def numbered():
+    return torch.export.export(Pair(), (torch.rand(4), 3))
 """
 
 
@@ -59,6 +69,14 @@ def test_a_run_of_an_object_resumes_from_its_own_folder(tmp_path, torch):
     np.testing.assert_allclose(found, layer(x).detach().numpy(), atol=1e-5)
 
 
+def test_an_argument_that_is_returned_keeps_its_name(tmp_path, exports):
+    (tmp_path / "net.py").write_text(SOURCE)
+    workload = {"torch": f"{tmp_path}/net.py:passing", "resident": "other"}
+    x, other = np.float32([[1, 2, 3, 4], [5, 6, 7, 8]])
+    found = autosched.compile({"workload": workload, "target": "tiny"})(x, other)
+    np.testing.assert_array_equal([*found.values()], [2 * x, other])
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [
@@ -66,6 +84,7 @@ def test_a_run_of_an_object_resumes_from_its_own_folder(tmp_path, torch):
         ("module", "module returns a Layer; expected the ExportedProgram"),
         ("broken", r"net.py:21: TypeError"),
         ("counting", "in place, and a call must be a pure function"),
+        ("numbered", "it returns the constant 3; return only tensors"),
     ],
 )
 def test_a_bad_function_is_refused(tmp_path, exports, function, message):

@@ -7,7 +7,7 @@ import onnx_ir
 import torch
 from torch import Tensor
 from torch.export import ExportedProgram
-from torch.export.graph_signature import OutputKind
+from torch.export.graph_signature import ConstantArgument, OutputKind
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from autosched.frontends.sample import HALF_TOLERANCE, TOLERANCE, Sample
@@ -33,6 +33,9 @@ def export_function(source: ProgramFunction, folder: Path) -> None:
 def export_program(program: ExportedProgram, folder: Path) -> None:
     if program.example_inputs is None:
         raise ValueError("it has no example inputs, which give its sizes")
+    for spec in program.graph_signature.output_specs:
+        if isinstance(spec.arg, ConstantArgument) and spec.arg.value is not None:
+            raise ValueError(f"it returns the constant {spec.arg.value!r}; return only tensors")
     converted = convert(program)
     _check_is_pure(converted.exported_program or program)
     args, kwargs = tree_map_only(Tensor, _informative, program.example_inputs)
@@ -42,6 +45,7 @@ def export_program(program: ExportedProgram, folder: Path) -> None:
     for value, example in zip(converted.model.graph.inputs, inputs, strict=True):
         value.shape = onnx_ir.Shape(example.shape)
     optimize(converted)
+    _restore_input_names(converted.model.graph)
     converted.save(folder / MODEL, external_data=True)
     with torch.no_grad():
         results = [x for x in tree_leaves(program.module()(*args, **kwargs)) if x is not None]
@@ -59,6 +63,15 @@ def _check_is_pure(program: ExportedProgram) -> None:
                 f"it changes '{spec.target}' in place, and a call must be a pure function; "
                 "return the new value, or export a model in eval() mode"
             )
+
+
+def _restore_input_names(graph: onnx_ir.Graph) -> None:
+    """Where an argument is returned as it is, the exporter gives its name to the output."""
+    outputs = {value.name: value for value in graph.outputs}
+    for value in graph.inputs:
+        name = str(value.name).removesuffix("_orig")
+        if name != value.name and name in outputs:
+            outputs[name].name, value.name = f"{name}.returned", name
 
 
 def _informative(example: Tensor) -> Any:
