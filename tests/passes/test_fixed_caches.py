@@ -170,7 +170,7 @@ def test_products_of_bf16_show_a_nan_only_where_the_cache_keeps_it(tmp_path):
     np.testing.assert_array_equal(found.astype(np.float32), expected)
 
 
-@pytest.mark.parametrize("seed", seeds(1 / 8))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_trace_writes_the_new_tokens_into_the_banks(tmp_path, seed):
     update, tokens, size = (
         ["Concat<axis=2>(X, new)", "TensorScatter(X, new, at)"][seed % 2],

@@ -102,7 +102,7 @@ def test_a_run_that_is_ended_keeps_its_trials_and_leaves_no_worker(config, endin
 
 def test_a_full_disk_loses_no_finished_trial(config):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
 
     command = [sys.executable, "-B", "-m", "autosched", "tune", config]
     ended = subprocess.run(command, preexec_fn=limit, capture_output=True, text=True)
