@@ -29,6 +29,8 @@ def guess_trips(function: func.FuncOp) -> None:
         elif marked_trips(loop, GUESSED_TRIPS) is None:
             scope = next(op for op in ancestors(loop) if isinstance(op, Kernel | func.FuncOp))
             elements = _row_length(loop, scope) or _longest_axis(scope.body.block)
+            if isinstance(scope, func.FuncOp):  # Its longest axis may be a model's vocabulary.
+                elements = min([elements, *_indexed_lengths(loop)])
             mark_trips(loop, elements / _step(loop), GUESSED_TRIPS)
 
 
@@ -40,6 +42,19 @@ def _longest_axis(block: Block) -> int:
     return max((n for x in block.args if is_shaped(x.type) for n in shape_of(x.type)), default=1)
 
 
+def _indexed_lengths(loop: DataLoop) -> list[int]:
+    """Return the lengths of the axes whose index is a loop's variable."""
+    if not isinstance(loop, scf.ForOp):
+        return []
+    variable = index_of(loop.body.block.args[0])
+    return [
+        length
+        for access in accesses_in(loop)
+        for index, length in zip(access.indices, shape_of(access.buffer.type), strict=True)
+        if index == variable
+    ]
+
+
 def _row_length(loop: DataLoop, scope: Operation) -> float | None:
     """Where each run of a loop starts as the one before ends, as the rows of a CSR matrix do, the
     runs cover its arrays once."""
@@ -48,13 +63,7 @@ def _row_length(loop: DataLoop, scope: Operation) -> float | None:
     start, end = _source(loop.lb, scope), _source(loop.ub, scope)
     if not (start and end) or start[0] is not end[0] or not start[1].bounded:
         return None
-    gap, variable = end[1] - start[1], index_of(loop.body.block.args[0])
-    lengths = [
-        length
-        for access in accesses_in(loop)
-        for index, length in zip(access.indices, shape_of(access.buffer.type), strict=True)
-        if index == variable
-    ]
+    gap, lengths = end[1] - start[1], _indexed_lengths(loop)
     abuts = not gap.terms and gap.constant in start[1].terms.values()
     return min(lengths) / prod(var.extent for var in start[1].vars) if abuts and lengths else None
 
