@@ -91,11 +91,18 @@ def task_table(summary: Summary, prefix: str = "") -> Table:
         is_named = task.label and task.name in groups
         return groups[task.name].name if is_named else task.label or task.name
 
+    def side(task: TaskRow) -> str | None:
+        """The host may fuse a task's computes into a layer that counts for another task."""
+        own = {name for computes in task.computes for name in computes}
+        layers = [x for x in summary.layers or () if own.intersection(x["computes"])]
+        group = groups.get(task.name) or Group(task.name, task.count, layers, task)
+        return group.side if group.layers else None
+
     return tabulate(
         [(prefix + _cut(name(task)), task) for task in summary.tasks],
         {
             "instances": lambda task: str(task.count),
-            "runs on": lambda task: groups[task.name].side if task.name in groups else None,
+            "runs on": side,
             "trials": lambda task: str(task.trials),
             "baseline": lambda task: time_cell(task.baseline_s),
             "best": lambda task: time_cell(task.best_s),
