@@ -22,12 +22,12 @@ from autosched.ir.analysis.loops import (
     move,
     terminator_of,
 )
-from autosched.ir.analysis.views import kept_axes, reshape
+from autosched.ir.analysis.views import kept_axes, layout_of, reshape
 from autosched.ir.dense import splat_of
 from autosched.ir.dialect.cnm import GatherOp, ScatterOp
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import build_buffer
-from autosched.ir.dtypes import element_of, memref_type, row_major, shape_of
+from autosched.ir.dtypes import element_of, memref_type, shape_of
 from autosched.ir.scalars import build_constant
 from autosched.passes.iter_args import build_replacement, to_buffer, to_tensor
 
@@ -127,8 +127,7 @@ class _Bufferizer:
                 source = self.contiguous(op.src, builder)
                 self.buffers[op.result] = reshape(builder, source, shape_of(op.result.type))
             case tensor.ExtractSliceOp():
-                source = self.contiguous(op.source, builder)
-                self.buffers[op.result] = _slice(builder, op, source, op.result)
+                self.buffers[op.result] = _slice(builder, op, self.read(op.source), op.result)
             case tensor.InsertSliceOp():
                 self.define(op.result, target := self.write(op.dest, op))
                 build_copy(builder, self.read(op.source), _slice(builder, op, target, op.source))
@@ -204,12 +203,12 @@ def _slice(
     whole: SSAValue,
     part: SSAValue,
 ) -> SSAValue:
-    """The subview of a contiguous memref that a slice op names."""
+    """The subview that a slice op names."""
     offsets, sizes = op.static_offsets.get_values(), op.static_sizes.get_values()
-    steps, units = op.static_strides.get_values(), row_major(shape_of(whole.type))
-    shape = shape_of(part.type)
+    steps, shape, layout = op.static_strides.get_values(), shape_of(part.type), layout_of(whole)
+    units, is_static = layout.strides, not (layout.offset.terms or DYNAMIC_INDEX in offsets)
     strides = tuple(units[axis] * steps[axis] for axis in kept_axes(sizes, shape))
-    start = None if DYNAMIC_INDEX in offsets else sum(map(int.__mul__, offsets, units))
+    start = sum(map(int.__mul__, offsets, units), layout.offset.constant) if is_static else None
     result = memref_type(element_of(part.type), shape, strides, start)
     view = memref.SubviewOp(whole, op.offsets, op.sizes, op.strides, offsets, sizes, steps, result)
     view.location = op.location

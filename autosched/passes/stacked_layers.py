@@ -46,7 +46,7 @@ def unroll_stacked_layers(function: func.FuncOp) -> None:
 def _layers_of(loop: CarryingLoop, resident: set[SSAValue]) -> range | None:
     """Return the trips of a loop whose variable alone chooses a slice of a resident tensor."""
     (trips, *_), variable = ranges_of(loop) or [range(0)], loop.body.block.args[0]
-    if not (1 < len(trips) <= _MOST_LAYERS and _STRUCTURED.within(loop)):
+    if not (0 < len(trips) <= _MOST_LAYERS and _STRUCTURED.within(loop)):
         return None
     for op in (op for op in _SLICES.within(loop) if isinstance(op, tensor.ExtractSliceOp)):
         is_chosen = any([var.key for var in index_of(x).vars] == [variable] for x in op.offsets)
