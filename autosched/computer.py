@@ -1,5 +1,6 @@
 """The computer that the backend runs on: its memory, its processes and its BLAS."""
 
+import atexit
 import gc
 import os
 import platform
@@ -37,6 +38,10 @@ class _MemoryLimit(NamedTuple):
 def total_memory() -> int:
     """Return the computer's memory, or less where a container or a resource limit says so."""
     return min(limit.total for limit in _limits())
+
+
+_RARELY = 100_000
+"""So many objects are made between two collections of garbage."""
 
 
 def free_memory() -> int:
@@ -88,11 +93,17 @@ def check_memory(needed: int, what: str) -> None:
         )
 
 
+def collect_rarely_until_exit() -> None:
+    """A command need not spend its last seconds on freeing a model's IR."""
+    gc.set_threshold(_RARELY)
+    atexit.register(gc.freeze)
+
+
 @contextmanager
 def rare_collections() -> Iterator[None]:
     """Collect garbage seldom. A large program is millions of objects, which each pass visits."""
     before = gc.get_threshold()
-    gc.set_threshold(max(before[0], 100_000) if before[0] else 0, *before[1:])
+    gc.set_threshold(max(before[0], _RARELY) if before[0] else 0, *before[1:])
     try:
         yield
     finally:

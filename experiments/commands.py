@@ -39,7 +39,7 @@ def timed_tune(config: Mapping[str, Any], folder: Path) -> Run:
             with suppress(psutil.Error):
                 tree = (process, *process.children(recursive=True))
                 peak = max(peak, sum(x.memory_full_info().pss for x in tree))
-            sleep(0.5 if first_line else 0.05)
+            sleep(1 if first_line else 0.05)
     if process.returncode:
         sys.exit(log.read_text())
     summary = json.loads((folder / "result.json").read_text())

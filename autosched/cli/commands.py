@@ -79,9 +79,11 @@ for _command in (init, list_presets, schema, sweep):
 def tune(config: Path, settings: tuple[str, ...], **options: Any) -> None:
     """Search for the fastest schedule. Run again to resume or extend."""
     from autosched.cli.progress import announce, phases, progress_bar
+    from autosched.computer import collect_rarely_until_exit
     from autosched.config.overrides import parse_override
     from autosched.progress import phase
 
+    collect_rarely_until_exit()
     overrides = dict(map(parse_override, settings))
     model = announce(config, overrides)
     click.get_current_context().with_resource(phases(bool(model)))

@@ -13,7 +13,7 @@ from autosched.domains.fusion import spanned, why_not_comparable
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
 from autosched.ir.analysis.expr import Expr, Var, box, digit_in, exprs
 from autosched.ir.analysis.loops import ancestor_in, name_of, ops_between, precedes, statements
-from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.memo import memoized, read_only
 from autosched.ir.analysis.proofs import within
 from autosched.ir.analysis.views import Layout, root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
@@ -115,6 +115,7 @@ def _why_not_repeatable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
 
 
 @read_only()
+@memoized
 def why_not_pointwise(producer: ComputeOp) -> str | None:
     ops = statements(producer.kernel)
     stores = bool(ops) and isinstance(ops[-1], Store) and len(producer.outputs) == 1

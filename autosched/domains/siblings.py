@@ -10,7 +10,7 @@ from autosched.domains.dataflow import Effects
 from autosched.domains.fusion import in_text_order, why_not_neighbours
 from autosched.domains.recomputation import why_not_pointwise
 from autosched.ir.analysis.loops import CLASS, loops_in, name_of, trips
-from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.memo import memoized, read_only
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
 from autosched.ir.dialect.counts import STEPS
@@ -109,6 +109,7 @@ def are_siblings(one: ComputeOp, other: ComputeOp) -> bool:
     return bool(shares_input) and not why_not_independent(one, other)
 
 
+@memoized
 def _sources(compute: ComputeOp, depth: int) -> set[SSAValue]:
     roots = [root for root in map(root_of, compute.inputs) if prod(shape_of(root.type)) > 1]
     found = {*map(origin_of, roots)}

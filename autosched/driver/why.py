@@ -13,7 +13,7 @@ from autosched.machines.family import Machine
 from autosched.machines.layout import DeviceLayout
 from autosched.search.ablation import ablations_of
 from autosched.search.finals import MeasuredSchedule
-from autosched.space.kernel_space import COMPACT
+from autosched.space.kernel_space import without_compaction
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import decisions_of
 from autosched.store.result import Summary
@@ -78,11 +78,7 @@ def _ablations(
         return estimated_cost(space.plans(point), machine).seconds
 
     for task in prepared.partition.searched:
-        point = {
-            name: option
-            for name, option in winner.points.get(task.name, {}).items()
-            if name.rpartition(".")[2] != COMPACT
-        }
+        point = without_compaction(winner.points.get(task.name, {}))
         if task.name in winner.points and decisions_of(task.space.tree, point) is not None:
             own = ablations_of(task.space, point, partial(estimate, task.space))
             saved.update({choice: x * len(task.instances) for choice, x in own.items()})

@@ -52,6 +52,8 @@ def write_winner(
         description = _described(winner, function)
         assert summary.best is not None
         summary.best.on_host = description.on_host or names_on_host(function)
+        with read_only():
+            verify(lowered)
         summary.not_resident = moved_in_each_call(lowered)
         if winner.measurement.is_verified and roundings_in(lowered):
             first = whole.oracle.first
@@ -72,8 +74,6 @@ def write_winner(
 
 
 def _texts_of(rewritten: Rewritten) -> dict[str, str]:
-    with read_only():
-        verify(rewritten.lowered)
     return {f"{name}.mlir": print_function(x) for name, x in rewritten._asdict().items()}
 
 

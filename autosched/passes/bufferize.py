@@ -22,7 +22,7 @@ from autosched.ir.analysis.loops import (
     move,
     terminator_of,
 )
-from autosched.ir.analysis.views import kept_axes, layout_of, reshape
+from autosched.ir.analysis.views import kept_axes, layout_of, reshape, root_of
 from autosched.ir.dense import splat_of
 from autosched.ir.dialect.cnm import GatherOp, ScatterOp
 from autosched.ir.dialect.compute import ComputeOp
@@ -127,7 +127,10 @@ class _Bufferizer:
                 source = self.contiguous(op.src, builder)
                 self.buffers[op.result] = reshape(builder, source, shape_of(op.result.type))
             case tensor.ExtractSliceOp():
-                self.buffers[op.result] = _slice(builder, op, self.read(op.source), op.result)
+                source = self.read(op.source)
+                if op.offsets and not _takes_whole_axes(source):
+                    source = self.contiguous(op.source, builder)  # Its own bounds must be checked.
+                self.buffers[op.result] = _slice(builder, op, source, op.result)
             case tensor.InsertSliceOp():
                 self.define(op.result, target := self.write(op.dest, op))
                 build_copy(builder, self.read(op.source), _slice(builder, op, target, op.source))
@@ -195,6 +198,15 @@ class _Bufferizer:
         for result, buffer in zip(op.results, written, strict=True):
             self.define(result, buffer)
         build_replacement(op, operands, [])
+
+
+def _takes_whole_axes(view: SSAValue) -> bool:
+    """Whether an index that leaves a subview also leaves the contiguous memref behind it."""
+    if not isinstance(op := view.owner, memref.SubviewOp):
+        return False
+    shape, whole = shape_of(view.type), shape_of(op.source.type)
+    kept = kept_axes(op.static_sizes.get_values(), shape)
+    return root_of(op.source) is op.source and shape == tuple(whole[axis] for axis in kept)
 
 
 def _slice(

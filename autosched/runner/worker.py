@@ -71,24 +71,26 @@ class Worker:
             self._started()
 
     def call_ahead(self, action: Callable[..., object], *arguments: Any) -> None:
-        """Start on what the next `call` will ask for, which then only waits for the answer."""
+        """Start on what the next `call` will ask for, which then only waits for the answer.
+
+        The process ends once it has answered, and so frees its memory.
+        """
         if hasattr(os, "fork"):
             with suppress(OSError):
-                self._started()[1].send((action, arguments))
+                self._started()[1].send((action, arguments, True))
                 self._is_ahead = True
 
     def call(self, action: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
         """Return `action(subject, *arguments)`, or raise WorkerError if it does not return."""
         if not hasattr(os, "fork"):
             return action(self._subject, *arguments)
-        if self._running and not self._running[0].is_alive():  # No trial is to blame for that.
-            self.stop()
+        if self._running and not (self._is_ahead or self._running[0].is_alive()):
+            self.stop()  # No trial is to blame for that.
         process, connection = self._started()
         deadline = monotonic() + (timeout or inf)
         try:
             if not self._is_ahead:
-                connection.send((action, arguments))
-            self._is_ahead = False
+                connection.send((action, arguments, False))
             while not connection.poll(_POLL_SECONDS):
                 if monotonic() > deadline:
                     raise WorkerError("timeout", f"it was stopped after {timeout:g} s")
@@ -103,6 +105,8 @@ class Worker:
         except BaseException:
             self.stop()
             raise
+        if self._is_ahead:
+            self.stop()
         if isinstance(answer, _Raised):
             raise WorkerError("failed", answer)
         return answer
@@ -183,8 +187,9 @@ def _serve(subject: Any, connection: Connection, core: int | None, parent: int) 
             os.sched_setaffinity(0, {core})
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     with suppress(EOFError, OSError):
-        while True:
-            action, arguments = connection.recv()
+        is_last = False
+        while not is_last:
+            action, arguments, is_last = connection.recv()
             try:
                 answer = action(subject, *arguments)
             except Exception as error:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import optuna
@@ -22,7 +23,11 @@ class Points:
         self._tree, self._prefix = tree, prefix
         self._taken: dict[frozenset[tuple[str, Option]], Parameters] = {}
         self._in_order = points_of(tree)
-        self._first = next(self._in_order, None)
+
+    @cached_property
+    def _first(self) -> Parameters | None:
+        """It can take a second to find, and the exact search seldom asks."""
+        return next(self._in_order, None)
 
     def __contains__(self, point: Parameters) -> bool:
         return decisions_of(self._tree, point) is not None

@@ -16,7 +16,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.machines.family import KernelCall, Machine
 from autosched.partition.tasks import Assembly, Task
 from autosched.space.grouping import Part
-from autosched.space.kernel_space import COMPACT
+from autosched.space.kernel_space import COMPACT, without_compaction
 from autosched.space.tree import decisions_of, nearest
 from autosched.store.trial import Parameters
 from autosched.targets.events import Launch, Reload
@@ -84,7 +84,7 @@ def with_fewer_reloads(
 
 def estimate_of(function: func.FuncOp, machine: Machine, assembly: Assembly) -> float | None:
     """Return the seconds of all tasks and of the reloads, unless a point has left its space."""
-    if any(decisions_of(task.space.tree, point) is None for task, point in assembly):
+    if any(decisions_of(task.space.tree, without_compaction(x)) is None for task, x in assembly):
         return None
     search = _Search([task for task, _ in assembly], lambda _: (), function, machine)
     return search.total({n: search.priced(n, x) for n, (_, x) in enumerate(assembly)})

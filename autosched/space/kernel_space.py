@@ -142,3 +142,8 @@ class KernelPlanner(ABC):
 
     @abstractmethod
     def kernel_space(self, summary: KernelSummary, space: Space, budget: Budget) -> KernelSpace: ...
+
+
+def without_compaction(point: Parameters) -> Parameters:
+    """Return the point of the space from which one with less code was made."""
+    return {name: x for name, x in point.items() if name.rpartition(".")[2] != COMPACT}

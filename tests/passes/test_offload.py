@@ -86,8 +86,8 @@ def test_each_of_two_equal_ops_gets_the_values_of_its_indices():
 
 SLICE_OF_A_SLICE = """
 func.func @f(%x: tensor<4x6x8xi32>, %n: index, %i: index) -> tensor<3xi32> {
-  %plane = tensor.extract_slice %x[%n, 1, 0] [1, 5, 8] [1, 1, 1] : tensor<4x6x8xi32> to tensor<5x8xi32>
-  %row = tensor.extract_slice %plane[%i, 2] [1, 3] [1, 2] : tensor<5x8xi32> to tensor<3xi32>
+  %plane = tensor.extract_slice %x[%n, 0, 0] [1, 6, 8] [1, 1, 1] : tensor<4x6x8xi32> to tensor<6x8xi32>
+  %row = tensor.extract_slice %plane[%i, 2] [1, 3] [1, 2] : tensor<6x8xi32> to tensor<3xi32>
   %y = arith.addi %row, %row : tensor<3xi32>
   return %y : tensor<3xi32>
 }"""
@@ -98,6 +98,9 @@ def test_a_slice_of_a_slice_copies_only_itself():
     copies = [op for op in function.walk() if op.name == "memref.copy"]
     assert {op.destination.type.get_shape() for op in copies} == {(3,)}
     found = execute(function, [x, np.array(2), np.array(4)])["result0"]
-    np.testing.assert_array_equal(found, 2 * x[2, 5, 2::2])
+    np.testing.assert_array_equal(found, 2 * x[2, 4, 2::2])
     with pytest.raises(InputError, match="out of range"):
         execute(function, [x, np.array(2), np.array(-1)])
+    inner = SLICE_OF_A_SLICE.replace("0, 0] [1, 6", "1, 0] [1, 5").replace("<6x8", "<5x8")
+    with pytest.raises(InputError, match="out of range"):
+        execute(offloaded(inner), [x, np.array(2), np.array(-1)])
