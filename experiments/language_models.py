@@ -96,15 +96,19 @@ def rates(folder: Path) -> str:
     return table(["model", "context", *header], rows)
 
 
+def three_digits(rate: float) -> str:
+    return f"{float(f'{rate:.3g}'):,g}"
+
+
 def on_host(summary: Mapping[str, Any]) -> str:
-    return f"{1 / summary['host_only_s']:.3g}"
+    return three_digits(1 / summary["host_only_s"])
 
 
 def with_device(summary: Mapping[str, Any]) -> str:
     rate = summary["tokens_per_s"]
     if not summary["best"]["occupancy"]:
         return "loses: all stays on the host"
-    text = f"{float(f'{rate:.3g}'):,g} ({rate * summary['host_only_s']:.3g}x)"
+    text = f"{three_digits(rate)} ({rate * summary['host_only_s']:.3g}x)"
     if memory := summary.get("memory"):
         share = memory["resident_bytes"] / memory["wanted_bytes"]
         return f"**exceeds the device**: {text} with {share:.0%} resident"
