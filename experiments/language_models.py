@@ -187,9 +187,9 @@ def next_tokens(folder: Path) -> str:
         element = {"f32": torch.float32, "bf16": torch.bfloat16}[dtype]
         model = AutoModelForCausalLM.from_pretrained(SMOL, dtype=element)
         with torch.no_grad():
-            cache = model(tokens[:, :-1]).past_key_values
+            cache = model(tokens[:, :-1]).cache
             past = [x.float().numpy() for layer in cache.layers for x in (layer.keys, layer.values)]
-            theirs = model(tokens[:, -1:], past_key_values=cache).logits.float().numpy()
+            theirs = model(tokens[:, -1:], cache=cache).logits.float().numpy()
         past = [x.astype(ml_dtypes.bfloat16) if dtype == "bf16" else x for x in past]
         found = autosched.compile(out)(tokens[:, -1:].numpy(), np.array([[context]]), *past)
         ours = found["result0"].astype(np.float32)

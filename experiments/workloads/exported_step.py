@@ -26,7 +26,7 @@ class Step(torch.nn.Module):
         cache = DynamicCache()
         for layer in range(len(past) // 2):
             cache.update(past[2 * layer], past[2 * layer + 1], layer)
-        logits = self.model(token, position_ids=position, past_key_values=cache).logits
+        logits = self.model(token, position_ids=position, cache=cache).logits
         return logits, *(x for layer in cache.layers for x in (layer.keys, layer.values))
 
 
