@@ -79,19 +79,19 @@ for _command in (init, list_presets, schema, sweep):
 def tune(config: Path, settings: tuple[str, ...], **options: Any) -> None:
     """Search for the fastest schedule. Run again to resume or extend."""
     from autosched.cli.progress import announce, phases, progress_bar
-    from autosched.computer import collect_rarely_until_exit
     from autosched.config.overrides import parse_override
     from autosched.progress import phase
 
-    collect_rarely_until_exit()
     overrides = dict(map(parse_override, settings))
     model = announce(config, overrides)
     click.get_current_context().with_resource(phases(bool(model)))
     phase("reading %s", model or config)
 
     from autosched.cli.display import outcome
+    from autosched.computer import collect_rarely_until_exit
     from autosched.driver.run import Interrupted
 
+    collect_rarely_until_exit()
     try:
         with progress_bar() as progress:
             result = autosched.tune(config, overrides=overrides, progress=progress, **options)

@@ -8,8 +8,9 @@ from autosched.domains.padding import Filler, filler_of
 from autosched.errors import InputError, ScheduleError
 from autosched.ir.analysis.loops import perfect_nest
 from autosched.ir.dialect.compute import computes_in
-from autosched.ir.dialect.effects import mark_argument
+from autosched.ir.dialect.effects import mark_argument, resident_arguments
 from autosched.ir.dialect.ranges import RANGE, as_attribute
+from autosched.ir.dtypes import shape_of
 from autosched.ir.text.mlir import verify
 from autosched.passes.infer_ranges import infer_ranges
 from autosched.reference.evaluate import evaluate
@@ -39,10 +40,12 @@ def test_random_steps_keep_the_result(make, seed):
 
 
 @pytest.mark.parametrize("seed", seeds(1 / 4))
-def test_random_siblings_become_one_product(seed):
+def test_random_siblings_become_one_product_of_resident_weights_and_one_of_the_others(seed):
     program = random_siblings(seed)
     steps, function = merging(offloaded(program.text), True)
-    assert sum(bool(perfect_nest(x.kernel)) for x in computes_in(function).values()) == 1
+    weights = [x for x in function.args[1 : len(program.inputs)] if shape_of(x.type)]
+    kinds = {x in resident_arguments(function) for x in weights}
+    assert sum(bool(perfect_nest(x.kernel)) for x in computes_in(function).values()) == len(kinds)
     assert Schedule.parse(str(steps)) == steps
     assert_same(execute(reparsed(function), program.inputs), program.outputs)
     assert_same(evaluate(function, program.inputs).outputs, program.outputs)
