@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import UnitAttr
 
 from autosched.config.config import Config
 from autosched.errors import InputError, suggest
+from autosched.formatting import first_few
 from autosched.frontends.load import is_onnx
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.constants import NAME, marked, user_arguments
@@ -62,6 +63,5 @@ def _unknown(name: str, function: func.FuncOp, config: Config, key: str) -> Inpu
     if not (own := list(marked(function, NAME).values())):
         hint = suggest(name, numbered)
     else:
-        more = f" and {len(own) - _MOST_LISTED} more" if len(own) > _MOST_LISTED else ""
-        hint = f"the arguments are {', '.join(own[:_MOST_LISTED])}{more}"
+        hint = f"the arguments are {first_few(own, _MOST_LISTED)}"
     return config.document.error(f"there is no argument '{name}'; {hint}", "workload", key)

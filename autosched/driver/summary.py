@@ -20,7 +20,7 @@ from autosched.partition.tasks import Task
 from autosched.reference.onnx_reader import ReaderCheck
 from autosched.runner.pool import WHOLE
 from autosched.search.finals import Comparison, MeasuredSchedule
-from autosched.space.memory import capacity_of
+from autosched.space.memory import capacity_of, wanted_bytes
 from autosched.store.result import ScheduleRow, Summary, TaskRow
 from autosched.store.result_types import Memory, ParetoPoint
 from autosched.store.schema import FORMAT
@@ -110,10 +110,9 @@ def summarize(
 
 
 def _memory(function: func.FuncOp, target: Target) -> Memory:
-    resident = {*resident_arguments(function)}
     return Memory(
-        wanted_bytes=sum(bytes_of(x.type) for x in {*resident, *marked(function, CONSTANT)}),
-        resident_bytes=sum(bytes_of(x.type) for x in resident),
+        wanted_bytes=wanted_bytes(function),
+        resident_bytes=sum(bytes_of(x.type) for x in resident_arguments(function)),
         capacity_bytes=capacity_of(target),
     )
 

@@ -13,8 +13,6 @@ from autosched.formatting import format_bytes
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in
-from autosched.ir.dialect.constants import CONSTANT
-from autosched.ir.dialect.constants import marked as marks_of
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.machines.family import Machine
@@ -25,7 +23,13 @@ from autosched.partition.pins import with_computes_pinned
 from autosched.partition.tasks import Task
 from autosched.space.fusion import span_name
 from autosched.space.lifetimes import lifetime_plan
-from autosched.space.memory import bytes_of_copies, capacity_of, fitting_together, shares_of
+from autosched.space.memory import (
+    bytes_of_copies,
+    capacity_of,
+    fitting_together,
+    shares_of,
+    wanted_bytes,
+)
 from autosched.space.program_space import FEW_COMPUTES, EmptySpace, ProgramSpace, check_computes
 from autosched.space.settings import Space
 from autosched.targets.constants import Values
@@ -172,10 +176,8 @@ def _with_totals(
 ) -> EmptySpace:
     """Add both sizes to a refusal, if the resident data exceeds the whole machine."""
     copies, held = bytes_of_copies(function, refused), capacity_of(target)
-    resident = resident_arguments(function)
-    if (needed := sum(copies[x] for x in resident)) <= held:
-        wanted = sum(bytes_of(x.type) for x in {*resident, *marks_of(function, CONSTANT)})
-        if wanted <= held:
+    if (needed := sum(copies[x] for x in resident_arguments(function))) <= held:
+        if (wanted := wanted_bytes(function)) <= held:
             return error
         return EmptySpace(
             f"the program does not fit one device: its constants and resident operands take "

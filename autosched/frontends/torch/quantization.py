@@ -3,22 +3,18 @@
 `exporter/linear.py` defines the same two in PyTorch.
 """
 
-import numpy as np
-
 from autosched.frontends.onnx.contractions import matmul
 from autosched.frontends.onnx.nests import pointwise, reduce
 from autosched.frontends.onnx.scalars import Scalar
-from autosched.frontends.onnx.values import FLOAT, INT32, Node, Translation, Value
+from autosched.frontends.onnx.values import FLOAT, INT8, INT32, Node, Translation, Value
 from autosched.frontends.torch.export_folder import DOMAIN, LARGEST_INTEGER, LEAST_PEAK
-
-_INT8 = np.dtype(np.int8)
 
 
 def _quantize(node: Node) -> list[Value]:
     """Return each row as integers, and its peak: the size for which the largest integer stands."""
 
     def rounded(value: Scalar, peak: Scalar) -> Scalar:
-        return (value / peak.max(LEAST_PEAK) * LARGEST_INTEGER).call("RoundEven").to(_INT8)
+        return (value / peak.max(LEAST_PEAK) * LARGEST_INTEGER).call("RoundEven").to(INT8)
 
     x = node[0]
     peaks = reduce("max", [x.rank - 1], Scalar.__abs__, x)
