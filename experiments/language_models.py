@@ -277,8 +277,7 @@ def main() -> None:
             rates(folder),
             "UPMEM loses on a small model, since a launch takes longer than the host needs for a "
             "whole product. On Llama 2 it wins only the largest products, and attention stays on "
-            "the host. The host's model keeps 2 MiB of each op in its caches, which flatters it "
-            "on SmolLM2: streaming those 270 MB in `bf16` would allow only 111 tokens a second.",
+            "the host.",
             "## One layer",
             "The rows of UPMEM are of `workloads/decode.py`. The 4-bit weights have "
             "`accuracy_level=4`. In that comparison each product has a launch of its own, and "

@@ -23,7 +23,7 @@ from autosched.space.program_rewrites import variants_of
 from autosched.space.summary import KernelSummary
 from autosched.targets.constants import Values
 from autosched.targets.events import HostTransfer, Launch, Spread
-from autosched.targets.host import I8_GEMM_RATE, LOOKUP_RATE, host_compute_of
+from autosched.targets.host import I8_GEMM_RATE, LOOKUP_RATE, HostCompute, host_compute_of
 from autosched.targets.target import Target
 
 
@@ -98,7 +98,8 @@ def _works_in(
     for name, compute in computes_in(function).items():
         if not host.repeats(compute):  # On these inputs, it never runs.
             continue
-        work = _work_of(compute, summary_of(compute, host, machine), machine, fused_values)
+        summary, on_host = summary_of(compute, host, machine), host_compute_of(compute, host.static)
+        work = _work_of(compute, summary, on_host, machine, fused_values)
         yield name, work._replace(can_offload=not machine.why_not_offload(compute))
 
 
@@ -110,9 +111,13 @@ def _packable(compute: ComputeOp) -> set[int]:
 
 
 def _work_of(
-    compute: ComputeOp, summary: KernelSummary, machine: Machine, fused_values: Values
+    compute: ComputeOp,
+    summary: KernelSummary,
+    on_host: HostCompute,
+    machine: Machine,
+    fused_values: Values,
 ) -> Work:
-    on_host, (operations, seconds) = host_compute_of(compute), machine.least_work(summary)
+    operations, seconds = machine.least_work(summary)
     unsent = _packable(compute) | constant_inputs(compute).keys()
     extents = [found.extent for found in summary.classes]
     sizes = {False: defaultdict[int, float](float), True: defaultdict[int, float](float)}

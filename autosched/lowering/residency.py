@@ -1,11 +1,11 @@
 """Marking the work that serves only resident arguments, and so is not part of a call."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from itertools import pairwise
 
 from xdsl.dialects import arith, func, memref
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.domains.dataflow import Effects
@@ -17,7 +17,14 @@ from autosched.ir.dialect.cnm import RESIDENT, SETUP, LaunchOp, ScatterOp
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dialect.host import is_on_host
-from autosched.ir.dtypes import is_shaped
+from autosched.ir.dialect.static_data import (
+    OTHER_READERS,
+    STATIC_BYTES,
+    StaticData,
+    static_arguments,
+    uses_in_a_call,
+)
+from autosched.ir.dtypes import bytes_of, is_shaped
 
 
 def mark_setup(function: func.FuncOp) -> None:
@@ -69,6 +76,25 @@ def resident_memory(function: func.FuncOp) -> tuple[set[SSAValue], list[Operatio
         elif has_source and _are_apart(writers):  # A concat keeps its resident parts.
             preparing += [op for op in fixed if buffer not in effects[op].reads]
     return resident, preparing
+
+
+def static_data_of(
+    function: func.FuncOp, resident: Set[SSAValue], preparing: Sequence[Operation]
+) -> StaticData:
+    """`resident` and `preparing` are what `resident_memory` returns for the function."""
+    origins: set[SSAValue] = {x for x in static_arguments(function) if is_shaped(x.type)}
+    whole = function.attributes.get(STATIC_BYTES)
+    size = (
+        whole.value.data
+        if isinstance(whole, IntegerAttr)
+        else sum(bytes_of(x.type) for x in origins)
+    )
+    for reads, writes in map(Effects.of, preparing):
+        if reads & origins:
+            origins |= {x for x in writes if x in resident}
+    setup = {inner for op in preparing for inner in op.walk()}
+    read = {x for x in origins if next(uses_in_a_call(x, setup), None)}
+    return StaticData(read, size, setup, OTHER_READERS in function.attributes)
 
 
 def caches_in(function: func.FuncOp, preparing: Iterable[Operation]) -> dict[SSAValue, Cache]:

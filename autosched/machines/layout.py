@@ -21,9 +21,10 @@ from autosched.ir.dialect.counts import Tallies
 from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.executions import LoopContext, placed, trips_of
 from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.static_data import StaticData
 from autosched.ir.dialect.trips import COUNTED_TRIPS, DataLoop
 from autosched.ir.dtypes import row_major
-from autosched.lowering.residency import caches_in
+from autosched.lowering.residency import caches_in, resident_memory, static_data_of
 from autosched.machines.in_place import InPlace, in_place_parts, unit_dims
 from autosched.machines.memory import place_buffers
 from autosched.targets.alignment import contiguous
@@ -113,6 +114,10 @@ class DeviceLayout(ABC):
         scatters = (op for op in setup if isinstance(op, cnm.ScatterOp))
         return {op: cache for op in scatters if (cache := arrays.get(origin_of(op.host)))}
 
+    @cached_property
+    def _static(self) -> StaticData:
+        return static_data_of(self.function, *resident_memory(self.function))
+
     def _new_tokens(self, op: Operation) -> list[HostTransfer]:
         """Count what each call sends again of the data of an op of set-up."""
         if not (isinstance(op, cnm.ScatterOp) and (cache := self.caches.get(op))):
@@ -155,7 +160,7 @@ class DeviceLayout(ABC):
             spread, size = self._spread_of(op.buffer), self.buffers[op.buffer].bytes
             return [HostTransfer(times, size, spread, is_broadcast=spread.units > 1)]
         if is_on_host(op):
-            return [HostEvent(times, host_compute_of(op))]
+            return [HostEvent(times, host_compute_of(op, self._static))]
         return [HostEvent(times, work)] if any(work := host_work_of(op)) else []
 
     def _spread_of(self, buffer: SSAValue) -> Spread:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from xdsl.builder import Builder
 from xdsl.dialects import bufferization, func
-from xdsl.dialects.builtin import StringAttr, TensorType, UnitAttr
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, TensorType, UnitAttr, i64
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -33,8 +33,9 @@ from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dialect.nodes import NODES
 from autosched.ir.dialect.ranges import RANGE, as_attribute, narrowest, range_of
 from autosched.ir.dialect.roundings import HALF
+from autosched.ir.dialect.static_data import OTHER_READERS, STATIC, STATIC_BYTES, StaticData
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
-from autosched.lowering.residency import caches_in, resident_memory
+from autosched.lowering.residency import caches_in, resident_memory, static_data_of
 
 _NAMES = (AXES, CLASS, CLASSES, NODES, RANGE, "name")
 """The attributes in which equal pieces may differ. Of a range, only the width counts."""
@@ -68,6 +69,7 @@ class _Setup(NamedTuple):
     ops: Set[Operation]
     """Those that prepare them."""
     caches: Mapping[SSAValue, Cache]
+    static: StaticData
 
 
 def equal_pieces(
@@ -80,7 +82,8 @@ def equal_pieces(
     equal: dict[Hashable, list[_Piece]] = {}
     with read_only():
         resident, preparing = resident_memory(function)
-        setup = _Setup(resident, set(preparing), caches_in(function, preparing))
+        static = static_data_of(function, resident, preparing)
+        setup = _Setup(resident, set(preparing), caches_in(function, preparing), static)
         for computes in pieces:
             piece = _Piece({names[x]: x for x in computes}, function, setup)
             pins = tuple(map(pinned.get, piece.instance.computes))
@@ -135,8 +138,12 @@ class _Piece:
     def _marks_of(self, value: SSAValue) -> dict[str, Attribute]:
         origin, is_written = origin_of(value), value in self._written
         ends = None if is_written else known_range(origin)
+        is_resident = origin in self._setup.memory
         marks = {
-            RESIDENT: UnitAttr() if origin in self._setup.memory else None,
+            RESIDENT: UnitAttr() if is_resident else None,
+            STATIC: UnitAttr()
+            if origin in self._setup.static.origins and not is_resident
+            else None,
             CACHE: (cache := self._setup.caches.get(origin)) and cache.as_attribute(),
             RANGE: ends and as_attribute(ends),
             AXES: axis_names(origin) or None,
@@ -177,6 +184,10 @@ class _Piece:
                 mark_argument(function, number, name, mark)
         for op, name in zip(computes_in(function).values(), self.instance.computes, strict=True):
             op.label = StringAttr(name)
+        if (static := self._setup.static).origins:
+            function.attributes[STATIC_BYTES] = IntegerAttr(static.bytes, i64)
+            if not static.is_private_to(self._work):
+                function.attributes[OTHER_READERS] = UnitAttr()
         return function
 
     def _argument(self, value: SSAValue, block: Block, builder: Builder) -> SSAValue:

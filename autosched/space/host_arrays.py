@@ -11,9 +11,10 @@ from autosched.ir.analysis.loops import Loop, ancestors, trips
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import effects_of, fills_with_zeros, origin_of, users_of, writes
 from autosched.ir.dialect.executions import LoopContext, placed
+from autosched.ir.dialect.static_data import StaticData
 from autosched.ir.dtypes import Shape, bytes_of
 from autosched.lowering.hoisting import outermost_left
-from autosched.lowering.residency import caches_in, resident_memory
+from autosched.lowering.residency import caches_in, resident_memory, static_data_of
 from autosched.space.summary import HostArray
 from autosched.targets.host_work import NO_WORK, HostWork, host_work_of
 
@@ -24,7 +25,7 @@ class HostSide:
     def __init__(self, function: func.FuncOp, roots: Mapping[SSAValue, int] | None = None) -> None:
         """`roots` numbers the memrefs. A clone is given the numbers of its original."""
         self.function, (self._resident, setup) = function, resident_memory(function)
-        self._setup = {inner for op in setup for inner in op.walk()}
+        self._preparing, self._setup = setup, {inner for op in setup for inner in op.walk()}
         self._caches, body = caches_in(function, setup), function.body.block
         self._ops = list(placed(body, LoopContext()))
         self._position = {op: number for number, (op, _) in enumerate(self._ops)}
@@ -40,6 +41,10 @@ class HostSide:
     def repeats(self, compute: ComputeOp, untaken: float = 1) -> float:
         """Return how often a compute runs, or `untaken` if it is in a branch's shorter side."""
         return self._ops[self._position[compute]][1].times if compute in self._position else untaken
+
+    @cached_property
+    def static(self) -> StaticData:
+        return static_data_of(self.function, self._resident, self._preparing)
 
     @cached_property
     def own_work(self) -> dict[Operation, HostWork]:

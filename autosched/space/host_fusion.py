@@ -12,6 +12,7 @@ from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeIndex, ComputeOp, computes_in, name_of_compute
 from autosched.ir.dialect.effects import users_of
 from autosched.ir.dialect.host import copied_bytes, is_on_host
+from autosched.lowering.residency import resident_memory, static_data_of
 from autosched.schedule.drop_init import DropInit
 from autosched.schedule.fold_fills import FoldFills
 from autosched.schedule.fuse import Fuse
@@ -53,8 +54,12 @@ class HostFusion:
         self._originals = self._computes = computes_in(host.function)
         self._fills: dict[Operation, Operation] = {}
         """The copy of each fill. Fusing may remove it."""
+        self._static = host.static
         if fuses:
-            self._index = ComputeIndex(host.function.clone())
+            self._index = ComputeIndex(copy := host.function.clone())
+            if self._static.origins:
+                with read_only():
+                    self._static = static_data_of(copy, *resident_memory(copy))
             self._computes = self._index.computes
             copies = _fills_in(self._index.function)
             self._fills = dict(zip(_fills_in(host.function), copies, strict=True))
@@ -104,7 +109,7 @@ class HostFusion:
     def _events_of(self, name: str) -> list[HostEvent]:
         compute, times = self._computes[name], self._host.repeats(self._originals[name], 0)
         copies = HostWork(bytes=copied_bytes(compute))
-        return [HostEvent(times, copies), HostEvent(times, host_compute_of(compute))]
+        return [HostEvent(times, copies), HostEvent(times, host_compute_of(compute, self._static))]
 
     def _fuse(self, name: str, producer: ComputeOp) -> None:
         if dead := dead_initializer(self._originals[name]):

@@ -7,8 +7,8 @@ from xdsl.ir import SSAValue
 
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp, computes_in
-from autosched.ir.dialect.constants import CONSTANT, marked
 from autosched.ir.dialect.effects import origin_of, resident_arguments
+from autosched.ir.dialect.static_data import static_arguments
 from autosched.ir.dtypes import bytes_of
 from autosched.lowering.residency import resident_memory
 from autosched.targets.target import Target
@@ -23,8 +23,7 @@ def capacity_of(target: Target) -> int:
 
 def wanted_bytes(function: func.FuncOp) -> int:
     """Return the size of all that should stay on the device: constants and resident arguments."""
-    arguments = {*resident_arguments(function), *marked(function, CONSTANT)}
-    return sum(bytes_of(x.type) for x in arguments)
+    return sum(bytes_of(x.type) for x in static_arguments(function))
 
 
 def shares_of(

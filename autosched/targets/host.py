@@ -16,8 +16,10 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.executions import LoopContext, placed
 from autosched.ir.dialect.host import overwritten_inputs
+from autosched.ir.dialect.static_data import StaticData
 from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float, shape_of
 from autosched.targets.constants import Values
 from autosched.targets.host_work import missed_share
@@ -45,6 +47,10 @@ class HostCompute(NamedTuple):
     """How many operations run at the rate of each constant, such as `host_f32_gops`."""
     bytes: float
     """What it reads and writes, with each element counted once."""
+    static_bytes: float
+    """The part of those that is the same in each call, such as weights."""
+    all_static_bytes: float
+    """The static data of the whole program, which shares one cache from call to call."""
 
     def arithmetic_s(self, values: Values) -> float:
         rates = {rate: values[rate] for rate in self.ops}
@@ -54,7 +60,9 @@ class HostCompute(NamedTuple):
         return nanoseconds / values["host_cores"] * 1e-9
 
     def memory_s(self, values: Values) -> float:
-        cached = min(self.bytes, values["host_cache_mib"] * (1 << 20))
+        cache = values["host_cache_mib"] * (1 << 20)
+        evicted = 1 - cache / self.all_static_bytes if self.all_static_bytes > cache else 0
+        cached = min(self.bytes - evicted * self.static_bytes, cache)
         rest = (self.bytes - cached) / values["host_memory_gbps"]
         return (cached / values["host_cache_gbps"] + rest) * 1e-9
 
@@ -64,9 +72,12 @@ class HostCompute(NamedTuple):
 
 
 @read_only()
-def host_compute_of(op: Operation) -> HostCompute:
-    """Return the work of a `ComputeOp` on the host, or that of the loop which it is lowered to."""
-    return _WorkCounter(op).count()
+def host_compute_of(op: Operation, static: StaticData) -> HostCompute:
+    """Return the work of a `ComputeOp` on the host, or that of the loop which it is lowered to.
+
+    `static` is that of the op's function.
+    """
+    return _WorkCounter(op).count(static)
 
 
 class _HostMemref(NamedTuple):
@@ -99,7 +110,7 @@ class _WorkCounter:
         self._bytes: dict[SSAValue, int] = {}
         """For each integer, the width of the widest loaded value that it is computed from."""
 
-    def count(self) -> HostCompute:
+    def count(self, static: StaticData) -> HostCompute:
         arrays = [(self._place(access)[0], access.writes) for access in self._accesses]
         written = {array for array, writes in arrays if writes}
         ops, reached = defaultdict[str, float](float), dict[_HostMemref, dict[Expr, float]]()
@@ -135,12 +146,15 @@ class _WorkCounter:
                 ops[rate] += weight * _times(place, around - varies)
         if missed := sum(lookups.values()):
             ops[LOOKUP_RATE] = missed
-        size = sum(
-            min(sum(counts.values()) * dtype_of(root.type).itemsize, bytes_of(root.type))
+        sizes = [
+            (root, min(sum(counts.values()) * dtype_of(root.type).itemsize, bytes_of(root.type)))
             for (root, _), counts in reached.items()
             if shape_of(root.type) or not defined_in(root, self._scope)
-        )
-        return HostCompute(dict(ops), size)
+        ]
+        own = sum(size for root, size in sizes if origin_of(root) in static.origins)
+        # What no op reads, such as the other rows of a table, takes no room in the cache.
+        total = own if static.is_private_to([self._scope]) else max(own, static.bytes)
+        return HostCompute(dict(ops), sum(size for _, size in sizes), own, total)
 
     def _looked_up_by(self, address: Expr) -> list[SSAValue]:
         """Return the data in an address. The variable of a data-dependent loop runs in order."""

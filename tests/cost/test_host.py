@@ -14,6 +14,7 @@ from autosched.cost.prediction import predict
 from autosched.ir.dialect.compute import computes_in
 from autosched.machines.registry import machine_of
 from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.space.host_arrays import HostSide
 from autosched.targets.host import host_compute_of
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import assert_same, execute, lowered, offloaded, seeds
@@ -35,6 +36,11 @@ func.func @f(%a: memref<9xi32>) {
   }
   return
 }"""
+
+
+def work_of(function):
+    (compute,) = computes_in(function).values()
+    return host_compute_of(compute, HostSide(function).static)
 
 
 def assert_priced_alike(function):
@@ -63,24 +69,21 @@ def test_an_input_that_is_overwritten_is_read_as_it_was():
 
 def test_narrow_products_count_at_their_own_rate_and_each_element_once():
     function = load_workload(load_config({"workload": GEMM})).function
-    (compute,) = computes_in(function).values()
-    assert host_compute_of(compute) == ({"host_i8_gops": 2 * 4 * 6 * 8}, 32 + 48 + 4 * 24)
+    assert work_of(function) == ({"host_i8_gops": 2 * 4 * 6 * 8}, 32 + 48 + 4 * 24, 0, 0)
 
 
 @pytest.mark.parametrize(("vectors", "gain"), [(1, 1), (256, 4)])
 def test_only_a_product_that_reuses_its_data_gets_the_rate_of_a_tuned_gemm(vectors, gain):
     workload = GEMM | {"sizes": {"i": 256, "k": 256, "j": vectors}}
-    (compute,) = computes_in(load_workload(load_config({"workload": workload})).function).values()
     tuned = MODEL.values | {"host_i8_gemm_gops": 4 * MODEL.values["host_i8_gops"]}
-    work = host_compute_of(compute)
+    work = work_of(load_workload(load_config({"workload": workload})).function)
     assert work.arithmetic_s(MODEL.values) == pytest.approx(gain * work.arithmetic_s(tuned))
 
 
 @pytest.mark.parametrize(("rows", "missed"), [(16, 0), (1 << 16, 2)])
 def test_a_lookup_misses_the_cache_lines_of_its_row_in_a_large_table(rows, missed):
     text = b.to_mlir(lambda: b.gather(b.tensor([rows, 64], "i32"), b.tensor([10], "i32"), 0))
-    (compute,) = computes_in(offloaded(text)).values()
-    ops = host_compute_of(compute).ops
+    ops = work_of(offloaded(text)).ops
     assert (ops["host_i64_gops"], ops.get("host_lookup_gops", 0)) == (10, 10 * missed)
 
 
