@@ -25,6 +25,7 @@ from autosched.errors import InputError, suggest
 from autosched.frontends.program import Program, Request
 from autosched.ir.analysis.access import build_copy
 from autosched.ir.analysis.loops import before, statements, terminator_of
+from autosched.ir.dialect.constants import NAME, marked
 from autosched.ir.dialect.effects import mark_argument
 from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dialect.ranges import RANGE, as_attribute, limits_of
@@ -101,9 +102,16 @@ def _read_part(source: Source, request: Request) -> list[Program]:
         private = {symbol.name: symbol.private for symbol in functions}
         source = source.only(_chosen(private, _called(source), source.name, request))
     try:
-        return programs_in(parse_source(source), source.name, request)
+        programs = programs_in(parse_source(source), source.name, request)
     except InputError as error:
         raise InputError(with_unsupported(str(error), source)) from None
+    return [replace(x, names=_names_of(x.function, source)) for x in programs]
+
+
+def _names_of(function: func.FuncOp, source: Source) -> list[str]:
+    """A stored program marks its arguments with their names. Any other has them in its text."""
+    names = [] if marked(function, NAME) else source.argument_names(function.sym_name.data)
+    return names[: len(function.args)]
 
 
 def programs_in(module: ModuleOp, file: str, request: Request) -> list[Program]:

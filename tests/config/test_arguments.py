@@ -51,3 +51,22 @@ def test_a_run_keeps_the_names(config, tmp_path):
     autosched.tune(config(resident="past_*"), trials=1, out=tmp_path / "run")
     (tmp_path / "step.onnx").unlink()
     assert autosched.tune(tmp_path / "run" / "config.yaml", trials=2).summary["best"]["verified"]
+
+
+@pytest.mark.parametrize(("resident", "numbers"), [("w_1", [2]), ("w_*", [1, 2]), ("arg0", [0])])
+def test_an_mlir_argument_has_the_name_in_its_text(tmp_path, resident, numbers):
+    (path := tmp_path / "sum.mlir").write_text("""
+        func.func private @add(%w_1: tensor<8xi32>, %b: tensor<8xi32>) -> tensor<8xi32> {
+          %y = arith.addi %w_1, %b : tensor<8xi32>
+          return %y : tensor<8xi32>
+        }
+        func.func @f(%x: tensor<8xi32> {bufferization.buffer_layout = affine_map<(i) -> (i)>},
+            // %unused : (
+            %w_0: tensor<8xi32>, %w_1 : tensor<8xi32>) -> tensor<8xi32> {
+          %w_2 = arith.muli %x, %w_0 : tensor<8xi32>
+          %y = func.call @add(%w_2, %w_1) : (tensor<8xi32>, tensor<8xi32>) -> tensor<8xi32>
+          return %y : tensor<8xi32>
+        }""")
+    workload = {"file": str(path), "resident": resident}
+    config = load_config({"workload": workload, "target": "upmem-rank"})
+    assert [x.index for x in resident_arguments(load_workload(config).function)] == numbers

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,8 @@ _ITEM = re.compile(
     r"(?![\w$.])|^[ \t]*[#!][\w$.-]+\s*=",
     re.MULTILINE,
 )
+_SIGNATURE = re.compile(r"(?:@[\w$.-]*|\^[\w$.-]+)\s*\(")
+_ARGUMENT = re.compile(r"%([\w$.-]+)\s*:")
 _BRACKET = re.compile(r"\battributes\s*\{|[(){}]")
 _MODULE_END = re.compile(r"(?:[\s})]|\{[^{}]*\}|:\s*\(\)\s*->\s*\(\))*+")
 
@@ -105,6 +108,15 @@ class Source:
         uses = frozenset(used.strip('"') for used in _SYMBOL.findall(text))
         is_function = item[1].endswith(".func") and has_body
         return Symbol(name[1].strip('"'), start, start + end, is_function, private, uses)
+
+    def argument_names(self, function: str) -> list[str]:
+        """Return them as they are written. xDSL's parser drops a suffix such as `_0`."""
+        starts = (symbol.start for symbol in self.symbols if symbol.name == function)
+        found = _SIGNATURE.search(self.code, next(starts, len(self.code)))
+        code = self.code[found.end() :] if found else ""
+        depths = accumulate((x == "(") - (x == ")") for x in code)
+        end = next((n for n, depth in enumerate(depths) if depth < 0), 0)
+        return _ARGUMENT.findall(code, 0, end)
 
     def only(self, names: Collection[str]) -> "Source":
         """Without the functions and globals that these do not lead to."""
