@@ -92,6 +92,15 @@ def build_tensor(
     return builder.insert(FillOp([filler], [empty])).res[0]
 
 
+def build_resized(builder: Builder, value: SSAValue, shape: Shape) -> SSAValue | None:
+    """Build an empty or a filled tensor again in another shape. Return None for any other."""
+    if not isinstance(op := value.owner, tensor.EmptyOp | FillOp):
+        return None
+    empty = build_tensor(builder, TensorType(element_of(value.type), shape))
+    is_filled = isinstance(op, FillOp)
+    return builder.insert(FillOp(op.operands[:1], [empty])).res[0] if is_filled else empty
+
+
 def build_empty_like(builder: Builder, like: SSAValue, element: Attribute) -> SSAValue:
     """Build a `tensor.empty` in the shape of another tensor, whose sizes may be dynamic."""
     shape = shape_of(like.type)

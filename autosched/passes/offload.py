@@ -18,6 +18,7 @@ from autosched.ir.dtypes import is_shaped
 from autosched.ir.text.mlir import blaming
 from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.passes.aliasing import serialize_overlapping
+from autosched.passes.batch_loops import batch_loops
 from autosched.passes.bufferize import bufferize
 from autosched.passes.caches.keeping import keep_caches_resident
 from autosched.passes.caches.resident import leave_to_the_host
@@ -35,7 +36,7 @@ from autosched.passes.order_by_dataflow import order_by_dataflow
 from autosched.passes.plain_loops import Obstacle, offload_plain_loops, ops_of_plain_loops
 from autosched.passes.runtime_offsets import copy_runtime_slices
 from autosched.passes.scan_loops import wrap_scan_loops
-from autosched.passes.stacked_layers import unroll_stacked_layers
+from autosched.passes.stacked_layers import hoist_layer_copies, unroll_stacked_layers
 from autosched.passes.support import check_accesses, check_supported
 from autosched.passes.tensor_nests import wrap_tensor_nests
 
@@ -49,6 +50,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
     stays on one leaf, so no operand is replicated. Returns what keeps plain loops in order.
     """
     mark_static_resident(function)
+    batch_loops(function)
     unroll_stacked_layers(function)
     plain = ops_of_plain_loops(function)
     cut_index_chains(function)
@@ -96,6 +98,7 @@ def offload(function: func.FuncOp, spread: bool = True) -> list[Obstacle]:
     plain |= on_tensors
     obstacles = offload_plain_loops(function, plain, spread) if plain and not hand_written else []
     order_by_dataflow(function)
+    hoist_layer_copies(function)
     infer_ranges(function)
     name_arrays(function)
     guess_trips(function)

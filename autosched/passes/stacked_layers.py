@@ -3,17 +3,23 @@
 In a loop, each trip would bring its slice to the device. Unrolled, all slices stay there.
 """
 
-from xdsl.dialects import func, tensor
+from collections import defaultdict
+
+from xdsl.dialects import func, memref, tensor
+from xdsl.dialects.bufferization import ToBufferOp
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.ir import BlockArgument, SSAValue
+from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from autosched.ir.analysis.expr import Expr
 from autosched.ir.analysis.loops import (
+    ancestor_in,
     before,
     build_index,
     index_of,
+    move,
+    precedes,
     ranges_of,
     statements,
     terminator_of,
@@ -21,8 +27,9 @@ from autosched.ir.analysis.loops import (
 from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dense import i64_array, segment_sizes
 from autosched.ir.dialect.compute import MAX_COMPUTES
-from autosched.ir.dialect.effects import resident_arguments
+from autosched.ir.dialect.effects import resident_arguments, users_of
 from autosched.passes.caches.resident import RESHAPES
+from autosched.passes.caches.slices import FEWEST_LAYERS
 from autosched.passes.iter_args import CarryingLoop
 
 _MOST_LAYERS = 128
@@ -41,6 +48,28 @@ def unroll_stacked_layers(function: func.FuncOp) -> None:
             return
         for loop, trips in loops.items():
             _unroll(loop, trips)
+
+
+def hoist_layer_copies(function: func.FuncOp) -> None:
+    """Have a call begin with the copies of the layers that it updates in a stacked argument.
+
+    They differ in their offsets, so next to a layer's computes they would make its task unique.
+    """
+    block, copies = function.body.block, defaultdict[SSAValue, list[list[Operation]]](list)
+    for op in (op for op in block.ops if isinstance(op, memref.CopyOp)):
+        view, layer = op.source.owner, op.destination.owner
+        if not (isinstance(view, memref.SubviewOp) and isinstance(layer, memref.AllocOp)):
+            continue
+        if len(view.operands) > 1 or not isinstance(cast := view.source.owner, ToBufferOp):
+            continue
+        is_first = all(
+            user is op or precedes(op, ancestor_in(block, user)) for user in users_of(layer.memref)
+        )
+        if cast.tensor in function.args and is_first and not layer.operands:
+            copies[cast.tensor].append([cast, view, layer, op])
+    stacks = (layers for layers in copies.values() if len(layers) >= FEWEST_LAYERS)
+    if hoisted := dict.fromkeys(op for layers in stacks for ops in layers for op in ops):
+        move(list(hoisted), before(next(op for op in block.ops if op not in hoisted)))
 
 
 def _layers_of(loop: CarryingLoop, resident: set[SSAValue]) -> range | None:

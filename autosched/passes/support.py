@@ -55,7 +55,7 @@ def check_supported(function: func.FuncOp) -> None:
             if isinstance(op, View):
                 layout_of(op.results[0])
             if isinstance(op, tensor.ExtractSliceOp | tensor.InsertSliceOp):
-                _check_slice(op)
+                check_slice(op)
             if isinstance(op, LinalgStructuredOperation | scf.IfOp):
                 _check_yields(op)
             if isinstance(op, affine.LoadOp | affine.StoreOp):
@@ -64,7 +64,7 @@ def check_supported(function: func.FuncOp) -> None:
                 index_of(op.result)
 
 
-def _check_slice(op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> None:
+def check_slice(op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> None:
     extracts = isinstance(op, tensor.ExtractSliceOp)
     whole, part = (op.source, op.result) if extracts else (op.result, op.source)
     rank = len(shape_of(whole.type))

@@ -35,7 +35,7 @@ def test_all_layers_stay_on_the_device(tmp_path, resident):
 
 @pytest.mark.parametrize("resident", [[], ["arg2"]])
 def test_equal_layers_are_tuned_once(tmp_path, resident):
-    config = config_of(tmp_path, 3 if resident else 8, resident)
+    config = config_of(tmp_path, 5, resident)
     summary = autosched.tune(config, out=tmp_path / "run", report=False).summary
     assert summary["best"]["verified"] and summary["not_resident"] == {}
     assert 3 * len(summary["tasks"]) <= sum(task["count"] for task in summary["tasks"])

@@ -16,7 +16,6 @@ from xdsl.builder import Builder
 from xdsl.dialects import arith, func, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.loops import erase
@@ -30,7 +29,8 @@ from autosched.passes.caches.consumers import (
     is_bf16_product,
 )
 from autosched.passes.caches.resident import RESHAPES, ResidentTensors
-from autosched.passes.generic import build_reshape
+from autosched.passes.generic import build_reshape, build_resized
+from autosched.passes.windows import Window
 
 
 class _Joined(NamedTuple):
@@ -141,28 +141,19 @@ class _Splitter:
         return self._slice(op.source, spans, builder)
 
     def _slice(self, value: SSAValue, spans: dict[int, range], builder: Builder) -> SSAValue:
-        shape, owner = shape_of(value.type), value.owner
-        ranges = [spans.get(axis, range(size)) for axis, size in enumerate(shape)]
-        sizes = list(map(len, ranges))
-        type = TensorType(element_of(value.type), sizes)
-        if tuple(sizes) == shape:
+        window = Window.over(value, spans)
+        if (sizes := tuple(window.sizes)) == shape_of(value.type):
             return value
-        if isinstance(owner, tensor.EmptyOp | FillOp):
-            empty = builder.insert(tensor.EmptyOp([], type)).tensor
-            is_filled = isinstance(owner, FillOp)
-            return (
-                builder.insert(FillOp(owner.operands[:1], [empty])).res[0] if is_filled else empty
-            )
+        if resized := build_resized(builder, value, sizes):
+            return resized
         if joined := self.joined.get(value):
-            wanted, parts = ranges[joined.axis], list[SSAValue]()
+            wanted, parts = spans.get(joined.axis, range(sizes[joined.axis])), list[SSAValue]()
             for part, span in zip(joined.parts, joined.spans, strict=True):
                 start, stop = max(wanted.start, span.start), min(wanted.stop, span.stop)
                 if own := range(start - span.start, stop - span.start):
                     parts.append(self._slice(part, spans | {joined.axis: own}, builder))
             return self._concat(joined.axis, parts, builder)
-        starts = [span.start for span in ranges]
-        cut = tensor.ExtractSliceOp(value, starts, sizes, [1] * len(sizes), type)
-        return builder.insert(cut).result
+        return window.build_extract(builder, value)
 
     def _padded(self, op: tensor.PadOp, source: _Joined, builder: Builder) -> SSAValue | None:
         filler = filler_of(op)

@@ -8,6 +8,7 @@ from autosched.passes.caches.resident import ResidentTensors
 from autosched.passes.caches.slices import (
     concatenate_fixed_updates,
     copy_layers,
+    skip_overwritten,
     update_layers_apart,
 )
 
@@ -16,6 +17,8 @@ def keep_caches_resident(function: func.FuncOp) -> None:
     """Let each op read a resident tensor as it is, and the rows that a call adds to it apart."""
     if (resident := ResidentTensors(function)).is_empty:
         return
+    skip_overwritten(function)
+    resident.finish()
     for rewrite in (update_layers_apart, concatenate_fixed_updates, split_patches, split_concats):
         rewrite(function, resident)
         resident.finish()

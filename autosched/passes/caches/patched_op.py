@@ -6,10 +6,10 @@ from functools import cached_property, reduce
 from math import inf, nan, prod
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith, math, tensor
+from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import AffineMapAttr, TensorType, UnitAttr, i32
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
-from xdsl.dialects.linalg.ops import FillOp, IndexOp
+from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 
@@ -31,6 +31,7 @@ from autosched.passes.generic import (
     build_extract,
     build_generic,
     build_pointwise,
+    build_resized,
     build_tensor,
     projection,
 )
@@ -97,18 +98,15 @@ class PatchedOp:
 
     def _rows_of(self, value: SSAValue, keyed: _KeyedAxes) -> SSAValue:
         """Look up what another operand has at the place of each new row."""
-        shape, owner = row_shape(shape_of(value.type), keyed, self.patch.row_count), value.owner
-        element = element_of(value.type)
-        if isinstance(owner, tensor.EmptyOp | FillOp):
-            empty = build_tensor(self._builder, TensorType(element, shape))
-            fills = [FillOp(owner.operands[:1], [empty])] if isinstance(owner, FillOp) else []
-            return self._builder.insert(fills[0]).res[0] if fills else empty
+        shape = row_shape(shape_of(value.type), keyed, self.patch.row_count)
+        if resized := build_resized(self._builder, value, shape):
+            return resized
 
         def looked_up(inner: Builder, at: list[SSAValue]) -> SSAValue:
             keys = dict(zip(keyed, self.patch.keys_of(inner, at[0]), strict=True))
             return build_extract(inner, value, [keys.get(n, x) for n, x in enumerate(at[1:])])
 
-        return build_table(self._builder, element, shape, looked_up)
+        return build_table(self._builder, element_of(value.type), shape, looked_up)
 
     def _on_rows(self, initial: SSAValue) -> SSAValue:
         """Run the op with one more loop, over the new rows. The keyed loops have one trip."""

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import prod
 
-from xdsl.builder import Builder
 from xdsl.dialects import func, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
@@ -16,9 +15,10 @@ from autosched.ir.dtypes import element_of, shape_of
 from autosched.passes.caches.consumers import builder_for
 from autosched.passes.caches.resident import ResidentTensors
 from autosched.passes.generic import build_cast, build_empty_like, build_reshape
+from autosched.passes.windows import Window
 
 _Slice = tensor.ExtractSliceOp | tensor.InsertSliceOp
-_FEWEST_LAYERS = 3
+FEWEST_LAYERS = 3
 
 
 def _spans(op: _Slice) -> list[range | None] | None:
@@ -34,11 +34,36 @@ def before_updates(value: SSAValue) -> SSAValue:
     return value
 
 
+def skip_overwritten(function: func.FuncOp) -> None:
+    """Where the same rows are updated twice in a row, the second update takes the old tensor."""
+    for op in function.body.block.ops:
+        if not isinstance(op, tensor.InsertSliceOp):
+            continue
+        earlier = op.dest.owner
+        if isinstance(earlier, tensor.InsertSliceOp) and Window.of(earlier).is_same(Window.of(op)):
+            op.operands[1] = earlier.dest
+
+
 def update_layers_apart(function: func.FuncOp, resident: ResidentTensors) -> None:
     """Where a slice is taken of an updated stack, update only that slice."""
+    sliced = set(filter(_is_only_sliced, function.args))
     for op in list(function.body.block.ops):
-        if isinstance(op, tensor.ExtractSliceOp) and before_updates(op.source) in resident:
-            _take_first(op)
+        if isinstance(op, tensor.ExtractSliceOp):
+            stack = before_updates(op.source)
+            if stack in sliced or stack in resident:
+                _take_first(op)
+
+
+def _is_only_sliced(stack: SSAValue) -> bool:
+    """Whether nothing needs all of a tensor, before or after its updates."""
+    pending = [stack]
+    while pending:
+        for use in pending.pop().uses:
+            if isinstance(use.operation, tensor.InsertSliceOp) and use.index == 1:
+                pending.append(use.operation.result)
+            elif not isinstance(use.operation, tensor.ExtractSliceOp):
+                return False
+    return True
 
 
 def _take_first(op: tensor.ExtractSliceOp) -> None:
@@ -82,21 +107,12 @@ def concatenate_fixed_updates(function: func.FuncOp, resident: ResidentTensors) 
             continue
         (axis,), builder = cut, builder_for(op)
         first, last = (
-            [_part(builder, op.dest, axis, own)] if own else []
+            [Window.over(op.dest, {axis: own}).build_extract(builder, op.dest)] if own else []
             for own in (range(span.start), range(span.stop, shape[axis]))
         )
         parts = [*first, build_reshape(builder, op.source, sizes), *last]
         joined = builder.insert(tensor.ConcatOp(parts, axis, op.result.type))
         Rewriter.replace_op(op, [], joined.results)
-
-
-def _part(builder: Builder, value: SSAValue, axis: int, span: range) -> SSAValue:
-    sizes = [len(span) if n == axis else size for n, size in enumerate(shape_of(value.type))]
-    starts = [span.start * (n == axis) for n in range(len(sizes))]
-    type = TensorType(element_of(value.type), sizes)
-    return builder.insert(
-        tensor.ExtractSliceOp(value, starts, sizes, [1] * len(sizes), type)
-    ).result
 
 
 def copy_layers(function: func.FuncOp, resident: ResidentTensors) -> None:
@@ -106,9 +122,9 @@ def copy_layers(function: func.FuncOp, resident: ResidentTensors) -> None:
         if isinstance(op, tensor.ExtractSliceOp) and op.result in resident:
             layers[op.source, shape_of(op.result.type)].append(op)
     for (stack, shape), ops in layers.items():
-        is_stack = len({op.static_offsets for op in ops}) >= _FEWEST_LAYERS
+        is_stack = len({op.static_offsets for op in ops}) >= FEWEST_LAYERS
         for op in (
-            ops if is_stack and _FEWEST_LAYERS * prod(shape) <= prod(shape_of(stack.type)) else ()
+            ops if is_stack and FEWEST_LAYERS * prod(shape) <= prod(shape_of(stack.type)) else ()
         ):
             builder, uses = after(op), list(op.result.uses)
             empty = build_empty_like(builder, op.result, element_of(stack.type))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType, i32, i64
+from xdsl.dialects.builtin import TensorType, i32, i64
 from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -26,6 +26,7 @@ from autosched.passes.generic import (
     projection,
 )
 from autosched.passes.iter_args import store_value, to_buffer, to_tensor
+from autosched.passes.windows import Window
 
 
 class Patch(NamedTuple):
@@ -73,15 +74,12 @@ def build_table(
 
 def nest_for(builder: Builder, op: tensor.InsertSliceOp) -> Operation:
     """Build the loops that do what an `insert_slice` does."""
-    sizes, dynamic = tuple(op.static_sizes.get_values()), iter(op.offsets)
-    offsets = [
-        index_of(next(dynamic)) if n == DYNAMIC_INDEX else Expr.of(n)
-        for n in op.static_offsets.get_values()
-    ]
+    window = Window.of(op)
+    sizes = tuple(window.sizes)
     source = build_reshape(builder, op.source, sizes)
 
     def update(inner: Builder, _: SSAValue, at: list[SSAValue]) -> Insertion:
-        axes = zip(at, offsets, op.static_strides.get_values(), strict=True)
+        axes = zip(at, window.starts, window.strides, strict=True)
         place = [
             x if (start, step) == (Expr(), 1) else _offset(inner, x, start, step)
             for x, start, step in axes
