@@ -20,6 +20,9 @@ FEW = 64
 
 _ROUNDINGS = 8
 """The allowed error, in roundings for each square root of the reduction length."""
+THERE_AND_HERE = "{found!s} there, and here {expected!s}"
+"""The wording of a mismatch with another tool, where either side may be the wrong one."""
+_WRONG = "{found!s}, and should be {expected!s}"
 _CHUNK = 1 << 20
 _FEWEST_RUNS, _MOST_RUNS = 3, 24
 """How many perturbed evaluations a difference gets, before it counts as a fault."""
@@ -86,8 +89,13 @@ class InputSet:
             return 0
         return magnitude(self._reach[name]) / (magnitude(self.outputs[name]) or 1)
 
-    def mismatch(self, outputs: Mapping[str, Array], tolerance: float = 0) -> str | None:
-        """Describe the first wrong element, if any. `tolerance` widens the set's own."""
+    def mismatch(
+        self, outputs: Mapping[str, Array], tolerance: float = 0, wording: str = _WRONG
+    ) -> str | None:
+        """Describe the first wrong element, if any. `tolerance` widens the set's own.
+
+        `wording` is a format of the `found` and the `expected` value.
+        """
         for name, expected in self.outputs.items():
             if outputs[name].shape != expected.shape:
                 return f"{name} has the shape {outputs[name].shape}, not {expected.shape}"
@@ -98,7 +106,8 @@ class InputSet:
             if wrong.size:
                 at = int(wrong[0])
                 index = [int(i) for i in np.unravel_index(at, expected.shape)]
-                return f"{name}{index or ''} is {found[at]!s}, and should be {wanted[at]!s}"
+                values = wording.format(found=found[at], expected=wanted[at])
+                return f"{name}{index or ''} is {values}"
         return None
 
     def expecting(self, outputs: Mapping[str, Array]) -> "InputSet":

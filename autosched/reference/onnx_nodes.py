@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from onnx import ModelProto, NodeProto
@@ -22,6 +22,23 @@ def all_nodes(model: "ModelProto") -> Iterator["NodeProto"]:
     return nodes_in(node for holder in (model.graph, *model.functions) for node in holder.node)
 
 
-def nodes_of(model: Path) -> Iterator["NodeProto"]:
-    """Yield all nodes of a model's file."""
-    return all_nodes(import_module("onnx").load(str(model), load_external_data=False))
+class ModelFacts(NamedTuple):
+    """What a check needs to know of a model's nodes. Unlike them, it keeps no weights in memory."""
+
+    path: Path
+    op_types: frozenset[str]
+    attentions: list[tuple[list[str], list[str]]]
+    """The inputs and the outputs of each `GroupQueryAttention`."""
+    has_accuracy_level: bool
+    """Whether a node leaves it to the runtime how far its activations are rounded."""
+
+    @staticmethod
+    def of(path: Path) -> "ModelFacts":
+        nodes = list(all_nodes(import_module("onnx").load(str(path), load_external_data=False)))
+        attentions = (node for node in nodes if node.op_type == "GroupQueryAttention")
+        return ModelFacts(
+            path,
+            frozenset(node.op_type for node in nodes),
+            [(list(node.input), list(node.output)) for node in attentions],
+            any(a.name == "accuracy_level" and a.i > 1 for node in nodes for a in node.attribute),
+        )

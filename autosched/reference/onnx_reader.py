@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 
 from autosched.ir.dtypes import Array, caller_dtypes
-from autosched.reference.comparison import InputSet, not_finite
+from autosched.reference.comparison import THERE_AND_HERE, InputSet, not_finite
 from autosched.reference.evaluate import OutOfRange
-from autosched.reference.onnx_nodes import nodes_of
+from autosched.reference.onnx_nodes import ModelFacts
 from autosched.reference.onnx_session import Session
 from autosched.reference.oracle import Oracle
 
@@ -45,7 +45,8 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
     if find_spec("onnxruntime") is None:
         return ReaderCheck.skipped("onnxruntime is not installed")
     try:
-        session = _nearer_session(model, oracle.first)
+        facts = ModelFacts.of(model)
+        session = _nearer_session(facts, oracle.first)
         difference = _difference(session, oracle.first)
         if difference is None:
             return _agreement(session, oracle.first)
@@ -58,7 +59,7 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
                 f"agrees; its 8-bit products saturate on some processors: {difference}"
             )
             return ReaderCheck("agrees", detail)
-        if _has_accuracy_level(model) and not _difference(
+        if facts.has_accuracy_level and not _difference(
             session, oracle.first, least_tolerance=_ROUNDED_TOLERANCE
         ):
             detail = (
@@ -81,12 +82,12 @@ def _agreement(session: Session, inputs: InputSet) -> ReaderCheck:
     return ReaderCheck("agrees")
 
 
-def _nearer_session(model: Path, inputs: InputSet) -> Session:
+def _nearer_session(model: ModelFacts, inputs: InputSet) -> Session:
     """On some processors 8-bit products saturate, unless onnxruntime's optimizer prevents that.
 
     The optimizer rounds in other places, so it is used only if that brings the results nearer.
     """
-    if not any(_MULTIPLIES_BYTES.search(node.op_type) for node in nodes_of(model)):
+    if not any(_MULTIPLIES_BYTES.search(op_type) for op_type in model.op_types):
         return Session(model)
 
     def error(session: Session) -> float:
@@ -118,12 +119,6 @@ def _agrees_with_onnx(model: Path, session: Session, inputs: InputSet) -> bool:
         return False
 
 
-def _has_accuracy_level(model: Path) -> bool:
-    """Return whether a node leaves it to the runtime how far its activations are rounded."""
-    attributes = (attribute for node in nodes_of(model) for attribute in node.attribute)
-    return any(a.name == "accuracy_level" and a.i > 1 for a in attributes)
-
-
 def _results(session: Session, inputs: InputSet, evaluator: Any = None) -> list[Array]:
     """An `evaluator` runs the model in place of the session."""
     typed = zip(inputs.inputs, caller_dtypes(inputs.function), strict=False)
@@ -141,5 +136,4 @@ def _difference(
     has_halves = any(array.dtype == np.float16 for array in (*inputs.inputs, *results))
     outputs = dict(zip(inputs.outputs, results, strict=True))
     tolerance = max(_HALF_TOLERANCE if has_halves else _TOLERANCE, least_tolerance)
-    mismatch = inputs.mismatch(outputs, tolerance)
-    return mismatch and mismatch.replace(", and should be ", " there, and here ")
+    return inputs.mismatch(outputs, tolerance, THERE_AND_HERE)

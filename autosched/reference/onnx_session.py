@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from autosched.ir.dtypes import Array
-from autosched.reference.onnx_nodes import nodes_of
+from autosched.reference.onnx_nodes import ModelFacts
 
 _PAST_KEY, _PAST_VALUE, _TOTAL = 3, 4, 6
 """Inputs of `GroupQueryAttention`."""
@@ -17,13 +16,9 @@ _PAST_KEY, _PAST_VALUE, _TOTAL = 3, 4, 6
 class Session:
     """Its methods raise onnxruntime's errors, which have no common base."""
 
-    def __init__(self, model: Path, exact_products: bool = False) -> None:
+    def __init__(self, model: ModelFacts, exact_products: bool = False) -> None:
         """`exact_products` keeps products of uint8 and int8 from saturating, as they do on AVX2."""
-        self._attentions: list[tuple[list[str], list[str]]] = [
-            (list(node.input), list(node.output))
-            for node in nodes_of(model)
-            if node.op_type == "GroupQueryAttention"
-        ]
+        self._attentions = model.attentions
         self._runtime: Any = import_module("onnxruntime")
         options = self._runtime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
@@ -34,7 +29,7 @@ class Session:
             options.graph_optimization_level = levels.ORT_ENABLE_EXTENDED
             options.add_session_config_entry("session.x64quantprecision", "1")
         self._session = self._runtime.InferenceSession(
-            str(model), options, providers=["CPUExecutionProvider"]
+            str(model.path), options, providers=["CPUExecutionProvider"]
         )
 
     def feeds(self, inputs: Sequence[Array]) -> dict[str, Array]:

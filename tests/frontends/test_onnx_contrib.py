@@ -9,6 +9,7 @@ from onnx import helper, numpy_helper
 import autosched
 from autosched.errors import InputError
 from autosched.frontends.onnx.reader import read_onnx
+from autosched.reference.onnx_nodes import ModelFacts
 from autosched.reference.onnx_session import Session
 from tests.frontends.test_onnx import real, whole
 
@@ -41,7 +42,7 @@ def contrib_node(folder, op, inputs, varying, outputs="y", **attributes):
 def assert_agrees(path, inputs):
     """An 8-bit result may round the other way at a near tie."""
     found = autosched.run(path, inputs).values()
-    for got, wanted in zip(found, Session(path).run(inputs), strict=True):
+    for got, wanted in zip(found, Session(ModelFacts.of(path)).run(inputs), strict=True):
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
         if wanted.dtype.kind == "f":
             tolerance = 1e-2 if wanted.dtype == np.float16 else 5e-5

@@ -18,7 +18,8 @@ from autosched.partition.pieces import equal_pieces
 from autosched.plots.pages import run_page
 from autosched.reference.flow import uses_of
 from autosched.reference.inputs import Draw, drawn
-from autosched.reference.onnx_reader import _has_accuracy_level, check_reader
+from autosched.reference.onnx_nodes import ModelFacts
+from autosched.reference.onnx_reader import check_reader
 from autosched.space.host_rules import is_contraction
 from autosched.store.stored_run import read_run
 from tests.frontends.test_onnx import assert_as_onnxruntime, real, saved, whole
@@ -236,4 +237,4 @@ def test_the_reader_check_sees_an_accuracy_level_in_a_subgraph(tmp_path, level):
     del model.graph.node[:]
     model.graph.node.append(helper.make_node("If", ["c"], [], then_branch=branch))
     onnx.save(model, path)
-    assert _has_accuracy_level(path) == (level == 4)
+    assert ModelFacts.of(path).has_accuracy_level == (level == 4)

@@ -10,7 +10,7 @@ from autosched.files import write_file
 from autosched.frontends.arrays import as_npz, read_arrays
 from autosched.frontends.sample import Sample, relative_error
 from autosched.ir.dialect.constants import user_arguments
-from autosched.reference.comparison import InputSet
+from autosched.reference.comparison import THERE_AND_HERE, InputSet
 from autosched.reference.onnx_reader import ReaderCheck
 from autosched.reference.oracle import Oracle
 
@@ -29,8 +29,8 @@ def check_sample(sample: Sample, oracle: Oracle) -> ReaderCheck:
     for name, theirs, tolerance in zip(
         ours.outputs, sample.outputs, sample.tolerances, strict=True
     ):
-        if found := ours.mismatch(ours.outputs | {name: theirs}, tolerance):
-            return _differs(found.replace(", and should be ", " there, and here "))
+        if found := ours.mismatch(ours.outputs | {name: theirs}, tolerance, THERE_AND_HERE):
+            return _differs(found)
     if not sample.has_logits:
         return ReaderCheck("agrees")
     logits, theirs = ours.outputs["result0"], sample.outputs[0]
