@@ -5,16 +5,19 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 from pydantic import (
     BeforeValidator,
     Field,
     PlainSerializer,
+    TypeAdapter,
     ValidationError,
+    ValidationInfo,
     ValidatorFunctionWrapHandler,
     WithJsonSchema,
     WrapValidator,
+    field_validator,
     model_validator,
 )
 
@@ -46,6 +49,10 @@ def _expecting(expected: str) -> WrapValidator:
     return WrapValidator(check)
 
 
+def _is_onnx(file: str | None) -> bool:
+    return (file or "").lower().endswith(".onnx")
+
+
 def _bits(value: object) -> int | None:
     if value is None:
         return None
@@ -57,6 +64,7 @@ def _bits(value: object) -> int | None:
 Trips = Annotated[float, Field(ge=0, le=1 << 32)]
 Dtype = Annotated[str, BeforeValidator(_dtype)]
 _Size = Annotated[int, Field(ge=0, le=MAX_ELEMENTS)]
+_SIZE = TypeAdapter[int](_Size)
 _SizeOrShape = Annotated[_Size | tuple[Extent, ...], _expecting("a whole number from 1 to 2^48")]
 _Range = Annotated[tuple[int, int], _expecting("the least and the greatest value, such as [0, 49]")]
 _TripsOfOps = Annotated[
@@ -131,6 +139,20 @@ class WorkloadSection(Section):
     resident: Annotated[tuple[_Argument, ...], BeforeValidator(listed)] = ()
     """Arguments that stay on the device between calls, such as [arg0] or [past_*]."""
 
+    @field_validator("sizes", mode="before")
+    @classmethod
+    def _check_sizes_from_zero(cls, sizes: Any, info: ValidationInfo) -> Any:
+        """A context and an ONNX model's dimensions may be 0, so their message differs."""
+        for name, size in cast(dict[Any, Any], sizes).items() if isinstance(sizes, dict) else ():
+            is_context = info.data.get("transformers") is not None and name == "context"
+            if is_context or _is_onnx(info.data.get("file")):
+                try:
+                    _SIZE.validate_python(size)
+                except ValidationError:
+                    message = f"expected one whole number from 0 to 2^48, not {str(size)[:60]}"
+                    raise problem(message, name) from None
+        return sizes
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         keys = {
@@ -148,7 +170,7 @@ class WorkloadSection(Section):
             raise problem(f"this key does not go with '{kinds[0]}'", key)
         if self.transformers is not None:
             self._check_decode_step()
-        elif not (self.file or "").lower().endswith(".onnx"):  # Only its inputs may be empty.
+        elif not _is_onnx(self.file):  # Only its inputs may be empty.
             for name in (name for name, size in (self.sizes or {}).items() if size == 0):
                 raise problem("expected a whole number from 1 to 2^48, not 0", "sizes", name)
             for name in (name for name, shape in (self.shapes or {}).items() if 0 in shape):

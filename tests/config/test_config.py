@@ -113,3 +113,19 @@ def test_paths_are_relative_to_the_file_that_names_them(load, tmp_path):
     (tmp_path / "machines/mine.yaml").write_text("base: small.yaml\nrank: {count: 5}")
     config = load(CLEAN.replace("upmem-dimm", "machines/mine.yaml"))
     assert (config.target.counts, config.output) == ((5, 2, 4), tmp_path / "runs/c")
+
+
+@pytest.mark.parametrize(
+    ("workload", "name", "least"),
+    [
+        ({"transformers": "some/model"}, "context", 0),
+        ({"transformers": "some/model"}, "batch", 1),
+        ({"file": "model.onnx"}, "past", 0),
+        ({"einsum": "i->i"}, "i", 1),
+    ],
+)
+@pytest.mark.parametrize("size", [-1, "many", 1 << 49])
+def test_a_wrong_size_is_told_the_least_one(workload, name, least, size):
+    config = {"workload": workload | {"sizes": {name: size}}, "target": "upmem-rank"}
+    with pytest.raises(InputError, match=rf"sizes\.{name}: .* from {least} to 2\^48, not {size}"):
+        load_config(config)

@@ -163,6 +163,8 @@ def test_a_sweep_of_a_config_alone_exports_once(tmp_path, torch, monkeypatch):
         (LLAMA | {"model_type": "mistral", "sliding_window": 4}, 4, "a window of 4 tokens"),
         ({"model_type": "mine", "auto_map": {"AutoConfig": "x.Y"}}, 1, "own code is never run"),
         ({"model_type": "t5"}, 1, "no decoder-only language model"),
+        ({"model_type": "bert"}, 1, "attends to later tokens too, so it has no decode step"),
+        ({"model_type": "gemma3_text", "use_bidirectional_attention": True}, 1, "no decode step"),
         (LLAMA | {"quantization_config": {"bits": 4}}, 1, "it is quantized already"),
         (LLAMA | {"rope_parameters": {"rope_type": "dynamic", "factor": 2.0}}, 1, "cannot trace"),
         ([], 1, "its config.json names no model_type"),

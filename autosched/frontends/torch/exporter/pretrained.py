@@ -7,6 +7,7 @@ import torch
 from transformers import (
     CONFIG_MAPPING,
     MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_MASKED_LM_MAPPING,
     AutoConfig,
     AutoModelForCausalLM,
     DynamicCache,
@@ -45,8 +46,22 @@ def read_config(step: DecodeStep) -> PreTrainedConfig:
     config = AutoConfig.from_pretrained(step.model, trust_remote_code=False)
     if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or config.is_encoder_decoder:
         raise ValueError(f"a model of the type '{kind}' is no decoder-only language model")
+    if _is_bidirectional(config):
+        raise ValueError(
+            f"a '{kind}' with this config attends to later tokens too, so it has no decode step; "
+            "tune it as workload.torch, or as an ONNX file"
+        )
     _check_context(config.get_text_config(), step.context)
     return config
+
+
+def _is_bidirectional(config: PreTrainedConfig) -> bool:
+    """Encoders such as BERT have a causal form too, which a config must ask for."""
+    text = config.get_text_config()
+    if type(config) in MODEL_FOR_MASKED_LM_MAPPING:
+        return not (getattr(text, "is_decoder", False) or getattr(text, "causal", False))
+    is_causal = getattr(text, "is_causal", True)
+    return not is_causal or getattr(text, "use_bidirectional_attention", False) in (True, "all")
 
 
 def _check_context(config: PreTrainedConfig, context: int) -> None:
