@@ -62,6 +62,10 @@ def respell_constants(function: func.FuncOp) -> None:
 
 def respell(function: func.FuncOp) -> None:
     """Ops on unsupported types stay, to be refused together."""
+    for op in list(function.body.walk()):  # These would hide a chain of updates.
+        is_hint = isinstance(op, bufferization.MaterializeInDestinationOp)
+        if is_hint and op.result_types == op.operand_types[:1]:
+            Rewriter.replace_op(op, [], op.operands[:1])
     update_in_place(function)
     for op in list(function.body.walk(region_first=True)):
         if any(element_of(x.type) not in ELEMENTS for x in (*op.operands, *op.results)):

@@ -4,6 +4,8 @@ Bufferizing would copy the whole tensor in each iteration. A loop nest that carr
 the tensor is left alone: it becomes a compute as it is.
 """
 
+from collections.abc import Iterator
+
 from xdsl.dialects import func, scf, tensor
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, Operation, SSAValue
@@ -20,16 +22,20 @@ from autosched.passes.iter_args import (
 
 
 def update_in_place(function: func.FuncOp) -> None:
-    for loop in [op for op in function.body.block.ops if isinstance(op, CarryingLoop)]:
+    for loop in [op for op in _host_loops(function.body.block) if len(op.results) > 1]:
         for number in reversed(range(len(loop.results))):
             carried = loop.body.block.args[number + 1]
             is_tensor = isinstance(carried.type, TensorType) and not is_open(carried.type)
-            if (
-                is_tensor
-                and len(loop.results) > 1
-                and (ops := _updates(loop.body.block, carried, number))
-            ):
+            if is_tensor and (ops := _updates(loop.body.block, carried, number)):
                 loop = _to_memref(loop, number, ops)
+
+
+def _host_loops(block: Block) -> Iterator[CarryingLoop]:
+    """Yield a block's loops, and those that stand beside computes in them, as in a layer."""
+    for loop in (op for op in block.ops if isinstance(op, CarryingLoop)):
+        if any(op.dialect_name() in ("cinm", "linalg") for op in loop.body.block.ops):
+            yield from _host_loops(loop.body.block)
+        yield loop
 
 
 def update_nests_in_place(function: func.FuncOp) -> set[Operation]:
