@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from autosched.api import reporting
 from autosched.computer import rare_collections
 from autosched.config.config import ConfigSource, load_config
 from autosched.driver.default_objective import as_begun
-from autosched.driver.finished import finished_result, mark_finished
+from autosched.driver.finished import finish, finished_result
 from autosched.driver.preparation import Preparation
 from autosched.driver.result import Result
 from autosched.driver.run import Progress, run_search
@@ -61,13 +62,10 @@ def tune(
     if not objective:
         loaded = as_begun(loaded, folder)
     with rare_collections():
-        if is_plain and (result := finished_result(loaded, folder, report)):
+        draw = partial(_draw, folder, None) if report else None
+        if is_plain and (result := finished_result(loaded, folder, draw)):
             return result
-        prepared = Preparation(loaded, objective, folder)
-        result = tune_prepared(prepared, progress, sampler, report)
-    if is_plain:
-        mark_finished(prepared.config, prepared.inputs.origin.files, result, report)
-    return result
+        return tune_prepared(Preparation(loaded, objective, folder), progress, sampler, report)
 
 
 def tune_prepared(
@@ -77,12 +75,22 @@ def tune_prepared(
     report: bool = True,
 ) -> Result:
     """Do the part of `tune` that follows its preparation."""
-    return run_search(prepared, _draw if report else lambda *_: None, progress, sampler)
+
+    def conclude(result: Result, scheduled: func.FuncOp | None) -> None:
+        draw = partial(_draw, result.folder, scheduled) if report else None
+        if sampler is None and not prepared.objective.is_external:
+            finish(prepared, result, draw)
+        elif draw:
+            draw()
+
+    return run_search(prepared, conclude, progress, sampler)
 
 
-def _draw(folder: Path, scheduled: func.FuncOp | None) -> None:
+def _draw(folder: Path, scheduled: func.FuncOp | None) -> bool:
     phase("drawing the report")
     try:
         reporting.write_report([folder], None, "png", scheduled)
     except Exception as error:  # The results are on disk, and no picture is worth losing them.
         _log.warning("the results are saved, but the report could not be made: %s", error)
+        return False
+    return True

@@ -100,13 +100,17 @@ def load_source(
     return program
 
 
-def load_workload(config: Config, program: Program | None = None) -> Workload:
+def load_workload(
+    config: Config, program: Program | None = None, is_offloaded: bool = False
+) -> Workload:
     """`program` stands in for the config's own: it is read already, or it is a run's."""
     section, program = config.workload, program or load_source(config)
     source = program.function
     if section.einsum is not None:
         einsum = Einsum.parse(section.einsum, section.sizes or {})
         workload = _einsum_workload(config, einsum, source)
+    elif is_offloaded:
+        workload = Workload(source, source, partial(evaluate, source), None)
     else:
         phase("offloading the program's ops")
         function, obstacles = _offloaded(source, config, True, program.constants)

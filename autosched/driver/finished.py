@@ -1,52 +1,70 @@
-"""Recognizing a run that has nothing left to do, without building its spaces and verifying it."""
+"""Recognizing a run whose results are written, without building its spaces and verifying it."""
 
 import json
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
 
+from autosched.computer import this_computer
 from autosched.config.config import Config
 from autosched.config.fingerprints import files_digest
 from autosched.digests import file_digest, text_digest
 from autosched.driver.misreads import READER_VERSION
+from autosched.driver.preparation import Preparation
 from autosched.driver.result import Result
 from autosched.errors import InputError
 from autosched.objectives.device import MODEL_VERSION
 from autosched.progress import phase
 from autosched.schedule.schedule import read_schedule
 from autosched.store.description import DESCRIPTION, Description
-from autosched.store.folder import FILES, FINISHED, JOURNAL, Finished, locked
+from autosched.store.folder import FILES, FINISHED, JOURNAL, REPORT_FILES, Finished, locked
 from autosched.store.result import RESULT, Summary
+
+Draw = Callable[[], bool]
+"""It draws a run's report, and says whether that has worked."""
 
 _SLOW_SECONDS = 5
 """A run that took less than this is simply made again."""
 
 
-def mark_finished(config: Config, files: str | None, result: Result, has_report: bool) -> None:
-    """Record what a run was made from, and its files, if running it again would change nothing."""
-    best, seconds = result.summary["best"], result.summary["elapsed_s"] or 0
-    is_settled = best and (best["verified"] or not config.sections.verify)
-    if _is_repeatable(config) and is_settled and seconds > _SLOW_SECONDS:
-        stamp = Finished(digest=_digest(config, files, result.folder), has_report=has_report)
-        with suppress(OSError):
-            stamp.write(result.folder / FINISHED)
+def finish(prepared: Preparation, result: Result, draw: Draw | None) -> None:
+    """Draw the report. Before and after that, record what need not be done again."""
+    config, summary, best = prepared.config, result.summary, result.summary["best"]
+    is_settled = best and (best["verified"] or prepared.skip_reason) and not summary["interrupted"]
+    if _is_repeatable(config) and is_settled and (summary["elapsed_s"] or 0) > _SLOW_SECONDS:
+        digest = _results_digest(config, prepared.inputs.origin.files, result)
+        _stamp(result.folder, Finished(results=digest), draw)
+    elif draw:
+        draw()
 
 
-def finished_result(config: Config, folder: Path, needs_report: bool) -> Result | None:
-    """Return the stored result, unless the run's inputs, its files or a version have changed."""
-    stamp = _is_repeatable(config) and Finished.read_if_sound(folder / FINISHED)
-    if not stamp or (needs_report and not stamp.has_report):
+def finished_result(config: Config, folder: Path, draw: Draw | None) -> Result | None:
+    """Return the stored result, unless the run's inputs, its files or a version have changed.
+
+    A report that is missing or damaged is drawn.
+    """
+    if not (stamp := _is_repeatable(config) and Finished.read_if_sound(folder / FINISHED)):
         return None
     phase("checking the finished run in %s", folder)
     with locked(folder), suppress(InputError, OSError):
-        if stamp.digest == _digest(config, files_digest(config), folder):
-            summary, description = (
-                Summary.read(folder / RESULT),
-                Description.read(folder / DESCRIPTION),
-            )
-            schedule = read_schedule(folder / "schedule.mlir")
-            return Result(folder, schedule, summary.as_dict(), description.as_data())
+        summary = Summary.read(folder / RESULT).as_dict()
+        description = Description.read(folder / DESCRIPTION).as_data()
+        result = Result(folder, None, summary, description)
+        if stamp.results == _results_digest(config, files_digest(config), result):
+            if draw and stamp.report != _digest_of(folder, REPORT_FILES):
+                _stamp(folder, stamp, draw)
+            return Result(folder, read_schedule(folder / "schedule.mlir"), summary, description)
     return None
+
+
+def _stamp(folder: Path, stamp: Finished, draw: Draw | None) -> None:
+    with suppress(OSError):
+        stamp.write(folder / FINISHED)
+    if draw and draw():
+        with suppress(OSError):
+            report = _digest_of(folder, REPORT_FILES)
+            Finished(results=stamp.results, report=report).write(folder / FINISHED)
 
 
 def _is_repeatable(config: Config) -> bool:
@@ -56,16 +74,23 @@ def _is_repeatable(config: Config) -> bool:
     return is_modelled and has_files and not config.compare
 
 
-def _digest(config: Config, files: str | None, folder: Path) -> str:
-    """Hash a run's inputs and outputs. `files` is the digest of the workload's files."""
+def _results_digest(config: Config, files: str | None, result: Result) -> str:
+    """Hash a run's inputs and results. `files` is the digest of the workload's files."""
     releases = [installed.version for installed in distributions(name="autosched")]
     settings = [
-        config.filled_in(folder),
+        config.filled_in(result.folder),
         *(x.model_dump_json() for x in (config.target, config.space)),
     ]
-    paths = [folder / name for name in (JOURNAL, *FILES)]
+    # Another computer may have the memory to verify a winner that this one could not.
+    best = result.summary["best"]
+    computer = None if best and best["verified"] else this_computer()
+    outputs = _digest_of(result.folder, (x for x in (JOURNAL, *FILES) if x not in REPORT_FILES))
+    versions = [releases[:1], MODEL_VERSION, READER_VERSION]
+    return text_digest(json.dumps([versions, computer, settings, files, outputs]))
+
+
+def _digest_of(folder: Path, names: Iterable[str]) -> str:
+    paths = [folder / name for name in names]
     paths += [inner for path in paths if path.is_dir() for inner in sorted(path.iterdir())]
-    outputs = {str(x.relative_to(folder)): x.is_file() and file_digest(x) for x in paths}
-    return text_digest(
-        json.dumps([releases[:1], MODEL_VERSION, READER_VERSION, settings, files, outputs])
-    )
+    digests = {str(x.relative_to(folder)): x.is_file() and file_digest(x) for x in paths}
+    return text_digest(json.dumps(digests))

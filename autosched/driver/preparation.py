@@ -73,9 +73,6 @@ class Preparation:
             self.objective = objective_of(self.config)
         if self.objective.simulates and not self.inputs.record:
             self._mark_counts()
-        phase(
-            "cutting %d ops into tasks, with their spaces", len(computes_in(self.workload.function))
-        )
         self.partition = self._partition()
         self.experience = experience_of(self.config, self.partition, self.objective, self.out)
 
@@ -148,9 +145,12 @@ class Preparation:
             raise config.document.error(message, "space", "pin", name)
         try:
             # A run's own program says which of its constants are resident.
-            constants = 0 if self.inputs.record else len(marked(function, CONSTANT))
-            stored = self.inputs.record.task_names() if self.inputs.record else set[str]()
-            return partition(function, constants, config.space, self.objective, stored)
+            if record := self.inputs.record:
+                cut = self.inputs.is_from(self.out) and record.cut
+                stored = cut or record.task_names()
+                return partition(function, 0, config.space, self.objective, stored)
+            constants = len(marked(function, CONSTANT))
+            return partition(function, constants, config.space, self.objective)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None

@@ -20,6 +20,7 @@ from autosched.store.folder import JOURNAL, PROGRAM, expect_folder
 from autosched.store.identity import Identity
 from autosched.store.journal import Journal, read_identity
 from autosched.store.schema import MAX_BYTES
+from autosched.store.trial import Cut
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,13 @@ class Record:
                 program = replace(program, sample=read_sample(stored, program.function, has_logits))
         return program
 
+    @cached_property
+    def cut(self) -> Cut:
+        """The tasks of its program. It is empty if they were not recorded."""
+        with suppress(InputError):  # A damaged journal is reported when the run is opened.
+            return Journal(self.folder / JOURNAL).cut
+        return []
+
     def task_names(self) -> set[str]:
         """Return the names of the tasks in which the run has trials."""
         return {trial.task for trial in Journal(self.folder / JOURNAL).trials if trial.task}
@@ -77,4 +85,5 @@ class Record:
         return replace(config, workload=config.workload.model_copy(update=own))
 
     def workload(self, config: Config) -> Workload:
-        return load_workload(config, self.program())
+        """The program of a run with no recorded cut may lack what offloading now gives it."""
+        return load_workload(config, self.program(), is_offloaded=bool(self.cut))

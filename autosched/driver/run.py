@@ -59,13 +59,13 @@ class Interrupted(KeyboardInterrupt):
 
 def run_search(
     prepared: Preparation,
-    draw: Callable[[Path, func.FuncOp | None], object],
+    conclude: Callable[[Result, func.FuncOp | None], object],
     progress: Progress | None = None,
     sampler: BaseSampler | None = None,
 ) -> Result:
     """Make, resume or extend a run.
 
-    Once the results are written, `draw` is given the folder and the winner, which is slow to read.
+    Once the results are written, `conclude` is given them and the winner, which is slow to read.
     """
     for warning in dict.fromkeys(prepared.warnings()):
         _log.warning(warning)
@@ -82,10 +82,10 @@ def run_search(
                 so_far = run.finish(is_interrupted=True)
             if so_far and isinstance(error, KeyboardInterrupt):
                 with suppress(KeyboardInterrupt):
-                    draw(path, run.scheduled)
+                    conclude(so_far, run.scheduled)
                 raise Interrupted(so_far) from None
             raise
-        draw(path, run.scheduled)
+        conclude(result, run.scheduled)
     readers = result.summary["onnx_reader"], result.summary.get("torch_reader")
     if (best := result.summary["best"]) and "differs" in readers:
         raise VerificationError(f"{best['unverified_reason']}. {BUG}")
@@ -141,6 +141,8 @@ class _OpenRun:
                 return stored
             _log.warning("every trial in %s had failed, so the search starts again", path)
         journal.start(prepared.identity.present)
+        if prepared.inputs.record is None:
+            journal.keep_cut(prepared.partition.cut)
         return prepared.identity.present
 
     def _write_inputs(self) -> list[Path]:
@@ -196,7 +198,7 @@ class _OpenRun:
 
     def pricing_baseline(self) -> AbstractContextManager[None]:
         """A large program's baseline takes seconds to price, which need not wait for the search."""
-        is_priced = self._pool.prices_here and not self._pool.evaluators[WHOLE].is_huge
+        is_priced = self._pool.prices_here and not self._pool.is_huge
         if not (is_priced and self._prepared.config.search.trials):
             return nullcontext()
         tasks = self._prepared.partition.tasks
@@ -247,7 +249,7 @@ class _OpenRun:
     def finish(self, is_interrupted: bool = False) -> Result:
         """Select the winner and write the results. After an interruption, nothing is executed."""
         prepared = self._prepared
-        is_slow = self._pool.prices_here and self._pool.evaluators[WHOLE].is_huge
+        is_slow = self._pool.is_huge
         with (
             meanwhile(partial(time_on_host, prepared), is_slow) as on_host,
             meanwhile(partial(least_works, prepared), is_slow) as works,
@@ -265,7 +267,6 @@ class _OpenRun:
         if prepared.objective.has_front:
             folder.write_trials("pareto.csv", pareto_front(trials, prepared.objective.measures))
         whole, machine = self._pool.evaluators[WHOLE], prepared.objective.machine
-        estimates = self._pool.prices_here and whole.is_huge
         with self._pool.final_worker() as worker:
             finals = Finals(
                 prepared.objective,
@@ -273,7 +274,7 @@ class _OpenRun:
                 partial(remeasure, self._pool, worker),
                 "the run was interrupted" if is_interrupted else prepared.skip_reason,
                 bool(prepared.objective.timed) or not whole.is_large,
-                partial(estimate_of, whole.function, machine) if estimates else None,
+                partial(estimate_of, whole.function, machine) if self._pool.is_huge else None,
             )
             compared = {} if is_interrupted else prepared.inputs.compared
             optima, is_exact = self._journal.optima, prepared.objective.is_exact
@@ -327,9 +328,9 @@ class _OpenRun:
         if baseline and (baseline.trial is None or baseline.measurement.state == "mismatch"):
             named["the baseline"] = baseline
         for name, measured in named.items():
-            self._log_failure(name, measured.measurement, str(measured.schedule))
+            self._log_failure(name, measured.measurement, measured.schedule)
 
-    def _log_failure(self, what: str, measurement: Measurement, script: str) -> None:
+    def _log_failure(self, what: str, measurement: Measurement, script: Schedule | str) -> None:
         if measurement.state == "complete":
             return
         self._failures += 1

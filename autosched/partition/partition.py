@@ -9,7 +9,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
 
 from autosched.cost.host_only import host_only_time, takes_less_on_host
-from autosched.formatting import format_bytes
+from autosched.formatting import format_bytes, plural
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in
@@ -18,9 +18,10 @@ from autosched.ir.dtypes import bytes_of
 from autosched.machines.family import Machine
 from autosched.objectives.base import Objective
 from autosched.partition.cutting import Pieces, cuts_of
-from autosched.partition.pieces import EqualPieces, Instance, equal_pieces
+from autosched.partition.pieces import EqualPieces, Instance, equal_pieces, pieces_as_cut
 from autosched.partition.pins import with_computes_pinned
 from autosched.partition.tasks import Task
+from autosched.progress import phase
 from autosched.space.fusion import span_name
 from autosched.space.lifetimes import lifetime_plan
 from autosched.space.memory import (
@@ -32,6 +33,7 @@ from autosched.space.memory import (
 )
 from autosched.space.program_space import FEW_COMPUTES, EmptySpace, ProgramSpace, check_computes
 from autosched.space.settings import Space
+from autosched.store.trial import Cut
 from autosched.targets.constants import Values
 from autosched.targets.events import HostTransfer, Launch, Spread
 from autosched.targets.target import Target
@@ -55,6 +57,10 @@ class Partition:
         return [*self.tasks, *([self.whole] if self.whole else [])]
 
     @property
+    def cut(self) -> Cut:
+        return [[instance.computes for instance in task.instances] for task in self.tasks]
+
+    @property
     def is_counted(self) -> bool:
         """Whether `space_size` is exact, and not an estimate."""
         return all(task.space.is_counted for task in self.tasks)
@@ -69,11 +75,11 @@ def partition(
     constants: int,
     space: Space,
     objective: Objective,
-    stored_tasks: Set[str] = frozenset(),
+    stored: Cut | Set[str] = frozenset(),
 ) -> Partition:
     """The last `constants` arguments become resident where they can. Raises EmptySpace.
 
-    `stored_tasks` names the tasks in which a run that is resumed has trials.
+    A run that resumes has `stored` its cut, or at least the names of the tasks that have trials.
     """
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     space = with_computes_pinned(space, function)
@@ -90,11 +96,16 @@ def partition(
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
         shares = shares_of(marked, capacity_of(target), refused)
         tasks, dropped = list[Task](), set[int]()
-        is_cut = may_cut and not lifetime_plan(marked, target)  # Else its memory is planned whole.
-        with read_only():
-            cuts = cuts_of(marked, target.leaves) if is_cut else [Pieces()]
-            stage = _stored_stage(marked, cuts, stored_tasks)
-            distinct = equal_pieces(marked, cuts[stage], space.pin)
+        if isinstance(stored, list):
+            distinct, stage = pieces_as_cut(marked, stored), -1
+        else:
+            phase("cutting %d ops into tasks", len(shares))
+            is_cut = may_cut and not lifetime_plan(marked, target)  # Else memory is planned whole.
+            with read_only():
+                cuts = cuts_of(marked, target.leaves) if is_cut else [Pieces()]
+                stage = _stored_stage(marked, cuts, stored)
+                distinct = equal_pieces(marked, cuts[stage], space.pin)
+        phase("building the spaces of %s", plural(len(distinct), "task"))
         for piece, instances in distinct:
             name, share = "", 1.0
             if piece is not marked:

@@ -36,6 +36,7 @@ from autosched.ir.dialect.roundings import HALF
 from autosched.ir.dialect.static_data import OTHER_READERS, STATIC, STATIC_BYTES, StaticData
 from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.lowering.residency import caches_in, resident_memory, static_data_of
+from autosched.store.trial import Cut
 
 _NAMES = (AXES, CLASS, CLASSES, NODES, RANGE, "name")
 """The attributes in which equal pieces may differ. Of a range, only the width counts."""
@@ -71,6 +72,12 @@ class _Setup(NamedTuple):
     caches: Mapping[SSAValue, Cache]
     static: StaticData
 
+    @staticmethod
+    def of(function: func.FuncOp) -> "_Setup":
+        resident, preparing = resident_memory(function)
+        static = static_data_of(function, resident, preparing)
+        return _Setup(resident, set(preparing), caches_in(function, preparing), static)
+
 
 def equal_pieces(
     function: func.FuncOp, pieces: Sequence[Sequence[ComputeOp]], pinned: Mapping[str, str]
@@ -81,14 +88,25 @@ def equal_pieces(
     names = {compute: name for name, compute in computes_in(function).items()}
     equal: dict[Hashable, list[_Piece]] = {}
     with read_only():
-        resident, preparing = resident_memory(function)
-        static = static_data_of(function, resident, preparing)
-        setup = _Setup(resident, set(preparing), caches_in(function, preparing), static)
+        setup = _Setup.of(function)
         for computes in pieces:
             piece = _Piece({names[x]: x for x in computes}, function, setup)
             pins = tuple(map(pinned.get, piece.instance.computes))
             equal.setdefault((pins, piece.key()), []).append(piece)
     return [EqualPieces(own[0].build(), [x.instance for x in own]) for own in equal.values()]
+
+
+def pieces_as_cut(function: func.FuncOp, cut: Cut) -> list[EqualPieces]:
+    """Return what `equal_pieces` has found before."""
+    if sum(map(len, cut)) < 2:
+        return [EqualPieces.whole(function)]
+    computes = computes_in(function)
+    tasks = [[{name: computes[name] for name in piece} for piece in task] for task in cut]
+    with read_only():
+        setup = _Setup.of(function)
+        firsts = [_Piece(task[0], function, setup) for task in tasks]
+    pairs = zip(firsts, tasks, strict=True)
+    return [EqualPieces(first.build(), list(map(Instance.of, task))) for first, task in pairs]
 
 
 class _Piece:

@@ -49,6 +49,11 @@ class WorkerPool:
         whole = self.evaluators[WHOLE]
         return whole.objective.is_exact and whole.is_large and len(self.evaluators) > 1
 
+    @property
+    def is_huge(self) -> bool:
+        """Whether, of such a program, only the winner is rewritten."""
+        return self.prices_here and self.evaluators[WHOLE].is_huge
+
     @contextmanager
     def pricing_ahead(self, schedule: Schedule) -> Iterator[None]:
         """Price a schedule of the whole program on another core, until `measure` asks for it."""

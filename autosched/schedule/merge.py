@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from math import prod
@@ -51,6 +51,9 @@ class Merge(Step):
     @property
     def others(self) -> tuple[str, ...]:
         return self.siblings
+
+    def premises(self, arrays: Sequence[SSAValue]) -> Hashable:
+        return tuple(known_range(origin_of(array)) for array in arrays)
 
     def rewrite(self, compute: ComputeOp) -> None:
         if not 0 < len(self.siblings) == len({*self.siblings}):

@@ -1,3 +1,4 @@
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -7,13 +8,14 @@ from xdsl.dialects.builtin import ArrayAttr, IntegerType, StringAttr
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.axes import Axis, label_of
-from autosched.domains.inner_loops import narrow_type, why_not_narrow
+from autosched.domains.inner_loops import known_range, narrow_type, why_not_narrow
 from autosched.errors import ScheduleError
 from autosched.ir.analysis.access import build_load, build_store
 from autosched.ir.analysis.expr import box, exprs
 from autosched.ir.analysis.loops import before, build_nest, erase
 from autosched.ir.dialect.cnm import AXES
 from autosched.ir.dialect.compute import ComputeOp
+from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.kernel import accesses_to, build_buffer, with_window
 from autosched.ir.dtypes import memref_type, shape_of
 from autosched.passes.normalize import remove_dead_code
@@ -32,6 +34,9 @@ class Narrow(Step):
     """
 
     operand: int
+
+    def premises(self, arrays: Sequence[SSAValue]) -> Hashable:
+        return tuple(known_range(origin_of(array)) for array in arrays)
 
     def rewrite(self, compute: ComputeOp) -> None:
         operands, number = compute.distribution, self.operand

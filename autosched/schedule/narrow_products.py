@@ -1,3 +1,4 @@
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from xdsl.builder import Builder
@@ -21,6 +22,9 @@ class NarrowProducts(Step):
 
     %p = arith.muli %a, %b : i64   ==>   %p = extsi (arith.muli (trunci %a), (trunci %b) : i32)
     """
+
+    def premises(self, arrays: Sequence[SSAValue]) -> Hashable:
+        return object()  # Its ranges follow from the whole program.
 
     def rewrite(self, compute: ComputeOp) -> None:
         if not (products := narrowable_products(compute)):

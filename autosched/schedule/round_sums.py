@@ -1,6 +1,8 @@
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from math import prod
+
+from xdsl.ir import SSAValue
 
 from autosched.domains.classes import fresh_name
 from autosched.domains.contractions import (
@@ -50,6 +52,9 @@ class RoundSums(Step):
         ==>   round %y;  for 2 chunks { for %k = 0 to 1024 { … }  round %y }
               for %k = 0 to 452 { … }  round %y
     """
+
+    def premises(self, arrays: Sequence[SSAValue]) -> Hashable:
+        return tuple(map(half_of, arrays))
 
     def rewrite(self, compute: ComputeOp) -> None:
         refuse(why_not_contraction(compute) or why_not_round(compute))

@@ -41,6 +41,7 @@ from autosched.schedule.peel_reduction import PeelReduction
 from autosched.schedule.peel_right import PeelRight
 from autosched.schedule.recompute import Recompute
 from autosched.schedule.reorder import Reorder
+from autosched.schedule.repeats import rewrite_repeats_once
 from autosched.schedule.round_sums import RoundSums
 from autosched.schedule.script import Entry
 from autosched.schedule.share import Share
@@ -312,24 +313,32 @@ def apply_entries(
     """
     index = ComputeIndex(function) if len(original) > _WORTH_AN_INDEX else None
     computes = index.computes if index else computes_in(function)
-    for number, entry in enumerate(entries, first):
-        try:
-            known = computes.get(entry.compute or "")
-            if known is None or known.parent is None:  # Only then can the names have changed.
-                computes.clear()
-                computes.update(computes_in(function))
-            with index.in_use() if index and entry.compute else nullcontext():
-                _apply(function, entry, computes, original)
-            if index and (known := computes.get(entry.compute or "")) and known.parent:
-                index.update(known, entry.step.others)
-            elif index:
-                computes.clear()
-        except (ScheduleError, ValueError) as error:
-            place = entry.place or f"step {number}"
-            raise ScheduleError(f"{place}: {entry.name}: {error}") from None
-        if trace:
-            remove_dead_code(function)
-            trace(entry, function)
+
+    def rewrite(positions: range) -> None:
+        for position in positions:
+            entry = entries[position]
+            try:
+                known = computes.get(entry.compute or "")
+                if known is None or known.parent is None:  # Only then can the names have changed.
+                    computes.clear()
+                    computes.update(computes_in(function))
+                with index.in_use() if index and entry.compute else nullcontext():
+                    _apply(function, entry, computes, original)
+                if index and (known := computes.get(entry.compute or "")) and known.parent:
+                    index.update(known, entry.step.others)
+                elif index:
+                    computes.clear()
+            except (ScheduleError, ValueError) as error:
+                place = entry.place or f"step {first + position}"
+                raise ScheduleError(f"{place}: {entry.name}: {error}") from None
+            if trace:
+                remove_dead_code(function)
+                trace(entry, function)
+
+    if index and not trace:
+        rewrite_repeats_once(index, entries, rewrite)
+    else:
+        rewrite(range(len(entries)))
 
 
 def _apply(

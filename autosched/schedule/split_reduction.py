@@ -1,4 +1,4 @@
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.builder import Builder
@@ -74,6 +74,9 @@ class SplitReduction(Step):
     """The name of the new dimension: by default `k.split`. That of `combine` is `k.combine`."""
     locked: bool = False
     joined: bool = False
+
+    def premises(self, arrays: Sequence[SSAValue]) -> Hashable:
+        return tuple(map(half_of, arrays))
 
     def rewrite(self, compute: ComputeOp) -> None:
         loop = loop_at(compute, self.loop)

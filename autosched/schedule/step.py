@@ -2,8 +2,11 @@
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
+
+from xdsl.ir import SSAValue
 
 from autosched.domains.classes import class_name, fresh_name, names_in
 from autosched.errors import ScheduleError, suggest
@@ -34,6 +37,13 @@ class Step(ABC):
     def others(self) -> tuple[str, ...]:
         """The computes that it names, beside the one that it rewrites. It may erase them."""
         return ()
+
+    def premises(self, arrays: Sequence[SSAValue]) -> Hashable:
+        """What it relies on of the values in its computes' arrays.
+
+        Its result is copied to an equal layer only if that has equal premises.
+        """
+        return None
 
     @abstractmethod
     def rewrite(self, compute: ComputeOp) -> None:

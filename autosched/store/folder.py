@@ -26,14 +26,14 @@ PROGRAM = "program.mlir"
 FINISHED = ".finished.json"
 
 _WINNER_FILES = ("schedule.mlir", DESCRIPTION, "scheduled.mlir", "lowered.mlir", TIMELINE)
+REPORT_FILES = ("report.html", "plots")
 FILES = (
     "config.yaml",
     RESULT,
     "trials.csv",
     PROGRAM,
     *_WINNER_FILES,
-    "report.html",
-    "plots",
+    *REPORT_FILES,
     "pareto.csv",
     "constants.npz",
     COPIES,
@@ -43,8 +43,9 @@ FILES = (
 class Finished(StoredFile):
     """The content of `.finished.json`, by which `driver.finished` knows a run again."""
 
-    digest: str
-    has_report: bool
+    results: str
+    """A digest of all that the run was made from, and of its files other than the report."""
+    report: str | None = None
 
 
 class RunFolder:

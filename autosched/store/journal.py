@@ -23,12 +23,13 @@ from autosched.errors import InputError, cause
 from autosched.files import write_file
 from autosched.store.identity import Identity
 from autosched.store.schema import FORMAT, LaterVersion
-from autosched.store.trial import MEASURES, Optimum, Parameters, Trial
+from autosched.store.trial import MEASURES, Cut, Optimum, Parameters, Trial
 
 STUDY_NAME = "autosched"
 
 _DAMAGE = (ValueError, KeyError, TypeError, AssertionError, IndexError, AttributeError)
 _RECORD, _OPTIMA = TypeAdapter(Trial), TypeAdapter(dict[str, Optimum])
+_CUT = TypeAdapter(Cut)
 
 
 class OptunaParameters(NamedTuple):
@@ -165,6 +166,7 @@ class Journal:
             self.identity = _identity_in(self.study.user_attrs, path)
         self.optima = _OPTIMA.validate_python(self.study.user_attrs.get("optima", {}))
         """What the exact search has found, for each task by its name."""
+        self.cut = _CUT.validate_python(self.study.user_attrs.get("cut", []))
         self.trials = [
             _RECORD.validate_python({"number": frozen.number, **frozen.user_attrs["record"]})
             for frozen in self.study.get_trials(deepcopy=False)
@@ -240,6 +242,11 @@ class Journal:
             return new
 
         self._replace(identity, self.study.user_attrs, list(map(anew, stored)))
+
+    def keep_cut(self, cut: Cut) -> None:
+        self.cut = cut
+        with self._appending():
+            self.study.set_user_attr("cut", cut)
 
     def keep(self, optima: dict[str, Optimum]) -> None:
         """Record the exact search's results, which last until `update` has something to restate."""

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
+Cut = list[list[list[str]]]
+"""For each task its equal pieces, and for each of those the names of its computes."""
 Parameters = dict[str, int | str | bool]
 ObjectiveName = Literal["simulated", "wall", "device", "both", "command"]
 

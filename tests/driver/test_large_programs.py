@@ -1,25 +1,33 @@
 """What is done only for large programs gives what the plain way gives."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
 import autosched
+from autosched.api import reporting
 from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.driver import finished, preparation
-from autosched.ir.dialect.compute import pin_names
-from autosched.ir.text.mlir import print_op
+from autosched.driver import finished, preparation, run
+from autosched.frontends.load import read_programs
+from autosched.frontends.program import Request
+from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in, pin_names
+from autosched.ir.text import source
+from autosched.ir.text.mlir import print_function, print_op
 from autosched.runner import evaluator
 from autosched.schedule import schedule as schedules
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.merging import merging
 from tests.frontends.test_onnx import real, saved
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import assert_same, lowered, offloaded
-from tests.random_programs import random_walk
+from tests.harness import assert_same, lowered, offloaded, seeds
+from tests.random_graphs import random_graph
+from tests.random_programs import random_program, random_walk
+from tests.random_queries import random_query
+from tests.random_scans import random_scan
 
 
 @pytest.mark.parametrize("name", NUMPY)
@@ -84,6 +92,58 @@ def layered(folder, layers, width=8):
     text = f"(float[1,{width}] x0) => (float x{layers}) {{ {' '.join(nodes)} }}"
     workload = {"file": str(saved(folder, text, **weights))}
     return {"workload": workload, "target": "upmem-rank", "space": "hybrid"}
+
+
+def phases_of(caplog, config, **options):
+    """Tune, and return the first word of each phase, with the result."""
+    caplog.clear()
+    with caplog.at_level("INFO", "autosched.phases"):
+        result = autosched.tune(config, **options)
+    return [x.message.split()[0] for x in caplog.records if x.name == "autosched.phases"], result
+
+
+def interrupt(*_):
+    raise KeyboardInterrupt
+
+
+def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monkeypatch, caplog):
+    config, out = layered(tmp_path, 3) | {"objective": "device", "verify": False}, tmp_path / "run"
+    monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
+    first, whole = phases_of(caplog, config, out=tmp_path / "whole", report=False)
+    assert {"offloading", "cutting", "searching"} <= {*first}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(run, "write_winner", interrupt)
+        autosched.tune(config, out=out)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(reporting, "write_report", interrupt)
+        phases_of(caplog, config, out=out)
+    second = [x.message.split()[0] for x in caplog.records if x.name == "autosched.phases"]
+    assert second == ["building", "preparing", "writing", "drawing"]
+    assert phases_of(caplog, config, out=out)[0] == ["checking", "drawing"]
+    assert (out / "report.html").exists()
+    last, result = phases_of(caplog, config, out=out)
+    assert last == ["checking"] and result.schedule == whole.schedule
+    assert result.summary["tasks"] == whole.summary["tasks"]
+    assert (out / "lowered.mlir").read_text() == (whole.folder / "lowered.mlir").read_text()
+
+
+@pytest.mark.parametrize("seed", seeds(0.25))
+@pytest.mark.parametrize("kind", [random_program, random_graph, random_query, random_scan])
+def test_a_stored_program_is_read_back_as_offloading_left_it(kind, seed, tmp_path):
+    text = print_function(offloaded(kind(seed).text))
+    (tmp_path / "program.mlir").write_text(text)
+    (stored,) = read_programs(tmp_path / "program.mlir", Request())
+    assert without_names(print_function(stored.function)) == without_names(text)
+
+
+def without_names(text):
+    return re.sub(r"%\w+", "%", text)
+
+
+def test_the_files_of_a_program_with_the_most_ops_are_within_the_limit_of_code(tmp_path):
+    function = load_workload(load_config(layered(tmp_path, 2))).function
+    code = "".join(print_function(lowered(function)).split())
+    assert len(code) / len(computes_in(function)) * MAX_COMPUTES < source.MAX_BYTES
 
 
 def test_ops_that_differ_in_the_sign_of_a_zero_are_not_equal(tmp_path):

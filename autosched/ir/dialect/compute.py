@@ -305,6 +305,12 @@ class ComputeIndex:
         finally:
             _INDEX.reset(token)
 
+    def replace(self, old: Sequence[ComputeOp], ops: Sequence[Operation]) -> None:
+        """Note that the computes among `ops` have taken the place of the `old` ones."""
+        for compute in old:
+            del self.computes[name_of_compute(compute)]
+        self.computes.update((name_of_compute(op), op) for op in ops if type(op) is ComputeOp)
+
     def update(self, rewritten: ComputeOp, others: Sequence[str]) -> None:
         """Note the computes that a step has made beside its own, and those that it has erased."""
         for other in others:

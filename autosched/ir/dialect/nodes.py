@@ -35,10 +35,14 @@ def nodes_of(op: Operation) -> list[SourceNode]:
     return list(map(SourceNode, words[::2], words[1::2]))
 
 
+def nodes_mark(nodes: Iterable[SourceNode]) -> ArrayAttr[StringAttr]:
+    return ArrayAttr(StringAttr(word) for node in dict.fromkeys(nodes) for word in node)
+
+
 def set_nodes(op: Operation, nodes: Iterable[SourceNode]) -> None:
     op.attributes.pop(NODES, None)
-    if words := [StringAttr(word) for node in dict.fromkeys(nodes) for word in node]:
-        op.attributes[NODES] = ArrayAttr(words)
+    if (mark := nodes_mark(nodes)).data:
+        op.attributes[NODES] = mark
 
 
 def title_of(ops: Iterable[Operation]) -> str | None:

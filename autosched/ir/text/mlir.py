@@ -24,9 +24,10 @@ from autosched.ir.analysis.walking import ops_in
 from autosched.ir.text.parser import MAX_CONSTANT_ELEMENTS, LocatingParser
 from autosched.ir.text.parts import parts_of
 from autosched.ir.text.printer import ExactPrinter
-from autosched.ir.text.source import ALIAS, ALIAS_DEFINITION, MAX_BYTES, Source
+from autosched.ir.text.source import ALIAS, ALIAS_DEFINITION, Source
 
 MAX_FILE_BYTES = 1 << 30
+MAX_ALIAS_BYTES = 16 << 20
 MAX_NESTING = 64
 MAX_DIGITS = 300
 
@@ -135,9 +136,11 @@ def _check_limits(source: Source) -> None:
     for definition, end in zip(definitions, ends, strict=False):
         body = code[definition.end() : end]
         sizes[definition[1]] = len(body) + sum(sizes.get(used, 0) for used in ALIAS.findall(body))
-        if sizes[definition[1]] > 4 * MAX_BYTES:
+        if sizes[definition[1]] > MAX_ALIAS_BYTES:
             place = source.place(definition.start(1))
-            raise InputError(f"{place}: aliases expand past the limit of {4 * MAX_BYTES >> 20} MiB")
+            raise InputError(
+                f"{place}: aliases expand past the limit of {MAX_ALIAS_BYTES >> 20} MiB"
+            )
 
 
 def verify(root: Operation) -> None:

@@ -17,8 +17,9 @@ import numpy as np
 from autosched.errors import InputError
 from autosched.ir.dtypes import Array
 
-MAX_BYTES = 4 << 20
-"""Of code: spaces, comments, locations and the data of long constants do not count."""
+MAX_BYTES = 64 << 20
+"""Of code: spaces, comments, locations and the data of long constants do not count.
+A run's own files take about 1.2 KiB an op, and must open for the most ops that can be tuned."""
 ELIDED = "__elided__"
 ALIAS = re.compile(r"[#!][\w$.-]+")
 ALIAS_DEFINITION = re.compile(r"^[ \t]*+([#!][\w$.-]+)\s*=", re.MULTILINE)
@@ -73,7 +74,7 @@ class Source:
     def of(text: str, name: str) -> "Source":
         data: dict[str, str | Array] = {}
         text = _ASIDE.sub(lambda match: _set_aside(match, data), text)
-        hopeless = len(text) > 16 * MAX_BYTES
+        hopeless = len(text) > 4 * MAX_BYTES
         text = text if hopeless else _without_locations(text)
         if hopeless or sum(map(len, re.sub(r"//.*", "", text).split())) > MAX_BYTES:
             raise InputError(f"{name}: its code is larger than the limit of {MAX_BYTES >> 20} MiB")
