@@ -55,6 +55,8 @@ class _Flow:
         if not isinstance(array.owner, memref.AllocOp):
             self.halves = _NONE
         for op in _accessors(array):
+            if not self.halves:
+                return
             if isinstance(op, Load):
                 self._follow(op)
             elif accumulation_of(op):

@@ -108,7 +108,7 @@ def interrupt(*_):
 
 @pytest.mark.usefixtures("pictures")
 def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monkeypatch, caplog):
-    config, out = layered(tmp_path, 3) | {"objective": "device", "verify": False}, tmp_path / "run"
+    config, out = layered(tmp_path, 6) | {"objective": "device", "verify": False}, tmp_path / "run"
     monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
     first, whole = phases_of(caplog, config, out=tmp_path / "whole", report=False)
     assert {"offloading", "cutting", "searching"} <= {*first}
