@@ -10,6 +10,7 @@ from textwrap import dedent
 from autosched.files import read_text
 from autosched.formatting import format_time, plural
 from autosched.plots import call_time
+from autosched.plots.break_even import contest_of
 from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
 from autosched.plots.style import basis_of, time_name
 from autosched.plots.times import machines_of
@@ -226,12 +227,26 @@ def comparison_page(runs: Mapping[str, StoredRun], figures: Mapping[str, str]) -
     return page(f"autosched: {len(runs)} runs compared", parts)
 
 
+_HOST_TITLES = ("host alone (modelled)", "speed-up over the host")
+
+
+def _against_host(cell: StoredCell) -> list[str]:
+    if not (contest := contest_of([cell])):
+        return ["", ""]
+    gain = f"{contest.host_s / contest.device_s:.3g}×"
+    return [
+        time_cell(contest.host_s),
+        gain if contest.uses_device else "stays on the host",
+    ]
+
+
 def sweep_page(sweep: StoredSweep, figures: Mapping[str, str]) -> str:
     def row(cell: StoredCell) -> list[str]:
         times = [measure_cell(x, cell.times.get(x), cell.is_extrapolated) for x in TIME_COLUMNS]
         gains = ", ".join(f"{gain:.2f}×" for t in sweep.times if (gain := cell.speedup(t)))
         verified = "yes" if cell.is_verified else "no"
-        return [*cell.keys.values(), cell.state, *times, gains, verified if cell.times else ""]
+        results = [*times, gains, *_against_host(cell), verified if cell.times else ""]
+        return [*cell.keys.values(), cell.state, *results]
 
     states = Counter(cell.state for cell in sweep.cells)
     words = plural(len(sweep.cells), "cell")
@@ -240,7 +255,7 @@ def sweep_page(sweep: StoredSweep, figures: Mapping[str, str]) -> str:
     words += f": {', '.join(f'{count} {state}' for state, count in states.items())}."
     keys = [key.replace(".", ".\N{ZERO WIDTH SPACE}") for key in sweep.keys]
     measures = measure_titles(cell.objective for cell in sweep.cells).values()
-    titles = [*keys, "state", *measures, "speed-up", "verified"]
+    titles = [*keys, "state", *measures, "speed-up", *_HOST_TITLES, "verified"]
     problems = [[cell.name, cell.problem] for cell in sweep.cells if cell.problem]
     source, again = sweep.folder / "sweep.yaml", list[str]()
     if source.is_file():

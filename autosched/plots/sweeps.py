@@ -12,10 +12,11 @@ from matplotlib.colors import LogNorm
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullLocator
 
-from autosched.plots import style
+from autosched.plots import host_marks, style
+from autosched.plots.break_even import break_evens, contest_of, contests_along, keys_of_host
 from autosched.plots.cells import free, grouped, held, is_numeric, labels, short, varying
 from autosched.plots.style import BLUE, DARK, SHADES, SMALL, VERMILION, Picture, plain, shortened
-from autosched.store.stored_sweep import StoredCell, StoredSweep, in_order, quantity
+from autosched.store.stored_sweep import HOST_TIME, StoredCell, StoredSweep, in_order, quantity
 
 _MOST_CURVES = len(style.OKABE_ITO)
 _MOST_BARS = 40
@@ -23,7 +24,11 @@ _MOST_TICKS = 14
 
 
 def _title(
-    ax: Axes, sweep: StoredSweep, cells: Sequence[StoredCell], where: Mapping[str, str]
+    ax: Axes,
+    sweep: StoredSweep,
+    cells: Sequence[StoredCell],
+    where: Mapping[str, str],
+    has_legend_above: bool = False,
 ) -> None:
     fixed = [key for key in varying(sweep) if key not in varying(sweep, cells)]
     words = [
@@ -31,7 +36,8 @@ def _title(
         for key in dict.fromkeys([*where, *fixed])
     ]
     if words:
-        ax.set_title(plain(f"at {', '.join(words)}", 70), size=SMALL, color=DARK, loc="left")
+        title, pad = plain(f"at {', '.join(words)}", 70), 24 if has_legend_above else None
+        ax.set_title(title, size=SMALL, color=DARK, loc="left", pad=pad)
 
 
 def _axis_label(
@@ -118,10 +124,16 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
     places = [quantity(v) or 0 for v in values] if numeric else list(map(float, range(len(values))))
     tried = grouped(cells, others)
     seeds = max(len(group) for group in grouped(cells, [x, *others]).values())
+    is_log = numeric and places[0] > 0 and places[-1] >= 4 * places[0]
+    has_host = time == "device_s" and bool(_milliseconds(cells, HOST_TIME))
+    crossings = [break_evens(c, x) if has_host and numeric else [] for c in curves.values()]
 
     def draw(ax: Axes) -> None:
         marks, shown = list[Line2D](), list[float]()
-        names = [plain(name, 40) or "tuned" for name in _names(sweep, others, curves, 28)]
+        names = [
+            (plain(name, 40) or "tuned") + host_marks.note_of(found, is_log)
+            for name, found in zip(_names(sweep, others, curves, 28), crossings, strict=True)
+        ]
 
         def line(curve: Sequence[StoredCell], column: str) -> np.ndarray:
             """It has a gap where its own cells have no result, and not where it has no cell."""
@@ -147,7 +159,23 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
             hollow = {"marker": "o", "markersize": 4.5, "fillstyle": "none", "linewidth": 1}
             marks.append(Line2D([], [], color=DARK, linestyle="--" if numeric else "", **hollow))
             names.append("baseline")
-        if numeric and places[0] > 0 and places[-1] >= 4 * places[0]:
+        if has_host:
+            keys = keys_of_host(cells, x, others)
+            hosts = grouped([cell for cell in cells if HOST_TIME in cell.times], keys)
+            for host, name in zip(hosts.values(), _names(sweep, keys, hosts, 24), strict=True):
+                # Of several hosts, each has the colour of the first curve that meets it.
+                first = next(n for n, c in enumerate(curves.values()) if any(y in c for y in host))
+                colour = style.OKABE_ITO[first] if len(hosts) > 1 else DARK
+                spots, _, middle, _ = line(host, HOST_TIME)
+                look = {"color": colour, "linestyle": ":" if numeric else ""}
+                marks += ax.plot(spots, middle, **look, **host_marks.HOST_LINE)
+                names.append(f"host alone: {plain(name)}" if len(hosts) > 1 else "host alone")
+        for found, colour in zip(crossings, style.OKABE_ITO, strict=False):
+            for crossing in found:
+                host_marks.mark_break_even(ax, crossing, is_log, colour)
+        entries = host_marks.legend_of([y for found in crossings for y in found], is_log)
+        marks, names = [*marks, *entries.values()], [*names, *entries]
+        if is_log:
             ax.set_xscale("log")
         if not numeric:
             ax.set_xlim(-0.5, len(places) - 0.5)
@@ -163,6 +191,14 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
     caption = f"The best time against {x}."
     if seeds > 1:
         caption += f" Points are medians of up to {seeds} seeds, and bands their range."
+    if has_host:
+        caption += " The host's time is modelled."
+    for name, curve, found in zip(
+        _names(sweep, others, curves, 60), curves.values(), crossings, strict=True
+    ):
+        if has_host and numeric and (contests := contests_along(curve, x)):
+            words = host_marks.verdict(contests, found, short(sweep, x), is_log)
+            caption += f" With {name}, {words}." if name else f" T{words[1:]}."
     return Picture(_name(sweep, "scaling", [x], time), caption, draw)
 
 
@@ -180,6 +216,11 @@ def heat_map(
     filled = [len({at[side] for at in times}) for side in (0, 1)]
     if min(filled) < 2 or len(groups) <= max(len(columns), len(rows)):
         return None
+    wins = {
+        (columns.index(a), rows.index(b)): contest.is_won
+        for (a, b), group in groups.items()
+        if time == "device_s" and (contest := contest_of(group))
+    }
 
     def draw(ax: Axes) -> None:
         grid = np.array([[times.get((a, b), np.nan) for a in columns] for b in rows])
@@ -211,11 +252,15 @@ def heat_map(
         style.log_ticks(bar.ax.yaxis, ends[1] / ends[0])
         bar.ax.tick_params(labelsize=SMALL)
         bar.set_label(_label(sweep, cells, time), size=style.NORMAL)
-        _title(ax, sweep, cells, where)
+        host_marks.outline_wins(ax, wins)
+        _title(ax, sweep, cells, where, not all(wins.values()))
 
     caption = f"The best time by {x} and {y}."
     if len(cells) > len(groups):
         caption += " Each is the median of its seeds."
+    if wins:
+        caption += f" The device beats the host's modelled time in {sum(wins.values())} of "
+        caption += f"{len(wins)} settings."
     size = style.WIDTH, min(max(3.2, 1.2 + 0.24 * len(rows)), 7)
     return Picture(_name(sweep, "heat", [x, y], time), caption, draw, size)
 

@@ -13,6 +13,7 @@ from autosched.store.tables import TABLE, TIME_COLUMNS, SummaryRow, read_summary
 from autosched.store.trial import MEASURES
 
 SEED = "search.seed"
+HOST_TIME = "host_only_s"
 UNSET = "base"
 """The value of a key that a case leaves alone."""
 
@@ -27,6 +28,8 @@ class StoredCell:
     objective: str
     times: Mapping[str, float]
     """By column, such as `wall_s` and `baseline_wall_s`. Only a complete cell has any."""
+    uses_device: bool
+    """False if the winner leaves every op on the host."""
     is_extrapolated: bool
     is_verified: bool
     machine: str
@@ -97,6 +100,7 @@ def read_sweep(folder: Path) -> StoredSweep:
             state,
             row.objective or "",
             _times(row) if state == "complete" else {},
+            row.kernel_s != 0,
             bool(row.extrapolated),
             bool(row.verified),
             row.machine or "",
@@ -107,5 +111,5 @@ def read_sweep(folder: Path) -> StoredSweep:
 
 
 def _times(row: SummaryRow) -> dict[str, float]:
-    columns = (prefix + time for prefix in ("", "baseline_") for time in TIME_COLUMNS)
+    columns = (*TIME_COLUMNS, *(f"baseline_{time}" for time in TIME_COLUMNS), HOST_TIME)
     return {column: seconds for column in columns if (seconds := getattr(row, column))}
