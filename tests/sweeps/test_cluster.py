@@ -13,10 +13,12 @@ from distributed import Client, LocalCluster
 
 import autosched
 from autosched.driver.inputs import load_inputs, read_workload
+from autosched.store.journal import read_trials
 from autosched.sweeps import cluster
 from autosched.sweeps.bundles import pack, unpack
 from autosched.sweeps.grid import read_grid
 from autosched.sweeps.preflight import preflight
+from autosched.sweeps.relay import JournalTail, write_piece
 from autosched.sweeps.running import Job
 from tests.simulator import calls, simulator, wait_for
 
@@ -43,19 +45,24 @@ def scheduler(tmp_path):
                 worker.wait()
 
 
-def test_a_sweep_outlives_a_worker(tmp_path, scheduler, monkeypatch):
+def test_a_sweep_outlives_a_worker_and_keeps_its_trials(tmp_path, scheduler, monkeypatch):
     (address, workers), out = scheduler, tmp_path / "out"
     base = BASE | {"objective": simulator(tmp_path, hold=True), "search": {"trials": 2}}
     sweep = {"base": base, "grid": {"search.seed": [0, 1]}, "folder": str(tmp_path)}
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(autosched.sweep, sweep, out=out, scheduler=address)
+        running = pool.submit(autosched.sweep, sweep, out=out, scheduler=address, jobs=1)
         wait_for(lambda: len(calls(tmp_path)) >= 2 or running.done())
         held = psutil.Process(calls(tmp_path)[1])
         assert str(tmp_path / "scratch") in held.cmdline()[1]
         [victim] = (w for w in workers if w.pid in [parent.pid for parent in held.parents()])
+        wait_for(lambda: any(map(read_trials, out.glob("*/study.log"))))
+        [journal] = out.glob("*/study.log")
+        [first] = read_trials(journal)
         victim.kill()
         cells = running.result(timeout=120).cells
     assert [(row["state"], row["trials"]) for row in cells] == [("complete", 2)] * 2
+    assert read_trials(journal)[0] == first
+    assert len(calls(tmp_path)) == 2 * 2 + 1  # Only the trial that was cut off ran twice.
     config = yaml.safe_load((out / cells[0]["cell"] / "config.yaml").read_text())
     assert (config["objective"]["command"][0], config["objective"]["folder"]) == (
         "./simulate",
@@ -77,6 +84,21 @@ def test_a_sweep_outlives_a_worker(tmp_path, scheduler, monkeypatch):
     monkeypatch.syspath_prepend(installed.parent)
     with pytest.raises(autosched.InputError, match=r"install autosched 99\.0 on every worker"):
         autosched.sweep(sweep, out=out, scheduler=address)
+
+
+def test_a_relayed_journal_has_only_whole_records_and_follows_a_replacement(tmp_path):
+    theirs, ours = tmp_path / "theirs", tmp_path / "ours"
+    for path in (theirs, ours):
+        path.write_bytes(b"a\ntorn")
+    tail = JournalTail(theirs)
+    for content, sent, kept in [
+        (b"a\nb\nc", b"b\n", b"a\nb\n"),
+        (b"a\nb\ncd\n", b"cd\n", b"a\nb\ncd\n"),
+        (b"new\n", b"new\n", b"new\n"),
+    ]:
+        theirs.write_bytes(content)
+        write_piece(ours, piece := tail.news())
+        assert (piece.content, ours.read_bytes(), tail.news()) == (sent, kept, None)
 
 
 def test_an_unreachable_scheduler_gets_one_message(tmp_path, monkeypatch):
