@@ -106,6 +106,21 @@ class _Batch(NamedTuple):
     axis: int | None
     """The axis of the trips. None if there is no other: each trip has a scalar, or a fill."""
 
+    def read_at(self, at: AffineMap) -> tuple[SSAValue, AffineMapAttr]:
+        """Return it as an operand, given the map by which one trip reads its part."""
+        results = [] if self.axis is None else _results_after_trips(at)
+        results.insert(self.axis or 0, AffineExpr.dimension(0))
+        return self.value, _map_after_trips(at, results)
+
+
+def _results_after_trips(at: AffineMap) -> list[AffineExpr]:
+    loops = [AffineExpr.dimension(number + 1) for number in range(at.num_dims)]
+    return [x.replace_dims_and_symbols(loops, []) for x in at.results]
+
+
+def _map_after_trips(at: AffineMap, results: Sequence[AffineExpr]) -> AffineMapAttr:
+    return AffineMapAttr(AffineMap(at.num_dims + 1, 0, tuple(results)))
+
 
 class _Batcher:
     """Builds a loop's replacement in a block. Raises ValueError at what it cannot batch."""
@@ -196,7 +211,7 @@ class _Batcher:
         (axis,), ((variable, step),) = axes, start.terms.items()
         if not (isinstance(variable, Var) and variable.key is self._loop.body.block.args[0]):
             raise ValueError("the offset is no multiple of the loop's variable")
-        if step < 1 or (sizes[axis] > 1 and step != sizes[axis] * strides[axis]):
+        if min(step, sizes[axis]) < 1 or (sizes[axis] > 1 and step != sizes[axis] * strides[axis]):
             raise ValueError("the slices overlap, or leave gaps")
         offsets[axis], strides[axis] = start.constant, step // sizes[axis]
         sizes[axis] *= self._trips
@@ -232,16 +247,9 @@ class _Batcher:
 
     def _operand(self, value: SSAValue, at: AffineMap) -> tuple[SSAValue, AffineMapAttr]:
         """Return an operand and its map, for an op whose first loop runs over the trips."""
-        trip, *loops = map(AffineExpr.dimension, range(at.num_dims + 1))
-        results = [x.replace_dims_and_symbols(loops, []) for x in at.results]
-        if (batch := self._batches.get(value)) is None:
-            value = self._invariant(value)
-        elif batch.axis is None:
-            value, results = batch.value, [trip]
-        else:
-            value = batch.value
-            results.insert(batch.axis, trip)
-        return value, AffineMapAttr(AffineMap(at.num_dims + 1, 0, tuple(results)))
+        if batch := self._batches.get(value):
+            return batch.read_at(at)
+        return self._invariant(value), _map_after_trips(at, _results_after_trips(at))
 
     def _stacked(self, value: SSAValue) -> SSAValue:
         """Return a tensor's values in all trips, along a new first axis."""
@@ -257,6 +265,10 @@ class _Batcher:
         maps = [at, projection(len(shape), range(len(shape)))]
         return build_generic(builder, [source], [output], maps, lambda _, values: values[0])[0]
 
+    def _in_full(self, value: SSAValue, at: AffineMap) -> tuple[SSAValue, AffineMapAttr]:
+        """Return an operand that has all its elements for each trip, and its map."""
+        return _Batch(self._stacked(value), 0).read_at(at)
+
     def _structured(self, op: LinalgStructuredOperation) -> Sequence[SSAValue]:
         """The scalars that the body takes from its trip become further inputs."""
         maps, count = [at.data for at in op.get_indexing_maps()], len(op.inputs)
@@ -265,15 +277,16 @@ class _Batcher:
         if any(is_shaped(x.type) for x in scalars):
             raise ValueError("the body looks up a tensor of its trip")
         nowhere = AffineMap(maps[0].num_dims, 0, ())
-        inputs = [
-            *map(self._operand, op.inputs, maps),
-            *(self._operand(x, nowhere) for x in scalars),
-        ]
-        outputs = list[tuple[SSAValue, AffineMapAttr]]()
-        for output, at in zip(op.outputs, maps[count:], strict=True):
-            stacked = self._stacked(output)
-            self._batches[stacked] = _Batch(stacked, 0)
-            outputs.append(self._operand(stacked, at))
+        inputs = [*map(self._operand, op.inputs, maps)]
+        outputs = [*map(self._in_full, op.outputs, maps[count:])]
+        sized = {x for _, at in (*inputs, *outputs) for x in at.data.results}
+        if not sized.issuperset(map(AffineExpr.dimension, range(nowhere.num_dims + 1))):
+            # Only a fill's shape gives some loop its extent, so a scalar cannot stand for it.
+            inputs = [
+                self._in_full(x, at) if x in self._batches else self._operand(x, at)
+                for x, at in zip(op.inputs, maps, strict=False)
+            ]
+        inputs += [self._operand(x, nowhere) for x in scalars]
         body = Region()
         op.body.clone_into(body, value_mapper=dict(self._same))
         for number, scalar in enumerate(scalars, count):

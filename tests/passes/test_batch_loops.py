@@ -82,6 +82,12 @@ BATCHED = {
         f"{X}{TOP}%y = tensor.splat %less : {ROW}",
         lambda a, b, h: b[h : h + 4].max() - 2,
     ),
+    "a sum over a splat": (
+        f"""{X}{TOP}%all = tensor.splat %less : tensor<5xi32>
+        %sum = cinm.op.reduce add (%all) : tensor<5xi32> -> i32
+        %y = tensor.splat %sum : {ROW}""",
+        lambda a, b, h: 5 * (b[h : h + 4].max() - 2),
+    ),
     "a scalar and an index in a body": (
         X
         + TOP
@@ -149,6 +155,28 @@ def test_a_loop_may_start_anywhere_and_write_columns():
     a[:, 3], a[:, 7] = b[3:7] ** 2, b[7:11] ** 2
     assert is_batched(function)
     np.testing.assert_array_equal(found, a)
+
+
+def test_a_matrix_whose_rows_start_the_sums_is_still_the_same_in_each_trip():
+    matrix = "tensor<4x4xi32>"
+    body = f"""%x = tensor.extract_slice %m[%h, 0] [1, 4] [1, 1] : {matrix} to {ROW}
+    %p = linalg.matvec ins(%m, %x : {matrix}, {ROW}) outs(%x : {ROW}) -> {ROW}
+    %y = linalg.matvec ins(%m, %p : {matrix}, {ROW}) outs(%p : {ROW}) -> {ROW}"""
+    text = looping(body, (0, 4, 1), "[%h, 0] [1, 4] [1, 1]")
+    function = offloaded(text.replace("%r = scf.for", TILE.replace("%h", "4") + "%r = scf.for"))
+    a, b, n = arguments()
+    found, m = execute(function, [a, b, n])["result0"], a[:, 4:8]
+    once = m + m @ m.T
+    assert is_batched(function)
+    np.testing.assert_array_equal(found[:, :4], once + once @ m.T)
+
+
+def test_an_empty_slice_is_refused():
+    body = f"""{X}%s = cinm.op.elementwise add %x, %x : {ROW}
+    %none = tensor.extract_slice %b[%h] [0] [1] : tensor<12xi32> to tensor<0xi32>
+    %y = tensor.insert_slice %none into %s[0] [0] [1] : tensor<0xi32> into {ROW}"""
+    with pytest.raises(InputError, match="has a size of 0"):
+        offloaded(looping(body))
 
 
 def test_a_trip_past_the_end_is_refused():
