@@ -42,6 +42,7 @@ from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import effects_of
 from autosched.ir.dialect.host import UNSELECTED
 from autosched.ir.dialect.kernel import Allocation, lift_loop
+from autosched.ir.dtypes import shape_of
 from autosched.ir.text.mlir import blaming, place_of
 from autosched.passes.distribute import distribute
 from autosched.passes.loop_operands import fit_operands, wrap_nest
@@ -58,6 +59,8 @@ _AnyLoop = Loop | scf.ForOp | scf.ParallelOp | scf.WhileOp
 _ELEMENT_WORK = _AnyLoop | scf.IfOp | Load | Store | Allocation | memref.CopyOp | FillOp
 _FEW_LAUNCHES = 512
 """A nest that the host would launch more often than this needs more iterations than launches."""
+_FEW_SCALAR_ITERATIONS = 1024
+"""A loop over scalars alone that has no more takes microseconds, and is not worth a warning."""
 
 
 class Obstacle(NamedTuple):
@@ -193,7 +196,7 @@ class _Offloader:
             for piece in pieces:
                 self._visit_nest(piece, is_piece=True)
         elif reason := self._offload(nest):
-            if trips(nest) > 1:
+            if trips(nest) > 1 and not _is_short_and_scalar(nest):
                 self._note(nest, "stays on the host", reason)
             self.visit_block(nest.body.block, is_piece=False)
 
@@ -252,6 +255,13 @@ def _attempt(nest: Loop, old_reads: Sequence[Access] = ()) -> _Attempt:
 def _iterations(op: Operation) -> int:
     inner = (x for region in op.regions for block in region.blocks for x in block.ops if x.regions)
     return max(sum(map(_iterations, inner)), 1) * (trips(op) if isinstance(op, Loop) else 1)
+
+
+def _is_short_and_scalar(nest: Loop) -> bool:
+    if any(isinstance(op, scf.ForOp | scf.WhileOp) for op in nest.walk()):
+        return False
+    has_arrays = any(shape_of(access.buffer.type) for access in accesses_in(nest))
+    return not has_arrays and _iterations(nest) <= _FEW_SCALAR_ITERATIONS
 
 
 def _can_spread(compute: ComputeOp, loop: Loop) -> bool:

@@ -117,6 +117,20 @@ def test_a_filter_that_overtakes_its_loads_is_told_so():
     assert "flow dependence on %x: an iteration may read (line 90)" in obstacle.reason
 
 
+@pytest.mark.parametrize(("count", "warnings"), [(8, 0), (100_000, 1)])
+def test_only_a_long_loop_over_scalars_is_worth_a_warning(count, warnings, tmp_path):
+    (path := tmp_path / "power.mlir").write_text(f"""
+        func.func @f(%n: i32) -> i32 {{
+          %p = affine.for %i = 0 to {count} iter_args(%t = %n) -> i32 {{
+            %u = arith.muli %t, %t : i32
+            %v = arith.addi %u, %n : i32
+            affine.yield %v : i32
+          }}
+          return %p : i32
+        }}""")
+    assert len(offload(read_programs(path, Request())[0].function)) == warnings
+
+
 def test_only_a_step_that_selects_a_loop_takes_it_from_the_host():
     function, _ = loaded("beside_linalg")
     assert list(computes_in(function)) == ["loop0", "op0"]
