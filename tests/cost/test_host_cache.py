@@ -98,6 +98,21 @@ def test_static_data_stays_cached_if_all_that_is_read_fits(build):
     assert on_host(program(build)) == pytest.approx(on_host(program(build, None)))
 
 
+def test_a_loop_of_the_host_streams_a_stack_that_one_compute_reads():
+    stack, matrix, row = (f"tensor<{x}{WIDTH}xf32>" for x in (f"200x{WIDTH}x", f"{WIDTH}x", ""))
+    text = f"""func.func @f(%x: {row}, %stack: {stack} {{cnm.resident}}) -> {row} {{
+      %r = affine.for %n = 0 to 200 iter_args(%y = %x) -> {row} {{
+        %m = tensor.extract_slice %stack[%n, 0, 0] [1, {WIDTH}, {WIDTH}] [1, 1, 1]
+          : {stack} to {matrix}
+        %z = cinm.op.gemv %m, %y : {matrix}, {row} -> {row}
+        affine.yield %z : {row}
+      }}
+      return %r : {row}
+    }}"""
+    streamed = (200 * MATRIX_BYTES - CACHE_BYTES) / VALUES["host_memory_gbps"] * 1e-9
+    assert streamed < on_host(offloaded(text)) < 1.2 * streamed
+
+
 def after_lookup():
     x = lookup()
     for _ in range(LAYERS):

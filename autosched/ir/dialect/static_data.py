@@ -6,9 +6,11 @@ from typing import NamedTuple
 from xdsl.dialects import bufferization, func
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
+from autosched.ir.analysis.loops import Loop, ancestors
 from autosched.ir.analysis.views import View
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.constants import CONSTANT
+from autosched.ir.dialect.trips import DataLoop
 
 STATIC = "cnm.static"
 """On an argument of a piece of a program: it is a constant, though it is not resident."""
@@ -30,7 +32,12 @@ class StaticData(NamedTuple):
     """Whether the function is a piece of a program whose rest reads static data too."""
 
     def is_private_to(self, scopes: Collection[Operation]) -> bool:
-        """Whether a call reads none of it outside these ops. The first other reader decides."""
+        """Whether a call reads none of it outside these ops. The first other reader decides.
+
+        An op in a loop of the host has its other trips as further readers.
+        """
+        if any(isinstance(x, Loop | DataLoop) for scope in scopes for x in ancestors(scope)):
+            return False
         readers = (op for origin in self.origins for op in uses_in_a_call(origin, self.setup))
         return not self.has_other_readers and all(
             any(scope.is_ancestor(op) for scope in scopes) for op in readers
