@@ -33,6 +33,7 @@ from autosched.objectives.clock import step_counters
 from autosched.objectives.command import Timer
 from autosched.objectives.registry import objective_of
 from autosched.partition.partition import Partition, partition
+from autosched.partition.pieces import is_cut_of
 from autosched.partition.pins import names_to_pin
 from autosched.partition.tasks import Task
 from autosched.progress import phase
@@ -146,8 +147,8 @@ class Preparation:
         try:
             # A run's own program says which of its constants are resident.
             if record := self.inputs.record:
-                cut = self.inputs.is_from(self.out) and record.cut
-                stored = cut or record.task_names()
+                is_kept = self.inputs.is_from(self.out) and is_cut_of(function, record.cut)
+                stored = record.cut if is_kept else record.task_names()
                 return partition(function, 0, config.space, self.objective, stored)
             constants = len(marked(function, CONSTANT))
             return partition(function, constants, config.space, self.objective)

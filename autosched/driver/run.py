@@ -108,6 +108,8 @@ class _OpenRun:
         self.scheduled: func.FuncOp | None = None
         """The winner, applied."""
         stored = self._claim_journal()
+        if prepared.inputs.record is None:  # A program that is made anew may have other ops.
+            self._journal.keep_cut(prepared.partition.cut)
         folder.mark_unfinished()
         self._pool = prepared.worker_pool(self._write_inputs())
         self._judge = OutsideJudge.of(prepared.config, prepared.workload.sample)
@@ -141,8 +143,6 @@ class _OpenRun:
                 return stored
             _log.warning("every trial in %s had failed, so the search starts again", path)
         journal.start(prepared.identity.present)
-        if prepared.inputs.record is None:
-            journal.keep_cut(prepared.partition.cut)
         return prepared.identity.present
 
     def _write_inputs(self) -> list[Path]:

@@ -96,6 +96,12 @@ def equal_pieces(
     return [EqualPieces(own[0].build(), [x.instance for x in own]) for own in equal.values()]
 
 
+def is_cut_of(function: func.FuncOp, cut: Cut) -> bool:
+    """Whether a stored cut names each of the function's computes once."""
+    names = [name for task in cut for piece in task for name in piece]
+    return sorted(names) == sorted(computes_in(function))
+
+
 def pieces_as_cut(function: func.FuncOp, cut: Cut) -> list[EqualPieces]:
     """Return what `equal_pieces` has found before."""
     if sum(map(len, cut)) < 2:

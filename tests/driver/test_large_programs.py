@@ -21,6 +21,7 @@ from autosched.runner import evaluator
 from autosched.schedule import schedule as schedules
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.merging import merging
+from autosched.store.journal import Journal
 from tests.frontends.test_onnx import real, saved
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import assert_same, lowered, offloaded, seeds
@@ -126,6 +127,19 @@ def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monk
     assert last == ["checking"] and result.schedule == whole.schedule
     assert result.summary["tasks"] == whole.summary["tasks"]
     assert (out / "lowered.mlir").read_text() == (whole.folder / "lowered.mlir").read_text()
+
+
+@pytest.mark.parametrize("is_read_again", [False, True])
+def test_a_stored_cut_of_another_program_is_not_used(is_read_again, tmp_path, caplog):
+    config, out = layered(tmp_path, 3) | {"objective": "device", "verify": False}, tmp_path / "run"
+    first = autosched.tune(config, out=out, report=False)
+    cut = (journal := Journal(out / "study.log")).cut
+    journal.keep_cut([[["op999"]], *cut])
+    if is_read_again:
+        (out / "program.mlir").unlink()
+    phases, result = phases_of(caplog, config, out=out, report=False)
+    assert "cutting" in phases and result.schedule == first.schedule
+    assert Journal(out / "study.log").cut == cut or not is_read_again
 
 
 @pytest.mark.parametrize("seed", seeds(0.25))
