@@ -1,9 +1,16 @@
 """A kernel as nested loops of statements, each with the cost constants that it pays."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from autosched.targets.batched import Batched
+
+
+class NativeForm(NamedTuple):
+    """What an op pays on a target that gives all the constants that this form `needs`."""
+
+    needs: Set[str]
+    costs: Mapping[str, float]
 
 
 class Statement(NamedTuple):
@@ -24,6 +31,8 @@ class Statement(NamedTuple):
     """How often the branches around it lead to it, for each leaf, where that was counted."""
     is_conditional: bool = False
     """Whether it stands in a branch, so that a lower bound cannot rely on it."""
+    native: Sequence[NativeForm] = ()
+    """The first of these that a target has replaces `costs`."""
 
 
 class Nest(NamedTuple):

@@ -16,6 +16,7 @@ _IMPLIED = ConstantRule(0, is_implied=True)
 _IN_SOFTWARE = ConstantRule(inf)
 """It is never paid where it is left out: the op then pays for its instructions."""
 _FLOAT_OPS = ("add", "multiply", "divide")
+_HALVES, _HALF_OPS = ("f16", "bf16"), (*_FLOAT_OPS, "conversion")
 _OF_TRANSFERS = {
     "us": _FREE,
     "group_us": _FREE,
@@ -49,6 +50,7 @@ CONSTANTS: Mapping[str, ConstantRule] = {
     **{f"{dtype}_{op}_cycles": _ONE for dtype in ("f32", "f64") for op in _FLOAT_OPS},
     "f32_math_cycles": _IN_SOFTWARE,
     "f64_math_cycles": _IN_SOFTWARE,
+    **{f"{half}_{op}_cycles": _IN_SOFTWARE for half in _HALVES for op in _HALF_OPS},
     "half_conversion_cycles": _IMPLIED,
     "barrier_cycles": _FREE,
     "lock_cycles": ConstantRule(LOCK_INSTRUCTIONS),

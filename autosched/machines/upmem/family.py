@@ -175,7 +175,7 @@ class Upmem(Machine):
     @property
     def values_with_integer_products(self) -> Values:
         cheap = dict(self.values)
-        for dtype in ("f32", "f64"):
+        for dtype in ("f16", "bf16", "f32", "f64"):
             cheap[f"{dtype}_multiply_cycles"] = cheap["multiply_i8_cycles"]
             cheap[f"{dtype}_add_cycles"] = cheap["integer_cycles"]
         return cheap

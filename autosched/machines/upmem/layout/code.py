@@ -15,6 +15,7 @@ from xdsl.dialects.arith import MuliOp
 from xdsl.ir import Operation
 
 from autosched.machines.upmem.layout.executed import in_software
+from autosched.machines.upmem.layout.halves import native_forms
 from autosched.machines.upmem.layout.routines import call_depth, inline_code, linked_instructions
 from autosched.targets.alignment import round_up
 from autosched.targets.batched import Batched, smaller
@@ -73,18 +74,20 @@ def arithmetic(
     if is_call(costs) or "half_conversion_cycles" in costs or op.name in _SIGNS:
         code = inline_code(op)
         software = None if _WHOLE_OPS.isdisjoint(costs) else in_software(op)
-        return Statement(
-            costs, loops, size=code.instructions, routines=code.callees, software=software
-        )
+        statement = Statement(costs, loops, size=code.instructions, routines=code.callees)
+        return statement._replace(software=software, native=tuple(native_forms(op, costs)))
     return Statement(costs, loops, size=max(size, 2) if op.name in _EXTREMA else size)
 
 
 def paid_on(target: Target, statement: Statement) -> Mapping[str, float]:
     """Return the constants that one execution of a statement pays on a target."""
+    costs, given = statement.costs, target.costs or {}
+    if statement.native:
+        costs = next((x.costs for x in statement.native if x.needs <= given.keys()), costs)
     if statement.software is None:
-        return statement.costs
-    (whole,) = _WHOLE_OPS.intersection(costs := dict(statement.costs))
-    if whole not in (target.costs or ()):
+        return costs
+    (whole,) = _WHOLE_OPS.intersection(costs := dict(costs))
+    if whole not in given:
         times = costs.pop(whole)
         for name, amount in statement.software.items():
             costs[name] = costs.get(name, 0) + times * amount

@@ -101,7 +101,7 @@ def combining_instructions(step: Operation) -> Mapping[str, float]:
 
 def _on_floats(op: Operation, type: str) -> Mapping[str, float]:
     """An op with no constant of its own pays those of its family, in proportion to its length."""
-    paid, families = _half_conversions(op), _float_families(op)
+    paid, families = half_conversions(op), _float_families(op)
     if paid and isinstance(op, arith.ExtFOp | arith.TruncFOp) and type == "f32":
         return paid
     share = 1.0
@@ -112,7 +112,7 @@ def _on_floats(op: Operation, type: str) -> Mapping[str, float]:
     return paid | {f"{type}_{family}_cycles": share for family in families}
 
 
-def _half_conversions(op: Operation) -> dict[str, float]:
+def half_conversions(op: Operation) -> dict[str, float]:
     """Return what an op pays to extend its half operands to f32, and to round its result."""
     operands = (value.type for value in op.operands if constant_of(value) is None)
     rows = [f"arith.extf {type} f32" for type in operands if is_half(type)]
