@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import inf
 from typing import Any
 
+from autosched.cost.changed_constants import changed_constants
 from autosched.machines.family import KernelSplit, Machine
 from autosched.machines.layout import DeviceLayout
 from autosched.store.result_types import LimitedBy
@@ -28,7 +29,7 @@ def predict(layout: DeviceLayout, machine: Machine) -> tuple[float, dict[str, An
 
 
 def _assumed_constants(events: Sequence[Event], seconds: float, machine: Machine) -> list[str]:
-    """Name the constants that nothing backs, if the time rests on them together."""
+    """Name the constants that nothing backs, if the time rests on them together, or the user's."""
     given, launches = machine.target.costs or {}, [x for x in events if isinstance(x, Launch)]
     bits = max((launch.operand_bits for launch in launches), default=0)
     if any(isinstance(x, HostEvent) and isinstance(x.work, HostCompute) for x in events):
@@ -43,6 +44,8 @@ def _assumed_constants(events: Sequence[Event], seconds: float, machine: Machine
     together = sum(shares.values())
     matter = together > _RELEVANT * seconds
     found = [name for name, share in shares.items() if matter and share >= together / 10]
+    changed = changed_constants(machine, lambda values: machine.total(events, values).seconds)
+    found += [name for name in changed if name not in found]
     missing = {name for launch in launches for name in launch.counts} - given.keys()
     return found + sorted(name for name in missing if not machine.constants[name].is_implied)
 

@@ -113,3 +113,19 @@ def test_a_target_of_another_shape_has_a_device_time_only_with_constants(tmp_pat
     overrides = {"objective": "device", "target.costs": ROUND["costs"]}
     best = autosched.tune(config, out=tmp_path / "b", trials=4, overrides=overrides).summary["best"]
     assert best["verified"] and best["extrapolated"] and best["occupancy"] == 1
+
+
+@pytest.mark.parametrize(
+    ("dtype", "costs", "expected"),
+    [
+        ("f32", {"f32_multiply_cycles": 0, "f64_add_cycles": 1}, ["f32_multiply_cycles"]),
+        ("i32", {"f32_multiply_cycles": 0, "f16_add_cycles": 1}, []),
+        ("f32", {"f32_multiply_cycles": {"value": 1, "counted": True}}, []),
+        ("f32", {"barrier_cycles": 179, "gather_us": 138}, ["gather_us"]),
+        ("f16", {"f16_conversion_cycles": 0}, ["f16_conversion_cycles"]),
+    ],
+)
+def test_a_changed_constant_is_flagged_wherever_it_is_paid(dtype, costs, expected):
+    workload = GEMV | {"dtype": dtype, "accumulate": dtype.replace("16", "32")}
+    found = parts(workload, rows_over(16), {"base": "upmem-rank", "costs": costs})
+    assert found["extrapolated"] == expected
