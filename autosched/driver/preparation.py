@@ -223,6 +223,7 @@ class Preparation:
         config = self.config
         if not self.objective.is_external and (why := why_not_simulated(config, self.skip_reason)):
             yield why
+        yield from config.machine.adjustments()
         yield from self.workload.warnings
         yield from map(str, self.workload.obstacles)
         if not (config.search.trials or self.inputs.compared):

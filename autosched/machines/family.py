@@ -96,6 +96,10 @@ class Machine(KernelPlanner, ABC):
         given = (key for level in target.hierarchy for key in MAC_KEYS if getattr(level, key))
         return next((f"{target.family} has no use for the key {key}" for key in given), None)
 
+    def adjustments(self) -> list[str]:
+        """Return a warning for each constant whose given value the machine cannot have."""
+        return []
+
     # Counts have two sources: lowered IR, and a plan.
 
     @abstractmethod

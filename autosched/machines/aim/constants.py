@@ -52,9 +52,15 @@ def why_not_aim(target: Target) -> str | None:
     if not (bank.lanes and bank.row and bank.accumulators):
         return f"the level {bank.name} needs these keys: {', '.join(MAC_KEYS)}"
     if bank.row % (bank.lanes * ELEMENT_BYTES):
-        return f"a row of {bank.row} bytes is no whole number of columns of {bank.lanes} bf16 lanes"
+        return (
+            f"a row of {bank.row} bytes is no whole number of columns of {bank.lanes} bf16 lanes; "
+            f"make {bank.name}.row a multiple of {bank.lanes * ELEMENT_BYTES}"
+        )
     if bank.count > bank.lanes:
-        return f"a register has a lane for each {bank.name}, so {bank.count} need as many lanes"
+        return (
+            f"{bank.name}.lanes is {bank.lanes}, but a register needs a lane for each of the "
+            f"{bank.count} {bank.name}s; raise it, or lower {bank.name}.count"
+        )
     return None if AimChip.of(target).rows else f"the memory holds no row for each {bank.name}"
 
 
@@ -87,6 +93,20 @@ class Timing(NamedTuple):
         timing = Timing(*(max(ceil(values[name]), 1) for name in Timing._fields))
         slots = min(timing.queue_slots, _LONGEST_QUEUE)
         return timing._replace(switch_cycles=ceil(values["switch_cycles"]), queue_slots=slots)
+
+
+def impossible_timings(values: Values) -> list[str]:
+    """Say which values `Timing.of` replaces, beyond rounding them up to whole cycles."""
+    gaps, queue = (
+        "a channel issues one command a cycle",
+        f"a queue has 1 to {_LONGEST_QUEUE:,} slots",
+    )
+    return [
+        f"target.costs.{name} is {values[name]:g}, but "
+        f"{queue if name == 'queue_slots' else gaps}, so {used:,} is used"
+        for name, used in Timing.of(values)._asdict().items()
+        if used != ceil(values[name])
+    ]
 
 
 _LONGEST_QUEUE = 1024

@@ -12,7 +12,13 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.kernel import Kernel
 from autosched.ir.dtypes import Array
-from autosched.machines.aim.constants import CONSTANTS, AimChip, Timing, why_not_aim
+from autosched.machines.aim.constants import (
+    CONSTANTS,
+    AimChip,
+    Timing,
+    impossible_timings,
+    why_not_aim,
+)
 from autosched.machines.aim.cost.bounds import multiplying_cycles, row_bound
 from autosched.machines.aim.cost.operands import LinkCounts
 from autosched.machines.aim.cost.ranking import BoundedMappingSpace
@@ -54,6 +60,9 @@ class Aim(Machine):
     @classmethod
     def why_not_target(cls, target: Target) -> str | None:
         return why_not_aim(target)
+
+    def adjustments(self) -> list[str]:
+        return impossible_timings(self.values)
 
     @property
     def chip(self) -> AimChip:

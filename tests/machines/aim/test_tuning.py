@@ -131,7 +131,7 @@ def test_a_matrix_that_exceeds_the_banks_is_streamed_or_refused(tmp_path):
 @pytest.mark.parametrize(
     ("target", "message"),
     [
-        ({"base": "aim", "bank": {"count": 17}}, "17 need as many lanes"),
+        ({"base": "aim", "bank": {"count": 17}}, "a lane for each of the 17 banks"),
         ({"base": "aim", "bank": {"row": 100}}, "no whole number of columns"),
         ({"base": "aim", "bank": {"lanes": None}}, "bank needs these keys"),
         ({"base": "aim", "channel": {"memory": "1KiB"}}, "the memory holds no row"),
