@@ -19,6 +19,7 @@ from autosched.progress import phase
 from autosched.schedule.schedule import read_schedule
 from autosched.store.description import DESCRIPTION, Description
 from autosched.store.folder import FILES, FINISHED, JOURNAL, REPORT_FILES, Finished, locked
+from autosched.store.journal import Journal
 from autosched.store.result import RESULT, Summary
 
 Draw = Callable[[], bool]
@@ -32,7 +33,8 @@ def finish(prepared: Preparation, result: Result, draw: Draw | None) -> None:
     """Draw the report. Before and after that, record what need not be done again."""
     config, summary, best = prepared.config, result.summary, result.summary["best"]
     is_settled = best and (best["verified"] or prepared.skip_reason) and not summary["interrupted"]
-    if _is_repeatable(config) and is_settled and (summary["elapsed_s"] or 0) > _SLOW_SECONDS:
+    is_slow = (summary["elapsed_s"] or 0) > _SLOW_SECONDS
+    if _is_repeatable(config) and is_settled and is_slow and not _lacks_an_optimum(prepared):
         digest = _results_digest(config, prepared.inputs.origin.files, result)
         _stamp(result.folder, Finished(results=digest), draw)
     elif draw:
@@ -72,6 +74,15 @@ def _is_repeatable(config: Config) -> bool:
     is_modelled = config.objective in ("simulated", "device") and not config.search.timeout
     has_files = bool(config.workload.file or config.torch_source)
     return is_modelled and has_files and not config.compare
+
+
+def _lacks_an_optimum(prepared: Preparation) -> bool:
+    """Whether a task's exact search has failed, as for lack of memory. The next run tries again."""
+    settings = prepared.config.search
+    if settings.sampler != "auto" or settings.trials < 2:
+        return False
+    optima = Journal(prepared.out / JOURNAL).optima
+    return any(task.name not in optima for task in prepared.partition.searched)
 
 
 def _results_digest(config: Config, files: str | None, result: Result) -> str:

@@ -95,6 +95,15 @@ def layered(folder, layers, width=8):
     return {"workload": workload, "target": "upmem-rank", "space": "hybrid"}
 
 
+def small_model(folder):
+    """It is quick to tune, and has two tasks, of which one has equal pieces."""
+    weights = {"a": real(8, 8), "b": real(8, 8), "c": real(8, 4)}
+    nodes = "p = MatMul(x, a) q = MatMul(p, b) y = MatMul(q, c)"
+    path = saved(folder, f"(float[1,8] x) => (float y) {{ {nodes} }}", **weights)
+    config = {"workload": {"file": str(path)}, "target": "tiny", "space": "hybrid"}
+    return config | {"objective": "device", "verify": False}
+
+
 def phases_of(caplog, config, **options):
     """Tune, and return the first word of each phase, with the result."""
     caplog.clear()
@@ -129,9 +138,20 @@ def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monk
     assert (out / "lowered.mlir").read_text() == (whole.folder / "lowered.mlir").read_text()
 
 
+def test_a_task_whose_search_was_killed_is_searched_in_the_next_run(tmp_path, monkeypatch, caplog):
+    config, out = small_model(tmp_path), tmp_path / "run"
+    monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
+    with monkeypatch.context() as patch:
+        search = run.optima_of
+        patch.setattr(run, "optima_of", lambda tasks, *rest: search(tasks[1:], *rest))
+        autosched.tune(config, out=out, report=False)
+    assert "searching" in phases_of(caplog, config, out=out, report=False)[0]
+    assert phases_of(caplog, config, out=out, report=False)[0] == ["checking"]
+
+
 @pytest.mark.parametrize("is_read_again", [False, True])
 def test_a_stored_cut_of_another_program_is_not_used(is_read_again, tmp_path, caplog):
-    config, out = layered(tmp_path, 3) | {"objective": "device", "verify": False}, tmp_path / "run"
+    config, out = small_model(tmp_path), tmp_path / "run"
     first = autosched.tune(config, out=out, report=False)
     cut = (journal := Journal(out / "study.log")).cut
     journal.keep_cut([[["op999"]], *cut])
