@@ -32,6 +32,14 @@ def format_time(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1e3:.3g} ms"
 
 
+def format_energy(joules: float) -> str:
+    """
+    >>> format_energy(0.0123), format_energy(4.5e-5), format_energy(1234.5)
+    ('12.3 mJ', '45 µJ', '1,234 J')
+    """
+    return format_time(joules).removesuffix("s") + "J"
+
+
 def format_ratio(ratio: float) -> str:
     return f"{ratio:.2f}x" if ratio < 10 else f"{ratio:,.0f}x"
 

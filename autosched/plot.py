@@ -19,6 +19,7 @@ from autosched.plots.style import Axes, Picture
 from autosched.store.manifest import as_text
 from autosched.store.stored_run import read_run
 from autosched.store.stored_sweep import StoredSweep, in_order, read_sweep
+from autosched.store.tables import MEASURE_COLUMNS
 
 __all__ = [
     "breakdown",
@@ -159,7 +160,8 @@ def _known(word: str, known: Sequence[str], what: str) -> str:
 def _time(time: str | None, tuned_for: Sequence[str]) -> str:
     if time is None:
         return next(iter(tuned_for), "wall_s")
-    return _known(time.removesuffix("_s"), ["wall", "device", "command"], "time") + "_s"
+    measures = {measure.partition("_")[0]: measure for measure in MEASURE_COLUMNS}
+    return time if time in MEASURE_COLUMNS else measures[_known(time, list(measures), "time")]
 
 
 def _sweep(folder: _Folder, where: _Where) -> tuple[StoredSweep, dict[str, str]]:

@@ -1,4 +1,4 @@
-"""The AiM timing model against the simulator's traces, and our mappings against CENT's.
+"""AiM's time and energy against the simulator's traces, and our mappings against CENT's.
 
 python experiments/aim.py [FOLDER]
 
@@ -24,7 +24,9 @@ from report import outside_file, publish, table
 import autosched
 from autosched.config.config import load_config
 from autosched.machines.aim.constants import Timing
-from autosched.machines.aim.export.trace import cycles_in
+from autosched.machines.aim.cost.energy import joules_of
+from autosched.machines.aim.export.trace import clock_after
+from autosched.machines.aim.family import Aim
 from autosched.machines.aim.layout.device import Fault
 
 Row = dict[str, str]
@@ -51,16 +53,24 @@ def config_of(row: Row, accumulators: int) -> dict:
     return {"workload": workload, "target": target, "objective": "device", "verify": False}
 
 
-def on_timing(timing: Timing) -> str:
-    rows, errors = rows_of("aim_cycles.csv"), []
+def on_traces(machine: Aim) -> str:
+    rows, values, errors, in_energy = rows_of("aim_cycles.csv"), machine.values, [], []
     for row in rows:
         text = gzip.decompress(outside_file(f"aim/traces/{row['trace']}").read_bytes()).decode()
         with suppress(Fault):  # It has an instruction that we do not emit.
-            errors.append(abs(cycles_in(text, timing) / int(row["cycles"]) - 1))
+            clock = clock_after(text, Timing.of(values))
+            errors.append(abs(clock.cycles / int(row["cycles"]) - 1))
+            standby = machine.standby_watts(1, values) * clock.cycles / values["clock_mhz"] * 1e-6
+            joules = standby + joules_of(clock.activity, machine.chip, values)
+            theirs = float(row["command_nj"]) + float(row["standby_nj"])
+            in_energy.append(abs(joules * 1e9 / theirs - 1))
     return (
         f"Of {len(rows)} reference traces, {len(errors)} use only our instructions. "
         f"Our model gives the simulator's cycles exactly on {errors.count(0)} of them, "
-        f"and its largest error is {max(errors):.2%}."
+        f"and its largest error is {max(errors):.2%}. "
+        f"Its energy is within {max(in_energy):.2%} of what CENT's power model gives for the "
+        f"simulator's commands and standby, and the median error is {median(in_energy):.3%}. "
+        "The goal is 2%."
     )
 
 
@@ -132,7 +142,7 @@ The gate projection is left out, since its sigmoid needs the activation tables."
 
 def main() -> None:
     rows = [row for row in rows_of("expert_mappings.csv") if "sigmoid" not in row["kernel"]]
-    timing = Timing.of(load_config(config_of(rows[0], 2)).machine.values)
+    traces = on_traces(Aim(load_config(config_of(rows[0], 2)).target))
     winners = {n: [winner_of(row, n) for row in rows] for n in ACCUMULATORS}
     found = [winner for own in winners.values() for winner in own]
     facts = [f"Of the {len(found)} winners, {sum(x.is_optimal for x in found)} are proved optimal."]
@@ -141,7 +151,7 @@ def main() -> None:
         facts.append(f"On {same} of their exported traces, the simulator gives exactly our cycles.")
     sections = (section_of(rows, n, own) for n, own in winners.items())
     title = "Mappings for GDDR6-AiM"
-    publish(__file__, title, on_timing(timing), " ".join(facts), *sections, METHOD)
+    publish(__file__, title, traces, " ".join(facts), *sections, METHOD)
 
 
 if __name__ == "__main__":

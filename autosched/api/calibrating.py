@@ -143,6 +143,7 @@ def _borrowed_costs(machine: Machine) -> dict[str, Constant]:
     return {
         name: Constant(value=constant.value, source=f"borrowed from {typical}, as a first guess")
         for name, constant in (target_of(typical).costs or {}).items()
+        if not machine.constants[name].is_energy
     }
 
 

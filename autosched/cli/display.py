@@ -5,7 +5,7 @@ from typing import Any
 
 from autosched.cli.tables import lines_of
 from autosched.driver.result import Result
-from autosched.formatting import first_few, format_time, plural, printable
+from autosched.formatting import first_few, format_energy, format_time, plural, printable
 from autosched.objectives.registry import OBJECTIVES
 from autosched.store.groups import folded, is_model, task_groups
 from autosched.store.reasons import (
@@ -55,7 +55,15 @@ def outcome(result: Result) -> str:
 
 def _own_schedules(summary: Summary) -> Iterator[str]:
     for name, row in summary.compare.items():
-        if row.device_s and summary.best and summary.best.device_s:
+        if (
+            summary.objective == "energy"
+            and row.energy_j
+            and summary.best
+            and summary.best.energy_j
+        ):
+            energy, ratio = format_energy(row.energy_j), row.energy_j / summary.best.energy_j
+            yield f"Your schedule '{printable(name)}' takes {energy}, or {ratio:.2f}x as much."
+        elif row.device_s and summary.best and summary.best.device_s:
             time, ratio = format_time(row.device_s), row.device_s / summary.best.device_s
             yield f"Your schedule '{printable(name)}' takes {time}, or {ratio:.2f}x as long."
 

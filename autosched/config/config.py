@@ -158,6 +158,14 @@ def config_of(document: Document, folder: Path, name: str) -> Config:
         if min(units) > counts[level]:
             raise document.error(f"the target has only {counts[level]}", "space", "units", level)
     objective = _objective_of(sections, target)
+    if objective == "energy" and not machine_of(target).has_energy:
+        family = family_named(target.family)
+        needed = ", ".join(name for name, rule in family.constants.items() if rule.is_energy)
+        raise document.error(
+            f"the target has no constants of energy; give it {needed} under `costs`, or "
+            f"`base: {family.typical_target}` to borrow them",
+            "objective",
+        )
     if objective in ("simulated", "device", "both") and target.costs is None:
         raise document.error(
             "the target has no cost constants, so it has no device time; give it `costs`, or "

@@ -137,6 +137,16 @@ def _check_family(target: Target, overlay: _Overlay) -> None:
             refuse("expected a value above 0", "costs", name)
     if missing := [name for name in rules if rules[name].is_required and name not in target.costs]:
         refuse(f"these constants are required: {', '.join(missing)}", "costs")
+    of_energy = [name for name in rules if rules[name].is_energy]
+    if 0 < len(missing := [x for x in of_energy if x not in target.costs]) < len(of_energy):
+        refuse(f"energy needs these constants too: {', '.join(missing)}", "costs")
+    if not missing:
+        busy, waiting = (target.costs[f"host_{x}_watts"].value for x in ("busy", "waiting"))
+        if not busy or waiting > busy:
+            message = (
+                f"host_busy_watts must be above 0, and at least host_waiting_watts ({waiting:g})"
+            )
+            refuse(message, "costs")
 
 
 def _changed_costs(costs: Any, changes: Any, overlay: _Overlay) -> Any:

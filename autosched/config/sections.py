@@ -63,7 +63,7 @@ class CommandSection(Section):
 def _objective(value: object, _: object) -> object:
     if isinstance(value, dict | CommandSection):
         return CommandSection.model_validate(value)
-    return known_word(value, ("simulated", "device", "wall", "both"))
+    return known_word(value, ("simulated", "device", "energy", "wall", "both"))
 
 
 class Sections(Section):
@@ -74,9 +74,10 @@ class Sections(Section):
     space: Any = "default"
     """What the search may choose from: a built-in name, a YAML file, or a mapping."""
     objective: Annotated[
-        Literal["simulated", "device", "wall", "both"] | CommandSection, WrapValidator(_objective)
+        Literal["simulated", "device", "energy", "wall", "both"] | CommandSection,
+        WrapValidator(_objective),
     ] = "simulated"
-    """The device's time, simulated on data or modelled; numpy's time; both; or a command's."""
+    """The device's time, simulated on data or modelled; energy; numpy's time; both; a command's."""
     verify: bool = True
     """If false, nothing is executed, unless the objective that you name needs it."""
     search: Search = Search()

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from autosched.cost.compute import launches_of, movements_of
-from autosched.cost.estimate import estimated_cost
+from autosched.cost.estimate import estimated_price
 from autosched.ir.dtypes import Array
 from autosched.machines.family import Machine
 from autosched.machines.operands import events_beside
@@ -26,7 +26,7 @@ from autosched.space.launches import combinable, lockable
 from autosched.space.plan import Plan, sharing_level
 from autosched.space.summary import Buffer
 from autosched.targets.batched import Batched, anywhere
-from autosched.targets.events import HostTransfer, Launch, Spread
+from autosched.targets.events import HostEvent, HostTransfer, Launch, Spread
 
 
 class Neighbours(NamedTuple):
@@ -39,7 +39,7 @@ class Neighbours(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """The least seconds of many placements under one choice of sharing, combining and locking."""
+    """The least price of many placements under one choice of sharing, combining and locking."""
 
     share: bool
     combine: bool
@@ -60,16 +60,20 @@ class ComputeBound:
         """Return the least that a plan adds to a candidate. Alone, that is its estimate."""
         machine = self._machine
         if not neighbours.is_multi_kernel:
-            return estimated_cost([plan], machine).seconds
+            return estimated_price([plan], machine)
         events = [*events_beside(chain(*movements_of(plan, machine)), neighbours.staying)]
         for launch in launches_of(plan, machine, frozenset()):
             events += [*machine.least_dispatch(launch.times, launch.spread.groups), launch]
-        return machine.total(events).seconds
+        return machine.price(events)
 
-    def kernel_seconds(self, plan: Plan) -> float:
-        """Return what a plan's kernels take, without the overhead of launching them."""
+    def kernel_price(self, plan: Plan) -> float:
+        """Return the price of a plan's kernels, without the overhead of launching them."""
         machine, launches = self._machine, launches_of(plan, self._machine, frozenset())
-        return sum(machine.total([x]).seconds - machine.overhead_of(x) for x in launches)
+        groups = plan.spread.groups
+        return sum(machine.price([x], groups) - self._overhead_of(x, groups) for x in launches)
+
+    def _overhead_of(self, launch: Launch, groups: Batched) -> Batched:
+        return self._machine.overhead_of(launch) * self._machine.price_of_second(groups)
 
     def of_placements(self, factors: Array, neighbours: Neighbours) -> Iterator[Bounds]:
         """`factors` is indexed by placement, level and class, and may lack the inner levels.
@@ -79,18 +83,18 @@ class ComputeBound:
         space, machine, summary = self._space, self._machine, self._space.summary
         batch = batch_of(summary, space.target, space.placements, space.budget.memory, factors)
         groups, rows = batch.spread.groups, batch.placement.factors
-        launch = machine.overhead_of(Launch(self._repeats, Spread(groups, 1, 1)))
-        dispatch = machine.total(machine.least_dispatch(self._repeats, groups)).seconds
+        launch = self._overhead_of(Launch(self._repeats, Spread(groups, 1, 1)), groups)
+        dispatch = machine.price(machine.least_dispatch(self._repeats, groups))
         rest = launch + neighbours.is_multi_kernel * dispatch
-        rests = {(False, False): rest + self._seconds(self._outputs, batch, neighbours)}
+        rests = {(False, False): rest + self._of_operands(self._outputs, batch, neighbours)}
         for n, is_possible in lockable(summary, rows, space.target, space.space):
             if anywhere(is_possible):
                 locked = replace(batch, summary=summary.locked, combined=n)
-                own = rest + self._seconds(self._outputs, locked, neighbours)
+                own = rest + self._of_operands(self._outputs, locked, neighbours)
                 rests[False, True] = np.where(is_possible, own, rests.get((False, True), inf))
         for n, is_possible in combinable(summary, rows, space.target):
             if anywhere(is_possible):
-                outputs = self._seconds(self._outputs, replace(batch, combined=n), neighbours)
+                outputs = self._of_operands(self._outputs, replace(batch, combined=n), neighbours)
                 rest = 2 * (launch + dispatch) + outputs
                 rests[True, False] = np.where(is_possible, rest, rests.get((True, False), inf))
         unfit = np.where(self._has_room(batch), np.zeros(len(factors)), inf)
@@ -101,9 +105,9 @@ class ComputeBound:
             saves = (shared.copies(buffer) < batch.spread.leaves for buffer in self._inputs)
             if anywhere(is_possible := reduce(or_, saves, False)):
                 batches.append((True, shared, np.where(is_possible, unfit, inf)))
-        before = summary.host_work.seconds(machine.values)
+        before = machine.price([HostEvent(1, summary.host_work)], groups)
         for share, own, excluded in batches:
-            inputs = before + excluded + self._seconds(self._inputs, own, neighbours)
+            inputs = before + excluded + self._of_operands(self._inputs, own, neighbours)
             kernel = self._repeats * space.kernel.bound(own)
             for (combine, lock), rest in rests.items():
                 cycles = self._repeats * self._locked_bound(own) if lock else kernel
@@ -119,20 +123,21 @@ class ComputeBound:
         size = sum(footprint(buffer, batch.leaf) * buffer.itemsize for buffer in resident)
         return size <= self._space.budget.memory * batch.open_units
 
-    def _seconds(
+    def _of_operands(
         self, buffers: Sequence[Buffer], batch: PlanBatch, neighbours: Neighbours
     ) -> Batched:
-        """Return the least time that the host spends on some operands."""
-        machine, seconds = self._machine, 0
+        """Return the least price of what the host does with some operands."""
+        machine, groups, price = self._machine, batch.spread.groups, 0
         for counts in (machine.least_operand_counts(buffer, batch) for buffer in buffers):
             movements = chain(counts.before_launch(), counts.after_launch())
             for event in events_beside(movements, neighbours.staying):
                 if isinstance(event, HostTransfer) and not batch.has_units:
-                    seconds = seconds + machine.least_transfer_time(event, batch.open_units)
+                    of_second = machine.price_of_second(groups, machine.host_drives_transfers)
+                    price = price + machine.least_transfer_time(event, batch.open_units) * of_second
                 else:
-                    seconds = seconds + machine.total([event]).seconds
-        return seconds
+                    price = price + machine.price([event], groups)
+        return price
 
     def more_launches(self, host: tuple[int, ...]) -> float:
         """Return the least overhead of the further launches that host loops bring."""
-        return self._machine.overhead_of(Launch((prod(host) - 1) * self._repeats, Spread(1, 1, 1)))
+        return self._overhead_of(Launch((prod(host) - 1) * self._repeats, Spread(1, 1, 1)), 1)

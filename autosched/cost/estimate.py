@@ -42,6 +42,10 @@ def estimated_cost(plans: Sequence[AnyPlan], machine: Machine) -> Cost:
     return machine.total(events_of(plans, machine))
 
 
+def estimated_price(plans: Sequence[AnyPlan], machine: Machine) -> float:
+    return machine.price(events_of(plans, machine))
+
+
 def _on_host(plan: HostPlan) -> Iterator[Movement]:
     """Computes on the host read and write the host's own arrays."""
     yield from (Movement(None, buffer) for buffer in plan.buffers if not buffer.is_overwritten)

@@ -1,6 +1,7 @@
 """The modelled time of a lowered program: its parts, what limits it, and what it rests on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import inf
 from typing import Any
 
@@ -8,6 +9,7 @@ from autosched.cost.changed_constants import changed_constants
 from autosched.machines.family import KernelSplit, Machine
 from autosched.machines.layout import DeviceLayout
 from autosched.store.result_types import LimitedBy
+from autosched.store.trial import Measurement
 from autosched.targets.constants import HOST, Constant, is_rate
 from autosched.targets.events import Event, HostEvent, Launch, Reload
 from autosched.targets.host import HostCompute
@@ -28,6 +30,33 @@ def predict(layout: DeviceLayout, machine: Machine) -> tuple[float, dict[str, An
     return cost.seconds, cost._asdict() | details
 
 
+def with_model(measurement: Measurement, layout: DeviceLayout, machine: Machine) -> Measurement:
+    """Return a measurement with the modelled time and energy of a layout."""
+    seconds, parts = predict(layout, machine)
+    if not machine.has_energy:
+        return replace(measurement, device_s=seconds, device=parts)
+    energy = machine.energy(layout.call)
+    if machine.prices_energy:
+        parts["extrapolated"] += _assumed_for_energy(layout.call, energy.joules, machine)
+    joules = {name: float(part) for name, part in energy._asdict().items()}
+    return replace(
+        measurement, device_s=seconds, device=parts, energy_j=float(energy.joules), energy=joules
+    )
+
+
+def assumed_powers(machine: Machine) -> list[str]:
+    """Name the target's powers and energies that no measurement backs."""
+    given = (machine.target.costs or {}).items()
+    return [name for name, x in given if machine.constants[name].is_energy and not x.measured]
+
+
+def _assumed_for_energy(events: Sequence[Event], joules: float, machine: Machine) -> list[str]:
+    def share(name: str) -> float:
+        return joules - machine.energy(events, values={**machine.values, name: 0}).joules
+
+    return [name for name in assumed_powers(machine) if share(name) > _RELEVANT * joules]
+
+
 def _assumed_constants(events: Sequence[Event], seconds: float, machine: Machine) -> list[str]:
     """Name the constants that nothing backs, if the time rests on them together, or the user's."""
     given, launches = machine.target.costs or {}, [x for x in events if isinstance(x, Launch)]
@@ -38,6 +67,8 @@ def _assumed_constants(events: Sequence[Event], seconds: float, machine: Machine
         constants = {name: constant for name, constant in given.items() if name not in HOST}
     shares: dict[str, float] = {}
     for name, constant in constants.items():
+        if machine.constants[name].is_energy:
+            continue
         if not (constant.measured or constant.counted) or bits > (constant.up_to or inf):
             worse = {name: constant.value / 2 if is_rate(name) else constant.value * 2}
             shares[name] = abs(machine.total(events, {**machine.values, **worse}).seconds - seconds)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from autosched.cost.estimate import events_of
 from autosched.machines.family import Machine
+from autosched.objectives.base import Objective
 from autosched.partition.partition import Partition
 from autosched.partition.tasks import Assembly, Task
 from autosched.runner.pool import WHOLE
@@ -13,31 +14,35 @@ from autosched.space.tree import decisions_of
 from autosched.store.trial import Optimum, Parameters, Trial, ranked
 
 _HOPELESS = 10
-"""An assembly whose tasks take this many times as long as another's is not worth rewriting."""
+"""An assembly whose tasks cost this many times as much as another's is not worth rewriting."""
 
 
 def assemblies(
-    partition: Partition, optima: Mapping[str, Optimum], trials: Sequence[Trial], machine: Machine
+    partition: Partition,
+    optima: Mapping[str, Optimum],
+    trials: Sequence[Trial],
+    objective: Objective,
 ) -> Iterator[Assembly]:
     """Tasks share a binary and its launch arguments, so their winners need not win together."""
+    machine, order = objective.machine, ranked(trials, objective.measures)
     offered = list(_by_side(partition, optima, machine))
     yield from offered
-    fastest = {task.name: _fastest_points(task, trials) for task in partition.searched}
-    if partition.tasks and all(fastest[task.name] for task in partition.tasks):
-        winners = [(task, fastest[task.name][0]) for task in partition.tasks]
+    best = {task.name: _best_points(task, order) for task in partition.searched}
+    if partition.tasks and all(best[task.name] for task in partition.tasks):
+        winners = [(task, best[task.name][0]) for task in partition.tasks]
         offered += [winners] if winners not in offered else []
 
     def others(task: Task) -> list[Parameters]:
         exact = optima[task.name].points if task.name in optima else ()
-        return [*fastest[task.name], *exact, *task.space.first_points()]
+        return [*best[task.name], *exact, *task.space.first_points()]
 
     if len(trials) > len(partition.tasks):  # Else only the baseline was asked for.
         yield from with_fewer_reloads(offered, others, partition.function, machine)
 
 
-def _fastest_points(task: Task, trials: Sequence[Trial]) -> list[Parameters]:
+def _best_points(task: Task, order: Sequence[Trial]) -> list[Parameters]:
     """A stored trial may no longer be a point of the space."""
-    own = ranked([trial for trial in trials if trial.task == task.name], ("device_s",))[:FEW]
+    own = [trial for trial in order if trial.task == task.name][:FEW]
     points = (trial.candidate.parameters for trial in own)
     return [point for point in points if decisions_of(task.space.tree, point) is not None]
 
@@ -59,26 +64,24 @@ def _by_side(
         offered.append(
             [(task, _best_beside_others(task, optima[task.name], machine)) for task in tasks]
         )
-    times = [
-        sum(_seconds(task, x, machine) * len(task.instances) for task, x in points)
+    prices = [
+        sum(_price(task, x, machine) * len(task.instances) for task, x in points)
         for points in offered
     ]
-    yield from (x for x, time in zip(offered, times, strict=True) if time <= _HOPELESS * min(times))
+    yield from (x for x, own in zip(offered, prices, strict=True) if own <= _HOPELESS * min(prices))
 
 
-def _seconds(task: Task, point: Parameters, machine: Machine, has_others: bool = False) -> float:
-    return machine.total(events_of(task.space.plans(point), machine, has_others)).seconds
+def _price(task: Task, point: Parameters, machine: Machine, has_others: bool = False) -> float:
+    return machine.price(events_of(task.space.plans(point), machine, has_others))
 
 
 def _best_on_host(task: Task, optimum: Optimum | None, machine: Machine) -> Parameters:
     """The exact search has priced all such points, and planning them again takes time."""
     known = [x for x in optimum.points if not task.space.parts(x)][:1] if optimum else []
-    return min(
-        known or task.space.points_on_host(), key=lambda point: _seconds(task, point, machine)
-    )
+    return min(known or task.space.points_on_host(), key=lambda point: _price(task, point, machine))
 
 
 def _best_beside_others(task: Task, optimum: Optimum, machine: Machine) -> Parameters:
     """Beside other tasks, even a task's only launch must be dispatched."""
     points = (*optimum.points, _best_on_host(task, optimum, machine))
-    return min(points, key=lambda point: _seconds(task, point, machine, has_others=True))
+    return min(points, key=lambda point: _price(task, point, machine, has_others=True))

@@ -71,7 +71,9 @@ def _stamp(folder: Path, stamp: Finished, draw: Draw | None) -> None:
 
 def _is_repeatable(config: Config) -> bool:
     """Measured times are taken again in each run, and a time limit may have cut a search short."""
-    is_modelled = config.objective in ("simulated", "device") and not config.search.timeout
+    is_modelled = (
+        config.objective in ("simulated", "device", "energy") and not config.search.timeout
+    )
     has_files = bool(config.workload.file or config.torch_source)
     return is_modelled and has_files and not config.compare
 

@@ -218,7 +218,9 @@ class _OpenRun:
     def search(self, progress: Progress | None) -> None:
         def show_progress() -> None:
             if progress and self._prepared.partition.tasks:
-                progress(len(self._journal.trials), self._study.goal, self._study.best)
+                is_time = not self._prepared.objective.machine.prices_energy
+                best = self._study.best if is_time else None
+                progress(len(self._journal.trials), self._study.goal, best)
 
         def on_trial(trial: Trial) -> None:
             self._log_failure(f"trial {trial.number}", trial.measurement, trial.candidate.script)
@@ -278,7 +280,11 @@ class _OpenRun:
             )
             compared = {} if is_interrupted else prepared.inputs.compared
             optima, is_exact = self._journal.optima, prepared.objective.is_exact
-            offered = assemblies(prepared.partition, optima, trials, machine) if is_exact else ()
+            offered = (
+                assemblies(prepared.partition, optima, trials, prepared.objective)
+                if is_exact
+                else ()
+            )
             outcome, per_task = finals.select(prepared.partition.tasks, trials, compared, offered)
             reader = None
             if self._judge and outcome.winner and not finals.skip_reason:

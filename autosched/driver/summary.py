@@ -6,6 +6,7 @@ from xdsl.dialects import func
 
 from autosched.computer import this_computer
 from autosched.cost.host_only import host_only_time
+from autosched.cost.prediction import assumed_powers
 from autosched.driver.preparation import Preparation
 from autosched.frontends.torch.sources import DecodeStep
 from autosched.ir.dialect.compute import computes_in
@@ -24,7 +25,14 @@ from autosched.space.memory import capacity_of, wanted_bytes
 from autosched.store.result import ScheduleRow, Summary, TaskRow
 from autosched.store.result_types import Memory, ParetoPoint
 from autosched.store.schema import FORMAT
-from autosched.store.trial import Optimum, Trial, count_trials, pareto_front, plotted_pair
+from autosched.store.trial import (
+    Optimum,
+    Trial,
+    count_trials,
+    pareto_front,
+    plotted_pair,
+    task_measure,
+)
 from autosched.targets.target import Target
 
 _FEWEST_TO_CORRELATE = 5
@@ -86,10 +94,15 @@ def summarize(
         notes=prepared.inputs.origin.notes or {},
         machine=this_computer(),
     )
-    if refused := objective.machine.refusals(partition.function):
+    machine, on_host = objective.machine, summary.host_only_s
+    summary.host_only_j = (
+        on_host and on_host * machine.values["host_busy_watts"] if machine.has_energy else None
+    )
+    summary.energy_is_assumed = bool(assumed_powers(machine))
+    if refused := machine.refusals(partition.function):
         summary.refused = refused
     if summary.constants["not_resident"]:
-        summary.memory = _memory(partition.function, objective.machine.target)
+        summary.memory = _memory(partition.function, machine.target)
     if section.is_pytorch:
         summary.torch_reader = reader.state if reader else None
     if isinstance(step := prepared.config.torch_source, DecodeStep):
@@ -140,21 +153,21 @@ def certify(
     Where data decides the time, there is no proof.
     """
     if summary.depends_on_data:
-        summary.optimal, summary.floor_s = False, None
+        summary.optimal, summary.floor_s, summary.floor_j = False, None, None
         return
 
-    def is_optimal(name: str, seconds: float | None) -> bool:
+    def is_optimal(name: str, price: float | None) -> bool:
         lower_bound = optima[name].lower_bound if name in optima else 0
-        return seconds is not None and seconds <= lower_bound * (1 + 1e-6)
+        return price is not None and price <= lower_bound * (1 + 1e-6)
 
+    is_energy = objective.machine.prices_energy
     for row in summary.tasks:
-        row.optimal = is_optimal(row.name, row.best_s)
-    seconds = getattr(summary.best, objective.measures[0], None) if objective.is_exact else None
+        row.optimal = is_optimal(row.name, row.best_j if is_energy else row.best_s)
+    price = getattr(summary.best, objective.measures[0], None) if objective.is_exact else None
     is_listed = is_exhausted and not (summary.tasks or summary.trials["failed"])
-    summary.optimal = is_optimal(WHOLE, seconds) or (is_listed and seconds is not None)
-    summary.floor_s = (
-        min(optima[WHOLE].lower_bound, seconds) if seconds and WHOLE in optima else None
-    )
+    summary.optimal = is_optimal(WHOLE, price) or (is_listed and price is not None)
+    floor = min(optima[WHOLE].lower_bound, price) if price and WHOLE in optima else None
+    summary.floor_s, summary.floor_j = (None, floor) if is_energy else (floor, None)
 
 
 def time_on_host(prepared: Preparation) -> float | None:
@@ -204,15 +217,20 @@ def _task_rows(
     objective: Objective,
 ) -> list[TaskRow]:
     def seconds(measured: MeasuredSchedule | None) -> float | None:
-        times = measured and measured.measurement.values(objective.measures)
-        return times[0] if times else None
+        is_complete = measured and measured.measurement.values(objective.measures)
+        return (
+            measured.measurement.value(task_measure(objective.measures))
+            if measured and is_complete
+            else None
+        )
 
     pairs = list(zip(tasks, outcomes, strict=False))
     bests = [seconds(outcome.joined or outcome.winner) for _, outcome in pairs]
     total = sum((x or 0) * len(task.instances) for x, task in zip(bests, tasks, strict=False))
     rows: list[TaskRow] = []
     for (task, outcome), best in zip(pairs, bests, strict=True):
-        baseline = seconds(outcome.baseline)
+        baseline, chosen = seconds(outcome.baseline), outcome.joined or outcome.winner
+        fastest = None if objective.machine.prices_energy else seconds(outcome.winner)
         row = TaskRow(
             name=task.name,
             label=title_of(computes_in(task.function).values()),
@@ -222,14 +240,14 @@ def _task_rows(
             trials=sum(trial.task == task.name for trial in trials),
             baseline_s=baseline,
             best_s=best,
-            fastest_s=min(filter(None, (best, seconds(outcome.winner))), default=None),
+            best_j=chosen and chosen.measurement.energy_j,
+            fastest_s=min(filter(None, (best, fastest)), default=None),
             share=best * len(task.instances) / total if best else None,
             gain=baseline / best if best and baseline else None,
             optimal=False,
         )
         if task.space.stays:
             row.too_short = True
-        chosen = outcome.joined or outcome.winner
         uses_device = chosen and chosen.description and chosen.description.get("computes")
         if uses_device and objective.machine.has_costs:
             row.host_only_s = host_only_time(task.function, objective.machine.values)

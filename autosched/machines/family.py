@@ -27,9 +27,9 @@ from autosched.space.kernel_space import KernelPlanner
 from autosched.space.plan import Plan
 from autosched.space.summary import Buffer, KernelSummary
 from autosched.store.description import ComputeDescription
-from autosched.targets.batched import Batched
+from autosched.targets.batched import Batched, larger
 from autosched.targets.constants import Constant, ConstantRule, Values
-from autosched.targets.events import Cost, Event, HostEvent, HostTransfer, Launch
+from autosched.targets.events import Cost, Energy, Event, HostEvent, HostTransfer, Launch, groups_of
 from autosched.targets.target import MAC_KEYS, Target
 
 Emulator = Callable[[Sequence[Sequence[Array]]], list[dict[str, Array]]]
@@ -78,6 +78,8 @@ class Machine(KernelPlanner, ABC):
     target: Target
     operand_bits: int | None = None
     """The significant bits of the data, if the user has stated them."""
+    prices_energy: bool = False
+    """Whether a `price`, which is what a search minimizes, is in joules and not in seconds."""
 
     constants: ClassVar[Mapping[str, ConstantRule]]
     """The cost constants that its targets may give, `SHARED_CONSTANTS` included."""
@@ -87,6 +89,8 @@ class Machine(KernelPlanner, ABC):
     """Those that are paid for each step that `step_counter` counts."""
     has_locks: ClassVar[bool] = False
     """Whether the leaves of a unit can share an output."""
+    host_drives_transfers: ClassVar[bool] = True
+    """Whether the host's cores move the bytes of a transfer. If not, they wait for it."""
     kernel_columns: ClassVar[Sequence[str]] = ()
     """The columns of a file of measured times that `events_of_row` reads."""
 
@@ -224,6 +228,49 @@ class Machine(KernelPlanner, ABC):
     @abstractmethod
     def least_work(self, summary: KernelSummary) -> tuple[float, float]:
         """Return a compute's arithmetic operations, and the least seconds of a unit for them."""
+
+    # Energy.
+
+    @cached_property
+    def has_energy(self) -> bool:
+        return any(self.constants[name].is_energy for name in self.target.costs or ())
+
+    def standby_watts(self, groups: Batched, values: Values) -> Batched:
+        """Return what the device draws throughout a call that uses so many groups, or none."""
+        return 0
+
+    def activity_of(self, event: Event, values: Values) -> Batched:
+        """Return the joules beyond standby of one transfer, launch or reload."""
+        return 0
+
+    def energy(
+        self, events: Iterable[Event], groups: Batched = 0, values: Values | None = None
+    ) -> Energy:
+        """Return the energy of some events, in a call that uses at least so many `groups`."""
+        events, values = list(events), values or self.values
+        cost, groups = self.total(events, values), larger(groups, groups_of(events))
+        busy = cost.host_s + self.host_drives_transfers * (cost.scatter_s + cost.gather_s)
+        on_device = (event for event in events if not isinstance(event, HostEvent))
+        return Energy(
+            busy * values["host_busy_watts"] + (cost.seconds - busy) * values["host_waiting_watts"],
+            cost.seconds * self.standby_watts(groups, values),
+            sum(event.times * self.activity_of(event, values) for event in on_device),
+        )
+
+    # What a search minimizes.
+
+    def price(self, events: Iterable[Event], groups: Batched = 0) -> Batched:
+        """Return their seconds, or their `energy`. A call costs no less than its parts together."""
+        if self.prices_energy:
+            return self.energy(events, groups).joules
+        return self.total(events).seconds
+
+    def price_of_second(self, groups: Batched, is_host_busy: bool = False) -> Batched:
+        """Return the least `price` of a second of a call that uses so many groups."""
+        if not self.prices_energy:
+            return 1
+        host = self.values["host_busy_watts" if is_host_busy else "host_waiting_watts"]
+        return host + self.standby_watts(groups, self.values)
 
     # Explaining a price.
 

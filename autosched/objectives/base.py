@@ -57,7 +57,7 @@ class Objective(ABC):
     noise: ClassVar[float]
     """The relative error of one measurement."""
     is_exact: ClassVar[bool] = False
-    """Whether its estimate is the device model's time, whose optimum branch and bound can find."""
+    """Whether its estimate is the device model's price, whose optimum branch and bound can find."""
     simulates: ClassVar[bool] = False
     """Whether the backend's counts replace the model's, where data decides the work."""
     executes: ClassVar[bool] = False

@@ -7,7 +7,7 @@ from autosched.objectives.base import Estimate, LoweredCandidate, Objective
 from autosched.space.host_plan import AnyPlan
 from autosched.store.trial import Measurement
 
-MODEL_VERSION = 9
+MODEL_VERSION = 10
 """Raise this with any change to what the device model or `fits` says of a lowered program,
 or to the points of a space.
 A run that was stored under another version has its trials priced again when it resumes."""

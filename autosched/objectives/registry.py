@@ -7,12 +7,20 @@ from autosched.objectives.base import Objective
 from autosched.objectives.both import WallAndDeviceTime
 from autosched.objectives.command import EXPORT, Command, CommandTime, Timer
 from autosched.objectives.device import DeviceTime
+from autosched.objectives.energy import ModelledEnergy
 from autosched.objectives.simulated import SimulatedTime
 from autosched.objectives.wall import WallTime
 
 OBJECTIVES: dict[str, type[Objective]] = {
     kind.name: kind
-    for kind in (SimulatedTime, WallTime, DeviceTime, WallAndDeviceTime, CommandTime)
+    for kind in (
+        SimulatedTime,
+        WallTime,
+        DeviceTime,
+        ModelledEnergy,
+        WallAndDeviceTime,
+        CommandTime,
+    )
 }
 
 
@@ -28,4 +36,6 @@ def objective_of(config: Config, timer: Timer | None = None) -> Objective:
         return CommandTime(machine, timer)
     if config.objective == SimulatedTime.name and config.workload.inputs:
         machine = replace(machine, operand_bits=None)  # The inputs say more than the hint.
+    if config.objective == ModelledEnergy.name:
+        machine = replace(machine, prices_energy=True)
     return OBJECTIVES[config.objective](machine)

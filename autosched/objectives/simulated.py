@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from xdsl.dialects import func
 
-from autosched.cost.prediction import predict
+from autosched.cost.prediction import with_model
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.walking import ops_in
 from autosched.ir.dialect.compute import computes_in
@@ -58,5 +58,4 @@ class SimulatedTime(DeviceTime):
             return executed
         with read_only():
             layout = self.machine.lay_out_counted(lowered, program.executable.tallies)
-            seconds, parts = predict(layout, self.machine)
-        return replace(executed, device_s=seconds, device=parts, is_counted=True)
+            return with_model(replace(executed, is_counted=True), layout, self.machine)

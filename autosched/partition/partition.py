@@ -135,8 +135,8 @@ def _cannot_pay(piece: func.FuncOp, space: Space, machine: Machine) -> bool:
     if "host" not in space.allow or "device" in map(space.pin.get, computes_in(piece)):
         return False
     one = Spread(1, 1, 1)
-    least = machine.total([Launch(1, one), HostTransfer(1, 0, one, is_gather=True)]).seconds
-    return takes_less_on_host(piece, machine.values, least)
+    least = machine.price([Launch(1, one), HostTransfer(1, 0, one, is_gather=True)])
+    return takes_less_on_host(piece, machine.values, least / machine.price_of_second(1, True))
 
 
 def host_only_time_of(found: Partition, constants: int, values: Values) -> float | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from autosched.files import read_text
-from autosched.formatting import format_time, plural
+from autosched.formatting import plural
 from autosched.plots import call_time
 from autosched.plots.break_even import contest_of
 from autosched.plots.markup import code, listing, page, paragraph, section, table, warning
@@ -36,21 +36,24 @@ from autosched.store.result_tables import (
 from autosched.store.schema import MAX_BYTES
 from autosched.store.stored_run import StoredRun
 from autosched.store.stored_sweep import StoredCell, StoredSweep
-from autosched.store.tables import TIME_COLUMNS
+from autosched.store.tables import MEASURE_COLUMNS
+from autosched.store.trial import task_measure
 from autosched.store.verdicts import misfit, wins_and_losses
 from autosched.store.words import in_words, subject_of
 
 _LEGEND = (
     "Wall times are measured with numpy on a CPU, and are not device times. Device times are "
     "simulated or modelled, and are not hardware times; * marks those that are extrapolated from "
-    "constants that no measurement covers."
+    "constants that no measurement covers. Energy is modelled, from the target's powers."
 )
 _MOST_PROBLEMS = 10
 _MOST_LAYERS = 16
 
 
 def _times(row: ScheduleRow | None) -> list[str]:
-    return [measure_cell(x, getattr(row, x), row.extrapolated) if row else "" for x in TIME_COLUMNS]
+    return [
+        measure_cell(x, getattr(row, x), row.extrapolated) if row else "" for x in MEASURE_COLUMNS
+    ]
 
 
 def _ratio(slow: ScheduleRow | None, fast: ScheduleRow | None, time: str) -> str:
@@ -86,8 +89,8 @@ def _verdict(run: StoredRun, with_times: bool = True) -> str:
         if summary.best and (seconds := getattr(summary.best, time)):
             name = time_name(time, basis_of([summary.objective], summary.best.extrapolated))
             gain = _ratio(summary.baseline, summary.best, time)
-            words += f" The best takes {format_time(seconds)} ({name})"
-            words += f", a speed-up of {gain} over the baseline." if gain else "."
+            words += f" The best takes {measure_cell(time, seconds)} ({name})"
+            words += f", a gain of {gain} over the baseline." if gain else "."
     return words
 
 
@@ -130,7 +133,7 @@ def _results(run: StoredRun) -> Iterator[str]:
 
 
 def _tasks(run: StoredRun) -> str:
-    time = time_name(run.measures[0], "modelled")
+    time = time_name(task_measure(run.measures), "modelled")
     note = f"For one instance by itself, as the winner schedules it: {time}."
     return table(*task_table(run.summary)) + paragraph(note if run.summary.tasks else "")
 
@@ -242,7 +245,7 @@ def _against_host(cell: StoredCell) -> list[str]:
 
 def sweep_page(sweep: StoredSweep, figures: Mapping[str, str]) -> str:
     def row(cell: StoredCell) -> list[str]:
-        times = [measure_cell(x, cell.times.get(x), cell.is_extrapolated) for x in TIME_COLUMNS]
+        times = [measure_cell(x, cell.times.get(x), cell.is_extrapolated) for x in MEASURE_COLUMNS]
         gains = ", ".join(f"{gain:.2f}×" for t in sweep.times if (gain := cell.speedup(t)))
         verified = "yes" if cell.is_verified else "no"
         results = [*times, gains, *_against_host(cell), verified if cell.times else ""]

@@ -93,12 +93,18 @@ def time_name(time: str, basis: str) -> str:
     return {
         "wall_s": "wall time, measured with numpy",
         "device_s": f"device time, {basis}",
+        "energy_j": "energy, modelled",
         "command_s": "time reported by the command",
     }[time]
 
 
 def time_label(time: str, basis: str, width: int = 60) -> str:
-    return textwrap.fill(f"{time_name(time, basis)} (ms)", width)
+    return textwrap.fill(f"{time_name(time, basis)} ({unit_of(time)})", width)
+
+
+def unit_of(measure: str) -> str:
+    """Pictures show a thousand times the stored value."""
+    return "mJ" if measure == "energy_j" else "ms"
 
 
 def number(value: float) -> str:

@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from autosched.formatting import format_time
 from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, Picture, plain
 from autosched.plots.trials import history
 from autosched.store.groups import task_groups
 from autosched.store.result import PHASES, ScheduleRow
-from autosched.store.result_tables import time_cell
+from autosched.store.result_tables import measure_cell, time_cell
 from autosched.store.stored_run import StoredRun
+from autosched.store.trial import task_measure
 from autosched.store.words import device_basis
 
 _MOST_TASKS = 16
@@ -83,7 +83,9 @@ def tasks(run: StoredRun) -> Picture | None:
 
     def draw(ax: Axes) -> None:
         _pairs(ax, names, pairs, [f"share {b / total:.0%}{_gain(a, b)}" for a, b in pairs])
-        style.dress(ax, style.time_label(run.measures[0], style.basis_of_runs([run])), "", "x")
+        style.dress(
+            ax, style.time_label(task_measure(run.measures), style.basis_of_runs([run])), "", "x"
+        )
 
     caption = (
         "Each task by itself, all instances counted: its share of the tuned time, and its gain."
@@ -112,11 +114,13 @@ def winners(runs: Mapping[str, StoredRun], time: str) -> Picture | None:
         return None
 
     def draw(ax: Axes) -> None:
-        notes = [f"tuned {format_time(best)}{_gain(base, best)}" for base, best in pairs.values()]
+        notes = [
+            f"tuned {measure_cell(time, best)}{_gain(base, best)}" for base, best in pairs.values()
+        ]
         _pairs(ax, [plain(name) for name in pairs], list(pairs.values()), notes)
         style.dress(ax, _label(runs, time), "", "x")
 
-    name, size = f"winners-{time.removesuffix('_s')}", style.rows_size(len(pairs), 0.4)
+    name, size = f"winners-{time.partition('_')[0]}", style.rows_size(len(pairs), 0.4)
     return Picture(name, "Each run's winner beside its baseline.", draw, size)
 
 
@@ -140,4 +144,4 @@ def searches(runs: Mapping[str, StoredRun], time: str) -> Picture | None:
         style.dress(ax, "trial", _label(runs, time))
         style.side_legend(ax, lines, [plain(name, 24) for name in curves])
 
-    return Picture(f"searches-{time.removesuffix('_s')}", "Each run's best so far.", draw)
+    return Picture(f"searches-{time.partition('_')[0]}", "Each run's best so far.", draw)

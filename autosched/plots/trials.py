@@ -20,7 +20,7 @@ _MOST_DECISIONS = 12
 
 
 def file_name(picture: str, time: str, first: str) -> str:
-    return picture if time == first else f"{picture}-{time.removesuffix('_s')}"
+    return picture if time == first else f"{picture}-{time.partition('_')[0]}"
 
 
 def _timed(run: StoredRun, time: str) -> list[tuple[Trial, float]]:
@@ -97,7 +97,7 @@ def spread(run: StoredRun, time: str) -> Picture | None:
     if run.is_cut:
         tried = [(t, ms) for t, ms in timed if t.task in baselines and not t.candidate.is_baseline]
         times, baseline = [ms / baselines[trial.task] for trial, ms in tried], 1
-        label = label.replace("(ms)", "(× the task's baseline)")
+        label = label.replace(f"({style.unit_of(time)})", "(× the task's baseline)")
     if len(times) < _FEWEST_TO_SPREAD:
         return None
 
@@ -105,7 +105,7 @@ def spread(run: StoredRun, time: str) -> Picture | None:
         count = int(np.clip(2 * len(times) ** 0.5, 8, 40))
         edges = np.geomspace(min(times) / 1.002, max(times) * 1.002, count + 1).tolist()
         ax.hist(times, edges, color=GREY, edgecolor="white", label=f"{len(times)} candidates")
-        ax.axvline(min(times), color=BLUE, linewidth=1.8, label="fastest")
+        ax.axvline(min(times), color=BLUE, linewidth=1.8, label="best")
         ax.axvline(float(np.median(times)), color="black", linestyle=":", label="median")
         if baseline:
             ax.axvline(baseline, color=VERMILION, linestyle="--", linewidth=1.2, label="baseline")
@@ -117,7 +117,7 @@ def spread(run: StoredRun, time: str) -> Picture | None:
     caption = "The candidates that the search tried, which are no even sample of the space."
     if not run.is_cut:
         ratio = style.number(max(times) / min(times))
-        caption += f" The slowest takes {ratio}× as long as the fastest."
+        caption += f" The worst takes {ratio}× as much as the best."
     return Picture(file_name("spread", time, run.measures[0]), caption, draw, (style.WIDTH, 2.8))
 
 
@@ -163,8 +163,7 @@ def choices(run: StoredRun, time: str) -> Picture | None:
         ax.barh(range(len(shares)), list(shares.values()), 0.65, color=BLUE)
         style.name_rows(ax, [plain(name) for name in shares])
         notes = [
-            f"fastest: {plain(str(fastest[n]), 12) or 'none'}" if n in fastest else ""
-            for n in shares
+            f"best: {plain(str(fastest[n]), 12) or 'none'}" if n in fastest else "" for n in shares
         ]
         style.note_bars(ax, list(shares.values()), notes, 0.28)
         ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))

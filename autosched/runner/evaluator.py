@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from xdsl.dialects import func
 
-from autosched.cost.prediction import predict
+from autosched.cost.prediction import with_model
 from autosched.errors import VerificationError
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import computes_in
@@ -98,10 +98,11 @@ class Evaluator:
                 return function, replace(priced, problem=layout)
             if not machine.has_costs:
                 return function, priced
-            seconds, parts = predict(layout, machine)
-        if self.is_large and all(seconds < best for best, *_ in self._fastest):
-            self._fastest[:] = [(seconds, schedule, Rewritten(scheduled, function), layout)]
-        return function, replace(priced, device_s=seconds, device=parts)
+            priced = with_model(priced, layout, machine)
+        price = (priced.energy_j if machine.prices_energy else priced.device_s) or 0
+        if self.is_large and all(price < best for best, *_ in self._fastest):
+            self._fastest[:] = [(price, schedule, Rewritten(scheduled, function), layout)]
+        return function, priced
 
     def measure(
         self,

@@ -10,13 +10,13 @@ from autosched.partition.tasks import Assembly, Task
 from autosched.runner.pool import WHOLE
 from autosched.schedule.schedule import Schedule
 from autosched.store.schema import FORMAT
-from autosched.store.trial import Measurement, Parameters, Trial, pareto_front, ranked
+from autosched.store.trial import Measure, Measurement, Parameters, Trial, pareto_front, ranked
 
 _MAX_FINALISTS = 6
 _FINALIST_RATIO = 1.5
 """A trial that is more than this many times slower than the best is no finalist."""
 _NOT_RUN = "of so large a program, only the winner is executed"
-_ESTIMATED = "of so large a program, only the winner is rewritten, so this time is an estimate"
+_ESTIMATED = "of so large a program, only the winner is rewritten, so its figures are estimates"
 _MAX_MISMATCHES = 3
 """After this many winners in a row have failed verification, the baseline wins."""
 
@@ -102,7 +102,7 @@ class Finals:
     skip_reason: str | None
     """Why nothing may be executed, if so."""
     executes_baseline: bool = True
-    estimate: Callable[[Assembly], float | None] | None = None
+    estimate: Callable[[Assembly], Mapping[Measure, float] | None] | None = None
     """If given, it chooses among the whole schedules of a cut program, so that one is measured."""
 
     def select(
@@ -165,14 +165,17 @@ class Finals:
         assemblies = ([(x.task, x.points[x.task.name]) for x in pieces] for pieces in choices)
         estimates = [self.estimate and self.estimate(assembly) for assembly in assemblies]
         found = {n: self._composed(choices[n], known) for n, x in enumerate(estimates) if not x}
-        last, missed = len(choices) - 1, 0.0
-        for seconds, number in sorted((x, n) for n, x in enumerate(estimates) if x):
+        last, measure, missed = len(choices) - 1, self.objective.measures[0], dict[Measure, float]()
+        order = sorted((x[measure], n, x) for n, x in enumerate(estimates) if x)
+        for _, number, estimate in order:
             found[number] = self._composed(choices[number], known)
-            if priced := found[number].measurement.device_s:
-                missed = priced - seconds  # Some of the host's ops are in no task.
+            if (priced := found[number].measurement).device_s:
+                # Some of the host's ops are in no task.
+                missed = {name: (priced.value(name) or 0) - x for name, x in estimate.items()}
                 break
         if last not in found:
-            estimated = Measurement("complete", device_s=(estimates[last] or 0) + missed)
+            own = {name: x + missed.get(name, 0) for name, x in (estimates[last] or {}).items()}
+            estimated = replace(Measurement("complete"), **own)
             baseline = _joined(choices[last], estimated)
             found[last] = known.get(
                 baseline.schedule, replace(baseline, unverified_reason=_ESTIMATED)

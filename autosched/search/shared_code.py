@@ -18,8 +18,8 @@ from autosched.partition.tasks import Assembly, Task
 from autosched.space.grouping import Part
 from autosched.space.kernel_space import COMPACT, without_compaction
 from autosched.space.tree import decisions_of, nearest
-from autosched.store.trial import Parameters
-from autosched.targets.events import Launch, Reload
+from autosched.store.trial import Measure, Parameters
+from autosched.targets.events import Event, Launch, Reload, groups_of
 
 _MOST_PRICED = 40_000
 """The search ends once it has priced points of so many launches in all."""
@@ -44,8 +44,12 @@ class _Priced(NamedTuple):
     """A point of one task."""
 
     point: Parameters
+    price: float
     seconds: float
-    """Of all instances, with no reloads."""
+    """These two are of all instances by themselves, with no reloads."""
+    groups: int
+    events: list[Event]
+    """Of one instance."""
     calls: list[KernelCall]
     kernels: list[_Kernel]
 
@@ -72,7 +76,7 @@ def with_fewer_reloads(
         search = _Search([task for task, _ in assembly], others, function, machine)
         starts.append((search, {n: search.priced(n, x) for n, (_, x) in enumerate(assembly)}))
     best, found = min((search.total(state) for search, state in starts), default=0), []
-    for search, start in sorted(starts, key=lambda pair: _seconds(pair[1])):
+    for search, start in sorted(starts, key=lambda pair: pair[0].price(pair[1])):
         states = search.shrunk(start, best)
         totals = list(map(search.total, states))
         if min(totals) < best:
@@ -82,12 +86,21 @@ def with_fewer_reloads(
     return found
 
 
-def estimate_of(function: func.FuncOp, machine: Machine, assembly: Assembly) -> float | None:
-    """Return the seconds of all tasks and of the reloads, unless a point has left its space."""
+def estimate_of(
+    function: func.FuncOp, machine: Machine, assembly: Assembly
+) -> dict[Measure, float] | None:
+    """Return the figures of all tasks with their reloads, unless a point has left its space."""
     if any(decisions_of(task.space.tree, without_compaction(x)) is None for task, x in assembly):
         return None
     search = _Search([task for task, _ in assembly], lambda _: (), function, machine)
-    return search.total({n: search.priced(n, x) for n, (_, x) in enumerate(assembly)})
+    state = {n: search.priced(n, x) for n, (_, x) in enumerate(assembly)}
+    events: list[Event] = [Reload(reloads)] if (reloads := search.reloads(state)) else []
+    for number, priced in state.items():
+        events += priced.events * len(search.tasks[number].instances)
+    found: dict[Measure, float] = {"device_s": machine.total(events).seconds}
+    if machine.has_energy:
+        found["energy_j"] = machine.energy(events).joules
+    return found
 
 
 class _Search:
@@ -112,9 +125,11 @@ class _Search:
         self._work = 0
 
     def shrunk(self, state: _State, best: float) -> list[_State]:
-        """Return the states on the way, until none with less code can take under `best` seconds."""
+        """Return the states on the way, until none with less code can be below the `best` price."""
         states = [state]
-        while _seconds(state) < best and self._work < _MOST_PRICED and (move := self._best(state)):
+        while (
+            self.price(state) < best and self._work < _MOST_PRICED and (move := self._best(state))
+        ):
             states.append(state := state | move)
             best = min(best, self.total(state))
         if len(states) > 1 and not self.reloads(state) and (move := self._best(state)):
@@ -122,8 +137,14 @@ class _Search:
         return states
 
     def total(self, state: _State) -> float:
-        reloads = self.reloads(state)
-        return _seconds(state) + (reloads and self._machine.total([Reload(reloads)]).seconds)
+        reloads, groups = self.reloads(state), max(x.groups for x in state.values())
+        return self.price(state) + (reloads and self._machine.price([Reload(reloads)], groups))
+
+    def price(self, state: _State) -> float:
+        """Leave out the reloads. The groups that one task uses draw power during the others too."""
+        of_second, tasks = self._machine.price_of_second, state.values()
+        widest = of_second(max(x.groups for x in tasks))
+        return sum(x.price + x.seconds * (widest - of_second(x.groups)) for x in tasks)
 
     def reloads(self, state: _State) -> int:
         return len(self._machine.reloads([x for n in self._order for x in state[n].calls]))
@@ -134,11 +155,11 @@ class _Search:
         return self._machine.code_size([call for own in calls for call in own])
 
     def _best(self, state: _State) -> _State | None:
-        seconds, size, best, found = _seconds(state), self._size(state), None, None
+        price, size, best, found = self.price(state), self._size(state), None, None
         for move in filter(None, self._moves(state)):
             moved = state | move
             if (saved := size - self._size(moved)) >= 1:
-                rank = max(_seconds(moved) - seconds, 0) / saved, -saved
+                rank = max(self.price(moved) - price, 0) / saved, -saved
                 if best is None or rank < best:
                     best, found = rank, move
         return found
@@ -189,7 +210,7 @@ class _Search:
     def _price(self, task: Task, point: Parameters) -> _Priced:
         machine, parts = self._machine, task.space.parts(point)
         events = events_of(task.space.plans(point), machine, has_others=True)
-        seconds = machine.total(x for x in events if not isinstance(x, Reload)).seconds
+        events = [event for event in events if not isinstance(event, Reload)]
         launches = iter([event for event in events if isinstance(event, Launch)])
         calls, kernels = list[KernelCall](), list[_Kernel]()
         for part in parts:
@@ -198,11 +219,14 @@ class _Search:
             calls += own
             kernels.append(_Kernel(own[0].kernel, part, part.space.point_of(plan)))
         self._work += len(calls) + 1
-        return _Priced(point, seconds * len(task.instances), calls, kernels)
-
-
-def _seconds(state: _State) -> float:
-    return sum(priced.seconds for priced in state.values())
+        count, price, seconds = (
+            len(task.instances),
+            machine.price(events),
+            machine.total(events).seconds,
+        )
+        return _Priced(
+            point, count * price, count * seconds, groups_of(events), events, calls, kernels
+        )
 
 
 def _kind(part: Part) -> Hashable:

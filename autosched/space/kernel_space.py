@@ -86,7 +86,7 @@ class KernelSpace:
         return decision
 
     def bound(self, batch: PlanBatch) -> Batched:
-        """Return the least seconds for which one launch keeps a unit busy, under any decisions."""
+        """Return the least price of one launch without its overhead, under any decisions."""
         return 0
 
     def ranked(self, plan: Plan) -> Iterator[tuple[float, Parameters | None]]:
@@ -97,7 +97,7 @@ class KernelSpace:
         return ((0, point) for point in points_of(self.tree(plan.shape, False)))
 
     def context(self, placement: Placement) -> Hashable:
-        """Return what a kernel's time depends on, of the levels above a unit.
+        """Return what a kernel's price depends on, of the levels above a unit.
 
         The exact search finds the best decisions once for all placements that agree in this.
         """

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from autosched.formatting import format_bytes, format_count, format_ratio, format_time
+from autosched.store.energy_words import energy_headline, energy_in_words
 from autosched.store.groups import is_model
 from autosched.store.result import PHASES, Summary
 from autosched.store.result_tables import time_cell
@@ -30,8 +31,8 @@ def space_in_words(summary: Summary) -> str:
 
 
 def is_tuned_for_device(summary: Summary) -> bool:
-    """Whether the device's time alone has chosen the winner. Such a result has a headline."""
-    return MEASURES[summary.objective] == ("device_s",)
+    """Whether the device model alone has chosen the winner. Such a result has a headline."""
+    return MEASURES[summary.objective] in (("device_s",), ("energy_j",))
 
 
 def token_rates(summary: Summary) -> list[str]:
@@ -63,8 +64,15 @@ def headline(summary: Summary) -> Iterator[str]:
     if not seconds:
         yield "On these inputs no op runs, so the best schedule takes no time."
         return
-    yield from token_rates(summary)
     time = f"{time_cell(seconds, best.extrapolated)} ({summary.device_is or 'modelled'})"
+    if summary.objective == "energy":
+        yield from energy_headline(summary)
+        host = summary.host_only_s if best.occupancy else None
+        against = f", against {format_time(host)} on the host alone" if host else ""
+        yield f"Its device time is {time}{against}."
+        yield from token_rates(summary)
+        return
+    yield from token_rates(summary)
     yield f"The best schedule's device time is {time}."
     if summary.baseline_wins:
         yield "The baseline wins: no other schedule that was tried is faster."
@@ -87,7 +95,7 @@ def _comparison(seconds: float, rival: str, rival_s: float) -> str:
 
 def host_advice(summary: Summary) -> str | None:
     """Say so if offloading does not pay."""
-    host, best = summary.host_only_s, summary.best
+    host, best = summary.host_only_s if summary.objective != "energy" else None, summary.best
     if not (host and best and best.device_s and host < best.device_s * (1 - 1e-6)):
         return None
     # Under wall time both sides are numpy, so a hybrid space alone would not help.
@@ -110,6 +118,7 @@ def limit(summary: Summary) -> Iterator[str]:
         yield f"Its device time: {', '.join(phases.values())}."
         if setup := parts.get("setup_s"):
             yield f"Scattering the resident operands takes a further {format_time(setup)}, once."
+        yield from energy_in_words(summary)
 
 
 def reasons(summary: Summary) -> Iterator[str]:
@@ -145,14 +154,19 @@ def _of_peak(rates: Rates) -> str:
 
 
 def _distances(summary: Summary, seconds: float) -> Iterator[str]:
+    is_energy, best = summary.objective == "energy", summary.best
+    floor, own = (
+        (summary.floor_j, best and best.energy_j) if is_energy else (summary.floor_s, seconds)
+    )
     if summary.optimal:
-        yield "It is optimal: no point of the space has a lower device time."
+        measure = "energy" if is_energy else "device time"
+        yield f"It is optimal: no point of the space has a lower {measure}."
     elif summary.depends_on_data:
         yield "Data decides its time, so no search can prove it optimal."
-    elif summary.floor_s:
+    elif floor and own:
         yield (
             f"It is not proved optimal: a point of the space may be up to "
-            f"{1 - summary.floor_s / seconds:.1%} faster. "
+            f"{1 - floor / own:.1%} {'lower in energy' if is_energy else 'faster'}. "
             "A longer search.timeout lets the proof go on."
         )
     elif proved := sum(task.optimal for task in summary.tasks):

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self, cast
 from pydantic import BaseModel, model_validator
 
 from autosched.store.result_types import LayerRow, LimitedBy, Memory, ParetoPoint, SummaryDict, Why
-from autosched.store.schema import Seconds, StoredFile
+from autosched.store.schema import Joules, Seconds, StoredFile
 from autosched.store.trial import Measurement, ObjectiveName
 
 RESULT = "result.json"
@@ -22,6 +22,8 @@ class ScheduleRow(BaseModel):
     wall_interval_s: tuple[float, float] | None = None
     device_s: Seconds = None
     device_breakdown: dict[str, Seconds] | None = None
+    energy_j: Joules = None
+    energy_breakdown: dict[str, Joules] | None = None
     extrapolated: bool = False
     extrapolated_from: list[str] = []
     command_s: Seconds = None
@@ -46,6 +48,8 @@ class ScheduleRow(BaseModel):
             wall_interval_s=measured.interval_s,
             device_s=measured.device_s,
             device_breakdown=breakdown or None,
+            energy_j=measured.energy_j,
+            energy_breakdown={**measured.energy} if measured.energy else None,
             extrapolated=bool(extrapolated),
             extrapolated_from=extrapolated,
             command_s=measured.command_s,
@@ -71,6 +75,8 @@ class TaskRow(BaseModel):
     baseline_s: Seconds
     best_s: Seconds
     """Under its schedule in the winner."""
+    best_j: Joules = None
+    """Its energy under that schedule, in a call that has no other task."""
     fastest_s: Seconds = None
     """Under its own fastest schedule, whose code may be too large beside the others'."""
     share: float | None
@@ -91,6 +97,7 @@ class Summary(StoredFile):
     space_is_counted: bool = True
     optimal: bool = False
     floor_s: Seconds = None
+    floor_j: Joules = None
     bound_s: Seconds = None
     device_bound_s: Seconds = None
     why: Why | None = None
@@ -105,6 +112,8 @@ class Summary(StoredFile):
     torch_reader: Literal["agrees", "differs", "unchecked"] | None = None
     tokens_per_s: float | None = None
     host_only_s: Seconds = None
+    host_only_j: Joules = None
+    energy_is_assumed: bool = False
     numpy_s: Seconds = None
     numpy_is: str = "numpy"
     device_is: str | None = None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from autosched.formatting import format_bytes, format_time, printable
+from autosched.formatting import format_bytes, format_energy, format_time, printable
 from autosched.store.groups import Group, task_groups
 from autosched.store.result import ScheduleRow, Summary, TaskRow
 from autosched.store.trial import MEASURES, Measure
@@ -27,7 +27,12 @@ class Table(NamedTuple):
 def measure_titles(objectives: Iterable[str]) -> dict[Measure, str]:
     """Return the title of each measure's column, for runs with these objectives."""
     device = f"device ({device_basis(objectives)})"
-    return {"wall_s": "wall time", "device_s": device, "command_s": "command"}
+    return {
+        "wall_s": "wall time",
+        "device_s": device,
+        "energy_j": "energy (modelled)",
+        "command_s": "command",
+    }
 
 
 def tabulate(rows: Sequence[tuple[str, T]], columns: Columns[T]) -> Table:
@@ -40,9 +45,11 @@ def time_cell(seconds: float | None, is_extrapolated: bool = False) -> str:
     return format_time(seconds) + ("*" if is_extrapolated else "") if seconds else ""
 
 
-def measure_cell(measure: Measure, seconds: float | None, is_extrapolated: object) -> str:
+def measure_cell(measure: str, value: float | None, is_extrapolated: object = False) -> str:
     """Only a device time gets the star of a row that is extrapolated."""
-    return time_cell(seconds, bool(is_extrapolated) and measure == "device_s")
+    if measure == "energy_j":
+        return format_energy(value) if value else ""
+    return time_cell(value, bool(is_extrapolated) and measure == "device_s")
 
 
 def schedule_table(summary: Summary, more: Columns[ScheduleRow] | None = None) -> Table:

@@ -20,6 +20,8 @@ class ScheduleRowDict(TypedDict):
     wall_interval_s: list[float] | None
     device_s: float | None
     device_breakdown: dict[str, float | None] | None
+    energy_j: NotRequired[float | None]
+    energy_breakdown: NotRequired[dict[str, float | None] | None]
     extrapolated: bool
     extrapolated_from: list[str]
     command_s: float | None
@@ -44,6 +46,7 @@ class TaskRowDict(TypedDict):
     trials: int
     baseline_s: float | None
     best_s: float | None
+    best_j: NotRequired[float | None]
     fastest_s: float | None
     share: float | None
     gain: float | None
@@ -110,6 +113,7 @@ class SummaryDict(TypedDict):
     space_is_counted: bool
     optimal: bool
     floor_s: float | None
+    floor_j: NotRequired[float | None]
     bound_s: float | None
     device_bound_s: float | None
     why: Why | None
@@ -124,6 +128,8 @@ class SummaryDict(TypedDict):
     torch_reader: NotRequired[Literal["agrees", "differs", "unchecked"] | None]
     tokens_per_s: NotRequired[float | None]
     host_only_s: float | None
+    host_only_j: NotRequired[float | None]
+    energy_is_assumed: NotRequired[bool]
     numpy_s: float | None
     numpy_is: str
     device_is: str | None

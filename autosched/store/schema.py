@@ -13,6 +13,7 @@ FORMAT = 1
 MAX_BYTES = 1 << 30
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)] | None
+Joules = Seconds
 
 
 class StoredFile(BaseModel):

@@ -9,7 +9,7 @@ from pathlib import Path
 from autosched.errors import InputError
 from autosched.store.folder import expect_folder
 from autosched.store.manifest import MANIFEST, Manifest, as_text
-from autosched.store.tables import TABLE, TIME_COLUMNS, SummaryRow, read_summary
+from autosched.store.tables import MEASURE_COLUMNS, TABLE, SummaryRow, read_summary
 from autosched.store.trial import MEASURES
 
 SEED = "search.seed"
@@ -55,7 +55,7 @@ class StoredSweep:
             for measure in measures
             if any(cell.objective == name and measure in cell.times for cell in self.cells)
         }
-        return [time for time in TIME_COLUMNS if time in tuned_for]
+        return [time for time in MEASURE_COLUMNS if time in tuned_for]
 
     @property
     def machines(self) -> list[str]:
@@ -111,5 +111,5 @@ def read_sweep(folder: Path) -> StoredSweep:
 
 
 def _times(row: SummaryRow) -> dict[str, float]:
-    columns = (*TIME_COLUMNS, *(f"baseline_{time}" for time in TIME_COLUMNS), HOST_TIME)
+    columns = (*MEASURE_COLUMNS, *(f"baseline_{time}" for time in MEASURE_COLUMNS), HOST_TIME)
     return {column: seconds for column in columns if (seconds := getattr(row, column))}

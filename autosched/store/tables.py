@@ -12,11 +12,11 @@ from autosched.errors import InputError
 from autosched.files import read_text
 from autosched.sheets import as_csv
 from autosched.store.result import PHASES
-from autosched.store.schema import MAX_BYTES, Seconds
+from autosched.store.schema import MAX_BYTES, Joules, Seconds
 from autosched.store.trial import Measure, Trial
 
 TABLE = "summary.csv"
-TIME_COLUMNS: tuple[Measure, ...] = get_args(Measure)
+MEASURE_COLUMNS: tuple[Measure, ...] = get_args(Measure)
 PHASE_COLUMNS = tuple(f"{phase}_s" for phase in (*PHASES, "setup"))
 
 
@@ -30,7 +30,8 @@ def trials_as_csv(trials: Sequence[Trial]) -> str:
     ]
     header = ["number", "schedule", "state", "wall_s", "device_s", "occupancy"]
     header += dict.fromkeys(decision for trial in trials for decision in trial.candidate.parameters)
-    header += [name for name in ("task", "command_s", "problem") if any(row[name] for row in rows)]
+    optional = ("task", "energy_j", "command_s", "problem")
+    header += [name for name in optional if any(row[name] for row in rows)]
     return as_csv([header, *(map(row.get, header) for row in rows)])
 
 
@@ -42,11 +43,14 @@ class SummaryRow(BaseModel, extra="allow"):
     objective: str | None = None
     wall_s: Seconds = None
     device_s: Seconds = None
+    energy_j: Joules = None
     command_s: Seconds = None
     baseline_wall_s: Seconds = None
     baseline_device_s: Seconds = None
+    baseline_energy_j: Joules = None
     baseline_command_s: Seconds = None
     host_only_s: Seconds = None
+    host_only_j: Joules = None
     tokens_per_s: float | None = None
     numpy_s: Seconds = None
     scatter_s: Seconds = None

@@ -10,15 +10,16 @@ from pydantic import Field
 Cut = list[list[list[str]]]
 """For each task its equal pieces, and for each of those the names of its computes."""
 Parameters = dict[str, int | str | bool]
-ObjectiveName = Literal["simulated", "wall", "device", "both", "command"]
+ObjectiveName = Literal["simulated", "wall", "device", "energy", "both", "command"]
 
-Measure = Literal["wall_s", "device_s", "command_s"]
+Measure = Literal["wall_s", "device_s", "energy_j", "command_s"]
 """A field of a measurement that an objective can minimize."""
 
 MEASURES: dict[ObjectiveName, tuple[Measure, ...]] = {
     "simulated": ("device_s",),
     "wall": ("wall_s",),
     "device": ("device_s",),
+    "energy": ("energy_j",),
     "both": ("wall_s", "device_s"),
     "command": ("command_s",),
 }
@@ -49,6 +50,9 @@ class Measurement:
     """Whether it ran and gave the right result, though no wall time was taken."""
     is_counted: bool = False
     """Whether `device_s` rests on the backend's counts, since data decides some of its work."""
+    energy_j: float | None = None
+    energy: dict[str, float] | None = None
+    """The parts of `energy_j`."""
 
     @property
     def is_verified(self) -> bool:
@@ -65,7 +69,16 @@ class Measurement:
 
     def with_price(self, priced: "Measurement") -> Self:
         """Return it with another's state and modelled figures. What was measured stays."""
-        modelled = ("state", "problem", "device_s", "device", "is_counted", "occupancy")
+        modelled = (
+            "state",
+            "problem",
+            "device_s",
+            "device",
+            "energy_j",
+            "energy",
+            "is_counted",
+            "occupancy",
+        )
         return replace(self, **{name: getattr(priced, name) for name in modelled})
 
     def with_execution(self, executed: "Measurement") -> Self:
@@ -123,8 +136,15 @@ def count_trials(trials: Sequence[Trial]) -> dict[str, int]:
     return {"measured": measured, "failed": len(trials) - measured}
 
 
+def task_measure(measures: Sequence[Measure]) -> Measure:
+    """Return the time that the tasks' rows of `result.json` give."""
+    return "device_s" if measures[0] == "energy_j" else measures[0]
+
+
 def plotted_pair(measures: tuple[Measure, ...]) -> tuple[Measure, ...]:
-    """Return the two measures that a run's reports correlate: its own, or wall and device time."""
+    """Return the two measures that a run's reports correlate."""
+    if measures == MEASURES["energy"]:
+        return "device_s", "energy_j"
     return measures if len(measures) == 2 else MEASURES["both"]
 
 

@@ -12,6 +12,7 @@ from autosched.store.trial import Measure
 MEASURE_NAMES: dict[Measure, str] = {
     "wall_s": "wall time",
     "device_s": "modelled device time",
+    "energy_j": "modelled energy",
     "command_s": "the command's time",
 }
 

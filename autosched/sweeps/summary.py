@@ -5,7 +5,7 @@ from typing import Any
 
 from autosched.store.description import DESCRIPTION, Description
 from autosched.store.result import Summary
-from autosched.store.tables import PHASE_COLUMNS, TIME_COLUMNS
+from autosched.store.tables import MEASURE_COLUMNS, PHASE_COLUMNS
 
 
 def figures(folder: Path, summary: Summary) -> dict[str, Any]:
@@ -13,17 +13,18 @@ def figures(folder: Path, summary: Summary) -> dict[str, Any]:
     row: dict[str, Any] = {
         "objective": summary.objective,
         "host_only_s": summary.host_only_s,
+        "host_only_j": summary.host_only_j,
         "tokens_per_s": summary.tokens_per_s,
         "numpy_s": summary.numpy_s,
         "machine": summary.machine,
         "trials": sum(summary.trials.values()),
     }
     if best := summary.best:
-        row |= best.model_dump(include={*TIME_COLUMNS, "occupancy", "verified", "extrapolated"})
+        row |= best.model_dump(include={*MEASURE_COLUMNS, "occupancy", "verified", "extrapolated"})
         phases = best.device_breakdown or {"setup_s": best.setup_s}
         row |= {phase: phases.get(phase) for phase in PHASE_COLUMNS}
     if summary.baseline:
-        row |= {f"baseline_{time}": getattr(summary.baseline, time) for time in TIME_COLUMNS}
+        row |= {f"baseline_{time}": getattr(summary.baseline, time) for time in MEASURE_COLUMNS}
     if description := Description.read_if_sound(folder / DESCRIPTION):
         for compute in description.computes.values():
             for level, count in compute.units.items():

@@ -24,6 +24,11 @@ class ConstantRule(NamedTuple):
     """Whether it is paid for each bit of an operand, and so holds for the measured widths only."""
     is_fitted: Literal["always", "if missing", "never"] = "always"
     """Whether `calibrate` may change it. Those that say what a cycle is are kept."""
+    is_energy: bool = False
+    """Whether it is a power or an energy. A target gives all of those, or none."""
+
+
+OF_ENERGY = ConstantRule(0, is_fitted="never", is_energy=True)
 
 
 HOST: Mapping[str, float] = {
@@ -50,6 +55,8 @@ SHARED_CONSTANTS: Mapping[str, ConstantRule] = {
     "host_miss_ns": ConstantRule(0),
     "host_copy_gbps": ConstantRule(inf),
     **{name: ConstantRule(value, is_fitted="never") for name, value in HOST.items()},
+    "host_busy_watts": OF_ENERGY,
+    "host_waiting_watts": OF_ENERGY,
 }
 """Every family has these."""
 

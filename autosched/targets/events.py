@@ -3,8 +3,9 @@
 The counts come from lowered IR or from a plan. Those of a batch of plans are arrays.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from math import prod
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from autosched.ir.dtypes import Array, Shape
-from autosched.targets.batched import Batched, negated, where
+from autosched.targets.batched import Batched, larger, negated, where
 from autosched.targets.host import HostCompute
 from autosched.targets.host_work import NO_WORK, HostWork
 from autosched.targets.statements import Body
@@ -114,6 +115,27 @@ class Cost(NamedTuple):
     @property
     def seconds(self) -> Batched:
         return sum(self)
+
+
+class Energy(NamedTuple):
+    """The joules of a call."""
+
+    host_j: Batched
+    """The host's processor and its own memory, while it works and while it waits."""
+    standby_j: Batched
+    """What the device draws for the whole call, whatever it does."""
+    activity_j: Batched
+    """What its commands and its link take on top of that."""
+
+    @property
+    def joules(self) -> Batched:
+        return sum(self)
+
+
+def groups_of(events: Iterable[Event]) -> Batched:
+    """Return the most groups that any of the events uses."""
+    used = (x.spread.groups for x in events if isinstance(x, HostTransfer | Launch))
+    return reduce(larger, used, 0)
 
 
 class Packing(NamedTuple):

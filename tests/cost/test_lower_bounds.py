@@ -1,6 +1,7 @@
-"""No bound of the exact search lies above the price that it stands for."""
+"""No bound of the exact search lies above the price that it stands for, in time or in energy."""
 
 import random
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -22,9 +23,9 @@ ALLOWED = [["split_reduction", "pad", "share", "fuse", "unroll"], ["pad", "narro
 
 
 def check(function, config, seed, count=12):
-    model = config.machine
+    model = replace(config.machine, prices_energy=seed % 3 == 1 and config.machine.has_energy)
     settings = config.space.model_copy(update={"min_occupancy": 0})
-    space = ProgramSpace(function, config.machine, settings, is_executed=False)
+    space = ProgramSpace(function, model, settings, is_executed=False)
     for point in points(space, count, seed):
         grouping = space.grouping_of(point)
         for part in space.parts(point):
@@ -36,13 +37,13 @@ def check(function, config, seed, count=12):
 
 def check_kernel(space, bound, plan):
     ranked = list(islice(space.kernel_of(plan.summary.is_locked).ranked(plan), MOST_RANKED))
-    assert [seconds for seconds, _ in ranked] == sorted(seconds for seconds, _ in ranked)
+    assert [price for price, _ in ranked] == sorted(price for price, _ in ranked)
     own = (
         x for x, point in ranked if point is not None and point.items() <= plan.decisions.items()
     )
     # A kernel that comes later has a bound of at least the last one's.
     least = next(own) if len(ranked) < MOST_RANKED else next(own, ranked[-1][0])
-    assert least * plan.launches <= bound.kernel_seconds(plan) * ROUNDING, plan.describe()
+    assert least * plan.launches <= bound.kernel_price(plan) * ROUNDING, plan.describe()
 
 
 def check_placement(bound, plan, neighbours):
@@ -56,7 +57,7 @@ def check_placement(bound, plan, neighbours):
     choice = bool(plan.sharing), plan.combining is not None, plan.summary.is_locked
     (found,) = (x for x in bound.of_placements(factors, neighbours) if x[:3] == choice)
     assert found.total[0] <= price, plan.describe()
-    others = bound.kernel_seconds(plan) + bound.more_launches(plan.host)
+    others = bound.kernel_price(plan) + bound.more_launches(plan.host)
     assert found.outside[0] + others <= price, plan.describe()
 
 

@@ -10,10 +10,10 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import autosched
 from autosched.config.presets import present_presets
+from autosched.cost import prediction
 from autosched.cost.prediction import predict
 from autosched.driver import identity
 from autosched.plots import gallery
-from autosched.runner import evaluator
 from autosched.store.journal import read_trials
 
 GEMV = {
@@ -66,7 +66,7 @@ def test_a_new_model_version_prices_again_and_keeps_wall_times(tmp_path, monkeyp
     autosched.tune(GEMV, out=tmp_path, objective="wall", trials=1)
     (before,) = trials_in(tmp_path)
     monkeypatch.setattr(identity, "MODEL_VERSION", identity.MODEL_VERSION + 1)
-    monkeypatch.setattr(evaluator, "predict", lambda *given: (7.0, predict(*given)[1]))
+    monkeypatch.setattr(prediction, "predict", lambda *given: (7.0, predict(*given)[1]))
     autosched.tune(GEMV, out=tmp_path, objective="wall", trials=1)
     (after,) = trials_in(tmp_path)
     assert (after.measurement.device_s, after.values) == (7.0, before.values)

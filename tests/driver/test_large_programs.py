@@ -212,5 +212,6 @@ def test_a_huge_program_has_the_result_that_the_plain_way_gives(tmp_path, monkey
     for key in ("host_only_s", "bound_s"):
         assert huge[key] == plain[key]
     for row in ("best", "baseline"):
-        assert huge[row]["device_s"] == pytest.approx(plain[row]["device_s"], rel=0.05)
+        for measure in ("device_s", "energy_j"):
+            assert huge[row][measure] == pytest.approx(plain[row][measure], rel=0.05)
     assert (tmp_path / "huge/lowered.mlir").read_text().count("cnm.launch") > 40

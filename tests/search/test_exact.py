@@ -1,6 +1,7 @@
 """The exact search finds what trying every point finds, and more machine never does worse."""
 
 import random
+from dataclasses import replace
 from itertools import count, islice
 
 import pytest
@@ -9,7 +10,7 @@ import autosched
 from autosched import builder as b
 from autosched.config.workload import load_workload
 from autosched.objectives.base import Estimate
-from autosched.objectives.device import DeviceTime
+from autosched.objectives.registry import objective_of
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.search.model_based import ModelBasedSampler
@@ -27,13 +28,12 @@ MOST_POINTS = 2500
 
 def space_of(function, config):
     settings = config.space.model_copy(update={"min_occupancy": 0})
-    return ProgramSpace(function, config.machine, settings, is_executed=False)
+    return ProgramSpace(function, objective_of(config).machine, settings, is_executed=False)
 
 
 def search(function, config, seconds=60):
     """Return the space, the estimate of a point, and the optimum."""
-    space = space_of(function, config)
-    objective = DeviceTime(config.machine)
+    space, objective = space_of(function, config), objective_of(config)
 
     def estimate(point):
         return objective.estimate(space.plans(point)).times[0]
@@ -56,6 +56,7 @@ def random_space(seed, config, extents, sizes):
 @pytest.mark.parametrize("seed", seeds(1 / 2))
 def test_on_random_ops_it_reaches_the_least_of_all_points(seed):
     config = config_of(target=SMALL | {"costs": SLOW_DEVICE})
+    config = replace(config, objective="energy" if seed % 2 else "device")
     function = random_space(seed, config, (1, 2, 3, 4, 6), range(100, MOST_POINTS))
     space, estimate, optimum = search(function, config)
     assert optimum.is_proved
@@ -96,6 +97,15 @@ def test_several_ops_reach_the_least_of_all_points(program, allow):
     assert len(times) == space.tree.size > 20
     assert optimum.is_proved
     assert estimate(optimum.points[0]) == pytest.approx(min(times), rel=1e-8)
+
+
+def test_several_ops_reach_the_least_energy_though_they_share_their_ranks():
+    target = SMALL | {"dpu": {"count": 1}, "tasklet": {"count": 1}, "costs": SLOW_DEVICE}
+    config = replace(config_of(target=target, space={"allow": ["fuse"]}), objective="energy")
+    space, estimate, optimum = search(offloaded(b.to_mlir(centred)), config)
+    assert optimum.is_proved and space.tree.size > 10
+    least = min(map(estimate, points_of(space.tree)))
+    assert estimate(optimum.points[0]) == pytest.approx(least, rel=1e-8)
 
 
 def test_it_agrees_with_lowering_every_point(tmp_path):

@@ -4,8 +4,8 @@ import pytest
 
 from autosched.errors import InputError
 from autosched.store.tables import (
+    MEASURE_COLUMNS,
     PHASE_COLUMNS,
-    TIME_COLUMNS,
     SummaryRow,
     read_summary,
     summary_as_csv,
@@ -19,7 +19,7 @@ def test_a_row_is_read_as_it_was_written(tmp_path):
     path = tmp_path / "summary.csv"
     path.write_text(summary_as_csv([dict.fromkeys(HEADER) | ROW]))
     assert read_summary(path)["a"].model_dump(exclude_none=True) == ROW
-    assert {*PHASE_COLUMNS, *TIME_COLUMNS} <= set(HEADER)
+    assert {*PHASE_COLUMNS, *MEASURE_COLUMNS} <= set(HEADER)
 
 
 @pytest.mark.parametrize(

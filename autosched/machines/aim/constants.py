@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import ceil, inf
 from typing import NamedTuple
 
-from autosched.targets.constants import SHARED_CONSTANTS, ConstantRule, Values
+from autosched.targets.constants import OF_ENERGY, SHARED_CONSTANTS, ConstantRule, Values
 from autosched.targets.target import MAC_KEYS, Level, Target
 
 ELEMENT_BYTES = 2
@@ -126,5 +126,8 @@ CONSTANTS: Mapping[str, ConstantRule] = {
     **{name: ConstantRule(x, is_fitted="never") for name, x in _OF_WRITES_TO_BANKS.items()},
     "link_gbps": ConstantRule(inf, is_required=True),
     "link_us": ConstantRule(0),
+    **{f"{x}_byte_pj": OF_ENERGY for x in ("activate", "read", "write", "pin", "link")},
+    **{f"{x}_pj": OF_ENERGY for x in ("product", "row_command", "column_command")},
+    **{f"{x}_watts": OF_ENERGY for x in ("channel", "open_row")},
     **SHARED_CONSTANTS,
 }

@@ -19,13 +19,14 @@ from autosched.machines.aim.constants import (
     impossible_timings,
     why_not_aim,
 )
-from autosched.machines.aim.cost.bounds import multiplying_cycles, row_bound
+from autosched.machines.aim.cost.bounds import LeastWork, multiplying_cycles, row_bound
+from autosched.machines.aim.cost.energy import joules_of
 from autosched.machines.aim.cost.operands import LinkCounts
 from autosched.machines.aim.cost.ranking import BoundedMappingSpace
 from autosched.machines.aim.export.emulation import emulate
 from autosched.machines.aim.export.folder import files_of
 from autosched.machines.aim.export.trace import MOST_CHANNELS
-from autosched.machines.aim.layout.code import Stretch, cycles_of
+from autosched.machines.aim.layout.code import Stretch, activity_in, cycles_of
 from autosched.machines.aim.layout.layout import BankLayout
 from autosched.machines.aim.layout.reading import Unmappable, read_launch
 from autosched.machines.aim.space.kernel_space import kernel_of
@@ -56,6 +57,7 @@ from autosched.targets.target import Target
 class Aim(Machine):
     constants = CONSTANTS
     typical_target = "aim"
+    host_drives_transfers = False
 
     @classmethod
     def why_not_target(cls, target: Target) -> str | None:
@@ -83,8 +85,14 @@ class Aim(Machine):
     def kernel_space(self, summary: KernelSummary, space: Space, budget: Budget) -> KernelSpace:
         if not isinstance(summary, ContractionSummary):
             return KernelSpace(summary, self.target, space, budget)
-        timing, cycle_s = Timing.of(self.values), _seconds(1, self.values)
-        return BoundedMappingSpace(summary, self.target, space, budget, timing, cycle_s)
+        timing = Timing.of(self.values)
+        return BoundedMappingSpace(summary, self.target, space, budget, timing, self._least_price)
+
+    def _least_price(self, least: LeastWork) -> Batched:
+        price = _seconds(least.cycles, self.values) * self.price_of_second(1)
+        if self.prices_energy:
+            return price + joules_of(least.activity, self.chip, self.values)
+        return price
 
     @read_only()
     def lay_out(self, lowered: func.FuncOp) -> BankLayout:
@@ -108,6 +116,17 @@ class Aim(Machine):
             return values["link_us"] * 1e-6 + moving
         if isinstance(event, Launch) and event.code:
             return _seconds(cycles_of(event.code, Timing.of(values)), values)
+        return 0
+
+    def standby_watts(self, groups: Batched, values: Values) -> Batched:
+        """A call that uses the device pays for all its channels."""
+        return (groups > 0) * self.target.counts[0] * values["channel_watts"]
+
+    def activity_of(self, event: Event, values: Values) -> Batched:
+        if isinstance(event, HostTransfer):
+            return event.bytes * event.spread.units * values["link_byte_pj"] * 1e-12
+        if isinstance(event, Launch) and event.code:
+            return joules_of(activity_in(event.code, Timing.of(values)), self.chip, values)
         return 0
 
     def least_work(self, summary: KernelSummary) -> tuple[float, float]:

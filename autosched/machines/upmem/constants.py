@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from math import inf
 
-from autosched.targets.constants import SHARED_CONSTANTS, ConstantRule
+from autosched.targets.constants import OF_ENERGY, SHARED_CONSTANTS, ConstantRule
 
 LOCKS = 32
 """The locks among which the elements of shared outputs are dealt out. A DPU has 56 or 64 in all."""
@@ -59,5 +59,6 @@ CONSTANTS: Mapping[str, ConstantRule] = {
     "dma_exposed": _FREE,
     **{f"{x}_{name}": rule for x in ("scatter", "gather") for name, rule in _OF_TRANSFERS.items()},
     "broadcast_group_gbps": _UNLIMITED,
+    "group_watts": OF_ENERGY,
     **SHARED_CONSTANTS,
 }

@@ -145,6 +145,9 @@ class Upmem(Machine):
             return prices.launch_time(event, values)
         return values["reload_us"] * 1e-6
 
+    def standby_watts(self, groups: Batched, values: Values) -> Batched:
+        return groups * values["group_watts"]
+
     def least_transfer_time(self, transfer: HostTransfer, units: Batched) -> Batched:
         """The parts of the other units still pass the host's memory."""
         rate = self.values["gather_host_gbps" if transfer.is_gather else "scatter_host_gbps"]

@@ -15,7 +15,7 @@ from autosched.store.trial import Parameters
 _LOOKUP_SECONDS, _PART_SECONDS = 3e-5, 2.5e-4
 """About what it takes to find a kernel, and for each of its parts, to bound or to price it."""
 TIE = 1 - 1e-9
-"""A time must be below this share of another to count as lower."""
+"""A price must be below this share of another to count as lower."""
 _POINTS_AT_ONCE = 16
 """After so many points of one kernel, other placements get their turn."""
 _NONE_LEFT = inf, None
@@ -48,9 +48,9 @@ class Kernels:
     def best_plan(
         self, placement: Placement, launches: Launches, room: float, effort: Effort
     ) -> tuple[Plan | None, float]:
-        """Return the plan with the fastest kernel so far, if that takes under `room` seconds.
+        """Return the plan with the best kernel so far, if that kernel's price is under `room`.
 
-        The seconds follow that a kernel which is not yet priced takes at least, if it can win.
+        A bound follows on the kernels that are not yet priced, if one of them can win.
         """
         if room <= 0:
             return None, inf
@@ -64,7 +64,7 @@ class Kernels:
                 break
             effort.spend(self._seconds)
             kernel.price_next()
-        if kernel.best is None or kernel.seconds >= room:
+        if kernel.best is None or kernel.price >= room:
             return None, kernel.open_bound
         if (key := (placement, launches, *kernel.best.values())) not in self._plans:
             effort.spend(self._seconds)
@@ -82,16 +82,16 @@ class _KernelSearch:
         plan = space.placed(placement, launches)
         ranked = space.kernel_of(launches.lock).ranked(plan)
         self._ranked = ((x * plan.launches, point) for x, point in ranked)
-        self.seconds, self._next = inf, next(self._ranked, _NONE_LEFT)
+        self.price, self._next = inf, next(self._ranked, _NONE_LEFT)
         self.best: Parameters | None = None
 
     @property
     def open_bound(self) -> float:
         """The bound of the next point, or infinity if no point can beat the best."""
-        return self._next[0] if self._next[0] < self.seconds * TIE else inf
+        return self._next[0] if self._next[0] < self.price * TIE else inf
 
     def price_next(self) -> None:
         (_, point), self._next = self._next, next(self._ranked, _NONE_LEFT)
-        seconds = inf if point is None else self._bound.kernel_seconds(self._plan_of(point))
-        if seconds < self.seconds:
-            self.seconds, self.best = seconds, point
+        price = inf if point is None else self._bound.kernel_price(self._plan_of(point))
+        if price < self.price:
+            self.price, self.best = price, point

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from math import inf
 
-from autosched.cost.estimate import estimated_cost
+from autosched.cost.estimate import estimated_cost, estimated_price, events_of
 from autosched.machines.family import Machine
 from autosched.search.exact.branch_and_bound import Found
 from autosched.search.exact.effort import Effort
@@ -11,6 +11,7 @@ from autosched.search.exact.kernels import TIE
 from autosched.search.exact.subproblems import Subproblem
 from autosched.space.host_plan import AnyPlan
 from autosched.space.plan import Plan
+from autosched.targets.events import groups_of
 
 _STATES = 8
 """So many partial sequences are carried on."""
@@ -35,7 +36,7 @@ class PlanSequences:
 
     def _price(self, sequence: PlanSequence, effort: Effort) -> float:
         effort.spend(_STEP_SECONDS * len(sequence))
-        return estimated_cost(sequence, self._machine).seconds
+        return estimated_price(sequence, self._machine)
 
     def join(self, subproblems: Sequence[Subproblem], effort: Effort) -> None:
         """Join plans by dynamic programming, with the last compute's plan as the state.
@@ -105,5 +106,7 @@ class PlanSequences:
     def _owed_to_kernels(self, sequence: PlanSequence) -> float:
         """Each plan has the kernel that is best for it alone. Return what others might save: the
         changes of binary, and the slower reading of operands that stay with gaps in them."""
-        alone = sum(estimated_cost([plan], self._machine).kernel_s for plan in sequence)
-        return max(estimated_cost(sequence, self._machine).kernel_s - alone, 0)
+        machine, events = self._machine, events_of(sequence, self._machine)
+        alone = sum(estimated_cost([plan], machine).kernel_s for plan in sequence)
+        seconds = max(machine.total(events).kernel_s - alone, 0)
+        return seconds * machine.price_of_second(groups_of(events))

@@ -5,7 +5,7 @@ from math import inf
 from typing import Protocol
 
 from autosched.cost.compute_bound import Neighbours
-from autosched.cost.estimate import estimated_cost
+from autosched.cost.estimate import estimated_price
 from autosched.machines.family import Machine
 from autosched.search.exact.branch_and_bound import ComputeSearch, Found
 from autosched.search.exact.effort import Effort
@@ -88,8 +88,8 @@ class HostSubproblem:
     def price(self) -> Found:
         if self.found is None:
             plan = self._runs.plan(*self._span)
-            seconds = estimated_cost([plan], self._machine).seconds
-            self.found = Found({plan: seconds}, seconds, is_complete=True)
+            price = estimated_price([plan], self._machine)
+            self.found = Found({plan: price}, price, is_complete=True)
         return self.found
 
     def search(self, effort: Effort) -> None:

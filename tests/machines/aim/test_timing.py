@@ -1,11 +1,12 @@
-"""The timing model, on traces whose cycles the AiM simulator gave at commit 0f28a07."""
+"""Time and energy, on traces whose commands and cycles the AiM simulator gave at 0f28a07."""
 
 import pytest
 
 from autosched.config.config import load_config
 from autosched.ir.dialect.caches import Cache
 from autosched.machines.aim.constants import AimChip, Timing
-from autosched.machines.aim.export.trace import cycles_in
+from autosched.machines.aim.cost.energy import joules_of
+from autosched.machines.aim.export.trace import clock_after, cycles_in
 from autosched.machines.aim.layout.code import Stretch, cycles_of
 from autosched.machines.aim.layout.instructions import MultiplyAccumulate
 from autosched.machines.aim.layout.mapping import BankMapping, MacKernel, Problem
@@ -37,6 +38,24 @@ CHANNELS = [hex(1 << 31 - n) for n in range(32)]
 )
 def test_a_trace_takes_the_simulators_cycles(lines, cycles):
     assert cycles_in("".join(f"AiM {line}\n" for line in [*lines, "EOC"]), TIMING) == cycles
+
+
+@pytest.mark.parametrize(
+    ("lines", "command_nj", "standby_nj"),
+    [
+        (["SYNC"], 0.19, 11.72),
+        ([f"WR_GB 64 0 {ALL}"], 3219.22, 477.66),
+        ([f"MAC_ABK 8 {ALL} {row}" for row in range(16)], 30312.17, 6905.25),
+        ([f"WR_BIAS 0 {ALL}", f"RD_MAC 0 {ALL}"] * 16, 2245.45, 984.61),
+        ([f"WR_ABK 0 {CHANNELS[0]} 7"] * 16, 959.04, 4662.74),
+        ([f"MAC_ABK 64 {mask} 0" for mask in CHANNELS], 4537.88, 13858.78),
+    ],
+)
+def test_a_trace_takes_the_energy_of_the_reference(lines, command_nj, standby_nj):
+    clock = clock_after("".join(f"AiM {line}\n" for line in [*lines, "EOC"]), TIMING)
+    standby = MACHINE.standby_watts(1, MACHINE.values) * clock.cycles / 2e9
+    joules = joules_of(clock.activity, CHIP, MACHINE.values) + standby
+    assert joules * 1e9 == pytest.approx(command_nj + standby_nj, rel=1e-3)
 
 
 GEMV = Problem(batches=1, vectors=1, outputs=8, columns=256, channels=32)

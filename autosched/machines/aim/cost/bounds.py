@@ -1,13 +1,19 @@
-"""Lower bounds on a kernel's cycles, which need no instruction to be made or timed."""
+"""Lower bounds on a kernel's cycles and activity, which need no instruction to be made or timed."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from autosched.ir.dialect.mac import ACCUMULATORS, ROW
 from autosched.machines.aim.constants import AimChip, Timing
+from autosched.machines.aim.layout.clock import Activity
 from autosched.machines.aim.layout.mapping import Chunk, MacKernel, Pack, Problem
 from autosched.targets.alignment import ceiling
 from autosched.targets.batched import Batched, larger
+
+
+class LeastWork(NamedTuple):
+    cycles: Batched
+    activity: Activity
 
 
 def multiplying_cycles(problem: Problem, timing: Timing) -> Batched:
@@ -58,17 +64,31 @@ class _Counts(NamedTuple):
             + (self.batches - 1) * max(timing.read_to_write_cycles - read, 0)
         )
 
+    def activity(self, problem: Problem, timing: Timing) -> Activity:
+        """Return that of all channels."""
+        channels, columns = problem.channels, problem.matrix_columns * problem.vectors
+        multiplying = (columns - self.rows) * min(timing.column_cycles, timing.activate_cycles)
+        return Activity(
+            rows_in_all_banks=channels * self.rows,
+            row_commands=channels * (2 * self.rows - 1 + 2 * self.visits),
+            multiplied=channels * columns,
+            buffered=channels * self.written,
+            biases=channels * self.sums,
+            read=channels * self.sums,
+            open_cycles=channels * (multiplying + self.rows * timing.activate_cycles),
+        )
 
-def placement_bound(problem: Problem, chip: AimChip, timing: Timing) -> Batched:
+
+def placement_bound(problem: Problem, chip: AimChip, timing: Timing) -> LeastWork:
     """Return a bound under any mapping. It takes arrays too."""
     rows = ceiling(problem.matrix_columns, chip.columns)
     batches = ceiling(problem.sums, chip.accumulators)
     visits = larger(batches, ceiling(problem.group_registers, chip.columns))
     counts = _Counts(rows, problem.group_registers, visits, problem.sums, batches)
-    return counts.cycles(problem, timing)
+    return LeastWork(counts.cycles(problem, timing), counts.activity(problem, timing))
 
 
-def mapping_bound(kernel: MacKernel, timing: Timing) -> int:
+def mapping_bound(kernel: MacKernel, timing: Timing) -> LeastWork:
     """Return a bound that misses only a few short gaps, and some waits for the dispatcher."""
     problem, mapping = kernel.problem, kernel.mapping
     parts = [(times, _counts_of(pack, chunk)) for times, pack, chunk in _kinds_of_chunks(kernel)]
@@ -84,7 +104,8 @@ def mapping_bound(kernel: MacKernel, timing: Timing) -> int:
     first, last = kernel.pack(0), kernel.pack(kernel.pack_count - 1)
     shortest = stagger(last.batches * last.chunk(last.chunks - 1).columns)
     later = (total.pauses - 1) * max(shortest - timing.read_to_write_cycles, 0)
-    return total.cycles(problem, timing) + stagger(first.batches * mapping.chunk) + later
+    cycles = total.cycles(problem, timing) + stagger(first.batches * mapping.chunk) + later
+    return LeastWork(cycles, total.activity(problem, timing))
 
 
 def _kinds_of_chunks(kernel: MacKernel) -> Iterator[tuple[int, Pack, Chunk]]:

@@ -58,8 +58,12 @@ def _instruction(words: list[str], omitted: dict[str, int]) -> Instruction:
 
 
 def cycles_in(text: str, timing: Timing) -> int:
+    return clock_after(text, timing).cycles
+
+
+def clock_after(text: str, timing: Timing) -> Clock:
     """Time a trace instruction by instruction, as the simulator does."""
     code = [instruction for _, instruction in parse(text)]
     clock = Clock(timing, {getattr(x, "mask", 0) for x in code}, (None,) * MOST_CHANNELS)
     time_code(code, clock)
-    return clock.cycles
+    return clock

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from autosched.ir.dialect.mac import ACCUMULATORS, ROW
 from autosched.ir.dialect.roundings import joining_rounds
 from autosched.machines.aim.constants import Timing
-from autosched.machines.aim.layout.clock import Clock, OpenRows
+from autosched.machines.aim.layout.clock import Activity, Clock, OpenRows
 from autosched.machines.aim.layout.instructions import (
     AddRegisters,
     Code,
@@ -45,13 +45,21 @@ class Stretch(NamedTuple):
         return Stretch(kernel, masks, (None,) * channels)
 
 
-@lru_cache(maxsize=1 << 14)
 def cycles_of(stretch: Stretch, timing: Timing) -> int:
+    return _timed(stretch, timing)[0]
+
+
+def activity_in(stretch: Stretch, timing: Timing) -> Activity:
+    return _timed(stretch, timing)[1]
+
+
+@lru_cache(maxsize=1 << 14)
+def _timed(stretch: Stretch, timing: Timing) -> tuple[int, Activity]:
     masks = *stretch.masks, *masks_of_tokens(stretch.kernel, stretch.masks)
     clock = Clock(timing, masks, stretch.rows)
     time_code(KernelCode(stretch.kernel, stretch.masks).instructions(), clock)
     clock.barrier()
-    return clock.cycles
+    return clock.cycles, clock.activity
 
 
 class KernelCode:

@@ -37,8 +37,8 @@ class WriteGlobalBuffer(Instruction):
     col: int = 0
 
     def time(self, clock: Clock) -> None:
-        now, gap = clock.now, clock.timing.buffer_to_read_cycles
-        clock.wait_until([x.write(now, self.columns, gap) for x in clock.channels(self.mask)])
+        now = clock.now
+        clock.wait_until([x.write_buffer(now, self.columns) for x in clock.channels(self.mask)])
 
     def run(self, device: Device) -> None:
         place = device.channels(self.mask), device.columns(self.col, self.columns)
@@ -55,8 +55,8 @@ class WriteBias(Instruction):
     acc: int = 0
 
     def time(self, clock: Clock) -> None:
-        now, gap = clock.now, clock.timing.bias_to_read_cycles
-        clock.wait_until([x.write(now, 1, gap) for x in clock.channels(self.mask)])
+        now = clock.now
+        clock.wait_until([x.write_bias(now) for x in clock.channels(self.mask)])
 
     def run(self, device: Device) -> None:
         channels = device.channels(self.mask)
@@ -218,10 +218,10 @@ class Repeat:
         """Once two trips leave the device in the same state, the others need no timing."""
         earlier = None
         for trip in range(self.trips):
-            start, rows, left = clock.now, clock.rows, self.trips - trip - 1
+            before, left = (clock.now, clock.rows, clock.activity), self.trips - trip - 1
             time_code(self.body(trip), clock)
             if not left or (state := clock.state) == earlier:
-                clock.repeat(left, start, rows)
+                clock.repeat(left, *before)
                 return
             earlier = state
 

@@ -33,3 +33,19 @@ costs:
   link_us: {value: 1, source: "assumed: one DMA transfer over PCIe or CXL"}
   host_op_ns: {value: 1, source: "assumed: one core of a server"}
   host_copy_gbps: {value: 10, source: "assumed: one core of a server"}
+
+  # These are for a row of 2 KiB, a column of 32 bytes and 256 products, divided by those sizes.
+  activate_byte_pj:
+    value: 1.44043
+    source: &cent "estimated: the power model of CENT (Gu et al., ASPLOS 2025; MIT)"
+  product_pj: {value: 5.13477, source: *cent}
+  read_byte_pj: {value: 17.1156, source: *cent}
+  write_byte_pj: {value: 21.6063, source: *cent}
+  pin_byte_pj: {value: 44, source: *cent}
+  row_command_pj: {value: 95.3, source: *cent}
+  column_command_pj: {value: 162.2, source: *cent}
+  link_byte_pj: {value: 35.2, source: *cent}
+  channel_watts: {value: 0.18315, source: *cent}
+  open_row_watts: {value: 0.0806, source: *cent}
+  host_busy_watts: {value: 93, source: "assumed: the 85 W TDP of a Xeon Silver 4215, and 4 W for each of two streaming DIMMs (J. McCalpin, TACC/HPCPerfStats issue 9)"}
+  host_waiting_watts: {value: 32, source: "assumed: 30 W for that processor while one core polls, and 1 W for each idle DIMM"}

@@ -1,6 +1,6 @@
-"""The least time of a kernel: under any tile for a batch of placements, and under each tile."""
+"""The least price of a kernel: under any tile for a batch of placements, and under each tile."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -16,10 +16,12 @@ from autosched.machines.upmem.space.tiles import sizes_in, tiled_classes
 from autosched.space.batch import PlanBatch
 from autosched.space.footprints import footprint, is_dense
 from autosched.space.geometry import Geometry
+from autosched.space.placements import Placement
 from autosched.space.plan import Plan
 from autosched.space.summary import Buffer
 from autosched.store.trial import Parameters
 from autosched.targets.batched import Batched, larger, smaller
+from autosched.targets.events import Spread
 
 
 class BoundedStagingSpace(StagingSpace):
@@ -40,7 +42,14 @@ class BoundedStagingSpace(StagingSpace):
             if all(span.base == 1 for span in tile.buffer.spans)
         }
 
+    def context(self, placement: Placement) -> Hashable:
+        """DPUs share nothing while they run, but each rank draws power."""
+        return self.machine.price_of_second(Spread.of(placement.units, self.target).groups)
+
     def bound(self, batch: PlanBatch) -> Batched:
+        return self._least_seconds(batch) * self.machine.price_of_second(batch.spread.groups)
+
+    def _least_seconds(self, batch: PlanBatch) -> Batched:
         values, leaves = self.machine.values, batch.spread.leaves
         issued = self._instructions.of_share(batch.leaf, batch.is_whole)
         moved = values["dma_byte_cycles"] * sum(
@@ -64,15 +73,15 @@ class BoundedStagingSpace(StagingSpace):
             return
         staging, tiles = tiling.staging, self.tiles(tiling)
         bounds = self._tile_bounds(plan, staging, tiles)
-        innermost = list(bounds)
+        innermost, of_second = list(bounds), self.machine.price_of_second(plan.spread.groups)
         cycles = np.concatenate([np.broadcast_to(x, len(tiles)) for x in bounds.values()])
         # Of tiles that may tie, the larger is tried first.
         for number in len(cycles) - 1 - np.argsort(cycles[::-1], kind="stable"):
             order, row = divmod(int(number), len(tiles))
             tile = tuple(tiles[row].tolist())
             fits = self.fits_code(staging, plan.leaf, tile)
-            seconds = seconds_of(float(cycles[number]), self.machine.values)
-            yield seconds, self.decisions(staging, tile, innermost[order]) if fits else None
+            price = seconds_of(float(cycles[number]), self.machine.values) * of_second
+            yield price, self.decisions(staging, tile, innermost[order]) if fits else None
 
     def _tile_bounds(self, plan: Plan, staging: Staging, tiles: Array) -> dict[int | None, Array]:
         """Return, for each innermost class, the least cycles of a launch under each tile.

@@ -25,7 +25,6 @@ from autosched.machines.upmem.space.unrolling import Unroller, kept_rolled
 from autosched.schedule.schedule import Schedule
 from autosched.space.budget import Budget
 from autosched.space.kernel_space import COMPACT, KernelSpace
-from autosched.space.placements import Placement
 from autosched.space.plan import KernelShape, Plan, Sharing
 from autosched.space.settings import Space
 from autosched.space.tree import DONE, EMPTY, Choice, Option, Tree, choice, trie
@@ -137,9 +136,6 @@ class StagingSpace(KernelSpace):
 
     def choice_of(self, decision: str) -> str:
         return "tile order" if decision == "innermost" else "tiles"
-
-    def context(self, placement: Placement) -> None:
-        """DPUs share nothing while they run."""
 
     @property
     def parts(self) -> int:

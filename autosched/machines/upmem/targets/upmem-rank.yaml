@@ -92,3 +92,8 @@ costs:
   host_cache_gbps: {value: 150, source: *xeon}
   host_cache_mib: {value: 2, source: "assumed: what stays in the caches from one compute to the next"}
   host_start_us: {value: 1, source: "assumed: the dispatch of an operator in a runtime"}
+
+  # No energy of a DPU has been published, so a rank draws the same power whatever it does.
+  group_watts: {value: 9.25, source: "assumed: 370 W for the DIMMs of 2,560 DPUs (PIM-STM, ASPLOS 2024)"}
+  host_busy_watts: {value: 93, source: "assumed: the 85 W TDP of a Xeon Silver 4215, and 4 W for each of two streaming DIMMs (J. McCalpin, TACC/HPCPerfStats issue 9)"}
+  host_waiting_watts: {value: 32, source: "assumed: 30 W for that processor while one core polls, and 1 W for each idle DIMM"}
