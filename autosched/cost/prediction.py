@@ -10,7 +10,7 @@ from autosched.machines.family import KernelSplit, Machine
 from autosched.machines.layout import DeviceLayout
 from autosched.store.result_types import LimitedBy
 from autosched.store.trial import Measurement
-from autosched.targets.constants import HOST, Constant, is_rate
+from autosched.targets.constants import HOST, Constant, Values, is_rate
 from autosched.targets.events import Event, HostEvent, Launch, Reload
 from autosched.targets.host import HostCompute
 
@@ -37,7 +37,8 @@ def with_model(measurement: Measurement, layout: DeviceLayout, machine: Machine)
         return replace(measurement, device_s=seconds, device=parts)
     energy = machine.energy(layout.call)
     if machine.prices_energy:
-        parts["extrapolated"] += _assumed_for_energy(layout.call, energy.joules, machine)
+        assumed = *parts["extrapolated"], *_assumed_for_energy(layout.call, energy.joules, machine)
+        parts["extrapolated"] = list(dict.fromkeys(assumed))
     joules = {name: float(part) for name, part in energy._asdict().items()}
     return replace(
         measurement, device_s=seconds, device=parts, energy_j=float(energy.joules), energy=joules
@@ -51,10 +52,12 @@ def assumed_powers(machine: Machine) -> list[str]:
 
 
 def _assumed_for_energy(events: Sequence[Event], joules: float, machine: Machine) -> list[str]:
-    def share(name: str) -> float:
-        return joules - machine.energy(events, values={**machine.values, name: 0}).joules
+    def under(values: Values) -> float:
+        return machine.energy(events, values=values).joules
 
-    return [name for name in assumed_powers(machine) if share(name) > _RELEVANT * joules]
+    shares = {name: joules - under({**machine.values, name: 0}) for name in assumed_powers(machine)}
+    found = [name for name, share in shares.items() if share > _RELEVANT * joules]
+    return [*found, *changed_constants(machine, under)]
 
 
 def _assumed_constants(events: Sequence[Event], seconds: float, machine: Machine) -> list[str]:
