@@ -51,4 +51,4 @@ def _difference(groups: Sequence[Group]) -> str:
     seconds = format_time(abs(sum(group.loss_s for group in groups)))
     name = max(groups, key=lambda group: abs(group.loss_s)).name
     where = f"{len(groups)} tasks, most in {name}" if len(groups) > 1 else name
-    return f"{seconds} against the host in {where}"
+    return f"{seconds} against the host in {where.removesuffix('.')}"  # A name may end in "etc."
