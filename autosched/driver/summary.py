@@ -23,7 +23,7 @@ from autosched.runner.pool import WHOLE
 from autosched.search.finals import Comparison, MeasuredSchedule
 from autosched.space.memory import capacity_of, wanted_bytes
 from autosched.store.result import ScheduleRow, Summary, TaskRow
-from autosched.store.result_types import Memory, ParetoPoint
+from autosched.store.result_types import MemoryUse, ParetoPoint
 from autosched.store.schema import FORMAT
 from autosched.store.trial import (
     Optimum,
@@ -122,8 +122,8 @@ def summarize(
     return summary
 
 
-def _memory(function: func.FuncOp, target: Target) -> Memory:
-    return Memory(
+def _memory(function: func.FuncOp, target: Target) -> MemoryUse:
+    return MemoryUse(
         wanted_bytes=wanted_bytes(function),
         resident_bytes=sum(bytes_of(x.type) for x in resident_arguments(function)),
         capacity_bytes=capacity_of(target),

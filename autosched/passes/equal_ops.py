@@ -18,7 +18,7 @@ from autosched.ir.dialect.nodes import NODES, nodes_of, set_nodes
 from autosched.ir.dtypes import is_shaped
 
 
-class Source(NamedTuple):
+class OpIdentity(NamedTuple):
     """What tells a linalg op from those that equal it."""
 
     op: LinalgStructuredOperation
@@ -28,9 +28,9 @@ class Source(NamedTuple):
     locations: list[LocationAttr]
 
 
-def equal_ops(ops: Iterable[LinalgStructuredOperation]) -> list[list[Source]]:
+def equal_ops(ops: Iterable[LinalgStructuredOperation]) -> list[list[OpIdentity]]:
     """Group the ops of the function's own block. Those that equal no other are left out."""
-    groups: dict[Hashable, list[Source]] = {}
+    groups: dict[Hashable, list[OpIdentity]] = {}
     for op in ops:
         inner, names = ops_in(op), op.attributes.get(CLASSES)
         classes: list[Attribute] = list(names) if isinstance(names, ArrayAttr) else []
@@ -43,7 +43,7 @@ def equal_ops(ops: Iterable[LinalgStructuredOperation]) -> list[list[Source]]:
         is_static = len(given) + len(makers) == len(values)
         if is_static and len({*classes}) == len(classes) == len(op.get_iterator_types()):
             key = structure_of([*makers, op], given, (CLASSES, NODES))
-            source = Source(op, values, classes, [x.location for x in inner])
+            source = OpIdentity(op, values, classes, [x.location for x in inner])
             groups.setdefault(key, []).append(source)
     return [group for group in groups.values() if len(group) > 1]
 
@@ -60,7 +60,7 @@ def _loops_that_fill(array: SSAValue, compute: ComputeOp) -> list[Loop]:
     return [op for op in around if isinstance(op, Loop) and op.parent is compute.parent]
 
 
-def replace_by_copy(other: Source, first: Source, compute: ComputeOp) -> None:
+def replace_by_copy(other: OpIdentity, first: OpIdentity, compute: ComputeOp) -> None:
     """Replace an op by a copy of the `compute` that has been made of an equal one."""
     copies, builder = dict(zip(first.values, other.values, strict=True)), before(other.op)
     for view in (x for host in compute.operands for x in _with_sources(host)):

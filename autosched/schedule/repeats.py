@@ -12,8 +12,8 @@ from autosched.ir.analysis.structure import values_of
 from autosched.ir.analysis.walking import ops_in
 from autosched.ir.dialect.compute import ComputeIndex, computes_in
 from autosched.ir.dialect.nodes import NODES, nodes_mark, nodes_of
+from autosched.schedule.op_span import NAMING, NUMBERED, OpSpan, repetitions, texts_in
 from autosched.schedule.script import Entry
-from autosched.schedule.stretch import NAMING, NUMBERED, Stretch, repetitions, texts_in
 
 
 def rewrite_repeats_once(
@@ -21,7 +21,7 @@ def rewrite_repeats_once(
 ) -> None:
     """Give the function what `rewrite` would make of it, from the entries at these positions.
 
-    Steps that repeat earlier ones under other names, on an equal stretch, are not applied again.
+    Steps that repeat earlier ones under other names, on an equal span, are not applied again.
     """
     groups = list(_groups(entries))
     texts = [repr([entries[number] for number in group]) for group in groups]
@@ -29,23 +29,23 @@ def rewrite_repeats_once(
     counts, known = Counter(wordings), dict[Hashable, _Rewritten]()
     for group, text, wording in zip(groups, texts, wordings, strict=True):
         own = [entries[number] for number in group]
-        stretch = _stretch_of(own, index) if len(own) > 1 and counts[wording] > 1 else None
-        if stretch is None:
+        span = _span_of(own, index) if len(own) > 1 and counts[wording] > 1 else None
+        if span is None:
             rewrite(group)
             continue
-        described = "\n".join([text, *stretch.names])
+        described = "\n".join([text, *span.names])
         names: list[str] = NUMBERED.findall(described)
         key = (
-            stretch.key(),
+            span.key(),
             NUMBERED.sub("_", described),
             *repetitions(names),
-            *(entry.step.premises(stretch.arrays) for entry in own),
+            *(entry.step.premises(span.arrays) for entry in own),
         )
         if key in known and known[key].fits(names, index):
-            known[key].replace(stretch, names, index)
+            known[key].replace(span, names, index)
         else:
             rewrite(group)
-            known[key] = _Rewritten(stretch, names)
+            known[key] = _Rewritten(span, names)
 
 
 def _groups(entries: Sequence[Entry]) -> Iterator[range]:
@@ -59,7 +59,7 @@ def _groups(entries: Sequence[Entry]) -> Iterator[range]:
             yield range(start, start := number + 1)
 
 
-def _stretch_of(entries: Sequence[Entry], index: ComputeIndex) -> Stretch | None:
+def _span_of(entries: Sequence[Entry], index: ComputeIndex) -> OpSpan | None:
     """There is none where a step selects no compute, or one in a loop of the host."""
     if any(entry.compute is None for entry in entries):
         return None
@@ -68,36 +68,36 @@ def _stretch_of(entries: Sequence[Entry], index: ComputeIndex) -> Stretch | None
     names = dict.fromkeys(x for entry in entries for x in (entry.compute, *entry.step.others))
     computes = [index.computes[name] for name in names if name in index.computes]
     is_outermost = all(op.parent_op() is index.function for op in computes)
-    return Stretch(computes) if computes and is_outermost else None
+    return OpSpan(computes) if computes and is_outermost else None
 
 
 class _Rewritten:
-    """What steps have made of a stretch. It keeps copies, since later steps may change that."""
+    """What steps have made of a span. It keeps copies, since later steps may change that."""
 
-    def __init__(self, stretch: Stretch, names: Sequence[str]) -> None:
-        self._stretch, self._names = stretch, names
-        assert stretch.following is not None and stretch.following.parent is not None
-        first = stretch.previous.next_op if stretch.previous else stretch.following.parent.first_op
+    def __init__(self, span: OpSpan, names: Sequence[str]) -> None:
+        self._span, self._names = span, names
+        assert span.following is not None and span.following.parent is not None
+        first = span.previous.next_op if span.previous else span.following.parent.first_op
         assert first is not None
-        ops = [first, *ops_between(first, stretch.following)]
-        kept = {op: number for number, op in enumerate(stretch.ops) if op not in stretch.computes}
+        ops = [first, *ops_between(first, span.following)]
+        kept = {op: number for number, op in enumerate(span.ops) if op not in span.computes}
         # The copies use stand-ins, since a use of the function's own values would count as one.
-        self._stand_ins = Block(arg_types=[value.type for value in stretch.values]).args
-        values = dict[SSAValue, SSAValue](zip(stretch.values, self._stand_ins, strict=True))
+        self._stand_ins = Block(arg_types=[value.type for value in span.values]).args
+        values = dict[SSAValue, SSAValue](zip(span.values, self._stand_ins, strict=True))
         self._ops = [kept[op] if op in kept else op.clone(values) for op in ops]
         """In their order: the position of an op that was kept, or a new op."""
         copies = [x for op in self._ops if isinstance(op, Operation) for x in ops_in(op)]
         assert {x for op in copies for x in op.operands} <= {*values.values()}
         labels = (op.attributes.get("name") for op in copies)
-        own = {x.attributes["name"] for x in stretch.computes}
+        own = {x.attributes["name"] for x in span.computes}
         self._new_computes = [name for x in labels if x not in own for name in texts_in(x)]
 
     def fits(self, names: Sequence[str], index: ComputeIndex) -> bool:
         """Whether the names are still free that the copies of new computes would take."""
         return index.computes.keys().isdisjoint(map(self._renaming(names), self._new_computes))
 
-    def replace(self, other: Stretch, names: Sequence[str], index: ComputeIndex) -> None:
-        """Make the same of an equal stretch."""
+    def replace(self, other: OpSpan, names: Sequence[str], index: ComputeIndex) -> None:
+        """Make the same of an equal span."""
         assert other.following is not None
         builder = before(other.following)
         values = dict[SSAValue, SSAValue](zip(self._stand_ins, other.values, strict=True))
@@ -118,9 +118,9 @@ class _Rewritten:
         return partial(NUMBERED.sub, lambda match: theirs[match[0]])
 
     def _rename(
-        self, copies: Sequence[Operation], other: Stretch, renamed: Callable[[str], str]
+        self, copies: Sequence[Operation], other: OpSpan, renamed: Callable[[str], str]
     ) -> None:
-        ours = self._stretch
+        ours = self._span
         hints = dict(zip(ours.hints, other.hints, strict=True))
         locations = dict(zip(map(id, ours.locations), other.locations, strict=True))
         pairs = zip(ours.nodes, other.nodes, strict=True)

@@ -28,7 +28,7 @@ _FEW_ACCESSES = 1 << 13
 
 
 @dataclass(frozen=True)
-class Group:
+class FusedGroup:
     names: tuple[str, ...]
     """Neighbours in dataflow order. The fused compute has the name of the last."""
     steps: Schedule
@@ -68,7 +68,7 @@ def summary_of(compute: ComputeOp, host: HostSide, machine: KernelPlanner) -> Ke
 
 def fused_groups(
     host: HostSide, later: list[list[str]], machine: KernelPlanner, may_idle: bool
-) -> Iterator[tuple[int, Group]]:
+) -> Iterator[tuple[int, FusedGroup]]:
     """Yield the groups that start with the first of these segments, and how many each takes.
 
     If the machine `may_idle`, a group with very little work may have a single leaf.
@@ -91,7 +91,7 @@ def fused_groups(
                 HostWork.plus, (host.work.get(originals[n], NO_WORK) for n in names), work
             )
             summary = replace(summary_of(computes[names[-1]], fused, machine), host_work=work)
-            yield count, Group(tuple(names), steps, summary)
+            yield count, FusedGroup(tuple(names), steps, summary)
 
 
 def _fuse(

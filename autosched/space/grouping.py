@@ -10,7 +10,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule
 from autosched.space.compute_space import ComputeSpace
 from autosched.space.fullest import FILLED
-from autosched.space.fusion import Group, fused_groups, segments, span_name, summary_of
+from autosched.space.fusion import FusedGroup, fused_groups, segments, span_name, summary_of
 from autosched.space.host_arrays import HostSide
 from autosched.space.host_plan import AnyPlan, HostPlan
 from autosched.space.host_runs import HostRuns
@@ -30,7 +30,7 @@ SpaceOf = Callable[[KernelSummary, float, int], ComputeSpace]
 class Part(NamedTuple):
     """One compute of a candidate on the device, and the prefix of its decisions."""
 
-    group: Group
+    group: FusedGroup
     space: ComputeSpace
     prefix: str
 
@@ -84,7 +84,7 @@ class Grouping:
         self._machine, self._has_prefixes = machine, has_prefixes
         self._computes, host = computes_in(function), HostSide(function)
         self.unfused = {
-            name: self._part(Group((name,), Schedule(), summary_of(compute, host, machine)), 0)
+            name: self._part(FusedGroup((name,), Schedule(), summary_of(compute, host, machine)), 0)
             for name, compute in self._computes.items()
         }
         runs = segments(function) if fuses else [[name] for name in self._computes]
@@ -139,7 +139,7 @@ class Grouping:
         if on_host:
             yield GroupChoice({side: True}, start + 1)
 
-    def _part(self, group: Group, unfused_leaves: int) -> Part:
+    def _part(self, group: FusedGroup, unfused_leaves: int) -> Part:
         share = sum(self._shares[name] for name in group.names)
         space = self._space_of(group.summary, share, unfused_leaves)
         return Part(group, space, f"{span_name(group.names)}." if self._has_prefixes else "")

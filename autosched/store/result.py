@@ -4,7 +4,14 @@ from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, model_validator
 
-from autosched.store.result_types import LayerRow, LimitedBy, Memory, ParetoPoint, SummaryDict, Why
+from autosched.store.result_types import (
+    LayerRow,
+    LimitedBy,
+    MemoryUse,
+    ParetoPoint,
+    SummaryDict,
+    Why,
+)
 from autosched.store.schema import Joules, Seconds, StoredFile
 from autosched.store.trial import Measurement, ObjectiveName
 
@@ -128,7 +135,7 @@ class Summary(StoredFile):
     rounding_error: float | None = None
     device_remarks: list[str] = []
     constants: dict[str, list[str]] = {}
-    memory: Memory | None = None
+    memory: MemoryUse | None = None
     notes: dict[str, Any] = {}
     machine: str | None = None
     other_machines: list[str] = []

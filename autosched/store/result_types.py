@@ -87,7 +87,7 @@ class LayerRow(TypedDict):
     """Unless it is all the host's work: `host_s`, `transfers_s`, `launches_s` and `kernels_s`."""
 
 
-class Memory(TypedDict):
+class MemoryUse(TypedDict):
     """The sizes of a program whose constants do not all fit the device."""
 
     wanted_bytes: int
@@ -144,7 +144,7 @@ class SummaryDict(TypedDict):
     rounding_error: NotRequired[float | None]
     device_remarks: NotRequired[list[str]]
     constants: dict[str, list[str]]
-    memory: NotRequired[Memory | None]
+    memory: NotRequired[MemoryUse | None]
     notes: dict[str, Any]
     machine: str | None
     other_machines: list[str]

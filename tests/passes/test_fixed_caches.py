@@ -15,7 +15,7 @@ from autosched.ir.dialect.caches import Cache, cache_of
 from autosched.ir.text.mlir import verify
 from autosched.lowering.residency import moved_in_each_call
 from autosched.machines.aim.constants import Timing
-from autosched.machines.aim.export.trace import cycles_in
+from autosched.machines.aim.export.trace import clock_after
 from autosched.machines.registry import machine_of
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.host_arrays import HostSide
@@ -193,5 +193,5 @@ def test_a_trace_writes_the_new_tokens_into_the_banks(tmp_path, seed):
     assert "COPY_GBBK" in trace and "WR_ABK" in trace
     kernels = json.loads((folder / "layout.json").read_text())["kernels"]
     assert sum("tokens" in kernel for kernel in kernels) == 2
-    seconds = cycles_in(trace, Timing.of(values)) / values["clock_mhz"] * 1e-6
+    seconds = clock_after(trace, Timing.of(values)).cycles / values["clock_mhz"] * 1e-6
     assert seconds == pytest.approx(summary["best"]["device_breakdown"]["kernel_s"])

@@ -59,7 +59,7 @@ def copies(monkeypatch):
         function, whole = side_by_side(layers), sum(map(Schedule.parse, scripts), Schedule())
         once = apply_schedule(function, whole)
         with monkeypatch.context() as plain:
-            plain.setattr(repeats, "_stretch_of", lambda *_: None)
+            plain.setattr(repeats, "_span_of", lambda *_: None)
             assert print_op(once) == print_op(apply_schedule(function, whole))
         return len(made)
 

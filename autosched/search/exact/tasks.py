@@ -39,7 +39,8 @@ def optima_of(
         try:
             found[number] = worker.call(_search, number, machine, efforts[number])
         except WorkerError as error:
-            _log.warning("task %s keeps its baseline: %s", tasks[number].name, error)
+            if not worker.is_closed:  # Ctrl-C closes it.
+                _log.warning("task %s keeps its baseline: %s", tasks[number].name, error)
 
     workers = [Worker(tasks) for _ in range(min(cpu_count(), len(tasks)))]
     with map_on_workers(search, range(len(tasks)), workers) as results:

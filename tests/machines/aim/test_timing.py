@@ -6,7 +6,7 @@ from autosched.config.config import load_config
 from autosched.ir.dialect.caches import Cache
 from autosched.machines.aim.constants import AimChip, Timing
 from autosched.machines.aim.cost.energy import joules_of
-from autosched.machines.aim.export.trace import clock_after, cycles_in
+from autosched.machines.aim.export.trace import clock_after
 from autosched.machines.aim.layout.code import Stretch, cycles_of
 from autosched.machines.aim.layout.instructions import MultiplyAccumulate
 from autosched.machines.aim.layout.mapping import BankMapping, MacKernel, Problem
@@ -37,7 +37,9 @@ CHANNELS = [hex(1 << 31 - n) for n in range(32)]
     ],
 )
 def test_a_trace_takes_the_simulators_cycles(lines, cycles):
-    assert cycles_in("".join(f"AiM {line}\n" for line in [*lines, "EOC"]), TIMING) == cycles
+    assert (
+        clock_after("".join(f"AiM {line}\n" for line in [*lines, "EOC"]), TIMING).cycles == cycles
+    )
 
 
 @pytest.mark.parametrize(

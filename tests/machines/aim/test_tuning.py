@@ -5,7 +5,7 @@ import pytest
 import autosched
 from autosched import builder as b
 from autosched.config.config import load_config
-from autosched.machines.aim.export.trace import cycles_in
+from autosched.machines.aim.export.trace import clock_after
 from tests.machines.aim.test_timing import TIMING
 
 TWO_CHANNELS = {"base": "aim", "channel": {"count": 2}}
@@ -30,7 +30,7 @@ def checked_trace(result, tmp_path):
     text = (
         autosched.export(result.folder, tmp_path / "out", check=True) / "call.trace"
     ).read_text()
-    assert result.summary["best"]["verified"] and cycles_in(text, TIMING) == cycles(result)
+    assert result.summary["best"]["verified"] and clock_after(text, TIMING).cycles == cycles(result)
     return text
 
 

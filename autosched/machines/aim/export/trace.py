@@ -57,10 +57,6 @@ def _instruction(words: list[str], omitted: dict[str, int]) -> Instruction:
     return kind(**operands, **omitted)
 
 
-def cycles_in(text: str, timing: Timing) -> int:
-    return clock_after(text, timing).cycles
-
-
 def clock_after(text: str, timing: Timing) -> Clock:
     """Time a trace instruction by instruction, as the simulator does."""
     code = [instruction for _, instruction in parse(text)]

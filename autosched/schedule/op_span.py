@@ -30,7 +30,7 @@ _IGNORED = (*NAMING, NODES, RANGE, CONSTANT, DIGEST, NAME)
 _T = TypeVar("_T")
 
 
-class Stretch:
+class OpSpan:
     """Consecutive ops of a function's block: some computes, what lies between them, and the
     host's ops back to the compute before them."""
 
@@ -68,9 +68,9 @@ class Stretch:
                 self._given.append(value)
 
     def key(self) -> Hashable:
-        """Return the same for stretches that steps tell apart only by their `names`.
+        """Return the same for spans that steps tell apart only by their `names`.
 
-        Their own `premises` must be equal too. A stretch whose steps may reach a fill outside it
+        Their own `premises` must be equal too. A span whose steps may reach a fill outside it
         equals no other.
         """
         inner, shared = set(self._inner), list[Hashable]()
