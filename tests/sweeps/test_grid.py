@@ -1,5 +1,6 @@
 import re
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -119,3 +120,12 @@ def test_cells_wait_for_memory_and_timed_ones_for_cores(first, second, together)
         threading.Thread(target=enter, daemon=True).start()
         assert entered.wait(30 if together else 0.05) == together
     assert entered.wait(30)
+
+
+@pytest.mark.parametrize(
+    ("name", "families"),
+    [("upmem_arithmetic", {"upmem"}), ("aim_banks", {"aim"}), ("context", {"upmem", "aim"})],
+)
+def test_the_examples_are_valid(name, families):
+    grid = read_grid(Path(__file__).parents[2] / "examples" / "sweeps" / f"{name}.yaml")
+    assert {cell.config.target.family for cell in grid.cells} == families
