@@ -11,6 +11,7 @@ from typing import Any
 
 from autosched.errors import InputError, suggest
 from autosched.plots import call_time as calls
+from autosched.plots import energy_front as fronts
 from autosched.plots import gallery, sweeps, times, trials
 from autosched.plots import roofline as roofs
 from autosched.plots import timeline as timelines
@@ -26,6 +27,7 @@ __all__ = [
     "call_time",
     "choices",
     "convergence",
+    "energy_front",
     "front",
     "heat_map",
     "roofline",
@@ -143,6 +145,12 @@ def speedups(
     sweep, held = _sweep(folder, where)
     picture = sweeps.speedups(sweep, _time(time, sweep.times), held)
     return _drawn(picture, ax, folder, "a complete cell with that time for its baseline")
+
+
+def energy_front(folder: _Folder, ax: Axes | None = None, *, where: _Where = None) -> Axes:
+    """Draw time against energy for the cells of a sweep, with their front and the host alone."""
+    picture = fronts.energy_front(*_sweep(folder, where))
+    return _drawn(picture, ax, folder, "a complete cell whose target gives its powers")
 
 
 def _drawn(picture: Picture | None, ax: Axes | None, folder: _Folder, need: str) -> Axes:

@@ -23,7 +23,7 @@ FORMATS = ("png", "svg", "pdf")
 _OWN_PICTURE = re.compile(
     r"schedule(-\d)?|call_time|timeline|breakdown|tasks|convergence(-device)?|spread|choices|front"
     r"|(scaling|heat)(-(workload|target|space|objective|verify|search|compare)(\.[\w.]+)?){1,2}"
-    r"(-wall|-device|-command)?|speedups(-wall|-device|-command)?"
+    r"(-wall|-device|-energy|-command)?|speedups(-wall|-device|-energy|-command)?|energy_front"
 )
 
 

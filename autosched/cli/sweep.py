@@ -50,7 +50,7 @@ def _listing(found: "Sweep", dry_run: bool) -> str:
     for measure, title in measure_titles(row["objective"] for row in found.cells).items():
         title = "wall (numpy)" if measure == "wall_s" else title
         columns[title] = lambda row, x=measure: measure_cell(x, row.get(x), row["extrapolated"])
-    columns["host alone (modelled)"] = lambda row: time_cell(row["host_only_s"])
+    columns["host alone (modelled)"] = lambda row: time_cell(row.get("host_only_s"))
     rows = [(row["cell"] if dry_run else "", row) for row in found.cells]
     lines = [*lines_of(tabulate(rows, columns)), ""] if dry_run or len(rows) <= _MOST_ROWS else []
     if lines and any(row["extrapolated"] for row in found.cells):

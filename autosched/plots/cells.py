@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from autosched.plots.style import shortened
 from autosched.store.stored_sweep import SEED, StoredCell, StoredSweep, in_order, quantity
 
 _PART = re.compile(r'(?:"[^"]*"|[^/,{} ])(?:"[^"]*"|[^/,{}])*')
 
+T = TypeVar("T")
 Groups = dict[tuple[str, ...], list[StoredCell]]
 
 
@@ -73,3 +75,21 @@ def labels(sweep: StoredSweep, key: str, limit: int) -> dict[str, str]:
     if len(set(names)) < len(names):
         names = [f"{n + 1}: {shortened(name, max(limit - 4, 3))}" for n, name in enumerate(names)]
     return dict(zip(values, names, strict=True))
+
+
+def names_of(
+    sweep: StoredSweep, keys: Sequence[str], rows: Iterable[Sequence[str]], limit: int
+) -> list[str]:
+    """Name each row of values of several keys."""
+    known = [labels(sweep, key, max(limit // len(keys), 12)) for key in keys]
+    return [", ".join(names[v] for names, v in zip(known, row, strict=True)) for row in rows]
+
+
+def selected(sweep: StoredSweep, where: Mapping[str, str]) -> list[StoredCell]:
+    return [c for c in sweep.cells if all(c.keys[key] == value for key, value in where.items())]
+
+
+def evenly_spaced(items: Sequence[T], most: int) -> list[T]:
+    """Return at most so many items, with the first and the last."""
+    picks = {round(n * (len(items) - 1) / (most - 1)) for n in range(most)}
+    return [item for n, item in enumerate(items) if n in picks]

@@ -27,7 +27,7 @@ def mark_break_even(ax: Axes, found: BreakEven, is_logarithmic: bool, colour: st
     if crossing := found.interpolated(is_logarithmic):
         ax.plot(crossing[0], crossing[1] * 1e3, color=colour, **_CROSSING)
     else:
-        ax.plot(found.places, [x.device_s * 1e3 for x in found.contests], color=colour, **_BRACKET)
+        ax.plot(found.places, [x.winner * 1e3 for x in found.contests], color=colour, **_BRACKET)
 
 
 def legend_of(found: Sequence[BreakEven], is_logarithmic: bool) -> dict[str, Line2D]:
@@ -87,6 +87,6 @@ def outline_wins(ax: Axes, wins: Mapping[tuple[int, int], bool]) -> None:
     marks = [Line2D([], [], label="break-even", **look)] if edges else []
     if lost := [(x + 0.36, y + 0.3) for (x, y), is_won in wins.items() if not is_won]:
         cross: dict[str, Any] = {"marker": "X", "color": VERMILION, "markeredgecolor": "white"}
-        label = "no faster than the host"
+        label = "does not beat the host"
         marks += ax.plot(*zip(*lost, strict=True), linestyle="", label=label, **cross)
         style.legend(ax, marks=marks)

@@ -234,11 +234,11 @@ _HOST_TITLES = ("host alone (modelled)", "speed-up over the host")
 
 
 def _against_host(cell: StoredCell) -> list[str]:
-    if not (contest := contest_of([cell])):
+    if not (contest := contest_of([cell], "device_s")):
         return ["", ""]
-    gain = f"{contest.host_s / contest.device_s:.3g}×"
+    gain = f"{contest.host / contest.winner:.3g}×"
     return [
-        time_cell(contest.host_s),
+        time_cell(contest.host),
         gain if contest.uses_device else "stays on the host",
     ]
 

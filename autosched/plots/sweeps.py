@@ -14,9 +14,20 @@ from matplotlib.ticker import NullLocator
 
 from autosched.plots import host_marks, style
 from autosched.plots.break_even import break_evens, contest_of, contests_along, keys_of_host
-from autosched.plots.cells import free, grouped, held, is_numeric, labels, short, varying
+from autosched.plots.cells import (
+    evenly_spaced,
+    free,
+    grouped,
+    held,
+    is_numeric,
+    labels,
+    names_of,
+    selected,
+    short,
+    varying,
+)
 from autosched.plots.style import BLUE, DARK, SHADES, SMALL, VERMILION, Picture, plain, shortened
-from autosched.store.stored_sweep import HOST_TIME, StoredCell, StoredSweep, in_order, quantity
+from autosched.store.stored_sweep import HOST_ALONE, StoredCell, StoredSweep, in_order, quantity
 
 _MOST_CURVES = len(style.OKABE_ITO)
 _MOST_BARS = 40
@@ -48,16 +59,12 @@ def _axis_label(
     return f"{key} (with {', '.join(along)})" if along else key
 
 
-def _names(
-    sweep: StoredSweep, keys: Sequence[str], rows: Iterable[Sequence[str]], limit: int
-) -> list[str]:
-    """Name each row of values of several keys."""
-    known = [labels(sweep, key, max(limit // len(keys), 12)) for key in keys]
-    return [", ".join(names[v] for names, v in zip(known, row, strict=True)) for row in rows]
-
-
 def _basis_of(cells: Sequence[StoredCell]) -> str:
     return style.basis_of((x.objective for x in cells), any(x.is_extrapolated for x in cells))
+
+
+def _noun(time: str) -> str:
+    return "energy" if time == "energy_j" else "time"
 
 
 def _label(sweep: StoredSweep, cells: Sequence[StoredCell], time: str) -> str:
@@ -68,12 +75,8 @@ def _label(sweep: StoredSweep, cells: Sequence[StoredCell], time: str) -> str:
 def _name(sweep: StoredSweep, kind: str, keys: Sequence[str], time: str) -> str:
     words = [kind, *(re.sub(r"[^\w.]", "_", key)[-60:] for key in keys)]
     if len(sweep.times) > 1:
-        words.append(time.removesuffix("_s"))
+        words.append(time.partition("_")[0])
     return "-".join(words)
-
-
-def _selected(sweep: StoredSweep, where: Mapping[str, str]) -> list[StoredCell]:
-    return [c for c in sweep.cells if all(c.keys[key] == value for key, value in where.items())]
 
 
 def _milliseconds(cells: Iterable[StoredCell], time: str) -> list[float]:
@@ -100,15 +103,15 @@ def _tick_x(ax: Axes, places: Sequence[float], ticks: Sequence[str]) -> None:
 
 
 def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> Picture | None:
-    cells = _selected(sweep, where)
+    cells = selected(sweep, where)
     if not _milliseconds(cells, time):
         return None
     left_out = 0
     while len(grouped(cells, others := free(sweep, cells, [x]))) > _MOST_CURVES:
         if len(others) == 1:  # A few of its values, evenly spaced, say more than one.
             groups = list(grouped([c for c in cells if time in c.times], others).values())
-            picks = np.unique(np.linspace(0, len(groups) - 1, _MOST_CURVES).round().astype(int))
-            cells = [cell for pick in picks for cell in groups[pick]]
+            picks = evenly_spaced(groups, _MOST_CURVES)
+            cells = [cell for group in picks for cell in group]
             left_out = len(groups) - len(picks)
         else:
             cells = held(cells, others[-1], time)
@@ -125,14 +128,14 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
     tried = grouped(cells, others)
     seeds = max(len(group) for group in grouped(cells, [x, *others]).values())
     is_log = numeric and places[0] > 0 and places[-1] >= 4 * places[0]
-    has_host = time == "device_s" and bool(_milliseconds(cells, HOST_TIME))
-    crossings = [break_evens(c, x) if has_host and numeric else [] for c in curves.values()]
+    has_host = time in HOST_ALONE and bool(_milliseconds(cells, HOST_ALONE[time]))
+    crossings = [break_evens(c, x, time) if has_host and numeric else [] for c in curves.values()]
 
     def draw(ax: Axes) -> None:
         marks, shown = list[Line2D](), list[float]()
         names = [
             (plain(name, 40) or "tuned") + host_marks.note_of(found, is_log)
-            for name, found in zip(_names(sweep, others, curves, 28), crossings, strict=True)
+            for name, found in zip(names_of(sweep, others, curves, 32), crossings, strict=True)
         ]
 
         def line(curve: Sequence[StoredCell], column: str) -> np.ndarray:
@@ -160,13 +163,13 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
             marks.append(Line2D([], [], color=DARK, linestyle="--" if numeric else "", **hollow))
             names.append("baseline")
         if has_host:
-            keys = keys_of_host(cells, x, others)
-            hosts = grouped([cell for cell in cells if HOST_TIME in cell.times], keys)
-            for host, name in zip(hosts.values(), _names(sweep, keys, hosts, 24), strict=True):
+            keys = keys_of_host(cells, x, others, time)
+            hosts = grouped([cell for cell in cells if HOST_ALONE[time] in cell.times], keys)
+            for host, name in zip(hosts.values(), names_of(sweep, keys, hosts, 24), strict=True):
                 # Of several hosts, each has the colour of the first curve that meets it.
                 first = next(n for n, c in enumerate(curves.values()) if any(y in c for y in host))
                 colour = style.OKABE_ITO[first] if len(hosts) > 1 else DARK
-                spots, _, middle, _ = line(host, HOST_TIME)
+                spots, _, middle, _ = line(host, HOST_ALONE[time])
                 look = {"color": colour, "linestyle": ":" if numeric else ""}
                 marks += ax.plot(spots, middle, **look, **host_marks.HOST_LINE)
                 names.append(f"host alone: {plain(name)}" if len(hosts) > 1 else "host alone")
@@ -188,15 +191,15 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
         style.side_legend(ax, marks, names, title.replace("$", r"\$"))
         _title(ax, sweep, cells, where)
 
-    caption = f"The best time against {x}."
+    caption = f"The best {_noun(time)} against {x}."
     if seeds > 1:
         caption += f" Points are medians of up to {seeds} seeds, and bands their range."
     if has_host:
-        caption += " The host's time is modelled."
+        caption += f" The host's {_noun(time)} is modelled."
     for name, curve, found in zip(
-        _names(sweep, others, curves, 60), curves.values(), crossings, strict=True
+        names_of(sweep, others, curves, 60), curves.values(), crossings, strict=True
     ):
-        if has_host and numeric and (contests := contests_along(curve, x)):
+        if has_host and numeric and (contests := contests_along(curve, x, time)):
             words = host_marks.verdict(contests, found, short(sweep, x), is_log)
             caption += f" With {name}, {words}." if name else f" T{words[1:]}."
     return Picture(_name(sweep, "scaling", [x], time), caption, draw)
@@ -205,7 +208,7 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
 def heat_map(
     sweep: StoredSweep, x: str, y: str, time: str, where: Mapping[str, str]
 ) -> Picture | None:
-    cells = _selected(sweep, where)
+    cells = selected(sweep, where)
     if not _milliseconds(cells, time):
         return None
     while others := free(sweep, cells, [x, y]):
@@ -219,7 +222,7 @@ def heat_map(
     wins = {
         (columns.index(a), rows.index(b)): contest.is_won
         for (a, b), group in groups.items()
-        if time == "device_s" and (contest := contest_of(group))
+        if time in HOST_ALONE and (contest := contest_of(group, time))
     }
 
     def draw(ax: Axes) -> None:
@@ -255,29 +258,31 @@ def heat_map(
         host_marks.outline_wins(ax, wins)
         _title(ax, sweep, cells, where, not all(wins.values()))
 
-    caption = f"The best time by {x} and {y}."
+    caption = f"The best {_noun(time)} by {x} and {y}."
     if len(cells) > len(groups):
         caption += " Each is the median of its seeds."
     if wins:
-        caption += f" The device beats the host's modelled time in {sum(wins.values())} of "
+        caption += (
+            f" The device beats the host's modelled {_noun(time)} in {sum(wins.values())} of "
+        )
         caption += f"{len(wins)} settings."
     size = style.WIDTH, min(max(3.2, 1.2 + 0.24 * len(rows)), 7)
     return Picture(_name(sweep, "heat", [x, y], time), caption, draw, size)
 
 
 def speedups(sweep: StoredSweep, time: str, where: Mapping[str, str]) -> Picture | None:
-    cells = _selected(sweep, where)
+    cells = selected(sweep, where)
     keys = varying(sweep, cells)
     groups = grouped(cells, keys)
     bars = [
         (name or "all cells", gains)
-        for name, group in zip(_names(sweep, keys, groups, 44), groups.values(), strict=True)
+        for name, group in zip(names_of(sweep, keys, groups, 44), groups.values(), strict=True)
         if (gains := [gain for cell in group if (gain := cell.speedup(time))])
     ]
     if not bars:
         return None
     mean = geometric_mean(median(gains) for _, gains in bars)
-    caption = "The baseline's time over the tuned time."
+    caption = f"The baseline's {_noun(time)} over the tuned {_noun(time)}."
     if any(g[1:] for _, g in bars):
         caption += " Bars are medians of seeds, and lines their range."
     note = ""
@@ -295,7 +300,8 @@ def speedups(sweep: StoredSweep, time: str, where: Mapping[str, str]) -> Picture
         style.name_rows(ax, [plain(name, 50) for name, _ in bars])
         style.note_bars(ax, [max(*high, 1)] * len(bars), [f"{x:.2f}×" for x in middle], 0.14)
         name = style.time_name(time, _basis_of(cells))
-        style.dress(ax, f"speed-up over the baseline (×), in\n{name}{note}", "", "x")
+        gain = "gain" if time == "energy_j" else "speed-up"
+        style.dress(ax, f"{gain} over the baseline (×), in\n{name}{note}", "", "x")
         heading = "\n".join(plain(short(sweep, key), 18) + "," for key in keys)[:-1]
         place: dict[str, Any] = {
             "xycoords": "axes fraction",

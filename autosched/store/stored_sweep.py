@@ -13,7 +13,8 @@ from autosched.store.tables import MEASURE_COLUMNS, TABLE, SummaryRow, read_summ
 from autosched.store.trial import MEASURES
 
 SEED = "search.seed"
-HOST_TIME = "host_only_s"
+HOST_ALONE = {"device_s": "host_only_s", "energy_j": "host_only_j"}
+"""For each measure that compares with the host's model, the column of the host alone."""
 UNSET = "base"
 """The value of a key that a case leaves alone."""
 
@@ -111,5 +112,6 @@ def read_sweep(folder: Path) -> StoredSweep:
 
 
 def _times(row: SummaryRow) -> dict[str, float]:
-    columns = (*MEASURE_COLUMNS, *(f"baseline_{time}" for time in MEASURE_COLUMNS), HOST_TIME)
+    baselines = (f"baseline_{time}" for time in MEASURE_COLUMNS)
+    columns = (*MEASURE_COLUMNS, *baselines, *HOST_ALONE.values())
     return {column: seconds for column in columns if (seconds := getattr(row, column))}

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import Field
 
+T = TypeVar("T")
 Cut = list[list[list[str]]]
 """For each task its equal pieces, and for each of those the names of its computes."""
 Parameters = dict[str, int | str | bool]
@@ -150,9 +151,13 @@ def plotted_pair(measures: tuple[Measure, ...]) -> tuple[Measure, ...]:
 
 def pareto_front(trials: Iterable[Trial], measures: Sequence[Measure]) -> list[Trial]:
     """Return the trials that no other beats in both of two measures, by the first one rising."""
-    measured = [(values, t) for t in trials if (values := t.measurement.values(measures))]
-    front: list[tuple[float, Trial]] = []
-    for (_, second), trial in sorted(measured, key=lambda pair: pair[0]):
+    return undominated((x, t) for t in trials if (x := t.measurement.values(measures)))
+
+
+def undominated(pairs: Iterable[tuple[Sequence[float], T]]) -> list[T]:
+    """Return the items whose two costs no other's beat, by the first one rising."""
+    front: list[tuple[float, T]] = []
+    for (_, second), item in sorted(pairs, key=lambda pair: tuple(pair[0])):
         if not front or second < front[-1][0]:
-            front.append((second, trial))
-    return [trial for _, trial in front]
+            front.append((second, item))
+    return [item for _, item in front]

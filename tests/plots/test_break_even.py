@@ -72,3 +72,9 @@ def test_a_heat_map_borders_the_cells_that_beat_the_host(tmp_path):
 def test_wall_times_are_not_set_against_the_modelled_host(tmp_path):
     folder = write_sweep(tmp_path, grid(n=SIZES), lambda _: 0.008, "wall", host_only_s=host)
     assert legend(plot.scaling(folder)) == ["tuned", "baseline"]
+
+
+def test_energy_is_set_against_the_hosts_energy(tmp_path):
+    columns = {"energy_j": lambda _: 0.032, "host_only_j": host, "host_only_s": lambda _: 1}
+    folder = write_sweep(tmp_path, grid(n=SIZES), lambda _: 1, "energy", **columns)
+    assert stars(plot.scaling(folder)) == [pytest.approx((32, 32))]
