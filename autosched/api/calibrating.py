@@ -17,7 +17,7 @@ from autosched.files import write_output
 from autosched.machines.family import Machine
 from autosched.machines.registry import machine_of
 from autosched.sheets import Sheet, as_csv, read_sheet
-from autosched.targets.constants import Constant, Values
+from autosched.targets.constants import Constant, Values, is_of_energy
 from autosched.targets.events import Launch
 from autosched.targets.target import Target
 
@@ -143,7 +143,7 @@ def _borrowed_costs(machine: Machine) -> dict[str, Constant]:
     return {
         name: Constant(value=constant.value, source=f"borrowed from {typical}, as a first guess")
         for name, constant in (target_of(typical).costs or {}).items()
-        if not machine.constants[name].is_energy
+        if not is_of_energy(name)
     }
 
 

@@ -37,7 +37,7 @@ def tune(
     sampler: BaseSampler | str | None = None,
     report: bool = True,
 ) -> Result:
-    """Search for the fastest schedule, and write the run folder. Call again to resume or extend.
+    """Search for the best schedule, and write the run folder. Call again to resume or extend.
 
     `config` is a YAML file, or a mapping of the same shape. `overrides` maps dotted keys to
     values. `progress` is called with the trials done, the trials to do, and the best time.

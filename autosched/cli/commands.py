@@ -77,7 +77,7 @@ for _command in (init, list_presets, schema, sweep):
     "--set", "settings", multiple=True, metavar="KEY.PATH=VALUE", help="Change a key of the config."
 )
 def tune(config: Path, settings: tuple[str, ...], **options: Any) -> None:
-    """Search for the fastest schedule. Run again to resume or extend."""
+    """Search for the best schedule. Run again to resume or extend."""
     from autosched.cli.progress import announce, phases, progress_bar
     from autosched.config.overrides import parse_override
     from autosched.progress import phase

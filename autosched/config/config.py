@@ -21,6 +21,7 @@ from autosched.machines.family import Machine
 from autosched.machines.registry import family_named, machine_of
 from autosched.space.settings import Space
 from autosched.store.trial import ObjectiveName
+from autosched.targets.constants import is_of_energy
 from autosched.targets.target import Target
 
 ConfigSource = str | Path | Mapping[str, Any]
@@ -52,7 +53,7 @@ class Config:
         dtype = section.dtype or ""
         if section.transformers is not None:
             model = self.folder / folder if folder else section.transformers
-            may_execute = self.sections.verify or self.objective != "device"
+            may_execute = self.sections.verify or self.objective not in ("device", "energy")
             return DecodeStep(model, sizes["context"], sizes["batch"], dtype, may_execute)
         if section.torch is not None and (file := section.source_file):
             return ProgramFunction(self.folder / file, section.function_name, sizes, dtype)
@@ -160,7 +161,7 @@ def config_of(document: Document, folder: Path, name: str) -> Config:
     objective = _objective_of(sections, target)
     if objective == "energy" and not machine_of(target).has_energy:
         family = family_named(target.family)
-        needed = ", ".join(name for name, rule in family.constants.items() if rule.is_energy)
+        needed = ", ".join(filter(is_of_energy, family.constants))
         raise document.error(
             f"the target has no constants of energy; give it {needed} under `costs`, or "
             f"`base: {family.typical_target}` to borrow them",

@@ -11,7 +11,7 @@ from autosched.documents import Document, Key, read_document
 from autosched.errors import suggest
 from autosched.machines.registry import built_in_targets, families, family_named
 from autosched.space.settings import Space
-from autosched.targets.constants import is_rate
+from autosched.targets.constants import is_of_energy, is_rate
 from autosched.targets.target import DEFAULT_FAMILY, Level, Target
 
 _PACKAGE = Path(__file__).parents[1]
@@ -137,7 +137,7 @@ def _check_family(target: Target, overlay: _Overlay) -> None:
             refuse("expected a value above 0", "costs", name)
     if missing := [name for name in rules if rules[name].is_required and name not in target.costs]:
         refuse(f"these constants are required: {', '.join(missing)}", "costs")
-    of_energy = [name for name in rules if rules[name].is_energy]
+    of_energy = [name for name in rules if is_of_energy(name)]
     if 0 < len(missing := [x for x in of_energy if x not in target.costs]) < len(of_energy):
         refuse(f"energy needs these constants too: {', '.join(missing)}", "costs")
     if not missing:

@@ -13,6 +13,7 @@ space: default              # hybrid also lets each op stay on the host
 
 # simulated: the target's time, from the clock that the backend keeps as it runs each candidate
 # device:    the same model, without running anything but the winner
+# energy:    that model's joules for a call
 # wall:      numpy's time on this computer
 # both, or {command: [./simulate, "{lowered}"]} for your own simulator or hardware
 # objective: simulated

@@ -10,7 +10,7 @@ from autosched.machines.family import KernelSplit, Machine
 from autosched.machines.layout import DeviceLayout
 from autosched.store.result_types import LimitedBy
 from autosched.store.trial import Measurement
-from autosched.targets.constants import HOST, Constant, Values, is_rate
+from autosched.targets.constants import HOST, Constant, Values, is_of_energy, is_rate
 from autosched.targets.events import Event, HostEvent, Launch, Reload
 from autosched.targets.host import HostCompute
 
@@ -48,7 +48,7 @@ def with_model(measurement: Measurement, layout: DeviceLayout, machine: Machine)
 def assumed_powers(machine: Machine) -> list[str]:
     """Name the target's powers and energies that no measurement backs."""
     given = (machine.target.costs or {}).items()
-    return [name for name, x in given if machine.constants[name].is_energy and not x.measured]
+    return [name for name, x in given if is_of_energy(name) and not x.measured]
 
 
 def _assumed_for_energy(events: Sequence[Event], joules: float, machine: Machine) -> list[str]:
@@ -70,7 +70,7 @@ def _assumed_constants(events: Sequence[Event], seconds: float, machine: Machine
         constants = {name: constant for name, constant in given.items() if name not in HOST}
     shares: dict[str, float] = {}
     for name, constant in constants.items():
-        if machine.constants[name].is_energy:
+        if is_of_energy(name):
             continue
         if not (constant.measured or constant.counted) or bits > (constant.up_to or inf):
             worse = {name: constant.value / 2 if is_rate(name) else constant.value * 2}

@@ -21,6 +21,8 @@ def as_begun(config: Config, folder: Path, otherwise: ObjectiveName | None = Non
         begun = stored.objective if (stored := read_identity(folder / JOURNAL)) else otherwise
     if config.names_objective or begun in (None, "command") or config.target.costs is None:
         return config
+    if begun == "energy" and not config.machine.has_energy:
+        return config
     return replace(config, objective=begun)
 
 

@@ -5,21 +5,21 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from math import prod
 
-from autosched.cost.estimate import estimated_cost
+from autosched.cost.estimate import events_of
 from autosched.cost.prediction import kernel_parts, limit_of
 from autosched.cost.program_bound import Work, bound, device_bound, works_of
 from autosched.driver.preparation import Preparation
 from autosched.machines.family import Machine
 from autosched.machines.layout import DeviceLayout
+from autosched.partition.tasks import Task
 from autosched.search.ablation import ablations_of
 from autosched.search.finals import MeasuredSchedule
 from autosched.space.kernel_space import without_compaction
-from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import decisions_of
 from autosched.store.result import Summary
 from autosched.store.result_types import Rates, Why
 from autosched.store.trial import Parameters
-from autosched.targets.events import Launch
+from autosched.targets.events import Event, Launch, groups_of
 
 
 def least_works(prepared: Preparation, depends_on_data: bool = False) -> list[Work]:
@@ -51,6 +51,8 @@ def explain_winner(
     # An ablation is an estimate, so it is scaled as the counts have scaled the winner's own.
     modelled = machine.lay_out(layout.function) if layout.tallies else layout
     scale = seconds / machine.total(modelled.call).seconds
+    price, ablations = machine.price(layout.call), _ablations(prepared, winner, machine, seconds)
+    set_back = {choice: float(price + scale * saved) for choice, saved in ablations}
     summary.why = Why(
         kernel=kernel_parts(layout.call, machine),
         operations=Rates(
@@ -61,25 +63,32 @@ def explain_winner(
         dma_bytes=Rates(
             count=staged, per_s=staged / seconds, peak_per_s=bandwidth and bandwidth * units
         ),
-        set_back={
-            choice: seconds + scale * saved
-            for choice, saved in _ablations(prepared, winner, machine)
-        },
+        set_back={} if machine.prices_energy else set_back,
     )
+    if machine.prices_energy:
+        summary.why["set_back_j"] = set_back
 
 
 def _ablations(
-    prepared: Preparation, winner: MeasuredSchedule, machine: Machine
+    prepared: Preparation, winner: MeasuredSchedule, machine: Machine, seconds: float
 ) -> Iterator[tuple[str, float]]:
-    """Add up, over the tasks, what each choice saves. The largest comes first."""
-    saved = Counter[str]()
-
-    def estimate(space: ProgramSpace, point: Parameters) -> float:
-        return estimated_cost(space.plans(point), machine).seconds
-
+    """Return what each choice saves of the price of a call of `seconds`, the largest first."""
+    saved, chosen = Counter[str](), list[tuple[Task, Parameters, list[Event]]]()
     for task in prepared.partition.searched:
         point = without_compaction(winner.points.get(task.name, {}))
         if task.name in winner.points and decisions_of(task.space.tree, point) is not None:
-            own = ablations_of(task.space, point, partial(estimate, task.space))
-            saved.update({choice: x * len(task.instances) for choice, x in own.items()})
+            chosen.append((task, point, events_of(task.space.plans(point), machine)))
+
+    def estimate(task: Task, others_s: float, others_groups: int, point: Parameters) -> float:
+        """The groups that any task uses draw power during all of them."""
+        events = events_of(task.space.plans(point), machine)
+        groups = max(others_groups, groups_of(events))
+        own = len(task.instances) * machine.price(events, groups)
+        return own + others_s * machine.price_of_second(groups)
+
+    widths = {task.name: groups_of(events) for task, _, events in chosen}
+    for task, point, events in chosen:
+        others_s = max(seconds - len(task.instances) * machine.total(events).seconds, 0)
+        groups = max((width for name, width in widths.items() if name != task.name), default=0)
+        saved.update(ablations_of(task.space, point, partial(estimate, task, others_s, groups)))
     return iter(saved.most_common())

@@ -28,7 +28,7 @@ from autosched.space.plan import Plan
 from autosched.space.summary import Buffer, KernelSummary
 from autosched.store.description import ComputeDescription
 from autosched.targets.batched import Batched, larger
-from autosched.targets.constants import Constant, ConstantRule, Values
+from autosched.targets.constants import Constant, ConstantRule, Values, is_of_energy
 from autosched.targets.events import Cost, Energy, Event, HostEvent, HostTransfer, Launch, groups_of
 from autosched.targets.target import MAC_KEYS, Target
 
@@ -233,7 +233,7 @@ class Machine(KernelPlanner, ABC):
 
     @cached_property
     def has_energy(self) -> bool:
-        return any(self.constants[name].is_energy for name in self.target.costs or ())
+        return any(is_of_energy(name) for name in self.target.costs or ())
 
     def standby_watts(self, groups: Batched, values: Values) -> Batched:
         """Return what the device draws throughout a call that uses so many groups, or none."""

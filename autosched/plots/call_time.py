@@ -26,7 +26,7 @@ def call_time(summary: Summary) -> Picture | None:
     unit = "decode step" if summary.tokens_per_s else "call"
     whole = Group(f"the whole {unit}", 1, summary.layers, host_only_s=summary.host_only_s)
     groups = [whole, *folded(task_groups(summary), _MOST_TASKS, "tasks")]
-    basis = style.basis_of([summary.objective], best.extrapolated)
+    basis = style.basis_of([summary.objective], best.is_time_extrapolated)
 
     def draw(ax: Axes) -> None:
         hosts = np.array([x.host_only_s or 0 for x in groups]) * 1e3

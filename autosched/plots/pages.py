@@ -29,6 +29,7 @@ from autosched.store.result_tables import (
     group_table,
     measure_cell,
     measure_titles,
+    row_cell,
     schedule_table,
     task_table,
     time_cell,
@@ -51,9 +52,7 @@ _MOST_LAYERS = 16
 
 
 def _times(row: ScheduleRow | None) -> list[str]:
-    return [
-        measure_cell(x, getattr(row, x), row.extrapolated) if row else "" for x in MEASURE_COLUMNS
-    ]
+    return [row_cell(x, row) if row else "" for x in MEASURE_COLUMNS]
 
 
 def _ratio(slow: ScheduleRow | None, fast: ScheduleRow | None, time: str) -> str:
@@ -87,7 +86,7 @@ def _verdict(run: StoredRun, with_times: bool = True) -> str:
     words += f", in {space_in_words(summary)}." if summary.space_size else "."
     for time in run.measures if with_times else ():
         if summary.best and (seconds := getattr(summary.best, time)):
-            name = time_name(time, basis_of([summary.objective], summary.best.extrapolated))
+            name = time_name(time, basis_of([summary.objective], summary.best.is_time_extrapolated))
             gain = _ratio(summary.baseline, summary.best, time)
             words += f" The best takes {measure_cell(time, seconds)} ({name})"
             words += f", a gain of {gain} over the baseline." if gain else "."
@@ -217,7 +216,7 @@ def comparison_page(runs: Mapping[str, StoredRun], figures: Mapping[str, str]) -
         for name, run in runs.items()
     ]
     titles = measure_titles(run.summary.objective for run in runs.values()).values()
-    results = table(["run", "objective", "trials", *titles, "speed-up"], rows)
+    results = table(["run", "objective", "trials", *titles, "gain over the baseline"], rows)
     parts = [
         section("Winners", [results, paragraph(_LEGEND), _unlike(machines_of(runs))]),
         section("Pictures", figures.values()),

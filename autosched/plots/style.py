@@ -17,6 +17,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from autosched.store.stored_run import StoredRun
 from autosched.store.words import device_basis
+from autosched.targets.constants import is_of_energy
 
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#999999"
 ORANGE, PURPLE, SKY = "#E69F00", "#CC79A7", "#56B4E9"
@@ -85,7 +86,8 @@ def basis_of(objectives: Iterable[str], is_extrapolated: bool) -> str:
 
 def basis_of_runs(runs: Collection[StoredRun]) -> str:
     parts = (trial.measurement.device or {} for run in runs for trial in run.trials)
-    is_extrapolated = any(part.get("extrapolated") for part in parts)
+    assumed = {name for part in parts for name in part.get("extrapolated", ())}
+    is_extrapolated = not all(map(is_of_energy, assumed))
     return basis_of((run.summary.objective for run in runs), is_extrapolated)
 
 

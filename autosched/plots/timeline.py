@@ -45,7 +45,7 @@ def timeline(run: StoredRun) -> Picture | None:
         numbers = [int(tick) for tick in ticks if 0 <= tick < units]
         ax.set_yticks([top + height / 2, *(n + 0.5 for n in numbers)], ["host", *map(str, numbers)])
         ax.set(xlim=(0, max(x.ts + x.dur for x in slices) / 1e3), ylim=(max(units, 1), top))
-        label = style.time_label("device_s", style.basis_of([objective], best.extrapolated))
+        label = style.time_label("device_s", style.basis_of([objective], best.is_time_extrapolated))
         style.dress(ax, label, plain(unit) if units else "", None)
         shown = [Patch(color=_COLOURS[kind], label=kind) for kind in _COLOURS if boxes[kind]]
         style.legend(ax, len(shown), shown)

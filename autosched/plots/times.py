@@ -25,7 +25,7 @@ def breakdown(rows: Sequence[tuple[str, ScheduleRow]], objectives: Sequence[str]
     found = [(name, row, parts) for name, row in rows if (parts := row.device_breakdown)]
     if not found:
         return None
-    flags = [bool(row.extrapolated_from) for _, row, _ in found]
+    flags = [row.is_time_extrapolated for _, row, _ in found]
 
     def draw(ax: Axes) -> None:
         ends = np.zeros(len(found))

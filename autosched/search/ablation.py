@@ -19,13 +19,13 @@ _PLACEMENT = "placement"
 def ablations_of(
     space: ProgramSpace, point: Parameters, estimate: Callable[[Parameters], float]
 ) -> dict[str, float]:
-    """Return the seconds that each choice saves, where it differs from the baseline's.
+    """Return what each choice saves, where it differs from the baseline's.
 
     The decisions that follow the one that is set back stay as near to the winner's as they can.
     """
-    seconds = estimate(point)
+    price = estimate(point)
     return {
-        choice: estimate(other) - seconds
+        choice: estimate(other) - price
         for choice, other in _set_back(space, point)
         if other != point
     }

@@ -13,7 +13,7 @@ _PARTS = {
 }
 
 
-def energy_headline(summary: Summary) -> Iterator[str]:
+def energy_headline(summary: Summary, host_advice: str | None) -> Iterator[str]:
     """Yield the energy of a winner that was chosen for it, beside the baseline's and the host's."""
     if not ((best := summary.best) and (joules := best.energy_j)):
         return
@@ -23,7 +23,9 @@ def energy_headline(summary: Summary) -> Iterator[str]:
         yield "The baseline wins: no other schedule that was tried takes less energy."
     elif not is_model(summary) and summary.baseline and (baseline := summary.baseline.energy_j):
         yield _comparison(joules, "the baseline", baseline)
-    if best.occupancy == 0:
+    if host_advice:
+        yield host_advice
+    elif best.occupancy == 0:
         yield "It is the host alone: no schedule that was found saves energy with the device."
     elif host := summary.host_only_j:
         yield _comparison(joules, "the host alone", host)
@@ -31,8 +33,8 @@ def energy_headline(summary: Summary) -> Iterator[str]:
 
 def _comparison(joules: float, rival: str, rival_j: float) -> str:
     ratio, way = max(rival_j / joules, joules / rival_j), "less" if joules < rival_j else "more"
-    words = "as much as" if ratio < 1.005 else f"{format_ratio(ratio)} {way} than"
-    return f"That is {words} {rival}, which takes {format_energy(rival_j)}."
+    words = "as much energy as" if ratio < 1.005 else f"{format_ratio(ratio)} {way} energy than"
+    return f"It needs {words} {rival}, which takes {format_energy(rival_j)}."
 
 
 def energy_in_words(summary: Summary) -> Iterator[str]:

@@ -1,8 +1,14 @@
 """Why the winner wins and whether to go on looking, in words, for `tune` and for the report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
-from autosched.formatting import format_bytes, format_count, format_ratio, format_time
+from autosched.formatting import (
+    format_bytes,
+    format_count,
+    format_energy,
+    format_ratio,
+    format_time,
+)
 from autosched.store.energy_words import energy_headline, energy_in_words
 from autosched.store.groups import is_model
 from autosched.store.result import PHASES, Summary
@@ -41,7 +47,7 @@ def token_rates(summary: Summary) -> list[str]:
     if not (rate and best and best.device_s):
         return []
     kind = summary.device_is or "modelled"
-    tuned = f"{_rate(rate)}{'*' if best.extrapolated else ''} tokens a second"
+    tuned = f"{_rate(rate)}{'*' if best.is_time_extrapolated else ''} tokens a second"
     where = "with nothing offloaded" if best.occupancy == 0 else "with the device"
     line = f"The model reaches {tuned} {where} ({kind})"
     if summary.host_only_s and (best.occupancy != 0 or host_advice(summary)):
@@ -64,9 +70,9 @@ def headline(summary: Summary) -> Iterator[str]:
     if not seconds:
         yield "On these inputs no op runs, so the best schedule takes no time."
         return
-    time = f"{time_cell(seconds, best.extrapolated)} ({summary.device_is or 'modelled'})"
+    time = f"{time_cell(seconds, best.is_time_extrapolated)} ({summary.device_is or 'modelled'})"
     if summary.objective == "energy":
-        yield from energy_headline(summary)
+        yield from energy_headline(summary, host_advice(summary))
         host = summary.host_only_s if best.occupancy else None
         against = f", against {format_time(host)} on the host alone" if host else ""
         yield f"Its device time is {time}{against}."
@@ -95,15 +101,20 @@ def _comparison(seconds: float, rival: str, rival_s: float) -> str:
 
 def host_advice(summary: Summary) -> str | None:
     """Say so if offloading does not pay."""
-    host, best = summary.host_only_s if summary.objective != "energy" else None, summary.best
-    if not (host and best and best.device_s and host < best.device_s * (1 - 1e-6)):
+    best, is_energy = summary.best, summary.objective == "energy"
+    host = summary.host_only_j if is_energy else summary.host_only_s
+    own = best and (best.energy_j if is_energy else best.device_s)
+    if not (host and best and own and host < own * (1 - 1e-6)):
         return None
     # Under wall time both sides are numpy, so a hybrid space alone would not help.
     keys = "space: hybrid" + (" and objective: simulated" if summary.objective == "wall" else "")
     advice = "" if best.on_host else f" With {keys}, the search chooses a side for each op."
+    verdict, shown = (
+        ("needs less energy", format_energy) if is_energy else ("is faster", format_time)
+    )
     return (
-        f"The host alone is faster, by {format_ratio(best.device_s / host)}: "
-        f"it takes {format_time(host)} (modelled).{advice}"
+        f"The host alone {verdict}, by {format_ratio(own / host)}: "
+        f"it takes {shown(host)} (modelled).{advice}"
     )
 
 
@@ -111,7 +122,8 @@ def limit(summary: Summary) -> Iterator[str]:
     """Yield what limits the winner, and where its time goes."""
     if (best := summary.best) and best.device_s and (parts := best.device_breakdown):
         if best.limited_by:
-            yield f"It is limited by {_LIMITS[best.limited_by]}."
+            subject = "Its time" if summary.objective == "energy" else "It"
+            yield f"{subject} is limited by {_LIMITS[best.limited_by]}."
         phases = {x: f"{x} {format_time(time)}" for x in PHASES if (time := parts[f"{x}_s"])}
         if summary.why and (starting := summary.why["kernel"]["launches_s"]):
             phases["kernel"] += f" ({format_time(starting)} to start)"
@@ -140,13 +152,17 @@ def reasons(summary: Summary) -> Iterator[str]:
         operations = f"{rate:,g} G operations/s{_of_peak(work)}"
         moved = f"{format_bytes(dma['per_s'])}/s by DMA{_of_peak(dma)}"
         yield f"A call does {operations}{f', and {moved}' if dma['count'] else ''}."
-    if why and why["set_back"]:
-        (choice, seconds), *others = ((_ABLATED.get(k, k), x) for k, x in why["set_back"].items())
-        more = "".join(
-            f"; with the baseline's {name}, {format_time(time)}" for name, time in others
-        )
-        yield f"Ablation: with the baseline's {choice} it takes {format_time(seconds)}{more}."
+    if why:
+        yield from _ablation(why["set_back"], format_time)
+        yield from _ablation(why.get("set_back_j", {}), format_energy)
     yield from _distances(summary, best.device_s)
+
+
+def _ablation(prices: Mapping[str, float], shown: Callable[[float], str]) -> Iterator[str]:
+    if prices:
+        (choice, price), *others = ((_ABLATED.get(k, k), shown(x)) for k, x in prices.items())
+        more = "".join(f"; with the baseline's {name}, {own}" for name, own in others)
+        yield f"Ablation: with the baseline's {choice} it takes {price}{more}."
 
 
 def _of_peak(rates: Rates) -> str:
@@ -171,6 +187,8 @@ def _distances(summary: Summary, seconds: float) -> Iterator[str]:
         )
     elif proved := sum(task.optimal for task in summary.tasks):
         yield f"{proved} of {len(summary.tasks)} tasks are proved optimal, each by itself."
+    if is_energy:  # The bounds below are on time, which this search has not minimized.
+        return
     if bound := summary.bound_s:
         ratio = seconds / bound
         yield f"No schedule can beat {format_time(bound)}; the best takes {ratio:.2f}x that."

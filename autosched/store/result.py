@@ -14,6 +14,7 @@ from autosched.store.result_types import (
 )
 from autosched.store.schema import Joules, Seconds, StoredFile
 from autosched.store.trial import Measurement, ObjectiveName
+from autosched.targets.constants import is_of_energy
 
 RESULT = "result.json"
 RELOAD = "reload"
@@ -44,6 +45,11 @@ class ScheduleRow(BaseModel):
     beats_best: bool = False
     on_host: list[str] = []
     limited_by: LimitedBy | None = None
+
+    @property
+    def is_time_extrapolated(self) -> bool:
+        """Under the objective `energy`, a row may be extrapolated for its powers alone."""
+        return not all(map(is_of_energy, self.extrapolated_from))
 
     @classmethod
     def of(cls, measured: Measurement, trial: int | None, unverified_reason: str | None) -> Self:

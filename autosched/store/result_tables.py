@@ -46,10 +46,15 @@ def time_cell(seconds: float | None, is_extrapolated: bool = False) -> str:
 
 
 def measure_cell(measure: str, value: float | None, is_extrapolated: object = False) -> str:
-    """Only a device time gets the star of a row that is extrapolated."""
+    """Only what is modelled gets the star of a row that is extrapolated."""
     if measure == "energy_j":
-        return format_energy(value) if value else ""
+        return format_energy(value) + ("*" if is_extrapolated else "") if value else ""
     return time_cell(value, bool(is_extrapolated) and measure == "device_s")
+
+
+def row_cell(measure: Measure, row: ScheduleRow) -> str:
+    is_extrapolated = row.extrapolated if measure == "energy_j" else row.is_time_extrapolated
+    return measure_cell(measure, getattr(row, measure), is_extrapolated)
 
 
 def schedule_table(summary: Summary, more: Columns[ScheduleRow] | None = None) -> Table:
@@ -69,9 +74,7 @@ def schedule_table(summary: Summary, more: Columns[ScheduleRow] | None = None) -
     columns: dict[str, Callable[[ScheduleRow], str | None]] = {}
     titles = measure_titles([summary.objective])
     for measure in dict.fromkeys((*MEASURES[summary.objective], *titles)):
-        columns[titles[measure]] = lambda row, x=measure: measure_cell(
-            x, getattr(row, x), row.extrapolated
-        )
+        columns[titles[measure]] = partial(row_cell, measure)
         if measure == "wall_s":
             columns[""] = interval
         if measure == deciding:

@@ -70,6 +70,8 @@ class Why(TypedDict):
     dma_bytes: Rates
     set_back: dict[str, float]
     """The ablation: the winner's time with each of its choices replaced by the baseline's."""
+    set_back_j: NotRequired[dict[str, float]]
+    """The same in joules. Under the objective `energy` it is given, and `set_back` is empty."""
 
 
 class LayerRow(TypedDict):

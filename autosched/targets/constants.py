@@ -24,11 +24,10 @@ class ConstantRule(NamedTuple):
     """Whether it is paid for each bit of an operand, and so holds for the measured widths only."""
     is_fitted: Literal["always", "if missing", "never"] = "always"
     """Whether `calibrate` may change it. Those that say what a cycle is are kept."""
-    is_energy: bool = False
-    """Whether it is a power or an energy. A target gives all of those, or none."""
 
 
-OF_ENERGY = ConstantRule(0, is_fitted="never", is_energy=True)
+OF_ENERGY = ConstantRule(0, is_fitted="never")
+"""The rule of a power or an energy. A target gives all of those, or none."""
 
 
 HOST: Mapping[str, float] = {
@@ -64,6 +63,11 @@ SHARED_CONSTANTS: Mapping[str, ConstantRule] = {
 def is_rate(name: str) -> bool:
     """Whether times are divided by a constant, as its unit tells."""
     return name.endswith(("_mhz", "_gops", "_gbps", "_cores", "_width"))
+
+
+def is_of_energy(name: str) -> bool:
+    """Whether a constant is a power or an energy, as its unit tells. No time rests on those."""
+    return name.endswith(("_watts", "_pj"))
 
 
 class Constant(Section):

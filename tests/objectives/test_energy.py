@@ -9,6 +9,8 @@ from autosched.cli.display import outcome
 from autosched.config.config import load_config
 from autosched.config.presets import present_presets
 from autosched.errors import InputError
+from autosched.store.reasons import reasons
+from autosched.store.result import Summary
 
 GEMV = {"einsum": "ik,k->i", "dtype": "i8", "accumulate": "i32", "resident": ["arg0"]}
 BUSY, WAITING, RANK = 93, 32, 9.25
@@ -45,6 +47,26 @@ def test_energy_chooses_fewer_ranks_than_time(tmp_path):
     assert frugal.summary["floor_j"] == pytest.approx(ours["energy_j"])
     assert "group_watts" in ours["extrapolated_from"]
     assert outcome(frugal).startswith(f"The best schedule takes {ours['energy_j'] * 1e3:.3g} mJ*")
+
+
+def test_a_winner_is_explained_in_joules(tmp_path):
+    result = tune(tmp_path, 2048, objective="energy")
+    summary, text = Summary.model_validate(result.summary), outcome(result)
+    assert "The host alone needs less energy, by" in text and "With space: hybrid" in text
+    assert "mJ* a call" in text and "s* (modelled)" not in text  # No time rests on a power.
+    why, words = result.summary["why"], " ".join(reasons(summary))
+    assert why["set_back"] == {} and min(why["set_back_j"].values()) >= summary.best.energy_j
+    assert "with the baseline's placement it takes" in words and "can beat" not in words
+    assert why["set_back_j"]["placement"] > 32 * RANK * summary.device_bound_s
+
+
+def test_without_verification_no_weights_are_read():
+    workload = {"transformers": "some/model", "sizes": {"context": 8, "batch": 1}}
+    sources = [
+        load_config({"workload": workload, "objective": name, "verify": False}).torch_source
+        for name in ("device", "energy")
+    ]
+    assert sources[0] == sources[1]
 
 
 def test_energy_may_choose_another_side_than_time(tmp_path):

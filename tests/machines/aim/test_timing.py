@@ -50,6 +50,7 @@ def test_a_trace_takes_the_simulators_cycles(lines, cycles):
         ([f"MAC_ABK 8 {ALL} {row}" for row in range(16)], 30312.17, 6905.25),
         ([f"WR_BIAS 0 {ALL}", f"RD_MAC 0 {ALL}"] * 16, 2245.45, 984.61),
         ([f"WR_ABK 0 {CHANNELS[0]} 7"] * 16, 959.04, 4662.74),
+        ([f"COPY_GBBK 64 {ALL} 0 7"], 1846.07, 746.94),
         ([f"MAC_ABK 64 {mask} 0" for mask in CHANNELS], 4537.88, 13858.78),
     ],
 )
