@@ -73,7 +73,8 @@ def energy_front(sweep: StoredSweep, where: Mapping[str, str]) -> Picture | None
         style.log_scale(ax, "x", [point[0] for point in shown])
         style.log_scale(ax, "y", [point[1] for point in shown])
         basis = style.basis_of((x.objective for x in cells), any(x.is_extrapolated for x in cells))
-        style.dress(ax, *(style.time_label(measure, basis) for measure in _MEASURES), "both")
+        across, up = (style.time_label(measure, basis) for measure in _MEASURES)
+        style.dress(ax, across, up, "both")
         legend(ax, has_host)
 
     def legend(ax: Axes, has_host: bool) -> None:

@@ -8,8 +8,7 @@ base:
   search: {trials: 22}   # Each task gets its baseline and its optimum.
 grid:
   target: [aim, aim-cent]
-  workload.sizes.context: [128, 2048, 16384]
+  workload.sizes.context: [1024, 4096, 16384]
 cases:
-  - {target: upmem-server, workload.dtype: i8, workload.sizes.context: 128}
-  - {target: upmem-server, workload.dtype: i8, workload.sizes.context: 2048}
+  - {target: upmem-server, workload.dtype: i8, workload.sizes.context: 1024}
   - {target: upmem-server, workload.dtype: i8, workload.sizes.context: 16384}
