@@ -83,7 +83,7 @@ def main() -> None:
         r"Wall times are measured with numpy. Device times are modelled, and \* marks those that "
         "are extrapolated.",
         "## Tuned against baseline",
-        "The baseline [shares inputs and fuses greedily](../docs/spaces.md#the-baseline). The wall "
+        "The baseline [shares inputs and fuses greedily](../docs/search.md#the-baseline). The wall "
         "times are not those that chose the winner: it and the baseline are timed again, in turns.",
         table(
             ["workload", "wall time", "gain", "to tune", "device time", "gain"],

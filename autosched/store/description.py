@@ -44,7 +44,7 @@ class ComputeDescription(BaseModel):
 
 
 class Description(StoredFile):
-    """The content of `schedule.json`. `docs/commands.md` explains each key."""
+    """The content of `schedule.json`. `docs/runs.md` explains each key."""
 
     format: Literal[1]
     computes: dict[str, ComputeDescription]

@@ -102,7 +102,7 @@ class TaskRow(BaseModel):
 
 
 class Summary(StoredFile):
-    """The content of `result.json`. `docs/commands.md` explains each key."""
+    """The content of `result.json`. `docs/runs.md` explains each key."""
 
     format: Literal[1]
     objective: ObjectiveName

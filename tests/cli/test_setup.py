@@ -32,7 +32,7 @@ def test_the_schema_accepts_every_config_target_and_space(validator):
     folders = (ROOT, ROOT / "examples", ROOT / "experiments" / "workloads")
     for path in (path for folder in folders for path in folder.glob("*.yaml")):
         validator.validate(yaml.safe_load(path.read_text()))
-    validator.validate(yaml.safe_load(re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/config.md").read_text())[0]))  # fmt: skip
+    validator.validate(yaml.safe_load(re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/commands.md").read_text())[0]))  # fmt: skip
     for key, files in (("target", built_in_targets()), ("space", built_in_spaces())):
         for path in files.values():
             config = WORKLOAD | {key: yaml.safe_load(path.read_text())}

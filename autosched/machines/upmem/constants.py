@@ -1,4 +1,4 @@
-"""The cost constants of UPMEM. `docs/device_model.md` gives the formulas in which they stand."""
+"""The cost constants of UPMEM. `docs/upmem.md` gives the formulas in which they stand."""
 
 from collections.abc import Mapping
 from math import inf

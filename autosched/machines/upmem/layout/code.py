@@ -1,7 +1,7 @@
 """The instructions that the DPU's compiler makes of a kernel's loops of statements.
 
 The device model reads such nests from lowered IR, and the estimate builds them from a plan, so
-both count by the same rules. `docs/device_model.md` gives the rules and their source.
+both count by the same rules. `docs/upmem.md` gives the rules and their source.
 """
 
 from collections import defaultdict

@@ -1,6 +1,6 @@
 """The mean instructions that an op executes, where its C is a routine or a short sequence.
 
-`executed.csv` is counted in the output of the DPU's compiler. `docs/device_model.md` gives the
+`executed.csv` is counted in the output of the DPU's compiler. `docs/upmem.md` gives the
 method. The column `integer` has an op's own instructions, without the steps of a division. Each
 other column has those that it spends in the SDK's float routines of that kind.
 """

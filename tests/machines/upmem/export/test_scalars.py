@@ -24,7 +24,7 @@ ROOMY = {
     },
 }
 ULPS = {"powf": {"f32": 1, "f64": 32}, "tan": {"f32": 6, "f64": 6}}
-"""The errors that docs/export.md states, where they are not 4 units in the last place."""
+"""The errors that docs/upmem.md states, where they are not 4 units in the last place."""
 
 
 def applying(ops, type, count, on_host=False):
