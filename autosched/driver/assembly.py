@@ -25,7 +25,7 @@ def assemblies(
 ) -> Iterator[Assembly]:
     """Tasks share a binary and its launch arguments, so their winners need not win together."""
     machine, order = objective.machine, ranked(trials, objective.measures)
-    offered = list(_by_side(partition, optima, machine))
+    offered = [*_by_side(partition, optima, machine), *_by_groups(partition.tasks, optima)]
     yield from offered
     best = {task.name: _best_points(task, order) for task in partition.searched}
     if partition.tasks and all(best[task.name] for task in partition.tasks):
@@ -69,6 +69,14 @@ def _by_side(
         for points in offered
     ]
     yield from (x for x, own in zip(offered, prices, strict=True) if own <= _HOPELESS * min(prices))
+
+
+def _by_groups(tasks: Sequence[Task], optima: Mapping[str, Optimum]) -> Iterator[Assembly]:
+    """Yield the points with which all tasks keep to one number of groups."""
+    if all(task.name != WHOLE and task.name in optima for task in tasks):
+        own = [(task, optima[task.name]) for task in tasks]
+        for limit in sorted({limit for _, optimum in own for limit in optimum.within}):
+            yield [(task, x.within.get(limit, x.points[0])) for task, x in own]
 
 
 def _price(task: Task, point: Parameters, machine: Machine, has_others: bool = False) -> float:

@@ -80,6 +80,8 @@ class Machine(KernelPlanner, ABC):
     """The significant bits of the data, if the user has stated them."""
     prices_energy: bool = False
     """Whether a `price`, which is what a search minimizes, is in joules and not in seconds."""
+    powered_groups: int = 0
+    """So many groups draw power in any case, since the rest of the call uses them."""
 
     constants: ClassVar[Mapping[str, ConstantRule]]
     """The cost constants that its targets may give, `SHARED_CONSTANTS` included."""
@@ -249,6 +251,7 @@ class Machine(KernelPlanner, ABC):
         """Return the energy of some events, in a call that uses at least so many `groups`."""
         events, values = list(events), values or self.values
         cost, groups = self.total(events, values), larger(groups, groups_of(events))
+        groups = larger(groups, self.powered_groups)
         busy = cost.host_s + self.host_drives_transfers * (cost.scatter_s + cost.gather_s)
         on_device = (event for event in events if not isinstance(event, HostEvent))
         return Energy(
@@ -270,7 +273,7 @@ class Machine(KernelPlanner, ABC):
         if not self.prices_energy:
             return 1
         host = self.values["host_busy_watts" if is_host_busy else "host_waiting_watts"]
-        return host + self.standby_watts(groups, self.values)
+        return host + self.standby_watts(larger(groups, self.powered_groups), self.values)
 
     # Explaining a price.
 

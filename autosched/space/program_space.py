@@ -95,7 +95,7 @@ class ProgramSpace:
         names = list(computes_in(function))
         check_computes(len(names), MAX_COMPUTES)
         self._machine, target = machine, machine.target
-        self._pinned_by_user = {*space.pin}
+        self._pinned_by_user, self._given, self._is_executed = {*space.pin}, space, is_executed
         space = with_totals_pinned(_with_pins(space, machine.refusals(function)), function)
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
@@ -128,6 +128,15 @@ class ProgramSpace:
         if in_model:
             tree = self._whole_tree = self.tree
             self.tree = Product((tree,), count=lambda: self._rough_size or tree.size)
+
+    def with_units(
+        self, function: func.FuncOp, machine: KernelPlanner, units: Mapping[str, tuple[int, ...]]
+    ) -> "ProgramSpace":
+        """Return the space of its `function` again, with another `units`. Raises EmptySpace."""
+        space = self._given.model_copy(update={"units": units})
+        return ProgramSpace(
+            function, machine, space, self._share, self._is_executed, self._in_model, self.stays
+        )
 
     def _refusals(self, function: func.FuncOp) -> Mapping[str, str]:
         """Return the computes that the device does not get, with the reasons."""

@@ -123,6 +123,8 @@ class Optimum:
     """No point has a lower estimate."""
     is_proved: bool
     """Whether the first point reaches that lower bound."""
+    within: dict[int, Parameters] = field(default_factory=dict[int, Parameters])
+    """For energy: the best point on at most so many groups, if the call powers them all."""
 
 
 def ranked(trials: Iterable[Trial], measures: Sequence[Measure]) -> list[Trial]:

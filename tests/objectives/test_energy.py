@@ -1,6 +1,7 @@
 """A call's energy, and the objective that minimizes it."""
 
 import csv
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +48,18 @@ def test_energy_chooses_fewer_ranks_than_time(tmp_path):
     assert frugal.summary["floor_j"] == pytest.approx(ours["energy_j"])
     assert "group_watts" in ours["extrapolated_from"]
     assert outcome(frugal).startswith(f"The best schedule takes {ours['energy_j'] * 1e3:.3g} mJ*")
+
+
+def test_the_tasks_of_a_program_agree_on_their_ranks(tmp_path):
+    """Alone, the first layer would take more ranks, which would idle during the second."""
+    program = Path(__file__).parents[2] / "examples" / "programs.py"
+    sizes = {"b": 256, "i": 64, "h": 128, "o": 32}
+    config = {
+        "workload": {"python": f"{program}:mlp", "sizes": sizes, "dtype": "f32"},
+        "target": "upmem-server",
+    }
+    result = autosched.tune(config | {"objective": "energy", "verify": False}, out=tmp_path)
+    assert {x["units"]["rank"] for x in result.description["computes"].values()} == {4}
 
 
 def test_a_winner_is_explained_in_joules(tmp_path):

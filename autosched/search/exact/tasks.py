@@ -1,7 +1,7 @@
 """The exact search of all tasks of a program, side by side."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from joblib import cpu_count
 
@@ -10,6 +10,7 @@ from autosched.partition.tasks import Task
 from autosched.runner.threads import map_on_workers
 from autosched.runner.worker import Worker, WorkerError
 from autosched.search.exact.effort import Effort, efforts_for
+from autosched.search.exact.group_limits import limits_for, within_limits
 from autosched.search.exact.program import optimum_of
 from autosched.store.trial import Optimum
 
@@ -31,22 +32,50 @@ def optima_of(
     """
     has_several = any(task.space.has_several for task in tasks)
     efforts = efforts_for([weights[task.name] for task in tasks], has_several, timeout)
+    spare = [effort.anew(1) for effort in efforts]
+    optima = _of_each(tasks, _search, {n: (machine, x) for n, x in enumerate(efforts)})
+    if limits := limits_for(tasks, optima, machine):
+        arguments = {
+            n: (optima[task.name], limits, machine, spare[n])
+            for n, task in enumerate(tasks)
+            if task.name in optima
+        }
+        optima |= _of_each(tasks, _search_within, arguments)
+    return optima
+
+
+def _of_each(
+    tasks: Sequence[Task], search: Callable[..., Optimum], arguments: Mapping[int, Sequence[object]]
+) -> dict[str, Optimum]:
+    """Call `search` with the tasks, the number of one, and that one's arguments."""
     if len(tasks) < _FEWEST_FOR_WORKERS:
-        return {task.name: _search(tasks, n, machine, efforts[n]) for n, task in enumerate(tasks)}
+        return {tasks[n].name: search(tasks, n, *own) for n, own in arguments.items()}
     found: dict[int, Optimum] = {}
 
-    def search(worker: Worker, number: int) -> None:
+    def call(worker: Worker, number: int) -> None:
         try:
-            found[number] = worker.call(_search, number, machine, efforts[number])
+            found[number] = worker.call(search, number, *arguments[number])
         except WorkerError as error:
             if not worker.is_closed:  # Ctrl-C closes it.
-                _log.warning("task %s keeps its baseline: %s", tasks[number].name, error)
+                _log.warning("task %s keeps its %s: %s", tasks[number].name, kept, error)
 
+    kept = "baseline" if search is _search else "own best"
     workers = [Worker(tasks) for _ in range(min(cpu_count(), len(tasks)))]
-    with map_on_workers(search, range(len(tasks)), workers) as results:
+    with map_on_workers(call, list(arguments), workers) as results:
         list(results)
     return {tasks[number].name: found[number] for number in sorted(found)}
 
 
 def _search(tasks: Sequence[Task], number: int, machine: Machine, effort: Effort) -> Optimum:
     return optimum_of(tasks[number].space, machine, effort)
+
+
+def _search_within(
+    tasks: Sequence[Task],
+    number: int,
+    optimum: Optimum,
+    limits: Sequence[int],
+    machine: Machine,
+    effort: Effort,
+) -> Optimum:
+    return within_limits(tasks[number], optimum, limits, machine, effort)
