@@ -24,7 +24,7 @@ _QUANTILES = 0.1, 0.5, 0.9
 
 
 def limits_for(tasks: Sequence[Task], optima: Mapping[str, Optimum], machine: Machine) -> list[int]:
-    """Return a few numbers of groups to try, or none if all launches take the same."""
+    """Return a few numbers of groups to try, or none if there is nothing to agree on."""
     if not machine.prices_energy or machine.target.memory_level != 1:
         return []
     if any(task.name == "" and optima[""].is_proved for task in tasks if task.name in optima):
@@ -34,7 +34,7 @@ def limits_for(tasks: Sequence[Task], optima: Mapping[str, Optimum], machine: Ma
         for event in events_of(task.space.plans(optima[task.name].points[0]), machine):
             if isinstance(event, Launch):
                 seconds[event.spread.groups] += len(task.instances) * machine.total([event]).seconds
-    if len(widths := sorted(seconds)) < 2:
+    if (widths := sorted(seconds)) in ([], [machine.target.counts[0]]):
         return []
     sums = list(accumulate(seconds[width] for width in widths))
     pairs = list(zip(widths, sums, strict=True))
@@ -62,7 +62,9 @@ def _best_within(
     task: Task, optimum: Optimum, limit: int, machine: Machine, effort: Effort
 ) -> Parameters | None:
     events = events_of(task.space.plans(optimum.points[0]), machine)
-    if task.space.stays or {x.spread.groups for x in events if isinstance(x, Launch)} == {limit}:
+    widths = {event.spread.groups for event in events if isinstance(event, Launch)}
+    # Without a proof, the same effort goes further in the smaller space.
+    if task.space.stays or (optimum.is_proved and widths == {limit}):
         return None
     level, units = machine.target.hierarchy[0].name, task.space.space.units
     if not (counts := tuple(n for n in units.get(level, range(1, limit + 1)) if n <= limit)):
