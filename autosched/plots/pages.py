@@ -257,7 +257,7 @@ def sweep_page(sweep: StoredSweep, figures: Mapping[str, str]) -> str:
     words += f": {', '.join(f'{count} {state}' for state, count in states.items())}."
     keys = [key.replace(".", ".\N{ZERO WIDTH SPACE}") for key in sweep.keys]
     measures = measure_titles(cell.objective for cell in sweep.cells).values()
-    titles = [*keys, "state", *measures, "speed-up", *_HOST_TITLES, "verified"]
+    titles = [*keys, "state", *measures, "gain over the baseline", *_HOST_TITLES, "verified"]
     problems = [[cell.name, cell.problem] for cell in sweep.cells if cell.problem]
     source, again = sweep.folder / "sweep.yaml", list[str]()
     if source.is_file():
