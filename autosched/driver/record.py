@@ -65,15 +65,19 @@ class Record:
         return program
 
     @cached_property
+    def _journal(self) -> Journal:
+        return Journal(self.folder / JOURNAL)
+
+    @cached_property
     def cut(self) -> Cut:
         """The tasks of its program. It is empty if they were not recorded."""
         with suppress(InputError):  # A damaged journal is reported when the run is opened.
-            return Journal(self.folder / JOURNAL).cut
+            return self._journal.cut
         return []
 
     def task_names(self) -> set[str]:
         """Return the names of the tasks in which the run has trials."""
-        return {trial.task for trial in Journal(self.folder / JOURNAL).trials if trial.task}
+        return {trial.task for trial in self._journal.trials if trial.task}
 
     def program_text(self) -> str:
         return read_text(self.folder / PROGRAM, MAX_BYTES)

@@ -12,6 +12,7 @@ from itertools import accumulate
 from autosched.cost.estimate import estimated_price, events_of
 from autosched.machines.family import Machine
 from autosched.partition.tasks import Task
+from autosched.runner.pool import WHOLE
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.space.program_space import EmptySpace
@@ -27,7 +28,7 @@ def limits_for(tasks: Sequence[Task], optima: Mapping[str, Optimum], machine: Ma
     """Return a few numbers of groups to try, or none if there is nothing to agree on."""
     if not machine.prices_energy or machine.target.memory_level != 1:
         return []
-    if any(task.name == "" and optima[""].is_proved for task in tasks if task.name in optima):
+    if any(task.name == WHOLE and optima[WHOLE].is_proved for task in tasks if task.name in optima):
         return []
     seconds = defaultdict[int, float](float)
     for task in (task for task in tasks if task.name in optima):

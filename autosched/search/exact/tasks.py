@@ -33,49 +33,46 @@ def optima_of(
     has_several = any(task.space.has_several for task in tasks)
     efforts = efforts_for([weights[task.name] for task in tasks], has_several, timeout)
     spare = [effort.anew(1) for effort in efforts]
-    optima = _of_each(tasks, _search, {n: (machine, x) for n, x in enumerate(efforts)})
+    optima = _of_each(tasks, _search, {n: (machine, x) for n, x in enumerate(efforts)}, "baseline")
     if limits := limits_for(tasks, optima, machine):
         arguments = {
             n: (optima[task.name], limits, machine, spare[n])
             for n, task in enumerate(tasks)
             if task.name in optima
         }
-        optima |= _of_each(tasks, _search_within, arguments)
+        optima |= _of_each(tasks, within_limits, arguments, "own best")
     return optima
 
 
 def _of_each(
-    tasks: Sequence[Task], search: Callable[..., Optimum], arguments: Mapping[int, Sequence[object]]
+    tasks: Sequence[Task],
+    search: Callable[..., Optimum],
+    arguments: Mapping[int, Sequence[object]],
+    kept: str,
 ) -> dict[str, Optimum]:
-    """Call `search` with the tasks, the number of one, and that one's arguments."""
+    """Call `search` with each task and its arguments. `kept` is what one has if that fails."""
     if len(tasks) < _FEWEST_FOR_WORKERS:
-        return {tasks[n].name: search(tasks, n, *own) for n, own in arguments.items()}
+        return {tasks[n].name: search(tasks[n], *own) for n, own in arguments.items()}
     found: dict[int, Optimum] = {}
 
     def call(worker: Worker, number: int) -> None:
         try:
-            found[number] = worker.call(search, number, *arguments[number])
+            found[number] = worker.call(_on_task, number, search, *arguments[number])
         except WorkerError as error:
             if not worker.is_closed:  # Ctrl-C closes it.
                 _log.warning("task %s keeps its %s: %s", tasks[number].name, kept, error)
 
-    kept = "baseline" if search is _search else "own best"
     workers = [Worker(tasks) for _ in range(min(cpu_count(), len(tasks)))]
     with map_on_workers(call, list(arguments), workers) as results:
         list(results)
     return {tasks[number].name: found[number] for number in sorted(found)}
 
 
-def _search(tasks: Sequence[Task], number: int, machine: Machine, effort: Effort) -> Optimum:
-    return optimum_of(tasks[number].space, machine, effort)
-
-
-def _search_within(
-    tasks: Sequence[Task],
-    number: int,
-    optimum: Optimum,
-    limits: Sequence[int],
-    machine: Machine,
-    effort: Effort,
+def _on_task(
+    tasks: Sequence[Task], number: int, search: Callable[..., Optimum], *arguments: object
 ) -> Optimum:
-    return within_limits(tasks[number], optimum, limits, machine, effort)
+    return search(tasks[number], *arguments)
+
+
+def _search(task: Task, machine: Machine, effort: Effort) -> Optimum:
+    return optimum_of(task.space, machine, effort)
