@@ -15,6 +15,7 @@ from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import apply_schedule
 from tests.harness import assert_same, offloaded, random_inputs, seeds
 from tests.machines.upmem.export.exported import (
+    code_size,
     exported,
     needs_clang,
     needs_compiler,
@@ -114,7 +115,7 @@ def test_that_binary_is_right_and_within_its_estimate(tight, tmp_path):
     functions = stand_in.compiled(tmp_path / "dpu.c", "-DNR_TASKLETS=4")
     routines = frozenset().union(*(kernel.code.routines for kernel in layout.kernels.values()))
     size = sum(len(x.instructions) for x in functions.values()) + linked_instructions(routines)
-    assert size <= layout.size_of(list(layout.kernels)) <= TIGHT
+    assert size <= code_size(layout) <= TIGHT
 
 
 def test_reloads_have_a_row_of_their_own(tmp_path):

@@ -1,7 +1,7 @@
 """The C of the host's own ops, on arrays that are allocated once."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from xdsl.dialects import arith, bufferization, memref, scf
 from xdsl.ir import Block, Operation, SSAValue
@@ -30,6 +30,7 @@ class HostCodeWriter(StatementWriter):
         self._pointers = pointers
         self.functions: list[str] = []
         """The computes on the host that the body calls."""
+        self._function_names: dict[Hashable, str] = {}
         self._in_compute = False
         self._innermost: Loop | None = None
         """The parallel loop that is being moved inside the loops that it holds."""
@@ -81,7 +82,10 @@ class HostCodeWriter(StatementWriter):
         return super().expression(op)
 
     def _compute(self, nest: Operation) -> None:
-        """Write a function and a call. Compilers heed `restrict` only on parameters."""
+        """Write a call, and its function unless an equal compute has one.
+
+        It is a function since compilers heed `restrict` only on parameters.
+        """
         for op in nest.walk():
             if isinstance(op, Allocation) and op.memref in self._pointers:
                 self.name_array(op.memref, op.memref.name_hint)
@@ -94,10 +98,13 @@ class HostCodeWriter(StatementWriter):
         body, self.out, self._in_compute = self.out.text(), caller, False
         used = {*IDENTIFIER.findall(re.sub(r'".*"', "", body))}
         parameters = {name: type for name, type in parameters.items() if name in used}
-        function = f"compute_{len(self.functions)}"
         declared = ", ".join(f"{type} {name}" for name, type in parameters.items()) or "void"
-        self.functions.append(f"{wrapped(f'static int {function}({declared}) {{')}\n{body}\n}}")
-        caller.line(f"TRY({function}({', '.join(parameters)}));")
+        key = caller.names.canonical(f"({declared}) {body}")
+        if key not in self._function_names:
+            function = self._function_names[key] = f"compute_{len(self.functions)}"
+            head = wrapped(f"static int {function}({declared}) {{")
+            self.functions.append(f"{head}\n{body}\n}}")
+        caller.line(f"TRY({self._function_names[key]}({', '.join(parameters)}));")
 
     def _parameters(self, nest: Operation) -> dict[str, str]:
         """Return the C type of each variable of the caller that a loop nest may use."""

@@ -11,6 +11,7 @@ WIDTH = 100
 IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*")
 
 _SHORT = re.compile(r"[a-z][0-9]*t?[0-9]*")
+_TOKEN = re.compile(r'"[^"]*"|\w+|\S')
 
 
 def plain(text: str | None, fallback: str) -> str:
@@ -51,6 +52,7 @@ class Identifiers:
     def __init__(self) -> None:
         self._taken: set[str] = set()
         self._lasting: set[str] = set()
+        self._issued: set[str] = set()
         self._counts = Counter[str]()
 
     def fresh(self, name: str) -> str:
@@ -59,6 +61,7 @@ class Identifiers:
             self._counts[name] += 1
             candidate = f"{name}_{self._counts[name] + 1}"
         self._taken.add(candidate)
+        self._issued.add(candidate)
         return candidate
 
     def of(self, hint: str | None, role: str) -> str:
@@ -77,6 +80,19 @@ class Identifiers:
     def temporary(self) -> str:
         self._counts[""] += 1
         return self.fresh(f"v{self._counts['']}")
+
+    def canonical(self, code: str) -> tuple[str | int, ...]:
+        """Return a key that is equal for code that differs only in these identifiers.
+
+        >>> names = Identifiers()
+        >>> names.canonical(f"{names.fresh('i')} = f({names.fresh('j')}, i);")
+        (0, '=', 'f', '(', 1, ',', 0, ')', ';')
+        """
+        numbers: dict[str, int] = {}
+        tokens: list[str] = _TOKEN.findall(code)
+        return tuple(
+            numbers.setdefault(x, len(numbers)) if x in self._issued else x for x in tokens
+        )
 
     @contextmanager
     def scope(self) -> Iterator[None]:

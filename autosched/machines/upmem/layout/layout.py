@@ -20,8 +20,6 @@ from autosched.machines.layout import DeviceLayout
 from autosched.machines.upmem.layout.annotate import annotate_kernel
 from autosched.machines.upmem.layout.binaries import (
     launches_in_binaries,
-    shared_kernels,
-    size_of_calls,
 )
 from autosched.machines.upmem.layout.code import binary_size, compile_body
 from autosched.machines.upmem.layout.kernel import KernelLayout, lay_out_kernel, leaves_of
@@ -58,30 +56,21 @@ class DpuLayout(DeviceLayout):
 
     @cached_property
     def deduplicated(self) -> Mapping[cnm.LaunchOp, cnm.LaunchOp]:
-        """For each launch, the first whose code it runs too, on other offsets in memory.
-
-        Kernels are compared only if they would not all fit the instruction memory otherwise.
-        """
-        kernels = list(self.kernels.values())
-        if binary_size([kernel.code for kernel in kernels]) <= self.target.most_instructions:
+        """For each launch, the first whose code it runs too, on other offsets in memory."""
+        if len(self.kernels) == 1:
             return {launch: launch for launch in self.kernels}
-        first: dict[Hashable, cnm.LaunchOp] = {}
+        kernels, first = self.kernels.values(), dict[Hashable, cnm.LaunchOp]()
         return {k.launch: first.setdefault(_signature(k, self.target), k.launch) for k in kernels}
 
     @cached_property
     def binaries(self) -> list[list[cnm.LaunchOp]]:
         """The launches that each binary serves."""
         launches = iter(self.kernels)
-        counts = launches_in_binaries(list(self._calls.values()), self.target)
+        counts = launches_in_binaries(list(self.calls.values()), self.target)
         return [list(islice(launches, count)) for count in counts]
 
-    def size_of(self, launches: Sequence[cnm.LaunchOp]) -> float:
-        """Estimate the instructions of a binary that serves these launches."""
-        calls = [self._calls[launch] for launch in launches]
-        return size_of_calls(calls, shared_kernels(self._calls.values()))
-
     @cached_property
-    def _calls(self) -> Mapping[cnm.LaunchOp, KernelCall]:
+    def calls(self) -> Mapping[cnm.LaunchOp, KernelCall]:
         return {
             launch: KernelCall(self.deduplicated[launch], kernel.code, len(kernel.memory))
             for launch, kernel in self.kernels.items()

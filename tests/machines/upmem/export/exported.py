@@ -11,6 +11,7 @@ from autosched.machines.export_folder import write_folder
 from autosched.machines.registry import machine_of
 from autosched.machines.upmem.export import chips, emulation, frames, stand_in
 from autosched.machines.upmem.export.folder import files_of
+from autosched.machines.upmem.layout.binaries import shared_kernels, size_of_calls
 from autosched.machines.upmem.layout.layout import launch_argument_bytes
 from autosched.targets.events import HostTransfer, Launch, Reload
 from tests.harness import counted, events_in, lay_out, lowered, why_not_fit
@@ -102,3 +103,9 @@ def modelled_counts(call):
 
 def _bytes(transfers):
     return sum(x.times * x.bytes * x.spread.groups * x.spread.units for x in transfers)
+
+
+def code_size(layout):
+    """The estimated instructions of one binary with all of a layout's kernels."""
+    calls = list(layout.calls.values())
+    return size_of_calls(calls, shared_kernels(calls))

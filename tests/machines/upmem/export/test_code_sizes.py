@@ -7,7 +7,7 @@ from autosched.machines.upmem.layout.code import binary_size
 from autosched.machines.upmem.layout.routines import linked, linked_instructions
 from tests.harness import lay_out, lowered, why_not_fit
 from tests.ir.test_scalars import ops_on
-from tests.machines.upmem.export.exported import needs_clang, target_of
+from tests.machines.upmem.export.exported import code_size, needs_clang, target_of
 from tests.machines.upmem.export.test_scalars import ROOMY, applying
 from tests.machines.upmem.export.test_stacks import written
 
@@ -20,7 +20,7 @@ def layout_of(ops, type):
 
 def size_of(*names, type="f32"):
     layout = layout_of([f"math.{name} %a : {type}" for name in names], type)
-    return layout.size_of(list(layout.kernels))
+    return code_size(layout)
 
 
 @needs_clang

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from autosched import Schedule, VerificationError
+from autosched import builder as b
 from autosched.ir.dialect.compute import computes_in
+from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import apply_schedule
-from tests.harness import assert_same, offloaded
+from tests.harness import assert_same, offloaded, random_inputs
 from tests.machines.upmem.export.exported import (
     OPTIMIZED,
     SANITIZED,
@@ -185,3 +187,23 @@ def test_tiles_that_start_inside_a_word_keep_their_neighbours(tmp_path):
     assert all(tile.mirror.is_shifted for tile in kernel.tiles.values())
     x = np.arange(42, dtype=np.int8).reshape(2, 21)
     assert_same(run(layout, tmp_path, [x, 0 * x]), {"arg1": x[:, ::-1]})
+
+
+@pytest.mark.parametrize("side", ["device", "host"])
+def test_equal_layers_share_their_c(side, tmp_path):
+    def layers():
+        x = b.tensor([8], "i32")
+        for shift in (1, 1, 2, 1):
+            x = b.tensor([8, 8], "i32") @ x + shift
+        return x
+
+    function = offloaded(b.to_mlir(layers))
+    inputs = random_inputs(function, 0)
+    expected, schedule = evaluate(function, inputs).outputs, Schedule()
+    for name in computes_in(function):
+        selected = schedule.select(name)
+        schedule = selected.on_host() if side == "host" else selected.stage(align=8)
+    layout = exported(apply_schedule(function, schedule), target_of("upmem-rank"), tmp_path)
+    file, head = ("host.c", "int compute_") if side == "host" else ("dpu.c", "void kernel_")
+    assert (tmp_path / file).read_text().count(head) == 3
+    assert_same(run(layout, tmp_path, inputs), expected)
