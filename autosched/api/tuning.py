@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from autosched.api import reporting
 from autosched.computer import rare_collections
 from autosched.config.config import ConfigSource, load_config
 from autosched.driver.default_objective import as_begun
-from autosched.driver.finished import finish, finished_result
+from autosched.driver.finished import finished_result
 from autosched.driver.preparation import Preparation
 from autosched.driver.result import Result
 from autosched.driver.run import Progress, run_search
@@ -62,8 +61,7 @@ def tune(
     if not objective:
         loaded = as_begun(loaded, folder)
     with rare_collections():
-        draw = partial(_draw, folder, None) if report else None
-        if is_plain and (result := finished_result(loaded, folder, draw)):
+        if is_plain and (result := finished_result(loaded, folder, _draw if report else None)):
             return result
         return tune_prepared(Preparation(loaded, objective, folder), progress, sampler, report)
 
@@ -75,15 +73,7 @@ def tune_prepared(
     report: bool = True,
 ) -> Result:
     """Do the part of `tune` that follows its preparation."""
-
-    def conclude(result: Result, scheduled: func.FuncOp | None) -> None:
-        draw = partial(_draw, result.folder, scheduled) if report else None
-        if sampler is None and not prepared.objective.is_external:
-            finish(prepared, result, draw)
-        elif draw:
-            draw()
-
-    return run_search(prepared, conclude, progress, sampler)
+    return run_search(prepared, _draw if report else None, progress, sampler)
 
 
 def _draw(folder: Path, scheduled: func.FuncOp | None) -> bool:

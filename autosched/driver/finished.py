@@ -1,10 +1,13 @@
-"""Recognizing a run whose results are written, without building its spaces and verifying it."""
+"""Resuming a run whose winner is chosen. It needs no spaces, and is not verified again."""
 
 import json
-from collections.abc import Callable, Iterable
+import logging
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
+
+from xdsl.dialects import func
 
 from autosched.computer import this_computer
 from autosched.config.config import Config
@@ -12,61 +15,101 @@ from autosched.config.fingerprints import files_digest
 from autosched.digests import file_digest, text_digest
 from autosched.driver.misreads import READER_VERSION
 from autosched.driver.preparation import Preparation
+from autosched.driver.record import Record
 from autosched.driver.result import Result
+from autosched.driver.winner import writing_ir
 from autosched.errors import InputError
 from autosched.objectives.device import MODEL_VERSION
 from autosched.progress import phase
+from autosched.runner.evaluator import Rewritten
 from autosched.schedule.schedule import read_schedule
 from autosched.store.description import DESCRIPTION, Description
-from autosched.store.folder import FILES, FINISHED, JOURNAL, REPORT_FILES, Finished, locked
-from autosched.store.journal import Journal
+from autosched.store.folder import (
+    FILES,
+    FINISHED,
+    IR_FILES,
+    JOURNAL,
+    REPORT_FILES,
+    Finished,
+    locked,
+)
 from autosched.store.result import RESULT, Summary
 
-Draw = Callable[[], bool]
-"""It draws a run's report, and says whether that has worked."""
+Draw = Callable[[Path, func.FuncOp | None], bool]
+"""It draws the report of a run, given its winner if that is at hand. It says if that has worked."""
 
+_RESULT_FILES = (RESULT, *IR_FILES)
+_CHOICE_FILES = [x for x in (JOURNAL, *FILES) if x not in (*_RESULT_FILES, *REPORT_FILES)]
 _SLOW_SECONDS = 5
 """A run that took less than this is simply made again."""
 
+_log = logging.getLogger("autosched")
 
-def finish(prepared: Preparation, result: Result, draw: Draw | None) -> None:
-    """Draw the report. Before and after that, record what need not be done again."""
-    config, summary, best = prepared.config, result.summary, result.summary["best"]
-    is_settled = best and (best["verified"] or prepared.skip_reason) and not summary["interrupted"]
-    is_slow = (summary["elapsed_s"] or 0) > _SLOW_SECONDS
-    if _is_repeatable(config) and is_settled and is_slow and not _lacks_an_optimum(prepared):
-        digest = _results_digest(config, prepared.inputs.origin.files, result)
-        _stamp(result.folder, Finished(results=digest), draw)
-    elif draw:
-        draw()
+
+class Checkpoint:
+    """What is done of a run's last phases: choosing its winner, writing it, and drawing it."""
+
+    def __init__(self, folder: Path, stamp: Finished | None = None) -> None:
+        """With no `stamp` it records nothing, until it is given a choice that is worth keeping."""
+        self._folder, self._stamp = folder, stamp
+
+    def keep_choice(self, prepared: Preparation, summary: Summary, warnings: Sequence[str]) -> None:
+        config, best = prepared.config, summary.best
+        is_settled = best and (best.verified or prepared.skip_reason) and not summary.interrupted
+        if _is_repeatable(config) and is_settled and (summary.elapsed_s or 0) > _SLOW_SECONDS:
+            digest = _choice_digest(config, prepared.inputs.origin.files, self._folder, summary)
+            self._stamp = Finished(
+                choice=digest, summary=summary.model_copy(), warnings=[*warnings]
+            )
+            self._save()
+
+    def write_result(self, summary: Summary) -> None:
+        """Write `result.json`, which comes after the winner's IR."""
+        summary.write(self._folder / RESULT)
+        if self._stamp:
+            self._stamp.results = _digest_of(self._folder, _RESULT_FILES)
+            self._stamp.report = None
+            self._save()
+
+    def draw(self, draw: Draw | None, scheduled: func.FuncOp | None) -> None:
+        """Draw the report, unless it is there."""
+        stamp, folder = self._stamp, self._folder
+        if draw is None or (stamp and stamp.report == _digest_of(folder, REPORT_FILES)):
+            return
+        if draw(folder, scheduled) and stamp:
+            stamp.report = _digest_of(folder, REPORT_FILES)
+            self._save()
+
+    def _save(self) -> None:
+        assert self._stamp is not None
+        with suppress(OSError):
+            self._stamp.write(self._folder / FINISHED)
 
 
 def finished_result(config: Config, folder: Path, draw: Draw | None) -> Result | None:
     """Return the stored result, unless the run's inputs, its files or a version have changed.
 
-    A report that is missing or damaged is drawn.
+    The winner's IR, `result.json` and the report are made if they are missing or damaged.
     """
     if not (stamp := _is_repeatable(config) and Finished.read_if_sound(folder / FINISHED)):
         return None
     phase("checking the finished run in %s", folder)
     with locked(folder), suppress(InputError, OSError):
-        summary = Summary.read(folder / RESULT).as_dict()
+        if stamp.choice != _choice_digest(config, files_digest(config), folder, stamp.summary):
+            return None
+        schedule, scheduled = read_schedule(folder / "schedule.mlir"), None
         description = Description.read(folder / DESCRIPTION).as_data()
-        result = Result(folder, None, summary, description)
-        if stamp.results == _results_digest(config, files_digest(config), result):
-            if draw and stamp.report != _digest_of(folder, REPORT_FILES):
-                _stamp(folder, stamp, draw)
-            return Result(folder, read_schedule(folder / "schedule.mlir"), summary, description)
+        checkpoint = Checkpoint(folder, stamp)
+        if stamp.results != _digest_of(folder, _RESULT_FILES):
+            rewritten = Rewritten.of(Record.of(folder).workload(config).function, schedule)
+            with writing_ir(rewritten, folder):
+                scheduled = rewritten.scheduled
+            checkpoint.write_result(stamp.summary)
+        for warning in stamp.warnings:
+            _log.warning(warning)
+        checkpoint.draw(draw, scheduled)
+        return Result(folder, schedule, Summary.read(folder / RESULT).as_dict(), description)
     return None
-
-
-def _stamp(folder: Path, stamp: Finished, draw: Draw | None) -> None:
-    with suppress(OSError):
-        stamp.write(folder / FINISHED)
-    if draw and draw():
-        with suppress(OSError):
-            report = _digest_of(folder, REPORT_FILES)
-            Finished(results=stamp.results, report=report).write(folder / FINISHED)
 
 
 def _is_repeatable(config: Config) -> bool:
@@ -78,28 +121,18 @@ def _is_repeatable(config: Config) -> bool:
     return is_modelled and has_files and not config.compare
 
 
-def _lacks_an_optimum(prepared: Preparation) -> bool:
-    """Whether a task's exact search has failed, as for lack of memory. The next run tries again."""
-    settings = prepared.config.search
-    if settings.sampler != "auto" or settings.trials < 2:
-        return False
-    optima = Journal(prepared.out / JOURNAL).optima
-    return any(task.name not in optima for task in prepared.partition.searched)
-
-
-def _results_digest(config: Config, files: str | None, result: Result) -> str:
-    """Hash a run's inputs and results. `files` is the digest of the workload's files."""
+def _choice_digest(config: Config, files: str | None, folder: Path, summary: Summary) -> str:
+    """Hash a run's inputs and its choice. `files` is the digest of the workload's files."""
     releases = [installed.version for installed in distributions(name="autosched")]
     settings = [
-        config.filled_in(result.folder),
+        config.filled_in(folder),
         *(x.model_dump_json() for x in (config.target, config.space)),
     ]
     # Another computer may have the memory to verify a winner that this one could not.
-    best = result.summary["best"]
-    computer = None if best and best["verified"] else this_computer()
-    outputs = _digest_of(result.folder, (x for x in (JOURNAL, *FILES) if x not in REPORT_FILES))
+    computer = None if summary.best and summary.best.verified else this_computer()
+    outputs = _digest_of(folder, _CHOICE_FILES), summary.as_data()
     versions = [releases[:1], MODEL_VERSION, READER_VERSION]
-    return text_digest(json.dumps([versions, computer, settings, files, outputs]))
+    return text_digest(json.dumps([versions, computer, settings, files, outputs], sort_keys=True))
 
 
 def _digest_of(folder: Path, names: Iterable[str]) -> str:

@@ -147,9 +147,10 @@ class Preparation:
         try:
             # A run's own program says which of its constants are resident.
             if record := self.inputs.record:
-                is_kept = self.inputs.is_from(self.out) and is_cut_of(function, record.cut)
-                stored = record.cut if is_kept else record.task_names()
-                return partition(function, 0, config.space, self.objective, stored)
+                if self.inputs.is_from(self.out) and is_cut_of(function, record.cut):
+                    return partition(function, 0, config.space, self.objective, cut=record.cut)
+                tried = record.task_names()
+                return partition(function, 0, config.space, self.objective, tried)
             constants = len(marked(function, CONSTANT))
             return partition(function, constants, config.space, self.objective)
         except EmptySpace as error:
@@ -219,7 +220,11 @@ class Preparation:
         ]
         return 2 * max(sizes, default=0)
 
-    def warnings(self) -> Iterator[str]:
+    @cached_property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(self._warnings()))
+
+    def _warnings(self) -> Iterator[str]:
         config = self.config
         if not self.objective.is_external and (why := why_not_simulated(config, self.skip_reason)):
             yield why

@@ -13,15 +13,17 @@ from xdsl.dialects import func
 from autosched.computer import this_computer
 from autosched.cost.program_bound import Work
 from autosched.driver.assembly import assemblies
+from autosched.driver.finished import Checkpoint, Draw
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
 from autosched.driver.result import Result
 from autosched.driver.summary import certify, summarize, time_on_host
 from autosched.driver.why import least_works
-from autosched.driver.winner import write_winner
+from autosched.driver.winner import describe_winner, writing_ir
 from autosched.errors import InputError, VerificationError
 from autosched.formatting import plural
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
+from autosched.partition.tasks import Task
 from autosched.progress import phase
 from autosched.runner.evaluator import BUG
 from autosched.runner.meanwhile import meanwhile
@@ -31,7 +33,7 @@ from autosched.runner.remeasure import remeasure
 from autosched.runner.worker import Worker
 from autosched.schedule.schedule import Schedule
 from autosched.search.exact.tasks import optima_of
-from autosched.search.finals import Comparison, Finals
+from autosched.search.finals import Comparison, Finals, MeasuredSchedule
 from autosched.search.shared_code import estimate_of
 from autosched.search.study import SamplerError, Study
 from autosched.store.folder import PROGRAM, RunFolder, open_run
@@ -59,15 +61,12 @@ class Interrupted(KeyboardInterrupt):
 
 def run_search(
     prepared: Preparation,
-    conclude: Callable[[Result, func.FuncOp | None], object],
+    draw: Draw | None,
     progress: Progress | None = None,
     sampler: BaseSampler | None = None,
 ) -> Result:
-    """Make, resume or extend a run.
-
-    Once the results are written, `conclude` is given them and the winner, which is slow to read.
-    """
-    for warning in dict.fromkeys(prepared.warnings()):
+    """Make, resume or extend a run."""
+    for warning in prepared.warnings:
         _log.warning(warning)
     path = prepared.out
     with open_run(path) as folder:
@@ -82,10 +81,10 @@ def run_search(
                 so_far = run.finish(is_interrupted=True)
             if so_far and isinstance(error, KeyboardInterrupt):
                 with suppress(KeyboardInterrupt):
-                    conclude(so_far, run.scheduled)
+                    run.draw(draw)
                 raise Interrupted(so_far) from None
             raise
-        conclude(result, run.scheduled)
+        run.draw(draw)
     readers = result.summary["onnx_reader"], result.summary.get("torch_reader")
     if (best := result.summary["best"]) and "differs" in readers:
         raise VerificationError(f"{best['unverified_reason']}. {BUG}")
@@ -103,10 +102,11 @@ class _OpenRun:
         self, prepared: Preparation, folder: RunFolder, sampler: BaseSampler | None
     ) -> None:
         self._prepared, self._folder, self._journal = prepared, folder, folder.journal
-        self._failures = 0
+        self._failures, self._has_own_sampler = 0, sampler is not None
         phase("preparing the run in %s", folder.path)
-        self.scheduled: func.FuncOp | None = None
-        """The winner, applied."""
+        self._checkpoint = Checkpoint(folder.path)
+        self._scheduled: func.FuncOp | None = None
+        """The winner, applied. It is slow to read from its file."""
         stored = self._claim_journal()
         if prepared.inputs.record is None:  # A program that is made anew may have other ops.
             self._journal.keep_cut(prepared.partition.cut)
@@ -233,25 +233,33 @@ class _OpenRun:
 
     def _search_exactly(self) -> None:
         """Find the best few points of each task, unless the journal has them."""
-        prepared, settings = self._prepared, self._prepared.config.search
-        machine, optima = prepared.objective.machine, dict(self._journal.optima)
-        weights = self._study.weights
-        weights.setdefault(WHOLE, sum(weights.values()))
-        missing = [
+        if missing := self._tasks_to_search():
+            phase("searching for the optimum of %s", plural(len(missing), "task"))
+            weights, machine = self._study.weights, self._prepared.objective.machine
+            weights.setdefault(WHOLE, sum(weights.values()))
+            found = optima_of(missing, weights, machine, self._prepared.config.search.timeout)
+            self._journal.keep(self._journal.optima | found)
+        self._study.plan(self._journal.optima)
+
+    def _tasks_to_search(self) -> list[Task]:
+        """Return those that lack an optimum, as after their search ran out of memory."""
+        settings, optima = self._prepared.config.search, self._journal.optima
+        if not self._study.is_exact or settings.trials < 2:
+            return []
+        return [
             task
-            for task in prepared.partition.searched
+            for task in self._prepared.partition.searched
             if task.name not in optima or (settings.timeout and not optima[task.name].is_proved)
         ]
-        if missing and settings.trials > 1:
-            phase("searching for the optimum of %s", plural(len(missing), "task"))
-            optima |= optima_of(missing, weights, machine, settings.timeout)
-            self._journal.keep(optima)
-        self._study.plan(optima)
+
+    def draw(self, draw: Draw | None) -> None:
+        self._checkpoint.draw(draw, self._scheduled)
 
     def finish(self, is_interrupted: bool = False) -> Result:
         """Select the winner and write the results. After an interruption, nothing is executed."""
-        prepared = self._prepared
-        is_slow = self._pool.is_huge
+        phase("choosing the winner")
+        prepared, is_slow = self._prepared, self._pool.is_huge
+        self._checkpoint = Checkpoint(self._folder.path)
         with (
             meanwhile(partial(time_on_host, prepared), is_slow) as on_host,
             meanwhile(partial(least_works, prepared), is_slow) as works,
@@ -293,36 +301,48 @@ class _OpenRun:
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
         certify(summary, prepared.objective, self._journal.optima, self._study.is_exhausted)
         self._log_final_failures(outcome)
-        self._log_caveats(summary)
-        winner, description = outcome.winner, None
+        return self._write(outcome.winner, summary, works)
+
+    def _write(
+        self, winner: MeasuredSchedule | None, summary: Summary, works: Callable[[], list[Work]]
+    ) -> Result:
+        prepared, folder, whole = self._prepared, self._folder, self._pool.evaluators[WHOLE]
+        caveats, description = list(self._caveats(summary)), None
+        for caveat in caveats:
+            _log.warning(caveat)
         if winner:
-            self.scheduled, description = write_winner(
-                winner, summary, prepared, whole, folder, works
-            )
+            self._scheduled, _ = rewritten = whole.rewritten(winner.schedule)
+            with writing_ir(rewritten, folder.path):
+                description = describe_winner(
+                    winner, rewritten, summary, prepared, whole, folder, works
+                )
+                summary.elapsed_s = perf_counter() - prepared.started
+                is_users = self._has_own_sampler or prepared.objective.is_external
+                if not (is_users or self._tasks_to_search()):
+                    self._checkpoint.keep_choice(prepared, summary, [*prepared.warnings, *caveats])
         else:
             folder.remove_winner()
         summary.elapsed_s = perf_counter() - prepared.started
-        summary.write(folder.path / RESULT)
+        self._checkpoint.write_result(summary)
         return Result(folder.path, winner and winner.schedule, summary.as_dict(), description)
 
-    def _log_caveats(self, summary: Summary) -> None:
+    def _caveats(self, summary: Summary) -> Iterator[str]:
         objective, correlation = self._prepared.objective, summary.rank_correlation
         is_mixed = objective.has_front and objective.timed
         if is_mixed and correlation is not None and correlation < _LEAST_CORRELATION:
-            _log.warning(
-                "%s and %s disagree on this workload (rank correlation %.2f); for the device, "
-                "tune with objective: simulated",
-                *(MEASURE_NAMES[measure] for measure in objective.measures),
-                correlation,
+            names = " and ".join(MEASURE_NAMES[measure] for measure in objective.measures)
+            yield (
+                f"{names} disagree on this workload (rank correlation {correlation:.2f}); "
+                "for the device, tune with objective: simulated"
             )
         if summary.depends_on_data and not self._prepared.config.workload.inputs:
-            _log.warning(
+            yield (
                 "data decides this program's time, and its inputs were generated; "
                 "give your own as workload.inputs"
             )
         best = summary.best
         if best and objective.timed and not (summary.interrupted or best.wall_interval_s):
-            _log.warning(
+            yield (
                 "the finalists could not be timed again, so the wall times are those of the "
                 "search; the same command tries once more"
             )

@@ -1,7 +1,9 @@
 """The files of a run's winner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from xdsl.dialects import func
@@ -12,6 +14,7 @@ from autosched.cost.timeline import timeline_of
 from autosched.driver.layers import layer_rows
 from autosched.driver.preparation import Preparation
 from autosched.driver.why import explain_winner, least_works
+from autosched.files import write_file
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.host import names_on_host
@@ -24,57 +27,64 @@ from autosched.machines.layout import DeviceLayout
 from autosched.objectives.checked import CheckedProgram, rounded_outputs
 from autosched.objectives.clock import probes_of
 from autosched.progress import phase
+from autosched.reference.oracle import LARGE_PROGRAM
 from autosched.runner.evaluator import Evaluator, Rewritten
 from autosched.runner.meanwhile import meanwhile
 from autosched.search.finals import MeasuredSchedule
 from autosched.store.description import DESCRIPTION, Description
-from autosched.store.folder import RunFolder
+from autosched.store.folder import IR_FILES, RunFolder
 from autosched.store.result import Summary
 from autosched.store.timeline import TIMELINE
 from autosched.targets.events import Reload
 
 
-def write_winner(
+def describe_winner(
     winner: MeasuredSchedule,
+    rewritten: Rewritten,
     summary: Summary,
     prepared: Preparation,
     whole: Evaluator,
     folder: RunFolder,
     works: Callable[[], Sequence[Work]],
-) -> tuple[func.FuncOp, dict[str, Any]]:
-    """Write the winner's files, and explain it in `summary`. Return it applied, and described.
+) -> dict[str, Any]:
+    """Explain the winner in `summary`, and write its script, description and timeline.
 
     `works` gives what `least_works` does, where data does not decide the time.
     """
-    phase("writing the winner")
-    function, lowered = rewritten = whole.rewritten(winner.schedule)
-    with meanwhile(partial(_texts_of, rewritten), whole.is_huge) as texts:
-        description = _described(winner, function)
-        assert summary.best is not None
-        summary.best.on_host = description.on_host or names_on_host(function)
-        with read_only():
-            verify(lowered)
-        summary.not_resident = moved_in_each_call(lowered)
-        if winner.measurement.is_verified and roundings_in(lowered):
-            first = whole.oracle.first
-            summary.rounding_error = first.largest_error(rounded_outputs(lowered, first))
-        if (machine := prepared.objective.machine).has_costs:
-            layout = _counted_layout(winner, lowered, whole)
-            least = (
-                least_works(prepared, depends_on_data=True) if summary.depends_on_data else works()
-            )
-            explain_winner(summary, prepared, winner, layout, least)
-            _write_layers(
-                summary, description, list(computes_in(function)), layout, machine, folder
-            )
-        description.write(folder.path / DESCRIPTION)
-        for name, text in {"schedule.mlir": str(winner.schedule), **texts()}.items():
-            folder.write(name, text)
-    return function, description.as_data()
+    function, lowered = rewritten
+    description = _described(winner, function)
+    assert summary.best is not None
+    summary.best.on_host = description.on_host or names_on_host(function)
+    summary.not_resident = moved_in_each_call(lowered)
+    if winner.measurement.is_verified and roundings_in(lowered):
+        first = whole.oracle.first
+        summary.rounding_error = first.largest_error(rounded_outputs(lowered, first))
+    if (machine := prepared.objective.machine).has_costs:
+        layout = _counted_layout(winner, lowered, whole)
+        least = least_works(prepared, depends_on_data=True) if summary.depends_on_data else works()
+        explain_winner(summary, prepared, winner, layout, least)
+        _write_layers(summary, description, list(computes_in(function)), layout, machine, folder)
+    description.write(folder.path / DESCRIPTION)
+    folder.write("schedule.mlir", str(winner.schedule))
+    return description.as_data()
 
 
-def _texts_of(rewritten: Rewritten) -> dict[str, str]:
-    return {f"{name}.mlir": print_function(x) for name, x in rewritten._asdict().items()}
+@contextmanager
+def writing_ir(rewritten: Rewritten, folder: Path) -> Iterator[None]:
+    """Check the winner's IR, and write it once the block is done.
+
+    That of a large program is checked and printed on other cores meanwhile.
+    """
+    is_slow = len(computes_in(rewritten.scheduled)) > LARGE_PROGRAM
+    with (
+        meanwhile(partial(read_only()(verify), rewritten.lowered), is_slow) as check,
+        meanwhile(lambda: list(map(print_function, rewritten)), is_slow) as texts,
+    ):
+        yield
+        phase("writing the winner")
+        check()
+        for name, text in zip(IR_FILES, texts(), strict=True):
+            write_file(folder / name, text)
 
 
 def _described(winner: MeasuredSchedule, function: func.FuncOp) -> Description:

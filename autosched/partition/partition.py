@@ -75,11 +75,12 @@ def partition(
     constants: int,
     space: Space,
     objective: Objective,
-    stored: Cut | Set[str] = frozenset(),
+    tried: Set[str] = frozenset(),
+    cut: Cut | None = None,
 ) -> Partition:
     """The last `constants` arguments become resident where they can. Raises EmptySpace.
 
-    A run that resumes has `stored` its cut, or at least the names of the tasks that have trials.
+    A run that resumes has its `cut`, or at least the names of the tasks that it has `tried`.
     """
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     space = with_computes_pinned(space, function)
@@ -96,14 +97,14 @@ def partition(
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
         shares = shares_of(marked, capacity_of(target), refused)
         tasks, dropped = list[Task](), set[int]()
-        if isinstance(stored, list):
-            distinct, stage = pieces_as_cut(marked, stored), -1
+        if cut:
+            distinct, stage = pieces_as_cut(marked, cut), -1
         else:
             phase("cutting %d ops into tasks", len(shares))
             is_cut = may_cut and not lifetime_plan(marked, target)  # Else memory is planned whole.
             with read_only():
                 cuts = cuts_of(marked, target.leaves) if is_cut else [Pieces()]
-                stage = _stored_stage(marked, cuts, stored)
+                stage = _stored_stage(marked, cuts, tried)
                 distinct = equal_pieces(marked, cuts[stage], space.pin)
         phase("building the spaces of %s", plural(len(distinct), "task"))
         for piece, instances in distinct:

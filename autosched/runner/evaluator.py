@@ -30,6 +30,12 @@ class Rewritten(NamedTuple):
     scheduled: func.FuncOp
     lowered: func.FuncOp
 
+    @staticmethod
+    def of(function: func.FuncOp, schedule: Schedule) -> "Rewritten":
+        scheduled = apply_schedule(function, schedule)
+        lower(lowered := scheduled.clone())
+        return Rewritten(scheduled, lowered)
+
 
 @dataclass(frozen=True)
 class Evaluator:
@@ -72,9 +78,7 @@ class Evaluator:
         for _, known, found, _ in self._fastest:
             if known == schedule:
                 return found
-        scheduled = apply_schedule(self.function, schedule)
-        lower(lowered := scheduled.clone())
-        return Rewritten(scheduled, lowered)
+        return Rewritten.of(self.function, schedule)
 
     def layout_of(self, lowered: func.FuncOp) -> DeviceLayout:
         known = (layout for *_, layout in self._fastest if layout.function is lowered)

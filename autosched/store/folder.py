@@ -25,7 +25,8 @@ COPIES = STORED_INPUTS.parent.name
 PROGRAM = "program.mlir"
 FINISHED = ".finished.json"
 
-_WINNER_FILES = ("schedule.mlir", DESCRIPTION, "scheduled.mlir", "lowered.mlir", TIMELINE)
+IR_FILES = ("scheduled.mlir", "lowered.mlir")
+_WINNER_FILES = ("schedule.mlir", DESCRIPTION, *IR_FILES, TIMELINE)
 REPORT_FILES = ("report.html", "plots")
 FILES = (
     "config.yaml",
@@ -41,10 +42,14 @@ FILES = (
 
 
 class Finished(StoredFile):
-    """The content of `.finished.json`, by which `driver.finished` knows a run again."""
+    """The content of `.finished.json`. A run has it from the moment that its winner is chosen."""
 
-    results: str
-    """A digest of all that the run was made from, and of its files other than the report."""
+    choice: str
+    """A digest of all that the run was made from, and of the files that it had by then."""
+    summary: Summary
+    warnings: list[str]
+    results: str | None = None
+    """A digest of `result.json` and the winner's IR, once they are written."""
     report: str | None = None
 
 

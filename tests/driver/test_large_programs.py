@@ -11,7 +11,7 @@ from autosched.api import reporting
 from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.driver import finished, preparation, run
+from autosched.driver import finished, preparation, run, winner
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in, pin_names
@@ -60,9 +60,16 @@ def test_a_finished_run_is_not_prepared_again_until_something_changes(tmp_path, 
     monkeypatch.setattr(preparation, "load_inputs", lambda *x: prepared.append(x) or load(*x))
     first, again = (autosched.tune(config, out=out, trials=2) for _ in range(2))
     assert first.summary["best"]["verified"] and again == first and len(prepared) == 1
-    (out / "lowered.mlir").write_text("")
-    autosched.tune(config, out=out, trials=2)
-    assert len(prepared) == 2 and (out / "lowered.mlir").read_text()
+    for name, count in (("lowered.mlir", 1), ("result.json", 1), ("schedule.json", 2)):
+        (out / name).write_text("")
+        assert (
+            autosched.tune(config, out=out, trials=2).summary["layers"] == first.summary["layers"]
+        )
+        assert len(prepared) == count and (out / name).read_text()
+    stamp = json.loads((out / ".finished.json").read_text())
+    stamp["summary"]["best"]["device_s"] = 1
+    (out / ".finished.json").write_text(json.dumps(stamp))
+    assert autosched.tune(config, out=out, trials=2).summary["best"]["device_s"] < 1
     autosched.tune(config, out=out, trials=3)
     assert json.loads((out / "result.json").read_text())["trials"]["measured"] == 3
     count = len(prepared)
@@ -112,8 +119,12 @@ def phases_of(caplog, config, **options):
     return [x.message.split()[0] for x in caplog.records if x.name == "autosched.phases"], result
 
 
-def interrupt(*_):
-    raise KeyboardInterrupt
+class Killed(BaseException):
+    """Unlike Ctrl-C, nothing handles it."""
+
+
+def kill(*_):
+    raise Killed
 
 
 @pytest.mark.usefixtures("pictures")
@@ -122,20 +133,33 @@ def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monk
     monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
     first, whole = phases_of(caplog, config, out=tmp_path / "whole", report=False)
     assert {"offloading", "cutting", "searching"} <= {*first}
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(run, "write_winner", interrupt)
-        autosched.tune(config, out=out)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(reporting, "write_report", interrupt)
-        phases_of(caplog, config, out=out)
-    second = [x.message.split()[0] for x in caplog.records if x.name == "autosched.phases"]
-    assert second == ["building", "preparing", "writing", "drawing"]
+    deaths = [(run, "summarize"), (winner, "write_file"), (reporting, "write_report")]
+    seen = []
+    for module, name in deaths:
+        with monkeypatch.context() as patch, pytest.raises(Killed):
+            patch.setattr(module, name, kill)
+            phases_of(caplog, config, out=out)
+        seen.append([x.message.split()[0] for x in caplog.records if x.name == "autosched.phases"])
+    assert seen[0][-1] == "choosing"
+    # Choosing the winner is unfinished, and needs the spaces in memory.
+    assert seen[1] == ["building", "preparing", "choosing", "writing"]
+    assert seen[2] == ["checking", "writing", "drawing"]
     assert phases_of(caplog, config, out=out)[0] == ["checking", "drawing"]
     assert (out / "report.html").exists()
     last, result = phases_of(caplog, config, out=out)
     assert last == ["checking"] and result.schedule == whole.schedule
     assert result.summary["tasks"] == whole.summary["tasks"]
-    assert (out / "lowered.mlir").read_text() == (whole.folder / "lowered.mlir").read_text()
+    for name in ("scheduled.mlir", "lowered.mlir", "timeline.json"):
+        assert (out / name).read_text() == (whole.folder / name).read_text()
+
+
+def test_a_finished_run_gives_its_warnings_again(tmp_path, monkeypatch, caplog):
+    config, out = small_model(tmp_path), tmp_path / "run"
+    monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
+    for is_finished in (False, True):
+        phases, _ = phases_of(caplog, config, out=out, trials=3, report=False)
+        assert (phases == ["checking"]) == is_finished
+        assert caplog.text.count("some tasks keep their baseline") == 1
 
 
 def test_a_task_whose_search_was_killed_is_searched_in_the_next_run(tmp_path, monkeypatch, caplog):
