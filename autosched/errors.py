@@ -27,3 +27,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
 def cause(error: Exception) -> str:
     """Return why a file operation failed, without the path that the caller names already."""
     return (isinstance(error, OSError) and error.strerror) or str(error)
+
+
+def first_line(error: BaseException) -> str:
+    """Return the first line of a library's error, or the name of its class if it has none."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]

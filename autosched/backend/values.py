@@ -31,8 +31,8 @@ class LaneValue:
     get: Getter
 
     @staticmethod
-    def constant(array: Array, lanes: Lanes = ()) -> "LaneValue":
-        return LaneValue(lanes, lambda _: array)
+    def constant(array: Array) -> "LaneValue":
+        return LaneValue((), lambda _: array)
 
     def aligned(self, lanes: Sequence[Var]) -> Getter:
         """With its axes in the order of `lanes`, and of size 1 where it has none."""

@@ -11,7 +11,7 @@ from autosched.backend.values import extents
 from autosched.domains.dependence import Kind, dependence_of
 from autosched.ir.analysis.access import STORES, Load, Store, accesses_in, accesses_of, is_pure
 from autosched.ir.analysis.expr import Var, divisors
-from autosched.ir.analysis.loops import Loop, loops_in, trips, var_of
+from autosched.ir.analysis.loops import Loop, children, loops_in, trips, var_of
 from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.walking import Kinds, ops_in
 from autosched.ir.dialect.accumulation import accumulation_of, overwritten, product_of
@@ -76,8 +76,7 @@ def _can_run_at_once(loop: Loop) -> bool:
 
 def _volume(op: Operation) -> int:
     """The most iterations of the loops in an op that could run at once."""
-    inner = (x for region in op.regions for block in region.blocks for x in block.ops)
-    volume = max(map(_volume, inner), default=1)
+    volume = max(map(_volume, children(op)), default=1)
     return volume * trips(op) if isinstance(op, Loop) and _can_run_at_once(op) else volume
 
 

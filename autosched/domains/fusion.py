@@ -25,7 +25,7 @@ from autosched.ir.analysis.memo import memoized, read_only
 from autosched.ir.analysis.views import Layout, layout_of
 from autosched.ir.dialect.compute import ComputeOp, Operand, name_of_compute
 from autosched.ir.dialect.effects import effects_of
-from autosched.ir.dialect.kernel import accesses_to, by_buffer, is_staging
+from autosched.ir.dialect.kernel import accesses_to, by_buffer, has_staging
 
 Pairs = Mapping[Var, Var]
 """For each dimension of the consumer that stays one, the producer's."""
@@ -35,9 +35,7 @@ def in_text_order(one: ComputeOp, other: ComputeOp) -> tuple[ComputeOp, ComputeO
     return (one, other) if precedes(one, other) else (other, one)
 
 
-@memoized
-def _is_staged(compute: ComputeOp) -> bool:
-    return any(map(is_staging, compute.walk()))
+_is_staged = memoized(has_staging)
 
 
 def why_not_comparable(producer: ComputeOp, consumer: ComputeOp) -> str | None:
@@ -116,8 +114,8 @@ def why_not_at_class(name: str, kind: Kind, kind_in_producer: Kind | None) -> st
 def why_not_fuse_at(producer: ComputeOp, consumer: ComputeOp, names: Sequence[str]) -> str | None:
     """Return why the two cannot be one compute that spreads these classes, or None."""
     dims = dict(zip(consumer.dim_names, consumer.dims, strict=True))
-    for name in (name for name in names if name not in dims):
-        return _unmatched(name, producer, consumer)
+    if missing := [name for name in names if name not in dims]:
+        return _unmatched(missing[0], producer, consumer)
     return _why_not_fuse(producer, consumer, [dims[name] for name in names])
 
 

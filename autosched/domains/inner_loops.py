@@ -26,7 +26,7 @@ from autosched.ir.dialect.accumulation import accumulation_of, product_of
 from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import origin_of, users_of, writes
-from autosched.ir.dialect.kernel import accesses_to, is_staging
+from autosched.ir.dialect.kernel import accesses_to, has_staging
 from autosched.ir.dialect.ranges import NarrowType, Range, limits_of, narrowest, range_of
 from autosched.ir.dtypes import dtype_of, element_of
 from autosched.ir.scalars import constant_of
@@ -37,7 +37,7 @@ _PRODUCTS = Kinds(arith.MuliOp)
 def why_not_unroll(compute: ComputeOp, loop: Loop) -> str | None:
     """A loop with others inside is jammed: its iterations run side by side in the innermost."""
     nest, reason = [loop, *perfect_nest(loop.body.block)], None
-    if any(map(is_staging, loop.walk())):
+    if has_staging(loop):
         reason = "it stages data; unroll a loop inside the staged tile"
     elif loops_in(nest[-1]):
         reason = "the loops inside it are not one perfect nest"

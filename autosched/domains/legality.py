@@ -23,7 +23,7 @@ from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.proofs import determined, injective
 from autosched.ir.analysis.views import Layout, root_of
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.kernel import by_buffer, is_staging, slides
+from autosched.ir.dialect.kernel import by_buffer, has_staging, slides
 
 
 def describe(compute: ComputeOp, var: Var) -> str:
@@ -36,6 +36,13 @@ def host_name(compute: ComputeOp, buffer: SSAValue) -> str:
         if argument is buffer:
             return name_of(root_of(operand.host))
     return name_of(buffer)
+
+
+def why_not_bounded(compute: ComputeOp) -> str | None:
+    """Return why the offset of some operand's window has no known bounds, or None."""
+    if all(operand.window.offset.bounded for operand in compute.distribution):
+        return None
+    return "a map has a symbol that is no loop variable"
 
 
 def _why_not_outer(compute: ComputeOp, loop: Loop) -> str | None:
@@ -148,8 +155,8 @@ def why_not_absorb(compute: ComputeOp) -> str | None:
     if any(op is not compute and not is_pure(op) for op in statements(loop.body.block)):
         return "the host loop has other work than the compute"
     var = var_of(loop)
-    if not all(operand.window.offset.bounded for operand in compute.distribution):
-        return "a map has a symbol that is no loop variable"
+    if reason := why_not_bounded(compute):
+        return reason
     outputs = [operand.window for operand in compute.distribution if operand.is_output]
     for window in outputs:
         points = box("tile", window.shape)
@@ -183,7 +190,7 @@ def why_not_reorder(compute: ComputeOp, nest: Sequence[Loop], order: Sequence[Lo
 @read_only()
 def why_not_pad(compute: ComputeOp, loop: Loop) -> str | None:
     reason, var = _why_not_outer(compute, loop), var_of(loop)
-    if any(map(is_staging, compute.walk())):
+    if has_staging(compute):
         reason = "the kernel is staged already"
     grouped = by_buffer(accesses_in(compute))
     for argument in compute.kernel.args:

@@ -18,7 +18,7 @@ from autosched.domains.axes import Axis, whole_axes
 from autosched.domains.classes import classes_of
 from autosched.domains.dependence import Kind
 from autosched.ir.analysis.access import accesses_in
-from autosched.ir.analysis.loops import index_of, ranges_of, terminator_of
+from autosched.ir.analysis.loops import counter_range, index_of, terminator_of
 from autosched.ir.analysis.tensor_nests import TensorNest, tensor_nest
 from autosched.ir.analysis.views import kept_axes
 from autosched.ir.dialect.compute import ComputeOp
@@ -263,7 +263,7 @@ def _element_use(
 
 def _updates(nest: TensorNest) -> LoopRule:
     """A scatter. A loop is parallel where it has an axis of the result to itself."""
-    spans = [(ranges_of(loop) or [range(0)])[0] for loop in nest.loops]
+    spans = [counter_range(loop) for loop in nest.loops]
     variables = [loop.body.block.args[0] for loop in nest.loops]
     counters = {v: n for n, v in enumerate(variables) if spans[n] == range(len(spans[n]))}
     moves = {variable: (n,) for n, variable in enumerate(variables)}

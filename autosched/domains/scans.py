@@ -4,13 +4,13 @@ from xdsl.dialects import memref
 from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.dependence import dependence_of
-from autosched.domains.legality import cuts, describe, host_name, why_not_relaunch
+from autosched.domains.legality import cuts, describe, host_name, why_not_bounded, why_not_relaunch
 from autosched.ir.analysis.access import Load, Store, accesses_in, is_pure
 from autosched.ir.analysis.loops import Loop, defined_in, statements, var_of
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.ir.dialect.kernel import by_buffer, is_register, is_staging
+from autosched.ir.dialect.kernel import by_buffer, has_staging, is_register
 from autosched.ir.dialect.scans import Scan
 
 
@@ -34,10 +34,10 @@ def why_not_split_compaction(compute: ComputeOp, loop: Loop) -> str | None:
 
 def why_not_sole_loop(compute: ComputeOp, loop: Operation) -> str | None:
     """Return why the host cannot take over the kernel's work before or after a loop, or None."""
-    if any(map(is_staging, compute.walk())):
+    if has_staging(compute):
         return "the kernel is staged already"
-    if not all(operand.window.offset.bounded for operand in compute.distribution):
-        return "a map has a symbol that is no loop variable"
+    if reason := why_not_bounded(compute):
+        return reason
     others = [op for op in statements(compute.kernel) if op is not loop]
     if loop.parent is not compute.kernel or not all(map(_is_scalar_work, others)):
         return "the kernel has another loop or a branch outside it"
@@ -72,13 +72,12 @@ def _why_not_chunked(compute: ComputeOp, loop: Loop) -> str | None:
     dependence = dependence_of(loop)
     if not dependence.scans:
         return f"it is a {dependence.kind} class, and no scan"
-    for buffer in dependence.reduced:
-        return f"it is also a reduction class of {host_name(compute, buffer)}"
+    if reduced := list(dependence.reduced):
+        return f"it is also a reduction class of {host_name(compute, reduced[0])}"
     carried = {a.op for scan in dependence.scans for a in (scan.load, *scan.packed)}
     carried |= {scan.store.op for scan in dependence.scans if not scan.moves}
-    for buffer, accesses in by_buffer(
-        [a for a in accesses_in(loop) if a.op not in carried]
-    ).items():
+    others = [access for access in accesses_in(loop) if access.op not in carried]
+    for buffer, accesses in by_buffer(others).items():
         is_input = buffer in compute.kernel.args[: len(compute.inputs)]
         if not (is_input or defined_in(buffer, loop) or cuts(accesses, var_of(loop))):
             return f"its iterations do not each write one box of {host_name(compute, buffer)}"

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
+from autosched.domains.legality import why_not_bounded
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in, is_pure
-from autosched.ir.analysis.loops import name_of, perfect_nest, statements, trips
+from autosched.ir.analysis.loops import innermost_body, name_of, perfect_nest, statements, trips
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
@@ -48,11 +49,11 @@ def why_not_split_table(compute: ComputeOp, number: int) -> str | None:
 def _why_not_repeatable(compute: ComputeOp) -> str | None:
     """Each iteration runs once for each part, and only one of those runs may count."""
     nest, operands = perfect_nest(compute.kernel), compute.distribution
-    ops = statements(nest[-1].body.block if nest else compute.kernel)
+    ops = statements(innermost_body(compute.kernel))
     if not all(is_pure(op) or isinstance(op, Load | Store) for op in ops):
         return "the kernel is not one loop nest of straight code"
-    if not all(operand.window.offset.bounded for operand in operands):
-        return "a map has a symbol that is no loop variable"
+    if reason := why_not_bounded(compute):
+        return reason
     grouped, roots = by_buffer(accesses_in(compute)), [x.window.root for x in operands]
     for argument, output in zip(compute.kernel.args, operands, strict=True):
         accesses, root = grouped.get(argument, []), output.window.root

@@ -152,6 +152,12 @@ def caller_dtypes(function: func.FuncOp, results: bool = False) -> list[np.dtype
     return dtypes
 
 
+def wrapped(number: int, type: Attribute) -> int:
+    """Return what a signed integer type holds of a number, in two's complement."""
+    half = 1 << 8 * dtype_of(type).itemsize - 1
+    return (number + half) % (2 * half) - half
+
+
 def bytes_of(type: Attribute) -> int:
     return prod(shape_of(type)) * dtype_of(type).itemsize
 

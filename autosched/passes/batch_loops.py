@@ -22,9 +22,9 @@ from autosched.ir.analysis.access import is_pure
 from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import (
     CLASS,
+    counter_range,
     defined_in,
     index_of,
-    ranges_of,
     statements,
     terminator_of,
 )
@@ -33,8 +33,8 @@ from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dialect.cnm import CLASSES
 from autosched.ir.dialect.kernel import is_in_kernel
 from autosched.ir.dtypes import INDEX, Shape, element_of, is_shaped, shape_of
-from autosched.passes.caches.resident import RESHAPES
 from autosched.passes.generic import (
+    RESHAPES,
     build_generic,
     build_pointwise,
     build_reshape,
@@ -46,13 +46,12 @@ from autosched.passes.generic import (
 from autosched.passes.infer_shapes import is_open
 from autosched.passes.iter_args import CarryingLoop
 from autosched.passes.support import check_slice
-from autosched.passes.windows import Window
+from autosched.passes.windows import Slice, Window
 
 _MOST_TRIPS = 128
 """Each tensor of the body grows by this factor at most."""
 _DIALECTS = {"affine", "arith", "linalg", "math", "scf", "tensor"}
 _LOOPS, _STRUCTURED = Kinds(CarryingLoop), Kinds(LinalgStructuredOperation)
-_Slice = tensor.ExtractSliceOp | tensor.InsertSliceOp
 
 
 def batch_loops(function: func.FuncOp) -> None:
@@ -81,7 +80,7 @@ def _is_candidate(loop: CarryingLoop) -> bool:
             return False
         if not (carried.has_one_use() and op.result.has_one_use()):
             return False
-    (trips, *_) = ranges_of(loop) or [range(0)]
+    trips = counter_range(loop)
     return (
         bool(trips[1:] and not trips[_MOST_TRIPS:] and _STRUCTURED.within(loop))
         and not is_in_kernel(loop)
@@ -126,12 +125,11 @@ class _Batcher:
     """Builds a loop's replacement in a block. Raises ValueError at what it cannot batch."""
 
     def __init__(self, loop: CarryingLoop, block: Block) -> None:
-        self._loop, self._builder = (
-            loop,
-            Builder(InsertPoint.at_end(block), operation_insertion_handler=[self._locate]),
+        self._loop, self._location = loop, loop.location
+        self._builder = Builder(
+            InsertPoint.at_end(block), operation_insertion_handler=[self._locate]
         )
-        self._location = loop.location
-        self._trips = len((ranges_of(loop) or [()])[0])
+        self._trips = len(counter_range(loop))
         variable, *carried = loop.body.block.args
         self._same = dict[SSAValue, SSAValue](
             zip(carried, loop.operands[-len(carried) :], strict=True)
@@ -149,7 +147,7 @@ class _Batcher:
         yielded, results = terminator_of(block).operands, dict[SSAValue, SSAValue]()
         for op in statements(block):
             self._location = op.location
-            if isinstance(op, _Slice):
+            if isinstance(op, Slice):
                 check_slice(op)
             if isinstance(op, tensor.InsertSliceOp) and op.result in yielded:
                 results[op.result] = self._gathered(op)
@@ -186,7 +184,7 @@ class _Batcher:
         elif isinstance(op, RESHAPES):
             shape = (self._trips, *shape_of(op.results[0].type))
             return [_Batch(build_reshape(self._builder, self._stacked(op.operands[0]), shape), 0)]
-        elif isinstance(op, _Slice):
+        elif isinstance(op, Slice):
             return [_Batch(self._sliced(op), 0)]
         elif isinstance(op, tensor.ExtractOp) and not op.indices:
             return [_Batch(self._stacked(op.tensor), None)]
@@ -201,7 +199,7 @@ class _Batcher:
             raise ValueError("the value differs from trip to trip")
         return self._same.get(value, value)
 
-    def _window(self, op: _Slice) -> tuple[Window, int]:
+    def _window(self, op: Slice) -> tuple[Window, int]:
         """Return what all trips take together, and the axis along which they follow each other."""
         window = Window.of(op)
         offsets, sizes, strides = list(window.offsets), list(window.sizes), list(window.strides)
@@ -232,7 +230,7 @@ class _Batcher:
         tiles = build_transpose(self._builder, tiles, order)
         return window.build_insert(self._builder, tiles, self._invariant(op.dest))
 
-    def _sliced(self, op: _Slice) -> SSAValue:
+    def _sliced(self, op: Slice) -> SSAValue:
         """Take or replace the same slice in each trip."""
         own, builder, source = Window.of(op), self._builder, self._stacked(op.source)
         offsets = [x if isinstance(x, int) else self._invariant(x) for x in own.offsets]

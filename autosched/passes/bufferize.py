@@ -30,6 +30,7 @@ from autosched.ir.dialect.kernel import build_buffer
 from autosched.ir.dtypes import element_of, memref_type, shape_of
 from autosched.ir.scalars import build_constant
 from autosched.passes.iter_args import build_replacement, to_buffer, to_tensor
+from autosched.passes.windows import Slice
 
 
 def bufferize(function: func.FuncOp) -> dict[SSAValue, SSAValue]:
@@ -39,7 +40,7 @@ def bufferize(function: func.FuncOp) -> dict[SSAValue, SSAValue]:
     return bufferizer.buffers
 
 
-def filler_of(pad: tensor.PadOp) -> SSAValue | None:
+def padding_value(pad: tensor.PadOp) -> SSAValue | None:
     """The value of the padding, unless it differs from place to place."""
     value = terminator_of(pad.region.block).operands[0]
     return (
@@ -137,7 +138,7 @@ class _Bufferizer:
             case tensor.CastOp():
                 self.buffers[op.dest] = self.read(op.source)
             case tensor.PadOp():
-                filler = filler_of(op)
+                filler = padding_value(op)
                 assert filler is not None
                 if isinstance(filler.owner, Operation) and defined_in(filler, op):
                     move([filler.owner], builder)
@@ -211,7 +212,7 @@ def _takes_whole_axes(view: SSAValue) -> bool:
 
 def _slice(
     builder: Builder,
-    op: tensor.ExtractSliceOp | tensor.InsertSliceOp,
+    op: Slice,
     whole: SSAValue,
     part: SSAValue,
 ) -> SSAValue:

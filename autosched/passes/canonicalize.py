@@ -1,13 +1,13 @@
 """Rewriting the ops that are other spellings of `linalg.generic`, of reshapes and of loops."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import product
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, bufferization, func, scf, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseResourceAttr, MemRefType, TensorType
-from xdsl.dialects.linalg.ops import FillOp, IndexOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from autosched.ir.analysis.access import build_copy
@@ -37,6 +37,7 @@ from autosched.passes.generalize_named import expand_named
 from autosched.passes.generic import (
     Insertion,
     build_extract,
+    build_from_indices,
     build_pointwise,
     build_reshape,
     build_tensor,
@@ -163,18 +164,6 @@ def _drop_fixed_memrefs(loop: scf.ForOp) -> None:
         drop_results(loop, kept).attributes = {}  # The fingerprints of stored runs lack them.
 
 
-def _from_indices(
-    op: Operation, element: Callable[[Builder, list[SSAValue]], SSAValue]
-) -> Sequence[SSAValue]:
-    """Build the op's result, each of whose elements follows from its indices."""
-    loops = range(len(shape_of(op.results[0].type)))
-
-    def body(builder: Builder, _: Sequence[SSAValue]) -> SSAValue:
-        return element(builder, [builder.insert(IndexOp(loop)).result for loop in loops])
-
-    return build_pointwise(before(op), [], _empty_result(op), body)
-
-
 def _generate(op: GenerateOp) -> Sequence[SSAValue]:
     def element(builder: Builder, at: list[SSAValue]) -> SSAValue:
         block = op.regions[0].block
@@ -183,13 +172,17 @@ def _generate(op: GenerateOp) -> Sequence[SSAValue]:
         move(statements(block), builder)
         return terminator_of(block).operands[0]
 
-    return _from_indices(op, element)
+    return [build_from_indices(before(op), _static_type(op), element)]
+
+
+def _static_type(op: Operation) -> Attribute:
+    if DYNAMIC_INDEX in shape_of(op.results[0].type):
+        raise ValueError("its sizes must be constants")
+    return op.results[0].type
 
 
 def _empty_result(op: Operation) -> SSAValue:
-    if DYNAMIC_INDEX in shape_of(op.results[0].type):
-        raise ValueError("its sizes must be constants")
-    return build_tensor(before(op), op.results[0].type)
+    return build_tensor(before(op), _static_type(op))
 
 
 def _pointwise(op: Operation, kind: type[Operation]) -> Sequence[SSAValue]:
@@ -239,7 +232,7 @@ def _gather(op: NamedOp) -> Sequence[SSAValue]:
     def element(builder: Builder, at: list[SSAValue]) -> SSAValue:
         return build_extract(builder, op.operands[0], _coordinates(builder, op, op.operands[0], at))
 
-    return _from_indices(op, element)
+    return [build_from_indices(before(op), _static_type(op), element)]
 
 
 def _scatter(op: NamedOp) -> Sequence[SSAValue]:

@@ -8,7 +8,7 @@ from xdsl.builder import Builder
 from xdsl.dialects import scf, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, TensorType
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
-from xdsl.dialects.linalg.ops import FillOp, GenericOp, YieldOp
+from xdsl.dialects.linalg.ops import FillOp, GenericOp, IndexOp, YieldOp
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint
@@ -19,6 +19,8 @@ from autosched.ir.analysis.views import reassociation
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
 from autosched.ir.scalars import build_constant, build_conversion
 from autosched.ir.upstream.syntax import TensorExpandShapeOp
+
+RESHAPES = tensor.ExpandShapeOp | tensor.CollapseShapeOp
 
 ScalarBody = Callable[[Builder, Sequence[SSAValue]], SSAValue]
 """Given an element of each input and of the output, the new element of the output."""
@@ -67,6 +69,18 @@ def build_pointwise(
     rank = len(shape_of(output.type))
     maps = [projection(rank, range(len(shape_of(x.type)))) for x in (*inputs, output)]
     return build_generic(builder, inputs, [output], maps, body)
+
+
+def build_from_indices(
+    builder: Builder, type: Attribute, element: Callable[[Builder, list[SSAValue]], SSAValue]
+) -> SSAValue:
+    """Build a tensor of known sizes, each of whose elements follows from its indices."""
+
+    def body(inner: Builder, _: Sequence[SSAValue]) -> SSAValue:
+        axes = range(len(shape_of(type)))
+        return element(inner, [inner.insert(IndexOp(axis)).result for axis in axes])
+
+    return build_pointwise(builder, [], build_tensor(builder, type), body)[0]
 
 
 def build_size(builder: Builder, value: SSAValue, axis: int) -> SSAValue:

@@ -4,7 +4,7 @@ from xdsl.dialects import affine, arith, func
 from xdsl.dialects.builtin import i64
 from xdsl.ir import Operation, SSAValue
 
-from autosched.ir.analysis.loops import after
+from autosched.ir.analysis.loops import after, replace_uses
 from autosched.ir.dtypes import INDEX
 from autosched.ir.upstream.syntax import IndexCastUIOp
 
@@ -34,6 +34,5 @@ def _cut(op: Operation) -> SSAValue:
     uses = [use for use in value.uses if not isinstance(use.operation, IndexCastUIOp)]
     for type in (i64, INDEX):
         value = builder.insert(IndexCastUIOp.create(operands=[value], result_types=[type])).result
-    for use in uses:
-        use.operation.operands[use.index] = value
+    replace_uses(uses, value)
     return value

@@ -6,17 +6,14 @@ from xdsl.dialects import arith
 from xdsl.dialects.linalg.ops import FillOp
 
 from autosched.ir.analysis.access import Load, Store, accesses_in
-from autosched.ir.analysis.expr import Expr
 from autosched.ir.analysis.loops import (
     Loop,
     before,
     defined_in,
     erase,
     loops_between,
-    move,
     perfect_nest,
-    replace_variable,
-    statements,
+    remove_loop,
     trips,
     var_of,
 )
@@ -74,6 +71,4 @@ def simplify_moves(nest: Loop) -> None:
     used = {var for store in stores for var in store.address.vars}
     for loop in reversed(band):
         if var_of(loop) not in used and all(store.address.bounded for store in stores):
-            replace_variable(loop.body.block.args[0], Expr.of(trips(loop) - 1))
-            move(statements(loop.body.block), before(loop))
-            erase(loop)
+            remove_loop(loop, iteration=trips(loop) - 1)

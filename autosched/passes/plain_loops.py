@@ -27,6 +27,7 @@ from autosched.ir.analysis.loops import (
     Loop,
     ancestors,
     before,
+    children,
     defined_in,
     erase,
     function_around,
@@ -84,7 +85,7 @@ def ops_of_plain_loops(scope: Operation) -> set[Operation]:
     Loops that carry tensors are left out, since front ends make such loops too.
     """
     found = set[Operation]()
-    for op in (op for region in scope.regions for block in region.blocks for op in block.ops):
+    for op in children(scope):
         is_on_tensors = any(isinstance(type, TensorType) for type in op.result_types)
         if op.regions and not (is_on_tensors or isinstance(op, LinalgStructuredOperation)):
             found |= ops_of_plain_loops(op)
@@ -124,7 +125,8 @@ def _element_nests(block: Block, plain: Set[Operation]) -> Iterator[Operation]:
     """Yield the outermost plain loops that hold only what a kernel may hold."""
     for op in (op for op in block.ops if op.regions and not isinstance(op, ComputeOp)):
         if isinstance(op, _AnyLoop) and all(map(_is_element_work, op.walk())):
-            yield from [] if plain.isdisjoint(op.walk()) else [op]
+            if not plain.isdisjoint(op.walk()):
+                yield op
             continue
         for inner in (inner for region in op.regions for inner in region.blocks):
             yield from _element_nests(inner, plain)
@@ -237,10 +239,8 @@ class _Offloader:
 
 def _attempt(nest: Loop, old_reads: Sequence[Access] = ()) -> _Attempt:
     previous, copy = nest.prev_op, before(nest).insert(nest.clone())
-    copied, pairs = (
-        {x.op for x in old_reads},
-        zip(accesses_in(nest), accesses_in(copy), strict=True),
-    )
+    copied = {x.op for x in old_reads}
+    pairs = zip(accesses_in(nest), accesses_in(copy), strict=True)
     read_from_copies(copy, [own for original, own in pairs if original.op in copied])
     compute = wrap_nest(copy)
     ops, op = list[Operation](), nest.prev_op
@@ -253,7 +253,7 @@ def _attempt(nest: Loop, old_reads: Sequence[Access] = ()) -> _Attempt:
 
 
 def _iterations(op: Operation) -> int:
-    inner = (x for region in op.regions for block in region.blocks for x in block.ops if x.regions)
+    inner = (x for x in children(op) if x.regions)
     return max(sum(map(_iterations, inner)), 1) * (trips(op) if isinstance(op, Loop) else 1)
 
 
@@ -291,8 +291,10 @@ def _arguments_behind(loop: Operation) -> set[int]:
             seen.add(op)
             pending += op.operands
         elif isinstance(value, BlockArgument) and (outer := value.block.parent_op()):
-            arguments |= {value.index} if isinstance(outer, func.FuncOp) else set()
-            pending += outer.operands if isinstance(outer, scf.ForOp) else ()
+            if isinstance(outer, func.FuncOp):
+                arguments.add(value.index)
+            elif isinstance(outer, scf.ForOp):
+                pending += outer.operands
     return arguments
 
 

@@ -19,6 +19,7 @@ from autosched.ir.analysis.loops import (
     move,
     perfect_nest,
     rebuild_loop,
+    replace_uses,
     terminator_of,
     trips,
 )
@@ -73,9 +74,9 @@ def _sinks_scan(first: Loop) -> bool:
     trial = before(first).insert(first.clone())
     outer, *_, inner = [trial, *perfect_nest(trial.body.block)][serial[0] :]
     (ours,), (theirs,) = outer.body.block.args, inner.body.block.args
-    uses = [(use, new) for old, new in ((ours, theirs), (theirs, ours)) for use in old.uses]
-    for use, new in uses:
-        use.operation.operands[use.index] = new
+    outer_uses = list(ours.uses)
+    replace_uses(list(theirs.uses), ours)
+    replace_uses(outer_uses, theirs)
     count, inner = trips(inner), rebuild_loop(inner, trips(outer), parallel=False)
     rebuild_loop(outer, count, parallel=False)
     is_scan = dependence_of(inner).kind == Kind.SCAN
@@ -137,7 +138,8 @@ def _hoist_counter(loop: Loop, branch: scf.IfOp, store: Store) -> None:
     users = [op for op in loop.walk() for a in accesses_of(op) if a.buffer is place.buffer]
     is_fixed = not any(defined_in(x, loop) for x in (*load.operands, *store.operands[1:]))
     if users == [load, store] and is_fixed and accesses_of(load)[0].address == place.address:
-        move([load] if branch.is_ancestor(load) else [], before(branch))
+        if branch.is_ancestor(load):
+            move([load], before(branch))
         move([store], after(branch))
         _store_count(store, old, branch.cond)
 

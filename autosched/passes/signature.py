@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue, Use
 from xdsl.rewriter import InsertPoint
 
 from autosched.ir.analysis.access import is_pure
-from autosched.ir.analysis.loops import after, before, erase, terminator_of
+from autosched.ir.analysis.loops import after, before, erase, replace_uses, terminator_of
 from autosched.ir.analysis.views import View, root_of
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.effects import mark_argument, users_of
@@ -50,8 +50,7 @@ def take_empty_inputs(function: func.FuncOp) -> None:
             argument.name_hint = op.tensor.name_hint
             if STATIC in op.attributes:
                 mark_argument(function, function.args.index(argument), STATIC, UnitAttr())
-            for use in reads:
-                use.operation.operands[use.index] = argument
+            replace_uses(reads, argument)
             if op.tensor.first_use is None:
                 erase(op)
 
@@ -105,8 +104,8 @@ def zero_accumulators(function: func.FuncOp) -> None:
             builder, results = after(op), [value.type] if isinstance(op, tensor.EmptyOp) else []
             zero = build_constant(builder, 0, element_of(value.type))
             fill = builder.insert(FillOp([zero], [value], results))
-            for use in uses if results else ():
-                use.operation.operands[use.index] = fill.res[0]
+            if results:
+                replace_uses(uses, fill.res[0])
 
 
 def _accumulates(use: Use) -> bool:

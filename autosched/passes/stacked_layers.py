@@ -17,10 +17,10 @@ from autosched.ir.analysis.loops import (
     ancestor_in,
     before,
     build_index,
+    counter_range,
     index_of,
     move,
     precedes,
-    ranges_of,
     statements,
     terminator_of,
 )
@@ -28,13 +28,13 @@ from autosched.ir.analysis.walking import Kinds
 from autosched.ir.dense import i64_array, segment_sizes
 from autosched.ir.dialect.compute import MAX_COMPUTES
 from autosched.ir.dialect.effects import resident_arguments, users_of
-from autosched.passes.caches.resident import RESHAPES
 from autosched.passes.caches.slices import FEWEST_LAYERS
+from autosched.passes.generic import RESHAPES
 from autosched.passes.iter_args import CarryingLoop
+from autosched.passes.windows import Slice
 
 _MOST_LAYERS = 128
-_Slice = tensor.ExtractSliceOp | tensor.InsertSliceOp
-_SLICES, _STRUCTURED = Kinds(_Slice), Kinds(LinalgStructuredOperation)
+_SLICES, _STRUCTURED = Kinds(Slice), Kinds(LinalgStructuredOperation)
 
 
 def unroll_stacked_layers(function: func.FuncOp) -> None:
@@ -74,7 +74,7 @@ def hoist_layer_copies(function: func.FuncOp) -> None:
 
 def _layers_of(loop: CarryingLoop, resident: set[SSAValue]) -> range | None:
     """Return the trips of a loop whose variable alone chooses a slice of a resident tensor."""
-    (trips, *_), variable = ranges_of(loop) or [range(0)], loop.body.block.args[0]
+    trips, variable = counter_range(loop), loop.body.block.args[0]
     if not (0 < len(trips) <= _MOST_LAYERS and _STRUCTURED.within(loop)):
         return None
     for op in (op for op in _SLICES.within(loop) if isinstance(op, tensor.ExtractSliceOp)):
@@ -111,7 +111,7 @@ def _unroll(loop: CarryingLoop, trips: range) -> None:
     Rewriter.replace_op(loop, [], carried)
 
 
-def _fold_offsets(op: _Slice) -> None:
+def _fold_offsets(op: Slice) -> None:
     """Write into a slice those of its offsets that are now constants."""
     offsets, open_ones, given = list(op.static_offsets.get_values()), list[SSAValue](), op.offsets
     axes = [axis for axis, offset in enumerate(offsets) if offset == DYNAMIC_INDEX]
@@ -120,7 +120,7 @@ def _fold_offsets(op: _Slice) -> None:
             open_ones.append(value)
         else:
             offsets[axis] = index.constant
-    tensors = op.operands[: 1 + isinstance(op, tensor.InsertSliceOp)]
+    tensors = [op.source, op.dest] if isinstance(op, tensor.InsertSliceOp) else [op.source]
     sizes, strides = op.sizes, op.strides
     op.operands = [*tensors, *open_ones, *sizes, *strides]
     op.properties |= segment_sizes(*[1] * len(tensors), len(open_ones), len(sizes), len(strides))

@@ -30,6 +30,7 @@ from autosched.ir.dialect.kernel import Kernel
 from autosched.ir.dtypes import INDEX, element_of, row_major, shape_of
 from autosched.ir.text.mlir import blaming, error_at
 from autosched.passes.unsupported import MAX_ELEMENTS, unsupported_ops
+from autosched.passes.windows import Slice
 
 MAX_TRIPS = 1 << 32
 
@@ -54,7 +55,7 @@ def check_supported(function: func.FuncOp) -> None:
                 raise ValueError("an index has 64 bits")
             if isinstance(op, View):
                 layout_of(op.results[0])
-            if isinstance(op, tensor.ExtractSliceOp | tensor.InsertSliceOp):
+            if isinstance(op, Slice):
                 check_slice(op)
             if isinstance(op, LinalgStructuredOperation | scf.IfOp):
                 _check_yields(op)
@@ -64,7 +65,7 @@ def check_supported(function: func.FuncOp) -> None:
                 index_of(op.result)
 
 
-def check_slice(op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> None:
+def check_slice(op: Slice) -> None:
     extracts = isinstance(op, tensor.ExtractSliceOp)
     whole, part = (op.source, op.result) if extracts else (op.result, op.source)
     rank = len(shape_of(whole.type))

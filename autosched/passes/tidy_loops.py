@@ -58,10 +58,10 @@ def _affine(value: SSAValue, budget: list[int]) -> Expr | None:
         left, right = _affine(op.lhs, budget), _affine(op.rhs, budget)
         if left is None or right is None:
             return None
-        if not isinstance(op, arith.MuliOp):
+        if isinstance(op, arith.MuliOp):
+            found = left.times(right)
+        else:
             found = left + right if isinstance(op, arith.AddiOp) else left - right
-        elif not (left.terms and right.terms):
-            found = right * left.constant if right.terms else left * right.constant
     return found if found is not None and -(1 << 31) <= found.low <= found.high < 1 << 31 else None
 
 

@@ -30,7 +30,7 @@ from autosched.ir.text.mlir import op_name, place_of
 from autosched.ir.text.parser import op_class, op_names
 from autosched.ir.text.source import Source
 from autosched.ir.upstream.named import ReadOp
-from autosched.passes.bufferize import filler_of
+from autosched.passes.bufferize import padding_value
 from autosched.passes.infer_shapes import is_open
 
 MAX_ELEMENTS = 1 << 48
@@ -169,6 +169,10 @@ def _unsupported_element(element: object) -> str:
     return f"the type {element} is not supported; elements may be {', '.join(map(str, ELEMENTS))}"
 
 
+def _dynamic_size(type: Attribute) -> str:
+    return f"{type} has a dynamic size; sizes must follow from the arguments' shapes"
+
+
 def unbound_arguments(function: func.FuncOp) -> str:
     return "\n".join(
         f"{place_of(function)}: arg{argument.index}, a {argument.type}, has a dynamic size; "
@@ -205,7 +209,7 @@ def _type_problem(type: Attribute) -> str | None:
     if isinstance(type, WorkgroupType):
         return None
     if isinstance(type, UnrankedTensorType | UnrankedMemRefType):
-        return f"{type} has a dynamic size; sizes must follow from the arguments' shapes"
+        return _dynamic_size(type)
     if shape and not (is_shaped(type) or isinstance(type, BufferType)):
         return _unsupported_element(type)
     if element_of(type) not in ELEMENTS:
@@ -213,7 +217,7 @@ def _type_problem(type: Attribute) -> str | None:
     if 0 in shape:
         return f"{type} has a size of 0"
     if any(extent < 0 for extent in shape):
-        return f"{type} has a dynamic size; sizes must follow from the arguments' shapes"
+        return _dynamic_size(type)
     if prod(shape) > MAX_ELEMENTS or len(shape) > MAX_RANK:
         return f"{type} is past the limits of {MAX_RANK} axes and 2^48 elements"
     return None
@@ -223,7 +227,7 @@ def _op_problem(op: Operation) -> str | None:
     scalar = not any(is_shaped(type) for type in op.result_types)
     if op.has_trait(IsTerminator, value_if_unregistered=False):
         return None
-    if isinstance(op, tensor.PadOp) and (op.low or op.high or filler_of(op) is None):
+    if isinstance(op, tensor.PadOp) and (op.low or op.high or padding_value(op) is None):
         return "tensor.pad is supported with constant widths and one value"
     is_data = isinstance(op, arith.ConstantOp) and not scalar
     if isinstance(op, _TENSORS) or op.dialect_name() == "cnm" or is_data:

@@ -23,7 +23,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from autosched.ir.analysis.access import erase_unused, is_pure
-from autosched.ir.analysis.loops import before, terminator_of
+from autosched.ir.analysis.loops import before, replace_uses, terminator_of
 from autosched.ir.analysis.tensor_nests import TensorNest, tensor_nest
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import flatten
@@ -129,8 +129,7 @@ def _widen_tensor(op: Operation, position: int, result: SSAValue) -> Attribute:
     builder = _located(InsertPoint.after(op), op)
     (rounded,) = build_cast(builder, total, build_empty_like(builder, total, half))
     rounded.name_hint = name
-    for use in uses:
-        use.operation.operands[use.index] = rounded
+    replace_uses(uses, rounded)
     return wide.type
 
 

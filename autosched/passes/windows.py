@@ -13,6 +13,8 @@ from autosched.ir.analysis.loops import index_of
 from autosched.ir.dtypes import element_of, shape_of
 from autosched.passes.generic import build_reshape
 
+Slice = tensor.ExtractSliceOp | tensor.InsertSliceOp
+
 
 class Window(NamedTuple):
     offsets: Sequence[int | SSAValue]
@@ -20,7 +22,7 @@ class Window(NamedTuple):
     strides: Sequence[int]
 
     @staticmethod
-    def of(op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> "Window":
+    def of(op: Slice) -> "Window":
         given = iter(op.offsets)
         offsets = [next(given) if n == DYNAMIC_INDEX else n for n in op.static_offsets.get_values()]
         return Window(offsets, op.static_sizes.get_values(), op.static_strides.get_values())

@@ -6,7 +6,7 @@ from math import prod
 from xdsl.ir import Operation
 
 from autosched.errors import InputError
-from autosched.ir.analysis.loops import Loop, trips
+from autosched.ir.analysis.loops import Loop, children, trips
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.text.mlir import error_at
 
@@ -51,6 +51,6 @@ def check_trips(
         raise TooLong(str(too_many_steps(scope, steps)))
     if iterations >= MAX_ITERATIONS:
         raise TooLong(str(error_at(scope, "its body runs 10^12 times or more; use smaller sizes")))
-    for region in scope.regions:
-        for op in (op for block in region.blocks for op in block.ops if op.regions):
+    for op in children(scope):
+        if op.regions:
             check_trips(op, runs_at_once, reuse, steps, iterations)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from autosched.errors import first_line
 from autosched.ir.dtypes import Array, caller_dtypes
 from autosched.reference.comparison import THERE_AND_HERE, InputSet, not_finite
 from autosched.reference.evaluate import OutOfRange
@@ -68,8 +69,7 @@ def check_reader(model: Path, oracle: Oracle) -> ReaderCheck:
             )
             return ReaderCheck("agrees", detail)
     except Exception as error:  # onnxruntime's errors have no common base.
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        return ReaderCheck.skipped(f"onnxruntime cannot run the model: {cause:.200}")
+        return ReaderCheck.skipped(f"onnxruntime cannot run the model: {first_line(error):.200}")
     return ReaderCheck("differs", f"autosched reads {model} unlike onnxruntime: {difference}")
 
 

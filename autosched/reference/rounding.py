@@ -50,6 +50,12 @@ class Rounding:
     cancelled: bool = False
     """Whether huge terms cancelled in a sum, so that any small number is a right result."""
 
+    def note_inexact_sums(self, lengths: Array, quantum: float) -> None:
+        """`quantum` is a power of two that divides all their terms, or 0."""
+        self.anything = True
+        self.longest_sum = max(self.longest_sum, lengths.max())
+        self.outgrew |= quantum > 0
+
 
 def perturbed(
     function: func.FuncOp,
@@ -161,9 +167,7 @@ class _Perturbing(Interpreter):
         inexact = (counts > 1) & ~(magnitudes < quantum * 2 / epsilon)
         if not inexact.any():
             return totals
-        self.rounding.anything = True
-        self.rounding.longest_sum = max(self.rounding.longest_sum, counts[inexact].max())
-        self.rounding.outgrew |= quantum > 0
+        self.rounding.note_inexact_sums(counts[inexact], quantum)
         errors = self.sum_errors(sizes, magnitudes, counts)
         return self.moved(totals, epsilon * errors * inexact)
 
@@ -234,9 +238,7 @@ class _Perturbing(Interpreter):
         epsilon = epsilon_of(values.dtype)
         inexact = (counts > 1) & ~(magnitudes < sums.quantum * 2 / epsilon)
         if inexact.any():
-            self.rounding.anything = True
-            self.rounding.longest_sum = max(self.rounding.longest_sum, counts[inexact].max())
-            self.rounding.outgrew |= sums.quantum > 0
+            self.rounding.note_inexact_sums(counts[inexact], sums.quantum)
             errors = self.sum_errors(np.abs(values), magnitudes, counts)
             is_coarse = epsilon * magnitudes >= _COARSE * counts
             is_lost = inexact & is_coarse & (epsilon * errors >= np.abs(values))

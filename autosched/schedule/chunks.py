@@ -8,10 +8,9 @@ from autosched.ir.analysis.loops import (
     after,
     before,
     rebuild_loop,
-    replace_variable,
+    skip_iterations,
     statements,
     trips,
-    var_of,
 )
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.schedule.host_parts import HostLeaf, expose_registers, keep_only, run_stores
@@ -31,17 +30,7 @@ def isolate_chunks(compute: ComputeOp, loop: Loop, size: int) -> tuple[Loop, Bui
     if left:
         copy = HostLeaf(compute, later).run(loop)
         assert isinstance(copy, Loop)
-        _keep_last(copy, left)
+        skip_iterations(copy, trips(copy) - left)
     run_stores(compute, ops[ops.index(loop) + 1 :], later)
     keep_only(compute, loop)
     return rebuild_loop(loop, trips(loop) - left, parallel=False), after(compute)
-
-
-def _keep_last(loop: Loop, count: int) -> None:
-    skipped, loop = trips(loop) - count, rebuild_loop(loop, count, parallel=False)
-    loop.attributes.clear()
-    variable = loop.body.block.args[0]
-    placeholder = loop.body.block.insert_arg(variable.type, 1)
-    variable.replace_all_uses_with(placeholder)
-    replace_variable(placeholder, var_of(loop).expr + skipped)
-    loop.body.block.erase_arg(placeholder)

@@ -3,7 +3,6 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from math import prod
 
-import numpy as np
 from xdsl.builder import Builder
 from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
@@ -21,11 +20,10 @@ from autosched.ir.analysis.loops import (
     var_of,
 )
 from autosched.ir.dialect.compute import ComputeOp, Operand
-from autosched.ir.dialect.kernel import remove_operand, with_window
-from autosched.ir.dtypes import dtype_of, shape_of
+from autosched.ir.dialect.kernel import with_window
+from autosched.ir.dtypes import shape_of, wrapped
 from autosched.ir.scalars import build_constant
-from autosched.passes.normalize import remove_dead_code
-from autosched.schedule.host_parts import build_filled
+from autosched.schedule.host_parts import build_filled_buffer, drop_unused_operands
 from autosched.schedule.step import Step, refuse
 
 Indexing = Callable[[Sequence[Expr]], list[Expr]]
@@ -47,7 +45,7 @@ class FactorOut(Step):
         assert found is not None
         *inputs, output = compute.distribution
         host, element = _Host(compute), found.term.type
-        bare = build_filled(
+        bare = build_filled_buffer(
             before(compute), element, shape_of(output.window.root.type), "products", 0
         )
         window = replace(output.window, root=bare)
@@ -60,10 +58,7 @@ class FactorOut(Step):
             product = before(user).insert(arith.MuliOp(product, other)).result
         user.operands = [product if value is found.term else value for value in user.operands]
         compute.distribute(compute.hierarchy, [*inputs, products])
-        remove_dead_code(compute)
-        for position in reversed(range(len(inputs))):
-            if compute.kernel.args[position].first_use is None:
-                remove_operand(compute, position)
+        drop_unused_operands(compute)
 
 
 class _Host:
@@ -100,7 +95,7 @@ class _Host:
         moving = self.dims_of(value)
         dims = [dim for dim in self.compute.dims if dim in moving]
         shape = tuple(dim.extent for dim in dims)
-        sums = build_filled(before(self.compute), value.type, shape, "sums", 0)
+        sums = build_filled_buffer(before(self.compute), value.type, shape, "sums", 0)
         builder, at = build_nest(before(self.compute), [*dims, *self.loops])
         term = self.value(value, builder, at)
         total = builder.insert(arith.AddiOp(build_load(builder, sums, at(exprs(dims))), term))
@@ -131,8 +126,8 @@ def _correct(host: _Host, found: ScaledSum, output: Operand, bare: Operand) -> N
         term = times_offset(build_load(builder, buffer, at(indices)), factor)
         total = combine(arith.SubiOp if factor.subtracts else arith.AddiOp, total, term)
     if all(factor.offset for factor in found.factors):
-        count = np.array(prod(loop.extent for loop in host.loops)).astype(dtype_of(element))
-        term = reduce(times_offset, found.factors, build_constant(builder, int(count), element))
+        count = wrapped(prod(loop.extent for loop in host.loops), element)
+        term = reduce(times_offset, found.factors, build_constant(builder, count, element))
         is_negative = sum(factor.subtracts for factor in found.factors) % 2
         total = combine(arith.SubiOp if is_negative else arith.AddiOp, total, term)
     for scale in found.scales:

@@ -84,7 +84,7 @@ class HostLeaf:
         return following.prev_op
 
 
-def build_filled(
+def build_filled_buffer(
     builder: Builder, element: Attribute, shape: Shape, name: str, number: float
 ) -> SSAValue:
     """Allocate a memref on the host, and fill it with a number."""

@@ -9,7 +9,6 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.axes import Axis, label_of
 from autosched.domains.inner_loops import known_range, narrow_type, why_not_narrow
-from autosched.errors import ScheduleError
 from autosched.ir.analysis.access import build_load, build_store
 from autosched.ir.analysis.expr import box, exprs
 from autosched.ir.analysis.loops import before, build_nest, erase
@@ -19,7 +18,7 @@ from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.kernel import accesses_to, build_buffer, with_window
 from autosched.ir.dtypes import memref_type, shape_of
 from autosched.passes.normalize import remove_dead_code
-from autosched.schedule.step import Step, refuse
+from autosched.schedule.step import Step, operand_at, refuse
 
 
 @dataclass(frozen=True)
@@ -40,15 +39,14 @@ class Narrow(Step):
 
     def rewrite(self, compute: ComputeOp) -> None:
         operands, number = compute.distribution, self.operand
-        if not 0 <= number < len(operands):
-            raise ScheduleError(f"there is no operand {number}: there are {len(operands)}")
+        operand = operand_at(compute, number)
         refuse(why_not_narrow(compute, number))
-        window, narrow = operands[number].window, narrow_type(operands[number])
+        window, narrow = operand.window, narrow_type(operand)
         assert narrow is not None
         element = IntegerType(narrow.bits)
         copy = _truncated(before(compute), window.root, element)
         operands[number] = with_window(
-            compute, replace(operands[number], host=copy), replace(window, root=copy)
+            compute, replace(operand, host=copy), replace(window, root=copy)
         )
         old = compute.kernel.args[number]
         new = compute.kernel.insert_arg(memref_type(element, window.shape), number)

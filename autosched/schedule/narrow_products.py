@@ -11,6 +11,7 @@ from autosched.errors import ScheduleError
 from autosched.ir.analysis.loops import before, erase
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.ranges import Range
+from autosched.ir.dtypes import wrapped
 from autosched.ir.scalars import build_constant, build_signless_cast
 from autosched.passes.normalize import remove_dead_code
 from autosched.schedule.step import Step
@@ -41,7 +42,7 @@ class NarrowProducts(Step):
 def _factor(builder: Builder, value: SSAValue, ends: Range) -> SSAValue:
     """Return a factor as `i32`. A short one shows its width, which bounds a multiply's steps."""
     if isinstance(value.owner, arith.ConstantOp):
-        return build_constant(builder, (ends[0] + (1 << 31)) % (1 << 32) - (1 << 31), i32)
+        return build_constant(builder, wrapped(ends[0], i32), i32)
     for bits in (bits for bits in (8, 16) if ends[0] >= 0 and ends[1] < 1 << bits):
         short = build_signless_cast(builder, value, IntegerType(bits))
         return build_signless_cast(builder, short, i32, unsigned=True)

@@ -45,7 +45,7 @@ from autosched.ir.dialect.kernel import (
     redistribute,
     with_window,
 )
-from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major
+from autosched.ir.dtypes import Shape, dtype_of, element_of, row_major, wrapped
 from autosched.ir.scalars import build_constant
 from autosched.ir.upstream.syntax import AffineParallelOp
 from autosched.schedule.host_parts import HostLeaf, as_one_op
@@ -119,8 +119,8 @@ class Pad(Step):
         if not len(self.sizes) == len(self.classes) == len(set(self.classes)):
             raise ScheduleError("each class takes one size")
         sizes = dict(zip(names_in(compute).values(), extents, strict=False))
-        for name in (name for name in self.classes if name not in sizes):
-            raise unknown_name(compute, name, "an inner loop, which cannot be padded")
+        if missing := [name for name in self.classes if name not in sizes]:
+            raise unknown_name(compute, missing[0], "an inner loop, which cannot be padded")
         return tuple((sizes | dict(zip(self.classes, self.sizes, strict=True))).values())
 
 
@@ -128,8 +128,7 @@ def _subtract_excess(compute: ComputeOp, loop: Loop, iterations: int) -> None:
     """Let the host take back what so many iterations on zeros add to the outputs."""
     for output, indices, term in excess_of_zeros(compute, loop) or ():
         host, type = HostLeaf(compute, after(compute)), element_of(output.type)
-        half = 1 << 8 * dtype_of(type).itemsize - 1
-        excess = build_constant(host.builder, (term * iterations + half) % (2 * half) - half, type)
+        excess = build_constant(host.builder, wrapped(term * iterations, type), type)
         total = host.builder.insert(arith.SubiOp(host.load(host.builder, output, indices), excess))
         host.store(host.builder, total.result, output, indices)
 

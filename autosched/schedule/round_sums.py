@@ -17,16 +17,13 @@ from autosched.ir.analysis.loops import (
     Loop,
     after,
     before,
-    build_loop,
-    erase,
-    inside,
+    innermost_body,
     loop_name,
-    move,
     name_loop,
     perfect_nest,
     rebuild_loop,
     remove_loop,
-    replace_variable,
+    skip_iterations,
     statements,
     terminator_of,
     tile_loop,
@@ -81,7 +78,7 @@ def _move_terms_inside(compute: ComputeOp) -> None:
     found, nest = contraction_of(compute), perfect_nest(compute.kernel)
     assert found is not None
     if not found.terms:  # A sum of one term gets a loop too, so that all have the same form.
-        block = nest[-1].body.block if nest else compute.kernel
+        block = innermost_body(compute.kernel)
         loop = wrap_in_loop(statements(block), terminator_of(block), 1, False, "k")
         name_loop(loop, fresh_name("term", compute.dim_names + [loop_name(x) or "" for x in nest]))
         return
@@ -94,17 +91,8 @@ def _chunks_of(loop: Loop, size: int, compute: ComputeOp) -> Sequence[Loop]:
     names = [outer_name(compute, var_of(loop), part) for part in ("chunk", "rest")]
     whole, rests = trips(loop) - trips(loop) % size, list[Loop]()
     if whole < trips(loop):
-        rests.append(_shifted(after(loop).insert(loop.clone()), whole))
+        rests.append(skip_iterations(after(loop).insert(loop.clone()), whole))
         name_loop(rests[0], names[1])
     chunks, terms = tile_loop(rebuild_loop(loop, whole, parallel=False), size)
     name_loop(chunks, names[0])
     return [terms, *rests]
-
-
-def _shifted(loop: Loop, start: int) -> Loop:
-    """Replace a loop by one over its iterations from `start` on."""
-    new = build_loop(before(loop), trips(loop) - start, False, loop.body.block.args[0].name_hint)
-    replace_variable(loop.body.block.args[0], var_of(new).expr + start)
-    move(statements(loop.body.block), inside(new))
-    erase(loop)
-    return new

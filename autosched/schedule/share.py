@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 from autosched.domains.legality import why_not_share
 from autosched.errors import ScheduleError
 from autosched.ir.dialect.compute import ComputeOp
-from autosched.schedule.step import Step, refuse
+from autosched.schedule.step import Step, operand_at, refuse
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,10 @@ class Share(Step):
     keeps_locks = True
 
     def rewrite(self, compute: ComputeOp) -> None:
-        operands, rank = compute.distribution, len(compute.dims)
-        if not 0 <= self.operand < len(operands):
-            raise ScheduleError(f"there is no operand {self.operand}: there are {len(operands)}")
+        operand, rank = operand_at(compute, self.operand), len(compute.dims)
         if not 0 <= self.level <= rank:
             raise ScheduleError(f"there is no level {self.level}: the workgroup has {rank}")
         refuse(why_not_share(compute, self.operand, self.level))
-        operands[self.operand] = replace(operands[self.operand], level=self.level)
+        operands = compute.distribution
+        operands[self.operand] = replace(operand, level=self.level)
         compute.distribute(compute.hierarchy, operands)

@@ -38,7 +38,7 @@ from autosched.ir.dialect.nodes import nodes_of, set_nodes
 from autosched.ir.dialect.roundings import HALF, JOINED, build_rounding, joining_rounds
 from autosched.ir.dtypes import dtype_of, element_of, row_major, shape_of
 from autosched.ir.scalars import COMBINERS, Combiner
-from autosched.schedule.host_parts import as_one_op, build_filled
+from autosched.schedule.host_parts import as_one_op, build_filled_buffer
 from autosched.schedule.step import Reference, Step, loop_at, outer_name, quotient, refuse
 
 
@@ -144,7 +144,9 @@ def _partial(
     like_output = sorted((*dims[:kept], *tile), key=lambda var: -abs(address.stride(var) or 0))
     axes = [*dims[kept:], *like_output]
     shape = tuple(axis.extent for axis in axes)
-    partial = build_filled(builder, element, shape, "partial", combiner.identity(dtype_of(element)))
+    partial = build_filled_buffer(
+        builder, element, shape, "partial", combiner.identity(dtype_of(element))
+    )
     strides = dict(zip(axes, row_major(shape), strict=True))
     offset = dot(exprs(dims), map(strides.__getitem__, dims))
     window = Layout(partial, offset, output.shape, tuple(strides[var] for var in tile))

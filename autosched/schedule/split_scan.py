@@ -29,7 +29,12 @@ from autosched.ir.dialect.kernel import build_buffer, build_local, lift_loop
 from autosched.ir.dialect.scans import Scan, feeders_of, scans_in
 from autosched.ir.dtypes import dtype_of, element_of, memref_type
 from autosched.schedule.chunks import isolate_chunks
-from autosched.schedule.host_parts import HostLeaf, add_operand, build_filled, drop_unused_operands
+from autosched.schedule.host_parts import (
+    HostLeaf,
+    add_operand,
+    build_filled_buffer,
+    drop_unused_operands,
+)
 from autosched.schedule.step import Reference, Step, loop_at, outer_name, refuse
 
 
@@ -83,7 +88,7 @@ def _rescanned(loop: Loop, scans: Sequence[Scan]) -> list[Scan]:
 def _identities(compute: ComputeOp, scan: Scan, chunks: int) -> SSAValue:
     element, shape = element_of(scan.store.buffer.type), (*compute.hierarchy, chunks)
     identity = scan.combiner.identity(dtype_of(element))
-    return build_filled(before(compute), element, shape, "totals", identity)
+    return build_filled_buffer(before(compute), element, shape, "totals", identity)
 
 
 def _total_chunks(compute: ComputeOp, totals: Sequence[SSAValue], size: int, name: str) -> None:

@@ -30,7 +30,7 @@ from autosched.ir.dialect.kernel import accesses_to, add_input, build_resident, 
 from autosched.ir.dtypes import INDEX, dtype_of, is_float
 from autosched.ir.scalars import COMBINERS, build_constant, build_signless_cast
 from autosched.passes.normalize import remove_dead_code, sink
-from autosched.schedule.step import Step, refuse
+from autosched.schedule.step import Step, operand_at, refuse
 
 PART = "part"
 """The name of the loop over a table's parts."""
@@ -52,12 +52,11 @@ class SplitTable(Step):
 
     def rewrite(self, compute: ComputeOp) -> None:
         number, count = self.operand, len(compute.maps)
-        if not 0 <= number < count:
-            raise ScheduleError(f"there is no operand {number}: there are {count}")
+        table = operand_at(compute, number)
         refuse(why_not_split_table(compute, number))
         lookup = lookup_of(compute, number)
         assert lookup is not None
-        rows = compute.distribution[number].shape[lookup.axis]
+        rows = table.shape[lookup.axis]
         if not 2 <= self.parts <= rows:
             raise ScheduleError(f"{rows} rows cannot be divided into {self.parts} parts")
         for position in range(len(compute.inputs), count):

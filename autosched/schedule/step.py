@@ -12,7 +12,7 @@ from autosched.domains.classes import class_name, fresh_name, names_in
 from autosched.errors import ScheduleError, suggest
 from autosched.ir.analysis.expr import Var
 from autosched.ir.analysis.loops import Loop, ancestors, loop_name, loops_in
-from autosched.ir.dialect.compute import ComputeOp, computes_beside, pin_names
+from autosched.ir.dialect.compute import ComputeOp, Operand, computes_beside, pin_names
 from autosched.ir.dialect.host import is_on_host
 from autosched.ir.dialect.kernel import shared_outputs
 from autosched.ir.dialect.transform import STEP_OPS, StepOp
@@ -66,6 +66,14 @@ def dim_at(compute: ComputeOp, reference: Reference) -> Var:
     if not 0 <= reference < len(dims):
         raise ScheduleError(f"there is no dimension {reference}: the workgroup has {len(dims)}")
     return dims[reference]
+
+
+def operand_at(compute: ComputeOp, number: int) -> Operand:
+    """Return an operand by its position, which counts the inputs and then the outputs."""
+    operands = compute.distribution
+    if not 0 <= number < len(operands):
+        raise ScheduleError(f"there is no operand {number}: there are {len(operands)}")
+    return operands[number]
 
 
 def loop_at(compute: ComputeOp, reference: Reference) -> Loop:

@@ -34,7 +34,13 @@ def is_quantized(x: Value) -> bool:
 
 
 def centred(x: Scalar, zero: Scalar, zeros: Value) -> Scalar:
+    """Return `x` less its zero point, in `i32`. `zero` is an element of `zeros`."""
     return x.to(INT32) if zeros.number == 0 else x.to(INT32) - zero.to(INT32)
+
+
+def centred_product(first_zeros: Value, second_zeros: Value) -> Term:
+    """Return the term `(x - p) * (y - q)` in `i32`, for operands with these zero points."""
+    return lambda x, y, p, q: centred(x, p, first_zeros) * centred(y, q, second_zeros)
 
 
 def sum_of_products(reads: Sequence[Read], extents: Sequence[int], kept: int) -> Value:
@@ -42,16 +48,13 @@ def sum_of_products(reads: Sequence[Read], extents: Sequence[int], kept: int) ->
     if all(is_quantized(x) for x, _ in reads) and prod(extents[kept:]) <= _LONGEST_INTEGER_SUM:
         (a, s, p), (b, t, q) = (parts_of(read, extents) for read in reads)
         if all(_is_outside(scale, kept) for scale in (s, t)):
-            dtype, zeros = reads[0][0].dtype, (p[0], q[0])
+            dtype = reads[0][0].dtype
             wide = wide_dtype(dtype)
-
-            def term(x: Scalar, y: Scalar, p: Scalar, q: Scalar) -> Scalar:
-                return centred(x, p, zeros[0]) * centred(y, q, zeros[1])
 
             def scaled(total: Scalar, s: Scalar, t: Scalar) -> Scalar:
                 return (total.to(wide) * (s.to(wide) * t.to(wide))).to(dtype)
 
-            total = nest([a, b, p, q], extents, range(kept), term)
+            total = nest([a, b, p, q], extents, range(kept), centred_product(p[0], q[0]))
             return pointwise(scaled, total, *map(_on_kept_loops, (s, t)))
     return nest(reads, extents, range(kept), product)
 

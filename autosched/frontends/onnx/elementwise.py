@@ -11,10 +11,17 @@ import numpy as np
 from autosched.frontends.onnx.model import dtype_for
 from autosched.frontends.onnx.nests import Term, pointwise, reshape, widened
 from autosched.frontends.onnx.scalars import Scalar
-from autosched.frontends.onnx.values import BOOL, FLOAT, INT64, DType, Node, Translation, Value
+from autosched.frontends.onnx.values import (
+    BOOL,
+    DOUBLE,
+    FLOAT,
+    INT64,
+    DType,
+    Node,
+    Translation,
+    Value,
+)
 from autosched.ir.dtypes import is_float
-
-_DOUBLE = np.dtype(np.float64)
 
 
 def _operands(node: Node) -> list[Value]:
@@ -73,7 +80,7 @@ def _pow(node: Node) -> Value:
     def power(x: Scalar, y: Scalar) -> Scalar:
         if node[1].number in (2, 3):
             return x * x if node[1].number == 2 else x * x * x
-        wide = x.dtype if x.dtype == y.dtype else _DOUBLE
+        wide = x.dtype if x.dtype == y.dtype else DOUBLE
         wide = wide if x.is_float or y.is_float else INT64
         return x.to(wide).binary("**", y.to(wide)).to(x.dtype)
 

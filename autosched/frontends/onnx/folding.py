@@ -8,6 +8,7 @@ import onnx
 from autosched.frontends.builder.program import building
 from autosched.frontends.builder.tensors import Tensor, value_of
 from autosched.frontends.onnx.halves import translate_wide
+from autosched.frontends.onnx.inlining import STANDARD_DOMAINS
 from autosched.frontends.onnx.values import ELEMENTS, Node, Translation, Value, listed
 from autosched.ir.dtypes import Array
 from autosched.passes.offload import offload
@@ -29,7 +30,7 @@ _RANDOM = ("Random", "Bernoulli", "Multinomial")
 def is_foldable(proto: onnx.NodeProto) -> bool:
     has_graph = any(attribute.HasField("g") for attribute in proto.attribute)
     return (
-        proto.domain in ("", "ai.onnx") and not has_graph and not proto.op_type.startswith(_RANDOM)
+        proto.domain in STANDARD_DOMAINS and not has_graph and not proto.op_type.startswith(_RANDOM)
     )
 
 

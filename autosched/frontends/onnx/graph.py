@@ -19,7 +19,7 @@ from xdsl.dialects.builtin import (
 from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Operation, SSAValue
 
-from autosched.errors import InputError
+from autosched.errors import InputError, first_line
 from autosched.frontends.builder.program import building, current
 from autosched.frontends.builder.tensors import Tensor, value_of
 from autosched.frontends.onnx.checking import check_attributes, check_node
@@ -27,8 +27,8 @@ from autosched.frontends.onnx.contrib.table import CONTRIB_OPS
 from autosched.frontends.onnx.folding import fold, is_foldable
 from autosched.frontends.onnx.functions import FUNCTIONS, definition_of
 from autosched.frontends.onnx.halves import translate_wide
-from autosched.frontends.onnx.inlining import opset_of, standard_opset
-from autosched.frontends.onnx.model import array_of, dtype_for, first_line, initializers_of
+from autosched.frontends.onnx.inlining import STANDARD_DOMAINS, opset_of, standard_opset
+from autosched.frontends.onnx.model import array_of, dtype_for, initializers_of
 from autosched.frontends.onnx.sizes import Sizes
 from autosched.frontends.onnx.standard import OPS
 from autosched.frontends.onnx.values import (
@@ -218,7 +218,7 @@ class _Translator:
         return listed(translation(node)) if all(inputs) else []
 
     def node(self, proto: onnx.NodeProto) -> Sequence[Value | None]:
-        standard = proto.domain in ("", "ai.onnx")
+        standard = proto.domain in STANDARD_DOMAINS
         contrib = CONTRIB_OPS.get(("" if standard else proto.domain, proto.op_type))
         translation = OPS.get(proto.op_type) if standard else None
         is_if = standard and proto.op_type == "If"

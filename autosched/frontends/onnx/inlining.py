@@ -12,6 +12,7 @@ import onnx.inliner
 from autosched.reference.onnx_nodes import nodes_in
 
 MAX_INLINED_NODES = 100_000
+STANDARD_DOMAINS = ("", "ai.onnx")
 
 _OPSET = "autosched.opset"
 """The key under which an inlined node notes the opset of its function."""
@@ -66,7 +67,7 @@ def bind_attributes(function: onnx.FunctionProto, given: Mapping[str, onnx.Attri
 
 
 def standard_opset(imports: Iterable[onnx.OperatorSetIdProto]) -> int | None:
-    return max((x.version for x in imports if x.domain in ("", "ai.onnx")), default=None)
+    return max((x.version for x in imports if x.domain in STANDARD_DOMAINS), default=None)
 
 
 def opset_of(node: onnx.NodeProto, default: int) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from autosched.errors import InputError, cause
+from autosched.errors import InputError, cause, first_line
 from autosched.files import read_bytes
 from autosched.formatting import format_bytes
 from autosched.frontends.onnx.external import load_external_data
@@ -58,10 +58,6 @@ def _names(graph: onnx.GraphProto) -> Iterator[object]:
         yield from (node.name, node.op_type, node.domain, *node.input, *node.output)
         for attribute in node.attribute:
             yield from _names(attribute.g)
-
-
-def first_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
 
 def dtype_for(code: int) -> np.dtype[Any]:

@@ -12,6 +12,7 @@ from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr
 
 from autosched.frontends.builder.tensors import value_of
+from autosched.frontends.onnx.checking import count_of
 from autosched.frontends.onnx.nests import Read, nest, pointwise, reshape
 from autosched.frontends.onnx.packing import field_of, unpacked_constant
 from autosched.frontends.onnx.rounded_blocks import filled_up, records_of, total_and_step
@@ -111,8 +112,7 @@ def _partners(a: Value) -> list[Read]:
 
 def _check(node: Node) -> None:
     for name in ("K", "N", "block_size"):
-        if not isinstance(node.get(name), int) or node.get(name) < 1:
-            raise ValueError(f"its attribute '{name}' must be a whole number from 1")
+        count_of(node, name)
     if (bits := node.get("bits", 4)) not in (2, 4, 8) or node.get("block_size") * bits % 8:
         raise ValueError(
             f"weights of {bits} bits in blocks of {node.get('block_size')} are not supported"

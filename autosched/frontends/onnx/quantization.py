@@ -5,13 +5,14 @@ from math import prod
 import numpy as np
 
 from autosched.frontends.builder.shapes import axis_of
-from autosched.frontends.onnx.contractions import centred, matmul
+from autosched.frontends.onnx.contractions import centred, centred_product, matmul
 from autosched.frontends.onnx.model import dtype_for
 from autosched.frontends.onnx.nests import Read, Term, nest, pointwise, reduce, reshape, same, take
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import (
     FLOAT,
     INT32,
+    UINT8,
     DType,
     Encoding,
     Node,
@@ -21,8 +22,6 @@ from autosched.frontends.onnx.values import (
 )
 from autosched.frontends.onnx.windows import convolve
 from autosched.ir.dtypes import wide_dtype
-
-_UINT8 = np.dtype(np.uint8)
 
 
 def single(x: Value) -> Value:
@@ -58,7 +57,7 @@ def saturated(x: Scalar, zero: Scalar) -> Scalar:
 
 
 def _quantize(node: Node) -> Value:
-    dtype = dtype_for(node.get("output_dtype")) if node.get("output_dtype") else _UINT8
+    dtype = dtype_for(node.get("output_dtype")) if node.get("output_dtype") else UINT8
     element_for(dtype)
     if node.get("output_dtype") and (zero := node.optional(2)) and zero.dtype != dtype:
         raise ValueError(f"its output_dtype is {dtype}, but its zero point is {zero.dtype}")
@@ -100,14 +99,14 @@ def _dynamic_quantize(node: Node) -> list[Value]:
     low, high = (reduce(combiner, range(x.rank), same, x)[0] for combiner in ("min", "max"))
     scale = pointwise(step, low, high)
     zero = pointwise(
-        lambda a, s: (-a.min(0) / s).clip(0, 255).call("RoundEven").to(_UINT8), low, scale
+        lambda a, s: (-a.min(0) / s).clip(0, 255).call("RoundEven").to(UINT8), low, scale
     )
     return [pointwise(lambda v, s, z: saturated(v / s, z), x, scale, zero), scale, zero]
 
 
 def _integer_matmul(node: Node, a: Value, b: Value, positions: tuple[int, int]) -> Value:
     zeros = [zero_point(node, position, a.dtype) for position in positions]
-    return matmul(a, b, lambda x, y, p, q: centred(x, p, zeros[0]) * centred(y, q, zeros[1]), zeros)
+    return matmul(a, b, centred_product(*zeros), zeros)
 
 
 def _less_zero_point(x: Value, zeros: Value, axis: int) -> Value:

@@ -20,10 +20,9 @@ from autosched.frontends.onnx.nests import (
     same,
 )
 from autosched.frontends.onnx.scalars import Scalar
-from autosched.frontends.onnx.values import FLOAT, Node, Translation, Value
+from autosched.frontends.onnx.values import DOUBLE, FLOAT, Node, Translation, Value
 
 Reducer = Callable[[Value, Sequence[int]], Value]
-_DOUBLE = np.dtype(np.float64)
 
 
 def _with_units(y: Value, x: Value, axes: Sequence[int]) -> Value:
@@ -43,7 +42,7 @@ def _fold(combiner: str, term: Term = same, then: Term | None = None) -> Reducer
 
 
 def _real(x: Scalar) -> Scalar:
-    return x if x.is_float else x.to(_DOUBLE)
+    return x if x.is_float else x.to(DOUBLE)
 
 
 def _mean(x: Value, axes: Sequence[int]) -> Value:

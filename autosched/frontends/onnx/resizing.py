@@ -14,9 +14,14 @@ _TIE = 1e-6
 """A place that is this near to the middle of two elements counts as a tie, as in onnxruntime."""
 
 
+def _is_upsample(node: Node) -> bool:
+    """Before opset 11, `Resize` had the inputs and the rounding of `Upsample`."""
+    return node.op == "Upsample" or node.opset < 11
+
+
 def _targets(node: Node) -> dict[int, tuple[int, float]]:
     """The new size and the scale of each axis."""
-    x, old = node[0], node.op == "Upsample" or node.opset < 11
+    x, old = node[0], _is_upsample(node)
     axes = axes_of(node.get("axes", range(x.rank)), x.rank)
     extents = [x.shape[axis] for axis in axes]
     if not (sizes := node.static(3)):
@@ -45,9 +50,9 @@ def _sources(node: Node, extent: int, size: int, scale: np.floating[Any]) -> Arr
         "asymmetric": at / scale,
         "tf_half_pixel_for_nn": (at + 0.5) / scale,
     }
-    old = node.op == "Upsample" or node.opset < 11
-    mode = "asymmetric" if old else node.choice("coordinate_transformation_mode", *modes)
-    return modes[mode]
+    if _is_upsample(node):
+        return modes["asymmetric"]
+    return modes[node.choice("coordinate_transformation_mode", *modes)]
 
 
 def _nearest(node: Node, extent: int, size: int, scale: float) -> Array:
@@ -59,7 +64,7 @@ def _nearest(node: Node, extent: int, size: int, scale: float) -> Array:
         "floor": np.floor(sources),
         "ceil": np.ceil(sources),
     }
-    if node.op == "Upsample" or node.opset < 11:
+    if _is_upsample(node):
         return modes["ceil" if scale < 1 else "floor"]
     return modes[node.choice("nearest_mode", *modes)]
 

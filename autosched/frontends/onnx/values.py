@@ -19,7 +19,7 @@ DType = np.dtype[Any]
 StatedShape = Sequence[int | str | None] | None
 """A shape as a model states it: a size may be symbolic or unknown, and so may the rank."""
 BOOL, INT32, INT64, FLOAT = map(np.dtype, (np.bool_, np.int32, np.int64, np.float32))
-INT8, UINT8 = map(np.dtype, (np.int8, np.uint8))
+INT8, UINT8, DOUBLE = map(np.dtype, (np.int8, np.uint8, np.float64))
 ELEMENTS: dict[DType, Attribute] = {
     row.dtype: row.type for row in ELEMENT_TYPES if row.type != INDEX
 }

@@ -13,7 +13,7 @@ from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from autosched.errors import InputError
+from autosched.errors import InputError, first_line
 
 
 def in_child(subject: object, function: str, *arguments: object) -> Any:
@@ -49,7 +49,7 @@ def root_cause(error: BaseException) -> str:
     """Return the first line of the error that a library's own errors are wrapped around."""
     while error.__cause__:
         error = error.__cause__
-    return (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
+    return first_line(error)[:300]
 
 
 def _how_it_ended(ended: subprocess.CompletedProcess[bytes]) -> str:

@@ -158,6 +158,12 @@ class Expr:
             return self
         return Expr({atom: f * factor for atom, f in self.terms.items()}, self.constant * factor)
 
+    def times(self, other: Expr) -> Expr | None:
+        """Return the product, or None if it is not affine."""
+        if self.terms and other.terms:
+            return None
+        return other * self.constant if other.terms else self * other.constant
+
     def __floordiv__(self, divisor: int) -> Expr:
         return _divided(self, divisor)[0]
 
@@ -339,8 +345,8 @@ def _results(key: _ByIdentity, arguments: tuple[Expr, ...]) -> tuple[Expr, ...]:
 def _combine(kind: AffineBinaryOpKind, left: Expr, right: Expr) -> Expr:
     if kind == AffineBinaryOpKind.Add:
         return left + right
-    if kind == AffineBinaryOpKind.Mul and not (left.terms and right.terms):
-        return right * left.constant if right.terms else left * right.constant
+    if kind == AffineBinaryOpKind.Mul and (product := left.times(right)) is not None:
+        return product
     if right.terms or right.constant <= 0:
         raise ValueError(f"the right side of '{kind.get_token()}' must be a positive constant")
     if kind == AffineBinaryOpKind.Mod:

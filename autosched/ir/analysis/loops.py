@@ -1,6 +1,6 @@
 """Reading loops and index arithmetic as `Expr`, and building them from it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from math import gcd
@@ -9,7 +9,7 @@ from typing import cast
 from xdsl.builder import Builder
 from xdsl.dialects import affine, arith, func, scf
 from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, StringAttr, i32, i64
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue, Use
 from xdsl.rewriter import InsertPoint
 
 from autosched.ir.analysis.expr import Expr, Var, from_map, to_map, variables
@@ -48,6 +48,11 @@ def ancestors(op: Operation) -> Iterator[Operation]:
 
 def function_around(op: Operation) -> func.FuncOp:
     return next(outer for outer in ancestors(op) if isinstance(outer, func.FuncOp))
+
+
+def children(op: Operation) -> Iterator[Operation]:
+    """Yield the ops that stand directly in the regions of `op`."""
+    return (inner for region in op.regions for block in region.blocks for inner in block.ops)
 
 
 def following(op: Operation) -> Iterator[Operation]:
@@ -130,6 +135,12 @@ def ranges_of(op: Operation | None) -> list[range] | None:
     if any(bound.terms for triple in bounds for bound in triple):
         return None
     return [range(*(bound.constant for bound in triple)) for triple in bounds]
+
+
+def counter_range(loop: affine.ForOp | scf.ForOp) -> range:
+    """Return the values of a loop's variable. It is empty unless the bounds are constants."""
+    ranges = ranges_of(loop)
+    return ranges[0] if ranges else range(0)
 
 
 def trips(loop: Loop) -> int:
@@ -216,8 +227,8 @@ def _fold(op: Operation, left: Expr, right: Expr) -> Expr | None:
             return left + right
         case arith.SubiOp():
             return left - right
-        case arith.MuliOp() if not (left.terms and right.terms):
-            return right * left.constant if right.terms else left * right.constant
+        case arith.MuliOp():
+            return left.times(right)
         case arith.DivUIOp() | arith.DivSIOp() | arith.FloorDivSIOp() if divides:
             return left // right.constant
         case arith.RemUIOp() | arith.RemSIOp() if divides:
@@ -314,9 +325,19 @@ def rebuild_loop(loop: Loop, count: int, parallel: bool) -> Loop:
     return new
 
 
-def remove_loop(loop: Loop) -> None:
-    """Replace a loop by its first iteration."""
-    replace_variable(loop.body.block.args[0], Expr())
+def skip_iterations(loop: Loop, count: int) -> Loop:
+    """Replace a loop by an unnamed, sequential one that leaves out its first `count` iterations."""
+    variable = loop.body.block.args[0]
+    new = build_loop(before(loop), trips(loop) - count, False, variable.name_hint)
+    replace_variable(variable, var_of(new).expr + count)
+    move(statements(loop.body.block), inside(new))
+    erase(loop)
+    return new
+
+
+def remove_loop(loop: Loop, iteration: int = 0) -> None:
+    """Replace a loop by one of its iterations."""
+    replace_variable(loop.body.block.args[0], Expr.of(iteration))
     move(statements(loop.body.block), before(loop))
     erase(loop)
 
@@ -331,6 +352,12 @@ def perfect_nest(block: Block) -> list[Loop]:
     """The loops that hold all of a block, from the outside in."""
     loop = only_loop(block)
     return [] if loop is None else [loop, *perfect_nest(loop.body.block)]
+
+
+def innermost_body(block: Block) -> Block:
+    """Return the body of a block's perfect nest, or the block itself if it is no nest."""
+    nest = perfect_nest(block)
+    return nest[-1].body.block if nest else block
 
 
 def loops_in(scope: Operation) -> list[Loop]:
@@ -354,13 +381,17 @@ def replace_variable(variable: SSAValue, index: Expr) -> None:
     """Compute a loop's variable from others, in the body of the perfect nest that it starts."""
     if variable.first_use is None:
         return
-    block = block_of(variable)
-    nest = perfect_nest(block)
-    builder = Builder(InsertPoint.at_start(nest[-1].body.block if nest else block))
+    builder = Builder(InsertPoint.at_start(innermost_body(block_of(variable))))
     value = build_index(builder, index)
     if variable.type != INDEX:
         value = builder.insert(arith.IndexCastOp(value, variable.type)).result
     variable.replace_all_uses_with(value)
+
+
+def replace_uses(uses: Iterable[Use], value: SSAValue) -> None:
+    """Let only these uses take another value."""
+    for use in uses:
+        use.operation.operands[use.index] = value
 
 
 def erase(op: Operation) -> None:

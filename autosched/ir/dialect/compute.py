@@ -34,7 +34,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from autosched.ir.analysis.access import erase_unused
 from autosched.ir.analysis.expr import Expr, Var, exprs, from_map, to_map, variables
-from autosched.ir.analysis.loops import ancestors, indices_of, value_of
+from autosched.ir.analysis.loops import ancestors, children, indices_of, value_of
 from autosched.ir.analysis.memo import memoized
 from autosched.ir.analysis.views import Layout, layout_of
 from autosched.ir.dense import i64_array, numbers_in, segment_sizes
@@ -250,7 +250,7 @@ def _distribution_of(compute: ComputeOp) -> list[Operand]:
 
 def _computes(scope: Operation) -> Iterator[ComputeOp]:
     """Unlike `walk`, this does not enter kernels, which hold most ops."""
-    for op in (op for region in scope.regions for block in region.blocks for op in block.ops):
+    for op in children(scope):
         if type(op) is ComputeOp:
             yield op
         elif op.regions:

@@ -34,12 +34,13 @@ from autosched.ir.analysis.loops import (
     build_index,
     build_nest,
     erase,
+    innermost_body,
     is_folded,
     loop_name,
     loops_between,
     move,
-    perfect_nest,
     remove_loop,
+    replace_uses,
     terminator_of,
     trips,
     var_of,
@@ -138,6 +139,11 @@ def is_register(buffer: SSAValue) -> bool:
 
 def is_staging(op: Operation) -> bool:
     return isinstance(op, memref.CopyOp) and any(map(is_staged, op.operands))
+
+
+def has_staging(scope: Operation) -> bool:
+    """Whether an op holds a copy to or from the scratchpad."""
+    return any(map(is_staging, scope.walk()))
 
 
 def computes_from_memory(access: Access) -> bool:
@@ -251,8 +257,7 @@ def remove_operand(compute: ComputeOp, position: int) -> None:
 
 def core_of(compute: ComputeOp) -> Builder:
     """A builder at the start of what the kernel's outer loops repeat."""
-    nest = perfect_nest(compute.kernel)
-    return Builder(InsertPoint.at_start(nest[-1].body.block if nest else compute.kernel))
+    return Builder(InsertPoint.at_start(innermost_body(compute.kernel)))
 
 
 def slides(accesses: Sequence[Access], axis: int, var: Var) -> bool:
@@ -305,8 +310,7 @@ def pass_variable(compute: ComputeOp, loop: Loop, at_setup: bool = True) -> None
     grouped = by_buffer(accesses)
     uses = list(variable.uses)
     loaded = build_load(core_of(compute), add_input(compute, numbers), [var.expr])
-    for use in uses:
-        use.operation.operands[use.index] = loaded
+    replace_uses(uses, loaded)
     for access in reversed(accesses):
         indices = [
             index

@@ -20,7 +20,7 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.ir.analysis.loops import erase
 from autosched.ir.dtypes import Shape, element_of, shape_of
-from autosched.passes.bufferize import filler_of
+from autosched.passes.bufferize import padding_value
 from autosched.passes.caches.consumers import (
     axes_along,
     build_like,
@@ -28,8 +28,8 @@ from autosched.passes.caches.consumers import (
     builder_for,
     is_bf16_product,
 )
-from autosched.passes.caches.resident import RESHAPES, ResidentTensors
-from autosched.passes.generic import build_reshape, build_resized
+from autosched.passes.caches.resident import ResidentTensors
+from autosched.passes.generic import RESHAPES, build_reshape, build_resized
 from autosched.passes.windows import Window
 
 
@@ -156,14 +156,16 @@ class _Splitter:
         return window.build_extract(builder, value)
 
     def _padded(self, op: tensor.PadOp, source: _Joined, builder: Builder) -> SSAValue | None:
-        filler = filler_of(op)
+        filler = padding_value(op)
         if len(op.operands) > 1 or filler is None or not isinstance(filler.owner, arith.ConstantOp):
             return None
         parts: list[SSAValue] = []
         for number, part in enumerate(source.parts):
             low, high = list(op.static_low.get_values()), list(op.static_high.get_values())
-            low[source.axis] *= number == 0
-            high[source.axis] *= number == len(source.parts) - 1
+            if number > 0:
+                low[source.axis] = 0
+            if number < len(source.parts) - 1:
+                high[source.axis] = 0
             shape = map(sum, zip(shape_of(part.type), low, high, strict=True))
             type = TensorType(element_of(part.type), list(shape))
             padded = builder.insert(tensor.PadOp(part, [], [], op.region.clone(), low, high, type))

@@ -25,10 +25,11 @@ from autosched.passes.caches.consumers import (
     is_bf16_product,
 )
 from autosched.passes.caches.resident import PREPARED, ResidentTensors
-from autosched.passes.caches.updates import Patch, build_table, row_shape
+from autosched.passes.caches.updates import Patch, row_shape
 from autosched.passes.generic import (
     build_empty_like,
     build_extract,
+    build_from_indices,
     build_generic,
     build_pointwise,
     build_resized,
@@ -106,7 +107,8 @@ class PatchedOp:
             keys = dict(zip(keyed, self.patch.keys_of(inner, at[0]), strict=True))
             return build_extract(inner, value, [keys.get(n, x) for n, x in enumerate(at[1:])])
 
-        return build_table(self._builder, element_of(value.type), shape, looked_up)
+        type = TensorType(element_of(value.type), shape)
+        return build_from_indices(self._builder, type, looked_up)
 
     def _on_rows(self, initial: SSAValue) -> SSAValue:
         """Run the op with one more loop, over the new rows. The keyed loops have one trip."""

@@ -19,9 +19,9 @@ from autosched.ir.analysis.tensor_nests import tensor_nest
 from autosched.ir.dtypes import Shape, element_of, shape_of
 from autosched.passes.caches.consumers import builder_for
 from autosched.passes.caches.patched_op import PatchedOp
-from autosched.passes.caches.resident import RESHAPES, ResidentTensors
+from autosched.passes.caches.resident import ResidentTensors
 from autosched.passes.caches.updates import Patch, build_whole, nest_for, patch_of, row_shape
-from autosched.passes.generic import build_reshape
+from autosched.passes.generic import RESHAPES, build_reshape
 
 
 def split_patches(function: func.FuncOp, resident: ResidentTensors) -> None:

@@ -20,13 +20,13 @@ from autosched.ir.dialect.effects import (
     users_of,
 )
 from autosched.ir.upstream.cinm import STATIC
+from autosched.passes.generic import RESHAPES
 from autosched.passes.normalize import expand_structured
 
 PREPARED = "cnm.prepared"
 """On a linalg op: it reads only resident data, so the host runs it once, at set-up."""
 
-RESHAPES = tensor.ExpandShapeOp | tensor.CollapseShapeOp
-MOVES = RESHAPES | tensor.ExtractSliceOp | tensor.PadOp | tensor.ConcatOp
+_MOVES = RESHAPES | tensor.ExtractSliceOp | tensor.PadOp | tensor.ConcatOp
 
 
 class ResidentTensors:
@@ -73,14 +73,14 @@ class ResidentTensors:
         """Mark the caches, and remove what nothing uses any more."""
         mark_arguments(self._function, CACHE, self._caches)
         for op in reversed(list(self._function.body.block.ops)):
-            is_movement = isinstance(op, MOVES | tensor.InsertSliceOp) or PREPARED in op.attributes
+            is_movement = isinstance(op, _MOVES | tensor.InsertSliceOp) or PREPARED in op.attributes
             if is_movement and op.results[0].first_use is None:
                 erase(op)
 
 
 def _sources(value: SSAValue) -> list[SSAValue]:
     """Return all that a tensor is moved or mapped from, or nothing if it is made otherwise."""
-    if isinstance(op := value.owner, MOVES):
+    if isinstance(op := value.owner, _MOVES):
         return [*op.operands, *_used_inside(op)]
     if not isinstance(op, LinalgStructuredOperation) or len(op.results) != 1:
         return []

@@ -9,26 +9,25 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
-from autosched.ir.analysis.loops import after
+from autosched.ir.analysis.loops import after, replace_uses
 from autosched.ir.analysis.views import kept_axes
 from autosched.ir.dtypes import element_of, shape_of
 from autosched.passes.caches.consumers import builder_for
 from autosched.passes.caches.resident import ResidentTensors
 from autosched.passes.generic import build_cast, build_empty_like, build_reshape
-from autosched.passes.windows import Window
+from autosched.passes.windows import Slice, Window
 
-_Slice = tensor.ExtractSliceOp | tensor.InsertSliceOp
 FEWEST_LAYERS = 3
 
 
-def _spans(op: _Slice) -> list[range | None] | None:
+def _spans(op: Slice) -> list[range | None] | None:
     """Return what a slice takes of each axis, unless it has gaps. None is an offset from data."""
     axes = zip(op.static_offsets.get_values(), op.static_sizes.get_values(), strict=True)
     spans = [None if start == DYNAMIC_INDEX else range(start, start + n) for start, n in axes]
     return spans if {*op.static_strides.get_values()} <= {1} else None
 
 
-def before_updates(value: SSAValue) -> SSAValue:
+def _before_updates(value: SSAValue) -> SSAValue:
     while isinstance(value.owner, tensor.InsertSliceOp):
         value = value.owner.dest
     return value
@@ -49,7 +48,7 @@ def update_layers_apart(function: func.FuncOp, resident: ResidentTensors) -> Non
     sliced = set(filter(_is_only_sliced, function.args))
     for op in list(function.body.block.ops):
         if isinstance(op, tensor.ExtractSliceOp):
-            stack = before_updates(op.source)
+            stack = _before_updates(op.source)
             if stack in sliced or stack in resident:
                 _take_first(op)
 
@@ -90,8 +89,7 @@ def _take_first(op: tensor.ExtractSliceOp) -> None:
             rows, op.result, sizes, offsets, [1] * len(kept), update.offsets, [], [], op.result.type
         )
         builder.insert(new).location = update.location
-        for use in uses:
-            use.operation.operands[use.index] = new.result
+        replace_uses(uses, new.result)
         op.operands[0] = update.dest
 
 
@@ -123,13 +121,12 @@ def copy_layers(function: func.FuncOp, resident: ResidentTensors) -> None:
             layers[op.source, shape_of(op.result.type)].append(op)
     for (stack, shape), ops in layers.items():
         is_stack = len({op.static_offsets for op in ops}) >= FEWEST_LAYERS
-        for op in (
-            ops if is_stack and FEWEST_LAYERS * prod(shape) <= prod(shape_of(stack.type)) else ()
-        ):
+        if not is_stack or FEWEST_LAYERS * prod(shape) > prod(shape_of(stack.type)):
+            continue
+        for op in ops:
             builder, uses = after(op), list(op.result.uses)
             empty = build_empty_like(builder, op.result, element_of(stack.type))
             (copy,) = build_cast(builder, op.result, empty)
             copy.name_hint = op.result.name_hint
             resident.prepare(copy)
-            for use in uses:
-                use.operation.operands[use.index] = copy
+            replace_uses(uses, copy)

@@ -1,29 +1,27 @@
 """An update of a cache of fixed size, as new rows and the places that data chooses for them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, tensor
 from xdsl.dialects.builtin import TensorType, i32, i64
-from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from autosched.ir.analysis.access import build_load, build_store
 from autosched.ir.analysis.expr import Expr, box, exprs
-from autosched.ir.analysis.loops import build_index, build_nest, defined_in, index_of, ranges_of
+from autosched.ir.analysis.loops import build_index, build_nest, counter_range, defined_in, index_of
 from autosched.ir.analysis.tensor_nests import TensorNest
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
 from autosched.ir.scalars import build_conversion
 from autosched.passes.generic import (
     Insertion,
     build_extract,
-    build_generic,
+    build_from_indices,
     build_reshape,
     build_tensor,
     build_updates,
-    projection,
 )
 from autosched.passes.iter_args import store_value, to_buffer, to_tensor
 from autosched.passes.windows import Window
@@ -55,23 +53,6 @@ def row_shape(shape: Shape, axes: Sequence[int | None], count: int) -> Shape:
     return count, *(1 if axis in axes else size for axis, size in enumerate(shape))
 
 
-def build_table(
-    builder: Builder,
-    element: Attribute,
-    shape: Shape,
-    value: Callable[[Builder, list[SSAValue]], SSAValue],
-) -> SSAValue:
-    """Build a tensor each of whose elements follows from its indices."""
-
-    def body(inner: Builder, _: Sequence[SSAValue]) -> SSAValue:
-        return value(inner, [inner.insert(IndexOp(n)).result for n in range(len(shape))])
-
-    output = build_tensor(builder, TensorType(element, shape))
-    return build_generic(builder, [], [output], [projection(len(shape), range(len(shape)))], body)[
-        0
-    ]
-
-
 def nest_for(builder: Builder, op: tensor.InsertSliceOp) -> Operation:
     """Build the loops that do what an `insert_slice` does."""
     window = Window.of(op)
@@ -98,9 +79,7 @@ def _offset(builder: Builder, index: SSAValue, start: Expr, step: int) -> SSAVal
 
 def patch_of(builder: Builder, nest: TensorNest) -> Patch | None:
     """Describe a nest that overwrites some rows of a tensor. Return None if it does more."""
-    spans: dict[SSAValue, range] = {
-        x.body.block.args[0]: (ranges_of(x) or [range(0)])[0] for x in nest.loops
-    }
+    spans: dict[SSAValue, range] = {x.body.block.args[0]: counter_range(x) for x in nest.loops}
     if any(read.tensor is nest.insert.dest for read in nest.reads):
         return None
     if any(span != range(len(span)) for span in spans.values()):
@@ -131,7 +110,8 @@ def patch_of(builder: Builder, nest: TensorNest) -> Patch | None:
             return build_conversion(inner, copies.get(value, value), element)
 
         sizes = tuple(len(spans[x]) for x in loops)
-        return build_reshape(builder, build_table(builder, element, sizes, at), to)
+        values = build_from_indices(builder, TensorType(element, sizes), at)
+        return build_reshape(builder, values, to)
 
     element = element_of(nest.initial.type)
     rows = table(nest.insert.scalar, [*counting, *plain], element, row_shape(shape, keyed, count))

@@ -8,7 +8,7 @@ from dataclasses import replace
 from math import prod
 
 from autosched.frontends.onnx.checking import check_shape
-from autosched.frontends.onnx.contractions import centred, matmul
+from autosched.frontends.onnx.contractions import centred_product, matmul
 from autosched.frontends.onnx.contrib.fused import biased
 from autosched.frontends.onnx.contrib.signatures import ContribOp
 from autosched.frontends.onnx.nests import concat, pointwise
@@ -85,10 +85,7 @@ def _gemm(node: Node) -> Value:
     b_zero = zero_point(node, 5, b.dtype)
     if swapped[1] and b_zero.rank:
         b_zero = apply("Unsqueeze", b_zero, axes=[1])
-
-    def term(x: Scalar, y: Scalar, p: Scalar, q: Scalar) -> Scalar:
-        return centred(x, p, a_zero) * centred(y, q, b_zero)
-
+    term = centred_product(a_zero, b_zero)
     total = biased(matmul(a, b, term, (a_zero, b_zero), swapped), node.optional(6))
     if node.optional(7) is None:
         return pointwise(lambda t, r, s: t.to(FLOAT) * (alpha * r * s), total, a_scale, node[4])
