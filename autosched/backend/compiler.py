@@ -52,7 +52,7 @@ That is given the elements of the host's array, if the op is a transfer.
 
 @dataclass
 class Compiler:
-    """Sizes and byte counts are known after compiling, with no data allocated."""
+    """Compiles ops to actions. It then knows all sizes and byte counts, with no data allocated."""
 
     counter: OpCounter
     stand_ins: StandIns = field(default_factory=dict)

@@ -40,10 +40,8 @@ def _matmul(
         return None
     if dtype.kind != "f" and min(m, k, n) < _SHORTEST_CONVERTED:
         return None
-    get_left, get_right = (
-        left.aligned([*batch, *rows, *summed]),
-        right.aligned([*batch, *summed, *columns]),
-    )
+    get_left = left.aligned([*batch, *rows, *summed])
+    get_right = right.aligned([*batch, *summed, *columns])
     lanes, leading, slot = (*batch, *rows, *columns), extents(batch), object()
     shape = extents(lanes)
 

@@ -165,10 +165,8 @@ class Elements:
 
             return update
         address = self.scope.index(self.place.address)
-        at, total = (
-            address.get,
-            self._total(combiner, factors, address.lanes).broadcast(address.lanes),
-        )
+        at = address.get
+        total = self._total(combiner, factors, address.lanes).broadcast(address.lanes)
 
         def collide(frame: Frame) -> None:
             flat = read(frame[storage])

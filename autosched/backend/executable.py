@@ -25,7 +25,10 @@ from autosched.ir.dtypes import Array, caller_dtypes, is_shaped, signless
 
 
 class Executable:
-    """Buffers are allocated by `setup` and reused, so a call overwrites the last one's results."""
+    """Runs a lowered function.
+
+    Buffers are allocated by `setup` and reused, so a call overwrites the last one's results.
+    """
 
     @read_only()
     def __init__(

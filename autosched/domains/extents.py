@@ -17,7 +17,7 @@ class Extents:
         """For a class that an op made known, that op."""
 
     def declare(self, member: Hashable, extent: int | None) -> None:
-        """Before the member is equated with any other."""
+        """Give a member its extent, if that is known. It must not have been equated yet."""
         if extent is not None:
             self._known[self.sets.find(member)] = extent
 
@@ -25,7 +25,7 @@ class Extents:
         return self._known.get(self.sets.find(member))
 
     def equate(self, first: Hashable, second: Hashable, op: Operation) -> None:
-        """Raises InputError if they cannot be equal."""
+        """Join two classes, as `op` requires. Raises InputError if their extents differ."""
         roots = self.sets.find(first), self.sets.find(second)
         a, b = (self._known.get(root) for root in roots)
         if a is not None and b is not None and a != b:

@@ -81,7 +81,7 @@ class AxisRule:
 
 
 def rule_of(op: Operation) -> LoopRule | AxisRule | None:
-    """None for an op that has no rule, which is a barrier."""
+    """Return how an op ties its axes together. An op that has no rule is a barrier."""
     match op:
         case LinalgStructuredOperation():
             return _structured(op)

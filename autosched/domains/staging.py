@@ -15,7 +15,8 @@ from autosched.ir.dtypes import shape_of
 
 def other_side(copy: Access) -> Access:
     """A copy's access to the buffer, given its access to the tile."""
-    return accesses_of(copy.op)[not copy.writes]
+    source, destination = accesses_of(copy.op)
+    return source if copy.writes else destination
 
 
 def why_not_unstage(compute: ComputeOp, tile: SSAValue) -> str | None:
@@ -37,7 +38,7 @@ def why_no_mirror(
     """
     block, first, last = block_of(accesses[0].buffer), accesses[0], accesses[-1]
     loaded, saved = first in copies and first.writes, last in copies and not last.writes
-    uses = accesses[loaded : len(accesses) - saved]
+    uses = accesses[1 if loaded else 0 : -1 if saved else None]
     if any(use in copies for use in uses) or any(copy.op.parent is not block for copy in copies):
         return "it is not copied just before and after its uses"
     if any(use.writes for use in uses) and not saved:

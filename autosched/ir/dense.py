@@ -46,7 +46,10 @@ def splat_of(data: DenseIntOrFPElementsAttr) -> Array | None:
 
 
 def from_hex(digits: str, type: Attribute) -> Array:
-    """Raises ValueError. One element stands for all, and bits may be packed."""
+    """Decode the data of `dense<"0x…">`, or raise ValueError.
+
+    One element may stand for all, and those of `i1` may be packed into bytes.
+    """
     shape, dtype = shape_of(type), dtype_of(type)
     try:
         content = np.frombuffer(bytes.fromhex(digits), np.uint8)
@@ -62,7 +65,7 @@ def from_hex(digits: str, type: Attribute) -> Array:
 
 
 def from_literal(number: float, is_hex: bool, element: Attribute) -> Array:
-    """Raises ValueError. A float that is written in hex is written as its bits."""
+    """Decode the one number of a splat, or raise ValueError. A float in hex is its bits."""
     dtype = dtype_of(element)
     if not is_float(dtype):
         return from_numbers(np.array(number), element)
@@ -74,7 +77,10 @@ def from_literal(number: float, is_hex: bool, element: Attribute) -> Array:
 
 
 def from_numbers(numbers: Array, type: Attribute) -> Array:
-    """Raises ValueError. An integer may be written signed or unsigned."""
+    """Convert the numbers of a dense constant to its type, or raise ValueError.
+
+    An integer may be written signed or unsigned.
+    """
     dtype = dtype_of(type)
     if numbers.shape != shape_of(type):
         raise ValueError(f"the constant has the shape {list(numbers.shape)}, unlike {type}")

@@ -27,7 +27,7 @@ from autosched.passes.normalize import expand_structured
 
 
 def serialize_overlapping(function: func.FuncOp) -> None:
-    """The function must be on memrefs."""
+    """Make ordered loops of each linalg op that reads what it writes. All must be on memrefs."""
     for op in list(function.walk()):
         if isinstance(op, LinalgStructuredOperation) and not isinstance(op, FillOp):
             with blaming(op):

@@ -55,7 +55,7 @@ _LOOPS, _STRUCTURED = Kinds(CarryingLoop), Kinds(LinalgStructuredOperation)
 
 
 def batch_loops(function: func.FuncOp) -> None:
-    """Inner loops come first. A loop that cannot be batched stays as it is."""
+    """Batch each loop that allows it, the inner ones first. The others stay as they are."""
     for loop in reversed(_LOOPS.within(function)):
         if not _is_candidate(loop):
             continue

@@ -34,7 +34,7 @@ from autosched.passes.windows import Slice
 
 
 def bufferize(function: func.FuncOp) -> dict[SSAValue, SSAValue]:
-    """The function's loops must carry no values. Returns the memref of each former tensor."""
+    """Rewrite a function whose loops carry no values, and return the memref of each tensor."""
     bufferizer = _Bufferizer()
     bufferizer.run(function)
     return bufferizer.buffers

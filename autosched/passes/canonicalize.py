@@ -49,7 +49,7 @@ from autosched.passes.linalg_ext_to_loops import expand_linalg_ext
 
 
 def respell_constants(function: func.FuncOp) -> None:
-    """A constant whose data was elided has no known elements, like a new tensor."""
+    """Make a `tensor.empty` of each `alloc_tensor`, and of each constant whose data was elided."""
     for op in list(function.walk()):
         elided = isinstance(op, arith.ConstantOp) and isinstance(op.value, DenseResourceAttr)
         if elided or (isinstance(op, bufferization.AllocTensorOp) and not op.copy):
@@ -62,7 +62,10 @@ def respell_constants(function: func.FuncOp) -> None:
 
 
 def respell(function: func.FuncOp) -> None:
-    """Ops on unsupported types stay, to be refused together."""
+    """Replace each op that has a canonical form by that form.
+
+    Ops on unsupported types stay, so that one message can name them all.
+    """
     for op in list(function.body.walk()):  # These would hide a chain of updates.
         is_hint = isinstance(op, bufferization.MaterializeInDestinationOp)
         if is_hint and op.result_types == op.operand_types[:1]:

@@ -55,7 +55,8 @@ def build_function(builder: Builder, function: str, *values: SSAValue) -> SSAVal
         return build_function(builder, "mul", *values, *values)
     if function == "reciprocal":
         return build_function(builder, "div", build_constant(builder, 1, type), *values)
-    name = _SCALAR_OPS.get(function, (f"math.{function}",) * 2)[is_float(dtype_of(type))]
+    on_integers, on_floats = _SCALAR_OPS.get(function, (f"math.{function}",) * 2)
+    name = on_floats if is_float(dtype_of(type)) else on_integers
     kind = op_class(_ON_BITS.get(function, name) if type == i1 else name)
     return builder.insert(kind.create(operands=values, result_types=[type])).results[0]
 
@@ -202,7 +203,8 @@ def _softmax(builder: Builder, x: SSAValue, output: SSAValue, axis: int) -> Sequ
 
     def step(inputs: list[SSAValue], into: SSAValue, body: ScalarBody) -> SSAValue:
         maps = [whole if len(shape_of(v.type)) == len(shape) else row for v in (*inputs, into)]
-        return (*build_generic(builder, inputs, [into], maps, body), into)[0]
+        results = build_generic(builder, inputs, [into], maps, body)
+        return results[0] if results else into
 
     top = step(
         [x], temporary(kept, -float("inf")), lambda b, v: build_function(b, "max", v[1], v[0])

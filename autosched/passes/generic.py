@@ -50,7 +50,7 @@ def build_generic(
     maps: Sequence[AffineMapAttr],
     body: ScalarBody | Region,
 ) -> Sequence[SSAValue]:
-    """The loops that the outputs' map leaves out are reductions."""
+    """Build a `linalg.generic`. The loops that the last output's map leaves out are reductions."""
     if not isinstance(body, Region):
         block = Block(arg_types=[element_of(value.type) for value in (*inputs, *outputs)])
         inner = Builder(InsertPoint.at_end(block))
@@ -174,7 +174,7 @@ def build_fold(builder: Builder, count: int, initial: SSAValue, step: ScalarBody
 
 
 def build_reshape(builder: Builder, source: SSAValue, shape: Shape) -> SSAValue:
-    """Merges and then splits, of as few axes as can be: 2x6x4 to 2x4x6 leaves the first alone."""
+    """Build a collapse and an expand, of as few axes as can be: 2x6x4 to 2x4x6 keeps the first."""
     old, element = shape_of(source.type), element_of(source.type)
     cuts = sorted(set(accumulate(old, mul)) & set(accumulate(shape, mul)) - {1})
     middle = tuple(cut // previous for cut, previous in zip(cuts, (1, *cuts), strict=False))

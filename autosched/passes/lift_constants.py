@@ -39,7 +39,7 @@ def unused_name(stem: str, taken: Collection[str]) -> str:
 
 
 def lift_constants(function: func.FuncOp) -> dict[str, Array]:
-    """Returns the values of the new arguments, which are not marked yet."""
+    """Make an argument of each large constant, and return their values. They are not marked."""
     constants: dict[str, Array] = {}
     taken = set(marked(function, CONSTANT).values())
     lifted: dict[tuple[Attribute, bytes], SSAValue] = {}

@@ -52,7 +52,7 @@ def _scatter(op: LinalgExtOp) -> Sequence[SSAValue]:
     axes = op.integers("dimension_map") or list(range(rows[-1] if rows else 1))
     has_columns = len(axes) > 1 or rows != shape[: max(len(shape) - rank + 1, 0)]
     batch = rows[:-1] if has_columns else rows
-    if rows != (*batch, len(axes))[: len(batch) + has_columns] or batch != shape[: len(batch)]:
+    if (has_columns and rows != (*batch, len(axes))) or batch != shape[: len(batch)]:
         raise ValueError(f"the indices must have a row of {len(axes)} for each update")
     if is_float(dtype_of(indices.type)) or any(m.type != TensorType(i1, batch) for m in masks):
         raise ValueError("the indices must be integers, and a mask needs an i1 for each update")

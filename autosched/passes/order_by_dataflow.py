@@ -9,7 +9,7 @@ from autosched.ir.dialect.compute import computes_in, pin_names
 
 
 def order_by_dataflow(function: func.FuncOp) -> None:
-    """Spaces fuse and cut along this order. The computes keep the names that they had."""
+    """Give the ops the order along which spaces fuse and cut. Computes keep their names."""
     if any(isinstance(op, WorkgroupOp) for op in function.walk()):
         return  # Granular ops also depend on each other through the device's memory.
     if len(computes_in(function)) < 2:

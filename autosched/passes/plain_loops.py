@@ -97,7 +97,10 @@ def ops_of_plain_loops(scope: Operation) -> set[Operation]:
 def offload_plain_loops(
     function: func.FuncOp, plain: Set[Operation], spread: bool
 ) -> list[Obstacle]:
-    """The function must be normalized. A nest of which nothing is offloaded stays as it was."""
+    """Offload the nests of a normalized function that hold `plain` ops, and return the obstacles.
+
+    A nest of which nothing is offloaded stays as it was.
+    """
     originals: dict[Loop, Operation] = {}
     for nest in list(_element_nests(function.body.block, plain)):
         originals[_isolated(nest)] = nest.clone()

@@ -45,13 +45,14 @@ from autosched.passes.rectangular import is_guard
 
 
 def privatize(function: func.FuncOp, nests: Sequence[Operation]) -> None:
-    """The nests hold only loads and stores. A temporary that nothing reads is then not written."""
+    """Privatize the temporaries of nests that hold no copy or fill, and drop their dead stores."""
     temporaries: list[SSAValue] = []
     for nest in nests:
         for loop in reversed([op for op in nest.walk() if isinstance(op, Loop)]):
             for buffer, accesses in by_buffer(accesses_in(loop)).items():
                 is_private = not defined_in(buffer, loop) and _privatize(loop, accesses)
-                temporaries += [buffer] if is_private or is_register(buffer) else []
+                if is_private or is_register(buffer):
+                    temporaries.append(buffer)
     for buffer in dict.fromkeys(temporaries):
         users = [use.operation for use in buffer.uses if function.is_ancestor(use.operation)]
         if isinstance(buffer.owner, Allocation) and all(isinstance(op, Store) for op in users):

@@ -35,7 +35,7 @@ from autosched.passes.normalize import remove_dead_code
 
 
 def scan_name(number: int) -> str:
-    """Such a compute has a name of its own, so that it changes no other op's number."""
+    """Name a scan's compute. Scans are numbered apart, so that other ops keep their numbers."""
     return f"scan{number}"
 
 
@@ -166,7 +166,7 @@ def _wrap(nest: Loop) -> ComputeOp:
 
 
 def on_heap(buffer: SSAValue) -> SSAValue:
-    """A value that the loop carried is an operand from now on, and no longer a register."""
+    """Replace an `alloca` by an `alloc`, since an operand of a compute is no register."""
     if not isinstance(local := buffer.owner, memref.AllocaOp):
         return buffer
     type = buffer.type

@@ -38,7 +38,7 @@ _SLICES, _STRUCTURED = Kinds(Slice), Kinds(LinalgStructuredOperation)
 
 
 def unroll_stacked_layers(function: func.FuncOp) -> None:
-    """Outer loops come first. Those of a level all stay if they would make too many computes."""
+    """Unroll such loops from the outside in, until a level would make too many computes."""
     resident = set[SSAValue](resident_arguments(function))
     while resident:
         outermost = (op for op in function.body.block.ops if isinstance(op, CarryingLoop))

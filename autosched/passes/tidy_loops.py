@@ -139,7 +139,8 @@ def _respell_update(store: Store) -> None:
     if isinstance(op, arith.SelectOp) and isinstance(test := op.cond.owner, arith.CmpiOp):
         kinds = _EXTREMES.get(test.predicate.value.data)
         if kinds and {op.lhs, op.rhs} == {test.lhs, test.rhs}:
-            store.operands[0] = builder.insert(kinds[op.lhs is test.rhs](op.lhs, op.rhs)).result
+            kind = kinds[1] if op.lhs is test.rhs else kinds[0]
+            store.operands[0] = builder.insert(kind(op.lhs, op.rhs)).result
     elif isinstance(op, arith.SubfOp | arith.SubiOp) and _is_repeated(store, op.lhs):
         if isinstance(op, arith.SubfOp):
             negated = builder.insert(arith.NegfOp(op.rhs)).result

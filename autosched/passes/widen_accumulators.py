@@ -37,7 +37,7 @@ _STEPS = (arith.AddfOp, arith.SubfOp, arith.MulfOp, math.FmaOp)
 
 
 def widen_accumulators(function: func.FuncOp) -> None:
-    """Hand-written kernels stay as they are."""
+    """Widen each accumulator of a half type, except in hand-written kernels."""
     for op in list(function.walk()):
         if isinstance(op, GenericOp):
             for number in range(len(op.outputs)):

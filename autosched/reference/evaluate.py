@@ -130,7 +130,10 @@ def _runs_at_once(loop: Loop) -> bool:
 
 
 class Interpreter:
-    """New axes are put in front, so values from outer loops broadcast as they are."""
+    """Runs an offloaded function. `lanes` is the shape of the iterations that run at once.
+
+    New axes are put in front, so values from outer loops broadcast as they are.
+    """
 
     def __init__(self, most_trips: float = inf) -> None:
         self.data_trips, self.most_trips = 0, most_trips
@@ -405,11 +408,11 @@ class Interpreter:
             total = np.broadcast_to(sum_of_products(factors, self.lanes, axes), address.shape)
             np.add.at(flat, places, total.astype(flat.dtype).ravel())
             return
-        for term in (
-            [reduce(np.multiply, factors)]
-            if factors
-            else map(self.values.__getitem__, accumulation.terms)
-        ):
+        if factors:
+            terms = [reduce(np.multiply, factors)]
+        else:
+            terms = [self.values[term] for term in accumulation.terms]
+        for term in terms:
             if not self.mask.all():
                 term = np.where(self.mask, term, combiner.neutral(flat.dtype))
             term = combiner.read(np.broadcast_to(term, self.lanes))

@@ -136,7 +136,8 @@ def _numbers(values: Iterable[SSAValue]) -> list[float]:
         if array is None or array.dtype.kind == "b":
             continue
         if is_float(array.dtype):
-            numbers |= {float(array)} if abs(float(array)) < 1e30 else set()
+            if abs(float(array)) < 1e30:
+                numbers.add(float(array))
         elif np.iinfo(array.dtype).min < array < np.iinfo(array.dtype).max:
             numbers.add(int(array))
     return sorted(numbers)

@@ -89,7 +89,7 @@ def _varied(
     """Draw an array's slices along one axis again. If they are all alike, move its values."""
     if array.ndim == 1 and array[0] < array[-1] and (array[:-1] <= array[1:]).all():
         # It stays sorted, with the same gaps, as the starts of a sparse matrix's rows must.
-        shift = (1 + attempt // 2) * (-1, 1)[attempt % 2]  # Each end changes in one of two calls.
+        shift = (1 + attempt // 2) * (1 if attempt % 2 else -1)  # Two calls change both ends.
         return array.take(np.arange(array.size) + shift, mode="clip")
     axes = [axis for axis, extent in enumerate(array.shape) if extent > 1]
     for number in range(len(axes)):

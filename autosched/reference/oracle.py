@@ -104,8 +104,10 @@ class Oracle:
                         raise
 
         # Each quantization amplifies errors, and a huge program affords no second attempt.
-        is_touchy = len(computes_in(function)) > HUGE_PROGRAM and _QUANTIZING.within(function)
-        best = attempt(_SMALLER[3] if is_touchy and uses.steep else Draw())
+        is_ill_conditioned = len(computes_in(function)) > HUGE_PROGRAM and _QUANTIZING.within(
+            function
+        )
+        best = attempt(_SMALLER[3] if is_ill_conditioned and uses.steep else Draw())
         if not subject.arguments:
             return best
         strengths = _strengths(best.first)

@@ -105,7 +105,8 @@ def preimages(uses: Uses) -> list[float]:
     for threshold in thresholds[:_MAX_CONSTANTS]:
         for other in others:
             derived += [threshold - other, threshold + other, threshold / other]
-            derived += [threshold * other] if other != threshold else []
+            if other != threshold:
+                derived.append(threshold * other)
             derived += [(threshold - offset) / other for offset in others]
     return derived
 
@@ -154,7 +155,7 @@ def planted_extremes(
         count, width = rows.shape
         lines = np.arange(count)[turn % 2 :: 2] if flat and count > 1 else np.arange(count)
         for sign, bound in ((-1, slot.low), (1, slot.high)):
-            own_turn = (lines + turn + (sign < 0) * (turns // 2)) % turns
+            own_turn = (lines + turn + (turns // 2 if sign < 0 else 0)) % turns
             places = ((own_turn + generator.random(len(lines))) * width / turns).astype(np.int64)
             # Faults gather at the ends, so the first and the last turn go there in some rows.
             places[(own_turn == 0) & (lines // turns % 2 == 0)] = 0

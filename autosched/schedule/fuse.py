@@ -98,8 +98,8 @@ class Fuse(Step):
         """`d0`, `d1`… also stand for the dimensions by position, where no class has that name."""
         names = {f"d{number}": name for number, name in enumerate(compute.dim_names)}
         names |= {name: class_name(name) for name in names_in(compute).values()}
-        for name in (name for name in self.at if name not in names):
-            raise unknown_name(compute, name, "unknown")
+        if missing := [name for name in self.at if name not in names]:
+            raise unknown_name(compute, missing[0], "unknown")
         return list(dict.fromkeys(names[name] for name in self.at))
 
 
@@ -212,6 +212,7 @@ def _forward_stores(compute: ComputeOp) -> None:
                 erase(load)
     for local in [op.memref for op in compute.walk() if isinstance(op, memref.AllocaOp)]:
         accesses = accesses_to(local, compute)
-        for access in accesses if all(access.writes for access in accesses) else ():
-            erase(access.op)
+        if all(access.writes for access in accesses):
+            for access in accesses:
+                erase(access.op)
     remove_dead_code(compute)

@@ -132,7 +132,7 @@ class _Concatenation:
         for member, part, start in zip(self._members, self._parts, starts, strict=False):
             own: dict[Var, Var] = dict(zip(self._dims, member.dims, strict=True))
             builder, at = build_nest(host, [own.get(axis, axis) for axis in self._axes])
-            inside = [own.get(x, x).expr + start * (x == along) for x in self._axes]
+            inside = [own.get(x, x).expr + (start if x == along else 0) for x in self._axes]
             places = [(part.host, at([*part.indices, *exprs(self._tile)])), (joint, at(inside))]
             source, target = places[::-1] if outwards else places
             build_store(builder, build_load(builder, *source), *target)

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerType, i32, i64
+from xdsl.dialects.builtin import i8, i16, i32, i64
 from xdsl.ir import SSAValue
 
 from autosched.domains.inner_loops import narrowable_products
@@ -43,7 +43,7 @@ def _factor(builder: Builder, value: SSAValue, ends: Range) -> SSAValue:
     """Return a factor as `i32`. A short one shows its width, which bounds a multiply's steps."""
     if isinstance(value.owner, arith.ConstantOp):
         return build_constant(builder, wrapped(ends[0], i32), i32)
-    for bits in (bits for bits in (8, 16) if ends[0] >= 0 and ends[1] < 1 << bits):
-        short = build_signless_cast(builder, value, IntegerType(bits))
+    if ends[0] >= 0 and ends[1] < 1 << 16:
+        short = build_signless_cast(builder, value, i8 if ends[1] < 1 << 8 else i16)
         return build_signless_cast(builder, short, i32, unsigned=True)
     return build_signless_cast(builder, value, i32)

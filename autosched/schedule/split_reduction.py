@@ -123,11 +123,8 @@ class SplitReduction(Step):
             if half and self.joined:
                 _join(epilogue, result.window.root, half)
                 first = (index.substitute({dims[-1]: Expr()}) for index in result.indices)
-                host, folded, result = (
-                    as_one_op(epilogue),
-                    (),
-                    replace(result, indices=tuple(first)),
-                )
+                host, folded = as_one_op(epilogue), ()
+                result = replace(result, indices=tuple(first))
             builder, at = build_nest(host, (*folded, *dims[:kept], *tile))
             source, target = (at([*o.indices, *exprs(tile)]) for o in (result, output))
             _accumulate(builder, combiner, result.host, source, output.host, target)

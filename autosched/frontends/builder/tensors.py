@@ -297,7 +297,7 @@ def full(shape: Sequence[int], number: float, dtype: object = "f32") -> Tensor:
 
 def permute(x: Tensor, order: Sequence[int]) -> Tensor:
     """As `numpy.transpose`."""
-    order = [axis + len(x.shape) * (axis < 0) for axis in order]
+    order = [axis + len(x.shape) if axis < 0 else axis for axis in order]
     if sorted(order) != list(range(len(x.shape))):
         raise ValueError(f"{list(order)} is not an order of the axes of {x}")
     return contract([(x, [list(order).index(axis) for axis in sorted(order)])], sorted(order))

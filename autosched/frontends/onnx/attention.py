@@ -42,7 +42,7 @@ def _attention(node: Node) -> list[Value]:
     logits = adjusted(scores, [*caps, *masks])
     if (code := node.get("softmax_precision")) and dtype_for(code) == np.float64:
         logits = cast(logits, dtype_for(code))
-    weights = softmax(logits, dtype, may_be_blind=bool(masks))
+    weights = softmax(logits, dtype, may_mask_all=bool(masks))
     y = mixed(cast(weights, values.dtype), values, heads_first)
     y = reshape(y, (batch, groups * members, count, -1) if heads_first else (batch, count, -1))
     results = [cast(y, dtype), keys, values]
@@ -72,7 +72,8 @@ def _masks(node: Node, scores: Value) -> list[Adjustment]:
             raise ValueError(f"a mask of {mask.dtype} is not supported")
         mask = reshape(mask, (1,) * (4 - mask.rank) + mask.shape)
         widths = [(0, 0)] * 3 + [(0, max(length - mask.shape[3], 0))]
-        found.append(added_bias(pad(mask, widths, mask.dtype != BOOL and -np.inf), groups))
+        hidden = False if mask.dtype == BOOL else -np.inf
+        found.append(added_bias(pad(mask, widths, hidden), groups))
     past, lengths = node.optional(_PAST_KEY), node.optional(_LENGTHS)
     if lengths:
         if past:

@@ -139,8 +139,8 @@ def adjusted(scores: Value, adjustments: Sequence[Adjustment]) -> Value:
     return pointwise(term, scores, *(x.read for x in adjustments)) if adjustments else scores
 
 
-def softmax(scores: Value, dtype: DType, may_be_blind: bool = False) -> Value:
-    """If a query may see no key at all, it then gets weights of zero."""
+def softmax(scores: Value, dtype: DType, may_mask_all: bool = False) -> Value:
+    """With `may_mask_all`, a query whose keys are all masked gets weights of 0, and not NaN."""
     wide = wide_dtype(scores.dtype)
 
     def power(score: Scalar, top: Scalar) -> Scalar:
@@ -148,7 +148,7 @@ def softmax(scores: Value, dtype: DType, may_be_blind: bool = False) -> Value:
 
     def weight(score: Scalar, top: Scalar, total: Scalar) -> Scalar:
         share = (power(score, top) / total).to(dtype)
-        return top.differs(-np.inf).select(share, 0) if may_be_blind else share
+        return top.differs(-np.inf).select(share, 0) if may_mask_all else share
 
     top = reduce("max", [KEY], same, scores)
     return pointwise(weight, scores, top, reduce("+", [KEY], power, scores, top))

@@ -116,8 +116,9 @@ def _gather_nd(node: Node) -> Value:
 def _tile(node: Node) -> Value:
     x = node[0]
     pairs = list(zip(node.static(1), x.shape, strict=True))
-    apart = reshape(x, [n for count, size in pairs for n in (1, size)[count == 1 :]])
-    tiled = expand(apart, [n for count, size in pairs for n in (count, size)[count == 1 :]])
+    axes = [(size,) if count == 1 else (count, size) for count, size in pairs]
+    apart = reshape(x, [n for *counts, size in axes for n in ((1, size) if counts else (size,))])
+    tiled = expand(apart, [n for sizes in axes for n in sizes])
     return reshape(tiled, list(map(prod, pairs)))
 
 

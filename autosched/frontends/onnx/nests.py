@@ -33,10 +33,12 @@ _FIRST = AffineExpr.constant(0)
 
 def identity_of(combiner: str, dtype: DType) -> Any:
     if combiner in "+*":
-        return int(combiner == "*")
+        return 1 if combiner == "*" else 0
     if dtype.kind in "iu":
         return np.iinfo(dtype).min if combiner == "max" else np.iinfo(dtype).max
-    return ((False, True) if dtype == BOOL else (-inf, inf))[combiner == "min"]
+    if dtype == BOOL:
+        return combiner == "min"
+    return inf if combiner == "min" else -inf
 
 
 def nest(

@@ -1,4 +1,4 @@
-"""The way into the ONNX front end, which works only with the onnx package."""
+"""The entry points of the ONNX front end. They import the onnx package only when called."""
 
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec

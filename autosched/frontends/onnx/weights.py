@@ -92,7 +92,8 @@ def _arithmetic(node: Node, fold: Callable[[], Array]) -> Value | None:
     data = other.elements().reshape((1,) * (x.rank - other.rank) + other.shape)
 
     def term(*parts: Scalar) -> Scalar:
-        left, right = (inner.term(*parts[:-1]), parts[-1])[:: 1 if is_first else -1]
+        weight, parameter = inner.term(*parts[:-1]), parts[-1]
+        left, right = (weight, parameter) if is_first else (parameter, weight)
         return left.binary(_ARITHMETIC[node.op], right)
 
     parts = (*inner.parts, Value.constant(data, other.name))

@@ -1,4 +1,4 @@
-"""The way into the PyTorch front end, which works only with the extra `torch`."""
+"""The entry point of the PyTorch front end, which needs the extra `torch`."""
 
 from dataclasses import replace
 from importlib.util import find_spec

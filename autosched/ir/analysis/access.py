@@ -68,7 +68,8 @@ def accesses_of(op: Operation) -> list[Access]:
     if not (writes or LOADS[type(op)]):
         *sources, target = (x for x in op.operands if is_shaped(x.type))
         return [*(_whole(op, False, source) for source in sources), _whole(op, True, target)]
-    view, *values = tuple(op.operands)[writes:]
+    operands = tuple(op.operands)
+    view, *values = operands[1:] if writes else operands
     indices = indices_of(values)
     if isinstance(affine_map := op.properties.get("map"), AffineMapAttr):
         indices = from_map(affine_map.data, indices)
@@ -141,7 +142,10 @@ class Footprint:
 
 
 def footprint(accesses: Sequence[Access], is_outer: Callable[[Var], bool]) -> Footprint:
-    """An axis is taken whole where the accesses do not move along it together."""
+    """Return the box that accesses to one buffer touch for fixed values of the outer variables.
+
+    An axis is taken whole where the accesses do not move along it together.
+    """
     axes, checked = list[tuple[Expr, int, int]](), set[int]()
     for axis, extent in enumerate(shape_of(accesses[0].buffer.type)):
         indices = [access.indices[axis] for access in accesses]
@@ -239,8 +243,9 @@ def redirect(access: Access, buffer: SSAValue, indices: Sequence[Expr]) -> None:
     elif isinstance(op, Store):
         build_store(builder, op.value, buffer, indices)
     else:
-        old = op.operands[access.writes]
-        op.operands[access.writes] = build_subview(builder, buffer, indices, access.points)
+        position = 1 if access.writes else 0
+        old = op.operands[position]
+        op.operands[position] = build_subview(builder, buffer, indices, access.points)
         erase_unused(old)
         return
     assert op.prev_op is not None

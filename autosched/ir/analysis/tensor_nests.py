@@ -31,6 +31,7 @@ class TensorNest:
 
 
 def tensor_nest(op: Operation) -> TensorNest | None:
+    """Return the nest that an op starts, if each iteration only inserts one element."""
     loops: list[affine.ForOp | scf.ForOp] = []
     while isinstance(op, affine.ForOp | scf.ForOp):
         block, ranges = op.body.block, ranges_of(op)

@@ -66,6 +66,7 @@ class Layout:
 
 
 def root_of(value: SSAValue) -> SSAValue:
+    """Return the memref that a chain of views starts from."""
     while _VIEWS[type(owner := value.owner)]:
         value = cast(Operation, owner).operands[0]
     return value
@@ -73,7 +74,7 @@ def root_of(value: SSAValue) -> SSAValue:
 
 @memoized
 def layout_of(value: SSAValue) -> Layout:
-    """Raises ValueError if a view op does not suit its source."""
+    """Fold a chain of views into one layout. Raises ValueError if one does not suit its source."""
     op, shape = value.owner, shape_of(value.type)
     if not (_VIEWS[type(op)] and isinstance(op, View)):
         return Layout(value, Expr(), shape, row_major(shape))

@@ -18,6 +18,8 @@ _MAX_FACTORS = 24
 
 @dataclass(frozen=True)
 class Accumulation:
+    """The parts of one store `buffer[i] = buffer[i] ⊕ terms`."""
+
     combiner: Combiner
     terms: tuple[SSAValue, ...]
     load: Operation
@@ -43,6 +45,7 @@ def flatten(
 
 @memoized
 def accumulation_of(store: Operation) -> Accumulation | None:
+    """Return the parts of a store that only combines terms into the element that it writes."""
     if not isinstance(store, Store) or (combiner := combiner_of(store.value.owner)) is None:
         return None
     steps: list[Operation] = []

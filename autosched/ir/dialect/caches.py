@@ -31,7 +31,7 @@ class Cache(NamedTuple):
 
 
 def cache_of(argument: SSAValue) -> Cache | None:
-    """Raise ValueError for a mark that is malformed."""
+    """Return an argument's mark as a cache, if it has one. Raise ValueError if it is malformed."""
     if (mark := mark_of(argument, CACHE)) is None:
         return None
     match list(mark.get_values()) if isa(mark, DenseArrayBase[I64]) else []:

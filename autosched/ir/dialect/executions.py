@@ -14,7 +14,7 @@ from autosched.ir.dialect.trips import GUESSED_TRIPS, DataLoop, known_trips, mar
 
 @dataclass(frozen=True)
 class LoopContext:
-    """Where an op stands in a kernel, or among the host's ops."""
+    """The loops around an op, and how often it runs in them."""
 
     loops: tuple[Operation, ...] = ()
     """Those of several trips, outermost first."""
@@ -25,7 +25,7 @@ class LoopContext:
 
 
 def trips_of(loop: Loop | DataLoop) -> tuple[float, bool]:
-    """The mean trips, and whether they are known. Offloading has marked each data loop."""
+    """Return a loop's mean trips, and whether they are known and not guessed by offloading."""
     if isinstance(loop, Loop):
         return trips(loop), True
     if (known := known_trips(loop)) is not None:
@@ -38,7 +38,7 @@ def trips_of(loop: Loop | DataLoop) -> tuple[float, bool]:
 def placed(
     block: Block, place: LoopContext, tallies: Tallies | None = None
 ) -> Iterator[tuple[Operation, LoopContext]]:
-    """Each op with its place. A loop stands inside itself.
+    """Yield each op of a block with the loops around it. A loop counts as inside itself.
 
     Loops and branches follow their `tallies`, or else their marks. A branch with neither takes
     its longer side.

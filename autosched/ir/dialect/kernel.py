@@ -248,7 +248,7 @@ def add_input(compute: ComputeOp, host: SSAValue) -> SSAValue:
 
 
 def remove_operand(compute: ComputeOp, position: int) -> None:
-    """The kernel must no longer use it."""
+    """Remove an operand whose argument the kernel no longer uses."""
     operands = compute.distribution
     del operands[position]
     compute.kernel.erase_arg(compute.kernel.args[position])

@@ -34,7 +34,7 @@ class MacMarks(NamedTuple):
 
 
 def marks_of(kernel: Operation) -> MacMarks:
-    """Raise ValueError if the attribute, which a user may have typed, is malformed."""
+    """Read a kernel's marks. Raise ValueError if they are malformed, since users may type them."""
     marks = kernel.attributes.get(MAC, DictionaryAttr({}))
     if not isinstance(marks, DictionaryAttr):
         raise ValueError(f"{MAC} must be a dictionary")
@@ -56,7 +56,7 @@ def _value(name: str, mark: Attribute) -> Any:
 
 
 def add_marks(kernel: Operation, **marks: int | str) -> None:
-    """Raise ValueError for a size that is out of range."""
+    """Add to a kernel's marks. Raise ValueError for a size that is out of range."""
     for size in (x for name, x in marks.items() if name != "matrix" and isinstance(x, int)):
         if not 0 < size <= _LARGEST:
             raise ValueError(f"a size or a count must be from 1 to {_LARGEST:,}, not {size:,}")

@@ -89,7 +89,7 @@ def dialects() -> list[Dialect]:
 
 
 def op_class(name: str) -> type[Operation]:
-    """Raises ValueError if there is none."""
+    """Return the class of the op of this name, or raise ValueError."""
     if (found := _context().get_optional_op(frameworks.SYNONYMS.get(name, name))) is None:
         raise ValueError(f"{name} is not supported")
     return found

@@ -44,7 +44,7 @@ class _Joined(NamedTuple):
 
 
 def split_concats(function: func.FuncOp, resident: ResidentTensors) -> None:
-    """A consumer that cannot be split keeps the whole concat."""
+    """Split each consumer of such a concat. One that cannot be split keeps the whole concat."""
     splitter, ops = _Splitter(resident), list(function.body.block.ops)
     for op in ops:
         splitter.visit(op)

@@ -1,4 +1,4 @@
-"""The one way into these passes."""
+"""The passes that keep caches resident, in the order in which they run."""
 
 from xdsl.dialects import func
 

@@ -25,7 +25,7 @@ from autosched.passes.generic import RESHAPES, build_reshape
 
 
 def split_patches(function: func.FuncOp, resident: ResidentTensors) -> None:
-    """A consumer that cannot be split gets an updated copy of the whole cache."""
+    """Split each consumer of such a cache. One that cannot be split gets an updated copy of it."""
     patches, originals = dict[SSAValue, Patch](), dict.fromkeys(function.body.block.ops)
     for op in originals:
         if len(op.results) != 1:

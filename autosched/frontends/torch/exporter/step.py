@@ -150,7 +150,7 @@ def _spliced(
         path, body = layers[number]
         body = onnx.compose.add_prefix_graph(body, f"{path}.")
         first_past = len(node.input)
-        first_weight = first_past + 2 * has_past
+        first_weight = first_past + 2 if has_past else first_past
         past = body.input[first_past:first_weight]
         names = dict(zip((x.name for x in body.input), node.input, strict=False))
         names |= zip(
