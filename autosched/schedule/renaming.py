@@ -31,5 +31,7 @@ def renamed(
             changed["producer"] = computes[arguments["producer"]]
         if "siblings" in arguments:
             changed["siblings"] = tuple(computes[name] for name in arguments["siblings"])
+        if "stationary" in arguments:  # A class may be called "row" too.
+            changed["stationary"] = arguments["stationary"]
         entries.append(Entry(computes[entry.compute or ""], replace(entry.step, **changed)))
     return schedule_of(entries)
