@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects import func
 
+from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.cnm import LaunchOp
 from autosched.ir.dialect.compute import computes_in
 from autosched.schedule.schedule import Schedule
@@ -34,10 +35,9 @@ def host_only_time(
         return None
     if not pieces:
         return best_on_host(function, values)[1]
-    seconds = _on_host(function, values, fuses=False)[1]  # Some of the host's ops are in no piece.
+    seconds = _between_computes(function, values)  # Some of those ops are in no piece.
     for piece, count in pieces:
-        unfused = _on_host(piece, values, fuses=False)[1]
-        seconds -= count * (unfused - best_on_host(piece, values)[1])
+        seconds += count * (best_on_host(piece, values)[1] - _between_computes(piece, values))
     return seconds
 
 
@@ -50,8 +50,13 @@ def takes_less_on_host(function: func.FuncOp, values: Values, seconds: float) ->
 
 
 def _on_host(function: func.FuncOp, values: Values, fuses: bool = True) -> tuple[Schedule, float]:
-    host = HostSide(function)
     if not (names := list(computes_in(function))):
-        return Schedule(), sum(work.seconds(values) for work in host.own_work.values())
-    plan = plan_on_host(host, names, fuses)
+        return Schedule(), _between_computes(function, values)
+    plan = plan_on_host(HostSide(function), names, fuses)
     return plan.steps, plan.seconds(values)
+
+
+@read_only()
+def _between_computes(function: func.FuncOp, values: Values) -> float:
+    """Return the seconds of the host's own ops, such as fills and copies."""
+    return sum(work.seconds(values) for work in HostSide(function).own_work.values())

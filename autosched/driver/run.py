@@ -20,12 +20,11 @@ from autosched.driver.result import Result
 from autosched.driver.summary import certify, summarize, time_on_host
 from autosched.driver.why import least_works
 from autosched.driver.winner import describe_winner, writing_ir
-from autosched.errors import InputError, VerificationError
+from autosched.errors import BUG, InputError, VerificationError
 from autosched.formatting import plural
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.partition.tasks import Task
 from autosched.progress import phase
-from autosched.runner.evaluator import BUG
 from autosched.runner.meanwhile import meanwhile
 from autosched.runner.pool import WHOLE
 from autosched.runner.reader_check import OutsideJudge
@@ -299,7 +298,8 @@ class _OpenRun:
                 reader = self._judge.verdict(self._judging or worker)
         summary = summarize(prepared, trials, outcome, per_task, reader, on_host())
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
-        certify(summary, prepared.objective, self._journal.optima, self._study.is_exhausted)
+        is_exhausted = not summary.tasks and self._study.is_exhausted
+        certify(summary, prepared.objective, self._journal.optima, is_exhausted)
         self._log_final_failures(outcome)
         return self._write(outcome.winner, summary, works)
 

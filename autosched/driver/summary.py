@@ -147,7 +147,7 @@ def _depends_on_data(prepared: Preparation, trials: Sequence[Trial], outcome: Co
 def certify(
     summary: Summary, objective: Objective, optima: Mapping[str, Optimum], is_exhausted: bool
 ) -> None:
-    """Say whether the winner is optimal. `is_exhausted` tells that all points have been priced.
+    """Say whether the winner is optimal. `is_exhausted` tells that each schedule was a trial.
 
     The proof is about estimates, so it holds only if the winner's own price is not above them.
     Where data decides the time, there is no proof.
@@ -164,7 +164,7 @@ def certify(
     for row in summary.tasks:
         row.optimal = is_optimal(row.name, row.best_j if is_energy else row.best_s)
     price = getattr(summary.best, objective.measures[0], None) if objective.is_exact else None
-    is_listed = is_exhausted and not (summary.tasks or summary.trials["failed"])
+    is_listed = is_exhausted and not summary.trials["failed"]
     summary.optimal = is_optimal(WHOLE, price) or (is_listed and price is not None)
     floor = min(optima[WHOLE].lower_bound, price) if price and WHOLE in optima else None
     summary.floor_s, summary.floor_j = (None, floor) if is_energy else (floor, None)

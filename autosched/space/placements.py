@@ -96,7 +96,7 @@ class Placements:
     def __init__(self, spreads: Sequence[Spreads], levels: Sequence[LevelLimits]) -> None:
         """`spreads` has an entry for each dimension and outer loop."""
         self.spreads, self.levels = spreads, levels
-        self.rows = cache(self.rows)
+        self.rows, self._counts = cache(self.rows), cache(self._counts)
 
     @cached_property
     def reachable(self) -> list[Array]:
