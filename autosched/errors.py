@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+BUG = "This is a bug in autosched; please report it."
+
 
 class InputError(Exception):
     """The user's input is wrong. The message names the place and the cause."""

@@ -23,7 +23,7 @@ from autosched.config.config import Config, ConfigSource, load_config
 from autosched.config.workload import Workload, load_source, load_workload
 from autosched.driver.misreads import check_not_misread
 from autosched.driver.record import Record
-from autosched.errors import InputError, VerificationError
+from autosched.errors import BUG, InputError, VerificationError
 from autosched.frontends.program import Program
 from autosched.ir.analysis.loops import terminator_of
 from autosched.ir.dialect.cnm import WorkgroupOp
@@ -164,8 +164,7 @@ def _verify(
             if mismatch := inputs.mismatch(outputs):
                 call = f" in call {number} after one set-up" if number > 1 else ""
                 raise VerificationError(
-                    f"{folder}: the emulated result is wrong{call}: {mismatch}. "
-                    "This is a bug in autosched; please report it."
+                    f"{folder}: the emulated result is wrong{call}: {mismatch}. {BUG}"
                 )
     if oracle.weakness and rounds:
         _log.warning("%s", oracle.weakness)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from xdsl.dialects import func
 
 from autosched.cost.prediction import with_model
-from autosched.errors import VerificationError
+from autosched.errors import BUG, VerificationError
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import computes_in
 from autosched.lowering.lower import lower
@@ -22,8 +22,6 @@ from autosched.schedule.prefixes import PrefixCache
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.store.trial import Measurement
 from autosched.targets.occupancy import occupancy
-
-BUG = "This is a bug in autosched; please report it."
 
 
 class Rewritten(NamedTuple):

@@ -10,6 +10,7 @@ from autosched.space.placements import Placement, Placements
 from autosched.space.plan import Plan, leaf_sizes
 from autosched.space.spreads import MOST_GROWTH
 from autosched.space.summary import KernelSummary
+from autosched.targets.alignment import ceiling
 from autosched.targets.batched import Batched
 from autosched.targets.target import Target
 
@@ -50,7 +51,7 @@ def batch_of(
     spread = tuple(given.prod(0))
     pairs = zip(placements.spreads, spread, strict=True)
     tile: tuple[Batched, ...] = tuple(
-        own.tile[n] if is_whole else -(-own.extent // n) for own, n in pairs
+        own.tile[n] if is_whole else ceiling(own.extent, n) for own, n in pairs
     )
     most = [level.counts[-1] for level in placements.levels]
     if is_whole:

@@ -23,6 +23,9 @@ from autosched.space.inlining import recomputations, with_producers
 from autosched.space.merging import merging
 from autosched.space.unschedule import unschedule
 
+_Apply = Callable[[func.FuncOp, bool], tuple[Schedule, func.FuncOp]]
+"""Given a function, and whether computes may be joined, it returns steps and their result."""
+
 
 class ProgramRewrite(NamedTuple):
     """Steps that a search takes or leaves as a whole. All that follows sees their result."""
@@ -32,21 +35,39 @@ class ProgramRewrite(NamedTuple):
     """What an ablation calls it."""
     word: str
     """The word under `allow` that permits it."""
-    apply: Callable[[func.FuncOp, bool], tuple[Schedule, func.FuncOp]]
-    """Given a function, and whether computes may be joined, it returns steps and their result."""
+    apply: _Apply
     saves_work: bool = True
     """Whether it can lower a bound or the host's time. If not, it only saves transfers."""
     always_pays: bool = False
     """If so, the later rewrites are tried only together with it."""
 
 
-def folding_fills(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
-    """Send no array whose elements are all one constant."""
-    steps = Schedule()
-    for name, compute in computes_in(function).items():
-        if any(shape_of(compute.inputs[number].type) for number in constant_inputs(compute)):
-            steps = steps.select(name).fold_fills()
-    return steps, apply_schedule(function, steps) if len(steps) else function
+def _on_each(step: Callable[[Schedule], Schedule], applies: Callable[[ComputeOp], bool]) -> _Apply:
+    """Return the rewrite that gives a step to each compute to which it applies."""
+
+    def rewrite(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
+        steps = Schedule()
+        with read_only():
+            for name, compute in computes_in(function).items():
+                if applies(compute):
+                    steps = step(steps.select(name))
+        return steps, apply_schedule(function, steps) if len(steps) else function
+
+    return rewrite
+
+
+def _reads_filled_array(compute: ComputeOp) -> bool:
+    return any(shape_of(compute.inputs[number].type) for number in constant_inputs(compute))
+
+
+def _has_counted_products(compute: ComputeOp) -> bool:
+    """A machine chooses by the mean steps, though the unit with the largest values decides."""
+    return any(STEPS in product.attributes for product in wide_products(compute))
+
+
+_folding_fills = _on_each(Schedule.fold_fills, _reads_filled_array)
+_narrowing_products = _on_each(Schedule.narrow_products, lambda x: bool(narrowable_products(x)))
+_multiplying_bytewise = _on_each(Schedule.multiply_bytewise, _has_counted_products)
 
 
 def narrowing(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
@@ -71,35 +92,13 @@ def _sums_integers(compute: ComputeOp) -> bool:
     return bool(perfect_nest(compute.kernel)) and all(limits_of(x.type) for x in compute.outputs)
 
 
-def narrowing_products(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
-    """Multiply in 32 bits wherever ranges allow it."""
-    steps = Schedule()
-    with read_only():
-        for name, compute in computes_in(function).items():
-            if narrowable_products(compute):
-                steps = steps.select(name).narrow_products()
-    return steps, apply_schedule(function, steps) if len(steps) else function
-
-
-def multiplying_bytewise(function: func.FuncOp, may_join: bool) -> tuple[Schedule, func.FuncOp]:
-    """Multiply by bytes where the steps of the library were counted on inputs.
-
-    A machine chooses by their mean, though the unit with the largest values decides the time.
-    """
-    steps = Schedule()
-    for name, compute in computes_in(function).items():
-        if any(STEPS in product.attributes for product in wide_products(compute)):
-            steps = steps.select(name).multiply_bytewise()
-    return steps, apply_schedule(function, steps) if len(steps) else function
-
-
 PROGRAM_REWRITES = (
-    ProgramRewrite("fills", "folding fills", "fuse", folding_fills, always_pays=True),
-    ProgramRewrite("products", "narrow products", "narrow", narrowing_products, always_pays=True),
+    ProgramRewrite("fills", "folding fills", "fuse", _folding_fills, always_pays=True),
+    ProgramRewrite("products", "narrow products", "narrow", _narrowing_products, always_pays=True),
     ProgramRewrite("recompute", "recomputing", "fuse", recomputations),
     ProgramRewrite("merge", "merging", "fuse", merging, saves_work=False),
     ProgramRewrite("narrow", "narrowing", "narrow", narrowing),
-    ProgramRewrite("bytewise", "multiplies", "narrow", multiplying_bytewise),
+    ProgramRewrite("bytewise", "multiplies", "narrow", _multiplying_bytewise),
 )
 """In the order in which they are decided. The space, its ablations and the bound read this."""
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.dtypes import Array
+from autosched.targets.alignment import ceiling, round_up
 
 MOST_GROWTH = 17 / 16
 """Rounding makes a leaf's share at most this many times as large."""
@@ -57,16 +58,16 @@ def spreads_of(
     """
     most = min(most, 2 * extent - 1 if may_pad else extent)
     leaves = np.maximum(np.arange(most + 1), 1)
-    tile, allowed = -(-extent // leaves), extent % leaves == 0
+    tile, allowed = ceiling(extent, leaves), extent % leaves == 0
     if may_pad:
-        needed = -(-extent // tile)
+        needed = ceiling(extent, tile)
         is_smooth = allowed.copy()
         is_smooth[allowed] = [_can_be_tiled(size) for size in tile[allowed].tolist()]
         tile = np.where(is_smooth | (not is_tiled), tile, _rounded(extent, tile, needed))
         allowed |= may_idle | (leaves - needed < leaves // _largest_primes(most)[: most + 1])
     allowed[0] = False
     allowed &= tile <= (largest_tile or tile)
-    return Spreads(extent, tile, -(-extent // tile) * allowed)
+    return Spreads(extent, tile, ceiling(extent, tile) * allowed)
 
 
 def _can_be_tiled(size: int) -> bool:
@@ -76,9 +77,9 @@ def _can_be_tiled(size: int) -> bool:
 def _rounded(extent: int, size: Array, busy: Array) -> Array:
     """Grow shares by up to a sixteenth, to round sizes that leave few more leaves idle."""
     unit = 1 << np.log2(np.maximum(size // 16, 1)).astype(np.int64)
-    while (too_coarse := -(-extent // (size + -size % unit)) < busy - busy // 64).any():
+    while (too_coarse := ceiling(extent, round_up(size, unit)) < busy - busy // 64).any():
         unit = unit >> too_coarse
-    return size + -size % unit
+    return round_up(size, unit)
 
 
 def _largest_primes(most: int) -> Array:

@@ -22,7 +22,7 @@ def ceiling(dividend: Batched, divisor: Batched) -> Batched:
     return -(-dividend // divisor)
 
 
-def round_up(number: Batched, unit: int) -> Batched:
+def round_up(number: Batched, unit: Batched) -> Batched:
     return number + -number % unit
 
 

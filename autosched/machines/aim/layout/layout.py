@@ -60,7 +60,8 @@ class BankLayout(DeviceLayout):
             self.moves[launched.matrix.transfer].append(Move(op, "matrix"))
             self.moves[launched.vector.transfer].append(Move(op, "vector"))
             self.moves[launched.sums.transfer].append(Move(op, "sums"))
-            self.moves[launched.start] += [Move(op, "sums")] * launched.kernel.problem.has_bias
+            first_values = [Move(op, "sums")] if launched.kernel.problem.has_bias else []
+            self.moves[launched.start] += first_values
 
     def _with_cache(self, launched: Launched) -> Launched:
         cache = self.caches.get(launched.matrix.transfer)

@@ -24,6 +24,7 @@ from autosched.machines.upmem.layout.layout import DpuLayout
 from autosched.passes.offload import offload
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.sheets import SheetRow
+from autosched.targets.alignment import ceiling
 from autosched.targets.events import Event, HostTransfer, Launch, Spread
 from autosched.targets.host_work import NO_WORK
 from autosched.targets.target import Level, Target
@@ -73,17 +74,17 @@ def events_of_row(row: SheetRow, target: Target, bits: int | None) -> list[Event
 @lru_cache(maxsize=1024)
 def _events_of(kernel: _MeasuredKernel, target: Target) -> list[Event]:
     """The last block of a leaf may be short. It is built whole, and counted in part."""
-    own = -(-kernel.rows // kernel.dpus // kernel.tasklets)
+    own = ceiling(kernel.rows, kernel.dpus * kernel.tasklets)
     itemsize = int(kernel.dtype[1:]) // 8
     length = kernel.cols if kernel.name == "gemv" else own
     block = min(max(kernel.dma_bytes // itemsize, 1), length)
-    blocks = -(-length // block)
+    blocks = ceiling(length, block)
     lowered = _lowered(kernel, own, block, blocks, target.align)
     dma = next((level.dma for level in target.hierarchy if level.dma), None)
     unit = Level(name="unit", count=1, memory=target.memory, dma=dma, code=target.code)
     alone = Target(hierarchy=(unit, Level(name="leaf", count=1)))
-    groups = -(-kernel.dpus // target.counts[target.memory_level])
-    spread = Spread(groups, -(-kernel.dpus // groups), kernel.tasklets)
+    groups = ceiling(kernel.dpus, target.counts[target.memory_level])
+    spread = Spread(groups, ceiling(kernel.dpus, groups), kernel.tasklets)
     used, events = length / (block * blocks), list[Event]()
     for event in DpuLayout(lowered, alone, kernel.operand_bits).call:
         if isinstance(event, HostTransfer):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from autosched.errors import VerificationError
+from autosched.errors import BUG, VerificationError
 from autosched.machines.upmem.export import chips, stand_in
 from autosched.machines.upmem.layout.layout import DpuLayout
 
@@ -21,7 +21,7 @@ def check_frames(folder: Path, layout: DpuLayout) -> None:
         raise VerificationError(
             f"{folder}: a tasklet has {given:,} bytes of stack, and its frames take {needed:,} "
             "when clang compiles them for RISC-V. Tune again with a larger `reserved` on the "
-            "target's tasklets. This is a bug in autosched; please report it."
+            f"target's tasklets. {BUG}"
         )
 
 

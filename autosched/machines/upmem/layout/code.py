@@ -16,6 +16,7 @@ from xdsl.ir import Operation
 
 from autosched.machines.upmem.layout.executed import in_software
 from autosched.machines.upmem.layout.halves import native_forms
+from autosched.machines.upmem.layout.instructions import SIGN_OPS
 from autosched.machines.upmem.layout.routines import call_depth, inline_code, linked_instructions
 from autosched.targets.alignment import round_up
 from autosched.targets.batched import Batched, smaller
@@ -51,8 +52,6 @@ _WHOLE_OPS = frozenset(["divide_cycles", "divide_i64_cycles", "f32_math_cycles",
 """A target that leaves one of these out pays for the instructions of each such op."""
 _EXTREMA = {"arith.minsi", "arith.maxsi", "arith.minui", "arith.maxui"}
 """Each has a move that may not run."""
-_SIGNS = {"arith.negf", "math.absf", "math.copysign"}
-"""These are priced as integer ops, but their C converts a half like that of any other op."""
 
 _KERNEL_FRAMES = 320
 """The stack for `main`, the guard and a kernel's saved registers, with a margin of about half."""
@@ -71,7 +70,7 @@ def arithmetic(
     if is_call(costs) and isinstance(op, MuliOp):
         multiply = "__muldi3" if "multiply_i64_cycles" in costs else "__mulsi3"
         return Statement(costs, loops, size=_CALL_INSTRUCTIONS, routines=frozenset([multiply]))
-    if is_call(costs) or "half_conversion_cycles" in costs or op.name in _SIGNS:
+    if is_call(costs) or "half_conversion_cycles" in costs or op.name in SIGN_OPS:
         code = inline_code(op)
         software = None if _WHOLE_OPS.isdisjoint(costs) else in_software(op)
         statement = Statement(costs, loops, size=code.instructions, routines=code.callees)

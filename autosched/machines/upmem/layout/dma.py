@@ -20,7 +20,7 @@ from autosched.ir.analysis.loops import ancestor_in, block_of, value_of
 from autosched.ir.dialect.kernel import is_staging
 from autosched.ir.dtypes import dtype_of
 from autosched.machines.memory import Placed
-from autosched.targets.alignment import contiguous, round_up, row_axis, word_of
+from autosched.targets.alignment import ceiling, contiguous, round_up, row_axis, word_of
 from autosched.targets.batched import Batched, gcd, negated, smaller
 from autosched.targets.target import Target
 
@@ -40,7 +40,7 @@ class Dmas:
 
     @property
     def count(self) -> Batched:
-        return self.pieces * -(-self.size // self.longest)
+        return self.pieces * ceiling(self.size, self.longest)
 
     @property
     def bytes(self) -> Batched:

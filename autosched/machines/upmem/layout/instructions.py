@@ -21,13 +21,14 @@ BYTEWISE_COSTS = {"access_cycles": 6, "multiply_i8_cycles": 10, "integer_cycles"
 UNSIGNED_DIVISIONS = arith.DivUIOp | arith.RemUIOp | arith.CeilDivUIOp
 DIVISION_STEPS = {"divide": 1, "divide_i64": 21}
 """The instructions of one step of the SDK's divisions."""
+SIGN_OPS = {"arith.negf", "math.absf", "math.copysign"}
+"""These are priced as integer ops, but their C converts a half like that of any other op."""
 
 _FREE = {"arith.constant", "arith.trunci", "arith.bitcast", "affine.apply"}
 _WIDENING = arith.ExtSIOp | arith.ExtUIOp
 _EXTREMA = arith.MinSIOp | arith.MaxSIOp | arith.MinUIOp | arith.MaxUIOp
 _SHIFTS = arith.ShLIOp | arith.ShRSIOp | arith.ShRUIOp
 _BASIC = arith.AddfOp | arith.SubfOp | arith.MulfOp | arith.DivfOp
-_SIGN_ONLY = {"arith.negf", "math.absf", "math.copysign"}
 _MOST_SHIFTS = 7
 _DIVISIONS = ("div", "rem")
 _INDEX_BITS = 16
@@ -56,7 +57,7 @@ def instructions_of(op: Operation) -> Mapping[str, float]:
         has_constant = any(constant_of(value) is not None for value in (op.lhs, op.rhs))
         return {"integer_cycles": select_instructions(_branch(op.cond), is_wide and has_constant)}
     floats = [dtype.itemsize for dtype in map(dtype_of, map(computed_in, types)) if is_float(dtype)]
-    if floats and op.name not in _SIGN_ONLY:
+    if floats and op.name not in SIGN_OPS:
         return _on_floats(op, f"f{8 * max(floats)}")
     if isinstance(op, arith.MuliOp):
         return _multiply(op, is_wide)

@@ -17,6 +17,7 @@ from autosched.machines.memory import Placed
 from autosched.machines.upmem.layout.code import Code, compile_body, no_counts, stack_bytes
 from autosched.machines.upmem.layout.dma import Dmas, Mirror, clearing_dmas, element_dmas, mirror_of
 from autosched.machines.upmem.layout.reading import KernelReader, live_values
+from autosched.targets.alignment import ceiling
 from autosched.targets.statements import Body, Nest, Statement
 from autosched.targets.target import Target
 
@@ -129,7 +130,7 @@ def held_at_once(body: Body) -> int:
         inner = (1 + count(item.body) for item in body if isinstance(item, Nest))
         return len(arrays) + max(inner, default=0)
 
-    return -(-count(body) // 2)
+    return ceiling(count(body), 2)
 
 
 def _dmas_of(
