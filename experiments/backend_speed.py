@@ -6,7 +6,7 @@ from collections.abc import Callable
 from math import prod
 
 import numpy as np
-from report import publish, table
+from report import show, table
 from timing import ROUNDS, compiled, side_by_side
 
 import autosched
@@ -115,7 +115,7 @@ def main() -> None:
         occupancy = f"{result.summary['best']['occupancy']:.3f}"
         speeds.append([name, case[3], occupancy, *speed(case[0], workload, result.schedule)])
         memories.append([name, *memory(workload, result.schedule)])
-    publish(
+    show(
         __file__,
         "Backend speed",
         "All times are numpy on this computer, not device times. Each workload is tuned for "

@@ -21,16 +21,19 @@ class Run:
     seconds: float
     first_line_s: float
     peak_bytes: int
+    output: str
 
     @property
     def best_s(self) -> float:
         return self.summary["best"]["device_s"]
 
 
-def timed_tune(config: Mapping[str, Any], folder: Path) -> Run:
+def timed_tune(config: Mapping[str, Any], folder: Path, prelude: str = "") -> Run:
+    """`prelude` is Python that runs first, to switch off what is to be measured."""
     path, log = folder.with_suffix(".yaml"), folder.with_suffix(".log")
     path.write_text(json.dumps(config))
-    command = [sys.executable, "-m", "autosched", "tune", path, "--out", folder]
+    program = f"{prelude}\nfrom autosched.cli import main\nmain()"
+    command = [sys.executable, "-c", program, "tune", path, "--out", folder]
     start, first_line, peak = perf_counter(), 0.0, 0
     with log.open("w") as output:
         process = psutil.Popen(command, stdout=output, stderr=subprocess.STDOUT)
@@ -43,4 +46,4 @@ def timed_tune(config: Mapping[str, Any], folder: Path) -> Run:
     if process.returncode:
         sys.exit(log.read_text())
     summary = json.loads((folder / "result.json").read_text())
-    return Run(summary, perf_counter() - start, first_line, peak)
+    return Run(summary, perf_counter() - start, first_line, peak, log.read_text())

@@ -5,6 +5,7 @@ python experiments/everything.py [FOLDER]
 
 The device model is judged on public measurements that are not part of autosched. FOLDER holds
 them, in `aim/`, `data/`, `tools/` and `upmem/`; by default it is `../shared`.
+Set AIM_SIMULATOR as `aim.py` says, or its table lacks the simulator's cycles of our winners.
 """
 
 import subprocess
@@ -13,8 +14,8 @@ from pathlib import Path
 from time import perf_counter
 
 EXPERIMENTS = (
-    "backend_speed",
-    "fusion",
+    "language_models",
+    "models",
     "fair_host",
     "onnx_conformance",
     "verifier",
@@ -30,10 +31,6 @@ EXPERIMENTS = (
     "wall_and_device",
     "scaling",
     "search_quality",
-    "tuner_overhead",
-    "sweep_speed",
-    "models",
-    "language_models",
 )
 NEED_MEASUREMENTS = ("device_model", "measured_schedules", "inner_loops", "prim", "aim")
 

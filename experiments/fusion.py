@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from report import publish, table
+from report import show, table
 from timing import ROUNDS, compiled, side_by_side
 
 import autosched
@@ -66,7 +66,7 @@ def analysis(ops: int) -> list[str]:
 
 def main() -> None:
     header = ["workload", "unfused, MiB", "fused, MiB", "unfused, ms", "fused, ms", "gain"]
-    publish(
+    show(
         __file__,
         "Fusion",
         "All times are numpy on this computer, not device times. Both sides are f32 4096x1024 on "

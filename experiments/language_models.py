@@ -7,6 +7,7 @@ SmolLM2 and MiniLM are fetched from the Hugging Face hub. Llama 2 needs only its
 """
 
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -18,7 +19,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import onnx
-from commands import timed_tune
+from commands import Run, timed_tune
 from huggingface_hub import hf_hub_download
 from report import publish, table
 from workloads.decode import decode_step
@@ -49,6 +50,8 @@ MACHINES = {"upmem-server": "i8", "aim": "bf16", "aim-cent": "bf16"}
 SERVER = {"target": "upmem-server", "space": "hybrid"}
 PROMPT = "The three primary colours of light are red, green and"
 AIM_HZ = 2e9
+ALL_SPACES = "import autosched.partition.partition as p; p._cannot_pay = lambda *_: False"
+"""With this, a task that is too short for the device gets its space there all the same."""
 
 Config = dict[str, Any]
 
@@ -226,25 +229,45 @@ def timed_workloads(folder: Path) -> Iterator[tuple[str, Config, str]]:
     yield "Llama 2 70B in `i8`", step(llama("70B", folder), "i8"), "90 s, 2 GB"
 
 
-def tuning_times(folder: Path) -> str:
-    rows = []
+def tuning_times(folder: Path) -> list[str]:
+    rows, runs = [], []
     for number, (name, workload, goal) in enumerate(timed_workloads(folder)):
-        run = timed_tune(SERVER | {"workload": workload}, folder / f"timed{number}")
+        config, out = SERVER | {"workload": workload}, folder / f"timed{number}"
+        runs.append((config, out, run := timed_tune(config, out)))
         tasks = run.summary["tasks"]
         ops = sum(len(own) for task in tasks for own in task["computes"])
         verified = "yes" if run.summary["best"]["verified"] else "no weights"
-        rows.append(
-            [
-                name,
-                f"{ops:,}",
-                len(tasks),
-                verified,
-                f"{run.seconds:.0f} s",
-                format_bytes(run.peak_bytes),
-                goal,
-            ]
-        )
-    return table(["workload", "ops", "tasks", "verified", "time", "peak memory", "goal"], rows)
+        sizes = f"{run.seconds:.0f} s", format_bytes(run.peak_bytes)
+        rows.append([name, f"{ops:,}", len(tasks), verified, *sizes, goal])
+    header = ["workload", "ops", "tasks", "verified", "time", "peak memory", "goal"]
+    return [table(header, rows), short_tasks(*runs[1]), resuming(*runs[0])]
+
+
+def short_tasks(config: Config, out: Path, run: Run) -> str:
+    whole, tasks = timed_tune(config, out.with_name("all-spaces"), ALL_SPACES), run.summary["tasks"]
+    return (
+        f"Of MiniLM's {len(tasks)} tasks, {sum('too_short' in x for x in tasks)} are too short for "
+        f"a launch, and get no space on the device. With those spaces it takes "
+        f"{whole.seconds:.0f} s, so leaving them out saves {1 - run.seconds / whole.seconds:.0%}. "
+        f"The goal is 40%. The winner takes {format_time(run.best_s)} without them, and "
+        f"{format_time(whole.best_s)} with them (simulated)."
+    )
+
+
+def resuming(config: Config, out: Path, run: Run) -> str:
+    """A run that lacks a file is where it was just before it wrote that."""
+    rows = []
+    for state, lacking in (
+        ("while it chose its winner", ".finished.json"),
+        ("while it wrote its winner", "lowered.mlir"),
+        ("while it drew its report", "report.html"),
+    ):
+        (out / lacking).unlink()
+        again = timed_tune(config, out)
+        rows.append([state, f"{again.seconds:.0f} s"])
+        if choosing := re.search(r"\[ *(\d+) s\] choosing", again.output):
+            rows[-1][1] += f", of which {choosing[1]} s restore its program, reference and spaces"
+    return table([f"SmolLM2's run of {run.seconds:.0f} s was cut off", "resuming takes"], rows)
 
 
 def further_cells(folder: Path) -> str:
@@ -290,7 +313,7 @@ def main() -> None:
             "## The tuner's own time",
             "Measured on the clock, once, for the whole command, on `upmem-server` and `hybrid`. "
             "Memory is the proportional size of all its processes.",
-            times,
+            *times,
             cells,
         )
 

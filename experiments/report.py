@@ -29,9 +29,12 @@ def setting() -> str:
     return f"{this_computer()}, one BLAS thread, {versions}"
 
 
+def show(script: str, title: str, *sections: str) -> str:
+    """Print a benchmark whose figures only a developer needs, and return that text."""
+    origin = f"Made by `python experiments/{Path(script).name}` on: {setting()}."
+    print(text := "\n\n".join([f"# {title}", origin, *sections]) + "\n")
+    return text
+
+
 def publish(script: str, title: str, *sections: str) -> None:
-    name = Path(script).stem
-    origin = f"Made by `python experiments/{name}.py` on: {setting()}."
-    text = "\n\n".join([f"# {title}", origin, *sections]) + "\n"
-    (RESULTS / f"{name}.md").write_text(text)
-    print(text)
+    (RESULTS / f"{Path(script).stem}.md").write_text(show(script, title, *sections))

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import psutil
-from report import publish, table
+from report import show, table
 
 import autosched
 
@@ -42,7 +42,7 @@ def main(long: int = 80) -> None:
     sizes: list[float] = []
     took = seconds(long, 1, 2, lambda *_: sizes.append(psutil.Process().memory_info().rss / 2**20))
     ends = range(step := max(long // 4, 1), long + 1, step)
-    publish(
+    show(
         __file__,
         "The speed and memory of a sweep",
         f"{cells} cells of {TRIALS} trials each, under `objective: device`, with their pictures "

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
-from report import publish, table
+from report import show, table
 
 import autosched
 from autosched.backend.executable import Executable
@@ -102,7 +102,7 @@ def main() -> None:
             ["`autosched --help`", f"{helped:.2f} s"],
             ["the first line of `autosched tune`", f"{tuned:.1f} s"],
         ]
-    publish(
+    show(
         __file__,
         "The tuner's own cost",
         table(["measure", "figure"], rows),
