@@ -27,6 +27,8 @@ _CGROUP_FILES = {
     "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache"),
 }
 """For versions 2 and 1, by controller: the limit, the usage, and the statistic of cached files."""
+_RARELY = 100_000
+"""So many objects are made between two collections of garbage."""
 
 
 class _MemoryLimit(NamedTuple):
@@ -38,10 +40,6 @@ class _MemoryLimit(NamedTuple):
 def total_memory() -> int:
     """Return the computer's memory, or less where a container or a resource limit says so."""
     return min(limit.total for limit in _limits())
-
-
-_RARELY = 100_000
-"""So many objects are made between two collections of garbage."""
 
 
 def free_memory() -> int:

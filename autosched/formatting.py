@@ -40,6 +40,10 @@ def format_energy(joules: float) -> str:
     return format_time(joules).removesuffix("s") + "J"
 
 
+def format_rate(rate: float) -> str:
+    return f"{rate:,.0f}" if rate >= 100 else f"{rate:.3g}"
+
+
 def format_ratio(ratio: float) -> str:
     return f"{ratio:.2f}x" if ratio < 10 else f"{ratio:,.0f}x"
 

@@ -1,8 +1,8 @@
 """Each picture of a report, drawn from a stored folder on a matplotlib `Axes`.
 
 Each function returns `ax`, or with none a new one, whose `figure` can be saved. `time` is `wall`,
-`device` or `command`, and by default the objective. `where` holds keys of a sweep at one value.
-A picture that does not apply raises `InputError`.
+`device`, `energy` or `command`, and by default the objective. `where` holds keys of a sweep at one
+value. A picture that does not apply raises `InputError`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -91,7 +91,7 @@ def timeline(folder: _Folder, ax: Axes | None = None) -> Axes:
 def roofline(folder: _Folder, ax: Axes | None = None) -> Axes:
     """Draw the best's operations a second under the machine's peaks."""
     picture = roofs.roofline(read_run(Path(folder)).summary)
-    return _drawn(picture, ax, folder, "a winner with a device time, and a target with DMA")
+    return _drawn(picture, ax, folder, "a winner with every op on a device that has DMA")
 
 
 def tasks(folder: _Folder, ax: Axes | None = None) -> Axes:
@@ -148,8 +148,8 @@ def speedups(
 
 
 def energy_front(folder: _Folder, ax: Axes | None = None, *, where: _Where = None) -> Axes:
-    """Draw time against energy for the cells of a sweep, with their front and the host alone."""
-    picture = fronts.energy_front(*_sweep(folder, where))
+    """Draw time against energy for the cells of one workload: by default the sweep's last."""
+    picture = next(iter(fronts.energy_fronts(*_sweep(folder, where))), None)
     return _drawn(picture, ax, folder, "a complete cell whose target gives its powers")
 
 

@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 FORMATS = ("png", "svg", "pdf")
 _OWN_PICTURE = re.compile(
     r"schedule(-\d)?|call_time|timeline|breakdown|tasks|convergence(-device)?|spread|choices|front"
+    r"|roofline|energy_front(-\d)?"
     r"|(scaling|heat)(-(workload|target|space|objective|verify|search|compare)(\.[\w.]+)?){1,2}"
-    r"(-wall|-device|-energy|-command)?|speedups(-wall|-device|-energy|-command)?|energy_front"
+    r"(-wall|-device|-energy|-command)?|speedups(-wall|-device|-energy|-command)?"
 )
 
 

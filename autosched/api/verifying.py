@@ -8,7 +8,7 @@ from typing import Any
 from xdsl.dialects import func
 from xdsl.ir import Attribute
 
-from autosched.api.programs import executable_of, function_override, is_config
+from autosched.api.programs import executable_of, function_override, is_config, name_of_source
 from autosched.backend.executable import Executable
 from autosched.config.config import Config, ConfigSource, load_config
 from autosched.config.workload import Workload, load_source, load_workload, offloaded
@@ -58,9 +58,11 @@ def verify(
         raise InputError(f"seed: expected 0 or more, not {seed}")
     workload, model = _reference(program, function)
     candidate = _candidate(other, function, workload)
-    _check_signature(workload, candidate, _name(program), _name(other))
+    _check_signature(workload, candidate, name_of_source(program), name_of_source(other))
     operands = sum(bytes_of(argument.type) for argument in workload.function.args)
-    executable = executable_of(candidate.function, _name(other), 4 * operands, rounds=False)
+    executable = executable_of(
+        candidate.function, name_of_source(other), 4 * operands, rounds=False
+    )
     oracle = workload.oracle(seed)
     reader = check_reader(model, oracle) if model else None
     states: dict[str, Any] = {"onnx_reader": reader and reader.state}
@@ -77,10 +79,6 @@ def verify(
     return Verdict(
         None, count, suite.weaknesses() + (reader.weaknesses if reader else []), **states
     )
-
-
-def _name(source: ConfigSource) -> str:
-    return str(source) if isinstance(source, str | Path) else "the config"
 
 
 def _config(source: ConfigSource, function: str | None) -> Config:
@@ -104,8 +102,8 @@ def _reference(source: ConfigSource, function: str | None) -> tuple[Workload, Pa
         workload = Workload(chosen, chosen, reference, reference, constants=loaded.constants)
     if any(isinstance(op, WorkgroupOp) for op in workload.function.walk()):
         raise InputError(
-            f"{_name(source)}: a lowered program has no reference; give the program that it "
-            "came from first, and this one second"
+            f"{name_of_source(source)}: a lowered program has no reference; give the program "
+            "that it came from first, and this one second"
         )
     return workload, path if is_onnx(path) else None
 

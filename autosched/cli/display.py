@@ -5,9 +5,10 @@ from typing import Any
 
 from autosched.cli.tables import lines_of
 from autosched.driver.result import Result
-from autosched.formatting import first_few, format_energy, format_time, plural, printable
+from autosched.formatting import first_few, plural, printable
 from autosched.objectives.registry import OBJECTIVES
 from autosched.store.groups import folded, is_model, task_groups
+from autosched.store.measures import WORDS, modelled_measure
 from autosched.store.reasons import (
     headline,
     host_advice,
@@ -22,7 +23,7 @@ from autosched.store.result import Summary
 from autosched.store.result_tables import group_table, schedule_table, task_table
 from autosched.store.trial import MEASURES
 from autosched.store.verdicts import misfit, wins_and_losses
-from autosched.store.words import MEASURE_NAMES, in_words
+from autosched.store.words import in_words
 
 _MOST_TASKS = 8
 
@@ -54,18 +55,12 @@ def outcome(result: Result) -> str:
 
 
 def _own_schedules(summary: Summary) -> Iterator[str]:
+    measure = modelled_measure(summary.objective)
+    best, dimension = getattr(summary.best, measure, None), WORDS[measure].dimension
     for name, row in summary.compare.items():
-        if (
-            summary.objective == "energy"
-            and row.energy_j
-            and summary.best
-            and summary.best.energy_j
-        ):
-            energy, ratio = format_energy(row.energy_j), row.energy_j / summary.best.energy_j
-            yield f"Your schedule '{printable(name)}' takes {energy}, or {ratio:.2f}x as much."
-        elif row.device_s and summary.best and summary.best.device_s:
-            time, ratio = format_time(row.device_s), row.device_s / summary.best.device_s
-            yield f"Your schedule '{printable(name)}' takes {time}, or {ratio:.2f}x as long."
+        if best and (own := getattr(row, measure)):
+            ratio = f"{own / best:.2f}x the winner's {dimension.noun}"
+            yield f"Your schedule '{printable(name)}' takes {dimension.format(own)}, or {ratio}."
 
 
 def _model(summary: Summary) -> Iterator[str]:
@@ -97,7 +92,7 @@ def _notes(summary: Summary) -> Iterator[str]:
     if summary.pareto:
         found = summary.rank_correlation
         rank = "" if found is None else f"; their rank correlation is {found:.2f}"
-        measures = " and ".join(MEASURE_NAMES[x] for x in MEASURES[summary.objective])
+        measures = " and ".join(WORDS[x].name for x in MEASURES[summary.objective])
         yield f"{len(summary.pareto)} on the Pareto front of {measures}{rank}."
     if (left := summary.constants["not_resident"]) and not is_model(summary):
         yield f"Not resident, for lack of device memory: {first_few(left, 5)}."

@@ -77,7 +77,7 @@ def announce(config: Path, overrides: Mapping[str, object]) -> Path | None:
                 override(document, key, value, "the command line")
         data = document.lowered(document.data)
         workload = data["workload"] = document.lowered(data["workload"])
-        if not workload.keys() & {"einsum", "file", "python"}:
+        if not workload.keys() & {"einsum", "file", "python", "transformers", "torch"}:
             return None
         print(f"Tuning {shorten(printable(subject_of(data)), 200)}", file=sys.stderr, flush=True)
         path = config.parent / workload["file"]

@@ -9,7 +9,7 @@ import click
 
 import autosched
 from autosched.cli.paths import PATH
-from autosched.formatting import plural
+from autosched.formatting import format_rate, plural
 
 if TYPE_CHECKING:
     from autosched import Sweep
@@ -44,13 +44,12 @@ def sweep(file: Path, dry_run: bool, **options: Any) -> None:
 
 def _listing(found: "Sweep", dry_run: bool) -> str:
     from autosched.cli.tables import cell, lines_of
-    from autosched.store.result_tables import measure_cell, measure_titles, tabulate, time_cell
+    from autosched.store.result_tables import sweep_cell, sweep_columns, tabulate
 
     columns = {key: cell(key, str) for key in (*found.keys, "state")}
-    for measure, title in measure_titles(row["objective"] for row in found.cells).items():
-        title = "wall (numpy)" if measure == "wall_s" else title
-        columns[title] = lambda row, x=measure: measure_cell(x, row.get(x), row["extrapolated"])
-    columns["host alone (modelled)"] = lambda row: time_cell(row.get("host_only_s"))
+    for key, title in sweep_columns(row["objective"] for row in found.cells).items():
+        columns[title] = lambda row, x=key: sweep_cell(x, row.get(x), row["extrapolated"])
+    columns["tokens/s"] = cell("tokens_per_s", format_rate)
     rows = [(row["cell"] if dry_run else "", row) for row in found.cells]
     lines = [*lines_of(tabulate(rows, columns)), ""] if dry_run or len(rows) <= _MOST_ROWS else []
     if lines and any(row["extrapolated"] for row in found.cells):

@@ -68,7 +68,7 @@ def _objective(value: object, _: object) -> object:
 
 class Sections(Section):
     workload: WorkloadSection
-    """What to tune: an einsum, an MLIR or ONNX file, or a Python function."""
+    """What to tune: an einsum, an MLIR or ONNX file, a Python function, or a PyTorch model."""
     target: Any = DEFAULT_TARGET
     """The machine: a built-in name, a YAML file, or a mapping."""
     space: Any = "default"

@@ -24,9 +24,7 @@ from autosched.frontends.torch.reader import read_torch
 from autosched.frontends.torch.sources import IN_MEMORY, DecodeStep
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.constants import absent_constants, mark_names
-from autosched.ir.dialect.ranges import (
-    mark_constant_ranges,
-)
+from autosched.ir.dialect.ranges import mark_constant_ranges
 from autosched.ir.dialect.trips import ends_by_data, mark_trips
 from autosched.ir.dtypes import Array, Shape, dtype_of
 from autosched.passes.offload import offload

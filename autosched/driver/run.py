@@ -37,9 +37,9 @@ from autosched.search.shared_code import estimate_of
 from autosched.search.study import SamplerError, Study
 from autosched.store.folder import PROGRAM, RunFolder, open_run
 from autosched.store.identity import Identity
+from autosched.store.measures import WORDS
 from autosched.store.result import RESULT, Summary
 from autosched.store.trial import Measurement, Trial, pareto_front
-from autosched.store.words import MEASURE_NAMES
 
 Progress = Callable[[int, int, float | None], object]
 
@@ -330,7 +330,7 @@ class _OpenRun:
         objective, correlation = self._prepared.objective, summary.rank_correlation
         is_mixed = objective.has_front and objective.timed
         if is_mixed and correlation is not None and correlation < _LEAST_CORRELATION:
-            names = " and ".join(MEASURE_NAMES[measure] for measure in objective.measures)
+            names = " and ".join(WORDS[measure].name for measure in objective.measures)
             yield (
                 f"{names} disagree on this workload (rank correlation {correlation:.2f}); "
                 "for the device, tune with objective: simulated"

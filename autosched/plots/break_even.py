@@ -7,7 +7,8 @@ from statistics import median
 from typing import NamedTuple
 
 from autosched.plots.cells import grouped
-from autosched.store.stored_sweep import HOST_ALONE, StoredCell, quantity
+from autosched.store.measures import HOST_ALONE
+from autosched.store.stored_sweep import StoredCell, quantity
 
 _ALIKE = 1.01
 """Host times within this factor share a line."""
@@ -38,7 +39,12 @@ class BreakEven(NamedTuple):
 
     @property
     def places(self) -> tuple[float, float]:
-        return quantity(self.values[0]) or 0, quantity(self.values[1]) or 0
+        return quantity(self.values[0]) or 0.0, quantity(self.values[1]) or 0.0
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the values are neighbouring whole numbers, as 1 and 2 channels are."""
+        return self.places[0].is_integer() and self.places[1] == self.places[0] + 1
 
     def interpolated(self, is_logarithmic: bool) -> tuple[float, float] | None:
         """Return the place and the cost at which the two lines cross, with cost on a log scale.

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
-from autosched.plots.style import shortened
+from autosched.plots.style import basis_of, shortened
 from autosched.store.stored_sweep import SEED, StoredCell, StoredSweep, in_order, quantity
 
 _PART = re.compile(r'(?:"[^"]*"|[^/,{} ])(?:"[^"]*"|[^/,{}])*')
@@ -81,8 +81,28 @@ def names_of(
     sweep: StoredSweep, keys: Sequence[str], rows: Iterable[Sequence[str]], limit: int
 ) -> list[str]:
     """Name each row of values of several keys."""
-    known = [labels(sweep, key, max(limit // len(keys), 12)) for key in keys]
-    return [", ".join(names[v] for names, v in zip(known, row, strict=True)) for row in rows]
+    rows = list(rows)
+
+    def named(each: int) -> list[str]:
+        known = [labels(sweep, key, each) for key in keys]
+        return [", ".join(names[v] for names, v in zip(known, row, strict=True)) for row in rows]
+
+    whole = named(limit)
+    return whole if all(len(x) <= limit for x in whole) else named(max(limit // len(keys), 12))
+
+
+def title_of(sweep: StoredSweep, cells: Sequence[StoredCell], where: Mapping[str, str]) -> str:
+    """Name the keys that a picture of these cells holds at one value."""
+    fixed = [key for key in varying(sweep) if key not in varying(sweep, cells)]
+    words = [
+        f"{short(sweep, key)} = {labels(sweep, key, 30)[cells[0].keys[key]]}"
+        for key in dict.fromkeys([*where, *fixed])
+    ]
+    return f"at {', '.join(words)}" if words else ""
+
+
+def basis_of_cells(cells: Sequence[StoredCell]) -> str:
+    return basis_of((x.objective for x in cells), any(x.is_extrapolated for x in cells))
 
 
 def selected(sweep: StoredSweep, where: Mapping[str, str]) -> list[StoredCell]:

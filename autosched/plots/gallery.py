@@ -9,7 +9,7 @@ from xdsl.dialects import func
 from autosched.plots import sweeps, times, trials
 from autosched.plots.call_time import call_time
 from autosched.plots.cells import is_numeric, varying
-from autosched.plots.energy_front import energy_front
+from autosched.plots.energy_front import energy_fronts
 from autosched.plots.operands import distribution_of, heaviest_first
 from autosched.plots.roofline import roofline
 from autosched.plots.schedule import schedule
@@ -92,5 +92,5 @@ def of_sweep(sweep: StoredSweep) -> list[Picture]:
         pictures += [sweeps.scaling(sweep, x, time, {}) for x in curves]
         pictures += [sweeps.heat_map(sweep, x, y, time, {}) for x, y in combinations(axes[:3], 2)]
         pictures.append(sweeps.speedups(sweep, time, {}))
-    pictures.append(energy_front(sweep, {}))
+    pictures += energy_fronts(sweep, {})
     return [picture for picture in pictures if picture]

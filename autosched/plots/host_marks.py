@@ -47,7 +47,7 @@ def note_of(found: Sequence[BreakEven], is_logarithmic: bool) -> str:
     """Return what a curve's name gains in the legend."""
     if len(found) != 1:
         return f"\n({len(found)} break-even points)" if found else ""
-    if crossing := found[0].interpolated(is_logarithmic):
+    if (crossing := found[0].interpolated(is_logarithmic)) and not found[0].is_exact:
         return f"\n(break-even ≈ {_rounded(crossing[0])})"
     low, high = (style.plain(value, 12) for value in found[0].values)
     return f"\n(break-even between\n{low} and {high})"
@@ -64,7 +64,9 @@ def verdict(
     for change in found:
         (low, high), crossing = change.values, change.interpolated(is_logarithmic)
         verb = "starts" if change.is_start else "ceases"
-        about = f" (at about {_rounded(crossing[0])}, by interpolation)" if crossing else ""
+        about = ""
+        if crossing and not change.is_exact:
+            about = f" (at about {_rounded(crossing[0])}, by interpolation)"
         clauses.append(f"{verb} to beat the host between {key} = {low} and {high}{about}")
     return f"the device {', and '.join(clauses)}"
 

@@ -11,8 +11,9 @@ _LONGEST_LISTING, _BRIEF_LISTING = 200_000, 20_000
 _TYPES = {"png": "image/png", "svg": "image/svg+xml"}
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 54em;
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-width: 68em;
        margin: 2em auto; padding: 0 1em; overflow-wrap: anywhere }
+p, figure { max-width: 54em }
 h1 { font-size: 1.6em; line-height: 1.25 }
 h2 { font-size: 1.15em; margin-top: 2em; border-bottom: 1px solid #ddd }
 pre { background: #f6f6f6; padding: .8em; font-size: 12.5px; white-space: pre-wrap }
@@ -22,7 +23,7 @@ figcaption { color: #555; font-size: .9em; margin-top: .5em }
 summary { cursor: pointer; font-family: monospace; margin: .4em 0 }
 .table { overflow-x: auto }
 table { border-collapse: collapse; font-size: .9em; font-variant-numeric: tabular-nums }
-th, td { padding: .3em .7em; text-align: right; border-bottom: 1px solid #ddd;
+th, td { padding: .3em .55em; text-align: right; border-bottom: 1px solid #ddd;
          overflow-wrap: normal; vertical-align: top }
 th { vertical-align: bottom }
 td { white-space: nowrap }

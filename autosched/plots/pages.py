@@ -31,6 +31,8 @@ from autosched.store.result_tables import (
     measure_titles,
     row_cell,
     schedule_table,
+    sweep_cell,
+    sweep_columns,
     task_table,
     time_cell,
 )
@@ -80,7 +82,7 @@ def _unlike(machines: Sequence[str]) -> str:
 def _verdict(run: StoredRun, with_times: bool = True) -> str:
     summary, counts = run.summary, run.summary.trials
     measured, failed = counts.get("measured", 0), counts.get("failed", 0)
-    words = f"{subject_of(run.config)}: {plural(measured, 'trial')} measured"
+    words = f"{subject_of(run.config)}: {plural(measured, 'complete trial')}"
     if failed:
         words += f" and {failed:,} failed"
     words += f", in {space_in_words(summary)}." if summary.space_size else "."
@@ -229,25 +231,20 @@ def comparison_page(runs: Mapping[str, StoredRun], figures: Mapping[str, str]) -
     return page(f"autosched: {len(runs)} runs compared", parts)
 
 
-_HOST_TITLES = ("host alone (modelled)", "speed-up over the host")
-
-
-def _against_host(cell: StoredCell) -> list[str]:
+def _against_host(cell: StoredCell) -> str:
     if not (contest := contest_of([cell], "device_s")):
-        return ["", ""]
-    gain = f"{contest.host / contest.winner:.3g}×"
-    return [
-        time_cell(contest.host),
-        gain if contest.uses_device else "stays on the host",
-    ]
+        return ""
+    return f"{contest.host / contest.winner:.3g}×" if contest.uses_device else "stays on the host"
 
 
 def sweep_page(sweep: StoredSweep, figures: Mapping[str, str]) -> str:
+    columns = sweep_columns(cell.objective for cell in sweep.cells)
+
     def row(cell: StoredCell) -> list[str]:
-        times = [measure_cell(x, cell.times.get(x), cell.is_extrapolated) for x in MEASURE_COLUMNS]
+        times = [sweep_cell(x, cell.times.get(x), cell.is_extrapolated) for x in columns]
         gains = ", ".join(f"{gain:.2f}×" for t in sweep.times if (gain := cell.speedup(t)))
         verified = "yes" if cell.is_verified else "no"
-        results = [*times, gains, *_against_host(cell), verified if cell.times else ""]
+        results = [*times, _against_host(cell), gains, verified if cell.times else ""]
         return [*cell.keys.values(), cell.state, *results]
 
     states = Counter(cell.state for cell in sweep.cells)
@@ -256,8 +253,8 @@ def sweep_page(sweep: StoredSweep, figures: Mapping[str, str]) -> str:
         words += f" over {', '.join(sweep.keys)}"
     words += f": {', '.join(f'{count} {state}' for state, count in states.items())}."
     keys = [key.replace(".", ".\N{ZERO WIDTH SPACE}") for key in sweep.keys]
-    measures = measure_titles(cell.objective for cell in sweep.cells).values()
-    titles = [*keys, "state", *measures, "gain over the baseline", *_HOST_TITLES, "verified"]
+    gains = ["speed-up over the host", "gain over the baseline"]
+    titles = [*keys, "state", *columns.values(), *gains, "verified"]
     problems = [[cell.name, cell.problem] for cell in sweep.cells if cell.problem]
     source, again = sweep.folder / "sweep.yaml", list[str]()
     if source.is_file():

@@ -14,6 +14,8 @@ def roofline(summary: Summary) -> Picture | None:
     why, best = summary.why, summary.best
     if not (why and best and why["operations"]["count"] and why["dma_bytes"]["count"]):
         return None
+    if best.on_host:  # The count includes the host's operations, which no roof here bounds.
+        return None
     peak, bandwidth = why["operations"]["peak_per_s"], why["dma_bytes"]["peak_per_s"]
     if not (peak and bandwidth):
         return None

@@ -232,8 +232,8 @@ def _ticks(
         if not axes or not operand.shape:
             continue
         name = ", ".join(_axis_name(tiles, axis, operand) for axis in axes)
-        first = ",".join(str(tiles.starts[axis][0]) for axis in axes)
-        last = ",".join(str(tiles.stops[axis][-1] - 1) for axis in axes)
+        first = ", ".join(str(tiles.starts[axis][0]) for axis in axes)
+        last = ", ".join(str(tiles.stops[axis][-1] - 1) for axis in axes)
         look: dict[str, Any] = {"ha": "center", "style": "italic"}
         if is_across:
             room = int((right - left) / _LETTER) - len(first) - len(last) - 1

@@ -3,8 +3,9 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from math import isclose
 from typing import Any, Literal
 
 from matplotlib import colormaps, rc_context
@@ -15,8 +16,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from autosched.store.measures import WORDS, device_basis
 from autosched.store.stored_run import StoredRun
-from autosched.store.words import device_basis
 from autosched.targets.constants import is_of_energy
 
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#999999"
@@ -92,21 +93,11 @@ def basis_of_runs(runs: Collection[StoredRun]) -> str:
 
 
 def time_name(time: str, basis: str) -> str:
-    return {
-        "wall_s": "wall time, measured with numpy",
-        "device_s": f"device time, {basis}",
-        "energy_j": "energy, modelled",
-        "command_s": "time reported by the command",
-    }[time]
+    return WORDS[time].label.format(basis)
 
 
 def time_label(time: str, basis: str, width: int = 60) -> str:
-    return textwrap.fill(f"{time_name(time, basis)} ({unit_of(time)})", width)
-
-
-def unit_of(measure: str) -> str:
-    """Pictures show a thousand times the stored value."""
-    return "mJ" if measure == "energy_j" else "ms"
+    return textwrap.fill(f"{time_name(time, basis)} ({WORDS[time].dimension.unit})", width)
 
 
 def number(value: float) -> str:
@@ -127,6 +118,31 @@ def dress(ax: Axes, xlabel: str, ylabel: str, grid: Literal["x", "y", "both"] | 
     ax.set_axisbelow(True)
     if grid:
         ax.grid(axis=grid, color=PALE, linewidth=0.6)
+
+
+def title(ax: Axes, text: str, has_legend_above: bool = False) -> None:
+    pad = 24 if has_legend_above else None
+    ax.set_title(plain(text, 70), size=SMALL, color=DARK, loc="left", pad=pad)
+
+
+def layers_above(series: Sequence[Mapping[Any, float]], share: float = 0.01) -> list[int]:
+    """Count, for each series of values, the later ones that have all its points and so hide it.
+
+    Two values within `share` of each other are one point.
+
+    >>> layers_above([{"a": 1, "b": 2}, {"a": 1, "b": 9}, {"a": 1.001, "b": 2}])
+    [1, 0, 0]
+    """
+
+    def hides(later: Mapping[Any, float], own: Mapping[Any, float]) -> bool:
+        return all(isclose(later.get(at, 0), value, rel_tol=share) for at, value in own.items())
+
+    return [sum(hides(later, own) for later in series[n + 1 :]) for n, own in enumerate(series)]
+
+
+def widened(layers: int, markersize: float = 4.5) -> dict[str, Any]:
+    """Return the look of a line that still shows under so many equal ones."""
+    return {"linewidth": 1.5 + 2.2 * layers, "markersize": markersize + 3.5 * layers}
 
 
 def legend(ax: Axes, columns: int = 4, marks: Sequence[Any] | None = None) -> None:

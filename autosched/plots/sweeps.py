@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from math import log
 from statistics import geometric_mean, median
 from typing import Any
 
@@ -15,6 +16,7 @@ from matplotlib.ticker import NullLocator
 from autosched.plots import host_marks, style
 from autosched.plots.break_even import break_evens, contest_of, contests_along, keys_of_host
 from autosched.plots.cells import (
+    basis_of_cells,
     evenly_spaced,
     free,
     grouped,
@@ -24,31 +26,16 @@ from autosched.plots.cells import (
     names_of,
     selected,
     short,
+    title_of,
     varying,
 )
 from autosched.plots.style import BLUE, DARK, SHADES, SMALL, VERMILION, Picture, plain, shortened
-from autosched.store.stored_sweep import HOST_ALONE, StoredCell, StoredSweep, in_order, quantity
+from autosched.store.measures import HOST_ALONE, WORDS
+from autosched.store.stored_sweep import StoredCell, StoredSweep, in_order, quantity
 
 _MOST_CURVES = len(style.OKABE_ITO)
 _MOST_BARS = 40
 _MOST_TICKS = 14
-
-
-def _title(
-    ax: Axes,
-    sweep: StoredSweep,
-    cells: Sequence[StoredCell],
-    where: Mapping[str, str],
-    has_legend_above: bool = False,
-) -> None:
-    fixed = [key for key in varying(sweep) if key not in varying(sweep, cells)]
-    words = [
-        f"{short(sweep, key)} = {labels(sweep, key, 30)[cells[0].keys[key]]}"
-        for key in dict.fromkeys([*where, *fixed])
-    ]
-    if words:
-        title, pad = plain(f"at {', '.join(words)}", 70), 24 if has_legend_above else None
-        ax.set_title(title, size=SMALL, color=DARK, loc="left", pad=pad)
 
 
 def _axis_label(
@@ -59,16 +46,8 @@ def _axis_label(
     return f"{key} (with {', '.join(along)})" if along else key
 
 
-def _basis_of(cells: Sequence[StoredCell]) -> str:
-    return style.basis_of((x.objective for x in cells), any(x.is_extrapolated for x in cells))
-
-
-def _noun(time: str) -> str:
-    return "energy" if time == "energy_j" else "time"
-
-
 def _label(sweep: StoredSweep, cells: Sequence[StoredCell], time: str) -> str:
-    label = style.time_label(time, _basis_of(cells), 36)
+    label = style.time_label(time, basis_of_cells(cells), 36)
     return style.with_machines(label, time, sweep.machines)
 
 
@@ -130,6 +109,14 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
     is_log = numeric and places[0] > 0 and places[-1] >= 4 * places[0]
     has_host = time in HOST_ALONE and bool(_milliseconds(cells, HOST_ALONE[time]))
     crossings = [break_evens(c, x, time) if has_host and numeric else [] for c in curves.values()]
+    span = log(max(_milliseconds(cells, time)) / min(_milliseconds(cells, time)))
+    layers = style.layers_above(
+        [
+            {at: median(_milliseconds(group, time)) for at, group in grouped(curve, [x]).items()}
+            for curve in curves.values()
+        ],
+        span / 100,
+    )
 
     def draw(ax: Axes) -> None:
         marks, shown = list[Line2D](), list[float]()
@@ -147,10 +134,11 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
             spans = ([f(g) if g else np.nan for g in found] for f in (min, median, max))
             return np.array([spots, *spans])
 
-        for key, colour, marker in zip(curves, style.OKABE_ITO, style.MARKERS, strict=False):
+        looks = zip(curves, layers, style.OKABE_ITO, style.MARKERS, strict=False)
+        for key, above, colour, marker in looks:
             spots, low, middle, high = line(tried[key], time)
             look = {"color": colour, "linestyle": "-" if numeric else "", "markersize": 4.5}
-            marks += ax.plot(spots, middle, marker=marker, **look)
+            marks += ax.plot(spots, middle, marker=marker, **look | style.widened(above))
             if seeds > 1 and numeric:
                 ax.fill_between(spots, low, high, color=colour, alpha=0.2, linewidth=0)
             elif seeds > 1:
@@ -189,13 +177,16 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
         if left_out:
             title += f" ({len(curves)} of {len(curves) + left_out})"
         style.side_legend(ax, marks, names, title.replace("$", r"\$"))
-        _title(ax, sweep, cells, where)
+        style.title(ax, title_of(sweep, cells, where))
 
-    caption = f"The best {_noun(time)} against {x}."
+    noun = WORDS[time].dimension.noun
+    caption = f"The best {noun} against {x}."
     if seeds > 1:
         caption += f" Points are medians of up to {seeds} seeds, and bands their range."
+    if any(layers):
+        caption += " A curve that a later one would hide is drawn wider, around it."
     if has_host:
-        caption += f" The host's {_noun(time)} is modelled."
+        caption += f" The host's {noun} is modelled."
     for name, curve, found in zip(
         names_of(sweep, others, curves, 60), curves.values(), crossings, strict=True
     ):
@@ -256,16 +247,15 @@ def heat_map(
         bar.ax.tick_params(labelsize=SMALL)
         bar.set_label(_label(sweep, cells, time), size=style.NORMAL)
         host_marks.outline_wins(ax, wins)
-        _title(ax, sweep, cells, where, not all(wins.values()))
+        style.title(ax, title_of(sweep, cells, where), not all(wins.values()))
 
-    caption = f"The best {_noun(time)} by {x} and {y}."
+    noun = WORDS[time].dimension.noun
+    caption = f"The best {noun} by {x} and {y}."
     if len(cells) > len(groups):
         caption += " Each is the median of its seeds."
     if wins:
-        caption += (
-            f" The device beats the host's modelled {_noun(time)} in {sum(wins.values())} of "
-        )
-        caption += f"{len(wins)} settings."
+        won = f"{sum(wins.values())} of {len(wins)} settings"
+        caption += f" The device beats the host's modelled {noun} in {won}."
     size = style.WIDTH, min(max(3.2, 1.2 + 0.24 * len(rows)), 7)
     return Picture(_name(sweep, "heat", [x, y], time), caption, draw, size)
 
@@ -282,7 +272,8 @@ def speedups(sweep: StoredSweep, time: str, where: Mapping[str, str]) -> Picture
     if not bars:
         return None
     mean = geometric_mean(median(gains) for _, gains in bars)
-    caption = f"The baseline's {_noun(time)} over the tuned {_noun(time)}."
+    noun = WORDS[time].dimension.noun
+    caption = f"The baseline's {noun} over the tuned {noun}."
     if any(g[1:] for _, g in bars):
         caption += " Bars are medians of seeds, and lines their range."
     note = ""
@@ -299,8 +290,8 @@ def speedups(sweep: StoredSweep, time: str, where: Mapping[str, str]) -> Picture
         ax.axvline(mean, color=DARK, linestyle=":", label=f"geometric mean, {mean:.2f}×")
         style.name_rows(ax, [plain(name, 50) for name, _ in bars])
         style.note_bars(ax, [max(*high, 1)] * len(bars), [f"{x:.2f}×" for x in middle], 0.14)
-        name = style.time_name(time, _basis_of(cells))
-        gain = "gain" if time == "energy_j" else "speed-up"
+        name = style.time_name(time, basis_of_cells(cells))
+        gain = WORDS[time].dimension.gain
         style.dress(ax, f"{gain} over the baseline (×), in\n{name}{note}", "", "x")
         heading = "\n".join(plain(short(sweep, key), 18) + "," for key in keys)[:-1]
         place: dict[str, Any] = {

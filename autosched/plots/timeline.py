@@ -47,7 +47,11 @@ def timeline(run: StoredRun) -> Picture | None:
         ax.set(xlim=(0, max(x.ts + x.dur for x in slices) / 1e3), ylim=(max(units, 1), top))
         label = style.time_label("device_s", style.basis_of([objective], best.is_time_extrapolated))
         style.dress(ax, label, plain(unit) if units else "", None)
-        shown = [Patch(color=_COLOURS[kind], label=kind) for kind in _COLOURS if boxes[kind]]
+        shown = [
+            Patch(color=colour, label=kind)
+            for kind, colour in _COLOURS.items()
+            if any(duration for _, duration, _, _ in boxes[kind])
+        ]
         style.legend(ax, len(shown), shown)
 
     caption = (

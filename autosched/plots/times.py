@@ -11,11 +11,11 @@ from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, Picture, plain
 from autosched.plots.trials import history
 from autosched.store.groups import task_groups
+from autosched.store.measures import device_basis
 from autosched.store.result import PHASES, ScheduleRow
 from autosched.store.result_tables import measure_cell, time_cell
 from autosched.store.stored_run import StoredRun
 from autosched.store.trial import task_measure
-from autosched.store.words import device_basis
 
 _MOST_TASKS = 16
 _MOST_CURVES = 14

@@ -10,9 +10,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from autosched.plots import style
 from autosched.plots.style import BLUE, GREEN, GREY, VERMILION, Picture, plain
+from autosched.store.measures import WORDS
 from autosched.store.stored_run import StoredRun
 from autosched.store.trial import Trial, pareto_front, plotted_pair
-from autosched.store.words import MEASURE_NAMES
 
 _FEWEST_TO_SPREAD = 3
 _FEWEST_TO_EXPLAIN = 8
@@ -86,6 +86,8 @@ def convergence(run: StoredRun, time: str) -> Picture | None:
         caption += " These are the search's own timings, not those of the finals."
     if run.is_cut:
         caption += " A trial changes one task, and the others count at their best."
+        if joined := getattr(run.summary.best, time, None):
+            caption += f" Joined, the winners take {WORDS[time].dimension.format(joined)}."
     return Picture(file_name("convergence", time, run.measures[0]), caption, draw)
 
 
@@ -97,7 +99,7 @@ def spread(run: StoredRun, time: str) -> Picture | None:
     if run.is_cut:
         tried = [(t, ms) for t, ms in timed if t.task in baselines and not t.candidate.is_baseline]
         times, baseline = [ms / baselines[trial.task] for trial, ms in tried], 1
-        label = label.replace(f"({style.unit_of(time)})", "(× the task's baseline)")
+        label = label.replace(f"({WORDS[time].dimension.unit})", "(× the task's baseline)")
     if len(times) < _FEWEST_TO_SPREAD:
         return None
 
@@ -176,6 +178,8 @@ def choices(run: StoredRun, time: str) -> Picture | None:
         f"Which decisions matter{f' in the task {task}' if task else ''}, by a forest of random "
         f"trees fitted to {len(timed)} trials. Decisions that move together share the credit."
     )
+    if run.summary.optimal:
+        caption += " These trials are the baseline and the best few, so it tells only those apart."
     size = style.rows_size(len(shares), 0.22)
     return Picture(file_name("choices", time, run.measures[0]), caption, draw, size)
 
@@ -210,7 +214,7 @@ def front(run: StoredRun) -> Picture | None:
         style.dress(ax, style.time_label(across, basis), style.time_label(up, basis), "both")
         style.legend(ax)
 
-    caption = f"{MEASURE_NAMES[across].capitalize()} against {MEASURE_NAMES[up]}."
+    caption = f"{WORDS[across].name.capitalize()} against {WORDS[up].name}."
     caption += " No trial beats one on the front in both."
     if (correlation := run.summary.rank_correlation) is not None:
         caption += f" Their rank correlation is {correlation:.2f}."

@@ -65,3 +65,5 @@ class Stamp(StoredFile):
 
     identity: Sampling
     done: Goal | None
+    winner: str | None = None
+    """A digest of the winner's files, as the cell left them. Earlier versions wrote none."""

@@ -6,13 +6,14 @@ from autosched.formatting import (
     format_bytes,
     format_count,
     format_energy,
+    format_rate,
     format_ratio,
     format_time,
 )
-from autosched.store.energy_words import energy_headline, energy_in_words
 from autosched.store.groups import is_model
-from autosched.store.result import PHASES, Summary
-from autosched.store.result_tables import time_cell
+from autosched.store.measures import HOST_ALONE, WORDS, Dimension, modelled_measure
+from autosched.store.result import PHASES, ScheduleRow, Summary
+from autosched.store.result_tables import row_cell, time_cell
 from autosched.store.result_types import Rates
 from autosched.store.trial import MEASURES
 
@@ -28,6 +29,11 @@ _KERNEL = {
     "dma": "DMA",
     "waiting": "waiting",
     "launches": "launches",
+}
+_ENERGY_PARTS = {
+    "host_j": "host",
+    "standby_j": "device's standby",
+    "activity_j": "device's commands and link",
 }
 _ABLATED = {x: f"choice of {x}" for x in ("host or device", "recomputing", "narrowing")}
 
@@ -47,21 +53,17 @@ def token_rates(summary: Summary) -> list[str]:
     if not (rate and best and best.device_s):
         return []
     kind = summary.device_is or "modelled"
-    tuned = f"{_rate(rate)}{'*' if best.is_time_extrapolated else ''} tokens a second"
+    tuned = f"{format_rate(rate)}{'*' if best.is_time_extrapolated else ''} tokens a second"
     where = "with nothing offloaded" if best.occupancy == 0 else "with the device"
     line = f"The model reaches {tuned} {where} ({kind})"
     if summary.host_only_s and (best.occupancy != 0 or host_advice(summary)):
         on_host = rate * best.device_s / summary.host_only_s
-        line += f", and {_rate(on_host)} on the host alone (modelled)"
+        line += f", and {format_rate(on_host)} on the host alone (modelled)"
     return [f"{line}."]
 
 
-def _rate(tokens: float) -> str:
-    return f"{tokens:,.0f}" if tokens >= 100 else f"{tokens:.3g}"
-
-
 def headline(summary: Summary) -> Iterator[str]:
-    """Yield the winner's device time, and how it compares with the baseline and with the host.
+    """Yield the winner's device time or energy, beside the baseline's and the host's.
 
     A model is compared with the host alone. Nobody would run it under the baseline.
     """
@@ -72,7 +74,9 @@ def headline(summary: Summary) -> Iterator[str]:
         return
     time = f"{time_cell(seconds, best.is_time_extrapolated)} ({summary.device_is or 'modelled'})"
     if summary.objective == "energy":
-        yield from energy_headline(summary, host_advice(summary))
+        if best.energy_j:
+            yield f"The best schedule takes {row_cell('energy_j', best)} a call (modelled)."
+            yield from _against_rivals(summary, best)
         host = summary.host_only_s if best.occupancy else None
         against = f", against {format_time(host)} on the host alone" if host else ""
         yield f"Its device time is {time}{against}."
@@ -80,41 +84,43 @@ def headline(summary: Summary) -> Iterator[str]:
         return
     yield from token_rates(summary)
     yield f"The best schedule's device time is {time}."
+    yield from _against_rivals(summary, best)
+
+
+def _against_rivals(summary: Summary, best: ScheduleRow) -> Iterator[str]:
+    measure = modelled_measure(summary.objective)
+    own, words = getattr(best, measure), WORDS[measure].dimension
     if summary.baseline_wins:
-        yield "The baseline wins: no other schedule that was tried is faster."
-    elif not is_model(summary) and summary.baseline and (baseline := summary.baseline.device_s):
-        yield _comparison(seconds, "the baseline", baseline) + "."
+        yield f"The baseline wins: no other schedule that was tried {words.verb} {words.less}."
+    elif not is_model(summary) and (baseline := getattr(summary.baseline, measure, None)):
+        yield f"{_comparison(words, own, 'the baseline', baseline)}."
     if advice := host_advice(summary):
         yield advice
     elif best.occupancy == 0:
         yield "It is the host alone: no schedule that was found gains from the device."
-    elif host := summary.host_only_s:
-        yield _comparison(seconds, "the host alone", host) + " (modelled)."
+    elif host := getattr(summary, HOST_ALONE[measure]):
+        yield f"{_comparison(words, own, 'the host alone', host)} (modelled)."
 
 
-def _comparison(seconds: float, rival: str, rival_s: float) -> str:
-    ratio = max(rival_s / seconds, seconds / rival_s)
-    way = "faster" if seconds < rival_s else "slower"
-    words = "as fast as" if ratio < 1.005 else f"{format_ratio(ratio)} {way} than"
-    return f"It is {words} {rival}, which takes {format_time(rival_s)}"
+def _comparison(words: Dimension, own: float, rival: str, theirs: float) -> str:
+    ratio, way = max(theirs / own, own / theirs), words.less if own < theirs else words.more
+    relation = f"{words.same} as" if ratio < 1.005 else f"{format_ratio(ratio)} {way} than"
+    return f"It {words.verb} {relation} {rival}, which takes {words.format(theirs)}"
 
 
 def host_advice(summary: Summary) -> str | None:
     """Say so if offloading does not pay."""
-    best, is_energy = summary.best, summary.objective == "energy"
-    host = summary.host_only_j if is_energy else summary.host_only_s
-    own = best and (best.energy_j if is_energy else best.device_s)
+    best, measure = summary.best, modelled_measure(summary.objective)
+    host, own = getattr(summary, HOST_ALONE[measure]), getattr(best, measure, None)
     if not (host and best and own and host < own * (1 - 1e-6)):
         return None
     # Under wall time both sides are numpy, so a hybrid space alone would not help.
     keys = "space: hybrid" + (" and objective: simulated" if summary.objective == "wall" else "")
     advice = "" if best.on_host else f" With {keys}, the search chooses a side for each op."
-    verdict, shown = (
-        ("needs less energy", format_energy) if is_energy else ("is faster", format_time)
-    )
+    words = WORDS[measure].dimension
     return (
-        f"The host alone {verdict}, by {format_ratio(own / host)}: "
-        f"it takes {shown(host)} (modelled).{advice}"
+        f"The host alone {words.verb} {words.less}, by {format_ratio(own / host)}: "
+        f"it takes {words.format(host)} (modelled).{advice}"
     )
 
 
@@ -130,7 +136,24 @@ def limit(summary: Summary) -> Iterator[str]:
         yield f"Its device time: {', '.join(phases.values())}."
         if setup := parts.get("setup_s"):
             yield f"Scattering the resident operands takes a further {format_time(setup)}, once."
-        yield from energy_in_words(summary)
+        yield from _energy(summary, best)
+
+
+def _energy(summary: Summary, best: ScheduleRow) -> Iterator[str]:
+    """Yield the winner's energy, or its parts if the headline has given the total."""
+    if not (best.energy_j and (parts := best.energy_breakdown)):
+        return
+    if summary.objective == "energy":
+        named = (
+            f"{name} {format_energy(x)}" for k, name in _ENERGY_PARTS.items() if (x := parts[k])
+        )
+        yield f"Its energy: {', '.join(named)}."
+        return
+    basis = "modelled, from assumed powers" if summary.energy_is_assumed else "modelled"
+    line = f"Its energy is {format_energy(best.energy_j)} ({basis})"
+    if best.occupancy and (host := summary.host_only_j):
+        line += f", against {format_energy(host)} on the host alone"
+    yield f"{line}."
 
 
 def reasons(summary: Summary) -> Iterator[str]:
@@ -149,7 +172,8 @@ def reasons(summary: Summary) -> Iterator[str]:
         yield f"Its kernel time: {', '.join(split)}."
         work, dma = why["operations"], why["dma_bytes"]
         rate = float(f"{work['per_s'] / 1e9:.3g}")
-        operations = f"{rate:,g} G operations/s{_of_peak(work)}"
+        operations = f"{rate:,g} G operations/s"
+        operations += ", the host's included" if best.on_host else _of_peak(work)
         moved = f"{format_bytes(dma['per_s'])}/s by DMA{_of_peak(dma)}"
         yield f"A call does {operations}{f', and {moved}' if dma['count'] else ''}."
     if why:
@@ -190,10 +214,12 @@ def _distances(summary: Summary, seconds: float) -> Iterator[str]:
     if is_energy:  # The bounds below are on time, which this search has not minimized.
         return
     if bound := summary.bound_s:
-        ratio = seconds / bound
-        yield f"No schedule can beat {format_time(bound)}; the best takes {ratio:.2f}x that."
+        yield (
+            f"No schedule can beat {format_time(bound)}, wherever its ops run; "
+            f"the best takes {format_ratio(seconds / bound)} that."
+        )
     if (device := summary.device_bound_s) and device > (bound or 0) and seconds >= device:
         yield (
             f"With every op on the device, none can beat {format_time(device)}; "
-            f"the best takes {seconds / device:.2f}x that."
+            f"the best takes {format_ratio(seconds / device)} that."
         )

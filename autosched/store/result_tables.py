@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from autosched.formatting import format_bytes, format_energy, format_time, printable
+from autosched.formatting import format_bytes, format_time, printable
 from autosched.store.groups import Group, task_groups
+from autosched.store.measures import HOST_ALONE, WORDS, device_basis
 from autosched.store.result import ScheduleRow, Summary, TaskRow
+from autosched.store.tables import MEASURE_COLUMNS
 from autosched.store.trial import MEASURES, Measure
-from autosched.store.words import device_basis
 
 T = TypeVar("T")
 Columns = Mapping[str, Callable[[T], str | None]]
@@ -24,15 +25,10 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
 
-def measure_titles(objectives: Iterable[str]) -> dict[Measure, str]:
+def measure_titles(objectives: Iterable[str]) -> dict[str, str]:
     """Return the title of each measure's column, for runs with these objectives."""
-    device = f"device ({device_basis(objectives)})"
-    return {
-        "wall_s": "wall time",
-        "device_s": device,
-        "energy_j": "energy (modelled)",
-        "command_s": "command",
-    }
+    basis = device_basis(objectives)
+    return {measure: WORDS[measure].title.format(basis) for measure in MEASURE_COLUMNS}
 
 
 def tabulate(rows: Sequence[tuple[str, T]], columns: Columns[T]) -> Table:
@@ -47,14 +43,30 @@ def time_cell(seconds: float | None, is_extrapolated: bool = False) -> str:
 
 def measure_cell(measure: str, value: float | None, is_extrapolated: object = False) -> str:
     """Only what is modelled gets the star of a row that is extrapolated."""
-    if measure == "energy_j":
-        return format_energy(value) + ("*" if is_extrapolated else "") if value else ""
-    return time_cell(value, bool(is_extrapolated) and measure == "device_s")
+    star = "*" if is_extrapolated and measure in HOST_ALONE else ""
+    return WORDS[measure].dimension.format(value) + star if value else ""
 
 
 def row_cell(measure: Measure, row: ScheduleRow) -> str:
     is_extrapolated = row.extrapolated if measure == "energy_j" else row.is_time_extrapolated
     return measure_cell(measure, getattr(row, measure), is_extrapolated)
+
+
+def sweep_columns(objectives: Iterable[str]) -> dict[str, str]:
+    """Return the titles of a sweep's figures, by their columns in `summary.csv`.
+
+    A wall time is shown only if it is an objective, since it says nothing about a machine.
+    """
+    objectives = set(objectives)
+    titles = measure_titles(objectives) | {"wall_s": "wall (numpy)"}
+    if not any("wall_s" in MEASURES[x] for x in MEASURES if x in objectives):
+        del titles["wall_s"]
+    return titles | {"host_only_s": "host alone (modelled)", "host_only_j": "its energy"}
+
+
+def sweep_cell(column: str, value: float | None, is_extrapolated: object) -> str:
+    of_host = {host: measure for measure, host in HOST_ALONE.items()}
+    return measure_cell(of_host.get(column, column), value, column in WORDS and is_extrapolated)
 
 
 def schedule_table(summary: Summary, more: Columns[ScheduleRow] | None = None) -> Table:
@@ -73,7 +85,7 @@ def schedule_table(summary: Summary, more: Columns[ScheduleRow] | None = None) -
 
     columns: dict[str, Callable[[ScheduleRow], str | None]] = {}
     titles = measure_titles([summary.objective])
-    for measure in dict.fromkeys((*MEASURES[summary.objective], *titles)):
+    for measure in dict.fromkeys((*MEASURES[summary.objective], *MEASURE_COLUMNS)):
         columns[titles[measure]] = partial(row_cell, measure)
         if measure == "wall_s":
             columns[""] = interval

@@ -11,10 +11,10 @@ from autosched.files import read_text
 from autosched.store.description import DESCRIPTION, Description
 from autosched.store.folder import JOURNAL, expect_folder
 from autosched.store.journal import Journal
+from autosched.store.measures import device_basis
 from autosched.store.result import RESULT, ScheduleRow, Summary
 from autosched.store.schema import MAX_BYTES
 from autosched.store.trial import MEASURES, Measure, ObjectiveName, Trial, count_trials, ranked
-from autosched.store.words import device_basis
 
 
 @dataclass(frozen=True)

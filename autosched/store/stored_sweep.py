@@ -9,12 +9,11 @@ from pathlib import Path
 from autosched.errors import InputError
 from autosched.store.folder import expect_folder
 from autosched.store.manifest import MANIFEST, Manifest, as_text
+from autosched.store.measures import HOST_ALONE
 from autosched.store.tables import MEASURE_COLUMNS, TABLE, SummaryRow, read_summary
 from autosched.store.trial import MEASURES
 
 SEED = "search.seed"
-HOST_ALONE = {"device_s": "host_only_s", "energy_j": "host_only_j"}
-"""For each measure that compares with the host's model, the column of the host alone."""
 UNSET = "base"
 """The value of a key that a case leaves alone."""
 

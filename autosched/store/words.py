@@ -1,26 +1,12 @@
-"""A run's measures, its config and its winner's `schedule.json`, in words."""
+"""A run's config and its winner's `schedule.json`, in words."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from math import prod
 from pathlib import Path
 from typing import Any
 
 from autosched.formatting import first_few, plural, printable
 from autosched.store.description import ClassFactors, ComputeDescription, Description
-from autosched.store.trial import Measure
-
-MEASURE_NAMES: dict[Measure, str] = {
-    "wall_s": "wall time",
-    "device_s": "modelled device time",
-    "energy_j": "modelled energy",
-    "command_s": "the command's time",
-}
-
-
-def device_basis(objectives: Iterable[str]) -> str:
-    """Say how runs with these objectives find their device times."""
-    kinds = {"simulated" if objective == "simulated" else "modelled" for objective in objectives}
-    return " or ".join(sorted(kinds, reverse=True)) or "modelled"
 
 
 def subject_of(config: Mapping[str, Any]) -> str:

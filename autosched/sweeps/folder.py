@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from autosched.digests import file_digest, text_digest
 from autosched.driver.identity import RunIdentity
 from autosched.errors import InputError
 from autosched.files import remove_drafts, write_file
 from autosched.objectives.registry import objective_of
-from autosched.store.folder import JOURNAL
+from autosched.store.description import DESCRIPTION
+from autosched.store.folder import IR_FILES, JOURNAL
 from autosched.store.journal import read_identity, read_trials
 from autosched.store.manifest import (
     MANIFEST,
@@ -66,6 +68,8 @@ class SweepFolder:
         done, summary = stamp and stamp.done, self._summary(cell)
         if not (stored and done and summary) or summary.interrupted:
             return "pending"
+        if stamp and stamp.winner not in (None, _winner_digest(folder)):
+            return "pending"  # Resuming writes them again.
         is_met = done.trials >= goal.trials and done.others == goal.others
         return "complete" if is_met and not identity.needs_repricing(stored) else "pending"
 
@@ -112,6 +116,8 @@ class SweepFolder:
     def _stamp(self, cell: Cell, is_done: bool) -> None:
         sampling = Sampling(seed=cell.config.search.seed, sampler=cell.config.search.sampler)
         stamp = Stamp(identity=sampling, done=self._goal(cell) if is_done else None)
+        if is_done:
+            stamp.winner = _winner_digest(self.path / cell.name)
         stamp.write(self.path / cell.name / STAMP)
 
     @property
@@ -134,6 +140,11 @@ class SweepFolder:
         varied = [key for key in named if len({row[key] for row in rows}) > 1]
         Manifest(format=FORMAT, keys=varied or named, cells=cells).write(self.path / MANIFEST)
         write_file(self.path / TABLE, summary_as_csv(rows))
+
+
+def _winner_digest(folder: Path) -> str:
+    paths = (folder / name for name in ("schedule.mlir", DESCRIPTION, *IR_FILES))
+    return text_digest(" ".join(file_digest(x) if x.is_file() else "" for x in paths))
 
 
 def check_folder(path: Path) -> None:

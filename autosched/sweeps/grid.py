@@ -61,7 +61,7 @@ class Cell:
         found["workload"] = config.workload.model_dump(mode="json", exclude_defaults=True)
         if len(parts) > 1:
             target = config.target
-            costs = {name: constant.value for name, constant in (target.costs or {}).items()}
+            costs = {name: f"{x.value:.12g}" for name, x in (target.costs or {}).items()}
             levels = {level.name: level.model_dump(mode="json") for level in target.hierarchy}
             found["target"] = levels | {"costs": costs}
             found["space"] = config.space.model_dump(mode="json")

@@ -35,6 +35,19 @@ def test_a_crossing_of_a_sloped_host_is_interpolated_and_called_so(tmp_path):
     assert "With slow, the device beats the host at no value" in page
 
 
+def test_no_count_is_interpolated_between_neighbouring_whole_numbers(tmp_path):
+    folder = write_sweep(tmp_path, grid(n=[1, 2, 4]), lambda _: 0.0013, host_only_s=host)
+    assert legend(plot.scaling(folder))[0] == "tuned\n(break-even between\n1 and 2)"
+    assert "at about" not in autosched.report(folder).read_text()
+
+
+def test_equal_curves_do_not_hide_each_other(tmp_path):
+    cells = grid(n=SIZES, target=["a", "other", "b"])
+    ax = plot.scaling(write_sweep(tmp_path, cells, lambda c: c["n"] * len(c["target"])))
+    a, other, b = (line.get_linewidth() for line in ax.lines if line.get_linestyle() == "-")
+    assert a > b == other
+
+
 def test_a_winner_on_the_host_is_no_win_and_gives_only_a_step(tmp_path):
     folder = write_sweep(
         tmp_path,

@@ -29,11 +29,20 @@ def fronts(ax):
 def test_each_workload_has_its_own_front_and_host(tmp_path):
     folder = sweep_of(tmp_path, grid(target=COSTS, workload__sizes__i=[1, 10]))
     ax = plot.energy_front(folder)
-    assert fronts(ax) == [[[1, 9], [4, 2]], [[10, 90], [40, 20]]]
-    assert drawn(ax, lambda line: line.get_marker() == "H") == [[[20, 20]], [[200, 200]]]
-    assert fronts(plot.energy_front(folder, where={SIZE: 10})) == [[[10, 90], [40, 20]]]
-    autosched.report(folder)
-    assert (folder / "plots" / "energy_front.png").is_file()
+    assert fronts(ax) == [[[10, 90], [40, 20]]] and ax.get_title("left") == "at i = 10"
+    assert drawn(ax, lambda line: line.get_marker() == "H") == [[[200, 200]]]
+    assert fronts(plot.energy_front(folder, where={SIZE: 1})) == [[[1, 9], [4, 2]]]
+    assert "one of 2 workloads" in autosched.report(folder).read_text()
+    drawn_files = {path.stem for path in (folder / "plots").glob("energy*")}
+    assert drawn_files == {"energy_front", "energy_front-2"}
+
+
+def test_many_settings_differ_in_colour_and_marker_and_equal_ones_in_size(tmp_path):
+    ax = plot.energy_front(sweep_of(tmp_path, grid(target=COSTS, unused=[1, 2, 3])))
+    marks = [line for line in ax.lines if line.get_marker() not in ("None", "H")]
+    assert len({(line.get_color(), line.get_marker()) for line in marks}) == 9
+    first, second, third = (line.get_markersize() for line in marks[:3])
+    assert first > second > third
 
 
 def test_a_type_that_follows_from_the_target_competes(tmp_path):

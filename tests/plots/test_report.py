@@ -167,7 +167,7 @@ def test_a_drawing_fault_loses_no_result(tmp_path, pictures, monkeypatch, caplog
 
 def test_no_trials_and_failed_trials_make_a_report_too(tmp_path, pictures):
     autosched.tune(GEMV | {"objective": "device"}, out=tmp_path / "none", trials=0)
-    assert "0 trials measured" in (tmp_path / "none/report.html").read_text()
+    assert "0 complete trials" in (tmp_path / "none/report.html").read_text()
     times = iter([1.0, -1.0])
     target = {"hierarchy": [{"name": "core", "count": 16, "memory": "1MiB"}]}
     config = GEMV | {"target": target, "verify": False}
@@ -219,3 +219,13 @@ def test_the_page_stands_alone_in_a_narrow_browser(kind, run, tmp_path):
     assert len(found["images"]) == len(list(source.parent.glob("plots/*"))) and all(found["images"])
     assert (found["overflow"], set(found["links"]), found["scripts"]) == (0, {"data"}, 0)
     assert not re.search(r"https?://|url\(|@import", page.read_text())
+
+
+def test_the_devices_roof_is_not_set_against_work_of_the_host(copy):
+    assert plot.roofline(copy).lines
+    result = json.loads((copy / "result.json").read_text())
+    result["best"]["on_host"] = ["op1"]
+    (copy / "result.json").write_text(json.dumps(result))
+    with pytest.raises(InputError, match="every op on a device"):
+        plot.roofline(copy)
+    assert "operations/s, the host&#x27;s included" in autosched.report(copy).read_text()

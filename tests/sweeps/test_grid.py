@@ -129,3 +129,10 @@ def test_cells_wait_for_memory_and_timed_ones_for_cores(first, second, together)
 def test_the_examples_are_valid(name, families):
     grid = read_grid(Path(__file__).parents[2] / "examples" / "sweeps" / f"{name}.yaml")
     assert {cell.config.target.family for cell in grid.cells} == families
+
+
+def test_a_constant_of_the_base_reads_as_a_user_types_it():
+    base = {"workload": {"einsum": "k->", "sizes": {"k": 8}}, "target": "aim"}
+    key = "target.costs.activate_cycles"
+    cells = read_grid({"base": base, "cases": [{key: 56}, {"target.bank.lanes": 32}]}).cells
+    assert [cell.value_of(key) for cell in cells] == ["56", "56"]

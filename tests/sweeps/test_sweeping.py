@@ -69,6 +69,16 @@ def test_a_sweep_records_failures_resumes_extends_and_refuses_another_base(tmp_p
     assert autosched.sweep(spec(), out=out).cells[0]["trials"] == 3 and "more trials" in caplog.text
 
 
+def test_a_complete_cell_with_a_damaged_winner_is_written_again(tmp_path):
+    [cell] = autosched.sweep(spec(), out=tmp_path).cells
+    script = tmp_path / cell["cell"] / "schedule.mlir"
+    sound = script.read_text()
+    script.write_text(sound[:40])
+    assert autosched.sweep(spec(), out=tmp_path, dry_run=True).cells[0]["state"] == "pending"
+    [again] = autosched.sweep(spec(), out=tmp_path).cells
+    assert script.read_text() == sound and (again["state"], again["trials"]) == ("complete", 2)
+
+
 def test_a_killed_cell_fails_alone_and_failed_cells_are_retried(tmp_path):
     sweep = spec(objective=simulator(tmp_path, hold=True), sizes=[16, 32], verify=False)
     sweep["folder"], out = str(tmp_path), tmp_path / "out"
