@@ -71,7 +71,8 @@ def labels(sweep: StoredSweep, key: str, limit: int) -> dict[str, str]:
     parts = [_PART.findall(value) for value in values]
     common = set(parts[0]).intersection(*parts)
     own = [" ".join(part for part in each if part not in common) or "…" for each in parts]
-    names = [shortened(name, limit) for name in (own if len(set(own)) == len(own) else values)]
+    is_clearer = bool(common) and len(set(own)) == len(own)
+    names = [shortened(name, limit) for name in (own if is_clearer else values)]
     if len(set(names)) < len(names):
         names = [f"{n + 1}: {shortened(name, max(limit - 4, 3))}" for n, name in enumerate(names)]
     return dict(zip(values, names, strict=True))

@@ -262,7 +262,7 @@ def sweep_page(sweep: StoredSweep, figures: Mapping[str, str]) -> str:
         again.append(listing(source.name, read_text(source, MAX_BYTES)))
     parts = [
         paragraph(words),
-        _unlike(sweep.machines),
+        _unlike(sweep.machines) if "wall_s" in columns else "",
         section("Pictures", figures.values()),
         section("Cells", [table(titles, list(map(row, sweep.cells))), paragraph(_LEGEND)]),
         section("Problems", [table(["cell", "problem"], problems)]),

@@ -135,8 +135,10 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
             return np.array([spots, *spans])
 
         looks = zip(curves, layers, style.OKABE_ITO, style.MARKERS, strict=False)
-        for key, above, colour, marker in looks:
+        for number, (key, above, colour, marker) in enumerate(looks):
             spots, low, middle, high = line(tried[key], time)
+            if not numeric:  # The marks of one value stand side by side.
+                spots, above = spots + (number - (len(curves) - 1) / 2) / 12, 0
             look = {"color": colour, "linestyle": "-" if numeric else "", "markersize": 4.5}
             marks += ax.plot(spots, middle, marker=marker, **look | style.widened(above))
             if seeds > 1 and numeric:
@@ -183,7 +185,7 @@ def scaling(sweep: StoredSweep, x: str, time: str, where: Mapping[str, str]) -> 
     caption = f"The best {noun} against {x}."
     if seeds > 1:
         caption += f" Points are medians of up to {seeds} seeds, and bands their range."
-    if any(layers):
+    if numeric and any(layers):
         caption += " A curve that a later one would hide is drawn wider, around it."
     if has_host:
         caption += f" The host's {noun} is modelled."
