@@ -109,6 +109,9 @@ class Graph:
         owner = domain.owner
         return End(owner.value, domain.position) if isinstance(owner, ArrayNode) else domain
 
+    def extent_of(self, domain: Domain) -> int | None:
+        return self.extents.extent(self.extent_key(domain))
+
     def _visit(self, block: Block) -> None:
         for argument in block.args:
             self._node(argument)
@@ -259,16 +262,16 @@ class Graph:
         """Equal splits of a class give equal classes, and merging them gives that class back."""
         splits = edge.relation == Relation.SPLIT
         (whole,), parts = (edge.sources, edge.targets) if splits else (edge.targets, edge.sources)
-        factors = tuple(self.extents.extent(self.extent_key(part)) for part in parts)
+        factors = tuple(map(self.extent_of, parts))
 
         def keys() -> tuple[Hashable, Hashable]:
             return (self.exact.find(whole), factors), tuple(map(self.exact.find, parts))
 
         if factors.count(None) > 1:
             return
-        for old, new in zip(
-            self._regroupings.get(keys()[not splits], ()), edge.targets, strict=False
-        ):
+        as_split, as_merge = keys()
+        earlier = self._regroupings.get(as_split if splits else as_merge, ())
+        for old, new in zip(earlier, edge.targets, strict=False):
             if self._map(old, new):
                 self.extents.equate(self.extent_key(old), self.extent_key(new), edge.site.op)
         self._regroupings.update(zip(keys(), (parts, (whole,)), strict=True))

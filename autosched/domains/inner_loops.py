@@ -27,9 +27,14 @@ from autosched.ir.dialect.cnm import BYTEWISE
 from autosched.ir.dialect.compute import ComputeOp, Operand
 from autosched.ir.dialect.effects import origin_of, users_of, writes
 from autosched.ir.dialect.kernel import accesses_to, has_staging
-from autosched.ir.dialect.ranges import NarrowType, Range, limits_of, narrowest, range_of
+from autosched.ir.dialect.ranges import (
+    NarrowType,
+    Range,
+    narrowest,
+    range_of,
+    range_of_constant,
+)
 from autosched.ir.dtypes import dtype_of, element_of
-from autosched.ir.scalars import constant_of
 
 _PRODUCTS = Kinds(arith.MuliOp)
 
@@ -52,9 +57,7 @@ def known_range(memory: SSAValue) -> Range | None:
     """Return the range of all that a memref holds. A promise ends where an argument is written."""
     if isinstance(memory, BlockArgument) and any(writes(op, memory) for op in users_of(memory)):
         return None
-    if limits_of(memory.type) and (data := constant_of(memory)) is not None:
-        return int(data.min()), int(data.max())
-    return range_of(memory)
+    return range_of_constant(memory) or range_of(memory)
 
 
 def narrow_type(operand: Operand) -> NarrowType | None:

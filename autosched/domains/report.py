@@ -40,7 +40,7 @@ def report(names: Names, computes: Mapping[str, ComputeOp]) -> dict[str, Any]:
         "extent_classes": [
             {
                 "name": f"e{number}",
-                "extent": graph.extents.extent(graph.extent_key(names.members[group[0]][0])),
+                "extent": graph.extent_of(names.members[group[0]][0]),
                 "classes": group,
                 "members": [member for name in group for member in _axes(names, name)],
             }
@@ -99,7 +99,7 @@ def _axes(names: Names, name: str) -> list[str]:
 
 def _class(names: Names, name: str, computes: Mapping[str, ComputeOp]) -> dict[str, Any]:
     members, graph = names.members[name], names.graph
-    extent = graph.extents.extent(graph.extent_key(members[0]))
+    extent = graph.extent_of(members[0])
     loops = [
         (owner, owner.rule, loop)
         for owner, loop in members

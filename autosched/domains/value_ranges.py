@@ -27,6 +27,7 @@ from autosched.ir.dialect.ranges import (
     hull,
     limits_of,
     range_of,
+    range_of_constant,
 )
 from autosched.ir.dtypes import dtype_of
 from autosched.ir.scalars import constant_of
@@ -71,9 +72,7 @@ class RangeAnalysis:
             return self.held[memory]
         if isinstance(memory.owner, memref.AllocOp):
             return 0, 0
-        if limits_of(memory.type) and (data := constant_of(memory)) is not None:
-            return int(data.min()), int(data.max())
-        return range_of(memory) or limits_of(memory.type)
+        return range_of_constant(memory) or range_of(memory) or limits_of(memory.type)
 
     def _read(self, view: SSAValue) -> Range | None:
         memory = self._memory(view)

@@ -85,9 +85,9 @@ def _capture_scalars(kernel: Kernel) -> None:
             if value not in captured and isinstance(value.owner, arith.ConstantOp):
                 captured[value] = start.insert(value.owner.clone()).result
             elif value not in captured and isinstance(kernel, ComputeOp):
-                box = build_buffer(before(kernel), value.type, (), value.name_hint)
-                build_store(before(kernel), value, box, [])
-                captured[value] = build_load(start, add_input(kernel, box), [])
+                cell = build_buffer(before(kernel), value.type, (), value.name_hint)
+                build_store(before(kernel), value, cell, [])
+                captured[value] = build_load(start, add_input(kernel, cell), [])
             op.operands[position] = captured.get(value, value)
 
 

@@ -1,4 +1,4 @@
-"""The one way in: a function of linalg or cnm ops becomes one of normalized memref computes."""
+"""Offloading: a function of linalg or cnm ops becomes one of normalized memref computes."""
 
 from collections.abc import Hashable
 

@@ -56,9 +56,7 @@ class ClassLoops:
     @staticmethod
     def of(names: Names) -> "ClassLoops":
         graph = names.graph
-        extents = {
-            n: graph.extents.extent(graph.extent_key(m[0])) for n, m in names.members.items()
-        }
+        extents = {n: graph.extent_of(m[0]) for n, m in names.members.items()}
         return ClassLoops(names, tuple(extents), extents)
 
     def split(self, name: str, factor: int) -> "ClassLoops":

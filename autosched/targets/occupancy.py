@@ -6,7 +6,7 @@ import numpy as np
 from xdsl.dialects import func
 from xdsl.ir import Operation
 
-from autosched.ir.analysis.loops import Loop, trips
+from autosched.ir.analysis.loops import Loop, children, trips
 from autosched.ir.analysis.proofs import listable, tabulate
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.host import ends_on_host
@@ -22,7 +22,7 @@ def occupancy(function: func.FuncOp, target: Target) -> float:
 
 
 def _work(op: Operation) -> int:
-    inner = sum(_work(x) for region in op.regions for block in region.blocks for x in block.ops)
+    inner = sum(map(_work, children(op)))
     if isinstance(op, ComputeOp):
         return inner * prod(op.hierarchy)
     return inner * trips(op) if isinstance(op, Loop) else 1 + inner

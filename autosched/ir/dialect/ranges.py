@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, SSAValue
 
 from autosched.ir.dialect.effects import mark_argument, mark_of, origin_of
 from autosched.ir.dtypes import Array, caller_dtypes, dtype_of, signless
+from autosched.ir.scalars import constant_of
 
 RANGE = "cnm.range"
 """The least and the greatest element. On an argument it is a promise about what a caller passes.
@@ -83,4 +84,11 @@ def narrowest(ends: Range, itemsize: int) -> NarrowType | None:
             return NarrowType(bits, True)
         if ends[0] >= 0 and ends[1] < 1 << bits:
             return NarrowType(bits, False)
+    return None
+
+
+def range_of_constant(value: SSAValue) -> Range | None:
+    """Return the range of the elements of an array, if it is a constant of integers."""
+    if limits_of(value.type) and (data := constant_of(value)) is not None:
+        return int(data.min()), int(data.max())
     return None

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.domains.staging import other_side
 from autosched.ir.analysis.access import Access, accesses_in
+from autosched.ir.analysis.loops import children
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.counts import Tallies
 from autosched.ir.dialect.kernel import Allocation, by_buffer, is_staged, is_staging, tile_level
@@ -164,7 +165,7 @@ class _TilePlacer:
 
     def place(self, op: Operation, shared: int, own: int) -> tuple[int, int]:
         """Place the tiles inside an op from these offsets on, and return where they end."""
-        inner = [x for region in op.regions for block in region.blocks for x in block.ops]
+        inner = list(children(op))
         for tile in (x.memref for x in inner if isinstance(x, Allocation) and is_staged(x.memref)):
             placed = self._tile(tile)
             if placed.sharers > 1:
