@@ -45,6 +45,8 @@ def files_digest(config: Config) -> str | None:
 def fingerprint_of(program: Program, config: Config) -> str:
     """Hash the program that a front end has built, with its constants and the user's inputs."""
     section = config.workload
+    if program.fingerprint:
+        return program.fingerprint
     if section.einsum is not None:
         einsum = Einsum.parse(section.einsum, section.sizes or {})
         text = f"{einsum} {sorted(einsum.sizes.items())} {section.dtype} {section.accumulate}"

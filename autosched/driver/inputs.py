@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from autosched.config.config import Config
@@ -21,6 +22,7 @@ from autosched.frontends.program import Program
 from autosched.frontends.torch.sample_check import STORED_SAMPLE, write_sample
 from autosched.frontends.torch.sources import IN_MEMORY
 from autosched.ir.dialect.compute import computes_in
+from autosched.runner.meanwhile import meanwhile
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
 from autosched.store.folder import COPIES
 from autosched.store.identity import Origin
@@ -28,8 +30,9 @@ from autosched.store.result import RESULT, Summary
 
 AS_WRITTEN = "as written"
 
-WorkloadReader = Callable[[Config], tuple[Program, str]]
-"""It gives a config's program, and that program's fingerprint."""
+WorkloadReader = Callable[[Config], Program]
+_MANY_OPS = 2000
+"""A program of so many takes about half a second to print for its fingerprint."""
 
 _log = logging.getLogger("autosched")
 
@@ -59,14 +62,7 @@ class RunInputs:
         return self.record is not None and self.record.folder.resolve() == folder.resolve()
 
 
-def read_workload(config: Config, export: Path | None = None) -> tuple[Program, str]:
-    program = load_source(config, export=export)
-    return program, fingerprint_of(program, config)
-
-
-def load_inputs(
-    config: Config, out: Path | None, read: WorkloadReader = read_workload
-) -> RunInputs:
+def load_inputs(config: Config, out: Path | None, read: WorkloadReader = load_source) -> RunInputs:
     """Load the inputs of the run in `out`, which may have begun.
 
     Raises InputError for whatever is wrong with the workload or the schedules to compare.
@@ -103,23 +99,30 @@ def _with_source(
     if record and files and _is_read_from(record.identity, files):
         with suppress(InputError):  # A damaged program is read from its files again.
             return record.workload(config), record.identity.origin(), record
-    program, fingerprint = read(config)
-    origin = Origin(
-        workload=fingerprint,
-        files=files,
-        reader_version=READER_VERSION,
-        notes=dict(program.notes),
-        is_handwritten=bool(computes_in(program.function)),
-    )
-    if record:
-        stored = record.identity
-        check_reading(record, config, fingerprint)
-        kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
-        if fingerprint == stored.workload:
-            with suppress(InputError):
-                return record.workload(config), kept, record
-        elif (files and stored.files == files) or is_widened(record, config, program):
+    program = read(config)
+
+    def origin_with(fingerprint: str) -> Origin:
+        return Origin(
+            workload=fingerprint,
+            files=files,
+            reader_version=READER_VERSION,
+            notes=dict(program.notes),
+            is_handwritten=bool(computes_in(program.function)),
+        )
+
+    is_slow = len(program.function.body.block.ops) > _MANY_OPS
+    with meanwhile(partial(fingerprint_of, program, config), is_slow) as fingerprint:
+        if record is None:
+            workload = load_workload(config, program)
+            return workload, origin_with(fingerprint()), None
+        origin, stored = origin_with(fingerprint()), record.identity
+    check_reading(record, config, origin.workload)
+    kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
+    if origin.workload == stored.workload:
+        with suppress(InputError):
             return record.workload(config), kept, record
+    elif (files and stored.files == files) or is_widened(record, config, program):
+        return record.workload(config), kept, record
     return load_workload(config, program), origin, None
 
 

@@ -14,13 +14,14 @@ from xdsl.dialects import func
 from autosched.backend.marking import mark_control_flow, mark_routines
 from autosched.computer import check_memory
 from autosched.config.config import Config
+from autosched.config.workload import load_source
 from autosched.cost.backend_work import backend_work_of
 from autosched.cost.estimate import events_of
 from autosched.digests import text_digest
 from autosched.driver.default_objective import why_not_simulated
 from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
-from autosched.driver.inputs import WorkloadReader, load_inputs, read_workload
+from autosched.driver.inputs import WorkloadReader, load_inputs
 from autosched.errors import suggest
 from autosched.frontends.torch.reader import NO_WEIGHTS
 from autosched.ir.dialect.compute import computes_in
@@ -58,7 +59,7 @@ class Preparation:
         config: Config,
         timer: Timer | None = None,
         out: Path | None = None,
-        read: WorkloadReader = read_workload,
+        read: WorkloadReader = load_source,
     ) -> None:
         """`timer` stands in for the config's objective, and `out` for its output folder."""
         self.started, self.out = perf_counter(), out or config.output

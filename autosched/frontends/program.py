@@ -43,3 +43,5 @@ class Program:
     """The first arguments' own names, such as those of an ONNX model's inputs."""
     sample: Sample | None = None
     """A call of the model in PyTorch."""
+    fingerprint: str | None = None
+    """Given if it was taken before the function was printed and read back."""

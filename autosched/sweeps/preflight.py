@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from autosched.computer import rare_collections
 from autosched.config.config import Config
-from autosched.config.fingerprints import source_files
+from autosched.config.fingerprints import fingerprint_of, source_files
+from autosched.config.workload import load_source
 from autosched.digests import text_digest
-from autosched.driver.inputs import load_inputs, read_workload
+from autosched.driver.inputs import load_inputs
 from autosched.driver.preparation import check_command
 from autosched.errors import InputError
 from autosched.frontends.program import Program
@@ -33,8 +34,8 @@ class BuiltProgram(NamedTuple):
     text: str
     fingerprint: str
 
-    def read(self, config: Config) -> tuple[Program, str]:
-        return Program(parse_function(self.text)), self.fingerprint
+    def read(self, config: Config) -> Program:
+        return Program(parse_function(self.text), fingerprint=self.fingerprint)
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class Preflight:
     export: Path | None
     """The folder that holds what PyTorch has exported. Cells only translate that."""
 
-    def read(self, config: Config) -> tuple[Program, str]:
-        return self.built.read(config) if self.built else read_workload(config, self.export)
+    def read(self, config: Config) -> Program:
+        return self.built.read(config) if self.built else load_source(config, export=self.export)
 
 
 def preflight(cells: Sequence[Cell], path: Path, scratch: Path) -> dict[str, Preflight]:
@@ -107,11 +108,12 @@ def _check_cell(
     """Whether a workload fits a target, or this computer, is left for its cell to find."""
     config, built = cells[number].config, list[BuiltProgram]()
 
-    def read(config: Config) -> tuple[Program, str]:
-        program, fingerprint = read_workload(config, export)
+    def read(config: Config) -> Program:
+        program = load_source(config, export=export)
         if config.workload.python:
+            fingerprint = fingerprint_of(program, config)
             built.append(BuiltProgram(print_function(program.function), fingerprint))
-        return program, fingerprint
+        return program
 
     check_command(config)
     with rare_collections():

@@ -3,8 +3,8 @@ import pytest
 
 import autosched
 from autosched.config.config import load_config
-from autosched.config.workload import load_workload
-from autosched.driver.inputs import read_workload
+from autosched.config.fingerprints import fingerprint_of
+from autosched.config.workload import load_source, load_workload
 from autosched.frontends.constants import write_constants
 from autosched.ir.text.mlir import print_op
 
@@ -32,7 +32,8 @@ def workload_of(*given, **keys):
 
 
 def fingerprint(*given, **keys):
-    return read_workload(config_of(*given, **keys))[1]
+    config = config_of(*given, **keys)
+    return fingerprint_of(load_source(config), config)
 
 
 def test_a_large_constant_is_the_last_argument(tmp_path):

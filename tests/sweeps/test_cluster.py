@@ -12,7 +12,8 @@ import yaml
 from distributed import Client, LocalCluster
 
 import autosched
-from autosched.driver.inputs import load_inputs, read_workload
+from autosched.config.workload import load_source
+from autosched.driver.inputs import load_inputs
 from autosched.store.journal import read_trials
 from autosched.sweeps import cluster
 from autosched.sweeps.bundles import pack, unpack
@@ -153,5 +154,5 @@ def test_a_bundle_needs_no_file_of_its_sender(tmp_path, workload):
     shutil.rmtree(home)
     job = unpack(bundle, tmp_path / "away")
     built = job.preflight.built
-    inputs = load_inputs(job.config, job.out, built.read if built else read_workload)
+    inputs = load_inputs(job.config, job.out, built.read if built else load_source)
     assert inputs.origin == found.origin and "mine" in inputs.compared
