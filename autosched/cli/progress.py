@@ -107,9 +107,9 @@ def counter(title: str) -> Iterator[Callable[[int, int, object], None]]:
             bar.update(task, completed=done, total=total, description=str(note or ""))
             bar.start()
             bar.refresh()
-        elif note and (done == total or monotonic() > shown + _SECONDS_BETWEEN_LINES):
+        elif (note or done) and (done == total or monotonic() > shown + _SECONDS_BETWEEN_LINES):
             shown = monotonic()
-            console.out(f"{title} {done}/{total} {note}", highlight=False)
+            console.out(f"{title} {done}/{total} {note or ''}".rstrip(), highlight=False)
 
     log.addHandler(handler := _Handler(console))
     try:

@@ -58,7 +58,7 @@ def explain_winner(
         operations=Rates(
             count=operations,
             per_s=operations / seconds,
-            peak_per_s=operations / unit_s * units if unit_s else None,
+            peak_per_s=operations / unit_s * units if unit_s and not summary.best.on_host else None,
         ),
         dma_bytes=Rates(
             count=staged, per_s=staged / seconds, peak_per_s=bandwidth and bandwidth * units

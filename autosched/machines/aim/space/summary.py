@@ -27,7 +27,7 @@ from autosched.targets.batched import Batched
 def why_not_on_banks(compute: ComputeOp) -> str | None:
     if (found := contraction_of(compute)) is None:
         if _converts_sums(compute):
-            return "a contraction sums in f32, and the host converts what enters and leaves that"
+            return "it converts a contraction's sums to or from f32, which only the host does"
         return "the banks run only contractions of two operands"
     if found.element != bf16:
         types = " and ".join(dict.fromkeys(str(element_of(x.type)) for x in compute.inputs))
