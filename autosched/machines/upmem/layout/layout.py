@@ -8,19 +8,18 @@ from itertools import islice, pairwise
 from math import prod
 
 from xdsl.dialects import func
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from autosched.formatting import format_bytes
 from autosched.ir.analysis.loops import stays_rolled, unroll_of
+from autosched.ir.analysis.structure import values_of
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import BufferType, buffer_type
 from autosched.ir.dtypes import Shape
 from autosched.machines.family import KernelCall
 from autosched.machines.layout import DeviceLayout
 from autosched.machines.upmem.layout.annotate import annotate_kernel
-from autosched.machines.upmem.layout.binaries import (
-    launches_in_binaries,
-)
+from autosched.machines.upmem.layout.binaries import launches_in_binaries
 from autosched.machines.upmem.layout.code import binary_size, compile_body
 from autosched.machines.upmem.layout.kernel import KernelLayout, lay_out_kernel, leaves_of
 from autosched.targets.alignment import round_up
@@ -157,16 +156,16 @@ def launch_argument(times: float, units: Shape, allocated: Shape, target: Target
 
 def _signature(kernel: KernelLayout, target: Target) -> Hashable:
     """Equal for kernels that differ only in names, and in where their buffers lie."""
-    body, numbers = kernel.launch.body, dict[SSAValue, int]()
-    for value in (*body.block.args, *(v for op in body.walk() for v in _defined_by(op))):
-        numbers[value] = len(numbers)
+    body = kernel.launch.body
+    values = (*body.block.args, *(value for op in body.walk() for value in values_of(op)))
+    numbers = {value: number for number, value in enumerate(values)}
     ops = tuple(
         (
             op.name,
             (*op.properties.items(), unroll_of(op), stays_rolled(op)),
             (cnm.SHARED in op.attributes, cnm.BYTEWISE in op.attributes),
-            (*op.result_types, *map(numbers.get, op.operands)),
-            op.next_op is None,
+            (*op.result_types, *(numbers.get(x, x) for x in op.operands)),
+            tuple(sum(len(block.ops) for block in region.blocks) for region in op.regions),
         )
         for op in body.walk()
     )
@@ -183,9 +182,6 @@ def _signature(kernel: KernelLayout, target: Target) -> Hashable:
         ops,
         body.block.arg_types,
         frozenset(places),
+        tuple(tile.sharers for tile in kernel.tiles.values()),
         cleared,
     )
-
-
-def _defined_by(op: Operation) -> list[SSAValue]:
-    return [*op.results, *(a for region in op.regions for b in region.blocks for a in b.args)]

@@ -207,3 +207,59 @@ def test_equal_layers_share_their_c(side, tmp_path):
     file, head = ("host.c", "int compute_") if side == "host" else ("dpu.c", "void kernel_")
     assert (tmp_path / file).read_text().count(head) == 3
     assert_same(run(layout, tmp_path, inputs), expected)
+
+
+def two_kernels(first, second):
+    """Each kernel updates `%out`, given `%x`, whether that `%is_odd`, and the host's constants."""
+    computes = (
+        f"""cnm.compute ins(%a[(d0) -> (d0)] : memref<4xi32>)
+          outs({output}[(d0) -> (d0)] : memref<4xi32>) on hierarchy<4>
+          do (%in: memref<i32>, %out: memref<i32>) {{
+            %x = memref.load %in[] : memref<i32>
+            %is_odd = arith.trunci %x : i32 to i1
+            {body}
+          }}"""
+        for output, body in (("%b", first), ("%c", second))
+    )
+    return f"""func.func @f(%a: memref<4xi32>, %b: memref<4xi32>, %c: memref<4xi32>) {{
+      %two = arith.constant 2 : i32
+      %deux = arith.constant 2 : i32
+      %three = arith.constant 3 : i32
+      {" ".join(computes)}
+      return
+    }}"""
+
+
+def storing(value):
+    return f"memref.store {value}, %out[] : memref<i32>"
+
+
+def branching(body, otherwise=None):
+    return f"scf.if %is_odd {{ {body} }}" + (f" else {{ {otherwise} }}" if otherwise else "")
+
+
+_X = storing("%x")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "count"),
+    [
+        (storing("%two"), storing("%three"), 2),
+        (storing("%two"), storing("%deux"), 1),
+        (
+            f"{branching(f'{branching(_X)} {_X}')} {branching(_X, _X)}",
+            branching(f"{branching(_X, _X)} {branching(_X)} {_X}"),
+            2,
+        ),
+    ],
+    ids=["other constants", "equal constants", "other nesting"],
+)
+def test_only_kernels_that_do_the_same_share_their_c(first, second, count, tmp_path):
+    function, schedule = offloaded(two_kernels(first, second)), Schedule()
+    inputs = [np.arange(4, dtype=np.int32) + n for n in (0, 10, 20)]
+    expected = evaluate(function, [x.copy() for x in inputs]).outputs
+    for name in computes_in(function):
+        schedule = schedule.select(name).stage(align=8)
+    layout = exported(apply_schedule(function, schedule), target_of("upmem-rank"), tmp_path)
+    assert_same(run(layout, tmp_path, inputs), expected)
+    assert (tmp_path / "dpu.c").read_text().count("void kernel_") == count
