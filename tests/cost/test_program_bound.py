@@ -124,3 +124,9 @@ def test_a_run_explains_its_winner(tmp_path):
         summary["bound_s"],
         summary["device_bound_s"],
     )
+
+
+def test_operations_on_the_host_are_not_held_against_the_devices_peak(tmp_path):
+    summary = tuned(tmp_path, space={"base": "hybrid", "pin": {"op0": "host"}})
+    assert summary["why"]["operations"]["count"] and summary["best"]["on_host"]
+    assert summary["why"]["operations"]["peak_per_s"] is None
