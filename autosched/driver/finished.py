@@ -17,7 +17,7 @@ from autosched.driver.misreads import READER_VERSION
 from autosched.driver.preparation import Preparation
 from autosched.driver.record import Record
 from autosched.driver.result import Result
-from autosched.driver.winner import writing_ir
+from autosched.driver.winner import write_ir
 from autosched.errors import InputError
 from autosched.objectives.device import MODEL_VERSION
 from autosched.progress import phase
@@ -32,6 +32,7 @@ from autosched.store.folder import (
     REPORT_FILES,
     Finished,
     locked,
+    remove_run_drafts,
 )
 from autosched.store.result import RESULT, Summary
 
@@ -95,6 +96,7 @@ def finished_result(config: Config, folder: Path, draw: Draw | None) -> Result |
         return None
     phase("checking the finished run in %s", folder)
     with locked(folder), suppress(InputError, OSError):
+        remove_run_drafts(folder)
         if stamp.choice != _choice_digest(config, files_digest(config), folder, stamp.summary):
             return None
         schedule, scheduled = read_schedule(folder / "schedule.mlir"), None
@@ -102,8 +104,8 @@ def finished_result(config: Config, folder: Path, draw: Draw | None) -> Result |
         checkpoint = Checkpoint(folder, stamp)
         if stamp.results != _digest_of(folder, _RESULT_FILES):
             rewritten = Rewritten.of(Record.of(folder).workload(config).function, schedule)
-            with writing_ir(rewritten, folder):
-                scheduled = rewritten.scheduled
+            write_ir(rewritten, folder)
+            scheduled = rewritten.scheduled
             checkpoint.write_result(stamp.summary)
         for warning in stamp.warnings:
             _log.warning(warning)

@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import partial
 from pathlib import Path
 from time import perf_counter
+from typing import Any, NamedTuple
 
 from optuna.samplers import BaseSampler
-from xdsl.dialects import func
 
 from autosched.computer import this_computer
 from autosched.cost.program_bound import Work
@@ -19,12 +19,13 @@ from autosched.driver.repricing import repriced
 from autosched.driver.result import Result
 from autosched.driver.summary import certify, summarize, time_on_host
 from autosched.driver.why import least_works
-from autosched.driver.winner import describe_winner, writing_ir
+from autosched.driver.winner import describe_winner, write_ir, writing_ir
 from autosched.errors import BUG, InputError, VerificationError
 from autosched.formatting import plural
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.partition.tasks import Task
 from autosched.progress import phase
+from autosched.runner.evaluator import Rewritten
 from autosched.runner.meanwhile import meanwhile
 from autosched.runner.pool import WHOLE
 from autosched.runner.reader_check import OutsideJudge
@@ -96,6 +97,15 @@ def run_search(
     return result
 
 
+class _Chosen(NamedTuple):
+    """A winner of which only the IR and `result.json` are left to write."""
+
+    schedule: Schedule
+    rewritten: Rewritten
+    summary: Summary
+    description: dict[str, Any]
+
+
 class _OpenRun:
     def __init__(
         self, prepared: Preparation, folder: RunFolder, sampler: BaseSampler | None
@@ -104,8 +114,7 @@ class _OpenRun:
         self._failures, self._has_own_sampler = 0, sampler is not None
         phase("preparing the run in %s", folder.path)
         self._checkpoint = Checkpoint(folder.path)
-        self._scheduled: func.FuncOp | None = None
-        """The winner, applied. It is slow to read from its file."""
+        self._chosen: _Chosen | None = None
         stored = self._claim_journal()
         if prepared.inputs.record is None:  # A program that is made anew may have other ops.
             self._journal.keep_cut(prepared.partition.cut)
@@ -252,10 +261,13 @@ class _OpenRun:
         ]
 
     def draw(self, draw: Draw | None) -> None:
-        self._checkpoint.draw(draw, self._scheduled)
+        self._checkpoint.draw(draw, self._chosen and self._chosen.rewritten.scheduled)
 
     def finish(self, is_interrupted: bool = False) -> Result:
         """Select the winner and write the results. After an interruption, nothing is executed."""
+        if chosen := self._chosen:  # Only its writing was interrupted, so it stays verified.
+            write_ir(chosen.rewritten, self._folder.path)
+            return self._write_result(chosen.summary, chosen.schedule, chosen.description)
         phase("choosing the winner")
         prepared, is_slow = self._prepared, self._pool.is_huge
         self._checkpoint = Checkpoint(self._folder.path)
@@ -311,7 +323,7 @@ class _OpenRun:
         for caveat in caveats:
             _log.warning(caveat)
         if winner:
-            self._scheduled, _ = rewritten = whole.rewritten(winner.schedule)
+            rewritten = whole.rewritten(winner.schedule)
             with writing_ir(rewritten, folder.path):
                 description = describe_winner(
                     winner, rewritten, summary, prepared, whole, folder, works
@@ -320,11 +332,17 @@ class _OpenRun:
                 is_users = self._has_own_sampler or prepared.objective.is_external
                 if not (is_users or self._tasks_to_search()):
                     self._checkpoint.keep_choice(prepared, summary, [*prepared.warnings, *caveats])
+                self._chosen = _Chosen(winner.schedule, rewritten, summary, description)
         else:
             folder.remove_winner()
-        summary.elapsed_s = perf_counter() - prepared.started
+        return self._write_result(summary, winner and winner.schedule, description)
+
+    def _write_result(
+        self, summary: Summary, schedule: Schedule | None, description: dict[str, Any] | None
+    ) -> Result:
+        summary.elapsed_s = perf_counter() - self._prepared.started
         self._checkpoint.write_result(summary)
-        return Result(folder.path, winner and winner.schedule, summary.as_dict(), description)
+        return Result(self._folder.path, schedule, summary.as_dict(), description)
 
     def _caveats(self, summary: Summary) -> Iterator[str]:
         objective, correlation = self._prepared.objective, summary.rank_correlation

@@ -87,6 +87,12 @@ def writing_ir(rewritten: Rewritten, folder: Path) -> Iterator[None]:
             write_file(folder / name, text)
 
 
+def write_ir(rewritten: Rewritten, folder: Path) -> None:
+    """Check the winner's IR and write it, with nothing to do meanwhile."""
+    with writing_ir(rewritten, folder):
+        pass
+
+
 def _described(winner: MeasuredSchedule, function: func.FuncOp) -> Description:
     description = Description.model_validate(winner.description)
     computes = computes_in(function)

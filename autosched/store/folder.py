@@ -94,10 +94,15 @@ def open_run(path: Path) -> Iterator[RunFolder]:
                 "choose another folder with --out"
             )
     with locked(path):
-        remove_drafts(path, (JOURNAL, STAMP, FINISHED, *FILES))
-        remove_drafts(path / COPIES)
-        remove_drafts(path / "plots")
+        remove_run_drafts(path)
         yield RunFolder(path, Journal(path / JOURNAL))
+
+
+def remove_run_drafts(path: Path) -> None:
+    """Remove the files that a killed run was writing. The caller holds the folder's lock."""
+    remove_drafts(path, (JOURNAL, STAMP, FINISHED, *FILES))
+    remove_drafts(path / COPIES)
+    remove_drafts(path / "plots")
 
 
 @contextmanager

@@ -153,6 +153,31 @@ def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monk
         assert (out / name).read_text() == (whole.folder / name).read_text()
 
 
+def test_ctrl_c_while_the_winner_is_written_keeps_it_verified(tmp_path, monkeypatch, caplog):
+    config, out = small_model(tmp_path) | {"verify": True}, tmp_path / "run"
+    monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
+    write = winner.write_file
+
+    def interrupt(*_):
+        monkeypatch.setattr(winner, "write_file", write)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(winner, "write_file", interrupt)
+    with pytest.raises(run.Interrupted) as raised:
+        autosched.tune(config, out=out, report=False)
+    assert raised.value.result.summary["best"]["verified"] and (out / "lowered.mlir").exists()
+    assert phases_of(caplog, config, out=out, report=False) == (["checking"], raised.value.result)
+
+
+def test_a_finished_run_removes_what_a_killed_one_was_writing(tmp_path, monkeypatch, caplog):
+    config, out = small_model(tmp_path), tmp_path / "run"
+    monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
+    autosched.tune(config, out=out, report=False)
+    (draft := out / ".lowered.mlir.123.tmp").touch()
+    assert phases_of(caplog, config, out=out, report=False)[0] == ["checking"]
+    assert not draft.exists()
+
+
 def test_a_finished_run_gives_its_warnings_again(tmp_path, monkeypatch, caplog):
     config, out = small_model(tmp_path), tmp_path / "run"
     monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
