@@ -36,7 +36,7 @@ from autosched.store.folder import (
 )
 from autosched.store.result import RESULT, Summary
 
-Draw = Callable[[Path, func.FuncOp | None], bool]
+DrawReport = Callable[[Path, func.FuncOp | None], bool]
 """It draws the report of a run, given its winner if that is at hand. It says if that has worked."""
 
 _RESULT_FILES = (RESULT, *IR_FILES)
@@ -72,7 +72,7 @@ class Checkpoint:
             self._stamp.report = None
             self._save()
 
-    def draw(self, draw: Draw | None, scheduled: func.FuncOp | None) -> None:
+    def draw(self, draw: DrawReport | None, scheduled: func.FuncOp | None) -> None:
         """Draw the report, unless it is there."""
         stamp, folder = self._stamp, self._folder
         if draw is None or (stamp and stamp.report == _digest_of(folder, REPORT_FILES)):
@@ -87,7 +87,7 @@ class Checkpoint:
             self._stamp.write(self._folder / FINISHED)
 
 
-def finished_result(config: Config, folder: Path, draw: Draw | None) -> Result | None:
+def finished_result(config: Config, folder: Path, draw: DrawReport | None) -> Result | None:
     """Return the stored result, unless the run's inputs, its files or a version have changed.
 
     The winner's IR, `result.json` and the report are made if they are missing or damaged.

@@ -13,7 +13,7 @@ from optuna.samplers import BaseSampler
 from autosched.computer import this_computer
 from autosched.cost.program_bound import Work
 from autosched.driver.assembly import assemblies
-from autosched.driver.finished import Checkpoint, Draw
+from autosched.driver.finished import Checkpoint, DrawReport
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
 from autosched.driver.result import Result
@@ -61,7 +61,7 @@ class Interrupted(KeyboardInterrupt):
 
 def run_search(
     prepared: Preparation,
-    draw: Draw | None,
+    draw: DrawReport | None,
     progress: Progress | None = None,
     sampler: BaseSampler | None = None,
 ) -> Result:
@@ -260,7 +260,7 @@ class _OpenRun:
             if task.name not in optima or (settings.timeout and not optima[task.name].is_proved)
         ]
 
-    def draw(self, draw: Draw | None) -> None:
+    def draw(self, draw: DrawReport | None) -> None:
         self._checkpoint.draw(draw, self._chosen and self._chosen.rewritten.scheduled)
 
     def finish(self, is_interrupted: bool = False) -> Result:
