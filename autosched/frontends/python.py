@@ -8,7 +8,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from autosched.frontends.builder.program import building
-from autosched.frontends.builder.tensors import Tensor, value_of
+from autosched.frontends.builder.tensors import Tensor, tensor_value
 from autosched.frontends.user_code import user_function
 from autosched.ir.text.mlir import print_op, verify
 
@@ -19,7 +19,7 @@ def build(function: Callable[..., Any], *arguments: Any) -> func.FuncOp:
         results = list(returned) if isinstance(returned, tuple | list) else [returned]
         if not results or not all(isinstance(result, Tensor) for result in results):
             raise ValueError(f"the function must return a tensor, or several, not {returned!r}")
-        built = program.finish(list(map(value_of, results)))
+        built = program.finish(list(map(tensor_value, results)))
     verify(built)
     return built
 

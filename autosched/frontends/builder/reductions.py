@@ -10,7 +10,13 @@ from xdsl.ir import SSAValue
 
 from autosched.frontends.builder.program import build_loops
 from autosched.frontends.builder.shapes import axis_of, broadcast, reshape
-from autosched.frontends.builder.tensors import Tensor, binary_op, contract, is_float, value_of
+from autosched.frontends.builder.tensors import (
+    Tensor,
+    binary_op,
+    contract,
+    holds_floats,
+    tensor_value,
+)
 from autosched.frontends.einsum import ELLIPSIS, Einsum
 from autosched.ir.dtypes import dtype_of, element_of
 from autosched.ir.scalars import COMBINERS, build_constant, build_conversion
@@ -19,7 +25,7 @@ Axes = int | Sequence[int] | None
 
 
 def _reduce(name: str, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
-    type, loops = value_of(x).type, range(len(x.shape))
+    type, loops = tensor_value(x).type, range(len(x.shape))
     given = loops if axis is None else [axis] if isinstance(axis, int) else axis
     reduced, kind = sorted({axis_of(n, len(loops)) for n in given}), binary_op(name, x)
 
@@ -28,7 +34,7 @@ def _reduce(name: str, x: Tensor, axis: Axes, keepdims: bool) -> Tensor:
 
     kept = [n for n in loops if n not in reduced]
     identity = COMBINERS[kind].identity(dtype_of(type))
-    result = Tensor(build_loops([(value_of(x), loops)], kept, element_of(type), body, identity))
+    result = Tensor(build_loops([(tensor_value(x), loops)], kept, element_of(type), body, identity))
     return broadcast(result, reduced) if keepdims else result
 
 
@@ -56,7 +62,7 @@ def _position(name: str, x: Tensor, axis: int | None) -> Tensor:
     def body(builder: Builder, arguments: Sequence[SSAValue]) -> SSAValue:
         value, extreme, first = arguments
         found = builder.insert(binary_op("==", x)(value, extreme))
-        if is_float(x):
+        if holds_floats(x):
             found = builder.insert(
                 arith.OrIOp(found, builder.insert(binary_op("!=", x)(value, value)))
             )
@@ -64,7 +70,7 @@ def _position(name: str, x: Tensor, axis: int | None) -> Tensor:
         place = builder.insert(arith.SelectOp(found, here, build_constant(builder, beyond, i64)))
         return builder.insert(arith.MinSIOp(first, place)).result
 
-    inputs = [(value_of(x), loops), (value_of(best), kept)]
+    inputs = [(tensor_value(x), loops), (tensor_value(best), kept)]
     return Tensor(build_loops(inputs, kept, i64, body, beyond))
 
 

@@ -16,8 +16,8 @@ from autosched.frontends.builder.tensors import (
     Tensor,
     binary_op,
     first_of_one_dtype,
-    is_float,
-    value_of,
+    holds_floats,
+    tensor_value,
 )
 from autosched.ir.analysis.expr import Expr
 from autosched.ir.analysis.loops import build_index
@@ -35,10 +35,10 @@ def cumsum(x: Tensor, axis: int | None = None) -> Tensor:
 
 def prefix_sums(x: Tensor, axis: int, exclusive: bool = False, reverse: bool = False) -> Tensor:
     """A `linalg.generic` that reduces the axis, and also yields each total on the way."""
-    shape, add, element = static_shape(x), binary_op("+", x), element_of(value_of(x).type)
+    shape, add, element = static_shape(x), binary_op("+", x), element_of(tensor_value(x).type)
     rank, wide = len(shape), computed_in(element)
     kept = [n for n in range(rank) if n != axis]
-    inputs, indices = [value_of(x)], [AffineExpr.dimension(n) for n in range(rank)]
+    inputs, indices = [tensor_value(x)], [AffineExpr.dimension(n) for n in range(rank)]
     if reverse:
         indices[axis] = indices[axis] * -1 + (shape[axis] - 1)
     maps = [AffineMapAttr(AffineMap(rank, 0, tuple(indices)))]
@@ -63,15 +63,15 @@ def compress(condition: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
     They are in order, and zeros fill them up to the length of `x`.
     """
     shape, host = static_shape(x), current().builder
-    if element_of(value_of(condition).type) != i1:
+    if element_of(tensor_value(condition).type) != i1:
         raise ValueError(f"the condition must be a comparison, not {condition}")
     if len(shape) != 1 or condition.shape != shape or shape[0] >= 1 << 31:
         raise ValueError(f"expected two vectors of one length below 2^31, not {condition} and {x}")
-    block = Block(arg_types=[INDEX, value_of(x).type, i32])
+    block = Block(arg_types=[INDEX, tensor_value(x).type, i32])
     body, (position, kept, count) = Builder(InsertPoint.at_end(block)), block.args
-    keep = build_extract(body, value_of(condition), [position])
+    keep = build_extract(body, tensor_value(condition), [position])
     then = Builder(InsertPoint.at_end(taken := Block()))
-    element = build_extract(then, value_of(x), [position])
+    element = build_extract(then, tensor_value(x), [position])
     slot = build_conversion(then, count, INDEX)
     then.insert(scf.YieldOp(then.insert(tensor.InsertOp(element, kept, [slot]))))
     branch = body.insert(scf.IfOp(keep, [kept.type], [taken], [Block([scf.YieldOp(kept)])]))
@@ -94,10 +94,10 @@ def searchsorted(sorted: Tensor, queries: Tensor) -> Tensor:
 
     def precedes(builder: Builder, place: SSAValue, query: SSAValue) -> SSAValue:
         element = build_extract(
-            builder, value_of(sorted), [build_conversion(builder, place, INDEX)]
+            builder, tensor_value(sorted), [build_conversion(builder, place, INDEX)]
         )
         found = builder.insert(less(element, query)).results[0]
-        if not is_float(sorted):
+        if not holds_floats(sorted):
             return found
         # NaNs sort last.
         is_last = builder.insert(arith.CmpfOp(query, query, "uno"))
@@ -119,4 +119,4 @@ def searchsorted(sorted: Tensor, queries: Tensor) -> Tensor:
         return build_conversion(builder, count, i64)
 
     loops = range(len(queries.shape))
-    return Tensor(build_loops([(value_of(queries), loops)], loops, i64, search))
+    return Tensor(build_loops([(tensor_value(queries), loops)], loops, i64, search))

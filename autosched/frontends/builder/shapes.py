@@ -15,8 +15,8 @@ from autosched.frontends.builder.tensors import (
     binary_op,
     check_number,
     first_of_one_dtype,
-    is_float,
-    value_of,
+    holds_floats,
+    tensor_value,
 )
 from autosched.ir.analysis.views import as_groups
 from autosched.ir.dtypes import INDEX, Shape, element_of, shape_of
@@ -42,11 +42,11 @@ def axis_of(axis: int, rank: int) -> int:
 def static_shape(x: Tensor) -> Shape:
     if None in x.shape:
         raise ValueError(f"this op needs known sizes, not {x}")
-    return shape_of(value_of(x).type)
+    return shape_of(tensor_value(x).type)
 
 
 def _like(x: Tensor, shape: Sequence[int]) -> TensorType:
-    return TensorType(element_of(value_of(x).type), shape)
+    return TensorType(element_of(tensor_value(x).type), shape)
 
 
 def broadcast(x: Tensor, axes: int | Sequence[int] | Sequence[bool]) -> Tensor:
@@ -56,7 +56,7 @@ def broadcast(x: Tensor, axes: int | Sequence[int] | Sequence[bool]) -> Tensor:
         if axes.count(False) != len(x.shape):
             raise ValueError(f"{x} needs one False for each of its axes")
         axes = [axis for axis, flag in enumerate(axes) if flag]
-    rank, old = len(x.shape) + len(axes), shape_of(value_of(x).type)
+    rank, old = len(x.shape) + len(axes), shape_of(tensor_value(x).type)
     kept = sorted(set(range(rank)) - {axis_of(axis, rank) for axis in axes})
     if len(kept) != len(old):
         raise ValueError(f"an axis is given twice in {axes}")
@@ -66,8 +66,8 @@ def broadcast(x: Tensor, axes: int | Sequence[int] | Sequence[bool]) -> Tensor:
     ends = [*kept[1:], rank][: len(kept)]
     groups = as_groups(map(range, [0, *ends][: len(kept)], ends))
     dynamic = (axis for axis, n in enumerate(old) if n == DYNAMIC_INDEX)
-    sizes = [build_size(current().builder, value_of(x), axis) for axis in dynamic]
-    op = TensorExpandShapeOp(value_of(x), sizes, groups, shape, _like(x, shape))
+    sizes = [build_size(current().builder, tensor_value(x), axis) for axis in dynamic]
+    op = TensorExpandShapeOp(tensor_value(x), sizes, groups, shape, _like(x, shape))
     return Tensor(current().builder.insert(op).result)
 
 
@@ -77,7 +77,7 @@ def reshape(x: Tensor, shape: Sequence[int]) -> Tensor:
     full = tuple(size // (-prod(shape) or 1) if n == -1 else n for n in shape)
     if prod(full) != size or min(full, default=1) < 1:
         raise ValueError(f"{x} cannot take the shape {list(shape)}")
-    return Tensor(build_reshape(current().builder, value_of(x), full))
+    return Tensor(build_reshape(current().builder, tensor_value(x), full))
 
 
 def slice(x: Tensor, ranges: Sequence[Sequence[int | None] | None]) -> Tensor:
@@ -94,7 +94,7 @@ def slice(x: Tensor, ranges: Sequence[Sequence[int | None] | None]) -> Tensor:
                 f"the range {given} of axis {axis} must run forwards, and not be empty"
             )
     starts, steps, sizes = [s.start for s in spans], [s.step for s in spans], list(map(len, spans))
-    op = tensor.ExtractSliceOp(value_of(x), starts, sizes, steps, _like(x, sizes))
+    op = tensor.ExtractSliceOp(tensor_value(x), starts, sizes, steps, _like(x, sizes))
     return Tensor(current().builder.insert(op).result)
 
 
@@ -104,12 +104,16 @@ def pad(x: Tensor, widths: Sequence[tuple[int, int]], value: float = 0) -> Tenso
     if len(widths) != len(shape) or any(n < 0 for pair in widths for n in pair):
         raise ValueError(f"{x} needs one pair of widths from 0 for each axis")
     filler = build_constant(
-        builder, check_number(value, element_of(value_of(x).type)), element_of(value_of(x).type)
+        builder,
+        check_number(value, element_of(tensor_value(x).type)),
+        element_of(tensor_value(x).type),
     )
     body = Region(Block([tensor.YieldOp(filler)], arg_types=[INDEX] * len(shape)))
     result = _like(x, [n + sum(pair) for n, pair in zip(shape, widths, strict=True)])
     low, high = [pair[0] for pair in widths], [pair[1] for pair in widths]
-    return Tensor(builder.insert(tensor.PadOp(value_of(x), [], [], body, low, high, result)).result)
+    return Tensor(
+        builder.insert(tensor.PadOp(tensor_value(x), [], [], body, low, high, result)).result
+    )
 
 
 def concat(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
@@ -119,12 +123,12 @@ def concat(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
     if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
         raise ValueError(f"{list(parts)} differ in more than axis {axis}")
     shape = (*shapes[0][:axis], sum(shape[axis] for shape in shapes), *shapes[0][axis + 1 :])
-    op = tensor.ConcatOp(list(map(value_of, parts)), axis, _like(first, shape))
+    op = tensor.ConcatOp(list(map(tensor_value, parts)), axis, _like(first, shape))
     return Tensor(current().builder.insert(op).result)
 
 
 def _check_indices(indices: Tensor) -> None:
-    if value_of(indices) and (is_float(indices) or indices.dtype == "i1"):
+    if tensor_value(indices) and (holds_floats(indices) or indices.dtype == "i1"):
         raise ValueError(f"indices must be integers, not {indices}")
 
 
@@ -137,11 +141,11 @@ def gather(x: Tensor, indices: Tensor, axis: int = 0) -> Tensor:
     def body(builder: Builder, arguments: Sequence[SSAValue]) -> SSAValue:
         at: list[SSAValue] = [builder.insert(IndexOp(loop)).result for loop in loops.values()]
         at.insert(axis, builder.insert(arith.IndexCastOp(arguments[0], INDEX)).result)
-        return build_extract(builder, value_of(x), at)
+        return build_extract(builder, tensor_value(x), at)
 
-    inputs = [(value_of(indices), range(axis, axis + inner))]
-    known = {loop: (value_of(x), position) for position, loop in loops.items()}
-    element = element_of(value_of(x).type)
+    inputs = [(tensor_value(indices), range(axis, axis + inner))]
+    known = {loop: (tensor_value(x), position) for position, loop in loops.items()}
+    element = element_of(tensor_value(x).type)
     return Tensor(build_loops(inputs, range(len(loops) + inner), element, body, known=known))
 
 
@@ -154,7 +158,7 @@ def scatter(
     """
     _check_indices(indices)
     first_of_one_dtype([x, updates])
-    axis, element = axis_of(axis, len(x.shape)), element_of(value_of(x).type)
+    axis, element = axis_of(axis, len(x.shape)), element_of(tensor_value(x).type)
     shape = (*static_shape(x)[:axis], *static_shape(indices), *static_shape(x)[axis + 1 :])
     if combine not in _COMBINERS:
         raise ValueError(f"combine must be one of {', '.join(_COMBINERS)}, not {combine!r}")
@@ -163,10 +167,10 @@ def scatter(
     end = axis + len(indices.shape)
 
     def update(builder: Builder, carried: SSAValue, at: list[SSAValue]) -> Insertion:
-        key = build_extract(builder, value_of(indices), at[axis:end])
+        key = build_extract(builder, tensor_value(indices), at[axis:end])
         place = [*at[:axis], builder.insert(arith.IndexCastOp(key, INDEX)).result, *at[end:]]
         if isinstance(updates, Tensor):
-            value = build_extract(builder, value_of(updates), at)
+            value = build_extract(builder, tensor_value(updates), at)
         else:
             value = build_constant(builder, check_number(updates, element), element)
         if name := _COMBINERS[combine]:
@@ -174,4 +178,4 @@ def scatter(
             value = builder.insert(binary_op(name, x)(old, value)).results[0]
         return value, place
 
-    return Tensor(build_updates(current().builder, value_of(x), shape, update))
+    return Tensor(build_updates(current().builder, tensor_value(x), shape, update))

@@ -66,11 +66,11 @@ class Tensor:
         return self ^ (1 if self.dtype == "i1" else -1)
 
     def __abs__(self) -> Tensor:
-        kind = math.AbsFOp if is_float(self) else math.AbsIOp
+        kind = math.AbsFOp if holds_floats(self) else math.AbsIOp
         return _pointwise([self], None, lambda builder, x: builder.insert(kind(x[0])).result)
 
     def __matmul__(self, other: Tensor) -> Tensor:
-        if not all(1 <= len(shape_of(value_of(x).type)) <= 2 for x in (self, other)):
+        if not all(1 <= len(shape_of(tensor_value(x).type)) <= 2 for x in (self, other)):
             raise ValueError("@ takes matrices and vectors; use einsum for more axes")
         rows, columns = [0] * (len(self.shape) - 1), [len(self.shape) - 1] * (len(other.shape) - 1)
         inner = len(rows + columns)
@@ -127,14 +127,14 @@ OPERATORS: dict[str, tuple[Binary | None, Binary | None, Binary | None]] = {
 """On floats, on signed integers and on unsigned ones, which only ONNX has."""
 
 
-def value_of(x: object) -> SSAValue:
+def tensor_value(x: object) -> SSAValue:
     if not isinstance(x, Tensor):
         raise ValueError(f"expected a tensor, not {type(x).__name__}")
     return x._value
 
 
-def is_float(x: Tensor) -> bool:
-    return dtypes.is_float(dtype_of(value_of(x).type))
+def holds_floats(x: Tensor) -> bool:
+    return dtypes.is_float(dtype_of(tensor_value(x).type))
 
 
 def element_type(dtype: object) -> Attribute:
@@ -142,8 +142,8 @@ def element_type(dtype: object) -> Attribute:
 
 
 def binary_op(name: str, x: Tensor) -> Binary:
-    kind = OPERATORS[name][0 if is_float(x) else 1]
-    truncates = name == "/" and not is_float(x)  # numpy's `/` would give floats.
+    kind = OPERATORS[name][0 if holds_floats(x) else 1]
+    truncates = name == "/" and not holds_floats(x)  # numpy's `/` would give floats.
     if kind is None or truncates or (x.dtype == "i1" and name not in ("&", "|", "^", "==", "!=")):
         raise ValueError(f"'{name}' is not defined for {x.dtype}; use cast")
     return kind
@@ -216,7 +216,7 @@ def binary(name: str, a: Tensor | float, b: Tensor | float) -> Tensor:
 def _modulo(a: Tensor | float, b: Tensor | float) -> Tensor:
     """As in numpy, the result has the divisor's sign, and an integer modulo 0 is 0."""
     like = first_of_one_dtype([a, b])
-    on_floats = is_float(like)
+    on_floats = holds_floats(like)
     if not on_floats and isinstance(b, int | np.integer) and b > 0 and b & (b - 1) == 0:
         return binary("&", a, b - 1)
 
@@ -244,7 +244,7 @@ def _modulo(a: Tensor | float, b: Tensor | float) -> Tensor:
 def _shift(name: str, a: Tensor | float, b: Tensor | float) -> Tensor:
     """As in numpy, a count that is negative or as large as the width shifts all bits out."""
     like = first_of_one_dtype([a, b])
-    kind, width = binary_op(name, like), 8 * dtype_of(value_of(like).type).itemsize
+    kind, width = binary_op(name, like), 8 * dtype_of(tensor_value(like).type).itemsize
 
     def body(builder: Builder, x: Sequence[SSAValue]) -> SSAValue:
         if not isinstance(b, Tensor) and 0 <= b < width:
@@ -270,7 +270,7 @@ def contract(operands: Sequence[tuple[Tensor, Sequence[int]]], kept: Sequence[in
             value = builder.insert(binary_op("*", like)(value, factor)).results[0]
         return builder.insert(binary_op("+", like)(total, value)).results[0] if sums else value
 
-    inputs, element = [(value_of(x), loops) for x, loops in operands], element_type(like.dtype)
+    inputs, element = [(tensor_value(x), loops) for x, loops in operands], element_type(like.dtype)
     return Tensor(build_loops(inputs, kept, element, body, 0 if sums else None))
 
 
@@ -314,7 +314,7 @@ def cast(x: Tensor, dtype: object) -> Tensor:
 def where(condition: Tensor, a: Tensor | float, b: Tensor | float) -> Tensor:
     """`a` where a comparison holds, and `b` elsewhere. At least one is a tensor."""
     first_of_one_dtype([a, b])
-    if element_of(value_of(condition).type) != builtin.i1:
+    if element_of(tensor_value(condition).type) != builtin.i1:
         raise ValueError(f"the condition must be a comparison, not {condition}")
     return _pointwise(
         [condition, a, b], None, lambda builder, x: builder.insert(arith.SelectOp(*x)).result
@@ -334,7 +334,7 @@ def minimum(a: Tensor | float, b: Tensor | float) -> Tensor:
 def _function(kind: Callable[[SSAValue], Operation]) -> Callable[[Tensor], Tensor]:
     def apply(x: Tensor) -> Tensor:
         """A pointwise function of floats."""
-        if not is_float(x):
+        if not holds_floats(x):
             raise ValueError(f"this function takes floats, not {x}; use cast")
         return _pointwise([x], None, lambda builder, v: builder.insert(kind(v[0])).results[0])
 

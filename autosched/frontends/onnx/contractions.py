@@ -43,7 +43,7 @@ def centred_product(first_zeros: Value, second_zeros: Value) -> Term:
     return lambda x, y, p, q: centred(x, p, first_zeros) * centred(y, q, second_zeros)
 
 
-def sum_of_products(reads: Sequence[Read], extents: Sequence[int], kept: int) -> Value:
+def build_contraction(reads: Sequence[Read], extents: Sequence[int], kept: int) -> Value:
     """Sum over all loops but the first `kept`. Quantized operands are multiplied as integers."""
     if all(is_quantized(x) for x, _ in reads) and prod(extents[kept:]) <= _LONGEST_INTEGER_SUM:
         (a, s, p), (b, t, q) = (parts_of(read, extents) for read in reads)
@@ -97,7 +97,7 @@ def matmul(
             offset = reshape(offset, (*offset.shape, 1))
         reads.append((offset, loops[len(loops) - offset.rank :]))
     if term is product:
-        return sum_of_products(reads, (*shape, first[-1]), inner)
+        return build_contraction(reads, (*shape, first[-1]), inner)
     return nest(reads, (*shape, first[-1]), range(inner), term)
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import onnx
 
 from autosched.frontends.builder.program import building
-from autosched.frontends.builder.tensors import Tensor, value_of
+from autosched.frontends.builder.tensors import Tensor, tensor_value
 from autosched.frontends.onnx.halves import translate_wide
 from autosched.frontends.onnx.inlining import STANDARD_DOMAINS
-from autosched.frontends.onnx.values import ELEMENTS, Node, Translation, Value, listed
+from autosched.frontends.onnx.values import ELEMENT_OF_DTYPE, Node, Translation, Value, listed
 from autosched.ir.dtypes import Array
 from autosched.passes.offload import offload
 from autosched.reference.evaluate import evaluate
@@ -46,7 +46,7 @@ def fold(proto: onnx.NodeProto, node: Node, translation: Translation | None) -> 
         node = replace(node, inputs=[x if x and 0 not in x.shape else None for x in given])
         if not _picks_nearest(node) and any(x and 0 in x.shape for x in given):
             return _by_onnx(proto, node)
-    plain = all(x.dtype in ELEMENTS and 0 not in x.shape for x in node.operands)
+    plain = all(x.dtype in ELEMENT_OF_DTYPE and 0 not in x.shape for x in node.operands)
     if translation is not None and plain and (node.op not in _BY_ONNX or node.opset < 7):
         return _by_translation(node, translation)
     return _by_onnx(proto, node)
@@ -75,7 +75,7 @@ def _by_translation(node: Node, translation: Translation) -> list[Value]:
         results = translate_wide(translation, replace(node, inputs=inputs))
         pending = [x for x in results if x.data is None]
         tensors: list[Tensor] = [x.tensor for x in pending]
-        function = program.finish(list(map(value_of, tensors)))
+        function = program.finish(list(map(tensor_value, tensors)))
     offload(function)
     arrays = iter(evaluate(function, list(program.constants.values())).outputs.values())
     return [Value.constant(next(arrays).view(x.dtype) if x in pending else x.data) for x in results]

@@ -21,14 +21,14 @@ from xdsl.ir import Operation, SSAValue
 
 from autosched.errors import InputError, first_line
 from autosched.frontends.builder.program import building, current
-from autosched.frontends.builder.tensors import Tensor, value_of
+from autosched.frontends.builder.tensors import Tensor, tensor_value
 from autosched.frontends.onnx.checking import check_attributes, check_node
 from autosched.frontends.onnx.contrib.table import CONTRIB_OPS
 from autosched.frontends.onnx.folding import fold, is_foldable
 from autosched.frontends.onnx.functions import FUNCTIONS, definition_of
 from autosched.frontends.onnx.halves import translate_wide
 from autosched.frontends.onnx.inlining import STANDARD_DOMAINS, opset_of, standard_opset
-from autosched.frontends.onnx.model import array_of, dtype_for, initializers_of
+from autosched.frontends.onnx.model import dtype_for, initializers_of, tensor_data
 from autosched.frontends.onnx.sizes import Sizes
 from autosched.frontends.onnx.standard import OPS
 from autosched.frontends.onnx.values import (
@@ -74,7 +74,7 @@ def translate(
             except ValueError as error:
                 translator.refuse(str(error), f"the output '{info.name}'")
         translator.raise_problems()
-        results_used = list(map(value_of, tensors))
+        results_used = list(map(tensor_value, tensors))
         _remove_bypassed(translator.values.values(), results_used)
         function = program.finish(results_used)
     remove_dead_code(function)
@@ -97,7 +97,7 @@ def _remove_bypassed(values: Iterable[Value | None], results: Sequence[SSAValue]
     That is a `DequantizeLinear` whose integers they took, or a number that a promise decides.
     """
     built = [x.built for x in values if x and (x.encoding or x.promise) and x.built is not None]
-    pending = list(dict.fromkeys(map(value_of, built)))
+    pending = list(dict.fromkeys(map(tensor_value, built)))
     while pending:
         op = (tensor := pending.pop()).owner
         if isinstance(op, Operation) and op.parent and not (tensor.first_use or tensor in results):
@@ -153,7 +153,7 @@ class _Translator:
     def graph(self, graph: onnx.GraphProto, outermost: bool = False) -> list[Value | None]:
         for name, tensor in initializers_of(graph).items():
             try:
-                self.values[name] = Value.constant(array_of(tensor), name)
+                self.values[name] = Value.constant(tensor_data(tensor), name)
             except Exception as error:  # Numpy and onnx raise many kinds.
                 self.values[name] = None
                 self.refuse(
@@ -209,7 +209,7 @@ class _Translator:
             self.values[name] = result
             if result is not None and result not in known:
                 result.name = name
-                if result.built is not None and not value_of(result.built).name_hint:
+                if result.built is not None and not tensor_value(result.built).name_hint:
                     result.built.named(name_hint(name))
 
     def own_node(self, proto: onnx.NodeProto, translation: Translation) -> list[Value]:
@@ -299,7 +299,7 @@ def _decoded(x: Value) -> Value:
 def _attribute(node: onnx.NodeProto, attribute: onnx.AttributeProto) -> Any:
     value = onnx.helper.get_attribute_value(attribute)
     if isinstance(value, onnx.TensorProto | onnx.SparseTensorProto):
-        return array_of(value)
+        return tensor_data(value)
     if isinstance(value, bytes) and (node.op_type, attribute.name) == ("Cast", "to"):
         return onnx.TensorProto.DataType.Value(value.decode())
     return value.decode() if isinstance(value, bytes) else value

@@ -67,10 +67,10 @@ def dtype_for(code: int) -> np.dtype[Any]:
         raise ValueError(f"{code} is the number of no ONNX dtype") from None
 
 
-def array_of(tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
+def tensor_data(tensor: onnx.TensorProto | onnx.SparseTensorProto) -> Array:
     if isinstance(tensor, onnx.TensorProto):
         return onnx.numpy_helper.to_array(tensor)
-    values, indices = array_of(tensor.values), array_of(tensor.indices)
+    values, indices = tensor_data(tensor.values), tensor_data(tensor.indices)
     dense = np.zeros(tuple(tensor.dims), values.dtype)
     (dense.reshape(-1) if indices.ndim == 1 else dense)[tuple(np.atleast_2d(indices.T))] = values
     return dense

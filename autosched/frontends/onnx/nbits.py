@@ -11,7 +11,7 @@ from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr
 
-from autosched.frontends.builder.tensors import value_of
+from autosched.frontends.builder.tensors import tensor_value
 from autosched.frontends.onnx.checking import count_of
 from autosched.frontends.onnx.nests import Read, nest, pointwise, reshape
 from autosched.frontends.onnx.packing import field_of, unpacked_constant
@@ -73,7 +73,7 @@ def _integer_product(a: Value, packed: Value, scales: Value, zeros: Value, bits:
     rows, in_byte, wide = a.shape[:-1], 8 // bits, wide_dtype(a.dtype)
     *outer, column, group = range(len(rows) + 2)
     size = packed.shape[-1] * in_byte
-    records, weights = value_of(records_of(a, size).tensor), value_of(packed.tensor)
+    records, weights = tensor_value(records_of(a, size).tensor), tensor_value(packed.tensor)
     if zeros.number is not None:  # A multiply by a constant of its own width is a shift.
         zeros = Value.constant(np.int32(zeros.number))
 

@@ -16,7 +16,7 @@ from xdsl.rewriter import InsertPoint
 
 from autosched.frontends.builder import shapes
 from autosched.frontends.builder.program import build_filled, current
-from autosched.frontends.builder.tensors import Tensor, value_of
+from autosched.frontends.builder.tensors import Tensor, tensor_value
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import BOOL, DType, Value, element_for, number_for
 from autosched.ir.analysis.expr import Expr
@@ -82,7 +82,7 @@ def nest(
     if 0 in extents:
         identity = np.array(identity_of(combiner, dtype), dtype)
         return Value.constant(np.broadcast_to(identity, [extents[n] for n in kept]))
-    inputs = [value_of(reads[n][0].tensor) for n in passed]
+    inputs = [tensor_value(reads[n][0].tensor) for n in passed]
     attributes = [AffineMapAttr(maps[n]) for n in passed]
     sized = {e.position for n in passed for e in maps[n].results if isinstance(e, AffineDimExpr)}
     if window := [loop for loop in range(len(extents)) if loop not in (*sized, *kept)]:
@@ -332,7 +332,7 @@ def look_up(x: Value, keys: Sequence[Read], at: Sequence[int | None], shape: Sha
     parts = encoding.parts if encoding else (x,)
     if any(n not in (1, m) for part in parts for n, m in zip(part.shape, x.shape, strict=False)):
         encoding, parts = None, (x,)
-    sources = [None if encoding and p.number is not None else value_of(p.tensor) for p in parts]
+    sources = [None if encoding and p.number is not None else tensor_value(p.tensor) for p in parts]
 
     def term(*given: Scalar) -> Scalar:
         builder, pending = given[0].builder, zip(given, keys, strict=True)

@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 
 from autosched.frontends.builder.program import current
 from autosched.frontends.builder.shapes import axis_of
-from autosched.frontends.builder.tensors import Tensor, value_of
+from autosched.frontends.builder.tensors import Tensor, tensor_value
 from autosched.frontends.onnx.nests import checked_indices, nest, take
 from autosched.frontends.onnx.scalars import Scalar
 from autosched.frontends.onnx.values import INT64, Node, Translation, Value
@@ -18,7 +18,7 @@ _COMBINERS = {"none": None, "add": "+", "mul": "*", "max": "max", "min": "min"}
 
 
 def reader(x: Value) -> Callable[[Builder, list[SSAValue]], Scalar]:
-    source = value_of(x.tensor)
+    source = tensor_value(x.tensor)
     return lambda builder, at: Scalar(builder, build_extract(builder, source, at), x.dtype)
 
 
@@ -34,7 +34,7 @@ def scatter(x: Value, updates: Value, place: Locator, combiner: str | None = Non
             )
         return new.value, target
 
-    result = build_updates(current().builder, value_of(x.tensor), updates.shape, update)
+    result = build_updates(current().builder, tensor_value(x.tensor), updates.shape, update)
     return Value.of(Tensor(result), x.dtype)
 
 

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Attribute
 
 from autosched.frontends.builder.program import build_filled, current
-from autosched.frontends.builder.tensors import Tensor, value_of
+from autosched.frontends.builder.tensors import Tensor, tensor_value
 from autosched.ir.dialect.nodes import name_hint
 from autosched.ir.dtypes import ELEMENT_TYPES, INDEX, Array, Shape, shape_of, signless
 
@@ -20,17 +20,19 @@ StatedShape = Sequence[int | str | None] | None
 """A shape as a model states it: a size may be symbolic or unknown, and so may the rank."""
 BOOL, INT32, INT64, FLOAT = map(np.dtype, (np.bool_, np.int32, np.int64, np.float32))
 INT8, UINT8, DOUBLE = map(np.dtype, (np.int8, np.uint8, np.float64))
-ELEMENTS: dict[DType, Attribute] = {
+ELEMENT_OF_DTYPE: dict[DType, Attribute] = {
     row.dtype: row.type for row in ELEMENT_TYPES if row.type != INDEX
 }
-ELEMENTS |= {np.dtype(f"u{d.itemsize}"): type for d, type in ELEMENTS.items() if d.kind == "i"}
+ELEMENT_OF_DTYPE |= {
+    np.dtype(f"u{d.itemsize}"): type for d, type in ELEMENT_OF_DTYPE.items() if d.kind == "i"
+}
 """Unsigned integers are signless in the IR: the ops that read them know their sign."""
 
 
 def element_for(dtype: DType) -> Attribute:
-    if dtype not in ELEMENTS:
+    if dtype not in ELEMENT_OF_DTYPE:
         raise ValueError(f"the dtype {'string' if dtype.kind in 'OUS' else dtype} is not supported")
-    return ELEMENTS[dtype]
+    return ELEMENT_OF_DTYPE[dtype]
 
 
 def number_for(number: Any, dtype: DType) -> Any:
@@ -78,7 +80,7 @@ class Value:
 
     @staticmethod
     def of(tensor: Tensor, dtype: DType) -> Value:
-        return Value(dtype, shape_of(value_of(tensor).type), built=tensor)
+        return Value(dtype, shape_of(tensor_value(tensor).type), built=tensor)
 
     @property
     def rank(self) -> int:

@@ -11,7 +11,7 @@ from autosched.frontends.onnx.model import dtype_for
 from autosched.frontends.onnx.nests import broadcast_shape
 from autosched.frontends.onnx.quantization import dequantized_dtype, dequantizing, zero_point
 from autosched.frontends.onnx.scalars import Scalar
-from autosched.frontends.onnx.values import ELEMENTS, Encoding, Node, Value
+from autosched.frontends.onnx.values import ELEMENT_OF_DTYPE, Encoding, Node, Value
 from autosched.ir.dtypes import Array, is_float
 
 _ARITHMETIC = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
@@ -47,7 +47,7 @@ def in_bytes(x: Value) -> Value:
 
 def _cast(node: Node, fold: Callable[[], Array]) -> Value | None:
     x, dtype = node[0], dtype_for(node.get("to"))
-    if dtype not in ELEMENTS or not (is_float(dtype) or dtype.kind == "i"):
+    if dtype not in ELEMENT_OF_DTYPE or not (is_float(dtype) or dtype.kind == "i"):
         return None
     if x.is_encoded and (inner := x.encoding):
         encoding = Encoding(inner.parts, lambda *parts: inner.term(*parts).to(dtype), fold)
@@ -60,7 +60,7 @@ def _cast(node: Node, fold: Callable[[], Array]) -> Value | None:
 
 def _dequantized(node: Node, fold: Callable[[], Array]) -> Value | None:
     x, dtype = _integers(node[0]), dequantized_dtype(node)
-    if x is None or dtype not in ELEMENTS or node[1].dtype not in ELEMENTS:
+    if x is None or dtype not in ELEMENT_OF_DTYPE or node[1].dtype not in ELEMENT_OF_DTYPE:
         return None
     parameters: list[Value] = []
     for given in (node[1], in_bytes(zero_point(node, 2, x.dtype))):

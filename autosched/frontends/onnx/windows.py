@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 from xdsl.ir.affine import AffineExpr
 
-from autosched.frontends.onnx.contractions import is_quantized, sum_of_products
+from autosched.frontends.onnx.contractions import build_contraction, is_quantized
 from autosched.frontends.onnx.nests import (
     Read,
     Term,
@@ -131,7 +131,7 @@ def _slide(x: Value, w: Value, axes: Sequence[_WindowAxis], groups: int) -> Valu
     taps = range(channel + 1, channel + 1 + len(axes))
     at = [axis.index(first + n, taps[n]) for n, axis in enumerate(axes)]
     reads: list[Read] = [(x, [0, *group, channel, *at]), (w, [*group, first - 1, channel, *taps])]
-    y = sum_of_products(reads, (*shape, channels, *kernel), channel)
+    y = build_contraction(reads, (*shape, channels, *kernel), channel)
     return reshape(y, (batch, filters, *counts))
 
 

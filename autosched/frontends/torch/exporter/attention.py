@@ -12,7 +12,7 @@ _NO_EFFECT = {"dropout", "is_causal", "position_ids", "use_cache", "output_atten
 """The options that do not change the result for one new token, at inference."""
 
 
-def attend(
+def attention_op(
     module: nn.Module,
     query: Tensor,
     key: Tensor,
@@ -40,7 +40,7 @@ def attend(
     return (scores.softmax(-1) @ value).reshape(batch, 1, heads, -1), None
 
 
-AttentionInterface.register(ATTENTION := DOMAIN, attend)
+AttentionInterface.register(ATTENTION := DOMAIN, attention_op)
 
 
 def check_window(context: int, window: int | None) -> None:
