@@ -19,6 +19,8 @@ class Accumulate(Step):
     size: int
     stationary: str
 
+    keyword_fields = ("stationary",)
+
     def rewrite(self, compute: ComputeOp) -> None:
         if self.stationary not in STATIONARY:
             words = ", ".join(STATIONARY)

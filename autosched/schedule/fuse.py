@@ -68,9 +68,7 @@ class Fuse(Step):
     producer: str
     at: tuple[str, ...]
 
-    @property
-    def others(self) -> tuple[str, ...]:
-        return (self.producer,)
+    compute_fields = ("producer",)
 
     def rewrite(self, compute: ComputeOp) -> None:
         producer, names = other_compute(compute, self.producer), self._classes(compute)

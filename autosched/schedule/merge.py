@@ -48,9 +48,7 @@ class Merge(Step):
     siblings: tuple[str, ...]
     dim: Reference
 
-    @property
-    def others(self) -> tuple[str, ...]:
-        return self.siblings
+    compute_fields = ("siblings",)
 
     def premises(self, arrays: Sequence[SSAValue]) -> Hashable:
         return tuple(known_range(origin_of(array)) for array in arrays)

@@ -28,9 +28,7 @@ class Recompute(Step):
 
     producer: str
 
-    @property
-    def others(self) -> tuple[str, ...]:
-        return (self.producer,)
+    compute_fields = ("producer",)
 
     def rewrite(self, compute: ComputeOp) -> None:
         producer = other_compute(compute, self.producer)

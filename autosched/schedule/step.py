@@ -28,6 +28,10 @@ class Step(ABC):
     op: ClassVar[type[StepOp]]
     keeps_locks: ClassVar[bool] = False
     """Whether it takes a compute whose leaves share an output."""
+    compute_fields: ClassVar[tuple[str, ...]] = ()
+    """The arguments that name other computes."""
+    keyword_fields: ClassVar[tuple[str, ...]] = ()
+    """Those that hold one of a few fixed words. Any other text in an argument names a class."""
 
     def __init_subclass__(cls) -> None:
         """The op of `PeelRight` is `transform.cnm.peel_right`."""
@@ -36,7 +40,8 @@ class Step(ABC):
     @property
     def others(self) -> tuple[str, ...]:
         """The computes that it names, beside the one that it rewrites. It may erase them."""
-        return ()
+        named = (getattr(self, field) for field in self.compute_fields)
+        return tuple(name for x in named for name in ((x,) if isinstance(x, str) else x))
 
     def premises(self, arrays: Sequence[SSAValue]) -> Hashable:
         """What it relies on of the values in its computes' arrays.
