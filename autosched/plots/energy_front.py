@@ -140,7 +140,7 @@ def _draw(
         for key, name in zip(noted, names_of(sweep, keys, noted, 32), strict=True):
             place: Look = {"textcoords": "offset points", "va": "top", "size": SMALL - 1}
             ax.annotate(plain(name, 32), (points[key][0], points[key][1]), (5, -3), **place)
-    if len(looks) <= len(MARKERS):
+    else:  # Each setting has an entry, and only those that this workload has are listed.
         legend = [(name, look) for name, look in legend if look in map(looks.get, points)]
     marks += [Line2D([], [], linestyle="", markersize=6, **look) for _, look in legend]
     names += [plain(name, 36) for name, _ in legend]

@@ -65,8 +65,8 @@ def sweep_columns(objectives: Iterable[str]) -> dict[str, str]:
 
 
 def sweep_cell(column: str, value: float | None, is_extrapolated: object) -> str:
-    of_host = {host: measure for measure, host in HOST_ALONE.items()}
-    return measure_cell(of_host.get(column, column), value, column in WORDS and is_extrapolated)
+    measure = next((x for x, of_host in HOST_ALONE.items() if of_host == column), column)
+    return measure_cell(measure, value, column in WORDS and is_extrapolated)
 
 
 def schedule_table(summary: Summary, more: Columns[ScheduleRow] | None = None) -> Table:

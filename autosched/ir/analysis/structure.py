@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterable
 
-from xdsl.dialects.builtin import FloatAttr
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir import Operation, Region, SSAValue
 
 from autosched.ir.analysis.walking import ops_in
 
@@ -20,7 +19,7 @@ def structure_of(
     for op in (inner for outer in ops for inner in ops_in(outer)):
         marks = [x for x in op.attributes.items() if x[0] not in ignored]
         key += (op.name, *map(numbers.__getitem__, op.operands), *map(_length, op.regions))
-        key += ((name, _exact(x)) for name, x in (*op.properties.items(), *marks))
+        key += (*op.properties.items(), *marks)
         for value in values_of(op):
             numbers[value] = len(numbers)
             key.append(value.type)
@@ -30,11 +29,6 @@ def structure_of(
 def values_of(op: Operation) -> list[SSAValue]:
     """Return an op's results, and the arguments of its blocks."""
     return [*op.results, *(x for region in op.regions for b in region.blocks for x in b.args)]
-
-
-def _exact(attribute: Attribute) -> Hashable:
-    """xDSL takes -0 and +0 as equal."""
-    return repr(attribute.value.data) if isinstance(attribute, FloatAttr) else attribute
 
 
 def _length(region: Region) -> str:

@@ -98,3 +98,18 @@ def test_kernels_that_do_not_fit_together_are_shared_or_reloaded():
     assert reloads == [(1, launches[0]) for launches in different.binaries]
     assert len(alike.binaries) == len(set(alike.deduplicated.values())) == 1
     assert not events_in(alike.call, Reload)
+
+
+def test_kernels_that_differ_in_the_sign_of_a_zero_do_not_share_code():
+    computes = "".join(
+        f"""cnm.compute ins() outs(%Y[(d) -> (d)] : memref<4x2xf32>)
+          on hierarchy<4> do (%y: memref<2xf32>) {{
+          %zero = arith.constant {zero} : f32
+          affine.store %zero, %y[0] : memref<2xf32>
+        }}
+        """
+        for zero in ("0.0", "-0.0", "0.0")
+    )
+    function = offloaded(f"func.func @f(%Y: memref<4x2xf32>) {{ {computes} return }}")
+    first, second, _ = (layout := lay_out(lowered(function), config_of().target)).kernels
+    assert list(layout.deduplicated.values()) == [first, second, first]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 from xdsl.dialects import arith, bufferization, memref, scf
 from xdsl.ir import Block, Operation, SSAValue
@@ -23,14 +24,18 @@ from autosched.machines.upmem.export.text import IDENTIFIER, Writer, grouped, pl
 _CASTS = bufferization.ToBufferOp | bufferization.ToTensorOp
 
 
+class HostFunction(NamedTuple):
+    name: str
+    text: str
+
+
 class HostCodeWriter(StatementWriter):
     def __init__(self, pointers: Mapping[SSAValue, str]) -> None:
         """`pointers` holds the C for the start of each array that outlives the function's body."""
         super().__init__(on_host=True)
         self._pointers = pointers
-        self.functions: list[str] = []
-        """The computes on the host that the body calls."""
-        self._function_names: dict[Hashable, str] = {}
+        self.functions: dict[Hashable, HostFunction] = {}
+        """The distinct computes on the host that the body calls."""
         self._in_compute = False
         self._innermost: Loop | None = None
         """The parallel loop that is being moved inside the loops that it holds."""
@@ -100,11 +105,11 @@ class HostCodeWriter(StatementWriter):
         parameters = {name: type for name, type in parameters.items() if name in used}
         declared = ", ".join(f"{type} {name}" for name, type in parameters.items()) or "void"
         key = caller.names.canonical(f"({declared}) {body}")
-        if key not in self._function_names:
-            function = self._function_names[key] = f"compute_{len(self.functions)}"
-            head = wrapped(f"static int {function}({declared}) {{")
-            self.functions.append(f"{head}\n{body}\n}}")
-        caller.line(f"TRY({self._function_names[key]}({', '.join(parameters)}));")
+        if key not in self.functions:
+            name = f"compute_{len(self.functions)}"
+            head = wrapped(f"static int {name}({declared}) {{")
+            self.functions[key] = HostFunction(name, f"{head}\n{body}\n}}")
+        caller.line(f"TRY({self.functions[key].name}({', '.join(parameters)}));")
 
     def _parameters(self, nest: Operation) -> dict[str, str]:
         """Return the C type of each variable of the caller that a loop nest may use."""

@@ -109,7 +109,10 @@ class _HostFile:
             resident="".join(f", {parameter.name}" for parameter in resident),
             setup=_setup_head(self._parameters),
             call="\n\n".join(
-                [*call.functions, _function(_call_head(self._parameters), call, self._parameters)]
+                [
+                    *(x.text for x in call.functions.values()),
+                    _function(_call_head(self._parameters), call, self._parameters),
+                ]
             ),
             arrays=len(sizes),
             launch_entries=launch_argument_bytes(self._layout.target) // 2,

@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 
 from autosched.formatting import format_bytes
 from autosched.ir.analysis.loops import stays_rolled, unroll_of
-from autosched.ir.analysis.structure import values_of
+from autosched.ir.analysis.structure import structure_of, values_of
 from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import BufferType, buffer_type
 from autosched.ir.dtypes import Shape
@@ -65,15 +65,16 @@ class DpuLayout(DeviceLayout):
     def binaries(self) -> list[list[cnm.LaunchOp]]:
         """The launches that each binary serves."""
         launches = iter(self.kernels)
-        counts = launches_in_binaries(list(self.calls.values()), self.target)
+        counts = launches_in_binaries(self.calls, self.target)
         return [list(islice(launches, count)) for count in counts]
 
     @cached_property
-    def calls(self) -> Mapping[cnm.LaunchOp, KernelCall]:
-        return {
-            launch: KernelCall(self.deduplicated[launch], kernel.code, len(kernel.memory))
+    def calls(self) -> list[KernelCall]:
+        """What each launch needs of its binary, in order."""
+        return [
+            KernelCall(self.deduplicated[launch], kernel.code, len(kernel.memory))
             for launch, kernel in self.kernels.items()
-        }
+        ]
 
     def launch_events(self, launch: cnm.LaunchOp, times: float) -> Iterator[Event]:
         kernel = self.kernels[launch]
@@ -156,18 +157,20 @@ def launch_argument(times: float, units: Shape, allocated: Shape, target: Target
 
 def _signature(kernel: KernelLayout, target: Target) -> Hashable:
     """Equal for kernels that differ only in names, and in where their buffers lie."""
-    body = kernel.launch.body
-    values = (*body.block.args, *(value for op in body.walk() for value in values_of(op)))
+    body, ops = kernel.launch.body.block, list(kernel.launch.body.walk())
+    values = (*body.args, *(value for op in ops for value in values_of(op)))
     numbers = {value: number for number, value in enumerate(values)}
-    ops = tuple(
+    outer = tuple(dict.fromkeys(x for op in ops for x in op.operands if x not in numbers))
+    attributes = {name for op in ops for name in op.attributes}
+    # Of the attributes, only these change the code.
+    marks = tuple(
         (
-            op.name,
-            (*op.properties.items(), unroll_of(op), stays_rolled(op)),
-            (cnm.SHARED in op.attributes, cnm.BYTEWISE in op.attributes),
-            (*op.result_types, *(numbers.get(x, x) for x in op.operands)),
-            tuple(sum(len(block.ops) for block in region.blocks) for region in op.regions),
+            unroll_of(op),
+            stays_rolled(op),
+            cnm.SHARED in op.attributes,
+            cnm.BYTEWISE in op.attributes,
         )
-        for op in body.walk()
+        for op in ops
     )
     places = [
         (numbers[value], replace(placed, offset=0, copies=1))
@@ -179,8 +182,9 @@ def _signature(kernel: KernelLayout, target: Target) -> Hashable:
     leaves = leaves_of(kernel.units, target)
     return (
         min(leaves, 2) if is_apart else leaves,
-        ops,
-        body.block.arg_types,
+        structure_of(body.ops, (*body.args, *outer), ignored=attributes),
+        outer,
+        marks,
         frozenset(places),
         tuple(tile.sharers for tile in kernel.tiles.values()),
         cleared,

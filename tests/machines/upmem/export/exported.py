@@ -107,5 +107,4 @@ def _bytes(transfers):
 
 def code_size(layout):
     """The estimated instructions of one binary with all of a layout's kernels."""
-    calls = list(layout.calls.values())
-    return size_of_calls(calls, shared_kernels(calls))
+    return size_of_calls(layout.calls, shared_kernels(layout.calls))
