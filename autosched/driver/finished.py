@@ -4,8 +4,10 @@ import json
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
 from xdsl.dialects import func
 
@@ -19,10 +21,12 @@ from autosched.driver.record import Record
 from autosched.driver.result import Result
 from autosched.driver.winner import write_ir
 from autosched.errors import InputError
+from autosched.files import read_text
+from autosched.ir.text.mlir import parse_function
 from autosched.objectives.device import MODEL_VERSION
 from autosched.progress import phase
 from autosched.runner.evaluator import Rewritten
-from autosched.schedule.schedule import read_schedule
+from autosched.schedule.schedule import Schedule, read_schedule
 from autosched.store.description import DESCRIPTION, Description
 from autosched.store.folder import (
     FILES,
@@ -35,6 +39,7 @@ from autosched.store.folder import (
     remove_run_drafts,
 )
 from autosched.store.result import RESULT, Summary
+from autosched.store.schema import MAX_BYTES
 
 DrawReport = Callable[[Path, func.FuncOp | None], bool]
 """It draws the report of a run, given its winner if that is at hand. It says if that has worked."""
@@ -47,44 +52,57 @@ _SLOW_SECONDS = 5
 _log = logging.getLogger("autosched")
 
 
-class Checkpoint:
-    """What is done of a run's last phases: choosing its winner, writing it, and drawing it."""
+@dataclass
+class Choice:
+    """A run's choice of winner, if any, and what is left: its `result.json` and its report."""
 
-    def __init__(self, folder: Path, stamp: Finished | None = None) -> None:
-        """With no `stamp` it records nothing, until it is given a choice that is worth keeping."""
-        self._folder, self._stamp = folder, stamp
+    folder: Path
+    summary: Summary
+    schedule: Schedule | None = None
+    description: dict[str, Any] | None = None
+    rewritten: Rewritten | None = None
+    """The winner's IR, while it is in memory."""
+    stamp: Finished | None = None
+    """What is done so far. Only a choice that is kept has one."""
 
-    def keep_choice(self, prepared: Preparation, summary: Summary, warnings: Sequence[str]) -> None:
-        config, best = prepared.config, summary.best
+    def keep(self, prepared: Preparation, warnings: Sequence[str]) -> None:
+        """Record the choice, if making it again would be slow and would give the same."""
+        config, summary, best = prepared.config, self.summary, self.summary.best
         is_settled = best and (best.verified or prepared.skip_reason) and not summary.interrupted
         if _is_repeatable(config) and is_settled and (summary.elapsed_s or 0) > _SLOW_SECONDS:
-            digest = _choice_digest(config, prepared.inputs.origin.files, self._folder, summary)
-            self._stamp = Finished(
-                choice=digest, summary=summary.model_copy(), warnings=[*warnings]
-            )
-            self._save()
+            digest = _choice_digest(config, prepared.inputs.origin.files, self.folder, summary)
+            self.stamp = Finished(choice=digest, summary=summary.model_copy(), warnings=[*warnings])
+            self._save(self.stamp)
 
-    def write_result(self, summary: Summary) -> None:
+    @property
+    def result(self) -> Result:
+        return Result(self.folder, self.schedule, self.summary.as_dict(), self.description)
+
+    def write_result(self) -> None:
         """Write `result.json`, which comes after the winner's IR."""
-        summary.write(self._folder / RESULT)
-        if self._stamp:
-            self._stamp.results = _digest_of(self._folder, _RESULT_FILES)
-            self._stamp.report = None
-            self._save()
+        self.summary.write(self.folder / RESULT)
+        if stamp := self.stamp:
+            stamp.results, stamp.report = _digest_of(self.folder, _RESULT_FILES), None
+            self._save(stamp)
 
-    def draw(self, draw: DrawReport | None, scheduled: func.FuncOp | None) -> None:
+    def draw(self, draw: DrawReport | None) -> None:
         """Draw the report, unless it is there."""
-        stamp, folder = self._stamp, self._folder
+        stamp, folder = self.stamp, self.folder
         if draw is None or (stamp and stamp.report == _digest_of(folder, REPORT_FILES)):
             return
-        if draw(folder, scheduled) and stamp:
+        if draw(folder, self._scheduled()) and stamp:
             stamp.report = _digest_of(folder, REPORT_FILES)
-            self._save()
+            self._save(stamp)
 
-    def _save(self) -> None:
-        assert self._stamp is not None
+    def _scheduled(self) -> func.FuncOp | None:
+        if self.rewritten or not self.stamp:
+            return self.rewritten and self.rewritten.scheduled
+        path = self.folder / "scheduled.mlir"  # The stamp has shown that it is unchanged.
+        return parse_function(read_text(path, MAX_BYTES), str(path))
+
+    def _save(self, stamp: Finished) -> None:
         with suppress(OSError):
-            self._stamp.write(self._folder / FINISHED)
+            stamp.write(self.folder / FINISHED)
 
 
 def finished_result(config: Config, folder: Path, draw: DrawReport | None) -> Result | None:
@@ -99,18 +117,19 @@ def finished_result(config: Config, folder: Path, draw: DrawReport | None) -> Re
         remove_run_drafts(folder)
         if stamp.choice != _choice_digest(config, files_digest(config), folder, stamp.summary):
             return None
-        schedule, scheduled = read_schedule(folder / "schedule.mlir"), None
+        schedule = read_schedule(folder / "schedule.mlir")
         description = Description.read(folder / DESCRIPTION).as_data()
-        checkpoint = Checkpoint(folder, stamp)
-        if stamp.results != _digest_of(folder, _RESULT_FILES):
-            rewritten = Rewritten.of(Record.of(folder).workload(config).function, schedule)
-            write_ir(rewritten, folder)
-            scheduled = rewritten.scheduled
-            checkpoint.write_result(stamp.summary)
+        choice = Choice(folder, stamp.summary, schedule, description, stamp=stamp)
+        if stamp.results == _digest_of(folder, _RESULT_FILES):
+            choice.summary = Summary.read(folder / RESULT)  # It has the run's whole time.
+        else:
+            choice.rewritten = Rewritten.of(Record.of(folder).workload(config).function, schedule)
+            write_ir(choice.rewritten, folder)
+            choice.write_result()
         for warning in stamp.warnings:
             _log.warning(warning)
-        checkpoint.draw(draw, scheduled)
-        return Result(folder, schedule, Summary.read(folder / RESULT).as_dict(), description)
+        choice.draw(draw)
+        return choice.result
     return None
 
 

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from autosched.config.config import Config
@@ -22,7 +21,6 @@ from autosched.frontends.program import Program
 from autosched.frontends.torch.sample_check import STORED_SAMPLE, write_sample
 from autosched.frontends.torch.sources import IN_MEMORY
 from autosched.ir.dialect.compute import computes_in
-from autosched.runner.meanwhile import meanwhile
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
 from autosched.store.folder import COPIES
 from autosched.store.identity import Origin
@@ -31,8 +29,6 @@ from autosched.store.result import RESULT, Summary
 AS_WRITTEN = "as written"
 
 WorkloadReader = Callable[[Config], Program]
-_MANY_OPS = 2000
-"""A program of so many takes about half a second to print for its fingerprint."""
 
 _log = logging.getLogger("autosched")
 
@@ -100,22 +96,16 @@ def _with_source(
         with suppress(InputError):  # A damaged program is read from its files again.
             return record.workload(config), record.identity.origin(), record
     program = read(config)
-
-    def origin_with(fingerprint: str) -> Origin:
-        return Origin(
-            workload=fingerprint,
-            files=files,
-            reader_version=READER_VERSION,
-            notes=dict(program.notes),
-            is_handwritten=bool(computes_in(program.function)),
-        )
-
-    is_slow = len(program.function.body.block.ops) > _MANY_OPS
-    with meanwhile(partial(fingerprint_of, program, config), is_slow) as fingerprint:
-        if record is None:
-            workload = load_workload(config, program)
-            return workload, origin_with(fingerprint()), None
-        origin, stored = origin_with(fingerprint()), record.identity
+    origin = Origin(
+        workload=fingerprint_of(program, config),
+        files=files,
+        reader_version=READER_VERSION,
+        notes=dict(program.notes),
+        is_handwritten=bool(computes_in(program.function)),
+    )
+    if record is None:
+        return load_workload(config, program), origin, None
+    stored = record.identity
     check_reading(record, config, origin.workload)
     kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
     if origin.workload == stored.workload:

@@ -22,6 +22,7 @@ from autosched.driver.default_objective import why_not_simulated
 from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
 from autosched.driver.inputs import WorkloadReader, load_inputs
+from autosched.driver.kept_reference import KeptReference
 from autosched.errors import suggest
 from autosched.frontends.torch.reader import NO_WEIGHTS
 from autosched.ir.dialect.compute import computes_in
@@ -45,6 +46,7 @@ from autosched.runner.evaluator import Evaluator
 from autosched.runner.pool import WHOLE, WorkerPool, possible_jobs
 from autosched.space.program_space import MAX_COMPUTES_TO_FUSE, EmptySpace
 from autosched.store.description import Description
+from autosched.store.folder import REFERENCE
 
 _SMALL_TILE, _LONG_LOOP = 8, 10_000
 _TRIAL_SECONDS = 600
@@ -67,7 +69,9 @@ class Preparation:
             check_command(config)
         self.config, self.objective = config, objective_of(config, timer)
         self.inputs = load_inputs(config, self.out, read)
-        self.workload = self.inputs.workload
+        self.workload, self.reference = self.inputs.workload, KeptReference()
+        if self.inputs.is_from(self.out):
+            self.reference.read(self.out / REFERENCE, text_digest(self.program_text))
         self.skip_reason = self._why_not_execute()
         """Why not even the winner is executed, if so."""
         if self.skip_reason and self.objective.simulates:
@@ -94,9 +98,9 @@ class Preparation:
         """The inputs on which trials run, and the reference's results for them."""
         seed = self.config.search.seed
         if not self.objective.simulates:
-            return self.workload.oracle(seed)
+            return self.reference.oracle(self.workload, seed)
         # Times from different inputs do not compare, so the seed changes only the further sets.
-        oracle = self.workload.oracle(0)
+        oracle = self.reference.oracle(self.workload, 0)
         return replace(oracle, subject=replace(oracle.subject, seed=seed))
 
     def _why_not_execute(self) -> str | None:
@@ -117,7 +121,8 @@ class Preparation:
             needed = 4 * _operand_bytes(self.workload.function)
             check_memory(needed, "its operands, with the copies that verify them,")
             if objective.simulates:
-                phase("running the reference")
+                if not self.reference.evaluations:
+                    phase("running the reference")
                 _ = self.oracle
         except (MemoryError, TooLong) as error:
             if not (objective.executes and is_fixed):

@@ -13,9 +13,11 @@ from autosched.digests import text_digest
 from autosched.errors import InputError
 from autosched.files import read_text, relative_path
 from autosched.frontends.arrays import STORED_INPUTS
+from autosched.frontends.constants import CONSTANTS_FILE, read_constants
 from autosched.frontends.load import is_onnx, read_programs
 from autosched.frontends.program import Program, Request
 from autosched.frontends.torch.sample_check import STORED_SAMPLE, read_sample
+from autosched.ir.text.mlir import parse_function
 from autosched.store.folder import JOURNAL, PROGRAM, expect_folder
 from autosched.store.identity import Identity
 from autosched.store.journal import Journal, read_identity
@@ -48,13 +50,18 @@ class Record:
 
     def program(self) -> Program:
         """Raise InputError if `program.mlir` or its constants are damaged."""
-        path, digest = self.folder / PROGRAM, self.identity.program
-        if digest and digest != text_digest(self.program_text()):
+        path, digest, text = self.folder / PROGRAM, self.identity.program, self.program_text()
+        if digest and digest != text_digest(text):
             raise InputError(
                 f"{path}: it has been changed since the run wrote it; undo that, or have "
                 f"`autosched tune {self.folder / 'config.yaml'}` restore it from the workload"
             )
-        program, file = read_programs(path, Request())[0], self.config.workload.file
+        if digest and self.cut:  # It is as offloading left it, and so needs no front end.
+            function = parse_function(text, str(path))
+            program = Program(function, read_constants(path.with_name(CONSTANTS_FILE), function))
+        else:
+            program = read_programs(path, Request())[0]
+        file = self.config.workload.file
         if file is None or is_onnx(Path(file)):
             # Only a workload that is itself an MLIR file takes integers of either sign.
             program.function.location = UnknownLoc()

@@ -4,28 +4,27 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
-from pathlib import Path
 from time import perf_counter
-from typing import Any, NamedTuple
 
 from optuna.samplers import BaseSampler
 
-from autosched.computer import this_computer
 from autosched.cost.program_bound import Work
 from autosched.driver.assembly import assemblies
-from autosched.driver.finished import Checkpoint, DrawReport
+from autosched.driver.failures import FailureLog
+from autosched.driver.finished import Choice, DrawReport
+from autosched.driver.opening import claim_journal, keep_reference, note_conditions, write_inputs
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
 from autosched.driver.result import Result
 from autosched.driver.summary import certify, summarize, time_on_host
 from autosched.driver.why import least_works
-from autosched.driver.winner import describe_winner, write_ir, writing_ir
-from autosched.errors import BUG, InputError, VerificationError
+from autosched.driver.winner import describe_winner, preparing_ir, write_ir
+from autosched.errors import BUG, VerificationError
 from autosched.formatting import plural
-from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
+from autosched.ir.dialect.compute import computes_in
 from autosched.partition.tasks import Task
 from autosched.progress import phase
-from autosched.runner.evaluator import Rewritten
+from autosched.reference.oracle import HUGE_PROGRAM
 from autosched.runner.meanwhile import meanwhile
 from autosched.runner.pool import WHOLE
 from autosched.runner.reader_check import OutsideJudge
@@ -33,20 +32,19 @@ from autosched.runner.remeasure import remeasure
 from autosched.runner.worker import Worker
 from autosched.schedule.schedule import Schedule
 from autosched.search.exact.tasks import optima_of
-from autosched.search.finals import Comparison, Finals, MeasuredSchedule
+from autosched.search.finals import Finals, MeasuredSchedule
 from autosched.search.shared_code import estimate_of
 from autosched.search.study import SamplerError, Study
-from autosched.store.folder import PROGRAM, RunFolder, open_run
+from autosched.store.folder import REFERENCE, RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.measures import WORDS
 from autosched.store.result import RESULT, Summary
-from autosched.store.trial import Measurement, Trial, pareto_front
+from autosched.store.trial import Trial, pareto_front
 
 Progress = Callable[[int, int, float | None], object]
 
 _LEAST_CORRELATION = 0.3
 """Below this rank correlation, a time on this computer says little about the other measure."""
-_MAX_FAILURES_LOGGED = 5
 
 _log = logging.getLogger("autosched")
 
@@ -69,22 +67,29 @@ def run_search(
     for warning in prepared.warnings:
         _log.warning(warning)
     path = prepared.out
-    with open_run(path) as folder:
-        run = _OpenRun(prepared, folder, sampler)
+    # What a huge program's winner is compared with takes seconds to find, and needs no search.
+    is_huge = len(computes_in(prepared.partition.function)) > HUGE_PROGRAM
+    with (
+        open_run(path) as folder,
+        meanwhile(partial(time_on_host, prepared), is_huge) as on_host,
+        meanwhile(partial(least_works, prepared), is_huge) as works,
+    ):
+        run = _OpenRun(prepared, folder, sampler, on_host, works)
         try:
             with run.pricing_baseline(), run.judging_reader():
                 run.search(progress)
-                result = run.finish()
+                choice = run.finish()
         except (KeyboardInterrupt, OSError, SamplerError) as error:
             so_far = None
             with suppress(OSError):  # The best so far is written, as far as the disk allows.
                 so_far = run.finish(is_interrupted=True)
             if so_far and isinstance(error, KeyboardInterrupt):
                 with suppress(KeyboardInterrupt):
-                    run.draw(draw)
-                raise Interrupted(so_far) from None
+                    so_far.draw(draw)
+                raise Interrupted(so_far.result) from None
             raise
-        run.draw(draw)
+        choice.draw(draw)
+    result = choice.result
     readers = result.summary["onnx_reader"], result.summary.get("torch_reader")
     if (best := result.summary["best"]) and "differs" in readers:
         raise VerificationError(f"{best['unverified_reason']}. {BUG}")
@@ -97,32 +102,26 @@ def run_search(
     return result
 
 
-class _Chosen(NamedTuple):
-    """A winner of which only the IR and `result.json` are left to write."""
-
-    schedule: Schedule
-    rewritten: Rewritten
-    summary: Summary
-    description: dict[str, Any]
-
-
 class _OpenRun:
     def __init__(
-        self, prepared: Preparation, folder: RunFolder, sampler: BaseSampler | None
+        self,
+        prepared: Preparation,
+        folder: RunFolder,
+        sampler: BaseSampler | None,
+        on_host: Callable[[], float | None],
+        works: Callable[[], list[Work]],
     ) -> None:
+        self._time_on_host, self._least_works = on_host, works
         self._prepared, self._folder, self._journal = prepared, folder, folder.journal
-        self._failures, self._has_own_sampler = 0, sampler is not None
+        self._failures, self._has_own_sampler = FailureLog(), sampler is not None
         phase("preparing the run in %s", folder.path)
-        self._checkpoint = Checkpoint(folder.path)
-        self._chosen: _Chosen | None = None
-        stored = self._claim_journal()
-        if prepared.inputs.record is None:  # A program that is made anew may have other ops.
-            self._journal.keep_cut(prepared.partition.cut)
-        folder.mark_unfinished()
-        self._pool = prepared.worker_pool(self._write_inputs())
+        self._choice: Choice | None = None
+        stored = claim_journal(prepared, folder)
+        self._pool = prepared.worker_pool(write_inputs(prepared, folder))
+        keep_reference(prepared, folder)
         self._judge = OutsideJudge.of(prepared.config, prepared.workload.sample)
         self._judging: Worker | None = None
-        self._other_machines = self._note_conditions()
+        self._other_machines = note_conditions(prepared.objective, folder)
         tasks, settings = prepared.partition.tasks, prepared.config.search
         self._study = Study(
             tasks,
@@ -134,59 +133,6 @@ class _OpenRun:
             prepared.experience,
         )
         self._study.resume(prepared.identity.succeeding(stored), self._priced_trials(stored))
-
-    def _claim_journal(self) -> Identity:
-        """Refuse the journal of another run, start one if need be, and return its identity."""
-        prepared, journal, path = self._prepared, self._journal, self._folder.path
-        stored = journal.identity
-        changes = prepared.identity.changes(stored) if stored else []
-        if changes and not (changes == ["command"] and journal.all_failed):
-            raise InputError(
-                f"{path}: this folder holds a run of another {changes[0]}, and is left "
-                "as it is; choose another folder with --out"
-            )
-        goal = min(prepared.config.search.trials, prepared.partition.space_size)
-        if stored and not changes:
-            if not (journal.all_failed and 0 < goal <= len(journal.trials)):
-                return stored
-            _log.warning("every trial in %s had failed, so the search starts again", path)
-        journal.start(prepared.identity.present)
-        return prepared.identity.present
-
-    def _write_inputs(self) -> list[Path]:
-        """Write what the run resumes from, and return the files of the program's constants."""
-        prepared, folder = self._prepared, self._folder
-        folder.write("config.yaml", prepared.config.filled_in(folder.path))
-        folder.write(PROGRAM, prepared.program_text)
-        prepared.inputs.save_copies(folder.path)
-        if not prepared.workload.constants:
-            return []
-        path = folder.path / CONSTANTS_FILE
-        try:
-            read_constants(path, prepared.partition.function)
-        except InputError:  # It is missing, or damaged.
-            path.unlink(missing_ok=True)
-            write_constants(path, prepared.workload.constants)
-        return [path]
-
-    def _note_conditions(self) -> list[str]:
-        """Warn if the stored times were taken otherwise, and return the other computers."""
-        objective, path = self._prepared.objective, self._folder.path
-        if objective.version is not None and self._journal.note("programs", objective.version):
-            _log.warning(
-                "%s holds times from another version of the command's program; if they do not "
-                "compare with new ones, choose another folder with --out",
-                path,
-            )
-        others = self._journal.note("machines", this_computer()) if objective.timed else []
-        if others:
-            _log.warning(
-                "%s holds times from another computer (%s). New ones are scaled to them by a "
-                "control candidate, and the reported ones are all taken here",
-                path,
-                others[0],
-            )
-        return others
 
     def _priced_trials(self, stored: Identity) -> list[Trial]:
         """Return the stored trials, with their times under the present device model."""
@@ -231,7 +177,7 @@ class _OpenRun:
                 progress(len(self._journal.trials), self._study.goal, best)
 
         def on_trial(trial: Trial) -> None:
-            self._log_failure(f"trial {trial.number}", trial.measurement, trial.candidate.script)
+            self._failures.note(f"trial {trial.number}", trial.measurement, trial.candidate.script)
             show_progress()
 
         show_progress()
@@ -260,29 +206,18 @@ class _OpenRun:
             if task.name not in optima or (settings.timeout and not optima[task.name].is_proved)
         ]
 
-    def draw(self, draw: DrawReport | None) -> None:
-        self._checkpoint.draw(draw, self._chosen and self._chosen.rewritten.scheduled)
-
-    def finish(self, is_interrupted: bool = False) -> Result:
+    def finish(self, is_interrupted: bool = False) -> Choice:
         """Select the winner and write the results. After an interruption, nothing is executed."""
-        if chosen := self._chosen:  # Only its writing was interrupted, so it stays verified.
-            write_ir(chosen.rewritten, self._folder.path)
-            return self._write_result(chosen.summary, chosen.schedule, chosen.description)
-        phase("choosing the winner")
-        prepared, is_slow = self._prepared, self._pool.is_huge
-        self._checkpoint = Checkpoint(self._folder.path)
-        with (
-            meanwhile(partial(time_on_host, prepared), is_slow) as on_host,
-            meanwhile(partial(least_works, prepared), is_slow) as works,
-        ):
-            return self._finish(is_interrupted, on_host, works)
+        if self._choice is None:
+            self._choice = self._choose(is_interrupted)
+        elif self._choice.rewritten:  # Only its writing was interrupted, so it stays verified.
+            write_ir(self._choice.rewritten, self._folder.path)
+        self._choice.summary.elapsed_s = perf_counter() - self._prepared.started
+        self._choice.write_result()
+        return self._choice
 
-    def _finish(
-        self,
-        is_interrupted: bool,
-        on_host: Callable[[], float | None],
-        works: Callable[[], list[Work]],
-    ) -> Result:
+    def _choose(self, is_interrupted: bool) -> Choice:
+        phase("choosing the winner")
         prepared, folder, trials = self._prepared, self._folder, self._journal.trials
         folder.write_trials("trials.csv", trials)
         if prepared.objective.has_front:
@@ -308,41 +243,37 @@ class _OpenRun:
             reader = None
             if self._judge and outcome.winner and not finals.skip_reason:
                 reader = self._judge.verdict(self._judging or worker)
-        summary = summarize(prepared, trials, outcome, per_task, reader, on_host())
+        summary = summarize(prepared, trials, outcome, per_task, reader, self._time_on_host())
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
         is_exhausted = not summary.tasks and self._study.is_exhausted
         certify(summary, prepared.objective, self._journal.optima, is_exhausted)
-        self._log_final_failures(outcome)
-        return self._write(outcome.winner, summary, works)
-
-    def _write(
-        self, winner: MeasuredSchedule | None, summary: Summary, works: Callable[[], list[Work]]
-    ) -> Result:
-        prepared, folder, whole = self._prepared, self._folder, self._pool.evaluators[WHOLE]
-        caveats, description = list(self._caveats(summary)), None
+        self._failures.note_finals(outcome)
+        caveats = list(self._caveats(summary))
         for caveat in caveats:
             _log.warning(caveat)
-        if winner:
-            rewritten = whole.rewritten(winner.schedule)
-            with writing_ir(rewritten, folder.path):
-                description = describe_winner(
-                    winner, rewritten, summary, prepared, whole, folder, works
-                )
-                summary.elapsed_s = perf_counter() - prepared.started
-                is_users = self._has_own_sampler or prepared.objective.is_external
-                if not (is_users or self._tasks_to_search()):
-                    self._checkpoint.keep_choice(prepared, summary, [*prepared.warnings, *caveats])
-                self._chosen = _Chosen(winner.schedule, rewritten, summary, description)
-        else:
-            folder.remove_winner()
-        return self._write_result(summary, winner and winner.schedule, description)
+        if not is_interrupted:
+            (folder.path / REFERENCE).unlink(missing_ok=True)
+        if outcome.winner:
+            return self._write_winner(outcome.winner, summary, caveats)
+        folder.remove_winner()
+        return Choice(folder.path, summary)
 
-    def _write_result(
-        self, summary: Summary, schedule: Schedule | None, description: dict[str, Any] | None
-    ) -> Result:
-        summary.elapsed_s = perf_counter() - self._prepared.started
-        self._checkpoint.write_result(summary)
-        return Result(self._folder.path, schedule, summary.as_dict(), description)
+    def _write_winner(
+        self, winner: MeasuredSchedule, summary: Summary, caveats: list[str]
+    ) -> Choice:
+        prepared, folder, whole = self._prepared, self._folder, self._pool.evaluators[WHOLE]
+        rewritten = whole.rewritten(winner.schedule)
+        with preparing_ir(rewritten, folder.path) as write:
+            description = describe_winner(
+                winner, rewritten, summary, prepared, whole, folder, self._least_works
+            )
+            summary.elapsed_s = perf_counter() - prepared.started
+            self._choice = Choice(folder.path, summary, winner.schedule, description, rewritten)
+            is_users = self._has_own_sampler or prepared.objective.is_external
+            if not (is_users or self._tasks_to_search()):
+                self._choice.keep(prepared, [*prepared.warnings, *caveats])
+            write()
+        return self._choice
 
     def _caveats(self, summary: Summary) -> Iterator[str]:
         objective, correlation = self._prepared.objective, summary.rank_correlation
@@ -363,26 +294,4 @@ class _OpenRun:
             yield (
                 "the finalists could not be timed again, so the wall times are those of the "
                 "search; the same command tries once more"
-            )
-
-    def _log_final_failures(self, outcome: Comparison) -> None:
-        named = {f"the schedule '{name}'": other for name, other in outcome.compared.items()}
-        named |= {f"finalist {n}": finalist for n, finalist in enumerate(outcome.finalists, 1)}
-        baseline = outcome.baseline
-        if baseline and (baseline.trial is None or baseline.measurement.state == "mismatch"):
-            named["the baseline"] = baseline
-        for name, measured in named.items():
-            self._log_failure(name, measured.measurement, measured.schedule)
-
-    def _log_failure(self, what: str, measurement: Measurement, script: Schedule | str) -> None:
-        if measurement.state == "complete":
-            return
-        self._failures += 1
-        if str(measurement.problem).endswith(BUG):
-            _log.error("%s failed: %s Its schedule:\n%s", what, measurement.problem, script)
-        elif self._failures < _MAX_FAILURES_LOGGED:
-            _log.warning("%s is left out: %s", what, measurement.problem)
-        elif self._failures == _MAX_FAILURES_LOGGED:
-            _log.warning(
-                "%s is left out: %s; later failures are in trials.csv", what, measurement.problem
             )

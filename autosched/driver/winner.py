@@ -70,27 +70,29 @@ def describe_winner(
 
 
 @contextmanager
-def writing_ir(rewritten: Rewritten, folder: Path) -> Iterator[None]:
-    """Check the winner's IR, and write it once the block is done.
+def preparing_ir(rewritten: Rewritten, folder: Path) -> Iterator[Callable[[], None]]:
+    """Give the function that checks the winner's IR and writes it.
 
-    That of a large program is checked and printed on other cores meanwhile.
+    Until it is called, the IR of a large program is checked and printed on other cores.
     """
     is_slow = len(computes_in(rewritten.scheduled)) > LARGE_PROGRAM
-    with (
-        meanwhile(partial(read_only()(verify), rewritten.lowered), is_slow) as check,
-        meanwhile(lambda: list(map(print_function, rewritten)), is_slow) as texts,
-    ):
-        yield
+
+    def write() -> None:
         phase("writing the winner")
         check()
         for name, text in zip(IR_FILES, texts(), strict=True):
             write_file(folder / name, text)
 
+    with (
+        meanwhile(partial(read_only()(verify), rewritten.lowered), is_slow) as check,
+        meanwhile(lambda: list(map(print_function, rewritten)), is_slow) as texts,
+    ):
+        yield write
+
 
 def write_ir(rewritten: Rewritten, folder: Path) -> None:
-    """Check the winner's IR and write it, with nothing to do meanwhile."""
-    with writing_ir(rewritten, folder):
-        pass
+    with preparing_ir(rewritten, folder) as write:
+        write()
 
 
 def _described(winner: MeasuredSchedule, function: func.FuncOp) -> Description:

@@ -24,16 +24,19 @@ COPIES = STORED_INPUTS.parent.name
 """The folder with copies of the arrays and schedules that the config names."""
 PROGRAM = "program.mlir"
 FINISHED = ".finished.json"
+REFERENCE = ".reference.npz"
 
 IR_FILES = ("scheduled.mlir", "lowered.mlir")
-_WINNER_FILES = ("schedule.mlir", DESCRIPTION, *IR_FILES, TIMELINE)
+WINNER_FILES = ("schedule.mlir", DESCRIPTION, *IR_FILES)
+"""Every winner has these. One whose machine has costs has a timeline too."""
 REPORT_FILES = ("report.html", "plots")
 FILES = (
     "config.yaml",
     RESULT,
     "trials.csv",
     PROGRAM,
-    *_WINNER_FILES,
+    *WINNER_FILES,
+    TIMELINE,
     *REPORT_FILES,
     "pareto.csv",
     "constants.npz",
@@ -69,7 +72,7 @@ class RunFolder:
             summary.write(self.path / RESULT)
 
     def remove_winner(self) -> None:
-        for name in _WINNER_FILES:
+        for name in (*WINNER_FILES, TIMELINE):
             (self.path / name).unlink(missing_ok=True)
 
     def write_trials(self, name: str, trials: Sequence[Trial]) -> None:
@@ -100,7 +103,7 @@ def open_run(path: Path) -> Iterator[RunFolder]:
 
 def remove_run_drafts(path: Path) -> None:
     """Remove the files that a killed run was writing. The caller holds the folder's lock."""
-    remove_drafts(path, (JOURNAL, STAMP, FINISHED, *FILES))
+    remove_drafts(path, (JOURNAL, STAMP, FINISHED, REFERENCE, *FILES))
     remove_drafts(path / COPIES)
     remove_drafts(path / "plots")
 

@@ -10,8 +10,7 @@ from autosched.driver.identity import RunIdentity
 from autosched.errors import InputError
 from autosched.files import remove_drafts, write_file
 from autosched.objectives.registry import objective_of
-from autosched.store.description import DESCRIPTION
-from autosched.store.folder import IR_FILES, JOURNAL
+from autosched.store.folder import JOURNAL, WINNER_FILES
 from autosched.store.journal import read_identity, read_trials
 from autosched.store.manifest import (
     MANIFEST,
@@ -143,7 +142,7 @@ class SweepFolder:
 
 
 def _winner_digest(folder: Path) -> str:
-    paths = (folder / name for name in ("schedule.mlir", DESCRIPTION, *IR_FILES))
+    paths = (folder / name for name in WINNER_FILES)
     return text_digest(" ".join(file_digest(x) if x.is_file() else "" for x in paths))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,12 +12,12 @@ from autosched.api import reporting
 from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.driver import finished, preparation, run, winner
+from autosched.driver import finished, kept_reference, preparation, run, winner
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in, pin_names
 from autosched.ir.text import source
-from autosched.ir.text.mlir import print_function, print_op
+from autosched.ir.text.mlir import parse_function, print_function, print_op
 from autosched.runner import evaluator
 from autosched.schedule import schedule as schedules
 from autosched.schedule.schedule import Schedule, apply_schedule
@@ -153,6 +154,41 @@ def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monk
         assert (out / name).read_text() == (whole.folder / name).read_text()
 
 
+@pytest.mark.parametrize("damage", [None, "cut", "emptied", "of another program"])
+def test_a_run_that_resumes_has_the_references_results(damage, tmp_path, monkeypatch, caplog):
+    config, out = small_model(tmp_path) | {"objective": "simulated", "verify": True}, tmp_path / "r"
+    monkeypatch.setattr(kept_reference, "_SLOW_SECONDS", -1)
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(run, "optima_of", kill)
+        autosched.tune(config, out=out)
+    kept = (path := out / ".reference.npz").read_bytes()
+    if damage == "of another program":
+        reference = kept_reference.KeptReference()
+        reference.read(path, Journal(out / "study.log").identity.program)
+        reference.write(path, "another")
+    elif damage:
+        path.write_bytes(kept[: len(kept) // 2 if damage == "cut" else 0])
+    phases, result = phases_of(caplog, config, out=out, report=False)
+    assert ("running" in phases) == bool(damage)
+    assert result.summary["best"]["verified"] and not path.exists()
+
+
+@pytest.mark.parametrize("dtype", ["bf16", "f32", "i8"])
+def test_kept_results_serve_only_the_inputs_that_gave_them(dtype, tmp_path, monkeypatch):
+    monkeypatch.setattr(kept_reference, "_SLOW_SECONDS", -1)
+    section = {"einsum": "ij,j->i", "sizes": {"i": 8, "j": 16}, "dtype": dtype}
+    workload = load_workload(load_config({"workload": section, "target": "tiny"}))
+    first, again = kept_reference.KeptReference(), kept_reference.KeptReference()
+    expected = first.oracle(workload, 0).first.evaluation
+    first.write(tmp_path / "kept", "program")
+    again.read(tmp_path / "kept", "program")
+    found = again.oracle(replace(workload, reference=None), 0).first.evaluation
+    assert found.outputs["result0"].dtype == expected.outputs["result0"].dtype
+    assert_same(found.outputs, expected.outputs)
+    assert found.reduction_length == expected.reduction_length
+    assert_same(again.oracle(workload, 1).outputs, workload.oracle(1).outputs)
+
+
 def test_ctrl_c_while_the_winner_is_written_keeps_it_verified(tmp_path, monkeypatch, caplog):
     config, out = small_model(tmp_path) | {"verify": True}, tmp_path / "run"
     monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
@@ -218,6 +254,8 @@ def test_a_stored_program_is_read_back_as_offloading_left_it(kind, seed, tmp_pat
     (tmp_path / "program.mlir").write_text(text)
     (stored,) = read_programs(tmp_path / "program.mlir", Request())
     assert without_names(print_function(stored.function)) == without_names(text)
+    # So a run reads its own program with no front end.
+    assert parse_function(text).is_structurally_equivalent(stored.function)
 
 
 def without_names(text):

@@ -82,9 +82,9 @@ def parse_module(text: str, name: str = "<text>") -> ModuleOp:
     return parse_source(Source.of(text, name))
 
 
-def parse_function(text: str) -> func.FuncOp:
-    """Read back what `print_function` gave."""
-    (function,) = parse_module(text).ops
+def parse_function(text: str, name: str = "<text>") -> func.FuncOp:
+    """Read back what `print_function` gave. It must be unchanged, since it is not verified."""
+    (function,) = _parsed(Source.of(text, name)).ops
     assert isinstance(function, func.FuncOp)
     function.detach()
     return function
@@ -93,10 +93,15 @@ def parse_function(text: str) -> func.FuncOp:
 def parse_source(source: Source) -> ModuleOp:
     """A parsed and verified module."""
     _check_limits(source)
+    verify(module := _parsed(source))
+    return module
+
+
+def _parsed(source: Source) -> ModuleOp:
     text, parser = source.text, None
     try:
         parser = LocatingParser(source)
-        module = parser.parse_module()
+        return parser.parse_module()
     except ParseError as error:
         position, message = error.span.start, error.msg
         if not source.code[position:].strip() and source.code.count("{") > source.code.count("}"):
@@ -109,8 +114,6 @@ def parse_source(source: Source) -> ModuleOp:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         place = source.place(parser.pos if parser else 0)
         raise InputError(f"{place}: {(cause.splitlines() or ['malformed MLIR'])[0]}") from None
-    verify(module)
-    return module
 
 
 def _check_limits(source: Source) -> None:
