@@ -21,19 +21,31 @@ class Run:
     seconds: float
     first_line_s: float
     peak_bytes: int
-    output: str
 
     @property
     def best_s(self) -> float:
         return self.summary["best"]["device_s"]
 
 
+def _command(config: Mapping[str, Any], folder: Path, prelude: str = "") -> list[str | Path]:
+    (path := folder.with_suffix(".yaml")).write_text(json.dumps(config))
+    program = f"{prelude}\nfrom autosched.cli import main\nmain()"
+    return [sys.executable, "-c", program, "tune", path, "--out", folder]
+
+
+def killed_tune(config: Mapping[str, Any], folder: Path, phase: str) -> float:
+    """Kill a run when it shows the phase with this first word, and return how long it ran."""
+    start, command = perf_counter(), _command(config, folder)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        if not any(f"] {phase} " in line for line in process.stderr or ()):
+            sys.exit(f"{folder}: the run has ended without the phase '{phase}'")
+        process.kill()
+    return perf_counter() - start
+
+
 def timed_tune(config: Mapping[str, Any], folder: Path, prelude: str = "") -> Run:
     """`prelude` is Python that runs first, to switch off what is to be measured."""
-    path, log = folder.with_suffix(".yaml"), folder.with_suffix(".log")
-    path.write_text(json.dumps(config))
-    program = f"{prelude}\nfrom autosched.cli import main\nmain()"
-    command = [sys.executable, "-c", program, "tune", path, "--out", folder]
+    command, log = _command(config, folder, prelude), folder.with_suffix(".log")
     start, first_line, peak = perf_counter(), 0.0, 0
     with log.open("w") as output:
         process = psutil.Popen(command, stdout=output, stderr=subprocess.STDOUT)
@@ -46,4 +58,4 @@ def timed_tune(config: Mapping[str, Any], folder: Path, prelude: str = "") -> Ru
     if process.returncode:
         sys.exit(log.read_text())
     summary = json.loads((folder / "result.json").read_text())
-    return Run(summary, perf_counter() - start, first_line, peak, log.read_text())
+    return Run(summary, perf_counter() - start, first_line, peak)

@@ -14,6 +14,7 @@ from pathlib import Path
 from time import perf_counter
 
 EXPERIMENTS = (
+    "tuning_times",
     "language_models",
     "models",
     "fair_host",

@@ -1,72 +1,37 @@
-"""Tokens a second of three language models on each machine, and how long tuning them takes.
+"""Tokens a second of three language models on each machine.
 
 pip install ".[benchmarks]"
 python experiments/language_models.py
 
-SmolLM2 and MiniLM are fetched from the Hugging Face hub. Llama 2 needs only its sizes.
+SmolLM2 is fetched from the Hugging Face hub. Llama 2 needs only its sizes.
 """
 
 import json
-import re
-import subprocess
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 from typing import Any
 
 import ml_dtypes
 import numpy as np
 import onnx
-from commands import Run, timed_tune
-from huggingface_hub import hf_hub_download
+from commands import timed_tune
 from report import publish, table
 from workloads.decode import decode_step
+from workloads.language import SERVER, SMOL, Config, llama, step
 
 import autosched
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.formatting import format_bytes, format_time
+from autosched.formatting import format_time
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.nodes import nodes_of
 from autosched.space.host_rules import is_contraction
 
-SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-LLAMAS = {
-    "7B": (4096, 11008, 32, 32, 32),
-    "13B": (5120, 13824, 40, 40, 40),
-    "70B": (8192, 28672, 80, 64, 8),
-}
-SIZES = (
-    "hidden_size",
-    "intermediate_size",
-    "num_hidden_layers",
-    "num_attention_heads",
-    "num_key_value_heads",
-)
 CONTEXTS = (128, 2048)
 MACHINES = {"upmem-server": "i8", "aim": "bf16", "aim-cent": "bf16"}
-SERVER = {"target": "upmem-server", "space": "hybrid"}
 PROMPT = "The three primary colours of light are red, green and"
 AIM_HZ = 2e9
-ALL_SPACES = "import autosched.partition.partition as p; p._cannot_pay = lambda *_: False"
-"""With this, a task that is too short for the device gets its space there all the same."""
-
-Config = dict[str, Any]
-
-
-def llama(name: str, folder: Path, **changed: int) -> str:
-    (path := folder / f"llama-{name}{len(changed) or ''}").mkdir(exist_ok=True)
-    config = {"model_type": "llama", "vocab_size": 32000, "max_position_embeddings": 4096}
-    (path / "config.json").write_text(
-        json.dumps(config | dict(zip(SIZES, LLAMAS[name], strict=True)) | changed)
-    )
-    return str(path)
-
-
-def step(model: str, dtype: str, context: int = 512) -> Config:
-    return {"transformers": model, "dtype": dtype, "sizes": {"context": context}}
 
 
 def modelled(config: Config, folder: Path) -> Mapping[str, Any]:
@@ -211,85 +176,9 @@ def next_tokens(folder: Path) -> str:
     )
 
 
-def timed_workloads(folder: Path) -> Iterator[tuple[str, Config, str]]:
-    script, smol = Path(__file__).parent / "workloads/exported_step.py", folder / "smol.onnx"
-    subprocess.run([sys.executable, script, smol, SMOL, "256"], check=True, capture_output=True)
-    yield (
-        "SmolLM2 from ONNX, quantized, 256 cached tokens",
-        {"file": str(smol), "resident": ["past_*"]},
-        "60 s, 3 GB, 24 tasks",
-    )
-    minilm = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
-    yield (
-        "quantized MiniLM, 32 tokens",
-        {"file": minilm, "sizes": {"batch_size": 1, "sequence_length": 32}},
-        "30 s",
-    )
-    yield "Llama 2 7B in `i8`", step(llama("7B", folder), "i8"), "60 s, 2 GB"
-    yield "Llama 2 70B in `i8`", step(llama("70B", folder), "i8"), "90 s, 2 GB"
-
-
-def tuning_times(folder: Path) -> list[str]:
-    rows, runs = [], []
-    for number, (name, workload, goal) in enumerate(timed_workloads(folder)):
-        config, out = SERVER | {"workload": workload}, folder / f"timed{number}"
-        runs.append((config, out, run := timed_tune(config, out)))
-        tasks = run.summary["tasks"]
-        ops = sum(len(own) for task in tasks for own in task["computes"])
-        verified = "yes" if run.summary["best"]["verified"] else "no weights"
-        sizes = f"{run.seconds:.0f} s", format_bytes(run.peak_bytes)
-        rows.append([name, f"{ops:,}", len(tasks), verified, *sizes, goal])
-    header = ["workload", "ops", "tasks", "verified", "time", "peak memory", "goal"]
-    return [table(header, rows), short_tasks(*runs[1]), resuming(*runs[0])]
-
-
-def short_tasks(config: Config, out: Path, run: Run) -> str:
-    whole, tasks = timed_tune(config, out.with_name("all-spaces"), ALL_SPACES), run.summary["tasks"]
-    return (
-        f"Of MiniLM's {len(tasks)} tasks, {sum('too_short' in x for x in tasks)} are too short for "
-        f"a launch, and get no space on the device. With those spaces it takes "
-        f"{whole.seconds:.0f} s, so leaving them out saves {1 - run.seconds / whole.seconds:.0%}. "
-        f"The goal is 40%. The winner takes {format_time(run.best_s)} without them, and "
-        f"{format_time(whole.best_s)} with them (simulated)."
-    )
-
-
-def resuming(config: Config, out: Path, run: Run) -> str:
-    """A run that lacks a file is where it was just before it wrote that."""
-    rows = []
-    for state, lacking in (
-        ("while it chose its winner", ".finished.json"),
-        ("while it wrote its winner", "lowered.mlir"),
-        ("while it drew its report", "report.html"),
-    ):
-        (out / lacking).unlink()
-        again = timed_tune(config, out)
-        rows.append([state, f"{again.seconds:.0f} s"])
-        if choosing := re.search(r"\[ *(\d+) s\] choosing", again.output):
-            rows[-1][1] += f", of which {choosing[1]} s restore its program, reference and spaces"
-    return table([f"SmolLM2's run of {run.seconds:.0f} s was cut off", "resuming takes"], rows)
-
-
-def further_cells(folder: Path) -> str:
-    ends: list[float] = []
-    base = SERVER | {"workload": step(llama("7B", folder), "i8")}
-    grid = {"target.rank.count": [8, 16, 24, 32]}
-    autosched.sweep(
-        {"base": base, "grid": grid},
-        out=folder / "cells",
-        jobs=2,
-        progress=lambda *_: ends.append(perf_counter()),
-    )
-    return (
-        f"In a sweep of Llama 2 7B over four counts of ranks, with two jobs, a further cell adds "
-        f"{(ends[-1] - ends[0]) / (len(ends) - 1):.0f} s. The goal is 10 s."
-    )
-
-
 def main() -> None:
     with TemporaryDirectory() as name:
         folder = Path(name)
-        times, cells = tuning_times(folder), further_cells(folder)
         publish(
             __file__,
             "Language models",
@@ -310,11 +199,6 @@ def main() -> None:
             f'SmolLM2 continues "{PROMPT}". The winner runs on the numpy backend, with the '
             "device's roundings. The error is the largest of a logit, over the largest logit.",
             next_tokens(folder),
-            "## The tuner's own time",
-            "Measured on the clock, once, for the whole command, on `upmem-server` and `hybrid`. "
-            "Memory is the proportional size of all its processes.",
-            *times,
-            cells,
         )
 
 
