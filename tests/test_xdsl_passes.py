@@ -1,7 +1,6 @@
 """The passes work in a pipeline, also on a module that xDSL's own dialects have parsed."""
 
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,6 +23,7 @@ from autosched.xdsl_passes import (
 from tests.handwritten import handwritten
 from tests.harness import assert_same
 from tests.mlir_tools import run_tool
+from tests.store.test_compatibility import STORED
 
 MATMUL = """
 func.func @f(%a: tensor<16x8xi32>, %b: tensor<8x4xi32>, %c: tensor<16x4xi32>) -> tensor<16x4xi32> {
@@ -133,7 +133,7 @@ def test_xdsl_opt_reads_what_each_pass_prints(name, options, xdsl_opt, tmp_path)
 
 
 def test_xdsl_opt_reads_the_lowered_programs_of_runs(xdsl_opt):
-    paths = sorted((Path(__file__).parent / "stored").rglob("lowered.mlir"))
+    paths = sorted(STORED.rglob("lowered.mlir"))
     for path in paths:
         assert "func.func" in xdsl_opt(path.read_text())
     command = [sys.executable, "-m", "xdsl.tools.xdsl_opt"]

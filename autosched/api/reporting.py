@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from autosched.errors import InputError, suggest
 from autosched.files import write_output
-from autosched.store.folder import JOURNAL, expect_folder
+from autosched.store.folder import JOURNAL, REPORT, expect_folder
 from autosched.store.manifest import MANIFEST
 from autosched.store.stored_run import StoredRun, read_run
 from autosched.store.stored_sweep import read_sweep
@@ -65,8 +65,8 @@ def write_report(
 
     pictures, page = _contents(paths, scheduled)
     files = {f"{picture.name}.{suffix}": picture.file(suffix) for picture in pictures}
-    if not (is_first or is_page(target / "report.html")):
-        for name in ("report.html", *(f"plots/{name}" for name in files)):
+    if not (is_first or is_page(target / REPORT)):
+        for name in (REPORT, *(f"plots/{name}" for name in files)):
             if os.path.lexists(target / name):
                 raise InputError(
                     f"{target}: it holds no report of autosched's, and this one would replace its "
@@ -81,11 +81,11 @@ def write_report(
     text = page(figures)
     for name, content in files.items():
         write_output(target / "plots" / name, content)
-    write_output(target / "report.html", text.encode(errors="replace"))
+    write_output(target / REPORT, text.encode(errors="replace"))
     for old in (target / "plots").glob(f"*.{suffix}") if is_first and len(paths) == 1 else ():
         if old.name not in files and _OWN_PICTURE.fullmatch(old.stem):  # It is out of date.
             old.unlink()
-    return target / "report.html"
+    return target / REPORT
 
 
 def _contents(

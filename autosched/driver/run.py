@@ -35,7 +35,7 @@ from autosched.search.exact.tasks import optima_of
 from autosched.search.finals import Finals, MeasuredSchedule
 from autosched.search.shared_code import estimate_of
 from autosched.search.study import SamplerError, Study
-from autosched.store.folder import REFERENCE, RunFolder, open_run
+from autosched.store.folder import REFERENCE, REPORT, RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.measures import WORDS
 from autosched.store.result import RESULT, Summary
@@ -68,11 +68,12 @@ def run_search(
         _log.warning(warning)
     path = prepared.out
     # What a huge program's winner is compared with takes seconds to find, and needs no search.
-    is_huge = len(computes_in(prepared.partition.function)) > HUGE_PROGRAM
+    size = len(computes_in(prepared.partition.function))
+    is_slow = size > HUGE_PROGRAM and not prepared.objective.timed  # Timings need idle cores.
     with (
         open_run(path) as folder,
-        meanwhile(partial(time_on_host, prepared), is_huge) as on_host,
-        meanwhile(partial(least_works, prepared), is_huge) as works,
+        meanwhile(partial(time_on_host, prepared), is_slow) as on_host,
+        meanwhile(partial(least_works, prepared), is_slow) as works,
     ):
         run = _OpenRun(prepared, folder, sampler, on_host, works)
         try:
@@ -213,6 +214,7 @@ class _OpenRun:
         elif self._choice.rewritten:  # Only its writing was interrupted, so it stays verified.
             write_ir(self._choice.rewritten, self._folder.path)
         self._choice.summary.elapsed_s = perf_counter() - self._prepared.started
+        (self._folder.path / REPORT).unlink(missing_ok=True)  # It shows an earlier result.
         self._choice.write_result()
         return self._choice
 

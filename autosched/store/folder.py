@@ -29,7 +29,8 @@ REFERENCE = ".reference.npz"
 IR_FILES = ("scheduled.mlir", "lowered.mlir")
 WINNER_FILES = ("schedule.mlir", DESCRIPTION, *IR_FILES)
 """Every winner has these. One whose machine has costs has a timeline too."""
-REPORT_FILES = ("report.html", "plots")
+REPORT = "report.html"
+REPORT_FILES = (REPORT, "plots")
 FILES = (
     "config.yaml",
     RESULT,

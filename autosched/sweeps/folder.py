@@ -10,7 +10,7 @@ from autosched.driver.identity import RunIdentity
 from autosched.errors import InputError
 from autosched.files import remove_drafts, write_file
 from autosched.objectives.registry import objective_of
-from autosched.store.folder import JOURNAL, WINNER_FILES
+from autosched.store.folder import JOURNAL, REPORT_FILES, WINNER_FILES
 from autosched.store.journal import read_identity, read_trials
 from autosched.store.manifest import (
     MANIFEST,
@@ -28,7 +28,7 @@ from autosched.sweeps.grid import Cell, Grid
 from autosched.sweeps.preflight import Preflight
 from autosched.sweeps.summary import figures
 
-_FILES = ("sweep.yaml", TABLE, "report.html", "plots")
+_FILES = ("sweep.yaml", TABLE, *REPORT_FILES)
 
 
 class SweepFolder:

@@ -2,7 +2,6 @@
 
 import copy
 import shutil
-from pathlib import Path
 
 import optuna
 import pytest
@@ -15,6 +14,7 @@ from autosched.cost.prediction import predict
 from autosched.driver import identity
 from autosched.plots import gallery
 from autosched.store.journal import read_trials
+from tests.store.test_compatibility import STORED
 
 GEMV = {
     "workload": {"einsum": "ik,k->i", "sizes": {"i": 32, "k": 16}},
@@ -44,16 +44,16 @@ def one_tasklet(target):
     target["hierarchy"][-1]["count"] = "1"
 
 
-def trials_in(folder):
+def journal_of(folder):
     return read_trials(folder / "study.log")
 
 
 def test_changed_constants_price_every_trial_again(tmp_path, release, caplog):
     autosched.tune(GEMV, out=tmp_path)
-    before = trials_in(tmp_path)
+    before = journal_of(tmp_path)
     release("target", "upmem-rank", slow_clock)
     best = autosched.tune(GEMV, out=tmp_path).summary["best"]
-    after = trials_in(tmp_path)
+    after = journal_of(tmp_path)
     assert [(t.number, t.candidate) for t in after] == [(t.number, t.candidate) for t in before]
     assert all(new.values[0] > 2 * old.values[0] for new, old in zip(after, before, strict=True))
     storage = JournalStorage(JournalFileBackend(str(tmp_path / "study.log")))
@@ -64,11 +64,11 @@ def test_changed_constants_price_every_trial_again(tmp_path, release, caplog):
 
 def test_a_new_model_version_prices_again_and_keeps_wall_times(tmp_path, monkeypatch):
     autosched.tune(GEMV, out=tmp_path, objective="wall", trials=1)
-    (before,) = trials_in(tmp_path)
+    (before,) = journal_of(tmp_path)
     monkeypatch.setattr(identity, "MODEL_VERSION", identity.MODEL_VERSION + 1)
     monkeypatch.setattr(prediction, "predict", lambda *given: (7.0, predict(*given)[1]))
     autosched.tune(GEMV, out=tmp_path, objective="wall", trials=1)
-    (after,) = trials_in(tmp_path)
+    (after,) = journal_of(tmp_path)
     assert (after.measurement.device_s, after.values) == (7.0, before.values)
 
 
@@ -76,7 +76,7 @@ def test_a_trial_that_no_longer_fits_stays_and_cannot_win(tmp_path, release, mon
     autosched.tune(GEMV, out=tmp_path, trials=1)
     release("target", "tiny", one_tasklet)
     result = autosched.tune(GEMV, out=tmp_path, trials=1)
-    (trial,) = trials_in(tmp_path)
+    (trial,) = journal_of(tmp_path)
     assert trial.measurement.state == "unfit" and "no longer fits" in trial.measurement.problem
     assert result.summary["best"]["trial"] is None and result.summary["best"]["verified"]
     assert result.description["computes"]["op0"]["units"]["tasklet"] == 1
@@ -86,10 +86,10 @@ def test_a_trial_that_no_longer_fits_stays_and_cannot_win(tmp_path, release, mon
 
 def test_trials_outlive_their_space(tmp_path, release):
     autosched.tune(GEMV, out=tmp_path)
-    before = trials_in(tmp_path)
+    before = journal_of(tmp_path)
     release("space", "default", lambda space: space.update(allow=[], units={"dpu": ["1"]}))
     best = autosched.tune(GEMV, out=tmp_path, trials=5).summary["best"]
-    after = trials_in(tmp_path)
+    after = journal_of(tmp_path)
     assert after[:4] == before and len(after) == 5
     assert best["device_s"] == min(trial.measurement.device_s for trial in after)
 
@@ -113,12 +113,11 @@ def test_the_users_own_change_is_refused_even_beside_ours(tmp_path, release, cha
 
 def test_a_sweep_of_the_first_release_is_priced_again(tmp_path, release, monkeypatch, caplog):
     monkeypatch.setattr(gallery, "of_sweep", lambda *_: [])
-    stored = Path(__file__).parents[1] / "stored"
-    shutil.copytree(stored / "results/sweep", tmp_path / "sweep")
+    shutil.copytree(STORED / "results/sweep", tmp_path / "sweep")
     release("target", "upmem-rank", slow_clock)
-    cells = autosched.sweep(stored / "sweep.yaml", out=tmp_path / "sweep").cells
+    cells = autosched.sweep(STORED / "sweep.yaml", out=tmp_path / "sweep").cells
     assert [(cell["state"], cell["trials"]) for cell in cells] == [("complete", 3)] * 2
     for cell in cells:
-        before = trials_in(stored / "results/sweep" / cell["cell"])
+        before = journal_of(STORED / "results/sweep" / cell["cell"])
         assert cell["device_s"] > 2 * min(trial.measurement.device_s for trial in before)
     assert "priced again" in caplog.text

@@ -8,8 +8,8 @@ import pytest
 
 import autosched
 from autosched.store.journal import read_trials
+from tests.store.test_compatibility import STORED
 
-STORED = Path(__file__).parents[1] / "stored"
 CONFIG = """
 workload: {python: "add.py:f", inputs: in.npz}
 target: tiny

@@ -7,7 +7,7 @@ import pytest
 
 import autosched
 from autosched import InputError
-from autosched.driver import inputs
+from autosched.frontends import load
 from tests.frontends.test_onnx import saved
 from tests.store.test_compatibility import trials_in
 
@@ -34,7 +34,7 @@ def tune(tmp_path):
 def test_resuming_asks_no_front_end_and_has_the_same_space(tune, tmp_path, monkeypatch):
     first = tune(2)
     before = trials_in(first.folder)
-    monkeypatch.setattr(inputs, "load_source", None)
+    monkeypatch.setattr(load, "read_mlir", None)
     resumed = tune(4)
     assert trials_in(resumed.folder)[:2] == before
     assert resumed.summary["space_size"] == first.summary["space_size"]

@@ -76,3 +76,11 @@ def test_a_better_schedule_of_the_users_is_said_to_be(config):
 def test_a_strange_setting_gets_one_message(config, setting, message):
     ended = tune(config, "--set", setting)
     assert ended.exit_code == 2 and message in ended.stderr and len(ended.stderr) < 200
+
+
+@pytest.mark.usefixtures("pictures")
+def test_a_run_that_draws_no_report_leaves_none_of_an_earlier_result(config):
+    report = autosched.tune(config).folder / "report.html"
+    assert report.exists()
+    autosched.tune(config, trials=3, report=False)
+    assert not report.exists()

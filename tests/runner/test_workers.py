@@ -113,7 +113,7 @@ def test_a_full_disk_loses_no_finished_trial(config):
 
 
 def test_times_from_another_computer_are_named(config, monkeypatch, caplog):
-    monkeypatch.setattr("autosched.driver.run.this_computer", lambda: "an abacus")
+    monkeypatch.setattr("autosched.driver.opening.this_computer", lambda: "an abacus")
     autosched.tune(config, trials=1)
     monkeypatch.undo()
     assert autosched.tune(config, trials=2).summary["other_machines"] == ["an abacus"]

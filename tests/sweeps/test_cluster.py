@@ -12,7 +12,6 @@ import yaml
 from distributed import Client, LocalCluster
 
 import autosched
-from autosched.config.workload import load_source
 from autosched.driver.inputs import load_inputs
 from autosched.store.journal import read_trials
 from autosched.sweeps import cluster
@@ -153,6 +152,5 @@ def test_a_bundle_needs_no_file_of_its_sender(tmp_path, workload):
     assert b"private" not in bundle.files.values()
     shutil.rmtree(home)
     job = unpack(bundle, tmp_path / "away")
-    built = job.preflight.built
-    inputs = load_inputs(job.config, job.out, built.read if built else load_source)
+    inputs = load_inputs(job.config, job.out, job.preflight.read)
     assert inputs.origin == found.origin and "mine" in inputs.compared
