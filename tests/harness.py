@@ -1,12 +1,16 @@
-"""Short ways to take MLIR text through the stages."""
+"""Short ways to take MLIR text through the stages, run a command, and read what it wrote."""
 
+import csv
 import os
 from math import ceil
+from pathlib import Path
 
 import numpy as np
+from click.testing import CliRunner
 
 from autosched.backend.executable import Executable
 from autosched.backend.marking import mark_control_flow
+from autosched.cli.commands import main
 from autosched.frontends.mlir import programs_in
 from autosched.frontends.program import Request
 from autosched.ir.text.mlir import parse_module, print_op, verify
@@ -14,8 +18,13 @@ from autosched.lowering.lower import lower
 from autosched.machines.registry import machine_of
 from autosched.objectives.clock import probes_of
 from autosched.passes.offload import offload
+from autosched.reference.evaluate import evaluate
 from autosched.reference.flow import uses_of
 from autosched.reference.inputs import Draw, drawn
+from autosched.reference.oracle import Oracle
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES, EXPERIMENTS = ROOT / "examples", ROOT / "experiments"
 
 SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "8"))
 """How many cases a property test of ordinary cost draws."""
@@ -36,6 +45,10 @@ def random_inputs(function, seed):
     return drawn(function.args, uses_of(function), seed, Draw())
 
 
+def oracle_of(function, known=()):
+    return Oracle.of(function, lambda inputs: evaluate(function, inputs), known=known)
+
+
 def lowered(function):
     function = function.clone()
     lower(function)
@@ -43,8 +56,8 @@ def lowered(function):
     return function
 
 
-def lay_out(function, target, operand_bits=None):
-    return machine_of(target, operand_bits).lay_out(function)
+def lay_out(function, target):
+    return machine_of(target).lay_out(function)
 
 
 def with_counts(function, inputs):
@@ -94,3 +107,16 @@ def assert_same(found, expected):
             np.testing.assert_allclose(found[name], array, tolerance, tolerance, err_msg=name)
         else:
             np.testing.assert_array_equal(found[name], array, err_msg=name)
+
+
+def invoke(*words):
+    """Run the command line in this process."""
+    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+
+
+def csv_rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

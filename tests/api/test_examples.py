@@ -1,8 +1,6 @@
 """Each example is tuned, and its winner and its most fused schedule are checked against numpy."""
 
-import csv
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +9,7 @@ import autosched
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.space.program_space import ProgramSpace
-from tests.harness import assert_same, random_inputs
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from tests.harness import EXAMPLES, assert_same, csv_rows, random_inputs
 
 
 def softmax(x):
@@ -44,7 +40,7 @@ def test_examples_tune_and_agree_with_numpy(name, tmp_path):
     (sizes, plain), path = CASES[name], EXAMPLES / f"{name}.yaml"
     overrides = {"workload.sizes": sizes, "target": "tiny"}
     autosched.tune(path, out=tmp_path, trials=6, overrides=overrides)
-    states = [row["state"] for row in csv.DictReader((tmp_path / "trials.csv").open())]
+    states = [row["state"] for row in csv_rows(tmp_path / "trials.csv")]
     assert set(states) == {"complete"}
     assert json.loads((tmp_path / "result.json").read_text())["best"]["verified"]
     config = load_config(path, overrides)

@@ -1,7 +1,6 @@
 """PolyBench's kernels against their formulas in numpy, and what they are told of their loops."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,9 +13,9 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dtypes import is_shaped
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
-from tests.harness import assert_same, execute, random_inputs
+from tests.harness import EXAMPLES, assert_same, execute, random_inputs
 
-KERNELS = Path(__file__).parents[2] / "examples" / "polybench"
+KERNELS = EXAMPLES / "polybench"
 
 
 def gemver(alpha, beta, a, u1, v1, u2, v2, w, x, y, z):

@@ -1,7 +1,5 @@
 """The first point of each irregular example of PrIM fills the target, and agrees with numpy."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -11,10 +9,10 @@ from autosched.cost.program_bound import device_bound, works_of
 from autosched.ir.dialect.compute import computes_in
 from autosched.space.program_space import ProgramSpace
 from tests.cost.test_estimate import price_of
-from tests.harness import assert_same, execute
+from tests.harness import EXAMPLES, assert_same, execute
 from tests.space.test_space import scheduled
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "prim"
+PRIM = EXAMPLES / "prim"
 _RANDOM = np.random.default_rng(0)
 X = _RANDOM.integers(0, 4, 1031)
 ODD, NEW = X[X % 2 == 1], X[np.diff(X, prepend=-1) != 0]
@@ -47,7 +45,7 @@ def test_the_baseline_is_parallel_and_right(name):
     sizes, inputs, expected = CASES[name]
     shapes = {f"arg{number}": list(x.shape) for number, x in enumerate(inputs)}
     bound = {"workload.sizes": sizes} if sizes else {"workload.shapes": shapes}
-    config = load_config(EXAMPLES / f"{name}.yaml", bound | {"target": "tiny"})
+    config = load_config(PRIM / f"{name}.yaml", bound | {"target": "tiny"})
     function = load_workload(config).function
     space = ProgramSpace(function, config.machine, config.space)
     baseline = scheduled(space, function, space.baseline())
@@ -57,7 +55,7 @@ def test_the_baseline_is_parallel_and_right(name):
 
 
 def test_a_short_scan_may_stay_whole_unless_it_is_timed():
-    config = load_config(EXAMPLES / "scan.yaml", {"workload.sizes": {"n": 64}, "target": "tiny"})
+    config = load_config(PRIM / "scan.yaml", {"workload.sizes": {"n": 64}, "target": "tiny"})
     function = load_workload(config).function
     for is_executed, splits in ((True, {True}), (False, {True, False})):
         space = ProgramSpace(function, config.machine, config.space, is_executed=is_executed)
@@ -79,7 +77,7 @@ def test_computes_that_chunking_would_merge_have_their_own_decisions(tmp_path):
 
 def test_the_bound_leaves_out_what_packing_does_not_send():
     shapes = {"arg0": [1025], "arg1": [1 << 20], "arg2": [1 << 20], "arg3": [64]}
-    config = load_config(EXAMPLES / "spmv.yaml", {"workload.shapes": shapes, "workload.trips": 2})
+    config = load_config(PRIM / "spmv.yaml", {"workload.shapes": shapes, "workload.trips": 2})
     function, model = load_workload(config).function, config.machine
     space = ProgramSpace(function, config.machine, config.space, is_executed=False)
     price = price_of(space, function, space.baseline())[0]

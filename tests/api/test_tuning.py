@@ -1,4 +1,3 @@
-import csv
 import json
 
 import numpy as np
@@ -11,18 +10,14 @@ from autosched import InputError, Schedule, VerificationError
 from autosched.backend.executable import Executable
 from autosched.store.folder import open_run
 from tests.handwritten import FOLDER, handwritten
-from tests.harness import assert_same
+from tests.harness import assert_same, contents, csv_rows
 
 GEMV = {"workload": {"einsum": "ik,k->i", "sizes": {"i": 30, "k": 64}}, "target": "tiny"}
 TIMED = GEMV | {"objective": "wall"}
 
 
 def rows(folder):
-    return list(csv.DictReader((folder / "trials.csv").read_text().splitlines()))
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return csv_rows(folder / "trials.csv")
 
 
 def test_the_run_folder_keeps_the_contract(tmp_path, pictures):

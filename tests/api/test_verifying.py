@@ -4,22 +4,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import autosched
 from autosched import builder as b
-from autosched.cli.commands import main
 from autosched.reference.comparison import InputSet
 from autosched.reference.suite import Suite
+from tests.harness import invoke
 
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def command(line):
-    return CliRunner().invoke(main, line.split(), catch_exceptions=False)
 
 
 def write(name, program):
@@ -38,7 +33,7 @@ def test_the_exit_status_tells_agreement_difference_and_wrong_input():
         ("lowered.mlir p.mlir", 2, "a lowered program has no reference"),
         ("p.mlir gone.mlir", 2, "gone.mlir"),
     ]:
-        result = command(f"verify {line}")
+        result = invoke("verify", *line.split())
         assert result.exit_code == status and words in result.output
 
 
@@ -51,7 +46,8 @@ def test_another_formula_agrees_within_rounding():
 def test_a_weak_check_is_in_the_result_the_terminal_and_the_report():
     write("p.mlir", lambda: b.max(b.tensor([4096], "i32")))
     Path("c.yaml").write_text("{workload: {file: p.mlir}, target: tiny, objective: wall}")
-    assert "The check is weak: one term decides" in command("tune c.yaml --trials 1 --out r").output
+    done = invoke("tune", "c.yaml", "--trials=1", "--out=r")
+    assert "The check is weak: one term decides" in done.output
     assert "one term decides" in Path("r/result.json").read_text()
     assert "The check is weak: one term decides" in autosched.report("r").read_text()
 

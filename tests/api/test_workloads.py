@@ -1,15 +1,14 @@
 """The example workloads, made small, against plain numpy."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
+from tests.harness import EXPERIMENTS
 
-FOLDER = Path(__file__).parents[2] / "experiments" / "workloads"
+FOLDER = EXPERIMENTS / "workloads"
 
 
 def mlp(x, *weights):

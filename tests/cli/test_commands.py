@@ -5,13 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 from autosched import Schedule
-from autosched.cli.commands import main
 from autosched.formatting import format_time
 from tests.handwritten import handwritten
-from tests.harness import assert_same
+from tests.harness import assert_same, invoke
 
 
 @pytest.fixture
@@ -25,7 +23,7 @@ def autosched(tmp_path, monkeypatch):
     np.savez("wide.npz", arg0=program.inputs[0].astype("i8"), arg1=program.inputs[1])
     np.savez("pickled.npz", arg0=np.array([None]), arg1=program.inputs[1])
     np.savez("short.npz", arg0=program.inputs[0])
-    return lambda line: CliRunner().invoke(main, line.split(), catch_exceptions=False)
+    return lambda line: invoke(*line.split())
 
 
 def test_tune_leads_with_the_device_time_the_baseline_and_the_host(autosched):
@@ -147,5 +145,5 @@ def test_tune_announces_the_file_that_it_reads(autosched, setting):
     for name in ("old.mlir", "new.mlir"):
         Path(name).write_text("// A long file.\n" * 1000)
     Path("c.yaml").write_text("workload: {file: old.mlir}")
-    shown = CliRunner().invoke(main, ["tune", "c.yaml", "--set", setting]).stderr
+    shown = invoke("tune", "c.yaml", "--set", setting).stderr
     assert "reading new.mlir" in shown and "old.mlir" not in shown

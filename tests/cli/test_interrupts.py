@@ -2,10 +2,8 @@
 
 import signal
 
-from click.testing import CliRunner
-
 import autosched
-from autosched.cli.commands import main
+from tests.harness import invoke
 
 
 def test_an_interrupt_that_a_library_wraps_is_still_an_interrupt(monkeypatch):
@@ -16,9 +14,5 @@ def test_an_interrupt_that_a_library_wraps_is_still_an_interrupt(monkeypatch):
             raise ImportError("initialization failed") from None
 
     monkeypatch.setattr(autosched, "explain", wrapping)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        done = CliRunner().invoke(main, ["explain", "p.mlir"], catch_exceptions=False)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    done = invoke("explain", "p.mlir")
     assert (done.exit_code, done.stderr.strip()) == (1, "interrupted")

@@ -1,9 +1,8 @@
 """A run that has neither a winner nor a compared schedule does not exit with 0."""
 
 import yaml
-from click.testing import CliRunner
 
-from autosched.cli.commands import main
+from tests.harness import invoke
 
 
 def test_no_trials_is_a_success_only_with_a_schedule_to_compare(tmp_path, monkeypatch):
@@ -13,7 +12,7 @@ def test_no_trials_is_a_success_only_with_a_schedule_to_compare(tmp_path, monkey
     (tmp_path / "c.yaml").write_text(yaml.safe_dump(config))
 
     def tune(options):
-        return CliRunner().invoke(main, ["tune", "c.yaml", *options.split()])
+        return invoke("tune", "c.yaml", *options.split())
 
     empty = tune("--trials 0 --out a")
     assert empty.exit_code == 1 and "there is no winner" in empty.stderr

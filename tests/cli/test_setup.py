@@ -5,31 +5,25 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from click.testing import CliRunner
 
 import autosched
-from autosched.cli.commands import main
 from autosched.config.config import load_config
 from autosched.config.presets import built_in_spaces
 from autosched.machines.registry import built_in_targets
+from tests.harness import EXAMPLES, EXPERIMENTS, ROOT, invoke
 
-ROOT = Path(__file__).parents[2]
 WORKLOAD = {"workload": {"einsum": "i->", "sizes": {"i": 8}}}
-
-
-def command(*words):
-    return CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")
 def validator():
-    printed = json.loads(command("schema").stdout)
+    printed = json.loads(invoke("schema").stdout)
     jsonschema.Draft7Validator.check_schema(printed)
     return jsonschema.Draft7Validator(printed)
 
 
 def test_the_schema_accepts_every_config_target_and_space(validator):
-    folders = (ROOT, ROOT / "examples", ROOT / "experiments" / "workloads")
+    folders = (ROOT, EXAMPLES, EXPERIMENTS / "workloads")
     for path in (path for folder in folders for path in folder.glob("*.yaml")):
         validator.validate(yaml.safe_load(path.read_text()))
     validator.validate(yaml.safe_load(re.findall(r"(?s)```yaml\n(.*?)```", (ROOT / "docs/commands.md").read_text())[0]))  # fmt: skip
@@ -64,16 +58,16 @@ def test_the_schema_rejects_what_autosched_does(validator, wrong):
 
 def test_init_writes_a_config_that_tunes_and_never_overwrites(tmp_path, validator):
     file = tmp_path / "new" / "mine.yaml"
-    assert command("init", file).exit_code == 0
+    assert invoke("init", file).exit_code == 0
     validator.validate(yaml.safe_load(file.read_text()))
     named = file.parent / re.search(r"\$schema=(\S+)", file.read_text())[1]
     assert json.loads(named.read_text()) == validator.schema
     assert autosched.tune(file, trials=1, report=False).summary["best"]["verified"]
     file.write_text("mine")
-    assert command("init", file).exit_code == 2 and file.read_text() == "mine"
+    assert invoke("init", file).exit_code == 2 and file.read_text() == "mine"
 
 
 def test_list_shows_every_target_and_space():
-    shown = command("list").stdout
+    shown = invoke("list").stdout
     assert all(f"  {name} " in shown for name in built_in_targets() | built_in_spaces())
     assert "rank[32] x dpu[64] x tasklet[16]" in shown

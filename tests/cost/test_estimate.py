@@ -1,7 +1,5 @@
 """The estimate, which builds no IR, prices a candidate as the model prices its lowered IR."""
 
-from pathlib import Path
-
 import pytest
 
 from autosched.backend.executable import Executable
@@ -14,14 +12,13 @@ from autosched.machines.registry import machine_of
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
 from tests import random_loops, random_scans
-from tests.harness import SEEDS, lay_out, lowered, offloaded, seeds
+from tests.harness import EXAMPLES, SEEDS, lay_out, lowered, offloaded, seeds
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.random_queries import random_query, random_siblings
 from tests.random_ragged import random_rows, random_search
 from tests.space.test_space import config_of, points, scheduled
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
 SLOW_DEVICE = {"launch_us": 0, "scatter_us": 0, "gather_us": 0}
 """Without these fixed costs, a small program's time is in its counts."""
 TARGETS = [

@@ -11,8 +11,8 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.cost.compute_bound import ComputeBound, Neighbours
 from autosched.space.program_space import ProgramSpace
-from tests.cost.test_estimate import EXAMPLES, IRREGULAR, SLOW_DEVICE, TARGETS
-from tests.harness import offloaded, seeds
+from tests.cost.test_estimate import IRREGULAR, SLOW_DEVICE, TARGETS
+from tests.harness import EXAMPLES, offloaded, seeds
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.space.test_space import config_of, points

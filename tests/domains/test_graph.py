@@ -1,14 +1,11 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 import autosched
 from autosched import InputError, ScheduleError
 from autosched import builder as b
-from tests.harness import assert_same
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
+from tests.handwritten import handwritten
+from tests.harness import EXAMPLES, assert_same
 
 
 @pytest.fixture
@@ -159,7 +156,7 @@ def test_neither_an_unknown_op_nor_a_common_empty_tensor_joins_classes(explain):
 
 
 def test_the_classes_of_hand_written_computes(explain):
-    summary = explain((Path(__file__).parents[1] / "programs/row_sums.mlir").read_text()).summary
+    summary = explain(handwritten("row_sums").text).summary
     reduced = [found for found in summary["classes"] if found["kind"] == "reduction"]
     assert [(found["extent"], "%a[1]" in found["members"]) for found in reduced] == [(10, True)]
 

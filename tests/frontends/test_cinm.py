@@ -1,7 +1,5 @@
 """The cinm dialect against plain numpy."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -10,7 +8,7 @@ from autosched import InputError
 from autosched.cli.explanation import explanation
 from autosched.config.config import load_config
 from autosched.config.workload import load_source, load_workload
-from tests.harness import assert_same, execute
+from tests.harness import EXPERIMENTS, assert_same, execute
 
 A, B, V, W = "tensor<3x4xT>", "tensor<4x3xT>", "tensor<4xT>", "tensor<3xT>"
 SQUARE = "tensor<3x3xT>"
@@ -102,7 +100,7 @@ def test_a_benchmark_with_no_signature_is_tuned_and_verified(tmp_path):
 
 
 def test_unbound_sizes_are_explained_but_not_applied():
-    path = Path(__file__).parents[2] / "experiments" / "workloads" / "kernels.mlir"
+    path = EXPERIMENTS / "workloads" / "kernels.mlir"
     classes = autosched.explain(path, function="gemv").graph["classes"]
     assert [found["kind"] for found in classes] == ["parallel", "reduction"]
     with pytest.raises(InputError, match=r"arg0, a tensor<\?x\?xi32>, has a dynamic size"):

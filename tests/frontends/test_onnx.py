@@ -3,7 +3,6 @@
 import random
 import runpy
 import sys
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -15,9 +14,8 @@ import autosched
 from autosched.errors import InputError
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.ir.text.mlir import print_op
-from tests.harness import SEEDS, seeds
+from tests.harness import EXPERIMENTS, SEEDS, seeds
 
-EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 GENERATOR = np.random.default_rng(0)
 
 

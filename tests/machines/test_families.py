@@ -5,12 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import autosched
 from autosched import builder as b
 from autosched import machines
-from autosched.cli.commands import main
 from autosched.config.config import load_config
 from autosched.config.presets import present_presets
 from autosched.config.workload import load_workload
@@ -19,7 +17,7 @@ from autosched.machines.export_folder import write_folder
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import points_of
-from tests.harness import lowered, seeds
+from tests.harness import invoke, lowered, seeds
 from tests.space.test_space import config_of, points, scheduled
 
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 100, "k": 512}, "dtype": "i32"}
@@ -159,7 +157,7 @@ def test_it_calibrates_and_is_listed(tmp_path):
     found = autosched.calibrate(tmp_path / "times.csv", "lanes-4x8", tmp_path / "fitted.yaml")
     fitted = load_config(CONFIG | {"target": str(found.target)}).machine
     assert fitted.values["step_ns"] == pytest.approx(100, rel=0.03)
-    assert "lanes-4x8" in CliRunner().invoke(main, ["list"]).output
+    assert "lanes-4x8" in invoke("list").output
 
 
 @pytest.mark.parametrize(

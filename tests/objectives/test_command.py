@@ -1,4 +1,3 @@
-import csv
 import json
 import sys
 from pathlib import Path
@@ -7,6 +6,7 @@ import pytest
 
 import autosched
 from autosched import InputError
+from tests.harness import csv_rows
 
 GEMV = {"workload": {"einsum": "ik,k->i", "sizes": {"i": 32, "k": 64}}, "target": "tiny"}
 SIMULATOR = """
@@ -30,7 +30,7 @@ def test_a_command_times_each_candidate_and_its_failures_are_kept(tmp_path):
     config = GEMV | {"objective": {"command": command}, "search": {"trial_timeout": 1.5}}
     (tmp_path / "config.yaml").write_text(json.dumps(config))
     best = autosched.tune(tmp_path / "config.yaml", trials=5).summary["best"]
-    rows = list(csv.DictReader((tmp_path / "runs/config/trials.csv").read_text().splitlines()))
+    rows = csv_rows(tmp_path / "runs/config/trials.csv")
     assert [row["state"] for row in rows] == ["complete", "failed", "timeout", "failed", "complete"]
     for row, words in zip(rows[1:], ("out of luck", "out of time", "'soon'"), strict=False):
         assert words in row["problem"]

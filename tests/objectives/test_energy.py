@@ -1,8 +1,5 @@
 """A call's energy, and the objective that minimizes it."""
 
-import csv
-from pathlib import Path
-
 import pytest
 
 import autosched
@@ -12,6 +9,7 @@ from autosched.config.presets import present_presets
 from autosched.errors import InputError
 from autosched.store.reasons import reasons
 from autosched.store.result import Summary
+from tests.harness import EXAMPLES, csv_rows
 
 GEMV = {"einsum": "ik,k->i", "dtype": "i8", "accumulate": "i32", "resident": ["arg0"]}
 BUSY, WAITING, RANK = 93, 32, 9.25
@@ -52,7 +50,7 @@ def test_energy_chooses_fewer_ranks_than_time(tmp_path):
 
 def test_the_tasks_of_a_program_agree_on_their_ranks(tmp_path):
     """Alone, the first layer would take more ranks, which would idle during the second."""
-    program = Path(__file__).parents[2] / "examples" / "programs.py"
+    program = EXAMPLES / "programs.py"
     sizes = {"b": 256, "i": 64, "h": 128, "o": 32}
     config = {
         "workload": {"python": f"{program}:mlp", "sizes": sizes, "dtype": "f32"},
@@ -124,8 +122,7 @@ def test_a_sweep_gives_and_draws_each_cells_energy(tmp_path):
     base = {"workload": GEMV | {"sizes": {"i": 16, "k": 16}}, "target": "tiny"}
     sweep = {"base": base | {"objective": "energy"}, "grid": {"target.costs.group_watts": [1, 50]}}
     found = autosched.sweep(sweep, out=tmp_path)
-    with (tmp_path / "summary.csv").open() as file:
-        low, high = (float(row["energy_j"]) for row in csv.DictReader(file))
+    low, high = (float(row["energy_j"]) for row in csv_rows(tmp_path / "summary.csv"))
     assert 0 < low < high and found.cells[0]["verified"]
     assert "energy (modelled)" in (tmp_path / "report.html").read_text()
     assert (

@@ -1,6 +1,5 @@
 """The search, the finals and the reports work for any two measures."""
 
-import csv
 from dataclasses import replace
 
 import autosched
@@ -9,6 +8,7 @@ from autosched.objectives.base import Estimate
 from autosched.objectives.both import WallAndDeviceTime
 from autosched.objectives.device import DeviceTime
 from autosched.store.trial import MEASURES
+from tests.harness import csv_rows
 
 
 def test_a_front_of_two_other_measures(tmp_path, monkeypatch, caplog):
@@ -31,7 +31,7 @@ def test_a_front_of_two_other_measures(tmp_path, monkeypatch, caplog):
         "objective": "both",
     }
     summary = autosched.tune(config, out=tmp_path, trials=16, sampler="random").summary
-    rows = csv.DictReader((tmp_path / "trials.csv").read_text().splitlines())
+    rows = csv_rows(tmp_path / "trials.csv")
     points = {(float(row["device_s"]), float(row["command_s"])) for row in rows}
     front = [p for p in points if not any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in points)]
     assert 1 < len(front) < len(points)

@@ -1,7 +1,5 @@
 """Plain loops become computes wherever their dependences allow it, and keep their results."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -20,11 +18,12 @@ from autosched.passes.offload import offload
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
-from tests.harness import assert_same, execute, offloaded, random_inputs, seeds
+from tests.handwritten import FOLDER
+from tests.harness import EXAMPLES, assert_same, execute, offloaded, random_inputs, seeds
 from tests.random_nests import random_nest
 from tests.space.test_space import TARGETS, config_of, points, scheduled
 
-FILE = Path(__file__).parents[1] / "programs" / "plain_loops.mlir"
+FILE = FOLDER / "plain_loops.mlir"
 
 
 def loaded(name):
@@ -180,7 +179,7 @@ def test_a_short_nest_that_would_be_launched_very_often_stays_on_the_host():
     ],
 )
 def test_sizes_that_are_missing_or_wrong_are_named(sizes, message, tmp_path):
-    file = Path(__file__).parents[2] / "examples" / "polybench" / "gemm.mlir"
+    file = EXAMPLES / "polybench" / "gemm.mlir"
     shapes = {"C": [60, 70], "A": [60, 80], "B": [80, 70]}
     workload = {"file": str(file), "shapes": shapes, "sizes": sizes}
     with pytest.raises(InputError, match=message):
@@ -188,6 +187,6 @@ def test_sizes_that_are_missing_or_wrong_are_named(sizes, message, tmp_path):
 
 
 def test_a_range_cannot_widen_a_size():
-    config = Path(__file__).parents[2] / "examples" / "polybench" / "gemm.yaml"
+    config = EXAMPLES / "polybench" / "gemm.yaml"
     with pytest.raises(InputError, match="it has the size 60, and takes no other value"):
         load_workload(load_config(config, {"workload.ranges": {"arg0": [1, 99]}}))

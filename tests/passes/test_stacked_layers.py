@@ -1,7 +1,6 @@
 """A loop over stacked weights tunes as its layers would, one after another."""
 
 import runpy
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +11,9 @@ from autosched.config.workload import load_workload
 from autosched.ir.dialect.compute import computes_in
 from autosched.lowering.residency import moved_in_each_call
 from autosched.passes import stacked_layers
-from tests.harness import execute, lowered, offloaded
+from tests.harness import EXPERIMENTS, execute, lowered, offloaded
 
-WORKLOAD = runpy.run_path(str(Path(__file__).parents[2] / "experiments/workloads/stacked.py"))
+WORKLOAD = runpy.run_path(str(EXPERIMENTS / "workloads/stacked.py"))
 
 
 def config_of(folder, layers, resident, width=16):

@@ -1,4 +1,3 @@
-import csv
 import html
 import json
 import os
@@ -10,15 +9,14 @@ from itertools import accumulate
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import autosched
 from autosched import InputError, plot
-from autosched.cli.commands import main
 from autosched.plots import gallery
 from autosched.plots.style import Picture
 from autosched.plots.trials import importances
 from autosched.store.trial import Candidate, Measurement, Trial
+from tests.harness import contents, csv_rows, invoke
 from tests.plots.stored import grid, write_sweep
 
 GEMV = {"workload": {"einsum": "ik,k->i", "sizes": {"i": 30, "k": 64}}, "target": "tiny"}
@@ -56,10 +54,6 @@ def copy(run, tmp_path):
     return shutil.copytree(run, tmp_path / "copy", ignore=ignored)
 
 
-def command(*words):
-    return CliRunner().invoke(main, ["report", *map(str, words)])
-
-
 def test_a_report_has_every_picture_and_a_command_that_a_shell_reads(run):
     names = {"schedule", "breakdown", "convergence", "spread", "choices", "front"}
     assert names <= {path.stem for path in run.glob("plots/*.png")}
@@ -72,7 +66,7 @@ def test_a_report_has_every_picture_and_a_command_that_a_shell_reads(run):
 
 
 def test_the_pictures_show_the_stored_figures(run):
-    rows = list(csv.DictReader((run / "trials.csv").read_text().splitlines()))
+    rows = csv_rows(run / "trials.csv")
     for time, words in (("wall", "measured with numpy"), ("device", "modelled")):
         ax, times = plot.convergence(run, time=time), [float(r[f"{time}_s"]) * 1e3 for r in rows]
         assert list(ax.lines[0].get_ydata()[:-1]) == pytest.approx(list(accumulate(times, min)))
@@ -102,11 +96,11 @@ def test_a_killed_run_is_drawn_from_its_trials_and_left_as_it_is(copy, tmp_path)
         (copy / name).unlink()
     with (copy / "study.log").open("a") as log:
         log.write('{"op_code": 4, "torn')
-    before = {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
-    assert command(copy, "--out", tmp_path / "out", "--format", "svg").exit_code == 0
+    before = contents(copy)
+    assert invoke("report", copy, "--out", tmp_path / "out", "--format", "svg").exit_code == 0
     assert "did not finish" in (tmp_path / "out/report.html").read_text()
     assert b"<svg" in (tmp_path / "out/plots/schedule.svg").read_bytes()
-    assert before == {path: path.read_bytes() for path in copy.rglob("*") if path.is_file()}
+    assert before == contents(copy)
 
 
 def test_runs_from_unlike_computers_are_compared_with_a_warning(run, copy, tmp_path, monkeypatch):
@@ -117,7 +111,7 @@ def test_runs_from_unlike_computers_are_compared_with_a_warning(run, copy, tmp_p
     assert "unlike computers" in page and "an abacus" in page
     content = (tmp_path / "both/plots/winners-wall.pdf").read_bytes()
     assert content.startswith(b"%PDF") and b"/Type3" not in content
-    assert "would replace its own report" in command(run, copy, "--out", copy).stderr
+    assert "would replace its own report" in invoke("report", run, copy, "--out", copy).stderr
     assert autosched.report(copy, run) == copy / "report.html"
 
 
@@ -136,14 +130,14 @@ def test_runs_from_unlike_computers_are_compared_with_a_warning(run, copy, tmp_p
 )
 def test_a_damaged_file_is_named(copy, name, text):
     (copy / name).write_text(text)
-    result = command(copy)
+    result = invoke("report", copy)
     assert result.exit_code == 2 and result.stderr.count("\n") == 1
     assert str(copy / name) in result.stderr and not (copy / "report.html").exists()
 
 
 def test_a_foreign_folder_is_refused(tmp_path):
     for path, why in ((tmp_path, "it has no study.log"), (tmp_path / "gone", "no such folder")):
-        result = command(path)
+        result = invoke("report", path)
         assert result.exit_code == 2 and why in result.stderr
 
 

@@ -6,19 +6,16 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.frontends.python import build
 from autosched.passes.offload import offload
-from autosched.reference.evaluate import evaluate
-from autosched.reference.oracle import Oracle
-from tests.harness import offloaded
+from tests.harness import offloaded, oracle_of
 
 
-def oracle_of(einsum, sizes, dtype, seed=0):
+def einsum_oracle(einsum, sizes, dtype, seed=0):
     config = load_config({"workload": {"einsum": einsum, "sizes": sizes, "dtype": dtype}})
-    workload = load_workload(config)
-    return Oracle.of(workload.function, workload.reference, seed)
+    return load_workload(config).oracle(seed)
 
 
 def test_integers_are_full_range_and_checked_exactly():
-    oracle = oracle_of("ik,k->i", {"i": 50, "k": 50}, "i32")
+    oracle = einsum_oracle("ik,k->i", {"i": 50, "k": 50}, "i32")
     a, x = oracle.inputs
     assert a.min() < -(2**30) and a.max() > 2**30
     result = a @ x
@@ -29,7 +26,7 @@ def test_integers_are_full_range_and_checked_exactly():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_floats_may_be_summed_in_any_order_but_lose_no_term(seed):
-    oracle = oracle_of("i,i->", {"i": 4096}, "f32", seed)
+    oracle = einsum_oracle("i,i->", {"i": 4096}, "f32", seed)
     terms = oracle.inputs[0] * oracle.inputs[1]
     assert oracle.mismatch({"result0": np.cumsum(terms)[-1:].reshape(())}) is None
     assert oracle.mismatch({"result0": np.asarray(terms.sum() - terms.max())})
@@ -47,7 +44,7 @@ def test_inputs_are_drawn_again_if_the_result_would_hide_a_fault(op):
         )
 
     function = offloaded(b.to_mlir(program))
-    oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs))
+    oracle = oracle_of(function)
     assert np.isfinite(oracle.outputs["result0"]).all() and oracle.outputs["result0"].all()
     assert oracle.weakness is None
 
@@ -59,7 +56,7 @@ def test_a_result_that_cancels_is_judged_by_its_terms(rows):
         return b.sum(x - b.sum(x, 1, keepdims=True) / 64, 1)
 
     function = offloaded(b.to_mlir(program))
-    oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs))
+    oracle = oracle_of(function)
     centred = oracle.inputs[0] - oracle.inputs[0].mean(1, keepdims=True)
     assert oracle.mismatch({"result0": centred.cumsum(1)[:, -1]}) is None
     assert oracle.mismatch({"result0": centred[:, 1:].sum(1)})
@@ -71,7 +68,7 @@ def test_a_rounded_sum_may_tip_one_step_but_no_further():
         return b.cast(b.floor(b.einsum("ik,kj->ij", x, w) * 20), "i32")
 
     offload(function := build(quantized))
-    oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs))
+    oracle = oracle_of(function)
     tipped = oracle.outputs["result0"].copy()
     scaled = np.matmul(*oracle.inputs, dtype=np.float64) * 20
     row, column = divmod(int(np.abs(scaled - np.rint(scaled)).argmin()), 64)

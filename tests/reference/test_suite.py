@@ -1,7 +1,5 @@
 """Right programs pass on all input sets, and those that lose terms do not."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -10,14 +8,14 @@ from autosched.ir.dtypes import shape_of
 from autosched.reference.evaluate import evaluate
 from autosched.reference.oracle import Oracle
 from autosched.reference.suite import Suite
-from tests.harness import offloaded
+from tests.harness import EXAMPLES, offloaded, oracle_of
 from tests.random_programs import Program
 from tests.random_ragged import random_rows
 
 
 def suite_of(program):
     function = offloaded(program if isinstance(program, str) else b.to_mlir(program))
-    return Suite(Oracle.of(function, lambda inputs: evaluate(function, inputs)))
+    return Suite(oracle_of(function))
 
 
 def passes(sets, implementation):
@@ -91,7 +89,7 @@ def test_only_a_sum_on_its_threshold_is_excused():
         x[row, -1] += (total - x[row].astype(float) @ w[:, 0]) / w[-1, 0]
     program = b.to_mlir(lambda: b.cast(b.tensor([128, 128]) @ b.tensor([128, 128]) > 0.0, "i8"))
     function = offloaded(program)
-    oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs), known=[x, w])
+    oracle = oracle_of(function, known=[x, w])
     result = oracle.outputs["result0"].copy()
     result[0, 0] ^= 1
     assert oracle.mismatch({"result0": result}) is None
@@ -106,7 +104,7 @@ def test_only_a_sum_on_its_threshold_is_excused():
 def test_a_sum_may_equal_a_constant_that_is_within_its_rounding(constant, condition):
     x = np.array([[1e6, constant + 0.01, -1e6], [1, constant + 0.01, -1]], np.float32)
     function = offloaded(b.to_mlir(lambda: b.cast(condition(b.sum(b.tensor([2, 3]), 1)), "i8")))
-    oracle = Oracle.of(function, lambda inputs: evaluate(function, inputs), known=[x])
+    oracle = oracle_of(function, known=[x])
     result = condition(x.cumsum(1)[:, -1]).astype(np.int8)
     assert result.tolist() == [1, 0] and not oracle.outputs["result0"].any()
     assert oracle.mismatch({"result0": result}) is None
@@ -199,7 +197,7 @@ def test_all_sets_keep_a_promised_range_and_hold_both_ends(low, high):
 
 def later_calls_of(program):
     function = offloaded(program.text)
-    oracle = Oracle.of(function, lambda x: evaluate(function, x), known=program.inputs)
+    oracle = oracle_of(function, known=program.inputs)
     return list(suite := Suite(oracle))[1:], suite
 
 
@@ -213,7 +211,7 @@ def test_later_calls_vary_all_given_inputs_and_keep_rows_in_order():
 
 
 def test_later_calls_of_a_factorization_get_no_singular_matrix():
-    text = (Path(__file__).parents[2] / "examples" / "polybench" / "lu.mlir").read_text()
+    text = (EXAMPLES / "polybench" / "lu.mlir").read_text()
     (size, _) = shape_of(offloaded(text).args[0].type)
     matrix = np.random.default_rng(0).normal(size=(size, size))
     calls, _ = later_calls_of(Program(text, [matrix], {}))

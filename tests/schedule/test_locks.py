@@ -22,10 +22,10 @@ from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import points_of, walk
-from tests.cost.test_estimate import EXAMPLES, SLOW_DEVICE, TARGETS, price_of
+from tests.cost.test_estimate import SLOW_DEVICE, TARGETS, price_of
 from tests.cost.test_lower_bounds import check_kernel, check_placement
 from tests.handwritten import handwritten
-from tests.harness import assert_same, execute, lowered, offloaded, reparsed, seeds
+from tests.harness import EXAMPLES, assert_same, execute, lowered, offloaded, reparsed, seeds
 from tests.machines.upmem.export.exported import (
     OPTIMIZED,
     RACE_CHECKED,

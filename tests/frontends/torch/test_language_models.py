@@ -1,6 +1,5 @@
 """`workload.transformers`, on tiny models with random weights."""
 
-import csv
 import json
 import re
 import shutil
@@ -21,6 +20,7 @@ from autosched.ir.dialect.constants import NAME, marked
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.nodes import nodes_of
 from autosched.ir.text.mlir import print_op
+from tests.harness import csv_rows
 
 LLAMA = {
     "model_type": "llama",
@@ -144,7 +144,7 @@ def test_a_sweep_of_a_config_alone_exports_once(tmp_path, torch, monkeypatch):
     base = config_of("model", search={"trials": 1})
     grid = {"target": ["aim", "aim-cent"], "workload.sizes.context": [3]}
     found = autosched.sweep({"base": base, "grid": grid}, out="sweep")
-    rows = list(csv.DictReader((found.folder / "summary.csv").read_text().splitlines()))
+    rows = csv_rows(found.folder / "summary.csv")
     assert [row["objective"] for row in rows] == ["device", "device"]
     assert all(float(x["tokens_per_s"]) * float(x["device_s"]) == pytest.approx(1) for x in rows)
 

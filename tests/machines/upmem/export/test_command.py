@@ -8,15 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import autosched
-from autosched.cli.commands import main
 from autosched.machines.upmem.export import emulation, folder, scalars
-from tests.harness import offloaded
+from tests.harness import EXAMPLES, invoke, offloaded
 from tests.machines.upmem.export.exported import QUICK, emulate, needs_compiler
 
-ROOT = Path(__file__).parents[4]
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 21, "k": 13}, "dtype": "i8", "accumulate": "i32"}
 WEIGHTS = np.arange(1, 71, dtype=np.float32) / 4
 WEIGHTED = f"""
@@ -34,7 +31,7 @@ def command(tmp_path, monkeypatch):
     monkeypatch.setenv("CFLAGS", QUICK.removeprefix("CFLAGS="))
     Path("c.yaml").write_text(f"workload: {GEMV}\ntarget: tiny\nobjective: device")
     Path("p.mlir").write_text(WEIGHTED)
-    return lambda line: CliRunner().invoke(main, line.split(), catch_exceptions=False)
+    return lambda line: invoke(*line.split())
 
 
 @needs_compiler
@@ -180,7 +177,7 @@ def test_a_candidate_is_exported_only_on_demand(command):
 @needs_compiler
 def test_the_hardware_script_tunes_with_a_stand_in_for_the_sdk(command, monkeypatch):
     """The stand-in is the emulator as a library, with no last line of its own."""
-    shutil.copy(ROOT / "examples/hardware/time_on_upmem.sh", ".")
+    shutil.copy(EXAMPLES / "hardware/time_on_upmem.sh", ".")
     sdk = Path("sdk").absolute()
     sdk.mkdir()
     tools = {
