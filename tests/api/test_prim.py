@@ -8,9 +8,8 @@ from autosched.config.workload import load_workload
 from autosched.cost.program_bound import device_bound, works_of
 from autosched.ir.dialect.compute import computes_in
 from autosched.space.program_space import ProgramSpace
-from tests.cost.test_estimate import price_of
 from tests.harness import EXAMPLES, assert_same, execute
-from tests.space.test_space import scheduled
+from tests.spaces import price_of, scheduled
 
 PRIM = EXAMPLES / "prim"
 _RANDOM = np.random.default_rng(0)

@@ -7,25 +7,21 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.cost.backend_work import backend_work_of
 from autosched.cost.estimate import estimated_cost, events_of
-from autosched.cost.prediction import predict
-from autosched.machines.registry import machine_of
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import nearest
 from tests import random_loops, random_scans
-from tests.harness import EXAMPLES, SEEDS, lay_out, lowered, offloaded, seeds
+from tests.harness import EXAMPLES, SEEDS, lowered, offloaded, seeds
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.random_queries import random_query, random_siblings
 from tests.random_ragged import random_rows, random_search
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import NO_FIXED_COSTS, config_of, points, price_of, scheduled
 
-SLOW_DEVICE = {"launch_us": 0, "scatter_us": 0, "gather_us": 0}
-"""Without these fixed costs, a small program's time is in its counts."""
 TARGETS = [
-    {"base": "tiny", "costs": SLOW_DEVICE},
-    {"base": "tiny", "dpu": {"memory": 8192, "scratchpad": 1536}, "costs": SLOW_DEVICE},
+    {"base": "tiny", "costs": NO_FIXED_COSTS},
+    {"base": "tiny", "dpu": {"memory": 8192, "scratchpad": 1536}, "costs": NO_FIXED_COSTS},
     {"base": "tiny", "rank": {"count": 3}, "tasklet": {"count": 5}},
-    {"base": "upmem-v1a", "dpu": {"count": 3}, "costs": SLOW_DEVICE},
+    {"base": "upmem-v1a", "dpu": {"count": 3}, "costs": NO_FIXED_COSTS},
 ]
 
 
@@ -42,13 +38,6 @@ IRREGULAR = [
     for seed in range(forms * -(-SEEDS // 8))
 ]
 """Scans, compactions, ragged loops, host loops, queries and siblings, each form at least once."""
-
-
-def price_of(space, function, point):
-    machine = machine_of(space.target)
-    layout = machine.fit(lowered(scheduled(space, function, point)))
-    assert not isinstance(layout, str), layout
-    return predict(layout, machine)
 
 
 def check(program, seed):
@@ -87,9 +76,8 @@ def test_on_the_examples(name):
     function, model = load_workload(config).function, config.machine
     space = ProgramSpace(function, config.machine, config.space)
     for point in points(space, 2):
-        layout = lay_out(lowered(scheduled(space, function, point)), config.target)
         estimate = estimated_cost(space.plans(point), model)
-        assert sum(estimate) == pytest.approx(predict(layout, model)[0], rel=0.02), point
+        assert sum(estimate) == pytest.approx(price_of(space, function, point)[0], rel=0.02), point
 
 
 def test_the_backend_moves_about_the_bytes_that_are_estimated():

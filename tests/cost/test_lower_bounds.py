@@ -11,11 +11,11 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.cost.compute_bound import ComputeBound, Neighbours
 from autosched.space.program_space import ProgramSpace
-from tests.cost.test_estimate import IRREGULAR, SLOW_DEVICE, TARGETS
+from tests.cost.test_estimate import IRREGULAR, TARGETS
 from tests.harness import EXAMPLES, offloaded, seeds
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
-from tests.space.test_space import config_of, points
+from tests.spaces import NO_FIXED_COSTS, config_of, points
 
 MOST_RANKED = 2000
 ROUNDING = 1 + 1e-9
@@ -83,7 +83,7 @@ def test_on_large_contractions(seed):
     einsum = generator.choice(["ik,k->i", "ik,kj->ij", "bik,bjk->bij", "ikl,jlk->ji"])
     sizes = {c: generator.choice([6, 64, 96, 250, 1009]) for c in einsum if c.isalpha()}
     types = generator.choice([{"dtype": "i8", "accumulate": "i32"}, {"dtype": "f32"}, {}])
-    config = config_of(einsum, sizes, {"base": "upmem-dimm", "costs": SLOW_DEVICE}, **types)
+    config = config_of(einsum, sizes, {"base": "upmem-dimm", "costs": NO_FIXED_COSTS}, **types)
     check(load_workload(config).function, config, seed, count=30)
 
 

@@ -16,11 +16,11 @@ from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.space.program_space import ProgramSpace
-from tests.cost.test_estimate import IRREGULAR, TARGETS, price_of
+from tests.cost.test_estimate import IRREGULAR, TARGETS
 from tests.harness import offloaded, seeds
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
-from tests.space.test_space import config_of, points
+from tests.spaces import config_of, points, price_of
 
 
 def check(program, seed):

@@ -9,7 +9,7 @@ from autosched.lowering import residency
 from autosched.space.program_space import ProgramSpace
 from tests.harness import SEEDS, assert_same, lowered, offloaded
 from tests.random_loops import FORMS, random_loop
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import config_of, points, scheduled
 
 
 @pytest.mark.parametrize("seed", range(max(SEEDS, len(FORMS))))

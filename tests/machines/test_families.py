@@ -18,7 +18,7 @@ from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import points_of
 from tests.harness import invoke, lowered, seeds
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import config_of, points, scheduled
 
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 100, "k": 512}, "dtype": "i32"}
 CONFIG = {"workload": GEMV, "target": "lanes-4x8", "objective": "device"}

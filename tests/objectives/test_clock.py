@@ -15,7 +15,7 @@ from tests.harness import counted, events_in, lowered, offloaded, seeds, with_co
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.random_ragged import random_branches, random_rows
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import config_of, points, scheduled
 
 CONFIG = config_of(space={"min_occupancy": 0})
 MACHINE = CONFIG.machine

@@ -12,6 +12,7 @@ from autosched.store.journal import read_trials
 from tests.harness import seeds
 from tests.random_programs import Program
 from tests.random_ragged import random_branches, random_rows, random_search
+from tests.spaces import NO_FIXED_COSTS
 
 GEMV = {"einsum": "ik,k->i", "sizes": {"i": 64, "k": 96}}
 BARE = {"hierarchy": [{"name": "core", "count": 4, "memory": "1MiB"}]}
@@ -74,8 +75,11 @@ def test_the_model_alone_flags_that_it_cannot_see_imbalance(tmp_path):
 )
 def test_no_trial_beats_the_bound(make, seed, tmp_path):
     """The device's fixed costs are left out, and its arithmetic is slow, so the bound is close."""
-    free = dict.fromkeys(("launch_us", "scatter_us", "gather_us"), 0)
-    costs = free | {"multiply_cycles": 500, "multiply_bit_cycles": 500, "integer_cycles": 50}
+    costs = NO_FIXED_COSTS | {
+        "multiply_cycles": 500,
+        "multiply_bit_cycles": 500,
+        "integer_cycles": 50,
+    }
     workload = with_inputs(tmp_path, make(seed, rows=64))
     summary = tune(tmp_path, workload, target={"base": "tiny", "costs": costs})
     assert 0 < summary["device_bound_s"] <= summary["best"]["device_s"]

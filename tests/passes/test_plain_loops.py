@@ -21,7 +21,8 @@ from autosched.space.program_space import ProgramSpace
 from tests.handwritten import FOLDER
 from tests.harness import EXAMPLES, assert_same, execute, offloaded, random_inputs, seeds
 from tests.random_nests import random_nest
-from tests.space.test_space import TARGETS, config_of, points, scheduled
+from tests.space.test_space import TARGETS
+from tests.spaces import config_of, points, scheduled
 
 FILE = FOLDER / "plain_loops.mlir"
 

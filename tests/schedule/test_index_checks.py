@@ -13,7 +13,7 @@ from autosched.schedule.fuse import Fuse
 from autosched.space.program_space import ProgramSpace
 from tests.harness import execute, offloaded, seeds
 from tests.random_programs import random_walk
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import config_of, points, scheduled
 
 TABLES = {
     "plain": lambda rows, n: b.tensor([rows, n], "i32"),

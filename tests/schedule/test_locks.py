@@ -22,7 +22,7 @@ from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import points_of, walk
-from tests.cost.test_estimate import SLOW_DEVICE, TARGETS, price_of
+from tests.cost.test_estimate import TARGETS
 from tests.cost.test_lower_bounds import check_kernel, check_placement
 from tests.handwritten import handwritten
 from tests.harness import EXAMPLES, assert_same, execute, lowered, offloaded, reparsed, seeds
@@ -36,7 +36,7 @@ from tests.machines.upmem.export.exported import (
 from tests.random_bins import random_bins
 from tests.random_programs import Program, random_walk
 from tests.search.test_exact import search
-from tests.space.test_space import config_of, scheduled
+from tests.spaces import NO_FIXED_COSTS, config_of, price_of, scheduled
 
 S = Schedule()
 LOCKED = S.pad([104]).split_reduction(0, 8, 4, locked=True)
@@ -120,7 +120,7 @@ def test_the_exported_c_is_right_and_has_no_race(seed, tmp_path):
 
 
 def test_the_exact_search_finds_the_least_of_all_points():
-    target = {"base": "tiny", "dpu": {"count": 2}, "costs": SLOW_DEVICE}
+    target = {"base": "tiny", "dpu": {"count": 2}, "costs": NO_FIXED_COSTS}
     space, estimate, optimum = search(
         offloaded(handwritten("histogram").text), config_of(target=target)
     )

@@ -16,7 +16,7 @@ from autosched.machines.upmem.layout.instructions import instructions_of
 from autosched.space.program_rewrites import narrowing
 from tests.harness import assert_same, execute, offloaded, seeds
 from tests.random_programs import Program
-from tests.space.test_space import check_points, config_of
+from tests.spaces import check_points, config_of
 
 GEMV = {
     "einsum": "ik,k->i",

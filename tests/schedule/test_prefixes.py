@@ -3,7 +3,7 @@
 from autosched.ir.text.mlir import print_op
 from autosched.schedule.prefixes import PrefixCache
 from autosched.schedule.schedule import apply_entries, apply_schedule
-from tests.space.test_space import points, space_of
+from tests.spaces import points, space_of
 
 
 def test_a_cached_prefix_gives_the_same_ir_with_fewer_steps(monkeypatch):

@@ -16,10 +16,9 @@ from autosched.search.exact.program import optimum_of
 from autosched.search.model_based import ModelBasedSampler
 from autosched.space.program_space import ProgramSpace
 from autosched.space.tree import points_of
-from tests.cost.test_estimate import SLOW_DEVICE
 from tests.harness import offloaded, seeds
 from tests.random_programs import random_program
-from tests.space.test_space import config_of
+from tests.spaces import NO_FIXED_COSTS, config_of
 
 SMALL = {"base": "tiny", "rank": {"count": 2}, "dpu": {"count": 2}, "tasklet": {"count": 2}}
 GEMV = {"einsum": "ik,k->i", "dtype": "i8", "accumulate": "i32", "resident": ["arg0"]}
@@ -55,7 +54,7 @@ def random_space(seed, config, extents, sizes):
 
 @pytest.mark.parametrize("seed", seeds(1 / 2))
 def test_on_random_ops_it_reaches_the_least_of_all_points(seed):
-    config = config_of(target=SMALL | {"costs": SLOW_DEVICE})
+    config = config_of(target=SMALL | {"costs": NO_FIXED_COSTS})
     config = replace(config, objective="energy" if seed % 2 else "device")
     function = random_space(seed, config, (1, 2, 3, 4, 6), range(100, MOST_POINTS))
     space, estimate, optimum = search(function, config)
@@ -69,7 +68,7 @@ def test_on_random_ops_it_reaches_the_least_of_all_points(seed):
 @pytest.mark.parametrize("seed", seeds(1 / 4))
 def test_in_a_large_space_no_sampled_point_is_faster(seed):
     """The sampler evolves its points towards the best, which uniform samples would not reach."""
-    config = config_of(target={"base": "tiny", "rank": {"count": 3}, "costs": SLOW_DEVICE})
+    config = config_of(target={"base": "tiny", "rank": {"count": 3}, "costs": NO_FIXED_COSTS})
     function = random_space(seed, config, (7, 12, 16, 30), range(10_000, 1 << 62))
     space, estimate, optimum = search(function, config)
     sampler = ModelBasedSampler(space.tree, lambda x: Estimate((estimate(x),), {}), seed, noise=0)
@@ -89,7 +88,7 @@ def centred():
 @pytest.mark.parametrize("allow", [["fuse", "share"], ["pad", "split_reduction"]])
 @pytest.mark.parametrize("program", [relu_of_product, centred])
 def test_several_ops_reach_the_least_of_all_points(program, allow):
-    target = SMALL | {"rank": {"count": 1}, "dpu": {"count": 1}, "costs": SLOW_DEVICE}
+    target = SMALL | {"rank": {"count": 1}, "dpu": {"count": 1}, "costs": NO_FIXED_COSTS}
     config = config_of(target=target, space={"allow": allow})
     function = offloaded(b.to_mlir(program))
     space, estimate, optimum = search(function, config)
@@ -100,7 +99,7 @@ def test_several_ops_reach_the_least_of_all_points(program, allow):
 
 
 def test_several_ops_reach_the_least_energy_though_they_share_their_ranks():
-    target = SMALL | {"dpu": {"count": 1}, "tasklet": {"count": 1}, "costs": SLOW_DEVICE}
+    target = SMALL | {"dpu": {"count": 1}, "tasklet": {"count": 1}, "costs": NO_FIXED_COSTS}
     config = replace(config_of(target=target, space={"allow": ["fuse"]}), objective="energy")
     space, estimate, optimum = search(offloaded(b.to_mlir(centred)), config)
     assert optimum.is_proved and space.tree.size > 10
@@ -110,7 +109,7 @@ def test_several_ops_reach_the_least_energy_though_they_share_their_ranks():
 
 def test_it_agrees_with_lowering_every_point(tmp_path):
     workload = {"einsum": "ik,k->i", "sizes": {"i": 3, "k": 4}}
-    target = SMALL | {"rank": {"count": 1}, "costs": SLOW_DEVICE}
+    target = SMALL | {"rank": {"count": 1}, "costs": NO_FIXED_COSTS}
     config = {"workload": workload, "target": target, "objective": "device", "verify": False}
     exact = autosched.tune(config, out=tmp_path / "exact").summary
     search = {"sampler": "exhaustive", "trials": 10_000}

@@ -19,7 +19,7 @@ from tests.harness import lowered, offloaded, seeds
 from tests.random_graphs import random_graph
 from tests.random_programs import random_walk
 from tests.random_queries import random_query, random_siblings
-from tests.space.test_space import config_of
+from tests.spaces import config_of
 
 
 def search(program, config):

@@ -22,11 +22,10 @@ from autosched.search.exact.program import optimum_of
 from autosched.space import host_runs
 from autosched.space.fusion import span_name
 from autosched.space.program_space import ProgramSpace
-from tests.cost.test_estimate import price_of
 from tests.harness import assert_same, execute, lay_out, lowered, offloaded, seeds
 from tests.random_graphs import random_graph
 from tests.random_programs import Program
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import config_of, points, price_of, scheduled
 
 HYBRID = config_of(space={"base": "hybrid", "min_occupancy": 0})
 MACHINE = HYBRID.machine

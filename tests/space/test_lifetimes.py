@@ -9,7 +9,7 @@ from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.effects import mark_argument
 from autosched.space.program_space import ProgramSpace
 from tests.harness import assert_same, execute, lowered, offloaded, why_not_fit
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import config_of, points, scheduled
 
 SIZE, HOPS = 2048, 6
 

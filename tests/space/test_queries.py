@@ -14,13 +14,12 @@ from autosched.search.exact.effort import Effort
 from autosched.search.exact.program import optimum_of
 from autosched.space.program_space import ProgramSpace
 from tests.cost import test_lower_bounds
-from tests.cost.test_estimate import SLOW_DEVICE, price_of
 from tests.harness import assert_same, execute, lowered, offloaded, seeds
 from tests.random_queries import random_lookup, random_query, random_siblings
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import NO_FIXED_COSTS, config_of, points, price_of, scheduled
 
-SMALL_MEMORIES = {"base": "tiny", "dpu": {"count": 16, "memory": 8192}, "costs": SLOW_DEVICE}
-SLOW_TRANSFERS = {"base": "tiny", "costs": SLOW_DEVICE}
+SMALL_MEMORIES = {"base": "tiny", "dpu": {"count": 16, "memory": 8192}, "costs": NO_FIXED_COSTS}
+SLOW_TRANSFERS = {"base": "tiny", "costs": NO_FIXED_COSTS}
 
 
 def large_lookup(seed):

@@ -5,19 +5,16 @@ from dataclasses import replace
 
 import pytest
 
-from autosched.config.config import load_config
-from autosched.config.workload import load_workload
 from autosched.ir.dialect import cnm
 from autosched.ir.text.mlir import print_op
-from autosched.schedule.schedule import apply_schedule
 from autosched.search.sampling import Points
 from autosched.space.program_space import EmptySpace, ProgramSpace
-from autosched.space.tree import walk
 from autosched.targets.occupancy import occupancy
 from tests.handwritten import NUMPY, handwritten
-from tests.harness import assert_same, execute, lowered, offloaded, seeds, why_not_fit
+from tests.harness import lowered, offloaded, seeds, why_not_fit
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
+from tests.spaces import check_points, config_of, points, scheduled, space_of
 
 TARGETS = [
     "tiny",
@@ -32,39 +29,6 @@ TARGETS = [
         ]
     },
 ]
-
-
-def config_of(einsum="i->i", sizes=None, target="tiny", space="default", **workload):
-    workload = {"einsum": einsum, "sizes": {"i": 1} if sizes is None else sizes, **workload}
-    return load_config({"workload": workload, "target": target, "space": space})
-
-
-def space_of(*args, **kwargs):
-    config = config_of(*args, **kwargs)
-    function = load_workload(config).function
-    return ProgramSpace(function, config.machine, config.space), function, config.target
-
-
-def points(space, count, seed=0):
-    rng = random.Random(seed)
-    drawn = (
-        walk(space.tree, lambda _, options, __: rng.randrange(len(options))) for _ in range(count)
-    )
-    return [*space.first_points(), *drawn]
-
-
-def scheduled(space, function, point):
-    return apply_schedule(function, space.candidate(point)[1])
-
-
-def check_points(program, config, seed):
-    function = offloaded(program.text)
-    space = ProgramSpace(function, config.machine, config.space)
-    for point in points(space, 3, seed):
-        print(point, space.candidate(point)[1])
-        candidate = scheduled(space, function, point)
-        assert why_not_fit(lowered(candidate), config.target) is None
-        assert_same(execute(candidate, program.inputs), program.outputs)
 
 
 @pytest.mark.parametrize("seed", seeds())

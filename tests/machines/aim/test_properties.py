@@ -25,7 +25,7 @@ from autosched.space.tree import points_of
 from autosched.store.trial import MEASURES
 from autosched.targets.events import Launch
 from tests.harness import lowered, seeds
-from tests.space.test_space import points, scheduled
+from tests.spaces import points, scheduled
 
 BF16 = np.dtype(ml_dtypes.bfloat16)
 EINSUMS = (

@@ -12,7 +12,7 @@ from autosched.space.program_space import ProgramSpace
 from autosched.targets.events import HostTransfer, Reload
 from tests.harness import events_in, lay_out, lowered, offloaded, seeds
 from tests.random_programs import random_program
-from tests.space.test_space import config_of, points, scheduled, space_of
+from tests.spaces import config_of, points, scheduled, space_of
 
 
 def layouts_of(program, seed):

@@ -11,7 +11,7 @@ from autosched.machines.upmem.layout.code import arithmetic, compile_body
 from autosched.machines.upmem.layout.instructions import instructions_of
 from autosched.machines.upmem.layout.steps import steps_of
 from tests.ir.test_scalars import CASTS, ops_on
-from tests.space.test_space import config_of
+from tests.spaces import config_of
 
 COUNTED = [
     ("math.exp %a", "f32", None, 2673.9),

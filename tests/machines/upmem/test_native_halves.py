@@ -9,10 +9,9 @@ from autosched.cost.estimate import estimated_cost
 from autosched.space.program_space import ProgramSpace
 from autosched.targets.events import Launch
 from tests.cost import test_lower_bounds
-from tests.cost.test_estimate import SLOW_DEVICE, price_of
 from tests.harness import seeds
 from tests.machines.upmem.test_prices import GEMV, lowered, parts, rows_over
-from tests.space.test_space import points
+from tests.spaces import NO_FIXED_COSTS, points, price_of
 
 OPS = ("add", "multiply", "divide", "conversion")
 FPU = {"f32_add_cycles": 1, "f32_multiply_cycles": 1}
@@ -30,7 +29,7 @@ def layer(sizes, dtype):
 
 
 def target_with(half, ops=OPS, base="upmem-rank"):
-    return {"base": base, "costs": FPU | SLOW_DEVICE | {f"{half}_{op}_cycles": 1 for op in ops}}
+    return {"base": base, "costs": FPU | NO_FIXED_COSTS | {f"{half}_{op}_cycles": 1 for op in ops}}
 
 
 @pytest.fixture

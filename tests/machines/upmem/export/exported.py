@@ -15,7 +15,7 @@ from autosched.machines.upmem.layout.binaries import shared_kernels, size_of_cal
 from autosched.machines.upmem.layout.layout import launch_argument_bytes
 from autosched.targets.events import HostTransfer, Launch, Reload
 from tests.harness import counted, events_in, lay_out, lowered, why_not_fit
-from tests.space.test_space import config_of
+from tests.spaces import config_of
 
 needs_compiler = pytest.mark.skipif(
     emulation.why_not_buildable() is not None, reason=str(emulation.why_not_buildable())

@@ -24,7 +24,7 @@ from tests.machines.upmem.export.exported import (
     target_of,
 )
 from tests.schedule.test_narrowing import promised
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import config_of, points, scheduled
 
 pytestmark = needs_compiler
 

@@ -43,7 +43,7 @@ from tests.random_queries import random_query, random_siblings
 from tests.random_ragged import random_branches, random_rows, random_search
 from tests.random_scans import random_scan
 from tests.space.test_queries import SMALL_MEMORIES, large_lookup
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import config_of, points, scheduled
 
 pytestmark = needs_compiler
 

@@ -29,7 +29,7 @@ from tests.machines.upmem.export.exported import (
 )
 from tests.machines.upmem.export.test_scalars import applying
 from tests.random_graphs import random_graph
-from tests.space.test_space import config_of, points, scheduled
+from tests.spaces import config_of, points, scheduled
 
 DOT = {"einsum": "ik,k->i", "sizes": {"i": 2, "k": 256}}
 SCALED_DOT = """
