@@ -17,6 +17,12 @@ def written(folder, text):
     return path
 
 
+def saved_inputs(folder, inputs):
+    """Write the arrays for `workload.inputs`, and return its value."""
+    np.savez(path := folder / "in.npz", **{f"arg{n}": x for n, x in enumerate(inputs)})
+    return str(path)
+
+
 def assert_gives(folder, text, inputs, expected, function=None, tolerance=0):
     """On one leaf, spread over many, and in the reference. Without a tolerance, bit for bit."""
     path = written(folder, text)
@@ -46,8 +52,7 @@ def assert_gives(folder, text, inputs, expected, function=None, tolerance=0):
 def assert_holds_when_tuned(path, inputs, expected, tolerance=0):
     """Tune an MLIR or ONNX file, and run the winner: lowered, compiled, and as exported C."""
     folder = path.parent
-    np.savez(folder / "in.npz", **{f"arg{n}": x for n, x in enumerate(inputs)})
-    workload = {"file": str(path), "inputs": str(folder / "in.npz")}
+    workload = {"file": str(path), "inputs": saved_inputs(folder, inputs)}
     config = {"workload": workload, "target": "tiny", "objective": "device"}
     autosched.tune(config, trials=2, out=folder / "run")
     lowered = autosched.run(folder / "run" / "lowered.mlir", inputs)

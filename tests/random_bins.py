@@ -19,7 +19,7 @@ func.func @f(%keys: !keys, %values: !values, %bins: !bins, %counts: !counts) {{
     on hierarchy<{batch}>
     do (%k: memref<{n}xi32>, %v: memref<{n}x{width}x{type}>, %h: memref<{shape}x{type}>{counts_argument}) {{
       affine.for %n = 0 to {n} {{
-        {open_row}
+        affine.for %w = 0 to {width} {{
         %key = memref.load %k[%n] : memref<{n}xi32>
         %at = arith.index_cast %key : i32 to index
         %zero = arith.constant 0 : i32
@@ -63,7 +63,6 @@ def random_bins(seed, lengths=(24, 37, 96, 250)):
         combiner=combiner,
         shape=f"{width}x{bins}" if by_column else f"{bins}x{width}",
         index="%w, %at" if by_column else "%at, %w",
-        open_row=f"affine.for %w = 0 to {width} {{",
         repeat="affine.for %t = 0 to 2 {" * is_repeated,
         close_repeat="}" * is_repeated,
         open_branch="scf.if %is_kept {" * has_branch,

@@ -26,11 +26,6 @@ _LOOP = """
     {layer}
     scf.yield %next : tensor<{n}xi32>
   }}"""
-_SUM = """
-  %y = scf.for %layer = %c0 to %c3 step %c1 iter_args(%sum = %x) -> tensor<{n}xi32> {{
-    {layer}
-    scf.yield %next : tensor<{n}xi32>
-  }}"""
 FORMS = [
     (None, "%chosen"),
     ("%c3", "%layer"),
@@ -51,7 +46,7 @@ def random_loop(seed, choice=2):
         body = _LAYER.format(n=n, at=at, input="%x", result="%y")
     elif end == "sum":
         layer = _LAYER.format(n=n, at=at, input="%x", result="%next")
-        body = _SUM.format(n=n, layer=layer.replace("outs(%zeros", "outs(%sum"))
+        body = _LOOP.format(n=n, end="%c3", layer=layer.replace("outs(%zeros", "outs(%h"))
     else:
         body = _LOOP.format(
             n=n, end=end, layer=_LAYER.format(n=n, at=at, input="%h", result="%next")

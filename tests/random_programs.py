@@ -12,6 +12,7 @@ from autosched.domains.recomputation import constant_inputs, dead_initializer
 from autosched.domains.siblings import are_siblings
 from autosched.domains.tables import lookup_of
 from autosched.errors import ScheduleError
+from autosched.ir.analysis.expr import divisors
 from autosched.ir.analysis.loops import loop_name, loops_in, perfect_nest, trips
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.kernel import staged_tiles
@@ -54,7 +55,7 @@ def _index(rng, loop, sizes):
     )[0]
 
 
-def _data(generator, shape, dtype):
+def nonzero_data(generator, shape, dtype):
     """Never zero, so that any operand can be a divisor; odd, so that products stay non-zero."""
     if dtype.kind == "f":
         return np.asarray(generator.uniform(0.9, 1.1, shape), dtype)
@@ -77,7 +78,7 @@ def random_program(seed, extents=(1, 2, 3, 4, 4, 5, 6, 7, 8, 12)):
     for _ in range(rng.randint(0, 2)):
         maps.append([_index(rng, n, sizes) for n in rng.sample(loops, rng.randint(0, len(sizes)))])
     indices = [tuple(index(grids) for _, index in row) for row in maps]
-    inputs = [_data(generator, [int(i.max()) + 1 for i in at], dtype) for at in indices]
+    inputs = [nonzero_data(generator, [int(i.max()) + 1 for i in at], dtype) for at in indices]
     body, name, term = [], "%in0", inputs[0][indices[0]]
     for n in range(1, len(inputs)):
         op = rng.choices(list(ops), [4, 1, 1])[0]
@@ -90,7 +91,7 @@ def random_program(seed, extents=(1, 2, 3, 4, 4, 5, 6, 7, 8, 12)):
         body.append(f"%m = arith.index_cast %n : index to {element}")
         body.append(f"%u = arith.xori {name}, %m : {element}")
         name, term = "%u", term ^ grids[loop].astype(dtype)
-    initial = _data(generator, [sizes[n] for n in kept], dtype)
+    initial = nonzero_data(generator, [sizes[n] for n in kept], dtype)
     terms = np.broadcast_to(term, sizes).transpose([*kept, *(n for n in loops if n not in kept)])
     result = combiners[combiner].reduce(terms.reshape(*initial.shape, -1), -1, dtype)
     if len(kept) < len(sizes) or rng.random() < 0.5:
@@ -120,8 +121,9 @@ def random_program(seed, extents=(1, 2, 3, 4, 4, 5, 6, 7, 8, 12)):
     return Program(text, [*inputs, initial], {output: np.asarray(result, dtype)})
 
 
-def _divisor(rng, number):
-    return rng.choice([n for n in range(1, number + 1) if number % n == 0])
+def odd_program(seed):
+    """A random program with some prime extents, which a space must pad."""
+    return random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30))
 
 
 def random_step(rng, function):
@@ -131,7 +133,7 @@ def random_step(rng, function):
     counts = [trips(loop) for loop in loops_in(compute)] or [1]
     nest = [trips(loop) for loop in perfect_nest(compute.kernel)]
     dim, loop = rng.randrange(len(hierarchy)), rng.randrange(len(counts))
-    factor, align = _divisor(rng, counts[loop]), rng.choice([1, 8])
+    factor, align = rng.choice(divisors(counts[loop])), rng.choice([1, 8])
     padded = [n + rng.choice([0, 1, 3]) * (n > 1) for n in (*compute.hierarchy, *nest)]
     other = rng.choice(list(computes_in(function)))
     classes = [found.name for found in classes_of(compute)[: len(compute.dims)]]
@@ -159,19 +161,20 @@ def random_step(rng, function):
         schedule.merge(siblings or [other], dim_at): 24 * bool(siblings and compute.dims),
         schedule.narrow_products(): 8 * bool(narrowable_products(compute)),
         schedule.split_table(table, rng.randint(2, 5)): 12 * bool(lookup_of(compute, table)),
-        schedule.expand_dim(dim_at, _divisor(rng, hierarchy[dim])): 4,
+        schedule.expand_dim(dim_at, rng.choice(divisors(hierarchy[dim]))): 4,
         schedule.merge_dims(dim_at): 3,
         schedule.swap_dims(dim_at, rng.randrange(len(hierarchy))): 3,
         schedule.peel_left(rng.choice([0, dim_at])): 2,
         schedule.peel_right(rng.choice([None, dim_at])): 4,
         schedule.lift(loop_at): 3,
         schedule.absorb(): 2,
-        schedule.split_reduction(loop_at, factor, rng.choice([1, _divisor(rng, factor)])): 4,
+        schedule.split_reduction(loop_at, factor, rng.choice([1, rng.choice(divisors(factor))])): 4,
         schedule.split_reduction(loop_at, factor, factor, locked=True): 1,
         schedule.peel_reduction(loop_at, factor): 1,
         schedule.split_scan(loop_at, rng.randint(1, 6)): 12 * is_scan,
         schedule.split_compaction(loop_at, rng.randint(1, 6)): 12 * is_scan,
-        schedule.pack_ragged(_divisor(rng, hierarchy[dim]), rng.randint(1, 12)): 12 * is_ragged,
+        schedule.pack_ragged(rng.choice(divisors(hierarchy[dim])), rng.randint(1, 12)): 12
+        * is_ragged,
         schedule.pad(padded): 2,
         schedule.share(rng.randrange(len(compute.maps)), rng.randint(0, len(hierarchy))): 3,
         schedule.tile(loop_at, factor): 2,
@@ -193,3 +196,8 @@ def random_walk(seed, function, attempts):
         except ScheduleError:
             continue
         yield step, function
+
+
+def after_walk(seed, function, attempts):
+    """The function at the end of a random walk."""
+    return [function, *(after for _, after in random_walk(seed, function, attempts))][-1]

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from tests.random_programs import DTYPES, FLOAT_COMBINERS, INTEGER_COMBINERS, Program, _data
+from tests.random_programs import DTYPES, FLOAT_COMBINERS, INTEGER_COMBINERS, Program, nonzero_data
 
 _BOUNDS = """
   %c0 = arith.constant 0 : index
@@ -118,7 +118,7 @@ def _scan(form, n, rng, generator):
     e, rows = rng.choice(list(DTYPES)), rng.choice([1, 1, 2, 3])
     dtype = np.dtype(DTYPES[e])
     op, ufunc = rng.choice([*(FLOAT_COMBINERS if e[0] == "f" else INTEGER_COMBINERS).items()])
-    x, y, t = (_data(generator, shape, dtype) for shape in ((rows, n), (rows, n), (rows,)))
+    x, y, t = (nonzero_data(generator, shape, dtype) for shape in ((rows, n), (rows, n), (rows,)))
 
     def running(*columns):
         return ufunc.accumulate(np.column_stack(columns), 1, dtype)
@@ -141,7 +141,7 @@ def _scan(form, n, rng, generator):
 def _compaction(form, n, rng, generator):
     e, start = rng.choice(["i8", "i16", "i32", "i64"]), rng.randint(0, 3)
     dtype, types = np.dtype(DTYPES[e]), {"M": f"memref<{n}x{e}>", "Y": f"memref<{n + 3}x{e}>"}
-    x, y = _data(generator, n, dtype), _data(generator, n + 3, dtype)
+    x, y = nonzero_data(generator, n, dtype), nonzero_data(generator, n + 3, dtype)
     limit = np.asarray(rng.choice([0, 0, 0, np.iinfo(dtype).min, np.iinfo(dtype).max]), dtype)
     kept, result = (np.arange(n) if form == "positions" else x)[x > limit], y.copy()
     result[start : start + len(kept)] = kept

@@ -9,15 +9,15 @@ from autosched.errors import InputError
 from autosched.ir.dialect.executions import trips_of
 from autosched.ir.dialect.trips import busiest_blocks, ends_by_data
 from autosched.space.program_space import ProgramSpace
+from tests.mlir_files import saved_inputs, written
 from tests.random_ragged import random_rows, random_search
 
 
 def loaded(folder, program, with_inputs=False, **keys):
-    (folder / "f.mlir").write_text(program.text)
+    path = written(folder, program.text)
     if with_inputs:
-        np.savez(folder / "in.npz", **{f"arg{n}": x for n, x in enumerate(program.inputs)})
-        keys["inputs"] = str(folder / "in.npz")
-    config = load_config({"workload": {"file": str(folder / "f.mlir"), **keys}, "target": "tiny"})
+        keys["inputs"] = saved_inputs(folder, program.inputs)
+    config = load_config({"workload": {"file": str(path), **keys}, "target": "tiny"})
     function = load_workload(config).function
     return config, function, next(filter(ends_by_data, function.walk()))
 

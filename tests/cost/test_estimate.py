@@ -12,7 +12,7 @@ from autosched.space.tree import nearest
 from tests import random_loops, random_scans
 from tests.harness import EXAMPLES, SEEDS, lowered, offloaded, seeds
 from tests.random_graphs import random_graph
-from tests.random_programs import random_program
+from tests.random_programs import odd_program
 from tests.random_queries import random_query, random_siblings
 from tests.random_ragged import random_rows, random_search
 from tests.spaces import NO_FIXED_COSTS, config_of, points, price_of, scheduled
@@ -55,7 +55,7 @@ def check(program, seed):
 
 @pytest.mark.parametrize("seed", seeds())
 def test_on_random_ops_with_padding_and_split_reductions(seed):
-    check(random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30)), seed)
+    check(odd_program(seed), seed)
 
 
 @pytest.mark.parametrize("seed", seeds(1 / 2))

@@ -14,7 +14,7 @@ from autosched.space.program_space import ProgramSpace
 from tests.cost.test_estimate import IRREGULAR, TARGETS
 from tests.harness import EXAMPLES, offloaded, seeds
 from tests.random_graphs import random_graph
-from tests.random_programs import random_program
+from tests.random_programs import odd_program
 from tests.spaces import NO_FIXED_COSTS, config_of, points
 
 MOST_RANKED = 2000
@@ -68,7 +68,7 @@ def config_for(seed):
 
 @pytest.mark.parametrize("seed", seeds())
 def test_on_random_ops(seed):
-    program = random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30))
+    program = odd_program(seed)
     check(offloaded(program.text), config_for(seed), seed)
 
 

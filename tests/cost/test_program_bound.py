@@ -19,7 +19,7 @@ from autosched.space.program_space import ProgramSpace
 from tests.cost.test_estimate import IRREGULAR, TARGETS
 from tests.harness import offloaded, seeds
 from tests.random_graphs import random_graph
-from tests.random_programs import random_program
+from tests.random_programs import odd_program
 from tests.spaces import config_of, points, price_of
 
 
@@ -36,7 +36,7 @@ def check(program, seed):
 
 @pytest.mark.parametrize("seed", seeds())
 def test_on_random_ops(seed):
-    check(random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30)), seed)
+    check(odd_program(seed), seed)
 
 
 @pytest.mark.parametrize("seed", seeds(1 / 6))

@@ -10,6 +10,7 @@ from autosched import plot
 from autosched.errors import InputError
 from autosched.store.journal import read_trials
 from tests.harness import seeds
+from tests.mlir_files import saved_inputs, written
 from tests.random_programs import Program
 from tests.random_ragged import random_branches, random_rows, random_search
 from tests.spaces import NO_FIXED_COSTS
@@ -25,9 +26,8 @@ def tune(folder, workload, trials=12, **sections):
 
 def with_inputs(folder, program, inputs=None):
     folder.mkdir(exist_ok=True)
-    (folder / "f.mlir").write_text(program.text)
-    np.savez(folder / "in.npz", **{f"arg{n}": x for n, x in enumerate(inputs or program.inputs)})
-    return {"file": str(folder / "f.mlir"), "inputs": str(folder / "in.npz")}
+    file = written(folder, program.text)
+    return {"file": str(file), "inputs": saved_inputs(folder, inputs or program.inputs)}
 
 
 def sparse(folder, lengths):

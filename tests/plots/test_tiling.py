@@ -19,7 +19,7 @@ from autosched.plots.schedule import schedule
 from autosched.plots.tiling import Tier, tiling
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import offloaded, reparsed, seeds
-from tests.random_programs import random_program, random_walk
+from tests.random_programs import after_walk, random_program
 
 
 def window_on(shape, offset, tile, strides):
@@ -129,8 +129,7 @@ def test_padded_copies_keep_the_names_of_their_operands():
 @pytest.mark.parametrize("seed", seeds(1 / 8))
 def test_any_schedule_is_drawn_within_its_sheet(seed):
     program = random_program(seed) if seed % 3 else handwritten(list(NUMPY)[seed // 3 % len(NUMPY)])
-    start = offloaded(program.text)
-    function = [start, *(after for _, after in random_walk(seed, start, attempts=10))][-1]
+    function = after_walk(seed, offloaded(program.text), attempts=10)
     name, compute = next(iter(computes_in(reparsed(function)).items()))
     ax = schedule(distribution_of(name, compute, ["dpu", "tasklet"]), "schedule", True).on()
     boxes = [text.get_window_extent() for text in ax.texts if text.get_text()]

@@ -11,7 +11,7 @@ from autosched.schedule.schedule import Schedule, apply_schedule
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import SEEDS, assert_same, execute, lowered, offloaded, reparsed, seeds
 from tests.mlir_tools import needs_mlir, run_with_mlir
-from tests.random_programs import random_program, random_walk
+from tests.random_programs import after_walk, random_program, random_walk
 
 
 def cases(start, count):
@@ -45,8 +45,7 @@ def test_each_step_verifies_reparses_and_computes_the_result(name, seed):
 @pytest.mark.parametrize(("name", "seed"), cases(100_000, len(seeds(1 / 3))))
 def test_mlir_agrees_with_the_backend(name, seed):
     program = handwritten(name) if name else random_program(seed)
-    start = offloaded(program.text)
-    function = [start, *(after for _, after in random_walk(seed, start, attempts=14))][-1]
+    function = after_walk(seed, offloaded(program.text), attempts=14)
     loops = lowered(function)
     lower_to_loops(loops)
     judged = run_with_mlir(print_op(loops), loops, program.inputs)

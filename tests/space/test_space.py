@@ -13,7 +13,7 @@ from autosched.targets.occupancy import occupancy
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import lowered, offloaded, seeds, why_not_fit
 from tests.random_graphs import random_graph
-from tests.random_programs import random_program
+from tests.random_programs import odd_program, random_program
 from tests.spaces import check_points, config_of, points, scheduled, space_of
 
 TARGETS = [
@@ -36,7 +36,7 @@ def test_points_of_random_programs_fit_and_are_right(seed):
     space = random.Random(seed).choice(
         ["default", "default", "pow2", "cinnamon", {"min_occupancy": 0}]
     )
-    program = random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30))
+    program = odd_program(seed)
     check_points(program, config_of(target=TARGETS[seed % len(TARGETS)], space=space), seed)
 
 

@@ -38,7 +38,7 @@ from tests.machines.upmem.export.exported import (
     run,
 )
 from tests.random_graphs import random_graph
-from tests.random_programs import random_program
+from tests.random_programs import odd_program
 from tests.random_queries import random_query, random_siblings
 from tests.random_ragged import random_branches, random_rows, random_search
 from tests.random_scans import random_scan
@@ -83,10 +83,6 @@ def check_point(program, seed, folder, flags=QUICK, target=None):
     layout = exported(candidate, config.target, folder, flags)
     assert_same(run(layout, folder, program.inputs), program.outputs)
     return layout
-
-
-def odd_program(seed):
-    return random_program(seed, extents=(1, 2, 3, 7, 8, 12, 16, 17, 30))
 
 
 @pytest.mark.parametrize("seed", seeds(1 / 4))
