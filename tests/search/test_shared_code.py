@@ -6,6 +6,7 @@ import pytest
 
 import autosched
 from autosched import builder as b
+from autosched.api.programs import target_of
 from autosched.cli.display import outcome
 from autosched.machines.registry import machine_of
 from autosched.machines.upmem.export import stand_in
@@ -20,7 +21,6 @@ from tests.machines.upmem.export.exported import (
     needs_clang,
     needs_compiler,
     run,
-    target_of,
 )
 
 TIGHT = 1300

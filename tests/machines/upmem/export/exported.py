@@ -15,7 +15,6 @@ from autosched.machines.upmem.layout.binaries import shared_kernels, size_of_cal
 from autosched.machines.upmem.layout.layout import launch_argument_bytes
 from autosched.targets.events import HostTransfer, Launch, Reload
 from tests.harness import counted, events_in, lay_out, lowered, why_not_fit
-from tests.spaces import config_of
 
 needs_compiler = pytest.mark.skipif(
     emulation.why_not_buildable() is not None, reason=str(emulation.why_not_buildable())
@@ -33,16 +32,18 @@ _EMULATORS = {}
 """The emulator's own objects for each target and flags, which are compiled once."""
 
 
-def target_of(target):
-    return config_of(target=target).target
-
-
-def exported(function, target, folder, flags=QUICK):
-    """Export a scheduled function, build it, and measure its frames. Returns its layout."""
+def write_export(function, target, folder):
+    """Export a scheduled function without building it. Returns its layout."""
     function = lowered(function)
     assert why_not_fit(function, target) is None
     layout = lay_out(function, target)
     write_folder(folder, files_of(layout, []))
+    return layout
+
+
+def exported(function, target, folder, flags=QUICK):
+    """Export a scheduled function, build it, and measure its frames. Returns its layout."""
+    layout = write_export(function, target, folder)
     if stand_in.why_no_stand_in() is None:
         assert frames.stack_needed(folder, layout) <= (layout.stack or chips.stack_of(layout))
     built = _EMULATORS.setdefault((target, flags), {})

@@ -2,14 +2,14 @@
 
 import pytest
 
+from autosched.api.programs import target_of
 from autosched.machines.upmem.export import stand_in
 from autosched.machines.upmem.layout.code import binary_size
 from autosched.machines.upmem.layout.routines import linked, linked_instructions
 from tests.harness import lay_out, lowered, why_not_fit
 from tests.ir.test_scalars import ops_on
-from tests.machines.upmem.export.exported import code_size, needs_clang, target_of
+from tests.machines.upmem.export.exported import code_size, needs_clang, write_export
 from tests.machines.upmem.export.test_scalars import ROOMY, applying
-from tests.machines.upmem.export.test_stacks import written
 
 IN_EVERY_BINARY = {"check_stack", "halt", "me", "mram_read", "mram_write", "memcpy", "__mulsi3"}
 
@@ -27,7 +27,7 @@ def size_of(*names, type="f32"):
 @pytest.mark.parametrize("type", ["i32", "i64", "bf16", "f16", "f32", "f64"])
 def test_all_ops_together_link_no_more_than_is_counted(type, tmp_path):
     """If this fails after a change to the C library, run `experiments/routine_sizes.py`."""
-    layout = written(applying(list(ops_on(type)), type, 256), target_of(ROOMY), tmp_path)
+    layout = write_export(applying(list(ops_on(type)), type, 256), target_of(ROOMY), tmp_path)
     (code,) = (kernel.code for kernel in layout.kernels.values())
     functions = stand_in.compiled(tmp_path / "dpu.c", "-DNR_TASKLETS=1", "-march=rv32i")
     called = {name for function in functions.values() for name in function.callees}
@@ -71,7 +71,7 @@ def test_the_shorter_side_of_a_branch_links_its_routines_too():
 
 @needs_clang
 def test_a_binary_holds_only_the_routines_that_it_calls(tmp_path):
-    written(applying([("math.exp %a : f32", "f32")], "f32", 64), target_of(ROOMY), tmp_path)
+    write_export(applying([("math.exp %a : f32", "f32")], "f32", 64), target_of(ROOMY), tmp_path)
     functions = stand_in.compiled(tmp_path / "dpu.c", "-DNR_TASKLETS=1")
     called = {name for function in functions.values() for name in function.callees}
     assert "exp_f32" in functions and functions.keys() - called == {"main"}

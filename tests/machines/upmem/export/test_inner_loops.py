@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from autosched import builder as b
+from autosched.api.programs import target_of
 from autosched.errors import ScheduleError
 from autosched.ir.analysis.expr import divisors
 from autosched.ir.analysis.loops import loops_in, trips
@@ -15,14 +16,7 @@ from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.program_rewrites import narrowing
 from autosched.space.program_space import ProgramSpace
 from tests.harness import assert_same, lowered, offloaded, seeds, why_not_fit
-from tests.machines.upmem.export.exported import (
-    QUICK,
-    SANITIZED,
-    exported,
-    needs_compiler,
-    run,
-    target_of,
-)
+from tests.machines.upmem.export.exported import QUICK, SANITIZED, exported, needs_compiler, run
 from tests.schedule.test_narrowing import promised
 from tests.spaces import config_of, points, scheduled
 

@@ -7,6 +7,7 @@ import pytest
 
 from autosched import Schedule, VerificationError
 from autosched import builder as b
+from autosched.api.programs import target_of
 from autosched.ir.dialect.compute import computes_in
 from autosched.reference.evaluate import evaluate
 from autosched.schedule.schedule import apply_schedule
@@ -18,7 +19,6 @@ from tests.machines.upmem.export.exported import (
     exported,
     needs_compiler,
     run,
-    target_of,
 )
 
 pytestmark = needs_compiler

@@ -5,11 +5,12 @@ import pytest
 import scipy.special
 
 from autosched import Schedule
+from autosched.api.programs import target_of
 from autosched.ir.dtypes import epsilon_of, is_float
 from autosched.schedule.schedule import apply_schedule
 from tests.harness import SEEDS, execute, offloaded
 from tests.ir.test_scalars import DTYPES, EXACT_MATH, edge_values, ops_on
-from tests.machines.upmem.export.exported import QUICK, emulate, exported, needs_compiler, target_of
+from tests.machines.upmem.export.exported import QUICK, emulate, exported, needs_compiler
 
 pytestmark = needs_compiler
 
@@ -94,19 +95,13 @@ def test_math_routines_stay_within_their_stated_errors(type, tmp_path):
     near_one = 1 + generator.uniform(-1, 1, count) * 10 ** generator.uniform(-7, 0, count)
     a = np.concatenate([anything, *(x.astype(dtype) for x in (*spans, near_one))])
     b = generator.permutation(a)
+    in_numpy = (
+        *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "sqrt", "cbrt"),
+        *("sin", "cos", "tan", "asin", "acos", "atan"),
+        *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+    )
     references = {
-        **{
-            name: getattr(np, name)
-            for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p")
-        },
-        **{
-            name: getattr(np, name)
-            for name in ("sin", "cos", "tan", "asin", "acos", "atan", "cbrt")
-        },
-        **{
-            name: getattr(np, name)
-            for name in ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "sqrt")
-        },
+        **{name: getattr(np, name) for name in in_numpy},
         "rsqrt": lambda x: 1 / np.sqrt(x),
         "erf": lambda x: scipy.special.erf(x.astype(float)),
         "atan2": lambda x: np.atan2(x, b.astype(x.dtype)),
@@ -125,6 +120,5 @@ def test_math_routines_stay_within_their_stated_errors(type, tmp_path):
             is_finite = np.isfinite(near)
             np.testing.assert_array_equal(got[~is_finite], near[~is_finite], name)
             errors[name] = float((np.abs(got - exact) / np.spacing(np.abs(near)))[is_finite].max())
-    print(errors)
     limits = {name: 0.501 if name == "sqrt" else ULPS.get(name, {}).get(type, 4) for name in errors}
     assert {name: error for name, error in errors.items() if not error <= limits[name]} == {}

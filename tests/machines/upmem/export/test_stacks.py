@@ -9,23 +9,22 @@ from xdsl.dialects.builtin import UnitAttr
 
 import autosched
 from autosched import Schedule
+from autosched.api.programs import target_of
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.errors import VerificationError
 from autosched.ir.dialect.cnm import BYTEWISE
-from autosched.machines.export_folder import write_folder
 from autosched.machines.upmem.export import chips, emulation, frames, stand_in
-from autosched.machines.upmem.export.folder import files_of
 from autosched.schedule.schedule import apply_schedule
 from autosched.space.program_space import ProgramSpace
-from tests.harness import lay_out, lowered, offloaded, seeds, why_not_fit
+from tests.harness import offloaded, seeds
 from tests.machines.upmem.export.exported import (
     QUICK,
     emulate,
     exported,
     needs_clang,
     needs_compiler,
-    target_of,
+    write_export,
 )
 from tests.machines.upmem.export.test_scalars import applying
 from tests.random_graphs import random_graph
@@ -47,15 +46,6 @@ func.func @f(%a: tensor<2x256xi32>, %x: tensor<256xi32>, %y: tensor<2xi32>) -> t
   } -> tensor<2xi32>
   return %r : tensor<2xi32>
 }"""
-
-
-def written(function, target, folder):
-    """Export a scheduled function without building it. Returns its layout."""
-    function = lowered(function)
-    assert why_not_fit(function, target) is None
-    layout = lay_out(function, target)
-    write_folder(folder, files_of(layout, []))
-    return layout
 
 
 def einsum(workload):
@@ -83,7 +73,7 @@ def test_the_frame_of_a_sum_does_not_grow_with_its_unrolling(workload, is_bytewi
     needed = []
     for factor in (2, 32):
         steps = Schedule().stage(align=8).unroll(0, factor)
-        layout = written(apply_schedule(function, steps), target_of("upmem-rank"), tmp_path)
+        layout = write_export(apply_schedule(function, steps), target_of("upmem-rank"), tmp_path)
         needed.append(frames.stack_needed(tmp_path, layout))
     assert needed[1] <= needed[0] + 16
 
@@ -102,7 +92,7 @@ def test_random_points_of_a_rank_stay_within_their_estimate(seed, tmp_path):
     rng, config = random.Random(seed), config_of(target="upmem-rank")
     function = offloaded(random_graph(seed).text) if seed % 4 == 3 else random_contraction(rng)
     space = ProgramSpace(function, config.machine, config.space)
-    layout = written(
+    layout = write_export(
         scheduled(space, function, points(space, 1, seed)[-1]), config.target, tmp_path
     )
     assert frames.stack_needed(tmp_path, layout) <= layout.stack <= chips.stack_of(layout)
@@ -113,7 +103,7 @@ def test_random_points_of_a_rank_stay_within_their_estimate(seed, tmp_path):
 @pytest.mark.parametrize("type", ["f16", "f32", "f64"])
 @pytest.mark.parametrize("op", ["math.powf %a, %b", "math.sin %a", "math.asinh %a"])
 def test_the_deepest_routines_stay_within_the_estimate(op, type, tmp_path):
-    layout = written(
+    layout = write_export(
         applying([(f"{op} : {type}", type)], type, 64), target_of("upmem-rank"), tmp_path
     )
     assert frames.stack_needed(tmp_path, layout) <= layout.stack
@@ -192,7 +182,7 @@ def test_a_frame_that_reaches_the_guard_fails_the_call_before_it_is_used(tmp_pat
 
 def test_a_kernel_with_routines_tests_its_guard_before_it_waits_for_others(tmp_path):
     steps = Schedule().share(1, 1).stage(align=8, shared=True)
-    written(
+    write_export(
         apply_schedule(einsum(DOT | {"dtype": "f32"}), steps), target_of("upmem-rank"), tmp_path
     )
     assert re.search(r"test_stack_guard\(\);\s+barrier_wait", (tmp_path / "dpu.c").read_text())
