@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import autosched
-from tests.frontends.test_onnx import saved, whole
 from tests.handwritten import handwritten
 from tests.harness import assert_same
+from tests.onnx_models import saved, whole
 
 GEMV = {
     "workload": {"einsum": "ik,k->i", "sizes": {"i": 32, "k": 16}, "resident": ["arg0"]},

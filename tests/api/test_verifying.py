@@ -3,13 +3,16 @@
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import autosched
 from autosched import builder as b
+from autosched.frontends.onnx import model as loading
 from autosched.reference.comparison import InputSet
 from autosched.reference.suite import Suite
 from tests.harness import invoke
+from tests.onnx_models import saved
 
 
 @pytest.fixture(autouse=True)
@@ -68,25 +71,17 @@ def test_a_finalist_that_fails_on_a_further_set_cannot_win(monkeypatch):
 
 
 def test_a_misread_onnx_model_is_not_verified(monkeypatch):
-    onnx = pytest.importorskip("onnx")
-    pytest.importorskip("onnxruntime")
-    from autosched.frontends.onnx import model as loading
+    def save(op):
+        text = f"(float[16, 8] x) => (float[16, 8] y) {{ y = {op}(x, w) }}"
+        return saved(Path(), text, w=np.arange(8, dtype=np.float32))
 
-    def model(op):
-        x, y = (onnx.helper.make_tensor_value_info(n, 1, [16, 8]) for n in "xy")
-        weights = onnx.numpy_helper.from_array(np.arange(8, dtype=np.float32), "w")
-        node = onnx.helper.make_node(op, ["x", "w"], ["y"])
-        graph = onnx.helper.make_graph([node], "g", [x], [y], [weights])
-        return onnx.helper.make_model(
-            graph, ir_version=9, opset_imports=[onnx.helper.make_opsetid("", 17)]
-        )
-
-    onnx.save(model("Add"), "m.onnx")
+    misread = onnx.load(save("Sub"))
+    save("Add")
     config = {"workload": {"file": "m.onnx"}, "target": "tiny"}
     result = autosched.tune(config, out="right", trials=1, report=False)
     verdict = autosched.verify("m.onnx", "right/lowered.mlir")
     assert verdict and verdict.onnx_reader == result.summary["onnx_reader"] == "agrees"
-    monkeypatch.setattr(loading, "load_model", lambda _: model("Sub"))
+    monkeypatch.setattr(loading, "load_model", lambda _: misread)
     assert "unlike onnxruntime" in autosched.verify("m.onnx", "m.onnx").difference
     with pytest.raises(autosched.VerificationError, match="unlike onnxruntime"):
         autosched.tune(config, out="wrong", trials=1, report=False)

@@ -1,6 +1,5 @@
 """`resident` and `ranges` take an argument's own name, and `resident` takes patterns."""
 
-import onnx
 import pytest
 
 import autosched
@@ -9,19 +8,15 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.ranges import promise_of
+from tests.onnx_models import saved
 
-MODEL = """
-    <ir_version: 9, opset_import: ["": 17]>
-    step (int32[8] X, int32[8] past_0, int32[8] past_1) => (int32[8] y) {
-        product = Mul(X, past_0)
-        y = Add(product, past_1)
-    }
-"""
+MODEL = """(int32[8] X, int32[8] past_0, int32[8] past_1) => (int32[8] y) {
+    product = Mul(X, past_0)  y = Add(product, past_1) }"""
 
 
 @pytest.fixture
 def config(tmp_path):
-    onnx.save(onnx.parser.parse_model(MODEL), path := tmp_path / "step.onnx")
+    path = saved(tmp_path, MODEL)
     return lambda **keys: {"workload": {"file": str(path), **keys}, "target": "upmem-rank"}
 
 
@@ -49,7 +44,7 @@ def test_a_name_must_mean_an_argument(config, keys, message):
 
 def test_a_run_keeps_the_names(config, tmp_path):
     autosched.tune(config(resident="past_*"), trials=1, out=tmp_path / "run")
-    (tmp_path / "step.onnx").unlink()
+    (tmp_path / "m.onnx").unlink()
     assert autosched.tune(tmp_path / "run" / "config.yaml", trials=2).summary["best"]["verified"]
 
 

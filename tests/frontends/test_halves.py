@@ -9,8 +9,8 @@ from autosched import builder as b
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.frontends.arrays import as_npz
-from tests.frontends.test_onnx import one_node
 from tests.mlir_files import assert_gives
+from tests.onnx_models import one_node
 
 halves = pytest.mark.parametrize(
     ("name", "dtype"), [("f16", np.float16), ("bf16", ml_dtypes.bfloat16)]

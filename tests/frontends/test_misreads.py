@@ -8,9 +8,9 @@ import pytest
 import autosched
 from autosched import InputError
 from autosched.reference.evaluate import evaluate
-from tests.frontends.test_onnx import one_node, real
 from tests.harness import execute, offloaded
 from tests.mlir_files import assert_gives, written
+from tests.onnx_models import one_node, real
 
 T, M = "tensor<2x2xi32>", "memref<2x2xi32>"
 MAPS = "indexing_maps = [affine_map<(i, j) -> (i, j)>], iterator_types = ['parallel', 'parallel']"

@@ -6,63 +6,14 @@ import sys
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
-from onnx import helper, numpy_helper
 
 import autosched
 from autosched.errors import InputError
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.ir.text.mlir import print_op
 from tests.harness import EXPERIMENTS, SEEDS, seeds
-
-GENERATOR = np.random.default_rng(0)
-
-
-def real(*shape):
-    return GENERATOR.normal(size=shape).astype(np.float32)
-
-
-def whole(dtype, *shape):
-    return GENERATOR.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, True)
-
-
-def saved(folder, text, opset=17, **initializers):
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}]> g {text}')
-    model.graph.initializer.extend(numpy_helper.from_array(x, n) for n, x in initializers.items())
-    onnx.save(model, folder / "m.onnx")
-    return folder / "m.onnx"
-
-
-def one_node(folder, op, opset, inputs, varying, outputs=1, **attributes):
-    """The first `varying` inputs are the model's, and the others initializers."""
-    names, results = [f"x{n}" for n in range(len(inputs))], [f"y{n}" for n in range(outputs)]
-    tensors = [
-        numpy_helper.from_array(np.asarray(x), n) for n, x in zip(names, inputs, strict=True)
-    ]
-    graph = helper.make_graph(
-        [helper.make_node(op, names, results, **attributes)],
-        "g",
-        [helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in tensors[:varying]],
-        list(map(helper.make_empty_tensor_value_info, results)),
-        tensors[varying:],
-    )
-    opsets = [helper.make_opsetid("", opset)]
-    onnx.save(helper.make_model(graph, ir_version=9, opset_imports=opsets), folder / "m.onnx")
-    return folder / "m.onnx"
-
-
-def assert_as_onnxruntime(path, inputs):
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level, options.intra_op_num_threads = 4, 1
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = onnxruntime.InferenceSession(path, options)
-    feeds = {info.name: np.asarray(x) for info, x in zip(session.get_inputs(), inputs, strict=True)}
-    found = autosched.run(path, inputs).values()
-    for got, wanted in zip(found, session.run(None, feeds), strict=True):
-        tolerance = 2e-5 * (wanted.dtype.kind == "f")
-        np.testing.assert_allclose(got, wanted, tolerance, tolerance, strict=True)
-        assert tolerance or (got == wanted).all()
+from tests.onnx_models import assert_as_onnxruntime, one_node, real, saved, whole
 
 
 def test_node_tests(tmp_path):

@@ -12,9 +12,15 @@ import autosched
 from autosched.errors import InputError
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.ir.dtypes import shape_of
-from tests.frontends.test_onnx import assert_as_onnxruntime, one_node, real, saved
-from tests.frontends.test_onnx_contrib import I32, assert_agrees, contrib_node
 from tests.harness import seeds
+from tests.onnx_models import (
+    assert_agrees,
+    assert_as_onnxruntime,
+    contrib_node,
+    one_node,
+    real,
+    saved,
+)
 
 GQA = "GroupQueryAttention"
 
@@ -55,7 +61,7 @@ def test_group_query_attention(tmp_path, seed):
         new = [np.concatenate(new, 2), None, None]
     pasts = [real(batch, groups, cached, size) for _ in range(2)]
     inputs = [*new, *(pasts if cached or draw.random() < 0.5 else [None] * 2)]
-    inputs += [I32(lengths) - 1, I32(total), None, None, None, None]
+    inputs += [np.int32(lengths) - 1, np.int32(total), None, None, None, None]
     choices = {"scale": 0.1, "softcap": 1.5, "local_window_size": 2, "do_rotary": 1}
     attributes = {name: value for name, value in choices.items() if draw.random() < 0.5}
     if "do_rotary" in attributes:

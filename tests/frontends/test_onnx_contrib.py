@@ -2,54 +2,14 @@
 
 import ml_dtypes
 import numpy as np
-import onnx
 import pytest
-from onnx import helper, numpy_helper
 
 import autosched
 from autosched.errors import InputError
 from autosched.frontends.onnx.reader import read_onnx
-from autosched.reference.onnx_nodes import ModelFacts
-from autosched.reference.onnx_session import Session
-from tests.frontends.test_onnx import real, whole
+from tests.onnx_models import assert_agrees, contrib_node, real, whole
 
 F, U, S, I32 = np.float32, np.uint8, np.int8, np.int32
-
-
-def contrib_node(folder, op, inputs, varying, outputs="y", **attributes):
-    """The inputs at the positions `varying` are the model's. A dash in `outputs` skips one."""
-    names = ["" if x is None else f"x{n}" for n, x in enumerate(inputs)]
-    results = [name.strip("-") for name in outputs.split()]
-    tensors = {
-        n: numpy_helper.from_array(np.asarray(x), names[n])
-        for n, x in enumerate(inputs)
-        if names[n]
-    }
-    given = [tensors.pop(n) for n in varying if n in tensors]
-    domain = "" if op == "SimplifiedLayerNormalization" else "com.microsoft"
-    graph = helper.make_graph(
-        [helper.make_node(op, names, results, domain=domain, **attributes)],
-        "g",
-        [helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in given],
-        [helper.make_empty_tensor_value_info(name) for name in results if name],
-        list(tensors.values()),
-    )
-    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
-    onnx.save(helper.make_model(graph, ir_version=10, opset_imports=opsets), folder / "m.onnx")
-    return folder / "m.onnx", [np.asarray(inputs[n]) for n in varying if names[n]]
-
-
-def assert_agrees(path, inputs):
-    """An 8-bit result may round the other way at a near tie."""
-    found = autosched.run(path, inputs).values()
-    for got, wanted in zip(found, Session(ModelFacts.of(path)).run(inputs), strict=True):
-        assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
-        if wanted.dtype.kind == "f":
-            tolerance = 1e-2 if wanted.dtype == np.float16 else 5e-5
-            np.testing.assert_allclose(got, wanted, tolerance, tolerance)
-        else:
-            steps = abs(got.astype(int) - wanted)
-            assert steps.max() <= (wanted.itemsize == 1) and steps.mean() < 0.02
 
 
 def half(*shape):

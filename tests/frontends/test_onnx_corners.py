@@ -10,9 +10,9 @@ import pytest
 
 import autosched
 from autosched import InputError
-from tests.frontends.test_onnx import assert_as_onnxruntime, one_node, real, saved
 from tests.harness import seeds
 from tests.mlir_files import assert_holds_when_tuned
+from tests.onnx_models import assert_as_onnxruntime, one_node, real, saved
 
 LEAKY = "F <a: float = 0.5> (x) => (y) { y = LeakyRelu <alpha: float = @a> (x) }"
 FORWARDING = "(x) => (y) { y = l.F <a: float = @b> (x) }"

@@ -8,7 +8,7 @@ from autosched.errors import InputError
 from autosched.frontends.onnx.reader import read_onnx
 from autosched.frontends.onnx.size_expressions import SizeExpression
 from autosched.ir.dtypes import shape_of
-from tests.frontends.test_onnx import assert_as_onnxruntime, real, saved
+from tests.onnx_models import assert_as_onnxruntime, real, saved
 
 STEP = """(float[past, 2] old, float[n, 2] new, float["past + n"] mask)
     => (float["past + n"] y, float["past + n", 2] all) {

@@ -7,6 +7,7 @@ from autosched.config.workload import load_workload
 from autosched.objectives.registry import objective_of
 from autosched.objectives.wall import WallTime
 from autosched.partition.partition import partition
+from tests.onnx_models import saved
 
 LAYERS = """
 from autosched import builder as b
@@ -71,19 +72,16 @@ def test_a_task_is_not_fused_across_a_host_op_that_forbids_it(tmp_path, copy):
 
 
 def test_the_stored_schedule_applies_to_the_stored_program(tmp_path):
-    onnx = pytest.importorskip("onnx")
-    model = onnx.parser.parse_model("""
-        <ir_version: 9, opset_import: ["": 17]>
-        gated (float[4,16] x, float[16,16] w) => (float[4,16] y, float[4,8] a) {
+    text = """(float[4,16] x, float[16,16] w) => (float[4,16] y, float[4,8] a) {
             h = MatMul(x, w)  a, b = Split<axis=1>(h)  g = Mul(a, b)
             c = Concat<axis=1>(g, g)  k = MatMul(c, w)  y = Relu(k)
-        }""")
-    onnx.save(model, tmp_path / "gated.onnx")
+        }"""
+    model = saved(tmp_path, text)
     program = tmp_path / "program.mlir"
-    program.write_text(autosched.apply(tmp_path / "gated.onnx"))
+    program.write_text(autosched.apply(model))
     schedule = autosched.Schedule().select("op3").fuse("op2", ["c0", "c2"])
     x, w = (np.random.default_rng(0).random(shape, np.float32) for shape in ((4, 16), (16, 16)))
     expected = np.tile((x @ w)[:, :8] * (x @ w)[:, 8:], 2) @ w
-    for source in (tmp_path / "gated.onnx", program):
+    for source in (model, program):
         found = autosched.run(source, [x, w], schedule=schedule)
         np.testing.assert_allclose(found["result0"], expected, rtol=1e-5)

@@ -12,8 +12,8 @@ from autosched.ir.dialect.cnm import SETUP, ScatterOp
 from autosched.ir.dialect.effects import origin_of
 from autosched.lowering.residency import moved_in_each_call
 from tests.cost.test_host import assert_priced_alike
-from tests.frontends.test_onnx import real, saved
 from tests.harness import assert_same, lowered
+from tests.onnx_models import real, saved
 
 PAST, NEW, QUERY = real(2, 24, 4), real(2, 1, 4), real(2, 1, 4)
 KEYS = np.concatenate([PAST, NEW], 1)

@@ -22,8 +22,8 @@ from autosched.space.host_arrays import HostSide
 from autosched.space.program_space import ProgramSpace
 from autosched.targets.events import HostTransfer
 from tests.cost.test_host import assert_priced_alike
-from tests.frontends.test_onnx import real, saved
 from tests.harness import assert_same, events_in, execute, lowered, offloaded, reparsed
+from tests.onnx_models import real, saved
 
 B, H, T, D = 2, 3, 12, 4
 ATTENTION = "t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(q, t) y = MatMul(s, k)"
