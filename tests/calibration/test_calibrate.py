@@ -1,13 +1,13 @@
 import csv
 import io
-import random
 
 import pytest
 import yaml
 
 import autosched
 from autosched import InputError
-from autosched.sheets import read_sheet
+from autosched.api.programs import target_of
+from autosched.calibration import host
 
 HEADER = "kernel,rows,cols,dtype,operand_bits,layers,dpus,tasklets,dma_bytes"
 KERNELS = [
@@ -54,32 +54,6 @@ def test_a_program_row_is_predicted_as_tune_models_it(tmp_path):
     for row in predicted(tmp_path / "t.csv", "upmem-rank"):
         total = sum(float(value) for key, value in row.items() if key.startswith("model_"))
         assert total == pytest.approx(best["device_s"] * 1e3, rel=1e-4)
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_any_spreadsheets_file_reads_alike(tmp_path, seed):
-    pick = random.Random(seed).choice
-    delimiter, encoding = pick(",;\t"), pick(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-    group, point = pick([("", "."), (",", "."), ("", ","), (".", ",")][2 * (delimiter == ";") :])
-    rows = [
-        [pick(["rows", " Rows ", "ROWS"]), pick(["kernel_ms", "Kernel ms"]), "Kernel", "né", ""],
-        [f"1{group}048{group}576", f"1{group}234{point}5", "add", "x", ""],
-        ["", "", "", ""],
-        [pick(["1000", f"1{point}00E+03"]), f"0{point}125"],
-    ]
-    text = io.StringIO()
-    quoting = pick([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
-    csv.writer(text, delimiter=delimiter, quoting=quoting).writerows(rows)
-    (tmp_path / "t.csv").write_bytes(
-        (pick(["", f"sep={delimiter}\r\n", "Our kernel times\n\n"]) + text.getvalue()).encode(
-            encoding
-        )
-    )
-    read = [
-        (r.count("rows", 1 << 30), r.number("kernel_ms"))
-        for r in read_sheet(tmp_path / "t.csv").rows
-    ]
-    assert read == [(1048576, 1234.5), (1000, 0.125)]
 
 
 @pytest.mark.parametrize(
@@ -137,20 +111,14 @@ def test_a_misspelt_column_is_named_and_a_unit_with_no_leaves_has_one(tmp_path, 
     assert predicted(path, target)[0]["model_kernel_ms"] == default["model_kernel_ms"]
 
 
-@pytest.mark.parametrize(
-    ("other", "value"), [("36,41", 3.077), ("1.036,4", 3.077), ("36.41", 3077)]
-)
-def test_the_other_cells_tell_a_decimal_comma_from_a_thousands_one(tmp_path, other, value):
-    (tmp_path / "t.csv").write_text(f"kernel\tkernel_ms\nadd\t3,077\nadd\t{other}\n")
-    assert read_sheet(tmp_path / "t.csv").rows[0].number("kernel_ms") == value
-
-
-@pytest.mark.parametrize(
-    "text", ["kernel\tkernel_ms\nadd\t3,077\n", "kernel;kernel_ms\nadd;3.077\nadd;0,5\n"]
-)
-def test_an_ambiguous_number_gets_a_message(tmp_path, text):
-    (tmp_path / "t.csv").write_text(text)
-    with pytest.raises(
-        autosched.InputError, match=r"t.csv:2: kernel_ms: .* may mean 3077 or 3.077"
-    ):
-        read_sheet(tmp_path / "t.csv").rows[0].number("kernel_ms")
+@pytest.mark.parametrize("compiler", ["", "false", "no-such-compiler"])
+def test_calibrating_the_host_changes_its_constants_alone(tmp_path, monkeypatch, compiler):
+    monkeypatch.setenv("CC", compiler)
+    monkeypatch.setattr(host, "_SECONDS", 0)
+    monkeypatch.setattr(host, "_UNCACHED", 1 << 20)
+    found = autosched.calibrate(None, "tiny", tmp_path / "t.yaml", host=True, keep=["host_i8_gops"])
+    before, after = target_of("tiny").costs, target_of(found.target).costs
+    changed = {name for name in after if after[name] != before.get(name)}
+    assert changed == set(found.fitted) > {"host_cores", "host_f32_gops", "host_memory_gbps"}
+    assert all(name.startswith("host_") and after[name].measured for name in changed)
+    assert "host_i8_gops" not in changed

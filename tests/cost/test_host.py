@@ -6,7 +6,6 @@ import pytest
 import autosched
 from autosched import builder as b
 from autosched.api.programs import laid_out, target_of
-from autosched.calibration import host
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.cost.host_only import best_on_host
@@ -106,16 +105,3 @@ def test_a_run_reports_the_host_alone_and_exports_it(tmp_path):
     assert row["device_s"] == pytest.approx(summary["host_only_s"])
     folder = autosched.export(config, tmp_path / "c", schedule=script, check=True)
     assert "Run op0 on the host." in (folder / "host.c").read_text()
-
-
-@pytest.mark.parametrize("compiler", ["", "false", "no-such-compiler"])
-def test_calibrating_the_host_changes_its_constants_alone(tmp_path, monkeypatch, compiler):
-    monkeypatch.setenv("CC", compiler)
-    monkeypatch.setattr(host, "_SECONDS", 0)
-    monkeypatch.setattr(host, "_UNCACHED", 1 << 20)
-    found = autosched.calibrate(None, "tiny", tmp_path / "t.yaml", host=True, keep=["host_i8_gops"])
-    before, after = MODEL.target.costs, target_of(found.target).costs
-    changed = {name for name in after if after[name] != before.get(name)}
-    assert changed == set(found.fitted) > {"host_cores", "host_f32_gops", "host_memory_gbps"}
-    assert all(name.startswith("host_") and after[name].measured for name in changed)
-    assert "host_i8_gops" not in changed

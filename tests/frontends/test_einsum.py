@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import autosched
+from autosched import InputError
 from autosched.frontends.einsum import Einsum
 from tests.harness import assert_same
 
@@ -50,3 +51,9 @@ def test_narrow_operands_accumulate_wide():
         "workload": {"einsum": "i,i", "sizes": {"i": 300}, "dtype": "i8", "accumulate": "i32"}
     }
     assert autosched.run(config, [a, a])["result0"] == 300 * 128 * 128
+
+
+def test_an_einsum_takes_no_unsigned_arrays():
+    config = {"workload": {"einsum": "i->", "sizes": {"i": 2}, "dtype": "i8", "accumulate": "i32"}}
+    with pytest.raises(InputError, match="needs int8"):
+        autosched.run(config, [np.uint8([200, 1])])

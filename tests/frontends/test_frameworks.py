@@ -37,12 +37,6 @@ def test_iree_functions_globals_and_traits(tmp_path):
     assert_gives(tmp_path, text, [X.view(np.uint32)], [(X + np.arange(1, 6)) * 2])
 
 
-def test_an_einsum_takes_no_unsigned_arrays():
-    config = {"workload": {"einsum": "i->", "sizes": {"i": 2}, "dtype": "i8", "accumulate": "i32"}}
-    with pytest.raises(InputError, match="needs int8"):
-        autosched.run(config, [np.uint8([200, 1])])
-
-
 PACKED = "tensor<2x2x3x2xi32>"
 LAYOUT = "outer_dims_perm = [1, 0] inner_dims_pos = [1, 0] inner_tiles = [3, 2]"
 PACK = f"""func.func @f(%x: {T}, %fill: i32) -> ({PACKED}, {T}) {{

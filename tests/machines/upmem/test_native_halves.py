@@ -10,7 +10,7 @@ from autosched.space.program_space import ProgramSpace
 from autosched.targets.events import Launch
 from tests.cost import test_lower_bounds
 from tests.harness import seeds
-from tests.machines.upmem.test_prices import GEMV, lowered, parts, rows_over
+from tests.machines.upmem.test_prices import GEMV, lowered_for, parts, rows_over
 from tests.spaces import NO_FIXED_COSTS, points, price_of
 
 OPS = ("add", "multiply", "divide", "conversion")
@@ -60,7 +60,7 @@ def test_a_native_half_is_no_slower_than_f32_and_the_other_stays_in_software(hal
 )
 def test_each_term_of_a_sum_pays_for_what_the_target_has(ops, expected):
     workload = GEMV | {"dtype": "f16", "accumulate": "f32"}
-    function, machine = lowered(workload, rows_over(16), target_with("f16", ops))
+    function, machine = lowered_for(workload, rows_over(16), target_with("f16", ops))
     [launch] = (x for x in machine.lay_out(function).call if isinstance(x, Launch))
     floats = {x: n / 128 for x, n in launch.counts.items() if x.startswith(("f", "half"))}
     assert floats == expected | {"f32_add_cycles": 1}
