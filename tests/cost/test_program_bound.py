@@ -102,8 +102,8 @@ def test_a_gather_of_an_unknown_row_needs_one_row_of_its_table():
     assert needed_shares(offloaded(b.to_mlir(program))) == {"op0": 1 / 16, "op1": 1}
 
 
-def tuned(folder, dtype="i32", **config):
-    workload = {"einsum": "ik,kj->ij", "sizes": {"i": 512, "j": 512, "k": 2048}, "dtype": dtype}
+def tuned(folder, **config):
+    workload = {"einsum": "ik,kj->ij", "sizes": {"i": 512, "j": 512, "k": 2048}, "dtype": "i32"}
     config |= {"workload": workload, "objective": "device", "verify": False}
     return autosched.tune(config, out=folder).summary
 

@@ -44,9 +44,9 @@ CASES = [
 
 @pytest.mark.parametrize(("element", "dtype"), [("i32", np.int32), ("f64", np.float64)])
 def test_each_op_agrees_with_numpy(element, dtype, tmp_path):
-    cases = CASES + [(f"element_wise exp (%a) : {A}", A, lambda a, **_: np.exp(a))] * (
-        element == "f64"
-    )
+    cases = list(CASES)
+    if element == "f64":
+        cases.append((f"element_wise exp (%a) : {A}", A, lambda a, **_: np.exp(a)))
     names, types = ", ".join(f"%r{n}" for n in range(len(cases))), ", ".join(c[1] for c in cases)
     ops = "\n".join(f"\t%r{n} = cinm.op.{case[0]}" for n, case in enumerate(cases))
     text = f"""func.func @f(%a: {A}, %c: {A}, %b: {B}, %v: {V}, %q: {SQUARE}, %s: T) -> ({types}) {{

@@ -16,8 +16,8 @@ from tests.harness import EXPERIMENTS, execute, lowered, offloaded
 WORKLOAD = runpy.run_path(str(EXPERIMENTS / "workloads/stacked.py"))
 
 
-def config_of(folder, layers, resident, width=16):
-    (path := folder / "stacked.mlir").write_text(WORKLOAD["stacked_step"](layers, width, 4, 8))
+def config_of(folder, layers, resident):
+    (path := folder / "stacked.mlir").write_text(WORKLOAD["stacked_step"](layers, 16, 4, 8))
     workload = {"file": str(path), "function": "step", "resident": resident}
     return {"workload": workload, "target": "upmem-rank", "space": "hybrid"}
 

@@ -43,7 +43,7 @@ LOCKED = S.pad([104]).split_reduction(0, 8, 4, locked=True)
 
 
 def locked_points(space, seed, count):
-    """Return random points in which some compute has locks. A small program may have none."""
+    """Return random points in which some compute has locks."""
     rng, found = random.Random(seed), []
 
     def choose(name, options, _):
@@ -52,7 +52,8 @@ def locked_points(space, seed, count):
 
     for _ in range(100 * count):
         point = walk(space.tree, choose)
-        found += [point] * any(plan.summary.is_locked for plan in space.plans(point))
+        if any(plan.summary.is_locked for plan in space.plans(point)):
+            found.append(point)
         if len(found) == count:
             break
     assert found

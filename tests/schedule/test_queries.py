@@ -25,10 +25,6 @@ def built(build):
     return offloaded(b.to_mlir(build))
 
 
-def names_of(function):
-    return list(computes_in(function))
-
-
 @pytest.mark.parametrize("seed", seeds(1 / 6))
 @pytest.mark.parametrize("make", MAKERS)
 def test_random_steps_keep_the_result(make, seed):
@@ -124,7 +120,7 @@ def test_a_product_is_still_narrowed_after_its_producer_is_staged():
 )
 def test_zeros_pad_a_sum_only_where_they_cannot_fail_and_what_they_add_is_undone(term, filler):
     function = built(lambda: b.sum(term(b.tensor([7], "i32")), 0))
-    *producers, last = names_of(function)
+    *producers, last = computes_in(function)
     steps = Schedule().select(last)
     for name in reversed(producers):
         steps = steps.recompute(name)

@@ -16,11 +16,11 @@ def program():
 SLOW_HOST = {"base": "upmem-rank", "costs": {"host_cores": 1, "host_i32_gops": 0.05}}
 
 
-def tuned(folder, space, rows=4096, target=SLOW_HOST):
+def tuned(folder, space, rows=4096):
     folder.mkdir()
     (folder / "p.py").write_text(PROGRAM.format(rows=rows))
     workload = {"python": f"{folder / 'p.py'}:program", "resident": ["arg0"]}
-    config = {"workload": workload, "objective": "device", "target": target, "space": space}
+    config = {"workload": workload, "objective": "device", "target": SLOW_HOST, "space": space}
     return autosched.tune(config | {"verify": rows < 100}, out=folder / "run").summary
 
 

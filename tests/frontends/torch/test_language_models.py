@@ -40,8 +40,8 @@ def model(tmp_path, torch, exports):
     """Return a function that writes a model's folder."""
     transformers = pytest.importorskip("transformers")
 
-    def write(settings, with_weights=True, name="model"):
-        (folder := tmp_path / name).mkdir()
+    def write(settings, with_weights=True):
+        (folder := tmp_path / "model").mkdir()
         (folder / "config.json").write_text(json.dumps(settings))
         if with_weights:
             torch.manual_seed(0)

@@ -52,8 +52,8 @@ def test_every_dma_is_aligned_and_stays_in_its_leafs_slot(seed):
             assert all(a[1] <= b[0] for a, b in combinations(sorted(places), 2))
 
 
-def layout_of(schedule, sizes, dtype="i32", target="upmem-rank"):
-    _, function, target = space_of("ik,k->i", sizes, target, dtype=dtype, accumulate="i32")
+def layout_of(schedule, sizes, target="upmem-rank"):
+    _, function, target = space_of("ik,k->i", sizes, target)
     return lay_out(lowered(apply_schedule(function, schedule)), target)
 
 

@@ -24,7 +24,8 @@ def lowered_for(workload, schedule, target="upmem-rank"):
     return lowered(function), config.machine
 
 
-def rows_over(tasklets, dpus=4):
+def rows_over(tasklets):
+    dpus = 4
     spread = Schedule().expand_dim(0, dpus * tasklets).peel_right().expand_dim(0, dpus)
     return spread.tile(1, 64).stage(1, 8)
 
