@@ -6,6 +6,7 @@ from collections.abc import Callable
 from math import prod
 
 import numpy as np
+from programs import lowered, random_inputs
 from report import show, table
 from timing import ROUNDS, compiled, side_by_side
 
@@ -16,10 +17,7 @@ from autosched.ir.dialect import cnm
 from autosched.ir.dialect.buffers import buffer_type
 from autosched.ir.dialect.kernel import Allocation, tile_level
 from autosched.ir.dtypes import bytes_of
-from autosched.lowering.lower import lower
-from autosched.reference.flow import uses_of
-from autosched.reference.inputs import Draw, drawn
-from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.schedule.schedule import Schedule
 
 MIB = 1 << 20
 CASES = {
@@ -67,10 +65,7 @@ def products(einsum: str, a: np.ndarray, b: np.ndarray) -> dict[str, Callable[[]
 
 
 def speed(einsum: str, workload: Workload, schedule: Schedule) -> list[str]:
-    inputs, executable = (
-        drawn(workload.function.args, uses_of(workload.function), 0, Draw()),
-        compiled(workload, schedule),
-    )
+    inputs, executable = random_inputs(workload.function), compiled(workload, schedule)
     executable.setup(inputs)
     source, target = np.ones((2, executable.bytes_moved), np.uint8)
     ways = products(einsum, *inputs)
@@ -87,8 +82,7 @@ def speed(einsum: str, workload: Workload, schedule: Schedule) -> list[str]:
 
 
 def memory(workload: Workload, schedule: Schedule) -> list[str]:
-    function = apply_schedule(workload.function, schedule)
-    lower(function)
+    function = lowered(workload.function, schedule)
     allocations = [op for op in function.walk() if isinstance(op, cnm.AllocOp)]
     scattered = sum(buffer_type(op.result).total_bytes for op in allocations)
     staged = 0
@@ -98,7 +92,7 @@ def memory(workload: Workload, schedule: Schedule) -> list[str]:
             staged += bytes_of(tile.memref.type) * prod(holders)
     executable = compiled(workload, schedule)
     tracemalloc.start()
-    inputs = drawn(workload.function.args, uses_of(workload.function), 0, Draw())
+    inputs = random_inputs(workload.function)
     executable.setup(inputs)
     operands = sum(array.nbytes for array in (*inputs, *executable(inputs).values()))
     executable(inputs)

@@ -14,14 +14,13 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from programs import lowered
 from report import publish, table
 
 from autosched.api.programs import as_schedule
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.lowering.lower import lower
 from autosched.machines.upmem.cost.prices import LeafCycles
-from autosched.schedule.schedule import apply_schedule
 from autosched.targets.events import Launch
 
 WINNERS = Path(__file__).with_suffix(".csv")
@@ -51,7 +50,7 @@ def modelled(row: Mapping[str, str]) -> float:
     with chdir(WINNERS.parents[1]), TemporaryDirectory() as folder:
         config = load_config(json.loads(row["config"]))
         (script := Path(folder, "schedule.mlir")).write_text(row["script"])
-        lower(function := apply_schedule(load_workload(config).function, as_schedule(script)))
+        function = lowered(load_workload(config).function, as_schedule(script))
     machine = config.machine
     return sum(
         x.times * x.spread.leaves * LeafCycles.of(x.counts, machine.values).issued

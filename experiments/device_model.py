@@ -11,15 +11,14 @@ from pathlib import Path
 
 from report import RESULTS, outside_file, publish, table
 
+from autosched.api.programs import target_of
 from autosched.calibration.fit import error_table, fit, held_out
 from autosched.calibration.observations import PHASES, Observation, observation_of
-from autosched.config.config import load_config
 from autosched.machines.registry import machine_of
 from autosched.plots.calibration import calibration_png
 from autosched.sheets import read_sheet
 from autosched.targets.events import HostEvent, HostTransfer, Spread
 from autosched.targets.host_work import HostWork
-from autosched.targets.target import Target
 
 # Where the fits start: published figures or plain guesses, none of them taken from the rows.
 RANK_START = {
@@ -64,12 +63,8 @@ ATIM = [
 ]
 
 
-def built_in(name: str) -> Target:
-    return load_config({"workload": {"einsum": ",->"}, "target": name}).target
-
-
 def server_rows() -> list[Observation]:
-    server = machine_of(built_in("upmem-server"))
+    server = machine_of(target_of("upmem-server"))
 
     def transfer(kind: str, dpus: int, size: float, ms: float, folded: int = 0) -> Observation:
         moved = HostTransfer(1, size / dpus, Spread(dpus // 64, 64, 16), kind == "gather")
@@ -85,7 +80,7 @@ def server_rows() -> list[Observation]:
 
 
 def fitted(times: Path) -> list[str]:
-    rank, server = built_in("upmem-rank"), built_in("upmem-server")
+    rank, server = target_of("upmem-rank"), target_of("upmem-server")
     rows = [observation_of(row, times.parent, rank, True) for row in read_sheet(times).rows]
     start = machine_of(rank).values | RANK_START
     predicted = held_out(rows, start, RANK_START)

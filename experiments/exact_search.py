@@ -3,8 +3,8 @@
 from pathlib import Path
 from statistics import median
 from time import perf_counter
-from typing import Any
 
+from programs import einsum
 from report import publish, table
 
 from autosched.config.config import load_config
@@ -13,13 +13,6 @@ from autosched.driver.preparation import Preparation
 from autosched.formatting import format_count, format_time
 from autosched.search.exact.effort import efforts_for
 from autosched.search.exact.program import optimum_of
-
-
-def einsum(formula: str, dtype: str, resident: str = "", **sizes: int) -> dict[str, Any]:
-    accumulate = "i32" if dtype == "i8" else dtype
-    workload = {"einsum": formula, "sizes": sizes, "dtype": dtype, "accumulate": accumulate}
-    return workload | {"resident": resident.split()}
-
 
 WORKLOADS = {
     "dot i32 2^24": einsum("i,i->", "i32", i=1 << 24),

@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+from programs import random_inputs
 from report import show, table
 from timing import ROUNDS, compiled, side_by_side
 
@@ -17,8 +18,6 @@ from autosched.frontends.python import build
 from autosched.ir.dialect.compute import computes_in
 from autosched.objectives.timing import timed
 from autosched.passes.offload import offload
-from autosched.reference.flow import uses_of
-from autosched.reference.inputs import Draw, drawn
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SPACES = {"unfused": ["split_reduction", "pad", "share"], "fused": None}
@@ -28,7 +27,7 @@ TRIALS = 48
 def compare(name: str) -> list[str]:
     path = EXAMPLES / f"{name}.yaml"
     workload = load_workload(load_config(path))
-    inputs, executables = drawn(workload.function.args, uses_of(workload.function), 0, Draw()), {}
+    inputs, executables = random_inputs(workload.function), {}
     for label, allowed in SPACES.items():
         with tempfile.TemporaryDirectory() as folder:
             settings = {"space.allow": allowed, "objective": "wall"}

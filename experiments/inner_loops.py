@@ -13,15 +13,14 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from device_model import built_in
+from programs import lowered
 from report import outside_file, publish, table
 
 import autosched
 from autosched import Schedule
+from autosched.api.programs import target_of
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.lowering.lower import lower
-from autosched.schedule.schedule import apply_schedule
 
 EINSUMS = {
     "dot": "k,k->",
@@ -75,11 +74,7 @@ def modelled(row: Mapping[str, str], folder: str) -> tuple[float, bool]:
         schedule = schedule.peel_right(dim)
     for dim in dims.replace("k", ""):
         schedule = schedule.unroll(dim, sizes[dim])
-    lower(
-        function := apply_schedule(
-            load_workload(config).function, schedule.unroll("k", int(row["unroll"]))
-        )
-    )
+    function = lowered(load_workload(config).function, schedule.unroll("k", int(row["unroll"])))
     (kernel,) = config.machine.lay_out(function).kernels.values()
     counts, values = kernel.code.counts, config.machine.values
     inline = sum(counts[f"{name}_cycles"] * values[f"{name}_cycles"] for name in INLINE)
@@ -114,7 +109,7 @@ def against_the_compiler() -> list[str]:
 
 
 def tuned() -> list[str]:
-    rows, target = [], built_in("upmem-rank")
+    rows, target = [], target_of("upmem-rank")
     for name, (einsum, sizes, more) in TUNED.items():
         workload = {"einsum": einsum, "sizes": sizes, "resident": "arg0", **more}
         cycles = []

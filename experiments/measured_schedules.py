@@ -18,18 +18,17 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-from device_model import built_in
+from programs import lowered
 from report import outside_file, publish, table
 from scipy.optimize import least_squares
 
 import autosched
+from autosched.api.programs import target_of
 from autosched.calibration.observations import Observation, observation_of
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.lowering.lower import lower
 from autosched.machines.family import Machine
 from autosched.machines.registry import machine_of
-from autosched.schedule.schedule import apply_schedule
 from autosched.sheets import read_sheet
 from autosched.targets.constants import Values
 from autosched.targets.events import Event, HostEvent, Launch
@@ -72,14 +71,14 @@ def measured(row: Mapping[str, str]) -> Measured:
     with TemporaryDirectory() as folder:
         config = load_config(config_of(program, folder))
         function = load_workload(config).function
-    lower(function := apply_schedule(function, TOOL["staged"](TOOL["spread"](row), row)))
+    function = lowered(function, TOOL["staged"](TOOL["spread"](row), row))
     machine = machine_of(config.target, int(row["operand_bits"]))
     return Measured(row, program, machine, machine.lay_out(function).call, columns / whole)
 
 
 def fit(schedules: Sequence[Measured], kernels: Sequence[Observation]) -> tuple[Values, Values]:
     """Return the server's and the rank's constants, fitted to both files' kernel times."""
-    server, rank = (machine_of(built_in(name)).values for name in ("upmem-server", "upmem-rank"))
+    server, rank = (machine_of(target_of(name)).values for name in ("upmem-server", "upmem-rank"))
 
     def machines(x: np.ndarray) -> tuple[Values, Values]:
         *shared, rank_launch = (np.exp(x) * list(START.values())).tolist()
@@ -112,13 +111,13 @@ def scores(priced: Sequence[tuple[Measured, float]]) -> list[str]:
 
 
 def accuracy(schedules: Sequence[Measured]) -> list[str]:
-    path, rank = outside_file("data/upmem_times.csv"), built_in("upmem-rank")
+    path, rank = outside_file("data/upmem_times.csv"), target_of("upmem-rank")
     kernels = [observation_of(row, path.parent, rank, True) for row in read_sheet(path).rows]
     held_out = []
     for workload in dict.fromkeys(schedule.row["workload"] for schedule in schedules):
         values, _ = fit([s for s in schedules if s.row["workload"] != workload], kernels)
         held_out += [(s, s.kernel_ms(values)) for s in schedules if s.row["workload"] == workload]
-    shipped = machine_of(built_in("upmem-server")).values
+    shipped = machine_of(target_of("upmem-server")).values
     rows = [
         ["each workload left out of its fit", *scores(held_out)],
         ["the built-in constants", *scores([(s, s.kernel_ms(shipped)) for s in schedules])],
@@ -178,7 +177,7 @@ def tuned_seconds(schedule: Measured, with_ranges: bool) -> float:
 
 
 def against_atim(schedules: Sequence[Measured]) -> list[str]:
-    values, best = machine_of(built_in("upmem-server")).values, {}
+    values, best = machine_of(target_of("upmem-server")).values, {}
     for schedule in (s for s in schedules if s.row["system"].startswith("atim")):
         phases = schedule.machine.total(schedule.events, values)
         seconds = sum(phases) - phases.kernel_s * (1 - schedule.share)

@@ -17,6 +17,7 @@ import onnx
 import onnxruntime
 from commands import Run, timed_tune
 from huggingface_hub import hf_hub_download
+from programs import random_inputs
 from report import publish, table
 from timing import ROUNDS, side_by_side
 from workloads.decode import Graph, decode_step
@@ -30,8 +31,6 @@ from autosched.formatting import format_bytes, format_time
 from autosched.ir.dialect.constants import user_arguments
 from autosched.machines.registry import machine_of
 from autosched.objectives.timing import timed
-from autosched.reference.flow import uses_of
-from autosched.reference.inputs import Draw, drawn
 
 TARGET = "upmem-server"
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
@@ -179,9 +178,7 @@ def compiled_calls(folder: Path) -> str:
         config = {"workload": workload, "target": "upmem-rank", "objective": "device"}
         result = autosched.tune(config, out=folder / f"call{number}", trials=1, report=False)
         loaded = load_workload(load_config(config))
-        inputs = drawn(loaded.function.args, uses_of(loaded.function), 0, Draw())[
-            : len(user_arguments(loaded.function))
-        ]
+        inputs = random_inputs(loaded.function)[: len(user_arguments(loaded.function))]
         arrays = {f"arg{n}": array for n, array in enumerate(inputs)}
         bound = {name: arrays.pop(name) for name in workload["resident"]}
         call = partial(autosched.compile(result.folder).bind(**bound), *arrays.values())

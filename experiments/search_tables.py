@@ -8,27 +8,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from programs import einsum, lowered
 
 from autosched.computer import one_blas_thread
 from autosched.config.config import load_config
 from autosched.driver.preparation import Preparation
-from autosched.lowering.lower import lower
 from autosched.objectives.checked import CheckedProgram
 from autosched.objectives.timing import stable_time
 from autosched.runner.pool import WHOLE
-from autosched.schedule.schedule import apply_schedule
 from autosched.store.trial import Parameters
 
 STAGES = ((2, 60, 2.0), (8, 24, 1.4))
 """After the first pass: so many more, over so many points within this factor of the best."""
 PASSES = 1 + sum(passes for passes, _, _ in STAGES)
-PROGRAMS = Path(__file__).with_name("search_programs.py")
+PROGRAMS = Path(__file__).parent / "workloads" / "search_programs.py"
 
 
-def _einsum(einsum: str, dtype: str, space: str, **sizes: int) -> dict[str, Any]:
-    accumulate = "i32" if dtype == "i8" else dtype
-    workload = {"einsum": einsum, "sizes": sizes, "dtype": dtype, "accumulate": accumulate}
-    return {"workload": workload, "space": space}
+def _einsum(formula: str, dtype: str, space: str, **sizes: int) -> dict[str, Any]:
+    return {"workload": einsum(formula, dtype, **sizes), "space": space}
 
 
 SMALL = {
@@ -70,8 +67,7 @@ class Table:
 
     def _program(self, number: int) -> CheckedProgram:
         schedule = self.space.candidate(self.points[number])[1]
-        function = apply_schedule(self._evaluator.function, schedule)
-        lower(function)
+        function = lowered(self._evaluator.function, schedule)
         return CheckedProgram(function, self._evaluator.oracle)
 
     def _time(self, number: int, program_of: Callable[[int], CheckedProgram]) -> None:

@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from programs import lowered
 from report import publish, table
 from timing import side_by_side
 
@@ -22,10 +23,8 @@ from autosched.config.config import load_config
 from autosched.driver.preparation import Preparation
 from autosched.formatting import format_time
 from autosched.ir.analysis.memo import read_only
-from autosched.lowering.lower import lower
 from autosched.machines.upmem.cost.prices import LeafCycles
 from autosched.objectives.clock import probes_of
-from autosched.schedule.schedule import apply_schedule
 from autosched.targets.events import Launch
 
 PRIM = Path(__file__).parents[1] / "examples" / "prim"
@@ -72,24 +71,24 @@ def clock(config: dict[str, Any], result: autosched.Result) -> tuple[float, floa
     """Return the time of a run of the winner with the clock and without, and its instructions."""
     prepared = Preparation(load_config(config), out=result.folder)
     machine, inputs = prepared.objective.machine, prepared.oracle.inputs
-    lower(lowered := apply_schedule(prepared.partition.function, result.schedule))
+    function = lowered(prepared.partition.function, result.schedule)
 
     def run(find_probes: Callable[[], dict]) -> Executable:
-        executable = Executable(lowered, probes=find_probes())
+        executable = Executable(function, probes=find_probes())
         executable.setup(inputs)
         executable(inputs)
         return executable
 
     @read_only()
     def with_clock() -> list:
-        tallies = run(partial(probes_of, lowered, machine)).tallies
+        tallies = run(partial(probes_of, function, machine)).tallies
         if not tallies:
             return []
-        machine.total(call := machine.lay_out_counted(lowered, tallies).call)
+        machine.total(call := machine.lay_out_counted(function, tallies).call)
         return call
 
     times = side_by_side({"with": with_clock, "without": partial(run, dict)}, ROUNDS)
-    launches = [x for x in with_clock() or machine.lay_out(lowered).call if isinstance(x, Launch)]
+    launches = [x for x in with_clock() or machine.lay_out(function).call if isinstance(x, Launch)]
     instructions = sum(
         x.times * prod(x.spread) * LeafCycles.of(x.counts, machine.values).issued for x in launches
     )

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping
 from statistics import median
 from typing import TypeVar
 
+from programs import lowered
+
 from autosched.backend.executable import Executable
 from autosched.computer import one_blas_thread
 from autosched.config.workload import Workload
-from autosched.lowering.lower import lower
 from autosched.objectives.timing import timed
-from autosched.schedule.schedule import Schedule, apply_schedule
+from autosched.schedule.schedule import Schedule
 
 ROUNDS = 25
 
@@ -28,6 +29,4 @@ def side_by_side(actions: Mapping[T, Callable[[], object]], rounds: int = ROUNDS
 
 
 def compiled(workload: Workload, schedule: Schedule) -> Executable:
-    function = apply_schedule(workload.function, schedule)
-    lower(function)
-    return Executable(function)
+    return Executable(lowered(workload.function, schedule))

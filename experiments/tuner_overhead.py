@@ -5,21 +5,21 @@ python experiments/tuner_overhead.py
 
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
+from programs import lowered
 from report import show, table
 
 import autosched
 from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.lowering.lower import lower
 from autosched.objectives.timing import timed
-from autosched.schedule.schedule import apply_schedule
 from autosched.store.journal import read_trials
 
 EXAMPLE = Path(__file__).parents[1] / "config.yaml"
@@ -52,9 +52,8 @@ def own_time(folder: Path) -> list[str]:
     for middle in (50, LATE):
         compiling = 0.0
         for trial in trials[middle - 19 : middle + 20]:
-            lowered = apply_schedule(function, autosched.Schedule.parse(trial.candidate.script))
-            lower(lowered)
-            compiling += timed(lambda lowered=lowered: Executable(lowered))
+            candidate = lowered(function, autosched.Schedule.parse(trial.candidate.script))
+            compiling += timed(partial(Executable, candidate))
         figures.append(f"{(ends[middle + 19] - ends[middle - 20] + compiling) / 39 * 1e3:.0f} ms")
     return figures
 

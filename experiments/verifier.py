@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 from mutants import MUTATIONS, mutants
+from programs import lowered
+from report import publish, table
 from xdsl.dialects import func
 
 import autosched
@@ -23,10 +25,8 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_source, load_workload
 from autosched.errors import InputError
 from autosched.ir.dtypes import Array, is_float, shape_of
-from autosched.lowering.lower import lower
 from autosched.reference.oracle import Oracle
 from autosched.reference.suite import Suite
-from autosched.schedule.schedule import apply_schedule
 
 ROOT = Path(__file__).parents[1]
 TRIALS, EACH = 4, 3
@@ -93,8 +93,8 @@ def _shrunk(path: Path) -> dict[str, Any]:
             overrides["workload.shapes"] = {key: [*map(halved, shape)] for key, shape in given}
 
 
-def runner(lowered: func.FuncOp) -> Run:
-    executable = Executable(lowered)
+def runner(function: func.FuncOp) -> Run:
+    executable = Executable(function)
 
     def run(inputs: Sequence[Array]) -> Outputs:
         arguments = [array.copy() for array in inputs]
@@ -170,9 +170,8 @@ def measure(
     result = autosched.tune(source, out=out, trials=TRIALS, overrides=overrides, report=False)
     workload = load_workload(load_config(source, overrides))
     assert result.schedule is not None
-    lowered = apply_schedule(workload.function, result.schedule)
-    lower(lowered)
-    oracle, winner = workload.oracle(0), runner(lowered)
+    function = lowered(workload.function, result.schedule)
+    oracle, winner = workload.oracle(0), runner(function)
     suite = Suite(oracle)
     sets, changes = list(suite), judge(winner, oracle)
 
@@ -183,7 +182,7 @@ def measure(
         return None
 
     counts = Counter({("winner", "passed" if first_failure(winner) is None else "alarm"): 1})
-    for kind, mutant in mutants(lowered, each, seed=0):
+    for kind, mutant in mutants(function, each, seed=0):
         run = runner(mutant)
         failure = first_failure(run)
         if _or_failure(changes, run):
@@ -203,8 +202,6 @@ def _figures(counts: Counter[tuple[str, str]], kinds: Sequence[str]) -> list[int
 
 
 def main() -> None:
-    from report import publish, table
-
     rows, everything, kinds = [], Counter[tuple[str, str]](), list(MUTATIONS)
     with tempfile.TemporaryDirectory() as folder, one_blas_thread():
         for number, (name, source, overrides) in enumerate(workloads(Path(folder))):
