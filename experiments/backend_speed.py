@@ -1,4 +1,4 @@
-"""How near the backend comes to its floor, and how much memory it takes."""
+"""How near the backend comes to plain numpy, and how much memory it takes."""
 
 import tempfile
 import tracemalloc
@@ -116,8 +116,8 @@ def main() -> None:
         "wall time with 64 trials in the default space, with sharing and staging; on "
         f"`upmem-dimm`, with `min_occupancy: 0.9`. "
         f"Times are medians of {ROUNDS} rounds taken side by side.",
-        "## Against the floor\n\nThe floor is the product plus one plain copy of the bytes that "
-        "the schedule moves. The product is the fastest of "
+        "## Against plain numpy\n\nThe reference is the product plus one plain copy of the "
+        "bytes that the schedule moves. The product is the fastest of "
         "several exact ways to write it in numpy. "
         "Staged tiles may stay in the cache, unlike that copy, so a row can fall below 1x.",
         table(
@@ -129,7 +129,7 @@ def main() -> None:
                 "tuned, ms",
                 "product, ms",
                 "copy, ms",
-                "to the floor",
+                "to the reference",
                 "to the product",
             ],
             speeds,

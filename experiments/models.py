@@ -134,7 +134,8 @@ def break_even(folder: Path) -> str:
         }
         summary = autosched.tune(config, out=folder / f"gemv{side}", trials=2, report=False).summary
         host, device = summary["host_only_s"], summary["best"]["device_s"]
-        paying += [side] * (device < host)
+        if device < host:
+            paying.append(side)
         rows.append([side, format_bytes(side**2), *map(format_time, (host, device))])
     verdict = f"from a side of {paying[0]:,}" if paying else "at none of these sizes"
     header = ["side", "weights", "host", "device"]

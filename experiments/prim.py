@@ -7,7 +7,6 @@ Research Group at KAIST timed, from uPIMulator's `tools/upmem_reg_model/data/inp
 """
 
 import csv
-import json
 import tempfile
 from pathlib import Path
 
@@ -50,8 +49,10 @@ def tuned(config: str, dpus: int) -> tuple[dict, str]:
     }
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder, "run")
-        autosched.tune(EXAMPLES / f"{config}.yaml", out=run, trials=TRIALS, overrides=overrides)
-        best = json.loads((run / "result.json").read_text())["best"]
+        result = autosched.tune(
+            EXAMPLES / f"{config}.yaml", out=run, trials=TRIALS, overrides=overrides
+        )
+        best = result.summary["best"]
         try:
             autosched.export(run, Path(folder, "c"), check=True)
         except InputError as error:

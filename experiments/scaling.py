@@ -42,14 +42,13 @@ def main() -> None:
         for cell in cells
     ]
     header = ["workload", "ranks", "used", "ms", "over 1 rank", "over baseline", "in the kernel"]
+    note = " A * marks an extrapolated time." if any(x["extrapolated"] for x in cells) else ""
     publish(
         __file__,
         "Scaling from 1 to 40 ranks",
         "All times are modelled for `upmem-server`; nothing is executed. Each row is the exact "
         f"search's winner, with i = {SIZES['i']:,} and k = {SIZES['k']:,}, on `i32` data of 6 "
-        "significant bits. The first operand is resident, so its scatter is not counted."
-        + " A * marks an extrapolated time."
-        * any(cell["extrapolated"] for cell in cells),
+        "significant bits. The first operand is resident, so its scatter is not counted." + note,
         "![Modelled device time against the number of ranks](scaling.png)",
         table(header, rows),
     )

@@ -12,9 +12,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 
-def transformer_block(width: int = 256, heads: int = 4, seed: int = 0) -> onnx.ModelProto:
+def transformer_block(width: int = 256, heads: int = 4) -> onnx.ModelProto:
     """Attention and a GELU network, each after a layer norm and inside a residual connection."""
-    generator = np.random.default_rng(seed)
+    generator = np.random.default_rng(0)
     nodes: list[onnx.NodeProto] = []
     initializers: list[onnx.TensorProto] = []
 
