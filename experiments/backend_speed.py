@@ -6,7 +6,7 @@ from collections.abc import Callable
 from math import prod
 
 import numpy as np
-from programs import lowered, random_inputs
+from harness import lowered, random_inputs
 from report import show, table
 from timing import ROUNDS, compiled, side_by_side
 

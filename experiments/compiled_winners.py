@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from programs import lowered
+from harness import lowered
 from report import publish, table
 
 from autosched.api.programs import as_schedule

@@ -4,7 +4,7 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter
 
-from programs import einsum
+from harness import einsum
 from report import publish, table
 
 from autosched.config.config import load_config

@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from programs import random_inputs
+from harness import random_inputs
 from report import show, table
 from timing import ROUNDS, compiled, side_by_side
 

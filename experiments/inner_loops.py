@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from programs import lowered
+from harness import lowered
 from report import outside_file, publish, table
 
 import autosched

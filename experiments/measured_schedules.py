@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-from programs import lowered
+from harness import lowered
 from report import outside_file, publish, table
 from scipy.optimize import least_squares
 

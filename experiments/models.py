@@ -16,8 +16,8 @@ import numpy as np
 import onnx
 import onnxruntime
 from commands import Run, timed_tune
+from harness import random_inputs
 from huggingface_hub import hf_hub_download
-from programs import random_inputs
 from report import publish, table
 from timing import ROUNDS, side_by_side
 from workloads.decode import Graph, decode_step

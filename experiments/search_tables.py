@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from programs import einsum, lowered
+from harness import einsum, lowered
 
 from autosched.computer import one_blas_thread
 from autosched.config.config import load_config

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from programs import lowered
+from harness import lowered
 from report import publish, table
 from timing import side_by_side
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from statistics import median
 from typing import TypeVar
 
-from programs import lowered
+from harness import lowered
 
 from autosched.backend.executable import Executable
 from autosched.computer import one_blas_thread

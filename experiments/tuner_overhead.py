@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
-from programs import lowered
+from harness import lowered
 from report import show, table
 
 import autosched

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from harness import lowered
 from mutants import MUTATIONS, mutants
-from programs import lowered
 from report import publish, table
 from xdsl.dialects import func
 
