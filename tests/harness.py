@@ -2,6 +2,8 @@
 
 import csv
 import os
+import sys
+from itertools import count
 from math import ceil
 from pathlib import Path
 
@@ -107,6 +109,17 @@ def assert_same(found, expected):
             np.testing.assert_allclose(found[name], array, tolerance, tolerance, err_msg=name)
         else:
             np.testing.assert_array_equal(found[name], array, err_msg=name)
+
+
+def python_calls(action):
+    """How often an action enters or leaves a function. Unlike its time, no load changes this."""
+    events = count()
+    sys.setprofile(lambda *_: next(events))
+    try:
+        action()
+    finally:
+        sys.setprofile(None)
+    return next(events)
 
 
 def invoke(*words):

@@ -1,7 +1,5 @@
 """The backend moves what the schedule asks for, and runs no Python loop over elements."""
 
-import sys
-
 import numpy as np
 import pytest
 
@@ -11,7 +9,7 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.schedule.schedule import apply_schedule
 from tests.handwritten import handwritten
-from tests.harness import assert_same, execute, lowered, offloaded, random_inputs
+from tests.harness import assert_same, execute, lowered, offloaded, python_calls, random_inputs
 
 SPREAD = Schedule().expand_dim(0, 2)
 
@@ -57,11 +55,7 @@ def test_python_work_does_not_grow_with_leaves_or_elements():
     def calls(size):
         executable, inputs = gemv(SPREAD.peel_right(), size, size)
         executable.setup(inputs)
-        events = []
-        sys.setprofile(lambda *_: events.append(None))
-        executable(inputs)
-        sys.setprofile(None)
-        return len(events)
+        return python_calls(lambda: executable(inputs))
 
     assert calls(8) == calls(512)
 

@@ -1,14 +1,12 @@
 """Files that must give their exact result or one located message, and never a wrong answer."""
 
-import time
-
 import numpy as np
 import pytest
 
 import autosched
 from autosched import InputError
 from autosched.reference.evaluate import evaluate
-from tests.harness import execute, offloaded
+from tests.harness import execute, offloaded, python_calls
 from tests.mlir_files import assert_gives, written
 from tests.onnx_models import one_node, real
 
@@ -186,11 +184,13 @@ def test_what_cannot_end_or_be_read_is_refused_at_once(line, cause, tmp_path):
 
 
 def test_a_large_splat_is_not_read_element_by_element(tmp_path):
-    t = "tensor<4096x4096xi16>"
-    text = f"""func.func @f(%x: {t}) -> {t} {{
-      %c = arith.constant dense<-5> : {t}
-      %y = arith.muli %x, %c : {t}
-      return %y : {t} }}"""
-    start = time.process_time()
-    assert "arith.constant -5 : i16" in autosched.apply(written(tmp_path, text))
-    assert time.process_time() - start < 3
+    def applied(side):
+        t = f"tensor<{side}x{side}xi16>"
+        text = f"""func.func @f(%x: {t}) -> {t} {{
+          %c = arith.constant dense<-5> : {t}
+          %y = arith.muli %x, %c : {t}
+          return %y : {t} }}"""
+        return autosched.apply(written(tmp_path, text))
+
+    assert "arith.constant -5 : i16" in applied(4096)
+    assert python_calls(lambda: applied(512)) < 2 * python_calls(lambda: applied(16))
