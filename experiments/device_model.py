@@ -51,15 +51,15 @@ TRANSFERS = [
     (2048, 256 * MIB, 21.9, 24.95),
 ]
 # ATiM's schedules (arXiv 2412.19630) on the server: the sizes, DPUs, the i32 values that are
-# gathered, and the ms of the gather and in all.
+# gathered, and the ms of the gather.
 ATIM = [
-    ((1024, 1024), 256, 256 * 16 * 4, 0.32, 0.89),
-    ((4096, 4096), 2048, 2048 * 8 * 8, 1.05, 2.70),
-    ((8192, 8192), 2048, 2048 * 16 * 8, 1.17, 4.08),
-    ((8192, 16384), 2048, 2048 * 16 * 16, 1.42, 5.24),
-    ((1 << 20,), 1024, 1 << 20, 1.14, 1.48),
-    ((1 << 24,), 2048, 1 << 24, 7.12, 7.67),
-    ((1 << 26,), 2048, 1 << 26, 24.53, 25.78),
+    ((1024, 1024), 256, 256 * 16 * 4, 0.32),
+    ((4096, 4096), 2048, 2048 * 8 * 8, 1.05),
+    ((8192, 8192), 2048, 2048 * 16 * 8, 1.17),
+    ((8192, 16384), 2048, 2048 * 16 * 16, 1.42),
+    ((1 << 20,), 1024, 1 << 20, 1.14),
+    ((1 << 24,), 2048, 1 << 24, 7.12),
+    ((1 << 26,), 2048, 1 << 26, 24.53),
 ]
 
 
@@ -74,7 +74,7 @@ def server_rows() -> list[Observation]:
     rows = []
     for dpus, size, scatter, gather in TRANSFERS:
         rows += [transfer("scatter", dpus, size, scatter), transfer("gather", dpus, size, gather)]
-    for sizes, dpus, values, gather, _ in ATIM:
+    for sizes, dpus, values, gather in ATIM:
         rows.append(transfer("gather", dpus, 4 * values, gather, values * (len(sizes) - 1)))
     return rows
 

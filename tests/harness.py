@@ -27,6 +27,8 @@ from autosched.reference.oracle import Oracle
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES, EXPERIMENTS = ROOT / "examples", ROOT / "experiments"
+STORED = ROOT / "tests" / "stored"
+"""The folders that earlier versions have stored."""
 
 SEEDS = int(os.environ.get("AUTOSCHED_TEST_SEEDS", "8"))
 """How many cases a property test of ordinary cost draws."""

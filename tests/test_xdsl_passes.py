@@ -21,9 +21,8 @@ from autosched.xdsl_passes import (
     to_text,
 )
 from tests.handwritten import handwritten
-from tests.harness import assert_same
+from tests.harness import STORED, assert_same
 from tests.mlir_tools import run_tool
-from tests.store.test_compatibility import STORED
 
 MATMUL = """
 func.func @f(%a: tensor<16x8xi32>, %b: tensor<8x4xi32>, %c: tensor<16x4xi32>) -> tensor<16x4xi32> {

@@ -14,7 +14,7 @@ from autosched.cost.prediction import predict
 from autosched.driver import identity
 from autosched.plots import gallery
 from autosched.store.journal import read_trials
-from tests.store.test_compatibility import STORED
+from tests.harness import STORED
 
 GEMV = {
     "workload": {"einsum": "ik,k->i", "sizes": {"i": 32, "k": 16}},

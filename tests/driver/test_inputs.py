@@ -8,7 +8,7 @@ import pytest
 
 import autosched
 from autosched.store.journal import read_trials
-from tests.store.test_compatibility import STORED
+from tests.harness import STORED
 
 CONFIG = """
 workload: {python: "add.py:f", inputs: in.npz}

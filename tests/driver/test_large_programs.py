@@ -23,9 +23,9 @@ from autosched.schedule import schedule as schedules
 from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.merging import merging
 from autosched.store.journal import Journal
-from tests.frontends.test_onnx import real, saved
 from tests.handwritten import NUMPY, handwritten
 from tests.harness import assert_same, lowered, offloaded, seeds
+from tests.onnx_models import real, saved
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program, random_walk
 from tests.random_queries import random_query

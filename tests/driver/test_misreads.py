@@ -11,9 +11,9 @@ import autosched
 from autosched import InputError
 from autosched.driver import inputs
 from autosched.passes import offload
-from tests.frontends.test_onnx import saved
+from tests.harness import STORED
 from tests.mlir_files import written
-from tests.store.test_compatibility import STORED
+from tests.onnx_models import saved
 
 FMA = """func.func @f(%x: tensor<64xf32>, %y: tensor<64xf32>) -> tensor<64xf32> {
   %r = math.fma %x, %x, %y : tensor<64xf32>

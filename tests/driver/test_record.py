@@ -8,7 +8,7 @@ import pytest
 import autosched
 from autosched import InputError
 from autosched.frontends import load
-from tests.frontends.test_onnx import saved
+from tests.onnx_models import saved
 from tests.store.test_compatibility import trials_in
 
 TEXT = """func.func @f(%x: tensor<24x8xi32>) -> tensor<24x8xi32> {
@@ -31,7 +31,7 @@ def tune(tmp_path):
     )
 
 
-def test_resuming_asks_no_front_end_and_has_the_same_space(tune, tmp_path, monkeypatch):
+def test_resuming_asks_no_front_end_and_has_the_same_space(tune, monkeypatch):
     first = tune(2)
     before = trials_in(first.folder)
     monkeypatch.setattr(load, "read_mlir", None)

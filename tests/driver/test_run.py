@@ -1,12 +1,11 @@
 import json
 
 import pytest
-from click.testing import CliRunner
 
 import autosched
 from autosched.backend.executable import Executable
-from autosched.cli.commands import main
 from autosched.search.study import Study
+from tests.harness import invoke
 
 GEMV = """
 workload: {einsum: "ik,k->i", sizes: {i: 32, k: 16}, resident: [arg0]}
@@ -24,7 +23,7 @@ def config(tmp_path):
 
 
 def tune(config, *arguments):
-    return CliRunner().invoke(main, ["tune", str(config), *arguments])
+    return invoke("tune", config, *arguments)
 
 
 def test_a_run_with_no_winner_fails_and_keeps_no_older_one(config, monkeypatch):

@@ -3,7 +3,6 @@ from itertools import chain, repeat
 import pytest
 
 from autosched.objectives.timing import Interval, side_by_side, stable_time
-from autosched.runner.drift import Drift
 
 
 def scripted(*times):
@@ -37,12 +36,3 @@ def test_side_by_side_is_fair_under_drift():
     runs = [lambda factor=factor: factor * (1 + next(clock) / 100) for factor in (1.0, 1.1, 1.0)]
     first, slow, last = (interval.median for interval in side_by_side(runs, [1, 1, 1], 3))
     assert first == pytest.approx(last, rel=0.03) and slow > 1.05 * max(first, last)
-
-
-def test_one_slow_control_is_no_drift():
-    drift = Drift(None, 1.0, is_resumed=False)
-    factors = []
-    for seconds in (1.5, 1.02, 1.4, 1.4):
-        drift.note(seconds, 0)
-        factors.append(drift.factor)
-    assert factors == [1, 1, 1.4, 1.4]

@@ -1,6 +1,5 @@
 """The folders that earlier versions stored still open, report, export and resume."""
 
-import csv
 import shutil
 from pathlib import Path
 
@@ -14,8 +13,8 @@ from autosched.config.config import load_config
 from autosched.config.workload import load_workload
 from autosched.plots import gallery
 from autosched.store.stored_run import read_run
+from tests.harness import STORED, csv_rows
 
-STORED = Path(__file__).parents[1] / "stored"
 RUNS = ["wall", "device", "both", "command", "model", "softmax", "derived", "calibrated"]
 RUNS += ["quantized", "fd7b002/quantized", "fd7b002/scan"]
 MISREAD = ["fd7b002/mask", "fd7b002/resize"]
@@ -34,8 +33,7 @@ def folder_of(project, name):
 
 
 def trials_in(folder):
-    with (folder / "trials.csv").open() as file:
-        return [(row["number"], row["schedule"]) for row in csv.DictReader(file)]
+    return [(row["number"], row["schedule"]) for row in csv_rows(folder / "trials.csv")]
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -1,6 +1,5 @@
 import re
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -8,6 +7,7 @@ import autosched
 from autosched.cli.sweep import _listing
 from autosched.sweeps.grid import read_grid
 from autosched.sweeps.running import AdmissionControl, Reservation
+from tests.harness import EXAMPLES
 
 BASE = "base: {workload: {einsum: 'ik,k->i', sizes: {i: 16, k: 8}}, target: tiny}\n"
 
@@ -127,7 +127,7 @@ def test_cells_wait_for_memory_and_timed_ones_for_cores(first, second, together)
     [("upmem_arithmetic", {"upmem"}), ("aim_banks", {"aim"}), ("context", {"upmem", "aim"})],
 )
 def test_the_examples_are_valid(name, families):
-    grid = read_grid(Path(__file__).parents[2] / "examples" / "sweeps" / f"{name}.yaml")
+    grid = read_grid(EXAMPLES / "sweeps" / f"{name}.yaml")
     assert {cell.config.target.family for cell in grid.cells} == families
 
 

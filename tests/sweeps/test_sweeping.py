@@ -1,4 +1,3 @@
-import csv
 import importlib
 import json
 import multiprocessing
@@ -9,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 import yaml
-from click.testing import CliRunner
 
 import autosched
 from autosched.cli.commands import main
 from autosched.store.journal import read_trials
+from tests.harness import csv_rows, invoke
 from tests.simulator import calls, is_alive, simulator, wait_for
 
 
@@ -24,10 +23,10 @@ def spec(trials=2, sizes=(16,), **base):
 
 
 def rows(folder):
-    return list(csv.DictReader((folder / "summary.csv").read_text().splitlines()))
+    return csv_rows(folder / "summary.csv")
 
 
-def contents(folder):
+def visible_contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
 
 
@@ -36,7 +35,7 @@ def test_a_sweep_records_failures_resumes_extends_and_refuses_another_base(tmp_p
     file.write_text(
         yaml.safe_dump(spec() | {"cases": [{"workload.sizes.i": 4, "target.dpu.scratchpad": 8}]})
     )
-    done = CliRunner().invoke(main, ["sweep", str(file), "--jobs", "2"], catch_exceptions=False)
+    done = invoke("sweep", file, "--jobs", "2")
     assert done.exit_code == 1 and "1 complete, 1 failed" in done.stdout
     good, bad = rows(out)
     assert bad["state"] == "failed" and bad["problem"] in done.stderr and not bad["device_s"]
@@ -53,14 +52,14 @@ def test_a_sweep_records_failures_resumes_extends_and_refuses_another_base(tmp_p
     assert {level: int(good[f"units.{level}"]) for level in compute["units"]} == compute["units"]
     assert (good["verified"], good["trials"]) == ("true", "2")
 
-    before = contents(out / good["cell"])
+    before = visible_contents(out / good["cell"])
     again = autosched.sweep(out / "sweep.yaml", dry_run=True)
     assert [row["state"] for row in again.cells] == ["complete", "pending"]
     for change, key in [({"space": "pow2"}, "space"), ({"search": {"seed": 5}}, "seed")]:
         with pytest.raises(autosched.InputError, match=f"a run of another {key}"):
             autosched.sweep(spec(**change), out=out)
     autosched.sweep(spec(), out=out)
-    assert contents(out / good["cell"]) == before
+    assert visible_contents(out / good["cell"]) == before
 
     assert autosched.sweep(spec(trials=3), out=out).cells[0]["trials"] == 3
     journal = out / good["cell"] / "study.log"
