@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
@@ -27,6 +28,16 @@ Accepted = Mapping[str, Sequence[np.dtype[Any]]]
 
 STORED_INPUTS = Path("run-inputs", "arguments.npz")
 """A run folder's copy of its inputs. It may hold the bits of unsigned numbers as signed ones."""
+_DAMAGED = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ValueError,
+    EOFError,
+    RuntimeError,
+    SyntaxError,
+    TokenError,
+)
+"""What reading a damaged file raises. Numpy parses an array's header as Python."""
 
 
 def read_arguments(inputs: Inputs, function: func.FuncOp) -> list[Array]:
@@ -73,7 +84,7 @@ def check_promise(array: Array, function: func.FuncOp, number: int, source: str 
 def shapes_in(inputs: Inputs) -> dict[str, Shape]:
     """The shapes of `arg0`, `arg1`… What is wrong with them is left to `read_arguments`."""
     shapes: dict[str, Shape] = {}
-    with suppress(OSError, zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError):
+    with suppress(OSError, *_DAMAGED):
         if isinstance(inputs, str | Path):
             with zipfile.ZipFile(inputs) as archive:
                 for member in archive.namelist():
@@ -146,8 +157,16 @@ def open_npz(path: Path, what: str) -> Iterator[zipfile.ZipFile]:
             yield archive
     except OSError as error:
         raise InputError(f"{path}: cannot read {what}: {cause(error)}") from None
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, RuntimeError) as error:
+    except _DAMAGED as error:
         raise InputError(f"{path}: this is not a file from numpy.savez: {error}") from None
+
+
+def read_member(archive: zipfile.ZipFile, member: str) -> Array:
+    with archive.open(member) as file:
+        array = npy.read_array(file, allow_pickle=False)
+        if file.read(1):  # The checksum is compared only at the end of a member.
+            raise ValueError(f"{member} holds more than its header says")
+    return array
 
 
 def _read_npz(path: Path, types: Mapping[str, Attribute], accepted: Accepted) -> dict[str, Array]:
@@ -159,8 +178,7 @@ def _read_npz(path: Path, types: Mapping[str, Attribute], accepted: Accepted) ->
         for name, type in types.items():
             with archive.open(members[name]) as file:
                 _check_type(str(path), name, *_header(file), type, accepted[name])
-                file.seek(0)
-                arrays[name] = npy.read_array(file, allow_pickle=False)
+            arrays[name] = read_member(archive, members[name])
     return arrays
 
 

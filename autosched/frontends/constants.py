@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from numpy.lib import format as npy
 from xdsl.dialects import func
 
 from autosched.errors import InputError
 from autosched.files import write_file
-from autosched.frontends.arrays import as_npz, open_npz, read_arrays
+from autosched.frontends.arrays import as_npz, open_npz, read_arrays, read_member
 from autosched.ir.dialect.constants import (
     CONSTANT,
     DIGEST,
@@ -31,8 +30,7 @@ def write_constants(path: Path, constants: Mapping[str, Array]) -> None:
     if path.exists():
         with open_npz(path, "the program's constants") as archive:
             for member in archive.namelist():
-                with archive.open(member) as file:
-                    stored[member.removesuffix(".npy")] = npy.read_array(file, allow_pickle=False)
+                stored[member.removesuffix(".npy")] = read_member(archive, member)
     before = len(stored)
     for name, array in constants.items():
         if name in stored and digest_of(stored[name]) != digest_of(array):
