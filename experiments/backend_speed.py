@@ -116,7 +116,7 @@ def main() -> None:
         "wall time with 64 trials in the default space, with sharing and staging; on "
         f"`upmem-dimm`, with `min_occupancy: 0.9`. "
         f"Times are medians of {ROUNDS} rounds taken side by side.",
-        "## Against plain numpy\n\nThe reference is the product plus one plain copy of the "
+        "## Against plain numpy\n\nThe rival is the product plus one plain copy of the "
         "bytes that the schedule moves. The product is the fastest of "
         "several exact ways to write it in numpy. "
         "Staged tiles may stay in the cache, unlike that copy, so a row can fall below 1x.",
@@ -129,7 +129,7 @@ def main() -> None:
                 "tuned, ms",
                 "product, ms",
                 "copy, ms",
-                "to the reference",
+                "to the rival",
                 "to the product",
             ],
             speeds,

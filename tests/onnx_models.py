@@ -89,3 +89,21 @@ def assert_agrees(path, inputs):
         else:
             steps = abs(got.astype(int) - wanted)
             assert steps.max() <= (wanted.itemsize == 1) and steps.mean() < 0.02
+
+
+def layered(folder, layers):
+    """A model whose layers differ in their weights and scales, and quantize each input twice."""
+    nodes, weights, width = [], {}, 8
+    for n in range(layers):
+        weights |= {f"{x}{n}": (60 * real(width, width)).clip(-63, 63).astype("i1") for x in "ab"}
+        weights[f"scale{n}"] = np.float32((1 + n / layers) / 60 / width)
+        nodes += [
+            f"""q{x}{n}, s{x}{n}, z{x}{n} = DynamicQuantizeLinear(x{n})
+            i{x}{n} = MatMulInteger(q{x}{n}, {x}{n}, z{x}{n}) f{x}{n} = Cast<to=1>(i{x}{n})
+            t{x}{n} = Mul(s{x}{n}, scale{n}) y{x}{n} = Mul(f{x}{n}, t{x}{n})"""
+            for x in "ab"
+        ]
+        nodes.append(f"y{n} = Add(ya{n}, yb{n}) x{n + 1} = Add(x{n}, y{n})")
+    text = f"(float[1,{width}] x0) => (float x{layers}) {{ {' '.join(nodes)} }}"
+    workload = {"file": str(saved(folder, text, **weights))}
+    return {"workload": workload, "target": "upmem-rank", "space": "hybrid"}

@@ -33,6 +33,7 @@ from autosched.store.folder import (
     FINISHED,
     IR_FILES,
     JOURNAL,
+    REPORT,
     REPORT_FILES,
     Finished,
     locked,
@@ -80,6 +81,7 @@ class Choice:
 
     def write_result(self) -> None:
         """Write `result.json`, which comes after the winner's IR."""
+        (self.folder / REPORT).unlink(missing_ok=True)  # It shows an earlier result.
         self.summary.write(self.folder / RESULT)
         if stamp := self.stamp:
             stamp.results, stamp.report = _digest_of(self.folder, _RESULT_FILES), None

@@ -7,13 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
-from numpy.lib import format as npy
-
 from autosched.config.workload import Workload
 from autosched.digests import text_digest
 from autosched.errors import InputError
 from autosched.files import write_file
-from autosched.frontends.arrays import as_npz, open_npz
+from autosched.frontends.arrays import as_npz, open_npz, read_member
 from autosched.ir.dialect.constants import digest_of
 from autosched.ir.dtypes import Array
 from autosched.reference.evaluate import Evaluation
@@ -30,6 +28,8 @@ class KeptReference:
 
     def __init__(self) -> None:
         self.evaluations: dict[str, Evaluation] = {}
+        self.has_new = False
+        """Whether any was computed, and not read."""
 
     def oracle(self, workload: Workload, seed: int) -> Oracle:
         """Return the workload's oracle. The reference runs only on inputs that are not kept."""
@@ -44,7 +44,7 @@ class KeptReference:
             start, evaluation = perf_counter(), workload.reference(inputs)
             writing = sum(x.nbytes for x in evaluation.outputs.values()) / _WRITTEN_BYTES_PER_SECOND
             if perf_counter() - start > _SLOW_SECONDS + writing:
-                self.evaluations[key_of(inputs)] = evaluation
+                self.evaluations[key_of(inputs)], self.has_new = evaluation, True
             return evaluation
 
         oracle = replace(workload, reference=reference).oracle(seed)
@@ -62,12 +62,11 @@ class KeptReference:
     def read(self, path: Path, program: str) -> None:
         """Take the evaluations of this program. A missing or damaged file has none."""
         with suppress(InputError, KeyError), open_npz(path, "it") as archive:
-
-            def member(name: str) -> Array:
-                with archive.open(f"{name}.npy") as file:
-                    return npy.read_array(file, allow_pickle=False)
-
-            for key, entry in json.loads(member(_INDEX).item())[program].items():
+            index = json.loads(read_member(archive, f"{_INDEX}.npy").item())
+            for key, entry in index[program].items():
                 # An .npz file has no name for bfloat16, and holds it as raw bytes.
-                outputs = {x: member(f"{key}/{x}").view(y) for x, y in entry["outputs"].items()}
+                outputs = {
+                    name: read_member(archive, f"{key}/{name}.npy").view(dtype)
+                    for name, dtype in entry["outputs"].items()
+                }
                 self.evaluations[key] = Evaluation(**entry | {"outputs": outputs})

@@ -55,9 +55,9 @@ def write_inputs(prepared: Preparation, folder: RunFolder) -> list[Path]:
 
 def keep_reference(prepared: Preparation, folder: RunFolder) -> None:
     """Write the reference's slow results, so that a run that is cut off need not compute them."""
-    if prepared.reference.evaluations:
+    if prepared.reference.has_new:
         prepared.reference.write(folder.path / REFERENCE, text_digest(prepared.program_text))
-        prepared.reference.evaluations.clear()  # The oracle holds the one that is still needed.
+    prepared.reference.evaluations.clear()  # The oracle holds the one that is still needed.
 
 
 def note_conditions(objective: Objective, folder: RunFolder) -> list[str]:

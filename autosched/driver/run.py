@@ -35,7 +35,7 @@ from autosched.search.exact.tasks import optima_of
 from autosched.search.finals import Finals, MeasuredSchedule
 from autosched.search.shared_code import estimate_of
 from autosched.search.study import SamplerError, Study
-from autosched.store.folder import REFERENCE, REPORT, RunFolder, open_run
+from autosched.store.folder import REFERENCE, RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.measures import WORDS
 from autosched.store.result import RESULT, Summary
@@ -69,7 +69,7 @@ def run_search(
     path = prepared.out
     # What a huge program's winner is compared with takes seconds to find, and needs no search.
     size = len(computes_in(prepared.partition.function))
-    is_slow = size > HUGE_PROGRAM and not prepared.objective.timed  # Timings need idle cores.
+    is_slow = size > HUGE_PROGRAM and prepared.objective.is_exact  # A clock needs idle cores.
     with (
         open_run(path) as folder,
         meanwhile(partial(time_on_host, prepared), is_slow) as on_host,
@@ -214,7 +214,6 @@ class _OpenRun:
         elif self._choice.rewritten:  # Only its writing was interrupted, so it stays verified.
             write_ir(self._choice.rewritten, self._folder.path)
         self._choice.summary.elapsed_s = perf_counter() - self._prepared.started
-        (self._folder.path / REPORT).unlink(missing_ok=True)  # It shows an earlier result.
         self._choice.write_result()
         return self._choice
 
