@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from autosched.config.config import Config
@@ -21,6 +22,7 @@ from autosched.frontends.program import Program
 from autosched.frontends.torch.sample_check import STORED_SAMPLE, write_sample
 from autosched.frontends.torch.sources import IN_MEMORY
 from autosched.ir.dialect.compute import computes_in
+from autosched.runner.meanwhile import meanwhile
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
 from autosched.store.folder import COPIES
 from autosched.store.identity import Origin
@@ -29,6 +31,8 @@ from autosched.store.result import RESULT, Summary
 AS_WRITTEN = "as written"
 
 WorkloadReader = Callable[[Config], Program]
+_MANY_OPS = 2000
+"""The fingerprint of a program of more takes seconds, so another core takes it."""
 
 _log = logging.getLogger("autosched")
 
@@ -96,15 +100,19 @@ def _with_source(
         with suppress(InputError):  # A damaged program is read from its files again.
             return record.workload(config), record.identity.origin(), record
     program = read(config)
-    origin = Origin(
-        workload=fingerprint_of(program, config),
-        files=files,
-        reader_version=READER_VERSION,
-        notes=dict(program.notes),
-        is_handwritten=bool(computes_in(program.function)),
-    )
+    is_slow = record is None and len(program.function.body.block.ops) > _MANY_OPS
+    with meanwhile(partial(fingerprint_of, program, config), is_slow) as fingerprint:
+        workload = None if record else load_workload(config, program)
+        origin = Origin(
+            workload=fingerprint(),
+            files=files,
+            reader_version=READER_VERSION,
+            notes=dict(program.notes),
+            is_handwritten=bool(computes_in(program.function)),
+        )
     if record is None:
-        return load_workload(config, program), origin, None
+        assert workload is not None
+        return workload, origin, None
     stored = record.identity
     check_reading(record, config, origin.workload)
     kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})

@@ -98,7 +98,7 @@ def check_without_file(record: Record) -> None:
     if not (name and (mended := _mended_since(record))):
         return
     _check_recorded_difference(record)
-    text = record.program_text()
+    text = record.program_text
     if traces := sorted(x for x in mended & _TRACES.keys() if re.search(_TRACES[x], text)):
         _log.warning(
             "%s: the version that made this run misread %s. Only %s can show whether the run is "

@@ -3,7 +3,8 @@
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -41,8 +42,9 @@ from autosched.partition.tasks import Task
 from autosched.progress import phase
 from autosched.reference.evaluate import evaluate
 from autosched.reference.limits import TooLong
-from autosched.reference.oracle import Oracle
+from autosched.reference.oracle import HUGE_PROGRAM, Oracle
 from autosched.runner.evaluator import Evaluator
+from autosched.runner.meanwhile import meanwhile
 from autosched.runner.pool import WHOLE, WorkerPool, possible_jobs
 from autosched.space.program_space import MAX_COMPUTES_TO_FUSE, EmptySpace
 from autosched.store.description import Description
@@ -70,8 +72,8 @@ class Preparation:
         self.config, self.objective = config, objective_of(config, timer)
         self.inputs = load_inputs(config, self.out, read)
         self.workload, self.reference = self.inputs.workload, KeptReference()
-        if self.inputs.is_from(self.out):
-            self.reference.read(self.out / REFERENCE, text_digest(self.program_text))
+        if (record := self.inputs.record) and self.inputs.is_from(self.out):
+            self.reference.read(self.out / REFERENCE, text_digest(record.program_text))
         self.skip_reason = self._why_not_execute()
         """Why not even the winner is executed, if so."""
         if self.skip_reason and self.objective.simulates:
@@ -79,14 +81,9 @@ class Preparation:
             self.objective = objective_of(self.config)
         if self.objective.simulates and not self.inputs.record:
             self._mark_counts()
-        self.partition = self._partition()
+        self.partition, self.program_text = self._partition_and_print()
+        """The text is the run's `program.mlir`. Once written, it stays as it is."""
         self.experience = experience_of(self.config, self.partition, self.objective, self.out)
-
-    @cached_property
-    def program_text(self) -> str:
-        """The run's `program.mlir`. Once written, it stays as it is."""
-        record = self.inputs.record
-        return record.program_text() if record else print_function(self.partition.function)
 
     @cached_property
     def identity(self) -> RunIdentity:
@@ -144,7 +141,24 @@ class Preparation:
         else:
             mark_control_flow(function, arguments, are_generated=True)
 
-    def _partition(self) -> Partition:
+    def _partition_and_print(self) -> tuple[Partition, str]:
+        """A huge program is printed on another core, while its spaces are built."""
+        if record := self.inputs.record:
+            return self._partition(), record.program_text
+        is_huge = len(computes_in(self.workload.function)) > HUGE_PROGRAM
+        texts: dict[func.FuncOp, Callable[[], str]] = {}
+        with ExitStack() as forks:
+
+            def start_printing(function: func.FuncOp) -> None:
+                forks.close()  # An earlier attempt is given up.
+                printing = meanwhile(partial(print_function, function), is_huge)
+                texts[function] = forks.enter_context(printing)
+
+            found = self._partition(start_printing)
+            text = texts.get(found.function, partial(print_function, found.function))
+            return found, text()
+
+    def _partition(self, on_marked: Callable[[func.FuncOp], object] = lambda _: None) -> Partition:
         config, function = self.config, self.workload.function
         names = [word for words in names_to_pin(function).values() for word in words]
         for name in config.space.pin.keys() - {*names}:
@@ -158,7 +172,7 @@ class Preparation:
                 tried = record.task_names()
                 return partition(function, 0, config.space, self.objective, tried)
             constants = len(marked(function, CONSTANT))
-            return partition(function, constants, config.space, self.objective)
+            return partition(function, constants, config.space, self.objective, on_marked=on_marked)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None

@@ -50,7 +50,7 @@ class Record:
 
     def program(self) -> Program:
         """Raise InputError if `program.mlir` or its constants are damaged."""
-        path, digest, text = self.folder / PROGRAM, self.identity.program, self.program_text()
+        path, digest, text = self.folder / PROGRAM, self.identity.program, self.program_text
         if digest and digest != text_digest(text):
             raise InputError(
                 f"{path}: it has been changed since the run wrote it; undo that, or have "
@@ -86,6 +86,7 @@ class Record:
         """Return the names of the tasks in which the run has trials."""
         return {trial.task for trial in self._journal.trials if trial.task}
 
+    @cached_property
     def program_text(self) -> str:
         return read_text(self.folder / PROGRAM, MAX_BYTES)
 

@@ -1,6 +1,6 @@
 """From a program to its tasks and their spaces, with as many constants resident as fit."""
 
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Callable, Collection, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
@@ -77,10 +77,12 @@ def partition(
     objective: Objective,
     tried: Set[str] = frozenset(),
     cut: Cut | None = None,
+    on_marked: Callable[[func.FuncOp], object] = lambda _: None,
 ) -> Partition:
     """The last `constants` arguments become resident where they can. Raises EmptySpace.
 
     A run that resumes has its `cut`, or at least the names of the tasks that it has `tried`.
+    `on_marked` is shown the function of each attempt before it is cut. The last one is returned.
     """
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     space = with_computes_pinned(space, function)
@@ -95,6 +97,7 @@ def partition(
     while True:
         marked = function.clone()
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
+        on_marked(marked)
         shares = shares_of(marked, capacity_of(target), refused)
         tasks, dropped = list[Task](), set[int]()
         if cut:

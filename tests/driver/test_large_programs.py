@@ -7,6 +7,8 @@ import autosched
 from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
+from autosched.driver import inputs, preparation, run
+from autosched.driver.record import Record
 from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in, pin_names
 from autosched.ir.text import source
 from autosched.ir.text.mlir import print_function, print_op
@@ -70,7 +72,9 @@ def test_a_huge_program_has_the_result_that_the_plain_way_gives(tmp_path, monkey
     config["space"] = {"allow": [], "units": {"dpu": 1, "tasklet": [1, 2]}}
     monkeypatch.setattr(evaluator, "LARGE_PROGRAM", 0)
     plain = autosched.tune(config, out=tmp_path / "plain", trials=12, report=False).summary
-    monkeypatch.setattr(evaluator, "HUGE_PROGRAM", 0)
+    for module in (evaluator, preparation, run):
+        monkeypatch.setattr(module, "HUGE_PROGRAM", 0)
+    monkeypatch.setattr(inputs, "_MANY_OPS", 0)
     huge = autosched.tune(config, out=tmp_path / "huge", trials=12, report=False).summary
     assert huge["best"]["verified"] and "estimate" in huge["baseline"]["unverified_reason"]
     for key in ("host_only_s", "bound_s"):
@@ -78,4 +82,5 @@ def test_a_huge_program_has_the_result_that_the_plain_way_gives(tmp_path, monkey
     for row in ("best", "baseline"):
         for measure in ("device_s", "energy_j"):
             assert huge[row][measure] == pytest.approx(plain[row][measure], rel=0.05)
+    assert Record.of(tmp_path / "huge").identity == Record.of(tmp_path / "plain").identity
     assert (tmp_path / "huge/lowered.mlir").read_text().count("cnm.launch") > 40
