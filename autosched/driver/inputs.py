@@ -32,7 +32,7 @@ AS_WRITTEN = "as written"
 
 WorkloadReader = Callable[[Config], Program]
 _MANY_OPS = 2000
-"""The fingerprint of a program of more takes seconds, so another core takes it."""
+"""A program of more takes up to seconds to print for its fingerprint, so another core does it."""
 
 _log = logging.getLogger("autosched")
 
@@ -100,20 +100,22 @@ def _with_source(
         with suppress(InputError):  # A damaged program is read from its files again.
             return record.workload(config), record.identity.origin(), record
     program = read(config)
-    is_slow = record is None and len(program.function.body.block.ops) > _MANY_OPS
-    with meanwhile(partial(fingerprint_of, program, config), is_slow) as fingerprint:
-        workload = None if record else load_workload(config, program)
-        origin = Origin(
-            workload=fingerprint(),
+
+    def origin_with(fingerprint: str) -> Origin:
+        return Origin(
+            workload=fingerprint,
             files=files,
             reader_version=READER_VERSION,
             notes=dict(program.notes),
             is_handwritten=bool(computes_in(program.function)),
         )
-    if record is None:
-        assert workload is not None
-        return workload, origin, None
-    stored = record.identity
+
+    is_slow = record is None and len(program.function.body.block.ops) > _MANY_OPS
+    with meanwhile(partial(fingerprint_of, program, config), is_slow) as fingerprint:
+        if record is None:
+            workload = load_workload(config, program)
+            return workload, origin_with(fingerprint()), None
+        origin, stored = origin_with(fingerprint()), record.identity
     check_reading(record, config, origin.workload)
     kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
     if origin.workload == stored.workload:
