@@ -54,7 +54,7 @@ _log = logging.getLogger("autosched")
 
 
 @dataclass
-class Choice:
+class Conclusion:
     """A run's choice of winner, if any, and what is left: its `result.json` and its report."""
 
     folder: Path
@@ -97,8 +97,10 @@ class Choice:
             self._save(stamp)
 
     def _scheduled(self) -> func.FuncOp | None:
-        if self.rewritten or not self.stamp:
-            return self.rewritten and self.rewritten.scheduled
+        if self.rewritten:
+            return self.rewritten.scheduled
+        if not self.stamp:
+            return None
         path = self.folder / "scheduled.mlir"  # The stamp has shown that it is unchanged.
         return parse_function(read_text(path, MAX_BYTES), str(path))
 
@@ -121,17 +123,19 @@ def finished_result(config: Config, folder: Path, draw: DrawReport | None) -> Re
             return None
         schedule = read_schedule(folder / "schedule.mlir")
         description = Description.read(folder / DESCRIPTION).as_data()
-        choice = Choice(folder, stamp.summary, schedule, description, stamp=stamp)
+        conclusion = Conclusion(folder, stamp.summary, schedule, description, stamp=stamp)
         if stamp.results == _digest_of(folder, _RESULT_FILES):
-            choice.summary = Summary.read(folder / RESULT)  # It has the run's whole time.
+            conclusion.summary = Summary.read(folder / RESULT)  # It has the run's whole time.
         else:
-            choice.rewritten = Rewritten.of(Record.of(folder).workload(config).function, schedule)
-            write_ir(choice.rewritten, folder)
-            choice.write_result()
+            conclusion.rewritten = Rewritten.of(
+                Record.of(folder).workload(config).function, schedule
+            )
+            write_ir(conclusion.rewritten, folder)
+            conclusion.write_result()
         for warning in stamp.warnings:
             _log.warning(warning)
-        choice.draw(draw)
-        return choice.result
+        conclusion.draw(draw)
+        return conclusion.result
     return None
 
 

@@ -11,7 +11,7 @@ from optuna.samplers import BaseSampler
 from autosched.cost.program_bound import Work
 from autosched.driver.assembly import assemblies
 from autosched.driver.failures import FailureLog
-from autosched.driver.finished import Choice, DrawReport
+from autosched.driver.finished import Conclusion, DrawReport
 from autosched.driver.opening import claim_journal, keep_reference, note_conditions, write_inputs
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
@@ -79,7 +79,7 @@ def run_search(
         try:
             with run.pricing_baseline(), run.judging_reader():
                 run.search(progress)
-                choice = run.finish()
+                conclusion = run.finish()
         except (KeyboardInterrupt, OSError, SamplerError) as error:
             so_far = None
             with suppress(OSError):  # The best so far is written, as far as the disk allows.
@@ -89,8 +89,8 @@ def run_search(
                     so_far.draw(draw)
                 raise Interrupted(so_far.result) from None
             raise
-        choice.draw(draw)
-    result = choice.result
+        conclusion.draw(draw)
+    result = conclusion.result
     readers = result.summary["onnx_reader"], result.summary.get("torch_reader")
     if (best := result.summary["best"]) and "differs" in readers:
         raise VerificationError(f"{best['unverified_reason']}. {BUG}")
@@ -116,7 +116,7 @@ class _OpenRun:
         self._prepared, self._folder, self._journal = prepared, folder, folder.journal
         self._failures, self._has_own_sampler = FailureLog(), sampler is not None
         phase("preparing the run in %s", folder.path)
-        self._choice: Choice | None = None
+        self._conclusion: Conclusion | None = None
         stored = claim_journal(prepared, folder)
         self._pool = prepared.worker_pool(write_inputs(prepared, folder))
         keep_reference(prepared, folder)
@@ -207,17 +207,17 @@ class _OpenRun:
             if task.name not in optima or (settings.timeout and not optima[task.name].is_proved)
         ]
 
-    def finish(self, is_interrupted: bool = False) -> Choice:
+    def finish(self, is_interrupted: bool = False) -> Conclusion:
         """Select the winner and write the results. After an interruption, nothing is executed."""
-        if self._choice is None:
-            self._choice = self._choose(is_interrupted)
-        elif self._choice.rewritten:  # Only its writing was interrupted, so it stays verified.
-            write_ir(self._choice.rewritten, self._folder.path)
-        self._choice.summary.elapsed_s = perf_counter() - self._prepared.started
-        self._choice.write_result()
-        return self._choice
+        if self._conclusion is None:
+            self._conclusion = self._choose(is_interrupted)
+        elif self._conclusion.rewritten:  # Only its writing was interrupted, so it stays verified.
+            write_ir(self._conclusion.rewritten, self._folder.path)
+        self._conclusion.summary.elapsed_s = perf_counter() - self._prepared.started
+        self._conclusion.write_result()
+        return self._conclusion
 
-    def _choose(self, is_interrupted: bool) -> Choice:
+    def _choose(self, is_interrupted: bool) -> Conclusion:
         phase("choosing the winner")
         prepared, folder, trials = self._prepared, self._folder, self._journal.trials
         folder.write_trials("trials.csv", trials)
@@ -257,11 +257,11 @@ class _OpenRun:
         if outcome.winner:
             return self._write_winner(outcome.winner, summary, caveats)
         folder.remove_winner()
-        return Choice(folder.path, summary)
+        return Conclusion(folder.path, summary)
 
     def _write_winner(
         self, winner: MeasuredSchedule, summary: Summary, caveats: list[str]
-    ) -> Choice:
+    ) -> Conclusion:
         prepared, folder, whole = self._prepared, self._folder, self._pool.evaluators[WHOLE]
         rewritten = whole.rewritten(winner.schedule)
         with preparing_ir(rewritten, folder.path) as write:
@@ -269,12 +269,14 @@ class _OpenRun:
                 winner, rewritten, summary, prepared, whole, folder, self._least_works
             )
             summary.elapsed_s = perf_counter() - prepared.started
-            self._choice = Choice(folder.path, summary, winner.schedule, description, rewritten)
+            self._conclusion = Conclusion(
+                folder.path, summary, winner.schedule, description, rewritten
+            )
             is_users = self._has_own_sampler or prepared.objective.is_external
             if not (is_users or self._tasks_to_search()):
-                self._choice.keep(prepared, [*prepared.warnings, *caveats])
+                self._conclusion.keep(prepared, [*prepared.warnings, *caveats])
             write()
-        return self._choice
+        return self._conclusion
 
     def _caveats(self, summary: Summary) -> Iterator[str]:
         objective, correlation = self._prepared.objective, summary.rank_correlation
