@@ -3,7 +3,7 @@
 import csv
 import os
 import sys
-from itertools import count
+from itertools import count, product
 from math import ceil
 from pathlib import Path
 
@@ -135,3 +135,13 @@ def csv_rows(path):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def flipping_bits(path, places):
+    """Flip each bit of these bytes of a file in turn, and yield while it alone is flipped."""
+    sound = path.read_bytes()
+    for place, bit in product(places, range(8)):
+        damaged = bytearray(sound)
+        damaged[place] ^= 1 << bit
+        path.write_bytes(damaged)
+        yield

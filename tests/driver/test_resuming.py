@@ -3,7 +3,6 @@
 import json
 import re
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 import pytest
@@ -19,7 +18,7 @@ from autosched.ir.text.mlir import parse_function, print_function
 from autosched.reference.evaluate import Evaluation
 from autosched.runner import evaluator
 from autosched.store.journal import Journal
-from tests.harness import assert_same, offloaded, seeds
+from tests.harness import assert_same, flipping_bits, offloaded, seeds
 from tests.onnx_models import layered, real, saved
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
@@ -117,9 +116,7 @@ def test_a_flipped_bit_never_changes_a_kept_result(tmp_path):
     kept, path, outputs = kept_reference.KeptReference(), tmp_path / "kept", np.arange(4096)
     kept.evaluations["key"] = Evaluation({"result0": outputs}, 1)
     kept.write(path, "program")
-    sound = path.read_bytes()
-    for place, bit in product([*range(256), *range(len(sound) - 200, len(sound))], range(8)):
-        path.write_bytes(sound[:place] + bytes([sound[place] ^ 1 << bit]) + sound[place + 1 :])
+    for _ in flipping_bits(path, [*range(256), *range(-200, 0)]):
         (again := kept_reference.KeptReference()).read(path, "program")
         assert all(
             np.array_equal(x.outputs["result0"], outputs) for x in again.evaluations.values()
