@@ -15,13 +15,13 @@ from autosched.domains.dataflow import dependents, holds_compute
 from autosched.domains.halves import half_of
 from autosched.domains.inner_loops import known_range, narrowable_products
 from autosched.ir.analysis.access import is_pure
-from autosched.ir.analysis.loops import CLASS, ancestor_in, ops_between
+from autosched.ir.analysis.loops import ancestor_in, ops_between
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.analysis.structure import structure_of, values_of
 from autosched.ir.analysis.views import View
 from autosched.ir.analysis.walking import ops_in
 from autosched.ir.dialect.caches import CACHE, Cache
-from autosched.ir.dialect.cnm import AXES, CLASSES, RESIDENT
+from autosched.ir.dialect.cnm import AXES, RESIDENT
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import (
     effects_of,
@@ -30,6 +30,7 @@ from autosched.ir.dialect.effects import (
     users_of,
 )
 from autosched.ir.dialect.kernel import Allocation
+from autosched.ir.dialect.names import NAMING
 from autosched.ir.dialect.nodes import NODES
 from autosched.ir.dialect.ranges import RANGE, as_attribute, narrowest, range_of
 from autosched.ir.dialect.roundings import HALF
@@ -38,7 +39,7 @@ from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.lowering.residency import caches_in, resident_memory, static_data_of
 from autosched.store.trial import Cut
 
-_NAMES = (AXES, CLASS, CLASSES, NODES, RANGE, "name")
+_NAMES = (*NAMING, NODES, RANGE)
 """The attributes in which equal pieces may differ. Of a range, only the width counts."""
 
 

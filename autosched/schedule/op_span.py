@@ -1,33 +1,26 @@
 """The part of a function that some steps rewrite, and all that those steps can see from there."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Hashable, Mapping, Sequence
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
-from autosched.ir.analysis.loops import CLASS
-from autosched.ir.analysis.structure import structure_of, values_of
+from autosched.ir.analysis.structure import repetitions, structure_of, values_of
 from autosched.ir.analysis.views import root_of
 from autosched.ir.analysis.walking import ops_in
-from autosched.ir.dialect.cnm import AXES, CLASSES
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.constants import CONSTANT, DIGEST, NAME
 from autosched.ir.dialect.effects import users_of, writes
+from autosched.ir.dialect.names import NAMING, texts_in
 from autosched.ir.dialect.nodes import NODES, nodes_of
 from autosched.ir.dialect.ranges import RANGE
 
 NUMBERED = re.compile(r"\b((?:c|op|scan|loop)\d+)(?![^\W_])")
 """A name that offloading gives to a class or a compute, also in `c7.tile` or `op7_combine`."""
-NAMING = (AXES, CLASS, CLASSES, "name")
-"""The attributes that hold such names."""
 
 _IGNORED = (*NAMING, NODES, RANGE, CONSTANT, DIGEST, NAME)
-
-_T = TypeVar("_T")
 
 
 class OpSpan:
@@ -106,17 +99,6 @@ class OpSpan:
         while op is not None and not writes(op, array):
             op = op.prev_op
         return isinstance(op, FillOp)
-
-
-def texts_in(mark: Attribute | None) -> list[str]:
-    items: Iterable[object] = mark if isinstance(mark, ArrayAttr) else [mark]
-    return [item.data for item in items if isinstance(item, StringAttr)]
-
-
-def repetitions(items: Iterable[_T]) -> Iterator[int]:
-    """Number the items, with one number for those that are equal."""
-    numbers: dict[_T, int] = {}
-    return (numbers.setdefault(item, len(numbers)) for item in items)
 
 
 def _marks_of(value: SSAValue) -> Mapping[str, Attribute]:

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 
-from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.ir import Block, Operation, SSAValue
 
 from autosched.ir.analysis.loops import before, erase, move, ops_between
-from autosched.ir.analysis.structure import values_of
+from autosched.ir.analysis.structure import repetitions, values_of
 from autosched.ir.analysis.walking import ops_in
 from autosched.ir.dialect.compute import ComputeIndex, computes_in
+from autosched.ir.dialect.names import NAMING, texts_in, with_texts
 from autosched.ir.dialect.nodes import NODES, nodes_mark, nodes_of
-from autosched.schedule.op_span import NAMING, NUMBERED, OpSpan, repetitions, texts_in
+from autosched.schedule.op_span import NUMBERED, OpSpan
 from autosched.schedule.script import Entry
 
 
@@ -128,9 +128,8 @@ class _Rewritten:
         for op in copies:
             op.location = locations.get(id(op.location), op.location)
             for key in op.attributes.keys() & NAMING:
-                texts = [StringAttr(renamed(text)) for text in texts_in(op.attributes[key])]
-                is_list = isinstance(op.attributes[key], ArrayAttr)
-                op.attributes[key] = ArrayAttr(texts) if is_list else texts[0]
+                mark = op.attributes[key]
+                op.attributes[key] = with_texts(mark, map(renamed, texts_in(mark)))
             if NODES in op.attributes:
                 op.attributes[NODES] = nodes_mark(nodes[node] for node in nodes_of(op))
             for value in values_of(op):

@@ -1,6 +1,6 @@
 """Recognising ops that differ only in their names, as the layers of a model do."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
 
 from xdsl.ir import Operation, Region, SSAValue
 
@@ -29,6 +29,12 @@ def structure_of(
 def values_of(op: Operation) -> list[SSAValue]:
     """Return an op's results, and the arguments of its blocks."""
     return [*op.results, *(x for region in op.regions for b in region.blocks for x in b.args)]
+
+
+def repetitions(items: Iterable[Hashable]) -> Iterator[int]:
+    """Number the items, with one number for those that are equal."""
+    numbers: dict[Hashable, int] = {}
+    return (numbers.setdefault(item, len(numbers)) for item in items)
 
 
 def _length(region: Region) -> str:

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     UnregisteredOp,
 )
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import ParseError
 
@@ -23,6 +23,7 @@ from autosched.ir.analysis.loops import ancestors, indices_of, name_of
 from autosched.ir.analysis.walking import ops_in
 from autosched.ir.text.parser import MAX_CONSTANT_ELEMENTS, LocatingParser
 from autosched.ir.text.parts import parts_of
+from autosched.ir.text.printed import OpText, RepeatingParser, with_value_names
 from autosched.ir.text.printer import ExactPrinter
 from autosched.ir.text.source import ALIAS, ALIAS_DEFINITION, Source
 
@@ -84,7 +85,7 @@ def parse_module(text: str, name: str = "<text>") -> ModuleOp:
 
 def parse_function(text: str, name: str = "<text>") -> func.FuncOp:
     """Read back what `print_function` gave. It must be unchanged, since it is not verified."""
-    (function,) = _parsed(Source.of(text, name)).ops
+    (function,) = _parsed(Source.of(text, name), RepeatingParser).ops
     assert isinstance(function, func.FuncOp)
     function.detach()
     return function
@@ -97,10 +98,10 @@ def parse_source(source: Source) -> ModuleOp:
     return module
 
 
-def _parsed(source: Source) -> ModuleOp:
+def _parsed(source: Source, kind: type[LocatingParser] = LocatingParser) -> ModuleOp:
     text, parser = source.text, None
     try:
-        parser = LocatingParser(source)
+        parser = kind(source)
         return parser.parse_module()
     except ParseError as error:
         position, message = error.span.start, error.msg
@@ -217,3 +218,12 @@ def print_function(function: Operation) -> str:
         return print_op(ModuleOp([function]))
     finally:
         function.detach()
+
+
+def with_signature_of(function: func.FuncOp, text: str) -> str:
+    """Print a function that differs from the printed `text` only in the marks of its arguments."""
+    signature = function.clone_without_regions()
+    signature.body.add_block(Block(arg_types=function.body.block.arg_types))
+    module, old, body = text.split("\n", 2)
+    new = with_value_names(print_op(signature).split("\n")[0], OpText(old).values)
+    return f"{module}\n  {new}\n{body}"

@@ -123,11 +123,14 @@ class LocatingParser(Parser):
             self._types[text[0]] = super().parse_optional_type()
         return self._types[text[0]]
 
-    def parse_operation(self) -> Operation:
+    def current_line(self) -> int:
         self.line += self.text.count("\n", self.counted, self.pos)
         self.counted = self.pos
+        return self.line
+
+    def parse_operation(self) -> Operation:
         column = self.pos - self.text.rfind("\n", 0, self.pos)
-        location = FileLineColLoc(self.file, IntAttr(self.line), IntAttr(column))
+        location = FileLineColLoc(self.file, IntAttr(self.current_line()), IntAttr(column))
         start, outer, self.written = self.pos, self.written, {}
         op = super().parse_operation()
         op.location = location
