@@ -19,6 +19,7 @@ from autosched.driver.run import Progress, run_search
 from autosched.errors import InputError
 from autosched.objectives.command import Timer
 from autosched.progress import phase
+from autosched.store.folder import preparing_run
 
 _log = logging.getLogger("autosched")
 
@@ -63,7 +64,9 @@ def tune(
     with rare_collections():
         if is_plain and (result := finished_result(loaded, folder, _draw if report else None)):
             return result
-        return tune_prepared(Preparation(loaded, objective, folder), progress, sampler, report)
+        with preparing_run(folder) as checkpoints:
+            prepared = Preparation(loaded, objective, folder, checkpoints)
+        return tune_prepared(prepared, progress, sampler, report)
 
 
 def tune_prepared(

@@ -38,11 +38,11 @@ from autosched.schedule.on_host import OnHost
 
 def mark_control_flow(
     function: func.FuncOp, arguments: Sequence[Array], are_generated: bool = False
-) -> None:
+) -> bool:
     """Mark the branches and the data-dependent loops that have no counts yet.
 
     A loop gets its mean trips, and those of its busiest neighbouring rows. Trips on inputs that
-    `are_generated` remain a guess.
+    `are_generated` remain a guess. Return whether there was any to mark.
     """
 
     def is_open(op: Operation) -> bool:
@@ -63,6 +63,7 @@ def mark_control_flow(
             sizes = (1 << bits for bits in range(len(rows).bit_length()))
             blocks = (np.add.reduceat(rows, np.arange(0, len(rows), size)) for size in sizes)
             mark_busiest_blocks(op, [int(block.max()) for block in blocks])
+    return bool(ops)
 
 
 def mark_routines(

@@ -71,7 +71,7 @@ def load_source(
 ) -> Program:
     """Load the workload through its front end. `seen` and `values` are as in a `Request`.
 
-    `export` is a folder that keeps what PyTorch exports, for the next call.
+    `export` is a folder that holds what PyTorch has exported of it.
     """
     section = config.workload
     if section.einsum is not None:

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +26,7 @@ from autosched.objectives.device import MODEL_VERSION
 from autosched.progress import phase
 from autosched.runner.evaluator import Rewritten
 from autosched.schedule.schedule import Schedule, read_schedule
+from autosched.store.checkpoints import release
 from autosched.store.description import DESCRIPTION, Description
 from autosched.store.folder import (
     FILES,
@@ -150,7 +150,6 @@ def _is_repeatable(config: Config) -> bool:
 
 def _choice_digest(config: Config, files: str | None, folder: Path, summary: Summary) -> str:
     """Hash a run's inputs and its choice. `files` is the digest of the workload's files."""
-    releases = [installed.version for installed in distributions(name="autosched")]
     settings = [
         config.filled_in(folder),
         *(x.model_dump_json() for x in (config.target, config.space)),
@@ -158,7 +157,7 @@ def _choice_digest(config: Config, files: str | None, folder: Path, summary: Sum
     # Another computer may have the memory to verify a winner that this one could not.
     computer = None if summary.best and summary.best.verified else this_computer()
     outputs = _digest_of(folder, _CHOICE_FILES), summary.as_data()
-    versions = [releases[:1], MODEL_VERSION, READER_VERSION]
+    versions = [[release()], MODEL_VERSION, READER_VERSION]
     return text_digest(json.dumps([versions, computer, settings, files, outputs], sort_keys=True))
 
 

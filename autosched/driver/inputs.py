@@ -5,13 +5,15 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from autosched.config.config import Config
-from autosched.config.fingerprints import files_digest, fingerprint_of
+from autosched.config.fingerprints import export_key, files_digest, fingerprint_of
 from autosched.config.workload import Workload, load_source, load_workload
 from autosched.digests import text_digest
+from autosched.driver.kept_program import kept_program
 from autosched.driver.misreads import READER_VERSION, check_reading, check_without_file
 from autosched.driver.record import Record
 from autosched.driver.widened import is_widened
@@ -19,11 +21,14 @@ from autosched.errors import InputError
 from autosched.files import write_file
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.frontends.program import Program
+from autosched.frontends.torch.reader import export_torch
 from autosched.frontends.torch.sample_check import STORED_SAMPLE, write_sample
 from autosched.frontends.torch.sources import IN_MEMORY
 from autosched.ir.dialect.compute import computes_in
+from autosched.reference.oracle import LARGE_PROGRAM
 from autosched.runner.meanwhile import meanwhile
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
+from autosched.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 from autosched.store.folder import COPIES
 from autosched.store.identity import Origin
 from autosched.store.result import RESULT, Summary
@@ -43,6 +48,8 @@ class RunInputs:
     origin: Origin
     record: Record | None
     """The run whose own program this is."""
+    text: str | None
+    """The offloaded program, if it was read from a text."""
     compared: dict[str, Schedule]
     """The user's own schedules, by name."""
     arguments: Path | None
@@ -57,13 +64,34 @@ class RunInputs:
         for name, schedule in self.compared.items():
             write_file(folder / _copy_of_schedule(name), str(schedule))
 
+    @cached_property
+    def is_worth_keeping(self) -> bool:
+        """Whether offloading and cutting the program take long enough to keep their results."""
+        return not self.record and len(computes_in(self.workload.function)) > LARGE_PROGRAM
+
     def is_from(self, folder: Path) -> bool:
         """Whether the program is that folder's own."""
         return self.record is not None and self.record.folder.resolve() == folder.resolve()
 
 
-def load_inputs(config: Config, out: Path | None, read: WorkloadReader = load_source) -> RunInputs:
-    """Load the inputs of the run in `out`, which may have begun.
+class _Loaded(NamedTuple):
+    workload: Workload
+    origin: Origin
+    text: str | None = None
+    record: Record | None = None
+
+    @staticmethod
+    def of(record: Record, config: Config, origin: Origin) -> "_Loaded":
+        return _Loaded(record.workload(config), origin, record.program_text, record)
+
+
+def load_inputs(
+    config: Config,
+    out: Path | None,
+    checkpoints: Checkpoints = NO_CHECKPOINTS,
+    read: WorkloadReader | None = None,
+) -> RunInputs:
+    """Load the inputs of the run in `out`, which may have begun. `read` replaces the front end.
 
     Raises InputError for whatever is wrong with the workload or the schedules to compare.
     """
@@ -72,7 +100,8 @@ def load_inputs(config: Config, out: Path | None, read: WorkloadReader = load_so
     given = (
         own.with_own_inputs(config) if is_gone and (own := Record.open(config.folder)) else config
     )
-    workload, origin, record = _without_source(config, given) or _with_source(given, out, read)
+    loaded = _without_source(config, given) or _with_source(given, out, checkpoints, read)
+    workload, origin, text, record = loaded
     if not computes_in(workload.function):
         message = "nothing to tune: it has no cnm.compute, linalg op or loop that computes"
         if workload.obstacles:
@@ -88,18 +117,20 @@ def load_inputs(config: Config, out: Path | None, read: WorkloadReader = load_so
     if origin.is_handwritten:
         compared.setdefault(AS_WRITTEN, Schedule())
     arguments = config.folder / given.workload.inputs if given.workload.inputs else None
-    return RunInputs(workload, origin, record, compared, arguments)
+    return RunInputs(workload, origin, record, text, compared, arguments)
 
 
 def _with_source(
-    config: Config, out: Path | None, read: WorkloadReader
-) -> tuple[Workload, Origin, Record | None]:
+    config: Config, out: Path | None, checkpoints: Checkpoints, read: WorkloadReader | None
+) -> _Loaded:
     """Return the run's own program if the config still describes it, and else the config's."""
     record, files = out and Record.open(out), files_digest(config)
     if record and files and _is_read_from(record.identity, files):
         with suppress(InputError):  # A damaged program is read from its files again.
-            return record.workload(config), record.identity.origin(), record
-    program = read(config)
+            return _Loaded.of(record, config, record.identity.origin())
+    if files and not record and (found := kept_program(checkpoints, config, files)):
+        return _Loaded(*found)
+    program = read(config) if read else _read_source(config, files, checkpoints)
 
     def origin_with(fingerprint: str) -> Origin:
         return Origin(
@@ -110,20 +141,33 @@ def _with_source(
             is_handwritten=bool(computes_in(program.function)),
         )
 
-    is_slow = record is None and len(program.function.body.block.ops) > _MANY_OPS
+    is_slow = (
+        record is None and files is not None and len(program.function.body.block.ops) > _MANY_OPS
+    )
     with meanwhile(partial(fingerprint_of, program, config), is_slow) as fingerprint:
         if record is None:
-            workload = load_workload(config, program)
-            return workload, origin_with(fingerprint()), None
+            fingerprint = cache(fingerprint)
+            if not files and (found := kept_program(checkpoints, config, fingerprint())):
+                return _Loaded(*found)
+            return _Loaded(load_workload(config, program), origin_with(fingerprint()))
         origin, stored = origin_with(fingerprint()), record.identity
     check_reading(record, config, origin.workload)
     kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
     if origin.workload == stored.workload:
         with suppress(InputError):
-            return record.workload(config), kept, record
+            return _Loaded.of(record, config, kept)
     elif (files and stored.files == files) or is_widened(record, config, program):
-        return record.workload(config), kept, record
-    return load_workload(config, program), origin, None
+        return _Loaded.of(record, config, kept)
+    return _Loaded(load_workload(config, program), origin)
+
+
+def _read_source(config: Config, files: str | None, checkpoints: Checkpoints) -> Program:
+    """Load the workload through its front end. What PyTorch exports is kept."""
+    export = None
+    if source := config.torch_source:
+        key, write = export_key(config, files), partial(export_torch, source)
+        export = checkpoints.find("export", key) or checkpoints.keep("export", key, write)
+    return load_source(config, export=export)
 
 
 def _is_read_from(origin: Origin, files: str) -> bool:
@@ -131,7 +175,7 @@ def _is_read_from(origin: Origin, files: str) -> bool:
     return origin.files == files and origin.reader_version == READER_VERSION
 
 
-def _without_source(config: Config, given: Config) -> tuple[Workload, Origin, Record] | None:
+def _without_source(config: Config, given: Config) -> _Loaded | None:
     """Return the run's own program, if this is the run's own config and its workload is gone."""
     source = config.workload.source_file
     is_gone = source is not None and not os.path.exists(config.folder / source)
@@ -149,7 +193,7 @@ def _without_source(config: Config, given: Config) -> tuple[Workload, Origin, Re
     if origin.notes is None and (summary := Summary.read_if_sound(record.folder / RESULT)):
         known = {"notes": summary.notes, "is_handwritten": AS_WRITTEN in summary.compare}
         origin = origin.model_copy(update=known)
-    return record.workload(given), origin, record
+    return _Loaded.of(record, given, origin)
 
 
 def _or_copy(path: Path, copy: Path) -> Path:

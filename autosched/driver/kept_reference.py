@@ -1,6 +1,5 @@
 """The reference's results, which a run keeps on disk until it has chosen its winner."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,63 +9,69 @@ from time import perf_counter
 from autosched.config.workload import Workload
 from autosched.digests import text_digest
 from autosched.errors import InputError
-from autosched.files import write_file
-from autosched.frontends.arrays import as_npz, open_npz, read_member
+from autosched.frontends.arrays import read_with_notes, write_with_notes
 from autosched.ir.dialect.constants import digest_of
 from autosched.ir.dtypes import Array
+from autosched.progress import phase
 from autosched.reference.evaluate import Evaluation
 from autosched.reference.oracle import Oracle
+from autosched.store.checkpoints import Checkpoints
 
 _SLOW_SECONDS = 1
 _WRITTEN_BYTES_PER_SECOND = 50e6
 """An evaluation is kept if it took clearly longer than writing its outputs would."""
-_INDEX = "index.json"
+_OUTPUTS = "outputs.npz"
 
 
 class KeptReference:
-    """The slow evaluations that made a run's oracle, each under a digest of its inputs."""
+    """The slow evaluations that make a run's oracle, each under a digest of its inputs."""
 
-    def __init__(self) -> None:
-        self.evaluations: dict[str, Evaluation] = {}
-        self.has_new = False
-        """Whether any was computed, and not read."""
+    def __init__(self, checkpoints: Checkpoints, fingerprint: str) -> None:
+        """`fingerprint` is that of the workload."""
+        self._checkpoints, self._fingerprint = checkpoints, fingerprint
+        self._unsaved: dict[str, Evaluation] = {}
 
     def oracle(self, workload: Workload, seed: int) -> Oracle:
         """Return the workload's oracle. The reference runs only on inputs that are not kept."""
+        evaluations = self._read()
+        if not evaluations:
+            phase("running the reference")
 
         def key_of(inputs: Sequence[Array]) -> str:
-            own = inputs[: len(inputs) - len(workload.constants)]  # The program has their digests.
+            own = inputs[: len(inputs) - len(workload.constants)]  # The fingerprint has the rest.
             return text_digest(" ".join(map(digest_of, own)))
 
         def reference(inputs: Sequence[Array]) -> Evaluation:
-            if self.evaluations and (kept := self.evaluations.get(key_of(inputs))):
+            if evaluations and (kept := evaluations.get(key_of(inputs))):
                 return kept
             start, evaluation = perf_counter(), workload.reference(inputs)
             writing = sum(x.nbytes for x in evaluation.outputs.values()) / _WRITTEN_BYTES_PER_SECOND
             if perf_counter() - start > _SLOW_SECONDS + writing:
-                self.evaluations[key_of(inputs)], self.has_new = evaluation, True
+                evaluations[key_of(inputs)], self._unsaved = evaluation, evaluations
+                self.save(self._checkpoints)
             return evaluation
 
         oracle = replace(workload, reference=reference).oracle(seed)
         return replace(oracle, subject=replace(oracle.subject, evaluator=workload.reference))
 
-    def write(self, path: Path, program: str) -> None:
-        """`program` is the digest of the run's `program.mlir`."""
-        arrays, index = dict[str, Array](), dict[str, object]()
-        for key, evaluation in self.evaluations.items():
-            arrays |= {f"{key}/{name}": array for name, array in evaluation.outputs.items()}
-            dtypes = {name: array.dtype.name for name, array in evaluation.outputs.items()}
-            index[key] = vars(evaluation) | {"outputs": dtypes}
-        write_file(path, as_npz(arrays | {_INDEX: json.dumps({program: index}, default=int)}))
+    def save(self, checkpoints: Checkpoints) -> None:
+        """Keep the evaluations that no checkpoint has taken yet."""
+        if self._unsaved and checkpoints.keep("reference", self._fingerprint, self._write):
+            self._unsaved = {}
 
-    def read(self, path: Path, program: str) -> None:
-        """Take the evaluations of this program. A missing or damaged file has none."""
-        with suppress(InputError, KeyError), open_npz(path, "it") as archive:
-            index = json.loads(read_member(archive, f"{_INDEX}.npy").item())
-            for key, entry in index[program].items():
-                # An .npz file has no name for bfloat16, and holds it as raw bytes.
-                outputs = {
-                    name: read_member(archive, f"{key}/{name}.npy").view(dtype)
-                    for name, dtype in entry["outputs"].items()
-                }
-                self.evaluations[key] = Evaluation(**entry | {"outputs": outputs})
+    def _write(self, folder: Path) -> None:
+        arrays, notes = dict[str, Array](), dict[str, object]()
+        for key, evaluation in self._unsaved.items():
+            arrays |= {f"{key}/{name}": array for name, array in evaluation.outputs.items()}
+            notes[key] = vars(evaluation) | {"outputs": list(evaluation.outputs)}
+        write_with_notes(folder / _OUTPUTS, arrays, notes)
+
+    def _read(self) -> dict[str, Evaluation]:
+        evaluations: dict[str, Evaluation] = {}
+        if folder := self._checkpoints.find("reference", self._fingerprint):
+            with suppress(InputError):  # Another cell of a sweep is replacing it.
+                arrays, notes = read_with_notes(folder / _OUTPUTS)
+                for key, entry in notes.items():
+                    outputs = {name: arrays[f"{key}/{name}"] for name in entry["outputs"]}
+                    evaluations[key] = Evaluation(**entry | {"outputs": outputs})
+        return evaluations

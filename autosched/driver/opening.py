@@ -4,12 +4,11 @@ import logging
 from pathlib import Path
 
 from autosched.computer import this_computer
-from autosched.digests import text_digest
 from autosched.driver.preparation import Preparation
 from autosched.errors import InputError
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.objectives.base import Objective
-from autosched.store.folder import PROGRAM, REFERENCE, RunFolder
+from autosched.store.folder import PROGRAM, RunFolder
 from autosched.store.identity import Identity
 
 _log = logging.getLogger("autosched")
@@ -51,13 +50,6 @@ def write_inputs(prepared: Preparation, folder: RunFolder) -> list[Path]:
             path.unlink(missing_ok=True)
             write_constants(path, prepared.workload.constants)
     return [path]
-
-
-def keep_reference(prepared: Preparation, folder: RunFolder) -> None:
-    """Write the reference's slow results, so that a run that is cut off need not compute them."""
-    if prepared.reference.has_new:
-        prepared.reference.write(folder.path / REFERENCE, text_digest(prepared.program_text))
-    prepared.reference.evaluations.clear()  # The oracle holds the one that is still needed.
 
 
 def note_conditions(objective: Objective, folder: RunFolder) -> list[str]:

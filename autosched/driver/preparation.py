@@ -3,8 +3,7 @@
 import logging
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,7 +14,6 @@ from xdsl.dialects import func
 from autosched.backend.marking import mark_control_flow, mark_routines
 from autosched.computer import check_memory
 from autosched.config.config import Config
-from autosched.config.workload import load_source
 from autosched.cost.backend_work import backend_work_of
 from autosched.cost.estimate import events_of
 from autosched.digests import text_digest
@@ -23,6 +21,8 @@ from autosched.driver.default_objective import why_not_simulated
 from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
 from autosched.driver.inputs import WorkloadReader, load_inputs
+from autosched.driver.kept_cut import partition_with_checkpoint
+from autosched.driver.kept_program import keep_program
 from autosched.driver.kept_reference import KeptReference
 from autosched.errors import suggest
 from autosched.frontends.torch.reader import NO_WEIGHTS
@@ -31,24 +31,23 @@ from autosched.ir.dialect.constants import CONSTANT, absent_constants, marked
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.kernel import Allocation
 from autosched.ir.dtypes import bytes_of
-from autosched.ir.text.mlir import print_function
+from autosched.ir.text.mlir import print_function, with_signature_of
 from autosched.objectives.clock import step_counters
 from autosched.objectives.command import Timer
 from autosched.objectives.registry import objective_of
-from autosched.partition.partition import Partition, partition
+from autosched.partition.partition import Attempt, Partition, partition
 from autosched.partition.pieces import is_cut_of
 from autosched.partition.pins import names_to_pin
 from autosched.partition.tasks import Task
-from autosched.progress import phase
 from autosched.reference.evaluate import evaluate
 from autosched.reference.limits import TooLong
-from autosched.reference.oracle import HUGE_PROGRAM, Oracle
+from autosched.reference.oracle import Oracle
 from autosched.runner.evaluator import Evaluator
 from autosched.runner.meanwhile import meanwhile
 from autosched.runner.pool import WHOLE, WorkerPool, possible_jobs
 from autosched.space.program_space import MAX_COMPUTES_TO_FUSE, EmptySpace
+from autosched.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 from autosched.store.description import Description
-from autosched.store.folder import REFERENCE
 
 _SMALL_TILE, _LONG_LOOP = 8, 10_000
 _TRIAL_SECONDS = 600
@@ -63,26 +62,37 @@ class Preparation:
         config: Config,
         timer: Timer | None = None,
         out: Path | None = None,
-        read: WorkloadReader = load_source,
+        checkpoints: Checkpoints = NO_CHECKPOINTS,
+        read: WorkloadReader | None = None,
     ) -> None:
         """`timer` stands in for the config's objective, and `out` for its output folder."""
         self.started, self.out = perf_counter(), out or config.output
         if timer is None:
             check_command(config)
         self.config, self.objective = config, objective_of(config, timer)
-        self.inputs = load_inputs(config, self.out, read)
-        self.workload, self.reference = self.inputs.workload, KeptReference()
-        if (record := self.inputs.record) and self.inputs.is_from(self.out):
-            self.reference.read(self.out / REFERENCE, text_digest(record.program_text))
-        self.skip_reason = self._why_not_execute()
-        """Why not even the winner is executed, if so."""
-        if self.skip_reason and self.objective.simulates:
-            self.config = replace(config, objective="device")
-            self.objective = objective_of(self.config)
-        if self.objective.simulates and not self.inputs.record:
-            self._mark_counts()
-        self.partition, self.program_text = self._partition_and_print()
-        """The text is the run's `program.mlir`. Once written, it stays as it is."""
+        self.inputs = inputs = load_inputs(config, self.out, checkpoints, read)
+        self.workload = inputs.workload
+        self.reference = KeptReference(checkpoints, inputs.origin.workload)
+        if not inputs.is_worth_keeping:
+            checkpoints = NO_CHECKPOINTS
+        # A large program is printed on another core, while the reference runs and it is cut.
+        keep = partial(keep_program, checkpoints, config, inputs.workload, inputs.origin)
+        with meanwhile(keep, inputs.is_worth_keeping and not inputs.text) as print_offloaded:
+            self.skip_reason = self._why_not_execute()
+            """Why not even the winner is executed, if so."""
+            if self.skip_reason and self.objective.simulates:
+                self.config = replace(config, objective="device")
+                self.objective = objective_of(self.config)
+            has_counts = self.objective.simulates and not inputs.record and self._mark_counts()
+            self.partition = self._partition(checkpoints)
+            if inputs.record:
+                text = inputs.record.program_text
+            elif has_counts:
+                text = print_function(self.partition.function)
+            else:
+                text = with_signature_of(self.partition.function, inputs.text or print_offloaded())
+        self.program_text = text
+        """The run's `program.mlir`. Once written, it stays as it is."""
         self.experience = experience_of(self.config, self.partition, self.objective, self.out)
 
     @cached_property
@@ -118,8 +128,6 @@ class Preparation:
             needed = 4 * _operand_bytes(self.workload.function)
             check_memory(needed, "its operands, with the copies that verify them,")
             if objective.simulates:
-                if not self.reference.evaluations:
-                    phase("running the reference")
                 _ = self.oracle
         except (MemoryError, TooLong) as error:
             if not (objective.executes and is_fixed):
@@ -130,35 +138,20 @@ class Preparation:
             raise config.document.error(message, "workload") from None
         return None
 
-    def _mark_counts(self) -> None:
+    def _mark_counts(self) -> bool:
         """Give the estimate, the bounds and the host's price the mean counts on the trials' data.
 
         The control flow of a workload with inputs is marked when it is loaded.
+        Return whether any op has counts.
         """
         function, arguments = self.workload.function, self.oracle.inputs
-        if self.workload.inputs is not None:
-            mark_routines(function, step_counters(function, self.objective.machine), arguments)
-        else:
-            mark_control_flow(function, arguments, are_generated=True)
+        if self.workload.inputs is None:
+            return mark_control_flow(function, arguments, are_generated=True)
+        counters = step_counters(function, self.objective.machine)
+        mark_routines(function, counters, arguments)
+        return bool(counters)
 
-    def _partition_and_print(self) -> tuple[Partition, str]:
-        """A huge program is printed on another core, while its spaces are built."""
-        if record := self.inputs.record:
-            return self._partition(), record.program_text
-        is_huge = len(computes_in(self.workload.function)) > HUGE_PROGRAM
-        texts: dict[func.FuncOp, Callable[[], str]] = {}
-        with ExitStack() as forks:
-
-            def start_printing(function: func.FuncOp) -> None:
-                forks.close()  # An earlier attempt is given up.
-                printing = meanwhile(partial(print_function, function), is_huge)
-                texts[function] = forks.enter_context(printing)
-
-            found = self._partition(start_printing)
-            text = texts.get(found.function, partial(print_function, found.function))
-            return found, text()
-
-    def _partition(self, on_marked: Callable[[func.FuncOp], object] = lambda _: None) -> Partition:
+    def _partition(self, checkpoints: Checkpoints) -> Partition:
         config, function = self.config, self.workload.function
         names = [word for words in names_to_pin(function).values() for word in words]
         for name in config.space.pin.keys() - {*names}:
@@ -168,11 +161,12 @@ class Preparation:
             # A run's own program says which of its constants are resident.
             if record := self.inputs.record:
                 if self.inputs.is_from(self.out) and is_cut_of(function, record.cut):
-                    return partition(function, 0, config.space, self.objective, cut=record.cut)
+                    stored = Attempt([], record.cut)
+                    return partition(function, 0, config.space, self.objective, earlier=stored)
                 tried = record.task_names()
                 return partition(function, 0, config.space, self.objective, tried)
-            constants = len(marked(function, CONSTANT))
-            return partition(function, constants, config.space, self.objective, on_marked=on_marked)
+            fingerprint, objective = self.inputs.origin.workload, self.objective
+            return partition_with_checkpoint(function, fingerprint, config, objective, checkpoints)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None

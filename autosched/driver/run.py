@@ -12,7 +12,7 @@ from autosched.cost.program_bound import Work
 from autosched.driver.assembly import assemblies
 from autosched.driver.failures import FailureLog
 from autosched.driver.finished import Conclusion, DrawReport
-from autosched.driver.opening import claim_journal, keep_reference, note_conditions, write_inputs
+from autosched.driver.opening import claim_journal, note_conditions, write_inputs
 from autosched.driver.preparation import Preparation
 from autosched.driver.repricing import repriced
 from autosched.driver.result import Result
@@ -35,7 +35,7 @@ from autosched.search.exact.tasks import optima_of
 from autosched.search.finals import Finals, MeasuredSchedule
 from autosched.search.shared_code import estimate_of
 from autosched.search.study import SamplerError, Study
-from autosched.store.folder import REFERENCE, RunFolder, open_run
+from autosched.store.folder import RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.measures import WORDS
 from autosched.store.result import RESULT, Summary
@@ -119,7 +119,8 @@ class _OpenRun:
         self._conclusion: Conclusion | None = None
         stored = claim_journal(prepared, folder)
         self._pool = prepared.worker_pool(write_inputs(prepared, folder))
-        keep_reference(prepared, folder)
+        folder.checkpoints.clear(but="reference")
+        prepared.reference.save(folder.checkpoints)
         self._judge = OutsideJudge.of(prepared.config, prepared.workload.sample)
         self._judging: Worker | None = None
         self._other_machines = note_conditions(prepared.objective, folder)
@@ -253,7 +254,7 @@ class _OpenRun:
         for caveat in caveats:
             _log.warning(caveat)
         if not is_interrupted:
-            (folder.path / REFERENCE).unlink(missing_ok=True)
+            folder.checkpoints.clear()
         if outcome.winner:
             return self._write_winner(outcome.winner, summary, caveats)
         folder.remove_winner()

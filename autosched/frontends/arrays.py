@@ -1,6 +1,7 @@
 """The arguments and results of a program, as `.npz` files or as arrays in Python."""
 
 import io
+import json
 import re
 import zipfile
 import zlib
@@ -17,6 +18,7 @@ from xdsl.dialects.builtin import FileLineColLoc
 from xdsl.ir import Attribute
 
 from autosched.errors import InputError, cause
+from autosched.files import write_file
 from autosched.ir.dialect.constants import user_arguments
 from autosched.ir.dialect.ranges import promise_of
 from autosched.ir.dtypes import Array, Shape, caller_dtypes, dtype_of, shape_of, signless
@@ -28,6 +30,7 @@ Accepted = Mapping[str, Sequence[np.dtype[Any]]]
 
 STORED_INPUTS = Path("run-inputs", "arguments.npz")
 """A run folder's copy of its inputs. It may hold the bits of unsigned numbers as signed ones."""
+_INDEX = "index.json"
 _DAMAGED = (
     zipfile.BadZipFile,
     zlib.error,
@@ -147,6 +150,19 @@ def as_npz(arrays: Mapping[str, Any]) -> bytes:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 npy.write_array(file, np.asarray(array), allow_pickle=False)
     return content.getvalue()
+
+
+def write_with_notes(path: Path, arrays: Mapping[str, Array], notes: object) -> None:
+    """Write arrays of any dtype, together with notes that JSON can hold."""
+    dtypes = {name: array.dtype.name for name, array in arrays.items()}  # An .npy has no bfloat16.
+    write_file(path, as_npz({**arrays, _INDEX: json.dumps([dtypes, notes], default=int)}))
+
+
+def read_with_notes(path: Path) -> tuple[dict[str, Array], Any]:
+    """Return what `write_with_notes` was given."""
+    with open_npz(path, "it") as archive:
+        dtypes, notes = json.loads(read_member(archive, f"{_INDEX}.npy").item())
+        return {x: read_member(archive, f"{x}.npy").view(dtypes[x]) for x in dtypes}, notes
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
+from typing import NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
@@ -58,7 +59,7 @@ class Partition:
 
     @property
     def cut(self) -> Cut:
-        return [[instance.computes for instance in task.instances] for task in self.tasks]
+        return _cut_of(self.tasks)
 
     @property
     def is_counted(self) -> bool:
@@ -70,19 +71,26 @@ class Partition:
         return prod(task.space.tree.size for task in self.tasks)
 
 
+class Attempt(NamedTuple):
+    """A choice of the constants that become resident, and the cut that follows from it."""
+
+    resident: list[int]
+    cut: Cut
+
+
 def partition(
     function: func.FuncOp,
     constants: int,
     space: Space,
     objective: Objective,
     tried: Set[str] = frozenset(),
-    cut: Cut | None = None,
-    on_marked: Callable[[func.FuncOp], object] = lambda _: None,
+    earlier: Attempt | None = None,
+    on_cut: Callable[[Attempt], object] = lambda _: None,
 ) -> Partition:
     """The last `constants` arguments become resident where they can. Raises EmptySpace.
 
-    A run that resumes has its `cut`, or at least the names of the tasks that it has `tried`.
-    `on_marked` is shown the function of each attempt before it is cut. The last one is returned.
+    A run that resumes goes on from an `earlier` attempt, or has the names of the tasks that it
+    has `tried`. `on_cut` is given each new attempt, before its spaces are built.
     """
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     space = with_computes_pinned(space, function)
@@ -93,11 +101,11 @@ def partition(
     given = [function.args.index(argument) for argument in resident_arguments(function)]
     numbers = range(len(function.args) - constants, len(function.args))
     refused = machine.refusals(function)
-    wanted = fitting_together(function, (n for n in numbers if n not in given), target, refused)
+    others = (n for n in numbers if n not in given)
+    wanted, cut = earlier or (fitting_together(function, others, target, refused), None)
     while True:
         marked = function.clone()
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
-        on_marked(marked)
         shares = shares_of(marked, capacity_of(target), refused)
         tasks, dropped = list[Task](), set[int]()
         if cut:
@@ -109,6 +117,7 @@ def partition(
                 cuts = cuts_of(marked, target.leaves) if is_cut else [Pieces()]
                 stage = _stored_stage(marked, cuts, tried)
                 distinct = equal_pieces(marked, cuts[stage], space.pin)
+            on_cut(Attempt(wanted, _cut_of(distinct)))
         phase("building the spaces of %s", plural(len(distinct), "task"))
         for piece, instances in distinct:
             name, share = "", 1.0
@@ -131,7 +140,11 @@ def partition(
                     uncut = ProgramSpace(marked, machine, space, 1, False)
                     whole = Task("", *EqualPieces.whole(marked), uncut)
             return Partition(marked, tasks, whole, stage != -1)
-        wanted = [number for number in wanted if number not in dropped]
+        wanted, cut = [number for number in wanted if number not in dropped], None
+
+
+def _cut_of(tasks: Sequence[Task | EqualPieces]) -> Cut:
+    return [[instance.computes for instance in task.instances] for task in tasks]
 
 
 def _cannot_pay(piece: func.FuncOp, space: Space, machine: Machine) -> bool:

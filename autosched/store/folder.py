@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from autosched.errors import InputError, cause
 from autosched.files import remove_drafts, write_file
 from autosched.frontends.arrays import STORED_INPUTS
+from autosched.store.checkpoints import Checkpoints
 from autosched.store.description import DESCRIPTION
 from autosched.store.journal import Journal, read_identity
 from autosched.store.manifest import STAMP
@@ -24,7 +25,7 @@ COPIES = STORED_INPUTS.parent.name
 """The folder with copies of the arrays and schedules that the config names."""
 PROGRAM = "program.mlir"
 FINISHED = ".finished.json"
-REFERENCE = ".reference.npz"
+_LOCK = ".lock"
 
 IR_FILES = ("scheduled.mlir", "lowered.mlir")
 WINNER_FILES = ("schedule.mlir", DESCRIPTION, *IR_FILES)
@@ -60,6 +61,7 @@ class Finished(StoredFile):
 class RunFolder:
     def __init__(self, path: Path, journal: Journal) -> None:
         self.path, self.journal = path, journal
+        self.checkpoints = Checkpoints.within(path)
 
     def write(self, name: str, content: str | bytes) -> None:
         assert name.split("/")[0] in FILES
@@ -91,29 +93,42 @@ def expect_folder(path: Path, kind: str, *names: str) -> None:
 @contextmanager
 def open_run(path: Path) -> Iterator[RunFolder]:
     """Open a new or earlier run, locked against other processes."""
-    for name in () if read_identity(path / JOURNAL) else FILES:
+    with preparing_run(path):
+        remove_run_drafts(path)
+        yield RunFolder(path, Journal(path / JOURNAL))
+
+
+@contextmanager
+def preparing_run(path: Path) -> Iterator[Checkpoints]:
+    """Lock the folder of a new or earlier run, and give its checkpoints.
+
+    An earlier run may yet turn out to be another one, so nothing is added to its folder.
+    """
+    has_begun = read_identity(path / JOURNAL) is not None
+    for name in () if has_begun else FILES:
         if os.path.lexists(path / name):
             raise InputError(
                 f"{path}: this is not a run folder, and a run would overwrite its {name}; "
                 "choose another folder with --out"
             )
     with locked(path):
-        remove_run_drafts(path)
-        yield RunFolder(path, Journal(path / JOURNAL))
+        yield Checkpoints.within(path, is_read_only=has_begun)
 
 
 def remove_run_drafts(path: Path) -> None:
     """Remove the files that a killed run was writing. The caller holds the folder's lock."""
-    remove_drafts(path, (JOURNAL, STAMP, FINISHED, REFERENCE, *FILES))
+    remove_drafts(path, (JOURNAL, STAMP, FINISHED, *FILES))
     remove_drafts(path / COPIES)
     remove_drafts(path / "plots")
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
+    """Make the folder if need be. After a failure, it is removed again unless it holds anything."""
+    made = [folder for folder in (path, *path.parents) if not os.path.lexists(folder)]
     try:
         path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / ".lock", blocking=False)
+        lock = FileLock(path / _LOCK, blocking=False)
         lock.acquire()
     except Timeout:
         raise InputError(f"{path}: another autosched is at work in this folder") from None
@@ -121,5 +136,12 @@ def locked(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: cannot use it as a folder for results: {cause(error)}") from None
     try:
         yield
+    except BaseException:
+        with suppress(OSError):
+            if made and [*path.iterdir()] == [path / _LOCK]:
+                (path / _LOCK).unlink()
+                for folder in made:
+                    folder.rmdir()
+        raise
     finally:
         lock.release()

@@ -8,8 +8,10 @@ from typing import Any
 import yaml
 
 from autosched.config.config import config_of
+from autosched.config.fingerprints import export_key
 from autosched.documents import Document
 from autosched.files import write_file
+from autosched.store.checkpoints import Checkpoints
 from autosched.store.folder import JOURNAL
 from autosched.sweeps.paths import with_paths
 from autosched.sweeps.preflight import Preflight
@@ -38,7 +40,8 @@ def pack(job: Job, sweep_folder: Path) -> Bundle:
     homes = (config.folder.resolve(), sweep_folder.resolve())
     named = (Path(word) for word in config.command if os.path.isfile(word))
     own = [path for path in named if any(map(path.resolve().is_relative_to, homes))]
-    exported = job.preflight.export.glob("*") if job.preflight.export else ()
+    key = export_key(config, job.preflight.origin.files)
+    exported = job.preflight.checkpoints.files_of("export", key)
     data: dict[str, Any] = yaml.safe_load(config.filled_in(config.folder))
     data["workload"] = config.workload.model_dump(mode="json", exclude_none=True)
     data["compare"] = dict(config.sections.compare)
@@ -75,8 +78,8 @@ def unpack(bundle: Bundle, root: Path) -> Job:
     )
     document = Document(data, bundle.config.name, bundle.config.places)
     config = config_of(document, moved(bundle.folder), bundle.name)
-    export = bundle.preflight.export and moved(str(bundle.preflight.export))
-    return Job(bundle.name, config, root / "run", replace(bundle.preflight, export=export))
+    kept = Checkpoints(moved(str(bundle.preflight.checkpoints.folder)))
+    return Job(bundle.name, config, root / "run", replace(bundle.preflight, checkpoints=kept))
 
 
 def with_senders_paths(text: str, root: Path, out: str) -> str:
@@ -85,8 +88,8 @@ def with_senders_paths(text: str, root: Path, out: str) -> str:
 
 
 def read_folder(folder: Path) -> Files:
-    visible = filter(Path.is_file, folder.rglob("[!.]*"))
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in visible}
+    files = {x.relative_to(folder).as_posix(): x for x in folder.rglob("[!.]*") if x.is_file()}
+    return {name: path.read_bytes() for name, path in files.items() if not name.startswith(".")}
 
 
 def write_folder(folder: Path, files: Files) -> None:

@@ -112,12 +112,14 @@ def run_job(worker: Worker, job: Job, admission: AdmissionControl) -> Outcome:
 
 def _prepare(kept: list[Preparation], job: Job) -> float:
     """Prepare the run and keep it for `_tune`. Return about how much memory it will take."""
+    loaded = job.preflight
     with rare_collections():
-        kept.append(prepared := Preparation(job.config, out=job.out, read=job.preflight.read))
+        prepared = Preparation(job.config, None, job.out, loaded.checkpoints, loaded.read)
+    kept.append(prepared)
     if prepared.skip_reason:
         return _PROCESS_BYTES
     trials = (job.config.search.jobs if prepared.objective.executes else 1) * prepared.trial_bytes
-    return _PROCESS_BYTES + _COPIES * job.preflight.operand_bytes + trials
+    return _PROCESS_BYTES + _COPIES * loaded.operand_bytes + trials
 
 
 def _tune(kept: list[Preparation]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -17,6 +17,7 @@ from autosched.api.reporting import report
 from autosched.config.config import ConfigSource
 from autosched.errors import InputError
 from autosched.objectives.registry import objective_of
+from autosched.store.checkpoints import Checkpoints
 from autosched.store.folder import locked
 from autosched.sweeps.folder import SweepFolder, check_folder
 from autosched.sweeps.grid import Grid, read_grid
@@ -69,14 +70,13 @@ def sweep(
         grid = with_stored_workloads(grid, path)
     grid = with_begun_objectives(grid, path)
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="autosched-")))
-        preflights = preflight(grid.cells, path, scratch)
+        checkpoints = stack.enter_context(_checkpoints_of(path, dry_run))
+        preflights = preflight(grid.cells, path, checkpoints)
         for warning in _warnings(grid, 1 if scheduler else jobs or 1):
             _log.warning(warning)
         if dry_run:
             return Sweep(path, grid.keys, SweepFolder(path, grid, preflights).table)
         run = _runner(stack, scheduler, jobs, grid)
-        stack.enter_context(locked(path))
         folder = SweepFolder(path, grid, preflights)
         left = [
             Job(cell.name, cell.config, path / cell.name, preflights[cell.name])
@@ -89,6 +89,19 @@ def sweep(
             _log.warning(warning)
         report(path)
     return Sweep(path, grid.keys, folder.table)
+
+
+@contextmanager
+def _checkpoints_of(path: Path, dry_run: bool) -> Iterator[Checkpoints]:
+    """Lock the sweep's folder. Only a sweep that is cut off leaves its checkpoints there."""
+    with TemporaryDirectory(prefix="autosched-") if dry_run else locked(path) as scratch:
+        checkpoints = Checkpoints.within(Path(scratch or path))
+        try:
+            yield checkpoints
+        except InputError:
+            checkpoints.clear()
+            raise
+        checkpoints.clear()
 
 
 def _runner(

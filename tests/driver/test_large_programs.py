@@ -7,7 +7,7 @@ import autosched
 from autosched.backend.executable import Executable
 from autosched.config.config import load_config
 from autosched.config.workload import load_workload
-from autosched.driver import inputs, preparation, run
+from autosched.driver import inputs, run
 from autosched.driver.record import Record
 from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in, pin_names
 from autosched.ir.text import source
@@ -72,8 +72,9 @@ def test_a_huge_program_has_the_result_that_the_plain_way_gives(tmp_path, monkey
     config["space"] = {"allow": [], "units": {"dpu": 1, "tasklet": [1, 2]}}
     monkeypatch.setattr(evaluator, "LARGE_PROGRAM", 0)
     plain = autosched.tune(config, out=tmp_path / "plain", trials=12, report=False).summary
-    for module in (evaluator, preparation, run):
+    for module in (evaluator, run):
         monkeypatch.setattr(module, "HUGE_PROGRAM", 0)
+    monkeypatch.setattr(inputs, "LARGE_PROGRAM", 0)
     monkeypatch.setattr(inputs, "_MANY_OPS", 0)
     huge = autosched.tune(config, out=tmp_path / "huge", trials=12, report=False).summary
     assert huge["best"]["verified"] and "estimate" in huge["baseline"]["unverified_reason"]

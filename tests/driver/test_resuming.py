@@ -2,53 +2,24 @@
 
 import json
 import re
-from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import autosched
 from autosched.api import reporting
-from autosched.config.config import load_config
-from autosched.config.workload import load_workload
-from autosched.driver import finished, kept_reference, preparation, run, winner
+from autosched.driver import finished, preparation, run, winner
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.ir.text.mlir import parse_function, print_function
-from autosched.reference.evaluate import Evaluation
 from autosched.runner import evaluator
 from autosched.store.journal import Journal
-from tests.harness import assert_same, flipping_bits, offloaded, seeds
+from tests.driver.cutting_off import Killed, kill, phases_in, phases_of, small_model
+from tests.harness import offloaded, seeds
 from tests.onnx_models import layered, real, saved
 from tests.random_graphs import random_graph
 from tests.random_programs import random_program
 from tests.random_queries import random_query
 from tests.random_scans import random_scan
-
-
-def small_model(folder):
-    """It is quick to tune, and has two tasks, of which one has equal pieces."""
-    weights = {"a": real(8, 8), "b": real(8, 8), "c": real(8, 4)}
-    nodes = "p = MatMul(x, a) q = MatMul(p, b) y = MatMul(q, c)"
-    path = saved(folder, f"(float[1,8] x) => (float y) {{ {nodes} }}", **weights)
-    config = {"workload": {"file": str(path)}, "target": "tiny", "space": "hybrid"}
-    return config | {"objective": "device", "verify": False}
-
-
-def phases_of(caplog, config, **options):
-    """Tune, and return the first word of each phase, with the result."""
-    caplog.clear()
-    with caplog.at_level("INFO", "autosched.phases"):
-        result = autosched.tune(config, **options)
-    return [x.message.split()[0] for x in caplog.records if x.name == "autosched.phases"], result
-
-
-class Killed(BaseException):
-    """Unlike Ctrl-C, nothing handles it."""
-
-
-def kill(*_):
-    raise Killed
 
 
 @pytest.mark.usefixtures("pictures")
@@ -63,7 +34,7 @@ def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monk
         with monkeypatch.context() as patch, pytest.raises(Killed):
             patch.setattr(module, name, kill)
             phases_of(caplog, config, out=out)
-        seen.append([x.message.split()[0] for x in caplog.records if x.name == "autosched.phases"])
+        seen.append(phases_in(caplog))
     assert seen[0][-1] == "choosing"
     # Choosing the winner is unfinished, and needs the spaces in memory.
     assert seen[1] == ["building", "preparing", "choosing", "writing"]
@@ -75,52 +46,6 @@ def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monk
     assert result.summary["tasks"] == whole.summary["tasks"]
     for name in ("scheduled.mlir", "lowered.mlir", "timeline.json"):
         assert (out / name).read_text() == (whole.folder / name).read_text()
-
-
-@pytest.mark.parametrize("damage", [None, "cut", "emptied", "of another program"])
-def test_a_run_that_resumes_has_the_references_results(damage, tmp_path, monkeypatch, caplog):
-    config, out = small_model(tmp_path) | {"objective": "simulated", "verify": True}, tmp_path / "r"
-    monkeypatch.setattr(kept_reference, "_SLOW_SECONDS", -1)
-    with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(run, "optima_of", kill)
-        autosched.tune(config, out=out)
-    kept = (path := out / ".reference.npz").read_bytes()
-    if damage == "of another program":
-        reference = kept_reference.KeptReference()
-        reference.read(path, Journal(out / "study.log").identity.program)
-        reference.write(path, "another")
-    elif damage:
-        path.write_bytes(kept[: len(kept) // 2 if damage == "cut" else 0])
-    phases, result = phases_of(caplog, config, out=out, report=False)
-    assert ("running" in phases) == bool(damage)
-    assert result.summary["best"]["verified"] and not path.exists()
-
-
-@pytest.mark.parametrize("dtype", ["bf16", "f32", "i8"])
-def test_kept_results_serve_only_the_inputs_that_gave_them(dtype, tmp_path, monkeypatch):
-    monkeypatch.setattr(kept_reference, "_SLOW_SECONDS", -1)
-    section = {"einsum": "ij,j->i", "sizes": {"i": 8, "j": 16}, "dtype": dtype}
-    workload = load_workload(load_config({"workload": section, "target": "tiny"}))
-    first, again = kept_reference.KeptReference(), kept_reference.KeptReference()
-    expected = first.oracle(workload, 0).first.evaluation
-    first.write(tmp_path / "kept", "program")
-    again.read(tmp_path / "kept", "program")
-    found = again.oracle(replace(workload, reference=None), 0).first.evaluation
-    assert found.outputs["result0"].dtype == expected.outputs["result0"].dtype
-    assert_same(found.outputs, expected.outputs)
-    assert found.reduction_length == expected.reduction_length
-    assert_same(again.oracle(workload, 1).outputs, workload.oracle(1).outputs)
-
-
-def test_a_flipped_bit_never_changes_a_kept_result(tmp_path):
-    kept, path, outputs = kept_reference.KeptReference(), tmp_path / "kept", np.arange(4096)
-    kept.evaluations["key"] = Evaluation({"result0": outputs}, 1)
-    kept.write(path, "program")
-    for _ in flipping_bits(path, [*range(256), *range(-200, 0)]):
-        (again := kept_reference.KeptReference()).read(path, "program")
-        assert all(
-            np.array_equal(x.outputs["result0"], outputs) for x in again.evaluations.values()
-        )
 
 
 def test_ctrl_c_while_the_winner_is_written_keeps_it_verified(tmp_path, monkeypatch, caplog):

@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 
 import autosched
 from autosched.driver.inputs import load_inputs
+from autosched.store.checkpoints import Checkpoints
 from autosched.store.journal import read_trials
 from autosched.sweeps import cluster
 from autosched.sweeps.bundles import pack, unpack
@@ -147,10 +148,10 @@ def test_a_bundle_needs_no_file_of_its_sender(tmp_path, workload):
     (home / "mine.mlir").write_text(str(autosched.Schedule()))
     base = {"workload": workload(home), "target": "t.yaml", "compare": {"mine": "mine.mlir"}}
     [cell] = read_grid({"base": base, "cases": [{}], "folder": home}).cells
-    found = preflight([cell], home, home)[cell.name]
+    found = preflight([cell], home, Checkpoints.within(home))[cell.name]
     bundle = pack(Job(cell.name, cell.config, home / "run", found), home)
     assert b"private" not in bundle.files.values()
     shutil.rmtree(home)
     job = unpack(bundle, tmp_path / "away")
-    inputs = load_inputs(job.config, job.out, job.preflight.read)
+    inputs = load_inputs(job.config, job.out, job.preflight.checkpoints, job.preflight.read)
     assert inputs.origin == found.origin and "mine" in inputs.compared

@@ -1,11 +1,12 @@
 """The folder in which the exporter hands a model to the reader, and the words that both use."""
 
-import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from autosched.frontends.arrays import read_with_notes, write_with_notes
 from autosched.frontends.sample import Sample
+from autosched.ir.dtypes import Array
 
 MODEL = "model.onnx"
 DOMAIN = "autosched"
@@ -14,12 +15,12 @@ LARGEST_INTEGER = 127
 LEAST_PEAK = 1e-30
 """A row is quantized as if its largest size were at least this, so that zeros stay zeros."""
 
-_CONTENTS = "contents.pickle"
+_CONTENTS = "contents.npz"
 
 
 @dataclass(frozen=True)
 class Contents:
-    """What the folder holds besides the ONNX model. It is written last."""
+    """What the folder holds besides the ONNX model."""
 
     sample: Sample | None = None
     weights: Sequence[str] = ()
@@ -29,15 +30,20 @@ class Contents:
     """Those of the first inputs."""
 
     def write(self, folder: Path) -> None:
-        (folder / _CONTENTS).write_bytes(pickle.dumps(self))
+        """Unlike a pickle, this file is safe to read from a run folder of someone else's."""
+        arrays, notes = list[Array](), dict(vars(self))
+        if sample := self.sample:
+            arrays = [*sample.inputs, *sample.outputs]
+            notes["sample"] = [len(sample.inputs), sample.tolerances, sample.has_logits]
+        write_with_notes(folder / _CONTENTS, {str(n): x for n, x in enumerate(arrays)}, notes)
 
     @staticmethod
     def read(folder: Path) -> "Contents":
-        return pickle.loads((folder / _CONTENTS).read_bytes())
-
-
-def is_exported(folder: Path) -> bool:
-    return (folder / _CONTENTS).exists()
+        numbered, notes = read_with_notes(folder / _CONTENTS)
+        if notes["sample"]:
+            arrays, (count, *rest) = list(numbered.values()), notes["sample"]
+            notes["sample"] = Sample(arrays[:count], arrays[count:], *rest)
+        return Contents(**notes)
 
 
 def weight_file(folder: Path, number: int) -> Path:

@@ -11,7 +11,7 @@ from xdsl.dialects import func
 from autosched.errors import InputError
 from autosched.frontends.program import Program
 from autosched.frontends.torch.child import in_child, in_this_process
-from autosched.frontends.torch.export_folder import MODEL, Contents, is_exported, weight_file
+from autosched.frontends.torch.export_folder import MODEL, Contents, weight_file
 from autosched.frontends.torch.sources import IN_MEMORY, DecodeStep, ProgramFunction
 from autosched.ir.dialect.constants import mark_absent, mark_constants, mark_names
 from autosched.ir.dialect.effects import mark_arguments
@@ -26,20 +26,22 @@ NO_WEIGHTS = "no_weights"
 def read_torch(source: object, folder: Path | None = None) -> Program:
     """`source` is a `DecodeStep`, a `ProgramFunction` or an `ExportedProgram`.
 
-    A `folder` keeps the export, so that the next call with that folder only translates it.
+    A `folder` holds its export already, which is then only translated.
     """
     if folder is None:
         with TemporaryDirectory(prefix="autosched-") as scratch:
+            export_torch(source, Path(scratch))
             return read_torch(source, Path(scratch))
-    name = str(source) if isinstance(source, DecodeStep | ProgramFunction) else IN_MEMORY
-    if not is_exported(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        _export(source, name, folder)
-    phase("translating %s", name)
-    return _translated(name, folder)
+    phase("translating %s", _name_of(source))
+    return _translated(_name_of(source), folder)
 
 
-def _export(source: object, name: str, folder: Path) -> None:
+def _name_of(source: object) -> str:
+    return str(source) if isinstance(source, DecodeStep | ProgramFunction) else IN_MEMORY
+
+
+def export_torch(source: object, folder: Path) -> None:
+    name = _name_of(source)
     packages = ["torch", "onnx", "onnxscript"]
     if isinstance(source, DecodeStep):
         packages.append("transformers")
