@@ -24,6 +24,7 @@ from autosched.formatting import format_bytes, format_time
 ALL_SPACES = "import autosched.partition.partition as p; p._cannot_pay = lambda *_: False"
 """With this, a task that is too short for the device gets its space there all the same."""
 CUT_OFF = {
+    "building": "as it began to build its spaces",
     "searching": "as its search began",
     "choosing": "as it began to choose its winner",
     "writing": "as it began to write its winner",
@@ -60,7 +61,7 @@ def tuning_times(folder: Path) -> list[str]:
         sizes = f"{run.seconds:.0f} s", format_bytes(run.peak_bytes)
         rows.append([name, f"{ops:,}", len(tasks), verified, *sizes, goal])
     header = ["workload", "ops", "tasks", "verified", "time", "peak memory", "goal"]
-    return [table(header, rows), short_tasks(*runs[1]), resuming(*runs[0])]
+    return [table(header, rows), short_tasks(*runs[1]), resuming(*runs[0]), exported(*runs[2])]
 
 
 def short_tasks(config: Config, out: Path, run: Run) -> str:
@@ -83,6 +84,16 @@ def resuming(config: Config, out: Path, run: Run) -> str:
         assert again.best_s == run.best_s and again.summary["best"]["verified"]
         rows.append([state, f"{before:.0f} s", f"{again.seconds:.0f} s"])
     return table([f"SmolLM2's run of {run.seconds:.0f} s, killed", "after", "resuming takes"], rows)
+
+
+def exported(config: Config, out: Path, run: Run) -> str:
+    before = killed_tune(config, folder := out.with_name("exported"), "translating")
+    again = timed_tune(config, folder)
+    assert again.best_s == run.best_s
+    return (
+        f"Llama 2 7B's run of {run.seconds:.0f} s, killed after {before:.0f} s when PyTorch had "
+        f"exported it, takes {again.seconds:.0f} s to resume."
+    )
 
 
 def further_cells(folder: Path) -> str:

@@ -4,7 +4,7 @@ It starts from the arguments' promises, from constants and from casts, and goes 
 function once. A value that might wrap can be anything that its type holds.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from math import prod
 
 from xdsl.dialects import arith, func, memref
@@ -16,12 +16,16 @@ from autosched.domains.dataflow import Effects
 from autosched.ir.analysis.access import ACCESSING, Load, Store, buffers_of
 from autosched.ir.analysis.loops import Loop, ancestors, trips
 from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.outline import outline_of
+from autosched.ir.analysis.structure import repetitions
 from autosched.ir.analysis.views import root_of
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.cnm import GatherOp
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.kernel import shared_outputs
+from autosched.ir.dialect.names import NAMING
+from autosched.ir.dialect.nodes import NODES
 from autosched.ir.dialect.ranges import (
     Range,
     hull,
@@ -157,6 +161,35 @@ class RangeAnalysis:
                 return (0 if a >= 0 else 1 - d), d - 1
             case _:
                 return None
+
+
+def held_ranges(function: func.FuncOp) -> dict[SSAValue, Range]:
+    """Return `RangeAnalysis.held`. Equal computes on equal ranges are analysed once."""
+    return _OfMemrefs(function).held
+
+
+class _OfMemrefs(RangeAnalysis):
+    """It does not know the scalars in a compute that repeats an earlier one."""
+
+    def __init__(self, function: func.FuncOp) -> None:
+        self._after: dict[Hashable, list[Range | None]] = {}
+        super().__init__(function)
+
+    def _visit(self, outer: Operation) -> None:
+        if not isinstance(outer, ComputeOp):
+            super()._visit(outer)
+            return
+        outline = outline_of(outer, (*NAMING, NODES))
+        memories = list(map(self._memory, outline.arrays))
+        key = (
+            outline.key,
+            *repetitions(memories),
+            *((self.held.get(x), self._content(x), range_of(x), type(x.owner)) for x in memories),
+        )
+        if key not in self._after:
+            super()._visit(outer)
+            self._after[key] = list(map(self.held.get, memories))
+        self.held |= {x: ends for x, ends in zip(memories, self._after[key], strict=True) if ends}
 
 
 def _limits(value: SSAValue) -> Range | None:

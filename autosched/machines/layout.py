@@ -21,7 +21,6 @@ from autosched.ir.dialect.counts import Tallies
 from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.executions import LoopContext, placed, trips_of
 from autosched.ir.dialect.host import is_on_host
-from autosched.ir.dialect.static_data import StaticData
 from autosched.ir.dialect.trips import COUNTED_TRIPS, DataLoop
 from autosched.ir.dtypes import row_major
 from autosched.lowering.residency import caches_in, resident_memory, static_data_of
@@ -29,7 +28,7 @@ from autosched.machines.in_place import InPlace, in_place_parts, unit_dims
 from autosched.machines.memory import place_buffers
 from autosched.targets.alignment import contiguous
 from autosched.targets.events import Event, HostEvent, HostTransfer, Packing, Spread
-from autosched.targets.host import host_compute_of
+from autosched.targets.host import HostComputes
 from autosched.targets.host_work import host_work_of
 from autosched.targets.target import Target
 
@@ -115,8 +114,8 @@ class DeviceLayout(ABC):
         return {op: cache for op in scatters if (cache := arrays.get(origin_of(op.host)))}
 
     @cached_property
-    def _static(self) -> StaticData:
-        return static_data_of(self.function, *resident_memory(self.function))
+    def _host_computes(self) -> HostComputes:
+        return HostComputes(static_data_of(self.function, *resident_memory(self.function)))
 
     def _new_tokens(self, op: Operation) -> list[HostTransfer]:
         """Count what each call sends again of the data of an op of set-up."""
@@ -160,7 +159,7 @@ class DeviceLayout(ABC):
             spread, size = self._spread_of(op.buffer), self.buffers[op.buffer].bytes
             return [HostTransfer(times, size, spread, is_broadcast=spread.units > 1)]
         if is_on_host(op):
-            return [HostEvent(times, host_compute_of(op, self._static))]
+            return [HostEvent(times, self._host_computes.of(op))]
         return [HostEvent(times, work)] if any(work := host_work_of(op)) else []
 
     def _spread_of(self, buffer: SSAValue) -> Spread:

@@ -3,19 +3,17 @@
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
-from xdsl.dialects import arith
 from xdsl.dialects.builtin import ArrayAttr, LocationAttr
 from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from autosched.ir.analysis.loops import CLASS, Loop, before, erase
-from autosched.ir.analysis.structure import structure_of, values_of
-from autosched.ir.analysis.views import View, root_of
+from autosched.ir.analysis.outline import outline_of, with_sources
+from autosched.ir.analysis.views import root_of
 from autosched.ir.analysis.walking import ops_in
 from autosched.ir.dialect.cnm import CLASSES
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.nodes import NODES, nodes_of, set_nodes
-from autosched.ir.dtypes import is_shaped
 
 
 class OpIdentity(NamedTuple):
@@ -32,26 +30,13 @@ def equal_ops(ops: Iterable[LinalgStructuredOperation]) -> list[list[OpIdentity]
     """Group the ops of the function's own block. Those that equal no other are left out."""
     groups: dict[Hashable, list[OpIdentity]] = {}
     for op in ops:
-        inner, names = ops_in(op), op.attributes.get(CLASSES)
+        names = op.attributes.get(CLASSES)
         classes: list[Attribute] = list(names) if isinstance(names, ArrayAttr) else []
-        own = {value for x in inner for value in values_of(x)}
-        used = (value for x in inner for value in x.operands if value not in own)
-        values = list(dict.fromkeys(x for value in used for x in _with_sources(value)))
-        given = [x for x in values if is_shaped(x.type) and not isinstance(x.owner, View)]
-        owners = (x.owner for x in values if x not in given)
-        makers = [x for x in owners if isinstance(x, View | arith.ConstantOp)]
-        is_static = len(given) + len(makers) == len(values)
-        if is_static and len({*classes}) == len(classes) == len(op.get_iterator_types()):
-            key = structure_of([*makers, op], given, (CLASSES, NODES))
-            source = OpIdentity(op, values, classes, [x.location for x in inner])
-            groups.setdefault(key, []).append(source)
+        if len({*classes}) == len(classes) == len(op.get_iterator_types()):
+            outline = outline_of(op, (CLASSES, NODES))
+            source = OpIdentity(op, outline.used, classes, [x.location for x in ops_in(op)])
+            groups.setdefault(outline.key, []).append(source)
     return [group for group in groups.values() if len(group) > 1]
-
-
-def _with_sources(value: SSAValue) -> list[SSAValue]:
-    """Return a value, after those from which it is viewed."""
-    operands = value.owner.operands if isinstance(value.owner, View) else ()
-    return [*(x for operand in operands for x in _with_sources(operand)), value]
 
 
 def _loops_that_fill(array: SSAValue, compute: ComputeOp) -> list[Loop]:
@@ -63,7 +48,7 @@ def _loops_that_fill(array: SSAValue, compute: ComputeOp) -> list[Loop]:
 def replace_by_copy(other: OpIdentity, first: OpIdentity, compute: ComputeOp) -> None:
     """Replace an op by a copy of the `compute` that has been made of an equal one."""
     copies, builder = dict(zip(first.values, other.values, strict=True)), before(other.op)
-    for view in (x for host in compute.operands for x in _with_sources(host)):
+    for view in (x for host in compute.operands for x in with_sources(host)):
         if view not in copies and isinstance(view.owner, Operation):
             builder.insert(view.owner.clone(copies))
             copies[view].name_hint = root_of(copies[view]).name_hint

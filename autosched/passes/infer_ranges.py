@@ -3,7 +3,7 @@
 from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import DenseArrayBase, i64
 
-from autosched.domains.value_ranges import RangeAnalysis
+from autosched.domains.value_ranges import held_ranges
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.ranges import (
     RANGE,
@@ -23,9 +23,9 @@ def infer_ranges(function: func.FuncOp) -> None:
     allocations = [op for op in function.walk() if isinstance(op, memref.AllocOp)]
     for op in allocations:
         op.attributes.pop(RANGE, None)
-    analysis = RangeAnalysis(function)
+    held = held_ranges(function)
     for op in allocations:
-        ends = analysis.held.get(op.memref)
+        ends = held.get(op.memref)
         if (
             ends
             and op.parent is function.body.block

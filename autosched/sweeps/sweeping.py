@@ -17,7 +17,7 @@ from autosched.api.reporting import report
 from autosched.config.config import ConfigSource
 from autosched.errors import InputError
 from autosched.objectives.registry import objective_of
-from autosched.store.checkpoints import Checkpoints
+from autosched.store.checkpoints import CHECKPOINTS, Checkpoints
 from autosched.store.folder import locked
 from autosched.sweeps.folder import SweepFolder, check_folder
 from autosched.sweeps.grid import Grid, read_grid
@@ -93,13 +93,15 @@ def sweep(
 
 @contextmanager
 def _checkpoints_of(path: Path, dry_run: bool) -> Iterator[Checkpoints]:
-    """Lock the sweep's folder. Only a sweep that is cut off leaves its checkpoints there."""
+    """Lock the sweep's folder. Its checkpoints stay from when it is cut off until it ends."""
     with TemporaryDirectory(prefix="autosched-") if dry_run else locked(path) as scratch:
         checkpoints = Checkpoints.within(Path(scratch or path))
+        was_cut_off = (path / CHECKPOINTS).exists()
         try:
             yield checkpoints
         except InputError:
-            checkpoints.clear()
+            if not was_cut_off:
+                checkpoints.clear()
             raise
         checkpoints.clear()
 

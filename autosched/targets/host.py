@@ -1,7 +1,7 @@
 """The roofline model of a compute that stays on the host: its work, and the time for that."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from math import inf, prod
 from typing import NamedTuple
 
@@ -13,12 +13,15 @@ from autosched.ir.analysis.access import Access, Load, accesses_in, accesses_of
 from autosched.ir.analysis.expr import Expr, Var
 from autosched.ir.analysis.loops import Loop, defined_in, value_of, var_of
 from autosched.ir.analysis.memo import read_only
+from autosched.ir.analysis.outline import outline_of
 from autosched.ir.analysis.views import Layout
 from autosched.ir.dialect.accumulation import accumulation_of
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.executions import LoopContext, placed
-from autosched.ir.dialect.host import overwritten_inputs
+from autosched.ir.dialect.host import HOST, overwritten_inputs
+from autosched.ir.dialect.names import NAMING
+from autosched.ir.dialect.nodes import NODES
 from autosched.ir.dialect.static_data import StaticData
 from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float, shape_of
 from autosched.targets.constants import Values
@@ -77,7 +80,28 @@ def host_compute_of(op: Operation, static: StaticData) -> HostCompute:
 
     `static` is that of the op's function.
     """
-    return _WorkCounter(op).count(static)
+    return _in_program(_WorkCounter(op).count(static), op, static)
+
+
+class HostComputes:
+    """`host_compute_of` for the ops of one function, which counts equal ones once."""
+
+    def __init__(self, static: StaticData) -> None:
+        self._static, self._counted = static, dict[Hashable, HostCompute]()
+
+    def of(self, op: Operation) -> HostCompute:
+        outline = outline_of(op, (*NAMING, NODES, HOST))
+        key = outline.key, *(origin_of(x) in self._static.origins for x in outline.arrays)
+        if key not in self._counted:
+            self._counted[key] = _WorkCounter(op).count(self._static)
+        return _in_program(self._counted[key], op, self._static)
+
+
+def _in_program(alone: HostCompute, op: Operation, static: StaticData) -> HostCompute:
+    """What no op reads, such as the other rows of a table, takes no room in the cache."""
+    if static.is_private_to([op]):
+        return alone
+    return alone._replace(all_static_bytes=max(alone.static_bytes, static.bytes))
 
 
 class _HostMemref(NamedTuple):
@@ -111,6 +135,7 @@ class _WorkCounter:
         """For each integer, the width of the widest loaded value that it is computed from."""
 
     def count(self, static: StaticData) -> HostCompute:
+        """Return its work, as if it were the whole program."""
         arrays = [(self._place(access)[0], access.writes) for access in self._accesses]
         written = {array for array, writes in arrays if writes}
         ops, reached = defaultdict[str, float](float), dict[_HostMemref, dict[Expr, float]]()
@@ -152,9 +177,7 @@ class _WorkCounter:
             if shape_of(root.type) or not defined_in(root, self._scope)
         ]
         own = sum(size for root, size in sizes if origin_of(root) in static.origins)
-        # What no op reads, such as the other rows of a table, takes no room in the cache.
-        total = own if static.is_private_to([self._scope]) else max(own, static.bytes)
-        return HostCompute(dict(ops), sum(size for _, size in sizes), own, total)
+        return HostCompute(dict(ops), sum(size for _, size in sizes), own, own)
 
     def _looked_up_by(self, address: Expr) -> list[SSAValue]:
         """Return the data in an address. The variable of a data-dependent loop runs in order."""

@@ -13,6 +13,7 @@ from autosched import InputError
 from autosched.cli.display import outcome
 from autosched.config.config import load_config
 from autosched.config.workload import load_source, load_workload
+from autosched.driver.inputs import load_inputs
 from autosched.frontends.torch import reader
 from autosched.frontends.torch.sample_check import check_sample
 from autosched.ir.dialect.compute import computes_in
@@ -20,6 +21,8 @@ from autosched.ir.dialect.constants import NAME, marked
 from autosched.ir.dialect.effects import resident_arguments
 from autosched.ir.dialect.nodes import nodes_of
 from autosched.ir.text.mlir import print_op
+from autosched.store.folder import preparing_run
+from tests.driver.cutting_off import Killed, kill
 from tests.harness import csv_rows
 
 LLAMA = {
@@ -125,6 +128,22 @@ def test_a_run_is_verified_and_resumes_without_its_model(model, exports, tmp_pat
     shutil.rmtree(folder)
     resumed = autosched.tune(tmp_path / "run" / "config.yaml")
     assert resumed.summary["torch_reader"] == "agrees" and len(exports) == 1
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_run_that_is_cut_off_keeps_a_sound_export(is_damaged, model, exports, tmp_path):
+    config = config_of(model(LLAMA | {"num_hidden_layers": 1}), "bf16", target="tiny")
+    out = tmp_path / "run"
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(reader, "_translated", kill)
+        autosched.tune(config, out=out)
+    if is_damaged:
+        (path,) = out.glob(".checkpoints/export-*/0.bin")
+        path.write_bytes(bytes(path.stat().st_size))
+    with preparing_run(out) as checkpoints:
+        workload = load_inputs(load_config(config), out, checkpoints).workload
+    assert len(exports) == 1 + is_damaged
+    assert check_sample(workload.sample, workload.oracle(0)).state == "agrees"
 
 
 def test_a_sweep_of_a_config_alone_exports_once(tmp_path, torch, monkeypatch):

@@ -1,0 +1,80 @@
+"""What is done once for equal ops gives each of them what it would get by itself."""
+
+import pytest
+from xdsl.dialects.builtin import StringAttr, UnitAttr
+
+from autosched.domains.value_ranges import RangeAnalysis, held_ranges
+from autosched.ir.analysis.outline import outline_of
+from autosched.ir.dialect.cnm import RESIDENT
+from autosched.ir.dialect.compute import computes_in
+from autosched.ir.dialect.constants import CONSTANT
+from autosched.ir.dialect.effects import mark_arguments
+from autosched.ir.dialect.host import is_on_host
+from autosched.ir.dialect.names import NAMING
+from autosched.ir.dialect.nodes import SourceNode, set_nodes
+from autosched.ir.dialect.ranges import RANGE, as_attribute
+from autosched.ir.dialect.static_data import STATIC
+from autosched.ir.text import printed
+from autosched.ir.text.mlir import (
+    parse_function,
+    parse_module,
+    print_function,
+    with_signature_of,
+)
+from autosched.lowering.lower import lower
+from autosched.lowering.residency import resident_memory, static_data_of
+from autosched.schedule.on_host import OnHost
+from autosched.targets.host import HostComputes, host_compute_of
+from tests.harness import offloaded, seeds
+from tests.layers import KINDS, side_by_side
+
+AWKWARD = ["%x", "a, b", 'say "a", "b"', "back\\slash", '{name = "op1"}', "größe", ""]
+
+pytestmark = [pytest.mark.parametrize("seed", seeds(0.25)), pytest.mark.parametrize("kind", KINDS)]
+
+
+def layers_of(kind, seed):
+    function = side_by_side([offloaded(kind(seed).text)] * 3)
+    assert len(computes := computes_in(function).values()) >= 3
+    assert len({outline_of(x, NAMING).key for x in computes}) <= len(computes) - 2
+    return function
+
+
+def test_a_printed_function_is_read_as_the_plain_parser_reads_it(kind, seed, monkeypatch):
+    function, copies, copy_for = layers_of(kind, seed), [], printed._ParsedOp.copy_for
+    monkeypatch.setattr(printed._ParsedOp, "copy_for", lambda *x: copies.append(x) or copy_for(*x))
+    for number, compute in enumerate(computes_in(function).values()):
+        set_nodes(compute, [SourceNode(AWKWARD[number * seed % len(AWKWARD)], f"Op{number}")])
+    text = print_function(function)
+    found, (plain,) = parse_function(text), parse_module(text).ops
+    assert copies and found.is_structurally_equivalent(plain.clone())
+    assert print_function(found) == print_function(plain)
+    assert [op.location for op in found.walk()] == [op.location for op in plain.walk()]
+
+
+def test_a_new_signature_gives_the_text_of_the_marked_function(kind, seed):
+    function = layers_of(kind, seed)
+    mark_arguments(function, CONSTANT, {0: StringAttr("100%a")})
+    text = print_function(function)
+    mark_arguments(function, STATIC, {seed % len(function.args): UnitAttr()})
+    assert with_signature_of(function, text) == print_function(function) != text
+
+
+def test_each_layer_gets_the_ranges_that_follow_from_its_own_inputs(kind, seed):
+    function = layers_of(kind, seed)
+    last = range(2 * len(function.args) // 3, len(function.args))
+    mark_arguments(function, RANGE, dict.fromkeys(last, as_attribute((0, 1))))
+    assert held_ranges(function) == RangeAnalysis(function).held
+
+
+def test_each_layer_gets_the_host_work_that_follows_from_its_own_residency(kind, seed):
+    function = layers_of(kind, seed)
+    last = range(2 * len(function.args) // 3, len(function.args))
+    mark_arguments(function, RESIDENT, dict.fromkeys(last, UnitAttr()))
+    for compute in computes_in(function).values():
+        OnHost().rewrite(compute)
+    lower(function)
+    static = static_data_of(function, *resident_memory(function))
+    ops = list(filter(is_on_host, function.walk()))
+    expected = [host_compute_of(op, static) for op in ops]
+    assert list(map(HostComputes(static).of, ops)) == expected and len(ops) >= 3
