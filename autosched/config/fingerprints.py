@@ -9,7 +9,6 @@ from autosched.frontends.arrays import read_arguments
 from autosched.frontends.einsum import Einsum
 from autosched.frontends.load import files_of
 from autosched.frontends.program import Program
-from autosched.frontends.torch.sources import DecodeStep
 from autosched.ir.dialect.constants import DIGEST, digest_of, marked
 from autosched.ir.dialect.nodes import without_nodes
 from autosched.ir.text.mlir import print_op
@@ -41,11 +40,6 @@ def files_digest(config: Config) -> str | None:
     paths = source_files(config)
     paths += [config.folder / section.inputs] if section.inputs else []
     return _with_marks(settings + "".join(map(file_digest, paths)), config)
-
-
-def export_key(config: Config, files: str | None) -> str:
-    """Return all that decides what PyTorch exports, given the digest of the workload's files."""
-    return f"{files} {isinstance(step := config.torch_source, DecodeStep) and step.wants_weights}"
 
 
 def fingerprint_of(program: Program, config: Config) -> str:

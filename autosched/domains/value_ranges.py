@@ -24,8 +24,7 @@ from autosched.ir.dialect.cnm import GatherOp
 from autosched.ir.dialect.compute import ComputeOp, computes_in
 from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.kernel import shared_outputs
-from autosched.ir.dialect.names import NAMING
-from autosched.ir.dialect.nodes import NODES
+from autosched.ir.dialect.names import LABELS
 from autosched.ir.dialect.ranges import (
     Range,
     hull,
@@ -164,12 +163,15 @@ class RangeAnalysis:
 
 
 def held_ranges(function: func.FuncOp) -> dict[SSAValue, Range]:
-    """Return `RangeAnalysis.held`. Equal computes on equal ranges are analysed once."""
+    """Return all that each of the host's memrefs holds, of those that are written.
+
+    Equal computes on equal ranges are analysed once.
+    """
     return _OfMemrefs(function).held
 
 
 class _OfMemrefs(RangeAnalysis):
-    """It does not know the scalars in a compute that repeats an earlier one."""
+    """It does not know the scalars and buffers in a compute that repeats an earlier one."""
 
     def __init__(self, function: func.FuncOp) -> None:
         self._after: dict[Hashable, list[Range | None]] = {}
@@ -179,7 +181,7 @@ class _OfMemrefs(RangeAnalysis):
         if not isinstance(outer, ComputeOp):
             super()._visit(outer)
             return
-        outline = outline_of(outer, (*NAMING, NODES))
+        outline = outline_of(outer, LABELS)
         memories = list(map(self._memory, outline.arrays))
         key = (
             outline.key,

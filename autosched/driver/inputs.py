@@ -5,15 +5,15 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from autosched.config.config import Config
-from autosched.config.fingerprints import export_key, files_digest, fingerprint_of
-from autosched.config.workload import Workload, load_source, load_workload
+from autosched.config.fingerprints import files_digest, fingerprint_of
+from autosched.config.workload import Workload, load_workload
 from autosched.digests import text_digest
-from autosched.driver.kept_program import kept_program
+from autosched.driver.kept_export import read_source
+from autosched.driver.kept_program import LoadedProgram, is_known_by_files, kept_program
 from autosched.driver.misreads import READER_VERSION, check_reading, check_without_file
 from autosched.driver.record import Record
 from autosched.driver.widened import is_widened
@@ -21,7 +21,6 @@ from autosched.errors import InputError
 from autosched.files import write_file
 from autosched.frontends.arrays import STORED_INPUTS
 from autosched.frontends.program import Program
-from autosched.frontends.torch.reader import export_torch
 from autosched.frontends.torch.sample_check import STORED_SAMPLE, write_sample
 from autosched.frontends.torch.sources import IN_MEMORY
 from autosched.ir.dialect.compute import computes_in
@@ -74,17 +73,6 @@ class RunInputs:
         return self.record is not None and self.record.folder.resolve() == folder.resolve()
 
 
-class _Loaded(NamedTuple):
-    workload: Workload
-    origin: Origin
-    text: str | None = None
-    record: Record | None = None
-
-    @staticmethod
-    def of(record: Record, config: Config, origin: Origin) -> "_Loaded":
-        return _Loaded(record.workload(config), origin, record.program_text, record)
-
-
 def load_inputs(
     config: Config,
     out: Path | None,
@@ -122,15 +110,16 @@ def load_inputs(
 
 def _with_source(
     config: Config, out: Path | None, checkpoints: Checkpoints, read: WorkloadReader | None
-) -> _Loaded:
+) -> LoadedProgram:
     """Return the run's own program if the config still describes it, and else the config's."""
     record, files = out and Record.open(out), files_digest(config)
     if record and files and _is_read_from(record.identity, files):
         with suppress(InputError):  # A damaged program is read from its files again.
-            return _Loaded.of(record, config, record.identity.origin())
-    if files and not record and (found := kept_program(checkpoints, config, files)):
-        return _Loaded(*found)
-    program = read(config) if read else _read_source(config, files, checkpoints)
+            return LoadedProgram.of(record, config, record.identity.origin())
+    by_files = not record and is_known_by_files(config)
+    if by_files and (found := kept_program(checkpoints, config, files)):
+        return found
+    program = read(config) if read else read_source(config, files, checkpoints)
 
     def origin_with(fingerprint: str) -> Origin:
         return Origin(
@@ -141,33 +130,24 @@ def _with_source(
             is_handwritten=bool(computes_in(program.function)),
         )
 
-    is_slow = (
-        record is None and files is not None and len(program.function.body.block.ops) > _MANY_OPS
-    )
-    with meanwhile(partial(fingerprint_of, program, config), is_slow) as fingerprint:
-        if record is None:
-            fingerprint = cache(fingerprint)
-            if not files and (found := kept_program(checkpoints, config, fingerprint())):
-                return _Loaded(*found)
-            return _Loaded(load_workload(config, program), origin_with(fingerprint()))
-        origin, stored = origin_with(fingerprint()), record.identity
+    if by_files:
+        is_slow = len(program.function.body.block.ops) > _MANY_OPS
+        with meanwhile(partial(fingerprint_of, program, config), is_slow) as fingerprint:
+            return LoadedProgram(load_workload(config, program), origin_with(fingerprint()))
+    origin = origin_with(fingerprint_of(program, config))
+    if record is None:
+        if found := kept_program(checkpoints, config, origin.workload):
+            return found._replace(origin=origin)  # Its files may be others.
+        return LoadedProgram(load_workload(config, program), origin)
+    stored = record.identity
     check_reading(record, config, origin.workload)
     kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
     if origin.workload == stored.workload:
         with suppress(InputError):
-            return _Loaded.of(record, config, kept)
+            return LoadedProgram.of(record, config, kept)
     elif (files and stored.files == files) or is_widened(record, config, program):
-        return _Loaded.of(record, config, kept)
-    return _Loaded(load_workload(config, program), origin)
-
-
-def _read_source(config: Config, files: str | None, checkpoints: Checkpoints) -> Program:
-    """Load the workload through its front end. What PyTorch exports is kept."""
-    export = None
-    if source := config.torch_source:
-        key, write = export_key(config, files), partial(export_torch, source)
-        export = checkpoints.find("export", key) or checkpoints.keep("export", key, write)
-    return load_source(config, export=export)
+        return LoadedProgram.of(record, config, kept)
+    return LoadedProgram(load_workload(config, program), origin)
 
 
 def _is_read_from(origin: Origin, files: str) -> bool:
@@ -175,7 +155,7 @@ def _is_read_from(origin: Origin, files: str) -> bool:
     return origin.files == files and origin.reader_version == READER_VERSION
 
 
-def _without_source(config: Config, given: Config) -> _Loaded | None:
+def _without_source(config: Config, given: Config) -> LoadedProgram | None:
     """Return the run's own program, if this is the run's own config and its workload is gone."""
     source = config.workload.source_file
     is_gone = source is not None and not os.path.exists(config.folder / source)
@@ -193,7 +173,7 @@ def _without_source(config: Config, given: Config) -> _Loaded | None:
     if origin.notes is None and (summary := Summary.read_if_sound(record.folder / RESULT)):
         known = {"notes": summary.notes, "is_handwritten": AS_WRITTEN in summary.compare}
         origin = origin.model_copy(update=known)
-    return _Loaded.of(record, given, origin)
+    return LoadedProgram.of(record, given, origin)
 
 
 def _or_copy(path: Path, copy: Path) -> Path:

@@ -9,10 +9,12 @@ from pydantic import TypeAdapter
 from xdsl.dialects import func
 
 from autosched.config.config import Config
+from autosched.driver.misreads import READER_VERSION
 from autosched.errors import InputError
 from autosched.files import read_bytes
 from autosched.ir.dialect.constants import CONSTANT, marked
 from autosched.objectives.base import Objective
+from autosched.objectives.device import MODEL_VERSION
 from autosched.partition.partition import Attempt, Partition, partition
 from autosched.partition.pieces import is_cut_of
 from autosched.store.checkpoints import Checkpoints
@@ -29,8 +31,8 @@ def partition_with_checkpoint(
     checkpoints: Checkpoints,
 ) -> Partition:
     """Go on from the last attempt that is kept for the workload with this fingerprint."""
-    settings = (x.model_dump_json() for x in (config.target, config.space))
-    key = json.dumps([fingerprint, *settings, objective.name, config.workload.operand_bits])
+    settings = (x.model_dump_json() for x in (config.workload, config.target, config.space))
+    key = json.dumps([READER_VERSION, MODEL_VERSION, fingerprint, *settings, objective.name])
     earlier = None
     if folder := checkpoints.find("cut", key):
         with suppress(InputError):  # Another cell of a sweep is replacing it.

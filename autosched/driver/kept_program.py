@@ -11,12 +11,13 @@ from xdsl.ir import Operation
 from xdsl.traits import IsTerminator
 
 from autosched.config.config import Config
-from autosched.config.fingerprints import export_key
 from autosched.config.workload import Workload, load_workload
+from autosched.driver.misreads import READER_VERSION
+from autosched.driver.record import Record, with_stored_sample
 from autosched.files import read_bytes
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
 from autosched.frontends.program import Program
-from autosched.frontends.torch.sample_check import STORED_SAMPLE, read_sample, write_sample
+from autosched.frontends.torch.sample_check import STORED_SAMPLE, write_sample
 from autosched.ir.analysis.walking import ops_in
 from autosched.ir.text.mlir import parse_function, print_function
 from autosched.store.checkpoints import Checkpoints
@@ -27,16 +28,28 @@ from autosched.store.schema import MAX_BYTES
 _NOTES = "notes.json"
 
 
-class KeptProgram(NamedTuple):
+class LoadedProgram(NamedTuple):
     workload: Workload
     origin: Origin
-    text: str
+    text: str | None = None
+    """That from which the offloaded program was read, if any."""
+    record: Record | None = None
+    """The run whose own program this is."""
+
+    @staticmethod
+    def of(record: Record, config: Config, origin: Origin) -> "LoadedProgram":
+        return LoadedProgram(record.workload(config), origin, record.program_text, record)
+
+
+def is_known_by_files(config: Config) -> bool:
+    """Whether a workload's files decide its program. The user's code may import or read others."""
+    return config.workload.file is not None or config.workload.transformers is not None
 
 
 def keep_program(
     checkpoints: Checkpoints, config: Config, workload: Workload, origin: Origin
 ) -> str:
-    """Keep it under the digest of its files, or else under its fingerprint. Return its text."""
+    """Keep it under the digest of its files or under its fingerprint, and return its text."""
     text = print_function(workload.function)
 
     def write(folder: Path) -> None:
@@ -51,11 +64,14 @@ def keep_program(
         if workload.sample:
             write_sample(folder / STORED_SAMPLE, workload.sample)
 
-    checkpoints.keep("program", _key_of(config, origin.files or origin.workload), write)
+    digest = origin.files if is_known_by_files(config) else origin.workload
+    checkpoints.keep("program", _key_of(config, digest), write)
     return text
 
 
-def kept_program(checkpoints: Checkpoints, config: Config, digest: str) -> KeptProgram | None:
+def kept_program(
+    checkpoints: Checkpoints, config: Config, digest: str | None
+) -> LoadedProgram | None:
     if not (folder := checkpoints.find("program", _key_of(config, digest))):
         return None
     notes = json.loads(read_bytes(folder / _NOTES, MAX_BYTES))
@@ -63,17 +79,14 @@ def kept_program(checkpoints: Checkpoints, config: Config, digest: str) -> KeptP
     for op, place in zip(_printed_ops(function), notes["places"], strict=True):
         op.location = _location(*place) if place else UnknownLoc()
     program = Program(function, read_constants(folder / CONSTANTS_FILE, function))
-    if (stored := folder / STORED_SAMPLE).exists():
-        has_logits = config.workload.transformers is not None
-        program = replace(program, sample=read_sample(stored, function, has_logits))
-    workload = load_workload(config, program, is_offloaded=True)
-    return KeptProgram(
+    workload = load_workload(config, with_stored_sample(program, folder, config), is_offloaded=True)
+    return LoadedProgram(
         replace(workload, warnings=notes["warnings"]), Origin.model_validate(notes["origin"]), text
     )
 
 
-def _key_of(config: Config, digest: str) -> str:
-    return f"{export_key(config, digest)} {config.workload.model_dump_json()}"
+def _key_of(config: Config, digest: str | None) -> str:
+    return f"{READER_VERSION} {digest} {config.workload!r} {config.torch_source!r}"
 
 
 def _printed_ops(function: func.FuncOp) -> list[Operation]:

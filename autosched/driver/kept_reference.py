@@ -8,6 +8,7 @@ from time import perf_counter
 
 from autosched.config.workload import Workload
 from autosched.digests import text_digest
+from autosched.driver.misreads import READER_VERSION
 from autosched.errors import InputError
 from autosched.frontends.arrays import read_with_notes, write_with_notes
 from autosched.ir.dialect.constants import digest_of
@@ -28,7 +29,7 @@ class KeptReference:
 
     def __init__(self, checkpoints: Checkpoints, fingerprint: str) -> None:
         """`fingerprint` is that of the workload."""
-        self._checkpoints, self._fingerprint = checkpoints, fingerprint
+        self._checkpoints, self._key = checkpoints, f"{READER_VERSION} {fingerprint}"
         self._unsaved: dict[str, Evaluation] = {}
 
     def oracle(self, workload: Workload, seed: int) -> Oracle:
@@ -48,15 +49,19 @@ class KeptReference:
             writing = sum(x.nbytes for x in evaluation.outputs.values()) / _WRITTEN_BYTES_PER_SECOND
             if perf_counter() - start > _SLOW_SECONDS + writing:
                 evaluations[key_of(inputs)], self._unsaved = evaluation, evaluations
-                self.save(self._checkpoints)
+                self._save()
             return evaluation
 
         oracle = replace(workload, reference=reference).oracle(seed)
         return replace(oracle, subject=replace(oracle.subject, evaluator=workload.reference))
 
-    def save(self, checkpoints: Checkpoints) -> None:
-        """Keep the evaluations that no checkpoint has taken yet."""
-        if self._unsaved and checkpoints.keep("reference", self._fingerprint, self._write):
+    def allow_saving(self) -> None:
+        """Keep the evaluations so far and all later ones, once the folder is known to be ours."""
+        self._checkpoints = replace(self._checkpoints, is_read_only=False)
+        self._save()
+
+    def _save(self) -> None:
+        if self._unsaved and self._checkpoints.keep("reference", self._key, self._write):
             self._unsaved = {}
 
     def _write(self, folder: Path) -> None:
@@ -68,7 +73,7 @@ class KeptReference:
 
     def _read(self) -> dict[str, Evaluation]:
         evaluations: dict[str, Evaluation] = {}
-        if folder := self._checkpoints.find("reference", self._fingerprint):
+        if folder := self._checkpoints.find("reference", self._key):
             with suppress(InputError):  # Another cell of a sweep is replacing it.
                 arrays, notes = read_with_notes(folder / _OUTPUTS)
                 for key, entry in notes.items():

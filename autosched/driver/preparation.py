@@ -3,7 +3,8 @@
 import logging
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -70,30 +71,33 @@ class Preparation:
         if timer is None:
             check_command(config)
         self.config, self.objective = config, objective_of(config, timer)
-        self.inputs = inputs = load_inputs(config, self.out, checkpoints, read)
-        self.workload = inputs.workload
-        self.reference = KeptReference(checkpoints, inputs.origin.workload)
-        if not inputs.is_worth_keeping:
-            checkpoints = NO_CHECKPOINTS
-        # A large program is printed on another core, while the reference runs and it is cut.
-        keep = partial(keep_program, checkpoints, config, inputs.workload, inputs.origin)
-        with meanwhile(keep, inputs.is_worth_keeping and not inputs.text) as print_offloaded:
+        self.inputs = load_inputs(config, self.out, checkpoints, read)
+        self.workload, self._checkpoints = self.inputs.workload, checkpoints
+        self.reference = KeptReference(checkpoints, self.inputs.origin.workload)
+        with self._keeping_program() as offloaded_text:
             self.skip_reason = self._why_not_execute()
             """Why not even the winner is executed, if so."""
             if self.skip_reason and self.objective.simulates:
                 self.config = replace(config, objective="device")
                 self.objective = objective_of(self.config)
-            has_counts = self.objective.simulates and not inputs.record and self._mark_counts()
-            self.partition = self._partition(checkpoints)
-            if inputs.record:
-                text = inputs.record.program_text
-            elif has_counts:
-                text = print_function(self.partition.function)
-            else:
-                text = with_signature_of(self.partition.function, inputs.text or print_offloaded())
-        self.program_text = text
+            is_new = self.inputs.record is None
+            has_counts = is_new and self.objective.simulates and self._mark_counts()
+            self.partition = self._partition()
+            function = self.partition.function
+            text = print_function(function) if has_counts else offloaded_text()
+        self.program_text = with_signature_of(function, text) if is_new else text
         """The run's `program.mlir`. Once written, it stays as it is."""
         self.experience = experience_of(self.config, self.partition, self.objective, self.out)
+
+    def _keeping_program(self) -> AbstractContextManager[Callable[[], str]]:
+        """Give the offloaded program's text. Another core prints and keeps a large one."""
+        inputs = self.inputs
+        if text := inputs.text:
+            return nullcontext(lambda: text)
+        if not inputs.is_worth_keeping:
+            return nullcontext(partial(print_function, inputs.workload.function))
+        keep = partial(keep_program, self._checkpoints, self.config, inputs.workload, inputs.origin)
+        return meanwhile(keep, is_slow=True)
 
     @cached_property
     def identity(self) -> RunIdentity:
@@ -119,6 +123,8 @@ class Preparation:
         if absent_constants(self.workload.function):
             reason = (self.inputs.origin.notes or {}).get(NO_WEIGHTS, "its weights were not read")
             if objective.executes and is_fixed:
+                if not self.inputs.record:  # The next try may have the memory for the weights.
+                    self._checkpoints.clear(["export", "program"])
                 message = (
                     f"{reason}, so nothing can be executed; objective: device needs no weights"
                 )
@@ -151,7 +157,7 @@ class Preparation:
         mark_routines(function, counters, arguments)
         return bool(counters)
 
-    def _partition(self, checkpoints: Checkpoints) -> Partition:
+    def _partition(self) -> Partition:
         config, function = self.config, self.workload.function
         names = [word for words in names_to_pin(function).values() for word in words]
         for name in config.space.pin.keys() - {*names}:
@@ -165,8 +171,9 @@ class Preparation:
                     return partition(function, 0, config.space, self.objective, earlier=stored)
                 tried = record.task_names()
                 return partition(function, 0, config.space, self.objective, tried)
-            fingerprint, objective = self.inputs.origin.workload, self.objective
-            return partition_with_checkpoint(function, fingerprint, config, objective, checkpoints)
+            kept = self._checkpoints if self.inputs.is_worth_keeping else NO_CHECKPOINTS
+            fingerprint = self.inputs.origin.workload
+            return partition_with_checkpoint(function, fingerprint, config, self.objective, kept)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None

@@ -65,11 +65,7 @@ class Record:
         if file is None or is_onnx(Path(file)):
             # Only a workload that is itself an MLIR file takes integers of either sign.
             program.function.location = UnknownLoc()
-        if (stored := self.folder / STORED_SAMPLE).exists():
-            has_logits = self.config.workload.transformers is not None
-            with suppress(InputError):  # The check against PyTorch is then reported as missing.
-                program = replace(program, sample=read_sample(stored, program.function, has_logits))
-        return program
+        return with_stored_sample(program, self.folder, self.config)
 
     @cached_property
     def _journal(self) -> Journal:
@@ -99,3 +95,12 @@ class Record:
     def workload(self, config: Config) -> Workload:
         """The program of a run with no recorded cut may lack what offloading now gives it."""
         return load_workload(config, self.program(), is_offloaded=bool(self.cut))
+
+
+def with_stored_sample(program: Program, folder: Path, config: Config) -> Program:
+    """Give a program the call in PyTorch that a folder holds, if it holds a sound one."""
+    has_logits = config.workload.transformers is not None
+    with suppress(InputError):  # The check against PyTorch is then reported as missing.
+        sample = read_sample(folder / STORED_SAMPLE, program.function, has_logits)
+        return replace(program, sample=sample)
+    return program

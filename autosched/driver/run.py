@@ -119,8 +119,10 @@ class _OpenRun:
         self._conclusion: Conclusion | None = None
         stored = claim_journal(prepared, folder)
         self._pool = prepared.worker_pool(write_inputs(prepared, folder))
-        folder.checkpoints.clear(but="reference")
-        prepared.reference.save(folder.checkpoints)
+        folder.checkpoints.clear(
+            ["export", "program", "cut"]
+        )  # The run's own files have those now.
+        prepared.reference.allow_saving()
         self._judge = OutsideJudge.of(prepared.config, prepared.workload.sample)
         self._judging: Worker | None = None
         self._other_machines = note_conditions(prepared.objective, folder)

@@ -30,8 +30,7 @@ from autosched.ir.dialect.effects import (
     users_of,
 )
 from autosched.ir.dialect.kernel import Allocation
-from autosched.ir.dialect.names import NAMING
-from autosched.ir.dialect.nodes import NODES
+from autosched.ir.dialect.names import LABELS
 from autosched.ir.dialect.ranges import RANGE, as_attribute, narrowest, range_of
 from autosched.ir.dialect.roundings import HALF
 from autosched.ir.dialect.static_data import OTHER_READERS, STATIC, STATIC_BYTES, StaticData
@@ -39,7 +38,7 @@ from autosched.ir.dtypes import element_of, is_shaped, shape_of
 from autosched.lowering.residency import caches_in, resident_memory, static_data_of
 from autosched.store.trial import Cut
 
-_NAMES = (*NAMING, NODES, RANGE)
+_NAMES = (*LABELS, RANGE)
 """The attributes in which equal pieces may differ. Of a range, only the width counts."""
 
 

@@ -13,7 +13,7 @@ T = TypeVar("T")
 def meanwhile(work: Callable[[], T], is_slow: bool) -> Iterator[Callable[[], T]]:
     """Start on work that `is_slow` in a fork, and give a function that returns its result.
 
-    The work must change nothing. If the fork fails, this process does the work itself.
+    The work must change nothing in memory. If the fork fails, this process does the work itself.
     """
 
     def result() -> T:

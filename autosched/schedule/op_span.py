@@ -13,14 +13,14 @@ from autosched.ir.analysis.walking import ops_in
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.constants import CONSTANT, DIGEST, NAME
 from autosched.ir.dialect.effects import users_of, writes
-from autosched.ir.dialect.names import NAMING, texts_in
+from autosched.ir.dialect.names import LABELS, NAMING, texts_in
 from autosched.ir.dialect.nodes import NODES, nodes_of
 from autosched.ir.dialect.ranges import RANGE
 
 NUMBERED = re.compile(r"\b((?:c|op|scan|loop)\d+)(?![^\W_])")
 """A name that offloading gives to a class or a compute, also in `c7.tile` or `op7_combine`."""
 
-_IGNORED = (*NAMING, NODES, RANGE, CONSTANT, DIGEST, NAME)
+_IGNORED = (*LABELS, RANGE, CONSTANT, DIGEST, NAME)
 
 
 class OpSpan:
@@ -88,7 +88,7 @@ class OpSpan:
                 for value in self._given
             ),
             *(op.attributes.get(RANGE) for op in self._inner if op not in outermost),
-            *(tuple(key in op.attributes for key in (*NAMING, NODES)) for op in self.parts),
+            *(tuple(key in op.attributes for key in LABELS) for op in self.parts),
             *map(len, self.nodes),
             *repetitions(node for nodes in self.nodes for node in nodes),
             *repetitions([None, *self.hints]),

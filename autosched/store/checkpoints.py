@@ -2,25 +2,30 @@
 
 import json
 import os
+import re
 import shutil
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from autosched.digests import file_digest, text_digest
 from autosched.errors import InputError
 from autosched.files import read_bytes
 from autosched.store.schema import MAX_BYTES
 
-CHECKPOINTS = ".checkpoints"
+CHECKPOINTS = ".autosched-checkpoints"
 
-Phase = Literal["export", "program", "reference", "cut"]
+Phase = Literal["call", "export", "program", "reference", "cut"]
+"""A `call` is the export of a user's function. It lasts for one command, since only running
+the function again shows whether its result has changed."""
 
 _DIGESTS = "digests.json"
+_NAME = re.compile(r"\.?([a-z]+)-[0-9a-f]{24}(?:\.\d+\.tmp)?")
+"""That of a checkpoint, or of its draft."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,16 @@ class Checkpoints:
 
     folder: Path | None = None
     is_read_only: bool = False
+
+    @staticmethod
+    @contextmanager
+    def for_command(folder: Path, is_read_only: bool = False) -> Iterator["Checkpoints"]:
+        """Give those within a folder, whose lock the caller holds."""
+        (checkpoints := Checkpoints.within(folder, is_read_only)).clear(["call"])
+        try:
+            yield checkpoints
+        finally:
+            checkpoints.clear(["call"])
 
     @staticmethod
     def within(folder: Path, is_read_only: bool = False) -> "Checkpoints":
@@ -64,20 +79,16 @@ class Checkpoints:
         finally:
             self._remove([draft])
 
-    def files_of(self, phase: Phase, key: str) -> list[Path]:
-        return self._matching(f"{_name_of(phase, key)}/*")
-
-    def clear(self, but: Phase | None = None) -> None:
-        """Remove the checkpoints, and what a killed process has left of any."""
-        self._remove([x for x in self._matching("*") if x.name.partition("-")[0] != but])
-
-    def _matching(self, pattern: str) -> list[Path]:
-        return list(self.folder.glob(pattern)) if self.folder else []
+    def clear(self, phases: Collection[Phase] = get_args(Phase)) -> None:
+        """Remove the checkpoints of these phases, and what a killed process has left of any."""
+        paths = self.folder.glob("*") if self.folder else ()
+        named = [(path, _NAME.fullmatch(path.name)) for path in paths]
+        self._remove([path for path, name in named if name and name[1] in phases])
 
     def _remove(self, paths: list[Path]) -> None:
         for path in paths:
             shutil.rmtree(path, ignore_errors=True)
-        if self.folder is not None:
+        if paths and self.folder is not None:
             with suppress(OSError):  # It holds others.
                 self.folder.rmdir()
 

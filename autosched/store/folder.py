@@ -111,8 +111,8 @@ def preparing_run(path: Path) -> Iterator[Checkpoints]:
                 f"{path}: this is not a run folder, and a run would overwrite its {name}; "
                 "choose another folder with --out"
             )
-    with locked(path):
-        yield Checkpoints.within(path, is_read_only=has_begun)
+    with locked(path), Checkpoints.for_command(path, is_read_only=has_begun) as checkpoints:
+        yield checkpoints
 
 
 def remove_run_drafts(path: Path) -> None:

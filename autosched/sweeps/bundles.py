@@ -2,14 +2,15 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from autosched.config.config import config_of
-from autosched.config.fingerprints import export_key
 from autosched.documents import Document
+from autosched.driver.kept_export import export_checkpoint
 from autosched.files import write_file
 from autosched.store.checkpoints import Checkpoints
 from autosched.store.folder import JOURNAL
@@ -32,6 +33,8 @@ class Bundle:
     """The files that may be executed."""
     run: Files
     """What the run folder holds so far."""
+    export: Files
+    """What PyTorch has exported of the workload."""
 
 
 def pack(job: Job, sweep_folder: Path) -> Bundle:
@@ -40,8 +43,7 @@ def pack(job: Job, sweep_folder: Path) -> Bundle:
     homes = (config.folder.resolve(), sweep_folder.resolve())
     named = (Path(word) for word in config.command if os.path.isfile(word))
     own = [path for path in named if any(map(path.resolve().is_relative_to, homes))]
-    key = export_key(config, job.preflight.origin.files)
-    exported = job.preflight.checkpoints.files_of("export", key)
+    export = job.preflight.checkpoints.find(*export_checkpoint(config, job.preflight.origin.files))
     data: dict[str, Any] = yaml.safe_load(config.filled_in(config.folder))
     data["workload"] = config.workload.model_dump(mode="json", exclude_none=True)
     data["compare"] = dict(config.sections.compare)
@@ -55,9 +57,10 @@ def pack(job: Job, sweep_folder: Path) -> Bundle:
         Document(data, config.document.name, config.document.places),
         str(homes[0]),
         job.preflight,
-        {str(path): path.read_bytes() for path in (*job.preflight.files, *own, *exported)},
+        {str(path): path.read_bytes() for path in (*job.preflight.files, *own)},
         frozenset(str(path) for path in own if os.access(path, os.X_OK)),
         read_folder(job.out),
+        read_folder(export) if export else {},
     )
 
 
@@ -78,7 +81,10 @@ def unpack(bundle: Bundle, root: Path) -> Job:
     )
     document = Document(data, bundle.config.name, bundle.config.places)
     config = config_of(document, moved(bundle.folder), bundle.name)
-    kept = Checkpoints(moved(str(bundle.preflight.checkpoints.folder)))
+    kept = Checkpoints.within(root)
+    if bundle.export:
+        name = export_checkpoint(config, bundle.preflight.origin.files)
+        kept.keep(*name, partial(write_folder, files=bundle.export))
     return Job(bundle.name, config, root / "run", replace(bundle.preflight, checkpoints=kept))
 
 

@@ -19,6 +19,7 @@ from autosched.errors import InputError
 from autosched.objectives.registry import objective_of
 from autosched.store.checkpoints import CHECKPOINTS, Checkpoints
 from autosched.store.folder import locked
+from autosched.store.manifest import MANIFEST
 from autosched.sweeps.folder import SweepFolder, check_folder
 from autosched.sweeps.grid import Grid, read_grid
 from autosched.sweeps.moved import with_stored_workloads
@@ -93,14 +94,16 @@ def sweep(
 
 @contextmanager
 def _checkpoints_of(path: Path, dry_run: bool) -> Iterator[Checkpoints]:
-    """Lock the sweep's folder. Its checkpoints stay from when it is cut off until it ends."""
-    with TemporaryDirectory(prefix="autosched-") if dry_run else locked(path) as scratch:
-        checkpoints = Checkpoints.within(Path(scratch or path))
-        was_cut_off = (path / CHECKPOINTS).exists()
+    """Lock the sweep's folder, and give its checkpoints, which last until the sweep has ended."""
+    has_ended_before = (path / MANIFEST).exists() and not (path / CHECKPOINTS).exists()
+    with (
+        TemporaryDirectory(prefix="autosched-") if dry_run else locked(path) as scratch,
+        Checkpoints.for_command(Path(scratch or path)) as checkpoints,
+    ):
         try:
             yield checkpoints
         except InputError:
-            if not was_cut_off:
+            if has_ended_before:  # A sweep that is refused is left as it is.
                 checkpoints.clear()
             raise
         checkpoints.clear()

@@ -20,8 +20,7 @@ from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.effects import origin_of
 from autosched.ir.dialect.executions import LoopContext, placed
 from autosched.ir.dialect.host import HOST, overwritten_inputs
-from autosched.ir.dialect.names import NAMING
-from autosched.ir.dialect.nodes import NODES
+from autosched.ir.dialect.names import LABELS
 from autosched.ir.dialect.static_data import StaticData
 from autosched.ir.dtypes import INDEX, bytes_of, computed_in, dtype_of, is_float, shape_of
 from autosched.targets.constants import Values
@@ -90,7 +89,7 @@ class HostComputes:
         self._static, self._counted = static, dict[Hashable, HostCompute]()
 
     def of(self, op: Operation) -> HostCompute:
-        outline = outline_of(op, (*NAMING, NODES, HOST))
+        outline = outline_of(op, (*LABELS, HOST))
         key = outline.key, *(origin_of(x) in self._static.origins for x in outline.arrays)
         if key not in self._counted:
             self._counted[key] = _WorkCounter(op).count(self._static)

@@ -71,7 +71,7 @@ def test_no_finished_phase_is_repeated(module, name, left, tmp_path, caplog):
     assert result.summary["constants"] == whole.summary["constants"]
     for file in ("program.mlir", "schedule.mlir", "timeline.json"):
         assert (out / file).read_text() == (whole.folder / file).read_text()
-    assert not (out / ".checkpoints").exists()
+    assert not (out / ".autosched-checkpoints").exists()
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_no_finished_phase_is_repeated(module, name, left, tmp_path, caplog):
 )
 def test_only_a_damaged_phase_is_done_again(phase, word, tmp_path, caplog):
     cut_off(config := simulated(tmp_path), out := tmp_path / "run")
-    path = max(out.glob(f".checkpoints/{phase}-*/[!d]*"), key=lambda x: x.stat().st_size)
+    path = max(out.glob(f".autosched-checkpoints/{phase}-*/[!d]*"), key=lambda x: x.stat().st_size)
     path.write_bytes(path.read_bytes()[:-9])
     phases, result = phases_of(caplog, config, out=out, report=False)
     assert [x for x in phases if x in EARLY] == [word, "building"]
@@ -102,6 +102,7 @@ def test_a_change_repeats_the_phases_that_depend_on_it(tmp_path, caplog):
         "target": ({"target": "upmem-rank"}, EARLY[2:]),
         "space": ({"space": QUICK["space"] | {"factors": "pow2"}}, EARLY[2:]),
         "resident": ({"workload": config["workload"] | {"resident": ["x"]}}, EARLY),
+        "objective": ({"objective": "wall"}, ["cutting", "building"]),
         "weights": ({}, EARLY),
     }
     for name, (change, left) in changes.items():
@@ -110,6 +111,28 @@ def test_a_change_repeats_the_phases_that_depend_on_it(tmp_path, caplog):
             small_model(tmp_path)
         phases, _ = phases_of(caplog, config | change, out=tmp_path / name, report=False)
         assert [x for x in phases if x in EARLY] == left
+
+
+def test_a_later_front_end_uses_no_checkpoint_of_an_earlier_one(tmp_path, monkeypatch, caplog):
+    cut_off(config := simulated(tmp_path), out := tmp_path / "run")
+    for module in ("program", "reference", "cut"):
+        monkeypatch.setattr(f"autosched.driver.kept_{module}.READER_VERSION", 999)
+    assert phases_of(caplog, config, out=out, report=False)[0][:4] == EARLY
+
+
+def test_a_resumed_run_keeps_the_reference_that_verifies_its_winner(tmp_path):
+    config, out = simulated(tmp_path) | {"objective": "device"}, tmp_path / "run"
+    cut_off(config, out, run, "optima_of")
+    assert not list(out.glob(".autosched-checkpoints/*"))
+    cut_off(config, out, run, "summarize")
+    assert list(out.glob(".autosched-checkpoints/reference-*"))
+
+
+def test_only_checkpoints_are_removed_from_their_folder(tmp_path):
+    (own := tmp_path / "run/.autosched-checkpoints/cut-notes/mine").mkdir(parents=True)
+    autosched.tune(simulated(tmp_path), out=tmp_path / "run", report=False)
+    assert list((tmp_path / "run/.autosched-checkpoints").iterdir()) == [own.parent]
+    assert own.exists()
 
 
 def test_a_builders_program_is_known_by_its_fingerprint(tmp_path, caplog):
@@ -169,7 +192,7 @@ def test_the_cells_of_a_sweep_share_one_offloading_and_one_reference(tmp_path, m
     table = autosched.sweep(sweep, out=out).cells
     assert [log.read_text().count(word) for word in EARLY] == [1, 1, 2, 2]
     assert [row["device_s"] for row in table] == [x["best"]["device_s"] for x in alone]
-    assert not list(out.rglob(".checkpoints"))
+    assert not list(out.rglob(".autosched-checkpoints"))
 
 
 @pytest.mark.parametrize("seed", seeds(0.25))
@@ -178,9 +201,9 @@ def test_a_kept_program_still_points_into_the_users_file(kind, seed, tmp_path):
     (tmp_path / "user.mlir").write_text(kind(seed).text)
     config = load_config({"workload": {"file": str(tmp_path / "user.mlir")}, "target": "tiny"})
     workload, checkpoints = load_workload(config), Checkpoints.within(tmp_path)
-    origin = inputs.Origin(workload="fingerprint")
+    origin = inputs.Origin(workload="fingerprint", files="files")
     assert keep_program(checkpoints, config, workload, origin) == print_function(workload.function)
-    kept = kept_program(checkpoints, config, "fingerprint")
+    kept = kept_program(checkpoints, config, "files")
     places = [
         [place_of(op) for op in x.function.walk() if op.results or op.regions]
         for x in (workload, kept.workload)

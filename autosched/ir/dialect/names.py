@@ -7,8 +7,11 @@ from xdsl.ir import Attribute
 
 from autosched.ir.analysis.loops import CLASS
 from autosched.ir.dialect.cnm import AXES, CLASSES
+from autosched.ir.dialect.nodes import NODES
 
 NAMING = (AXES, CLASS, CLASSES, "name")
+LABELS = (*NAMING, NODES)
+"""Those, and the nodes of the model that an op comes from."""
 
 
 def texts_in(mark: Attribute | None) -> list[str]:

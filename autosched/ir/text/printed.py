@@ -10,17 +10,15 @@ from xdsl.utils.lexer import Span
 
 from autosched.ir.analysis.structure import repetitions
 from autosched.ir.analysis.walking import ops_in
-from autosched.ir.dialect.names import NAMING, texts_in, with_texts
-from autosched.ir.dialect.nodes import NODES
+from autosched.ir.dialect.names import LABELS, texts_in, with_texts
 from autosched.ir.text.parser import LocatingParser
 from autosched.ir.text.source import Source
 
-_MARKS = (*NAMING, NODES)
 _OP_OF_BODY = re.compile(r"(?<=\n {4})[^\n]*+(?:\n {4}[ }^][^\n]*+)*+")
 """An op of the function's own block, with the lines that continue it."""
 _PLAIN_STRING = r'"[^"\\]*+"'
 _NAMES = re.compile(
-    rf"(?P<value>%[\w$.-]++)|(?<=[{{ ])(?P<key>{'|'.join(map(re.escape, _MARKS))}) = "
+    rf"(?P<value>%[\w$.-]++)|(?<=[{{ ])(?P<key>{'|'.join(map(re.escape, LABELS))}) = "
     rf"(?P<texts>{_PLAIN_STRING}|\[{_PLAIN_STRING}(?:, {_PLAIN_STRING})*+\])"
     r'|"(?:[^"\\]|\\.)*+"'
 )
@@ -98,7 +96,7 @@ class _ParsedOp:
         self.marks = [
             (number, (key, tuple(texts_in(inner.attributes[key]))))
             for number, inner in enumerate(ops_in(op))
-            for key in inner.attributes.keys() & _MARKS
+            for key in inner.attributes.keys() & LABELS
         ]
         """Each with the position of the op that bears it."""
 

@@ -138,7 +138,7 @@ def test_a_run_that_is_cut_off_keeps_a_sound_export(is_damaged, model, exports, 
         patch.setattr(reader, "_translated", kill)
         autosched.tune(config, out=out)
     if is_damaged:
-        (path,) = out.glob(".checkpoints/export-*/0.bin")
+        (path,) = out.glob(".autosched-checkpoints/export-*/0.bin")
         path.write_bytes(bytes(path.stat().st_size))
     with preparing_run(out) as checkpoints:
         workload = load_inputs(load_config(config), out, checkpoints).workload

@@ -7,6 +7,13 @@ import autosched
 from autosched import InputError
 from autosched.config.config import load_config
 from autosched.config.workload import load_source
+from autosched.driver.inputs import load_inputs
+from autosched.store.checkpoints import Checkpoints
+from autosched.sweeps.bundles import pack, unpack
+from autosched.sweeps.grid import read_grid
+from autosched.sweeps.preflight import _check_cell
+from autosched.sweeps.running import Job
+from tests.driver.cutting_off import Killed, kill
 
 SOURCE = """
 import torch
@@ -43,6 +50,34 @@ def passing():
 def numbered():
     return torch.export.export(Pair(), (torch.rand(4), 3))
 """
+
+
+def test_a_function_is_called_anew_until_its_run_is_stored(tmp_path, exports, monkeypatch):
+    """Its width comes from a file that no digest covers."""
+    monkeypatch.setattr("autosched.driver.inputs.LARGE_PROGRAM", 0)
+    (width := tmp_path / "width.txt").write_text("16")
+    own = f"\ndef wide():\n    return build({{'width': int(open({str(width)!r}).read())}})"
+    (tmp_path / "net.py").write_text(SOURCE + own)
+    config = {"workload": {"torch": f"{tmp_path}/net.py:wide"}, "target": "tiny"}
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr("autosched.driver.run.claim_journal", kill)
+        patch.setattr("autosched.store.checkpoints.Checkpoints.clear", lambda *_: None)
+        autosched.tune(config, out=tmp_path / "run")
+    assert list((tmp_path / "run").glob(".autosched-checkpoints/call-*"))
+    width.write_text("24")
+    autosched.tune(config, out=tmp_path / "run", trials=1, report=False)
+    assert len(exports) == 2 and "tensor<2x24xf32>" in (tmp_path / "run/program.mlir").read_text()
+
+
+def test_a_cell_takes_its_export_to_another_computer(tmp_path, exports):
+    (home := tmp_path / "home").mkdir()
+    (home / "net.py").write_text(SOURCE)
+    base = {"workload": {"torch": "net.py:build", "sizes": {"width": 16}}, "target": "tiny"}
+    [cell] = read_grid({"base": base, "cases": [{}], "folder": home}).cells
+    found = _check_cell([cell], 0, None, Checkpoints.within(tmp_path))
+    job = unpack(pack(Job(cell.name, cell.config, home / "run", found), home), tmp_path / "away")
+    assert load_inputs(job.config, job.out, job.preflight.checkpoints).origin == found.origin
+    assert len(exports) == 1
 
 
 def test_a_function_is_exported_again_only_when_its_files_change(tmp_path, exports):
