@@ -123,8 +123,8 @@ class Preparation:
         if absent_constants(self.workload.function):
             reason = (self.inputs.origin.notes or {}).get(NO_WEIGHTS, "its weights were not read")
             if objective.executes and is_fixed:
-                if not self.inputs.record:  # The next try may have the memory for the weights.
-                    self._checkpoints.clear(["export", "program"])
+                # The next try may have the memory for the weights.
+                Checkpoints.within(self.out).clear(["export", "program"])
                 message = (
                     f"{reason}, so nothing can be executed; objective: device needs no weights"
                 )

@@ -119,9 +119,8 @@ class _OpenRun:
         self._conclusion: Conclusion | None = None
         stored = claim_journal(prepared, folder)
         self._pool = prepared.worker_pool(write_inputs(prepared, folder))
-        folder.checkpoints.clear(
-            ["export", "program", "cut"]
-        )  # The run's own files have those now.
+        # The run's own files now hold the results of these phases.
+        folder.checkpoints.clear(["export", "program", "cut"])
         prepared.reference.allow_saving()
         self._judge = OutsideJudge.of(prepared.config, prepared.workload.sample)
         self._judging: Worker | None = None

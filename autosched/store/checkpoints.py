@@ -56,7 +56,7 @@ class Checkpoints:
         """Return the folder of a checkpoint whose files are as they were written."""
         if self.folder is not None:
             path = self.folder / _name_of(phase, key)
-            with suppress(InputError):
+            with suppress(InputError, OSError):
                 if read_bytes(path / _DIGESTS, MAX_BYTES) == _digests_of(path):
                     return path
         return None

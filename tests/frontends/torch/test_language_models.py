@@ -146,6 +146,19 @@ def test_a_run_that_is_cut_off_keeps_a_sound_export(is_damaged, model, exports, 
     assert check_sample(workload.sample, workload.oracle(0)).state == "agrees"
 
 
+def test_a_model_that_lacked_the_memory_for_its_weights_gets_them_in_the_next_try(model, tmp_path):
+    def lack_memory(*_):
+        raise MemoryError("its weights would take too much memory")
+
+    config = config_of(model(LLAMA | {"num_hidden_layers": 1}), target="tiny")
+    config, out = config | {"objective": "simulated"}, tmp_path / "run"
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(InputError, match="too much memory"):
+        patch.setattr("autosched.frontends.torch.exporter.step.check_memory", lack_memory)
+        autosched.tune(config, out=out)
+    with preparing_run(out) as checkpoints:
+        assert load_inputs(load_config(config), out, checkpoints).workload.constants
+
+
 def test_a_sweep_of_a_config_alone_exports_once(tmp_path, torch, monkeypatch):
     """This one goes through the child process."""
     pytest.importorskip("transformers")
