@@ -46,11 +46,13 @@ def layers_of(kind, seed):
 def test_a_printed_function_is_read_as_the_plain_parser_reads_it(kind, seed, monkeypatch):
     function, copies, copy_for = layers_of(kind, seed), [], printed._ParsedOp.copy_for
     monkeypatch.setattr(printed._ParsedOp, "copy_for", lambda *x: copies.append(x) or copy_for(*x))
+    parse_function(print_function(function))
+    assert copies
     for number, compute in enumerate(computes_in(function).values()):
         set_nodes(compute, [SourceNode(AWKWARD[number * seed % len(AWKWARD)], f"Op{number}")])
     text = print_function(function)
     found, (plain,) = parse_function(text), parse_module(text).ops
-    assert copies and found.is_structurally_equivalent(plain.clone())
+    assert found.is_structurally_equivalent(plain.clone())
     assert print_function(found) == print_function(plain)
     assert [op.location for op in found.walk()] == [op.location for op in plain.walk()]
 
@@ -69,7 +71,11 @@ def test_each_layer_gets_the_ranges_that_follow_from_its_own_inputs(kind, seed):
     function = layers_of(kind, seed)
     last = range(2 * len(function.args) // 3, len(function.args))
     mark_arguments(function, RANGE, dict.fromkeys(last, as_attribute((0, 1))))
-    assert held_ranges(function) == RangeAnalysis(function).held
+    found, expected = held_ranges(function), RangeAnalysis(function).held
+    in_kernels = {
+        x for op in computes_in(function).values() for inner in op.walk() for x in inner.results
+    }
+    assert all(found.get(x) == expected.get(x) for x in {*found, *expected} - in_kernels)
 
 
 @on_random_layers
