@@ -1,7 +1,6 @@
 """The results of slow phases, kept on disk until a run's own files make them needless."""
 
 import json
-import os
 import re
 import shutil
 from collections.abc import Callable, Collection, Iterator
@@ -14,7 +13,7 @@ from typing import Literal, get_args
 
 from autosched.digests import file_digest, text_digest
 from autosched.errors import InputError
-from autosched.files import read_bytes
+from autosched.files import draft_of, read_bytes
 from autosched.store.schema import MAX_BYTES
 
 CHECKPOINTS = ".autosched-checkpoints"
@@ -66,7 +65,7 @@ class Checkpoints:
         if self.folder is None or self.is_read_only:
             return None
         path = self.folder / _name_of(phase, key)
-        draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+        draft = draft_of(path)
         try:
             shutil.rmtree(draft, ignore_errors=True)  # A killed process had the same number.
             draft.mkdir(parents=True)
