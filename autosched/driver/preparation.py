@@ -83,9 +83,13 @@ class Preparation:
             is_new = self.inputs.record is None
             has_counts = is_new and self.objective.simulates and self._mark_counts()
             self.partition = self._partition()
-            function = self.partition.function
-            text = print_function(function) if has_counts else offloaded_text()
-        self.program_text = with_signature_of(function, text) if is_new else text
+            if has_counts:
+                text = print_function(self.partition.function)
+            elif is_new:
+                text = with_signature_of(self.partition.function, offloaded_text())
+            else:
+                text = offloaded_text()
+        self.program_text = text
         """The run's `program.mlir`. Once written, it stays as it is."""
         self.experience = experience_of(self.config, self.partition, self.objective, self.out)
 
