@@ -82,9 +82,11 @@ class _Graph:
             result[key] = fold(result[key], row)
         return b.scatter(x, keys, updates, axis, combine), np.moveaxis(result, 0, axis)
 
-    def build(self, length):
+    def start(self):
+        return self.input([self.rng.choice(self.extents) for _ in range(self.rng.randint(2, 3))])
+
+    def grow(self, length):
         rng = self.rng
-        self.pool.append(self.input([rng.choice(self.extents) for _ in range(rng.randint(2, 3))]))
         for _ in range(length):
             usable = [pair for pair in self.pool if pair[1].ndim and pair[1].size < 300]
             usable = usable or self.pool[:1]
@@ -93,8 +95,30 @@ class _Graph:
             op = rng.choice([*plain, *[self.reduce] * 3, self.resize, self.index])
             x, v = op(x, v) if op in plain else op(x, v, rng.randrange(v.ndim))
             self.pool.append((x, np.asarray(v, self.dtype)))
+
+    def stack(self, length, count):
+        """Repeat one layer, or two in turn. Each has inputs of its own, and one that all share."""
+        state, shared = self.start(), self.start()
+        seeds = [self.rng.random() for _ in range(self.rng.choice([1, 1, 2]))]
+        for number in range(count):
+            self.rng.seed(seeds[number % len(seeds)])
+            self.pool = [shared, state]
+            self.grow(length)
+            x, v = state
+            for y, w in self.pool[2:]:
+                if w.size != v.size:
+                    x = x + b.sum(y)
+                else:
+                    y = y if w.shape == v.shape else b.reshape(y, v.shape)
+                    x = self.rng.choice([y, x + y])
+            state = x + 1, v
+        return [state[0]]
+
+    def build(self, length):
+        self.pool.append(self.start())
+        self.grow(length)
         last = self.pool[-1][0] + 1, np.asarray(self.pool[-1][1] + 1)
-        self.results = [last, *rng.sample(self.pool[1:], rng.randint(0, 1))]
+        self.results = [last, *self.rng.sample(self.pool[1:], self.rng.randint(0, 1))]
         return [x for x, _ in self.results]
 
 
@@ -102,3 +126,8 @@ def random_graph(seed, length=3, extents=EXTENTS):
     graph = _Graph(seed, extents)
     text = b.to_mlir(graph.build, length)
     return Program(text, graph.inputs, {f"result{n}": v for n, (_, v) in enumerate(graph.results)})
+
+
+def random_stack(seed, length, count, extents=EXTENTS):
+    """Return the text of a program of `count` layers, each of which feeds the next."""
+    return b.to_mlir(_Graph(seed, extents).stack, length, count)

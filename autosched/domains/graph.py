@@ -1,6 +1,6 @@
 """The IterDomain graph of a whole function: its classes, and the typed edges between them."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -77,10 +77,14 @@ class SelfMapping(NamedTuple):
     copy: ArrayNode
 
 
+Regrouped = tuple[tuple[Domain, ...], tuple[int | None, ...]]
+"""The root of a class and the factors of its split, or the roots of merged classes and none."""
+
+
 class Graph:
     """Built in one pass, in time about linear in the ops. Raises InputError on a contradiction."""
 
-    def __init__(self, function: func.FuncOp) -> None:
+    def __init__(self, function: func.FuncOp | None) -> None:
         self.nodes: list[ArrayNode] = []
         self.sites: list[Site] = []
         self.edges: list[Edge] = []
@@ -88,10 +92,13 @@ class Graph:
         self.exact = DisjointSets[Domain]()
         self.extents = Extents()
         self._node_of: dict[SSAValue, ArrayNode] = {}
-        self._owners: dict[Domain, set[ArrayNode | Site]] = {}
-        self._regroupings: dict[Hashable, tuple[Domain, ...]] = {}
+        self._owners: dict[Domain, set[Hashable]] = {}
+        self._sizes: dict[Domain, int] = {}
+        """By the root of a class: the tensors and ops that have a domain in it, and how many."""
+        self._regroupings: dict[Regrouped, tuple[Domain, ...]] = {}
         self._sized: set[SSAValue] = set()
-        self._visit(function.body.block)
+        if function:
+            self._visit(function.body.block)
 
     def permissive(self) -> DisjointSets[Domain]:
         """The exact mapping, in which each unit axis also joins the class that it stands for."""
@@ -115,7 +122,10 @@ class Graph:
     def _visit(self, block: Block) -> None:
         for argument in block.args:
             self._node(argument)
-        for op in block.ops:
+        self._add_ops(block.ops)
+
+    def _add_ops(self, ops: Iterable[Operation]) -> None:
+        for op in ops:
             if isinstance(op, tensor.EmptyOp | memref.AllocOp | FillOp):
                 self._size(op)
                 continue
@@ -155,7 +165,7 @@ class Graph:
     def _node(self, value: SSAValue) -> ArrayNode | None:
         """None for a scalar, and for a tensor of one number: its users have nothing in common."""
         if value not in self._node_of:
-            if not is_shaped(value.type) or _is_uniform(value):
+            if not is_shaped(value.type) or is_uniform(value):
                 return None
             self._ends(value)
             self._node_of[value] = self._register(ArrayNode(value))
@@ -164,27 +174,31 @@ class Graph:
     def _register(self, node: ArrayNode) -> ArrayNode:
         self.nodes.append(node)
         for domain in node.domains:
-            self._owners[self.exact.find(domain)] = {node}
+            self._start_class(domain, {node})
         return node
+
+    def _start_class(self, domain: Domain, owners: set[Hashable], size: int = 1) -> None:
+        self._owners[self.exact.find(domain)], self._sizes[domain] = owners, size
 
     def _map(self, first: Domain, second: Domain) -> bool:
         """Join two classes, unless one tensor or op would then have two domains in them."""
         a, b = self.exact.find(first), self.exact.find(second)
         if a == b:
             return True
-        if len(self._owners[a]) < len(self._owners[b]):
+        if self._sizes[a] < self._sizes[b]:
             a, b = b, a
         if not self._owners[b].isdisjoint(self._owners[a]):
             return False
         self.exact.union_left(a, b)
         self._owners[a] |= self._owners.pop(b)
+        self._sizes[a] += self._sizes.pop(b)
         return True
 
     def _add_loops(self, site: Site, rule: LoopRule) -> None:
         self.sites.append(site)
         loops, known = site.domains, len(self.nodes)
         for loop, extent in zip(loops, rule.extents, strict=True):
-            self._owners[self.exact.find(loop)] = {site}
+            self._start_class(loop, {site})
             self.extents.declare(loop, extent)
         for initial, result in zip(_initials(site.op), site.op.results, strict=False):
             for old, new in zip(self._ends(initial), self._ends(result), strict=True):
@@ -264,8 +278,8 @@ class Graph:
         (whole,), parts = (edge.sources, edge.targets) if splits else (edge.targets, edge.sources)
         factors = tuple(map(self.extent_of, parts))
 
-        def keys() -> tuple[Hashable, Hashable]:
-            return (self.exact.find(whole), factors), tuple(map(self.exact.find, parts))
+        def keys() -> tuple[Regrouped, Regrouped]:
+            return ((self.exact.find(whole),), factors), (tuple(map(self.exact.find, parts)), ())
 
         if factors.count(None) > 1:
             return
@@ -302,7 +316,7 @@ class Graph:
         return (Domain(node, end.axis) for end in ends if (node := self._node(end.value)))
 
 
-def _is_uniform(value: SSAValue) -> bool:
+def is_uniform(value: SSAValue) -> bool:
     op = value.owner
     if isinstance(op, arith.ConstantOp):
         return isinstance(op.value, DenseIntOrFPElementsAttr) and op.value.is_splat()

@@ -3,8 +3,9 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain, count, pairwise
+from typing import TypeVar
 
 from xdsl.ir import BlockArgument
 
@@ -15,6 +16,8 @@ from autosched.domains.rules import LoopRule, Relation
 from autosched.ir.dialect.compute import ComputeOp
 from autosched.ir.dialect.host import is_unselected
 from autosched.ir.text.mlir import op_name
+
+Root = TypeVar("Root", bound=Hashable)
 
 
 class Names:
@@ -53,15 +56,9 @@ class Names:
         kept = {find(domain): name for domain, name in reversed(self._kept.items())}
         labels = {root: kept.get(root) or self._label(members) for root, members in sets.items()}
         partners = {find(found.loop): find(found.axis) for found in graph.self_mappings}
-        for recomputed, original in partners.items():
-            labels[recomputed] = labels[recomputed] or labels[original]
-        partners |= {original: recomputed for recomputed, original in partners.items()}
-        given, taken = set(labels.values()), set(self._kept.values())
-        numbers = (f"c{n}" for n in count() if f"c{n}" not in given)
-        for root in _ordered(graph, list(sets)):
-            label = labels[root] or self._classes.get(partners.get(root, root)) or next(numbers)
-            self._classes[root] = kept.get(root) or fresh_name(label, taken)
-            taken.add(self._classes[root])
+        shapes = (tuple(map(find, node.domains)) for node in graph.nodes)
+        self._classes = class_names(labels, partners, shapes, kept, self._kept.values())
+        for root in self._classes:
             for domain in sets[root]:
                 self.members.setdefault(self.class_of(domain), []).append(domain)
 
@@ -108,12 +105,37 @@ class Names:
         return next(filter(None, chain(labels, local)), None)
 
 
-def _ordered(graph: Graph, roots: list[Domain]) -> Iterator[Domain]:
+def class_names(
+    labels: Mapping[Root, str | None],
+    partners: Mapping[Root, Root],
+    shapes: Iterable[Sequence[Root]],
+    kept: Container[Root] = (),
+    reserved: Iterable[str] = (),
+) -> dict[Root, str]:
+    """Name each class after its label, or else number it. Return them outermost first.
+
+    `partners` gives the class of a self-mapping's axis for that of its loop, and `shapes` the
+    classes of each tensor. A class that is `kept` has its label unchanged, even a `reserved` one.
+    """
+    labels, names = dict(labels), dict[Root, str]()
+    for recomputed, original in partners.items():
+        labels[recomputed] = labels[recomputed] or labels[original]
+    partners = {**partners, **{original: recomputed for recomputed, original in partners.items()}}
+    given, taken = set(labels.values()), set(reserved)
+    numbers = (f"c{n}" for n in count() if f"c{n}" not in given)
+    for root in _ordered(shapes, list(labels)):
+        label = labels[root] or names.get(partners.get(root, root)) or next(numbers)
+        names[root] = label if root in kept else fresh_name(label, taken)
+        taken.add(names[root])
+    return names
+
+
+def _ordered(shapes: Iterable[Sequence[Root]], roots: list[Root]) -> Iterator[Root]:
     """An order that every tensor's axes keep, if there is one; else that of the earlier tensors."""
     number = {root: n for n, root in enumerate(roots)}
     inner: list[set[int]] = [set() for _ in roots]
-    for node in graph.nodes:
-        for outer, following in pairwise(number[graph.exact.find(d)] for d in node.domains):
+    for shape in shapes:
+        for outer, following in pairwise(number[root] for root in shape):
             inner[outer].add(following)
     waiting = Counter(n for followers in inner for n in followers)
     ready, done = [n for n in range(len(roots)) if not waiting[n]], set[int]()

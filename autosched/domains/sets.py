@@ -24,6 +24,11 @@ class DisjointSets(DisjointSet[T]):
     def union_left(self, lhs: T, rhs: T) -> bool:
         return super().union_left(self.find(lhs), self.find(rhs))
 
+    @property
+    def members(self) -> Iterable[T]:
+        """In the order in which they were first seen."""
+        return self._members.keys()
+
     def sets(self) -> list[list[T]]:
         """List the sets and their members, in the order in which they were first seen."""
         grouped: dict[T, list[T]] = {}

@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, BlockArgument, SSAValue
 from autosched.domains.axes import axis_names, name_unnamed
 from autosched.domains.classes import class_name, classes_of, make_names_unique
 from autosched.domains.graph import Graph
+from autosched.domains.layered import LayeredClasses
 from autosched.domains.naming import Names
 from autosched.ir.analysis.loops import loop_name, loops_in, name_loop
 from autosched.ir.analysis.tensor_nests import tensor_nest
@@ -21,14 +22,17 @@ from autosched.ir.dialect.effects import mark_arguments
 
 def name_source_loops(function: func.FuncOp) -> dict[SSAValue, list[str]]:
     """Name the loops of the ops that become computes, and return the classes of each tensor."""
-    names = Names(Graph(function))
-    for site in names.graph.sites:
-        if isinstance(site.op, LinalgStructuredOperation):
-            site.op.attributes[CLASSES] = ArrayAttr(map(StringAttr, names.classes_of(site)))
-        elif site.domains and (nest := tensor_nest(site.op)):
-            for loop, name in zip(nest.loops, names.classes_of(site), strict=True):
+    found = LayeredClasses(function)
+    names = found.names()
+    for op, classes in found.loops.items():
+        own = [names[number] for number in classes]
+        if isinstance(op, LinalgStructuredOperation):
+            op.attributes[CLASSES] = ArrayAttr(map(StringAttr, own))
+        elif own and (nest := tensor_nest(op)):
+            for loop, name in zip(nest.loops, own, strict=True):
                 name_loop(loop, name)
-    return _axes_of_tensors(names)
+    tensors = found.tensors if found.loops else {}
+    return {value: [names[number] for number in classes] for value, classes in tensors.items()}
 
 
 def name_computes(function: func.FuncOp, plain: Sequence[ComputeOp] = ()) -> None:
@@ -50,7 +54,8 @@ def name_computes(function: func.FuncOp, plain: Sequence[ComputeOp] = ()) -> Non
             for loop in loops_in(compute):
                 name_loop(loop, new[class_name(loop_name(loop) or "")])
             make_names_unique(compute)
-    name_axes(function, _axes_of_tensors(names), {})
+    nodes = (node for node in names.graph.nodes if not node.original)
+    name_axes(function, {node.value: names.classes_of(node) for node in nodes}, {})
 
 
 def suggest_names(function: func.FuncOp, plain: Sequence[ComputeOp]) -> None:
@@ -69,11 +74,6 @@ def suggest_names(function: func.FuncOp, plain: Sequence[ComputeOp]) -> None:
 def _is_numbered(names: Attribute | None) -> bool:
     labels: list[object] = list(names) if isinstance(names, ArrayAttr) else [None]
     return all(isinstance(x, StringAttr) and re.fullmatch(r"c\d+", x.data) for x in labels)
-
-
-def _axes_of_tensors(names: Names) -> dict[SSAValue, list[str]]:
-    nodes = (node for node in names.graph.nodes if not node.original)
-    return {node.value: names.classes_of(node) for node in nodes} if names.graph.sites else {}
 
 
 def name_axes(

@@ -22,6 +22,7 @@ from autosched.ir.analysis.loops import (
     ranges_of,
     terminator_of,
 )
+from autosched.ir.analysis.repeated_layers import distinct_ops
 from autosched.ir.analysis.views import View, indices_in_source, kept_axes, layout_of
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.caches import cache_of
@@ -36,14 +37,15 @@ MAX_TRIPS = 1 << 32
 
 
 def check_supported(function: func.FuncOp) -> None:
-    if problems := unsupported_ops(function):
-        raise InputError(problems)
+    ops = distinct_ops(function)
+    if unsupported_ops(function, ops):  # The message names the places in all layers.
+        raise InputError(unsupported_ops(function, function.walk()))
     for argument in function.args:
         with blaming(function):
             cache_of(argument)
         if isinstance(argument.type, MemRefType) and not _may_be_contiguous(argument.type):
             raise error_at(function, f"{name_of(argument)} must be contiguous, not {argument.type}")
-    for op in function.walk():
+    for op in ops:
         with blaming(op):
             for span in ranges_of(op) or ():
                 if span.step < 1 or max(abs(span.start), abs(span.stop)) > MAX_ELEMENTS:

@@ -182,10 +182,10 @@ def unbound_arguments(function: func.FuncOp) -> str:
     )
 
 
-def unsupported_ops(function: func.FuncOp) -> str:
-    """As `with_unsupported`, for a function that was read."""
+def unsupported_ops(function: func.FuncOp, ops: Iterable[Operation]) -> str:
+    """As `with_unsupported`, for some ops of a function that was read."""
     problems, unbound = list[tuple[str, str]](), unbound_arguments(function)
-    for op in function.walk():
+    for op in ops:
         arguments = (a for region in op.regions for block in region.blocks for a in block.args)
         values = (*op.operands, *op.results, *arguments)
         types = [value.type for value in values if not _is_idle_and_empty(value, function)]
