@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import islice
 from math import ceil, prod
+from typing import Any
 
 from autosched.space.budget import Budget
 from autosched.space.footprints import footprint
@@ -63,7 +64,12 @@ class ComputeSpace:
         self._plans: dict[tuple[Option, ...], Plan] = {}
         self.options = lru_cache(maxsize=4096)(self.options)
         self._later_decisions = lru_cache(maxsize=4096)(self._later_decisions)
-        self._unfused_leaves = unfused_leaves
+        self._machine, self._unfused_leaves = machine, unfused_leaves
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy is made from the same arguments, and need not look for `fullest` again."""
+        arguments = self.summary, self._machine, self.space, self.budget, self._unfused_leaves
+        return ComputeSpace, arguments, {k: x for k, x in vars(self).items() if k == "fullest"}
 
     @cached_property
     def placements(self) -> Placements:

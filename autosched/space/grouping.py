@@ -1,30 +1,22 @@
 """The decisions that leave computes on the host or fuse them into groups, and then plan each."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from xdsl.dialects import func
 
-from autosched.ir.dialect.compute import computes_in
-from autosched.schedule.schedule import Schedule
+from autosched.schedule.schedule import Schedule, apply_schedule
 from autosched.space.compute_space import ComputeSpace
-from autosched.space.fullest import FILLED
-from autosched.space.fusion import FusedGroup, fused_groups, segments, span_name, summary_of
+from autosched.space.fusion import FusedGroup
 from autosched.space.host_arrays import HostSide
 from autosched.space.host_plan import AnyPlan, HostPlan
 from autosched.space.host_runs import HostRuns
-from autosched.space.kernel_space import KernelPlanner
 from autosched.space.plan import Plan
-from autosched.space.settings import Space
-from autosched.space.summary import Buffer, KernelSummary
+from autosched.space.summary import Buffer
 from autosched.space.tree import Option, Product, Tree, choice
 from autosched.store.trial import Parameters
-
-_UNFUSED = "none"
-
-SpaceOf = Callable[[KernelSummary, float, int], ComputeSpace]
-"""Builds a compute's space from its summary, its share of the memory and its `unfused_leaves`."""
 
 
 class Part(NamedTuple):
@@ -56,95 +48,42 @@ class GroupChoice(NamedTuple):
     """Whether it can keep about as many leaves busy as its computes can apart."""
 
 
+@dataclass(eq=False)
 class Grouping:
     """Decides, from the first compute on, whether it stays on the host, and else up to which later
-    one it is fused. Then it decides each compute that is on the device.
+    one it is fused. Then it decides each compute that is on the device. A `Grouper` makes it.
 
     A *segment* is a run of computes that goes to the host, or into a fused group, only as a whole.
     """
 
-    def __init__(
-        self,
-        steps: Schedule,
-        function: func.FuncOp,
-        machine: KernelPlanner,
-        space: Space,
-        shares: Mapping[str, float],
-        space_of: SpaceOf,
-        fuses: bool,
-        has_prefixes: bool,
-        is_greedy: bool = False,
-    ) -> None:
-        """`steps` have made `function` of the program, and `shares` divides the memory.
+    program: func.FuncOp
+    steps: Schedule
+    """They make of `program` the function whose computes are grouped."""
+    unfused: dict[str, Part]
+    sides: dict[str, tuple[bool, bool]]
+    """For each compute, whether it can be on the device, and whether it can be on the host."""
+    pinned_to_host: set[str]
+    segments: list[list[str]]
+    choices: list[list[GroupChoice]]
+    """For each segment, the choices that start there. That on the host comes last."""
 
-        If it `is_greedy`, a group starts only at the first two segments, or where the longest one
-        from such a start ends. The groups are then linear in the computes.
-        """
-        self.steps, self._space, self._shares, self._space_of = steps, space, shares, space_of
-        self._machine, self._has_prefixes = machine, has_prefixes
-        self._computes, host = computes_in(function), HostSide(function)
-        self.unfused = {
-            name: self._part(FusedGroup((name,), Schedule(), summary_of(compute, host, machine)), 0)
-            for name, compute in self._computes.items()
-        }
-        runs = segments(function) if fuses else [[name] for name in self._computes]
-        self._segments = [list(own) for run in runs for _, own in groupby(run, self._sides)]
-        self.choices: list[list[GroupChoice]] = []
-        """For each segment, the choices that start there. That on the host comes last."""
-        starts = {0, 1}
-        for start in range(len(self._segments)):
-            fuses_here = fuses and (start in starts or not is_greedy)
-            self.choices.append(list(self._choices_at(start, host, fuses_here)))
-            if start in starts:
-                starts.add(max((x.end for x in self.choices[-1] if x.is_filled), default=start + 1))
-        sides = [self._sides(names[0]) for names in self._segments]
+    @cached_property
+    def host(self) -> HostSide:
+        return HostSide(apply_schedule(self.program, self.steps))
+
+    @cached_property
+    def host_runs(self) -> HostRuns:
+        sides = [self.sides[names[0]] for names in self.segments]
         summaries = {name: part.group.summary for name, part in self.unfused.items()}
-        self.host_runs = HostRuns(host, self._segments, sides, summaries)
-        self.tree = self._tree()
-
-    def _sides(self, name: str) -> tuple[bool, bool]:
-        """Return whether a compute can be on the device, and whether it can be on the host."""
-        pin = self._space.pin.get(name)
-        may_stay = pin == "host" or (pin is None and "host" in self._space.allow)
-        return pin != "host" and not self.unfused[name].space.is_empty, may_stay
-
-    @property
-    def pinned_to_host(self) -> set[str]:
-        return {name for name in self.unfused if self._space.pin.get(name) == "host"}
+        return HostRuns(self.host, self.segments, sides, summaries)
 
     @property
     def unplaced(self) -> list[str]:
         """The computes that have no schedule on either side."""
-        return [name for name in self.unfused if not any(self._sides(name))]
+        return [name for name, sides in self.sides.items() if not any(sides)]
 
-    def _choices_at(self, start: int, host: HostSide, fuses: bool) -> Iterator[GroupChoice]:
-        names = self._segments[start]
-        on_device, on_host = self._sides(names[0])
-        side, until = f"{names[0]}.on_host", f"{names[0]}.fused_until"
-        if on_device:
-            yield GroupChoice(
-                {side: False, until: _UNFUSED}, start + 1, [self.unfused[x] for x in names]
-            )
-        later, may_idle = self._segments[start:], not self._space.min_occupancy
-        groups = fused_groups(host, later, self._machine, may_idle) if fuses and on_device else ()
-        for count, group in groups:
-            if not all(self._sides(name)[0] for name in group.names):
-                break
-            # A fused group must keep as many leaves busy as its widest member could.
-            leaves = max(self.unfused[name].space.most_leaves for name in group.names)
-            if not (part := self._part(group, leaves)).space.is_empty:
-                is_filled = part.space.most_leaves >= FILLED * leaves
-                decisions = {side: False, until: group.names[-1]}
-                yield GroupChoice(decisions, start + count, [part], is_filled=is_filled)
-        if on_host:
-            yield GroupChoice({side: True}, start + 1)
-
-    def _part(self, group: FusedGroup, unfused_leaves: int) -> Part:
-        share = sum(self._shares[name] for name in group.names)
-        space = self._space_of(group.summary, share, unfused_leaves)
-        return Part(group, space, f"{span_name(group.names)}." if self._has_prefixes else "")
-
-    def _tree(self) -> Tree:
+    @cached_property
+    def tree(self) -> Tree:
         """What follows a segment that no group reaches across is a factor of its own."""
         crossed = {
             n

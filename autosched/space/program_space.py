@@ -1,7 +1,7 @@
 """All legal schedules of a program on a target."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from math import inf
 from typing import Any
 
@@ -15,6 +15,7 @@ from autosched.schedule.schedule import Schedule, apply_schedule, entries_of
 from autosched.space.budget import Budget
 from autosched.space.chunking import chunked, with_totals_pinned
 from autosched.space.compute_space import ComputeSpace
+from autosched.space.grouper import Grouper
 from autosched.space.grouping import Grouping, Part
 from autosched.space.host_plan import AnyPlan, HostPlan
 from autosched.space.host_runs import MOST_IN_ALL_RUNS
@@ -100,7 +101,7 @@ class ProgramSpace:
         self.target, self.space, self.capacity = target, space, capacity_of(target) * share
         self._memories = target.memory * share, total_memory() / 2 * share if is_executed else inf
         self._share, self._in_model, self.stays = share, in_model, stays
-        self._baseline_of = cache(self._baseline_of)
+        self._function, self._baselines = function, dict[tuple[_Taken, bool, bool], Parameters]()
         steps, function = unprepared = unschedule(function)
         for prepare in () if stays else (chunked, packed):
             more, function = prepare(function, target, space)
@@ -119,23 +120,53 @@ class ProgramSpace:
         self._groupings: dict[_Taken, Grouping] = {_PLAIN: plain}
         allowed = [rewrite for rewrite in PROGRAM_REWRITES if rewrite.word in space.allow]
         allowed = [rewrite for rewrite in allowed if rewrite.saves_work or not stays]
-        self.tree = self._rewriting(allowed, _PLAIN, steps, function)
+        self._offer_rewrites(allowed, _PLAIN, steps, function)
         if is_chunked and not is_executed:
             self._offer_unchunked(*unprepared)
         is_hindered = len(steps) > len(unprepared[0]) or len(names) > MOST_IN_ALL_RUNS
         if "host" in space.allow and is_hindered:
             self._offer_host(*unprepared)
-        if in_model:
-            tree = self._whole_tree = self.tree
-            self.tree = Product((tree,), count=lambda: self._rough_size or tree.size)
+
+    @cached_property
+    def tree(self) -> Tree:
+        tree = self._whole_tree
+        return (
+            Product((tree,), count=lambda: self._rough_size or tree.size)
+            if self._in_model
+            else tree
+        )
+
+    @cached_property
+    def _whole_tree(self) -> Tree:
+        tree = self._deciding([rewrite.decision for rewrite in PROGRAM_REWRITES], _PLAIN)
+        for decision in (*_UNCHUNKED, *_ON_HOST):
+            if grouping := self._groupings.get(_Taken({decision})):
+                tree = choice(decision, {False: tree, True: grouping.tree})
+        return tree
+
+    def _deciding(self, rewrites: Sequence[str], taken: _Taken) -> Tree:
+        """Decide each of these rewrites that is offered, and then the grouping."""
+        if not rewrites:
+            return self._groupings[taken].tree
+        first, *later = rewrites
+        without = self._deciding(later, taken)
+        if (taken := taken | {first}) not in self._groupings:
+            return without
+        return choice(first, {False: without, True: self._deciding(later, taken)})
 
     def with_units(
-        self, function: func.FuncOp, machine: KernelPlanner, units: Mapping[str, tuple[int, ...]]
+        self, machine: KernelPlanner, units: Mapping[str, tuple[int, ...]]
     ) -> "ProgramSpace":
-        """Return the space of its `function` again, with another `units`. Raises EmptySpace."""
+        """Return the space of its function again, with another `units`. Raises EmptySpace."""
         space = self._given.model_copy(update={"units": units})
         return ProgramSpace(
-            function, machine, space, self._share, self._is_executed, self._in_model, self.stays
+            self._function,
+            machine,
+            space,
+            self._share,
+            self._is_executed,
+            self._in_model,
+            self.stays,
         )
 
     def _refusals(self, function: func.FuncOp) -> Mapping[str, str]:
@@ -162,7 +193,6 @@ class ProgramSpace:
         """Chunks cost a launch or the host's work, which a small program may not win back."""
         if not (grouping := self._grouping(steps, function)).unplaced:
             self._groupings[_UNCHUNKED] = grouping
-            self.tree = choice("unchunked", {False: self.tree, True: grouping.tree})
 
     def _offer_host(self, steps: Schedule, function: func.FuncOp) -> None:
         """The steps that prepare a scan or a ragged loop for the device only slow the host down,
@@ -171,11 +201,8 @@ class ProgramSpace:
         if all(self.space.pin.get(name) != "device" for name in names):
             space = self.space.model_copy(update={"pin": dict.fromkeys(names, "host")})
             shares, space_of = shares_of(function, self.capacity), self._compute_space
-            grouping = Grouping(
-                steps, function, self._machine, space, shares, space_of, False, False
-            )
-            self._groupings[_ON_HOST] = grouping
-            self.tree = choice("all_on_host", {False: self.tree, True: grouping.tree})
+            grouper = Grouper(function, self._machine, space, shares, space_of, has_prefixes=False)
+            self._groupings[_ON_HOST] = grouper.grouping(self._function, steps, fuses=False)
 
     def _grouping(self, steps: Schedule, function: func.FuncOp) -> Grouping:
         if "narrow" in self.space.allow and not self.stays:
@@ -185,17 +212,16 @@ class ProgramSpace:
         # Chunking may have merged into one compute what is several in this variant.
         has_several = self.has_several or len(computes_in(function)) > 1
         refused = self._refusals(function)
-        return Grouping(
-            steps,
+        grouper = Grouper(
             function,
             self._machine,
             _with_pins(self.space, refused),
             shares_of(function, self.capacity, refused),
             partial(self._compute_space, has_several=has_several),
-            self.fuses,
             has_several,
-            self._in_model or len(computes_in(function)) > FEW_COMPUTES,
         )
+        is_greedy = self._in_model or len(computes_in(function)) > FEW_COMPUTES
+        return grouper.grouping(self._function, steps, self.fuses, is_greedy)
 
     def _is_usable(self, variant: Grouping) -> bool:
         """A variant that adds or removes computes might move the work of one that is pinned.
@@ -209,26 +235,26 @@ class ProgramSpace:
         moves_pinned = names & self._pinned_by_user and names != variant.unfused.keys()
         return not (variant.unplaced or moves_pinned)
 
-    def _rewriting(
+    def _offer_rewrites(
         self,
         rewrites: Sequence[ProgramRewrite],
         taken: _Taken,
         steps: Schedule,
         function: func.FuncOp,
-    ) -> Tree:
-        """Decide each of these rewrites that changes the function, and then the grouping."""
+    ) -> None:
+        """Add a grouping for each set of these rewrites in which each changes the function."""
         if not rewrites:
-            return self._groupings[taken].tree
+            return
         rewrite, *later = rewrites
         more, changed = rewrite.apply(function, self.fuses)
         grouping = self._grouping(steps + more, changed) if len(more) else self._groupings[taken]
         # The machine may select these steps anyway.
-        if grouping.steps == self._groupings[taken].steps or not self._is_usable(grouping):
-            return self._rewriting(later, taken, steps, function)
-        without = self._rewriting([] if rewrite.always_pays else later, taken, steps, function)
-        self._groupings[taken := taken | {rewrite.decision}] = grouping
-        rewritten = self._rewriting(later, taken, steps + more, changed)
-        return choice(rewrite.decision, {False: without, True: rewritten})
+        is_offered = grouping.steps != self._groupings[taken].steps and self._is_usable(grouping)
+        if not (is_offered and rewrite.always_pays):
+            self._offer_rewrites(later, taken, steps, function)
+        if is_offered:
+            self._groupings[taken := taken | {rewrite.decision}] = grouping
+            self._offer_rewrites(later, taken, steps + more, changed)
 
     def grouping_of(self, point: Parameters) -> Grouping:
         return self._groupings[_Taken(name for name in PROGRAM_CHOICES if point.get(name))]
@@ -269,8 +295,10 @@ class ProgramSpace:
     def _baseline_of(
         self, variant: _Taken, fuses: bool = True, prefers_host: bool = False
     ) -> Parameters:
-        wanted = self._groupings[variant].baseline(fuses, prefers_host)
-        return nearest(self.tree, dict.fromkeys(variant, True) | wanted)
+        if (key := (variant, fuses, prefers_host)) not in self._baselines:
+            wanted = self._groupings[variant].baseline(fuses, prefers_host)
+            self._baselines[key] = nearest(self.tree, dict.fromkeys(variant, True) | wanted)
+        return self._baselines[key]
 
     @property
     def groupings(self) -> list[tuple[Parameters, Grouping]]:

@@ -72,7 +72,7 @@ def _best_within(
         return None
     machine = replace(machine, powered_groups=limit)
     try:
-        space = task.space.with_units(task.function, machine, units | {level: counts})
+        space = task.space.with_units(machine, units | {level: counts})
     except EmptySpace:
         return None
     return nearest(task.space.tree, optimum_of(space, machine, effort).points[0])

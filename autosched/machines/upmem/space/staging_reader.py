@@ -6,6 +6,7 @@ from math import ceil, prod
 
 from xdsl.ir import Block, Operation, SSAValue
 
+from autosched.digests import text_digest
 from autosched.domains.dependence import dependence_of
 from autosched.ir.analysis.access import Access, Load, Store, accesses_in
 from autosched.ir.analysis.loops import (
@@ -67,17 +68,20 @@ def staged_summary(reader: SummaryReader) -> StagedSummary:
 
 
 def _ops_of(compute: ComputeOp) -> Hashable:
-    """Hash the arithmetic, the loads and the stores of a kernel, without their indices."""
+    """Hash the arithmetic, the loads and the stores of a kernel, without their indices.
+
+    Unlike `hash`, this gives the same in the process that resumes a run.
+    """
     numbers = {argument: n for n, argument in enumerate[SSAValue](compute.kernel.args)}
-    ops: list[Hashable] = []
+    ops: list[object] = []
     for op in compute.body.walk():
         is_arithmetic = op.dialect_name() in ("arith", "math") and INDEX not in op.result_types
         if is_arithmetic or isinstance(op, Load | Store):
             operands = tuple(numbers[value] for value in op.operands if value in numbers)
-            properties = op.properties.items() if is_arithmetic else ()
-            ops.append((op.name, *properties, *op.result_types, operands))
+            properties = op.properties.values() if is_arithmetic else ()
+            ops += (op.name, *properties, *op.result_types, operands)
             numbers.update(dict.fromkeys(op.results, len(numbers)))
-    return hash(tuple(ops))
+    return text_digest(" ".join(map(str, ops)))
 
 
 class _StagingReader:
