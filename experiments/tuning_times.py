@@ -21,7 +21,7 @@ from workloads.language import SERVER, SMOL, Config, llama, step
 import autosched
 from autosched.formatting import format_bytes, format_time
 
-ALL_SPACES = "import autosched.partition.partition as p; p._cannot_pay = lambda *_: False"
+ALL_SPACES = "import autosched.partition.task_spaces as p; p._cannot_pay = lambda *_: False"
 """With this, a task that is too short for the device gets its space there all the same."""
 CUT_OFF = {
     "building": "as it began to build its spaces",

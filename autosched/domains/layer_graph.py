@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from autosched.domains.graph import ArrayNode, Domain, Graph, Site
-from autosched.ir.analysis.repeated_layers import Layer
+from autosched.domains.repeated_layers import Layer
 
 T = TypeVar("T")
 

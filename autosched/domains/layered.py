@@ -14,8 +14,8 @@ from autosched.domains.axes import Axis, label_of
 from autosched.domains.graph import is_uniform
 from autosched.domains.layer_graph import Classes, Context, Effect, LayerGraph, Regrouping
 from autosched.domains.naming import class_names
+from autosched.domains.repeated_layers import Layer, layers_in
 from autosched.domains.sets import DisjointSets
-from autosched.ir.analysis.repeated_layers import Layer, layers_in
 from autosched.ir.dtypes import is_shaped, shape_of
 
 

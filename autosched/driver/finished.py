@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from autosched.driver.misreads import READER_VERSION
 from autosched.driver.preparation import Preparation
 from autosched.driver.record import Record
 from autosched.driver.result import Result
-from autosched.driver.winner import write_ir
+from autosched.driver.winner_ir import KeptIR, write_ir
 from autosched.errors import InputError
 from autosched.files import read_text
 from autosched.ir.text.mlir import parse_function
@@ -26,7 +27,7 @@ from autosched.objectives.device import MODEL_VERSION
 from autosched.progress import phase
 from autosched.runner.evaluator import Rewritten
 from autosched.schedule.schedule import Schedule, read_schedule
-from autosched.store.checkpoints import release
+from autosched.store.checkpoints import Checkpoints
 from autosched.store.description import DESCRIPTION, Description
 from autosched.store.folder import (
     FILES,
@@ -127,16 +128,26 @@ def finished_result(config: Config, folder: Path, draw: DrawReport | None) -> Re
         if stamp.results == _digest_of(folder, _RESULT_FILES):
             conclusion.summary = Summary.read(folder / RESULT)  # It has the run's whole time.
         else:
-            conclusion.rewritten = Rewritten.of(
-                Record.of(folder).workload(config).function, schedule
-            )
-            write_ir(conclusion.rewritten, folder)
+            conclusion.rewritten = _write_winner(Record.of(folder), config, schedule)
             conclusion.write_result()
+        Checkpoints.within(folder).clear()
         for warning in stamp.warnings:
             _log.warning(warning)
         conclusion.draw(draw)
         return conclusion.result
     return None
+
+
+def _write_winner(record: Record, config: Config, schedule: Schedule) -> Rewritten | None:
+    """Write the winner's IR. Return it too, unless its text was kept."""
+    kept = KeptIR(Checkpoints.within(record.folder), record.identity.program, schedule)
+    if texts := kept.texts():
+        write_ir(lambda: texts, record.folder)
+        return None
+    rewritten = Rewritten.of(record.workload(config).function, schedule)
+    with kept.printing(rewritten) as printed:
+        write_ir(printed, record.folder)
+    return rewritten
 
 
 def _is_repeatable(config: Config) -> bool:
@@ -157,7 +168,8 @@ def _choice_digest(config: Config, files: str | None, folder: Path, summary: Sum
     # Another computer may have the memory to verify a winner that this one could not.
     computer = None if summary.best and summary.best.verified else this_computer()
     outputs = _digest_of(folder, _CHOICE_FILES), summary.as_data()
-    versions = [[release()], MODEL_VERSION, READER_VERSION]
+    release = next((installed.version for installed in distributions(name="autosched")), None)
+    versions = [[release], MODEL_VERSION, READER_VERSION]
     return text_digest(json.dumps([versions, computer, settings, files, outputs], sort_keys=True))
 
 

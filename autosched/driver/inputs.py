@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 from autosched.config.config import Config
@@ -13,7 +13,12 @@ from autosched.config.fingerprints import files_digest, fingerprint_of
 from autosched.config.workload import Workload, load_workload
 from autosched.digests import text_digest
 from autosched.driver.kept_export import read_source
-from autosched.driver.kept_program import LoadedProgram, is_known_by_files, kept_program
+from autosched.driver.kept_program import (
+    LoadedProgram,
+    is_known_by_files,
+    keep_source,
+    kept_program,
+)
 from autosched.driver.misreads import READER_VERSION, check_reading, check_without_file
 from autosched.driver.record import Record
 from autosched.driver.widened import is_widened
@@ -35,8 +40,6 @@ from autosched.store.result import RESULT, Summary
 AS_WRITTEN = "as written"
 
 WorkloadReader = Callable[[Config], Program]
-_MANY_OPS = 2000
-"""A program of more takes up to seconds to print for its fingerprint, so another core does it."""
 
 _log = logging.getLogger("autosched")
 
@@ -131,9 +134,16 @@ def _with_source(
         )
 
     if by_files:
-        is_slow = len(program.function.body.block.ops) > _MANY_OPS
-        with meanwhile(partial(fingerprint_of, program, config), is_slow) as fingerprint:
-            return LoadedProgram(load_workload(config, program), origin_with(fingerprint()))
+        is_large = sum(bool(op.regions) for op in program.function.body.block.ops) > LARGE_PROGRAM
+
+        def identify() -> Origin:
+            origin = origin_with(fingerprint_of(program, config))
+            if is_large:
+                keep_source(checkpoints, config, program, origin)
+            return origin
+
+        with meanwhile(identify, is_large, keeps=True) as identified:
+            return LoadedProgram(load_workload(config, program), identified())
     origin = origin_with(fingerprint_of(program, config))
     if record is None:
         if found := kept_program(checkpoints, config, origin.workload):

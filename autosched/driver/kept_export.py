@@ -4,7 +4,6 @@ from functools import partial
 
 from autosched.config.config import Config
 from autosched.config.workload import load_source
-from autosched.driver.misreads import READER_VERSION
 from autosched.frontends.program import Program
 from autosched.frontends.torch.reader import export_torch
 from autosched.frontends.torch.sources import DecodeStep
@@ -15,7 +14,7 @@ def export_checkpoint(config: Config, files: str | None) -> tuple[Phase, str]:
     """Return the phase and the key of an export, given the digest of the workload's files."""
     source = config.torch_source
     phase = "export" if isinstance(source, DecodeStep) else "call"
-    return phase, f"{READER_VERSION} {files} {source!r}"
+    return phase, f"{files} {source!r}"
 
 
 def read_source(config: Config, files: str | None, checkpoints: Checkpoints) -> Program:

@@ -1,4 +1,4 @@
-"""A large program as offloading has left it, which is kept until its run has a `program.mlir`."""
+"""A large program, kept as it was read and as it was offloaded, until its run has a copy."""
 
 import json
 from dataclasses import replace
@@ -12,7 +12,6 @@ from xdsl.traits import IsTerminator
 
 from autosched.config.config import Config
 from autosched.config.workload import Workload, load_workload
-from autosched.driver.misreads import READER_VERSION
 from autosched.driver.record import Record, with_stored_sample
 from autosched.files import read_bytes
 from autosched.frontends.constants import CONSTANTS_FILE, read_constants, write_constants
@@ -20,7 +19,7 @@ from autosched.frontends.program import Program
 from autosched.frontends.torch.sample_check import STORED_SAMPLE, write_sample
 from autosched.ir.analysis.walking import ops_in
 from autosched.ir.text.mlir import parse_function, print_function
-from autosched.store.checkpoints import Checkpoints
+from autosched.store.checkpoints import Checkpoints, Phase
 from autosched.store.folder import PROGRAM
 from autosched.store.identity import Origin
 from autosched.store.schema import MAX_BYTES
@@ -46,47 +45,69 @@ def is_known_by_files(config: Config) -> bool:
     return config.workload.file is not None or config.workload.transformers is not None
 
 
+def keep_source(checkpoints: Checkpoints, config: Config, source: Program, origin: Origin) -> None:
+    _keep("source", checkpoints, config, source, origin, [])
+
+
 def keep_program(
     checkpoints: Checkpoints, config: Config, workload: Workload, origin: Origin
 ) -> str:
-    """Keep it under the digest of its files or under its fingerprint, and return its text."""
-    text = print_function(workload.function)
-
-    def write(folder: Path) -> None:
-        notes = {
-            "origin": origin.model_dump(mode="json"),
-            "warnings": [*workload.warnings, *map(str, workload.obstacles)],
-            "places": list(map(_place_of, _printed_ops(workload.function))),
-        }
-        (folder / _NOTES).write_text(json.dumps(notes))
-        (folder / PROGRAM).write_bytes(text.encode())
-        write_constants(folder / CONSTANTS_FILE, workload.constants)
-        if workload.sample:
-            write_sample(folder / STORED_SAMPLE, workload.sample)
-
-    digest = origin.files if is_known_by_files(config) else origin.workload
-    checkpoints.keep("program", _key_of(config, digest), write)
-    return text
+    """Keep the offloaded program, and return its text."""
+    program = Program(workload.function, workload.constants, sample=workload.sample)
+    warnings = [*workload.warnings, *map(str, workload.obstacles)]
+    return _keep("program", checkpoints, config, program, origin, warnings)
 
 
 def kept_program(
     checkpoints: Checkpoints, config: Config, digest: str | None
 ) -> LoadedProgram | None:
-    if not (folder := checkpoints.find("program", _key_of(config, digest))):
+    """Go on from the offloaded program if that is kept, and else from its source."""
+    key = _key_of(config, digest)
+    folder = (offloaded := checkpoints.find("program", key)) or checkpoints.find("source", key)
+    if not (folder and (arrays := checkpoints.find("arrays", key))):
         return None
     notes = json.loads(read_bytes(folder / _NOTES, MAX_BYTES))
     function = parse_function(text := read_bytes(folder / PROGRAM, MAX_BYTES).decode())
     for op, place in zip(_printed_ops(function), notes["places"], strict=True):
         op.location = _location(*place) if place else UnknownLoc()
-    program = Program(function, read_constants(folder / CONSTANTS_FILE, function))
-    workload = load_workload(config, with_stored_sample(program, folder, config), is_offloaded=True)
-    return LoadedProgram(
-        replace(workload, warnings=notes["warnings"]), Origin.model_validate(notes["origin"]), text
-    )
+    program = Program(function, read_constants(arrays / CONSTANTS_FILE, function))
+    workload = load_workload(config, with_stored_sample(program, arrays, config), bool(offloaded))
+    origin = Origin.model_validate(notes["origin"])
+    if not offloaded:
+        return LoadedProgram(workload, origin)
+    return LoadedProgram(replace(workload, warnings=notes["warnings"]), origin, text)
+
+
+def _keep(
+    phase: Phase,
+    checkpoints: Checkpoints,
+    config: Config,
+    program: Program,
+    origin: Origin,
+    warnings: list[str],
+) -> str:
+    """Keep it under the digest of its files or under its fingerprint, and return its text."""
+    text = print_function(program.function)
+
+    def write_arrays(folder: Path) -> None:
+        write_constants(folder / CONSTANTS_FILE, program.constants)
+        if program.sample:
+            write_sample(folder / STORED_SAMPLE, program.sample)
+
+    def write(folder: Path) -> None:
+        places = list(map(_place_of, _printed_ops(program.function)))
+        notes = {"origin": origin.model_dump(mode="json"), "warnings": warnings, "places": places}
+        (folder / _NOTES).write_text(json.dumps(notes))
+        (folder / PROGRAM).write_bytes(text.encode())
+
+    key = _key_of(config, origin.files if is_known_by_files(config) else origin.workload)
+    if checkpoints.find("arrays", key) or checkpoints.keep("arrays", key, write_arrays):
+        checkpoints.keep(phase, key, write)
+    return text
 
 
 def _key_of(config: Config, digest: str | None) -> str:
-    return f"{READER_VERSION} {digest} {config.workload!r} {config.torch_source!r}"
+    return f"{digest} {config.workload!r} {config.torch_source!r}"
 
 
 def _printed_ops(function: func.FuncOp) -> list[Operation]:

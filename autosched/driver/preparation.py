@@ -1,5 +1,6 @@
 """All that a run needs before its first trial. Whatever is wrong with the input shows here."""
 
+import json
 import logging
 import os
 import shutil
@@ -13,7 +14,7 @@ from time import perf_counter
 from xdsl.dialects import func
 
 from autosched.backend.marking import mark_control_flow, mark_routines
-from autosched.computer import check_memory
+from autosched.computer import check_memory, this_computer
 from autosched.config.config import Config
 from autosched.cost.backend_work import backend_work_of
 from autosched.cost.estimate import events_of
@@ -22,7 +23,6 @@ from autosched.driver.default_objective import why_not_simulated
 from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
 from autosched.driver.inputs import WorkloadReader, load_inputs
-from autosched.driver.kept_cut import partition_with_checkpoint
 from autosched.driver.kept_program import keep_program
 from autosched.driver.kept_reference import KeptReference
 from autosched.errors import suggest
@@ -49,6 +49,7 @@ from autosched.runner.pool import WHOLE, WorkerPool, possible_jobs
 from autosched.space.program_space import MAX_COMPUTES_TO_FUSE, EmptySpace
 from autosched.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 from autosched.store.description import Description
+from autosched.store.kept import Kept, KeptBytes, KeptFinals
 
 _SMALL_TILE, _LONG_LOOP = 8, 10_000
 _TRIAL_SECONDS = 600
@@ -72,8 +73,8 @@ class Preparation:
             check_command(config)
         self.config, self.objective = config, objective_of(config, timer)
         self.inputs = load_inputs(config, self.out, checkpoints, read)
-        self.workload, self._checkpoints = self.inputs.workload, checkpoints
-        self.reference = KeptReference(checkpoints, self.inputs.origin.workload)
+        self.workload, self.checkpoints = self.inputs.workload, checkpoints
+        self._reference = KeptReference(checkpoints, self.inputs.origin.workload)
         with self._keeping_program() as offloaded_text:
             self.skip_reason = self._why_not_execute()
             """Why not even the winner is executed, if so."""
@@ -100,8 +101,8 @@ class Preparation:
             return nullcontext(lambda: text)
         if not inputs.is_worth_keeping:
             return nullcontext(partial(print_function, inputs.workload.function))
-        keep = partial(keep_program, self._checkpoints, self.config, inputs.workload, inputs.origin)
-        return meanwhile(keep, is_slow=True)
+        keep = partial(keep_program, self.checkpoints, self.config, inputs.workload, inputs.origin)
+        return meanwhile(keep, is_slow=True, keeps=True)
 
     @cached_property
     def identity(self) -> RunIdentity:
@@ -113,9 +114,9 @@ class Preparation:
         """The inputs on which trials run, and the reference's results for them."""
         seed = self.config.search.seed
         if not self.objective.simulates:
-            return self.reference.oracle(self.workload, seed)
+            return self._reference.oracle(self.workload, seed)
         # Times from different inputs do not compare, so the seed changes only the further sets.
-        oracle = self.reference.oracle(self.workload, 0)
+        oracle = self._reference.oracle(self.workload, 0)
         return replace(oracle, subject=replace(oracle.subject, seed=seed))
 
     def _why_not_execute(self) -> str | None:
@@ -128,7 +129,7 @@ class Preparation:
             reason = (self.inputs.origin.notes or {}).get(NO_WEIGHTS, "its weights were not read")
             if objective.executes and is_fixed:
                 # The next try may have the memory for the weights.
-                Checkpoints.within(self.out).clear(["export", "program"])
+                Checkpoints.within(self.out).clear(["export", "arrays", "source", "program"])
                 message = (
                     f"{reason}, so nothing can be executed; objective: device needs no weights"
                 )
@@ -167,21 +168,33 @@ class Preparation:
         for name in config.space.pin.keys() - {*names}:
             message = f"the program has no such op; {suggest(name, names)}"
             raise config.document.error(message, "space", "pin", name)
+        cut = partial(
+            partition, function, space=config.space, objective=self.objective, kept=self.checkpoints
+        )
         try:
             # A run's own program says which of its constants are resident.
             if record := self.inputs.record:
                 if self.inputs.is_from(self.out) and is_cut_of(function, record.cut):
-                    stored = Attempt([], record.cut)
-                    return partition(function, 0, config.space, self.objective, earlier=stored)
-                tried = record.task_names()
-                return partition(function, 0, config.space, self.objective, tried)
-            kept = self._checkpoints if self.inputs.is_worth_keeping else NO_CHECKPOINTS
-            fingerprint = self.inputs.origin.workload
-            return partition_with_checkpoint(function, fingerprint, config, self.objective, kept)
+                    return cut(0, earlier=Attempt([], record.cut))
+                return cut(0, tried=record.task_names())
+            constants = len(marked(function, CONSTANT))
+            if not self.inputs.is_worth_keeping:
+                return cut(constants)
+            kept = self._kept_cut()
+            earlier = kept.find()
+            is_usable = earlier and is_cut_of(function, earlier.cut)
+            return cut(constants, earlier=earlier if is_usable else None, on_cut=kept.keep)
         except EmptySpace as error:
             if config.search.trials:
                 raise config.document.error(str(error), "workload") from None
             return Partition(function, [])
+
+    def _kept_cut(self) -> Kept[Attempt]:
+        """A new run keeps its last attempt at a cut, until its journal has that."""
+        config = self.config
+        settings = (x.model_dump_json() for x in (config.workload, config.target, config.space))
+        key = json.dumps([self.inputs.origin.workload, *settings, self.objective.name])
+        return Kept(Attempt, KeptBytes(self.checkpoints, "cut", key))
 
     @property
     def residency(self) -> dict[str, list[str]]:
@@ -219,7 +232,13 @@ class Preparation:
             oracles = {name: evaluator.oracle for name, evaluator in evaluators.items()}
             if weakness := oracles[WHOLE].weakness:
                 _log.warning(weakness)
-        return WorkerPool(evaluators, self.workload.plain, self._jobs())
+        return WorkerPool(evaluators, self.workload.plain, self._jobs(), self._kept_finals())
+
+    def _kept_finals(self) -> KeptFinals:
+        """A verification also takes a wall time, which is this computer's."""
+        parts = (self.identity.present, self.config.workload, self.config.target)
+        key = [*(x.model_dump_json() for x in parts), self.config.search.seed, this_computer()]
+        return KeptFinals(Checkpoints.within(self.out), json.dumps(key))
 
     def _jobs(self) -> int:
         wanted = min(self.config.search.jobs, max(self.config.search.trials, 1))

@@ -1,7 +1,7 @@
 """One run: open its folder, resume what is there, search, and write the results."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from time import perf_counter
@@ -18,7 +18,8 @@ from autosched.driver.repricing import repriced
 from autosched.driver.result import Result
 from autosched.driver.summary import certify, summarize, time_on_host
 from autosched.driver.why import least_works
-from autosched.driver.winner import describe_winner, preparing_ir, write_ir
+from autosched.driver.winner import describe_winner
+from autosched.driver.winner_ir import FinalistsIR, write_ir
 from autosched.errors import BUG, VerificationError
 from autosched.formatting import plural
 from autosched.ir.dialect.compute import computes_in
@@ -39,7 +40,7 @@ from autosched.store.folder import RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.measures import WORDS
 from autosched.store.result import RESULT, Summary
-from autosched.store.trial import Trial, pareto_front
+from autosched.store.trial import Measurement, Trial, pareto_front
 
 Progress = Callable[[int, int, float | None], object]
 
@@ -89,6 +90,7 @@ def run_search(
                     so_far.draw(draw)
                 raise Interrupted(so_far.result) from None
             raise
+        folder.checkpoints.clear()
         conclusion.draw(draw)
     result = conclusion.result
     readers = result.summary["onnx_reader"], result.summary.get("torch_reader")
@@ -118,10 +120,10 @@ class _OpenRun:
         phase("preparing the run in %s", folder.path)
         self._conclusion: Conclusion | None = None
         stored = claim_journal(prepared, folder)
+        prepared.checkpoints.allow_writing()
         self._pool = prepared.worker_pool(write_inputs(prepared, folder))
         # The run's own files now hold the results of these phases.
-        folder.checkpoints.clear(["export", "program", "cut"])
-        prepared.reference.allow_saving()
+        folder.checkpoints.clear(["export", "arrays", "source", "program", "cut"])
         self._judge = OutsideJudge.of(prepared.config, prepared.workload.sample)
         self._judging: Worker | None = None
         self._other_machines = note_conditions(prepared.objective, folder)
@@ -169,7 +171,7 @@ class _OpenRun:
             yield
             return
         with self._pool.final_worker() as self._judging:
-            self._judge.start(self._judging)
+            self._judge.start(self._pool, self._judging)
             yield
 
     def search(self, progress: Progress | None) -> None:
@@ -211,15 +213,17 @@ class _OpenRun:
 
     def finish(self, is_interrupted: bool = False) -> Conclusion:
         """Select the winner and write the results. After an interruption, nothing is executed."""
-        if self._conclusion is None:
-            self._conclusion = self._choose(is_interrupted)
-        elif self._conclusion.rewritten:  # Only its writing was interrupted, so it stays verified.
-            write_ir(self._conclusion.rewritten, self._folder.path)
+        whole, program = self._pool.evaluators[WHOLE], self._prepared.identity.present.program
+        with FinalistsIR(whole, self._folder.checkpoints, program) as finalists:
+            # If only its writing was interrupted, the winner stays verified.
+            self._conclusion = self._conclusion or self._choose(is_interrupted, finalists)
+            if (schedule := self._conclusion.schedule) is not None:
+                write_ir(finalists.prepare(schedule), self._folder.path)
         self._conclusion.summary.elapsed_s = perf_counter() - self._prepared.started
         self._conclusion.write_result()
         return self._conclusion
 
-    def _choose(self, is_interrupted: bool) -> Conclusion:
+    def _choose(self, is_interrupted: bool, finalists: FinalistsIR) -> Conclusion:
         phase("choosing the winner")
         prepared, folder, trials = self._prepared, self._folder, self._journal.trials
         folder.write_trials("trials.csv", trials)
@@ -230,7 +234,7 @@ class _OpenRun:
             finals = Finals(
                 prepared.objective,
                 partial(self._pool.measure, worker),
-                partial(remeasure, self._pool, worker),
+                partial(self._verify, worker, finalists),
                 "the run was interrupted" if is_interrupted else prepared.skip_reason,
                 bool(prepared.objective.timed) or not whole.is_large,
                 partial(estimate_of, whole.function, machine) if self._pool.is_huge else None,
@@ -245,7 +249,7 @@ class _OpenRun:
             outcome, per_task = finals.select(prepared.partition.tasks, trials, compared, offered)
             reader = None
             if self._judge and outcome.winner and not finals.skip_reason:
-                reader = self._judge.verdict(self._judging or worker)
+                reader = self._judge.verdict(self._pool, self._judging or worker)
         summary = summarize(prepared, trials, outcome, per_task, reader, self._time_on_host())
         summary.other_machines, summary.interrupted = self._other_machines, is_interrupted
         is_exhausted = not summary.tasks and self._study.is_exhausted
@@ -254,31 +258,34 @@ class _OpenRun:
         caveats = list(self._caveats(summary))
         for caveat in caveats:
             _log.warning(caveat)
-        if not is_interrupted:
-            folder.checkpoints.clear()
         if outcome.winner:
-            return self._write_winner(outcome.winner, summary, caveats)
+            finalists.prepare(outcome.winner.schedule)
+            return self._conclude(outcome.winner, summary, caveats)
         folder.remove_winner()
         return Conclusion(folder.path, summary)
 
-    def _write_winner(
+    def _verify(
+        self, worker: Worker, finalists: FinalistsIR, task: str, schedules: Sequence[Schedule]
+    ) -> list[Measurement]:
+        """The IR of a large program's likely winner is kept while that is verified."""
+        if task == WHOLE and schedules and self._pool.prices_here:
+            finalists.prepare(schedules[0])
+        return remeasure(self._pool, worker, task, schedules)
+
+    def _conclude(
         self, winner: MeasuredSchedule, summary: Summary, caveats: list[str]
     ) -> Conclusion:
         prepared, folder, whole = self._prepared, self._folder, self._pool.evaluators[WHOLE]
         rewritten = whole.rewritten(winner.schedule)
-        with preparing_ir(rewritten, folder.path) as write:
-            description = describe_winner(
-                winner, rewritten, summary, prepared, whole, folder, self._least_works
-            )
-            summary.elapsed_s = perf_counter() - prepared.started
-            self._conclusion = Conclusion(
-                folder.path, summary, winner.schedule, description, rewritten
-            )
-            is_users = self._has_own_sampler or prepared.objective.is_external
-            if not (is_users or self._tasks_to_search()):
-                self._conclusion.keep(prepared, [*prepared.warnings, *caveats])
-            write()
-        return self._conclusion
+        description = describe_winner(
+            winner, rewritten, summary, prepared, whole, folder, self._least_works
+        )
+        summary.elapsed_s = perf_counter() - prepared.started
+        conclusion = Conclusion(folder.path, summary, winner.schedule, description, rewritten)
+        is_users = self._has_own_sampler or prepared.objective.is_external
+        if not (is_users or self._tasks_to_search()):
+            conclusion.keep(prepared, [*prepared.warnings, *caveats])
+        return conclusion
 
     def _caveats(self, summary: Summary) -> Iterator[str]:
         objective, correlation = self._prepared.objective, summary.rank_correlation

@@ -1,9 +1,6 @@
-"""The files of a run's winner."""
+"""What a run says of its winner: its script, its description and its timeline."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from xdsl.dialects import func
@@ -14,25 +11,19 @@ from autosched.cost.timeline import timeline_of
 from autosched.driver.layers import layer_rows
 from autosched.driver.preparation import Preparation
 from autosched.driver.why import explain_winner, least_works
-from autosched.files import write_file
-from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.compute import computes_in
 from autosched.ir.dialect.host import names_on_host
 from autosched.ir.dialect.nodes import title_of
 from autosched.ir.dialect.roundings import roundings_in
-from autosched.ir.text.mlir import print_function, verify
 from autosched.lowering.residency import moved_in_each_call
 from autosched.machines.family import Machine
 from autosched.machines.layout import DeviceLayout
 from autosched.objectives.checked import CheckedProgram, rounded_outputs
 from autosched.objectives.clock import probes_of
-from autosched.progress import phase
-from autosched.reference.oracle import LARGE_PROGRAM
 from autosched.runner.evaluator import Evaluator, Rewritten
-from autosched.runner.meanwhile import meanwhile
 from autosched.search.finals import MeasuredSchedule
 from autosched.store.description import DESCRIPTION, Description
-from autosched.store.folder import IR_FILES, RunFolder
+from autosched.store.folder import RunFolder
 from autosched.store.result import Summary
 from autosched.store.timeline import TIMELINE
 from autosched.targets.events import Reload
@@ -67,32 +58,6 @@ def describe_winner(
     description.write(folder.path / DESCRIPTION)
     folder.write("schedule.mlir", str(winner.schedule))
     return description.as_data()
-
-
-@contextmanager
-def preparing_ir(rewritten: Rewritten, folder: Path) -> Iterator[Callable[[], None]]:
-    """Give the function that checks the winner's IR and writes it.
-
-    Until it is called, the IR of a large program is checked and printed on other cores.
-    """
-    is_slow = len(computes_in(rewritten.scheduled)) > LARGE_PROGRAM
-
-    def write() -> None:
-        phase("writing the winner")
-        check()
-        for name, text in zip(IR_FILES, texts(), strict=True):
-            write_file(folder / name, text)
-
-    with (
-        meanwhile(partial(read_only()(verify), rewritten.lowered), is_slow) as check,
-        meanwhile(lambda: list(map(print_function, rewritten)), is_slow) as texts,
-    ):
-        yield write
-
-
-def write_ir(rewritten: Rewritten, folder: Path) -> None:
-    with preparing_ir(rewritten, folder) as write:
-        write()
 
 
 def _described(winner: MeasuredSchedule, function: func.FuncOp) -> Description:

@@ -1,7 +1,6 @@
 """From a program to its tasks and their spaces, with as many constants resident as fit."""
 
 from collections.abc import Callable, Collection, Sequence, Set
-from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
@@ -9,18 +8,18 @@ from typing import NamedTuple
 from xdsl.dialects import func
 from xdsl.dialects.builtin import UnitAttr
 
-from autosched.cost.host_only import host_only_time, takes_less_on_host
-from autosched.formatting import format_bytes, plural
+from autosched.cost.host_only import host_only_time
+from autosched.formatting import format_bytes
 from autosched.ir.analysis.memo import read_only
 from autosched.ir.dialect.cnm import RESIDENT
 from autosched.ir.dialect.compute import MAX_COMPUTES, computes_in
 from autosched.ir.dialect.effects import mark_arguments, origin_of, resident_arguments
 from autosched.ir.dtypes import bytes_of
-from autosched.machines.family import Machine
 from autosched.objectives.base import Objective
 from autosched.partition.cutting import Pieces, cuts_of
 from autosched.partition.pieces import EqualPieces, Instance, equal_pieces, pieces_as_cut
 from autosched.partition.pins import with_computes_pinned
+from autosched.partition.task_spaces import TaskSpaces
 from autosched.partition.tasks import Task
 from autosched.progress import phase
 from autosched.space.fusion import span_name
@@ -32,15 +31,12 @@ from autosched.space.memory import (
     shares_of,
     wanted_bytes,
 )
-from autosched.space.program_space import FEW_COMPUTES, EmptySpace, ProgramSpace, check_computes
+from autosched.space.program_space import FEW_COMPUTES, EmptySpace, check_computes
 from autosched.space.settings import Space
+from autosched.store.checkpoints import NO_CHECKPOINTS, Checkpoints
 from autosched.store.trial import Cut
 from autosched.targets.constants import Values
-from autosched.targets.events import HostTransfer, Launch, Spread
 from autosched.targets.target import Target
-
-_MODEL_COMPUTES = 64
-"""The tasks of a program with more computes than this get spaces that are quicker to build."""
 
 
 @dataclass(frozen=True)
@@ -86,11 +82,13 @@ def partition(
     tried: Set[str] = frozenset(),
     earlier: Attempt | None = None,
     on_cut: Callable[[Attempt], object] = lambda _: None,
+    kept: Checkpoints = NO_CHECKPOINTS,
 ) -> Partition:
     """The last `constants` arguments become resident where they can. Raises EmptySpace.
 
     A run that resumes goes on from an `earlier` attempt, or has the names of the tasks that it
-    has `tried`. `on_cut` is given each new attempt, before its spaces are built.
+    has `tried`. `on_cut` is given each new attempt, before its spaces are built or
+    are found among those that are `kept`.
     """
     check_computes(len(computes_in(function)), MAX_COMPUTES)
     space = with_computes_pinned(space, function)
@@ -107,7 +105,6 @@ def partition(
         marked = function.clone()
         mark_arguments(marked, RESIDENT, dict.fromkeys(wanted, UnitAttr()))
         shares = shares_of(marked, capacity_of(target), refused)
-        tasks, dropped = list[Task](), set[int]()
         if cut:
             distinct, stage = pieces_as_cut(marked, cut), -1
         else:
@@ -118,42 +115,19 @@ def partition(
                 stage = _stored_stage(marked, cuts, tried)
                 distinct = equal_pieces(marked, cuts[stage], space.pin)
             on_cut(Attempt(wanted, _cut_of(distinct)))
-        phase("building the spaces of %s", plural(len(distinct), "task"))
-        for piece, instances in distinct:
-            name, share = "", 1.0
-            if piece is not marked:
-                name = span_name(instances[0].computes)
-                share = min(sum(shares[compute] for compute in x.computes) for x in instances)
-            in_model = bool(name) and len(shares) > _MODEL_COMPUTES
-            stays = in_model and objective.is_exact and _cannot_pay(piece, space, machine)
-            try:
-                found = ProgramSpace(piece, machine, space, share, is_executed, in_model, stays)
-                tasks.append(Task(name, piece, instances, found))
-            except EmptySpace as error:
-                if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):
-                    raise _with_totals(error, marked, target, refused) from None
-                dropped |= blamed
-        if not dropped:
-            whole = None
-            if objective.is_exact and tasks[0].name and len(shares) <= FEW_COMPUTES:
-                with suppress(EmptySpace):
-                    uncut = ProgramSpace(marked, machine, space, 1, False)
-                    whole = Task("", *EqualPieces.whole(marked), uncut)
-            return Partition(marked, tasks, whole, stage != -1)
+        spaces = TaskSpaces(marked, distinct, shares, space, objective, kept)
+        if not spaces.empty:
+            return Partition(marked, spaces.tasks, spaces.whole, stage != -1)
+        dropped = set[int]()
+        for instances, error in spaces.empty:
+            if not (blamed := _to_give_up(marked, instances, error.compute, wanted)):
+                raise _with_totals(error, marked, target, refused) from None
+            dropped |= blamed
         wanted, cut = [number for number in wanted if number not in dropped], None
 
 
 def _cut_of(tasks: Sequence[Task | EqualPieces]) -> Cut:
     return [[instance.computes for instance in task.instances] for task in tasks]
-
-
-def _cannot_pay(piece: func.FuncOp, space: Space, machine: Machine) -> bool:
-    """Whether a piece may stay on the host, and is done there before a kernel could answer."""
-    if "host" not in space.allow or "device" in map(space.pin.get, computes_in(piece)):
-        return False
-    one = Spread(1, 1, 1)
-    least = machine.price([Launch(1, one), HostTransfer(1, 0, one, is_gather=True)])
-    return takes_less_on_host(piece, machine.values, least / machine.price_of_second(1, True))
 
 
 def host_only_time_of(found: Partition, constants: int, values: Values) -> float | None:

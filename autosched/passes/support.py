@@ -11,6 +11,7 @@ from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Operation
 
 from autosched.domains.locks import why_not_locked
+from autosched.domains.repeated_layers import distinct_ops
 from autosched.errors import InputError
 from autosched.ir.analysis.access import Load, Store
 from autosched.ir.analysis.expr import Expr, box, exprs, from_map
@@ -22,7 +23,6 @@ from autosched.ir.analysis.loops import (
     ranges_of,
     terminator_of,
 )
-from autosched.ir.analysis.repeated_layers import distinct_ops
 from autosched.ir.analysis.views import View, indices_in_source, kept_axes, layout_of
 from autosched.ir.dialect import verifiers
 from autosched.ir.dialect.caches import cache_of

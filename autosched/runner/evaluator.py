@@ -71,12 +71,22 @@ class Evaluator:
         """Of a large function, the schedule with the lowest price so far."""
         return []
 
+    @cached_property
+    def _held(self) -> dict[Schedule, Rewritten]:
+        return {}
+
     def rewritten(self, schedule: Schedule) -> Rewritten:
         """Return the function under a schedule. The caller must not change it."""
-        for _, known, found, _ in self._fastest:
-            if known == schedule:
-                return found
-        return Rewritten.of(self.function, schedule)
+        return self._at_hand(schedule) or Rewritten.of(self.function, schedule)
+
+    def hold(self, schedule: Schedule, make: Callable[[], Rewritten]) -> Rewritten:
+        """Have that at hand from now on, also in the workers that start later."""
+        self._held[schedule] = self._at_hand(schedule) or make()
+        return self._held[schedule]
+
+    def _at_hand(self, schedule: Schedule) -> Rewritten | None:
+        fastest = (found for _, known, found, _ in self._fastest if known == schedule)
+        return self._held.get(schedule) or next(fastest, None)
 
     def layout_of(self, lowered: func.FuncOp) -> DeviceLayout:
         known = (layout for *_, layout in self._fastest if layout.function is lowered)

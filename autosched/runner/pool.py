@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from joblib import cpu_count
@@ -13,6 +14,8 @@ from autosched.progress import phase
 from autosched.runner.evaluator import Evaluator
 from autosched.runner.worker import Worker, WorkerError, idle_cores
 from autosched.schedule.schedule import Schedule
+from autosched.store.checkpoints import NO_CHECKPOINTS
+from autosched.store.kept import Kept, KeptFinals
 from autosched.store.trial import Measurement
 
 WHOLE = ""
@@ -29,6 +32,7 @@ class WorkerPool:
     plain: Callable[[Sequence[Array]], object] | None
     """The whole program in plain numpy, if it is an einsum."""
     jobs: int = 1
+    finals: KeptFinals = field(default_factory=partial(KeptFinals, NO_CHECKPOINTS, ""))
     _ahead: dict[Schedule, Worker] = field(default_factory=dict[Schedule, Worker])
 
     def workers(self) -> list[Worker]:
@@ -58,7 +62,8 @@ class WorkerPool:
     def pricing_ahead(self, schedule: Schedule) -> Iterator[None]:
         """Price a schedule of the whole program on another core, until `measure` asks for it."""
         with self.final_worker() as worker:
-            worker.call_ahead(_measure, WHOLE, schedule, {}, None)
+            if not self.kept_price(schedule).find():
+                worker.call_ahead(_measure, WHOLE, schedule, {}, None)
             self._ahead[schedule] = worker
             try:
                 yield
@@ -77,20 +82,30 @@ class WorkerPool:
         evaluator = self.evaluators[task]
         is_here = task == WHOLE and self.prices_here
         if is_here:
+            if found := self.kept_price(schedule).find():
+                return found
             phase("pricing a schedule of the whole program, of %d steps", len(schedule))
             if description is not None and (ahead := self._ahead.pop(schedule, None)):
                 worker, is_here = ahead, False
         if evaluator.objective.runs_in_caller or is_here:
-            return evaluator.measure(schedule, description, to_beat)
+            return _measure(self, task, schedule, description, to_beat)
         limit = evaluator.timeout and evaluator.timeout + _GRACE_SECONDS
         try:
             return worker.call(_measure, task, schedule, description, to_beat, timeout=limit)
         except WorkerError as error:
             return Measurement(error.state, problem=str(error))
 
+    def kept_price(self, schedule: Schedule) -> Kept[Measurement]:
+        return self.finals.step(Measurement, "price", schedule)
 
-def _measure(pool: WorkerPool, task: str, *arguments: Any) -> Measurement:
-    return pool.evaluators[task].measure(*arguments)
+
+def _measure(pool: WorkerPool, task: str, schedule: Schedule, *arguments: Any) -> Measurement:
+    measure = partial(pool.evaluators[task].measure, schedule, *arguments)
+    if not (task == WHOLE and pool.prices_here):
+        return measure()
+    return pool.kept_price(schedule).keeping(
+        measure, lambda x: x.state == "complete" and not x.problem
+    )
 
 
 def possible_jobs(wanted: int, needed_bytes: float) -> tuple[int, str]:

@@ -15,6 +15,7 @@ from autosched.reference.onnx_reader import ReaderCheck, check_reader
 from autosched.reference.oracle import Oracle
 from autosched.runner.pool import WHOLE, WorkerPool
 from autosched.runner.worker import Worker, WorkerError
+from autosched.store.kept import Kept
 
 _SECONDS = 600
 
@@ -37,11 +38,14 @@ class OutsideJudge(NamedTuple):
             return OutsideJudge("onnxruntime", partial(_check_model, model), ReaderCheck.skipped)
         return None
 
-    def start(self, worker: Worker) -> None:
+    def start(self, pool: WorkerPool, worker: Worker) -> None:
         """Have a worker of the run's pool begin, so that `verdict` only waits for it."""
-        worker.call_ahead(_run, self.check)
+        if not _kept(pool).find():
+            worker.call_ahead(_run, self.check)
 
-    def verdict(self, worker: Worker) -> ReaderCheck:
+    def verdict(self, pool: WorkerPool, worker: Worker) -> ReaderCheck:
+        if found := _kept(pool).find():
+            return found
         phase("checking the program against %s", self.name)
         try:
             return worker.call(_run, self.check, timeout=_SECONDS)
@@ -51,7 +55,12 @@ class OutsideJudge(NamedTuple):
 
 def _run(pool: WorkerPool, check: _Check) -> ReaderCheck:
     with read_only():
-        return check(pool.evaluators[WHOLE].oracle)
+        oracle = pool.evaluators[WHOLE].oracle
+        return _kept(pool).keeping(partial(check, oracle), lambda x: x.state == "agrees")
+
+
+def _kept(pool: WorkerPool) -> Kept[ReaderCheck]:
+    return pool.finals.step(ReaderCheck, "judge")
 
 
 def _check_model(model: Path, oracle: Oracle) -> ReaderCheck:

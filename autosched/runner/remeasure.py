@@ -32,8 +32,19 @@ def remeasure(
 ) -> list[Measurement]:
     """Return fresh wall times of the schedules. For a whole einsum, plain numpy's follows.
 
+    Where no time decides the winner, an earlier command's results will do.
     Raises InputError if the program itself indexes out of range, on all inputs that were tried.
     """
+    verify = partial(_in_worker, pool, worker, task, schedules)
+    if not (task == WHOLE and pool.evaluators[task].objective.is_exact):
+        return verify()
+    kept = pool.finals.step(list[Measurement], "verify", *schedules)
+    return kept.find() or kept.keeping(verify, lambda x: {y.state for y in x} == {"complete"})
+
+
+def _in_worker(
+    pool: WorkerPool, worker: Worker, task: str, schedules: Sequence[Schedule]
+) -> list[Measurement]:
     count = len(schedules) + 1 if task == WHOLE and pool.plain else len(schedules)
     timeout = pool.evaluators[task].timeout
     limit = timeout and 3 * count * timeout + _EXTRA_SECONDS

@@ -80,6 +80,11 @@ class Worker:
                 self._started()[1].send((action, arguments, True))
                 self._is_ahead = True
 
+    def wait(self) -> None:
+        """Return once the call that was started ahead has ended. Ctrl-C does not stop that call."""
+        if self._running and self._is_ahead:
+            self._running[1].poll(None)
+
     def call(self, action: Callable[..., T], *arguments: Any, timeout: float | None = None) -> T:
         """Return `action(subject, *arguments)`, or raise WorkerError if it does not return."""
         if not hasattr(os, "fork"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from xdsl.dialects import func
@@ -82,6 +83,10 @@ class Schedule:
         return Schedule(script.parse(text))
 
     def __str__(self) -> str:
+        return self._script
+
+    @cached_property
+    def _script(self) -> str:
         return script.print_script(self._entries)
 
     def __len__(self) -> int:

@@ -5,10 +5,10 @@ import re
 import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from importlib.metadata import distributions
 from pathlib import Path
+from time import perf_counter
 from typing import Literal, get_args
 
 from autosched.digests import file_digest, text_digest
@@ -18,16 +18,21 @@ from autosched.store.schema import MAX_BYTES
 
 CHECKPOINTS = ".autosched-checkpoints"
 
-Phase = Literal["call", "export", "program", "reference", "cut"]
+Phase = Literal[
+    "call", "export", "arrays", "source", "program", "reference", "cut", "spaces", "finals"
+]
 """A `call` is the export of a user's function. It lasts for one command, since only running
 the function again shows whether its result has changed."""
+Write = Callable[[Path], object]
+
+_SLOW_SECONDS = 1
 
 _DIGESTS = "digests.json"
 _NAME = re.compile(r"\.?([a-z]+)-[0-9a-f]{24}(?:\.\d+\.tmp)?")
 """That of a checkpoint, or of its draft."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Checkpoints:
     """Each is a folder, which is named by its phase and by a key for all that it depends on.
 
@@ -36,6 +41,7 @@ class Checkpoints:
 
     folder: Path | None = None
     is_read_only: bool = False
+    _waiting: dict[tuple[Phase, str], Write] = field(default_factory=dict[tuple[Phase, str], Write])
 
     @staticmethod
     @contextmanager
@@ -60,7 +66,7 @@ class Checkpoints:
                     return path
         return None
 
-    def keep(self, phase: Phase, key: str, write: Callable[[Path], object]) -> Path | None:
+    def keep(self, phase: Phase, key: str, write: Write) -> Path | None:
         """Have `write` fill a new folder, and return it. Return None if it cannot be kept."""
         if self.folder is None or self.is_read_only:
             return None
@@ -77,6 +83,19 @@ class Checkpoints:
             return None
         finally:
             self._remove([draft])
+
+    def keep_once_allowed(self, phase: Phase, key: str, write: Write) -> None:
+        if self.is_read_only:
+            self._waiting[phase, key] = write
+        else:
+            self.keep(phase, key, write)
+
+    def allow_writing(self) -> None:
+        """The folder has turned out to hold the very run that is asked for."""
+        self.is_read_only = False
+        while self._waiting:
+            name, write = self._waiting.popitem()
+            self.keep(*name, write)
 
     def clear(self, phases: Collection[Phase] = get_args(Phase)) -> None:
         """Remove the checkpoints of these phases, and what a killed process has left of any."""
@@ -95,14 +114,19 @@ class Checkpoints:
 NO_CHECKPOINTS = Checkpoints()
 
 
-@cache
-def release() -> str | None:
-    """Return the version of autosched that is installed."""
-    return next((installed.version for installed in distributions(name="autosched")), None)
+def is_slow_since(start: float) -> bool:
+    """Whether a step that began at this `perf_counter` has taken long enough to be kept."""
+    return perf_counter() - start > _SLOW_SECONDS
 
 
 def _name_of(phase: Phase, key: str) -> str:
-    return f"{phase}-{text_digest(f'{release()} {key}')[:24]}"
+    return f"{phase}-{text_digest(f'{_code_digest()} {key}')[:24]}"
+
+
+@cache
+def _code_digest() -> str:
+    """Any change to autosched may change what a phase gives, or how that is stored."""
+    return text_digest(" ".join(map(file_digest, sorted(Path(__file__).parents[1].rglob("*.py")))))
 
 
 def _digests_of(folder: Path) -> bytes:

@@ -4,12 +4,11 @@ import pytest
 
 from autosched import InputError
 from autosched import builder as b
-from autosched.domains import layered
+from autosched.domains import layered, repeated_layers
 from autosched.domains.graph import Graph
 from autosched.domains.layered import LayeredClasses
 from autosched.domains.naming import Names
-from autosched.ir.analysis import repeated_layers
-from autosched.ir.analysis.repeated_layers import distinct_ops, layers_in
+from autosched.domains.repeated_layers import distinct_ops, layers_in
 from autosched.ir.text.mlir import parse_function
 from autosched.passes.support import check_supported
 from tests.harness import seeds

@@ -1,47 +1,53 @@
-"""A run that is cut off before it has a journal keeps the phases that it had finished."""
+"""A run that is cut off keeps the phases that it had finished."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
 
 import autosched
+from autosched.config import workload as loading
 from autosched.config.config import load_config
-from autosched.config.workload import load_workload
-from autosched.driver import inputs, kept_reference, preparation, run
-from autosched.driver.kept_program import keep_program, kept_program
+from autosched.config.workload import load_source, load_workload
+from autosched.driver import finished, inputs, preparation, run, winner_ir
+from autosched.driver.kept_program import keep_program, keep_source, kept_program
 from autosched.driver.kept_reference import KeptReference
 from autosched.ir.text.mlir import place_of, print_function
-from autosched.partition import partition
+from autosched.partition import partition, task_spaces
+from autosched.runner import evaluator, reader_check, remeasure
 from autosched.runner.meanwhile import meanwhile
 from autosched.store.checkpoints import Checkpoints
-from autosched.store.folder import preparing_run
+from autosched.store.folder import WINNER_FILES, preparing_run
 from autosched.sweeps import sweeping
 from tests.driver.cutting_off import Killed, kill, phases_of, small_model
 from tests.harness import assert_same, flipping_bits, seeds
-from tests.random_graphs import random_graph
-from tests.random_programs import random_program
-from tests.random_queries import random_query
-from tests.random_scans import random_scan
+from tests.layers import KINDS
+from tests.random_bins import random_bins
+from tests.random_ragged import random_rows
 
 EARLY = ["offloading", "running", "cutting", "building"]
+PHASES = ["translating", *EARLY, "searching", "pricing", "verifying", "judging", "choosing"]
+"""In the order in which they end."""
 QUICK = {"space": {"allow": [], "units": {"tasklet": 1}}, "search": {"trials": 4}}
 
 
 @pytest.fixture(autouse=True)
 def all_is_slow(monkeypatch):
-    """The program is also kept before the run goes on, and not on another core."""
-    monkeypatch.setattr(inputs, "LARGE_PROGRAM", 0)
-    monkeypatch.setattr(kept_reference, "_SLOW_SECONDS", -1)
+    """A checkpoint is also written before the run goes on, and not on another core."""
+    for module in (inputs, evaluator, winner_ir):
+        monkeypatch.setattr(module, "LARGE_PROGRAM", 0)
+    monkeypatch.setattr("autosched.store.checkpoints._SLOW_SECONDS", -1)
+    monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
 
-    def at_once(work, is_slow):
-        if is_slow:
-            work()
-        return meanwhile(work, False)
+    def at_once(work, is_slow, keeps):
+        result = work()
+        return nullcontext(lambda: result)
 
-    monkeypatch.setattr(preparation, "meanwhile", at_once)
+    for module in (inputs, preparation, winner_ir):
+        monkeypatch.setattr(module, "meanwhile", at_once)
 
 
-def cut_off(config, out, module=partition, name="ProgramSpace"):
+def cut_off(config, out, module=run, name="claim_journal"):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(Killed):
         patch.setattr(module, name, kill)
         autosched.tune(config, out=out)
@@ -51,39 +57,131 @@ def simulated(folder):
     return small_model(folder) | {"objective": "simulated", "verify": True, **QUICK}
 
 
+@pytest.fixture
+def log(tmp_path, monkeypatch):
+    """Give what any process has begun since the last time, with the work that has no phase."""
+
+    def note(words, *_):
+        with (tmp_path / "log").open("a") as file:
+            print(words.split()[0], file=file)
+
+    def noting(work, word):
+        return lambda *arguments: note(word) or work(*arguments)
+
+    monkeypatch.setattr("autosched.progress.PHASES.info", note)
+    monkeypatch.setattr(
+        run._OpenRun, "pricing_baseline", lambda _: nullcontext()
+    )  # That would be unseen.
+    for module, name, word in [
+        (inputs, "read_source", "translating"),
+        (reader_check, "check_reader", "judging"),
+    ]:
+        monkeypatch.setattr(module, name, noting(getattr(module, name), word))
+
+    def take():
+        words = (tmp_path / "log").read_text().split()
+        (tmp_path / "log").unlink()
+        return words
+
+    return take
+
+
 @pytest.mark.parametrize(
-    ("module", "name", "left"),
+    ("module", "name", "done"),
     [
-        (KeptReference, "oracle", EARLY[1:]),
-        (partition, "cuts_of", EARLY[2:]),
-        (partition, "ProgramSpace", EARLY[3:]),
-        (run, "optima_of", EARLY[3:]),
+        (loading, "offload", "translating"),
+        (KeptReference, "oracle", "offloading"),
+        (partition, "cuts_of", "running"),
+        (task_spaces, "ProgramSpace", "cutting"),
+        (run, "claim_journal", "building"),
+        (run, "optima_of", "building"),
+        (run, "assemblies", "searching"),
+        (run, "remeasure", "pricing"),
+        (reader_check.OutsideJudge, "verdict", "verifying"),
+        (run, "summarize", "judging"),
+        (winner_ir, "write_file", "choosing"),
     ],
 )
-def test_no_finished_phase_is_repeated(module, name, left, tmp_path, caplog):
+def test_no_finished_phase_is_repeated(module, name, done, tmp_path, log):
     config, out = simulated(tmp_path), tmp_path / "run"
-    first, whole = phases_of(caplog, config, out=tmp_path / "whole", report=False)
-    assert first[:4] == EARLY
+    whole = autosched.tune(config, out=tmp_path / "whole", report=False)
+    assert {*PHASES} <= {*log()}
     cut_off(config, out, module, name)
-    phases, result = phases_of(caplog, config, out=out, report=False)
-    assert [x for x in phases if x in EARLY] == left
+    log()
+    result = autosched.tune(config, out=out, report=False)
+    phases, count = log(), PHASES.index(done) + 1
+    assert not {*phases} & {*PHASES[:count]}
+    assert {*phases} >= {*PHASES[count:]} - {"judging"}  # Another core may have finished that.
     assert result.summary["best"]["verified"] and result.summary["onnx_reader"] == "agrees"
-    assert result.summary["constants"] == whole.summary["constants"]
-    for file in ("program.mlir", "schedule.mlir", "timeline.json"):
+    for key in ("constants", "tasks", "layers", "why"):
+        assert result.summary[key] == whole.summary[key]
+    for file in ("program.mlir", *WINNER_FILES, "timeline.json"):
         assert (out / file).read_text() == (whole.folder / file).read_text()
     assert not (out / ".autosched-checkpoints").exists()
 
 
+@pytest.mark.parametrize(("module", "name"), [(run, "remeasure"), (winner_ir, "write_file")])
+def test_the_winner_is_not_rewritten_again(module, name, tmp_path, monkeypatch):
+    cut_off(config := simulated(tmp_path), out := tmp_path / "run", module, name)
+    monkeypatch.setattr(evaluator.Rewritten, "of", kill)
+    assert autosched.tune(config, out=out, report=False).summary["best"]["verified"]
+
+
+def test_another_seed_verifies_the_winner_again(tmp_path, log):
+    cut_off(config := simulated(tmp_path), out := tmp_path / "run", run, "summarize")
+    log()
+    autosched.tune(config, out=out, seed=1, report=False)
+    assert {"verifying", "judging"} <= {*log()}
+
+
+def test_a_verification_that_failed_is_tried_again(tmp_path):
+    config, out = simulated(tmp_path), tmp_path / "run"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(remeasure, "_verified", None)
+        cut_off(config, out, run, "summarize")
+    assert autosched.tune(config, out=out, report=False).summary["best"]["verified"]
+
+
 @pytest.mark.parametrize(
-    ("phase", "word"), [("program", "offloading"), ("reference", "running"), ("cut", "cutting")]
+    ("module", "name", "done"),
+    [(loading, "offload", "translating"), (KeptReference, "oracle", "offloading")],
 )
-def test_only_a_damaged_phase_is_done_again(phase, word, tmp_path, caplog):
+def test_ctrl_c_waits_for_the_core_that_writes_a_checkpoint(
+    module, name, done, tmp_path, monkeypatch, log
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    config, out = simulated(tmp_path), tmp_path / "run"
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        for user in (inputs, preparation):
+            patch.setattr(user, "meanwhile", meanwhile)
+        patch.setattr(module, name, interrupt)
+        autosched.tune(config, out=out)
+    assert {done, "keeping"} <= {*log()}
+    autosched.tune(config, out=out, report=False)
+    assert done not in log()
+
+
+@pytest.mark.parametrize(
+    ("phase", "words"),
+    [
+        ("arrays", ["translating", "offloading"]),
+        ("source", []),
+        ("program", ["offloading"]),
+        ("reference", ["running"]),
+        ("cut", ["cutting"]),
+        ("spaces", ["building"]),
+    ],
+)
+def test_only_a_damaged_phase_is_done_again(phase, words, tmp_path, log):
     cut_off(config := simulated(tmp_path), out := tmp_path / "run")
-    path = max(out.glob(f".autosched-checkpoints/{phase}-*/[!d]*"), key=lambda x: x.stat().st_size)
+    files = (x for x in out.glob(f".autosched-checkpoints/{phase}-*/*") if x.stem != "digests")
+    path = max(files, key=lambda x: x.stat().st_size)
     path.write_bytes(path.read_bytes()[:-9])
-    phases, result = phases_of(caplog, config, out=out, report=False)
-    assert [x for x in phases if x in EARLY] == [word, "building"]
-    assert result.summary["best"]["verified"]
+    log()
+    assert autosched.tune(config, out=out, report=False).summary["best"]["verified"]
+    assert [x for x in log() if x in ("translating", *EARLY)] == words
 
 
 def test_a_flipped_bit_in_any_file_hides_a_checkpoint(tmp_path):
@@ -113,17 +211,16 @@ def test_a_change_repeats_the_phases_that_depend_on_it(tmp_path, caplog):
         assert [x for x in phases if x in EARLY] == left
 
 
-def test_a_later_front_end_uses_no_checkpoint_of_an_earlier_one(tmp_path, monkeypatch, caplog):
+def test_a_later_version_uses_no_checkpoint_of_an_earlier_one(tmp_path, monkeypatch, caplog):
     cut_off(config := simulated(tmp_path), out := tmp_path / "run")
-    for module in ("program", "reference", "cut"):
-        monkeypatch.setattr(f"autosched.driver.kept_{module}.READER_VERSION", 999)
+    monkeypatch.setattr("autosched.store.checkpoints._code_digest", lambda: "later")
     assert phases_of(caplog, config, out=out, report=False)[0][:4] == EARLY
 
 
 def test_a_resumed_run_keeps_the_reference_that_verifies_its_winner(tmp_path):
     config, out = simulated(tmp_path) | {"objective": "device"}, tmp_path / "run"
     cut_off(config, out, run, "optima_of")
-    assert not list(out.glob(".autosched-checkpoints/*"))
+    assert not list(out.glob(".autosched-checkpoints/reference-*"))
     cut_off(config, out, run, "summarize")
     assert list(out.glob(".autosched-checkpoints/reference-*"))
 
@@ -173,43 +270,46 @@ def test_a_workload_that_cannot_be_read_leaves_no_folder(tmp_path):
     assert not (tmp_path / "runs").exists()
 
 
-def test_the_cells_of_a_sweep_share_one_offloading_and_one_reference(tmp_path, monkeypatch):
-    base, out, log = simulated(tmp_path), tmp_path / "sweep", tmp_path / "log"
+def test_the_cells_of_a_sweep_share_one_offloading_and_one_reference(tmp_path, monkeypatch, log):
+    base, out = simulated(tmp_path), tmp_path / "sweep"
     sweep = {"base": base, "grid": {"target": ["tiny", "upmem-rank"]}}
     alone = [
         autosched.tune(base | {"target": target}, out=tmp_path / target, report=False).summary
         for target in sweep["grid"]["target"]
     ]
-
-    def note(words, *_):  # Cells are other processes.
-        with log.open("a") as file:
-            print(words.split()[0], file=file)
-
-    monkeypatch.setattr("autosched.progress.PHASES.info", note)
+    log()
     with monkeypatch.context() as patch, pytest.raises(Killed):
         patch.setattr(sweeping, "_runner", kill)
         autosched.sweep(sweep, out=out)
     table = autosched.sweep(sweep, out=out).cells
-    assert [log.read_text().count(word) for word in EARLY] == [1, 1, 2, 2]
+    assert list(map(log().count, EARLY)) == [1, 1, 2, 2]
     assert [row["device_s"] for row in table] == [x["best"]["device_s"] for x in alone]
     assert not list(out.rglob(".autosched-checkpoints"))
 
 
 @pytest.mark.parametrize("seed", seeds(0.25))
-@pytest.mark.parametrize("kind", [random_program, random_graph, random_query, random_scan])
-def test_a_kept_program_still_points_into_the_users_file(kind, seed, tmp_path):
+@pytest.mark.parametrize("kind", [*KINDS, random_bins, random_rows])
+@pytest.mark.parametrize("is_offloaded", [False, True])
+def test_a_kept_program_still_points_into_the_users_file(is_offloaded, kind, seed, tmp_path):
     (tmp_path / "user.mlir").write_text(kind(seed).text)
     config = load_config({"workload": {"file": str(tmp_path / "user.mlir")}, "target": "tiny"})
     workload, checkpoints = load_workload(config), Checkpoints.within(tmp_path)
     origin = inputs.Origin(workload="fingerprint", files="files")
-    assert keep_program(checkpoints, config, workload, origin) == print_function(workload.function)
+    if is_offloaded:
+        keep_program(checkpoints, config, workload, origin)
+    else:
+        keep_source(checkpoints, config, load_source(config), origin)
     kept = kept_program(checkpoints, config, "files")
+    assert (kept.text or print_function(kept.workload.function)) == print_function(
+        workload.function
+    )
     places = [
         [place_of(op) for op in x.function.walk() if op.results or op.regions]
         for x in (workload, kept.workload)
     ]
     assert places[0] == places[1] and "user.mlir" in places[0][0]
-    assert kept.workload.warnings == list(map(str, workload.obstacles)) and kept.origin == origin
+    warnings = [*kept.workload.warnings, *map(str, kept.workload.obstacles)]
+    assert warnings == list(map(str, workload.obstacles)) and kept.origin == origin
 
 
 @pytest.mark.parametrize("dtype", ["bf16", "f32", "i8"])

@@ -75,7 +75,6 @@ def test_a_huge_program_has_the_result_that_the_plain_way_gives(tmp_path, monkey
     for module in (evaluator, run):
         monkeypatch.setattr(module, "HUGE_PROGRAM", 0)
     monkeypatch.setattr(inputs, "LARGE_PROGRAM", 0)
-    monkeypatch.setattr(inputs, "_MANY_OPS", 0)
     huge = autosched.tune(config, out=tmp_path / "huge", trials=12, report=False).summary
     assert huge["best"]["verified"] and "estimate" in huge["baseline"]["unverified_reason"]
     for key in ("host_only_s", "bound_s"):

@@ -7,7 +7,7 @@ import pytest
 
 import autosched
 from autosched.api import reporting
-from autosched.driver import finished, preparation, run, winner
+from autosched.driver import finished, preparation, run, winner_ir
 from autosched.frontends.load import read_programs
 from autosched.frontends.program import Request
 from autosched.ir.text.mlir import parse_function, print_function
@@ -26,9 +26,10 @@ from tests.random_scans import random_scan
 def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monkeypatch, caplog):
     config, out = layered(tmp_path, 6) | {"objective": "device", "verify": False}, tmp_path / "run"
     monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
+    monkeypatch.setattr("autosched.store.checkpoints._SLOW_SECONDS", 0)
     first, whole = phases_of(caplog, config, out=tmp_path / "whole", report=False)
     assert {"offloading", "cutting", "searching"} <= {*first}
-    deaths = [(run, "summarize"), (winner, "write_file"), (reporting, "write_report")]
+    deaths = [(run, "summarize"), (winner_ir, "write_file"), (reporting, "write_report")]
     seen = []
     for module, name in deaths:
         with monkeypatch.context() as patch, pytest.raises(Killed):
@@ -36,8 +37,7 @@ def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monk
             phases_of(caplog, config, out=out)
         seen.append(phases_in(caplog))
     assert seen[0][-1] == "choosing"
-    # Choosing the winner is unfinished, and needs the spaces in memory.
-    assert seen[1] == ["building", "preparing", "choosing", "writing"]
+    assert seen[1] == ["preparing", "choosing", "writing"]
     assert seen[2] == ["checking", "writing", "drawing"]
     assert phases_of(caplog, config, out=out)[0] == ["checking", "drawing"]
     assert (out / "report.html").exists()
@@ -51,13 +51,13 @@ def test_a_run_that_resumes_repeats_no_phase_that_it_has_finished(tmp_path, monk
 def test_ctrl_c_while_the_winner_is_written_keeps_it_verified(tmp_path, monkeypatch, caplog):
     config, out = small_model(tmp_path) | {"verify": True}, tmp_path / "run"
     monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)
-    write = winner.write_file
+    write = winner_ir.write_file
 
     def interrupt(*_):
-        monkeypatch.setattr(winner, "write_file", write)
+        monkeypatch.setattr(winner_ir, "write_file", write)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(winner, "write_file", interrupt)
+    monkeypatch.setattr(winner_ir, "write_file", interrupt)
     with pytest.raises(run.Interrupted) as raised:
         autosched.tune(config, out=out, report=False)
     assert raised.value.result.summary["best"]["verified"] and (out / "lowered.mlir").exists()

@@ -10,15 +10,17 @@ from xdsl.utils.lexer import Span
 
 from autosched.ir.analysis.structure import repetitions
 from autosched.ir.analysis.walking import ops_in
+from autosched.ir.dialect.host import HOST
 from autosched.ir.dialect.names import LABELS, texts_in, with_texts
 from autosched.ir.text.parser import LocatingParser
 from autosched.ir.text.source import Source
 
 _OP_OF_BODY = re.compile(r"(?<=\n {4})[^\n]*+(?:\n {4}[ }^][^\n]*+)*+")
 """An op of the function's own block, with the lines that continue it."""
+_MARKS = (*LABELS, HOST)
 _PLAIN_STRING = r'"[^"\\]*+"'
 _NAMES = re.compile(
-    rf"(?P<value>%[\w$.-]++)|(?<=[{{ ])(?P<key>{'|'.join(map(re.escape, LABELS))}) = "
+    rf"(?P<value>%[\w$.-]++)|(?<=[{{ ])(?P<key>{'|'.join(map(re.escape, _MARKS))}) = "
     rf"(?P<texts>{_PLAIN_STRING}|\[{_PLAIN_STRING}(?:, {_PLAIN_STRING})*+\])"
     r'|"(?:[^"\\]|\\.)*+"'
 )
@@ -94,9 +96,10 @@ class _ParsedOp:
         self._given = [(name, value) for name, (value,) in given.items()]
         self._defined = [(name, value) for name, (value,) in defined]
         self.marks = [
-            (number, (key, tuple(texts_in(inner.attributes[key]))))
+            (number, (key, texts))
             for number, inner in enumerate(ops_in(op))
-            for key in inner.attributes.keys() & LABELS
+            for key in inner.attributes.keys() & _MARKS
+            if (texts := tuple(texts_in(inner.attributes[key])))
         ]
         """Each with the position of the op that bears it."""
 
