@@ -1,6 +1,7 @@
 """Telling workloads apart: by the bytes of their files, and by the programs that they are."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from autosched.config.config import Config
@@ -9,6 +10,7 @@ from autosched.frontends.arrays import read_arguments
 from autosched.frontends.einsum import Einsum
 from autosched.frontends.load import files_of
 from autosched.frontends.program import Program
+from autosched.frontends.torch.other_files import are_unchanged
 from autosched.ir.dialect.constants import DIGEST, digest_of, marked
 from autosched.ir.dialect.nodes import without_nodes
 from autosched.ir.text.mlir import print_op
@@ -40,6 +42,11 @@ def files_digest(config: Config) -> str | None:
     paths = source_files(config)
     paths += [config.folder / section.inputs] if section.inputs else []
     return _with_marks(settings + "".join(map(file_digest, paths)), config)
+
+
+def has_same_files(config: Config, other_files: Mapping[str, str]) -> bool:
+    """Whether the files that a workload's function has read are as they were then."""
+    return are_unchanged(other_files, (config.folder / (config.workload.source_file or "")).parent)
 
 
 def fingerprint_of(program: Program, config: Config) -> str:

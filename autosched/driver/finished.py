@@ -13,7 +13,7 @@ from xdsl.dialects import func
 
 from autosched.computer import this_computer
 from autosched.config.config import Config
-from autosched.config.fingerprints import files_digest
+from autosched.config.fingerprints import files_digest, has_same_files
 from autosched.digests import file_digest, text_digest
 from autosched.driver.misreads import READER_VERSION
 from autosched.driver.preparation import Preparation
@@ -122,13 +122,15 @@ def finished_result(config: Config, folder: Path, draw: DrawReport | None) -> Re
         remove_run_drafts(folder)
         if stamp.choice != _choice_digest(config, files_digest(config), folder, stamp.summary):
             return None
+        if not has_same_files(config, (record := Record.of(folder)).identity.other_files):
+            return None
         schedule = read_schedule(folder / "schedule.mlir")
         description = Description.read(folder / DESCRIPTION).as_data()
         conclusion = Conclusion(folder, stamp.summary, schedule, description, stamp=stamp)
         if stamp.results == _digest_of(folder, _RESULT_FILES):
             conclusion.summary = Summary.read(folder / RESULT)  # It has the run's whole time.
         else:
-            conclusion.rewritten = _write_winner(Record.of(folder), config, schedule)
+            conclusion.rewritten = _write_winner(record, config, schedule)
             conclusion.write_result()
         Checkpoints.within(folder).clear()
         for warning in stamp.warnings:

@@ -5,20 +5,15 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from autosched.config.config import Config
-from autosched.config.fingerprints import files_digest, fingerprint_of
-from autosched.config.workload import Workload, load_workload
+from autosched.config.fingerprints import files_digest, fingerprint_of, has_same_files
+from autosched.config.workload import Workload, load_source, load_workload
 from autosched.digests import text_digest
-from autosched.driver.kept_export import read_source
-from autosched.driver.kept_program import (
-    LoadedProgram,
-    is_known_by_files,
-    keep_source,
-    kept_program,
-)
+from autosched.driver.kept_export import kept_export
+from autosched.driver.kept_program import KeptProgram, LoadedProgram
 from autosched.driver.misreads import READER_VERSION, check_reading, check_without_file
 from autosched.driver.record import Record
 from autosched.driver.widened import is_widened
@@ -32,7 +27,7 @@ from autosched.ir.dialect.compute import computes_in
 from autosched.reference.oracle import LARGE_PROGRAM
 from autosched.runner.meanwhile import meanwhile
 from autosched.schedule.schedule import Schedule, apply_schedule, read_schedule
-from autosched.store.checkpoints import NO_CHECKPOINTS, Checkpoints
+from autosched.store.checkpoints import NO_CHECKPOINTS, Checkpoints, digest_of_checkpoint
 from autosched.store.folder import COPIES
 from autosched.store.identity import Origin
 from autosched.store.result import RESULT, Summary
@@ -52,6 +47,8 @@ class RunInputs:
     """The run whose own program this is."""
     text: str | None
     """The offloaded program, if it was read from a text."""
+    kept: KeptProgram | None
+    """Where the offloaded program can be kept, unless it was read from a text."""
     compared: dict[str, Schedule]
     """The user's own schedules, by name."""
     arguments: Path | None
@@ -70,6 +67,12 @@ class RunInputs:
     def is_worth_keeping(self) -> bool:
         """Whether offloading and cutting the program take long enough to keep their results."""
         return not self.record and len(computes_in(self.workload.function)) > LARGE_PROGRAM
+
+    def keeping(self) -> Callable[[], str] | None:
+        """Return the work that keeps the offloaded program and gives its text, if that pays."""
+        if self.kept and self.is_worth_keeping:
+            return partial(self.kept.keep_offloaded, self.workload, self.origin)
+        return None
 
     def is_from(self, folder: Path) -> bool:
         """Whether the program is that folder's own."""
@@ -92,7 +95,7 @@ def load_inputs(
         own.with_own_inputs(config) if is_gone and (own := Record.open(config.folder)) else config
     )
     loaded = _without_source(config, given) or _with_source(given, out, checkpoints, read)
-    workload, origin, text, record = loaded
+    workload, origin, text, record, kept = loaded
     if not computes_in(workload.function):
         message = "nothing to tune: it has no cnm.compute, linalg op or loop that computes"
         if workload.obstacles:
@@ -108,7 +111,7 @@ def load_inputs(
     if origin.is_handwritten:
         compared.setdefault(AS_WRITTEN, Schedule())
     arguments = config.folder / given.workload.inputs if given.workload.inputs else None
-    return RunInputs(workload, origin, record, text, compared, arguments)
+    return RunInputs(workload, origin, record, text, kept, compared, arguments)
 
 
 def _with_source(
@@ -116,53 +119,75 @@ def _with_source(
 ) -> LoadedProgram:
     """Return the run's own program if the config still describes it, and else the config's."""
     record, files = out and Record.open(out), files_digest(config)
-    if record and files and _is_read_from(record.identity, files):
+    has_same = record and files and _is_read_from(record.identity, files, config)
+    if record and has_same and record.identity.reader_version == READER_VERSION:
         with suppress(InputError):  # A damaged program is read from its files again.
             return LoadedProgram.of(record, config, record.identity.origin())
-    by_files = not record and is_known_by_files(config)
-    if by_files and (found := kept_program(checkpoints, config, files)):
-        return found
-    program = read(config) if read else read_source(config, files, checkpoints)
+    export = cache(partial(kept_export, config, files, checkpoints))
 
-    def origin_with(fingerprint: str) -> Origin:
-        return Origin(
-            workload=fingerprint,
-            files=files,
-            reader_version=READER_VERSION,
-            notes=dict(program.notes),
-            is_handwritten=bool(computes_in(program.function)),
-        )
+    def source() -> Program:
+        return read(config) if read else load_source(config, export=export())
 
-    if by_files:
-        is_large = sum(bool(op.regions) for op in program.function.body.block.ops) > LARGE_PROGRAM
-
-        def identify() -> Origin:
-            origin = origin_with(fingerprint_of(program, config))
-            if is_large:
-                keep_source(checkpoints, config, program, origin)
-            return origin
-
-        with meanwhile(identify, is_large, keeps=True) as identified:
-            return LoadedProgram(load_workload(config, program), identified())
-    origin = origin_with(fingerprint_of(program, config))
     if record is None:
-        if found := kept_program(checkpoints, config, origin.workload):
-            return found._replace(origin=origin)  # Its files may be others.
-        return LoadedProgram(load_workload(config, program), origin)
-    stored = record.identity
+        digest = files
+        if config.workload.torch is not None:  # Only its export shows what a function gives.
+            digest = (folder := export()) and f"{files} {digest_of_checkpoint(folder)}"
+        return _new_program(config, files, digest, source, checkpoints)
+    program, stored = source(), record.identity
+    origin = _origin_of(program, config, files)
     check_reading(record, config, origin.workload)
     kept = origin.model_copy(update={"workload": stored.workload, "program": stored.program})
     if origin.workload == stored.workload:
         with suppress(InputError):
             return LoadedProgram.of(record, config, kept)
-    elif (files and stored.files == files) or is_widened(record, config, program):
+    elif has_same or is_widened(record, config, program):
         return LoadedProgram.of(record, config, kept)
     return LoadedProgram(load_workload(config, program), origin)
 
 
-def _is_read_from(origin: Origin, files: str) -> bool:
-    """Whether a program is what today's front end reads from the files with this digest."""
-    return origin.files == files and origin.reader_version == READER_VERSION
+def _new_program(
+    config: Config,
+    files: str | None,
+    digest: str | None,
+    source: Callable[[], Program],
+    checkpoints: Checkpoints,
+) -> LoadedProgram:
+    """Load the program of a run that has not begun. Without a `digest` that decides it,
+    its checkpoints can only be found by the fingerprint of its source."""
+    if digest is None:
+        origin = _origin_of(program := source(), config, files)
+        if found := (kept := KeptProgram(checkpoints, config, origin.workload)).load():
+            return found._replace(origin=origin)
+        return LoadedProgram(load_workload(config, program), origin, kept=kept)
+    if found := (kept := KeptProgram(checkpoints, config, digest)).load():
+        return found
+    program = source()
+    is_large = sum(bool(op.regions) for op in program.function.body.block.ops) > LARGE_PROGRAM
+
+    def identify() -> Origin:
+        origin = _origin_of(program, config, files)
+        if is_large:
+            kept.keep_source(program, origin)
+        return origin
+
+    with meanwhile(identify, is_large, keeps=True) as identified:
+        return LoadedProgram(load_workload(config, program), identified(), kept=kept)
+
+
+def _origin_of(program: Program, config: Config, files: str | None) -> Origin:
+    return Origin(
+        workload=fingerprint_of(program, config),
+        files=files,
+        other_files=dict(program.other_files),
+        reader_version=READER_VERSION,
+        notes=dict(program.notes),
+        is_handwritten=bool(computes_in(program.function)),
+    )
+
+
+def _is_read_from(origin: Origin, files: str, config: Config) -> bool:
+    """Whether a program was read from the files as they are now, which have this digest."""
+    return origin.files == files and has_same_files(config, origin.other_files)
 
 
 def _without_source(config: Config, given: Config) -> LoadedProgram | None:

@@ -1,10 +1,11 @@
 """What PyTorch has exported of a workload, which is kept so that it need only be translated."""
 
 from functools import partial
+from pathlib import Path
 
 from autosched.config.config import Config
-from autosched.config.workload import load_source
-from autosched.frontends.program import Program
+from autosched.config.fingerprints import has_same_files
+from autosched.frontends.torch.export_folder import other_files_of
 from autosched.frontends.torch.reader import export_torch
 from autosched.frontends.torch.sources import DecodeStep
 from autosched.store.checkpoints import Checkpoints, Phase
@@ -17,10 +18,11 @@ def export_checkpoint(config: Config, files: str | None) -> tuple[Phase, str]:
     return phase, f"{files} {source!r}"
 
 
-def read_source(config: Config, files: str | None, checkpoints: Checkpoints) -> Program:
-    """Load the workload through its front end."""
-    export = None
-    if source := config.torch_source:
-        name, write = export_checkpoint(config, files), partial(export_torch, source)
-        export = checkpoints.find(*name) or checkpoints.keep(*name, write)
-    return load_source(config, export=export)
+def kept_export(config: Config, files: str | None, checkpoints: Checkpoints) -> Path | None:
+    """Return the folder of a workload's export, which is made now unless it is up to date."""
+    if not (source := config.torch_source):
+        return None
+    name = export_checkpoint(config, files)
+    if (found := checkpoints.find(*name)) and has_same_files(config, other_files_of(found)):
+        return found
+    return checkpoints.keep(*name, partial(export_torch, source))

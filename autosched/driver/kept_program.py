@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,80 +35,64 @@ class LoadedProgram(NamedTuple):
     """That from which the offloaded program was read, if any."""
     record: Record | None = None
     """The run whose own program this is."""
+    kept: "KeptProgram | None" = None
+    """Where a new program can be kept."""
 
     @staticmethod
     def of(record: Record, config: Config, origin: Origin) -> "LoadedProgram":
         return LoadedProgram(record.workload(config), origin, record.program_text, record)
 
 
-def is_known_by_files(config: Config) -> bool:
-    """Whether a workload's files decide its program. The user's code may import or read others."""
-    return config.workload.file is not None or config.workload.transformers is not None
+class KeptProgram:
+    def __init__(self, checkpoints: Checkpoints, config: Config, digest: str) -> None:
+        """`digest` decides the program. It is that of its files, its export or its source."""
+        self._checkpoints, self._config = checkpoints, config
+        self._key = f"{digest} {config.workload!r} {config.torch_source!r}"
 
+    def keep_source(self, source: Program, origin: Origin) -> None:
+        self._keep("source", source, origin, [])
 
-def keep_source(checkpoints: Checkpoints, config: Config, source: Program, origin: Origin) -> None:
-    _keep("source", checkpoints, config, source, origin, [])
+    def keep_offloaded(self, workload: Workload, origin: Origin) -> str:
+        """Return its text."""
+        program = Program(workload.function, workload.constants, sample=workload.sample)
+        warnings = [*workload.warnings, *map(str, workload.obstacles)]
+        return self._keep("program", program, origin, warnings)
 
+    def load(self) -> LoadedProgram | None:
+        """Go on from the offloaded program if that is kept, and else from its source."""
+        config, find = self._config, partial(self._checkpoints.find, key=self._key)
+        folder = (offloaded := find("program")) or find("source")
+        if not (folder and (arrays := find("arrays"))):
+            return None
+        notes = json.loads(read_bytes(folder / _NOTES, MAX_BYTES))
+        function = parse_function(text := read_bytes(folder / PROGRAM, MAX_BYTES).decode())
+        for op, place in zip(_printed_ops(function), notes["places"], strict=True):
+            op.location = _location(*place) if place else UnknownLoc()
+        program = Program(function, read_constants(arrays / CONSTANTS_FILE, function))
+        program = with_stored_sample(program, arrays, config)
+        workload = load_workload(config, program, is_offloaded=bool(offloaded))
+        origin = Origin.model_validate(notes["origin"])
+        if not offloaded:
+            return LoadedProgram(workload, origin, kept=self)
+        return LoadedProgram(replace(workload, warnings=notes["warnings"]), origin, text)
 
-def keep_program(
-    checkpoints: Checkpoints, config: Config, workload: Workload, origin: Origin
-) -> str:
-    """Keep the offloaded program, and return its text."""
-    program = Program(workload.function, workload.constants, sample=workload.sample)
-    warnings = [*workload.warnings, *map(str, workload.obstacles)]
-    return _keep("program", checkpoints, config, program, origin, warnings)
+    def _keep(self, phase: Phase, program: Program, origin: Origin, warnings: list[str]) -> str:
+        text, checkpoints, key = print_function(program.function), self._checkpoints, self._key
 
+        def write_arrays(folder: Path) -> None:
+            write_constants(folder / CONSTANTS_FILE, program.constants)
+            if program.sample:
+                write_sample(folder / STORED_SAMPLE, program.sample)
 
-def kept_program(
-    checkpoints: Checkpoints, config: Config, digest: str | None
-) -> LoadedProgram | None:
-    """Go on from the offloaded program if that is kept, and else from its source."""
-    key = _key_of(config, digest)
-    folder = (offloaded := checkpoints.find("program", key)) or checkpoints.find("source", key)
-    if not (folder and (arrays := checkpoints.find("arrays", key))):
-        return None
-    notes = json.loads(read_bytes(folder / _NOTES, MAX_BYTES))
-    function = parse_function(text := read_bytes(folder / PROGRAM, MAX_BYTES).decode())
-    for op, place in zip(_printed_ops(function), notes["places"], strict=True):
-        op.location = _location(*place) if place else UnknownLoc()
-    program = Program(function, read_constants(arrays / CONSTANTS_FILE, function))
-    workload = load_workload(config, with_stored_sample(program, arrays, config), bool(offloaded))
-    origin = Origin.model_validate(notes["origin"])
-    if not offloaded:
-        return LoadedProgram(workload, origin)
-    return LoadedProgram(replace(workload, warnings=notes["warnings"]), origin, text)
+        def write(folder: Path) -> None:
+            places = list(map(_place_of, _printed_ops(program.function)))
+            notes = {"origin": origin.model_dump(mode="json"), "warnings": warnings}
+            (folder / _NOTES).write_text(json.dumps(notes | {"places": places}))
+            (folder / PROGRAM).write_bytes(text.encode())
 
-
-def _keep(
-    phase: Phase,
-    checkpoints: Checkpoints,
-    config: Config,
-    program: Program,
-    origin: Origin,
-    warnings: list[str],
-) -> str:
-    """Keep it under the digest of its files or under its fingerprint, and return its text."""
-    text = print_function(program.function)
-
-    def write_arrays(folder: Path) -> None:
-        write_constants(folder / CONSTANTS_FILE, program.constants)
-        if program.sample:
-            write_sample(folder / STORED_SAMPLE, program.sample)
-
-    def write(folder: Path) -> None:
-        places = list(map(_place_of, _printed_ops(program.function)))
-        notes = {"origin": origin.model_dump(mode="json"), "warnings": warnings, "places": places}
-        (folder / _NOTES).write_text(json.dumps(notes))
-        (folder / PROGRAM).write_bytes(text.encode())
-
-    key = _key_of(config, origin.files if is_known_by_files(config) else origin.workload)
-    if checkpoints.find("arrays", key) or checkpoints.keep("arrays", key, write_arrays):
-        checkpoints.keep(phase, key, write)
-    return text
-
-
-def _key_of(config: Config, digest: str | None) -> str:
-    return f"{digest} {config.workload!r} {config.torch_source!r}"
+        if checkpoints.find("arrays", key) or checkpoints.keep("arrays", key, write_arrays):
+            checkpoints.keep(phase, key, write)
+        return text
 
 
 def _printed_ops(function: func.FuncOp) -> list[Operation]:

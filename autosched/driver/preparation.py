@@ -23,7 +23,6 @@ from autosched.driver.default_objective import why_not_simulated
 from autosched.driver.earlier import experience_of
 from autosched.driver.identity import RunIdentity
 from autosched.driver.inputs import WorkloadReader, load_inputs
-from autosched.driver.kept_program import keep_program
 from autosched.driver.kept_reference import KeptReference
 from autosched.errors import suggest
 from autosched.frontends.torch.reader import NO_WEIGHTS
@@ -99,10 +98,9 @@ class Preparation:
         inputs = self.inputs
         if text := inputs.text:
             return nullcontext(lambda: text)
-        if not inputs.is_worth_keeping:
-            return nullcontext(partial(print_function, inputs.workload.function))
-        keep = partial(keep_program, self.checkpoints, self.config, inputs.workload, inputs.origin)
-        return meanwhile(keep, is_slow=True, keeps=True)
+        if keep := inputs.keeping():
+            return meanwhile(keep, is_slow=True, keeps=True)
+        return nullcontext(partial(print_function, inputs.workload.function))
 
     @cached_property
     def identity(self) -> RunIdentity:

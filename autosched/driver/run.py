@@ -123,7 +123,7 @@ class _OpenRun:
         prepared.checkpoints.allow_writing()
         self._pool = prepared.worker_pool(write_inputs(prepared, folder))
         # The run's own files now hold the results of these phases.
-        folder.checkpoints.clear(["export", "arrays", "source", "program", "cut"])
+        folder.checkpoints.clear(["call", "export", "arrays", "source", "program", "cut"])
         self._judge = OutsideJudge.of(prepared.config, prepared.workload.sample)
         self._judging: Worker | None = None
         self._other_machines = note_conditions(prepared.objective, folder)

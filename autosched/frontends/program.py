@@ -45,3 +45,5 @@ class Program:
     """A call of the model in PyTorch."""
     fingerprint: str | None = None
     """Given if it was taken before the function was printed and read back."""
+    other_files: Mapping[str, str] = field(default_factory=dict[str, str])
+    """The digests of the files that a `torch` function has read, by their paths from its own."""

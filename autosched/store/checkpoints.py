@@ -21,8 +21,8 @@ CHECKPOINTS = ".autosched-checkpoints"
 Phase = Literal[
     "call", "export", "arrays", "source", "program", "reference", "cut", "spaces", "finals"
 ]
-"""A `call` is the export of a user's function. It lasts for one command, since only running
-the function again shows whether its result has changed."""
+"""A `call` is the export of a user's function. It outlasts only a command that is cut off.
+After an error, the user may change anything that the function depends on."""
 Write = Callable[[Path], object]
 
 _SLOW_SECONDS = 1
@@ -47,11 +47,12 @@ class Checkpoints:
     @contextmanager
     def for_command(folder: Path, is_read_only: bool = False) -> Iterator["Checkpoints"]:
         """Give those within a folder, whose lock the caller holds."""
-        (checkpoints := Checkpoints.within(folder, is_read_only)).clear(["call"])
+        checkpoints = Checkpoints.within(folder, is_read_only)
         try:
             yield checkpoints
-        finally:
+        except Exception:
             checkpoints.clear(["call"])
+            raise
 
     @staticmethod
     def within(folder: Path, is_read_only: bool = False) -> "Checkpoints":
@@ -112,6 +113,10 @@ class Checkpoints:
 
 
 NO_CHECKPOINTS = Checkpoints()
+
+
+def digest_of_checkpoint(folder: Path) -> str:
+    return file_digest(folder / _DIGESTS)
 
 
 def is_slow_since(start: float) -> bool:

@@ -17,6 +17,8 @@ class Origin(BaseModel):
     """The fingerprint of the program that the front end built when the run began."""
     files: str | None = None
     """The digest of the user's files. An einsum or a Python function has none."""
+    other_files: dict[str, str] = {}
+    """The digests of the files that a `torch` function has read, by their paths from its own."""
     reader_version: int = 1
     """The latest version of the front ends whose reading the program is known to agree with."""
     program: str | None = None

@@ -13,7 +13,6 @@ from autosched.config.fingerprints import fingerprint_of, source_files
 from autosched.config.workload import load_source
 from autosched.digests import text_digest
 from autosched.driver.inputs import WorkloadReader, load_inputs
-from autosched.driver.kept_program import keep_program
 from autosched.driver.preparation import check_command
 from autosched.errors import InputError
 from autosched.frontends.program import Program
@@ -121,8 +120,8 @@ def _check_cell(
     check_command(config)
     with rare_collections():
         loaded = load_inputs(config, out, checkpoints, build if config.workload.python else None)
-        if loaded.is_worth_keeping and not loaded.text:
-            keep_program(checkpoints, config, loaded.workload, loaded.origin)
+        if keep := loaded.keeping():
+            keep()
     scripts = json.dumps({name: str(schedule) for name, schedule in loaded.compared.items()})
     return Preflight(
         loaded.origin,

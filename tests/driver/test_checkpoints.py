@@ -10,7 +10,7 @@ from autosched.config import workload as loading
 from autosched.config.config import load_config
 from autosched.config.workload import load_source, load_workload
 from autosched.driver import finished, inputs, preparation, run, winner_ir
-from autosched.driver.kept_program import keep_program, keep_source, kept_program
+from autosched.driver.kept_program import KeptProgram
 from autosched.driver.kept_reference import KeptReference
 from autosched.ir.text.mlir import place_of, print_function
 from autosched.partition import partition, task_spaces
@@ -66,14 +66,14 @@ def log(tmp_path, monkeypatch):
             print(words.split()[0], file=file)
 
     def noting(work, word):
-        return lambda *arguments: note(word) or work(*arguments)
+        return lambda *given, **named: note(word) or work(*given, **named)
 
     monkeypatch.setattr("autosched.progress.PHASES.info", note)
     monkeypatch.setattr(
         run._OpenRun, "pricing_baseline", lambda _: nullcontext()
     )  # That would be unseen.
     for module, name, word in [
-        (inputs, "read_source", "translating"),
+        (inputs, "load_source", "translating"),
         (reader_check, "check_reader", "judging"),
     ]:
         monkeypatch.setattr(module, name, noting(getattr(module, name), word))
@@ -293,13 +293,14 @@ def test_the_cells_of_a_sweep_share_one_offloading_and_one_reference(tmp_path, m
 def test_a_kept_program_still_points_into_the_users_file(is_offloaded, kind, seed, tmp_path):
     (tmp_path / "user.mlir").write_text(kind(seed).text)
     config = load_config({"workload": {"file": str(tmp_path / "user.mlir")}, "target": "tiny"})
-    workload, checkpoints = load_workload(config), Checkpoints.within(tmp_path)
+    workload = load_workload(config)
+    place = KeptProgram(Checkpoints.within(tmp_path), config, "files")
     origin = inputs.Origin(workload="fingerprint", files="files")
     if is_offloaded:
-        keep_program(checkpoints, config, workload, origin)
+        place.keep_offloaded(workload, origin)
     else:
-        keep_source(checkpoints, config, load_source(config), origin)
-    kept = kept_program(checkpoints, config, "files")
+        place.keep_source(load_source(config), origin)
+    kept = place.load()
     assert (kept.text or print_function(kept.workload.function)) == print_function(
         workload.function
     )

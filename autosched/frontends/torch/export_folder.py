@@ -1,6 +1,7 @@
 """The folder in which the exporter hands a model to the reader, and the words that both use."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ LARGEST_INTEGER = 127
 LEAST_PEAK = 1e-30
 """A row is quantized as if its largest size were at least this, so that zeros stay zeros."""
 
-_CONTENTS = "contents.npz"
+_CONTENTS, _OTHER_FILES = "contents.npz", "other_files.json"
 
 
 @dataclass(frozen=True)
@@ -48,3 +49,13 @@ class Contents:
 
 def weight_file(folder: Path, number: int) -> Path:
     return folder / f"{number}.bin"
+
+
+def write_other_files(folder: Path, digests: Mapping[str, str]) -> None:
+    (folder / _OTHER_FILES).write_text(json.dumps(digests))
+
+
+def other_files_of(folder: Path) -> dict[str, str]:
+    """Return the digests of what a user's function has read. Any other export has none."""
+    path = folder / _OTHER_FILES
+    return json.loads(path.read_text()) if path.exists() else {}

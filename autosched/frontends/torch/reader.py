@@ -11,7 +11,7 @@ from xdsl.dialects import func
 from autosched.errors import InputError
 from autosched.frontends.program import Program
 from autosched.frontends.torch.child import in_child, in_this_process
-from autosched.frontends.torch.export_folder import MODEL, Contents, weight_file
+from autosched.frontends.torch.export_folder import MODEL, Contents, other_files_of, weight_file
 from autosched.frontends.torch.sources import IN_MEMORY, DecodeStep, ProgramFunction
 from autosched.ir.dialect.constants import mark_absent, mark_constants, mark_names
 from autosched.ir.dialect.effects import mark_arguments
@@ -33,7 +33,7 @@ def read_torch(source: object, folder: Path | None = None) -> Program:
             export_torch(source, Path(scratch))
             return read_torch(source, Path(scratch))
     phase("translating %s", _name_of(source))
-    return _translated(_name_of(source), folder)
+    return replace(_translated(_name_of(source), folder), other_files=other_files_of(folder))
 
 
 def _name_of(source: object) -> str:

@@ -1,5 +1,7 @@
 """`workload.torch`: an `ExportedProgram`, or a function that returns one."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -13,7 +15,7 @@ from autosched.sweeps.bundles import pack, unpack
 from autosched.sweeps.grid import read_grid
 from autosched.sweeps.preflight import _check_cell
 from autosched.sweeps.running import Job
-from tests.driver.cutting_off import Killed, kill
+from tests.driver.cutting_off import Killed, phases_of
 
 SOURCE = """
 import torch
@@ -52,21 +54,58 @@ def numbered():
 """
 
 
-def test_a_function_is_called_anew_until_its_run_is_stored(tmp_path, exports, monkeypatch):
-    """Its width comes from a file that no digest covers."""
+@pytest.fixture
+def far(tmp_path, monkeypatch):
+    """The config of a function whose width depends on a module and a file in another folder."""
     monkeypatch.setattr("autosched.driver.inputs.LARGE_PROGRAM", 0)
-    (width := tmp_path / "width.txt").write_text("16")
-    own = f"\ndef wide():\n    return build({{'width': int(open({str(width)!r}).read())}})"
-    (tmp_path / "net.py").write_text(SOURCE + own)
-    config = {"workload": {"torch": f"{tmp_path}/net.py:wide"}, "target": "tiny"}
-    with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr("autosched.driver.run.claim_journal", kill)
-        patch.setattr("autosched.store.checkpoints.Checkpoints.clear", lambda *_: None)
-        autosched.tune(config, out=tmp_path / "run")
-    assert list((tmp_path / "run").glob(".autosched-checkpoints/call-*"))
-    width.write_text("24")
-    autosched.tune(config, out=tmp_path / "run", trials=1, report=False)
-    assert len(exports) == 2 and "tensor<2x24xf32>" in (tmp_path / "run/program.mlir").read_text()
+    monkeypatch.setattr("autosched.driver.finished._SLOW_SECONDS", 0)
+    (other := tmp_path / "other").mkdir()
+    (other / "width.txt").write_text("8")
+    (other / "far_factor.py").write_text("FACTOR = 2")
+    width = f"int(open({str(other / 'width.txt')!r}).read()) * __import__('far_factor').FACTOR"
+    (tmp_path / "net.py").write_text(
+        f"{SOURCE}\ndef wide():\n    return build({{'width': {width}}})"
+    )
+    monkeypatch.syspath_prepend(other)
+    workload = {"torch": f"{tmp_path}/net.py:wide"}
+    yield {"workload": workload, "target": "tiny", "output": str(tmp_path / "run")}
+    sys.modules.pop("far_factor", None)
+
+
+def cut_off(config, error=Killed):
+    def fail(*_):
+        raise error
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(error):
+        patch.setattr("autosched.partition.partition.cuts_of", fail)
+        autosched.tune(config)
+    sys.modules.pop("far_factor", None)
+
+
+def test_a_function_that_was_cut_off_is_not_called_again(far, exports, caplog):
+    cut_off(far)
+    phases, result = phases_of(caplog, far, trials=1, report=False)
+    assert len(exports) == 1 and not {"translating", "offloading"} & {*phases}
+    assert result.summary["torch_reader"] == "agrees"
+
+
+def test_a_function_is_called_again_after_an_error(far, exports):
+    cut_off(far, InputError)
+    autosched.tune(far, trials=1, report=False)
+    assert len(exports) == 2
+
+
+@pytest.mark.parametrize(("name", "text"), [("width.txt", "12"), ("far_factor.py", "FACTOR =  3")])
+def test_an_edit_to_any_file_that_a_function_reads_is_seen(name, text, far, tmp_path, exports):
+    cut_off(far)
+    before = (path := tmp_path / "other" / name).read_text()
+    path.write_text(text)
+    autosched.tune(far, trials=1, report=False)
+    assert "tensor<2x24xf32>" in (tmp_path / "run/program.mlir").read_text()
+    path.write_text(before)
+    sys.modules.pop("far_factor", None)
+    with pytest.raises(InputError, match="a run of another workload"):
+        autosched.tune(far, trials=1, report=False)
 
 
 def test_a_cell_takes_its_export_to_another_computer(tmp_path, exports):

@@ -11,16 +11,20 @@ from torch.export.graph_signature import ConstantArgument, OutputKind
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from autosched.frontends.sample import HALF_TOLERANCE, TOLERANCE, Sample
-from autosched.frontends.torch.export_folder import MODEL, Contents
+from autosched.frontends.torch.export_folder import MODEL, Contents, write_other_files
 from autosched.frontends.torch.exporter.conversion import convert, optimize
 from autosched.frontends.torch.exporter.tensors import as_numpy
+from autosched.frontends.torch.other_files import noting_files
 from autosched.frontends.torch.sources import ProgramFunction
 from autosched.frontends.user_code import user_function
 
 
 def export_function(source: ProgramFunction, folder: Path) -> None:
     torch.manual_seed(0)  # Random weights are then the same in each run.
-    with user_function(source.path, source.name, source.sizes, source.dtype) as function:
+    with (
+        noting_files(source.path.parent) as other_files,
+        user_function(source.path, source.name, source.sizes, source.dtype) as function,
+    ):
         program = function()
     if not isinstance(program, ExportedProgram):
         raise ValueError(
@@ -28,6 +32,7 @@ def export_function(source: ProgramFunction, folder: Path) -> None:
             "expected the ExportedProgram that torch.export.export gives"
         )
     export_program(program, folder)
+    write_other_files(folder, other_files)
 
 
 def export_program(program: ExportedProgram, folder: Path) -> None:
