@@ -90,7 +90,8 @@ class Names:
                 self._owners[site] = given.get(site) or next(numbers)
             else:
                 self._owners[site] = op_name(site.op)
-        for number, node in enumerate(self.graph.nodes):
+        # A copy is named after its original, which may be a later node.
+        for number, node in sorted(enumerate(self.graph.nodes), key=lambda x: bool(x[1].original)):
             value = node.value
             default = f"arg{value.index}" if isinstance(value, BlockArgument) else f"t{number}"
             name = (

@@ -4,6 +4,9 @@ import pytest
 import autosched
 from autosched import InputError, ScheduleError
 from autosched import builder as b
+from autosched.domains.graph import Graph
+from autosched.domains.naming import Names
+from autosched.ir.text.mlir import parse_function
 from tests.handwritten import handwritten
 from tests.harness import EXAMPLES, assert_same
 
@@ -212,3 +215,19 @@ def test_fuse_takes_the_names_that_explain_gives_to_hand_written_computes(explai
     at = [found["name"] for found in pair["classes"] if found["fusable"]]
     schedule = autosched.Schedule().select(pair["consumer"]).fuse(pair["producer"], at)
     assert len(at) == 2 and autosched.apply(tmp_path / "p.mlir", schedule).count("cnm.compute") == 4
+
+
+def test_an_op_may_read_the_transpose_of_a_new_array_that_it_writes():
+    function = parse_function("""func.func @f() {
+      %h = memref.alloca() : memref<4x4xi32>
+      linalg.generic {
+        indexing_maps = [affine_map<(i, j) -> (j, i)>, affine_map<(i, j) -> (i, j)>],
+        iterator_types = ["parallel", "parallel"]
+      } ins(%h : memref<4x4xi32>) outs(%h : memref<4x4xi32>) {
+      ^bb0(%x: i32, %y: i32):
+        linalg.yield %x : i32
+      }
+      return
+    }""")
+    names = Names(Graph(function))
+    assert sorted(map(names.of, names.graph.nodes)) == ["%h", "%h'"]
