@@ -147,7 +147,7 @@ def _write_winner(record: Record, config: Config, schedule: Schedule) -> Rewritt
         write_ir(lambda: texts, record.folder)
         return None
     rewritten = Rewritten.of(record.workload(config).function, schedule)
-    with kept.printing(rewritten) as printed:
+    with kept.printing(rewritten, is_large=True) as printed:
         write_ir(printed, record.folder)
     return rewritten
 

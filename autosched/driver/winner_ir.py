@@ -10,10 +10,8 @@ from xdsl.dialects import func
 from autosched.digests import text_digest
 from autosched.files import write_file
 from autosched.ir.analysis.memo import read_only
-from autosched.ir.dialect.compute import computes_in
 from autosched.ir.text.mlir import parse_function, print_function, verify
 from autosched.progress import phase
-from autosched.reference.oracle import LARGE_PROGRAM
 from autosched.runner.evaluator import Evaluator, Rewritten
 from autosched.runner.meanwhile import meanwhile
 from autosched.schedule.schedule import Schedule
@@ -36,9 +34,8 @@ class KeptIR:
         return contents if len(contents) == len(self._places) else None
 
     @contextmanager
-    def printing(self, rewritten: Rewritten) -> Iterator[Texts]:
+    def printing(self, rewritten: Rewritten, is_large: bool) -> Iterator[Texts]:
         """Check and print the IR. Other cores do that for a large program, and keep the texts."""
-        is_large = len(computes_in(rewritten.scheduled)) > LARGE_PROGRAM
 
         def text_of(function: func.FuncOp, place: KeptBytes) -> str:
             if function is rewritten.lowered:
@@ -70,7 +67,7 @@ class FinalistsIR(ExitStack):
                 self._texts[schedule] = lambda: texts
             else:
                 rewritten = whole.hold(schedule, partial(Rewritten.of, whole.function, schedule))
-                self._texts[schedule] = self.enter_context(kept.printing(rewritten))
+                self._texts[schedule] = self.enter_context(kept.printing(rewritten, whole.is_large))
         return self._texts[schedule]
 
 

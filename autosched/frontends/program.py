@@ -46,4 +46,4 @@ class Program:
     fingerprint: str | None = None
     """Given if it was taken before the function was printed and read back."""
     other_files: Mapping[str, str] = field(default_factory=dict[str, str])
-    """The digests of the files that a `torch` function has read, by their paths from its own."""
+    """What a `torch` function has read, as `torch.other_files.noting_files` gives it."""

@@ -43,7 +43,7 @@ class TaskSpaces:
         """`shares` divides the memory among the function's computes."""
         self._function, self._shares = function, shares
         self._space, self._objective = space, objective
-        is_cut = pieces[0].function is not function
+        is_cut = not self._is_whole(pieces[0])
         self._in_model = is_cut and len(shares) > _MODEL_COMPUTES
         self.empty: list[tuple[Sequence[Instance], EmptySpace]] = []
         """The pieces that have no schedule. If there are any, there are no tasks."""
@@ -54,8 +54,9 @@ class TaskSpaces:
         uncut = [EqualPieces.whole(function)] if is_small else []
         spaces = self._kept_or_built(pieces, uncut, checkpoints)
         if not self.empty:
-            tasks = [self._task(*x) for x in zip([*pieces, *uncut], spaces, strict=False)]
-            self.tasks, self.whole = tasks[: len(pieces)], next(iter(tasks[len(pieces) :]), None)
+            self.tasks = list(map(self._task, pieces, spaces))
+            if len(spaces) > len(pieces):
+                self.whole = self._task(uncut[0], spaces[-1])
 
     def _kept_or_built(
         self, pieces: Sequence[EqualPieces], uncut: Sequence[EqualPieces], checkpoints: Checkpoints
@@ -96,13 +97,16 @@ class TaskSpaces:
         share = self._share_of(piece)
         return ProgramSpace(function, machine, space, share, is_executed, in_model, stays)
 
+    def _is_whole(self, piece: EqualPieces) -> bool:
+        return piece.function is self._function
+
     def _share_of(self, piece: EqualPieces) -> float:
-        if piece.function is self._function:
+        if self._is_whole(piece):
             return 1
         return min(sum(self._shares[name] for name in x.computes) for x in piece.instances)
 
     def _task(self, piece: EqualPieces, space: ProgramSpace) -> Task:
-        name = "" if piece.function is self._function else span_name(piece.instances[0].computes)
+        name = "" if self._is_whole(piece) else span_name(piece.instances[0].computes)
         return Task(name, *piece, space)
 
 

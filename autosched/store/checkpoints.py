@@ -46,7 +46,7 @@ class Checkpoints:
     @staticmethod
     @contextmanager
     def for_command(folder: Path, is_read_only: bool = False) -> Iterator["Checkpoints"]:
-        """Give those within a folder, whose lock the caller holds."""
+        """Give those within a folder, whose lock the caller holds. An error removes each `call`."""
         checkpoints = Checkpoints.within(folder, is_read_only)
         try:
             yield checkpoints

@@ -18,7 +18,7 @@ class Origin(BaseModel):
     files: str | None = None
     """The digest of the user's files. An einsum or a Python function has none."""
     other_files: dict[str, str] = {}
-    """The digests of the files that a `torch` function has read, by their paths from its own."""
+    """The digests of the files that a `torch` function has read, relative to its folder."""
     reader_version: int = 1
     """The latest version of the front ends whose reading the program is known to agree with."""
     program: str | None = None

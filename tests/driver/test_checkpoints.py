@@ -34,7 +34,7 @@ QUICK = {"space": {"allow": [], "units": {"tasklet": 1}}, "search": {"trials": 4
 @pytest.fixture(autouse=True)
 def all_is_slow(monkeypatch):
     """A checkpoint is also written before the run goes on, and not on another core."""
-    for module in (inputs, evaluator, winner_ir):
+    for module in (inputs, evaluator):
         monkeypatch.setattr(module, "LARGE_PROGRAM", 0)
     monkeypatch.setattr("autosched.store.checkpoints._SLOW_SECONDS", -1)
     monkeypatch.setattr(finished, "_SLOW_SECONDS", 0)

@@ -9,38 +9,49 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from autosched.digests import file_digest
-from autosched.files import relative_path
+from autosched.digests import file_digest, text_digest
 
 _PACKAGES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 _SYSTEM = ("/proc", "/sys", "/dev", *_PACKAGES)
 """Their files are those of the computer and of installed packages, and not the user's own."""
+_WRITES = os.O_WRONLY | os.O_CREAT
+_HOME = "."
+"""Under this key stands a digest of the folder's own path, which shows whether it has moved."""
 
 
 @contextmanager
 def noting_files(home: Path) -> Iterator[dict[str, str]]:
-    """Give a mapping that in the end has the digest of each file that Python has read meanwhile.
+    """Give a mapping that in the end has a digest for each file that Python has tried to read.
 
-    Its paths start from the folder `home`. An audit hook stays for good, so this is for a child.
+    Its paths are relative to `home`, and keep their links, which may be pointed elsewhere.
+    An audit hook stays for good, so this is meant for a child process.
     """
-    opened, digests, modules = set[str](), dict[str, str](), set(sys.modules)
+    opened, digests, earlier = set[str](), dict[str, str](), set(sys.modules)
 
     def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and not (isinstance(arguments[0], int) or arguments[2] & os.O_WRONLY):
-            opened.add(os.path.abspath(os.fsdecode(arguments[0])))
+        if event == "open" and not (isinstance(arguments[0], int) or arguments[2] & _WRITES):
+            opened.add(str(Path(os.fsdecode(arguments[0])).absolute()))
 
+    home = home.resolve()
     sys.addaudithook(note)
     yield digests
-    imported = (
-        getattr(x, "__file__", None) for name, x in [*sys.modules.items()] if name not in modules
-    )
-    for path in map(Path, sorted({*opened, *(x for x in imported if isinstance(x, str))})):
-        is_foreign = path.suffix == ".pyc" or any(map(path.is_relative_to, _SYSTEM))
-        if path.is_file() and not is_foreign:
-            digests[relative_path(path, home)] = file_digest(path)
+    modules = [module for name, module in list(sys.modules.items()) if name not in earlier]
+    imported = [x for module in modules if isinstance(x := getattr(module, "__file__", None), str)]
+    # These two differ for a path that leaves a linked folder by "..".
+    paths = {Path(f(x)) for x in (*opened, *imported) for f in (os.path.abspath, os.path.realpath)}
+    for path in sorted(paths - {*map(Path, sys.path)}):  # Python probes for archives of modules.
+        if ".pyc" not in path.suffixes and not any(map(path.is_relative_to, _SYSTEM)):
+            digests[os.path.relpath(path, home)] = _digest_of(path)
+    digests[_HOME] = text_digest(str(home))
 
 
 def are_unchanged(digests: Mapping[str, str], home: Path) -> bool:
-    """A file that is gone does not count, so that a run can go to another computer."""
-    paths = {home / name: digest for name, digest in digests.items()}
-    return all(file_digest(path) == digest for path, digest in paths.items() if path.is_file())
+    """A folder that has moved, as to another computer, may lack the files that lay outside it."""
+    home = home.resolve()
+    has_moved = digests.get(_HOME) != text_digest(str(home))
+    found = ((digest, _digest_of(home / name)) for name, digest in digests.items() if name != _HOME)
+    return all(now == then or (has_moved and not now) for then, now in found)
+
+
+def _digest_of(path: Path) -> str:
+    return file_digest(path) if os.path.isfile(path) and os.access(path, os.R_OK) else ""

@@ -1,6 +1,7 @@
 """`workload.torch`: an `ExportedProgram`, or a function that returns one."""
 
 import sys
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from autosched import InputError
 from autosched.config.config import load_config
 from autosched.config.workload import load_source
 from autosched.driver.inputs import load_inputs
+from autosched.frontends.torch.other_files import are_unchanged, noting_files
 from autosched.store.checkpoints import Checkpoints
 from autosched.sweeps.bundles import pack, unpack
 from autosched.sweeps.grid import read_grid
@@ -106,6 +108,26 @@ def test_an_edit_to_any_file_that_a_function_reads_is_seen(name, text, far, tmp_
     sys.modules.pop("far_factor", None)
     with pytest.raises(InputError, match="a run of another workload"):
         autosched.tune(far, trials=1, report=False)
+
+
+@pytest.mark.parametrize("change", ["link", "removed", "added"])
+def test_a_file_that_is_replaced_or_gone_or_new_is_seen(change, tmp_path):
+    for name in ("home", "v1", "v2"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "width").write_text(name)
+    (link := tmp_path / "current").symlink_to(tmp_path / "v1")
+    with noting_files(home := tmp_path / "home") as digests, suppress(OSError):
+        (home / "../current/width").read_text()
+        (link / "override").read_text()
+    assert are_unchanged(digests, home) and are_unchanged(digests, tmp_path / "far/away")
+    if change == "link":
+        link.unlink()
+        link.symlink_to(tmp_path / "v2")
+    elif change == "removed":
+        (link / "width").unlink()
+    else:
+        (link / "override").touch()
+    assert not are_unchanged(digests, home)
 
 
 def test_a_cell_takes_its_export_to_another_computer(tmp_path, exports):
