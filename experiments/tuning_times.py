@@ -27,6 +27,7 @@ CUT_OFF = {
     "building": "as it began to build its spaces",
     "searching": "as its search began",
     "choosing": "as it began to choose its winner",
+    "verifying": "as it began to verify its winner",
     "writing": "as it began to write its winner",
     "drawing": "as it began to draw its report",
 }

@@ -121,8 +121,10 @@ def _with_source(
     record, files = out and Record.open(out), files_digest(config)
     has_same = record and files and _is_read_from(record.identity, files, config)
     if record and has_same and record.identity.reader_version == READER_VERSION:
-        with suppress(InputError):  # A damaged program is read from its files again.
+        try:
             return LoadedProgram.of(record, config, record.identity.origin())
+        except InputError:  # Its program is damaged, or the run was cut off as it wrote that.
+            record = None
     export = cache(partial(kept_export, config, files, checkpoints))
 
     def source() -> Program:

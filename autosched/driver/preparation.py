@@ -46,7 +46,7 @@ from autosched.runner.evaluator import Evaluator
 from autosched.runner.meanwhile import meanwhile
 from autosched.runner.pool import WHOLE, WorkerPool, possible_jobs
 from autosched.space.program_space import MAX_COMPUTES_TO_FUSE, EmptySpace
-from autosched.store.checkpoints import NO_CHECKPOINTS, Checkpoints
+from autosched.store.checkpoints import NO_CHECKPOINTS, PROGRAM_PHASES, Checkpoints
 from autosched.store.description import Description
 from autosched.store.kept import Kept, KeptBytes, KeptFinals
 
@@ -127,7 +127,7 @@ class Preparation:
             reason = (self.inputs.origin.notes or {}).get(NO_WEIGHTS, "its weights were not read")
             if objective.executes and is_fixed:
                 # The next try may have the memory for the weights.
-                Checkpoints.within(self.out).clear(["export", "arrays", "source", "program"])
+                Checkpoints.within(self.out).clear(PROGRAM_PHASES)
                 message = (
                     f"{reason}, so nothing can be executed; objective: device needs no weights"
                 )

@@ -36,6 +36,7 @@ from autosched.search.exact.tasks import optima_of
 from autosched.search.finals import Finals, MeasuredSchedule
 from autosched.search.shared_code import estimate_of
 from autosched.search.study import SamplerError, Study
+from autosched.store.checkpoints import PROGRAM_PHASES
 from autosched.store.folder import RunFolder, open_run
 from autosched.store.identity import Identity
 from autosched.store.measures import WORDS
@@ -123,7 +124,7 @@ class _OpenRun:
         prepared.checkpoints.allow_writing()
         self._pool = prepared.worker_pool(write_inputs(prepared, folder))
         # The run's own files now hold the results of these phases.
-        folder.checkpoints.clear(["call", "export", "arrays", "source", "program", "cut"])
+        folder.checkpoints.clear([*PROGRAM_PHASES, "cut"])
         self._judge = OutsideJudge.of(prepared.config, prepared.workload.sample)
         self._judging: Worker | None = None
         self._other_machines = note_conditions(prepared.objective, folder)

@@ -23,6 +23,8 @@ Phase = Literal[
 ]
 """A `call` is the export of a user's function. It outlasts only a command that is cut off.
 After an error, the user may change anything that the function depends on."""
+PROGRAM_PHASES: tuple[Phase, ...] = ("call", "export", "arrays", "source", "program")
+"""Those that lead to the offloaded program."""
 Write = Callable[[Path], object]
 
 _SLOW_SECONDS = 1

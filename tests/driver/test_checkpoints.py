@@ -9,7 +9,7 @@ import autosched
 from autosched.config import workload as loading
 from autosched.config.config import load_config
 from autosched.config.workload import load_source, load_workload
-from autosched.driver import finished, inputs, preparation, run, winner_ir
+from autosched.driver import finished, inputs, opening, preparation, run, winner_ir
 from autosched.driver.kept_program import KeptProgram
 from autosched.driver.kept_reference import KeptReference
 from autosched.ir.text.mlir import place_of, print_function
@@ -94,6 +94,8 @@ def log(tmp_path, monkeypatch):
         (partition, "cuts_of", "running"),
         (task_spaces, "ProgramSpace", "cutting"),
         (run, "claim_journal", "building"),
+        (run, "write_inputs", "building"),
+        (opening, "write_constants", "building"),
         (run, "optima_of", "building"),
         (run, "assemblies", "searching"),
         (run, "remeasure", "pricing"),
