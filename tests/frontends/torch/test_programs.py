@@ -17,7 +17,7 @@ from autosched.sweeps.bundles import pack, unpack
 from autosched.sweeps.grid import read_grid
 from autosched.sweeps.preflight import _check_cell
 from autosched.sweeps.running import Job
-from tests.driver.cutting_off import Killed, phases_of
+from tests.driver.cutting_off import phases_of
 
 SOURCE = """
 import torch
@@ -74,7 +74,9 @@ def far(tmp_path, monkeypatch):
     sys.modules.pop("far_factor", None)
 
 
-def cut_off(config, error=Killed):
+def cut_off(config, error=KeyboardInterrupt):
+    """Unlike a kill, Ctrl-C waits for the core that keeps the program."""
+
     def fail(*_):
         raise error
 
